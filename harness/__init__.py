@@ -1,0 +1,24 @@
+"""A small agent harness.
+
+agent = Agent(model, tools=core_tools(Workspace(".")))
+result = await agent.run("Fix the failing test")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.kernel import Agent, Transcript
+    from harness.tools import core_tools
+    from harness.workspace import Workspace
+
+__all__ = ["Agent", "Transcript", "Workspace", "core_tools"]
+
+_HOMES = {"Agent": "kernel", "Transcript": "kernel", "Workspace": "workspace", "core_tools": "tools"}
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, so that the kernel can be had without the rest."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"harness.{_HOMES[name]}"), name)

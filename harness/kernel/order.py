@@ -1,0 +1,87 @@
+"""Decides which calls of a batch may start. No I/O."""
+
+from collections import deque
+from collections.abc import Hashable, Mapping
+
+from harness.kernel.contracts import Concurrency, Keyed, Parallel, Serial
+
+
+class Order:
+    """Releases the indexes of a batch as the calls that they wait for finish. Its cost is linear in the batch."""
+
+    def __init__(self, count: int, classes: Mapping[int, Concurrency]) -> None:
+        self._count = count
+        self._classes = classes
+        self._admitted = 0
+        self._open = 0
+        self._holders: dict[Hashable, deque[int]] = {}
+        self._blockers: dict[int, int] = {}
+        self._keyed: deque[int] = deque()
+        self._finished: set[int] = set()
+        self._after_keyed: deque[int] = deque()
+
+    @staticmethod
+    def constrains(classes: Mapping[int, Concurrency]) -> bool:
+        return not {Parallel}.issuperset(map(type, classes.values()))
+
+    def start(self) -> list[int]:
+        """Admits the calls up to the next Serial one, or that one alone, and returns those that wait for nothing."""
+        ready = []
+        while self._admitted < self._count:
+            index = self._admitted
+            kind = self._classes.get(index)
+            if isinstance(kind, Serial) and self._open:
+                break
+            self._admitted += 1
+            self._open += 1
+            if self._admit(index, kind):
+                ready.append(index)
+            if isinstance(kind, Serial):
+                break
+        return ready
+
+    def finish(self, index: int) -> list[int]:
+        """Returns the calls that waited only for this one, in call order."""
+        self._open -= 1
+        if not self._open:
+            self._keyed.clear()
+            self._holders.clear()
+            return self.start()
+        kind = self._classes.get(index)
+        if not isinstance(kind, Keyed):
+            return []
+        return sorted(self._release_keys(kind) + self._release_waiters(index))
+
+    def _admit(self, index: int, kind: Concurrency | None) -> bool:
+        if isinstance(kind, Keyed):
+            self._keyed.append(index)
+            queues = [self._holders.setdefault(key, deque()) for key in set(kind.keys)]
+            self._blockers[index] = sum(map(bool, queues))
+            for queue in queues:
+                queue.append(index)
+            return not self._blockers[index]
+        if isinstance(kind, Parallel) and kind.after_keyed and self._keyed:
+            self._after_keyed.append(index)
+            return False
+        return True
+
+    def _release_keys(self, kind: Keyed) -> list[int]:
+        ready = []
+        for key in set(kind.keys):
+            queue = self._holders[key]
+            queue.popleft()
+            if queue:
+                self._blockers[queue[0]] -= 1
+                if not self._blockers[queue[0]]:
+                    ready.append(queue[0])
+        return ready
+
+    def _release_waiters(self, index: int) -> list[int]:
+        self._finished.add(index)
+        while self._keyed and self._keyed[0] in self._finished:
+            self._keyed.popleft()
+        first_open = self._keyed[0] if self._keyed else self._count
+        ready = []
+        while self._after_keyed and self._after_keyed[0] < first_open:
+            ready.append(self._after_keyed.popleft())
+        return ready
