@@ -1,0 +1,20 @@
+"""The system prompt. It is paid for on every turn, so each line has to earn its place."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from harness.kernel import Tool
+
+_INSTRUCTIONS = """\
+You are a coding agent. Use the tools to do what the user asks, check your work, then answer briefly.
+Read a file before you change it. Make independent calls in one turn.
+The user may edit files while you work: keep their changes."""
+
+
+def system_prompt(folder: str | os.PathLike[str], tools: Iterable[Tool] = ()) -> str:
+    """Names the deferred ones among `tools` in one line."""
+    lines = [_INSTRUCTIONS, f"Folder: {os.fspath(folder)} ({sys.platform})"]
+    if deferred := [tool.spec.name for tool in tools if tool.spec.deferred]:
+        lines.append(f"More tools, through search_tools and call_tool: {', '.join(deferred)}")
+    return "\n".join(lines)

@@ -1,0 +1,19 @@
+"""Asks a policy about every call."""
+
+from collections.abc import Awaitable, Callable
+
+from harness.kernel import Call, Extension, ToolContext, ToolResult
+
+
+class ToolPolicy(Extension):
+    """`objection` returns None to let a call run, or the reason why not, which the model reads.
+
+    It may wait, to ask a person. If it raises, the call does not run.
+    """
+
+    def __init__(self, objection: Callable[[Call, ToolContext], Awaitable[str | None]]) -> None:
+        self._objection = objection
+
+    async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:
+        reason = await self._objection(call, context)
+        return None if reason is None else ToolResult(f"Denied: {reason}", is_error=True)

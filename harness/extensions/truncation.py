@@ -1,0 +1,22 @@
+"""Keeps oversized output out of the context."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from harness.kernel import Call, Extension, ToolContext, ToolResult
+
+
+class OutputStore(Protocol):
+    def cap(self, session_id: str, call_id: str, text: str) -> str:
+        """Returns `text` itself if it is small. Otherwise stores it, and returns an excerpt that names `call_id`."""
+
+
+class Truncation(Extension):
+    """Caps the output of any tool. Pass `Workspace.outputs`, which is what `read_tool_result` pages through."""
+
+    def __init__(self, store: OutputStore) -> None:
+        self._store = store
+
+    async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
+        text = self._store.cap(context.session_id, call.id, result.text)
+        return result if text is result.text else replace(result, text=text, receipts=())

@@ -1,0 +1,45 @@
+"""Reads the arguments of a call. Broken JSON is never repaired: a guess could run something that was not meant."""
+
+import json
+import math
+
+from harness.kernel import Call, Json
+
+MAX_DEPTH = 100
+
+
+def make_call(call_id: str, name: str, arguments: str, extra: Json | None = None, cut_off: bool = False) -> Call:
+    """A call whose `problem` tells the model what was wrong, if it cannot run."""
+    if cut_off:
+        problem = "This call was cut off by the output limit and did not run. Send it again in smaller pieces."
+        return Call(call_id, name, {}, problem, extra)
+    try:
+        return Call(call_id, name, _parse(arguments), None, extra)
+    except (ValueError, RecursionError) as error:
+        problem = f"The call did not run: its arguments are not a JSON object ({error}). You sent: {arguments[:200]}"
+        return Call(call_id, name, {}, problem, extra)
+
+
+def _parse(arguments: str) -> Json:
+    value = _DECODER.decode(arguments.strip() or "{}")
+    if isinstance(value, str):  # some servers encode the object twice
+        value = _DECODER.decode(value or "{}")
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise ValueError(f"got {type(value).__name__}")
+    level: list[object] = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
+        if not (level := [child for children in inner for child in children]):
+            return value
+    raise ValueError(f"nested more than {MAX_DEPTH} deep")
+
+
+def _finite(literal: str) -> float:
+    if not math.isfinite(number := float(literal)):
+        raise ValueError(f"{literal} is not a number in JSON")
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)

@@ -1,0 +1,186 @@
+"""Builds a message from the chunks of a chat-completions stream. No I/O."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.kernel import (
+    AssistantDelta,
+    AssistantMessage,
+    Call,
+    Delta,
+    Json,
+    ModelError,
+    Reasoning,
+    ReasoningDelta,
+    Text,
+    Usage,
+)
+from harness.providers.arguments import make_call
+
+MAX_CALLS = 10_000
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+_NOT_REPLAYED = {"role", "content", "refusal", "tool_calls", "index"}
+
+
+@dataclass(slots=True)
+class _Draft:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def is_whole(self) -> bool:
+        if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
+            return False
+        try:
+            json.loads("".join(self.arguments))
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+
+class Reply:
+    def __init__(self) -> None:
+        self.finish_reason: str | None = None
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._reasoning_fields: dict[str, None] = {}
+        self._drafts: list[_Draft] = []
+        self._by_index: dict[object, _Draft] = {}
+        self._by_id: dict[str, _Draft] = {}
+        self._extra: dict[str, Any] = {}
+        self._usage: Usage | None = None
+
+    def add(self, chunk: Json) -> list[Delta]:
+        """Returns what the chunk adds to the text and the reasoning. Raises `ModelError` if its shape is wrong."""
+        try:
+            if chunk.get("usage"):
+                self._usage = _usage(chunk["usage"])
+            if not chunk.get("choices"):
+                return []
+            choice = chunk["choices"][0]
+            self.finish_reason = choice.get("finish_reason") or self.finish_reason
+            return self._add_delta(choice.get("delta") or choice.get("message") or {})
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
+            message = f"The server sent a chunk of the wrong shape ({error})."
+            raise ModelError(message, code="protocol", transient=True) from error
+
+    def message(self, origin: str) -> AssistantMessage:
+        parts: list[Text | Reasoning | Call] = []
+        if self._reasoning:
+            parts.append(Reasoning("".join(self._reasoning), {"fields": list(self._reasoning_fields)}))
+        if self._text:
+            parts.append(Text("".join(self._text)))
+        drafts = [draft for draft in self._drafts if draft.name or draft.arguments]
+        for draft in drafts:
+            cut_off = self.finish_reason == "length" and draft is drafts[-1] and not draft.is_whole()
+            parts.append(make_call(draft.id, draft.name, "".join(draft.arguments), draft.extra or None, cut_off))
+        return AssistantMessage(tuple(parts), self._usage, origin, self._extra or None)
+
+    def _add_delta(self, delta: Json) -> list[Delta]:
+        fields = [name for name in _REASONING_FIELDS if isinstance(delta.get(name), str)]
+        self._reasoning_fields.update(dict.fromkeys(name for name in fields if delta[name]))
+        text, thought = _split_content(delta.get("content") or delta.get("refusal") or "")
+        thought += next((delta[name] for name in fields if delta[name]), "") or _detailed_reasoning(delta)
+        for fragment in delta.get("tool_calls") or ():
+            self._add_fragment(fragment)
+        _merge(self._extra, {k: v for k, v in delta.items() if k not in _NOT_REPLAYED and k not in fields})
+        deltas: list[Delta] = []
+        if thought:
+            self._reasoning.append(thought)
+            deltas.append(ReasoningDelta(thought))
+        if text:
+            self._text.append(text)
+            deltas.append(AssistantDelta(text))
+        return deltas
+
+    def _add_fragment(self, fragment: Json) -> None:
+        function = fragment.get("function") or {}
+        call_id, name = str(fragment.get("id") or ""), str(function.get("name") or "")
+        arguments = function.get("arguments")
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments)
+        index = fragment.get("index")
+        draft = self._continued(index, call_id, name, arguments)
+        if draft is None:
+            if len(self._drafts) == MAX_CALLS:
+                raise ModelError(f"The model made more than {MAX_CALLS:,} calls in one turn.", code="protocol")
+            self._drafts.append(draft := _Draft())
+        draft.id = draft.id or call_id
+        draft.name = draft.name or name
+        self._by_index[index] = self._by_id[draft.id] = draft
+        if arguments:
+            draft.arguments.append(arguments)
+        _merge(draft.extra, {k: v for k, v in fragment.items() if k not in ("id", "index", "type", "function")})
+        if unknown := {k: v for k, v in function.items() if k not in ("name", "arguments")}:
+            _merge(draft.extra, {"function": unknown})
+
+    def _continued(self, index: object, call_id: str, name: str, arguments: str) -> _Draft | None:
+        """The call that a fragment belongs to, or None if it starts one.
+
+        Servers repeat, omit and invent both `index` and `id`, so neither decides alone.
+        """
+        draft = self._by_index.get(index)
+        if call_id in self._by_id and call_id and (draft is None or draft.id != call_id):
+            if index is None or draft is not None or not name:
+                draft = self._by_id[call_id]
+        elif draft is None and not name and not call_id and self._drafts and not self._drafts[-1].is_whole():
+            draft = self._drafts[-1]
+        if draft is None or not (name and draft.name):
+            return draft
+        if name != draft.name or (call_id and draft.id and call_id != draft.id):
+            return None
+        starts_again = arguments.lstrip().startswith("{") or not arguments
+        return None if starts_again and draft.is_whole() and (arguments or not call_id) else draft
+
+
+def _split_content(content: Any) -> tuple[str, str]:
+    """Text and reasoning. Some servers send a list of typed parts instead of a string."""
+    if isinstance(content, str):
+        return content, ""
+    text = "".join(part.get("text") or "" for part in content)
+    return text, "".join(_split_content(part.get("thinking") or "")[0] for part in content)
+
+
+def _detailed_reasoning(delta: Json) -> str:
+    return "".join(part.get("text") or part.get("summary") or "" for part in delta.get("reasoning_details") or ())
+
+
+def _merge(into: dict[str, Any], fields: Json) -> None:
+    """Adds up fields that we don't know the way streams usually split them. A repeated label is not doubled."""
+    for name, value in fields.items():
+        known = into.get(name)
+        if name == "reasoning_details" and value:
+            _merge_details(into.setdefault(name, []), value)
+        elif isinstance(known, dict) and isinstance(value, dict):
+            _merge(known, value)
+        elif isinstance(known, str | list) and type(value) is type(known):
+            if value != known:
+                into[name] += value
+        elif value is not None:
+            into[name] = value
+
+
+def _merge_details(details: list[dict[str, Any]], fragments: list[Json]) -> None:
+    for fragment in fragments:
+        last = details[-1] if details else {}
+        same_block = all(fragment.get(name) == last.get(name) for name in ("type", "index"))
+        if not same_block or fragment.get("type") not in ("reasoning.text", "reasoning.summary"):
+            details.append(dict(fragment))
+            continue
+        for name, value in fragment.items():
+            if value:
+                last[name] = (last.get(name) or "") + value if name in ("text", "summary") else value
+
+
+def _usage(usage: Json) -> Usage:
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    cost = usage.get("cost")
+    return Usage(
+        int(usage.get("prompt_tokens") or 0),
+        int(cached or 0),
+        int(usage.get("completion_tokens") or 0),
+        float(cost) if isinstance(cost, int | float) else None,
+    )

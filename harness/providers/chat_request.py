@@ -1,0 +1,104 @@
+"""Turns a request into a chat-completions body. No I/O."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from harness.kernel import AssistantMessage, Call, Image, Json, Message, Reasoning, Request, Text, ToolMessage, ToolSpec
+
+
+def encode_request(request: Request, fields: Json, origin: str) -> tuple[bytes, bool]:
+    """Returns the body, and whether it holds images. Each message is encoded once, however often it is sent."""
+    head = dict(fields)
+    if request.tools:
+        head["tools"] = [_tool(spec) for spec in request.tools]
+    encoded = [_dump({"role": "system", "content": request.system})] if request.system else []
+    has_images = False
+    for piece, with_images in _messages(request.messages, origin):
+        encoded.append(piece)
+        has_images |= with_images
+    return b"".join((_dump(head)[:-1], b',"messages":[', b",".join(encoded), b"]}")), has_images
+
+
+def _messages(messages: Sequence[Message], origin: str) -> Iterator[tuple[bytes, bool]]:
+    """Everything that the user's role carries between two answers goes in one message, after the results.
+
+    Many chat templates insist that roles alternate, and this protocol has no images in results.
+    """
+    held: list[Text | Image] = []
+    holder = None
+    for message in messages:
+        piece = message.memo.get(origin)
+        if piece is None:
+            piece = message.memo[origin] = _piece(message, origin)
+        own, parts = piece
+        if own:
+            if held and type(message) is AssistantMessage:
+                yield _user(held, holder)
+                held = []
+            yield own, False
+        if parts:
+            held += parts
+            holder = message
+    if held:
+        yield _user(held, holder)
+
+
+def _piece(message: Message, origin: str) -> tuple[bytes, Sequence[Text | Image]]:
+    """A message's own encoding, and any parts that it leaves for the user's role."""
+    if isinstance(message, AssistantMessage):
+        return _assistant(message, message.origin == origin), ()
+    if isinstance(message, ToolMessage):
+        result = message.result
+        encoded = _dump({"role": "tool", "tool_call_id": message.call_id, "content": result.text or "(no output)"})
+        return encoded, (Text(f"Images from call {message.call_id}:"), *result.images) if result.images else ()
+    return b"", message.parts
+
+
+def _user(parts: list[Text | Image], holder: Message | None) -> tuple[bytes, bool]:
+    assert holder is not None
+    known = holder.memo.get(_user)
+    if known is None or known[0] != parts:
+        texts = [part.text for part in parts if isinstance(part, Text)]
+        has_images = len(texts) < len(parts)
+        content = [_content(part) for part in parts] if has_images else "\n\n".join(texts) or "(empty)"
+        known = holder.memo[_user] = parts, (_dump({"role": "user", "content": content}), has_images)
+    encoded: tuple[bytes, bool] = known[1]
+    return encoded
+
+
+def _content(part: Text | Image) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text or "(empty)"}
+    return {"type": "image_url", "image_url": {"url": f"data:{part.mime_type};base64,{part.data}"}}
+
+
+def _assistant(message: AssistantMessage, ours: bool) -> bytes:
+    """Empty for a turn with nothing in it, which servers refuse."""
+    calls = [_call(call, ours) for call in message.calls]
+    if not calls and not message.text.strip():
+        return b""
+    wire: dict[str, Any] = dict(message.extra or {}) if ours else {}
+    for part in message.parts:
+        if ours and isinstance(part, Reasoning) and part.extra:
+            wire.update(dict.fromkeys(part.extra["fields"], part.text))
+    wire.update(role="assistant", content=message.text or None)
+    if calls:
+        wire["tool_calls"] = calls
+    return _dump(wire)
+
+
+def _call(call: Call, ours: bool) -> Json:
+    extra = (call.extra or {}) if ours else {}
+    arguments = json.dumps(call.arguments, ensure_ascii=False, separators=(",", ":"))
+    function = {**extra.get("function", {}), "name": call.name or "unnamed", "arguments": arguments}
+    return {**extra, "id": call.id, "type": "function", "function": function}
+
+
+def _tool(spec: ToolSpec) -> Json:
+    function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
+    return {"type": "function", "function": function}
+
+
+def _dump(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")

@@ -1,0 +1,175 @@
+"""Posts a request to a model server, streams its JSON events, and names what goes wrong."""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+from httpx_sse import EventSource
+
+from harness.kernel import ContextOverflowError, ModelError
+
+MAX_REPLY_BYTES = 128_000_000
+SILENCE_SECONDS = 3600  # a local server sends nothing while it reads a long prompt
+
+DONE: Mapping[str, Any] = {}
+"""Stands for the `[DONE]` event; compare with `is`."""
+
+_OVERFLOW = re.compile(
+    r"maximum context length|exceeds? the (available )?context (size|window)|prompt (is )?too long"
+    r"|context_length_exceeded|exceed_context_size_error",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(r'(?:"n_ctx": ?|maximum context length is |tokens > )(\d{3,9})')
+
+
+class Endpoint:
+    """One server, with a connection that is kept between turns."""
+
+    def __init__(self, base_url: str, headers: Mapping[str, str]) -> None:
+        url = httpx.URL(base_url)
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError(f"base_url must start with http:// or https://, got {base_url!r}")
+        self._url = url
+        self.name = str(url.copy_with(userinfo=b"", query=None))
+        self._client = httpx.AsyncClient(
+            headers={"Content-Type": "application/json", **headers},
+            timeout=httpx.Timeout(SILENCE_SECONDS, connect=20),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
+            verify=url.scheme == "https",  # loading certificates is a large share of start-up, and http needs none
+        )
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    async def events(self, path: str, body: bytes) -> AsyncGenerator[Mapping[str, Any], None]:
+        """Yields each event of the reply; a reply that is one JSON object is one event. Raises `ModelError`."""
+        url = self._url.copy_with(path=f"{self._url.path.rstrip('/')}/{path}")
+        try:
+            async with self._client.stream("POST", url, content=body) as response:
+                response.encoding = "utf-8-sig"
+                assert isinstance(response.stream, httpx.AsyncByteStream)
+                response.stream = _Capped(response.stream)
+                if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
+                    async with aclosing(self._parse(response)) as events:
+                        async for event in events:
+                            yield event
+                else:
+                    yield await self._whole(response)
+                    yield DONE
+        except httpx.ConnectError as error:
+            message = f"Cannot reach {self.name}: {_cause(error)}. Is the server running, and is base_url right?"
+            raise ModelError(message, code="unreachable", transient=True) from error
+        except httpx.RequestError as error:
+            message = f"The connection to {self.name} failed: {_cause(error)}."
+            raise ModelError(message, code="connection", transient=True) from error
+
+    async def _parse(self, response: httpx.Response) -> AsyncGenerator[Mapping[str, Any], None]:
+        async with aclosing(EventSource(response).aiter_sse()) as events:
+            async for event in events:
+                data = event.data.strip()
+                if data == "[DONE]":
+                    await _drain(events)
+                    yield DONE
+                    return
+                if event.event == "error":
+                    raise self._failure(None, data, {})
+                if data and event.event != "ping":
+                    yield self._decode(data)
+
+    async def _whole(self, response: httpx.Response) -> Mapping[str, Any]:
+        await response.aread()
+        if not response.is_success:
+            raise self._failure(response.status_code, response.text, response.headers)
+        if "json" not in response.headers.get("content-type", ""):
+            raise ModelError(f"{self.name} did not answer like a model server. Is base_url right?", code="protocol")
+        return self._decode(response.text)
+
+    def _decode(self, data: str) -> Mapping[str, Any]:
+        try:
+            event = json.loads(data)
+        except (ValueError, RecursionError):
+            event = None
+        if not isinstance(event, dict):
+            raise ModelError(f"{self.name} sent a broken event: {data[:200]!r}", code="protocol", transient=True)
+        if event.get("error"):
+            raise self._failure(None, data, {})
+        return event
+
+    def _failure(self, status: int | None, body: str, headers: Mapping[str, str]) -> ModelError:
+        """`status` is None for an error inside a successful reply."""
+        said, inner_status = _explanation(body)
+        message = f"{self.name} answered {status or 'with an error'}: {said}"
+        status = status or inner_status or 500
+        if status != 429 and _OVERFLOW.search(body):
+            window = _WINDOW.search(body)
+            return ContextOverflowError(message, window_tokens=int(window[1]) if window else None)
+        if status in (401, 403):
+            return ModelError(f"{message} (check the API key)", code="auth")
+        if status == 402 or "insufficient_quota" in body:
+            return ModelError(f"{message} (check the account's credit)", code="credit")
+        if status == 404:
+            return ModelError(f"{message} (check model and base_url)", code="not_found")
+        if status in (408, 409, 429) or status >= 500:
+            code = "rate_limit" if status == 429 else "server"
+            return ModelError(message, code=code, transient=True, retry_after=_retry_after(headers))
+        return ModelError(message, code="bad_request")
+
+
+class _Capped(httpx.AsyncByteStream):
+    def __init__(self, stream: httpx.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                raise ModelError(f"The model's reply passed {MAX_REPLY_BYTES // 10**6} MB.", code="protocol")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+async def _drain(events: AsyncIterator[object]) -> None:
+    """Only a reply that was read to its end leaves its connection fit for the next turn."""
+    with suppress(TimeoutError, httpx.RequestError):
+        async with asyncio.timeout(0.25):
+            async for _ in events:
+                pass
+
+
+def _explanation(body: str) -> tuple[str, int | None]:
+    """The server's own words, on one line, and the HTTP status that it put beside them."""
+    said: Any = body
+    status = None
+    with suppress(ValueError, RecursionError):
+        said = json.loads(body)
+    if isinstance(said, list) and said:
+        said = said[0]
+    if isinstance(said, dict):
+        said = said.get("error") or said
+    if isinstance(said, dict):
+        code = said.get("code")
+        status = code if isinstance(code, int) and 400 <= code < 600 else None
+        said = said.get("message") or said.get("detail") or (body if said else "")
+    return " ".join(str(said)[:600].split()) or "no reason given", status
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
+
+
+def _cause(error: Exception) -> str:
+    return str(error).rstrip(".") or type(error).__name__
