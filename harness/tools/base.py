@@ -1,0 +1,108 @@
+"""What the built-in tools share: checked arguments, and a compact schema made from them."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from harness.kernel import Concurrency, Json, Keyed, Parallel, Tool, ToolContext, ToolError, ToolResult, ToolSpec
+from harness.workspace import Workspace, diff, paths
+
+_AFTER_WRITES = Parallel(after_keyed=True)
+_MAX_DIFF_CHARS = 20_000
+
+
+class Arguments(BaseModel):
+    """An unknown argument is refused, since ignoring it would do something other than what the model meant."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: Any) -> Any:
+        return {name: value for name, value in given.items() if value is not None}
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+class TypedTool(Tool, Generic[A]):
+    name: ClassVar[str]
+    description: ClassVar[str]
+    arguments: type[A]
+    read_only: ClassVar[bool] = False
+    deferred: ClassVar[bool] = False
+
+    def __init__(self) -> None:
+        schema = _schema(self.arguments)
+        self.spec = ToolSpec(self.name, self.description, schema, self.deferred, self.read_only, self.read_only)
+
+    def parse(self, arguments: Json) -> A:
+        try:
+            return self.arguments.model_validate(arguments)
+        except ValidationError as error:
+            problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
+            fields = self.arguments.model_fields.items()
+            signature = ", ".join(name + "?" * (not field.is_required()) for name, field in fields)
+            raise ToolError(f"Bad arguments. {problems}. Call it as {self.name}({signature}).") from None
+
+    async def run(self, arguments: Json, context: ToolContext) -> ToolResult:
+        return await self.execute(self.parse(arguments), context)
+
+    async def execute(self, arguments: A, context: ToolContext) -> ToolResult:
+        raise NotImplementedError
+
+
+class WorkspaceTool(TypedTool[A]):
+    """Sees the writes that come before it in its batch."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.files = workspace.files
+
+    def classify(self, arguments: Json) -> Concurrency:
+        return _AFTER_WRITES
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A file's text before and after a call."""
+
+    path: str
+    old: str
+    new: str
+
+
+class WritingTool(WorkspaceTool[A]):
+    def targets(self, arguments: A) -> list[str]:
+        """The resolved paths that the call changes."""
+        raise NotImplementedError
+
+    async def preview(self, arguments: A, context: ToolContext) -> list[Proposal]:
+        """What the call would do now. Raises the `ToolError` that it would fail with, and changes nothing."""
+        raise NotImplementedError
+
+    def classify(self, arguments: Json) -> Concurrency:
+        return Keyed(tuple(map(paths.identity, self.targets(self.parse(arguments)))))
+
+
+def diff_display(path: str, old: str, new: str) -> Json:
+    text = diff.unified(old, new)
+    if len(text) > _MAX_DIFF_CHARS:
+        text = text[:_MAX_DIFF_CHARS] + "\n[the rest of the diff is not shown]"
+    return {"kind": "diff", "path": path, "diff": text}
+
+
+@cache
+def _schema(arguments: type[Arguments]) -> Json:
+    """Only names, types and descriptions: every byte is sent on every turn, and bounds are checked on arrival."""
+    types: dict[object, str] = {str: "string", int: "integer", float: "number", bool: "boolean"}
+    properties = {}
+    for name, field in arguments.model_fields.items():
+        properties[name] = {"type": types.get(field.annotation, "object")}
+        if field.description:
+            properties[name]["description"] = field.description
+    required = [name for name, field in arguments.model_fields.items() if field.is_required()]
+    return {"type": "object", "properties": properties, "required": required}

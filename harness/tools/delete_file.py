@@ -1,0 +1,35 @@
+"""Deletes one file. The journal keeps its bytes, so it needs no read."""
+
+import os
+from contextlib import suppress
+
+from harness.kernel import ToolContext, ToolError, ToolResult
+from harness.tools.base import Arguments, Proposal, WritingTool
+
+
+class DeleteArguments(Arguments):
+    path: str
+
+
+class DeleteFile(WritingTool[DeleteArguments]):
+    name = "delete_file"
+    description = "Delete (remove) a file, so that the user can undo it."
+    arguments = DeleteArguments
+    deferred = True
+
+    def targets(self, arguments: DeleteArguments) -> list[str]:
+        return [self.workspace.resolve(arguments.path, follow=False)]
+
+    async def preview(self, arguments: DeleteArguments, context: ToolContext) -> list[Proposal]:
+        (path,) = self.targets(arguments)
+        self.workspace.journal(context.session_id).require_whole_file(path)
+        with suppress(ToolError):  # not text
+            if not os.path.islink(path):
+                return [Proposal(path, (await self.files.read(path)).text, "")]
+        return []
+
+    async def execute(self, arguments: DeleteArguments, context: ToolContext) -> ToolResult:
+        (path,) = self.targets(arguments)
+        await self.workspace.journal(context.session_id).delete(path)
+        self.workspace.reads[context.session_id].files.pop(path, None)
+        return ToolResult(f"Deleted {self.files.label(path)}.")

@@ -1,0 +1,31 @@
+"""Finds files by name."""
+
+from pydantic import Field
+
+from harness.kernel import ToolContext, ToolResult
+from harness.tools.base import Arguments, WorkspaceTool
+from harness.workspace.globs import Glob, split_folder
+from harness.workspace.search import MAX_FOUND
+
+MAX_SHOWN = 300
+
+
+class GlobArguments(Arguments):
+    pattern: str = Field(min_length=1, max_length=1000)
+
+
+class GlobFiles(WorkspaceTool[GlobArguments]):
+    name = "glob"
+    description = "List files by name, like *.py (any depth) or src/**/*.ts. Skips ignored files."
+    arguments = GlobArguments
+    read_only = True
+
+    async def execute(self, arguments: GlobArguments, context: ToolContext) -> ToolResult:
+        folder, pattern = split_folder(arguments.pattern)
+        found = await self.workspace.search.files(self.workspace.resolve(folder), Glob(pattern))
+        rows = [self.files.label(path) for path in found[:MAX_SHOWN]]
+        if len(found) > MAX_SHOWN:
+            count = f"{'at least ' * (len(found) >= MAX_FOUND)}{len(found):,}"
+            rows.append(f"[The {MAX_SHOWN} shallowest of {count} files. Narrow the pattern.]")
+        text = "\n".join(rows) or "No files match."
+        return ToolResult(self.workspace.outputs.cap(context.session_id, context.call_id, text))

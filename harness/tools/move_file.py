@@ -1,0 +1,36 @@
+"""Moves one file."""
+
+from pydantic import Field
+
+from harness.kernel import ToolContext, ToolResult
+from harness.tools.base import Arguments, Proposal, WritingTool
+from harness.workspace import guard
+
+
+class MoveArguments(Arguments):
+    path: str
+    to: str = Field(description="The new path, with the file's name")
+
+
+class MoveFile(WritingTool[MoveArguments]):
+    name = "move_file"
+    description = "Move or rename a file. Makes missing folders, and never replaces a file."
+    arguments = MoveArguments
+    deferred = True
+
+    def targets(self, arguments: MoveArguments) -> list[str]:
+        return [self.workspace.resolve(path, follow=False) for path in (arguments.path, arguments.to)]
+
+    async def preview(self, arguments: MoveArguments, context: ToolContext) -> list[Proposal]:
+        source, target = self.targets(arguments)
+        journal = self.workspace.journal(context.session_id)
+        journal.require_whole_file(source)
+        journal.require_free(target, source)
+        return []
+
+    async def execute(self, arguments: MoveArguments, context: ToolContext) -> ToolResult:
+        source, target = self.targets(arguments)
+        await self.workspace.journal(context.session_id).move(source, target)
+        self.workspace.reads[context.session_id].move(source, target)
+        report = f"Moved {self.files.label(source)} to {self.files.label(target)}."
+        return ToolResult(report, receipts=(guard.moved(target, source),))

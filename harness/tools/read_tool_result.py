@@ -1,0 +1,26 @@
+"""Pages through output that was cut short."""
+
+import asyncio
+
+from pydantic import Field
+
+from harness.kernel import ToolContext, ToolResult
+from harness.tools.base import Arguments, WorkspaceTool
+from harness.workspace.outputs import MAX_STORED_BYTES
+
+
+class PageArguments(Arguments):
+    id: str
+    offset: int = Field(1, ge=0, description="First line, from 1")
+    column: int = Field(0, ge=0, le=MAX_STORED_BYTES)
+
+
+class ReadToolResult(WorkspaceTool[PageArguments]):
+    name = "read_tool_result"
+    description = "Read more of a result that was cut short."
+    arguments = PageArguments
+    read_only = True
+
+    async def execute(self, arguments: PageArguments, context: ToolContext) -> ToolResult:
+        place = context.session_id, arguments.id, max(arguments.offset, 1), arguments.column
+        return ToolResult(await asyncio.to_thread(self.workspace.outputs.page, *place))

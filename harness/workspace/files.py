@@ -1,0 +1,212 @@
+"""Reads and changes a file where its truth is: in an unsaved buffer, or else on disk."""
+
+import asyncio
+import codecs
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from harness.kernel import ToolError
+from harness.workspace import diff, disk, matching, paths
+from harness.workspace.editor import Buffer, Editor
+from harness.workspace.tasks import uninterrupted
+from harness.workspace.text import Splice, has_undecoded, spliced
+
+RACE_SECONDS = 10.0
+
+_INLINE_BYTES = 256_000  # below this, a thread costs more than the read
+_BOM = "\ufeff"
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    path: str
+    text: str
+    """Without a byte-order mark."""
+    encoding: str
+    data: bytes | None = None
+    """What the disk holds, if that is where the text came from."""
+    bom: str = ""
+    buffer: Buffer | None = None
+    """The open buffer, also when it is clean."""
+    diverged: bool = False
+    """There is unsaved text, and the disk has changed too."""
+
+    @property
+    def unsaved(self) -> bool:
+        return self.data is None
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    splices: Sequence[Splice]
+    landed: Callable[[], None]
+
+
+class Files:
+    """Takes no locks and keeps no journal: writes come here through `Journal`."""
+
+    def __init__(self, root: str, editor: Editor | None) -> None:
+        self.root = root
+        self.editor = editor
+
+    def label(self, path: str) -> str:
+        return paths.label(self.root, path)
+
+    def buffer(self, path: str) -> Buffer | None:
+        return self.editor.buffer(path) if self.editor else None
+
+    def unsaved(self) -> dict[str, Buffer]:
+        buffers = ((path, self.buffer(path)) for path in (self.editor.paths() if self.editor else ()))
+        return {path: buffer for path, buffer in buffers if buffer and buffer.unsaved}
+
+    async def read(self, path: str, encoding: str = "utf-8") -> Document:
+        if (document := await self.find(path, encoding)) is None:
+            raise paths.not_found(self.root, path)
+        return document
+
+    async def find(self, path: str, encoding: str = "utf-8") -> Document | None:
+        """None if there is no such file. Raises `ToolError` for what is not text."""
+        while True:
+            buffer = self.buffer(path)
+            if self.editor and buffer and buffer.unsaved:
+                return Document(path, buffer.text, encoding, buffer=buffer, diverged=self.editor.disk_changed(path))
+            with self.explained(path):
+                if path.startswith(paths.UNTITLED) or (size := disk.size(path, self.label(path))) is None:
+                    return None
+                data = disk.read(path) if size < _INLINE_BYTES else await asyncio.to_thread(disk.read, path)
+            if self.buffer(path) is buffer:
+                return self._decode(path, data, encoding, buffer)
+
+    async def rewrite(self, path: str, encoding: str, plan: Callable[[Document], Rewrite]) -> Document:
+        """Calls `plan` on the current text, and again whenever typing or another program gets in first.
+
+        Returns the document that the last plan was made on.
+        """
+        deadline = time.monotonic() + RACE_SECONDS
+        while True:
+            document = await self.read(path, encoding)
+            self.require_agreement(document)
+            rewrite = plan(document)
+            if not rewrite.splices:
+                rewrite.landed()
+                return document
+            with self.explained(path):
+                if await uninterrupted(self._commit(document, rewrite)):
+                    return document
+            if time.monotonic() > deadline:
+                raise ToolError(f"{self.label(path)} keeps changing, or the editor refuses the edit. Nothing changed.")
+            await asyncio.sleep(0.01)
+
+    async def create(self, path: str, data: bytes, mode: int | None = None) -> None:
+        with self.explained(path):
+            await asyncio.to_thread(disk.create, path, data, mode)
+        await self._reload(path, data.decode("utf-8", "surrogateescape").removeprefix(_BOM))
+
+    async def save(self, path: str) -> bool:
+        """Saves a buffer with unsaved text, unless that would overwrite a change on disk."""
+        for _ in range(20):  # each try fails only if a keystroke got in first
+            buffer = self.buffer(path)
+            if not (self.editor and buffer and buffer.unsaved):
+                return True
+            if not self.editor.can_save or self.editor.disk_changed(path):
+                return False
+            if await self.editor.save(path, buffer):
+                return True
+            if self.buffer(path) is buffer:
+                return False
+        return False
+
+    def require_agreement(self, document: Document) -> None:
+        if document.diverged:
+            raise ToolError(
+                f"{self.label(document.path)} has unsaved text in the editor, and has changed on disk too. Neither "
+                "was touched. Ask the user to save or reload it."
+            )
+
+    def encode(self, path: str, text: str, encoding: str) -> bytes:
+        try:
+            data = text.encode(encoding, "surrogateescape")
+        except UnicodeError as error:
+            culprit = text[error.start] if isinstance(error, UnicodeEncodeError) else text[:20]
+            raise ToolError(f"Not written: {self.label(path)} is in {encoding}, which has no {culprit!a}.") from None
+        if len(data) > disk.MAX_FILE_BYTES:
+            raise ToolError(f"Not written: {self.label(path)} would pass {disk.MAX_FILE_BYTES // 10**6} MB.")
+        return data
+
+    @contextmanager
+    def explained(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except FileExistsError:
+            raise ToolError(f"{self.label(path)}, or a file on the way to it, already exists.") from None
+        except OSError as error:
+            raise ToolError(f"{self.label(path)}: {error.strerror or error}. Nothing changed.") from error
+
+    def _decode(self, path: str, data: bytes, encoding: str, buffer: Buffer | None) -> Document:
+        try:
+            text = data.decode(encoding, "surrogateescape")
+        except UnicodeError as error:
+            raise ToolError(f"{self.label(path)} is not valid {encoding}: {error}.") from None
+        if "\0" in text:
+            marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+            if wide := marks.get(data[:2]):
+                raise ToolError(f'{self.label(path)} starts with a UTF-16 mark. Read it with encoding="{wide}".')
+            raise ToolError(f"{self.label(path)} is a binary file of {len(data):,} bytes.")
+        bom = _BOM if text.startswith(_BOM) else ""
+        return Document(path, text[len(bom) :], encoding, data, bom, buffer)
+
+    async def _commit(self, document: Document, rewrite: Rewrite) -> bool:
+        path, buffer, editor = document.path, document.buffer, self.editor
+        text = spliced(document.text, rewrite.splices)
+        data = b"" if document.unsaved else self._encode_like(document, text)
+        if not (editor and buffer and buffer.text == document.text):
+            if not await self._replace(document, data):
+                return False
+            rewrite.landed()
+            await self._reload(path, text)
+            return True
+        if not await editor.apply(path, buffer, diff.refined(document.text, rewrite.splices), rewrite.landed):
+            return False
+        if not document.unsaved:
+            await self._keep_clean(document, text, data)
+        return True
+
+    async def _keep_clean(self, document: Document, text: str, data: bytes) -> None:
+        """Takes an edit of a clean buffer on to the disk, and with it nothing that the user has typed since."""
+        editor, path = self.editor, document.path
+        assert editor
+        if editor.can_save:
+            buffer = self.buffer(path)
+            if buffer and buffer.text == text and not editor.disk_changed(path) and await editor.save(path, buffer):
+                return
+            if (buffer := self.buffer(path)) and buffer.text != text:
+                return  # now the user's to save; a write behind the editor's back would make it report a conflict
+        with suppress(OSError):  # the edit is in the buffer, which then counts as unsaved
+            await self._replace(document, data)
+
+    async def _replace(self, document: Document, data: bytes) -> bool:
+        assert document.data is not None
+        try:
+            await asyncio.to_thread(disk.replace, document.path, document.data, data)
+        except disk.ChangedMeanwhileError:
+            return False
+        return True
+
+    def _encode_like(self, document: Document, text: str) -> bytes:
+        if self.encode(document.path, document.bom + document.text, document.encoding) != document.data:
+            raise ToolError(
+                f"Not written: {document.encoding} would change other bytes of {self.label(document.path)}. Read it "
+                "with an exact encoding, such as utf-16-be."
+            )
+        return self.encode(document.path, document.bom + text, document.encoding)
+
+    async def _reload(self, path: str, text: str) -> None:
+        """Brings a clean buffer up to the disk, for a client without our plugin: some editors never do that."""
+        buffer = self.buffer(path)
+        if self.editor and not self.editor.can_save and buffer and not buffer.unsaved and not has_undecoded(text):
+            splices = diff.hunks(buffer.text, matching.overwritten(buffer.text, text))
+            with suppress(ToolError):
+                if splices:
+                    await self.editor.apply(path, buffer, diff.refined(buffer.text, splices), lambda: None)

@@ -1,0 +1,257 @@
+"""Follows the agent's hunks in one file as the text changes around them. No I/O.
+
+The state is a sorted tuple of pieces that never overlap. An edit that overlaps earlier hunks cuts them at its own edges
+and keeps the covered parts under itself, so that undoing it brings them back. A piece is intact while the text in its
+range is what the agent wrote: content decides, so typing that is taken back does no harm.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from harness.workspace import diff
+from harness.workspace.text import Splice, spliced
+
+_MAX_SLIDE = 10_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Hunk:
+    """A hunk, or a part of one that was cut. Its first part holds all of `old`."""
+
+    id: int
+    old: str
+    new: str
+    under: "Pieces" = ()
+    """What it covers, by offsets in `old`."""
+    buried: frozenset[int] = frozenset()
+    """The ids of all that lies under it, at any depth."""
+    lost: bool = False
+    """Its place is gone, so that it can never be intact again."""
+
+
+class Piece(NamedTuple):
+    start: int
+    end: int
+    hunk: Hunk
+
+    def is_intact(self, text: str) -> bool:
+        return not self.hunk.lost and text[self.start : self.end] == self.hunk.new
+
+
+Pieces = tuple[Piece, ...]
+
+
+def covering(id: int, old: str, new: str, under: Pieces, lost: bool = False) -> Hunk:
+    buried = frozenset[int]().union(*({piece.hunk.id, *piece.hunk.buried} for piece in under))
+    return Hunk(id, old, new, under, buried, lost)
+
+
+def recorded(pieces: Pieces, text: str, splices: Sequence[Splice], first_id: int) -> Pieces:
+    """After the agent's own splices, which get consecutive ids."""
+    waiting, result, shift = list(reversed(pieces)), list[Piece](), 0
+    for id, (start, end, new) in enumerate(splices, first_id):
+        result += _moved(_take_until(waiting, start, text, True), shift)
+        under = _moved(_take_until(waiting, end, text, False), -start)
+        result.append(Piece(start + shift, start + shift + len(new), covering(id, text[start:end], new, under)))
+        shift += len(new) - (end - start)
+    return (*result, *_moved(reversed(waiting), shift))
+
+
+def shifted(pieces: Pieces, splice: Splice) -> Pieces | None:
+    """After somebody else's splice, if it stays clear of all pieces. This is the cost of most keystrokes."""
+    start, end, text = splice
+    shift = len(text) - (end - start)
+    result = []
+    for piece in pieces:
+        first, last, hunk = piece
+        if last < start - len(text):
+            result.append(piece)
+        elif first > end + len(text):
+            result.append(tuple.__new__(Piece, (first + shift, last + shift, hunk)))
+        else:
+            return None
+    return tuple(result)
+
+
+def followed(pieces: Pieces, text: str, splices: Sequence[Splice]) -> Pieces:
+    """After somebody else's splices of `text`."""
+    exact = []
+    for splice in splices:
+        # Typing over a hunk is one change, however much of it happens to stay. A wider splice may be an editor's way
+        # to report a small one.
+        inside = any(start <= splice.start and splice.end <= end for start, end, _ in pieces)
+        exact += [splice] if inside else diff.refined(text, [splice])
+    limit = len(text)
+    for index in reversed(range(len(exact))):
+        floor = exact[index - 1].end if index else 0
+        splice = exact[index]
+        if (moved := shifted(pieces, splice)) is None:
+            splice = _slid(pieces, text, splice, floor, limit)
+            moved = _mapped(pieces, splice)
+        pieces, limit = moved, splice.start
+    return pieces
+
+
+def caught_up(pieces: Pieces, old: str, new: str) -> Pieces:
+    """After a change that is known only by its outcome."""
+    return followed(pieces, old, diff.hunks(old, new)) if pieces else ()
+
+
+def settled(pieces: Pieces, text: str) -> Pieces:
+    """Without the hunks that somebody else has taken back, with the editor's undo for one."""
+    if all(piece.is_intact(text) for piece in pieces):
+        return pieces
+    result, waiting = [], list(reversed(pieces))
+    while waiting:
+        piece = waiting.pop()
+        content = text[piece.start : piece.end]
+        if not piece.is_intact(text) and (beneath := _peeled_to(piece.hunk, content)) is not None:
+            waiting += reversed(_moved(beneath, piece.start))
+        else:
+            result.append(piece)
+    return tuple(result)
+
+
+def undone(pieces: Pieces, text: str, ids: Collection[int]) -> tuple[Pieces, list[Splice], set[int]]:
+    """Reverses hunks, newest first. Returns the pieces, the splices of `text`, and the ids that had to stay."""
+    left: set[int] = set()
+    while True:
+        result, splices, blocked = _undo_all_but(pieces, text, set(ids) - left)
+        if not blocked:
+            return result, splices, left
+        left |= blocked  # a hunk is undone in all its parts or in none
+
+
+def _undo_all_but(pieces: Pieces, text: str, ids: set[int]) -> tuple[Pieces, list[Splice], set[int]]:
+    result, splices, blocked, shift = list[Piece](), list[Splice](), set[int](), 0
+    for piece in pieces:
+        content, remains = _peel(piece.hunk, text[piece.start : piece.end], ids, blocked)
+        result += _moved(remains, piece.start + shift)
+        shift += len(content) - (piece.end - piece.start)
+        if content != text[piece.start : piece.end]:
+            if splices and splices[-1].end == piece.start:
+                earlier = splices.pop()
+                splices.append(Splice(earlier.start, piece.end, earlier.text + content))
+            else:
+                splices.append(Splice(piece.start, piece.end, content))
+    return tuple(result), splices, blocked
+
+
+def _peel(hunk: Hunk, content: str, ids: set[int], blocked: set[int]) -> tuple[str, list[Piece]]:
+    """What `content` becomes without the hunks in `ids`, and the pieces that remain in it."""
+    out, size, remains = [], 0, []
+    waiting: list[tuple[Hunk | None, str]] = [(hunk, content)]
+    while waiting:
+        top, content = waiting.pop()
+        if top and top.id in ids and not top.lost and content == top.new:
+            position = len(top.old)
+            for start, end, beneath in reversed(top.under):
+                waiting += (None, top.old[end:position]), (beneath, top.old[start:end])
+                position = start
+            waiting.append((None, top.old[:position]))
+            continue
+        if top:
+            blocked |= ids & {top.id, *top.buried}
+            remains.append(Piece(size, size + len(content), top))
+        out.append(content)
+        size += len(content)
+    return "".join(out), remains
+
+
+def _peeled_to(hunk: Hunk, content: str) -> Pieces | None:
+    """The pieces that remain if `content` is what was there before `hunk`, or before some of the hunks under it."""
+    text, pieces = hunk.old, hunk.under
+    for id in sorted(hunk.buried, reverse=True)[:20]:
+        if text == content:
+            break
+        pieces, splices, _ = undone(pieces, text, [id])
+        text = spliced(text, splices)
+    return pieces if text == content else None
+
+
+def _take_until(waiting: list[Piece], offset: int, text: str, with_empty: bool) -> Iterator[Piece]:
+    """Pops what lies before `offset`, cutting a piece that spans it. `with_empty` takes empty pieces at it too."""
+    while waiting and (waiting[-1].start < offset or (with_empty and waiting[-1].end == offset)):
+        piece = start, end, hunk = waiting.pop()
+        if end > offset:
+            lost = not piece.is_intact(text)
+            waiting.append(Piece(offset, end, Hunk(hunk.id, "", hunk.new[offset - start :], lost=lost)))
+            piece = Piece(start, offset, replace(hunk, new=hunk.new[: offset - start], lost=lost))
+        yield piece
+
+
+def _moved(pieces: Iterable[Piece], by: int) -> Pieces:
+    return tuple(Piece(start + by, end + by, hunk) for start, end, hunk in pieces)
+
+
+def _slid(pieces: Pieces, text: str, splice: Splice, floor: int, limit: int) -> Splice:
+    """An insertion or deletion in repeated text can be placed in several ways with the same outcome.
+
+    Prefers one that takes a hunk back, and then one that touches none.
+    """
+    start, end, inserted = splice
+    if (start == end) != bool(inserted):
+        return splice
+    body, size = inserted or text[start:end], end - start
+    left = right = 0
+    while start - left > floor and left < _MAX_SLIDE and text[start - left - 1] == body[(-left - 1) % len(body)]:
+        left += 1
+    while end + right < limit and right < _MAX_SLIDE and text[end + right] == body[right % len(body)]:
+        right += 1
+    near = [piece for piece in pieces if piece.end >= start - left and piece.start <= end + right]
+    edges = {edge - start for first, last, _ in near for edge in (first, last, first - size)}
+
+    def placed(by: int) -> Splice:
+        turn = by % len(body)
+        return Splice(start + by, end + by, inserted and body[turn:] + body[:turn])
+
+    def cost(option: Splice) -> int:
+        if any(option == (first, last, hunk.old) for first, last, hunk in near):
+            return 0
+        return 1 + any(first < option.end and option.start < last for first, last, _ in near)
+
+    return min((placed(by) for by in sorted({0, *edges}, key=abs) if -left <= by <= right), key=cost)
+
+
+def _mapped(pieces: Pieces, splice: Splice) -> Pieces:
+    start, end, text = splice
+    shift = len(text) - (end - start)
+    owner = next((piece for piece in pieces if _absorbs(piece, splice)), None)
+    result, passed = [], False
+    for piece in pieces:
+        first, last, hunk = piece
+        if piece is owner:
+            result.append(Piece(first, last + shift, hunk))
+            passed = True
+        elif last <= start and not passed:
+            result.append(piece)
+        elif first >= end:
+            result.append(Piece(first + shift, last + shift, hunk))
+        else:
+            result.append(_overlapped(piece, splice, result[-1].end if result else 0))
+    return tuple(result)
+
+
+def _absorbs(piece: Piece, splice: Splice) -> bool:
+    """Text at the edge of a hunk is the user's own, unless it mends the hunk or puts back what the hunk removed."""
+    first, last, hunk = piece
+    start, end, text = splice
+    if start < first or end > last:
+        return False
+    if start < end or first < start < last:
+        return True
+    return last - first < len(hunk.new) or (first == last and text == hunk.old)
+
+
+def _overlapped(piece: Piece, splice: Splice, floor: int) -> Piece:
+    first, last, hunk = piece
+    start, end, text = splice
+    if start <= first and last <= end and hunk.new and text.count(hunk.new) == 1:
+        found = start + text.index(hunk.new)
+        if found >= floor:
+            return Piece(found, found + len(hunk.new), hunk)
+    after = start + len(text)
+    low = first if first < start else after
+    high = last - end + after if last > end else (start if first < start else after)
+    return Piece(low, high, replace(hunk, lost=True) if first == last else hunk)

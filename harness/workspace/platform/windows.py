@@ -1,0 +1,117 @@
+"""Windows. Type-checked, but not yet run there."""
+
+import asyncio
+import base64
+import ctypes
+import os
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from ctypes import wintypes
+from functools import cache
+from typing import Any
+
+assert sys.platform == "win32"
+
+SHELL_NAME = "PowerShell"
+READ_FLAGS = os.O_RDONLY | os.O_BINARY
+
+_KILL_ON_JOB_CLOSE = 0x2000
+_BASIC_ACCOUNTING, _EXTENDED_LIMITS = 1, 9
+_SET_QUOTA_AND_TERMINATE, _SYNCHRONIZE = 0x0101, 0x100000
+_WAIT_TIMEOUT = 0x102
+
+
+@cache
+def _kernel32() -> Any:
+    library = ctypes.WinDLL("kernel32", use_last_error=True)
+    library.CreateJobObjectW.restype = library.OpenProcess.restype = wintypes.HANDLE
+    return library
+
+
+class ProcessGroup:
+    """A job object. Its handle closes when this process dies, which ends all that is in it."""
+
+    def __init__(self) -> None:
+        self._job: wintypes.HANDLE | None = None
+
+    def launch(self, argv: Sequence[str]) -> tuple[Sequence[str], dict[str, Any]]:
+        return argv, {"stdin": subprocess.DEVNULL, "creationflags": subprocess.CREATE_NO_WINDOW}
+
+    def adopt(self, pid: int) -> None:
+        kernel32 = _kernel32()
+        self._job = wintypes.HANDLE(kernel32.CreateJobObjectW(None, None))
+        limits = ctypes.create_string_buffer(
+            144 if sys.maxsize > 2**32 else 112
+        )  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+        struct.pack_into("I", limits, 16, _KILL_ON_JOB_CLOSE)
+        kernel32.SetInformationJobObject(self._job, _EXTENDED_LIMITS, limits, len(limits))
+        process = wintypes.HANDLE(kernel32.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, pid))
+        kernel32.AssignProcessToJobObject(self._job, process)
+        kernel32.CloseHandle(process)
+
+    def interrupt(self) -> None:
+        self.kill()  # a process without a console cannot be asked nicely
+
+    def kill(self) -> None:
+        if self._job:
+            _kernel32().TerminateJobObject(self._job, 1)
+
+    def is_alive(self) -> bool:
+        accounting = ctypes.create_string_buffer(48)  # JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
+        if self._job:
+            _kernel32().QueryInformationJobObject(self._job, _BASIC_ACCOUNTING, accounting, len(accounting), None)
+        return bool(struct.unpack_from("I", accounting, 40)[0])
+
+    def release(self) -> None:
+        if self._job:
+            _kernel32().CloseHandle(self._job)
+            self._job = None
+
+
+def shell_argv(command: str) -> list[str]:
+    script = f"$ProgressPreference='SilentlyContinue';[Console]::OutputEncoding=[Text.Encoding]::UTF8\n{command}"
+    encoded = base64.b64encode(script.encode("utf-16-le")).decode()  # so that no quoting rule can change it
+    program = shutil.which("pwsh") or "powershell.exe"
+    return [program, "-NoProfile", "-NonInteractive", "-OutputFormat", "Text", "-EncodedCommand", encoded]
+
+
+def replace_file(new: str, old: str) -> bool:
+    return bool(_kernel32().ReplaceFileW(old, new, None, 0, None, None))  # keeps access lists and streams
+
+
+def rename_new(source: str, target: str) -> None:
+    copy_allowed = 2
+    if not _kernel32().MoveFileExW(source, target, copy_allowed):
+        raise ctypes.WinError(ctypes.get_last_error())
+
+
+def shared_folder(name: str) -> str:
+    folder = os.path.join(tempfile.gettempdir(), name)  # already private to the user
+    os.makedirs(folder, exist_ok=True)
+    return folder
+
+
+def is_running(pid: int) -> bool:
+    process = wintypes.HANDLE(_kernel32().OpenProcess(_SYNCHRONIZE, False, pid))
+    if not process:
+        return False
+    running: bool = _kernel32().WaitForSingleObject(process, 0) == _WAIT_TIMEOUT
+    _kernel32().CloseHandle(process)
+    return running
+
+
+def on_stop_signal(callback: Callable[[], object]) -> None:
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(callback))
+
+
+def uri_path(host: str, path: str) -> str:
+    if host and host != "localhost":
+        return f"//{host}{path}"
+    return path[1:] if path[2:3] == ":" else path

@@ -1,0 +1,131 @@
+"""Runs child processes, and makes sure that they end."""
+
+import asyncio
+import os
+import subprocess
+from collections.abc import Callable, Collection, Sequence
+
+from harness.workspace.platform import system
+from harness.workspace.tasks import uninterrupted
+
+_GRACE_SECONDS = 0.5
+_NON_INTERACTIVE = {
+    "DEBIAN_FRONTEND": "noninteractive",
+    "EDITOR": "false",
+    "GCM_INTERACTIVE": "never",
+    "GIT_EDITOR": "false",
+    "GIT_PAGER": "cat",
+    "GIT_TERMINAL_PROMPT": "0",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "PYTHONUNBUFFERED": "1",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "TERM": "dumb",
+    "VISUAL": "false",
+}
+
+
+class Processes:
+    """Starts children with no input, no terminal, and none of the `hidden_variables`."""
+
+    def __init__(self, hidden_variables: Collection[str] = ()) -> None:
+        self._hidden_variables = hidden_variables
+        self._environment: dict[str, str] | None = None
+        self._lingering: set[_Child] = set()
+
+    async def run(self, argv: Sequence[str], folder: str, on_output: Callable[[bytes], object]) -> int:
+        """Returns the exit code when the child itself ends; what it left running goes on until `close`.
+
+        `on_output` gets standard output and error, merged. If it raises, or on cancellation, the whole group ends.
+        """
+        child = _Child(on_output)
+        try:
+            await uninterrupted(child.start(argv, folder, self._variables()))
+            code = await child.wait()
+        except BaseException:
+            await uninterrupted(child.stop())
+            raise
+        self._lingering.add(child)
+        self._release_when_gone(child)
+        return code
+
+    def close(self) -> None:
+        for child in self._lingering:
+            child.group.kill()
+            child.release()
+        self._lingering.clear()
+
+    def _release_when_gone(self, child: "_Child") -> None:
+        """An empty group's number may be given to a stranger, so it must not stay on any list."""
+        if child.group.is_alive():
+            asyncio.get_running_loop().call_later(1, self._release_when_gone, child)
+        else:
+            child.release()
+            self._lingering.discard(child)
+
+    def _variables(self) -> dict[str, str]:
+        if self._environment is None:
+            shown = {name: value for name, value in os.environ.items() if name not in self._hidden_variables}
+            self._environment = shown | _NON_INTERACTIVE
+        return self._environment
+
+
+class _Child(asyncio.SubprocessProtocol):
+    def __init__(self, on_output: Callable[[bytes], object]) -> None:
+        self.group = system.ProcessGroup()
+        self._on_output: Callable[[bytes], object] | None = on_output
+        self._transport: asyncio.SubprocessTransport | None = None
+        self._exited = asyncio.Event()
+        self._done = asyncio.Event()
+        self._output_ended = False
+        self._error: Exception | None = None
+
+    async def start(self, argv: Sequence[str], folder: str, variables: dict[str, str]) -> None:
+        argv, options = self.group.launch(argv)
+        self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: self, *argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd=folder, env=variables, **options
+        )
+        self.group.adopt(self._transport.get_pid())
+
+    async def wait(self) -> int:
+        await self._done.wait()
+        self._on_output = None
+        if self._error:
+            raise self._error
+        assert self._transport
+        return self._transport.get_returncode() or 0
+
+    async def stop(self) -> None:
+        if self._transport:
+            self.group.interrupt()  # first a chance to remove lock files and the like
+            deadline = asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.group.kill)
+            await self._exited.wait()
+            deadline.cancel()
+            self.group.kill()
+            self._on_output = None
+            self.release()
+
+    def release(self) -> None:
+        self.group.release()
+        if self._transport:
+            self._transport.close()
+
+    def pipe_data_received(self, fd: int, data: bytes | bytearray) -> None:
+        try:
+            if self._on_output:
+                self._on_output(bytes(data))
+        except Exception as error:
+            self._error, self._on_output = error, None
+            self._done.set()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._output_ended = True
+        if self._exited.is_set():
+            self._done.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        if self._output_ended:
+            self._done.set()
+        else:  # what is in the pipe comes at once, but its end may never: a grandchild can hold it open
+            asyncio.get_running_loop().call_later(0.05, self._done.set)

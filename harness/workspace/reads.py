@@ -1,0 +1,45 @@
+"""Remembers what one session's model last saw of each file, to tell it what others changed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.workspace import diff
+from harness.workspace.text import digest
+
+_MAX_KEPT_CHARS = 500_000
+_MAX_DIFF_CHARS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    digest: str
+    encoding: str
+    text: str | None
+    """None if it is too large to keep."""
+
+
+class Reads:
+    def __init__(self) -> None:
+        self.files: dict[str, Read] = {}
+        self.on_first: Callable[[str], None] = lambda path: None
+
+    def note(self, path: str, text: str, encoding: str) -> str:
+        """Returns the digest of `text`."""
+        is_first = path not in self.files
+        read = self.files[path] = Read(digest(text), encoding, text if len(text) <= _MAX_KEPT_CHARS else None)
+        if is_first:
+            self.on_first(path)
+        return read.digest
+
+    def change(self, path: str, text: str) -> str | None:
+        """None if `text` is what was last seen. Otherwise a diff, which is empty if the change is large."""
+        read = self.files.get(path)
+        if read is None or read.digest == digest(text):
+            return None
+        change = "" if read.text is None else diff.unified(read.text, text, context=1)
+        return change if len(change) <= _MAX_DIFF_CHARS else ""
+
+    def move(self, source: str, target: str) -> None:
+        if read := self.files.pop(source, None):
+            self.files[target] = read
+            self.on_first(target)

@@ -1,0 +1,148 @@
+"""Finds files and lines, with ripgrep if it is on the PATH. Unsaved text takes the place of its file."""
+
+import asyncio
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from harness.kernel import ToolError
+from harness.workspace import paths
+from harness.workspace.files import Files
+from harness.workspace.globs import Glob
+from harness.workspace.processes import Processes
+
+MAX_FOUND = 20_000
+SEARCH_SECONDS = 60
+
+_LINE_CHARS = 300
+_RIPGREP = [
+    "--no-config",
+    "--hidden",
+    "--no-require-git",
+    "--no-ignore-global",
+    "--no-messages",
+    "--null",
+    "-g",
+    "!.git",
+]
+_RIPGREP_LINES = ["-Hn", "--no-heading", "--color=never", "--crlf", "--max-columns=1200", "--max-columns-preview"]
+
+
+class Match(NamedTuple):
+    path: str
+    number: int
+    line: str
+
+
+class _Enough(Exception):
+    pass
+
+
+class Search:
+    """Leaves out what ignore files name, and `.git`, and follows no links. Stops after `MAX_FOUND` results."""
+
+    def __init__(self, files: Files, processes: Processes) -> None:
+        self._files = files
+        self._processes = processes
+
+    async def files(self, folder: str, glob: Glob) -> list[str]:
+        found = {path for path in self._files.unsaved() if _selects(folder, glob, path)}
+
+        def take(record: bytes) -> None:
+            if _selects(folder, glob, path := os.fsdecode(record)):
+                found.add(path)
+                if len(found) >= MAX_FOUND:
+                    raise _Enough
+
+        if os.path.isdir(folder):
+            await self._scan(folder, None, glob, b"\0", take)
+        return sorted(found, key=lambda path: (path.count(os.sep), path))
+
+    async def lines(self, target: str, pattern: str, glob: Glob | None) -> list[Match]:
+        everywhere = target == self._files.root
+        unsaved = {
+            path: buffer.text
+            for path, buffer in self._files.unsaved().items()
+            if _selects(target, glob, path) or (everywhere and not glob and path.startswith(paths.UNTITLED))
+        }
+        found = await self._in_buffers(unsaved, pattern) if unsaved else []
+        if os.path.isdir(target) or os.path.isfile(target):
+            found += await self._on_disk(
+                target, pattern, glob, lambda p: p not in unsaved and _selects(target, glob, p)
+            )
+        elif not unsaved:
+            if os.path.exists(target):
+                raise ToolError(f"{self._files.label(target)} is a device, pipe or socket, not a file.")
+            raise paths.not_found(self._files.root, target)
+        return sorted(found)
+
+    async def _in_buffers(self, texts: dict[str, str], pattern: str) -> list[Match]:
+        """Searches copies, so that a pattern means the same in a buffer as on disk."""
+        with tempfile.TemporaryDirectory(prefix="orca-search-") as folder:
+            copies = {os.path.join(folder, f"{number}.buffer"): path for number, path in enumerate(texts)}
+            for copy, path in copies.items():
+                with open(copy, "w", encoding="utf-8", errors="replace", newline="") as file:
+                    file.write(texts[path])
+            found = await self._on_disk(folder, pattern, None, lambda _: True)
+        return [match._replace(path=copies[match.path]) for match in found]
+
+    async def _on_disk(
+        self, target: str, pattern: str, glob: Glob | None, wanted: Callable[[str], bool]
+    ) -> list[Match]:
+        found: list[Match] = []
+        complaints: list[str] = []
+
+        def take(record: bytes) -> None:
+            name, separator, rest = record.partition(b"\0")
+            number, _, line = rest.partition(b":")
+            if not separator or not number.isdigit():
+                complaints.append(record.decode("utf-8", "replace"))
+            elif wanted(path := os.fsdecode(name)):
+                text = line.decode("utf-8", "replace").removesuffix("\r")
+                found.append(Match(path, int(number), text[:_LINE_CHARS] + "..." * (len(text) > _LINE_CHARS)))
+                if len(found) >= MAX_FOUND:
+                    raise _Enough
+
+        code = await self._scan(target, pattern, glob, b"\n", take)
+        if code not in (0, 1) and complaints and not found:
+            raise ToolError("\n".join(complaints[:8]))
+        return found
+
+    async def _scan(
+        self, target: str, pattern: str | None, glob: Glob | None, separator: bytes, take: Callable[[bytes], None]
+    ) -> int:
+        rest = b""
+
+        def split(data: bytes) -> None:
+            nonlocal rest
+            *records, rest = (rest + data).split(separator)
+            for record in records:
+                take(record)
+
+        try:
+            with suppress(_Enough):
+                async with asyncio.timeout(SEARCH_SECONDS):
+                    return await self._processes.run(_argv(target, pattern, glob), self._files.root, split)
+        except TimeoutError:
+            raise ToolError(f"The search took over {SEARCH_SECONDS} s. Narrow it, or simplify the pattern.") from None
+        return 0
+
+
+def _argv(target: str, pattern: str | None, glob: Glob | None) -> list[str]:
+    if (ripgrep := shutil.which("rg")) is None:
+        script = os.path.join(os.path.dirname(__file__), "scan.py")
+        return [sys.executable, "-E", "-P", script, target, *([] if pattern is None else [pattern])]
+    argv = [ripgrep, *_RIPGREP]
+    if glob and glob.is_names_only and not any(set(name) & set(":[{}\\") or "**" in name for name in glob.names):
+        argv += [f"--type-add=wanted:{name}" for name in glob.names] + ["--type=wanted"]  # -g would beat .gitignore
+    return [*argv, *(["--files"] if pattern is None else [*_RIPGREP_LINES, f"--regexp={pattern}"]), "--", target]
+
+
+def _selects(target: str, glob: Glob | None, path: str) -> bool:
+    if path == target:
+        return True
+    return paths.is_within(target, path) and (glob is None or glob.matches(paths.label(target, path)))

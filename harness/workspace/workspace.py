@@ -1,0 +1,59 @@
+"""A folder that the agent works in."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+from harness.workspace import paths
+from harness.workspace.editor import Editor
+from harness.workspace.files import Files
+from harness.workspace.journal import Journal
+from harness.workspace.outputs import Outputs
+from harness.workspace.processes import Processes
+from harness.workspace.reads import Reads
+from harness.workspace.search import Search
+
+
+class Workspace:
+    """What the tools share. One workspace can serve several agents and sessions.
+
+    It is not a sandbox: paths outside `root` work, and it takes a policy to refuse them.
+
+    `editor` lets the tools see open buffers. `session_folder` maps a session id to where its journal and capped outputs
+    are kept; without it they last as long as this object. Commands do not get the `hidden_variables`.
+
+    `root`, `outputs`, `resolve` and `close` are public. The rest serves this package's own tools.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        *,
+        editor: Editor | None = None,
+        session_folder: Callable[[str], str] | None = None,
+        hidden_variables: Collection[str] = (),
+    ) -> None:
+        self.root = os.path.realpath(root)
+        if not os.path.isdir(self.root):
+            raise NotADirectoryError(f"{self.root} is not a folder")
+        self.outputs = Outputs(session_folder and (lambda id: os.path.join(session_folder(id), "outputs")))
+        self.files = Files(self.root, editor)
+        self.processes = Processes(hidden_variables)
+        self.search = Search(self.files, self.processes)
+        self.reads: defaultdict[str, Reads] = defaultdict(Reads)
+        self._session_folder = session_folder
+        self._journals: dict[str, Journal] = {}
+
+    def resolve(self, path: str, *, follow: bool = True) -> str:
+        """The absolute path, with links resolved. Without `follow`, a link at its end stays."""
+        return paths.resolve(self.root, path, follow=follow)
+
+    def journal(self, session_id: str) -> Journal:
+        if session_id not in self._journals:
+            folder = self._session_folder and os.path.join(self._session_folder(session_id), "journal")
+            self._journals[session_id] = Journal(self.files, folder)
+        return self._journals[session_id]
+
+    def close(self) -> None:
+        """Ends what commands left running. That also happens when this process ends."""
+        self.processes.close()
