@@ -1,0 +1,114 @@
+"""Starts a daemon and holds sessions with it."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from orca_client.rpc import DaemonError, Handler, Peer
+
+Event = dict[str, Any]
+"""An event as it is on the wire. Ignore a `type` that you don't know."""
+
+
+class Client:
+    """Use it with `async with`: the daemon starts on entry, and it and its children end on exit.
+
+    `flags` are added to `command`, which by default is `serve` in this Python's own installation.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] = ".",
+        *,
+        flags: Sequence[str] = (),
+        command: Sequence[str] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._folder = Path(folder).resolve()
+        # -P keeps a `harness` folder in the project from being imported in place of ours.
+        self._command = [*(command or (sys.executable, "-E", "-P", "-m", "orca_daemon", "serve")), *flags]
+        self._env = env
+        self._handlers: dict[str, Handler] = {}
+        self._listeners: dict[str, asyncio.Queue[Event | None]] = {}
+
+    async def __aenter__(self) -> Self:
+        pipe = asyncio.subprocess.PIPE
+        try:
+            self._process = await asyncio.create_subprocess_exec(
+                *self._command, stdin=pipe, stdout=pipe, cwd=self._folder, env=self._env
+            )
+        except OSError as error:
+            raise DaemonError(f"Cannot start {self._command[0]} in {self._folder}: {error}") from error
+        self._peer = Peer(self._process, self._take, self._handlers)
+        try:
+            answers = {name.removeprefix("orca/"): True for name in self._handlers}
+            capabilities = {"experimental": {"orca": answers}}
+            await self.request(
+                "initialize", processId=os.getpid(), rootUri=self._folder.as_uri(), capabilities=capabilities
+            )
+        except BaseException:
+            await self.__aexit__()
+            raise
+        self._peer.notify("initialized", {})
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        try:
+            await asyncio.wait_for(self._process.wait(), 10)
+        finally:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+        await self._peer.wait_closed()
+
+    async def request(self, method: str, /, **params: object) -> Any:
+        """Any request of the protocol. Params that are None are left out. Raises `DaemonError`."""
+        return await self._peer.request(method, {name: value for name, value in params.items() if value is not None})
+
+    async def status(self) -> dict[str, Any]:
+        return dict(await self.request("orca/status"))
+
+    async def new_session(self, *, mode: str | None = None, cwd: str | os.PathLike[str] | None = None) -> "Session":
+        made = await self.request("orca/session/new", mode=mode, cwd=cwd and str(self._folder / cwd))
+        return Session(self, made["sessionId"])
+
+    def _take(self, method: str, params: Any) -> None:
+        if method == "orca/event" and (listener := self._listeners.get(params["sessionId"])):
+            listener.put_nowait(params["event"])
+
+
+class Session:
+    def __init__(self, client: Client, session_id: str) -> None:
+        self.id = session_id
+        self._client = client
+        self._turn = asyncio.Lock()
+
+    async def stream(self, text: str) -> AsyncGenerator[Event, None]:
+        """Yields the events of one run; the last is its `result` or `error`. Closing it early cancels the run."""
+        async with self._turn:
+            events = self._client._listeners[self.id] = asyncio.Queue()
+            request = asyncio.create_task(self._client.request("orca/session/prompt", sessionId=self.id, text=text))
+            request.add_done_callback(lambda _: events.put_nowait(None))
+            try:
+                while (event := await events.get()) is not None:
+                    yield event
+                request.result()
+            finally:
+                if not request.done():
+                    with suppress(DaemonError):
+                        await self.cancel()
+                        await request  # so that the end of this run is not taken for part of the next
+                del self._client._listeners[self.id]
+
+    async def prompt(self, text: str) -> Event:
+        """Runs a prompt to its end, and returns its `result` or `error` event."""
+        async with aclosing(self.stream(text)) as events:
+            return [event async for event in events if event["type"] in ("result", "error")][-1]
+
+    async def cancel(self) -> None:
+        await self._client.request("orca/session/cancel", sessionId=self.id)

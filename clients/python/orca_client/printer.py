@@ -1,0 +1,122 @@
+"""Prints events for a person: the model's words on standard output, and all else on standard error."""
+
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any, TextIO
+
+_CONTROLS = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
+_BOLD, _DIM, _RED, _GREEN, _YELLOW = "1", "2", "31", "32", "33"
+_MAX_LINES = 6
+_MAX_DIFF_LINES = 40
+
+
+def harmless(text: str) -> str:
+    """Without anything that a terminal would obey."""
+    return _CONTROLS.sub("", text)
+
+
+def paint(text: str, colour: str, stream: TextIO) -> str:
+    return f"\x1b[{colour}m{text}\x1b[0m" if colour and stream.isatty() and not os.environ.get("NO_COLOR") else text
+
+
+def diff_colour(line: str) -> str:
+    return {"+": _GREEN, "-": _RED}.get(line[:1], _DIM)
+
+
+class Printer:
+    def __init__(self) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="replace")
+        self._open_line: TextIO | None = None
+        self._titles: dict[str, str] = {}
+        self._last_call = ""
+        self._input = self._cached = self._output = 0
+        self._cost = 0.0
+
+    def show(self, event: Mapping[str, Any]) -> None:
+        match event["type"]:
+            case "assistant_delta":
+                self._stream(event["text"], sys.stdout, "")
+            case "reasoning_delta":
+                self._stream(event["text"], sys.stderr, _DIM)
+            case "assistant":
+                self._end_line()
+            case "tool_call":
+                self._titles[event["callId"]] = title = _title(event["name"], event["arguments"])
+                self._last_call = event["callId"]
+                self._line(f"> {title}", _BOLD)
+            case "tool_result":
+                self._result(event)
+            case "retry":
+                self._line(f"{event['message']} Trying again in {event['delaySeconds']:g} s.", _YELLOW)
+            case "notice":
+                self._line(event["message"], _DIM if event["level"] == "info" else _YELLOW)
+            case "usage":
+                self._count(event)
+            case "error":
+                self._line(f"Error: {event['message']}", _RED)
+            case "result":
+                self._finish(event["status"])
+
+    def _result(self, event: Mapping[str, Any]) -> None:
+        title = self._titles.pop(event["callId"], "")
+        if event["callId"] != self._last_call:
+            self._line(f"< {title}", _DIM)
+        self._last_call = ""
+        display, lines = event.get("display") or {}, event["output"].rstrip().split("\n")
+        if display.get("kind") == "diff":
+            for line in _shortened(display["diff"].split("\n"), _MAX_DIFF_LINES, 0):
+                self._line(f"  {line}", diff_colour(line))
+        elif event["name"] == "read_file" and not event["isError"]:
+            self._line(f"  {len(lines)} line{'s' * (len(lines) > 1)}", _DIM)
+        else:
+            for line in _shortened(lines, _MAX_LINES // 2, _MAX_LINES // 2):
+                self._line(f"  {line[:300]}", _RED if event["isError"] else _DIM)
+
+    def _count(self, event: Mapping[str, Any]) -> None:
+        self._input += event["inputTokens"]
+        self._cached += event["cachedTokens"]
+        self._output += event["outputTokens"]
+        self._cost += event.get("cost", 0)
+
+    def _finish(self, status: str) -> None:
+        if status != "completed":
+            self._line("Cancelled." if status == "cancelled" else "Stopped at the turn limit (--max-turns).", _YELLOW)
+        if self._input:
+            cost = f", ${self._cost:.4f}" if self._cost else ""
+            self._line(f"{self._input:,} tokens in ({self._cached:,} cached), {self._output:,} out{cost}", _DIM)
+
+    def _stream(self, text: str, stream: TextIO, colour: str) -> None:
+        if stream is not self._open_line:
+            self._end_line()
+        print(paint(harmless(text), colour, stream), end="", file=stream, flush=True)
+        self._open_line = None if text.endswith("\n") else stream
+
+    def _line(self, text: str, colour: str) -> None:
+        self._end_line()
+        print(paint(harmless(text), colour, sys.stderr), file=sys.stderr, flush=True)
+
+    def _end_line(self) -> None:
+        if self._open_line:
+            print(file=self._open_line, flush=True)
+            self._open_line = None
+
+
+def _title(name: str, arguments: Mapping[str, Any]) -> str:
+    main = [str(arguments[key]) for key in ("command", "pattern", "query", "path", "to") if key in arguments]
+    summary = " ".join(" ".join(main).split()) or json.dumps(arguments, ensure_ascii=False)
+    return f"{name} {summary[:200]}{'...' * (len(summary) > 200)}"
+
+
+def _shortened(lines: list[str], head: int, tail: int) -> list[str]:
+    if len(lines) <= head + tail + 1:
+        return lines
+    return [*lines[:head], f"... {len(lines) - head - tail} more lines", *lines[len(lines) - tail :]]

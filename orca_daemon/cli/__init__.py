@@ -1,0 +1,17 @@
+"""The `orca-daemon` command. Each subcommand is a module here, imported only when it is chosen."""
+
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from orca_daemon.cli.parser import make_parser
+
+
+def main() -> NoReturn:
+    options = make_parser().parse_args()
+    # httpx would import its own command line, and with it rich and click, wherever those happen to be installed.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    try:
+        sys.exit(import_module(f"orca_daemon.cli.{options.command}").main(options))
+    except KeyboardInterrupt:
+        sys.exit(130)

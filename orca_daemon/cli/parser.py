@@ -1,0 +1,43 @@
+"""The command line."""
+
+import argparse
+
+from orca_daemon import __version__
+
+_SETTINGS = {
+    "provider": ("NAME", "openai (any chat-completions server) or local (llama.cpp, in this process)"),
+    "model": ("NAME", "the model; for local, a GGUF file or a Hugging Face name"),
+    "base_url": ("URL", "the server, such as http://localhost:8080/v1"),
+    "mode": ("MODE", "ask (default), edit (workspace writes pass), plan (read-only) or auto (nothing asks)"),
+    "context_window": ("N", "the model's window, in tokens"),
+    "max_turns": ("N", "model calls for one prompt (default 100)"),
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    for key, (placeholder, meaning) in _SETTINGS.items():
+        shared.add_argument(f"--{key.replace('_', '-')}", metavar=placeholder, help=meaning)
+
+    parser = argparse.ArgumentParser(
+        "orca-daemon", description="A coding agent that you can keep typing beside.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"orca-daemon {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, meaning: str, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        # An abbreviation that works today would break when a flag is added.
+        return commands.add_parser(name, parents=parents, help=meaning, description=meaning, allow_abbrev=False)
+
+    serve = command("serve", "talk to an editor over standard input and output", shared)
+    serve.add_argument("--stdio", action="store_true", help="accepted because some editors pass it")
+
+    run = command("run", "carry out one prompt in the current folder", shared)
+    run.add_argument("prompt")
+    run.add_argument("--json", action="store_true", help="print one event per line")
+    return parser
+
+
+def flags(options: argparse.Namespace) -> dict[str, object]:
+    """The settings that were given."""
+    return {key: value for key in _SETTINGS if (value := getattr(options, key)) is not None}

@@ -1,0 +1,1 @@
+"""Config, assembly and sessions: all that the front doors share."""

@@ -1,0 +1,37 @@
+"""Every setting, with its type and default."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _web_address(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an address such as http://localhost:8080/v1")
+    return value.rstrip("/").removesuffix("/chat/completions")
+
+
+Mode = Literal["plan", "ask", "edit", "auto"]
+"""From the strictest to the freest."""
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, str_strip_whitespace=True)
+
+    provider: Annotated[Literal["openai", "local"], BeforeValidator(_lower)] = "openai"
+    model: str | None = None
+    base_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    request: dict[str, JsonValue] = {}
+    text_tool_calls: bool = False
+    context_window: int | None = Field(None, ge=1000)
+
+    mode: Annotated[Mode, BeforeValidator(_lower)] = "ask"
+    max_turns: int = Field(100, ge=1)
+    max_parallel_tools: int = Field(128, ge=1)
+    promote_tools: tuple[str, ...] = ()

@@ -1,0 +1,36 @@
+"""How a method is declared and called."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from orca_daemon.host.host import Host, UsageError
+from orca_daemon.protocol.base import Wire
+
+W = TypeVar("W", bound=Wire)
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    params: type[Wire]
+    handler: Callable[[Host, Any], Awaitable[object]]
+
+
+async def invoke(method: Method, host: Host, params: object) -> object:
+    """Takes and returns plain JSON values. Raises `UsageError` for bad params."""
+    return plain(await method.handler(host, parse(method.params, params)))
+
+
+def parse(model: type[W], params: object) -> W:
+    try:
+        # A client in Lua cannot tell an empty object from an empty array.
+        return model.model_validate({} if params is None or params == [] else params)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc'])) or 'params'}: {each['msg']}" for each in error.errors()[:5])
+        raise UsageError("; ".join(problems)) from None
+
+
+def plain(result: object) -> object:
+    return result.model_dump(by_alias=True) if isinstance(result, Wire) else result

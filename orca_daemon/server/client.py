@@ -1,0 +1,34 @@
+"""What a client said about itself in `initialize`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from orca_daemon.host import uris
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """Anything that is missing or malformed counts as not offered."""
+
+    greeting: dict[str, Any]
+
+    def offers(self, *path: str) -> bool:
+        value = self.greeting.get("capabilities")
+        for name in path:
+            value = value.get(name) if isinstance(value, dict) else None
+        return bool(value)
+
+    def answers(self, request: str) -> bool:
+        return self.offers("experimental", "orca", request)
+
+    @property
+    def process_id(self) -> int | None:
+        number = self.greeting.get("processId")
+        return number if isinstance(number, int) and 0 < number < 2**31 else None
+
+    @property
+    def folders(self) -> list[str]:
+        listed = self.greeting.get("workspaceFolders")
+        named = [each.get("uri") for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+        found = (uris.to_path(uri) for uri in named or [self.greeting.get("rootUri")] if isinstance(uri, str))
+        return [folder for folder in found if folder]

@@ -1,0 +1,112 @@
+"""JSON-RPC on pygls, with plain JSON params and an answer to every request."""
+
+import asyncio
+import itertools
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from lsprotocol.types import ResponseError
+from pygls.exceptions import (
+    JsonRpcException,
+    JsonRpcInternalError,
+    JsonRpcInvalidRequest,
+    JsonRpcParseError,
+)
+from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage
+
+from orca_daemon.server.framing import BadFrame
+
+_log = logging.getLogger(__name__)
+_numbers = itertools.count(1)
+
+
+class Connection(JsonRPCProtocol):
+    """pygls keeps track of requests and their cancellation. Its own decoding is left out, because it renames keys,
+    takes any nested `jsonrpc` object for a message, and leaves a request that it cannot decode without an answer."""
+
+    on_request: Callable[[str, Any], Awaitable[object]]
+    on_notification: Callable[[str, Any], None]
+    """Runs at once, so that notifications take effect in order."""
+
+    def receive(self, body: bytes | BadFrame) -> None:
+        if isinstance(body, BadFrame):
+            return self._refuse(None, JsonRpcInvalidRequest(body))
+        try:
+            message = json.loads(body)
+        except (ValueError, RecursionError) as error:
+            return self._refuse(None, JsonRpcParseError(f"not JSON: {error}"))
+        if not isinstance(message, dict) or not isinstance(message.get("id"), str | int | None):
+            return self._refuse(
+                None, JsonRpcInvalidRequest("a message is an object whose id is a string or an integer")
+            )
+        number, method = message.get("id"), message.get("method")
+        if method is None and message.keys() & {"result", "error"}:
+            return self._settle(number, message)
+        if not isinstance(method, str):
+            return self._refuse(number, JsonRpcInvalidRequest("method must be a string"))
+        if number is None:
+            return self._take_notification(method, message.get("params"))
+        self._handle_request(number, method, message.get("params"))
+        return None
+
+    async def request(self, method: str, params: object) -> Any:
+        """Raises `JsonRpcException` for an error reply. If cancelled, it withdraws the request."""
+        number = f"orca-{next(_numbers)}"
+        try:
+            return await asyncio.wrap_future(self.send_request(method, params, msg_id=number))
+        except asyncio.CancelledError:
+            self.notify("$/cancelRequest", {"id": number})
+            raise
+
+    def _take_notification(self, method: str, params: Any) -> None:
+        try:
+            if method == "$/cancelRequest":
+                self._handle_cancel_notification(params["id"])
+            else:
+                self.on_notification(method, params)
+        except Exception as error:
+            _log.warning("Could not take %s: %r", method, error)
+
+    def _settle(self, number: Any, message: dict[str, Any]) -> None:
+        if not str(number).startswith("orca-"):
+            return
+        error = message.get("error")
+        said = error.get("message") if isinstance(error, dict) else error
+        self._handle_response(
+            number, message.get("result"), None if error is None else ResponseError(-32603, str(said))
+        )
+
+    def _refuse(self, number: Any, error: JsonRpcException) -> None:
+        self._send_response(number, error=error.to_response_error())
+
+    def _get_handler(self, feature_name: str) -> Callable[[Any], Any]:
+        async def handle(params: Any) -> object:
+            try:
+                return await self.on_request(feature_name, params)
+            except JsonRpcException:
+                raise
+            except Exception as error:
+                _log.exception("%s failed", feature_name)
+                raise JsonRpcInternalError(f"{type(error).__name__}: {error}") from error
+
+        return handle
+
+    def _send_response(self, msg_id: Any, result: Any = None, error: ResponseError | None = None) -> None:
+        if error is not None:
+            data = {} if error.data is None else {"data": error.data}
+            return self._write({"id": msg_id, "error": {"code": error.code, "message": error.message, **data}})
+        try:
+            return self._write({"id": msg_id, "result": result})
+        except (TypeError, ValueError, RecursionError) as failure:
+            return self._refuse(msg_id, JsonRpcInternalError(f"the result is not JSON: {failure}"))
+
+    def _send_data(self, data: JsonRPCNotification | JsonRPCRequestMessage) -> None:
+        number = {"id": data.id} if isinstance(data, JsonRPCRequestMessage) else {}
+        self._write({**number, "method": data.method, "params": data.params})
+
+    def _write(self, message: dict[str, Any]) -> None:
+        assert self.writer
+        text = json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        self.writer.write(text.encode("utf-8", "replace"))

@@ -1,0 +1,70 @@
+"""Owns standard input and output, with a thread for each, so that a slow client never stalls the loop."""
+
+import asyncio
+import logging
+import os
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from orca_daemon.server.framing import BadFrame, frame, read_frames
+
+MAX_UNREAD_BYTES = 256_000_000
+
+_log = logging.getLogger(__name__)
+
+
+class Stdio:
+    """Moves the client's pipes off descriptors 0 and 1, where any library or child could read or write them."""
+
+    def __init__(self) -> None:
+        self._input = open(os.dup(0), "rb")  # noqa: SIM115 - both last as long as the process
+        self._output = open(os.dup(1), "wb")  # noqa: SIM115
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._queued = self._written = 0
+        self._writer = threading.Thread(target=self._write_all, daemon=True)
+
+    def start(self, on_frame: Callable[[bytes | BadFrame], None], on_end: Callable[[], None]) -> None:
+        """Both callbacks run in the current loop. `on_end` means that the client is gone."""
+        self._loop, self._on_end = asyncio.get_running_loop(), on_end
+        self._writer.start()
+        threading.Thread(target=self._read_all, args=(on_frame,), daemon=True).start()
+
+    def write(self, data: bytes) -> None:
+        """Queues the body of one message."""
+        if self._queued - self._written > MAX_UNREAD_BYTES:
+            _log.error("The client has stopped reading, with %d MB waiting for it.", MAX_UNREAD_BYTES // 10**6)
+            self._on_end()
+            return
+        self._queued += len(framed := frame(data))
+        self._outbox.put(framed)
+
+    def close(self) -> None:
+        """Gives the client a moment to take what is left."""
+        self._outbox.put(None)
+        self._writer.join(2)
+
+    def _read_all(self, on_frame: Callable[[bytes | BadFrame], None]) -> None:
+        with suppress(OSError):
+            for body in read_frames(self._input):
+                self._post(on_frame, body)
+        self._post(self._on_end)
+
+    def _write_all(self) -> None:
+        try:
+            while (data := self._outbox.get()) is not None:
+                self._output.write(data)
+                self._written += len(data)
+                if self._outbox.empty():
+                    self._output.flush()
+            self._output.flush()
+        except OSError:
+            self._post(self._on_end)
+
+    def _post(self, callback: Callable[..., None], *arguments: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(callback, *arguments)

@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import settings
+
+from support.daemon import Sandbox
+from support.model_server import ModelServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def sandbox(tmp_path, model):
+    made = Sandbox(tmp_path, model)
+    yield made
+    made.close()
