@@ -53,6 +53,9 @@ class Keyed:
 
     keys: tuple[Hashable, ...]
 
+    def __post_init__(self) -> None:
+        frozenset(self.keys)  # keys come from the model: one that cannot be hashed must fail its call, not the batch
+
 
 @dataclass(frozen=True, slots=True)
 class Serial:

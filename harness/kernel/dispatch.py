@@ -12,7 +12,7 @@ from harness.kernel.errors import RunError
 from harness.kernel.messages import Call, ToolResult
 from harness.kernel.order import Order
 from harness.kernel.run import Run, ToolContext
-from harness.kernel.toolbox import NOT_STARTED, failure, stopped
+from harness.kernel.toolbox import NOT_STARTED, checked, current_task, failure, stopped
 
 
 class Batch:
@@ -32,6 +32,7 @@ class Batch:
         self._order: Order | None = None
         self._sharing = False
         self._stopping = False
+        self._earlier_cancels = 0
         run._results = self._results
 
     async def dispatch(self) -> None:
@@ -39,7 +40,10 @@ class Batch:
         for hook in self._run.agent._hooks.on_batch:
             hook(self.calls, self._run)
         if len(self.calls) == 1:
-            await _in_own_context(self._work(0, None))
+            self._earlier_cancels = current_task().cancelling()
+            swallowed = await _in_own_context(self._work(0, None))
+            if swallowed and self._is_stopping() and not _caught_by_task_group(swallowed):
+                raise swallowed
         else:
             await _Workers(self).run()
 
@@ -56,13 +60,15 @@ class Batch:
         ready, order, observers = self._ready, self._order, run.agent._hooks.on_result
         new = object.__new__
         if variables is not None:
-            untouched, cancelling = variables.copy(), _current_task().cancelling
+            untouched, cancelling = variables.copy(), current_task().cancelling
         while True:
             context = new(ToolContext)  # a call of __init__ would be a fifth of this loop
             context.call = call = calls[index]
             context.run = run
             try:
                 result = await runners[index](call.arguments, context)
+                if type(result) is not ToolResult:
+                    checked(result)
             except RunError as error:
                 self._interrupted[index] = ToolResult(f"Failed, and stopped the run: {error}", True)
                 raise
@@ -83,7 +89,7 @@ class Batch:
             index = ready.popleft()
 
     def _is_stopping(self) -> bool:
-        return self._stopping or (len(self.calls) == 1 and _current_task().cancelling() > 0)
+        return self._stopping or (len(self.calls) == 1 and current_task().cancelling() > self._earlier_cancels)
 
 
 class _Workers:
@@ -136,10 +142,16 @@ class _Workers:
             self._idle.set_result(None)
 
     async def _cancel(self) -> None:
+        """A further cancellation is passed on to the calls, and does not end the wait for them."""
         self._batch._sharing = False
         for task in self._tasks:
             task.cancel()
-        await asyncio.wait(self._tasks)
+        try:
+            await asyncio.wait(self._tasks)
+        except asyncio.CancelledError:
+            if self._tasks:
+                await self._cancel()
+            raise
 
 
 def _start(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None], variables: Context) -> asyncio.Task[None]:
@@ -148,24 +160,27 @@ def _start(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None], var
     return asyncio.Task(work, loop=loop, context=variables)
 
 
-def _current_task() -> asyncio.Task[Any]:
-    task = asyncio.current_task()
-    assert task is not None
-    return task
+def _caught_by_task_group(cancel: asyncio.CancelledError) -> bool:
+    """Before Python 3.13, a `TaskGroup` whose child fails cancels its own task and does not take that back."""
+    trace = cancel.__traceback__
+    return trace is not None and trace.tb_frame.f_globals.get("__name__") == "asyncio.taskgroups"
 
 
 @types.coroutine
-def _in_own_context(work: Coroutine[Any, Any, None]) -> Generator[Any, Any, None]:
-    """Awaits `work` in this task, with a copy of the context variables."""
+def _in_own_context(work: Coroutine[Any, Any, None]) -> Generator[Any, Any, asyncio.CancelledError | None]:
+    """Awaits `work` in this task, with a copy of the context variables. Returns the last cancellation it swallowed."""
     within = copy_context().run
     step: Callable[[Any], Any] = work.send
     value: Any = None
+    cancel = None
     while True:
         try:
             awaited = within(step, value)
         except StopIteration:
-            return
+            return cancel
         try:
             step, value = work.send, (yield awaited)
         except BaseException as error:
             step, value = work.throw, error
+            if isinstance(error, asyncio.CancelledError):
+                cancel = error

@@ -88,6 +88,9 @@ class Hooks:
 
     def __init__(self, extensions: Iterable[Extension]) -> None:
         extensions = tuple(extensions)
+        for each in extensions:
+            if isinstance(each, type):
+                raise TypeError(f"pass an instance of {each.__name__}, not the class")
         for name in Hooks.__annotations__:
             hooks = tuple(hook for each in extensions if (hook := overridden(each, Extension, name)))
             for hook in hooks:

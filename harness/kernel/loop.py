@@ -4,9 +4,10 @@ import asyncio
 import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from harness.kernel.contracts import Model, Request, Tool
 from harness.kernel.dispatch import Batch
@@ -63,7 +64,7 @@ class Agent:
         except asyncio.CancelledError:
             self._end(_result(run, first, "cancelled"), run)
             raise
-        except Exception as error:
+        except BaseException as error:
             self._end(_error(run, error), run)
             raise
         result = _result(run, first, status)
@@ -136,14 +137,26 @@ class Agent:
             results = batch.results()
             messages = [ToolMessage(c.id, c.name, result) for c, result in zip(batch.calls, results, strict=True)]
             run.transcript.messages += messages
-            for index, on_result in itertools.product(batch.unfinished(), self._hooks.on_result):
-                on_result(batch.calls[index], results[index], run)
-            for message, on_message in itertools.product(messages, self._hooks.on_message):
-                on_message(message, run)
+            late = itertools.product(batch.unfinished(), self._hooks.on_result)
+            _call_all(
+                *(partial(hook, batch.calls[index], results[index], run) for index, hook in late),
+                *(partial(hook, message, run) for message, hook in itertools.product(messages, self._hooks.on_message)),
+            )
 
     def _end(self, end: ResultEvent | ErrorEvent, run: Run) -> None:
-        for hook in self._hooks.on_end:
-            hook(end, run)
+        _call_all(*(partial(hook, end, run) for hook in self._hooks.on_end))
+
+
+def _call_all(*hooks: Callable[[], None]) -> None:
+    """For news of what has already happened, which one hook must not keep from the rest. Raises the first failure."""
+    errors = []
+    for hook in hooks:
+        try:
+            hook()
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def _result(run: Run, first: int, status: Status) -> ResultEvent:
@@ -151,7 +164,7 @@ def _result(run: Run, first: int, status: Status) -> ResultEvent:
     return ResultEvent(run.transcript.session_id, status, next((answer.text for answer in answers), ""))
 
 
-def _error(run: Run, error: Exception) -> ErrorEvent:
+def _error(run: Run, error: BaseException) -> ErrorEvent:
     if isinstance(error, RunError):
         return ErrorEvent(run.transcript.session_id, error.code, str(error))
     return ErrorEvent(run.transcript.session_id, "internal", f"{type(error).__name__}: {error}")

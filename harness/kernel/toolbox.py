@@ -1,5 +1,6 @@
 """Finds the tool for a call, and runs it between the hooks."""
 
+import asyncio
 import itertools
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -61,7 +62,7 @@ class Toolbox:
     def _resolve(self, call: Call) -> Call:
         for _ in range(_MAX_RESOLVES):
             entry = self._entries.get(call.name)
-            if call.problem or not (entry and entry.resolve) or (target := entry.resolve(call)) is call:
+            if call.problem or not (entry and entry.resolve) or (target := entry.resolve(call)) == call:
                 return call
             call = replace(target, id=call.id)
         raise ToolError("This call goes through too many tools. Call the one that you want by its name.")
@@ -88,7 +89,7 @@ class Toolbox:
         context.output_so_far = ""
         for attempt in itertools.count(1):
             try:
-                result = await tool.run(arguments, context)
+                result = checked(await tool.run(arguments, context))
                 break
             except RunError:
                 raise
@@ -99,6 +100,8 @@ class Toolbox:
         return await self._answer(result, arguments, context)
 
     async def _should_retry(self, error: Exception, attempt: int, context: ToolContext) -> bool:
+        if isinstance(error.__context__, asyncio.CancelledError) and current_task().cancelling():
+            return False  # it failed while it was being cancelled
         for hook in self._hooks.retry_tool:
             if await hook(error, attempt, context):
                 return True
@@ -111,6 +114,18 @@ class Toolbox:
 
 
 NOT_STARTED = "Not started: the run was stopped before this call began."
+
+
+def current_task() -> asyncio.Task[Any]:
+    task = asyncio.current_task()
+    assert task is not None
+    return task
+
+
+def checked(result: object) -> ToolResult:
+    if not isinstance(result, ToolResult):
+        raise TypeError(f"the call returned {type(result).__name__}, not a ToolResult")
+    return result
 
 
 def failure(error: Exception) -> ToolResult:
