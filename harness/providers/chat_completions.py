@@ -28,7 +28,7 @@ class ChatCompletions:
     ) -> None:
         self._endpoint = Endpoint(base_url, {"Authorization": f"Bearer {api_key}"} if api_key else {})
         self._fields = {"model": model, "stream": True, "stream_options": {"include_usage": True}, **(options or {})}
-        self._origin = f"chat/{model}"
+        self._origin = f"chat/{model}@{self._endpoint.name}"
         self._text_tool_calls = text_tool_calls
         self._warned_of_window = False
 

@@ -1,6 +1,7 @@
 """Builds a message from the chunks of a chat-completions stream. No I/O."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,12 +17,17 @@ from harness.kernel import (
     Text,
     Usage,
 )
-from harness.providers.arguments import make_call
+from harness.providers.arguments import MAX_DEPTH, make_call
 
 MAX_CALLS = 10_000
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _NOT_REPLAYED = {"role", "content", "refusal", "tool_calls", "index"}
+_STRUCTURE = re.compile(r'\\.?|["{}]', re.DOTALL)
+
+
+class _Pieces(list[str]):
+    """A string that is still arriving. Adding to a `str` would copy it for each fragment."""
 
 
 @dataclass(slots=True)
@@ -30,15 +36,22 @@ class _Draft:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)
+    _scanned: int = 0
+    _depth: int = 0
+    _quoted: bool = False
+    _last: str = ""
 
     def is_whole(self) -> bool:
-        if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
-            return False
-        try:
-            json.loads("".join(self.arguments))
-        except (ValueError, RecursionError):
-            return False
-        return True
+        """Whether the arguments have closed their outermost brace. Reads each fragment once, however often asked."""
+        fresh = "".join(self.arguments[self._scanned :])
+        self._scanned = len(self.arguments)
+        for mark in _STRUCTURE.findall("\\" + fresh if self._last == "\\" else fresh):
+            self._last = mark
+            if mark == '"':
+                self._quoted = not self._quoted
+            elif not self._quoted:
+                self._depth += (mark == "{") - (mark == "}")
+        return self._last == "}" and not self._depth and not self._quoted
 
 
 class Reply:
@@ -62,7 +75,8 @@ class Reply:
                 return []
             choice = chunk["choices"][0]
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
-            return self._add_delta(choice.get("delta") or choice.get("message") or {})
+            streamed = self._text or self._reasoning or self._drafts  # a `message` after deltas only repeats them
+            return self._add_delta(choice.get("delta") or (not streamed and choice.get("message")) or {})
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
             message = f"The server sent a chunk of the wrong shape ({error})."
             raise ModelError(message, code="protocol", transient=True) from error
@@ -70,14 +84,14 @@ class Reply:
     def message(self, origin: str) -> AssistantMessage:
         parts: list[Text | Reasoning | Call] = []
         if self._reasoning:
-            parts.append(Reasoning("".join(self._reasoning), {"fields": list(self._reasoning_fields)}))
+            parts.append(Reasoning(_join(self._reasoning), {"fields": list(self._reasoning_fields)}))
         if self._text:
-            parts.append(Text("".join(self._text)))
+            parts.append(Text(_join(self._text)))
         drafts = [draft for draft in self._drafts if draft.name or draft.arguments]
         for draft in drafts:
             cut_off = self.finish_reason == "length" and draft is drafts[-1] and not draft.is_whole()
-            parts.append(make_call(draft.id, draft.name, "".join(draft.arguments), draft.extra or None, cut_off))
-        return AssistantMessage(tuple(parts), self._usage, origin, self._extra or None)
+            parts.append(make_call(draft.id, draft.name, _join(draft.arguments), _joined(draft.extra) or None, cut_off))
+        return AssistantMessage(tuple(parts), self._usage, origin, _joined(self._extra) or None)
 
     def _add_delta(self, delta: Json) -> list[Delta]:
         fields = [name for name in _REASONING_FIELDS if isinstance(delta.get(name), str)]
@@ -109,8 +123,9 @@ class Reply:
                 raise ModelError(f"The model made more than {MAX_CALLS:,} calls in one turn.", code="protocol")
             self._drafts.append(draft := _Draft())
         draft.id = draft.id or call_id
-        draft.name = draft.name or name
-        self._by_index[index] = self._by_id[draft.id] = draft
+        if name != draft.name:
+            draft.name += name
+        self._by_index[index] = self._by_index[None] = self._by_id[draft.id] = draft
         if arguments:
             draft.arguments.append(arguments)
         _merge(draft.extra, {k: v for k, v in fragment.items() if k not in ("id", "index", "type", "function")})
@@ -130,9 +145,12 @@ class Reply:
             draft = self._drafts[-1]
         if draft is None or not (name and draft.name):
             return draft
-        if name != draft.name or (call_id and draft.id and call_id != draft.id):
-            return None
+        if name != draft.name:
+            rest_of_name = index is not None and draft.id and not call_id and not draft.arguments
+            return draft if rest_of_name else None
         starts_again = arguments.lstrip().startswith("{") or not arguments
+        if call_id and draft.id and call_id != draft.id:
+            return None if starts_again or draft.is_whole() else draft
         return None if starts_again and draft.is_whole() and (arguments or not call_id) else draft
 
 
@@ -156,7 +174,10 @@ def _merge(into: dict[str, Any], fields: Json) -> None:
             _merge_details(into.setdefault(name, []), value)
         elif isinstance(known, dict) and isinstance(value, dict):
             _merge(known, value)
-        elif isinstance(known, str | list) and type(value) is type(known):
+        elif isinstance(known, str | _Pieces) and isinstance(value, str):
+            if value and value != known:
+                _append(into, name, value)
+        elif type(known) is list and isinstance(value, list):
             if value != known:
                 into[name] += value
         elif value is not None:
@@ -171,8 +192,31 @@ def _merge_details(details: list[dict[str, Any]], fragments: list[Json]) -> None
             details.append(dict(fragment))
             continue
         for name, value in fragment.items():
-            if value:
-                last[name] = (last.get(name) or "") + value if name in ("text", "summary") else value
+            if value and name in ("text", "summary"):
+                _append(last, name, value)
+            elif value:
+                last[name] = value
+
+
+def _append(into: dict[str, Any], name: str, text: str) -> None:
+    if not isinstance(into.get(name), _Pieces):
+        into[name] = _Pieces([into.get(name) or ""])
+    into[name].append(text)
+
+
+def _join(pieces: list[str]) -> str:
+    """Also mends a character whose two UTF-16 halves came in different chunks."""
+    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+def _joined(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise ModelError(f"The server sent a field nested more than {MAX_DEPTH} deep.", code="protocol")
+    if isinstance(value, _Pieces):
+        return _join([str(piece) for piece in value])
+    if isinstance(value, dict):
+        return {name: _joined(item, depth + 1) for name, item in value.items()}
+    return [_joined(item, depth + 1) for item in value] if isinstance(value, list) else value
 
 
 def _usage(usage: Json) -> Usage:

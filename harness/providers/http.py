@@ -32,11 +32,19 @@ class Endpoint:
     """One server, with a connection that is kept between turns."""
 
     def __init__(self, base_url: str, headers: Mapping[str, str]) -> None:
-        url = httpx.URL(base_url)
+        # These messages quote nothing, because a URL can hold a key too.
+        try:
+            url = httpx.URL(base_url)
+        except httpx.InvalidURL:
+            raise ValueError("base_url is not a valid URL") from None
         if url.scheme not in ("http", "https") or not url.host:
-            raise ValueError(f"base_url must start with http:// or https://, got {base_url!r}")
+            raise ValueError("base_url must start with http:// or https:// and name a host")
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable() and value == value.strip()):
+                raise ValueError(f"the {name} header holds a character that cannot be sent (check the API key)")
         self._url = url
-        self.name = str(url.copy_with(userinfo=b"", query=None))
+        self._secrets = _secrets(url, headers)
+        self.name = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
         self._client = httpx.AsyncClient(
             headers={"Content-Type": "application/json", **headers},
             timeout=httpx.Timeout(SILENCE_SECONDS, connect=20),
@@ -63,10 +71,10 @@ class Endpoint:
                     yield await self._whole(response)
                     yield DONE
         except httpx.ConnectError as error:
-            message = f"Cannot reach {self.name}: {_cause(error)}. Is the server running, and is base_url right?"
+            message = f"Cannot reach {self.name}: {self._cause(error)}. Is the server running, and is base_url right?"
             raise ModelError(message, code="unreachable", transient=True) from error
         except httpx.RequestError as error:
-            message = f"The connection to {self.name} failed: {_cause(error)}."
+            message = f"The connection to {self.name} failed: {self._cause(error)}."
             raise ModelError(message, code="connection", transient=True) from error
 
     async def _parse(self, response: httpx.Response) -> AsyncGenerator[Mapping[str, Any], None]:
@@ -79,7 +87,7 @@ class Endpoint:
                     return
                 if event.event == "error":
                     raise self._failure(None, data, {})
-                if data and event.event != "ping":
+                if data and (event.event == "message" or (event.event != "ping" and data.startswith("{"))):
                     yield self._decode(data)
 
     async def _whole(self, response: httpx.Response) -> Mapping[str, Any]:
@@ -96,14 +104,16 @@ class Endpoint:
         except (ValueError, RecursionError):
             event = None
         if not isinstance(event, dict):
-            raise ModelError(f"{self.name} sent a broken event: {data[:200]!r}", code="protocol", transient=True)
-        if event.get("error"):
+            message = f"{self.name} sent a broken event: {self._redact(data)[:200]!r}"
+            raise ModelError(message, code="protocol", transient=True)
+        if event.get("error") or event.get("object") == "error":
             raise self._failure(None, data, {})
         return event
 
     def _failure(self, status: int | None, body: str, headers: Mapping[str, str]) -> ModelError:
         """`status` is None for an error inside a successful reply."""
         said, inner_status = _explanation(body)
+        said = " ".join(self._redact(said)[:600].split()) or "no reason given"
         message = f"{self.name} answered {status or 'with an error'}: {said}"
         status = status or inner_status or 500
         if status != 429 and _OVERFLOW.search(body):
@@ -119,6 +129,22 @@ class Endpoint:
             code = "rate_limit" if status == 429 else "server"
             return ModelError(message, code=code, transient=True, retry_after=_retry_after(headers))
         return ModelError(message, code="bad_request")
+
+    def _cause(self, error: Exception) -> str:
+        return self._redact(str(error)).rstrip(".") or type(error).__name__
+
+    def _redact(self, text: str) -> str:
+        """Servers and proxies quote the key that they refuse."""
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
+
+
+def _secrets(url: httpx.URL, headers: Mapping[str, str]) -> list[str]:
+    """Short ones are left out: they are placeholders such as "none", and hiding those would garble messages."""
+    named = [*headers.items(), *url.params.multi_items()]
+    found = [value.removeprefix("Bearer ") for name, value in named if re.search("(?i)auth|key|token", name)]
+    return [secret for secret in (*found, url.password) if len(secret) >= 8]
 
 
 class _Capped(httpx.AsyncByteStream):
@@ -146,7 +172,7 @@ async def _drain(events: AsyncIterator[object]) -> None:
 
 
 def _explanation(body: str) -> tuple[str, int | None]:
-    """The server's own words, on one line, and the HTTP status that it put beside them."""
+    """The server's own words, and the HTTP status that it put beside them."""
     said: Any = body
     status = None
     with suppress(ValueError, RecursionError):
@@ -159,17 +185,13 @@ def _explanation(body: str) -> tuple[str, int | None]:
         code = said.get("code")
         status = code if isinstance(code, int) and 400 <= code < 600 else None
         said = said.get("message") or said.get("detail") or (body if said else "")
-    return " ".join(str(said)[:600].split()) or "no reason given", status
+    return str(said), status
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     value = headers.get("retry-after", "")
     with suppress(ValueError):
         return max(0.0, float(value))
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
     return None
-
-
-def _cause(error: Exception) -> str:
-    return str(error).rstrip(".") or type(error).__name__
