@@ -4,12 +4,12 @@ The clock starts when the dispatcher is handed the calls, before it has looked u
 call's body begins.
 """
 
-import argparse
 import asyncio
-import json
 import statistics
 from collections.abc import Awaitable, Callable
 from time import perf_counter
+
+from _rig import report
 
 from harness.kernel import (
     Agent,
@@ -95,12 +95,7 @@ async def figures(rounds: int) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--rounds", type=int, default=2000)
-    options = parser.parse_args()
-    results = {name: round(value, 3) for name, value in asyncio.run(figures(options.rounds)).items()}
-    print(json.dumps(results) if options.json else "\n".join(f"{k:24}{v:10.2f}" for k, v in results.items()))
+    report(asyncio.run(figures(rounds=2000)))
 
 
 if __name__ == "__main__":

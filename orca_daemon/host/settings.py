@@ -17,6 +17,13 @@ def _web_address(value: str) -> str:
     return value.rstrip("/").removesuffix("/chat/completions")
 
 
+def _not_bool(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_not_bool)]
 Mode = Literal["plan", "ask", "edit", "auto"]
 """From the strictest to the freest."""
 
@@ -29,9 +36,9 @@ class Settings(BaseModel):
     base_url: Annotated[str, AfterValidator(_web_address)] | None = None
     request: dict[str, JsonValue] = {}
     text_tool_calls: bool = False
-    context_window: int | None = Field(None, ge=1000)
+    context_window: Count | None = Field(None, ge=1000)
 
     mode: Annotated[Mode, BeforeValidator(_lower)] = "ask"
-    max_turns: int = Field(100, ge=1)
-    max_parallel_tools: int = Field(128, ge=1)
+    max_turns: Count = Field(100, ge=1)
+    max_parallel_tools: Count = Field(128, ge=1)
     promote_tools: tuple[str, ...] = ()

@@ -1,0 +1,96 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.daemon import errors, eventually, is_running, of_type, results
+from support.model_server import END, delta, error, tool, usage
+
+FIX = [tool("read_file", path="a.py"), tool("edit_file", path="a.py", old_text="1", new_text="2")]
+
+
+def test_events_are_numbered_and_in_order(sandbox):
+    sandbox.write("a.py", "x = 1\n")
+    events = sandbox.run(FIX[0], delta(content="Seen.") + delta("stop") + usage(12, 3) + END)
+    kinds = [event["type"] for event in events if event["type"] != "context"]
+    assert kinds == ["user", "assistant", "tool_call", "tool_result", "assistant_delta", "assistant", "usage", "result"]
+    assert [event["seq"] for event in events] == sorted({event["seq"] for event in events})
+    assert of_type(events, "usage")[0].items() >= {"inputTokens": 12, "cachedTokens": 0, "outputTokens": 3}.items()
+    assert events[-1].items() >= {"status": "completed", "text": "Seen."}.items()
+
+
+def test_a_person_gets_the_answer_on_stdout_and_the_work_on_stderr(sandbox):
+    sandbox.write("a.py", "x = 1\n")
+    sandbox.model.play(*FIX, "Done\x1b]0;owned\x07 \x1b[31mnow.")
+    done = sandbox.command("run", "Fix it.", "--mode", "edit", *sandbox.flags)
+    assert (done.returncode, done.stdout) == (0, "Done now.\n")
+    assert "> edit_file a.py\n" in done.stderr and "  -x = 1\n  +x = 2\n" in done.stderr
+
+
+def test_the_turn_limit_is_a_failure(sandbox):
+    events = sandbox.run(*[tool("glob", pattern="*")] * 3, flags=["--max-turns", "2"], code=1)
+    assert events[-1]["status"] == "max_turns" and len(sandbox.model.requests) == 2
+
+
+def test_a_model_failure_is_one_error_event(sandbox):
+    end = sandbox.run(error(401, "bad key"), code=1)[-1]
+    assert (end["type"], end["code"]) == ("error", "auth") and "bad key" in end["message"]
+
+
+@pytest.mark.parametrize(("mode", "denied"), [(None, [1, 1]), ("plan", [1, 1]), ("edit", [0, 1]), ("auto", [0, 0])])
+def test_with_nobody_to_ask_the_mode_decides(sandbox, mode, denied):
+    steps = tool("write_file", path="b.txt", content="b"), tool("shell", command="touch c.txt")
+    assert errors(sandbox.run(*steps, mode=mode)) == denied
+    assert [not (sandbox.project / name).exists() for name in ("b.txt", "c.txt")] == denied
+
+
+def test_policy_and_events_see_the_tool_behind_call_tool(sandbox):
+    path = sandbox.write("a.txt", "a")
+    (result,) = results(sandbox.run(tool("call_tool", name="delete_file", arguments={"path": "a.txt"}), mode="plan"))
+    assert (result["name"], result["isError"], path.exists()) == ("delete_file", True, True)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_cancels_the_run_and_its_children(sandbox, how):
+    sandbox.model.play(tool("shell", command="echo early; sleep 99 & echo $! > pid.new; mv pid.new pid; wait"))
+    process = sandbox.spawn("run", "Go.", "--json", "--mode", "auto", *sandbox.flags)
+    eventually((sandbox.project / "pid").exists)
+    process.send_signal(how)
+    events = [json.loads(line) for line in process.communicate(timeout=20)[0].splitlines()]
+    assert (process.returncode, events[-1]["status"]) == (130, "cancelled")
+    assert results(events)[0]["output"].startswith("Interrupted")
+    eventually(lambda: not is_running(int((sandbox.project / "pid").read_text())))
+
+
+def test_a_reader_that_leaves_ends_the_run_quietly(sandbox):
+    sandbox.model.play(tool("shell", command="sleep 99"))
+    process = sandbox.spawn("run", "Go.", "--json", "--mode", "auto", *sandbox.flags, stderr=subprocess.PIPE)
+    process.stdout.close()
+    assert (process.wait(20), process.stderr.read()) == (130, b"")
+
+
+def test_the_first_request_is_small(sandbox):
+    sandbox.run()
+    request = sandbox.model.requests[0]
+    assert len(json.dumps([request["messages"][0], request["tools"]], separators=(",", ":"))) <= 4200
+    assert len(request["tools"]) == 9 and "move_file, delete_file" in request["messages"][0]["content"]
+
+
+def test_run_imports_no_server_and_no_terminal_library(sandbox):
+    argv = [sys.executable, "-I", "-X", "importtime", "-m", "orca_daemon", "run", "Go.", *sandbox.flags]
+    done = subprocess.run(argv, cwd=sandbox.project, env=sandbox.env, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "httpx" in imported and not imported & {"pygls", "lsprotocol", "rich", "click", "mcp", "keyring"}
+
+
+@pytest.mark.parametrize("arguments", [["run"], ["run", " "], ["run", "x", "--nope"], ["nope"]])
+def test_bad_usage_exits_with_2(sandbox, arguments):
+    done = sandbox.command(*arguments)
+    assert (done.returncode, done.stdout) == (2, "") and done.stderr
+
+
+def test_without_a_model_it_says_what_to_set(sandbox):
+    done = sandbox.command("run", "Go.")
+    assert done.returncode == 2 and "--model" in done.stderr and "--provider local" in done.stderr
