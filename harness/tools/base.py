@@ -1,10 +1,11 @@
 """What the built-in tools share: checked arguments, and a compact schema made from them."""
 
+import os
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from harness.kernel import Concurrency, Json, Keyed, Parallel, Tool, ToolContext, ToolError, ToolResult, ToolSpec
 from harness.workspace import Workspace, diff, paths
@@ -23,6 +24,15 @@ class Arguments(BaseModel):
     def _null_is_absent(cls, given: Any) -> Any:
         return {name: value for name, value in given.items() if value is not None}
 
+
+def _names_a_file(path: str) -> str:
+    if path.endswith(("/", os.sep)):
+        raise ValueError("that names a folder, so add the file's name")
+    return path
+
+
+FilePath = Annotated[str, AfterValidator(_names_a_file)]
+"""A file to change. Resolving would drop a final slash, and `docs/` would become a file named `docs`."""
 
 A = TypeVar("A", bound=Arguments)
 
@@ -85,7 +95,10 @@ class WritingTool(WorkspaceTool[A]):
         raise NotImplementedError
 
     def classify(self, arguments: Json) -> Concurrency:
-        return Keyed(tuple(map(paths.identity, self.targets(self.parse(arguments)))))
+        targets = self.targets(self.parse(arguments))
+        if isinstance(path := arguments.get("path"), str):  # a link, which an earlier call may delete or move
+            targets = [*targets, self.workspace.resolve(path, follow=False)]
+        return Keyed(tuple(paths.keys(*targets)))
 
 
 def diff_display(path: str, old: str, new: str) -> Json:

@@ -4,11 +4,11 @@ import os
 from contextlib import suppress
 
 from harness.kernel import ToolContext, ToolError, ToolResult
-from harness.tools.base import Arguments, Proposal, WritingTool
+from harness.tools.base import Arguments, FilePath, Proposal, WritingTool
 
 
 class DeleteArguments(Arguments):
-    path: str
+    path: FilePath
 
 
 class DeleteFile(WritingTool[DeleteArguments]):

@@ -1,14 +1,14 @@
 """Replaces one piece of text in a file that the model has read."""
 
 from harness.kernel import ToolContext, ToolError, ToolResult
-from harness.tools.base import Arguments, Proposal, WritingTool, diff_display
+from harness.tools.base import Arguments, FilePath, Proposal, WritingTool, diff_display
 from harness.workspace import guard, matching
 from harness.workspace.files import Document
 from harness.workspace.text import digest
 
 
 class EditArguments(Arguments):
-    path: str
+    path: FilePath
     old_text: str
     new_text: str
     replace_all: bool = False

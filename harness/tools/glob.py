@@ -1,9 +1,12 @@
 """Finds files by name."""
 
+import os
+
 from pydantic import Field
 
 from harness.kernel import ToolContext, ToolResult
 from harness.tools.base import Arguments, WorkspaceTool
+from harness.workspace import paths
 from harness.workspace.globs import Glob, split_folder
 from harness.workspace.search import MAX_FOUND
 
@@ -23,9 +26,11 @@ class GlobFiles(WorkspaceTool[GlobArguments]):
     async def execute(self, arguments: GlobArguments, context: ToolContext) -> ToolResult:
         folder, pattern = split_folder(arguments.pattern)
         found = await self.workspace.search.files(self.workspace.resolve(folder), Glob(pattern))
-        rows = [self.files.label(path) for path in found[:MAX_SHOWN]]
+        rows = [paths.listed(self.files.label(path)) for path in found[:MAX_SHOWN]]
         if len(found) > MAX_SHOWN:
             count = f"{'at least ' * (len(found) >= MAX_FOUND)}{len(found):,}"
             rows.append(f"[The {MAX_SHOWN} shallowest of {count} files. Narrow the pattern.]")
+        if not found and pattern != "./" and os.path.isdir(os.path.join(self.workspace.root, arguments.pattern)):
+            rows.append(f"No files match. That is a folder: {arguments.pattern}/** lists its files.")
         text = "\n".join(rows) or "No files match."
         return ToolResult(self.workspace.outputs.cap(context.session_id, context.call_id, text))

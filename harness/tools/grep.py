@@ -4,6 +4,7 @@ from pydantic import Field
 
 from harness.kernel import ToolContext, ToolError, ToolResult
 from harness.tools.base import Arguments, WorkspaceTool
+from harness.workspace import paths
 from harness.workspace.globs import Glob
 from harness.workspace.search import MAX_FOUND
 
@@ -31,7 +32,7 @@ class Grep(WorkspaceTool[GrepArguments]):
         rows, last_path = [], None
         for path, number, line in found[:MAX_SHOWN]:
             if path != last_path:
-                rows.append(self.files.label(last_path := path))
+                rows.append(paths.listed(self.files.label(last_path := path)))
             rows.append(f"{number}|{line}")
         if len(found) > MAX_SHOWN:
             count = f"{'at least ' * (len(found) >= MAX_FOUND)}{len(found):,}"

@@ -3,13 +3,13 @@
 from pydantic import Field
 
 from harness.kernel import ToolContext, ToolResult
-from harness.tools.base import Arguments, Proposal, WritingTool
+from harness.tools.base import Arguments, FilePath, Proposal, WritingTool
 from harness.workspace import guard
 
 
 class MoveArguments(Arguments):
-    path: str
-    to: str = Field(description="The new path, with the file's name")
+    path: FilePath
+    to: FilePath = Field(description="The new path, with the file's name")
 
 
 class MoveFile(WritingTool[MoveArguments]):

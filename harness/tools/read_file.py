@@ -1,6 +1,7 @@
 """Shows a page of a text file."""
 
 import codecs
+from dataclasses import replace
 
 from pydantic import Field
 
@@ -35,7 +36,10 @@ class ReadFile(WorkspaceTool[ReadArguments]):
         earlier = reads.files.get(path)
         encoding = _codec(arguments.encoding) if arguments.encoding else earlier.encoding if earlier else "utf-8"
         document = await self.files.read(path, encoding)
-        return read_page(document, reads, max(arguments.offset, 1), arguments.limit)
+        page = read_page(document, reads, max(arguments.offset, 1), arguments.limit)
+        if encoding != "utf-8" and not arguments.encoding:  # the file may have been converted since
+            return replace(page, text=f"{page.text}\n[Read as {encoding}, as before. `encoding` changes that.]")
+        return page
 
 
 def read_page(document: Document, reads: Reads, first: int, limit: int, budget: int = PAGE_BYTES) -> ToolResult:
@@ -45,7 +49,8 @@ def read_page(document: Document, reads: Reads, first: int, limit: int, budget: 
     if first > max(total, 1):
         raise ToolError(f"offset is {first}, but the file has only {total} lines.")
     start = _line_start(text, first)
-    lines = shown(text[start : start + budget + MAX_LINE_CHARS + 1]).split("\n", limit)[: min(limit, total - first + 1)]
+    limit = min(limit, total - first + 1)
+    lines = shown(text[start : start + budget + MAX_LINE_CHARS + 1]).split("\n", limit)[:limit]
     rows, cut = _rows(lines, first, budget)
     last = first + len(rows) - 1
     spans = [[low + 1, high - 1] for low, high in zip([first - 1, *cut], [*cut, last + 1], strict=True)]
@@ -62,7 +67,7 @@ def _rows(lines: list[str], first: int, budget: int) -> tuple[list[str], list[in
     cut, used = [], 0
     for number, line in enumerate(lines, first):
         # A line is charged in full even if it is cut, so the one at which `lines` was sliced off is never reached.
-        used += (len(line) if line.isascii() else len(line.encode())) + 8
+        used += (len(line) if line.isascii() else len(line.encode())) + len(str(number)) + 2
         if used > budget and rows:
             break
         if len(line) > MAX_LINE_CHARS:

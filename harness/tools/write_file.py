@@ -1,14 +1,14 @@
 """Creates a file, or replaces one that the model has seen whole."""
 
 from harness.kernel import ToolContext, ToolResult
-from harness.tools.base import Arguments, Proposal, WritingTool, diff_display
+from harness.tools.base import Arguments, FilePath, Proposal, WritingTool, diff_display
 from harness.workspace import guard, matching
 from harness.workspace.files import Document
 from harness.workspace.text import digest
 
 
 class WriteArguments(Arguments):
-    path: str
+    path: FilePath
     content: str
 
 

@@ -12,6 +12,7 @@ from harness.workspace.text import Splice, lines_of, shown, with_lf
 _Block = tuple[int, int, int, int]
 
 _TOKEN = re.compile(r"\r\n|\w+|.", re.DOTALL)
+_WORD = re.compile(r"\w*")
 _EXACT_UP_TO = 40_000  # pairs of items; difflib is quadratic or worse
 _REFINE_UP_TO = 100_000  # characters
 
@@ -78,8 +79,7 @@ def _align(a: list[str], b: list[str]) -> list[_Block]:
             continue
         pairs = (i_end - i) * (j_end - j)
         if 1 < pairs <= _EXACT_UP_TO:
-            codes = difflib.SequenceMatcher(None, a[i:i_end], b[j:j_end], autojunk=False).get_opcodes()
-            blocks += [(i + p, i + q, j + r, j + s) for tag, p, q, r, s in codes if tag != "equal"]
+            blocks += [(i + p, i + q, j + r, j + s) for p, q, r, s in _exact(a[i:i_end], b[j:j_end])]
         elif pairs > 1 and depth < 8 and (anchors := _anchors(a[i:i_end], b[j:j_end])):
             cuts = [(-1, -1), *anchors, (i_end - i, j_end - j)]
             work += [(i + p + 1, i + q, j + r + 1, j + s, depth + 1) for (p, r), (q, s) in itertools.pairwise(cuts)]
@@ -91,6 +91,36 @@ def _align(a: list[str], b: list[str]) -> list[_Block]:
         else:
             blocks.append((i, i_end, j, j_end))
     return sorted(blocks)
+
+
+def _exact(a: list[str], b: list[str]) -> list[_Block]:
+    """difflib's blocks read best, but it takes cubic time over items that repeat."""
+    if sum(map(Counter(b).__getitem__, a)) <= 4 * (len(a) + len(b)):
+        codes = difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes()
+        return [(p, q, r, s) for tag, p, q, r, s in codes if tag != "equal"]
+    cuts = [(-1, -1), *_common_subsequence(a, b), (len(a), len(b))]
+    return [(p + 1, q, r + 1, s) for (p, r), (q, s) in itertools.pairwise(cuts) if (p + 1, r + 1) != (q, s)]
+
+
+def _common_subsequence(a: list[str], b: list[str]) -> list[tuple[int, int]]:
+    """A longest one, by the usual table, with each row in one integer: a clear bit is where the length grows."""
+    places: dict[str, int] = {}
+    for i, item in enumerate(a):
+        places[item] = places.get(item, 0) | 1 << i
+    rows = [(1 << len(a)) - 1]
+    for item in b:
+        hits = rows[-1] & places.get(item, 0)
+        rows.append(((rows[-1] + hits) | (rows[-1] - hits)) & rows[0])
+    pairs, i, j = [], len(a), len(b)
+    while i and j:
+        if a[i - 1] == b[j - 1]:
+            i, j = i - 1, j - 1
+            pairs.append((i, j))
+        elif rows[j] >> (i - 1) & 1:
+            i -= 1
+        else:
+            j -= 1
+    return pairs[::-1]
 
 
 def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
@@ -148,6 +178,7 @@ def _whole_tokens(a: str, b: str, line_end: str) -> int:
         return pair == line_end or (len(pair) == 2 and pair.replace("_", "a").isalnum())
 
     length = _common_prefix(a, b)
-    while length and (cuts(a, length) or cuts(b, length)):
-        length -= 1
+    if length and (cuts(a, length) or cuts(b, length)):
+        word = _WORD.match(a[length - 1 :: -1])
+        length -= (word and word.end()) or 1
     return length

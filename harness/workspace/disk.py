@@ -64,9 +64,9 @@ def replace(path: str, old: bytes, new: bytes) -> None:
             if system.replace_file(copy, path):
                 return
     # A rename would cut links or lose the owner. The copy outlasts only a crash, and then holds the old content.
-    with _copy_beside(path if can_copy else os.path.join(system.shared_folder("orca"), "backup"), old):
+    with _copy_beside(path if can_copy else os.path.join(system.shared_folder("orca"), "backup"), old) as copy:
         _expect(path, old)
-        _overwrite(path, old, new)
+        _overwrite(path, old, new, copy)
 
 
 def move(source: str, target: str) -> None:
@@ -96,7 +96,8 @@ def _expect(path: str, old: bytes) -> None:
         raise ChangedMeanwhileError
 
 
-def _overwrite(path: str, old: bytes, new: bytes) -> None:
+def _overwrite(path: str, old: bytes, new: bytes, backup: str) -> None:
+    mode = os.stat(path).st_mode
     with open(path, "r+b", buffering=0) as file:
 
         def put(offset: int, data: bytes) -> None:
@@ -111,9 +112,17 @@ def _overwrite(path: str, old: bytes, new: bytes) -> None:
             file.truncate(len(new))
             os.fsync(file.fileno())
         except OSError:
-            file.truncate(len(old))
-            put(0, old)
+            try:
+                file.truncate(len(old))
+                put(0, old)
+            except OSError as error:
+                os.rename(backup, kept := f"{backup}.old")
+                raise ToolError(f"{path} may be damaged: {error.strerror}. Its old content is in {kept}.") from error
             raise
+        finally:
+            with suppress(OSError):
+                if os.stat(path).st_mode != mode:  # a write clears the set-id bits
+                    os.chmod(path, stat.S_IMODE(mode))
 
 
 @contextmanager

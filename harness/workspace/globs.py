@@ -11,16 +11,19 @@ _MAX_ALTERNATIVES = 256
 
 
 class Glob:
-    """`*`, `?`, `[a-z]`, `{a,b}` and `**`. A pattern without a slash matches a file's name, at any depth."""
+    """`*`, `?`, `[a-z]`, `{a,b}` and `**`. A pattern without a slash matches a file's name, at any depth.
+
+    A name also matches itself, so that `[id].tsx` finds the file of that name.
+    """
 
     def __init__(self, pattern: str) -> None:
         pattern = pattern.replace(os.sep, "/")
         alternatives = _expand(pattern + "**" if pattern.endswith("/") else pattern)
         self.names = [each for each in alternatives if "/" not in each]
         self.is_names_only = len(self.names) == len(alternatives)
-        self._name = re.compile("|".join(map(fnmatch.translate, self.names)) or "(?!)")
+        self._name = re.compile("|".join(map(_regex, self.names)) or "(?!)")
         self._paths = [
-            [None if part == "**" else re.compile(fnmatch.translate(part)) for part in each.split("/") if part != "."]
+            [None if part == "**" else re.compile(_regex(part)) for part in each.split("/") if part != "."]
             for each in alternatives
             if "/" in each
         ]
@@ -37,6 +40,10 @@ def split_folder(pattern: str) -> tuple[str, str]:
     literal = re.split(r"[*?\[{]", pattern, maxsplit=1)[0]
     folder, slash, _ = literal.rpartition("/")
     return (folder + slash, "./" + pattern[len(folder) + 1 :]) if slash else (".", pattern)
+
+
+def _regex(name: str) -> str:
+    return rf"{re.escape(name)}\Z|{fnmatch.translate(name)}"
 
 
 def _expand(pattern: str) -> list[str]:

@@ -72,6 +72,8 @@ def _about(path: str, receipts: Sequence[Receipt]) -> list[Receipt]:
                 path = receipt["from"]
             else:
                 found.append(receipt)
+        elif receipt.get("from") == path:
+            break  # what came before is about the file that was moved away
     return found[::-1]
 
 

@@ -20,7 +20,7 @@ async def locked(*files: str) -> AsyncIterator[None]:
     from filelock import FileLock, Timeout  # slow to import, and many runs write nothing
 
     folder = system.shared_folder("orca")
-    stripes = {zlib.crc32(paths.identity(file).encode("utf-8", "replace")) % _STRIPES for file in files}
+    stripes = {zlib.crc32(key.encode("utf-8", "replace")) % _STRIPES for key in paths.keys(*files)}
     deadline = time.monotonic() + _PATIENCE_SECONDS
     with ExitStack() as held:
         for stripe in sorted(stripes):

@@ -2,13 +2,14 @@
 
 import bisect
 import difflib
+import heapq
 import itertools
 import re
 from collections.abc import Iterator
 
 from harness.kernel import ToolError
 from harness.workspace import diff
-from harness.workspace.text import Splice, shown, spliced, with_lf
+from harness.workspace.text import Splice, has_undecoded, shown, spliced, with_lf
 
 _CR = re.compile(r"\r(?=\n)")
 _TRAILING = re.compile(r"(?<![ \t])[ \t]++\r?(?=\n|\Z)|\r(?=\n)")
@@ -29,9 +30,11 @@ def edited(text: str, old: str, new: str, replace_all: bool = False) -> str:
     if old == new:
         raise ToolError("old_text and new_text are the same, so nothing changed.")
     for loose in (False, True):
-        haystack, needle = _View(text, loose), _View(old, loose)
-        if needle.text and (starts := _matches(haystack.text, needle.text, replace_all)):
-            result = _replace(haystack, needle, new, starts)
+        haystack, needle = _View(text, loose), _View(old, loose).text if loose else old
+        # Spaces at the end of `old` are trailing only where the line ends: "return " must not match "returned".
+        ends_line = loose and old.endswith((" ", "\t"))
+        if needle and (starts := _matches(haystack.text, needle, replace_all, ends_line)):
+            result = _replace(haystack, *(_without_trailing(old, new) if loose else (old, new)), starts)
             if result == text:
                 raise ToolError("The file already reads like new_text, so nothing changed.")
             return result
@@ -39,22 +42,22 @@ def edited(text: str, old: str, new: str, replace_all: bool = False) -> str:
 
 
 def overwritten(text: str, content: str) -> str:
-    """`content` with the line endings of `text`: a line that stays keeps its own."""
-    if "\n" not in text:
+    """`content` with the line endings of `text`: a line that stays keeps its own, and its undecoded bytes."""
+    content = with_lf(content) if "\n" in text else content
+    if "\r\n" not in text and not ("\ufffd" in content and has_undecoded(text)):
         return content
-    if "\r\n" not in text:
-        return with_lf(content)
-    return _replace(_View(text, False), _View(with_lf(text), False, as_is=True), with_lf(content), [0])
+    view = _View(text, False)
+    return _replace(view, shown(view.text) if "\ufffd" in content else view.text, content, [0])
 
 
 class _View:
     """A text without what matching overlooks, and the way back to offsets in the original."""
 
-    def __init__(self, original: str, loose: bool, as_is: bool = False) -> None:
+    def __init__(self, original: str, loose: bool) -> None:
         self.original = self.text = original
         self._cuts: list[int] = []  # where something was left out, as offsets in `text`
         self._skipped = [0]  # how much was left out before each cut
-        if not as_is and (loose or "\r" in original):
+        if loose or "\r" in original:
             pattern = _TRAILING if loose else _CR
             for match in pattern.finditer(original):
                 self._cuts.append(match.start() - self._skipped[-1])
@@ -66,15 +69,20 @@ class _View:
     def to_original(self, offset: int) -> int:
         return offset + self._skipped[bisect.bisect_left(self._cuts, offset)]
 
-    def from_original(self, offset: int) -> int:
-        passed = bisect.bisect_right(range(len(self._cuts)), offset, key=lambda n: self._cuts[n] + self._skipped[n])
-        return max(offset - self._skipped[passed], self._cuts[passed - 1]) if passed else offset
+
+def _without_trailing(old: str, new: str) -> tuple[str, str]:
+    """Takes the trailing spaces off `old`, and off the lines of `new` that only repeat it."""
+    bare = _TRAILING.sub("", old)
+    repeated = dict(zip(old.split("\n"), bare.split("\n"), strict=True))
+    return bare, "\n".join(repeated.get(line, line) for line in new.split("\n"))
 
 
-def _matches(text: str, old: str, replace_all: bool) -> list[int]:
+def _matches(text: str, old: str, replace_all: bool, ends_line: bool) -> list[int]:
+    step = len(old) if replace_all else 1
+    found = _find_all(text + "\n", old + "\n", step) if ends_line else _find_all(text, old, step)
     if replace_all:
-        return list(_find_all(text, old, len(old)))
-    starts = list(itertools.islice(_find_all(text, old, 1), 11))
+        return list(found)
+    starts = list(itertools.islice(found, 11))
     if len(starts) > 1:
         lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:10]) + ", ..." * (len(starts) > 10)
         raise ToolError(f"old_text matches more than once, at lines {lines}. Quote more text, or set replace_all.")
@@ -88,27 +96,36 @@ def _find_all(text: str, old: str, step: int) -> Iterator[int]:
         start = text.find(old, start + step)
 
 
-def _replace(haystack: _View, needle: _View, new: str, starts: list[int]) -> str:
+def _replace(haystack: _View, old: str, new: str, starts: list[int]) -> str:
+    """`old` lines up with `haystack.text` at each of `starts`, character for character."""
     text = haystack.original
-    changes = diff.refined(needle.original, diff.hunks(needle.original, new))
-    spans = [(needle.from_original(start), needle.from_original(end), inserted) for start, end, inserted in changes]
-    has_crlf = "\r\n" in text
-    splices = []
-    for match in starts:
-        for start, end, inserted in spans:
-            splice = Splice(haystack.to_original(match + start), haystack.to_original(match + end), inserted)
-            splices.append(_with_endings(text, splice) if has_crlf and "\n" in inserted else splice)
-    return spliced(text, splices)
+    changes = diff.refined(old, diff.hunks(old, new))
+    splices = [
+        Splice(haystack.to_original(match + start), haystack.to_original(match + end), inserted)
+        for match in starts
+        for start, end, inserted in changes
+    ]
+    result = spliced(text, list(_with_endings(text, splices)) if "\r\n" in text else splices)
+    if "\ufffd" in old and has_undecoded(text) and result.count("\ufffd") > text.count("\ufffd"):
+        raise ToolError(
+            "Not written: \ufffd stands for bytes that did not decode, and writing it would lose them. Leave that text "
+            'where it is, or read the file again with `encoding`, such as "cp1252".'
+        )
+    return result
 
 
-def _with_endings(text: str, splice: Splice) -> Splice:
+def _with_endings(text: str, splices: list[Splice]) -> Iterator[Splice]:
     """New lines take the endings of the lines that they replace, and then that of the line that they are in."""
-    start, end, inserted = splice
-    near = text.find("\n", end)
-    near = near if near >= 0 else text.rfind("\n")
-    local = "\r\n" if text[near - 1 : near] == "\r" else "\n"
-    endings = itertools.chain(_ENDING.findall(text, start, end), itertools.repeat(local))
-    return Splice(start, end, re.sub("\n", lambda _: next(endings), inserted))
+    near, last = -1, text.rfind("\n")
+    for start, end, inserted in splices:
+        if "\n" in inserted:
+            if near < end:  # a long line is searched once, however many splices it has
+                near = text.find("\n", min(end, last))
+            local = "\r\n" if text[near - 1 : near] == "\r" else "\n"
+            endings = itertools.chain(_ENDING.findall(text, start, end), itertools.repeat(local))
+            first, *rest = inserted.split("\n")
+            inserted = first + "".join(next(endings) + line for line in rest)
+        yield Splice(start, end, inserted)
 
 
 def _not_found(text: str, old: str) -> str:
@@ -137,9 +154,20 @@ def _nearest(lines: list[str], wanted: list[str]) -> int | None:
     found = next((number for number, line in enumerate(squeezed) if longest and longest in line), None)
     if found is None:
         short = [line[:200] for line in squeezed[:5000]]
-        close = difflib.get_close_matches(longest[:200], short, 1) if longest else []
-        found = short.index(close[0]) if close else None
+        found = _most_alike(longest[:200], short) if longest else None
     return None if found is None else max(0, found - offsets[longest])
+
+
+def _most_alike(wanted: str, lines: list[str]) -> int | None:
+    """An exact comparison is slow, so only the lines with the most characters in common get one."""
+    matcher = difflib.SequenceMatcher(None, "", wanted)
+
+    def overlap(line: str) -> float:
+        matcher.set_seq1(line)
+        return matcher.quick_ratio()
+
+    close = difflib.get_close_matches(wanted, heapq.nlargest(20, lines, key=overlap), 1)
+    return lines.index(close[0]) if close else None
 
 
 def _whitespace_hint(nearest: list[str], wanted: list[str], first: int) -> str:

@@ -7,6 +7,7 @@ import difflib
 import itertools
 import json
 import os
+import re
 import unicodedata
 from contextlib import suppress
 
@@ -14,13 +15,14 @@ from harness.kernel import ToolError
 
 UNTITLED = "untitled:"
 _MAX_NEIGHBOURS = 2000
+_UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates stand for bytes of a name
 
 
 def resolve(root: str, path: str, *, follow: bool = True) -> str:
     """Without `follow`, a link at the end of the path is the file that is meant."""
     if path.startswith(UNTITLED):
         return path
-    if not path or "\0" in path or len(path) > 4096:
+    if not path or _UNUSABLE.search(path) or len(path) > 4096:
         raise ToolError(f"{path[:100]!r} is not a usable path.")
     joined = os.path.join(root, os.path.expanduser(path) if path.startswith(("~/", "~\\")) else path)
     folder, name = os.path.split(joined)
@@ -45,7 +47,17 @@ def identity(path: str) -> str:
         status = os.stat(path)
         if status.st_nlink > 1:
             return f"{status.st_dev}:{status.st_ino}"
-    return unicodedata.normalize("NFC", path).casefold()
+    return _folded(path)
+
+
+def keys(*files: str) -> set[str]:
+    """What to hold while changing `files`. The name counts too, since the number of links can change meanwhile."""
+    return {key for path in files for key in (identity(path), _folded(path))}
+
+
+def listed(name: str) -> str:
+    """As a JSON string if it would not survive as a line of plain text."""
+    return name if name.isprintable() and name == name.strip() else json.dumps(name)
 
 
 def not_found(root: str, path: str) -> ToolError:
@@ -53,7 +65,8 @@ def not_found(root: str, path: str) -> ToolError:
     if (near := _near_miss(path)) is None:
         return ToolError(f"{message} Use glob to find files.")
     name = label(root, near)
-    spelled = "" if name.isascii() and path.isascii() else f" (in JSON: {json.dumps(name)})"
+    is_plain = name.isascii() and label(root, path).isascii() and listed(name) == name
+    spelled = "" if is_plain else f" (in JSON: {json.dumps(name)})"
     return ToolError(f"{message} Did you mean {name}{spelled}?")
 
 
@@ -71,10 +84,21 @@ def _near_miss(path: str) -> str | None:
                 names = {_plain(entry.name): entry.name for entry in itertools.islice(entries, _MAX_NEIGHBOURS)}
         except OSError:
             return None
-        if not (close := difflib.get_close_matches(_plain(name), names, 1, 0.78)):
+        wanted = _plain(name)
+        close = difflib.get_close_matches(wanted, names, 1, 0.78) or [n for n in names if _looks_like(n, wanted)]
+        if not close:
             return None
         folder = os.path.join(folder, name if name in names.values() else names[close[0]])
     return folder if rest else None
+
+
+def _looks_like(a: str, b: str) -> bool:
+    """Whether they differ only where one has a character of another script, which is a lot in a short name."""
+    return len(a) == len(b) and all(x == y or x.isascii() != y.isascii() for x, y in zip(a, b, strict=True))
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _plain(name: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 
 from harness.workspace.platform import system
 from harness.workspace.tasks import uninterrupted
@@ -30,7 +31,6 @@ class Processes:
 
     def __init__(self, hidden_variables: Collection[str] = ()) -> None:
         self._hidden_variables = hidden_variables
-        self._environment: dict[str, str] | None = None
         self._lingering: set[_Child] = set()
 
     async def run(self, argv: Sequence[str], folder: str, on_output: Callable[[bytes], object]) -> int:
@@ -64,10 +64,8 @@ class Processes:
             self._lingering.discard(child)
 
     def _variables(self) -> dict[str, str]:
-        if self._environment is None:
-            shown = {name: value for name, value in os.environ.items() if name not in self._hidden_variables}
-            self._environment = shown | _NON_INTERACTIVE
-        return self._environment
+        shown = {name: value for name, value in os.environ.items() if name not in self._hidden_variables}
+        return shown | _NON_INTERACTIVE
 
 
 class _Child(asyncio.SubprocessProtocol):
@@ -77,7 +75,7 @@ class _Child(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport | None = None
         self._exited = asyncio.Event()
         self._done = asyncio.Event()
-        self._output_ended = False
+        self._output_ended = asyncio.Event()
         self._error: Exception | None = None
 
     async def start(self, argv: Sequence[str], folder: str, variables: dict[str, str]) -> None:
@@ -98,17 +96,20 @@ class _Child(asyncio.SubprocessProtocol):
     async def stop(self) -> None:
         if self._transport:
             self.group.interrupt()  # first a chance to remove lock files and the like
-            deadline = asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.group.kill)
-            await self._exited.wait()
-            deadline.cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GRACE_SECONDS):
+                    await self._exited.wait()
+                    await self._output_ended.wait()  # a shell dies at once, while its children still tidy up
             self.group.kill()
+            await self._exited.wait()
             self._on_output = None
             self.release()
 
     def release(self) -> None:
         self.group.release()
         if self._transport:
-            self._transport.close()
+            with suppress(RuntimeError):  # the loop has closed already
+                self._transport.close()
 
     def pipe_data_received(self, fd: int, data: bytes | bytearray) -> None:
         try:
@@ -119,13 +120,13 @@ class _Child(asyncio.SubprocessProtocol):
             self._done.set()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self._output_ended = True
+        self._output_ended.set()
         if self._exited.is_set():
             self._done.set()
 
     def process_exited(self) -> None:
         self._exited.set()
-        if self._output_ended:
+        if self._output_ended.is_set():
             self._done.set()
         else:  # what is in the pipe comes at once, but its end may never: a grandchild can hold it open
             asyncio.get_running_loop().call_later(0.05, self._done.set)

@@ -7,18 +7,32 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pathspec import GitIgnoreSpec
 
 _IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")
 _MAX_LINE_BYTES = 1_000_000
+_CLASSES = {
+    "[:alnum:]": "0-9A-Za-z",
+    "[:alpha:]": "A-Za-z",
+    "[:blank:]": r" \t",
+    "[:digit:]": "0-9",
+    "[:lower:]": "a-z",
+    "[:punct:]": r"!-/:-@\[-`{-~",
+    "[:space:]": r"\s",
+    "[:upper:]": "A-Z",
+    "[:word:]": r"\w",
+    "[:xdigit:]": "0-9A-Fa-f",
+}
 
-_Rules = list[tuple[str, GitIgnoreSpec]]
+_Rules = list[tuple[str, GitIgnoreSpec, GitIgnoreSpec]]
+"""For each ignore file: its folder, what it says of files, and what it says of folders."""
 
 
 def main(target: str, pattern: str | None = None) -> int:
     try:
-        regex = None if pattern is None else re.compile(pattern)
+        regex = None if pattern is None else re.compile(re.sub(r"\[:\w+:\]", _class, pattern))
     except (re.error, OverflowError, RecursionError) as error:
         print(f"regex parse error: {error}")
         return 2
@@ -32,16 +46,21 @@ def main(target: str, pattern: str | None = None) -> int:
     return 0
 
 
+def _class(match: re.Match[str]) -> str:
+    """Python would take a POSIX class for a set of its letters."""
+    return _CLASSES.get(match[0], match[0])
+
+
 def _matching_lines(path: str, regex: re.Pattern[str]) -> Iterator[tuple[int, str]]:
     try:
         with open(path, "rb") as file:
             if b"\0" in file.peek(65536):
                 return
-            number = 1
+            number, reported = 1, 0
             while data := file.readline(_MAX_LINE_BYTES):
                 line = data.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
-                if regex.search(line):
-                    yield number, line
+                if number != reported and regex.search(line):
+                    yield (reported := number), line
                 number += data.endswith(b"\n")
     except OSError:
         return
@@ -49,19 +68,19 @@ def _matching_lines(path: str, regex: re.Pattern[str]) -> Iterator[tuple[int, st
 
 def _walk(top: str) -> Iterator[str]:
     above, folder = [], top
-    while (parent := os.path.dirname(folder)) != folder:
+    while (parent := os.path.dirname(folder)) != folder and not _is_repository(folder):
         above.append(folder := parent)
-    waiting = [(top, [rule for folder in reversed(above) for rule in _rules(folder)])]
+    waiting = [(top, [rule for folder in reversed(above) for rule in _rules(folder, top)])]
     while waiting:
         folder, rules = waiting.pop()
-        rules = rules + _rules(folder)
+        rules = ([] if _is_repository(folder) else rules) + _rules(folder)
         try:
             entries = list(os.scandir(folder))
         except OSError:
             continue
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name == ".git" or _is_ignored(entry.path + "/" * is_folder, rules):
+            if entry.name == ".git" or _is_ignored(entry.path, is_folder, rules):
                 continue
             if is_folder:
                 waiting.append((entry.path, rules))
@@ -69,26 +88,34 @@ def _walk(top: str) -> Iterator[str]:
                 yield entry.path
 
 
-def _rules(folder: str) -> _Rules:
-    rules = []
+def _is_repository(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, ".git"))
+
+
+def _rules(folder: str, named: str = "") -> _Rules:
+    """Without the lines that ignore the folder `named`, which is searched because it was asked for."""
+    rules, prefix = [], os.path.join(folder, "")
     for name in _IGNORE_FILES:
         if os.path.isfile(path := os.path.join(folder, name)):
-            with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-                rules.append((os.path.join(folder, ""), GitIgnoreSpec.from_lines(filter(_is_valid, file))))
+            with suppress(OSError), open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+                lines = [line.rstrip("\n") for line in file if _applies(line, named[len(prefix) :])]
+                # pathspec gets a path with a final slash wrong, as under `!*/`, so folders are checked without one.
+                of_files = GitIgnoreSpec.from_lines(lines)
+                rules.append((prefix, of_files, GitIgnoreSpec.from_lines(line.removesuffix("/") for line in lines)))
     return rules
 
 
-def _is_valid(line: str) -> bool:
-    """Git skips a line that it cannot read; pathspec raises."""
+def _applies(line: str, named: str) -> bool:
     try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
+        spec = GitIgnoreSpec.from_lines([line.rstrip("\n").removesuffix("/")])
+    except (ValueError, re.error):  # git skips a line that it cannot read
         return False
-    return True
+    return not named or line.strip() in ("*", "**") or not spec.match_file(named)
 
 
-def _is_ignored(path: str, rules: _Rules) -> bool:
-    for folder, spec in reversed(rules):
+def _is_ignored(path: str, is_folder: bool, rules: _Rules) -> bool:
+    for folder, of_files, of_folders in reversed(rules):
+        spec = of_folders if is_folder else of_files
         if (verdict := spec.check_file(path[len(folder) :]).include) is not None:
             return verdict
     return False

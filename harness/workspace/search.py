@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.kernel import ToolError
@@ -19,16 +21,8 @@ MAX_FOUND = 20_000
 SEARCH_SECONDS = 60
 
 _LINE_CHARS = 300
-_RIPGREP = [
-    "--no-config",
-    "--hidden",
-    "--no-require-git",
-    "--no-ignore-global",
-    "--no-messages",
-    "--null",
-    "-g",
-    "!.git",
-]
+_PLAIN_GLOB = re.compile(r"(?!.*\*\*)[\w.*-]+", re.ASCII)  # means the same to ripgrep
+_RIPGREP = ["--no-config", "--hidden", "--no-ignore-global", "--no-messages", "--null", "--glob=!.git"]
 _RIPGREP_LINES = ["-Hn", "--no-heading", "--color=never", "--crlf", "--max-columns=1200", "--max-columns-preview"]
 
 
@@ -74,11 +68,19 @@ class Search:
             found += await self._on_disk(
                 target, pattern, glob, lambda p: p not in unsaved and _selects(target, glob, p)
             )
+            if not found and not unsaved and os.path.isfile(target):
+                self._require_text(target)
         elif not unsaved:
             if os.path.exists(target):
                 raise ToolError(f"{self._files.label(target)} is a device, pipe or socket, not a file.")
             raise paths.not_found(self._files.root, target)
         return sorted(found)
+
+    def _require_text(self, path: str) -> None:
+        """A file that was skipped must not pass for one without a match."""
+        with self._files.explained(path), open(path, "rb") as file:
+            if b"\0" in file.read(65536):
+                raise ToolError(f"{self._files.label(path)} is binary or UTF-16. Use read_file or shell.")
 
     async def _in_buffers(self, texts: dict[str, str], pattern: str) -> list[Match]:
         """Searches copies, so that a pattern means the same in a buffer as on disk."""
@@ -94,22 +96,27 @@ class Search:
         self, target: str, pattern: str, glob: Glob | None, wanted: Callable[[str], bool]
     ) -> list[Match]:
         found: list[Match] = []
-        complaints: list[str] = []
+        stray: list[bytes] = []  # messages, or the start of a name that has a newline in it
 
         def take(record: bytes) -> None:
             name, separator, rest = record.partition(b"\0")
             number, _, line = rest.partition(b":")
             if not separator or not number.isdigit():
-                complaints.append(record.decode("utf-8", "replace"))
-            elif wanted(path := os.fsdecode(name)):
+                stray.append(record)
+                return
+            if stray:
+                joined = b"\n".join([b"", *stray, name])
+                name = joined[joined.rfind(b"\n" + os.fsencode(target)) + 1 :]
+                stray.clear()
+            if wanted(path := os.fsdecode(name)):
                 text = line.decode("utf-8", "replace").removesuffix("\r")
                 found.append(Match(path, int(number), text[:_LINE_CHARS] + "..." * (len(text) > _LINE_CHARS)))
                 if len(found) >= MAX_FOUND:
                     raise _Enough
 
         code = await self._scan(target, pattern, glob, b"\n", take)
-        if code not in (0, 1) and complaints and not found:
-            raise ToolError("\n".join(complaints[:8]))
+        if code and stray and not found:
+            raise ToolError(b"\n".join(stray[-8:]).decode("utf-8", "replace"))
         return found
 
     async def _scan(
@@ -126,18 +133,24 @@ class Search:
         try:
             with suppress(_Enough):
                 async with asyncio.timeout(SEARCH_SECONDS):
-                    return await self._processes.run(_argv(target, pattern, glob), self._files.root, split)
+                    code = await self._processes.run(_argv(target, pattern, glob), self._files.root, split)
+                if code < 0 or (code and rest):
+                    raise ToolError(f"The search failed with code {code}. {rest[-1000:].decode('utf-8', 'replace')}")
+                return code
         except TimeoutError:
             raise ToolError(f"The search took over {SEARCH_SECONDS} s. Narrow it, or simplify the pattern.") from None
         return 0
 
 
 def _argv(target: str, pattern: str | None, glob: Glob | None) -> list[str]:
-    if (ripgrep := shutil.which("rg")) is None:
+    ripgrep = shutil.which("rg")
+    if ripgrep is None or not os.path.isabs(ripgrep):  # a relative one would be a file of the workspace
         script = os.path.join(os.path.dirname(__file__), "scan.py")
         return [sys.executable, "-E", "-P", script, target, *([] if pattern is None else [pattern])]
     argv = [ripgrep, *_RIPGREP]
-    if glob and glob.is_names_only and not any(set(name) & set(":[{}\\") or "**" in name for name in glob.names):
+    if not any(os.path.exists(folder / ".git") for folder in (Path(target), *Path(target).parents)):
+        argv.append("--no-require-git")  # in a repository, this would let in the ignore files above it
+    if glob and glob.is_names_only and all(map(_PLAIN_GLOB.fullmatch, glob.names)):
         argv += [f"--type-add=wanted:{name}" for name in glob.names] + ["--type=wanted"]  # -g would beat .gitignore
     return [*argv, *(["--files"] if pattern is None else [*_RIPGREP_LINES, f"--regexp={pattern}"]), "--", target]
 

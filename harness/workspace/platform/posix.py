@@ -19,6 +19,8 @@ assert sys.platform != "win32"
 SHELL_NAME = "bash"
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK  # opening a pipe must not wait for a writer
 
+_ACCESS_LIST = "system.posix_acl_access"
+
 # The reaper outlives us, however we die: its input ends, and it kills the groups that are still listed.
 _REAPER = """
 trap '' HUP INT TERM
@@ -133,6 +135,8 @@ else:
             names = os.listxattr(source)
         except OSError:  # the file system has none
             return
+        if _ACCESS_LIST in os.listxattr(target):  # inherited from the folder, which the old file may predate
+            os.removexattr(target, _ACCESS_LIST)
         for name in names:
             os.setxattr(target, name, os.getxattr(source, name))
 
@@ -144,7 +148,12 @@ def rename_new(source: str, target: str) -> None:
     except OSError:  # the target exists, or there are no hard links between these two places
         if os.path.lexists(target):
             raise FileExistsError(target) from None
-        shutil.move(source, target)
+        try:
+            shutil.move(source, target)
+        except OSError:
+            if os.path.lexists(source) and os.path.lexists(target):
+                os.unlink(target)  # a copy, and perhaps half of one
+            raise
         return
     try:
         os.unlink(source)
@@ -155,7 +164,8 @@ def rename_new(source: str, target: str) -> None:
 
 def shared_folder(name: str) -> str:
     """A temporary folder that all of this user's processes agree on, and that nobody else can enter."""
-    folder = os.path.join(tempfile.gettempdir(), f"{name}-{os.getuid()}")
+    parent = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()  # two editors may differ on TMPDIR
+    folder = os.path.join(parent, f"{name}-{os.getuid()}")
     os.makedirs(folder, 0o700, exist_ok=True)
     status = os.lstat(folder)
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
