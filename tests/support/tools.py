@@ -1,0 +1,93 @@
+"""Uses the core tools as a model does: through an agent, on real files."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from harness import Agent, Transcript, Workspace, core_tools
+from harness.extensions import EventStream, Truncation
+from harness.kernel import ToolMessage
+from harness.providers import ScriptedModel
+
+call = ScriptedModel.call
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+not_as_root = pytest.mark.skipif(os.geteuid() == 0, reason="root may do anything")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+class Bench:
+    """One session in one folder. Each turn goes on with the same transcript."""
+
+    def __init__(self, root, workspace=None, extensions=(), tools=()):
+        self.root = Path(root)
+        self.workspace = workspace or Workspace(root)
+        self.transcript = Transcript()
+        self.events = []
+        self.tools = [*core_tools(self.workspace), *tools]
+        self.extensions = [*extensions, Truncation(self.workspace.outputs), EventStream(self.events.append)]
+
+    def put(self, name, data=b""):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        return path
+
+    def results(self):
+        return [message.result for message in self.transcript.messages if isinstance(message, ToolMessage)]
+
+    async def batch(self, *calls):
+        agent = Agent(ScriptedModel(calls, "Done."), tools=self.tools, extensions=self.extensions)
+        await agent.run("Go on.", self.transcript)
+        return self.results()[-len(calls) :]
+
+    async def ok(self, name, /, **arguments):
+        (result,) = await self.batch(call(name, **arguments))
+        assert not result.is_error, result.text
+        return result.text
+
+    async def refused(self, name, /, **arguments):
+        (result,) = await self.batch(call(name, **arguments))
+        assert result.is_error, result.text
+        return result.text
+
+    async def edit(self, path, old, new, **more):
+        """Reads the file first."""
+        await self.ok("read_file", path=path)
+        return await self.ok("edit_file", path=path, old_text=old, new_text=new, **more)
+
+
+def python(root, body, **options):
+    """Starts a process that runs `body` as a coroutine, with a `bench` in `root`."""
+    head = "import asyncio, os, resource, sys\nfrom support.tools import Bench, call\nasync def main(bench):\n"
+    code = f"{head}{textwrap.indent(textwrap.dedent(body), '    ')}\nasyncio.run(main(Bench(sys.argv[1])))"
+    variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | options.pop("env", {})
+    return subprocess.Popen([sys.executable, "-c", code, root], env=variables, text=True, **options)
+
+
+async def until(condition):
+    """For what only another process can tell. The limit only ends a test that has failed."""
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+async def pid_in(path):
+    await until(lambda: path.exists() and path.read_text().endswith("\n"))
+    return int(path.read_text())
+
+
+def is_alive(pid):
+    """A zombie is not: in a container, nothing may ever reap it."""
+    if sys.platform == "linux":
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+        except OSError:
+            return False
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
