@@ -3,8 +3,13 @@ BIN := .venv/bin
 
 .PHONY: demo test test-live lint format bench
 
+# PROMPT and DIR are text. make would expand them on export, and the shell would parse them in a recipe, so they travel
+# unexpanded under other names. Some shells export a PROMPT of their own, so one from the environment needs a DIR too.
+unexport PROMPT DIR
+demo: export DEMO_PROMPT := $(if $(value DIR)$(filter command,$(origin PROMPT)),$(value PROMPT))
+demo: export DEMO_DIR := $(value DIR)
 demo: .venv/.core
-	@$(BIN)/python scripts/demo.py
+	@$(BIN)/python scripts/demo.py --prompt="$$DEMO_PROMPT" --dir="$$DEMO_DIR"
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto

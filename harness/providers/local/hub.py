@@ -1,0 +1,73 @@
+"""Lists and downloads the files of a Hugging Face repository, and names what goes wrong."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import huggingface_hub
+
+from harness.kernel import ModelError
+from harness.providers.local.progress import Progress, Stopped
+
+
+def list_files(repo: str) -> list[str]:
+    with _explained(repo):
+        return [file.rfilename for file in huggingface_hub.model_info(repo, timeout=30).siblings or ()]
+
+
+def download(repo: str, file: str, folder: Path, progress: Progress) -> Path:
+    """The file appears whole or not at all, and is not fetched again if `folder` has it."""
+    with _explained(repo):
+        return Path(huggingface_hub.hf_hub_download(repo, file, local_dir=folder, tqdm_class=_meter(progress)))
+
+
+def _meter(progress: Progress) -> Any:
+    """Stands in for a tqdm class, which is the only hook that the client offers into a running download."""
+
+    class Meter:
+        def __init__(self, *, total: int | None = None, initial: int = 0, **style: object) -> None:
+            self.total = progress.steps[-1].total = total or 0
+            self.n = progress.steps[-1].done = initial
+
+        def __enter__(self) -> Self:
+            return self
+
+        def __exit__(self, *exception: object) -> None:
+            return None
+
+        def update(self, count: int = 1) -> None:
+            self.n += count
+            progress.advance(count)
+
+        def update_transfer(self, count: int) -> None:
+            """Without this method, the client makes a second meter and counts each byte twice."""
+            progress.check()
+
+        def __getattr__(self, name: str) -> object:
+            """The rest of tqdm only draws."""
+            return lambda *arguments, **options: None
+
+    return Meter
+
+
+@contextmanager
+def _explained(repo: str) -> Iterator[None]:
+    try:
+        yield
+    except Stopped:
+        raise
+    except Exception as error:  # the client lets through the errors of several transports, with no common base
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404):
+            raise ModelError(
+                f"Hugging Face answered {status} for {repo}. Check the name. If the model is private or gated, get "
+                "access on its page and set HF_TOKEN.",
+                code="not_found",
+            ) from error
+        reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise ModelError(
+            f"Cannot download {repo}: {reason}. Check the network and the free disk space, then try again; or set "
+            "model to a .gguf file that you have.",
+            code="download",
+        ) from error

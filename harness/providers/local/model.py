@@ -1,0 +1,121 @@
+"""A `Model` on an engine that starts with the first request."""
+
+import os
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from harness.kernel import Json, ModelError, NoticeEvent, Request, StreamItem
+from harness.providers.chat_completions import ChatCompletions
+from harness.providers.local.loader import Loader
+from harness.providers.local.names import STARTER, HubName, parse
+
+DEFAULT_WINDOW = 16_384
+
+_EXTRA = "xllamacpp", "huggingface_hub", "gguf", "numpy"
+# Unless it is stopped after each call, the starter guesses the edit before it has seen the file. And at temperature 0
+# it can repeat itself until the window is full.
+_STARTER_OPTIONS: Json = {"temperature": 0, "stop": ["</tool_call>"], "max_tokens": 1024}
+_STARTER_NOTICE = (
+    f"The starter model, {STARTER}, is tiny: it shows that things work, and is not a capable coder. For real work, "
+    "set --model to a larger .gguf file or Hugging Face GGUF repository, or pick a hosted model with --provider."
+)
+
+
+class LocalModel:
+    """A `Model` that runs on llama.cpp, in this process. Call `aclose` when done with it.
+
+    `model` is a GGUF file, or a Hugging Face name with an optional `:QUANT`; None is the tiny starter model. Downloads
+    are kept in `folder`. `options` are further fields of the request, such as `temperature`.
+    """
+
+    def __init__(
+        self,
+        model: str | None,
+        *,
+        folder: Path | None = None,
+        context_window: int | None = None,
+        options: Json | None = None,
+    ) -> None:
+        source = _source(model)
+        self._model = model
+        self._window = context_window or DEFAULT_WINDOW
+        self._loader = Loader(source, folder or _default_folder(), self._window)
+        self._owes_notice = is_starter = isinstance(source, HubName) and source.repo == STARTER.repo
+        self._options = {**(_STARTER_OPTIONS if is_starter else {}), **(options or {})}
+        self._chat: ChatCompletions | None = None
+
+    @staticmethod
+    def problems(model: str | None) -> list[str]:
+        """What stands between `model` and a first request, as far as can be told at once and without the network."""
+        problems = []
+        if not all(map(find_spec, _EXTRA)):
+            problems.append(
+                "The `local` extra is not installed. In your checkout of orca-daemon, and with the Python that runs "
+                "it, run: python -m pip install '.[local]'"
+            )
+        try:
+            if isinstance(source := _source(model), Path) and not os.path.isfile(source):
+                problems.append(f"There is no model file at {source}. Check model in the settings.")
+        except ModelError as error:
+            problems.append(str(error))
+        return problems
+
+    @property
+    def context_window(self) -> int:
+        """In tokens. It shrinks once the model is loaded, if that was trained with a smaller window."""
+        return self._loader.engine.context_window if self._loader.engine else self._window
+
+    async def aclose(self) -> None:
+        chat, self._chat = self._chat, None
+        if chat:
+            await chat.aclose()
+        await self._loader.aclose()
+
+    async def stream(self, request: Request) -> AsyncGenerator[StreamItem, None]:
+        if not self._chat:
+            if problems := self.problems(self._model):
+                raise ModelError(" ".join(problems), code="config")
+            if self._owes_notice:
+                self._owes_notice = False
+                yield NoticeEvent("warning", _STARTER_NOTICE)
+            async with aclosing(self._loader.load()) as notices:
+                async for notice in notices:
+                    yield notice
+            self._chat = self._chat or self._connect()
+        async with aclosing(self._chat.stream(request)) as items:
+            async for item in items:
+                yield item
+
+    def _connect(self) -> ChatCompletions:
+        if not (engine := self._loader.engine):
+            raise ModelError("The local model was closed while it was loading.", code="engine")
+        with _no_proxy():
+            name = self._model or str(STARTER)
+            return ChatCompletions(name, base_url=f"{engine.url}/v1", api_key=engine.key, options=self._options)
+
+
+def _source(model: str | None) -> Path | HubName:
+    source = parse(model)
+    return Path(os.path.expanduser(source)).absolute() if isinstance(source, Path) else source
+
+
+def _default_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("orca-daemon", appauthor=False) / "models"
+
+
+@contextmanager
+def _no_proxy() -> Iterator[None]:
+    """An HTTP client reads the proxy variables when it is made, and would send even loopback traffic to a proxy."""
+    before = os.environ.get("no_proxy")
+    os.environ["no_proxy"] = "*"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["no_proxy"]
+        else:
+            os.environ["no_proxy"] = before

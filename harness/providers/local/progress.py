@@ -1,0 +1,80 @@
+"""Carries progress out of the thread that prepares a model, and cancellation into it."""
+
+import sys
+import time
+from dataclasses import dataclass
+
+from harness.kernel import NoticeEvent
+
+_BAR_WIDTH = 30
+_BAR_DELAY_SECONDS = 0.5
+_NOTICE_SECONDS = 10
+
+
+class Stopped(Exception):
+    """Nobody waits for the work any more."""
+
+
+@dataclass(slots=True)
+class Step:
+    title: str
+    done: int = 0
+    total: int = 0
+    """In bytes; 0 if unknown."""
+
+
+class Progress:
+    """One thread reports, and any number of `Display`s look on."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.stopped = False
+
+    def begin(self, title: str, total: int = 0) -> None:
+        self.check()
+        self.steps.append(Step(title, total=total))
+
+    def advance(self, count: int) -> None:
+        self.check()
+        self.steps[-1].done += count
+
+    def check(self) -> None:
+        if self.stopped:
+            raise Stopped
+
+
+class Display:
+    """Each step is a notice. How far it has got is a bar if standard error is a terminal, and else further notices."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._steps = progress.steps
+        self._told = max(len(self._steps) - 1, 0)
+        self._told_at = time.monotonic()
+        self._drawn = 0
+
+    def update(self) -> list[NoticeEvent]:
+        now = time.monotonic()
+        if new := self._steps[self._told :]:
+            self.clear()
+            self._told, self._told_at = self._told + len(new), now
+            return [NoticeEvent("info", f"{step.title}...") for step in new]
+        if not self._told or not (step := self._steps[self._told - 1]).total:
+            return []
+        share = min(step.done / step.total, 1)
+        amount = f"{share:.0%} of {step.total / 1e6:,.0f} MB"
+        if sys.stderr and sys.stderr.isatty():
+            # A client may print the notice on this same terminal, and must get there first.
+            if now - self._told_at >= _BAR_DELAY_SECONDS:
+                self._draw(f"[{'#' * int(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {amount}")
+        elif now - self._told_at >= _NOTICE_SECONDS:
+            self._told_at = now
+            return [NoticeEvent("info", f"{step.title}: {amount}")]
+        return []
+
+    def clear(self) -> None:
+        if self._drawn:
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        print(f"\r{line:<{self._drawn}}\r", end="", file=sys.stderr, flush=True)
+        self._drawn = len(line)

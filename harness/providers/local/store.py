@@ -1,0 +1,108 @@
+"""Keeps a GGUF copy of each Hugging Face model that has been asked for."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from harness.kernel import ModelError
+from harness.providers.local import hub
+from harness.providers.local.convert import convert
+from harness.providers.local.names import HubName, choose_gguf
+from harness.providers.local.progress import Progress
+from harness.providers.local.recipe import DESCRIPTION_FILES, Recipe, Unsupported
+
+_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+
+
+def fetch(name: HubName, folder: Path, progress: Progress) -> Path:
+    """The model's GGUF file, or its first part. Only the first call needs the network. Raises `ModelError`."""
+    home = folder / "--".join([*name.repo.split("/"), *([name.quant] if name.quant else [])])
+    try:
+        if ready := _ready(home):
+            return ready
+        home.mkdir(parents=True, exist_ok=True)
+        with _locked(home, f"Waiting for another download of {name}", progress):
+            return _ready(home) or _fill(name, home, progress)
+    except OSError as error:
+        message = f"Cannot keep {name} in {home}: {error}. Check the folder's permissions and free space."
+        raise ModelError(message, code="download") from error
+
+
+def _ready(home: Path) -> Path | None:
+    """The list of files is written last, so work that was interrupted never counts."""
+    with suppress(FileNotFoundError):
+        files = [home / line for line in (home / "ready").read_text("utf-8").splitlines()]
+        if files and all(file.is_file() for file in files):
+            return files[0]
+    return None
+
+
+@contextmanager
+def _locked(home: Path, waiting: str, progress: Progress) -> Iterator[None]:
+    lock = FileLock(home / "lock")
+    if not _acquire(lock):
+        progress.begin(waiting)
+        while not _acquire(lock):
+            progress.check()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _acquire(lock: FileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire(timeout=0.1)
+    return lock.is_locked
+
+
+def _fill(name: HubName, home: Path, progress: Progress) -> Path:
+    for leftover in home.rglob("*.incomplete"):  # of a process that was killed; the client never reuses them
+        leftover.unlink()
+    progress.begin(f"Fetching {name} from Hugging Face, once, into {home}")
+    files = hub.list_files(name.repo)
+    if parts := choose_gguf(name, files):
+        _download(name, parts, home, progress)
+    else:
+        parts = [_converted(name, files, home, progress).name]
+    listing = home / "ready.incomplete"
+    listing.write_text("\n".join(parts), "utf-8")
+    listing.replace(home / "ready")
+    shutil.rmtree(home / "source", ignore_errors=True)
+    return home / parts[0]
+
+
+def _converted(name: HubName, files: list[str], home: Path, progress: Progress) -> Path:
+    source, draft = home / "source", home / "model.incomplete"
+    try:
+        if name.quant not in (None, "Q8_0"):
+            raise Unsupported(f"it converts to Q8_0 only, not {name.quant}")
+        if not (weights := sorted(filter(_WEIGHTS.fullmatch, files))):
+            raise Unsupported("there are no safetensors weights")
+        for file in DESCRIPTION_FILES:
+            if file in files:
+                hub.download(name.repo, file, source, progress)
+        recipe = Recipe.read(source)  # before the weights, so that a refusal costs no large download
+        convert(recipe, _download(name, weights, source, progress), draft, progress)
+        return draft.replace(home / "model.gguf")
+    except Unsupported as error:
+        shutil.rmtree(source, ignore_errors=True)
+        raise ModelError(
+            f"{name.repo} has no GGUF files, and the built-in converter cannot make one: {error}. Name a repository "
+            "that has them; such names usually end in -GGUF.",
+            code="unsupported",
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _download(name: HubName, files: list[str], folder: Path, progress: Progress) -> list[Path]:
+    paths = []
+    for file in files:
+        progress.begin(f"Downloading {file}")
+        paths.append(hub.download(name.repo, file, folder, progress))
+    return paths

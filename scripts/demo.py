@@ -1,0 +1,172 @@
+"""`make demo`: a real model, through the real daemon, fixes a failing test in a copy of the example project."""
+
+import argparse
+import asyncio
+import difflib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import aclosing
+from pathlib import Path
+
+from harness.providers.local import LocalModel
+from orca_client import Client, DaemonError
+from orca_client.printer import Printer, diff_colour, harmless, paint
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+EXAMPLE = CHECKOUT / "examples" / "calculator"
+TEST_FILE = "test_calculator.py"
+PROMPT = "The test for add fails: add(2, 3) should be 5. Read calculator.py, then fix the bug in it."
+
+_TEST_SECONDS = 30
+# Through these, PROMPT and DIR would override the variables of any Makefile that the agent runs.
+_MAKE_VARIABLES = {"MAKEFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "MFLAGS", "DEMO_PROMPT", "DEMO_DIR"}
+
+
+class CannotStart(Exception):
+    """The message says what the user has to put right."""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--prompt", default="", help="your own task, which runs in your configured mode")
+    parser.add_argument("--dir", default="", help="your own project, which is changed in place")
+    options = parser.parse_args()
+    try:
+        return 0 if _demo(options.prompt, options.dir) else 1
+    except (CannotStart, DaemonError) as error:
+        print(harmless(str(error)), file=sys.stderr)
+        return 2 if isinstance(error, CannotStart) else 1
+    except KeyboardInterrupt:
+        print("\nCancelled.", file=sys.stderr)
+        return 130
+
+
+def _demo(prompt: str, folder: str) -> bool:
+    if folder:
+        project = Path(os.path.expanduser(folder))
+        if not prompt.strip():
+            raise CannotStart("DIR needs a task too: make demo DIR=path/to/project PROMPT='Explain this project'")
+        if not project.is_dir():
+            raise CannotStart(f"DIR is not a folder: {project.absolute()}")
+        return _ask(project, prompt, mode=None)
+    with tempfile.TemporaryDirectory(prefix="orca-demo-") as temporary:
+        project = Path(temporary)
+        shutil.copytree(EXAMPLE, project, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+        if prompt.strip():
+            completed = _ask(project, prompt, mode=None)
+            _show_diff(project)
+            return completed
+        return _fix_example(project)
+
+
+def _fix_example(project: Path) -> bool:
+    _heading(f"The tests of {EXAMPLE.relative_to(CHECKOUT)}, in a temporary copy")
+    _run_tests(project)
+    # The copy is ours to write in. Commands could reach beyond it, so they still need approval.
+    _ask(project, PROMPT, mode="edit")
+    _show_diff(project)
+    _heading("The tests again")
+    if _files(project).get(TEST_FILE) != _files(EXAMPLE)[TEST_FILE]:
+        _heading(f"Not fixed: the model changed {TEST_FILE}.")
+        return False
+    passed = _run_tests(project)
+    _heading("Fixed: the tests pass." if passed else "Not fixed: the tests still fail.")
+    return passed
+
+
+def _ask(project: Path, prompt: str, mode: str | None) -> bool:
+    """Whether the run completed. Without `mode`, the user's own applies."""
+    flags = _choose_model(project)
+    _heading(f"Prompt: {prompt}")
+    return asyncio.run(_stream(_client(project, flags), prompt, mode))
+
+
+async def _stream(client: Client, prompt: str, mode: str | None) -> bool:
+    printer, completed = Printer(), False
+    async with client:
+        session = await client.new_session(mode=mode)
+        async with aclosing(session.stream(prompt)) as events:
+            async for event in events:
+                printer.show(event)
+                if event["type"] == "result":
+                    completed = event["status"] == "completed"
+    return completed
+
+
+def _choose_model(project: Path) -> list[str]:
+    """The flags for a daemon that is ready: none, if the user has configured a model."""
+    flags = []
+    provider, model, problems = asyncio.run(_status(project, []))
+    if provider == "openai" and not model:  # the defaults; a config that cannot be read has no provider
+        _heading("Your settings name no model, so the demo uses the local starter model.")
+        provider, flags = "local", ["--provider", "local"]
+    if provider == "local":
+        _install_engine()
+        provider, model, problems = asyncio.run(_status(project, flags))
+    if problems:
+        raise CannotStart("\n".join(["The demo uses your settings, and they need fixing:", *problems]))
+    if not flags:
+        _heading(f"Using your configured model: {model or 'the starter'} ({provider}).")
+    return flags
+
+
+async def _status(project: Path, flags: list[str]) -> tuple[str | None, str | None, list[str]]:
+    async with _client(project, flags) as client:
+        status = await client.status()
+    return status.get("provider"), status.get("model"), status["problems"]
+
+
+def _client(project: Path, flags: list[str]) -> Client:
+    return Client(project, flags=flags, env={k: v for k, v in os.environ.items() if k not in _MAKE_VARIABLES})
+
+
+def _install_engine() -> None:
+    if not LocalModel.problems(None):
+        return
+    _heading("Installing the local engine, once...")
+    command = [sys.executable, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-e", ".[local]"]
+    if subprocess.run(command, cwd=CHECKOUT).returncode:
+        raise CannotStart("The local engine did not install. See pip's message above, or configure another provider.")
+
+
+def _run_tests(project: Path) -> bool:
+    """Shows the failures and the verdict."""
+    # -I keeps a file in the project from standing in for unittest; -B leaves no bytecode to outlive a quick edit.
+    command = [sys.executable, "-I", "-B", "-m", "unittest", "discover", "--pattern", TEST_FILE]
+    try:
+        done = subprocess.run(
+            command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TEST_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        print(f"The tests did not end within {_TEST_SECONDS} s.", flush=True)
+        return False
+    lines = harmless(done.stderr.decode(errors="replace")).splitlines()
+    print("\n".join(line for line in lines[1:] if line.strip("=-") and not line.startswith((" ", "Trace"))), flush=True)
+    return done.returncode == 0 and lines[-1:] == ["OK"]
+
+
+def _show_diff(project: Path) -> None:
+    _heading("The diff")
+    before, after = _files(EXAMPLE), _files(project)
+    if before == after:
+        print("No file was changed.", flush=True)
+    for name in sorted(before.keys() | after.keys()):
+        old, new = (files.get(name, b"").decode(errors="replace").splitlines() for files in (before, after))
+        for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm=""):
+            print(paint(harmless(line), diff_colour(line), sys.stdout), flush=True)
+
+
+def _files(folder: Path) -> dict[str, bytes]:
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.parent.name != "__pycache__"]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _heading(text: str) -> None:
+    print(paint(f"\n{harmless(text)}", "1;36", sys.stdout), flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
