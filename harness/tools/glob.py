@@ -25,7 +25,8 @@ class GlobFiles(WorkspaceTool[GlobArguments]):
 
     async def execute(self, arguments: GlobArguments, context: ToolContext) -> ToolResult:
         folder, pattern = split_folder(arguments.pattern)
-        found = await self.workspace.search.files(self.workspace.resolve(folder), Glob(pattern))
+        search, glob, targets = self.workspace.search, Glob(pattern), self.workspace.places(folder * (folder != "."))
+        found = list(dict.fromkeys([path for each in targets for path in await search.files(each, glob)]))
         rows = [paths.listed(self.files.label(path)) for path in found[:MAX_SHOWN]]
         if len(found) > MAX_SHOWN:
             count = f"{'at least ' * (len(found) >= MAX_FOUND)}{len(found):,}"

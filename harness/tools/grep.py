@@ -26,9 +26,10 @@ class Grep(WorkspaceTool[GrepArguments]):
     async def execute(self, arguments: GrepArguments, context: ToolContext) -> ToolResult:
         if "\0" in arguments.pattern or "\n" in arguments.pattern:
             raise ToolError("A pattern matches within one line of text, so it cannot hold a newline or NUL.")
-        target = self.workspace.resolve(arguments.path or ".")
+        targets = self.workspace.places(arguments.path)
         glob = Glob(arguments.glob) if arguments.glob else None
-        found = await self.workspace.search.lines(target, arguments.pattern, glob)
+        search = self.workspace.search
+        found = list(dict.fromkeys([m for each in targets for m in await search.lines(each, arguments.pattern, glob)]))
         rows, last_path = [], None
         for path, number, line in found[:MAX_SHOWN]:
             if path != last_path:

@@ -145,13 +145,13 @@ def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
 
 def _common_lines(old: str, new: str) -> tuple[int, int]:
     """The lengths of the whole lines that both texts start and end with."""
-    start = old.rfind("\n", 0, _common_prefix(old, new)) + 1
-    tail = _common_prefix(old[start:][::-1], new[start:][::-1])
+    start = old.rfind("\n", 0, common_prefix(old, new)) + 1
+    tail = common_prefix(old[start:][::-1], new[start:][::-1])
     cut = old.find("\n", len(old) - tail)
     return start, len(old) - cut - 1 if cut >= 0 else 0
 
 
-def _common_prefix(a: str, b: str) -> int:
+def common_prefix(a: str, b: str) -> int:
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
@@ -177,7 +177,7 @@ def _whole_tokens(a: str, b: str, line_end: str) -> int:
         pair = text[at - 1 : at + 1]
         return pair == line_end or (len(pair) == 2 and pair.replace("_", "a").isalnum())
 
-    length = _common_prefix(a, b)
+    length = common_prefix(a, b)
     if length and (cuts(a, length) or cuts(b, length)):
         word = _WORD.match(a[length - 1 :: -1])
         length -= (word and word.end()) or 1

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from harness.kernel import ToolError
@@ -89,6 +89,12 @@ def missing_folders(path: str) -> list[str]:
     while not os.path.lexists(parent := os.path.dirname(path)) and parent != path:
         missing.append(path := parent)
     return missing
+
+
+def remove_empty(folders: Iterable[str]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            os.rmdir(folder)
 
 
 def _expect(path: str, old: bytes) -> None:

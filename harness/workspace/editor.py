@@ -7,7 +7,7 @@ from harness.workspace.text import Splice
 
 
 class Buffer(Protocol):
-    """An open file at one moment. It never changes; typing makes a new one."""
+    """An open file at one version. Its text never changes; typing makes a new one."""
 
     @property
     def text(self) -> str: ...
@@ -15,9 +15,15 @@ class Buffer(Protocol):
     @property
     def unsaved(self) -> bool: ...
 
+    def __getitem__(self, span: slice, /) -> str:
+        """A part of `text`, at a cost that follows the part."""
+
 
 class Editor(Protocol):
     """Paths are absolute, with links resolved. A buffer that has no file goes by its `untitled:` URI."""
+
+    @property
+    def can_edit(self) -> bool: ...
 
     @property
     def can_save(self) -> bool: ...
@@ -29,6 +35,9 @@ class Editor(Protocol):
 
     def disk_changed(self, path: str) -> bool:
         """Whether the file changed on disk after its buffer last matched it."""
+
+    def written(self, path: str, text: str) -> None:
+        """Hears that `text`, which the buffer holds or has just held, was written to the disk behind its back."""
 
     async def apply(self, path: str, buffer: Buffer, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
         """Edits the buffer if it is still `buffer`, and returns whether it did.

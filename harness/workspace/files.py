@@ -3,7 +3,7 @@
 import asyncio
 import codecs
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from harness.workspace.text import Splice, has_undecoded, spliced
 
 RACE_SECONDS = 10.0
 
-_INLINE_BYTES = 256_000  # below this, a thread costs more than the read
+INLINE_BYTES = 256_000  # below this, a thread costs more than the work
 _BOM = "\ufeff"
 
 
@@ -50,6 +50,8 @@ class Files:
     def __init__(self, root: str, editor: Editor | None) -> None:
         self.root = root
         self.editor = editor
+        self.behind: set[str] = set()
+        """Files with an edit that is only in their buffer."""
 
     def label(self, path: str) -> str:
         return paths.label(self.root, path)
@@ -75,11 +77,11 @@ class Files:
             with self.explained(path):
                 if path.startswith(paths.UNTITLED) or (size := disk.size(path, self.label(path))) is None:
                     return None
-                data = disk.read(path) if size < _INLINE_BYTES else await asyncio.to_thread(disk.read, path)
+                data = disk.read(path) if size < INLINE_BYTES else await asyncio.to_thread(disk.read, path)
             if self.buffer(path) is buffer:
                 return self._decode(path, data, encoding, buffer)
 
-    async def rewrite(self, path: str, encoding: str, plan: Callable[[Document], Rewrite]) -> Document:
+    async def rewrite(self, path: str, encoding: str, plan: Callable[[Document], Awaitable[Rewrite]]) -> Document:
         """Calls `plan` on the current text, and again whenever typing or another program gets in first.
 
         Returns the document that the last plan was made on.
@@ -88,7 +90,7 @@ class Files:
         while True:
             document = await self.read(path, encoding)
             self.require_agreement(document)
-            rewrite = plan(document)
+            rewrite = await plan(document)
             if not rewrite.splices:
                 rewrite.landed()
                 return document
@@ -161,7 +163,9 @@ class Files:
         path, buffer, editor = document.path, document.buffer, self.editor
         text = spliced(document.text, rewrite.splices)
         data = b"" if document.unsaved else self._encode_like(document, text)
-        if not (editor and buffer and buffer.text == document.text):
+        if not (editor and editor.can_edit and buffer and buffer.text == document.text):
+            if document.unsaved:
+                raise ToolError(f"{self.label(path)} has unsaved text, and the editor takes no edits. Ask for a save.")
             if not await self._replace(document, data):
                 return False
             rewrite.landed()
@@ -169,22 +173,25 @@ class Files:
             return True
         if not await editor.apply(path, buffer, diff.refined(document.text, rewrite.splices), rewrite.landed):
             return False
-        if not document.unsaved:
-            await self._keep_clean(document, text, data)
+        if document.unsaved or not await self._keep_clean(document, text, data):
+            self.behind.add(path)
         return True
 
-    async def _keep_clean(self, document: Document, text: str, data: bytes) -> None:
+    async def _keep_clean(self, document: Document, text: str, data: bytes) -> bool:
         """Takes an edit of a clean buffer on to the disk, and with it nothing that the user has typed since."""
         editor, path = self.editor, document.path
         assert editor
         if editor.can_save:
             buffer = self.buffer(path)
             if buffer and buffer.text == text and not editor.disk_changed(path) and await editor.save(path, buffer):
-                return
+                return True
             if (buffer := self.buffer(path)) and buffer.text != text:
-                return  # now the user's to save; a write behind the editor's back would make it report a conflict
+                return False  # a write behind the editor's back would make the user's next save a conflict
         with suppress(OSError):  # the edit is in the buffer, which then counts as unsaved
-            await self._replace(document, data)
+            if await self._replace(document, data):
+                editor.written(path, text)
+                return True
+        return False
 
     async def _replace(self, document: Document, data: bytes) -> bool:
         assert document.data is not None
@@ -204,9 +211,11 @@ class Files:
 
     async def _reload(self, path: str, text: str) -> None:
         """Brings a clean buffer up to the disk, for a client without our plugin: some editors never do that."""
-        buffer = self.buffer(path)
-        if self.editor and not self.editor.can_save and buffer and not buffer.unsaved and not has_undecoded(text):
-            splices = diff.hunks(buffer.text, matching.overwritten(buffer.text, text))
-            with suppress(ToolError):
-                if splices:
-                    await self.editor.apply(path, buffer, diff.refined(buffer.text, splices), lambda: None)
+        editor, buffer = self.editor, self.buffer(path)
+        if not (editor and editor.can_edit and buffer) or editor.can_save or buffer.unsaved or has_undecoded(text):
+            return
+        with suppress(ToolError):
+            text = matching.overwritten(buffer.text, text)
+            splices = diff.refined(buffer.text, diff.hunks(buffer.text, text))
+            if splices and await editor.apply(path, buffer, splices, lambda: None):
+                editor.written(path, text)

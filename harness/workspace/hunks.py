@@ -5,14 +5,20 @@ and keeps the covered parts under itself, so that undoing it brings them back. A
 range is what the agent wrote: content decides, so typing that is taken back does no harm.
 """
 
+import itertools
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from harness.workspace import diff
 from harness.workspace.text import Splice, spliced
 
-_MAX_SLIDE = 10_000
+_MAX_SLIDE = 2000
+
+
+class _Sliceable(Protocol):
+    def __getitem__(self, span: slice, /) -> str: ...
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,15 +80,18 @@ def shifted(pieces: Pieces, splice: Splice) -> Pieces | None:
     return tuple(result)
 
 
-def followed(pieces: Pieces, text: str, splices: Sequence[Splice]) -> Pieces:
+def followed(pieces: Pieces, text: _Sliceable, splices: Sequence[Splice]) -> Pieces:
     """After somebody else's splices of `text`."""
     exact = []
     for splice in splices:
-        # Typing over a hunk is one change, however much of it happens to stay. A wider splice may be an editor's way
-        # to report a small one.
-        inside = any(start <= splice.start and splice.end <= end for start, end, _ in pieces)
-        exact += [splice] if inside else diff.refined(text, [splice])
-    limit = len(text)
+        # A wide splice may be an editor's way to report a small change, or several.
+        if splice.start == splice.end or not splice.text or any(_types_over(piece, splice) for piece in pieces):
+            exact.append(splice)
+        else:
+            removed = text[splice.start : splice.end]
+            parts = diff.refined(removed, diff.hunks(removed, splice.text))
+            exact += [Splice(splice.start + start, splice.start + end, new) for start, end, new in parts]
+    limit = sys.maxsize
     for index in reversed(range(len(exact))):
         floor = exact[index - 1].end if index else 0
         splice = exact[index]
@@ -123,6 +132,15 @@ def undone(pieces: Pieces, text: str, ids: Collection[int]) -> tuple[Pieces, lis
         left |= blocked  # a hunk is undone in all its parts or in none
 
 
+def original(pieces: Pieces, text: str, ids: set[int]) -> str:
+    """What stood from the first of `pieces` to the last before the hunks in `ids`, whatever was typed in them since."""
+    parts, position = list[str](), pieces[0].start
+    for start, end, hunk in pieces:
+        parts += text[position:start], _peel(hunk, hunk.new, ids, set(), force=True)[0]
+        position = end
+    return "".join(parts)
+
+
 def _undo_all_but(pieces: Pieces, text: str, ids: set[int]) -> tuple[Pieces, list[Splice], set[int]]:
     result, splices, blocked, shift = list[Piece](), list[Splice](), set[int](), 0
     for piece in pieces:
@@ -138,13 +156,19 @@ def _undo_all_but(pieces: Pieces, text: str, ids: set[int]) -> tuple[Pieces, lis
     return tuple(result), splices, blocked
 
 
-def _peel(hunk: Hunk, content: str, ids: set[int], blocked: set[int]) -> tuple[str, list[Piece]]:
-    """What `content` becomes without the hunks in `ids`, and the pieces that remain in it."""
+def _peel(hunk: Hunk, content: str, ids: set[int], blocked: set[int], force: bool = False) -> tuple[str, list[Piece]]:
+    """What `content` becomes without the hunks in `ids`, and the pieces that remain in it.
+
+    With `force`, hunks that were typed over go too.
+    """
     out, size, remains = [], 0, []
     waiting: list[tuple[Hunk | None, str]] = [(hunk, content)]
     while waiting:
         top, content = waiting.pop()
-        if top and top.id in ids and not top.lost and content == top.new:
+        is_intact = top and not top.lost and content == top.new
+        if top and top.id in ids and (is_intact or force):
+            if not is_intact and top is not hunk:  # what was typed into it has been covered too
+                waiting.append((None, content))
             position = len(top.old)
             for start, end, beneath in reversed(top.under):
                 waiting += (None, top.old[end:position]), (beneath, top.old[start:end])
@@ -185,7 +209,7 @@ def _moved(pieces: Iterable[Piece], by: int) -> Pieces:
     return tuple(Piece(start + by, end + by, hunk) for start, end, hunk in pieces)
 
 
-def _slid(pieces: Pieces, text: str, splice: Splice, floor: int, limit: int) -> Splice:
+def _slid(pieces: Pieces, text: _Sliceable, splice: Splice, floor: int, limit: int) -> Splice:
     """An insertion or deletion in repeated text can be placed in several ways with the same outcome.
 
     Prefers one that takes a hunk back, and then one that touches none.
@@ -194,11 +218,8 @@ def _slid(pieces: Pieces, text: str, splice: Splice, floor: int, limit: int) -> 
     if (start == end) != bool(inserted):
         return splice
     body, size = inserted or text[start:end], end - start
-    left = right = 0
-    while start - left > floor and left < _MAX_SLIDE and text[start - left - 1] == body[(-left - 1) % len(body)]:
-        left += 1
-    while end + right < limit and right < _MAX_SLIDE and text[end + right] == body[right % len(body)]:
-        right += 1
+    left = _repeats(text[max(floor, start - _MAX_SLIDE) : start][::-1], body[::-1])
+    right = _repeats(text[end : min(limit, end + _MAX_SLIDE)], body)
     near = [piece for piece in pieces if piece.end >= start - left and piece.start <= end + right]
     edges = {edge - start for first, last, _ in near for edge in (first, last, first - size)}
 
@@ -212,6 +233,11 @@ def _slid(pieces: Pieces, text: str, splice: Splice, floor: int, limit: int) -> 
         return 1 + any(first < option.end and option.start < last for first, last, _ in near)
 
     return min((placed(by) for by in sorted({0, *edges}, key=abs) if -left <= by <= right), key=cost)
+
+
+def _repeats(text: str, body: str) -> int:
+    """How far `text` runs as `body` over and over."""
+    return next((index for index, (a, b) in enumerate(zip(text, itertools.cycle(body))) if a != b), len(text))
 
 
 def _mapped(pieces: Pieces, splice: Splice) -> Pieces:
@@ -231,6 +257,13 @@ def _mapped(pieces: Pieces, splice: Splice) -> Pieces:
         else:
             result.append(_overlapped(piece, splice, result[-1].end if result else 0))
     return tuple(result)
+
+
+def _types_over(piece: Piece, splice: Splice) -> bool:
+    first, last, hunk = piece
+    if (first, last) == splice[:2] and hunk.new in splice.text:
+        return splice.text == hunk.old
+    return first <= splice.start and splice.end <= last
 
 
 def _absorbs(piece: Piece, splice: Splice) -> bool:

@@ -3,18 +3,21 @@
 import asyncio
 import os
 import stat
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import cached_property
 
 from harness.kernel import ToolError
-from harness.workspace import diff, disk, hunks, paths, records
+from harness.workspace import diff, disk, hunks, paths
 from harness.workspace.editor import Buffer
-from harness.workspace.files import Document, Files, Rewrite
+from harness.workspace.files import INLINE_BYTES, Document, Files, Rewrite
 from harness.workspace.locks import locked
-from harness.workspace.records import Record, Step
+from harness.workspace.records import Record, Step, StepKind, load, save
 from harness.workspace.tasks import uninterrupted
 from harness.workspace.text import Splice, spliced
+
+MAX_HUNKS = 2000
 
 
 class Journal:
@@ -25,9 +28,9 @@ class Journal:
         self.prompt_id = ""
         """Marks what is recorded from now on."""
         self.on_write: Callable[[str], None] = lambda path: None
-        """Called after the journal has changed a file."""
-        self.unsaved: set[str] = set()
-        """Files whose edits may be only in a buffer."""
+        """Called after a write, move or delete."""
+        self.busy: set[str] = set()
+        """Files that are being changed right now."""
         self.damaged = 0
         self._folder = folder
         self._last_id = 0
@@ -43,33 +46,40 @@ class Journal:
         """
         text = ""
 
-        def plan(document: Document) -> Rewrite:
-            nonlocal text
-            text = change(document)
-            splices = diff.hunks(document.text, text)
-            record = self._with_edit(self.current(path, document), splices)
-            self.store(record)
-            return Rewrite(splices, lambda: self.adopt(record, path))
+        def work_out(document: Document) -> tuple[str, list[Splice]]:
+            new = change(document)
+            return new, _at_most(diff.hunks(document.text, new), document.text, new)
 
-        async with locked(path):
+        async def plan(document: Document) -> Rewrite:
+            nonlocal text
+            is_small = len(document.text) < INLINE_BYTES
+            text, splices = work_out(document) if is_small else await asyncio.to_thread(work_out, document)
+            self.adopt(record := self.matched(self._at(path), document))
+            record = self._with_edit(record, splices)
+            self.store(record)
+            return Rewrite(splices, lambda: self.adopt(record))
+
+        async with self.holding(path):
             if content is not None and await self.files.find(path, encoding) is None:
                 await self._create(path, content)
-                return None, content
-            document = await self.files.rewrite(path, encoding, plan)
-            if document.buffer and not path.startswith(paths.UNTITLED):
-                self.unsaved.add(path)
-            return document, text
+                document, text = None, content
+            else:
+                document = await self.files.rewrite(path, encoding, plan)
+        self.on_write(path)
+        return document, text
 
     async def move(self, source: str, target: str) -> None:
-        async with locked(source, target):
+        async with self.holding(source, target):
             self.require_whole_file(source)
             self.require_free(target, source)
             record = self._with_step(self._at(source), "move", source, disk.missing_folders(target))
             with self.files.explained(target):
-                await self.perform(replace(record, path=target), lambda: asyncio.to_thread(disk.move, source, target))
+                await self._perform(replace(record, path=target), lambda: asyncio.to_thread(disk.move, source, target))
+        self.on_write(source)
+        self.on_write(target)
 
     async def delete(self, path: str) -> None:
-        async with locked(path):
+        async with self.holding(path):
             self.require_whole_file(path)
             with self.files.explained(path):
                 link = os.readlink(path) if os.path.islink(path) else None
@@ -79,13 +89,20 @@ class Journal:
                 record = self._with_step(self._at(path), "delete", path, [])
                 step = replace(record.steps[-1], data=data, mode=stat.S_IMODE(os.lstat(path).st_mode), link=link)
                 record = replace(record, steps=(*record.steps[:-1], step))
-                await self.perform(record, lambda: asyncio.to_thread(os.unlink, path))
+                await self._perform(record, lambda: asyncio.to_thread(os.unlink, path))
+        self.on_write(path)
 
-    def follow(self, path: str, before: Buffer, splices: Sequence[Splice], after: Buffer) -> bool:
-        """Follows typing. Each splice refers to the text that the one before it left.
+    @asynccontextmanager
+    async def holding(self, *files: str) -> AsyncIterator[None]:
+        async with locked(*files):
+            self.busy.update(files)
+            try:
+                yield
+            finally:
+                self.busy.difference_update(files)
 
-        Returns whether it came near a hunk. The text itself is needed only then.
-        """
+    def follow(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> bool:
+        """Follows typing, without ever building the buffer's whole text. Returns whether it came near a hunk."""
         if (number := self._live.get(path)) is None:
             return False
         known, pieces = self._typed.get(number, (None, ()))
@@ -94,21 +111,14 @@ class Journal:
             if record.text != before.text and not before.unsaved:
                 return True  # a buffer that was behind the disk; the next look at the file catches up
             pieces = hunks.caught_up(record.pieces, record.text, before.text)
-        text = None
-        for index, splice in enumerate(splices):
-            moved = hunks.shifted(pieces, splice) if text is None else None
-            if moved is None:
-                if text is None:
-                    text = before.text
-                    for earlier in splices[:index]:
-                        text = spliced(text, [earlier])
-                moved, text = hunks.followed(pieces, text, [splice]), spliced(text, [splice])
-            pieces = moved
-        self._typed[number] = after, pieces
-        return text is not None
+        moved = hunks.shifted(pieces, splice)
+        self._typed[number] = after, hunks.followed(pieces, before, [splice]) if moved is None else moved
+        return moved is None
 
-    def numbers(self) -> list[int]:
-        return list(self._records)
+    def records(self, path: str | None = None) -> list[Record]:
+        """Of all files, or of the one that is now at `path`."""
+        numbers = [n for n, record in self._records.items() if path is None or self._live.get(path) == n]
+        return [self.record(number) for number in numbers]
 
     def knows(self, path: str) -> bool:
         return path in self._live
@@ -118,32 +128,27 @@ class Journal:
             self._records[number] = replace(self._records[number], text=typed[0].text, pieces=typed[1])
         return self._records[number]
 
-    def current(self, path: str, document: Document) -> Record:
-        """The record of the file, matched to its present text."""
-        record = self._at(path)
+    def matched(self, record: Record, document: Document) -> Record:
+        """`record`, brought up to the present text of its file."""
         pieces = record.pieces
         if record.text != document.text:
             pieces = hunks.caught_up(pieces, record.text, document.text)
         pieces = hunks.settled(pieces, document.text)
-        record = replace(record, text=document.text, encoding=document.encoding, pieces=pieces)
-        self.adopt(record)
-        return record
+        return replace(record, text=document.text, encoding=document.encoding, pieces=pieces)
 
     def store(self, record: Record) -> None:
         if self._folder:
-            records.save(self._folder, record)
+            save(self._folder, record)
 
-    def adopt(self, record: Record, *written: str) -> None:
+    def adopt(self, record: Record) -> None:
         if (previous := self._records.get(record.number)) and self._live.get(previous.path) == record.number:
             del self._live[previous.path]
         self._records[record.number] = record
         self._typed.pop(record.number, None)
         if not record.is_deleted:
             self._live[record.path] = record.number
-        for path in written:
-            self.on_write(path)
 
-    async def perform(self, record: Record, action: Callable[[], Awaitable[object]]) -> None:
+    async def _perform(self, record: Record, action: Callable[[], Awaitable[object]]) -> None:
         """Stores `record`, then does what it tells of, and takes it back if that fails."""
         previous = self.record(record.number)
 
@@ -151,9 +156,10 @@ class Journal:
             try:
                 await action()
             except Exception:
+                disk.remove_empty(record.steps[-1].folders)
                 self.store(previous)
                 raise
-            self.adopt(record, *dict.fromkeys((previous.path, record.path)))
+            self.adopt(record)
 
         self.store(record)
         await uninterrupted(attempt())
@@ -179,7 +185,7 @@ class Journal:
         data = self.files.encode(path, content, "utf-8")
         record = self._with_edit(self._new(path), [Splice(0, 0, content.removeprefix("\ufeff"))])
         step = Step(self._last_id, "create", path, tuple(disk.missing_folders(path)))
-        await self.perform(replace(record, steps=(step,)), lambda: self.files.create(path, data))
+        await self._perform(replace(record, steps=(step,)), lambda: self.files.create(path, data))
 
     def _with_edit(self, record: Record, splices: Sequence[Splice]) -> Record:
         first = self._last_id + 1
@@ -191,7 +197,7 @@ class Journal:
             prompts=record.prompts | dict.fromkeys(range(first, self._last_id + 1), self.prompt_id),
         )
 
-    def _with_step(self, record: Record, kind: records.StepKind, path: str, folders: Sequence[str]) -> Record:
+    def _with_step(self, record: Record, kind: StepKind, path: str, folders: Sequence[str]) -> Record:
         self._last_id += 1
         step = Step(self._last_id, kind, path, tuple(folders))
         return replace(record, steps=(*record.steps, step), prompts=record.prompts | {step.id: self.prompt_id})
@@ -210,7 +216,7 @@ class Journal:
     def _records(self) -> dict[int, Record]:
         """Read on first use, so that opening a session does not wait for it."""
         loaded = {}
-        for record in records.load(self._folder) if self._folder else ():
+        for record in load(self._folder) if self._folder else ():
             if isinstance(record, int):
                 self.damaged += 1
                 self._last_id = max(self._last_id, record)
@@ -220,3 +226,11 @@ class Journal:
             if not record.is_deleted:
                 self._live[record.path] = record.number
         return loaded
+
+
+def _at_most(splices: list[Splice], old: str, new: str) -> list[Splice]:
+    """More hunks than anyone would review become one, since each keystroke pays for every hunk."""
+    if len(splices) <= MAX_HUNKS:
+        return splices
+    start, end = splices[0].start, splices[-1].end
+    return [Splice(start, end, new[start : len(new) - (len(old) - end)])]

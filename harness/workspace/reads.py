@@ -21,14 +21,12 @@ class Read:
 class Reads:
     def __init__(self) -> None:
         self.files: dict[str, Read] = {}
-        self.on_first: Callable[[str], None] = lambda path: None
+        self.on_note: Callable[[str], None] = lambda path: None
 
     def note(self, path: str, text: str, encoding: str) -> str:
         """Returns the digest of `text`."""
-        is_first = path not in self.files
         read = self.files[path] = Read(digest(text), encoding, text if len(text) <= _MAX_KEPT_CHARS else None)
-        if is_first:
-            self.on_first(path)
+        self.on_note(path)
         return read.digest
 
     def change(self, path: str, text: str) -> str | None:
@@ -42,4 +40,4 @@ class Reads:
     def move(self, source: str, target: str) -> None:
         if read := self.files.pop(source, None):
             self.files[target] = read
-            self.on_first(target)
+            self.on_note(target)

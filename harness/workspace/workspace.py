@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from harness.workspace import paths
 from harness.workspace.editor import Editor
@@ -19,8 +19,9 @@ class Workspace:
 
     It is not a sandbox: paths outside `root` work, and it takes a policy to refuse them.
 
-    `editor` lets the tools see open buffers. `session_folder` maps a session id to where its journal and capped outputs
-    are kept; without it they last as long as this object. Commands do not get the `hidden_variables`.
+    `editor` lets the tools see open buffers. `other_roots` gives the further folders that a search covers.
+    `session_folder` maps a session id to where its journal and capped outputs are kept; without it they last as long
+    as this object. Commands do not get the `hidden_variables`.
 
     `root`, `outputs`, `resolve` and `close` are public. The rest serves this package's own tools.
     """
@@ -30,6 +31,7 @@ class Workspace:
         root: str | os.PathLike[str],
         *,
         editor: Editor | None = None,
+        other_roots: Callable[[], Iterable[str]] = tuple,
         session_folder: Callable[[str], str] | None = None,
         hidden_variables: Collection[str] = (),
     ) -> None:
@@ -41,12 +43,21 @@ class Workspace:
         self.processes = Processes(hidden_variables)
         self.search = Search(self.files, self.processes)
         self.reads: defaultdict[str, Reads] = defaultdict(Reads)
+        self._other_roots = other_roots
         self._session_folder = session_folder
         self._journals: dict[str, Journal] = {}
 
     def resolve(self, path: str, *, follow: bool = True) -> str:
         """The absolute path, with links resolved. Without `follow`, a link at its end stays."""
         return paths.resolve(self.root, path, follow=follow)
+
+    def roots(self) -> list[str]:
+        """`root` first."""
+        return list(dict.fromkeys([self.root, *self._other_roots()]))
+
+    def places(self, path: str) -> list[str]:
+        """Where a search of `path` looks: there, or without a path in every root."""
+        return [self.resolve(path)] if path else [root for root in self.roots() if os.path.isdir(root)]
 
     def journal(self, session_id: str) -> Journal:
         if session_id not in self._journals:

@@ -11,6 +11,7 @@ from orca_client.printer import Printer
 from orca_daemon.cli.parser import flags
 from orca_daemon.host.door import Door
 from orca_daemon.host.host import Host
+from orca_daemon.host.prompts import Prompt
 from orca_daemon.host.wire import WireEvent, json_line
 
 _EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
@@ -31,7 +32,7 @@ async def _run(options: argparse.Namespace) -> WireEvent:
         session = host.new_session(os.getcwd())
         door.on_closed = session.cancel
         system.on_stop_signal(session.cancel)
-        return await session.prompt(options.prompt)
+        return await session.prompt(Prompt(options.prompt))
     finally:
         await host.close()
 

@@ -1,94 +1,34 @@
 """Picks the implementations and builds the agent, for every front door."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
 
 from harness.context import system_prompt
 from harness.extensions import ModelRetry, RepetitionGuard, ToolRetry, Truncation, UsageMeter
 from harness.kernel import Agent, Extension, Model, Tool
-from harness.providers import ChatCompletions
 from harness.tools import core_tools
-from harness.workspace import Workspace
-from orca_daemon.host import home
-from orca_daemon.host.config import ConfigError, user_file
+from orca_daemon.host.config import ConfigError
+from orca_daemon.host.desk import Desk
+from orca_daemon.host.diagnostics import Diagnostics, NewProblems
+from orca_daemon.host.saving import SaveBeforeCommands
 from orca_daemon.host.settings import Settings
 
-KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "openrouter": "OPENROUTER_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
-_OPENAI_URL = "https://api.openai.com/v1"
-_MODEL_SETTINGS = "provider", "model", "base_url", "request", "text_tool_calls", "context_window"
-
-
-class _OpenModel(Model, Protocol):
-    async def aclose(self) -> None: ...
-
-
-class Models:
-    """Sessions with the same settings share a model, and with it a connection or a loaded engine."""
-
-    def __init__(self) -> None:
-        self._open: dict[str, _OpenModel] = {}
-
-    def problems(self, settings: Settings) -> list[str]:
-        """What stands between these settings and a first request."""
-        if settings.provider == "local":
-            from harness.providers.local import LocalModel
-
-            return LocalModel.problems(settings.model)
-        problems = []
-        if not settings.model:
-            problems.append(
-                f"No model is set. Pass --model, or set model in {user_file()}. To try a tiny model with no account, "
-                "pass --provider local."
-            )
-        key = self._key(settings)
-        if not key and not settings.base_url:
-            problems.append("No API key is set. Set OPENAI_API_KEY, or pass --base-url for a server that needs none.")
-        if key and not (key.isascii() and key.isprintable()):
-            problems.append("The API key holds a character that no key has. Copy it again.")
-        return problems
-
-    def get(self, settings: Settings) -> Model:
-        if problems := self.problems(settings):
-            raise ConfigError(" ".join(problems))
-        identity = repr([self._key(settings), *(getattr(settings, name) for name in _MODEL_SETTINGS)])
-        if identity not in self._open:
-            self._open[identity] = self._build(settings)
-        return self._open[identity]
-
-    async def aclose(self) -> None:
-        while self._open:
-            await self._open.popitem()[1].aclose()
-
-    def _build(self, settings: Settings) -> _OpenModel:
-        if settings.provider == "local":
-            from harness.providers.local import LocalModel
-
-            folder = home.state_folder() / "models"
-            return LocalModel(
-                settings.model, folder=folder, context_window=settings.context_window, options=settings.request
-            )
-        return ChatCompletions(
-            settings.model or "",
-            base_url=settings.base_url or _OPENAI_URL,
-            api_key=self._key(settings),
-            options=settings.request,
-            text_tool_calls=settings.text_tool_calls,
-        )
-
-    def _key(self, settings: Settings) -> str:
-        return os.environ.get(KEY_VARIABLES.get(settings.provider, ""), "").strip()
-
-
-def build_agent(settings: Settings, model: Model, workspace: Workspace, own: Sequence[Extension]) -> Agent:
-    """`own` are the session's extensions."""
-    tools = _promoted(core_tools(workspace), settings.promote_tools)
+def build_agent(settings: Settings, model: Model, desk: Desk, first: Sequence[Extension]) -> Agent:
+    """`first` are the extensions that go before all others."""
+    workspace, door = desk.workspace, desk.door
+    tools = core_tools(workspace)
+    extensions = [*first, desk.folder_notice, desk.outside]
+    if door.editor:
+        extensions.append(SaveBeforeCommands(workspace, settings.save_before_commands))
+    if door.has_diagnostics:
+        tools.append(Diagnostics(workspace, door))
+        extensions.append(NewProblems(workspace, door))
+    extensions += ModelRetry(), ToolRetry(), Truncation(workspace.outputs), RepetitionGuard(), UsageMeter()
     return Agent(
         model,
-        tools=tools,
-        extensions=[*own, ModelRetry(), ToolRetry(), Truncation(workspace.outputs), RepetitionGuard(), UsageMeter()],
+        tools=_promoted(tools, settings.promote_tools),
+        extensions=extensions,
         system=system_prompt(workspace.root, tools),
         max_turns=settings.max_turns,
         max_parallel_tools=settings.max_parallel_tools,
@@ -98,7 +38,8 @@ def build_agent(settings: Settings, model: Model, workspace: Workspace, own: Seq
 def _promoted(tools: list[Tool], names: Sequence[str]) -> list[Tool]:
     by_name = {tool.spec.name: tool for tool in tools}
     for name in names:
-        if name not in by_name:
+        if name in by_name:
+            by_name[name].spec = replace(by_name[name].spec, deferred=False)
+        elif name != Diagnostics.name:  # which only some clients have
             raise ConfigError(f"promote_tools: there is no tool named {name!r}.")
-        by_name[name].spec = replace(by_name[name].spec, deferred=False)
     return tools

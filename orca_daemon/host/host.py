@@ -2,14 +2,17 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from harness.kernel import NoticeEvent
+from harness.workspace import Buffer, Splice, paths
 from orca_daemon.host import config
-from orca_daemon.host.assembly import Models
 from orca_daemon.host.door import Door
+from orca_daemon.host.services import Services
 from orca_daemon.host.session import Session
-from orca_daemon.host.settings import Settings
+from orca_daemon.host.settings import Mode, Settings
+from orca_daemon.host.watcher import Watcher
 
 
 class UsageError(Exception):
@@ -26,35 +29,71 @@ class Host:
     """`flags` are settings that win over all others."""
 
     def __init__(self, flags: Mapping[str, object], door: Door) -> None:
-        self.folders: list[str] = []
         self.sessions: dict[str, Session] = {}
-        self._flags = flags
-        self._door = door
-        self._models = Models()
+        """The one that was used last comes last."""
+        self.services = Services(flags, door, Watcher(self._touched, self._warn) if door.stays_open else None)
 
     def status(self) -> Status:
         try:
-            settings = config.load(self._flags, self._default_root()).settings
+            settings = config.load(self.services.flags, self._default_root()).settings
         except config.ConfigError as error:
             return Status(None, [str(error)])
-        return Status(settings, self._models.problems(settings))
+        return Status(settings, self.services.models.problems(settings))
 
-    def new_session(self, root: str | None = None, mode: str | None = None) -> Session:
+    def new_session(self, root: str | None = None, mode: Mode | None = None) -> Session:
         root = root or self._default_root()
         if not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder.")
-        session = Session(root, {**self._flags, **({"mode": mode} if mode else {})}, self._models, self._door)
+        session = Session(root, self.services, mode)
         self.sessions[session.id] = session
         return session
 
     def session(self, session_id: str) -> Session:
         if session_id not in self.sessions:
             raise UsageError(f"There is no session {session_id[:80]!r}.")
-        return self.sessions[session_id]
+        self.sessions[session_id] = session = self.sessions.pop(session_id)
+        return session
+
+    def session_for(self, path: str | None) -> Session:
+        """The latest session that works where `path` is, or else a new one."""
+        root = self._root_of(path) if path and not path.startswith(paths.UNTITLED) else None
+        for session in reversed(self.sessions.values()):
+            if root is None or root in session.desk.workspace.roots():
+                return session
+        return self.new_session(root)
+
+    def change_folders(self, added: Iterable[str], removed: Iterable[str] = ()) -> None:
+        gone = set(removed)
+        self.services.folders = list(dict.fromkeys([*(f for f in self.services.folders if f not in gone), *added]))
+
+    def typed(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
+        for session in self.sessions.values():
+            session.desk.typed(path, before, splice, after)
+
+    def settled(self, path: str) -> None:
+        for session in self.sessions.values():
+            session.desk.settled(path)
 
     async def close(self) -> None:
         await asyncio.gather(*(session.close() for session in self.sessions.values()))
-        await self._models.aclose()
+        await self.services.models.aclose()
+        if self.services.watcher:
+            await self.services.watcher.close()
+
+    def _touched(self, path: str) -> None:
+        for session in self.sessions.values():
+            session.desk.touched(path)
+
+    def _warn(self, message: str) -> None:
+        if self.sessions:
+            next(reversed(self.sessions.values())).emit(NoticeEvent("warning", message))
+
+    def _root_of(self, path: str) -> str:
+        """A file outside every folder has its own folder as its root."""
+        around = [folder for folder in self.services.folders if paths.is_within(folder, path)]
+        return max(around, key=len, default=os.path.dirname(path))
 
     def _default_root(self) -> str:
-        return self.folders[0] if self.folders else os.getcwd()
+        editor = self.services.door.editor
+        beside_files = [os.path.dirname(path) for path in (editor.paths() if editor else ())]
+        return next(filter(os.path.isdir, [*self.services.folders, *reversed(beside_files)]), None) or os.getcwd()

@@ -28,5 +28,5 @@ class Policy:
         return f"this call needs the user's approval in {mode} mode, and there is nobody to ask."
 
     def _is_ordinary(self, path: str) -> bool:
-        root = self._workspace.root
-        return paths.is_within(root, path) and not _PROTECTED & set(path[len(root) :].casefold().split(os.sep))
+        inside = any(paths.is_within(root, path) for root in self._workspace.roots())
+        return inside and not _PROTECTED & set(path.casefold().split(os.sep))

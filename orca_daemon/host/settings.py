@@ -42,3 +42,4 @@ class Settings(BaseModel):
     max_turns: Count = Field(100, ge=1)
     max_parallel_tools: Count = Field(128, ge=1)
     promote_tools: tuple[str, ...] = ()
+    save_before_commands: bool = True

@@ -2,6 +2,7 @@
 
 from orca_daemon.host import uris
 from orca_daemon.host.host import Host, UsageError
+from orca_daemon.host.prompts import Prompt
 from orca_daemon.host.wire import WireEvent
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
@@ -14,9 +15,10 @@ async def new(host: Host, params: orca.NewSessionParams) -> orca.SessionRef:
 
 async def prompt(host: Host, params: orca.PromptParams) -> WireEvent:
     session = host.session(params.session_id)
-    if not params.text.strip():
+    if not params.text.strip() and not params.attachments:
         raise UsageError("text: the prompt is empty")
-    return await session.prompt(params.text)
+    given = params.model_dump(by_alias=True, exclude_none=True)
+    return await session.prompt(Prompt(params.text, given["attachments"], given.get("active")))
 
 
 async def cancel(host: Host, params: orca.SessionRef) -> None:

@@ -18,12 +18,8 @@ class Method:
     handler: Callable[[Host, Any], Awaitable[object]]
 
 
-async def invoke(method: Method, host: Host, params: object) -> object:
-    """Takes and returns plain JSON values. Raises `UsageError` for bad params."""
-    return plain(await method.handler(host, parse(method.params, params)))
-
-
 def parse(model: type[W], params: object) -> W:
+    """Raises `UsageError`."""
     try:
         # A client in Lua cannot tell an empty object from an empty array.
         return model.model_validate({} if params is None or params == [] else params)

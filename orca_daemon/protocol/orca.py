@@ -1,12 +1,14 @@
 """The params and results of the `orca/*` methods."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from orca_daemon.protocol.base import Wire
+from orca_daemon.protocol.lsp import Diagnostic, Position, Range
 
 MAX_PROMPT_CHARS = 4_000_000
+MAX_ATTACHMENTS = 50
 
 Mode = Literal["ask", "edit", "plan", "auto"]
 
@@ -30,5 +32,72 @@ class NewSessionParams(Wire):
     """A path or a `file:` URI."""
 
 
+class Attachment(Wire):
+    """A file or a selection (`uri`, `range`), or an image (`mimeType`, and `data` in base64)."""
+
+    uri: str | None = None
+    range: Range | None = None
+    mime_type: str | None = None
+    data: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.uri is None) == (self.data is None) or (self.data is not None and not self.mime_type):
+            raise ValueError("give either uri, or mimeType and data")
+        return self
+
+
+class Cursor(Wire):
+    uri: str
+    position: Position | None = None
+
+
 class PromptParams(SessionRef):
     text: str = Field(max_length=MAX_PROMPT_CHARS)
+    attachments: list[Attachment] = Field(default_factory=list, max_length=MAX_ATTACHMENTS)
+    active: Cursor | None = None
+
+
+class EditorState(Wire):
+    uri: str
+    version: int
+    dirty: bool
+
+
+class DiagnosticsResult(Wire):
+    diagnostics: list[Diagnostic] | None = None
+
+
+class Change(Wire):
+    change_id: str
+    kind: Literal["edit", "create", "move", "delete"]
+    uri: str
+    range: Range
+    """Where `newText` is in the file now."""
+    old_text: str
+    new_text: str
+    conflict: bool
+    """Somebody has typed over it, so that undo will leave it."""
+    old_uri: str | None
+    """Where a moved file came from."""
+
+
+class ReviewListResult(Wire):
+    changes: list[Change]
+
+
+class ReviewParams(SessionRef):
+    change_ids: list[Annotated[str, Field(pattern=r"^[0-9]{1,18}$")]] | None = None
+    """All changes, if left out."""
+
+
+class Conflicts(Wire):
+    conflicts: list[str]
+
+
+class CommandArgument(Wire):
+    """The one argument of the `orca.*` commands that start a run."""
+
+    uri: str | None = None
+    range: Range | None = None
+    text: str = Field("", max_length=MAX_PROMPT_CHARS)

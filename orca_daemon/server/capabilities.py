@@ -1,8 +1,13 @@
 """What the server tells a client that it can do."""
 
+COMMANDS = ["ask", "fix", "explain", "addTests", "doComment", "keep", "undo", "stop"]
+
 CAPABILITIES = {
     "positionEncoding": "utf-16",
     "textDocumentSync": {"openClose": True, "change": 2, "save": {"includeText": False}},
+    "codeActionProvider": {"codeActionKinds": ["quickfix", "refactor"]},
+    "codeLensProvider": {"resolveProvider": False},
+    "executeCommandProvider": {"commands": [f"orca.{name}" for name in COMMANDS]},
     "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
     "experimental": {"orca": {"version": 1}},
 }

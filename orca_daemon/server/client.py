@@ -22,6 +22,10 @@ class Client:
         return self.offers("experimental", "orca", request)
 
     @property
+    def has_plugin(self) -> bool:
+        return self.offers("experimental", "orca")
+
+    @property
     def process_id(self) -> int | None:
         number = self.greeting.get("processId")
         return number if isinstance(number, int) and 0 < number < 2**31 else None

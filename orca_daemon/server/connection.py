@@ -60,6 +60,10 @@ class Connection(JsonRPCProtocol):
             self.notify("$/cancelRequest", {"id": number})
             raise
 
+    def tell(self, method: str, params: object) -> None:
+        """Sends a request whose answer does not matter."""
+        self._send_data(JsonRPCRequestMessage(f"unawaited-{next(_numbers)}", method, "2.0", params))
+
     def _take_notification(self, method: str, params: Any) -> None:
         try:
             if method == "$/cancelRequest":
@@ -104,7 +108,7 @@ class Connection(JsonRPCProtocol):
 
     def _send_data(self, data: JsonRPCNotification | JsonRPCRequestMessage) -> None:
         number = {"id": data.id} if isinstance(data, JsonRPCRequestMessage) else {}
-        self._write({**number, "method": data.method, "params": data.params})
+        self._write({**number, "method": data.method, **({} if data.params is None else {"params": data.params})})
 
     def _write(self, message: dict[str, Any]) -> None:
         assert self.writer

@@ -1,53 +1,82 @@
 """Joins one client to a host, and sends each of its messages to its handler."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMethodNotFound
 
 from harness.kernel import RunError
 from harness.workspace.platform import system
-from orca_daemon.host.door import Door
+from orca_daemon.host import uris
 from orca_daemon.host.host import Host, UsageError
-from orca_daemon.host.wire import WireEvent
-from orca_daemon.methods import METHODS, invoke
+from orca_daemon.methods import METHODS
+from orca_daemon.methods.table import parse, plain
+from orca_daemon.protocol import lsp, orca
+from orca_daemon.protocol.base import Wire
 from orca_daemon.server.client import Client
+from orca_daemon.server.commands import Commands
 from orca_daemon.server.connection import Connection
+from orca_daemon.server.editor_door import EditorDoor
+from orca_daemon.server.messages import Messages
+from orca_daemon.server.offers import Offers
 
 REQUEST_FAILED = -32803
 
 
-class Router(Door):
+class Router:
     def __init__(
         self, connection: Connection, flags: Mapping[str, object], greeting: dict[str, Any], end: Callable[[], None]
     ) -> None:
-        self._connection = connection
         client = Client(greeting)
-        self._host = Host(flags, self)
-        self._host.folders = client.folders
+        door = EditorDoor(connection, client)
+        host = self._host = door.editor.listener = Host(flags, door)
+        host.change_folders(client.folders)
+        buffers, offers, messages = door.editor, Offers(host, door.editor), Messages(connection, client, door)
+        self._requests: dict[str, tuple[type[Wire], Callable[[Any], Awaitable[object]]]] = {
+            **{name: (method.params, partial(method.handler, host)) for name, method in METHODS.items()},
+            "textDocument/codeAction": (lsp.CodeActionParams, offers.code_actions),
+            "textDocument/codeLens": (lsp.DocumentParams, offers.code_lenses),
+            "workspace/executeCommand": (lsp.ExecuteCommandParams, Commands(host, messages).execute),
+        }
+        self._notifications: dict[str, tuple[type[Wire], Callable[[Any], None]]] = {
+            "orca/editor/state": (orca.EditorState, buffers.did_report),
+            "textDocument/didOpen": (lsp.DidOpenParams, buffers.did_open),
+            "textDocument/didChange": (lsp.DidChangeParams, buffers.did_change),
+            "textDocument/didSave": (lsp.DocumentParams, buffers.did_save),
+            "textDocument/didClose": (lsp.DocumentParams, buffers.did_close),
+            "window/workDoneProgress/cancel": (lsp.ProgressCancelParams, messages.cancel),
+            "workspace/didChangeWorkspaceFolders": (lsp.DidChangeFoldersParams, self._change_folders),
+        }
         system.on_stop_signal(end)
         if client.process_id and system.is_running(client.process_id):  # in a container it cannot be seen at all
             _end_with(client.process_id, end)
 
     async def answer(self, method: str, params: Any) -> object:
-        if method not in METHODS:
+        if method not in self._requests:
             raise JsonRpcMethodNotFound.of(method[:100])
+        model, handler = self._requests[method]
         try:
-            return await invoke(METHODS[method], self._host, params)
+            return plain(await handler(parse(model, params)))
         except UsageError as error:
             raise JsonRpcInvalidParams(str(error)) from None
         except RunError as error:
             raise JsonRpcException(str(error), REQUEST_FAILED, {"code": error.code}) from None
 
     def take(self, method: str, params: Any) -> None:
-        pass
-
-    def emit(self, session_id: str, event: WireEvent) -> None:
-        self._connection.notify("orca/event", {"sessionId": session_id, "event": event})
+        if method in self._notifications:
+            model, handler = self._notifications[method]
+            handler(parse(model, params))
 
     async def close(self) -> None:
         await self._host.close()
+
+    def _change_folders(self, params: lsp.DidChangeFoldersParams) -> None:
+        def folders(named: list[lsp.Named]) -> list[str]:
+            return [path for each in named if (path := uris.to_path(each.uri))]
+
+        self._host.change_folders(folders(params.event.added), folders(params.event.removed))
 
 
 def _end_with(process_id: int, end: Callable[[], None]) -> None:

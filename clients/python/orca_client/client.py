@@ -88,11 +88,13 @@ class Session:
         self._client = client
         self._turn = asyncio.Lock()
 
-    async def stream(self, text: str) -> AsyncGenerator[Event, None]:
+    async def stream(self, text: str, attachments: Sequence[Mapping[str, Any]] = ()) -> AsyncGenerator[Event, None]:
         """Yields the events of one run; the last is its `result` or `error`. Closing it early cancels the run."""
         async with self._turn:
             events = self._client._listeners[self.id] = asyncio.Queue()
-            request = asyncio.create_task(self._client.request("orca/session/prompt", sessionId=self.id, text=text))
+            request = asyncio.create_task(
+                self._client.request("orca/session/prompt", sessionId=self.id, text=text, attachments=list(attachments))
+            )
             request.add_done_callback(lambda _: events.put_nowait(None))
             try:
                 while (event := await events.get()) is not None:
@@ -105,9 +107,9 @@ class Session:
                         await request  # so that the end of this run is not taken for part of the next
                 del self._client._listeners[self.id]
 
-    async def prompt(self, text: str) -> Event:
+    async def prompt(self, text: str, attachments: Sequence[Mapping[str, Any]] = ()) -> Event:
         """Runs a prompt to its end, and returns its `result` or `error` event."""
-        async with aclosing(self.stream(text)) as events:
+        async with aclosing(self.stream(text, attachments)) as events:
             return [event async for event in events if event["type"] in ("result", "error")][-1]
 
     async def cancel(self) -> None:

@@ -1,0 +1,133 @@
+"""Brings the model what the editor's own language servers say."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from harness.kernel import Call, Extension, Run, Text, ToolContext, ToolResult, UserMessage
+from harness.tools.base import Arguments, WorkspaceTool
+from harness.workspace import Workspace
+from harness.workspace.text import lines_of
+from orca_daemon.host.door import Door, Problem
+
+WAIT_SECONDS = 3.0
+MAX_NEW, MAX_LISTED = 20, 100
+
+_EDITING = ("edit_file", "write_file")
+
+
+@dataclass(slots=True)
+class _Before:
+    problems: list[Problem] | None
+    lines: set[str] = field(default_factory=set)
+    edited: bool = False
+
+
+class NewProblems(Extension):
+    """After a batch with edits, tells the model of the problems that were not there before it."""
+
+    def __init__(self, workspace: Workspace, door: Door) -> None:
+        self._workspace = workspace
+        self._door = door
+
+    async def before_tool(self, call: Call, context: ToolContext) -> None:
+        if call.name in _EDITING and (path := self._path(call)) not in self._files(context.run):
+            lines = set(self._lines(path, context.run))
+            self._files(context.run)[path] = _Before(await _ask(self._door, path), lines)
+
+    def on_result(self, call: Call, result: ToolResult, run: Run) -> None:
+        if call.name in _EDITING and not result.is_error and (before := self._files(run).get(self._path(call))):
+            before.edited = True
+
+    async def after_turn(self, run: Run) -> None:
+        edited = {path: before for path, before in self._files(run).items() if before.edited}
+        del run.state[self]
+        if not edited:
+            return
+        answers = await asyncio.gather(*(_ask(self._door, path) for path in edited))
+        rows = [
+            _row(self._workspace, path, problem)
+            for (path, before), after in zip(edited.items(), answers, strict=True)
+            for problem in _new(before, after or [], self._lines(path, run))
+        ]
+        if rows:
+            run.append(UserMessage((Text(f"[New problems after your edits:]\n{_listing(rows, MAX_NEW)}"),), "notice"))
+
+    def _files(self, run: Run) -> dict[str, _Before]:
+        files = run.state.setdefault(self, {})
+        assert isinstance(files, dict)
+        return files
+
+    def _path(self, call: Call) -> str:
+        return self._workspace.resolve(call.arguments["path"])
+
+    def _lines(self, path: str, run: Run) -> list[str]:
+        read = self._workspace.reads[run.transcript.session_id].files.get(path)
+        return lines_of(read.text or "") if read else []
+
+
+def _new(before: _Before, after: list[Problem], lines: list[str]) -> list[Problem]:
+    """Lines move, so problems are matched by what they say. Of several alike, those on new lines are the new ones."""
+
+    def on_old_line(problem: Problem) -> bool:
+        return not 0 < problem.line <= len(lines) or lines[problem.line - 1] in before.lines
+
+    if before.problems is None:
+        return [problem for problem in after if not on_old_line(problem)]
+    known = Counter(problem.message for problem in before.problems)
+    new = []
+    for problem in sorted(after, key=on_old_line, reverse=True):
+        known[problem.message] -= 1
+        if known[problem.message] < 0:
+            new.append(problem)
+    return sorted(new, key=lambda problem: (not problem.is_error, problem.line))
+
+
+class DiagnosticsArguments(Arguments):
+    path: str = Field("", description="One file; by default, all that are open or that you have read")
+
+
+class Diagnostics(WorkspaceTool[DiagnosticsArguments]):
+    name = "diagnostics"
+    description = "List the errors and warnings (problems) that the editor's language servers and linters report."
+    arguments = DiagnosticsArguments
+    read_only = True
+    deferred = True
+
+    def __init__(self, workspace: Workspace, door: Door) -> None:
+        super().__init__(workspace)
+        self._door = door
+
+    async def execute(self, arguments: DiagnosticsArguments, context: ToolContext) -> ToolResult:
+        paths = [self.workspace.resolve(arguments.path)] if arguments.path else self._known_files(context)
+        answers = await asyncio.gather(*(_ask(self._door, path) for path in paths))
+        if all(answer is None for answer in answers):
+            return ToolResult("The editor has no diagnostics to give. Run the project's own checks instead.")
+        rows = [
+            _row(self.workspace, path, each) for path, found in zip(paths, answers, strict=True) for each in found or ()
+        ]
+        return ToolResult(_listing(rows, MAX_LISTED) or "No problems.")
+
+    def _known_files(self, context: ToolContext) -> list[str]:
+        opened: Iterable[str] = self.files.editor.paths() if self.files.editor else ()
+        return sorted({*opened, *self.workspace.reads[context.session_id].files})
+
+
+async def _ask(door: Door, path: str) -> list[Problem] | None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(WAIT_SECONDS):
+            return await door.diagnostics(path)
+    return None
+
+
+def _row(workspace: Workspace, path: str, problem: Problem) -> str:
+    message = " ".join(problem.message[:400].split())
+    return f"{workspace.files.label(path)}:{problem.line}: {'error' if problem.is_error else 'warning'}: {message}"
+
+
+def _listing(rows: list[str], limit: int) -> str:
+    return "\n".join(rows[:limit] + [f"[and {len(rows) - limit} more]"] * (len(rows) > limit))

@@ -1,0 +1,96 @@
+"""Makes the message for a prompt, with its attachments and the user's place in the editor."""
+
+import asyncio
+import base64
+import mimetypes
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.kernel import Image, Json, Receipt, RunError, Text, ToolError, UserMessage
+from harness.tools.read_file import read_page
+from harness.workspace import Workspace, disk
+from harness.workspace.reads import Reads
+from harness.workspace.text import shown
+from orca_daemon.host import uris
+from orca_daemon.host.rope import Rope
+
+MAX_FILE_BYTES = 200_000
+MAX_TEXT_BYTES = 1_000_000
+MAX_IMAGE_BYTES = 5_000_000
+
+_IMAGE_MARKS = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8\xff", "image/gif": b"GIF8", "image/webp": b"RIFF"}
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """Attachments and `active` have their wire shape, and have been checked for it."""
+
+    text: str
+    attachments: Sequence[Json] = ()
+    active: Json | None = None
+
+
+async def compose(prompt: Prompt, workspace: Workspace, reads: Reads) -> UserMessage:
+    """Raises `RunError` for an attachment that cannot be sent."""
+    parts: list[Text | Image] = [Text(prompt.text)]
+    receipts: list[Receipt] = []
+    try:
+        for attachment in prompt.attachments:
+            part, proof = await _attach(attachment, workspace, reads)
+            parts.append(part)
+            receipts += proof
+    except ToolError as error:
+        raise RunError(f"Cannot attach: {error}", code="attachment") from None
+    if sum(len(part.text.encode("utf-8", "replace")) for part in parts[1:] if isinstance(part, Text)) > MAX_TEXT_BYTES:
+        raise RunError(f"The attached text is over {MAX_TEXT_BYTES:,} bytes. Attach less.", code="attachment")
+    if prompt.active and (path := uris.to_path(prompt.active["uri"])):
+        line = f", at line {prompt.active['position']['line'] + 1}" if prompt.active.get("position") else ""
+        parts.append(Text(f"[The user is in {workspace.files.label(path)}{line}.]"))
+    labels = tuple({name: value for name, value in each.items() if name != "data"} for each in prompt.attachments)
+    return UserMessage(tuple(parts), "prompt", os.urandom(6).hex(), labels, tuple(receipts))
+
+
+async def _attach(attachment: Json, workspace: Workspace, reads: Reads) -> tuple[Text | Image, Sequence[Receipt]]:
+    if "data" in attachment:
+        try:
+            return _image(base64.b64decode("".join(attachment["data"].split()), validate=True)), ()
+        except ValueError:
+            raise ToolError("the image's data is not base64.") from None
+    if (path := uris.to_path(attachment["uri"])) is None:
+        raise ToolError(f"{attachment['uri'][:200]} is not a file or an untitled buffer.")
+    label = workspace.files.label(path)
+    if os.path.isdir(path):
+        return Text(f"[The user points at the folder {label}.]"), ()
+    if path.lower().endswith(".webp") or mimetypes.types_map.get(os.path.splitext(path)[1].lower()) in _IMAGE_MARKS:
+        with workspace.files.explained(path):
+            disk.size(path, label)
+            return _image(await asyncio.to_thread(disk.read, path)), ()
+    document = await workspace.files.read(path, reads.files[path].encoding if path in reads.files else "utf-8")
+    first, count, heading = 1, MAX_FILE_BYTES, f"[Attached: {label}]"
+    if selection := attachment.get("range"):
+        first, count, heading = _selection(document.text, selection, label)
+    page = read_page(document, reads, first, count, MAX_FILE_BYTES)
+    return Text(f"{heading}\n{page.text}"), page.receipts
+
+
+def _selection(text: str, selection: Json, label: str) -> tuple[int, int, str]:
+    """Whole lines are sent, since a part of a line says little. The heading names a smaller selection."""
+    rope = Rope.of(text)
+    start, end = sorted(rope.offset(selection[side]["line"], selection[side]["character"]) for side in ("start", "end"))
+    first = text.count("\n", 0, min(start, max(len(text) - 1, 0))) + 1
+    count = text.count("\n", start, max(start, end - 1)) + 1
+    if count > 1:
+        return first, count, f"[Selected in {label}: lines {first}-{first + count - 1}]"
+    words = shown(text[start:end].strip())
+    return first, 1, f"[Selected in {label}: {f'`{words}` in ' if 0 < len(words) <= 200 else ''}line {first}]"
+
+
+def _image(data: bytes) -> Image:
+    """The type comes from the content, because providers refuse an image whose label is wrong."""
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ToolError(f"the image has {len(data):,} bytes, and the limit is {MAX_IMAGE_BYTES:,}.")
+    for mime_type, mark in _IMAGE_MARKS.items():
+        if data.startswith(mark):
+            return Image(mime_type, base64.b64encode(data).decode())
+    raise ToolError("an image must be PNG, JPEG, GIF or WebP.")

@@ -1,0 +1,19 @@
+"""What the sessions of one host share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from orca_daemon.host.door import Door
+from orca_daemon.host.models import Models
+from orca_daemon.host.watcher import Watcher
+
+
+@dataclass(slots=True)
+class Services:
+    flags: Mapping[str, object]
+    """Settings that win over all others."""
+    door: Door
+    watcher: Watcher | None
+    models: Models = field(default_factory=Models)
+    folders: list[str] = field(default_factory=list)
+    """Those that the editor has open."""

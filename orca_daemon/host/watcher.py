@@ -1,0 +1,128 @@
+"""Hears from the operating system when a file that was read changes."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+DEAF_SECONDS = 2.0
+
+_STEP_MS = 30
+
+
+class Watcher:
+    """Watches only the folders of those files, without recursion, so the size of the repository does not matter.
+
+    A watch on the file itself would go silent after one atomic save.
+    """
+
+    def __init__(self, on_change: Callable[[str], None], on_trouble: Callable[[str], None]) -> None:
+        self._on_change = on_change
+        self._on_trouble = on_trouble
+        self._files: set[str] = set()
+        self._folders: frozenset[str] = frozenset()
+        self._watched_since: dict[str, float] = {}
+        self._heard: dict[str, float] = {}
+        self._has_warned = False
+        self._is_closed = False
+        self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def add(self, path: str) -> None:
+        self._files.add(path)
+        if (folder := os.path.dirname(path)) not in self._folders:
+            self._watch(self._folders | {folder})
+
+    def keep_only(self, files: set[str]) -> None:
+        self._files &= files
+        self._heard = {path: when for path, when in self._heard.items() if path in files}
+        self._watch(frozenset(map(os.path.dirname, self._files)))
+
+    def expect(self, path: str, since: float) -> None:
+        """`path` was found to have changed after `since`. Warns if no event for that comes."""
+
+        def check() -> None:
+            if self._heard.get(path, 0) < since:
+                self._trouble(f"no event came for {path}, as happens on some container and network mounts")
+
+        if self._watched_since.get(os.path.dirname(path), since) < since:
+            self._loop.call_later(DEAF_SECONDS, check)
+
+    async def close(self) -> None:
+        self._is_closed = True
+        self._wake.set()
+        if self._thread:
+            await asyncio.to_thread(self._thread.join)
+
+    def _watch(self, folders: frozenset[str]) -> None:
+        self._folders = folders
+        self._wake.set()
+        if self._thread is None and folders and not self._is_closed:
+            self._loop = asyncio.get_running_loop()
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def _run(self) -> None:
+        """A set of watches cannot grow, so a new one takes over, and the old one ends only after that."""
+        watches: Any = None
+        while not self._is_closed:
+            self._wake.clear()
+            folders = [folder for folder in self._folders if os.path.isdir(folder)]
+            previous, watches = watches, None
+            try:
+                watches = _start(folders)
+                self._post(self._started, folders, time.monotonic())
+            except (OSError, RuntimeError) as error:
+                self._post(self._trouble, str(error))
+            if previous:
+                previous.close()
+            self._listen(watches)
+            time.sleep(_STEP_MS / 1000 * (not self._is_closed))  # folders come in bursts
+        if watches:
+            watches.close()
+
+    def _listen(self, watches: Any) -> None:
+        """Returns when the folders have changed, or one of them is gone and its watch with it."""
+        try:
+            while watches and not self._wake.is_set():
+                events = watches.watch(200, _STEP_MS, 0, self._wake)
+                if isinstance(events, set):
+                    self._post(self._changed, {path for _, path in events})
+        except (OSError, RuntimeError) as error:
+            self._post(self._trouble, str(error))
+        self._wake.wait()
+
+    def _post(self, callback: Callable[..., None], *arguments: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(callback, *arguments)
+
+    def _started(self, folders: list[str], when: float) -> None:
+        self._watched_since = dict.fromkeys(folders, when)
+        for path in list(self._files):  # events can fall between two sets of watches
+            self._on_change(path)
+
+    def _changed(self, paths: set[str]) -> None:
+        if paths & self._folders:  # a folder that is replaced needs a new watch
+            self._watched_since = {}
+            self._wake.set()
+        for path in paths & self._files:
+            self._heard[path] = time.monotonic()
+            self._on_change(path)
+
+    def _trouble(self, reason: str) -> None:
+        if not self._has_warned and not self._is_closed:
+            self._has_warned = True
+            self._on_trouble(
+                f"Cannot watch for changes to files ({reason}). They are still noticed before each turn, and nothing "
+                "unseen is overwritten."
+            )
+
+
+def _start(folders: list[str]) -> Any:
+    # `watchfiles.watch` does not tell when its watches are in place.
+    from watchfiles._rust_notify import RustNotify
+
+    return RustNotify(folders, False, False, 0, False, True) if folders else None

@@ -1,0 +1,53 @@
+"""The `orca/review/*` methods."""
+
+from orca_daemon.host.host import Host
+from orca_daemon.host.rope import Rope
+from orca_daemon.host.session import Session
+from orca_daemon.methods.table import Method
+from orca_daemon.protocol import lsp, orca
+
+
+async def list_changes(host: Host, params: orca.SessionRef) -> orca.ReviewListResult:
+    return orca.ReviewListResult(changes=await changes_of(host.session(params.session_id)))
+
+
+async def keep(host: Host, params: orca.ReviewParams) -> orca.Conflicts:
+    await host.session(params.session_id).desk.keep(_ids(params))
+    return orca.Conflicts(conflicts=[])
+
+
+async def undo(host: Host, params: orca.ReviewParams) -> orca.Conflicts:
+    left = await host.session(params.session_id).desk.undo(_ids(params))
+    return orca.Conflicts(conflicts=list(map(str, left)))
+
+
+async def changes_of(session: Session, path: str | None = None) -> list[orca.Change]:
+    uri, listed = session.desk.door.uri, []
+    text, rope = "", Rope.of("")
+    for change in await session.desk.review.changes(path):
+        if change.text is not text:
+            text, rope = change.text, Rope.of(change.text)
+        listed.append(
+            orca.Change(
+                change_id=str(change.id),
+                kind=change.kind,
+                uri=uri(change.path),
+                range=lsp.Range.model_validate(rope.range(change.start, change.start + len(change.new))),
+                old_text=change.old,
+                new_text=change.new,
+                conflict=change.conflict,
+                old_uri=change.source and uri(change.source),
+            )
+        )
+    return listed
+
+
+def _ids(params: orca.ReviewParams) -> set[int] | None:
+    return None if params.change_ids is None else set(map(int, params.change_ids))
+
+
+METHODS = {
+    "orca/review/list": Method(orca.SessionRef, list_changes),
+    "orca/review/keep": Method(orca.ReviewParams, keep),
+    "orca/review/undo": Method(orca.ReviewParams, undo),
+}

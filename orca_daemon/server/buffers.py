@@ -1,0 +1,174 @@
+"""The client's open buffers: keeps them in sync, and edits and saves them for the workspace."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Protocol
+
+from pygls.exceptions import JsonRpcException
+
+from harness.kernel import ToolError
+from harness.workspace import Buffer, Splice
+from harness.workspace.text import spliced
+from orca_daemon.host import uris
+from orca_daemon.host.rope import Rope
+from orca_daemon.protocol import lsp, orca
+from orca_daemon.server.document import OpenDocument, Snapshot
+from orca_daemon.server.echo import Echo, Step
+
+ANSWER_SECONDS = 30.0
+
+
+class Listener(Protocol):
+    def typed(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
+        """Any change that is not one of our edits."""
+
+    def settled(self, path: str) -> None:
+        """The buffer has no unsaved text any more: it was saved, reverted or closed."""
+
+
+class OpenBuffers:
+    def __init__(self, request: Callable[[str, object], Awaitable[Any]], *, can_edit: bool, can_save: bool) -> None:
+        self.can_edit = can_edit
+        self.can_save = can_save
+        self.listener: Listener
+        self._request = request
+        self._by_uri: dict[str, OpenDocument] = {}
+        self._by_path: dict[str, list[OpenDocument]] = {}
+        self._echoes: dict[OpenDocument, Echo] = {}
+
+    def did_open(self, params: lsp.DidOpenParams) -> None:
+        item = params.text_document
+        self._forget(item.uri)
+        if path := uris.to_path(item.uri):
+            document = self._by_uri[item.uri] = OpenDocument(item.uri, path, item.text, item.version)
+            self._by_path.setdefault(path, []).append(document)
+
+    def did_change(self, params: lsp.DidChangeParams) -> None:
+        if (document := self._by_uri.get(params.text_document.uri)) is None:
+            return
+        before, version = document.now, params.text_document.version
+        rope, steps = before.rope, list[Step]()
+        for change in params.content_changes:
+            splice = _to_splice(rope, change)
+            rope = rope.spliced(*splice)
+            steps.append(Step(steps[-1].after if steps else before, splice, Snapshot(rope, version, before.unsaved)))
+        document.change(rope, version)
+        if steps:
+            steps[-1] = steps[-1]._replace(after=document.now)
+        if echo := self._echoes.get(document):
+            echo.add(steps)
+        else:
+            self._tell(document, steps)
+
+    def did_save(self, params: lsp.DocumentParams) -> None:
+        if document := self._by_uri.get(params.text_document.uri):
+            document.saved(document.now.text)
+            self.listener.settled(document.path)
+
+    def did_close(self, params: lsp.DocumentParams) -> None:
+        self._forget(params.text_document.uri)
+
+    def did_report(self, params: orca.EditorState) -> None:
+        if (document := self._by_uri.get(params.uri)) and document.now.version == params.version:
+            document.report(params.dirty)
+            if not document.now.unsaved:
+                self.listener.settled(document.path)
+
+    def uri(self, path: str) -> str:
+        """As the client spells it, if it has the file open."""
+        document = self._document(path)
+        return document.uri if document else uris.to_uri(path)
+
+    def buffer(self, path: str) -> Snapshot | None:
+        document = self._document(path)
+        return document.now if document else None
+
+    def paths(self) -> Iterable[str]:
+        return list(self._by_path)
+
+    def disk_changed(self, path: str) -> bool:
+        document = self._document(path)
+        return document is not None and document.disk_changed()
+
+    def written(self, path: str, text: str) -> None:
+        if document := self._document(path):
+            document.saved(text)
+
+    async def apply(self, path: str, buffer: Buffer, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
+        document = self._document(path)
+        if document is None or document.now is not buffer:
+            return False
+        before = document.now
+        echo = self._echoes[document] = Echo(before.text, spliced(before.text, splices))
+        try:
+            answer = await self._ask("workspace/applyEdit", _workspace_edit(document.uri, before, splices))
+            if has_landed := await echo.confirm(answer.get("applied") is True):
+                landed()
+            return has_landed
+        finally:
+            del self._echoes[document]
+            self._tell(document, echo.typing)
+
+    async def save(self, path: str, buffer: Buffer) -> bool:
+        document = self._document(path)
+        if document is None or document.now is not buffer:
+            return False
+        with suppress(ToolError):
+            answer = await self._ask("orca/editor/save", {"uri": document.uri, "version": document.now.version})
+            if answer.get("saved") is True:
+                document.saved(buffer.text)
+                return True
+        return False
+
+    async def _ask(self, method: str, params: object) -> dict[str, Any]:
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                answer = await self._request(method, params)
+        except TimeoutError:
+            raise ToolError("The editor did not answer. Read the file to see whether the edit is there.") from None
+        except JsonRpcException as error:
+            raise ToolError(f"The editor could not make the edit: {error}") from None
+        return answer if isinstance(answer, dict) else {}
+
+    def _document(self, path: str) -> OpenDocument | None:
+        """One file can be open under several names. The one with unsaved text counts."""
+        documents = self._by_path.get(path, ())
+        for document in documents:
+            document.refresh()
+        return max(documents, key=lambda document: document.now.unsaved, default=None)
+
+    def _tell(self, document: OpenDocument, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self.listener.typed(document.path, *step)
+
+    def _forget(self, uri: str) -> None:
+        if document := self._by_uri.pop(uri, None):
+            self._by_path[document.path].remove(document)
+            if not self._by_path[document.path]:
+                del self._by_path[document.path]
+                self.listener.settled(document.path)
+
+
+def _to_splice(rope: Rope, change: lsp.ContentChange) -> Splice:
+    if change.range is None:
+        return Splice(0, len(rope), change.text)
+    start, end = sorted(rope.offset(place.line, place.character) for place in (change.range.start, change.range.end))
+    return Splice(start, end, change.text)
+
+
+def _workspace_edit(uri: str, buffer: Snapshot, splices: Sequence[Splice]) -> object:
+    text, edits = buffer.text, list[Splice]()
+    for start, end, new in splices:
+        # No position lies between CR and LF.
+        if edits and start <= edits[-1].end:
+            earlier = edits.pop()
+            start, new = earlier.start, earlier.text[: len(earlier.text) - (earlier.end - start)] + new
+        elif text[start - 1 : start + 1] == "\r\n":
+            start, new = start - 1, "\r" + new
+        if text[end - 1 : end + 1] == "\r\n":
+            end, new = end + 1, new + "\n"
+        edits.append(Splice(start, end, new))
+    ranged = [{"range": buffer.rope.range(start, end), "newText": new} for start, end, new in edits]
+    change = {"textDocument": {"uri": uri, "version": buffer.version}, "edits": ranged}
+    return {"label": "Orca", "edit": {"documentChanges": [change]}}

@@ -1,0 +1,60 @@
+"""Carries out the commands of code actions and code lenses."""
+
+import asyncio
+
+from orca_daemon.host import uris
+from orca_daemon.host.host import Host, UsageError
+from orca_daemon.host.prompts import Prompt
+from orca_daemon.methods import review
+from orca_daemon.methods.table import parse
+from orca_daemon.protocol import lsp, orca
+from orca_daemon.server.messages import Messages
+
+_TASKS = {
+    "orca.ask": "",
+    "orca.fix": "Fix the problem in the selected code.",
+    "orca.explain": "Explain the selected code, or the function that it is in. Change nothing.",
+    "orca.addTests": "Add tests for the selected code, or the function that it is in, in this project's own way.",
+    "orca.doComment": "Do what the selected comment says.",
+}
+
+
+class Commands:
+    def __init__(self, host: Host, messages: Messages) -> None:
+        self._host = host
+        self._messages = messages
+        self._runs: set[asyncio.Task[object]] = set()
+
+    async def execute(self, params: lsp.ExecuteCommandParams) -> object:
+        argument = params.arguments[0] if params.arguments else {}
+        if params.command in _TASKS:
+            given = {"text": argument} if isinstance(argument, str) else argument
+            return self._start(_TASKS[params.command], parse(orca.CommandArgument, given))
+        if params.command in ("orca.keep", "orca.undo"):
+            return await self._review(params.command == "orca.undo", argument)
+        if params.command != "orca.stop":
+            raise UsageError(f"There is no command {params.command[:80]!r}.")
+        for session in self._host.sessions.values():
+            session.cancel()
+        return None
+
+    def _start(self, task: str, argument: orca.CommandArgument) -> orca.SessionRef:
+        """Returns at once, because some editors block until a command is answered."""
+        text = "\n".join(filter(None, (task, argument.text.strip())))
+        if not text:
+            raise UsageError("text: the prompt is empty")
+        place = argument.model_dump(exclude_none=True, exclude={"text"})
+        session = self._host.session_for(argument.uri and uris.to_path(argument.uri))
+        self._messages.follow(session)
+        run = asyncio.create_task(session.prompt(Prompt(text, [place] if argument.uri else [])))
+        self._runs.add(run)
+        run.add_done_callback(self._runs.discard)
+        return orca.SessionRef(session_id=session.id)
+
+    async def _review(self, is_undo: bool, argument: object) -> orca.Conflicts:
+        """Without an argument, it takes all changes of the latest session."""
+        which = parse(orca.ReviewParams, argument or {"sessionId": self._host.session_for(None).id})
+        result = await (review.undo if is_undo else review.keep)(self._host, which)
+        if count := len(result.conflicts):
+            self._messages.show("warning", f"Left {count} change{'s' * (count > 1)} that somebody has since edited.")
+        return result

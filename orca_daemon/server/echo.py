@@ -1,0 +1,89 @@
+"""Tells our own edit from the user's typing, among the changes that a client reports after `workspace/applyEdit`."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from harness.kernel import ToolError
+from harness.workspace import Splice, diff
+from orca_daemon.server.document import Snapshot
+
+ECHO_SECONDS = 10.0  # some clients report changes only when the user pauses
+DOUBT_SECONDS = 0.5
+CATCH_UP_SECONDS = 0.2
+
+
+class Step(NamedTuple):
+    before: Snapshot
+    splice: Splice
+    after: Snapshot
+
+
+class Echo:
+    """The changes decide, not the answer: Neovim says `applied` after it has skipped an edit."""
+
+    def __init__(self, before: str, expected: str) -> None:
+        self.typing: list[Step] = []
+        """The steps that are not known to be ours."""
+        self._before = before
+        self._expected = expected
+        self._checked = 0
+        self._changed = asyncio.Event()
+
+    def add(self, steps: Sequence[Step]) -> None:
+        self.typing += steps
+        self._changed.set()
+
+    async def confirm(self, applied: bool) -> bool:
+        """Returns whether the edit is in the buffer. Raises `ToolError` if there is no telling."""
+        if not applied:
+            await self._wait_for_any(CATCH_UP_SECONDS)  # trying again is no use before we have the newer text
+            return False
+        await self._wait_for_any(ECHO_SECONDS)
+        if not self.typing:
+            raise ToolError("The editor took the edit but has not shown it. Read the file to see whether it is there.")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DOUBT_SECONDS):
+                while not self._take_ours():
+                    self._changed.clear()
+                    await self._changed.wait()
+                return True
+        return self._take_ours() or self._take_mixed()
+
+    async def _wait_for_any(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not self.typing:
+                    self._changed.clear()
+                    await self._changed.wait()
+
+    def _take_ours(self) -> bool:
+        for index in range(self._checked, len(self.typing)):
+            if self.typing[index].after.rope.holds(self._expected):
+                del self.typing[: index + 1]
+                return True
+        self._checked = len(self.typing)
+        return False
+
+    def _take_mixed(self) -> bool:
+        """For a client that reports our edit and a keystroke as one change: is the edit on the way to the new text?"""
+        now = self.typing[-1].after.text
+        edit = _distance(self._before, self._expected)
+        gained = _distance(self._before, now) - _distance(self._expected, now)
+        if abs(gained) < edit:
+            raise ToolError("The user typed in the text being edited. Read the file to see whether the edit is there.")
+        if gained > 0:
+            self.typing.clear()
+        return gained > 0
+
+
+def _distance(old: str, new: str) -> int:
+    """Characters removed and added."""
+    total = 0
+    for start, end, added in diff.refined(old, diff.hunks(old, new)):
+        removed = old[start:end]
+        head = diff.common_prefix(removed, added)
+        tail = diff.common_prefix(removed[head:][::-1], added[head:][::-1])
+        total += len(removed) + len(added) - 2 * (head + tail)
+    return total

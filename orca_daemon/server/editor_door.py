@@ -1,0 +1,62 @@
+"""How the host reaches an editor over LSP."""
+
+from collections.abc import Callable
+
+from pydantic import ValidationError
+from pygls.exceptions import JsonRpcException
+
+from orca_daemon.host.door import Door, Problem
+from orca_daemon.host.wire import WireEvent
+from orca_daemon.protocol import orca
+from orca_daemon.server.buffers import OpenBuffers
+from orca_daemon.server.client import Client
+from orca_daemon.server.connection import Connection
+
+_ERROR, _WARNING = 1, 2
+
+
+class EditorDoor(Door):
+    editor: OpenBuffers
+    stays_open = True
+
+    def __init__(self, connection: Connection, client: Client) -> None:
+        can_edit = client.offers("workspace", "applyEdit")
+        self.editor = OpenBuffers(connection.request, can_edit=can_edit, can_save=client.answers("save"))
+        self.has_diagnostics = client.answers("diagnostics")
+        self.followers: dict[str, Callable[[WireEvent], None]] = {}
+        """By session id: what shows its events to a client that cannot draw them."""
+        self._connection = connection
+        self._client = client
+
+    def emit(self, session_id: str, event: WireEvent) -> None:
+        if follower := self.followers.get(session_id):
+            follower(event)
+        else:
+            self._connection.notify("orca/event", {"sessionId": session_id, "event": event})
+
+    def review_changed(self, session_id: str) -> None:
+        if session_id not in self.followers:
+            self._connection.notify("orca/review/changed", {"sessionId": session_id})
+        if self._client.offers("workspace", "codeLens", "refreshSupport"):
+            self._connection.tell("workspace/codeLens/refresh", None)
+
+    def uri(self, path: str) -> str:
+        return self.editor.uri(path)
+
+    async def diagnostics(self, path: str) -> list[Problem] | None:
+        try:
+            answer = await self._connection.request("orca/editor/diagnostics", {"uri": self.uri(path)})
+            listed = orca.DiagnosticsResult.model_validate(answer).diagnostics
+        except (JsonRpcException, ValidationError):
+            return None
+        if listed is None:
+            return None
+        return [
+            Problem(
+                each.range.start.line + 1,
+                each.severity != _WARNING,
+                each.message + f" ({each.source})" * bool(each.source),
+            )
+            for each in listed
+            if each.severity in (None, _ERROR, _WARNING)
+        ]

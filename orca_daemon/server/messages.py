@@ -1,0 +1,105 @@
+"""Shows runs to a client without our plugin, as standard progress, messages and documents."""
+
+import asyncio
+import itertools
+import os
+from contextlib import suppress
+from typing import Any
+
+from pygls.exceptions import JsonRpcException
+
+from orca_daemon.host import home
+from orca_daemon.host.session import Session
+from orca_daemon.host.wire import WireEvent
+from orca_daemon.protocol import lsp
+from orca_daemon.server.client import Client
+from orca_daemon.server.connection import Connection
+from orca_daemon.server.editor_door import EditorDoor
+
+_LEVELS = {"error": 1, "warning": 2, "info": 3}
+_MAX_MESSAGE_CHARS = 200  # many editors show a message on one line
+
+
+class Messages:
+    def __init__(self, connection: Connection, client: Client, door: EditorDoor) -> None:
+        self._connection = connection
+        self._client = client
+        self._door = door
+        self._numbers = itertools.count(1)
+        self._bars: dict[Session, _Bar] = {}
+
+    def follow(self, session: Session) -> None:
+        if not self._client.has_plugin:
+            self._door.followers[session.id] = lambda event: self._take(session, event)
+
+    def show(self, level: str, text: str) -> None:
+        self._connection.notify("window/showMessage", {"type": _LEVELS[level], "message": f"Orca: {text}"})
+
+    def cancel(self, params: lsp.ProgressCancelParams) -> None:
+        for session, bar in self._bars.items():
+            if bar.token == params.token:
+                session.cancel()
+
+    def _take(self, session: Session, event: WireEvent) -> None:
+        kind = event["type"]
+        if kind == "user" and session not in self._bars:
+            if self._client.offers("window", "workDoneProgress"):
+                self._bars[session] = _Bar(self._connection, f"orca-progress-{next(self._numbers)}")
+            else:
+                self.show("info", "working…")
+        elif kind in ("tool_call", "retry") and session in self._bars:
+            self._bars[session].report(event.get("message") or _doing(event["name"], event["arguments"]))
+        elif kind == "notice":
+            self.show(event["level"], event["message"])
+        elif kind in ("result", "error") and "parentCallId" not in event:
+            if bar := self._bars.pop(session, None):
+                bar.end()
+            self._finish(session, event)
+
+    def _finish(self, session: Session, end: WireEvent) -> None:
+        if end["type"] == "error":
+            return self.show("error", end["message"])
+        if end["status"] != "completed":
+            return self.show("warning", "cancelled." if end["status"] == "cancelled" else "stopped at the turn limit.")
+        text = end["text"].strip() or "done."
+        if len(text) <= _MAX_MESSAGE_CHARS and "\n" not in text:
+            return self.show("info", text)
+        path = home.state_folder() / "answers" / f"{session.id}-{end['seq']}.md"
+        try:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            path.write_text(text + os.linesep, "utf-8", "replace", newline="")
+        except OSError:
+            return self.show("info", text)
+        if self._client.offers("window", "showDocument", "support"):
+            return self._connection.tell("window/showDocument", {"uri": path.as_uri(), "takeFocus": False})
+        return self.show("info", f"{text}\n(also in {path})")
+
+
+class _Bar:
+    """One run's progress. Reports wait until the client has taken the token."""
+
+    def __init__(self, connection: Connection, token: str) -> None:
+        self.token = token
+        self._connection = connection
+        self._values: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        self._values.put_nowait({"kind": "begin", "title": "Orca", "message": "thinking", "cancellable": True})
+        self._task = asyncio.create_task(self._send())
+
+    def report(self, message: str) -> None:
+        self._values.put_nowait({"kind": "report", "message": message, "cancellable": True})
+
+    def end(self) -> None:
+        self._values.put_nowait({"kind": "end"})
+
+    async def _send(self) -> None:
+        with suppress(JsonRpcException):
+            await self._connection.request("window/workDoneProgress/create", {"token": self.token})
+            value: dict[str, Any] = {}
+            while value.get("kind") != "end":
+                value = await self._values.get()
+                self._connection.notify("$/progress", {"token": self.token, "value": value})
+
+
+def _doing(name: str, arguments: dict[str, Any]) -> str:
+    subject = next((str(arguments[key]) for key in ("command", "pattern", "path") if key in arguments), "")
+    return " ".join(f"{name} {subject[:80]}".split())

@@ -1,0 +1,287 @@
+"""A stateful property test: the user, other programs, the agent and undo take random turns on one file.
+
+Text is made of atoms. Each starts and ends with a symbol that occurs nowhere else, and may hold a line ending, a tab or
+a form feed, so the test can tell from the text alone who wrote what. ORCA_SEQUENCES sets how many sequences run.
+"""
+
+import asyncio
+import itertools
+import os
+import random
+import re
+from collections import deque
+
+import pytest
+
+from harness.kernel import ToolError
+from harness.workspace import Workspace
+from harness.workspace.review import Review
+from orca_daemon.methods.table import parse
+from orca_daemon.protocol import lsp, orca
+from orca_daemon.server import echo
+from orca_daemon.server.buffers import OpenBuffers
+from support.editor import index_of, span
+
+SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "120"))
+SHARDS = 4
+LAYOUT = ["", "", "", "\r\n", "\r\n", "\n", "\t", "\f", " ", "\u2028"]
+ATOM = re.compile(r"\S\s*\S")
+START = "start"
+
+
+class Client:
+    """An editor whose reports arrive late, and that refuses, or only claims to have made, some edits."""
+
+    def __init__(self, world, has_plugin):
+        self.world, self.has_plugin = world, has_plugin
+        self.uri = world.path.as_uri()
+        self.text, self.version, self.dirty = None, 0, False
+        self.outbox = deque()
+        self.buffers = OpenBuffers(self.answer, can_edit=True, can_save=has_plugin)
+        self.buffers.listener = self
+
+    def typed(self, *arguments):
+        self.world.journal.follow(*arguments)
+
+    def settled(self, path):
+        pass
+
+    def post(self, handler, model, **params):
+        self.outbox.append((handler, parse(model, params)))
+
+    def report(self, dirty):
+        self.dirty = dirty
+        if self.has_plugin:
+            self.post(self.buffers.did_report, orca.EditorState, uri=self.uri, version=self.version, dirty=dirty)
+
+    def flush(self):
+        while self.outbox:
+            handler, params = self.outbox.popleft()
+            handler(params)
+
+    def open(self):
+        self.text = self.world.disk()
+        document = {"uri": self.uri, "version": self.version, "text": self.text}
+        self.post(self.buffers.did_open, lsp.DidOpenParams, textDocument=document)
+        self.report(False)
+
+    def close(self):
+        self.save()
+        self.text = None
+        self.post(self.buffers.did_close, lsp.DocumentParams, textDocument={"uri": self.uri})
+
+    def splice(self, start, end, new, dirty=True):
+        change = {"range": span(self.text, start, end), "text": new}
+        self.text = self.text[:start] + new + self.text[end:]
+        self.version += 1
+        document = {"uri": self.uri, "version": self.version}
+        self.post(self.buffers.did_change, lsp.DidChangeParams, textDocument=document, contentChanges=[change])
+        self.report(dirty)
+
+    def is_behind(self):
+        return not self.dirty and self.text != self.world.disk()
+
+    def reload(self):
+        if self.is_behind():
+            self.splice(0, len(self.text), self.world.disk(), dirty=False)
+
+    def save(self):
+        if self.dirty:
+            self.world.path.write_bytes(self.text.encode())
+            self.post(self.buffers.did_save, lsp.DocumentParams, textDocument={"uri": self.uri})
+            self.report(False)
+
+    def race(self):
+        if self.world.may_race and not self.is_behind() and self.world.chance(0.25):
+            self.world.type()
+
+    async def answer(self, method, params):
+        world = self.world
+        await asyncio.sleep(0)
+        text = self.text
+        self.race()
+        if method == "orca/editor/save":
+            if saved := params["version"] == self.version:
+                self.save()
+            self.flush()
+            return {"saved": saved}
+        (change,) = params["edit"]["documentChanges"]
+        is_stale = change["textDocument"]["version"] != self.version
+        applied = not is_stale and (self.is_behind() or not world.chance(0.1))
+        edits = [
+            (*(index_of(text, e["range"][side]) for side in ("start", "end")), e["newText"]) for e in change["edits"]
+        ]
+        # Nothing could expose a false claim if the user had happened to delete what the edit deletes.
+        may_lie = is_stale and set(world.atoms(text)) <= set(world.atoms(self.text))
+        if applied:
+            was_behind = self.is_behind()
+            for edit in reversed(edits):
+                self.splice(*edit)
+            self.dirty = not was_behind
+            world.landed()
+            self.race()
+        if world.chance(0.5):
+            self.flush()
+        else:
+            asyncio.get_running_loop().call_soon(self.flush)
+        return {"applied": applied or (may_lie and world.chance(0.3))}
+
+
+class World:
+    def __init__(self, folder, seed):
+        self.random = random.Random(seed)
+        self.symbols = itertools.chain.from_iterable(zip(range(0x1F300, 0x1F900), itertools.count(0xE000)))
+        self.path = folder / f"{seed}.txt"
+        self.client = Client(self, has_plugin=self.chance(0.6))
+        self.journal = Workspace(folder, editor=self.client.buffers).journal("s")
+        self.review = Review(self.journal)
+        self.path.write_bytes("".join(self.fresh(self.random.randint(0, 14))).encode())
+        self.users = set(self.atoms())  # what the user has written and not deleted
+        self.orders = [self.atoms()]
+        self.owner, self.removed_by, self.glued = {}, {}, {}  # the agent's edits, by atom
+        self.group, self.touched = {}, set()
+        self.may_race, self.plan = True, None
+
+    def chance(self, odds):
+        return self.random.random() < odds
+
+    def fresh(self, count):
+        return [chr(next(self.symbols)) + self.random.choice(LAYOUT) + chr(next(self.symbols)) for _ in range(count)]
+
+    def disk(self):
+        return self.path.read_bytes().decode()
+
+    def truth(self):
+        return self.client.text if self.client.text is not None and self.client.dirty else self.disk()
+
+    def atoms(self, text=None):
+        text = self.truth() if text is None else text
+        atoms = ATOM.findall(text)
+        assert "".join(atoms) == text
+        return atoms
+
+    def root(self, edit):
+        while self.group[edit] != edit:
+            edit = self.group[edit]
+        return edit
+
+    def pick(self, atoms):
+        """Often at the edge of a hunk, or inside one."""
+        hot = [n + side for n, atom in enumerate(atoms) if atom in self.owner or atom in self.glued for side in (0, 1)]
+        start = self.random.choice(hot) if hot and self.chance(0.5) else self.random.randint(0, len(atoms))
+        end = min(len(atoms), start + self.random.choice([0, 0, 0, 1, 1, 2, 4]))
+        return start, end, self.fresh(self.random.randint(start == end, 3))
+
+    def met(self, atoms, start, end):
+        """The edits that a change of this range runs into. Their edges do not count."""
+        edits = {self.owner[atom] for atom in atoms[start:end] if atom in self.owner}
+        edits.update(edit for atom in atoms[start:end] for edit in self.glued.get(atom, ()))
+        if 0 < start == end < len(atoms):
+            left, right = (self.owner.get(atom) for atom in atoms[start - 1 : start + 1])
+            edits |= {left} if left and right and self.root(left) == self.root(right) else set()
+        return edits
+
+    def inherit(self, atoms, start, new):
+        """Text that is put where something was deleted may lie on either side of that place."""
+        if edits := self.glued.get(atoms[start - 1] if start else START):
+            self.glued.update({atom: list(edits) for atom in new})
+
+    def users_change(self):
+        atoms = self.atoms()
+        start, end, new = self.pick(atoms)
+        self.touched |= self.met(atoms, start, end)
+        self.inherit(atoms, start, new)
+        self.users = self.users - set(atoms[start:end]) | set(new)
+        self.orders.append([*atoms[:start], *new, *atoms[end:]])
+        return len("".join(atoms[:start])), len("".join(atoms[:end])), "".join(new)
+
+    def type(self):
+        if self.client.text is not None:
+            self.client.reload()
+            self.client.splice(*self.users_change())
+
+    def write_from_outside(self):
+        if self.client.text is None or not self.client.dirty:
+            (start, end, new), text = self.users_change(), self.disk()
+            self.path.write_bytes((text[:start] + new + text[end:]).encode())
+
+    def landed(self):
+        if self.plan:
+            (atoms, start, end, new), self.plan = self.plan, None
+            edit = len(self.group) + 1
+            self.group[edit] = edit
+            for other in self.met(atoms, start, end):
+                self.group[self.root(other)] = edit
+            self.inherit(atoms, start, new)
+            self.owner.update(dict.fromkeys(new, edit))
+            self.removed_by.update(dict.fromkeys(atoms[start:end], edit))
+            if not new:
+                self.glued.setdefault(atoms[start - 1] if start else START, []).append(edit)
+
+    async def edit(self):
+        def change(document):
+            atoms = self.atoms(document.text)
+            start, end, new = self.pick(atoms)
+            self.plan = atoms, start, end, new
+            return "".join([*atoms[:start], *new, *atoms[end:]])
+
+        try:
+            await self.journal.write(str(self.path), "utf-8", change)
+            self.landed()
+        except ToolError as error:
+            assert "typed in the text being edited" in str(error) and self.plan
+            self.plan = None
+
+    async def undo_one(self):
+        if changes := await self.review.changes():
+            before = set(self.atoms())
+            await self.review.undo([self.random.choice(changes).id])
+            # A deletion that was next to text that has now gone has lost the neighbour that this test knows it by.
+            self.touched.update(edit for atom in before - set(self.atoms()) for edit in self.glued.get(atom, ()))
+
+    async def step(self):
+        client = self.client
+        is_open = client.text is not None
+        actions = [self.edit] * 5 + [self.type] * 5 + [self.write_from_outside, self.undo_one, self.review.changes]
+        actions += [client.save, client.save, client.reload, client.close] if is_open else [client.open] * 4
+        if (work := self.random.choice(actions)()) is not None:
+            await work
+        client.flush()
+        if client.text is not None and client.text == self.disk():
+            client.dirty = False
+        present = set(self.atoms())
+        assert all(atom in present or atom in self.removed_by for atom in self.users), "typed text was lost"
+
+    async def check(self):
+        self.may_race = False
+        conflicts = await self.review.undo()
+        self.client.flush()
+        final, left = self.atoms(), await self.review.changes()
+        assert sorted(conflicts) == sorted(change.id for change in left)
+        touched = set(map(self.root, self.touched))
+        assert touched or not conflicts
+        assert len(final) == len(set(final))
+        for atom in set(final) - self.users:
+            assert self.root(self.owner[atom]) in touched and {atom[0], atom[-1]} <= set("".join(c.new for c in left))
+        for atom in self.users - set(final):
+            assert self.root(self.removed_by[atom]) in touched and {atom[0], atom[-1]} <= set(
+                "".join(c.old for c in left)
+            )
+        users = [atom for atom in final if atom in self.users]
+        for order in self.orders:
+            assert [atom for atom in order if atom in users] == [atom for atom in users if atom in order]
+
+
+@pytest.mark.timeout(60 + SEQUENCES)
+@pytest.mark.parametrize("shard", range(SHARDS))
+async def test_no_typing_is_lost_and_undo_leaves_exactly_the_users_text(tmp_path, monkeypatch, shard):
+    monkeypatch.setattr(echo, "DOUBT_SECONDS", 0.002)
+    monkeypatch.setattr(echo, "CATCH_UP_SECONDS", 0.002)
+    for seed in range(shard, SEQUENCES, SHARDS):
+        world = World(tmp_path.resolve(), seed)
+        try:
+            for _ in range(world.random.randint(3, 30)):
+                await world.step()
+            await world.check()
+        except (AssertionError, ToolError, KeyError) as error:
+            raise AssertionError(f"seed {seed}") from error
