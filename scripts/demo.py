@@ -8,7 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import aclosing
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
 from pathlib import Path
 
 from harness.providers.local import LocalModel
@@ -18,9 +19,13 @@ from orca_client.printer import Printer, diff_colour, harmless, paint
 CHECKOUT = Path(__file__).resolve().parent.parent
 EXAMPLE = CHECKOUT / "examples" / "calculator"
 TEST_FILE = "test_calculator.py"
-PROMPT = "The test for add fails: add(2, 3) should be 5. Read calculator.py, then fix the bug in it."
+PROMPT = "Read the file `calculator.py` and fix the bug in the add function, so that its test passes."
 
 _TEST_SECONDS = 30
+# Even the name of the folder can put the starter off, and once it is lost it does not find its way back.
+_STARTER_ATTEMPTS = 3
+_STARTER_LIMIT = "--max-turns", "5"
+_NO_MODEL = {"config", "download", "engine", "not_found", "unsupported"}
 # Through these, PROMPT and DIR would override the variables of any Makefile that the agent runs.
 _MAKE_VARIABLES = {"MAKEFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "MFLAGS", "DEMO_PROMPT", "DEMO_DIR"}
 
@@ -51,35 +56,47 @@ def _demo(prompt: str, folder: str) -> bool:
             raise CannotStart("DIR needs a task too: make demo DIR=path/to/project PROMPT='Explain this project'")
         if not project.is_dir():
             raise CannotStart(f"DIR is not a folder: {project.absolute()}")
-        return _ask(project, prompt, mode=None)
-    with tempfile.TemporaryDirectory(prefix="orca-demo-") as temporary:
-        project = Path(temporary)
-        shutil.copytree(EXAMPLE, project, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
-        if prompt.strip():
-            completed = _ask(project, prompt, mode=None)
+        return _ask(project, _choose_model(project), prompt, mode=None)
+    flags = _choose_model(EXAMPLE)
+    if prompt.strip():
+        with _copy_of_example() as project:
+            completed = _ask(project, flags, prompt, mode=None)
             _show_diff(project)
-            return completed
-        return _fix_example(project)
+        return completed
+    attempts = _STARTER_ATTEMPTS if flags else 1
+    for attempt in range(1, attempts + 1):
+        if attempt > 1:
+            _heading(f"The starter model is tiny, and sometimes slips. Attempt {attempt} of {attempts}, from scratch.")
+        with _copy_of_example() as project:
+            if _fix_example(project, [*flags, *_STARTER_LIMIT] if flags else []):
+                return True
+    return False
 
 
-def _fix_example(project: Path) -> bool:
+@contextmanager
+def _copy_of_example() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="orca-demo-") as folder:
+        shutil.copytree(EXAMPLE, folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+        yield Path(folder)
+
+
+def _fix_example(project: Path, flags: list[str]) -> bool:
     _heading(f"The tests of {EXAMPLE.relative_to(CHECKOUT)}, in a temporary copy")
     _run_tests(project)
     # The copy is ours to write in. Commands could reach beyond it, so they still need approval.
-    _ask(project, PROMPT, mode="edit")
+    _ask(project, flags, PROMPT, mode="edit")
     _show_diff(project)
-    _heading("The tests again")
     if _files(project).get(TEST_FILE) != _files(EXAMPLE)[TEST_FILE]:
         _heading(f"Not fixed: the model changed {TEST_FILE}.")
         return False
+    _heading("The tests again")
     passed = _run_tests(project)
     _heading("Fixed: the tests pass." if passed else "Not fixed: the tests still fail.")
     return passed
 
 
-def _ask(project: Path, prompt: str, mode: str | None) -> bool:
+def _ask(project: Path, flags: list[str], prompt: str, mode: str | None) -> bool:
     """Whether the run completed. Without `mode`, the user's own applies."""
-    flags = _choose_model(project)
     _heading(f"Prompt: {prompt}")
     return asyncio.run(_stream(_client(project, flags), prompt, mode))
 
@@ -93,6 +110,8 @@ async def _stream(client: Client, prompt: str, mode: str | None) -> bool:
                 printer.show(event)
                 if event["type"] == "result":
                     completed = event["status"] == "completed"
+                elif event["type"] == "error" and event["code"] in _NO_MODEL:
+                    raise CannotStart("The model did not start, so the demo cannot go on.")
     return completed
 
 

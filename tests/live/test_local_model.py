@@ -17,5 +17,5 @@ def test_the_starter_model_fixes_the_example(pytestconfig):
     done = subprocess.run([sys.executable, DEMO], env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Fixed: the tests pass." in done.stdout
-    assert done.stderr.count("is tiny") == 1
+    assert "is tiny" in done.stderr
     assert "llama_" not in done.stdout + done.stderr
