@@ -9,6 +9,7 @@ from harness.kernel import NoticeEvent
 _BAR_WIDTH = 30
 _BAR_DELAY_SECONDS = 0.5
 _NOTICE_SECONDS = 10
+_WORTH_SHOWING_BYTES = 10_000_000
 
 
 class Stopped(Exception):
@@ -58,7 +59,7 @@ class Display:
             self.clear()
             self._told, self._told_at = self._told + len(new), now
             return [NoticeEvent("info", f"{step.title}...") for step in new]
-        if not self._told or not (step := self._steps[self._told - 1]).total:
+        if not self._told or (step := self._steps[self._told - 1]).total < _WORTH_SHOWING_BYTES:
             return []
         share = min(step.done / step.total, 1)
         amount = f"{share:.0%} of {step.total / 1e6:,.0f} MB"
