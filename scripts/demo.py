@@ -13,7 +13,7 @@ from contextlib import aclosing, contextmanager
 from pathlib import Path
 
 from harness.providers.local import LocalModel
-from orca_client import Client, DaemonError
+from orca_client import Client, DaemonError, terminal
 from orca_client.printer import Printer, diff_colour, harmless, paint
 
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -22,8 +22,7 @@ TEST_FILE = "test_calculator.py"
 PROMPT = "Read the file `calculator.py` and fix the bug in the add function, so that its test passes."
 
 _TEST_SECONDS = 30
-# Even the name of the folder can put the starter off, and once it is lost it does not find its way back.
-_STARTER_ATTEMPTS = 3
+# Once the starter is lost, it does not find its way back.
 _STARTER_LIMIT = "--max-turns", "5"
 _NO_MODEL = {"config", "download", "engine", "not_found", "unsupported"}
 # Through these, PROMPT and DIR would override the variables of any Makefile that the agent runs.
@@ -63,14 +62,8 @@ def _demo(prompt: str, folder: str) -> bool:
             completed = _ask(project, flags, prompt, mode=None)
             _show_diff(project)
         return completed
-    attempts = _STARTER_ATTEMPTS if flags else 1
-    for attempt in range(1, attempts + 1):
-        if attempt > 1:
-            _heading(f"The starter model is tiny, and sometimes slips. Attempt {attempt} of {attempts}, from scratch.")
-        with _copy_of_example() as project:
-            if _fix_example(project, [*flags, *_STARTER_LIMIT] if flags else []):
-                return True
-    return False
+    with _copy_of_example() as project:
+        return _fix_example(project, [*flags, *_STARTER_LIMIT] if flags else [])
 
 
 @contextmanager
@@ -139,7 +132,8 @@ async def _status(project: Path, flags: list[str]) -> tuple[str | None, str | No
 
 
 def _client(project: Path, flags: list[str]) -> Client:
-    return Client(project, flags=flags, env={k: v for k, v in os.environ.items() if k not in _MAKE_VARIABLES})
+    env = {name: value for name, value in os.environ.items() if name not in _MAKE_VARIABLES}
+    return Client(project, flags=flags, env=env, approve=terminal.ask if terminal.is_attended() else None)
 
 
 def _install_engine() -> None:

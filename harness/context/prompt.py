@@ -1,6 +1,5 @@
 """The system prompt. It is paid for on every turn, so each line has to earn its place."""
 
-import os
 import sys
 from collections.abc import Iterable
 
@@ -12,9 +11,9 @@ Read a file before you change it. Make independent calls in one turn.
 The user may edit files while you work: keep their changes."""
 
 
-def system_prompt(folder: str | os.PathLike[str], tools: Iterable[Tool] = ()) -> str:
-    """Names the deferred ones among `tools` in one line."""
-    lines = [_INSTRUCTIONS, f"Folder: {os.fspath(folder)} ({sys.platform})"]
+def system_prompt(tools: Iterable[Tool] = ()) -> str:
+    """Names the deferred ones among `tools` in one line. It names no folder, so every project shares one cached prefix."""
+    lines = [_INSTRUCTIONS, f"Paths are relative to the project folder. System: {sys.platform}"]
     if deferred := [tool.spec.name for tool in tools if tool.spec.deferred]:
         lines.append(f"More tools, through search_tools and call_tool: {', '.join(deferred)}")
     return "\n".join(lines)

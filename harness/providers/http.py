@@ -20,6 +20,7 @@ SILENCE_SECONDS = 3600  # a local server sends nothing while it reads a long pro
 DONE: Mapping[str, Any] = {}
 """Stands for the `[DONE]` event; compare with `is`."""
 
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _OVERFLOW = re.compile(
     r"maximum context length|exceeds? the (available )?context (size|window)|prompt (is )?too long"
     r"|context_length_exceeded|exceed_context_size_error",
@@ -50,6 +51,7 @@ class Endpoint:
             timeout=httpx.Timeout(SILENCE_SECONDS, connect=20),
             limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
             verify=url.scheme == "https",  # loading certificates is a large share of start-up, and http needs none
+            trust_env=url.scheme == "https" or url.host not in _LOOPBACK,  # a proxy could not reach this machine
         )
 
     async def aclose(self) -> None:

@@ -16,6 +16,11 @@ def wrote(path: str, encoding: str, digest: str, over: str | None = None) -> Rec
     return {"file": path, "encoding": encoding, "digest": digest, "over": over}
 
 
+def in_part(receipt: Receipt) -> Receipt:
+    """For a result of which something was withheld: the file was read, but no line counts as seen."""
+    return {**receipt, "lines": []} if "lines" in receipt else receipt
+
+
 def moved(path: str, source: str) -> Receipt:
     return {"file": path, "from": source}
 

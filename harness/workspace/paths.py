@@ -62,7 +62,7 @@ def listed(name: str) -> str:
 
 def not_found(root: str, path: str) -> ToolError:
     message = f"{label(root, path)} does not exist."
-    if (near := _near_miss(path)) is None:
+    if (near := _near_miss(path)) is None or near == root:
         return ToolError(f"{message} Use glob to find files.")
     name = label(root, near)
     is_plain = name.isascii() and label(root, path).isascii() and listed(name) == name

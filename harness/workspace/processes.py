@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from harness.workspace.platform import system
+from harness.workspace.secrets import Secrets
 from harness.workspace.tasks import uninterrupted
 
 _GRACE_SECONDS = 0.5
@@ -27,9 +28,13 @@ _NON_INTERACTIVE = {
 
 
 class Processes:
-    """Starts children with no input, no terminal, and none of the `hidden_variables`."""
+    """Starts children with no input, no terminal, and none of the `hidden_variables`.
 
-    def __init__(self, hidden_variables: Collection[str] = ()) -> None:
+    `secrets` are kept out of their environment, and masked in their output.
+    """
+
+    def __init__(self, hidden_variables: Collection[str], secrets: Secrets) -> None:
+        self._secrets = secrets
         self._hidden_variables = hidden_variables
         self._lingering: set[_Child] = set()
 
@@ -38,7 +43,8 @@ class Processes:
 
         `on_output` gets standard output and error, merged. If it raises, or on cancellation, the whole group ends.
         """
-        child = _Child(on_output)
+        take = self._secrets.masking(on_output)
+        child = _Child(take)
         try:
             await uninterrupted(child.start(argv, folder, self._variables()))
             code = await child.wait()
@@ -47,6 +53,7 @@ class Processes:
             raise
         self._lingering.add(child)
         self._release_when_gone(child)
+        take(b"")
         return code
 
     def close(self) -> None:
@@ -65,6 +72,8 @@ class Processes:
 
     def _variables(self) -> dict[str, str]:
         shown = {name: value for name, value in os.environ.items() if name not in self._hidden_variables}
+        if self._secrets.mask(values := "\0".join(shown.values())) != values:
+            shown = {name: value for name, value in shown.items() if self._secrets.mask(value) == value}
         return shown | _NON_INTERACTIVE
 
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,8 @@ class _Enough(Exception):
 class Search:
     """Leaves out what ignore files name, and `.git`, and follows no links. Stops after `MAX_FOUND` results."""
 
-    def __init__(self, files: Files, processes: Processes) -> None:
+    def __init__(self, files: Files, processes: Processes, conceals: Callable[[str], bool]) -> None:
+        self._conceals = conceals
         self._files = files
         self._processes = processes
 
@@ -58,15 +60,17 @@ class Search:
 
     async def lines(self, target: str, pattern: str, glob: Glob | None) -> list[Match]:
         everywhere = target == self._files.root
+        may_show = cache(lambda path: path == target or not self._conceals(path))
         unsaved = {
             path: buffer.text
             for path, buffer in self._files.unsaved().items()
             if _selects(target, glob, path) or (everywhere and not glob and path.startswith(paths.UNTITLED))
+            if may_show(path)
         }
         found = await self._in_buffers(unsaved, pattern) if unsaved else []
         if os.path.isdir(target) or os.path.isfile(target):
             found += await self._on_disk(
-                target, pattern, glob, lambda p: p not in unsaved and _selects(target, glob, p)
+                target, pattern, glob, lambda p: p not in unsaved and _selects(target, glob, p) and may_show(p)
             )
             if not found and not unsaved and os.path.isfile(target):
                 self._require_text(target)

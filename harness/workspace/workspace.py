@@ -12,6 +12,7 @@ from harness.workspace.outputs import Outputs
 from harness.workspace.processes import Processes
 from harness.workspace.reads import Reads
 from harness.workspace.search import Search
+from harness.workspace.secrets import Secrets
 
 
 class Workspace:
@@ -21,7 +22,8 @@ class Workspace:
 
     `editor` lets the tools see open buffers. `other_roots` gives the further folders that a search covers.
     `session_folder` maps a session id to where its journal and capped outputs are kept; without it they last as long
-    as this object. Commands do not get the `hidden_variables`.
+    as this object. Commands get neither the `hidden_variables` nor any that holds one of the `secrets`, and those are
+    masked in their output. A search shows nothing from a file for which `conceals` is true, unless it names that file.
 
     `root`, `outputs`, `resolve` and `close` are public. The rest serves this package's own tools.
     """
@@ -34,14 +36,18 @@ class Workspace:
         other_roots: Callable[[], Iterable[str]] = tuple,
         session_folder: Callable[[str], str] | None = None,
         hidden_variables: Collection[str] = (),
+        secrets: Collection[str] = (),
+        conceals: Callable[[str], bool] = lambda path: False,
     ) -> None:
         self.root = os.path.realpath(root)
         if not os.path.isdir(self.root):
             raise NotADirectoryError(f"{self.root} is not a folder")
         self.outputs = Outputs(session_folder and (lambda id: os.path.join(session_folder(id), "outputs")))
         self.files = Files(self.root, editor)
-        self.processes = Processes(hidden_variables)
-        self.search = Search(self.files, self.processes)
+        self.secrets = Secrets(secrets)
+        self.conceals = conceals
+        self.processes = Processes(hidden_variables, self.secrets)
+        self.search = Search(self.files, self.processes, conceals)
         self.reads: defaultdict[str, Reads] = defaultdict(Reads)
         self._other_roots = other_roots
         self._session_folder = session_folder

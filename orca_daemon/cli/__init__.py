@@ -15,3 +15,15 @@ def main() -> NoReturn:
         sys.exit(import_module(f"orca_daemon.cli.{options.command}").main(options))
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception as error:
+        sys.exit(_report(error))
+
+
+def _report(error: Exception) -> int:
+    from harness.kernel import RunError
+    from orca_daemon.host.host import UsageError
+
+    if not isinstance(error, RunError | UsageError):
+        raise error
+    print(f"orca-daemon: {error}", file=sys.stderr)
+    return 1 if isinstance(error, RunError) and error.code != "config" else 2

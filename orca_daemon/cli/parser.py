@@ -35,6 +35,22 @@ def make_parser() -> argparse.ArgumentParser:
     run = command("run", "carry out one prompt in the current folder", shared)
     run.add_argument("prompt")
     run.add_argument("--json", action="store_true", help="print one event per line")
+
+    grants = command("grants", "list or revoke the lasting permissions of the current folder")
+    grants.add_argument("--all", action="store_true", help="those of every folder")
+    action = grants.add_mutually_exclusive_group()
+    action.add_argument("--revoke", nargs="+", metavar="ID")
+    action.add_argument("--clear", action="store_true", help="revoke all that would be listed")
+
+    trust = command("trust", "let a folder's own config apply, and read-only commands run there unasked")
+    trust.add_argument("folder", nargs="?", default=".")
+    action = trust.add_mutually_exclusive_group()
+    action.add_argument("--revoke", action="store_true")
+    action.add_argument("--list", action="store_true", help="print every trusted folder")
+
+    login = command("login", "store an API key, typed or piped in, in the system keyring")
+    login.add_argument("provider", nargs="?", default="openai")
+    login.add_argument("--remove", action="store_true")
     return parser
 
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.context import system_prompt
-from harness.extensions import ModelRetry, RepetitionGuard, ToolRetry, Truncation, UsageMeter
+from harness.extensions import ModelRetry, RepetitionGuard, ToolPolicy, ToolRetry, Truncation, UsageMeter
 from harness.kernel import Agent, Extension, Model, Tool
 from harness.tools import core_tools
 from orca_daemon.host.config import ConfigError
 from orca_daemon.host.desk import Desk
 from orca_daemon.host.diagnostics import Diagnostics, NewProblems
+from orca_daemon.host.masking import Masking
 from orca_daemon.host.saving import SaveBeforeCommands
 from orca_daemon.host.settings import Settings
 
@@ -18,7 +19,7 @@ def build_agent(settings: Settings, model: Model, desk: Desk, first: Sequence[Ex
     """`first` are the extensions that go before all others."""
     workspace, door = desk.workspace, desk.door
     tools = core_tools(workspace)
-    extensions = [*first, desk.folder_notice, desk.outside]
+    extensions = [*first, ToolPolicy(desk.policy.objection), desk.briefing, desk.outside, Masking(workspace.secrets)]
     if door.editor:
         extensions.append(SaveBeforeCommands(workspace, settings.save_before_commands))
     if door.has_diagnostics:
@@ -29,7 +30,7 @@ def build_agent(settings: Settings, model: Model, desk: Desk, first: Sequence[Ex
         model,
         tools=_promoted(tools, settings.promote_tools),
         extensions=extensions,
-        system=system_prompt(workspace.root, tools),
+        system=system_prompt(tools),
         max_turns=settings.max_turns,
         max_parallel_tools=settings.max_parallel_tools,
     )

@@ -1,10 +1,11 @@
 """Reads the settings from files, the environment and flags."""
 
 import difflib
+import json
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from pydantic import ValidationError
 
 from harness.kernel import RunError
 from orca_daemon.host import home
-from orca_daemon.host.settings import Settings
+from orca_daemon.host.settings import Rules, Settings
+from orca_daemon.host.trust import Standing, Trust
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
@@ -24,7 +26,7 @@ _VARIABLES = {
         for key in ("provider", "model", "base_url", "mode", "context_window", "max_turns")
     },
 }
-_HARMLESS = {"max_turns", "max_parallel_tools", "promote_tools"}
+_HARMLESS = {"max_turns", "max_parallel_tools", "promote_tools", "deny"}
 
 
 class ConfigError(RunError):
@@ -35,29 +37,61 @@ class ConfigError(RunError):
 @dataclass(frozen=True, slots=True)
 class Config:
     settings: Settings
+    standing: Standing = "untrusted"
+    ignored: Mapping[str, object] = field(default_factory=dict)
+    """The workspace's settings that wait for trust."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.standing == "trusted"
 
 
 def user_file() -> Path:
     return home.config_folder() / "config.toml"
 
 
-def load(flags: Mapping[str, object], root: str | None) -> Config:
-    """Later wins: the user's file, the workspace's, the environment, flags. Raises `ConfigError`."""
-    values = _checked(read_table(user_file()), f"{user_file()}: {{}}")
-    warnings = []
-    if root is not None:
-        path = Path(root, ".orca", "config.toml")
-        own = read_table(path)
-        values |= _checked({key: own[key] for key in own.keys() & _HARMLESS}, f"{path}: {{}}")
-        if ignored := sorted(own.keys() - _HARMLESS):
-            warnings.append(f"Ignored in {path}, because this workspace is not trusted: {', '.join(ignored)}.")
-    for variable, key in _VARIABLES.items():
-        if value := os.environ.get(variable):
-            values |= _checked({key: value}, variable)
-    for key, flag in flags.items():
-        values |= _checked({key: flag}, f"--{key.replace('_', '-')}")
-    return Config(Settings.model_construct(**values), tuple(warnings))
+def workspace_file(root: str) -> Path:
+    return Path(root, ".orca", "config.toml")
+
+
+def load(flags: Mapping[str, object], root: str, trust: Trust) -> Config:
+    """Later wins: the user's file, the workspace's, the environment, flags. Rules add up. Raises `ConfigError`."""
+    own, warnings = read_table(workspace_file(root)), []
+    held = _needing_trust(own)
+    try:
+        standing = trust.standing(root, held)
+    except RunError as error:
+        standing = "untrusted"
+        warnings.append(str(error))
+    ignored = {} if standing == "trusted" else held
+    if ignored:
+        why = "they have changed since you trusted it" if standing == "changed" else "this folder is not trusted"
+        names = ", ".join(ignored)[:500]
+        warnings.append(f"Ignored in {workspace_file(root)}, because {why}: {names}. To apply them: orca-daemon trust")
+    layers = [
+        _checked(read_table(user_file()), f"{user_file()}: {{}}"),
+        _checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"),
+        *(_checked({key: os.environ[name]}, name) for name, key in _VARIABLES.items() if os.environ.get(name)),
+        *(_checked({key: flag}, f"--{key.replace('_', '-')}") for key, flag in flags.items()),
+    ]
+    values: dict[str, Any] = {}
+    for key, value in (pair for layer in layers for pair in layer.items()):
+        values[key] = values[key] + value if isinstance(value, Rules) and key in values else value
+    return Config(Settings.model_construct(**values), standing, ignored, tuple(warnings))
+
+
+def needing_trust(root: str) -> dict[str, Any]:
+    """The workspace's own settings that can start a program, pick an endpoint or grant something."""
+    return _needing_trust(read_table(workspace_file(root)))
+
+
+def describe(settings: Mapping[str, object]) -> str:
+    return "\n".join(f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in settings.items())
+
+
+def _needing_trust(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key not in _HARMLESS}
 
 
 def read_table(path: Path) -> dict[str, Any]:
@@ -89,9 +123,11 @@ def _checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
         settings = Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        key = str(first["loc"][0])
+        key = ".".join(part for part in first["loc"][:2] if isinstance(part, str))
         if first["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(key, Settings.model_fields, 1)
+            close = difflib.get_close_matches(
+                str(first["loc"][-1]).lower(), (Rules if "." in key else Settings).model_fields, 1
+            )
             reason = "no such setting" + (f". Did you mean {close[0]}?" if close else "")
         else:
             reason = f"{first['msg'].removeprefix('Value error, ')}, not {first['input']!r:.80}"

@@ -1,14 +1,15 @@
-"""A session's files: its workspace and journal, kept in step with what the user and other programs do."""
+"""A session's files: its workspace, policy and journal, kept in step with what the user and other programs do."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 
-from harness.kernel import Event, FileChangedEvent
+from harness.kernel import Event, FileChangedEvent, NoticeEvent
 from harness.workspace import Buffer, Splice, Workspace, paths
 from harness.workspace.review import Review
-from orca_daemon.host.folders import FolderNotice
-from orca_daemon.host.models import KEY_VARIABLES
+from orca_daemon.host import keys
+from orca_daemon.host.briefing import Briefing
 from orca_daemon.host.outside import OutsideChanges
+from orca_daemon.host.policy.policy import Policy
 from orca_daemon.host.services import Services
 
 _ANNOUNCE_SECONDS = 0.05
@@ -17,14 +18,20 @@ _ANNOUNCE_SECONDS = 0.05
 class Desk:
     def __init__(self, root: str, session_id: str, services: Services, emit: Callable[[Event], object]) -> None:
         self.door = services.door
-        self.workspace = Workspace(
-            root, editor=self.door.editor, other_roots=self._other_roots, hidden_variables=set(KEY_VARIABLES.values())
+        self.policy = Policy(session_id, services.grants, self.door, lambda text: emit(NoticeEvent("warning", text)))
+        self.workspace = self.policy.workspace = Workspace(
+            root,
+            editor=self.door.editor,
+            other_roots=self._other_roots,
+            hidden_variables=set(keys.VARIABLES.values()),
+            secrets=services.keys.secrets,
+            conceals=self.policy.conceals,
         )
         self.reads = self.workspace.reads[session_id]
         self.journal = self.workspace.journal(session_id)
         self.review = Review(self.journal)
         self.outside = OutsideChanges(self.workspace, session_id, services.watcher, emit)
-        self.folder_notice = FolderNotice(self.workspace)
+        self.briefing = Briefing(self.workspace, lambda: self.policy.mode == "plan")
         self.journal.on_write = self._written
         self._session_id = session_id
         self._services = services

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 
 from pydantic import Field
 
-from harness.kernel import Call, Extension, Run, Text, ToolContext, ToolResult, UserMessage
+from harness.kernel import Call, Extension, Run, ToolContext, ToolResult
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.workspace import Workspace
 from harness.workspace.text import lines_of
 from orca_daemon.host.door import Door, Problem
+from orca_daemon.host.masking import notice
+from orca_daemon.host.policy import places
 
 WAIT_SECONDS = 3.0
 MAX_NEW, MAX_LISTED = 20, 100
@@ -55,7 +57,7 @@ class NewProblems(Extension):
             for problem in _new(before, after or [], self._lines(path, run))
         ]
         if rows:
-            run.append(UserMessage((Text(f"[New problems after your edits:]\n{_listing(rows, MAX_NEW)}"),), "notice"))
+            run.append(notice(f"[New problems after your edits:]\n{_listing(rows, MAX_NEW)}", self._workspace.secrets))
 
     def _files(self, run: Run) -> dict[str, _Before]:
         files = run.state.setdefault(self, {})
@@ -114,7 +116,9 @@ class Diagnostics(WorkspaceTool[DiagnosticsArguments]):
 
     def _known_files(self, context: ToolContext) -> list[str]:
         opened: Iterable[str] = self.files.editor.paths() if self.files.editor else ()
-        return sorted({*opened, *self.workspace.reads[context.session_id].files})
+        known = {path for path in opened if places.is_inside(self.workspace.roots(), path)}
+        known.update(self.workspace.reads[context.session_id].files)
+        return sorted(path for path in known if not self.workspace.conceals(path))
 
 
 async def _ask(door: Door, path: str) -> list[Problem] | None:

@@ -1,10 +1,42 @@
 """What the host needs from a front door."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
-from harness.workspace import Editor
+from harness.kernel import Call
+from harness.tools.base import Proposal
+from harness.workspace import Editor, diff
 from orca_daemon.host import uris
 from orca_daemon.host.wire import WireEvent
+
+Decision = Literal["once", "session", "workspace", "deny"]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    session_id: str
+    call: Call
+    title: str
+    changes: tuple[Proposal, ...] = ()
+    grant: str | None = None
+    """In words, what a lasting yes would cover. None if there can be none."""
+    command: str | None = None
+    folder: str | None = None
+
+    def diff(self, context: int) -> str:
+        return "\n".join(diff.unified(change.old, change.new, context) for change in self.changes)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    decision: Decision
+    reason: str = ""
+    """What the model reads after a denial."""
+
+    @staticmethod
+    def of_user(decision: Decision, message: str | None = None) -> "Answer":
+        said = (message or "").strip()
+        return Answer(decision, f"the user said no: {said}" if said else "the user said no. Do not try it another way.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,3 +69,23 @@ class Door:
     async def diagnostics(self, path: str) -> list[Problem] | None:
         """None if they are unknown. The caller bounds the wait."""
         return None
+
+    async def approve(self, question: Question) -> Answer:
+        """Is cancelled when the question is withdrawn."""
+        return Answer("deny", "this needs the user's approval, and there is nobody to ask.")
+
+    async def confirm(self, message: str, yes: str, no: str) -> bool:
+        return False
+
+    def approval_params(self, question: Question) -> dict[str, Any]:
+        """The question as `orca/approval` carries it."""
+        changes = [{"uri": self.uri(each.path), "oldText": each.old, "newText": each.new} for each in question.changes]
+        more = {"changes": changes, "grant": question.grant, "command": question.command, "cwd": question.folder}
+        preview = {"title": question.title, **{name: value for name, value in more.items() if value}}
+        call = {"callId": question.call.id, "name": question.call.name, "arguments": question.call.arguments}
+        return {"sessionId": question.session_id, **call, "preview": preview}
+
+
+def visible(text: str) -> str:
+    """Spells out the characters that could hide or reorder what the user is shown."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from harness.kernel import NoticeEvent
+from harness.kernel import NoticeEvent, RunError
 from harness.workspace import Buffer, Splice, paths
 from orca_daemon.host import config
+from orca_daemon.host.config import Config
 from orca_daemon.host.door import Door
 from orca_daemon.host.services import Services
 from orca_daemon.host.session import Session
-from orca_daemon.host.settings import Mode, Settings
+from orca_daemon.host.settings import Mode
 from orca_daemon.host.watcher import Watcher
 
 
@@ -21,7 +22,7 @@ class UsageError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    settings: Settings | None
+    config: Config | None
     problems: list[str]
 
 
@@ -33,12 +34,25 @@ class Host:
         """The one that was used last comes last."""
         self.services = Services(flags, door, Watcher(self._touched, self._warn) if door.stays_open else None)
 
-    def status(self) -> Status:
+    async def status(self) -> Status:
+        services = self.services
         try:
-            settings = config.load(self.services.flags, self._default_root()).settings
-        except config.ConfigError as error:
+            now = config.load(services.flags, self._default_root(), services.trust)
+            return Status(now, services.models.problems(now.settings, await services.keys.get(now.settings.provider)))
+        except RunError as error:
             return Status(None, [str(error)])
-        return Status(settings, self.services.models.problems(settings))
+
+    async def set_trust(self, root: str, trusted: bool) -> None:
+        """Takes effect in mid-run too. Raises `RunError`."""
+        if not trusted:
+            await asyncio.to_thread(self.services.trust.withdraw, root)
+        elif os.path.isdir(root):
+            await asyncio.to_thread(self.services.trust.give, root, config.needing_trust(root))
+        else:
+            raise UsageError(f"{root} is not a folder.")
+        for session in self.sessions.values():
+            if session.is_running and session.desk.workspace.root == root:
+                session.reload()
 
     def new_session(self, root: str | None = None, mode: Mode | None = None) -> Session:
         root = root or self._default_root()

@@ -1,6 +1,5 @@
 """Opens the model that the settings name, for the assembly."""
 
-import os
 from typing import Protocol
 
 from harness.kernel import Model
@@ -8,8 +7,6 @@ from harness.providers import ChatCompletions
 from orca_daemon.host import home
 from orca_daemon.host.config import ConfigError, user_file
 from orca_daemon.host.settings import Settings
-
-KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "openrouter": "OPENROUTER_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _MODEL_SETTINGS = "provider", "model", "base_url", "request", "text_tool_calls", "context_window"
@@ -25,7 +22,7 @@ class Models:
     def __init__(self) -> None:
         self._open: dict[str, _OpenModel] = {}
 
-    def problems(self, settings: Settings) -> list[str]:
+    def problems(self, settings: Settings, key: str) -> list[str]:
         """What stands between these settings and a first request."""
         if settings.provider == "local":
             from harness.providers.local import LocalModel
@@ -37,26 +34,28 @@ class Models:
                 f"No model is set. Pass --model, or set model in {user_file()}. To try a tiny model with no account, "
                 "pass --provider local."
             )
-        key = self._key(settings)
         if not key and not settings.base_url:
-            problems.append("No API key is set. Set OPENAI_API_KEY, or pass --base-url for a server that needs none.")
+            problems.append(
+                "No API key is set. Set OPENAI_API_KEY or run `orca-daemon login`, or pass --base-url for a server "
+                "that needs none."
+            )
         if key and not (key.isascii() and key.isprintable()):
             problems.append("The API key holds a character that no key has. Copy it again.")
         return problems
 
-    def get(self, settings: Settings) -> Model:
-        if problems := self.problems(settings):
+    def get(self, settings: Settings, key: str) -> Model:
+        if problems := self.problems(settings, key):
             raise ConfigError(" ".join(problems))
-        identity = repr([self._key(settings), *(getattr(settings, name) for name in _MODEL_SETTINGS)])
+        identity = repr([key, *(getattr(settings, name) for name in _MODEL_SETTINGS)])
         if identity not in self._open:
-            self._open[identity] = self._build(settings)
+            self._open[identity] = self._build(settings, key)
         return self._open[identity]
 
     async def aclose(self) -> None:
         while self._open:
             await self._open.popitem()[1].aclose()
 
-    def _build(self, settings: Settings) -> _OpenModel:
+    def _build(self, settings: Settings, key: str) -> _OpenModel:
         if settings.provider == "local":
             from harness.providers.local import LocalModel
 
@@ -67,10 +66,7 @@ class Models:
         return ChatCompletions(
             settings.model or "",
             base_url=settings.base_url or _OPENAI_URL,
-            api_key=self._key(settings),
+            api_key=key,
             options=settings.request,
             text_tool_calls=settings.text_tool_calls,
         )
-
-    def _key(self, settings: Settings) -> str:
-        return os.environ.get(KEY_VARIABLES.get(settings.provider, ""), "").strip()

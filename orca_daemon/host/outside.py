@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from harness.kernel import Event, Extension, FileChangedEvent, Run, Text, ToolError, UserMessage
+from harness.kernel import Event, Extension, FileChangedEvent, Run, ToolError
 from harness.workspace import Workspace, paths
 from harness.workspace.files import Document
 from harness.workspace.text import digest
+from orca_daemon.host.masking import notice
 from orca_daemon.host.stamps import stamp
 from orca_daemon.host.watcher import Watcher
 
@@ -20,6 +21,7 @@ class OutsideChanges(Extension):
     def __init__(
         self, workspace: Workspace, session_id: str, watcher: Watcher | None, emit: Callable[[Event], object]
     ) -> None:
+        self._workspace = workspace
         self._files = workspace.files
         self._reads = workspace.reads[session_id]
         self._journal = workspace.journal(session_id)
@@ -56,7 +58,7 @@ class OutsideChanges(Extension):
                 room -= len(report)
         if reports:
             text = "\n".join(["[Changed since you last saw them, by the user or a program:]", *reports])
-            run.append(UserMessage((Text(text),), "notice"))
+            run.append(notice(text, self._workspace.secrets))
 
     def _noted(self, path: str) -> None:
         self._stale.pop(path, None)
@@ -115,4 +117,6 @@ class OutsideChanges(Extension):
             return f"{label} is gone, or is no longer text."
         change = self._reads.change(path, document.text)
         self._reads.note(path, document.text, document.encoding)
+        if self._workspace.conceals(path):
+            return f"{label} changed."
         return f"{label}\n{change}" if change and len(change) < room else f"{label} changed a lot. Read it again."

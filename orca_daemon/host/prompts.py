@@ -13,6 +13,7 @@ from harness.workspace import Workspace, disk
 from harness.workspace.reads import Reads
 from harness.workspace.text import shown
 from orca_daemon.host import uris
+from orca_daemon.host.masking import masked
 from orca_daemon.host.rope import Rope
 
 MAX_FILE_BYTES = 200_000
@@ -48,7 +49,7 @@ async def compose(prompt: Prompt, workspace: Workspace, reads: Reads) -> UserMes
         line = f", at line {prompt.active['position']['line'] + 1}" if prompt.active.get("position") else ""
         parts.append(Text(f"[The user is in {workspace.files.label(path)}{line}.]"))
     labels = tuple({name: value for name, value in each.items() if name != "data"} for each in prompt.attachments)
-    return UserMessage(tuple(parts), "prompt", os.urandom(6).hex(), labels, tuple(receipts))
+    return masked(UserMessage(tuple(parts), "prompt", os.urandom(6).hex(), labels, tuple(receipts)), workspace.secrets)
 
 
 async def _attach(attachment: Json, workspace: Workspace, reads: Reads) -> tuple[Text | Image, Sequence[Receipt]]:

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from orca_daemon.host.door import Door
+from orca_daemon.host.keys import Keys
 from orca_daemon.host.models import Models
+from orca_daemon.host.policy.grants import Grants
+from orca_daemon.host.trust import Trust
 from orca_daemon.host.watcher import Watcher
 
 
@@ -14,6 +17,9 @@ class Services:
     """Settings that win over all others."""
     door: Door
     watcher: Watcher | None
+    keys: Keys = field(default_factory=Keys)
+    grants: Grants = field(default_factory=Grants)
+    trust: Trust = field(default_factory=Trust)
     models: Models = field(default_factory=Models)
     folders: list[str] = field(default_factory=list)
     """Those that the editor has open."""

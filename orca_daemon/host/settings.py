@@ -1,5 +1,7 @@
 """Every setting, with its type and default."""
 
+import re
+import shlex
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -25,7 +27,29 @@ def _not_bool(value: object) -> object:
 
 Count = Annotated[int, BeforeValidator(_not_bool)]
 Mode = Literal["plan", "ask", "edit", "auto"]
-"""From the strictest to the freest."""
+
+
+def _command(value: str) -> str:
+    """People add a wildcard for "with any arguments", which is what a rule means anyway."""
+    value = re.sub(r"[ :]\*$", "", value)
+    if not shlex.split(value) or shlex.split(value)[0] == "*":
+        raise ValueError("must start with a program")
+    return value
+
+
+Pattern = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
+
+
+class Rules(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, str_strip_whitespace=True)
+
+    commands: tuple[Annotated[Pattern, AfterValidator(_command)], ...] = ()
+    read: tuple[Pattern, ...] = ()
+    write: tuple[Pattern, ...] = ()
+    tools: tuple[Pattern, ...] = ()
+
+    def __add__(self, other: "Rules") -> "Rules":
+        return Rules.model_construct(**{name: rules + getattr(other, name) for name, rules in self})
 
 
 class Settings(BaseModel):
@@ -43,3 +67,5 @@ class Settings(BaseModel):
     max_parallel_tools: Count = Field(128, ge=1)
     promote_tools: tuple[str, ...] = ()
     save_before_commands: bool = True
+    allow: Rules = Field(default_factory=Rules.model_construct)
+    deny: Rules = Field(default_factory=Rules.model_construct)

@@ -25,7 +25,12 @@ async def cancel(host: Host, params: orca.SessionRef) -> None:
     host.session(params.session_id).cancel()
 
 
+async def configure(host: Host, params: orca.ConfigureParams) -> None:
+    await host.session(params.session_id).configure(params.model_dump(exclude_none=True, exclude={"session_id"}))
+
+
 METHODS = {
+    "orca/session/configure": Method(orca.ConfigureParams, configure),
     "orca/session/new": Method(orca.NewSessionParams, new),
     "orca/session/prompt": Method(orca.PromptParams, prompt),
     "orca/session/cancel": Method(orca.SessionRef, cancel),

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, StrictBool, model_validator
 
 from orca_daemon.protocol.base import Wire
 from orca_daemon.protocol.lsp import Diagnostic, Position, Range
@@ -18,7 +18,10 @@ class StatusResult(Wire):
     problems: list[str]
     provider: str | None
     model: str | None
+    mode: Mode | None
     trusted: bool
+    warnings: list[str]
+    """Such as the workspace's settings that are ignored until it is trusted."""
     mcp_servers: list[JsonValue]
 
 
@@ -30,6 +33,32 @@ class NewSessionParams(Wire):
     mode: Mode | None = None
     cwd: str | None = None
     """A path or a `file:` URI."""
+
+
+class ConfigureParams(SessionRef):
+    mode: Mode | None = None
+    model: str | None = Field(None, min_length=1)
+
+
+class AuthParams(Wire):
+    provider: str
+    key: str = Field(max_length=10_000)
+
+
+class TrustParams(Wire):
+    uri: str
+    trusted: StrictBool
+
+
+class ApprovalResult(Wire):
+    decision: Literal["once", "session", "workspace", "deny"]
+    message: str | None = None
+
+
+class AnswerArgument(ApprovalResult):
+    """The argument of the command `orca.answer`."""
+
+    question: int
 
 
 class Attachment(Wire):

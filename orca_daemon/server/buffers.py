@@ -171,4 +171,4 @@ def _workspace_edit(uri: str, buffer: Snapshot, splices: Sequence[Splice]) -> ob
         edits.append(Splice(start, end, new))
     ranged = [{"range": buffer.rope.range(start, end), "newText": new} for start, end, new in edits]
     change = {"textDocument": {"uri": uri, "version": buffer.version}, "edits": ranged}
-    return {"label": "Orca", "edit": {"documentChanges": [change]}}
+    return {"edit": {"documentChanges": [change]}}

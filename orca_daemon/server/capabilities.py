@@ -1,6 +1,6 @@
 """What the server tells a client that it can do."""
 
-COMMANDS = ["ask", "fix", "explain", "addTests", "doComment", "keep", "undo", "stop"]
+COMMANDS = ["ask", "fix", "explain", "addTests", "doComment", "keep", "undo", "stop", "answer"]
 
 CAPABILITIES = {
     "positionEncoding": "utf-16",

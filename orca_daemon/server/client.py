@@ -16,7 +16,7 @@ class Client:
         value = self.greeting.get("capabilities")
         for name in path:
             value = value.get(name) if isinstance(value, dict) else None
-        return bool(value)
+        return bool(value) or (value == {} and path[0] != "experimental")
 
     def answers(self, request: str) -> bool:
         return self.offers("experimental", "orca", request)

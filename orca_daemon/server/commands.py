@@ -3,11 +3,13 @@
 import asyncio
 
 from orca_daemon.host import uris
+from orca_daemon.host.door import Answer
 from orca_daemon.host.host import Host, UsageError
 from orca_daemon.host.prompts import Prompt
 from orca_daemon.methods import review
 from orca_daemon.methods.table import parse
 from orca_daemon.protocol import lsp, orca
+from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.messages import Messages
 
 _TASKS = {
@@ -20,7 +22,8 @@ _TASKS = {
 
 
 class Commands:
-    def __init__(self, host: Host, messages: Messages) -> None:
+    def __init__(self, host: Host, messages: Messages, approvals: Approvals) -> None:
+        self._approvals = approvals
         self._host = host
         self._messages = messages
         self._runs: set[asyncio.Task[object]] = set()
@@ -32,6 +35,10 @@ class Commands:
             return self._start(_TASKS[params.command], parse(orca.CommandArgument, given))
         if params.command in ("orca.keep", "orca.undo"):
             return await self._review(params.command == "orca.undo", argument)
+        if params.command == "orca.answer":
+            said = parse(orca.AnswerArgument, argument)
+            self._approvals.answer(said.question, Answer.of_user(said.decision, said.message))
+            return None
         if params.command != "orca.stop":
             raise UsageError(f"There is no command {params.command[:80]!r}.")
         for session in self._host.sessions.values():

@@ -12,6 +12,7 @@ from pygls.exceptions import (
     JsonRpcException,
     JsonRpcInternalError,
     JsonRpcInvalidRequest,
+    JsonRpcMethodNotFound,
     JsonRpcParseError,
 )
 from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage
@@ -76,11 +77,12 @@ class Connection(JsonRPCProtocol):
     def _settle(self, number: Any, message: dict[str, Any]) -> None:
         if not str(number).startswith("orca-"):
             return
-        error = message.get("error")
-        said = error.get("message") if isinstance(error, dict) else error
-        self._handle_response(
-            number, message.get("result"), None if error is None else ResponseError(-32603, str(said))
-        )
+        error, failure = message.get("error"), None
+        if error is not None:
+            details = error if isinstance(error, dict) else {}
+            code = JsonRpcMethodNotFound.CODE if details.get("code") == JsonRpcMethodNotFound.CODE else -32603
+            failure = ResponseError(code, str(details.get("message")))
+        self._handle_response(number, message.get("result"), failure)
 
     def _refuse(self, number: Any, error: JsonRpcException) -> None:
         self._send_response(number, error=error.to_response_error())

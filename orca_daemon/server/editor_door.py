@@ -5,9 +5,10 @@ from collections.abc import Callable
 from pydantic import ValidationError
 from pygls.exceptions import JsonRpcException
 
-from orca_daemon.host.door import Door, Problem
+from orca_daemon.host.door import Answer, Door, Problem, Question
 from orca_daemon.host.wire import WireEvent
 from orca_daemon.protocol import orca
+from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.buffers import OpenBuffers
 from orca_daemon.server.client import Client
 from orca_daemon.server.connection import Connection
@@ -25,6 +26,7 @@ class EditorDoor(Door):
         self.has_diagnostics = client.answers("diagnostics")
         self.followers: dict[str, Callable[[WireEvent], None]] = {}
         """By session id: what shows its events to a client that cannot draw them."""
+        self.approvals = Approvals(connection, client)
         self._connection = connection
         self._client = client
 
@@ -42,6 +44,12 @@ class EditorDoor(Door):
 
     def uri(self, path: str) -> str:
         return self.editor.uri(path)
+
+    async def approve(self, question: Question) -> Answer:
+        return await self.approvals.ask(question, self.approval_params(question))
+
+    async def confirm(self, message: str, yes: str, no: str) -> bool:
+        return await self.approvals.confirm(message, yes, no)
 
     async def diagnostics(self, path: str) -> list[Problem] | None:
         try:

@@ -4,10 +4,12 @@ import re
 from typing import Any
 
 from orca_daemon.host import uris
+from orca_daemon.host.door import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.review import changes_of
 from orca_daemon.protocol import lsp, orca
-from orca_daemon.server.buffers import OpenBuffers
+from orca_daemon.server.approvals import choices_for
+from orca_daemon.server.editor_door import EditorDoor
 
 Command = dict[str, Any]
 
@@ -16,9 +18,10 @@ _MAX_FIXES = 5
 
 
 class Offers:
-    def __init__(self, host: Host, buffers: OpenBuffers) -> None:
+    def __init__(self, host: Host, door: EditorDoor) -> None:
         self._host = host
-        self._buffers = buffers
+        self._buffers = door.editor
+        self._approvals = door.approvals
 
     async def code_lenses(self, params: lsp.DocumentParams) -> list[object]:
         lenses: list[object] = []
@@ -33,7 +36,8 @@ class Offers:
         uri, first, last = params.text_document.uri, params.range.start.line, params.range.end.line
         if (path := uris.to_path(uri)) is None:
             return []
-        offers = [("quickfix", _command("Orca: stop", "stop", {}))] * any(
+        offers = [("quickfix", command) for command in self._answers()]
+        offers += [("quickfix", _command("Orca: stop", "stop", {}))] * any(
             s.is_running for s in self._host.sessions.values()
         )
         for session_id, change in await self._changes(uri):
@@ -53,6 +57,17 @@ class Offers:
         offers.append(("refactor", _command("Orca: add tests for this", "addTests", here)))
         wanted = [(kind, command) for kind, command in offers if not context.only or kind in context.only]
         return [{"title": command["title"], "kind": kind, "command": command} for kind, command in wanted]
+
+    def _answers(self) -> list[Command]:
+        commands = []
+        for number, (question, _) in self._approvals.open.items():
+            subject = visible(question.title).replace("\n", "\\n")
+            for choice, decision in choices_for(question).items():
+                what = visible(question.grant or "") if decision in ("session", "workspace") else subject
+                commands.append(
+                    _command(f"Orca: {choice}: {what}", "answer", {"question": number, "decision": decision})
+                )
+        return commands
 
     async def _changes(self, uri: str) -> list[tuple[str, orca.Change]]:
         path = uris.to_path(uri)

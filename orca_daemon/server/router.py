@@ -33,12 +33,12 @@ class Router:
         door = EditorDoor(connection, client)
         host = self._host = door.editor.listener = Host(flags, door)
         host.change_folders(client.folders)
-        buffers, offers, messages = door.editor, Offers(host, door.editor), Messages(connection, client, door)
+        buffers, offers, messages = door.editor, Offers(host, door), Messages(connection, client, door)
         self._requests: dict[str, tuple[type[Wire], Callable[[Any], Awaitable[object]]]] = {
             **{name: (method.params, partial(method.handler, host)) for name, method in METHODS.items()},
             "textDocument/codeAction": (lsp.CodeActionParams, offers.code_actions),
             "textDocument/codeLens": (lsp.DocumentParams, offers.code_lenses),
-            "workspace/executeCommand": (lsp.ExecuteCommandParams, Commands(host, messages).execute),
+            "workspace/executeCommand": (lsp.ExecuteCommandParams, Commands(host, messages, door.approvals).execute),
         }
         self._notifications: dict[str, tuple[type[Wire], Callable[[Any], None]]] = {
             "orca/editor/state": (orca.EditorState, buffers.did_report),

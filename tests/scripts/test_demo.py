@@ -102,13 +102,3 @@ def test_bad_usage_is_explained(demo, model, variables, reason):
     assert done.returncode != 0
     assert reason in done.stdout
     assert not model.requests
-
-
-@pytest.mark.parametrize(("slips", "code", "attempts"), [(1, 0, 2), (3, 1, 3)])
-def test_the_starter_gets_a_few_attempts_in_the_open(sandbox, model, slips, code, attempts):
-    model.play(*["It looks fine."] * slips, *FIX)
-    with_stand_in = f"import demo, sys; demo._choose_model = lambda _: {sandbox.flags}; sys.exit(demo.main())"
-    command = [sys.executable, "-B", "-c", with_stand_in]
-    done = subprocess.run(command, cwd=CHECKOUT / "scripts", env=sandbox.env, capture_output=True, text=True)
-    assert done.returncode == code, done.stderr
-    assert (done.stdout.count("Prompt:"), done.stdout.count("Attempt")) == (attempts, attempts - 1)

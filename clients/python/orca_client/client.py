@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,8 @@ Event = dict[str, Any]
 class Client:
     """Use it with `async with`: the daemon starts on entry, and it and its children end on exit.
 
-    `flags` are added to `command`, which by default is `serve` in this Python's own installation.
+    `flags` are added to `command`, which by default is `serve` in this Python's own installation. `approve` gets the
+    params of `orca/approval` and returns its answer; without it, a call that would ask is denied.
     """
 
     def __init__(
@@ -27,12 +28,13 @@ class Client:
         flags: Sequence[str] = (),
         command: Sequence[str] | None = None,
         env: Mapping[str, str] | None = None,
+        approve: Callable[[dict[str, Any]], Awaitable[Mapping[str, str]]] | None = None,
     ) -> None:
         self._folder = Path(folder).resolve()
         # -P keeps a `harness` folder in the project from being imported in place of ours.
         self._command = [*(command or (sys.executable, "-E", "-P", "-m", "orca_daemon", "serve")), *flags]
         self._env = env
-        self._handlers: dict[str, Handler] = {}
+        self._handlers: dict[str, Handler] = {"orca/approval": approve or _deny}
         self._listeners: dict[str, asyncio.Queue[Event | None]] = {}
 
     async def __aenter__(self) -> Self:
@@ -112,5 +114,12 @@ class Session:
         async with aclosing(self.stream(text, attachments)) as events:
             return [event async for event in events if event["type"] in ("result", "error")][-1]
 
+    async def configure(self, *, mode: str | None = None, model: str | None = None) -> None:
+        await self._client.request("orca/session/configure", sessionId=self.id, mode=mode, model=model)
+
     async def cancel(self) -> None:
         await self._client.request("orca/session/cancel", sessionId=self.id)
+
+
+async def _deny(params: object) -> dict[str, str]:
+    return {"decision": "deny", "message": "this needs approval, and there is nobody to ask."}

@@ -1,8 +1,8 @@
 """A `Model` on an engine that starts with the first request."""
 
 import os
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -91,9 +91,8 @@ class LocalModel:
     def _connect(self) -> ChatCompletions:
         if not (engine := self._loader.engine):
             raise ModelError("The local model was closed while it was loading.", code="engine")
-        with _no_proxy():
-            name = self._model or str(STARTER)
-            return ChatCompletions(name, base_url=f"{engine.url}/v1", api_key=engine.key, options=self._options)
+        name = self._model or str(STARTER)
+        return ChatCompletions(name, base_url=f"{engine.url}/v1", api_key=engine.key, options=self._options)
 
 
 def _source(model: str | None) -> Path | HubName:
@@ -105,17 +104,3 @@ def _default_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("orca-daemon", appauthor=False) / "models"
-
-
-@contextmanager
-def _no_proxy() -> Iterator[None]:
-    """An HTTP client reads the proxy variables when it is made, and would send even loopback traffic to a proxy."""
-    before = os.environ.get("no_proxy")
-    os.environ["no_proxy"] = "*"
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ["no_proxy"]
-        else:
-            os.environ["no_proxy"] = before

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -94,3 +95,19 @@ def test_bad_usage_exits_with_2(sandbox, arguments):
 def test_without_a_model_it_says_what_to_set(sandbox):
     done = sandbox.command("run", "Go.")
     assert done.returncode == 2 and "--model" in done.stderr and "--provider local" in done.stderr
+
+
+def test_a_terminal_is_asked(sandbox):
+    ours, theirs = os.openpty()
+    sandbox.model.play(tool("write_file", path="b.txt", content="b\n"), tool("shell", command="touch \x1b[8mc"))
+    sandbox.env["NO_COLOR"] = "1"
+    process = sandbox.spawn("run", "Go.", *sandbox.flags, stdin=theirs, stderr=theirs)
+    screen = ""
+    for count, answer in enumerate([b"Y\n", b"n not that name\n"], 1):
+        while screen.count("Allow?") < count:
+            screen += os.read(ours, 4096).decode(errors="replace")
+        os.write(ours, answer)
+    assert process.wait(20) == 0 and "the user said no: not that name" in sandbox.model.sent()
+    assert [path.name for path in sandbox.project.iterdir()] == ["b.txt"]
+    assert "Create b.txt" in screen and "  +b" in screen and "Run `touch \\x1b[8mc`" in screen and "\x1b" not in screen
+    os.close(ours), os.close(theirs)

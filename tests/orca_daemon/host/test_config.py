@@ -3,6 +3,7 @@ import os
 import pytest
 
 from orca_daemon.host import config
+from orca_daemon.host.trust import Trust
 
 
 @pytest.fixture(autouse=True)
@@ -13,9 +14,13 @@ def file(tmp_path, monkeypatch):
     return tmp_path / "config.toml"
 
 
+def load(flags):
+    return config.load(flags, os.environ["ORCA_DAEMON_HOME"], Trust())
+
+
 def problem(flags=None):
     with pytest.raises(config.ConfigError) as caught:
-        config.load(flags or {}, None)
+        load(flags or {})
     return str(caught.value)
 
 
@@ -23,7 +28,7 @@ def test_flags_beat_the_environment_which_beats_the_file(file, monkeypatch):
     file.write_text('model = "file"\nmode = "plan"\nmax_turns = 3\n')
     monkeypatch.setenv("ORCA_DAEMON_MODEL", "environment")
     monkeypatch.setenv("ORCA_DAEMON_MODE", "edit")
-    settings = config.load({"model": "flag"}, None).settings
+    settings = load({"model": "flag"}).settings
     assert (settings.model, settings.mode, settings.max_turns, settings.provider) == ("flag", "edit", 3, "openai")
 
 
@@ -37,7 +42,7 @@ def test_flags_beat_the_environment_which_beats_the_file(file, monkeypatch):
 )
 def test_a_file_as_people_save_it(file, saved):
     file.write_bytes(saved)
-    settings = config.load({}, None).settings
+    settings = load({}).settings
     assert (settings.mode, settings.max_turns) == ("edit", 7)
 
 
@@ -72,7 +77,7 @@ def test_a_bad_flag_or_variable_is_named(monkeypatch):
 
 
 def test_a_pasted_endpoint_becomes_its_base():
-    assert config.load({"base_url": "http://h:1/v1/chat/completions/"}, None).settings.base_url == "http://h:1/v1"
+    assert load({"base_url": "http://h:1/v1/chat/completions/"}).settings.base_url == "http://h:1/v1"
 
 
 def test_request_fields_and_promoted_tools_reach_the_server(sandbox):

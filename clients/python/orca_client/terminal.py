@@ -1,0 +1,70 @@
+"""Asks the person at a terminal about a call."""
+
+import asyncio
+import difflib
+import re
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from orca_client.printer import diff_colour, paint
+
+_MAX_DIFF_LINES = 200
+_DECISIONS = {"y": "once", "yes": "once", "s": "session", "w": "workspace"}
+
+
+def is_attended() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+async def ask(params: Mapping[str, Any]) -> dict[str, str]:
+    """Answers `orca/approval`. Anything but a yes denies, and words after an `n` go to the model."""
+    preview = params["preview"]
+    _say(f"\n{preview['title']}", "1")
+    if folder := preview.get("cwd"):
+        _say(f"  in {folder}", "2")
+    lines = [line for change in preview.get("changes", ()) for line in _diff(change["oldText"], change["newText"])]
+    for line in lines[:_MAX_DIFF_LINES]:
+        _say(f"  {line}", diff_colour(line))
+    if len(lines) > _MAX_DIFF_LINES:
+        _say(f"  ... {len(lines) - _MAX_DIFF_LINES} more lines", "2")
+    if grant := preview.get("grant"):
+        _say(f"s and w also allow {grant}.", "2")
+    typed = await read_line(
+        f"Allow? y: once{', s: this session, w: this workspace' if grant else ''}, n [reason]: no > "
+    )
+    if decision := _DECISIONS.get(typed.lower()):
+        return {"decision": decision if grant or decision == "once" else "deny"}
+    return {"decision": "deny", "message": re.sub(r"(?i)^no?\b[\s,:.]*", "", typed)}
+
+
+async def read_line(prompt: str) -> str:
+    """In a thread of its own, which does not keep the process from ending."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str] = asyncio.Queue()
+
+    def read() -> None:
+        line = b""
+        with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
+            line = terminal.read(4096)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(lines.put_nowait, line.decode(sys.stdin.encoding, "replace").strip())
+
+    print(prompt, end="", file=sys.stderr, flush=True)
+    threading.Thread(target=read, daemon=True).start()
+    return await lines.get()
+
+
+def _diff(old: str, new: str) -> list[str]:
+    before, after = (
+        re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r")) if text else [] for text in (old, new)
+    )
+    return list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
+
+
+def _say(text: str, colour: str) -> None:
+    """What a terminal would obey or hide is spelled out, since the user is about to approve it."""
+    spelled = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    print(paint(spelled, colour, sys.stderr), file=sys.stderr)

@@ -1,0 +1,31 @@
+"""`orca-daemon grants`."""
+
+import argparse
+import os
+
+from orca_daemon.host.door import visible
+from orca_daemon.host.host import UsageError
+from orca_daemon.host.policy.grants import Grants
+
+
+def main(options: argparse.Namespace) -> int:
+    grants, here = Grants(), os.path.realpath(".")
+    if options.revoke:
+        if unknown := set(options.revoke) - {entry.id for entry in grants.entries()}:
+            raise UsageError(f"There is no grant {', '.join(sorted(unknown))}. `orca-daemon grants --all` lists them.")
+        print(f"Revoked {grants.revoke(lambda entry: entry.id in options.revoke)}.")
+    elif options.clear:
+        print(f"Revoked {grants.revoke(lambda entry: options.all or entry.workspace == here)}.")
+    else:
+        _list(grants, None if options.all else here)
+    return 0
+
+
+def _list(grants: Grants, workspace: str | None) -> None:
+    entries = sorted((e for e in grants.entries() if workspace in (None, e.workspace)), key=lambda e: e.workspace)
+    if not entries:
+        print("No grants." if workspace is None else "No grants in this folder. --all lists those of every folder.")
+    for index, entry in enumerate(entries):
+        if index == 0 or entry.workspace != entries[index - 1].workspace:
+            print(visible(entry.workspace))
+        print(visible(f"  {entry.id}  {entry.grant}{f' (session {entry.session})' if entry.session else ''}"))

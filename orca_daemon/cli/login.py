@@ -1,0 +1,31 @@
+"""`orca-daemon login`."""
+
+import argparse
+import getpass
+import os
+import sys
+
+from orca_daemon.host import keys
+from orca_daemon.host.host import UsageError
+
+
+def main(options: argparse.Namespace) -> int:
+    provider = options.provider.lower()
+    if provider not in keys.VARIABLES:
+        raise UsageError(f"{provider!r} takes no key. These do: {', '.join(keys.VARIABLES)}.")
+    if options.remove:
+        print(
+            f"Removed the key for {provider}." if keys.Keys().log_out(provider) else f"No key is stored for {provider}."
+        )
+        return 0
+    try:
+        key = (getpass.getpass(f"API key for {provider}: ") if sys.stdin.isatty() else sys.stdin.read(10_000)).strip()
+    except EOFError:
+        key = ""
+    if not (key and key.isascii() and key.isprintable()):
+        raise UsageError("That is not a key. Nothing was stored.")
+    keys.Keys().log_in(provider, key)
+    print(f"Stored the key for {provider} in the system keyring.")
+    if os.environ.get(variable := keys.VARIABLES[provider]):
+        print(f"{variable} is set, and comes first.")
+    return 0

@@ -1,0 +1,255 @@
+"""Splits a bash command line into all that it would run and redirect. No I/O.
+
+Only syntax on a short list is understood. tree-sitter forgives more than bash does and reads a few things otherwise, so
+the text of each word, and the text between words, is checked here again.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+MAX_CHARS = 20_000
+_MAX_DEPTH = 100
+
+_ODD_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff]|[^\S \t\n]")
+_WITHIN_COMMAND = re.compile(r"(?:[ \t]++(?:\\\n)?)*+")
+_BETWEEN_COMMANDS = re.compile(r"(?:[ \t]++(?:\\\n)?|\n)*+")
+_BARE = re.compile(r"""(?:[^\s\\$`'"|&;<>()]|\\[^\n])++""")
+_QUOTED = re.compile(r"""(?:[^\\$`"]|\\[^\n]|\$(?![\w{(\[@*#?$!\\-]))*+""")
+_PLAIN_EXPANSION = re.compile(r"\$(?:[A-Za-z_]\w*|[0-9?#@*$!])|\$\{[A-Za-z_]\w*\}", re.ASCII)
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_SIMPLE_TEST = re.compile(r"\[ (?:! )?-[defrswxL] [\w./-]+ \]")
+_KEYWORDS = {
+    "coproc",
+    "function",
+    "select",
+    "case",
+    "esac",
+    "if",
+    "then",
+    "elif",
+    "else",
+    "fi",
+    "for",
+    "while",
+    "until",
+}
+_KEYWORDS |= {"do", "done", "in", "!", "{", "}", "[[", "]]"}
+_STRUCTURE = {"program", "list", "pipeline", "subshell", "compound_statement", "redirected_statement", "do_group"}
+_STRUCTURE |= {
+    "negated_command",
+    "if_statement",
+    "elif_clause",
+    "else_clause",
+    "while_statement",
+    "variable_assignments",
+}
+_PUNCTUATION = {"&&", "||", "|", "|&", ";", "&", "(", ")", "\n", "$(", "<(", ">(", "`"} | _KEYWORDS - {"[[", "]]"}
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str
+    """Without its quotes if it is literal, and otherwise as it was written."""
+    is_literal: bool = True
+    is_computed: bool = False
+    """It holds a variable or a command's output. One that is neither this nor literal is a pattern."""
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    words: tuple[Word, ...]
+    variables: tuple[str, ...] = ()
+    """Those set for this command alone."""
+
+
+@dataclass(slots=True)
+class Script:
+    commands: list[Command] = field(default_factory=list)
+    reads: list[Word] = field(default_factory=list)
+    writes: list[Word] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)
+    """Those set for the rest of the script."""
+    has_loop: bool = False
+    is_clear: bool = True
+    """If not, the lists hold only what could be made out."""
+
+
+def parse(line: str) -> Script:
+    if len(line) > MAX_CHARS or _ODD_CHARACTER.search(line):
+        return Script(is_clear=False)
+    source = line.encode()
+    root = _parser().parse(source).root_node
+    reader = _Reader(source)
+    reader.require(not root.has_error and not (source[: root.start_byte] + source[root.end_byte :]).strip())
+    reader.statement(root, 0)
+    return reader.script
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+class _Reader:
+    def __init__(self, source: bytes) -> None:
+        self.script = Script()
+        self._source = source
+
+    def require(self, condition: object) -> bool:
+        self.script.is_clear &= bool(condition)
+        return bool(condition)
+
+    def statement(self, node: "Node", depth: int) -> None:
+        if not self.require(depth < _MAX_DEPTH):
+            return
+        kind = node.type
+        self.script.has_loop |= kind in ("for_statement", "while_statement")
+        if kind == "command":
+            self._command(node, depth)
+        elif kind.endswith("_redirect"):
+            self._redirect(node, depth)
+        elif kind == "variable_assignment":
+            self.script.variables.append(self._assignment(node, depth))
+        elif kind == "for_statement":
+            self._loop(node, depth)
+        elif kind == "comment":
+            self.require(self._source[max(node.start_byte - 1, 0) : node.start_byte].strip() in (b"", b";"))
+        elif not (kind == "test_command" and _SIMPLE_TEST.fullmatch(self._text(node))):
+            self.require(kind in _STRUCTURE if node.is_named else kind in _PUNCTUATION)
+            self._statements(node, depth)
+
+    def _statements(self, node: "Node", depth: int) -> None:
+        self._check_gaps(node, _WITHIN_COMMAND if node.type == "redirected_statement" else _BETWEEN_COMMANDS)
+        for child in node.children:
+            self.statement(child, depth + 1)
+
+    def _command(self, node: "Node", depth: int) -> None:
+        self._check_gaps(node, _WITHIN_COMMAND)
+        words, variables, end = list[Word](), list[str](), -1
+        for child in node.children:
+            if child.type == "variable_assignment":
+                variables.append(self._assignment(child, depth))
+            elif child.type.endswith("_redirect"):
+                self._redirect(child, depth)
+            else:
+                self.require(child.start_byte > end)  # to bash, words that touch are one word
+                words.append(self._word(child, depth + 1))
+            end = child.end_byte
+        if self.require(words and words[0].text not in _KEYWORDS and not re.match(r"\w+(\[|\+?=)", words[0].text)):
+            self.script.commands.append(Command(tuple(words), tuple(variables)))
+
+    def _assignment(self, node: "Node", depth: int) -> str:
+        self._check_gaps(node, re.compile(""))
+        name, *rest = node.children
+        self.require(_NAME.fullmatch(self._text(name)))
+        for value in rest[1:]:
+            self._word(value, depth + 1)
+        return self._text(name)
+
+    def _loop(self, node: "Node", depth: int) -> None:
+        self._check_gaps(node, _BETWEEN_COMMANDS)
+        for index, child in enumerate(node.children):
+            if child.type == "variable_name":
+                self.script.variables.append(self._text(child))
+            elif node.field_name_for_child(index) == "value":
+                self._word(child, depth + 1)
+            else:
+                self.require(child.type != "select")
+                self.statement(child, depth + 1)
+
+    def _redirect(self, node: "Node", depth: int) -> None:
+        if node.type == "heredoc_redirect":
+            return self._heredoc(node, depth)
+        self._check_gaps(node, _WITHIN_COMMAND)
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        targets = [self._word(child, depth + 1) for child in node.named_children if child.type != "file_descriptor"]
+        # Words after the target belong to the command, but tree-sitter puts them here.
+        if not self.require(len(targets) == (not operator.endswith("-"))) or not targets or operator == "<<<":
+            return None
+        if not (operator.endswith("&") and targets[0].is_literal and targets[0].text.isdecimal()):
+            self.require(operator in ("<", ">", ">>", ">|", "&>", "&>>", ">&"))
+            (self.script.reads if operator == "<" else self.script.writes).append(targets[0])
+        return None
+
+    def _heredoc(self, node: "Node", depth: int) -> None:
+        """Understood only if it is plain text, whose end bash finds where tree-sitter did."""
+        parts = {child.type: child for child in node.children}
+        if not self.require(parts.keys() >= {"<<", "heredoc_start", "heredoc_end"}):
+            return
+        start, end = parts["heredoc_start"], parts["heredoc_end"]
+        opening = re.fullmatch(r"""(['"]?)(\w+)\1""", self._text(start))
+        _, _, body = self._source[start.end_byte : end.start_byte].decode().partition("\n")
+        if self.require(opening) and opening:
+            is_whole_line = body[-1:] in ("", "\n") and self._source[end.end_byte : end.end_byte + 1] in (b"", b"\n")
+            self.require(is_whole_line and self._text(end) == opening[2] and opening[2] not in body.split("\n"))
+            self.require(opening[1] or not re.search(r"[`\\]|\$[({\[]", body))
+        position, line_end = start.end_byte, self._source.find(b"\n", start.end_byte)
+        for child in node.children:
+            if child.start_byte >= start.end_byte and not child.type.startswith("heredoc_"):
+                self.require(not self._source[position : child.start_byte].strip() and child.end_byte <= line_end)
+                self.statement(child, depth + 1)
+                position = child.end_byte
+        self.require(not self._source[position:line_end].strip())
+
+    def _word(self, node: "Node", depth: int) -> Word:
+        kind, text = node.type, self._text(node)
+        computed = Word(text, is_literal=False, is_computed=True)
+        if not self.require(depth < _MAX_DEPTH):
+            return computed
+        if kind in ("word", "number") and not node.children:
+            self.require(_BARE.fullmatch(text))
+            is_pattern = re.search(r"[*?\[{]|^~|[=:]~", re.sub(r"\\.", "_", text))
+            return Word(text, is_literal=False) if is_pattern else Word(re.sub(r"\\(.)", r"\1", text))
+        if kind == "raw_string":
+            return Word(text[1:-1])
+        if kind == "string":
+            return self._string(node, depth)
+        if kind in ("concatenation", "command_name"):
+            self._check_gaps(node, re.compile(""))
+            parts = [self._word(child, depth + 1) for child in node.children]
+            if all(part.is_literal for part in parts):
+                return Word("".join(part.text for part in parts))
+            return Word(text, is_literal=False, is_computed=any(part.is_computed for part in parts))
+        if kind in ("command_substitution", "process_substitution"):
+            is_backquoted = text.lstrip().startswith("`")
+            self.require(not re.search(r"[\\#'\"`]", text.strip()[1:-1]) if is_backquoted else "((" not in text[:4])
+            self._statements(node, depth)
+        else:
+            self.require(_PLAIN_EXPANSION.fullmatch(text.lstrip(" ")))
+            for child in node.named_children:  # so that a deny rule sees into what is not understood
+                if child.children:
+                    self._word(child, depth + 1)
+        return computed
+
+    def _string(self, node: "Node", depth: int) -> Word:
+        inner = [child for child in node.named_children if child.type != "string_content"]
+        position = node.start_byte + 1
+        for child in inner:
+            self.require(_QUOTED.fullmatch(self._source[position : child.start_byte].decode()))
+            self.require(self._source[child.start_byte - 1 : child.start_byte] != b"$")
+            self._word(child, depth + 1)
+            position = child.end_byte
+        rest = self._source[position : node.end_byte - 1].decode()
+        self.require(_QUOTED.fullmatch(rest))
+        if inner:
+            return Word(self._text(node), is_literal=False, is_computed=True)
+        return Word(re.sub(r'\\([\\$`"])', r"\1", rest))
+
+    def _check_gaps(self, node: "Node", allowed: re.Pattern[str]) -> None:
+        position = node.start_byte
+        for child in node.children:
+            self.require(allowed.fullmatch(self._source[position : child.start_byte].decode(errors="replace")))
+            position = child.end_byte
+        if node.children:
+            self.require(allowed.fullmatch(self._source[position : node.end_byte].decode(errors="replace")))
+
+    def _text(self, node: "Node") -> str:
+        return self._source[node.start_byte : node.end_byte].decode(errors="replace")

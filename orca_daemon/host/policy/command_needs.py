@@ -1,0 +1,145 @@
+"""What a command line needs permission for: each of its parts."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from harness.kernel import ToolError
+from harness.workspace import Workspace, paths
+from harness.workspace.platform import system
+from orca_daemon.host.policy import needs, places, programs, wrappers
+from orca_daemon.host.policy.bash import Command, Word
+from orca_daemon.host.policy.grants import Grant
+from orca_daemon.host.policy.needs import Need
+
+_MAX_FOLDERS = 16
+_NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
+_PROGRAM_ON_INPUT = {"-", "-s", "-i", "/dev/stdin"}
+
+
+def of_command(line: str, workspace: Workspace, is_trusted: bool) -> list[Need]:
+    return list(dict.fromkeys(_Line(line, workspace, is_trusted).needs()))
+
+
+class _Line:
+    def __init__(self, line: str, workspace: Workspace, is_trusted: bool) -> None:
+        self._line = line.strip()
+        self._workspace = workspace
+        self._is_trusted = is_trusted
+        self._script = wrappers.flattened(line, system.SHELL_NAME == "bash")
+        self._folders = [workspace.root]
+        """All that a part might run in, since any `cd` may be skipped or fail."""
+
+    def needs(self) -> Iterator[Need]:
+        script = self._script
+        commands = [command for command in script.commands if not self._follow_cd(command)]
+        if not script.is_clear:
+            yield Need("command", self._line)
+        if not all(map(_is_harmless_in_script, script.variables)):
+            yield self._whole((Word("="),))
+        for command in commands:
+            yield from self._of_part(command)
+        for word in script.reads:
+            yield from self._of_redirect(word, False)
+        for word in script.writes:
+            yield from self._of_redirect(word, True)
+
+    def _follow_cd(self, command: Command) -> bool:
+        """A plain `cd` within the workspace needs no permission of its own."""
+        words = command.words
+        if len(words) != 2 or words[0] != Word("cd") or not words[1].is_literal or command.variables:
+            return False
+        target = words[1].text
+        if not target or target.startswith("-") or ".." in target or self._script.has_loop or "CDPATH" in os.environ:
+            return False
+        reached, roots = self._resolved(target), self._workspace.roots()
+        if len(reached) > _MAX_FOLDERS or not reached or not all(places.is_inside(roots, each) for each in reached):
+            return False
+        self._folders = list(dict.fromkeys([*self._folders, *reached]))
+        return True
+
+    def _of_part(self, command: Command) -> Iterator[Need]:
+        words = command.words
+        if not words[0].is_literal:
+            yield Need("command", self._line)
+            return
+        is_plain = all(map(programs.HARMLESS_VARIABLES.fullmatch, command.variables))
+        has_moved = len(self._folders) > 1
+        text = " ".join(shlex.quote(word.text) if word.is_literal else word.text for word in words)
+        family = programs.family(words)
+        if not is_plain or (has_moved and "/" in words[0].text):
+            yield self._whole(words)
+        elif family is not None:
+            is_free = self._is_trusted and self._only_reads(words)
+            yield Need("command", text, Grant("command", family), "always" if is_free else "never", words=words)
+        elif has_moved or _depends_on_the_rest(words):
+            yield replace(self._whole(words), is_special=programs.name_of(words[0].text) in programs.SHELL_STATE)
+        else:
+            yield Need("command", text, Grant("exact", text), words=words)
+        yield from self._of_named_files(words)
+
+    def _whole(self, words: tuple[Word, ...]) -> Need:
+        """For a part whose own words do not say what it does."""
+        return Need("command", self._line, Grant("exact", self._line), is_special=True, words=words)
+
+    def _of_named_files(self, words: tuple[Word, ...]) -> Iterator[Need]:
+        """A granted program may take any path, but naming a secret still asks, and deny rules still hold."""
+        for word in words[1:] if words[0].text != "echo" else ():
+            for path in filter(os.path.lexists, self._paths(word)):
+                need = needs.reading(self._workspace, path, word.text)
+                yield need if need.is_special else Need("read", path, passes="always")
+
+    def _of_redirect(self, word: Word, is_write: bool) -> Iterator[Need]:
+        if word.is_literal and word.text in _NO_FILE:
+            return
+        if not (found := self._paths(word)):
+            yield Need("command", self._line)
+        for path in found:
+            # Unlike an edit, this is neither guarded nor journalled, so nothing that allows edits allows it.
+            need = needs.writing(self._workspace, path) if is_write else needs.reading(self._workspace, path, word.text)
+            yield replace(need, grant=Grant("write", path), passes="never") if is_write else need
+
+    def _only_reads(self, words: tuple[Word, ...]) -> bool:
+        texts, roots = programs.read_only_paths(words), self._workspace.roots()
+        if texts is None or places.is_inside(roots, os.path.realpath(shutil.which(words[0].text) or roots[0])):
+            return False
+        if words[0].text == "git" and not all(map(self._is_in_own_repository, self._folders)):
+            return False
+        found = [self._resolved(text) for text in texts]
+        return all(found) and all(needs.reading(self._workspace, p).passes == "always" for each in found for p in each)
+
+    def _is_in_own_repository(self, folder: str) -> bool:
+        """Git runs programs that a repository's config names, and ordinary files can make up a bare repository."""
+        while not os.path.lexists(os.path.join(folder, ".git")):
+            if os.path.lexists(os.path.join(folder, "HEAD")) or folder == os.path.dirname(folder):
+                return False
+            folder = os.path.dirname(folder)
+        return paths.is_within(folder, self._workspace.root)
+
+    def _paths(self, word: Word) -> list[str]:
+        if word.is_literal:
+            return self._resolved(word.text)
+        is_in_home = word.text.startswith("~/") and not set(word.text) & set("*?[{$`'\"\\")
+        return self._resolved(os.path.expanduser(word.text)) if is_in_home else []
+
+    def _resolved(self, text: str) -> list[str]:
+        with suppress(ToolError):
+            return list(dict.fromkeys(paths.resolve(each, os.path.join(each, text)) for each in self._folders))
+        return []
+
+
+def _depends_on_the_rest(words: tuple[Word, ...]) -> bool:
+    if any(word.is_computed for word in words) or programs.name_of(words[0].text) in programs.SHELL_STATE:
+        return True
+    texts = [word.text for word in words[1:]]
+    takes_input = all(text.startswith("-") for text in texts) or not _PROGRAM_ON_INPUT.isdisjoint(texts)
+    return takes_input and programs.runs_its_arguments(words)
+
+
+def _is_harmless_in_script(variable: str) -> bool:
+    """A new lower-case variable is the script's own: neither bash nor a program reads it."""
+    is_own = variable.islower() and variable not in os.environ and "proxy" not in variable and "config" not in variable
+    return is_own or bool(programs.HARMLESS_VARIABLES.fullmatch(variable))

@@ -1,0 +1,139 @@
+"""One session's policy."""
+
+import asyncio
+from collections.abc import Callable
+
+from harness.kernel import Call, RunError, ToolContext
+from harness.tools.shell import Shell
+from harness.workspace import Workspace
+from orca_daemon.host.config import Config
+from orca_daemon.host.door import Answer, Door, Question
+from orca_daemon.host.policy import command_needs, needs, questions, rules
+from orca_daemon.host.policy.grants import Grant, Grants
+from orca_daemon.host.policy.needs import Need
+from orca_daemon.host.settings import Mode, Settings
+
+
+class Policy:
+    """Asks one question at a time, so that a new grant or mode can settle those that wait."""
+
+    workspace: Workspace
+
+    def __init__(self, session_id: str, grants: Grants, door: Door, warn: Callable[[str], object]) -> None:
+        self.config = Config(Settings.model_construct())
+        self._session_id = session_id
+        self._grants = grants
+        self._door = door
+        self._warn = warn
+        self._unsaved: list[Grant] = []
+        self._warned: set[str] = set()
+        self._asking = asyncio.Lock()
+        self._changed = asyncio.Event()
+        self._ask_again = False
+
+    @property
+    def mode(self) -> Mode:
+        return self.config.settings.mode
+
+    def reconsider(self, *, ask_again: bool = False) -> None:
+        """The config has changed, or with `ask_again`, the client has lost the open question."""
+        self._ask_again |= ask_again
+        self._changed.set()
+
+    async def objection(self, call: Call, context: ToolContext) -> str | None:
+        verdict = self._judge(call, context)
+        if isinstance(verdict, list):
+            async with self._asking:
+                return await self._settle(call, context)
+        return verdict
+
+    def conceals(self, path: str) -> bool:
+        """Whether the content of a file must stay out of searches and notices."""
+        need = needs.reading(self.workspace, path)
+        if rules.denial(self.config.settings.deny, need, self.workspace.roots()):
+            return True
+        return need.is_special and not self._passes(need)
+
+    def _judge(self, call: Call, context: ToolContext) -> str | list[Need] | None:
+        """A reason to deny, what has to be asked, or None to let the call run."""
+        tool, deny = context.tool, self.config.settings.deny
+        assert tool
+        if rule := rules.denied_tool(deny, call.name):
+            return f"the user's config forbids the tool `{rule}`."
+        if self.mode == "plan" and not tool.spec.read_only:
+            return "plan mode allows only reading. Finish with a plan; the user will switch the mode."
+        if self.mode == "auto" and not (deny.commands or deny.read or deny.write):
+            return None
+        if isinstance(tool, Shell):
+            wanted = command_needs.of_command(
+                tool.parse(call.arguments).command, self.workspace, self.config.is_trusted
+            )
+        else:
+            wanted = needs.of_call(call, tool, self.workspace)
+        for need in wanted:
+            if rule := rules.denial(deny, need, self.workspace.roots()):
+                return f"the user's config has a deny rule for this {need.kind}: `{rule}`. Do not work around it."
+            if self.mode == "auto" and deny.commands and need.kind == "command" and need.grant is None:
+                return "this command is too complex to check against the user's deny rules. Write it more simply."
+        return [need for need in wanted if not self._passes(need)] or None
+
+    def _passes(self, need: Need) -> bool:
+        if self.mode == "auto" or need.passes in ("always", self.mode):
+            return True
+        if rules.allows(self.config.settings.allow, need, self.workspace.roots()):
+            return True
+        return need.grant is not None and any(grant.covers(need.grant) for grant in self._held())
+
+    async def _settle(self, call: Call, context: ToolContext) -> str | None:
+        """Judges again after the answer: the mode may have changed, or a path may lead somewhere else by now."""
+        approved: list[Need] = []
+        while isinstance(verdict := self._judge(call, context), list):
+            if set(verdict) <= set(approved):
+                return None
+            question = await questions.question(call, context, verdict, self.workspace)
+            answer = await self._ask(question, lambda: self._judge(call, context) == verdict)
+            if answer is None:
+                continue
+            if answer.decision == "deny":
+                return answer.reason
+            approved = verdict
+            if answer.decision != "once" and question.grant:
+                await self._remember([need.grant for need in verdict if need.grant], answer.decision == "session")
+        return verdict
+
+    async def _ask(self, question: Question, still_stands: Callable[[], bool]) -> Answer | None:
+        """None if the question was withdrawn."""
+        self._ask_again = False
+        self._changed.set()
+        asking = asyncio.create_task(self._door.approve(question))
+        asking.add_done_callback(lambda _: self._changed.set())
+        try:
+            while not asking.done():
+                await self._changed.wait()
+                self._changed.clear()
+                if not asking.done() and (self._ask_again or not still_stands()):
+                    return None
+            return asking.result()
+        finally:
+            asking.cancel()
+
+    async def _remember(self, grants: list[Grant], for_session: bool) -> None:
+        try:
+            await asyncio.to_thread(
+                self._grants.add, grants, self.workspace.root, self._session_id if for_session else None
+            )
+        except RunError as error:
+            self._unsaved += grants
+            self._warn_once(f"{error} Your answer holds only until this session is closed.")
+
+    def _held(self) -> list[Grant]:
+        try:
+            return self._grants.held(self.workspace.root, self._session_id) + self._unsaved
+        except RunError as error:
+            self._warn_once(str(error))
+            return self._unsaved
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._warn(message)

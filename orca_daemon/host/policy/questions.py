@@ -1,0 +1,77 @@
+"""Puts a call into a question for the user."""
+
+from collections.abc import Sequence
+
+from harness.kernel import Call, ToolContext, ToolError
+from harness.tools.base import Proposal, WritingTool
+from harness.workspace import Workspace, diff
+from harness.workspace.text import shown
+from orca_daemon.host.door import Question
+from orca_daemon.host.policy import places
+from orca_daemon.host.policy.needs import Need
+
+_MAX_PREVIEW_CHARS = 2_000_000
+
+
+async def question(call: Call, context: ToolContext, open_needs: Sequence[Need], workspace: Workspace) -> Question:
+    """Raises the `ToolError` that a write in the workspace would fail with, to spare the user a question."""
+    changes = await _changes(call, context, open_needs, workspace)
+    grants = [need.grant for need in open_needs]
+    lasting = ", ".join(map(str, dict.fromkeys(grants))) if all(grants) else None
+    command = call.arguments["command"] if call.name == "shell" else None
+    title = f"Run `{command}`" if command else _title(call, open_needs, changes, workspace)
+    cautions = dict.fromkeys(filter(None, (_caution(need, workspace, bool(command)) for need in open_needs)))
+    return Question(
+        context.session_id,
+        call,
+        title + (f" ({'; '.join(cautions)})" if cautions else ""),
+        tuple(_fitted(change, workspace) for change in changes),
+        lasting,
+        command,
+        workspace.root if command else None,
+    )
+
+
+async def _changes(call: Call, context: ToolContext, needs: Sequence[Need], workspace: Workspace) -> list[Proposal]:
+    if not isinstance(tool := context.tool, WritingTool):
+        return []
+    try:
+        return await tool.preview(tool.parse(call.arguments), context)
+    except ToolError:
+        if all(need.passes == "edit" for need in needs):
+            raise
+        return []  # the error could tell the model about a place where it may not look
+
+
+def _title(call: Call, needs: Sequence[Need], changes: Sequence[Proposal], workspace: Workspace) -> str:
+    label = workspace.files.label
+    if call.name == "move_file":
+        source, target = (label(workspace.resolve(call.arguments[name], follow=False)) for name in ("path", "to"))
+        return f"Move {source} to {target}"
+    if needs[0].kind == "tool":
+        return f"Call {call.name}"
+    verbs = {"edit_file": "Edit", "delete_file": "Delete", "grep": "Search", "glob": "List"}
+    verbs["write_file"] = "Write" if not changes else "Replace" if changes[0].old else "Create"
+    return f"{verbs.get(call.name, 'Read')} {label(needs[0].subject)}"
+
+
+def _caution(need: Need, workspace: Workspace, in_command: bool) -> str:
+    if need.kind not in ("read", "write"):
+        return "too complex to check" if need.grant is None else ""
+    subject = f"{workspace.files.label(need.subject)} " if in_command else ""
+    if need.is_special:
+        return subject + ("may hold secrets" if need.kind == "read" else "can change what runs, or what is allowed")
+    return (
+        ""
+        if places.is_inside(workspace.roots(), need.subject)
+        else f"{subject}is outside the workspace".removeprefix("is ")
+    )
+
+
+def _fitted(change: Proposal, workspace: Workspace) -> Proposal:
+    """Of a very large file, only the lines from the first change to the last."""
+    old, new = change.old, change.new
+    if len(old) + len(new) > _MAX_PREVIEW_CHARS and (hunks := diff.hunks(old, new)):
+        start, end = old.rfind("\n", 0, hunks[0].start) + 1, old.find("\n", hunks[-1].end) + 1 or len(old)
+        old, new = old[start:end], new[start : len(new) - (len(old) - end)]
+    return Proposal(change.path, *(shown(workspace.secrets.mask(text)) for text in (old, new)))

@@ -1,0 +1,94 @@
+"""Asks the user about a call: through our plugin, or with a standard message and a code action."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable
+from typing import Any
+
+from pydantic import ValidationError
+from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
+
+from orca_daemon.host.door import Answer, Decision, Question, visible
+from orca_daemon.protocol import orca
+from orca_daemon.server.client import Client
+from orca_daemon.server.connection import Connection
+
+_MAX_DIFF_LINES = 12
+_UNCLEAR = Answer("deny", "the user gave no answer.")
+
+
+class Approvals:
+    def __init__(self, connection: Connection, client: Client) -> None:
+        self.open: dict[int, tuple[Question, asyncio.Future[Answer]]] = {}
+        self._connection = connection
+        self._client = client
+        self._numbers = itertools.count(1)
+
+    async def ask(self, question: Question, params: object) -> Answer:
+        """`params` are those of `orca/approval`. The first answer counts, by whichever way it comes."""
+        number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
+        self.open[number] = question, answer
+        request = self._by_plugin(params) if self._client.answers("approval") else self._by_message(question)
+        asking = asyncio.create_task(self._settle(number, request))
+        try:
+            result: Answer = await answer
+            return result
+        finally:
+            del self.open[number]
+            asking.cancel()
+
+    def answer(self, number: int, answer: Answer) -> None:
+        if number in self.open and not self.open[number][1].done():
+            self.open[number][1].set_result(answer)
+
+    async def confirm(self, message: str, yes: str, no: str) -> bool:
+        try:
+            return await self._choose(message, [no, yes]) == yes
+        except JsonRpcException:
+            return False
+
+    async def _settle(self, number: int, request: Awaitable[Answer | None]) -> None:
+        try:
+            answer = await request
+        except (JsonRpcException, ValidationError):
+            answer = _UNCLEAR
+        if answer:
+            self.answer(number, answer)
+
+    async def _by_plugin(self, params: object) -> Answer:
+        said = orca.ApprovalResult.model_validate(await self._connection.request("orca/approval", params))
+        return Answer.of_user(said.decision, said.message)
+
+    async def _by_message(self, question: Question) -> Answer | None:
+        """None leaves the question to its code action."""
+        choices = choices_for(question)
+        try:
+            chosen = await self._choose(_message(question), list(choices))
+        except JsonRpcMethodNotFound:
+            if not self._client.offers("textDocument", "codeAction"):
+                raise
+            message = f"Orca asks: {visible(question.title)}. Answer with a code action."
+            self._connection.notify("window/showMessage", {"type": 2, "message": message})
+            return None
+        return Answer.of_user(choices[chosen]) if chosen in choices else _UNCLEAR
+
+    async def _choose(self, message: str, titles: list[str]) -> str:
+        params = {"type": 2, "message": f"Orca: {message}", "actions": [{"title": title} for title in titles]}
+        chosen: Any = await self._connection.request("window/showMessageRequest", params)
+        return str(chosen.get("title")) if isinstance(chosen, dict) else ""
+
+
+def choices_for(question: Question) -> dict[str, Decision]:
+    lasting: dict[str, Decision] = {"Allow for this session": "session", "Allow in this workspace": "workspace"}
+    return {"Allow once": "once", **(lasting if question.grant else {}), "Deny": "deny"}
+
+
+def _message(question: Question) -> str:
+    lines = [f"{question.title}{f' in {question.folder}' if question.folder else ''}?"]
+    changed = [line[:200] for line in question.diff(context=0).split("\n") if line[:1] in ("+", "-")]
+    lines += changed[:_MAX_DIFF_LINES]
+    if len(changed) > _MAX_DIFF_LINES:
+        lines.append(f"... {len(changed) - _MAX_DIFF_LINES} more changed lines")
+    if question.grant:
+        lines.append(f"A lasting yes covers {question.grant}.")
+    return visible("\n".join(lines))
