@@ -62,7 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.server.asked_at.append(time.perf_counter())
         self.server.bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
-        batch = self.server.batches.pop(0) if self.server.batches else ()
+        is_summary = b'"tools":' not in self.server.bodies[-1][:200]
+        batch = self.server.batches.pop(0) if self.server.batches and not is_summary else ()
         calls = [{"index": k, "function": {"name": n, "arguments": json.dumps(a)}} for k, (n, a) in enumerate(batch)]
         chunk = {"choices": [{"delta": {"tool_calls": calls} if calls else {"content": "Done."}}]}
         self._reply(200, f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())

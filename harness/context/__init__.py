@@ -1,5 +1,6 @@
 """Decides what the model is sent."""
 
+from harness.context.budget import ContextBudget
 from harness.context.prompt import system_prompt
 
-__all__ = ["system_prompt"]
+__all__ = ["ContextBudget", "system_prompt"]

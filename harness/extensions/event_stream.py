@@ -49,7 +49,7 @@ class EventStream(Extension):
 
 
 def message_events(message: Message) -> Iterator[Event]:
-    if isinstance(message, UserMessage) and message.kind != "notice":
+    if isinstance(message, UserMessage) and message.kind in ("prompt", "steer"):
         yield UserEvent(message.prompt_id, message.text, message.attachments, message.kind == "steer")
     elif isinstance(message, AssistantMessage):
         yield AssistantEvent(message.text)

@@ -86,12 +86,14 @@ class UserMessage(_Memoised):
     """The first text part is what the user typed; later parts carry what came with it."""
 
     parts: tuple[Text | Image, ...]
-    kind: Literal["prompt", "steer", "notice"] = "prompt"
-    """A notice comes from the harness, not from the user."""
+    kind: Literal["prompt", "steer", "notice", "compaction"] = "prompt"
+    """A notice comes from the harness, not from the user. A compaction is for `ContextBudget`, and is never sent."""
     prompt_id: str = ""
     attachments: tuple[Json, ...] = ()
     """For display."""
     receipts: tuple[Receipt, ...] = ()
+    extra: Json | None = None
+    """For the extension that appended it."""
 
     @property
     def text(self) -> str:

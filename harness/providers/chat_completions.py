@@ -7,6 +7,7 @@ from harness.kernel import AssistantMessage, Json, ModelError, NoticeEvent, Requ
 from harness.providers.chat_reply import Reply
 from harness.providers.chat_request import encode_request
 from harness.providers.http import DONE, Endpoint
+from harness.providers.server_facts import ServerFacts
 from harness.providers.text_calls import OPEN_TAG, with_text_calls
 
 
@@ -29,11 +30,19 @@ class ChatCompletions:
         self._endpoint = Endpoint(base_url, {"Authorization": f"Bearer {api_key}"} if api_key else {})
         self._fields = {"model": model, "stream": True, "stream_options": {"include_usage": True}, **(options or {})}
         self._origin = f"chat/{model}@{self._endpoint.name}"
+        self._facts = ServerFacts(self._endpoint, model)
         self._text_tool_calls = text_tool_calls
         self._warned_of_window = False
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()
+
+    async def window_tokens(self) -> int | None:
+        """From llama.cpp's `/props`, or the list of models. None if the server does not say."""
+        return await self._facts.window_tokens()
+
+    async def count_tokens(self, text: str) -> int | None:
+        return await self._facts.count_tokens(text)
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamItem, None]:
         body, has_images = encode_request(request, self._fields, self._origin)

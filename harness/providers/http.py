@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import posixpath
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -14,6 +15,7 @@ from httpx_sse import EventSource
 
 from harness.kernel import ContextOverflowError, ModelError
 
+LOOKUP_SECONDS = 5
 MAX_REPLY_BYTES = 128_000_000
 SILENCE_SECONDS = 3600  # a local server sends nothing while it reads a long prompt
 
@@ -56,6 +58,23 @@ class Endpoint:
 
     async def aclose(self) -> None:
         await self._client.aclose()
+
+    async def lookup(self, path: str, body: bytes | None = None) -> Any:
+        """A small request that may fail: its JSON, {} if the server refuses it, or None if it cannot answer now."""
+        url = self._url.copy_with(path=posixpath.normpath(f"{self._url.path.rstrip('/')}/{path}"))
+        with suppress(httpx.RequestError, TimeoutError, ModelError):
+            async with (
+                asyncio.timeout(LOOKUP_SECONDS),
+                self._client.stream("POST" if body else "GET", url, content=body) as response,
+            ):
+                assert isinstance(response.stream, httpx.AsyncByteStream)
+                response.stream = _Capped(response.stream)
+                data = await response.aread()
+            if response.status_code != 503:
+                with suppress(ValueError, RecursionError):
+                    return json.loads(data) if response.is_success else {}
+                return {}
+        return None
 
     async def events(self, path: str, body: bytes) -> AsyncGenerator[Mapping[str, Any], None]:
         """Yields each event of the reply; a reply that is one JSON object is one event. Raises `ModelError`."""

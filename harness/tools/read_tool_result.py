@@ -4,7 +4,7 @@ import asyncio
 
 from pydantic import Field
 
-from harness.kernel import ToolContext, ToolResult
+from harness.kernel import ToolContext, ToolMessage, ToolResult
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.workspace.outputs import MAX_STORED_BYTES
 
@@ -23,4 +23,7 @@ class ReadToolResult(WorkspaceTool[PageArguments]):
 
     async def execute(self, arguments: PageArguments, context: ToolContext) -> ToolResult:
         place = context.session_id, arguments.id, max(arguments.offset, 1), arguments.column
-        return ToolResult(await asyncio.to_thread(self.workspace.outputs.page, *place))
+        # What compaction took out of the context is still in the transcript.
+        results = (m for m in reversed(context.run.transcript.messages) if isinstance(m, ToolMessage))
+        recorded = next((message.result.text for message in results if message.call_id == arguments.id), None)
+        return ToolResult(await asyncio.to_thread(self.workspace.outputs.page, *place, recorded))

@@ -25,6 +25,20 @@ def moved(path: str, source: str) -> Receipt:
     return {"file": path, "from": source}
 
 
+def last_seen(newest_first: Iterable[Receipt], limit: int) -> dict[str, tuple[str, str]]:
+    """The digest and encoding of each of the files that were seen last."""
+    seen: dict[str, tuple[str, str]] = {}
+    moved_away = set()
+    for receipt in newest_first:
+        if "from" in receipt:
+            moved_away.add(receipt["from"])
+        elif receipt.keys() >= {"file", "digest", "encoding"} and receipt["file"] not in moved_away:
+            seen.setdefault(receipt["file"], (receipt["digest"], receipt["encoding"]))
+            if len(seen) == limit:
+                break
+    return seen
+
+
 class Seen:
     """What the model knew of one file when it made a call.
 

@@ -1,5 +1,6 @@
 """Keeps the whole of outputs that are too large for the context."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -36,15 +37,15 @@ class Outputs:
     def spool(self, session_id: str, call_id: str) -> "Spool":
         return Spool(call_id, lambda: self._create(session_id, call_id))
 
-    def page(self, session_id: str, call_id: str, line: int, column: int) -> str:
-        """Blocks. `line` counts from 1, and `column` in bytes from 0."""
-        try:
-            with open(self._path(session_id, call_id), "rb") as file:
-                _skip_lines(file, line - 1)
-                file.seek(column, os.SEEK_CUR)
-                data = file.read(PAGE_BYTES + 1)
-        except FileNotFoundError:
-            raise ToolError(f"No output is stored for {call_id!r}. Only output that was cut short is kept.") from None
+    def page(self, session_id: str, call_id: str, line: int, column: int, uncapped: str | None = None) -> str:
+        """Blocks. `line` counts from 1, and `column` in bytes from 0. `uncapped` is paged if nothing is stored."""
+        is_stored = os.path.isfile(path := self._path(session_id, call_id))
+        if not is_stored and uncapped is None:
+            raise ToolError(f"No output is stored for {call_id!r}.")
+        with open(path, "rb") if is_stored else io.BytesIO((uncapped or "").encode("utf-8", "replace")) as file:
+            _skip_lines(file, line - 1)
+            file.seek(column, os.SEEK_CUR)
+            data = file.read(PAGE_BYTES + 1)
         if not data:
             raise ToolError(f"The stored output ends before line {line}.")
         return _page(data, line, column)

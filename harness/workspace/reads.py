@@ -1,6 +1,6 @@
 """Remembers what one session's model last saw of each file, to tell it what others changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from harness.workspace import diff
@@ -15,7 +15,7 @@ class Read:
     digest: str
     encoding: str
     text: str | None
-    """None if it is too large to keep."""
+    """None if it is too large to keep, or was read by an earlier process."""
 
 
 class Reads:
@@ -41,3 +41,7 @@ class Reads:
         if read := self.files.pop(source, None):
             self.files[target] = read
             self.on_note(target)
+
+    def recall(self, seen: Mapping[str, tuple[str, str]]) -> None:
+        """Replaces all that is known with a digest and an encoding for each file."""
+        self.files = {path: Read(digest, encoding, None) for path, (digest, encoding) in seen.items()}

@@ -21,7 +21,7 @@ def main() -> NoReturn:
 
 def _report(error: Exception) -> int:
     from harness.kernel import RunError
-    from orca_daemon.host.host import UsageError
+    from orca_daemon.host.errors import UsageError
 
     if not isinstance(error, RunError | UsageError):
         raise error

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from orca_daemon.host.door import visible
-from orca_daemon.host.host import UsageError
+from orca_daemon.host.errors import UsageError
 from orca_daemon.host.policy.grants import Grants
 
 

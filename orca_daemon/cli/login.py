@@ -6,7 +6,7 @@ import os
 import sys
 
 from orca_daemon.host import keys
-from orca_daemon.host.host import UsageError
+from orca_daemon.host.errors import UsageError
 
 
 def main(options: argparse.Namespace) -> int:

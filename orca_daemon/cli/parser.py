@@ -35,6 +35,17 @@ def make_parser() -> argparse.ArgumentParser:
     run = command("run", "carry out one prompt in the current folder", shared)
     run.add_argument("prompt")
     run.add_argument("--json", action="store_true", help="print one event per line")
+    which = run.add_mutually_exclusive_group()
+    which.add_argument("--resume", metavar="ID", help="go on with this session")
+    which.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's latest session")
+    run.add_argument("--fork", action="store_true", help="go on in a copy of that session")
+
+    sessions = command("sessions", "list the sessions of the current folder, or export, rename or delete one")
+    action = sessions.add_mutually_exclusive_group()
+    action.add_argument("--all", action="store_true", help="list those of every folder")
+    action.add_argument("--export", metavar="ID", help="print it as Markdown")
+    action.add_argument("--rename", nargs=2, metavar=("ID", "TITLE"))
+    action.add_argument("--delete", nargs="+", metavar="ID")
 
     grants = command("grants", "list or revoke the lasting permissions of the current folder")
     grants.add_argument("--all", action="store_true", help="those of every folder")

@@ -7,15 +7,18 @@ import sys
 from collections.abc import Callable
 from typing import cast
 
-from harness.kernel import NoticeEvent
+from harness.kernel import ErrorEvent, NoticeEvent, RunError
 from harness.workspace.platform import system
 from orca_client import terminal
 from orca_client.printer import Printer
 from orca_daemon.cli.parser import flags
 from orca_daemon.host.door import Answer, Decision, Door, Question
-from orca_daemon.host.host import Host, UsageError
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.history import store
+from orca_daemon.host.host import Host
 from orca_daemon.host.prompts import Prompt
-from orca_daemon.host.wire import WireEvent, json_line
+from orca_daemon.host.session import Session
+from orca_daemon.host.wire import WireEvent, json_line, to_wire
 
 _EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
 
@@ -31,12 +34,35 @@ async def _run(options: argparse.Namespace) -> WireEvent:
     door = _Terminal(_print_json if options.json else Printer().show)
     host = Host(flags(options), door)
     try:
-        session = host.new_session(os.getcwd())
-        door.on_closed, door.on_denied = session.cancel, session.emit
+        session = _session(host, options)
+        door.on_closed, door.on_denied = session.cancel, session.feed.emit
         system.on_stop_signal(session.cancel)
         return await session.prompt(Prompt(options.prompt))
+    except (RunError, UsageError) as error:  # no session could be had
+        code = error.code if isinstance(error, RunError) else "config"
+        advice = " (--fork)" if code == "locked" else ""
+        door.emit("", end := to_wire(ErrorEvent(options.resume or "", code, f"{error}{advice}"), 1))
+        return end
     finally:
         await host.close()
+
+
+def _session(host: Host, options: argparse.Namespace) -> Session:
+    here, session_id = os.path.realpath("."), options.resume
+    if options.latest and not (session_id := next((s.id for s in store.summaries() if s.root == here), None)):
+        raise UsageError("There is no session in this folder to continue.")
+    if session_id is None:
+        if options.fork:
+            raise UsageError("--fork needs --resume or --continue.")
+        return host.new_session(here)
+    root = store.root_of(session_id)
+    if root and root != here and os.path.isdir(root):
+        raise UsageError(f"Session {session_id} belongs to {root}. Resume it from there.")
+    session = host.session(host.fork(session_id, None) if options.fork else session_id)
+    # What is typed now wins over what was chosen for the session then.
+    given = {*host.services.flags, *(("model", "base_url") if "provider" in host.services.flags else ())}
+    session.choices.own = {key: value for key, value in session.choices.own.items() if key not in given}
+    return session
 
 
 class _Terminal(Door):

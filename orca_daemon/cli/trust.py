@@ -5,7 +5,7 @@ import os
 
 from orca_daemon.host import config
 from orca_daemon.host.door import visible
-from orca_daemon.host.host import UsageError
+from orca_daemon.host.errors import UsageError
 from orca_daemon.host.trust import Trust
 
 

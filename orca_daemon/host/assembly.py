@@ -15,8 +15,10 @@ from orca_daemon.host.saving import SaveBeforeCommands
 from orca_daemon.host.settings import Settings
 
 
-def build_agent(settings: Settings, model: Model, desk: Desk, first: Sequence[Extension]) -> Agent:
-    """`first` are the extensions that go before all others."""
+def build_agent(
+    settings: Settings, model: Model, desk: Desk, first: Sequence[Extension], last: Sequence[Extension]
+) -> Agent:
+    """`first` and `last` are the session's own extensions, which go before and after all others."""
     workspace, door = desk.workspace, desk.door
     tools = core_tools(workspace)
     extensions = [*first, ToolPolicy(desk.policy.objection), desk.briefing, desk.outside, Masking(workspace.secrets)]
@@ -29,7 +31,7 @@ def build_agent(settings: Settings, model: Model, desk: Desk, first: Sequence[Ex
     return Agent(
         model,
         tools=_promoted(tools, settings.promote_tools),
-        extensions=extensions,
+        extensions=[*extensions, *last],
         system=system_prompt(tools),
         max_turns=settings.max_turns,
         max_parallel_tools=settings.max_parallel_tools,

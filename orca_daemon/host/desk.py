@@ -1,18 +1,20 @@
 """A session's files: its workspace, policy and journal, kept in step with what the user and other programs do."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from harness.kernel import Event, FileChangedEvent, NoticeEvent
-from harness.workspace import Buffer, Splice, Workspace, paths
+from harness.kernel import AssistantMessage, Event, FileChangedEvent, Message, NoticeEvent
+from harness.workspace import Buffer, Splice, Workspace, guard, paths
 from harness.workspace.review import Review
 from orca_daemon.host import keys
 from orca_daemon.host.briefing import Briefing
+from orca_daemon.host.history import store
 from orca_daemon.host.outside import OutsideChanges
 from orca_daemon.host.policy.policy import Policy
 from orca_daemon.host.services import Services
 
 _ANNOUNCE_SECONDS = 0.05
+_MAX_RECALLED = 30
 
 
 class Desk:
@@ -23,6 +25,7 @@ class Desk:
             root,
             editor=self.door.editor,
             other_roots=self._other_roots,
+            session_folder=store.files_folder,
             hidden_variables=set(keys.VARIABLES.values()),
             secrets=services.keys.secrets,
             conceals=self.policy.conceals,
@@ -44,6 +47,15 @@ class Desk:
 
     async def undo(self, change_ids: Collection[int] | None) -> list[int]:
         return await self._reversing(self.review.undo(change_ids))
+
+    async def rewind(self, prompt_ids: Collection[str]) -> list[int]:
+        return await self._reversing(self.review.rewind(prompt_ids))
+
+    def recall(self, messages: Sequence[Message]) -> None:
+        """After a restart or a rewind: what the model last saw of each file is what `messages` showed it."""
+        receipts = (r for m in reversed(messages) if not isinstance(m, AssistantMessage) for r in reversed(m.receipts))
+        self.reads.recall(guard.last_seen(receipts, _MAX_RECALLED))
+        self.outside.start_over()
 
     def typed(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
         if self.journal.follow(path, before, splice, after):

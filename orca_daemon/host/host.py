@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from harness.kernel import NoticeEvent, RunError
@@ -10,14 +11,14 @@ from harness.workspace import Buffer, Splice, paths
 from orca_daemon.host import config
 from orca_daemon.host.config import Config
 from orca_daemon.host.door import Door
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.history import store
+from orca_daemon.host.history.log import Log
+from orca_daemon.host.policy.grants import Grants
 from orca_daemon.host.services import Services
 from orca_daemon.host.session import Session
 from orca_daemon.host.settings import Mode
 from orca_daemon.host.watcher import Watcher
-
-
-class UsageError(Exception):
-    """The caller asked for something that cannot be done as asked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,21 +53,50 @@ class Host:
             raise UsageError(f"{root} is not a folder.")
         for session in self.sessions.values():
             if session.is_running and session.desk.workspace.root == root:
-                session.reload()
+                session.choices.reload()
 
     def new_session(self, root: str | None = None, mode: Mode | None = None) -> Session:
         root = root or self._default_root()
         if not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder.")
-        session = Session(root, self.services, mode)
+        session = Session(root, self.services)
+        if mode:
+            session.choices.own = {"mode": mode}
+            session.recorder.record_settings(session.choices.own)
         self.sessions[session.id] = session
         return session
 
     def session(self, session_id: str) -> Session:
-        if session_id not in self.sessions:
-            raise UsageError(f"There is no session {session_id[:80]!r}.")
-        self.sessions[session_id] = session = self.sessions.pop(session_id)
+        """Opens it, if it is only stored. Raises `UsageError`, or `RunError` if it is locked or too new."""
+        self.sessions[session_id] = session = self.sessions.pop(session_id, None) or self._open(session_id)
         return session
+
+    def fork(self, session_id: str, keep_prompts: int | None) -> str:
+        """Works on a session that another window holds, too."""
+        self._make_stored(session_id, "")
+        return store.fork(session_id, keep_prompts)
+
+    def rename(self, session_id: str, title: str) -> None:
+        self._make_stored(session_id, title)
+        store.rename(session_id, title)
+
+    async def close_session(self, session_id: str) -> None:
+        """Stops it, and leaves it to other windows."""
+        if session_id not in self.sessions:
+            store.existing(session_id)
+            return
+        await self.sessions[session_id].close()
+        self.sessions.pop(session_id, None)
+        if self.services.watcher:
+            self.services.watcher.keep_only({p for each in self.sessions.values() for p in each.desk.reads.files})
+
+    async def delete(self, session_id: str) -> None:
+        await self.close_session(session_id)
+        if store.log_path(session_id).exists():
+            await asyncio.to_thread(delete_stored, session_id)
+
+    def roots(self) -> list[str]:
+        return self.services.folders or [os.path.realpath(self._default_root())]
 
     def session_for(self, path: str | None) -> Session:
         """The latest session that works where `path` is, or else a new one."""
@@ -94,13 +124,33 @@ class Host:
         if self.services.watcher:
             await self.services.watcher.close()
 
+    def _open(self, session_id: str) -> Session:
+        log = Log(store.existing(session_id))
+        log.open()
+        try:
+            history = store.read(session_id)
+            root = str(history.header.get("root"))
+            return Session(
+                root if os.path.isabs(root) and os.path.isdir(root) else self._default_root(),
+                self.services,
+                log,
+                history,
+            )
+        except BaseException:
+            log.close()
+            raise
+
+    def _make_stored(self, session_id: str, title: str) -> None:
+        if session := self.sessions.get(session_id):
+            session.recorder.begin(title)
+
     def _touched(self, path: str) -> None:
         for session in self.sessions.values():
             session.desk.touched(path)
 
     def _warn(self, message: str) -> None:
         if self.sessions:
-            next(reversed(self.sessions.values())).emit(NoticeEvent("warning", message))
+            next(reversed(self.sessions.values())).feed.emit(NoticeEvent("warning", message))
 
     def _root_of(self, path: str) -> str:
         """A file outside every folder has its own folder as its root."""
@@ -111,3 +161,10 @@ class Host:
         editor = self.services.door.editor
         beside_files = [os.path.dirname(path) for path in (editor.paths() if editor else ())]
         return next(filter(os.path.isdir, [*self.services.folders, *reversed(beside_files)]), None) or os.getcwd()
+
+
+def delete_stored(session_id: str) -> None:
+    """With all that was kept for it. Raises `UsageError`, or `RunError` if it is open anywhere."""
+    store.delete(session_id)
+    with suppress(RunError):  # a grant for a session that is gone allows nothing
+        Grants().revoke(lambda entry: entry.session == session_id)

@@ -46,6 +46,11 @@ class OutsideChanges(Extension):
             if self._checker is None or self._checker.done():
                 self._checker = asyncio.create_task(self._check_suspects())
 
+    def start_over(self) -> None:
+        """Has every file looked at before the next turn."""
+        self._looked.clear()
+        self._stale.clear()
+
     def close(self) -> None:
         if self._checker:
             self._checker.cancel()
@@ -100,6 +105,8 @@ class OutsideChanges(Extension):
             return False, None
         if state == read.digest:
             self._stale.pop(path, None)
+            if document and read.text is None:
+                self._reads.note(path, document.text, document.encoding)
             return False, None
         if self._stale.get(path) != state and not (document and document.unsaved and path in self._stale):
             self._emit(FileChangedEvent(path, "other"))
@@ -119,4 +126,4 @@ class OutsideChanges(Extension):
         self._reads.note(path, document.text, document.encoding)
         if self._workspace.conceals(path):
             return f"{label} changed."
-        return f"{label}\n{change}" if change and len(change) < room else f"{label} changed a lot. Read it again."
+        return f"{label}\n{change}" if change and len(change) < room else f"{label} has changed. Read it again."

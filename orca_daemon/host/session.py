@@ -1,138 +1,205 @@
-"""One conversation: takes prompts in turn, and numbers their events."""
+"""One conversation, and all that can be asked of it."""
 
 import asyncio
 import logging
+import os
 import traceback
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 
+from harness.context import ContextBudget
 from harness.extensions import EventStream
-from harness.kernel import Agent, ErrorEvent, Event, Model, NoticeEvent, ResultEvent, RunError, Transcript
-from orca_daemon.host import assembly, config
+from harness.extensions.event_stream import message_events
+from harness.kernel import (
+    Agent,
+    ErrorEvent,
+    Event,
+    NoticeEvent,
+    ResultEvent,
+    Run,
+    RunError,
+    Text,
+    Transcript,
+    UserMessage,
+)
+from harness.workspace.secrets import Secrets
+from orca_daemon.host import assembly
+from orca_daemon.host.choices import Choices
 from orca_daemon.host.desk import Desk
-from orca_daemon.host.door import visible
+from orca_daemon.host.feed import Feed
+from orca_daemon.host.history import store
+from orca_daemon.host.history.history import History, is_prompt
+from orca_daemon.host.history.log import Log
+from orca_daemon.host.history.recorder import Recorder
+from orca_daemon.host.jobs import Jobs, WaitForTurn
+from orca_daemon.host.masking import masked
 from orca_daemon.host.prompts import Prompt, compose
 from orca_daemon.host.services import Services
-from orca_daemon.host.settings import Mode, Settings
-from orca_daemon.host.wire import WireEvent, to_wire
+from orca_daemon.host.steering import Steering
+from orca_daemon.host.wire import WireEvent
 
 _log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, root: str, services: Services, mode: Mode | None = None) -> None:
-        self.transcript = Transcript()
-        self.id = self.transcript.session_id
-        self.desk = Desk(root, self.id, services, self.emit)
-        self._flags: dict[str, object] = {**services.flags, **({"mode": mode} if mode else {})}
-        self._services = services
+    """A stored one comes with its open `log` and its `history`. A new one has no file until its first prompt."""
+
+    def __init__(self, root: str, services: Services, log: Log | None = None, history: History | None = None) -> None:
+        self.id = log.path.stem if log else os.urandom(8).hex()
+        self.log = log or Log(store.log_path(self.id))
+        self.feed = Feed(self.id, services.door, self.log, Secrets(services.keys.secrets), history)
+        self.desk = Desk(root, self.id, services, self.feed.emit)
+        self.choices = Choices(services, self.desk.policy, self.feed.emit)
+        self.transcript = Transcript(session_id=self.id)
+        self.recorder = Recorder(self.log, self.desk.workspace.root)
+        self._budget = ContextBudget()
+        self._steering = Steering()
+        self._jobs = Jobs()
+        self._prompts = 0
+        self._unawaited: set[asyncio.Task[WireEvent]] = set()
         self._agent: Agent | None = None
-        self._declined = ""
-        self._seq = 0
-        self._runs: set[asyncio.Task[Event]] = set()
+        self._ends: list[Event] = []
+        if history:
+            self._restore(history)
 
     @property
     def is_running(self) -> bool:
-        return bool(self._runs)
+        return self._prompts > 0
 
     async def prompt(self, prompt: Prompt) -> WireEvent:
         """Waits for earlier prompts, runs this one, and returns its `result` or `error` event once that is sent."""
-        task = asyncio.create_task(self._run(prompt, set(self._runs)))
-        self._runs.add(task)
+        self._prompts += 1
         try:
-            with suppress(asyncio.CancelledError):
-                await task
+            end = await self._jobs.run(lambda wait_for_turn: self._run(prompt, wait_for_turn))
         finally:
-            self._runs.discard(task)
-        return self.emit(ResultEvent(self.id, "cancelled", "") if task.cancelled() else task.result())
+            self._prompts -= 1
+        if not self._prompts:
+            self._keep_steering(end)
+        return self.feed.emit(end or ResultEvent(self.id, "cancelled", ""))
 
-    async def configure(self, changes: Mapping[str, object]) -> None:
-        """Takes effect in mid-run too: a mode at the next call, a model at the next turn. Raises `RunError`."""
-        settings = config.load({**self._flags, **changes}, self.desk.workspace.root, self._services.trust).settings
-        model = await self._model(settings) if changes.keys() - {"mode"} else None
-        self._flags.update(changes)
-        self.reload()
-        if model and self._agent:
-            self._agent.model = model
+    def start(self, prompt: Prompt) -> None:
+        """Like `prompt`, for a caller that only follows the events."""
+        self._unawaited.add(task := asyncio.create_task(self.prompt(prompt)))
+        task.add_done_callback(self._unawaited.discard)
 
-    def reload(self) -> config.Config:
-        """Raises `ConfigError`."""
-        policy = self.desk.policy
-        previous, policy.config = (
-            policy.config,
-            config.load(self._flags, self.desk.workspace.root, self._services.trust),
-        )
-        for warning in policy.config.warnings:
-            if warning not in previous.warnings:
-                self.emit(NoticeEvent("warning", warning))
-        policy.reconsider()
-        return policy.config
+    def steer(self, text: str) -> None:
+        """Joins the run before its next turn. If there is none, it starts one."""
+        if self.is_running or self._unawaited:
+            message = UserMessage((Text(text),), "steer", os.urandom(6).hex())
+            self._steering.waiting.append(masked(message, self.desk.workspace.secrets))
+        else:
+            self.start(Prompt(text))
 
     def cancel(self) -> None:
         """Stops the run, and the prompts that wait behind it."""
-        for task in self._runs:
-            if not task.cancelling():
-                task.cancel()
+        self._jobs.cancel()
+
+    async def configure(self, changes: Mapping[str, object]) -> None:
+        """Takes effect in mid-run too: a mode at the next call, a model at the next turn. Raises `RunError`."""
+        if (model := await self.choices.change(changes)) and self._agent:
+            self._agent.model = model
+        self.recorder.record_settings(self.choices.own)
+
+    async def compact(self) -> None:
+        """Waits for earlier prompts. Raises `RunError`."""
+
+        async def job(wait_for_turn: WaitForTurn) -> None:
+            await wait_for_turn()
+            await self._budget.compact(Run(await self._build(), self.transcript))
+
+        await self._jobs.run(job)
+
+    async def rewind(self, keep_prompts: int, undo_files: bool) -> list[int]:
+        """Stops what is running. Returns the changes that had to stay. Raises `UsageError` or `RunError`."""
+
+        async def job(wait_for_turn: WaitForTurn) -> list[int]:
+            await wait_for_turn()
+            cut = self._cut(keep_prompts)
+            dropped = [
+                m.prompt_id for m in self.transcript.messages[cut:] if isinstance(m, UserMessage) and is_prompt(m)
+            ]
+            if not dropped:
+                return []
+            self.log.write({"type": "rewind", "keepPrompts": keep_prompts, "promptId": dropped[0]})
+            del self.transcript.messages[cut:]
+            self.desk.recall(self.transcript.messages)
+            return await self.desk.rewind(set(dropped)) if undo_files else []
+
+        self._cut(keep_prompts)  # a bad count must not stop the run
+        self.cancel()
+        return await self._jobs.run(job) or []
+
+    def replay(self) -> list[WireEvent]:
+        history = store.read(self.id) if self.log.has_records else History()
+        self.desk.policy.reconsider(ask_again=True)
+        return self.feed.replay(history, self.is_running)
 
     async def close(self) -> None:
-        self.cancel()
-        if self._runs:
-            await asyncio.wait(self._runs)
+        await self._jobs.stop()
+        await asyncio.sleep(0)  # their last events are still to be stored
         self.desk.close()
+        self.log.close()
 
-    def emit(self, event: Event) -> WireEvent:
-        if isinstance(event, NoticeEvent | ErrorEvent):
-            event = replace(event, message=self.desk.workspace.secrets.mask(event.message))
-        self._seq += 1
-        wire = to_wire(event, self._seq)
-        self._services.door.emit(self.id, wire)
-        return wire
-
-    async def _run(self, prompt: Prompt, earlier: set[asyncio.Task[Event]]) -> Event:
+    async def _run(self, prompt: Prompt, wait_for_turn: WaitForTurn) -> Event:
         """Returns the last event instead of sending it, so that there is exactly one, whatever goes wrong."""
-        ends: list[Event] = []
-
-        def forward(event: Event) -> None:
-            if isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
-                ends.append(event)
-            else:
-                self.emit(event)
-
+        has_begun = False
         try:
             # Attachments are taken now, while a selection still means what the user selected.
             message = await compose(prompt, self.desk.workspace, self.desk.reads)
-            if earlier:
-                await asyncio.wait(earlier)
-            self.desk.journal.prompt_id = message.prompt_id
-            agent = await self._build(EventStream(forward))
+            await wait_for_turn()
+            agent = await self._build()
+            await self._budget.admit(message, Run(agent, self.transcript))
+            self.desk.journal.prompt_id, has_begun = message.prompt_id, True
             return await agent.run(message, self.transcript)
         except asyncio.CancelledError:
-            if not ends:
+            if not has_begun:
                 raise
-            return ends[0]
+            return self._ends[-1]
         except RunError as error:
             return ErrorEvent(self.id, error.code, str(error))
         except Exception as error:
             _log.error("The run failed: %s", self.desk.workspace.secrets.mask(traceback.format_exc()))
             return ErrorEvent(self.id, "internal", f"{type(error).__name__}: {error}")
 
-    async def _build(self, events: EventStream) -> Agent:
-        """Config is read for each prompt, so that a fix needs no restart."""
-        await self._ask_about_changed_settings(self.reload())
-        settings = self.desk.policy.config.settings
-        self._agent = assembly.build_agent(settings, await self._model(settings), self.desk, [events])
+    async def _build(self) -> Agent:
+        settings = await self.choices.for_run()
+        self._budget.window_tokens = settings.context_window
+        model = await self.choices.model(settings)
+        first, last = [self.recorder, EventStream(self._forward)], [self.recorder.starts, self._budget, self._steering]
+        self._agent = assembly.build_agent(settings, model, self.desk, first, last)
         return self._agent
 
-    async def _model(self, settings: Settings) -> Model:
-        return self._services.models.get(settings, await self._services.keys.get(settings.provider))
+    def _forward(self, event: Event) -> None:
+        if isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
+            self._ends[:] = [event]
+        else:
+            self.feed.emit(event)
 
-    async def _ask_about_changed_settings(self, now: config.Config) -> None:
-        root, listing = self.desk.workspace.root, config.describe(now.ignored)
-        if now.standing == "changed" and listing != self._declined:
-            message = f"The settings of {root} have changed since you trusted it:\n{listing}\nTrust them?"
-            if await self._services.door.confirm(visible(message), "Trust", "Ignore them"):
-                await asyncio.to_thread(self._services.trust.give, root, now.ignored)
-                self.reload()
-            else:
-                self._declined = listing
+    def _keep_steering(self, end: Event | None) -> None:
+        """What came too late for a completed run starts the next. After any other end, it waits in the transcript."""
+        waiting = self._steering.waiting
+        if waiting and isinstance(end, ResultEvent) and end.status == "completed":
+            self.start(Prompt(waiting.popleft().text))
+            return
+        while waiting:
+            try:
+                self.recorder.record(waiting[0])
+            except RunError:
+                return  # the next run takes it
+            self.transcript.messages.append(waiting[0])
+            for event in message_events(waiting.popleft()):
+                self.feed.emit(event)
+
+    def _cut(self, keep_prompts: int) -> int:
+        messages = self.transcript.messages
+        return store.cut_at(
+            [n for n, message in enumerate(messages) if is_prompt(message)], keep_prompts, len(messages)
+        )
+
+    def _restore(self, history: History) -> None:
+        self.transcript.messages, self.transcript.call_ids = history.messages(), history.call_ids
+        self.choices.own = history.settings
+        self.desk.recall(self.transcript.messages)
+        if history.damaged:
+            lines = ", ".join(map(str, history.damaged[:10])) + ", ..." * (len(history.damaged) > 10)
+            message = f"Skipped what is damaged in {self.log.path}: line {lines}. The rest of the session is whole."
+            self.feed.emit(NoticeEvent("warning", message), store=False)

@@ -1,7 +1,8 @@
 """Methods about the daemon as a whole."""
 
 from orca_daemon.host import keys, uris
-from orca_daemon.host.host import Host, UsageError
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty

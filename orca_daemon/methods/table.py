@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from orca_daemon.host.host import Host, UsageError
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.host import Host
 from orca_daemon.protocol.base import Wire
 
 W = TypeVar("W", bound=Wire)

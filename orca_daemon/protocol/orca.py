@@ -38,6 +38,41 @@ class NewSessionParams(Wire):
 class ConfigureParams(SessionRef):
     mode: Mode | None = None
     model: str | None = Field(None, min_length=1)
+    provider: str | None = None
+    base_url: str | None = None
+
+
+class SteerParams(SessionRef):
+    text: str = Field(max_length=MAX_PROMPT_CHARS)
+
+
+class ListParams(Wire):
+    all: bool = False
+    """Those of other folders too."""
+
+
+class SessionSummary(SessionRef):
+    title: str
+    updated_at: str
+    """ISO 8601, in UTC."""
+    cwd: str | None
+
+
+class ListResult(Wire):
+    sessions: list[SessionSummary]
+
+
+class RewindParams(SessionRef):
+    keep_prompts: int = Field(ge=0)
+    undo_files: bool = False
+
+
+class ForkParams(SessionRef):
+    keep_prompts: int | None = Field(None, ge=0)
+
+
+class RenameParams(SessionRef):
+    title: str
 
 
 class AuthParams(Wire):

@@ -1,10 +1,9 @@
 """Carries out the commands of code actions and code lenses."""
 
-import asyncio
-
 from orca_daemon.host import uris
 from orca_daemon.host.door import Answer
-from orca_daemon.host.host import Host, UsageError
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.host import Host
 from orca_daemon.host.prompts import Prompt
 from orca_daemon.methods import review
 from orca_daemon.methods.table import parse
@@ -26,7 +25,6 @@ class Commands:
         self._approvals = approvals
         self._host = host
         self._messages = messages
-        self._runs: set[asyncio.Task[object]] = set()
 
     async def execute(self, params: lsp.ExecuteCommandParams) -> object:
         argument = params.arguments[0] if params.arguments else {}
@@ -53,9 +51,7 @@ class Commands:
         place = argument.model_dump(exclude_none=True, exclude={"text"})
         session = self._host.session_for(argument.uri and uris.to_path(argument.uri))
         self._messages.follow(session)
-        run = asyncio.create_task(session.prompt(Prompt(text, [place] if argument.uri else [])))
-        self._runs.add(run)
-        run.add_done_callback(self._runs.discard)
+        session.start(Prompt(text, [place] if argument.uri else []))
         return orca.SessionRef(session_id=session.id)
 
     async def _review(self, is_undo: bool, argument: object) -> orca.Conflicts:

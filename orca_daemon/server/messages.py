@@ -4,11 +4,12 @@ import asyncio
 import itertools
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from pygls.exceptions import JsonRpcException
 
-from orca_daemon.host import home
+from orca_daemon.host.history import store
 from orca_daemon.host.session import Session
 from orca_daemon.host.wire import WireEvent
 from orca_daemon.protocol import lsp
@@ -64,7 +65,7 @@ class Messages:
         text = end["text"].strip() or "done."
         if len(text) <= _MAX_MESSAGE_CHARS and "\n" not in text:
             return self.show("info", text)
-        path = home.state_folder() / "answers" / f"{session.id}-{end['seq']}.md"
+        path = Path(store.files_folder(session.id), f"answer-{end['seq']}.md")
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.write_text(text + os.linesep, "utf-8", "replace", newline="")

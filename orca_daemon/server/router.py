@@ -10,7 +10,8 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMeth
 from harness.kernel import RunError
 from harness.workspace.platform import system
 from orca_daemon.host import uris
-from orca_daemon.host.host import Host, UsageError
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.host import Host
 from orca_daemon.methods import METHODS
 from orca_daemon.methods.table import parse, plain
 from orca_daemon.protocol import lsp, orca

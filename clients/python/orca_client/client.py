@@ -79,6 +79,10 @@ class Client:
         made = await self.request("orca/session/new", mode=mode, cwd=cwd and str(self._folder / cwd))
         return Session(self, made["sessionId"])
 
+    def session(self, session_id: str) -> "Session":
+        """A stored session. The daemon opens it on first use."""
+        return Session(self, session_id)
+
     def _take(self, method: str, params: Any) -> None:
         if method == "orca/event" and (listener := self._listeners.get(params["sessionId"])):
             listener.put_nowait(params["event"])
@@ -116,6 +120,9 @@ class Session:
 
     async def configure(self, *, mode: str | None = None, model: str | None = None) -> None:
         await self._client.request("orca/session/configure", sessionId=self.id, mode=mode, model=model)
+
+    async def steer(self, text: str) -> None:
+        await self._client.request("orca/session/steer", sessionId=self.id, text=text)
 
     async def cancel(self) -> None:
         await self._client.request("orca/session/cancel", sessionId=self.id)

@@ -62,9 +62,12 @@ class LocalModel:
             problems.append(str(error))
         return problems
 
-    @property
-    def context_window(self) -> int:
-        """In tokens. It shrinks once the model is loaded, if that was trained with a smaller window."""
+    async def count_tokens(self, text: str) -> int | None:
+        """None until the model is loaded."""
+        return await self._chat.count_tokens(text) if self._chat and await self._chat.window_tokens() else None
+
+    async def window_tokens(self) -> int:
+        """It shrinks once the model is loaded, if that was trained with a smaller window."""
         return self._loader.engine.context_window if self._loader.engine else self._window
 
     async def aclose(self) -> None:

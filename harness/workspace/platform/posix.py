@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import fcntl
 import os
 import shutil
 import signal
@@ -17,6 +18,7 @@ from typing import Any
 assert sys.platform != "win32"
 
 SHELL_NAME = "bash"
+APPEND_FLAGS = os.O_RDWR | os.O_APPEND
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK  # opening a pipe must not wait for a writer
 
 _ACCESS_LIST = "system.posix_acl_access"
@@ -191,3 +193,14 @@ def on_stop_signal(callback: Callable[[], object]) -> None:
 
 def uri_path(host: str, path: str) -> str:
     return path
+
+
+def try_lock(descriptor: int) -> bool:
+    """Until it is closed, or this process dies. Others can still read the file."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:  # a network file system without locks
+        pass
+    return True

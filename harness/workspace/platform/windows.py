@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import ctypes
+import msvcrt
 import os
 import shutil
 import signal
@@ -18,6 +19,7 @@ from typing import Any
 assert sys.platform == "win32"
 
 SHELL_NAME = "PowerShell"
+APPEND_FLAGS = os.O_RDWR | os.O_APPEND | os.O_BINARY
 READ_FLAGS = os.O_RDONLY | os.O_BINARY
 
 _KILL_ON_JOB_CLOSE = 0x2000
@@ -115,3 +117,12 @@ def uri_path(host: str, path: str) -> str:
     if host and host != "localhost":
         return f"//{host}{path}"
     return path[1:] if path[2:3] == ":" else path
+
+
+def try_lock(descriptor: int) -> bool:
+    os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)  # a byte past the end, because a locked one cannot be read
+    try:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    except OSError:
+        return False
+    return True

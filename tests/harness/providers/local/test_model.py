@@ -82,12 +82,12 @@ async def test_a_missing_extra_says_how_to_install_it(monkeypatch, tmp_path):
 
 
 async def test_requests_side_by_side_share_one_load_and_one_warning(local, rig):
-    assert local.context_window == 16_384
+    assert await local.window_tokens() == 16_384
     rig.release.set()
     replies = [*await asyncio.gather(collect(local), collect(local)), await collect(local)]
     assert [items[-1].text for items in replies] == ["Finished."] * 3
     assert sum("tiny" in item.message for items in replies for item in items if isinstance(item, NoticeEvent)) == 1
-    assert (len(rig.started), local.context_window) == (1, 8192)
+    assert (len(rig.started), await local.window_tokens()) == (1, 8192)
     await local.aclose()
     assert rig.closed == 1
 

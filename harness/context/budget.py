@@ -1,0 +1,159 @@
+"""Keeps every request inside the model's window."""
+
+from dataclasses import dataclass, replace
+
+from harness.context import tokens, view
+from harness.context.compaction import Compaction
+from harness.kernel import (
+    AssistantMessage,
+    ContextEvent,
+    ContextOverflowError,
+    Extension,
+    Message,
+    Model,
+    ModelError,
+    NoticeEvent,
+    Request,
+    Run,
+    UserMessage,
+)
+
+DEFAULT_WINDOW = 128_000
+
+_MAX_RESERVE = 20_000
+_FITS_ANY_WINDOW = 1600
+_SMALLEST_GUESS = 8000  # a refusal of less than this says more about the prompt than about the window
+_LEAST_ROOM = 500
+
+
+@dataclass(slots=True)
+class _Tally:
+    """One run's view of its transcript, brought up to date with only what is new."""
+
+    sent: list[Message]
+    seen: int
+    """How many of the transcript's messages are accounted for."""
+    overhead: int
+    size: int = 0
+    scale: float = 1.0
+    """Reported tokens for each of ours."""
+    has_overflowed: bool = False
+
+    @property
+    def used(self) -> int:
+        return round((self.overhead + self.size) * self.scale)
+
+    def add(self, message: Message) -> None:
+        if isinstance(message, AssistantMessage) and message.usage and message.usage.input_tokens:
+            self.scale = min(max(message.usage.input_tokens / (self.overhead + self.size + 1), 0.6), 3.0)
+        self.sent.append(message)
+        self.size += tokens.size(message)
+
+
+class ContextBudget(Extension):
+    """Derives each request from the transcript, and compacts when it would not leave room for an answer.
+
+    Without `window_tokens`, the window is what the model's optional `async window_tokens()` returns, or else 128,000.
+    An overflow error lowers it. Counts come from the model's optional `async count_tokens(text)`, or else from an
+    estimate; reported usage corrects either. Both methods may return None.
+    """
+
+    def __init__(self, window_tokens: int | None = None) -> None:
+        self.window_tokens = window_tokens
+        self._learned: tuple[Model, int] | None = None
+
+    async def admit(self, prompt: UserMessage, run: Run) -> None:
+        """Raises `ContextOverflowError` for a prompt that can never fit, so that it need not enter the transcript."""
+        overhead = tokens.overhead(_request(run))
+        if overhead + tokens.estimate(prompt.text) > _FITS_ANY_WINDOW or len(prompt.parts) > 1:
+            await tokens.measure([prompt], run.agent.model)
+            _require_fit(overhead + tokens.size(prompt), await self._window(run))
+
+    async def compact(self, run: Run) -> None:
+        """Summarises now, whatever the pressure. `run` may be a new `Run(agent, transcript)`."""
+        tally = await self._tally(run)
+        if tally.sent:
+            await self._compact(run, tally, thorough=True)
+        await self.after_turn(run)
+
+    async def before_model(self, request: Request, run: Run) -> Request:
+        tally = await self._tally(run)
+        if tally.used > min(
+            _FITS_ANY_WINDOW, _limit(self.window_tokens or DEFAULT_WINDOW)
+        ):  # a small request does not wait for the server's word
+            window = await self._window(run)
+            if tally.used > _limit(window):
+                tally = await self._compact(run, tally, thorough=False)
+                _require_fit(tally.used, window)
+        return replace(request, messages=tuple(tally.sent))
+
+    async def retry_model(self, error: ModelError, attempt: int, run: Run) -> bool:
+        tally = await self._tally(run)
+        if not isinstance(error, ContextOverflowError) or tally.has_overflowed:
+            return False
+        if window := error.window_tokens or (tally.used >= _SMALLEST_GUESS and tally.used):
+            self._learned = run.agent.model, window
+        # Our count was wrong, by how much we cannot know, so this goes by the size of what was refused.
+        tally = await self._compact(run, tally, thorough=False, at_most=tally.size * 3 // 4)
+        tally.has_overflowed = True
+        return True
+
+    async def after_turn(self, run: Run) -> None:
+        tally, window = await self._tally(run), await self._window(run)
+        tally.has_overflowed = False
+        run.emit(ContextEvent(min(tally.used, window), window))
+
+    async def _compact(self, run: Run, tally: _Tally, *, thorough: bool, at_most: int | None = None) -> _Tally:
+        window = await self._window(run)
+        request = [run.transcript.messages[n] for n in view.latest_request(run.transcript.messages, tally.seen)]
+        _require_fit(round((tally.overhead + tokens.total(request)) * tally.scale), window)
+        room = int(_limit(window) / tally.scale) - tally.overhead
+        if at_most is not None:
+            room = min(room, max(at_most, tokens.total(request) + _LEAST_ROOM))
+        plan, action = await Compaction(run, room).plan(thorough=thorough)
+        run.append(plan.to_message())
+        del run.state[self]
+        after = await self._tally(run)
+        after.scale = tally.scale
+        run.emit(NoticeEvent("info", f"Compacted the context from {tally.used:,} to {after.used:,} tokens: {action}."))
+        return after
+
+    async def _tally(self, run: Run) -> _Tally:
+        messages, tally = run.transcript.messages, run.state.get(self)
+        if not isinstance(tally, _Tally):
+            index, plan = view.latest(messages)
+            head = view.head(messages, index, plan) if index >= 0 else []
+            tally = run.state[self] = _Tally(head, index + 1, tokens.overhead(_request(run)), tokens.total(head))
+        new = messages[tally.seen :]
+        if new:
+            await tokens.measure(new, run.agent.model)
+        for message in new:
+            tally.add(message)
+        tally.seen += len(new)
+        return tally
+
+    async def _window(self, run: Run) -> int:
+        """Asks each time: a model remembers its own answer, and may have none while its server is loading."""
+        model = run.agent.model
+        ask = getattr(model, "window_tokens", None)
+        reported = await ask() if ask else None  # also finds out whether there is a tokenizer
+        told = self.window_tokens or reported or DEFAULT_WINDOW
+        return min(told, self._learned[1]) if self._learned and self._learned[0] is model else told
+
+
+def _request(run: Run) -> Request:
+    return Request(run.agent.system, (), [tool.spec for tool in run.agent.tools.values() if not tool.spec.deferred])
+
+
+def _limit(window: int) -> int:
+    """The rest is for the answer."""
+    return window - min(window // 5, _MAX_RESERVE)
+
+
+def _require_fit(needed: int, window: int) -> None:
+    if needed > _limit(window):
+        raise ContextOverflowError(
+            f"The prompt needs about {needed:,} tokens with the instructions and tools. The model's window is "
+            f"{window:,}, of which {_limit(window):,} can be input. Send less, or raise context_window.",
+            window_tokens=window,
+        )

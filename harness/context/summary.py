@@ -1,0 +1,60 @@
+"""Puts older turns in short: by the model, or failing that without it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing
+
+from harness.kernel import AssistantMessage, Message, Request, Run, Text, ToolMessage, UsageEvent, UserMessage
+
+_SYSTEM = "You write the notes with which a coding agent carries on after its conversation has been cleared."
+_TASK = (
+    "Write those notes now, in at most {words} words: what the user wants and has ruled out; what has been done, with "
+    "paths; what was learned, with exact names and errors; and what is left. Do not carry on with the work."
+)
+
+
+async def by_model(run: Run, earlier: str, messages: Sequence[Message], room: int, length: int) -> str:
+    """Sends at most `room` bytes, and returns at most `length`. Raises `ModelError`.
+
+    The turns go as plain text in one message, so that the request is valid, and fits, however they are cut.
+    """
+    rows = list(_rows(messages, detail=max(200, min(4000, room // max(len(messages), 1)))))
+    notes = f"Notes on still earlier turns:\n{shortened(earlier, room // 3)}\n\n" if earlier else ""
+    record = shortened("\n".join(rows), room - len(notes.encode(errors="replace")))
+    text = f"{notes}The conversation:\n{record}\n\n{_TASK.format(words=max(length // 8, 30))}"
+    async with aclosing(run.agent.model.stream(Request(_SYSTEM, (UserMessage((Text(text),)),)))) as items:
+        async for item in items:
+            if isinstance(item, AssistantMessage):
+                if usage := item.usage:
+                    run.emit(UsageEvent(usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.cost))
+                return shortened(item.text.strip(), length)
+    return ""
+
+
+def without_model(earlier: str, messages: Sequence[Message], length: int) -> str:
+    """What was said and called, without the results."""
+    rows = _rows([message for message in messages if not isinstance(message, ToolMessage)], detail=120)
+    return shortened("\n".join(filter(None, [earlier, *rows])), length)
+
+
+def shortened(text: str, limit: int) -> str:
+    """At most `limit` bytes: the start, and more of the end. Bytes follow tokens in any script; characters do not."""
+    data, gap = text.encode("utf-8", "replace"), b"\n[...]\n"
+    if len(data) <= limit:
+        return text
+    lead = (limit - len(gap)) // 3
+    return (data[:lead] + gap + data[-2 * lead :]).decode(errors="ignore") if lead > 0 else ""
+
+
+def _rows(messages: Sequence[Message], detail: int) -> Iterator[str]:
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            yield f"{'Failed' if message.result.is_error else 'Result'}: {shortened(message.result.text, detail)}"
+        elif isinstance(message, AssistantMessage):
+            if message.text.strip():
+                yield f"Agent: {shortened(message.text, 2 * detail)}"
+            for call in message.calls:
+                arguments = json.dumps(call.arguments, ensure_ascii=False, default=str)
+                yield f"Call: {call.name} {shortened(arguments, detail)}"
+        elif message.kind in ("prompt", "steer"):
+            yield f"User: {shortened(message.text, 4 * detail)}"

@@ -1,0 +1,96 @@
+"""Derives what the model is sent from the transcript. No I/O.
+
+A compaction is one more message in the transcript, so it is stored, rewound and forked with the rest. Its text is the
+summary, and it counts back from itself to say how the messages before it are sent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from harness.kernel import AssistantMessage, Message, Reasoning, Text, ToolMessage, ToolResult, UserMessage
+
+_NOT_WORTH_A_STUB = 300  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    kept: int
+    """How many messages stay. The summary stands for those before them."""
+    whole: int
+    """How many of those keep their tool output."""
+    clip: int | None = None
+    """The characters that even such output is cut to."""
+    summary: str = ""
+
+    def to_message(self) -> UserMessage:
+        counts = {name: value for name, value in asdict(self).items() if name != "summary"}
+        return UserMessage((Text(self.summary),), "compaction", extra=counts)
+
+
+def is_compaction(message: Message) -> bool:
+    return isinstance(message, UserMessage) and message.kind == "compaction"
+
+
+def latest(messages: Sequence[Message]) -> tuple[int, Plan]:
+    """The index of the last compaction and its plan. Without one, -1 and a plan that keeps nothing before it."""
+    for index in reversed(range(len(messages))):
+        if isinstance(message := messages[index], UserMessage) and message.kind == "compaction" and message.extra:
+            return index, Plan(message.extra["kept"], message.extra["whole"], message.extra["clip"], message.text)
+    return -1, Plan(0, 0)
+
+
+def head(messages: Sequence[Message], end: int, plan: Plan) -> list[Message]:
+    """What is sent in place of `messages[:end]`."""
+    start = boundary(messages, max(end - plan.kept, 0), end)
+    sent: list[Message] = []
+    if plan.summary:
+        sent.append(UserMessage((Text(f"[Earlier in this conversation, in short:]\n{plan.summary}"),), "notice"))
+    sent += [messages[index] for index in latest_request(messages, end) if index < start]
+    for index in range(start, end):
+        message = messages[index]
+        if not is_compaction(message):
+            sent.append(_stubbed(message) if index < end - plan.whole else _clipped(message, plan.clip))
+    return sent
+
+
+def latest_request(messages: Sequence[Message], end: int) -> list[int]:
+    """The indexes of the last prompt before `end`, and of the steering since."""
+    found = []
+    for index in reversed(range(end)):
+        if isinstance(message := messages[index], UserMessage) and message.kind in ("prompt", "steer"):
+            found.append(index)
+            if message.kind == "prompt":
+                break
+    return found[::-1]
+
+
+def boundary(messages: Sequence[Message], index: int, end: int) -> int:
+    """The first place from `index` on that parts no call from its result."""
+    while index < end and isinstance(messages[index], ToolMessage):
+        index += 1
+    return index
+
+
+def _stubbed(message: Message) -> Message:
+    if isinstance(message, AssistantMessage):
+        parts = tuple(part for part in message.parts if not isinstance(part, Reasoning))
+        return message if len(parts) == len(message.parts) else replace(message, parts=parts)
+    if isinstance(message, UserMessage) or (
+        len(message.result.text) <= _NOT_WORTH_A_STUB and not message.result.images
+    ):
+        return message
+    stub = f'[Removed to save space. To see it again: read_tool_result(id="{message.call_id}").]'
+    return replace(message, result=ToolResult(stub, message.result.is_error))
+
+
+def _clipped(message: Message, limit: int | None) -> Message:
+    if limit is None or not isinstance(message, ToolMessage):
+        return message
+    result = message.result
+    if len(result.text) <= max(limit, _NOT_WORTH_A_STUB) and not result.images:
+        return message
+    start = result.text[:limit]
+    start = start[: start.rfind("\n") + 1] or start
+    place = f'id="{message.call_id}", offset={start.count(chr(10)) + 1}'
+    note = f"[Cut to fit the context. Ask for less at a time, or read on with read_tool_result({place}).]"
+    return replace(message, result=ToolResult(start + note, result.is_error))

@@ -1,0 +1,59 @@
+"""One session's settings: the config, and over it what was chosen for this session."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+from harness.kernel import Event, Model, NoticeEvent
+from orca_daemon.host import config
+from orca_daemon.host.door import visible
+from orca_daemon.host.policy.policy import Policy
+from orca_daemon.host.services import Services
+from orca_daemon.host.settings import Settings
+
+
+class Choices:
+    """Its methods raise `RunError`."""
+
+    def __init__(self, services: Services, policy: Policy, emit: Callable[[Event], object]) -> None:
+        self.own: dict[str, object] = {}
+        self._services = services
+        self._policy = policy
+        self._emit = emit
+        self._declined = ""
+
+    def reload(self) -> config.Config:
+        previous, now = self._policy.config, self._load(self.own)
+        self._policy.config = now
+        for warning in now.warnings:
+            if warning not in previous.warnings:
+                self._emit(NoticeEvent("warning", warning))
+        self._policy.reconsider()
+        return now
+
+    async def for_run(self) -> Settings:
+        """Config is read for each prompt, so that a fix needs no restart."""
+        now, root = self.reload(), self._policy.workspace.root
+        if now.standing == "changed" and (listing := config.describe(now.ignored)) != self._declined:
+            message = f"The settings of {root} have changed since you trusted it:\n{listing}\nTrust them?"
+            if await self._services.door.confirm(visible(message), "Trust", "Ignore them"):
+                await asyncio.to_thread(self._services.trust.give, root, now.ignored)
+            else:
+                self._declined = listing
+            now = self.reload()
+        return now.settings
+
+    async def change(self, changes: Mapping[str, object]) -> Model | None:
+        """Returns the model, if that is among the changes. Changes nothing if they cannot be used."""
+        own = {**self.own, **changes}
+        if self._load(own).settings.provider != self._load(self.own).settings.provider:
+            own = {**own, "model": None, "base_url": None, **changes}  # the old ones belong to the old provider
+        model = await self.model(self._load(own).settings) if changes.keys() - {"mode"} else None
+        self.own = own
+        self.reload()
+        return model
+
+    async def model(self, settings: Settings) -> Model:
+        return self._services.models.get(settings, await self._services.keys.get(settings.provider))
+
+    def _load(self, own: Mapping[str, object]) -> config.Config:
+        return config.load({**self._services.flags, **own}, self._policy.workspace.root, self._services.trust)

@@ -1,0 +1,67 @@
+"""Numbers a session's events, sends them, and keeps what a replay needs."""
+
+from dataclasses import replace
+
+from harness.kernel import ErrorEvent, Event, NoticeEvent, ResultEvent, Usage, UsageEvent
+from harness.workspace.secrets import Secrets
+from orca_daemon.host.door import Door
+from orca_daemon.host.history.history import History
+from orca_daemon.host.history.log import Log
+from orca_daemon.host.history.replay import replay
+from orca_daemon.host.wire import WireEvent, to_wire
+
+_EPOCH = 10**8  # a daemon that takes a session up again starts above any number that the last one can have sent
+_STORED = {"notice", "usage", "context", "result", "error"}  # a replay derives the others from the messages
+
+
+class Feed:
+    def __init__(self, session_id: str, door: Door, log: Log, secrets: Secrets, history: History | None) -> None:
+        self.usage = history.usage if history else Usage()
+        self._session_id = session_id
+        self._door = door
+        self._log = log
+        self._secrets = secrets
+        self._run_usage = Usage()
+        self._deltas: list[WireEvent] = []
+        self._seq = 0
+        if history:
+            self._seq = (history.epoch + 1) * _EPOCH
+            log.note({"type": "resumed", "epoch": history.epoch + 1}, now=False)
+
+    def emit(self, event: Event, *, store: bool = True) -> WireEvent:
+        if isinstance(event, NoticeEvent | ErrorEvent):
+            event = replace(event, message=self._secrets.mask(event.message))
+        self._seq += 1
+        wire = to_wire(event, self._seq)
+        if isinstance(event, UsageEvent):
+            used = Usage(event.input_tokens, event.cached_tokens, event.output_tokens, event.cost)
+            self.usage += used
+            self._run_usage += used
+        elif isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
+            wire |= {"usage": usage_to_wire(self._run_usage), "sessionUsage": usage_to_wire(self.usage)}
+            self._run_usage = Usage()
+        if event.type in ("assistant_delta", "reasoning_delta"):
+            self._deltas.append(wire)
+        elif event.type in ("assistant", "retry", "result", "error"):
+            self._deltas.clear()
+        if store and event.type in _STORED and self._log.has_records:
+            self._log.note({"type": "event", "event": wire})
+        self._door.emit(self._session_id, wire)
+        return wire
+
+    def replay(self, history: History, is_running: bool) -> list[WireEvent]:
+        """Numbered so that the last is the newest event sent: a view drops live events up to that one."""
+        events = [*replay(history, self._session_id, is_running), *map(dict, self._deltas)]
+        self._seq = max(self._seq, len(events))
+        for seq, event in enumerate(events, self._seq - len(events) + 1):
+            event["seq"] = seq
+        return events
+
+
+def usage_to_wire(usage: Usage) -> dict[str, float]:
+    counts = {
+        "inputTokens": usage.input_tokens,
+        "cachedTokens": usage.cached_tokens,
+        "outputTokens": usage.output_tokens,
+    }
+    return {**counts, **({} if usage.cost is None else {"cost": usage.cost})}

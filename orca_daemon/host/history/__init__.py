@@ -1,0 +1,1 @@
+"""Stored sessions: one append-only JSONL file each."""

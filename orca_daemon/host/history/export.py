@@ -1,0 +1,44 @@
+"""A session as Markdown. No I/O."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from orca_daemon.host.wire import WireEvent
+
+
+def markdown(title: str, events: Sequence[WireEvent]) -> str:
+    """What the user and the model wrote is Markdown already. All else is fenced, so that it stays text."""
+    return "\n\n".join([f"# {title}", *_blocks(events)]) + "\n"
+
+
+def _blocks(events: Sequence[WireEvent]) -> Iterator[str]:
+    results = {event["callId"]: event for event in events if event["type"] == "tool_result"}
+    for event in events:
+        match event["type"]:
+            case "user":
+                yield f"## You{' (steering)' * event['steered']}"
+                yield event["text"]
+                if attached := [each.get("uri") or each.get("mimeType", "") for each in event["attachments"]]:
+                    yield _fenced("\n".join(f"attached: {each}" for each in attached))
+                yield "## Orca"
+            case "assistant" if event["text"].strip():
+                yield event["text"].strip()
+            case "tool_call":
+                yield from _call(event, results.get(event["callId"], {}))
+            case "error":
+                yield _fenced(f"Error: {event.get('message')}")
+            case "result" if event.get("status") != "completed":
+                yield "*Cancelled.*" if event.get("status") == "cancelled" else "*Stopped at the turn limit.*"
+
+
+def _call(call: WireEvent, result: WireEvent) -> Iterator[str]:
+    diff = (result.get("display") or {}).get("diff")
+    arguments = {"path": call["arguments"].get("path")} if diff else call["arguments"]
+    heading = f"> {call['name']} {json.dumps(arguments, ensure_ascii=False)}"
+    yield _fenced(f"{heading}\n{diff or result.get('output', '')}", "diff" if diff else "text")
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

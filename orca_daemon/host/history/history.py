@@ -1,0 +1,140 @@
+"""Reads a session's records into what they add up to. No I/O."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.kernel import (
+    AssistantMessage,
+    Call,
+    Message,
+    RunError,
+    Text,
+    ToolMessage,
+    Usage,
+    UserMessage,
+)
+from harness.kernel.toolbox import NOT_STARTED, stopped
+from orca_daemon.host.history.records import FORMAT, Record, to_message
+
+Entry = tuple[Record, Message | None]
+
+
+@dataclass(slots=True)
+class History:
+    header: Record = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
+    """What has not been rewound, in the order of the file."""
+    settings: dict[str, object] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+    """Rewound turns were paid for too."""
+    call_ids: set[str] = field(default_factory=set)
+    epoch: int = 0
+    """How often the session has been taken up again."""
+    damaged: list[int] = field(default_factory=list)
+    """Line numbers."""
+
+    def prompts(self) -> list[int]:
+        """Their indexes in `entries`."""
+        return [index for index, (_, message) in enumerate(self.entries) if is_prompt(message)]
+
+    def messages(self) -> list[Message]:
+        """A valid transcript: each call has a result, in call order, whatever the file lacks."""
+        messages: list[Message] = []
+        batch = Batch()
+        for record, message in self.entries:
+            if batch.take(record, message) or message is None:
+                continue
+            messages += batch.results()
+            if isinstance(message, ToolMessage):  # the line with its call is damaged
+                message = UserMessage(
+                    (Text(f"[An earlier {message.name} call gave:]\n{message.result.text}"),), "notice"
+                )
+            messages.append(message)
+            batch = Batch(message.calls if isinstance(message, AssistantMessage) else None)
+        return messages + batch.results()
+
+
+class Batch:
+    """The calls of one answer, and how far each got."""
+
+    def __init__(self, calls: list[Call] | None = None) -> None:
+        self.calls = {call.id: call for call in calls} if calls else {}
+        self._finished: dict[str, ToolMessage] = {}
+        self._output: dict[str, str] = {}
+
+    def take(self, record: Record, message: Message | None) -> bool:
+        """Returns whether the record is about one of these calls."""
+        if (call_id := record.get("callId")) not in self.calls:
+            return False
+        if isinstance(message, ToolMessage):
+            self._finished[call_id] = message
+        else:
+            self._output[call_id] = self._output.get(call_id, "") + record.get("text", "")
+        return True
+
+    def results(self) -> list[ToolMessage]:
+        return [self._finished.get(call.id) or self._stopped(call) for call in self.calls.values()]
+
+    def unfinished(self) -> Iterator[ToolMessage]:
+        return (self._stopped(call) for call in self.calls.values() if call.id not in self._finished)
+
+    def _stopped(self, call: Call) -> ToolMessage:
+        return ToolMessage(call.id, call.name, stopped(self._output.get(call.id, NOT_STARTED)))
+
+
+def is_prompt(message: Message | None) -> bool:
+    return isinstance(message, UserMessage) and message.kind == "prompt"
+
+
+def parse(data: bytes, name: str) -> History:
+    """A damaged line costs only itself. Raises `RunError` for a newer format, which `name` is given for."""
+    history, decode = History(), json.JSONDecoder().decode
+    for number, line in enumerate(data.decode("utf-8-sig", "replace").split("\n"), 1):
+        try:
+            if line and not line.isspace():
+                _take(history, decode(line), name)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            history.damaged.append(number)
+    return history
+
+
+def _take(history: History, record: Any, name: str) -> None:
+    match record["type"]:
+        case "session":
+            if record["format"] > FORMAT:
+                reason = (
+                    f"{name} is in session format {record['format']}, and this orca-daemon reads {FORMAT}. Upgrade it."
+                )
+                raise RunError(reason, code="format")
+            history.header = record
+        case "settings":
+            history.settings = dict(record["settings"])
+        case "resumed":
+            history.epoch = max(history.epoch, record["epoch"])
+        case "rewind":
+            _rewind(history, record)
+        case _:
+            _check(record)
+            message = to_message(record)
+            if isinstance(message, AssistantMessage):
+                history.call_ids.update(call.id for call in message.calls)
+            elif record["type"] == "event" and (event := record["event"])["type"] == "usage":
+                history.usage += Usage(
+                    event["inputTokens"], event["cachedTokens"], event["outputTokens"], event.get("cost")
+                )
+            history.entries.append((record, message))
+
+
+def _check(record: Record) -> None:
+    if not isinstance(record.get("callId", ""), str) or not isinstance(record.get("text", ""), str):
+        raise TypeError("not text")
+
+
+def _rewind(history: History, record: Record) -> None:
+    """Goes by the prompt's id, because a damaged line would put a count off by one."""
+    prompts = history.prompts()
+    named = [index for index in prompts if history.entries[index][0].get("promptId") == record["promptId"]]
+    if cut := named or prompts[record["keepPrompts"] :]:
+        del history.entries[cut[0] :]

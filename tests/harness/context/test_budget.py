@@ -1,0 +1,205 @@
+import itertools
+import random
+from dataclasses import replace
+
+import pytest
+
+from harness import Agent, Transcript, Workspace, core_tools
+from harness.context import ContextBudget, tokens
+from harness.extensions import EventStream, UsageMeter
+from harness.kernel import (
+    AssistantMessage,
+    Call,
+    ContextEvent,
+    ContextOverflowError,
+    ModelError,
+    NoticeEvent,
+    Run,
+    Text,
+    ToolMessage,
+    ToolResult,
+    ToolSpec,
+    Usage,
+    UserMessage,
+)
+from harness.providers import ChatCompletions, ScriptedModel
+
+call = ScriptedModel.call
+
+
+class Echo:
+    spec = ToolSpec("echo", "", {})
+
+    async def run(self, arguments, context):
+        return ToolResult(arguments["text"] * arguments.get("times", 1))
+
+
+class Model(ScriptedModel):
+    """Answers requests for a summary by itself, and keeps them apart."""
+
+    def __init__(self, *steps, summary="The notes."):
+        super().__init__(*steps)
+        self.summary, self.summaries = summary, []
+
+    def stream(self, request):
+        if request.tools:
+            return super().stream(request)
+        self.summaries.append(request)
+        return ScriptedModel(self.summary).stream(request)
+
+
+def agent(model, window, events=None, tools=None):
+    budget = ContextBudget(window)
+    extensions = [EventStream(([] if events is None else events).append), UsageMeter(), budget]
+    return Agent(model, tools=tools or [Echo()], extensions=extensions, system="Be brief.", max_turns=500), budget
+
+
+def size(request):
+    return tokens.overhead(request) + tokens.total(request.messages)
+
+
+def text_of(request):
+    return "\n".join(m.result.text if isinstance(m, ToolMessage) else m.text for m in request.messages)
+
+
+def check_pairs(request):
+    due = []
+    for message in request.messages:
+        if isinstance(message, ToolMessage):
+            assert message.call_id == due.pop(0)
+        else:
+            assert not due
+            due = [each.id for each in message.calls] if isinstance(message, AssistantMessage) else []
+    assert not due
+
+
+def breaks(requests):
+    """How often a request was not the one before it plus more."""
+    return sum(b.messages[: len(a.messages)] != a.messages for a, b in itertools.pairwise(requests))
+
+
+@pytest.mark.parametrize("seed", range(40))
+async def test_every_request_fits_and_keeps_what_must_survive(seed):
+    chance = random.Random(seed)
+    window = chance.choice([2000, 4000, 12_000])
+    model = Model(summary=chance.choice(["Notes.", "", "long " * 9000, ModelError("down")]))
+    runner, transcript = agent(model, window)[0], Transcript()
+
+    def echo():
+        word = chance.choice(["word\n", "語", "😀", "x"])
+        is_input = chance.random() < 0.3
+        count = chance.choice([1, 30, 300, 3000, 9000])
+        return call("echo", text=word * count) if is_input else call("echo", text=word, times=count)
+
+    for number in range(4):
+        prompt, first = f"Request {number}. " + "detail " * chance.choice([0, 20, 400]), len(model.requests)
+        model.steps += [[echo() for _ in range(chance.choice([1, 1, 3, 25]))] for _ in range(chance.randint(0, 12))]
+        model.steps.append("Answer. " * chance.choice([1, 300]))
+        assert (await runner.run(prompt, transcript)).status == "completed"
+        for request in model.requests[first:]:
+            check_pairs(request)
+            assert size(request) <= window * 0.8 and prompt in text_of(request) and request.system == "Be brief."
+    assert all(size(request) <= window * 0.8 for request in model.summaries)
+
+
+async def test_old_output_goes_first_rarely_and_can_be_paged(tmp_path):
+    steps = [[call("echo", text=f"line {n}\n", times=150)] for n in range(60)]
+    model = Model(*steps, [call("read_tool_result", id="call_0_0", offset=150)], "Done.")
+    await agent(model, 16_000, tools=[Echo(), *core_tools(Workspace(tmp_path))])[0].run("Go.")
+    assert not model.summaries and 1 <= breaks(model.requests) <= 2
+    assert 'read_tool_result(id="call_0_0")' in text_of(model.requests[-1])
+    assert model.requests[-1].messages[-1].result.text == "line 0\n"
+
+
+async def test_a_stubbed_read_no_longer_counts_as_seen(tmp_path):
+    (tmp_path / "a.txt").write_text("some text\n" * 100)
+    filler = [[call("echo", text="x", times=4000)]] * 8
+    model = Model([call("read_file", path="a.txt")], *filler, [call("write_file", path="a.txt", content="")], "Done.")
+    await agent(model, 8000, tools=[Echo(), *core_tools(Workspace(tmp_path))])[0].run("Go.")
+    assert model.requests[-1].messages[-1].result.is_error and (tmp_path / "a.txt").read_text()
+
+
+@pytest.mark.parametrize(("summary", "expected"), [("The notes.", "The notes."), (ModelError("down"), "User: First.")])
+async def test_then_a_summary_and_failing_that_none(summary, expected):
+    model = Model("One.", *[[call("echo", text="x" * 1500)]] * 12, "Two.", summary=summary)
+    runner, transcript = agent(model, 4000)[0], Transcript()
+    await runner.run("First.", transcript)
+    await runner.run("Second.", transcript)
+    sent = next(request for request in model.requests if "in short" in text_of(request))
+    assert expected in sent.messages[0].text and sent.messages[1].text == "Second."
+    assert "User: First." in text_of(model.summaries[0]) and transcript.messages[0].text == "First."
+
+
+async def test_a_result_that_is_too_large_for_the_window_is_cut():
+    model = Model([call("echo", text="a line\n", times=5000)], "Done.")
+    await agent(model, 4000)[0].run("Go.")
+    assert "Cut to fit the context" in text_of(model.requests[1]) and not model.summaries
+
+
+@pytest.mark.parametrize("told", [None, 3000])
+async def test_an_overflow_compacts_and_tries_once_more(told):
+    overflow, events = ContextOverflowError("too long", window_tokens=told), []
+    model = Model(*[[call("echo", text="x", times=4000)]] * 4, overflow, "Done.", overflow, overflow)
+    runner, transcript = agent(model, None, events)[0], Transcript()
+    await runner.run("Go.", transcript)
+    assert size(model.requests[-1]) < size(model.requests[-2]) * 0.75
+    assert [event for event in events if isinstance(event, ContextEvent)][-1].window_tokens == (told or 128_000)
+    with pytest.raises(ContextOverflowError, match="too long"):
+        await runner.run("Again.", transcript)
+    assert not model.steps
+
+
+async def test_a_prompt_that_can_never_fit_is_refused_with_the_numbers():
+    model = Model("Fine.")
+    runner, transcript = agent(model, 2000)[0], Transcript()
+    with pytest.raises(ContextOverflowError, match=r"about 10,0\d\d tokens.* 2,000, of which 1,600"):
+        await runner.run("x" * 36_000, transcript)
+    assert not model.requests and (await runner.run("Short.", transcript)).text == "Fine."
+
+
+async def test_reported_usage_corrects_the_estimate():
+    def counted(request):
+        step = AssistantMessage((Call(f"c{len(request.messages)}", "echo", {"text": "x", "times": 1800}),))
+        return replace(step, usage=Usage(2 * size(request)))
+
+    model, events = Model(*[counted] * 12, "Done."), []
+    await agent(model, 8000, events)[0].run("Go.")
+    assert all(2 * size(request) <= 8000 for request in model.requests) and breaks(model.requests)
+    assert len([event for event in events if isinstance(event, ContextEvent)]) == 13
+
+
+async def test_a_compaction_on_request_is_counted_and_outlasts_the_agent():
+    notes = AssistantMessage((Text("The notes."),), Usage(50, 0, 5))
+    model, events, transcript = Model([call("echo", text="secret")], "One.", "Two.", summary=notes), [], Transcript()
+    runner, budget = agent(model, None, events)
+    await runner.run("First.", transcript)
+    await budget.compact(Run(runner, transcript))
+    assert [event.type for event in events[-3:]] == ["usage", "notice", "context"]
+    await agent(model, None)[0].run("Second.", Transcript(transcript.messages))
+    assert [m.text.split("\n")[-1] for m in model.requests[-1].messages] == ["The notes.", "First.", "One.", "Second."]
+
+
+@pytest.mark.parametrize(
+    ("pages", "window"),
+    [
+        ({"/props": {"default_generation_settings": {"n_ctx": 4096}}}, 4096),
+        ({"/v1/models": {"data": [{"id": "other", "context_length": 999}, {"id": "m", "max_model_len": 9000}]}}, 9000),
+        ({"/props": [], "/v1/models": {"data": [7, {"id": "m", "context_length": "big"}]}}, 128_000),
+    ],
+)
+async def test_the_window_comes_from_the_server(model, pages, window):
+    model.pages, events, chat = pages, [], ChatCompletions("m", base_url=model.url)
+    await agent(chat, None, events)[0].run("Go.")
+    await chat.aclose()
+    assert next(event for event in events if isinstance(event, ContextEvent)).window_tokens == window
+
+
+async def test_a_tokenizer_beats_the_estimate():
+    class Counting(Model):
+        async def count_tokens(self, text):
+            return len(text)
+
+    events = []
+    await agent(Counting([call("echo", text="x", times=3000)], "Done."), 3000, events)[0].run("Go.")
+    assert any("Compacted" in event.message for event in events if isinstance(event, NoticeEvent))
+    assert tokens.size(UserMessage((Text("x" * 3000),))) < 1000
