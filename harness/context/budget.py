@@ -136,7 +136,8 @@ class ContextBudget(Extension):
         """Asks each time: a model remembers its own answer, and may have none while its server is loading."""
         model = run.agent.model
         ask = getattr(model, "window_tokens", None)
-        reported = await ask() if ask else None  # also finds out whether there is a tokenizer
+        # With a window that was given, asking only finds the tokenizer, and a first request need not wait for that.
+        reported = await ask() if ask and (run.turn > 1 or not self.window_tokens) else None
         told = self.window_tokens or reported or DEFAULT_WINDOW
         return min(told, self._learned[1]) if self._learned and self._learned[0] is model else told
 

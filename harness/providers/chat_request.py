@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from harness.kernel import AssistantMessage, Call, Image, Json, Message, Reasoning, Request, Text, ToolMessage, ToolSpec
 
@@ -50,7 +49,8 @@ def _piece(message: Message, origin: str) -> tuple[bytes, Sequence[Text | Image]
         return _assistant(message, message.origin == origin), ()
     if isinstance(message, ToolMessage):
         result = message.result
-        encoded = _dump({"role": "tool", "tool_call_id": message.call_id, "content": result.text or "(no output)"})
+        content = _string(result.text or "(no output)")
+        encoded = _bytes(f'{{"role":"tool","tool_call_id":{_string(message.call_id)},"content":{content}}}')
         return encoded, (Text(f"Images from call {message.call_id}:"), *result.images) if result.images else ()
     return b"", message.parts
 
@@ -75,24 +75,32 @@ def _content(part: Text | Image) -> Json:
 
 def _assistant(message: AssistantMessage, ours: bool) -> bytes:
     """Empty for a turn with nothing in it, which servers refuse."""
-    calls = [_call(call, ours) for call in message.calls]
-    if not calls and not message.text.strip():
-        return b""
-    wire: dict[str, Any] = dict(message.extra or {}) if ours else {}
+    text, calls, own = "", [], {**message.extra} if ours and message.extra else {}
     for part in message.parts:
-        if ours and isinstance(part, Reasoning) and part.extra:
-            wire.update(dict.fromkeys(part.extra["fields"], part.text))
-    wire.update(role="assistant", content=message.text or None)
-    if calls:
-        wire["tool_calls"] = calls
-    return _dump(wire)
+        if isinstance(part, Call):
+            calls.append(_call(part, part.extra if ours else None))
+        elif isinstance(part, Text):
+            text += part.text
+        elif ours and isinstance(part, Reasoning) and part.extra:
+            own.update(dict.fromkeys(part.extra["fields"], part.text))
+    if not calls and not text.strip():
+        return b""
+    listed = f',"tool_calls":[{",".join(calls)}]' if calls else ""
+    return _bytes(f'{{{_fields(own)}"role":"assistant","content":{_string(text) if text else "null"}{listed}}}')
 
 
-def _call(call: Call, ours: bool) -> Json:
-    extra = (call.extra or {}) if ours else {}
-    arguments = json.dumps(call.arguments, ensure_ascii=False, separators=(",", ":"))
-    function = {**extra.get("function", {}), "name": call.name or "unnamed", "arguments": arguments}
-    return {**extra, "id": call.id, "type": "function", "function": function}
+def _call(call: Call, extra: Json | None) -> str:
+    outer = inner = ""
+    if extra:
+        outer = _fields({name: value for name, value in extra.items() if name != "function"})
+        inner = _fields(extra.get("function", {}))
+    function = f'{{{inner}"name":{_string(call.name or "unnamed")},"arguments":{_string(_to_json(call.arguments))}}}'
+    return f'{{{outer}"id":{_string(call.id)},"type":"function","function":{function}}}'
+
+
+def _fields(fields: Json) -> str:
+    """To go at the start of an object."""
+    return f"{_to_json(fields)[1:-1]}," if fields else ""
 
 
 def _tool(spec: ToolSpec) -> Json:
@@ -101,4 +109,13 @@ def _tool(spec: ToolSpec) -> Json:
 
 
 def _dump(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
+    return _bytes(_to_json(value))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "replace")
+
+
+# A resumed session encodes thousands of messages at once, so the common ones are put together as text.
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+_string = json.encoder.encode_basestring

@@ -1,5 +1,6 @@
 """The `orca-daemon` command. Each subcommand is a module here, imported only when it is chosen."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -11,8 +12,12 @@ def main() -> NoReturn:
     options = make_parser().parse_args()
     # httpx would import its own command line, and with it rich and click, wherever those happen to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Imports and transcripts make many objects that stay. By default, a third of a resume goes to looking through them.
+    gc.set_threshold(50_000)
     try:
-        sys.exit(import_module(f"orca_daemon.cli.{options.command}").main(options))
+        command = import_module(f"orca_daemon.cli.{options.command}")
+        gc.freeze()
+        sys.exit(command.main(options))
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:

@@ -11,7 +11,7 @@ from orca_daemon.host.history.replay import replay
 from orca_daemon.host.wire import WireEvent, to_wire
 
 _EPOCH = 10**8  # a daemon that takes a session up again starts above any number that the last one can have sent
-_STORED = {"notice", "usage", "context", "result", "error"}  # a replay derives the others from the messages
+_STORED = {"notice", "usage", "result", "error"}  # a replay derives the others from the messages
 
 
 class Feed:
@@ -23,6 +23,7 @@ class Feed:
         self._secrets = secrets
         self._run_usage = Usage()
         self._deltas: list[WireEvent] = []
+        self._gauge: WireEvent | None = None
         self._seq = 0
         if history:
             self._seq = (history.epoch + 1) * _EPOCH
@@ -44,14 +45,20 @@ class Feed:
             self._deltas.append(wire)
         elif event.type in ("assistant", "retry", "result", "error"):
             self._deltas.clear()
-        if store and event.type in _STORED and self._log.has_records:
+        if event.type == "context":
+            self._gauge = wire
+        elif store and event.type in _STORED and self._log.has_records:
+            if self._gauge and event.type in ("result", "error"):  # a run's last reading is all that a view needs
+                self._log.note({"type": "event", "event": self._gauge}, now=False)
+                self._gauge = None
             self._log.note({"type": "event", "event": wire})
         self._door.emit(self._session_id, wire)
         return wire
 
     def replay(self, history: History, is_running: bool) -> list[WireEvent]:
         """Numbered so that the last is the newest event sent: a view drops live events up to that one."""
-        events = [*replay(history, self._session_id, is_running), *map(dict, self._deltas)]
+        unstored = filter(None, [self._gauge, *self._deltas])
+        events = [*replay(history, self._session_id, is_running), *map(dict, unstored)]
         self._seq = max(self._seq, len(events))
         for seq, event in enumerate(events, self._seq - len(events) + 1):
             event["seq"] = seq

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,8 @@ from harness.kernel import (
 )
 from harness.kernel.toolbox import NOT_STARTED, stopped
 from orca_daemon.host.history.records import FORMAT, Record, to_message
+
+_BLANK = object()
 
 Entry = tuple[Record, Message | None]
 
@@ -90,18 +93,36 @@ def is_prompt(message: Message | None) -> bool:
 
 def parse(data: bytes, name: str) -> History:
     """A damaged line costs only itself. Raises `RunError` for a newer format, which `name` is given for."""
-    history, decode = History(), json.JSONDecoder().decode
-    for number, line in enumerate(data.decode("utf-8-sig", "replace").split("\n"), 1):
+    history = History()
+    for number, record in enumerate(_records(data.decode("utf-8-sig", "replace").rstrip()), 1):
         try:
-            if line and not line.isspace():
-                _take(history, decode(line), name)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            if record is not _BLANK:
+                _take(history, record, name)
+        except (ValueError, LookupError, TypeError, AttributeError):
             history.damaged.append(number)
     return history
 
 
+def _records(text: str) -> list[Any]:
+    """One for each line, and None for a line that is not JSON."""
+    with suppress(ValueError, RecursionError):  # all at once is twice as fast
+        records: list[Any] = json.loads("[" + text.replace("\n", "\n,") + "]")
+        if len(records) == text.count("\n") + 1:
+            return records
+    return list(map(_record, text.split("\n")))
+
+
+def _record(line: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(line) if line.strip() else _BLANK
+    return None
+
+
 def _take(history: History, record: Any, name: str) -> None:
     match record["type"]:
+        case "progress":
+            _check(record)
+            history.entries.append((record, None))
         case "session":
             if record["format"] > FORMAT:
                 reason = (
@@ -116,10 +137,10 @@ def _take(history: History, record: Any, name: str) -> None:
         case "rewind":
             _rewind(history, record)
         case _:
-            _check(record)
-            message = to_message(record)
+            if (message := to_message(record)) is None:
+                _check(record)
             if isinstance(message, AssistantMessage):
-                history.call_ids.update(call.id for call in message.calls)
+                history.call_ids.update([call.id for call in message.calls])
             elif record["type"] == "event" and (event := record["event"])["type"] == "usage":
                 history.usage += Usage(
                     event["inputTokens"], event["cachedTokens"], event["outputTokens"], event.get("cost")

@@ -49,7 +49,7 @@ def to_message(record: Record) -> Message | None:
     """None for a record that is no message. Raises `LookupError`, `TypeError` or `ValueError` for a damaged one."""
     kind, get = record["type"], record.get
     if kind == "result":
-        images = tuple(map(to_part, get("images", ())))
+        images = tuple(map(to_part, record["images"])) if "images" in record else ()
         result = ToolResult(
             _text(record["text"]), get("isError", False), get("display"), _objects(get("receipts", ())), images
         )
@@ -96,4 +96,4 @@ def _text(value: object) -> str:
 
 
 def _objects(values: Any) -> tuple[Record, ...]:
-    return tuple(map(dict, values))
+    return tuple([dict(value) for value in values]) if values else ()

@@ -22,7 +22,7 @@ def test_the_prompt_and_the_list_are_small(bench):
     specs = [tool.spec for tool in bench.tools if not tool.spec.deferred]
     functions = [{"name": s.name, "description": s.description, "parameters": s.parameters} for s in specs]
     listed = json.dumps([{"type": "function", "function": function} for function in functions])
-    assert len(listed) + len(system_prompt("/home/someone/project", bench.tools)) < 3600
+    assert len(listed) + len(system_prompt(bench.tools)) < 3600
 
 
 def test_what_is_deferred_and_what_is_read_only(bench):

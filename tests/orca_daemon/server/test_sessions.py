@@ -23,7 +23,7 @@ def reopened(sandbox, editor):
 
 
 def shape(events):
-    kept = [e for e in events if e["type"] not in ("assistant_delta", "tool_progress", "file_changed")]
+    kept = [e for e in events if e["type"] not in ("assistant_delta", "tool_progress", "file_changed", "context")]
     return [{name: value for name, value in event.items() if name != "seq"} for event in kept]
 
 
@@ -47,6 +47,7 @@ def test_a_replay_is_what_was_sent_also_after_a_restart(sandbox):
     stored = {path: path.read_bytes() for path in sandbox.folder.rglob("*") if path.is_file()}
     opened = later.orca("session/open")
     assert shape(opened["events"]) == shape(live) and opened["usage"] == live[-1]["sessionUsage"]
+    assert opened["events"][-2]["usedTokens"] == of_type(live, "context")[-1]["usedTokens"]
     assert (opened["mode"], opened["model"], opened["running"]) == ("auto", "test", False)
     assert [change["kind"] for change in later.orca("review/list")["changes"]] == ["delete"]
     assert stored == {path: path.read_bytes() for path in sandbox.folder.rglob("*") if path.is_file()}

@@ -1,0 +1,48 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from harness.kernel import Event
+from orca_daemon.host.settings import Settings
+from orca_daemon.methods import METHODS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)]
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: str(len(code)))
+def test_python_examples_run(sandbox, code):
+    env = {**sandbox.env, "ORCA_DAEMON_MODEL": "m", "ORCA_DAEMON_BASE_URL": sandbox.model.url}
+    done = subprocess.run([sys.executable, "-c", code], cwd=sandbox.project, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "") and "'error'" not in done.stdout
+
+
+@pytest.mark.parametrize("text", blocks("toml"), ids=lambda text: str(len(text)))
+def test_config_examples_load(sandbox, text):
+    sandbox.configure(text)
+    assert sandbox.run()[-1]["status"] == "completed"
+
+
+def test_every_request_event_and_setting_is_documented():
+    protocol, configuration = (
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("protocol.md", "configuration.md")
+    )
+    assert [name for name in [*METHODS, *(kind.type for kind in get_args(Event))] if f"`{name}`" not in protocol] == []
+    assert [key for key in Settings.model_fields if not re.search(rf"`\[?{key}\]?`", configuration)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        text = (page.parent / target if target else page).read_text("utf-8")
+        assert not heading or heading in [
+            each.lower().replace(" ", "-") for each in re.findall(r"^#+ (.*)", text, re.M)
+        ]
