@@ -10,6 +10,7 @@ from harness.kernel.contracts import (
     Serial,
     StreamItem,
     Tool,
+    ToolSource,
     ToolSpec,
 )
 from harness.kernel.errors import ContextOverflowError, ModelError, RunError, ToolError
@@ -90,6 +91,7 @@ __all__ = [
     "ToolProgressEvent",
     "ToolResult",
     "ToolResultEvent",
+    "ToolSource",
     "ToolSpec",
     "Transcript",
     "Usage",

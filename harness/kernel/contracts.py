@@ -80,3 +80,16 @@ class Tool(Protocol):
     def resolve(self, call: Call) -> Call:
         """May name another tool, before hooks and scheduling see the call. If it raises, the call fails."""
         return call
+
+
+class ToolSource(Protocol):
+    """Deferred tools that are not known when the agent is built, such as those of an MCP server."""
+
+    def find(self, name: str) -> Tool | None:
+        """Must not wait. It may return a tool that finds out whether it exists only when it is run."""
+
+    async def specs(self) -> Sequence[ToolSpec]:
+        """For a search. Returns the same object for as long as nothing has changed, so that its index is kept."""
+
+    def describe(self) -> str:
+        """One line for the model on what there is, when a search finds nothing."""

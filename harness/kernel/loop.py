@@ -9,7 +9,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from harness.kernel.contracts import Model, Request, Tool
+from harness.kernel.contracts import Model, Request, Tool, ToolSource
 from harness.kernel.dispatch import Batch
 from harness.kernel.errors import ModelError, RunError
 from harness.kernel.events import AssistantDelta, ErrorEvent, NoticeEvent, ResultEvent, Status
@@ -30,6 +30,7 @@ class Agent:
         model: Model,
         *,
         tools: Iterable[Tool] = (),
+        tool_sources: Iterable[ToolSource] = (),
         extensions: Iterable[Extension] = (),
         system: str = "",
         max_turns: int = 100,
@@ -41,8 +42,9 @@ class Agent:
         self.system = system
         self.max_turns = max_turns
         self.max_parallel_tools = max_parallel_tools
+        self.tool_sources = tuple(tool_sources)
         self._hooks = Hooks(extensions)
-        self._toolbox = Toolbox(tools, self._hooks)
+        self._toolbox = Toolbox(tools, self.tool_sources, self._hooks)
         self._listed = tuple(tool.spec for tool in self.tools.values() if not tool.spec.deferred)
 
     @property

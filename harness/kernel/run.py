@@ -60,7 +60,7 @@ class ToolContext:
     @property
     def tool(self) -> Tool | None:
         """None if the model named a tool that does not exist."""
-        return self.run.agent.tools.get(self.call.name)
+        return self.run.agent._toolbox.find(self.call.name)
 
     def progress(self, text: str) -> None:
         """Shows the user more output. The model does not see it."""

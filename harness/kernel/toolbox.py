@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from harness.kernel.contracts import Concurrency, Tool
+from harness.kernel.contracts import Concurrency, Tool, ToolSource
 from harness.kernel.errors import RunError, ToolError
 from harness.kernel.hooks import Hooks, overridden
 from harness.kernel.messages import Call, Json, ToolResult
@@ -28,7 +28,8 @@ class _Entry:
 class Toolbox:
     """An agent's tools, each joined to the agent's hooks once."""
 
-    def __init__(self, tools: Iterable[Tool], hooks: Hooks) -> None:
+    def __init__(self, tools: Iterable[Tool], sources: Sequence[ToolSource], hooks: Hooks) -> None:
+        self._sources = sources
         self.tools: dict[str, Tool] = {}
         self._hooks = hooks
         self._entries: dict[str, _Entry] = {}
@@ -41,6 +42,9 @@ class Toolbox:
             entry = self._entries[name] = self._compile(tool)
             if entry.resolve is None:
                 self._direct[name] = entry
+
+    def find(self, name: str) -> Tool | None:
+        return self.tools.get(name) or next(filter(None, (source.find(name) for source in self._sources)), None)
 
     def prepare(self, calls: Sequence[Call]) -> tuple[list[Call], list[Runner], dict[int, Concurrency]]:
         """Returns the resolved calls, what runs each, and by index the classes that are not the default."""
@@ -70,10 +74,10 @@ class Toolbox:
     def _find(self, call: Call) -> _Entry:
         if call.problem:
             raise ToolError(call.problem)
-        if call.name not in self._entries:
+        if (tool := self.find(call.name)) is None:
             names = ", ".join(name for name, tool in self.tools.items() if not tool.spec.deferred)
             raise ToolError(f"There is no tool named {call.name!r}. Use one of: {names}.")
-        return self._entries[call.name]
+        return self._entries.get(call.name) or self._compile(tool)
 
     def _compile(self, tool: Tool) -> _Entry:
         hooks = self._hooks

@@ -1,6 +1,8 @@
 """Finds deferred tools, and returns their schemas."""
 
+import asyncio
 import json
+from collections.abc import Sequence
 
 from pydantic import Field
 
@@ -9,6 +11,8 @@ from harness.tools.base import Arguments, TypedTool
 from harness.tools.ranking import Index
 
 MAX_RESULTS = 5
+MAX_RESULT_CHARS = 5500
+MAX_SCHEMA_CHARS = 30_000
 
 
 class SearchArguments(Arguments):
@@ -21,13 +25,39 @@ class SearchTools(TypedTool[SearchArguments]):
     arguments = SearchArguments
     read_only = True
 
+    _indexed: tuple[list[Sequence[ToolSpec]], Index] | None = None
+    """The last index, which every agent of the process shares: building a large one takes far longer than a search."""
+
     async def execute(self, arguments: SearchArguments, context: ToolContext) -> ToolResult:
-        specs = [tool.spec for tool in context.run.agent.tools.values() if tool.spec.deferred]
-        if found := Index(specs).search(arguments.query, MAX_RESULTS):
-            return ToolResult("\n".join(map(_describe, found)))
-        return ToolResult(f"No tool matches. There are: {', '.join(spec.name for spec in specs[:50]) or 'none'}.")
+        agent = context.run.agent
+        own = [tool.spec for tool in agent.tools.values() if tool.spec.deferred]
+        catalogues = [own, *await asyncio.gather(*(source.specs() for source in agent.tool_sources))]
+        if found := (await self._index(catalogues)).search(arguments.query, MAX_RESULTS):
+            return ToolResult(_listing(found))
+        names = f"Tools: {', '.join(spec.name for spec in own[:50]) or 'none'}."
+        return ToolResult(
+            "\n".join(filter(None, ["No tool matches.", names, *(s.describe() for s in agent.tool_sources)]))
+        )
+
+    @classmethod
+    async def _index(cls, catalogues: list[Sequence[ToolSpec]]) -> Index:
+        if cls._indexed is None or cls._indexed[0] != catalogues:
+            specs = [spec for catalogue in catalogues for spec in catalogue]
+            cls._indexed = catalogues, await asyncio.to_thread(Index, specs) if len(specs) > 50 else Index(specs)
+        return cls._indexed[1]
 
 
-def _describe(spec: ToolSpec) -> str:
+def describe(spec: ToolSpec) -> str:
     schema = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
-    return json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(schema, ensure_ascii=False, separators=(",", ":"))[:MAX_SCHEMA_CHARS]
+
+
+def _listing(found: Sequence[ToolSpec]) -> str:
+    """The best is always whole. Of the others, those that do not fit are only named."""
+    rows = [describe(found[0])]
+    for spec in found[1:]:
+        row = describe(spec)
+        if sum(map(len, rows)) + len(row) > MAX_RESULT_CHARS - 600:
+            row = f"{spec.name}: {' '.join(spec.description[:90].split())} (search for this name to get its schema)"
+        rows.append(row)
+    return "\n".join(rows)

@@ -67,5 +67,7 @@ class Settings(BaseModel):
     max_parallel_tools: Count = Field(128, ge=1)
     promote_tools: tuple[str, ...] = ()
     save_before_commands: bool = True
+    mcp_servers: dict[str, JsonValue] = {}
+    packages: tuple[str, ...] = ()
     allow: Rules = Field(default_factory=Rules.model_construct)
     deny: Rules = Field(default_factory=Rules.model_construct)
