@@ -1,0 +1,84 @@
+"""Installs real MCP servers and the conformance suite into the user's cache, once, for live tests and benchmarks."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+NPM = {
+    "everything": ("@modelcontextprotocol/server-everything", "2026.8.31"),
+    "filesystem": ("@modelcontextprotocol/server-filesystem", "2026.8.31"),
+    "memory": ("@modelcontextprotocol/server-memory", "2026.8.31"),
+    "conformance": ("@modelcontextprotocol/conformance", "0.1.16"),
+    # The tools of these three reach the network, so they are only ever listed.
+    "github": ("@modelcontextprotocol/server-github", "2025.4.8"),
+    "playwright": ("@playwright/mcp", "0.0.86"),
+    "notion": ("@notionhq/notion-mcp-server", "2.5.2"),
+}
+PYPI = {"git": ("mcp-server-git", "2026.10.19"), "time": ("mcp-server-time", "2026.10.19")}
+SERVERS = [name for name in (*NPM, *PYPI) if name != "conformance"]
+
+_BIN = "Scripts" if os.name == "nt" else "bin"
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    folder: Path
+
+    def argv(self, name: str) -> list[str]:
+        """The command that starts one of `NPM` or `PYPI`."""
+        if name in PYPI:
+            return [str(self.folder / "venv" / _BIN / PYPI[name][0])]
+        package = self.folder / "node_modules" / NPM[name][0]
+        scripts = json.loads((package / "package.json").read_bytes())["bin"]
+        return [_program("node"), str(package / next(iter(scripts.values())))]
+
+
+def install() -> Installed:
+    """Returns at once if these versions are installed. An install that was cut short starts again."""
+    pins = hashlib.sha256(repr((NPM, PYPI, sys.version_info[:2])).encode()).hexdigest()[:12]
+    folder = user_cache_path("orca-daemon", ensure_exists=True) / f"mcp-servers-{pins}"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            with ThreadPoolExecutor() as pool:
+                for job in [pool.submit(_install_npm, folder), pool.submit(_install_pypi, folder / "venv")]:
+                    job.result()
+            (folder / "complete").touch()
+    return Installed(folder)
+
+
+def _install_npm(folder: Path) -> None:
+    (folder / "package.json").write_text(json.dumps({"private": True, "dependencies": dict(NPM.values())}))
+    _run(_program("npm"), "install", "--prefix", str(folder), "--ignore-scripts", "--no-audit", "--no-fund")
+
+
+def _install_pypi(venv: Path) -> None:
+    """In a venv of their own, since they need not agree with us on the version of `mcp`."""
+    _run(sys.executable, "-m", "venv", str(venv))
+    _run(str(venv / _BIN / "python"), "-m", "pip", "install", "-q", *map("==".join, PYPI.values()))
+
+
+def _run(*argv: str) -> None:
+    # A benchmark's stdout may be JSON.
+    subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, stdout=2, cwd=tempfile.gettempdir())
+
+
+def _program(name: str) -> str:
+    if not (path := shutil.which(name)):
+        raise FileNotFoundError(f"The MCP servers need `{name}` on the PATH. Install Node.js 20 or later.")
+    return path
+
+
+if __name__ == "__main__":
+    print(install().folder)
