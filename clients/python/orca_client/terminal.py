@@ -12,7 +12,14 @@ from typing import Any
 from orca_client.printer import diff_colour, paint
 
 _MAX_DIFF_LINES = 200
-_DECISIONS = {"y": "once", "yes": "once", "s": "session", "w": "workspace"}
+_DECISIONS = {
+    "y": "once",
+    "yes": "once",
+    "s": "session",
+    "session": "session",
+    "w": "workspace",
+    "workspace": "workspace",
+}
 
 
 def is_attended() -> bool:
@@ -20,24 +27,28 @@ def is_attended() -> bool:
 
 
 async def ask(params: Mapping[str, Any]) -> dict[str, str]:
-    """Answers `orca/approval`. Anything but a yes denies, and words after an `n` go to the model."""
+    """Answers `orca/approval`. Only a yes allows, words after an `n` go to the model, and a slip is asked again."""
     preview = params["preview"]
     _say(f"\n{preview['title']}", "1")
     if folder := preview.get("cwd"):
         _say(f"  in {folder}", "2")
     lines = [line for change in preview.get("changes", ()) for line in _diff(change["oldText"], change["newText"])]
-    for line in lines[:_MAX_DIFF_LINES]:
-        _say(f"  {line}", diff_colour(line))
-    if len(lines) > _MAX_DIFF_LINES:
-        _say(f"  ... {len(lines) - _MAX_DIFF_LINES} more lines", "2")
+    _show(lines[:_MAX_DIFF_LINES])
+    if rest := lines[_MAX_DIFF_LINES:]:
+        _say(f"  ... {len(rest)} more lines, which v shows", "2")
     if grant := preview.get("grant"):
         _say(f"s and w also allow {grant}.", "2")
-    typed = await read_line(
-        f"Allow? y: once{', s: this session, w: this workspace' if grant else ''}, n [reason]: no > "
-    )
-    if decision := _DECISIONS.get(typed.lower()):
-        return {"decision": decision if grant or decision == "once" else "deny"}
-    return {"decision": "deny", "message": re.sub(r"(?i)^no?\b[\s,:.]*", "", typed)}
+    prompt = f"Allow? y: once{', s: this session, w: this workspace' if grant else ''}, n [reason]: no > "
+    while True:
+        typed = await read_line(prompt)
+        if refusal := re.fullmatch(r"(?is)(?:no?\b[\s,:.]*(.*))?", typed):
+            return {"decision": "deny", "message": refusal[1] or ""}
+        if (decision := _DECISIONS.get(typed.lower())) and (grant or decision == "once"):
+            return {"decision": decision}
+        if rest and typed.lower() == "v":
+            _show(rest)
+        else:
+            _say("This can be allowed only once." if decision else "Type one of the letters. A reason follows n.", "2")
 
 
 async def read_line(prompt: str) -> str:
@@ -49,12 +60,34 @@ async def read_line(prompt: str) -> str:
         line = b""
         with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
             line = terminal.read(4096)
+        if not line.endswith(b"\n"):  # after Ctrl+D the cursor is still beside the prompt
+            print(file=sys.stderr)
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(lines.put_nowait, line.decode(sys.stdin.encoding, "replace").strip())
 
+    _drop_typed_ahead()
     print(prompt, end="", file=sys.stderr, flush=True)
     threading.Thread(target=read, daemon=True).start()
     return await lines.get()
+
+
+def _drop_typed_ahead() -> None:
+    """What was typed before a question was shown is no answer to it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+def _show(diff: list[str]) -> None:
+    for line in diff:
+        _say(f"  {line}", diff_colour(line))
 
 
 def _diff(old: str, new: str) -> list[str]:

@@ -7,6 +7,7 @@ the text of each word, and the text between words, is checked here again.
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,9 +21,9 @@ _WITHIN_COMMAND = re.compile(r"(?:[ \t]++(?:\\\n)?)*+")
 _BETWEEN_COMMANDS = re.compile(r"(?:[ \t]++(?:\\\n)?|\n)*+")
 _BARE = re.compile(r"""(?:[^\s\\$`'"|&;<>()]|\\[^\n])++""")
 _QUOTED = re.compile(r"""(?:[^\\$`"]|\\[^\n]|\$(?![\w{(\[@*#?$!\\-]))*+""")
-_PLAIN_EXPANSION = re.compile(r"\$(?:[A-Za-z_]\w*|[0-9?#@*$!])|\$\{[A-Za-z_]\w*\}", re.ASCII)
+_PLAIN_EXPANSION = re.compile(r"\$(?:[A-Za-z_]\w*|[0-9?#@*$!])|\$\{[A-Za-z_]\w*(?:\[[0-9@]\])?\}", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_SIMPLE_TEST = re.compile(r"\[ (?:! )?-[defrswxL] [\w./-]+ \]")
+_SIMPLE_TEST = re.compile(r"""\[(\[)? (?:! )?-[defnrswxzL] (?:[\w./-]+|"\$?[\w./-]+"|'[\w./-]+') \](?(1)\])""")
 _KEYWORDS = {
     "coproc",
     "function",
@@ -75,6 +76,8 @@ class Script:
     variables: list[str] = field(default_factory=list)
     """Those set for the rest of the script."""
     has_loop: bool = False
+    has_input: bool = False
+    """Some command in it is fed by a pipe or a redirection."""
     is_clear: bool = True
     """If not, the lists hold only what could be made out."""
 
@@ -112,12 +115,15 @@ class _Reader:
             return
         kind = node.type
         self.script.has_loop |= kind in ("for_statement", "while_statement")
+        self.script.has_input |= kind in ("pipeline", ">(")
         if kind == "command":
             self._command(node, depth)
         elif kind.endswith("_redirect"):
             self._redirect(node, depth)
         elif kind == "variable_assignment":
             self.script.variables.append(self._assignment(node, depth))
+        elif kind == "declaration_command" and node.children[0].type == "export":
+            self._export(node, depth)
         elif kind == "for_statement":
             self._loop(node, depth)
         elif kind == "comment":
@@ -127,9 +133,22 @@ class _Reader:
             self._statements(node, depth)
 
     def _statements(self, node: "Node", depth: int) -> None:
-        self._check_gaps(node, _WITHIN_COMMAND if node.type == "redirected_statement" else _BETWEEN_COMMANDS)
+        dash = self._lost_dash(node)
+        self._check_gaps(node, _WITHIN_COMMAND if node.type == "redirected_statement" else _BETWEEN_COMMANDS, dash)
         for child in node.children:
             self.statement(child, depth + 1)
+            if child.end_byte == dash and self.script.is_clear:
+                last = self.script.commands.pop()
+                self.script.commands.append(Command((*last.words, Word("-")), last.variables))
+
+    def _lost_dash(self, node: "Node") -> int | None:
+        """Where a command ends whose last word tree-sitter dropped, as it does in `python - <<EOF`."""
+        if node.type != "redirected_statement":
+            return None
+        last = node.children[0]
+        while last.type in ("list", "pipeline"):
+            last = last.children[-1]
+        return last.end_byte if last.type == "command" and self._source.startswith(b" - <<", last.end_byte) else None
 
     def _command(self, node: "Node", depth: int) -> None:
         self._check_gaps(node, _WITHIN_COMMAND)
@@ -154,6 +173,16 @@ class _Reader:
             self._word(value, depth + 1)
         return self._text(name)
 
+    def _export(self, node: "Node", depth: int) -> None:
+        self._check_gaps(node, _WITHIN_COMMAND)
+        self.require(node.named_children and all(a.end_byte < b.start_byte for a, b in pairwise(node.children)))
+        for child in node.children[1:]:
+            if self.require(child.type == "variable_assignment"):
+                # In capitals, so that it is not taken for a variable that only the script reads.
+                self.script.variables.append(self._assignment(child, depth).upper())
+            else:
+                self._word(child, depth + 1)
+
     def _loop(self, node: "Node", depth: int) -> None:
         self._check_gaps(node, _BETWEEN_COMMANDS)
         for index, child in enumerate(node.children):
@@ -166,6 +195,9 @@ class _Reader:
                 self.statement(child, depth + 1)
 
     def _redirect(self, node: "Node", depth: int) -> None:
+        self.script.has_input |= any(child.type.startswith("<") for child in node.children)
+        for child in node.children:
+            self.require(child.type != "file_descriptor" or re.fullmatch("[0-9]", self._text(child)))
         if node.type == "heredoc_redirect":
             return self._heredoc(node, depth)
         self._check_gaps(node, _WITHIN_COMMAND)
@@ -174,7 +206,9 @@ class _Reader:
         # Words after the target belong to the command, but tree-sitter puts them here.
         if not self.require(len(targets) == (not operator.endswith("-"))) or not targets or operator == "<<<":
             return None
-        if not (operator.endswith("&") and targets[0].is_literal and targets[0].text.isdecimal()):
+        if not (operator.endswith("&") and re.fullmatch("[0-9]", targets[0].text)):
+            # Bash expands the word after `>&` a second time, and so runs what was quoted in it.
+            self.require(operator != ">&" or re.fullmatch(r"[\w./]+", targets[0].text))
             self.require(operator in ("<", ">", ">>", ">|", "&>", "&>>", ">&"))
             (self.script.reads if operator == "<" else self.script.writes).append(targets[0])
         return None
@@ -186,10 +220,12 @@ class _Reader:
             return
         start, end = parts["heredoc_start"], parts["heredoc_end"]
         opening = re.fullmatch(r"""(['"]?)(\w+)\1""", self._text(start))
-        _, _, body = self._source[start.end_byte : end.start_byte].decode().partition("\n")
+        _, _, body = self._source[start.end_byte : end.start_byte].decode(errors="replace").partition("\n")
         if self.require(opening) and opening:
             is_whole_line = body[-1:] in ("", "\n") and self._source[end.end_byte : end.end_byte + 1] in (b"", b"\n")
-            self.require(is_whole_line and self._text(end) == opening[2] and opening[2] not in body.split("\n"))
+            self.require(is_whole_line and self._text(end) == opening[2])
+            # Within `$(...)`, a line that only starts with the delimiter can end the text too.
+            self.require(not re.search(rf"^{opening[2]}(?:$|.*\))", body, re.MULTILINE))
             self.require(opening[1] or not re.search(r"[`\\]|\$[({\[]", body))
         position, line_end = start.end_byte, self._source.find(b"\n", start.end_byte)
         for child in node.children:
@@ -225,7 +261,7 @@ class _Reader:
         else:
             self.require(_PLAIN_EXPANSION.fullmatch(text.lstrip(" ")))
             for child in node.named_children:  # so that a deny rule sees into what is not understood
-                if child.children:
+                if child.children and not _PLAIN_EXPANSION.fullmatch(text.lstrip(" ")):
                     self._word(child, depth + 1)
         return computed
 
@@ -233,20 +269,21 @@ class _Reader:
         inner = [child for child in node.named_children if child.type != "string_content"]
         position = node.start_byte + 1
         for child in inner:
-            self.require(_QUOTED.fullmatch(self._source[position : child.start_byte].decode()))
+            self.require(_QUOTED.fullmatch(self._source[position : child.start_byte].decode(errors="replace")))
             self.require(self._source[child.start_byte - 1 : child.start_byte] != b"$")
             self._word(child, depth + 1)
             position = child.end_byte
-        rest = self._source[position : node.end_byte - 1].decode()
+        rest = self._source[position : node.end_byte - 1].decode(errors="replace")
         self.require(_QUOTED.fullmatch(rest))
         if inner:
             return Word(self._text(node), is_literal=False, is_computed=True)
         return Word(re.sub(r'\\([\\$`"])', r"\1", rest))
 
-    def _check_gaps(self, node: "Node", allowed: re.Pattern[str]) -> None:
+    def _check_gaps(self, node: "Node", allowed: re.Pattern[str], dash: int | None = None) -> None:
         position = node.start_byte
         for child in node.children:
-            self.require(allowed.fullmatch(self._source[position : child.start_byte].decode(errors="replace")))
+            gap = self._source[position : child.start_byte].decode(errors="replace")
+            self.require(gap == " - " if position == dash else allowed.fullmatch(gap))
             position = child.end_byte
         if node.children:
             self.require(allowed.fullmatch(self._source[position : node.end_byte].decode(errors="replace")))

@@ -1,6 +1,8 @@
 """What a command line needs permission for: each of its parts."""
 
+import fnmatch
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ from orca_daemon.host.policy.grants import Grant
 from orca_daemon.host.policy.needs import Need
 
 _MAX_FOLDERS = 16
+_MAX_MATCHES = 200
 _NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _PROGRAM_ON_INPUT = {"-", "-s", "-i", "/dev/stdin"}
 
@@ -53,13 +56,13 @@ class _Line:
         if len(words) != 2 or words[0] != Word("cd") or not words[1].is_literal or command.variables:
             return False
         target = words[1].text
-        if not target or target.startswith("-") or ".." in target or self._script.has_loop or "CDPATH" in os.environ:
-            return False
         reached, roots = self._resolved(target), self._workspace.roots()
-        if len(reached) > _MAX_FOLDERS or not reached or not all(places.is_inside(roots, each) for each in reached):
+        if not target or target.startswith("-") or len(reached) > _MAX_FOLDERS or not reached:
             return False
         self._folders = list(dict.fromkeys([*self._folders, *reached]))
-        return True
+        if ".." in target or self._script.has_loop or "CDPATH" in os.environ:
+            return False
+        return all(places.is_inside(roots, each) for each in reached)
 
     def _of_part(self, command: Command) -> Iterator[Need]:
         words = command.words
@@ -67,6 +70,8 @@ class _Line:
             yield Need("command", self._line)
             return
         is_plain = all(map(programs.HARMLESS_VARIABLES.fullmatch, command.variables))
+        if is_plain and programs.does_nothing(words):
+            return
         has_moved = len(self._folders) > 1
         text = " ".join(shlex.quote(word.text) if word.is_literal else word.text for word in words)
         family = programs.family(words)
@@ -75,7 +80,7 @@ class _Line:
         elif family is not None:
             is_free = self._is_trusted and self._only_reads(words)
             yield Need("command", text, Grant("command", family), "always" if is_free else "never", words=words)
-        elif has_moved or _depends_on_the_rest(words):
+        elif has_moved or _depends_on_the_rest(words, self._script.has_input):
             yield replace(self._whole(words), is_special=programs.name_of(words[0].text) in programs.SHELL_STATE)
         else:
             yield Need("command", text, Grant("exact", text), words=words)
@@ -86,11 +91,33 @@ class _Line:
         return Need("command", self._line, Grant("exact", self._line), is_special=True, words=words)
 
     def _of_named_files(self, words: tuple[Word, ...]) -> Iterator[Need]:
-        """A granted program may take any path, but naming a secret still asks, and deny rules still hold."""
-        for word in words[1:] if words[0].text != "echo" else ():
-            for path in filter(os.path.lexists, self._paths(word)):
-                need = needs.reading(self._workspace, path, word.text)
-                yield need if need.is_special else Need("read", path, passes="always")
+        """A granted program may take any path, but a secret or a protected one still asks, and deny rules hold."""
+        for word in words[1:] if words[0].text not in ("echo", "printf") else ():
+            # The path may follow an option or a revision: `--file=PATH`, `HEAD:PATH`.
+            for each in dict.fromkeys([word, replace(word, text=re.split("[=:]", word.text)[-1])]):
+                for path in filter(os.path.lexists, self._guessed(each) if each.text else ()):
+                    need = needs.reading(self._workspace, path, each.text if each.is_literal else "")
+                    yield need if need.is_special else Need("read", path, passes="always")
+        for word in programs.changed_paths(words):
+            for path in self._guessed(word):
+                need = needs.writing(self._workspace, path)
+                yield need if need.is_special else Need("write", path, passes="always")
+
+    def _guessed(self, word: Word) -> list[str]:
+        """The paths that a word is likely to name. Good for asking more, never for asking less."""
+        if word.is_literal:
+            return self._resolved(word.text)
+        text = re.sub(r"^\$\{?PWD\b\}?", ".", re.sub(r"^\$\{?HOME\b\}?", "~", re.sub("['\"]", "", word.text)))
+        folder, pattern = os.path.split(os.path.expanduser(text))
+        if not set(pattern) & set("*?["):
+            return self._resolved(os.path.join(folder, pattern))
+        found = list[str]()
+        for each in self._resolved(folder):
+            with suppress(OSError, ToolError):
+                names = [n for n in fnmatch.filter(os.listdir(each), pattern) if n[0] != "." or pattern[0] == "."]
+                names.sort(key=places.is_secret, reverse=True)
+                found += [paths.resolve(each, os.path.join(each, name)) for name in names[:_MAX_MATCHES]]
+        return found
 
     def _of_redirect(self, word: Word, is_write: bool) -> Iterator[Need]:
         if word.is_literal and word.text in _NO_FILE:
@@ -131,12 +158,12 @@ class _Line:
         return []
 
 
-def _depends_on_the_rest(words: tuple[Word, ...]) -> bool:
+def _depends_on_the_rest(words: tuple[Word, ...], has_input: bool) -> bool:
     if any(word.is_computed for word in words) or programs.name_of(words[0].text) in programs.SHELL_STATE:
         return True
     texts = [word.text for word in words[1:]]
     takes_input = all(text.startswith("-") for text in texts) or not _PROGRAM_ON_INPUT.isdisjoint(texts)
-    return takes_input and programs.runs_its_arguments(words)
+    return (takes_input and programs.runs_its_arguments(words)) or (has_input and programs.may_run_its_input(words))
 
 
 def _is_harmless_in_script(variable: str) -> bool:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from harness.workspace import paths
 from harness.workspace.globs import Glob, split_folder
 from orca_daemon.host.policy import programs
+from orca_daemon.host.policy.bash import Word
 from orca_daemon.host.policy.needs import Need
 from orca_daemon.host.settings import Rules
 
@@ -35,28 +36,56 @@ def allows(rules: Rules, need: Need, roots: Sequence[str]) -> bool:
     if need.kind == "command":
         if need.grant is None or need.is_special:
             return need.grant is not None and need.subject in rules.commands
-        texts = [word.text if word.is_literal else None for word in need.words]
-        return any(texts[: len(words)] == words for words in map(shlex.split, rules.commands))
+        return any(_starts_with(need.words, shlex.split(rule)) for rule in rules.commands)
     patterns = rules.read if need.kind == "read" else rules.write
     if need.is_special:
         return any(paths.resolve(root, rule) == need.subject for rule in patterns for root in roots)
     return any(_covers(rule, need.subject, roots, False) for rule in patterns)
 
 
+def _starts_with(words: Sequence[Word], rule: list[str]) -> bool:
+    # With `..`, a word that starts with `scripts/` could lead anywhere.
+    return len(words) >= len(rule) and all(
+        word.is_literal and _fits(word.text, each) and (word.text == each or ".." not in word.text)
+        for word, each in zip(words, rule, strict=False)
+    )
+
+
+def _fits(text: str, rule_word: str) -> bool:
+    """People write `git push*` and `npm run test:*`, and a deny rule that never matched would give no sign of it."""
+    return text.startswith(rule_word[:-1]) if rule_word.endswith("*") else text == rule_word
+
+
 def _mentions(need: Need, rule: list[str]) -> bool:
     words = need.words
     if words and not programs.runs_its_arguments(words):
-        if programs.name_of(words[0].text) != programs.name_of(rule[0]):
+        if not _is_program(words[0].text, rule[0]):
             return False
-        if len(rule) > 1 and len(words) > 1 and not words[1].is_literal and programs.family(words) is None:
-            return True  # the subcommand could turn out to be anything
+        if len(rule) > 1 and programs.family(words) is None and _may_hide(words[1:], rule[1]):
+            return True
         tokens = [word.text for word in words]
     else:
         text = " ".join(word.text for word in words) or need.subject
         tokens = re.findall(r"[^\s;|&()`=,]+", re.sub(r"""['"\\]""", "", text))
     rest = iter(tokens)
-    return any(programs.name_of(token) == programs.name_of(rule[0]) for token in rest) and all(
-        word in rest for word in rule[1:]
+    return any(_is_program(token, rule[0]) for token in rest) and all(
+        any(_fits(token, word) for token in rest) for word in rule[1:]
+    )
+
+
+def _is_program(text: str, rule_word: str) -> bool:
+    """By name alone, unless the rule is for all the programs of a folder."""
+    if (name := programs.name_of(rule_word)) == "*":
+        return _fits(text.removeprefix("./"), rule_word.removeprefix("./"))
+    return _fits(programs.name_of(text), name)
+
+
+def _may_hide(arguments: Sequence[Word], wanted: str) -> bool:
+    """Whether the word in the place of a subcommand, which is anywhere after an option, could turn out to be this."""
+    after_option = arguments and arguments[0].text.startswith("-") and not wanted.startswith("-")
+    return any(
+        word.is_computed or (not word.is_literal and ("{" in word.text or fnmatch.fnmatchcase(wanted, word.text)))
+        for word in (arguments if after_option else arguments[:1])
     )
 
 

@@ -54,6 +54,7 @@ def _merge(script: Script, inner: Script, variables: tuple[str, ...]) -> None:
     script.writes += inner.writes
     script.variables += [*variables, *inner.variables]
     script.has_loop |= inner.has_loop
+    script.has_input |= inner.has_input
     script.is_clear &= inner.is_clear
 
 

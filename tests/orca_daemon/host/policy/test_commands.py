@@ -4,8 +4,20 @@ import pytest
 
 GRANTED = ["git status", "git log", "pytest -q", "grep x a.txt", "wc -l", "echo hi", "npm test", "python build.py"]
 GRANTED += ["rm -f out.o", "curl http://localhost/a", "find . -name x", "uv run pytest", "cat a.txt"]
+GRANTED += ["python -m pytest", "npx tsc", "sed -n 1p a.txt", "printf x", "git commit", "cp a b", "sqlite3 app.db"]
 
 PASS = [
+    "cd src && python -m pytest -k 'a or b' 2>&1 | wc -l",
+    "npx tsc --noEmit",
+    "sed -n '5,9p;20,$p' src/*.py",
+    "printf '%-8s\\n' a b",
+    "git commit -m \"$(cat <<'EOF'\nfix(a): don't `x`\nEOF\n)\"",
+    "cd src && git commit -F - <<'EOF'\ntext\nEOF",
+    "git log @{u}.. -- *.py",
+    "set -euo pipefail; export CI=1; test -f a.txt && pytest",
+    '[[ -d "src" ]] && echo ${PIPESTATUS[0]}',
+    "cp .git/config copy",
+    "cat *.md",
     "git status",
     "git status --short src",
     "git --no-pager log -5",
@@ -48,6 +60,28 @@ PASS = [
     "cat .env.example",
 ]
 ASK = [
+    "python -m pip install x",
+    "npx other",
+    "sed -n '1e touch x' a.txt",
+    "sed -n 1p -i a.txt",
+    "printf -v PATH .; pytest",
+    "printf %n PATH; pytest",
+    "export node_options=x; npm test",
+    "echo ${a[$(touch x)]}",
+    "echo hi >&'$(touch x)'",
+    "echo hi >&\u0662",
+    "rm -f out.o -2>/dev/null",
+    "echo \"$(cat <<'E'\nE) $(touch x)\nE\n)\"",
+    'echo "é',
+    "find . -{delete,print}",
+    "git log $(echo --output=a.txt)",
+    "echo 'drop table t' | sqlite3 app.db",
+    "cat .e*",
+    'cat "$HOME/project/.env"',
+    "git log HEAD:.env",
+    "grep --file=.env a.txt",
+    "cp a.txt .git/hooks/pre-commit",
+    "cp --target-directory=.orca config.toml",
     "git push",
     "git",
     "git -C /elsewhere status",
@@ -156,6 +190,7 @@ async def test_what_cannot_be_parsed_asks_every_time(judge):
 
 READ_ONLY = ["ls -la src", "pwd", "cat a.txt | head -n 5", "git status -s", "git diff --stat HEAD~1", "cd src && ls"]
 READ_ONLY += ["git log --oneline -n 3 -- src", "git show HEAD:a.txt", "grep -n x src/a.py", "echo .env"]
+READ_ONLY += ["sed -n 1,9p a.txt", "git branch --show-current", "git log --format=%h", 'echo "exit: $?"']
 NOT_READ_ONLY = [
     "cat .env",
     "cat innocent.txt",
@@ -171,6 +206,9 @@ NOT_READ_ONLY += [
     "git diff --output=x",
     "git diff a.txt /etc/hosts",
     "git branch -D x",
+    "git branch x",
+    "sed -n 1p ../top.txt",
+    "echo $TOKEN",
     "ls > x",
     "./ls",
     "cd keys; cat id_rsa",
@@ -202,6 +240,20 @@ async def test_a_deny_rule_wins_in_every_mode(judge, mode):
     assert [c for c in denied if await judge.verdict("shell", command=c) != "denied"] == []
     assert await judge.verdict("shell", command="git pull") == "passes"
     assert await judge.verdict("shell", command="$X") == ("denied" if mode == "auto" else "asks")
+
+
+async def test_deny_rules_as_people_write_them(judge):
+    judge.configure(mode="auto", deny={"commands": ["git push*", "rm -rf"], "read": ["src"], "write": ["*.lock"]})
+    denied = ["git push", "git -C . $(echo push)", "cat src/*.py", "cd keys/../src && cat a.py", "mv x uv.lock"]
+    assert [c for c in denied if await judge.verdict("shell", command=c) != "denied"] == []
+    for command in ("rm *.o", "git log $(git rev-parse HEAD)", "cp uv.lock x"):
+        assert await judge.verdict("shell", command=command) == "passes"
+
+
+async def test_a_rule_for_a_folder_of_programs_covers_no_others(judge):
+    judge.configure(allow={"commands": ["./scripts/*"]}, deny={"commands": ["./deploy/*"]})
+    verdicts = {"./scripts/a": "passes", "./scripts/../a": "asks", "deploy/a": "denied", "ls": "asks"}
+    assert {command: await judge.verdict("shell", command=command) for command in verdicts} == verdicts
 
 
 async def test_an_allow_rule_covers_what_starts_with_its_words(judge):
