@@ -1,29 +1,29 @@
 """Opens the model that the settings name, for the assembly."""
 
-from typing import Protocol
+from copy import deepcopy
 
 from harness.kernel import Model
 from harness.providers import ChatCompletions
 from orca_daemon.host import home
 from orca_daemon.host.config import ConfigError, user_file
-from orca_daemon.host.settings import Settings
+from orca_daemon.host.extras import packages
+from orca_daemon.host.extras.reading import UnusableError
+from orca_daemon.host.settings import PROVIDERS, Settings
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _MODEL_SETTINGS = "provider", "model", "base_url", "request", "text_tool_calls", "context_window"
-
-
-class _OpenModel(Model, Protocol):
-    async def aclose(self) -> None: ...
 
 
 class Models:
     """Sessions with the same settings share a model, and with it a connection or a loaded engine."""
 
     def __init__(self) -> None:
-        self._open: dict[str, _OpenModel] = {}
+        self._open: dict[str, Model] = {}
 
     def problems(self, settings: Settings, key: str) -> list[str]:
         """What stands between these settings and a first request."""
+        if settings.provider not in PROVIDERS:
+            return _package_problems(settings)
         if settings.provider == "local":
             from harness.providers.local import LocalModel
 
@@ -53,9 +53,12 @@ class Models:
 
     async def aclose(self) -> None:
         while self._open:
-            await self._open.popitem()[1].aclose()
+            if close := getattr(self._open.popitem()[1], "aclose", None):
+                await close()
 
-    def _build(self, settings: Settings, key: str) -> _OpenModel:
+    def _build(self, settings: Settings, key: str) -> Model:
+        if settings.provider not in PROVIDERS:
+            return _from_package(settings)
         if settings.provider == "local":
             from harness.providers.local import LocalModel
 
@@ -70,3 +73,26 @@ class Models:
             options=settings.request,
             text_tool_calls=settings.text_tool_calls,
         )
+
+
+def _package_problems(settings: Settings) -> list[str]:
+    name = settings.provider
+    if name not in settings.packages:
+        return [f'The provider {name} is a package. To let it run, add "{name}" to packages in {user_file()}.']
+    try:
+        return [] if hasattr(packages.load(name), "model") else [f"The package {name} has no provider."]
+    except UnusableError as error:
+        return [f"Cannot load the provider {name}: {error}."]
+
+
+def _from_package(settings: Settings) -> Model:
+    options = {name: deepcopy(getattr(settings, name)) for name in ("model", "base_url", "request", "context_window")}
+    try:
+        package = packages.load(settings.provider)
+        with packages.foreign_code():
+            model: Model = package.model(options)
+            if not hasattr(model, "stream"):
+                raise TypeError(f"{model!r} is not a model")
+    except UnusableError as error:
+        raise ConfigError(f"Cannot open the provider {settings.provider}: {error}.") from error
+    return model

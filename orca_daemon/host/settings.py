@@ -7,9 +7,22 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
+PROVIDERS = "openai", "local"
+
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _provider(value: str) -> str:
+    """Whether the config also names the package is for `Models` to say, since that may be in another file."""
+    if value.lower() in PROVIDERS:
+        return value.lower()
+    from orca_daemon.host.extras.packages import installed
+
+    if value not in installed():
+        raise ValueError(f"must be {', '.join(PROVIDERS)} or the name of an installed package")
+    return value
 
 
 def _web_address(value: str) -> str:
@@ -55,7 +68,7 @@ class Rules(BaseModel):
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, str_strip_whitespace=True)
 
-    provider: Annotated[Literal["openai", "local"], BeforeValidator(_lower)] = "openai"
+    provider: Annotated[str, AfterValidator(_provider)] = "openai"
     model: str | None = None
     base_url: Annotated[str, AfterValidator(_web_address)] | None = None
     request: dict[str, JsonValue] = {}

@@ -1,0 +1,47 @@
+"""`orca-daemon plugin`."""
+
+import argparse
+import shlex
+import sys
+
+from harness.workspace import Workspace
+from orca_daemon.host.door import visible
+from orca_daemon.host.extras import installing, manifest, plugin_servers, plugins
+from orca_daemon.host.extras.skills import Skills
+
+
+def main(options: argparse.Namespace) -> int:
+    if options.action == "add":
+        plugin = manifest.load(str(plugins.folder() / installing.add(options.source)), _warn)
+        _show(plugin, "Added ")
+    elif options.action == "remove":
+        installing.remove(options.name)
+        print(f"Removed {options.name}.")
+    elif found := plugins.installed(_warn):
+        for plugin in found:
+            _show(plugin)
+    else:
+        print("No plugins. `orca-daemon plugin add FOLDER_OR_GIT_URL` adds one.")
+    return 0
+
+
+def _show(plugin: manifest.Plugin, prefix: str = "") -> None:
+    _line(f"{prefix}{plugin.name} {plugin.version}".rstrip() + (plugin.description and f": {plugin.description:.200}"))
+    if skills := Skills(Workspace(plugin.root), _warn).of_plugin(plugin.root):
+        _line(f"  skills: {', '.join(skills)}")
+    for name, server in plugin_servers.load(plugin, plugins.data_folder(plugin.name), _warn).items():
+        if "url" in server:
+            _line(f"  server {name} connects to: {server['url']}")
+        else:
+            # A variable such as NODE_OPTIONS decides what runs as much as an argument does.
+            own = [f"{k}={v}" for k, v in server["env"].items() if k not in ("PLUGIN_ROOT", "PLUGIN_DATA")]
+            _line(f"  server {name} starts: {shlex.join([*own, server['command'], *server['args']])}")
+
+
+def _line(text: str) -> None:
+    """A plugin's own words must not pass for another line of ours."""
+    print(visible(text.replace("\n", "\\n")))
+
+
+def _warn(message: str) -> None:
+    print(visible(message), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""What users add to the agent: AGENTS.md, skills, plugins and Python packages."""
