@@ -1,47 +1,187 @@
-"""Ranks tools for a query with BM25. No I/O."""
+"""Ranks tools for a query with BM25 over their names, descriptions and arguments. No I/O."""
 
 import heapq
 import math
 import re
+import sys
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 
 from harness.kernel import ToolSpec
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\dA-Za-z_]+")
-_NAME_WEIGHT = 3
-_K1, _B = 1.2, 0.75
+# An acronym keeps its plural ("listPRs"), and ends where the next word begins ("HTTPServer").
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\dA-Za-z_]+")
+_TOKEN = re.compile(r"[^\W_]+")
+_NAME = re.compile(r"[\w.-]*\w")
+_STOP_TEXT = """a about am an and any are as at be been but by can could did do does for from had has have how i if in
+into is it its me my of on or our s should so some t than that the their them then there these they this those to us
+was we were what when where whether which who will with would you your"""
+_STOP_WORDS = frozenset(_STOP_TEXT.split())
+
+# Tools are named with a few verbs and nouns, and tasks are worded with many. Each row says what a query's words may
+# stand for. Only the vocabulary of software in general belongs here, not that of one server.
+_SYNONYMS = {
+    "create": "add make new open start",
+    "add": "append attach insert",
+    "get retrieve read": "get retrieve read fetch load open show see view inspect check",
+    "list": "show see view enumerate browse",
+    "search": "find look lookup locate query",
+    "update edit": "update edit change modify set replace",
+    "write": "save store",
+    "delete remove": "delete remove erase drop clear",
+    "run execute": "run execute start launch invoke",
+    "close stop cancel": "close stop cancel quit end",
+    "send": "post submit",
+    "directory folder": "directory folder dir",
+    "repository": "repo",
+    "pull request": "pr prs",
+    "issue": "bug ticket",
+    "user": "account member person people",
+    "image": "picture photo",
+    "url": "link site website",
+    "database": "db",
+    "configuration settings": "configuration settings config",
+}
+_OWN_WEIGHT, _SYNONYM_WEIGHT = 10, 5
+
+# How much a word counts in the name, the description, the arguments' names, and what is said about the arguments.
+_FIELD_WEIGHTS = (3.0, 1.0, 1.0, 0.5)
+_K1, _B = 1.2, 0.5
+
+# A server chooses how long and deep its schemas are, and a model how long its query is.
+_MAX_FIELD_CHARS = 2000
+_MAX_SCHEMA_NODES = 200
+_MAX_WORD_CHARS = 40
+_MAX_QUERY_TERMS = 48
+
+_SCALE = 10_000
+"""Scores are integers, so that they can be packed. The longest query's total stays far below 32 bits."""
 
 
 class Index:
+    """Building one takes far longer than a search. It does not change afterwards, so threads may share it."""
+
     def __init__(self, specs: Sequence[ToolSpec]) -> None:
-        self._specs = specs
-        self._by_name = {spec.name.casefold(): spec for spec in specs}
-        documents = [Counter(_terms(spec)) for spec in specs]
-        average = sum(document.total() for document in documents) / max(len(documents), 1)
-        self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        for number, document in enumerate(documents):
-            norm = _K1 * (1 - _B + _B * document.total() / (average or 1))
-            for term, count in document.items():
-                self._postings[term].append((number, count * (_K1 + 1) / (count + norm)))
+        self._specs = specs = tuple(specs)
+        self._by_name: dict[str, list[ToolSpec]] = defaultdict(list)
+        self._by_short_name: dict[str, list[ToolSpec]] = defaultdict(list)
+        for spec in specs:
+            self._by_name[spec.name.casefold()].append(spec)
+            self._by_short_name[spec.name.split("__", 1)[-1].casefold()].append(spec)
+        self._rare: dict[str, dict[int, int]] = {}
+        self._common: dict[str, int] = {}
+        for term, scores in _score_terms(specs):
+            if len(scores) > max(32, len(specs) // 64):
+                self._common[term] = _pack(scores, len(specs))
+            else:
+                self._rare[term] = scores
+        _synonyms()  # Stemming them would otherwise fall to the first search.
 
     def search(self, query: str, limit: int) -> list[ToolSpec]:
-        """A tool's exact name finds that tool alone."""
-        if exact := self._by_name.get(query.strip().casefold()):
-            return [exact]
-        scores: dict[int, float] = defaultdict(float)
-        for term in set(_words(query)):
-            postings = self._postings.get(term, [])
-            rarity = math.log(1 + (len(self._specs) - len(postings) + 0.5) / (len(postings) + 0.5))
-            for number, weight in postings:
-                scores[number] += rarity * weight
-        return [self._specs[number] for number in heapq.nlargest(limit, sorted(scores), key=scores.__getitem__)]
+        """The best first; ties keep the catalogue's order.
+
+        Exact names, with or without the server's prefix, find those tools alone. But a plain word such as "search"
+        may only happen to be some server's tool, so other matches follow it.
+        """
+        names = [name.casefold() for name in _NAME.findall(query)]
+        named = [self._by_name.get(name) or self._by_short_name.get(name, []) for name in names]
+        if not all(named):
+            return self._rank(query, limit)
+        found = [spec for specs in named for spec in specs[:limit]]
+        if any(name not in self._by_name for name in names) and any(len(_WORD.findall(n)) < 2 for n in query.split()):
+            found = (found if len(names) == 1 else []) + self._rank(query, limit)
+        return list({spec.name: spec for spec in found}.values())[:limit]
+
+    def _rank(self, query: str, limit: int) -> list[ToolSpec]:
+        weights = _query_terms(query)
+        packed = sum(self._common[term] * weight for term, weight in weights.items() if term in self._common)
+        scores = array("I", packed.to_bytes(len(self._specs) * array("I").itemsize, sys.byteorder)).tolist()
+        for term, weight in weights.items():
+            for number, score in self._rare.get(term, {}).items():
+                scores[number] += score * weight
+        best = heapq.nlargest(limit, range(len(scores)), key=scores.__getitem__)
+        return [self._specs[number] for number in best if scores[number]]
 
 
-def _terms(spec: ToolSpec) -> list[str]:
-    arguments = " ".join(spec.parameters.get("properties", ()))
-    return _words(spec.name) * _NAME_WEIGHT + _words(f"{spec.description} {arguments}")
+def _pack(scores: Mapping[int, int], size: int) -> int:
+    """One long integer with 32 bits for each tool. Adding two adds every tool's score without a loop in Python."""
+    lanes = array("I", [0]) * size
+    for number, score in scores.items():
+        lanes[number] = score
+    return int.from_bytes(lanes, sys.byteorder)
 
 
-def _words(text: str) -> list[str]:
-    return [word.casefold().removesuffix("s") for word in _WORD.findall(text)]
+def _score_terms(specs: Sequence[ToolSpec]) -> Iterator[tuple[str, dict[int, int]]]:
+    """BM25F. Each field has its own length norm, so that a long description does not dilute the name."""
+    counts: dict[str, dict[int, float]] = defaultdict(dict)
+    for weight, texts in zip(_FIELD_WEIGHTS, zip(*map(_fields, specs), strict=True), strict=False):
+        fields = [_terms(text[:_MAX_FIELD_CHARS]) for text in texts]
+        average = sum(map(len, fields)) / len(fields) or 1
+        for number, terms in enumerate(fields):
+            each = weight / (1 - _B + _B * len(terms) / average)
+            for term, count in Counter(terms).items():
+                counts[term][number] = counts[term].get(number, 0) + count * each
+    for term, found in counts.items():
+        rarity = _SCALE * math.log(1 + (len(specs) - len(found) + 0.5) / (len(found) + 0.5))
+        yield term, {number: math.ceil(rarity * count / (count + _K1)) for number, count in found.items()}
+
+
+def _fields(spec: ToolSpec) -> tuple[str, str, str, str]:
+    """Takes what it can from a schema of any shape, outer arguments first."""
+    names: list[object] = []
+    notes: list[object] = []
+    nodes: list[object] = [spec.parameters]
+    for node in nodes:
+        if not isinstance(node, Mapping):
+            continue
+        notes += [node.get("description"), *_items(node.get("enum"))]
+        children = [node.get("items"), *(each for key in ("anyOf", "oneOf", "allOf") for each in _items(node.get(key)))]
+        if isinstance(properties := node.get("properties"), Mapping):
+            names += properties
+            children += properties.values()
+        if isinstance(definitions := node.get("$defs"), Mapping):
+            children += definitions.values()
+        nodes += [child for child in children if child][: _MAX_SCHEMA_NODES - len(nodes)]
+    return spec.name, spec.description, _text(names), _text(notes)
+
+
+def _items(value: object) -> Sequence[object]:
+    return value if isinstance(value, list | tuple) else ()
+
+
+def _text(values: Sequence[object]) -> str:
+    return " ".join(value for value in values if isinstance(value, str))
+
+
+def _query_terms(query: str) -> dict[str, int]:
+    own = list(dict.fromkeys(_terms(query[:_MAX_FIELD_CHARS])))[:_MAX_QUERY_TERMS]
+    synonyms = (term for meant, said in _synonyms() if not said.isdisjoint(own) for term in meant)
+    return dict.fromkeys(synonyms, _SYNONYM_WEIGHT) | dict.fromkeys(own, _OWN_WEIGHT)
+
+
+@cache
+def _synonyms() -> list[tuple[list[str], set[str]]]:
+    return [(_terms(meant), set(_terms(said))) for meant, said in _SYNONYMS.items()]
+
+
+def _terms(text: str) -> list[str]:
+    return [term for token in _TOKEN.findall(text) for term in _split(token)]
+
+
+@lru_cache(maxsize=50_000)
+def _split(token: str) -> tuple[str, ...]:
+    """The whole is kept beside its parts, so that "GitHub" matches "github"."""
+    parts = _WORD.findall(token)
+    words = (word.casefold() for word in ([*parts, token] if len(parts) > 1 else parts))
+    return tuple(_stem(word) for word in words if word not in _STOP_WORDS and len(word) <= _MAX_WORD_CHARS)
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    # Most runs never search, and the import loads every language.
+    import snowballstemmer
+
+    # A stemmer holds the word that it is working on, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(word))
