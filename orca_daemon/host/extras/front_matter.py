@@ -5,7 +5,7 @@ import re
 from orca_daemon.host.extras.reading import UnusableError
 
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"""^([\w-]+):[ \t]+([^\s"'|>].*(?:\n[ \t]+\S.*)*)""", re.MULTILINE)
+_PLAIN_VALUE = re.compile(r"""^([\w-]+):(?: *\n)? +([^\s"'|>].*(?:\n(?: *\n)* +\S.*)*)""", re.MULTILINE)
 _MAX_CHARS = 20_000
 
 

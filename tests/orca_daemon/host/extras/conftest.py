@@ -1,0 +1,71 @@
+import asyncio
+
+import pytest
+
+from harness.kernel import Agent, ToolMessage, Transcript, UserMessage
+from harness.providers.scripted import ScriptedModel
+from harness.tools import core_tools
+from harness.workspace import Workspace
+from orca_daemon.host.config import Config
+from orca_daemon.host.extras.extras import Extras
+from orca_daemon.host.settings import Settings
+
+KEY = "sk-test-0123456789abcdef"
+
+
+class Bench:
+    """One session in `folder/project`, for a user whose home is `folder/user` and whose config is in `folder/state`."""
+
+    key = KEY
+
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "project").mkdir()
+        self.workspace = Workspace(folder / "project", secrets=[KEY], conceals=lambda path: "denied" in path)
+        self.transcript = Transcript()
+        self.restart()
+
+    def restart(self):
+        self.warnings = []
+        self.extras = Extras(self.workspace, self.warnings.append)
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def link(self, name, target):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).symlink_to(self.folder / target)
+
+    def skill(self, name, description="Does it.", body="Steps.", under="project/.agents/skills"):
+        return self.write(f"{under}/{name}/SKILL.md", f"---\nname: {name}\ndescription: {description}\n---\n{body}\n")
+
+    def refresh(self, **settings):
+        self.extras.refresh(Config(Settings(**settings)))
+        return self.extras
+
+    def skills(self):
+        return {command.name: command.description for command in self.refresh().commands}
+
+    def run(self, *calls, **settings):
+        """Makes each call in a turn of its own. Returns the notices, and leaves the results in `results`."""
+        extras, start = self.refresh(**settings), len(self.transcript.messages)
+        model = ScriptedModel(*([ScriptedModel.call(name, **arguments)] for name, arguments in calls), "Done.")
+        tools = [*core_tools(self.workspace), *extras.tools]
+        agent = Agent(model, tools=tools, tool_sources=extras.sources, extensions=extras.extensions)
+        asyncio.run(agent.run("Go.", self.transcript))
+        new = self.transcript.messages[start:]
+        self.results = [message.result for message in new if isinstance(message, ToolMessage)]
+        return [message.text for message in new if isinstance(message, UserMessage) and message.kind == "notice"]
+
+
+@pytest.fixture
+def bench(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("bench").resolve()
+    for variable, name in ("HOME", "user"), ("USERPROFILE", "user"), ("ORCA_DAEMON_HOME", "state"):
+        monkeypatch.setenv(variable, str(folder / name))
+    made = Bench(folder)
+    yield made
+    made.workspace.close()
