@@ -7,9 +7,10 @@ import sys
 
 from _rig import report, rig
 
+assert sys.platform != "win32", "Windows has no wait4"
+
 
 def main() -> None:
-    assert sys.platform != "win32", "Windows has no wait4"
     with rig() as model:
         (model.project / "a.py").write_text("x = 1\n" + "pass\n" * 500)
         model.batches = [

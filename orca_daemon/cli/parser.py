@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import os
 
 from orca_daemon import __version__
 
@@ -19,6 +20,9 @@ def make_parser() -> argparse.ArgumentParser:
     for key, (placeholder, meaning) in _SETTINGS.items():
         shared.add_argument(f"--{key.replace('_', '-')}", metavar=placeholder, help=meaning)
 
+    servers = argparse.ArgumentParser(add_help=False)
+    servers.add_argument("--mcp-config", metavar="FILE", type=os.path.abspath, help='a {"mcpServers": {...}} file')
+
     parser = argparse.ArgumentParser(
         "orca-daemon", description="A coding agent that you can keep typing beside.", allow_abbrev=False
     )
@@ -29,10 +33,10 @@ def make_parser() -> argparse.ArgumentParser:
         # An abbreviation that works today would break when a flag is added.
         return commands.add_parser(name, parents=parents, help=meaning, description=meaning, allow_abbrev=False)
 
-    serve = command("serve", "talk to an editor over standard input and output", shared)
+    serve = command("serve", "talk to an editor over standard input and output", shared, servers)
     serve.add_argument("--stdio", action="store_true", help="accepted because some editors pass it")
 
-    run = command("run", "carry out one prompt in the current folder", shared)
+    run = command("run", "carry out one prompt in the current folder", shared, servers)
     run.add_argument("prompt")
     run.add_argument("--json", action="store_true", help="print one event per line")
     which = run.add_mutually_exclusive_group()
@@ -62,9 +66,17 @@ def make_parser() -> argparse.ArgumentParser:
     login = command("login", "store an API key, typed or piped in, in the system keyring")
     login.add_argument("provider", nargs="?", default="openai")
     login.add_argument("--remove", action="store_true")
+
+    mcp = command("mcp", "start the MCP servers of the current folder, and show how each is doing", servers)
+    mcp.add_argument("--login", metavar="NAME", help="log in to this server with a browser")
+
+    actions = command("plugin", "add, list or remove Agent Plugins").add_subparsers(dest="action", required=True)
+    actions.add_parser("add", help="install a plugin").add_argument("source", help="a folder or a git URL")
+    actions.add_parser("list", help="list those that are installed")
+    actions.add_parser("remove", help="remove one").add_argument("name")
     return parser
 
 
 def flags(options: argparse.Namespace) -> dict[str, object]:
     """The settings that were given."""
-    return {key: value for key in _SETTINGS if (value := getattr(options, key)) is not None}
+    return {key: value for key in (*_SETTINGS, "mcp_config") if (value := getattr(options, key, None)) is not None}

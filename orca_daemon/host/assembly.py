@@ -10,39 +10,50 @@ from harness.tools import core_tools
 from orca_daemon.host.config import ConfigError
 from orca_daemon.host.desk import Desk
 from orca_daemon.host.diagnostics import Diagnostics, NewProblems
+from orca_daemon.host.kit import Kit
 from orca_daemon.host.masking import Masking
 from orca_daemon.host.saving import SaveBeforeCommands
 from orca_daemon.host.settings import Settings
 
 
-def build_agent(
-    settings: Settings, model: Model, desk: Desk, first: Sequence[Extension], last: Sequence[Extension]
+async def build_agent(
+    settings: Settings, model: Model, desk: Desk, kit: Kit, first: Sequence[Extension], last: Sequence[Extension]
 ) -> Agent:
     """`first` and `last` are the session's own extensions, which go before and after all others."""
     workspace, door = desk.workspace, desk.door
     tools = core_tools(workspace)
-    extensions = [*first, ToolPolicy(desk.policy.objection), desk.briefing, desk.outside, Masking(workspace.secrets)]
+    extensions = [*first, ToolPolicy(desk.policy.objection), desk.briefing, desk.outside, kit.mcp]
+    extensions += *kit.extras.extensions, Masking(workspace.secrets)
     if door.editor:
         extensions.append(SaveBeforeCommands(workspace, settings.save_before_commands))
     if door.has_diagnostics:
         tools.append(Diagnostics(workspace, door))
         extensions.append(NewProblems(workspace, door))
     extensions += ModelRetry(), ToolRetry(), Truncation(workspace.outputs), RepetitionGuard(), UsageMeter()
+    taken = {tool.spec.name for tool in tools}
+    tools = await _promoted(
+        tools + [t for t in kit.extras.tools if t.spec.name not in taken], settings.promote_tools, kit
+    )
     return Agent(
         model,
-        tools=_promoted(tools, settings.promote_tools),
+        tools=tools,
+        tool_sources=[kit.mcp, *kit.extras.sources],
         extensions=[*extensions, *last],
-        system=system_prompt(tools),
+        system="\n".join(filter(None, [system_prompt(tools), kit.system()])),
         max_turns=settings.max_turns,
         max_parallel_tools=settings.max_parallel_tools,
     )
 
 
-def _promoted(tools: list[Tool], names: Sequence[str]) -> list[Tool]:
+async def _promoted(tools: list[Tool], names: Sequence[str], kit: Kit) -> list[Tool]:
     by_name = {tool.spec.name: tool for tool in tools}
     for name in names:
         if name in by_name:
             by_name[name].spec = replace(by_name[name].spec, deferred=False)
+        elif tool := await kit.mcp.promoted(name):
+            by_name[name] = tool
+        elif "__" in name:  # a server that is down must not stop the run
+            kit.warn(f"promote_tools: {name} is on no MCP server, or its name is not one that models take.")
         elif name != Diagnostics.name:  # which only some clients have
             raise ConfigError(f"promote_tools: there is no tool named {name!r}.")
-    return tools
+    return list(by_name.values())

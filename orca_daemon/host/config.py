@@ -4,7 +4,7 @@ import difflib
 import json
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from harness.kernel import RunError
 from orca_daemon.host import home
+from orca_daemon.host.mcp.files import WORKSPACE_FILES, read_servers
 from orca_daemon.host.settings import Rules, Settings
 from orca_daemon.host.trust import Standing, Trust
 
@@ -56,9 +57,12 @@ def workspace_file(root: str) -> Path:
 
 
 def load(flags: Mapping[str, object], root: str, trust: Trust) -> Config:
-    """Later wins: the user's file, the workspace's, the environment, flags. Rules add up. Raises `ConfigError`."""
-    own, warnings = read_table(workspace_file(root)), []
-    held = _needing_trust(own)
+    """Later wins: the user's file, the workspace's, the environment, flags. Raises `ConfigError`.
+
+    Rules and MCP servers add up.
+    """
+    own, warnings = read_table(workspace_file(root)), list[str]()
+    held = _needing_trust(root, own, warnings.append)
     try:
         standing = trust.standing(root, held)
     except RunError as error:
@@ -66,32 +70,52 @@ def load(flags: Mapping[str, object], root: str, trust: Trust) -> Config:
         warnings.append(str(error))
     ignored = {} if standing == "trusted" else held
     if ignored:
-        why = "they have changed since you trusted it" if standing == "changed" else "this folder is not trusted"
+        why = "they have changed since you trusted it" if standing == "changed" else "it is not trusted"
         names = ", ".join(ignored)[:500]
-        warnings.append(f"Ignored in {workspace_file(root)}, because {why}: {names}. To apply them: orca-daemon trust")
+        warnings.append(f"Ignored settings of {root}, because {why}: {names}. To apply them: orca-daemon trust")
     layers = [
         _checked(read_table(user_file()), f"{user_file()}: {{}}"),
+        *({"mcp_servers": held[name]} for name in WORKSPACE_FILES if name in held and not ignored),
         _checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"),
         *(_checked({key: os.environ[name]}, name) for name, key in _VARIABLES.items() if os.environ.get(name)),
         *(_checked({key: flag}, f"--{key.replace('_', '-')}") for key, flag in flags.items()),
     ]
-    values: dict[str, Any] = {}
-    for key, value in (pair for layer in layers for pair in layer.items()):
-        values[key] = values[key] + value if isinstance(value, Rules) and key in values else value
-    return Config(Settings.model_construct(**values), standing, ignored, tuple(warnings))
+    return Config(Settings.model_construct(**_merged(layers, root)), standing, ignored, tuple(warnings))
 
 
 def needing_trust(root: str) -> dict[str, Any]:
     """The workspace's own settings that can start a program, pick an endpoint or grant something."""
-    return _needing_trust(read_table(workspace_file(root)))
+    return _needing_trust(root, read_table(workspace_file(root)), lambda warning: None)
 
 
 def describe(settings: Mapping[str, object]) -> str:
     return "\n".join(f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in settings.items())
 
 
-def _needing_trust(table: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if key not in _HARMLESS}
+def _needing_trust(root: str, table: Mapping[str, Any], warn: Callable[[str], object]) -> dict[str, Any]:
+    held = {key: value for key, value in table.items() if key not in _HARMLESS}
+    for name in WORKSPACE_FILES:
+        try:
+            if Path(root, name).exists() and (servers := read_servers(Path(root, name))):
+                held[name] = servers
+        except ValueError as error:  # it may be meant for another tool, and must not stop a run
+            warn(f"Skipped {error}")
+    return held
+
+
+def _merged(layers: Iterable[Mapping[str, Any]], root: str) -> dict[str, Any]:
+    values: dict[str, Any] = {"mcp_servers": {}}
+    for key, value in (pair for layer in layers for pair in layer.items()):
+        if key == "mcp_servers":
+            values[key] |= value
+        else:
+            values[key] = values[key] + value if isinstance(value, Rules) and key in values else value
+    if named := values.get("mcp_config"):
+        try:
+            values["mcp_servers"] |= read_servers(Path(root, os.path.expanduser(named)))
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
+    return values
 
 
 def read_table(path: Path) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.kernel import NoticeEvent, RunError
 from harness.workspace import Buffer, Splice, paths
@@ -14,6 +14,7 @@ from orca_daemon.host.door import Door
 from orca_daemon.host.errors import UsageError
 from orca_daemon.host.history import store
 from orca_daemon.host.history.log import Log
+from orca_daemon.host.mcp.server import Server
 from orca_daemon.host.policy.grants import Grants
 from orca_daemon.host.services import Services
 from orca_daemon.host.session import Session
@@ -25,6 +26,7 @@ from orca_daemon.host.watcher import Watcher
 class Status:
     config: Config | None
     problems: list[str]
+    mcp_servers: Sequence[Server] = ()
 
 
 class Host:
@@ -38,8 +40,9 @@ class Host:
     async def status(self) -> Status:
         services = self.services
         try:
-            now = config.load(services.flags, self._default_root(), services.trust)
-            return Status(now, services.models.problems(now.settings, await services.keys.get(now.settings.provider)))
+            now, servers = self._configured(os.path.realpath(self._default_root()))
+            problems = services.models.problems(now.settings, await services.keys.get(now.settings.provider))
+            return Status(now, problems, servers)
         except RunError as error:
             return Status(None, [str(error)])
 
@@ -54,6 +57,8 @@ class Host:
         for session in self.sessions.values():
             if session.is_running and session.desk.workspace.root == root:
                 session.choices.reload()
+        if self.services.mcp.servers(root):
+            self._configured(root)
 
     def new_session(self, root: str | None = None, mode: Mode | None = None) -> Session:
         root = root or self._default_root()
@@ -120,9 +125,15 @@ class Host:
 
     async def close(self) -> None:
         await asyncio.gather(*(session.close() for session in self.sessions.values()))
-        await self.services.models.aclose()
+        await asyncio.gather(self.services.models.aclose(), self.services.mcp.close())
         if self.services.watcher:
             await self.services.watcher.close()
+
+    def _configured(self, root: str) -> tuple[Config, list[Server]]:
+        """Also starts and stops MCP servers to match."""
+        now, warnings = config.load(self.services.flags, root, self.services.trust), list[str]()
+        servers = self.services.mcp.update(root, now, warnings.append)
+        return replace(now, warnings=(*now.warnings, *warnings)), servers
 
     def _open(self, session_id: str) -> Session:
         log = Log(store.existing(session_id))

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from harness.workspace.secrets import Secrets
 from orca_daemon.host.door import Door
 from orca_daemon.host.keys import Keys
+from orca_daemon.host.mcp.pool import Pool
 from orca_daemon.host.models import Models
 from orca_daemon.host.policy.grants import Grants
 from orca_daemon.host.trust import Trust
@@ -21,5 +23,9 @@ class Services:
     grants: Grants = field(default_factory=Grants)
     trust: Trust = field(default_factory=Trust)
     models: Models = field(default_factory=Models)
+    mcp: Pool = field(init=False)
     folders: list[str] = field(default_factory=list)
     """Those that the editor has open."""
+
+    def __post_init__(self) -> None:
+        self.mcp = Pool(Secrets(self.keys.secrets))

@@ -31,6 +31,7 @@ from orca_daemon.host.history.history import History, is_prompt
 from orca_daemon.host.history.log import Log
 from orca_daemon.host.history.recorder import Recorder
 from orca_daemon.host.jobs import Jobs, WaitForTurn
+from orca_daemon.host.kit import Kit
 from orca_daemon.host.masking import masked
 from orca_daemon.host.prompts import Prompt, compose
 from orca_daemon.host.services import Services
@@ -49,6 +50,7 @@ class Session:
         self.feed = Feed(self.id, services.door, self.log, Secrets(services.keys.secrets), history)
         self.desk = Desk(root, self.id, services, self.feed.emit)
         self.choices = Choices(services, self.desk.policy, self.feed.emit)
+        self.kit = Kit(self.desk.workspace, services.mcp, self.feed.emit)
         self.transcript = Transcript(session_id=self.id)
         self.recorder = Recorder(self.log, self.desk.workspace.root)
         self._budget = ContextBudget()
@@ -147,6 +149,7 @@ class Session:
             message = await compose(prompt, self.desk.workspace, self.desk.reads)
             await wait_for_turn()
             agent = await self._build()
+            message = await self.kit.expanded(message)
             await self._budget.admit(message, Run(agent, self.transcript))
             self.desk.journal.prompt_id, has_begun = message.prompt_id, True
             return await agent.run(message, self.transcript)
@@ -163,9 +166,10 @@ class Session:
     async def _build(self) -> Agent:
         settings = await self.choices.for_run()
         self._budget.window_tokens = settings.context_window
+        self.kit.refresh(self.desk.policy.config)
         model = await self.choices.model(settings)
         first, last = [self.recorder, EventStream(self._forward)], [self.recorder.starts, self._budget, self._steering]
-        self._agent = assembly.build_agent(settings, model, self.desk, first, last)
+        self._agent = await assembly.build_agent(settings, model, self.desk, self.kit, first, last)
         return self._agent
 
     def _forward(self, event: Event) -> None:

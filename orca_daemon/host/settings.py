@@ -81,6 +81,7 @@ class Settings(BaseModel):
     promote_tools: tuple[str, ...] = ()
     save_before_commands: bool = True
     mcp_servers: dict[str, JsonValue] = {}
+    mcp_config: str | None = None
     packages: tuple[str, ...] = ()
     allow: Rules = Field(default_factory=Rules.model_construct)
     deny: Rules = Field(default_factory=Rules.model_construct)

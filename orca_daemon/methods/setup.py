@@ -3,6 +3,7 @@
 from orca_daemon.host import keys, uris
 from orca_daemon.host.errors import UsageError
 from orca_daemon.host.host import Host
+from orca_daemon.host.mcp.server import Server
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
@@ -18,8 +19,25 @@ async def status(host: Host, params: Empty) -> orca.StatusResult:
         mode=now.config.settings.mode if now.config else None,
         trusted=bool(now.config and now.config.is_trusted),
         warnings=list(now.config.warnings) if now.config else [],
-        mcp_servers=[],
+        mcp_servers=list(map(_server, now.mcp_servers)),
     )
+
+
+def _server(server: Server) -> orca.McpServer:
+    return orca.McpServer(
+        name=server.name,
+        state=server.state,
+        tool_count=server.catalogue.tool_count if server.catalogue else 0,
+        last_error=server.error or None,
+        set_aside=server.catalogue.set_aside if server.catalogue else [],
+    )
+
+
+async def list_commands(host: Host, params: orca.SessionRef) -> orca.CommandList:
+    session = host.session(params.session_id)
+    session.kit.refresh(session.choices.reload())
+    found = await session.kit.commands()
+    return orca.CommandList(commands=[orca.SlashCommand.model_validate(each, from_attributes=True) for each in found])
 
 
 async def set_key(host: Host, params: orca.AuthParams) -> None:
@@ -36,6 +54,7 @@ async def set_trust(host: Host, params: orca.TrustParams) -> None:
 
 METHODS = {
     "orca/status": Method(Empty, status),
+    "orca/command/list": Method(orca.SessionRef, list_commands),
     "orca/auth/set": Method(orca.AuthParams, set_key),
     "orca/workspace/trust": Method(orca.TrustParams, set_trust),
 }

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, StrictBool, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from orca_daemon.protocol.base import Wire
 from orca_daemon.protocol.lsp import Diagnostic, Position, Range
@@ -11,6 +11,26 @@ MAX_PROMPT_CHARS = 4_000_000
 MAX_ATTACHMENTS = 50
 
 Mode = Literal["ask", "edit", "plan", "auto"]
+
+
+class McpServer(Wire):
+    name: str
+    state: Literal["starting", "ready", "failed", "needs_login"]
+    tool_count: int
+    last_error: str | None
+    set_aside: list[str]
+    """Tools that cannot be used, each with the reason."""
+
+
+class SlashCommand(Wire):
+    name: str
+    description: str
+    hint: str
+    source: Literal["skill", "mcp"]
+
+
+class CommandList(Wire):
+    commands: list[SlashCommand]
 
 
 class StatusResult(Wire):
@@ -22,7 +42,7 @@ class StatusResult(Wire):
     trusted: bool
     warnings: list[str]
     """Such as the workspace's settings that are ignored until it is trusted."""
-    mcp_servers: list[JsonValue]
+    mcp_servers: list[McpServer]
 
 
 class SessionRef(Wire):

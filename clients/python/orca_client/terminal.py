@@ -68,7 +68,11 @@ async def read_line(prompt: str) -> str:
     _drop_typed_ahead()
     print(prompt, end="", file=sys.stderr, flush=True)
     threading.Thread(target=read, daemon=True).start()
-    return await lines.get()
+    try:
+        return await lines.get()
+    except asyncio.CancelledError:
+        print(file=sys.stderr)
+        raise
 
 
 def _drop_typed_ahead() -> None:

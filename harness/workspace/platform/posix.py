@@ -44,13 +44,19 @@ class ProcessGroup:
 
     def __init__(self) -> None:
         self._id = 0
+        self._lists_itself = True
 
-    def launch(self, argv: Sequence[str]) -> tuple[Sequence[str], dict[str, Any]]:
-        """The command line and the `Popen` options for a child with no input and no terminal."""
+    def launch(self, argv: Sequence[str], with_input: bool = False) -> tuple[Sequence[str], dict[str, Any]]:
+        """The command line and the `Popen` options for a child with no terminal, and by default no input."""
+        if with_input:
+            self._lists_itself = False
+            return argv, {"stdin": subprocess.PIPE, "start_new_session": True}
         return ["/bin/sh", "-c", _ENLIST, "sh", *argv], {"stdin": _reaper_input(), "start_new_session": True}
 
     def adopt(self, pid: int) -> None:
         self._id = pid
+        if not self._lists_itself:
+            os.write(_reaper_input(), b"+ %d\n" % pid)
 
     def interrupt(self) -> None:
         self._signal(signal.SIGTERM)

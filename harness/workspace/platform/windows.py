@@ -41,8 +41,9 @@ class ProcessGroup:
     def __init__(self) -> None:
         self._job: wintypes.HANDLE | None = None
 
-    def launch(self, argv: Sequence[str]) -> tuple[Sequence[str], dict[str, Any]]:
-        return argv, {"stdin": subprocess.DEVNULL, "creationflags": subprocess.CREATE_NO_WINDOW}
+    def launch(self, argv: Sequence[str], with_input: bool = False) -> tuple[Sequence[str], dict[str, Any]]:
+        stdin = subprocess.PIPE if with_input else subprocess.DEVNULL
+        return argv, {"stdin": stdin, "creationflags": subprocess.CREATE_NO_WINDOW}
 
     def adopt(self, pid: int) -> None:
         kernel32 = _kernel32()

@@ -59,11 +59,6 @@ _NO_SUBCOMMANDS = _names("""
     tsc uname uniq unittest wc which
 """)
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
-# A launcher followed by one of these tools does no more than the tool does by itself.
-_LAUNCHER = re.compile(r"python[\d.]* -m|npx|(?:uv|poetry|pdm|pipenv) run|(?:pnpm|bundle) exec")
-_LAUNCHED = _names("""
-    black eslint flake8 isort jest mypy pip prettier pylint pyright pytest rspec rubocop ruff tsc unittest vitest
-""")
 _GIT_WITHOUT_RUNNING_OPTIONS = _names("add branch checkout commit restore status switch tag")
 _CHANGE_THEIR_ARGUMENTS = _names("chmod chown cp ln mkdir mv rm rmdir tee touch truncate unlink")
 _SCRIPT_NAME = re.compile(r".+\.(?:py|[cm]?[jt]s|sh|rb|pl|php|lua)")
@@ -195,10 +190,6 @@ def _tame_family(words: Sequence[Word]) -> str | None:
             return "printf"
         case ["command", "-v", *_]:
             return "command -v"
-    for at, tool in enumerate(texts[1:3], 1):
-        if tool in _LAUNCHED and _LAUNCHER.fullmatch(" ".join([name_of(texts[0]), *texts[1:at]])):
-            inner = family(words[at:])
-            return inner and " ".join([*texts[:at], inner])
     return None
 
 

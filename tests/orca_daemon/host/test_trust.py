@@ -13,7 +13,7 @@ def test_an_untrusted_config_can_only_restrict(sandbox):
     sandbox.write("a.txt", "a")
     events = sandbox.run(TOUCH, tool("read_file", path="a.txt"), mode=None)
     assert errors(events) == [True, True]
-    assert "not trusted: mode, base_url, allow." in of_type(events, "notice")[0]["message"]
+    assert "it is not trusted: mode, base_url, allow." in of_type(events, "notice")[0]["message"]
 
 
 def test_trust_holds_until_those_settings_change(sandbox):

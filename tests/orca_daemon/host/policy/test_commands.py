@@ -7,8 +7,6 @@ GRANTED += ["rm -f out.o", "curl http://localhost/a", "find . -name x", "uv run 
 GRANTED += ["python -m pytest", "npx tsc", "sed -n 1p a.txt", "printf x", "git commit", "cp a b", "sqlite3 app.db"]
 
 PASS = [
-    "cd src && python -m pytest -k 'a or b' 2>&1 | wc -l",
-    "npx tsc --noEmit",
     "sed -n '5,9p;20,$p' src/*.py",
     "printf '%-8s\\n' a b",
     "git commit -m \"$(cat <<'EOF'\nfix(a): don't `x`\nEOF\n)\"",
@@ -60,6 +58,8 @@ PASS = [
     "cat .env.example",
 ]
 ASK = [
+    "cd src && python -m pytest -k 'a or b' 2>&1 | wc -l",
+    "npx tsc --noEmit",
     "python -m pip install x",
     "npx other",
     "sed -n '1e touch x' a.txt",

@@ -1,0 +1,56 @@
+"""`orca-daemon mcp`."""
+
+import argparse
+import asyncio
+import os
+import sys
+import webbrowser
+
+from harness.workspace.secrets import Secrets
+from orca_daemon.cli.parser import flags
+from orca_daemon.host import config
+from orca_daemon.host.door import visible
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.keys import Keys
+from orca_daemon.host.mcp import pool
+from orca_daemon.host.mcp.server import Server
+from orca_daemon.host.trust import Trust
+
+
+def main(options: argparse.Namespace) -> int:
+    root = os.path.realpath(".")
+    now = config.load(flags(options), root, Trust())
+    for warning in now.warnings:
+        _warn(warning)
+    chosen = [each for each in pool.configured(root, now, _warn) if options.login in (None, each.name)]
+    if options.login and not any(each.entry.url for each in chosen):
+        raise UsageError(f"No MCP server with a url is named {options.login!r}.")
+    if not chosen:
+        print("No MCP server is configured.")
+    environment = pool.environment(Secrets(Keys().secrets))
+    return asyncio.run(_show([Server(each, environment, _open if options.login else None) for each in chosen]))
+
+
+async def _show(servers: list[Server]) -> int:
+    try:
+        for server in servers:
+            server.start()
+        for server in servers:
+            await server.settled()
+            count = server.catalogue.tool_count if server.catalogue else 0
+            name = server.name.ljust(max(len(each.name) for each in servers))
+            print(visible(f"{name}  {server.state:<11} {count:>5} tools  {server.error}".rstrip()), flush=True)
+            for odd in server.catalogue.set_aside if server.catalogue else ():
+                print(visible(f"  set aside: {odd}"))
+        return int(any(server.state != "ready" for server in servers))
+    finally:
+        await asyncio.gather(*(server.close() for server in servers))
+
+
+async def _open(url: str) -> None:
+    _warn(f"To log in, open this address in a browser on this machine:\n{url}")
+    asyncio.get_running_loop().run_in_executor(None, webbrowser.open, url)  # some browsers return only when closed
+
+
+def _warn(message: str) -> None:
+    print(visible(message), file=sys.stderr, flush=True)

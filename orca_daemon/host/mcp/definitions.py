@@ -1,0 +1,122 @@
+"""Which servers there are, and how each is reached."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
+_MAX_SECONDS = 3600
+
+
+class OAuthClient(BaseModel):
+    """For an authorization server that does not register clients by itself."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    issuer: str
+    client_id: str = Field(validation_alias=AliasChoices("client_id", "clientId"))
+    client_secret: str | None = Field(None, validation_alias=AliasChoices("client_secret", "clientSecret"))
+    redirect_uri: str | None = Field(None, validation_alias=AliasChoices("redirect_uri", "redirectUri"))
+
+
+class Entry(BaseModel):
+    """Keys are lower case, without underscores. Those that only other tools know are ignored."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    type: str = ""
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: str = Field(default="", validation_alias=AliasChoices("url", "serverurl", "httpurl"))
+    headers: dict[str, str] = {}
+    oauth: OAuthClient | None = None
+    timeout: float = Field(default=120, gt=0)
+    trust_read_only_hints: bool = Field(default=False, validation_alias="trustreadonlyhints")
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    name: str
+    entry: Entry
+    problem: str = ""
+    """Why it cannot start."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(ascii((self.name, self.entry.model_dump(), self.problem)).encode()).hexdigest()[:32]
+
+    @property
+    def call_seconds(self) -> float:
+        return min(self.entry.timeout, _MAX_SECONDS)
+
+
+def definitions(written: Mapping[str, Any], expanded: Mapping[str, Any], root: str) -> list[Definition]:
+    """Variables are expanded in `written`, which wins over `expanded`. A bad entry gets a `problem`."""
+    found = {}
+    for name, value in {**expanded, **written}.items():
+        keys = {key.lower().replace("_", ""): each for key, each in value.items()} if isinstance(value, dict) else {}
+        if keys.get("disabled") is not True and keys.get("enabled") is not False:
+            plain = re.sub(r"[^\w.-]+", "-", name)[:64] or "server"
+            found[plain] = _define(plain, keys, root, name in written)
+    return list(found.values())
+
+
+def _define(name: str, keys: dict[str, Any], root: str, has_variables: bool) -> Definition:
+    values: list[str] = []
+    try:
+        known = {key: value for key, value in keys.items() if key in _KEYS}
+        entry = Entry.model_validate(_expand(known, root, values) if has_variables else known)
+        _check(entry, keys)
+    except ValidationError as error:
+        first = error.errors()[0]
+        return Definition(name, Entry(), f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+    except (ValueError, RecursionError) as error:
+        return Definition(name, Entry(), str(error))
+    folder = os.path.join(root, os.path.expanduser(entry.cwd)) if entry.command else ""
+    secrets = *values, *entry.headers.values(), *(entry.headers.get("Authorization", "").split()[1:])
+    return Definition(name, entry.model_copy(update={"cwd": folder}), secrets=secrets)
+
+
+_KEYS = {"type", "command", "args", "env", "cwd", "url", "serverurl", "httpurl", "headers", "oauth", "timeout"}
+_KEYS |= {"trustreadonlyhints"}
+
+
+def _check(entry: Entry, keys: Mapping[str, Any]) -> None:
+    if bool(entry.command) == bool(entry.url):
+        raise ValueError("it needs either a command or a url")
+    if entry.url and not entry.url.lower().startswith(("http://", "https://")):
+        raise ValueError("url must start with http:// or https://")
+    if entry.type.lower() == "sse":
+        raise ValueError("the old SSE transport is not supported; use the server's streamable HTTP address")
+    if "envfile" in keys:
+        raise ValueError("envFile is not supported; use env, with ${NAME} for a variable")
+
+
+def _expand(value: Any, root: str, values: list[str]) -> Any:
+    """Adds to `values` what came from the environment."""
+
+    def replace(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if place := {"workspaceFolder": root, "userHome": os.path.expanduser("~")}.get(name):
+            return place
+        if name.startswith("input:"):
+            raise ValueError(f"${{{name}}} needs VS Code's prompts; use ${{NAME}} for an environment variable")
+        if found := os.environ.get(name):
+            values.append(found)
+        elif default is None and name not in os.environ:
+            raise ValueError(f"the variable {name} is not set")
+        return found or default or ""
+
+    if isinstance(value, dict):
+        return {key: _expand(each, root, values) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_expand(each, root, values) for each in value]
+    return _VARIABLE.sub(replace, value) if isinstance(value, str) else value

@@ -1,0 +1,172 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import support
+from support.daemon import KEY, errors, eventually, is_running, of_type, results
+from support.editor import Editor
+from support.model_server import tool
+
+SCRIPT = str(Path(support.__file__).with_name("mcp_server.py"))
+LONG_NAME = "a.dotted." + "long" * 16
+ECHO = tool("call_tool", name="one__echoText", arguments={"text": "hi"})
+
+
+def server(*quirks, **more):
+    return {"command": sys.executable, "args": [SCRIPT, *quirks], **more}
+
+
+def configure(sandbox, **servers):
+    (sandbox.folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    sandbox.flags += ["--mcp-config", str(sandbox.folder / "mcp.json")]
+
+
+def search(query):
+    return tool("search_tools", query=query)
+
+
+def outputs(events):
+    return [result["output"] for result in results(events)]
+
+
+def states(editor):
+    return {each["name"]: each for each in editor.request("orca/status")["mcpServers"]}
+
+
+def test_a_thousand_tools_cost_one_line_and_are_found(sandbox):
+    sandbox.run()
+    configure(sandbox, one=server("many"))
+    found, exact, nothing, ran = outputs(
+        sandbox.run(search("repeating a word"), search("one__filler_999"), search("zebra"), ECHO)
+    )
+    assert (
+        json.loads(found.split("\n")[0])["name"] == "one__echoText" and json.loads(exact)["name"] == "one__filler_999"
+    )
+    assert "one (1007 tools, ready)" in nothing and ran == "echoText: hi"
+    bare, first, *_, last = sandbox.model.requests
+    assert len(json.dumps(first)) - len(json.dumps(bare)) <= 200 and bare["tools"] == last["tools"]
+
+
+def test_one_bad_server_or_tool_takes_down_no_other(sandbox):
+    bad = {"gone": {"command": "no-such-program"}, "unset": server(env={"A": "${NOT_SET}"}), "empty": {}, "odd": 5}
+    dies = {"command": sys.executable, "args": ["-c", "exit('no licence')"]}
+    configure(
+        sandbox,
+        one=server("odd", "stuck", env={"WHO": "1 "}),
+        two=server(env={"WHO": "${NOT_SET:-2} "}),
+        dies=dies,
+        **bad,
+    )
+    names = "one__echoText", "two__echoText", f"two__{LONG_NAME}", "one__untidy", "one__shapeless", "dies__x", "gone__x"
+    events = sandbox.run([tool("call_tool", name=name, arguments={"text": "hi"}) for name in names])
+    assert outputs(events)[:4] == ["1 echoText: hi", "2 echoText: hi", f"2 {LONG_NAME}: hi", "1 untidy: hi"]
+    assert errors(events)[4:] == [True] * 3 and "no licence" in outputs(events)[5] and "PATH" in outputs(events)[6]
+    notices = " ".join(event["message"] for event in of_type(events, "notice"))
+    assert all(words in notices for words in ("set aside shapeless", "NOT_SET is not set", "either a command or a url"))
+    shown = sandbox.command("mcp", *sandbox.flags[-2:])
+    assert shown.returncode == 1 and shown.stdout.split()[:4] == ["one", "ready", "8", "tools"]
+
+
+def test_results_resources_and_bad_arguments(sandbox):
+    configure(sandbox, one=server())
+    steps = (
+        tool("one__rich"),
+        tool("one__echoText", text=1),
+        tool("one__list_resources"),
+        tool("one__read_resource", uri="note://1"),
+    )
+    rich, bad, listed, read = outputs(sandbox.run(*steps))
+    assert len(rich) < 40_000 and rich.endswith('[Image 1]\n[Resource: note://1 | first]\n{"count":3}')
+    assert "data:image/png;base64,AAAA" in sandbox.model.sent() and "read_tool_result" in rich
+    assert bad.startswith("Bad arguments. text: 1 is not of type 'string'") and '"required":["text"]' in bad
+    assert (listed, read) == ("note://1 | first", "[note://1]\nthe note")
+
+
+def test_only_a_call_waits_for_a_slow_server(sandbox):
+    configure(sandbox, one=server())
+    sandbox.run(ECHO)
+    hold = sandbox.write("hold", "")
+    assert sandbox.run("At once.")[-1]["text"] == "At once."
+    found, ran = outputs(sandbox.run(search("repeat"), lambda request: hold.unlink() or ECHO))
+    assert "one__echoText" in found and ran == "echoText: hi"
+
+
+def test_a_crash_fails_its_call_and_the_server_comes_back(sandbox):
+    configure(sandbox, one=server())
+    events = sandbox.run(tool("one__crash"), ECHO)
+    assert errors(events) == [True, False] and "exited with code 1: out of cheese" in outputs(events)[0]
+
+
+def test_calls_report_progress_time_out_and_are_cancelled(sandbox):
+    configure(sandbox, one=server(), quick=server(timeout=0.3))
+    editor = Editor(sandbox)
+    run = editor.begin(tool("one__hang"))
+    assert eventually(lambda: of_type(editor.events(), "tool_progress"))[0]["text"] == "hanging\n"
+    editor.orca("session/cancel")
+    assert run.result(20)["result"]["status"] == "cancelled" and eventually((sandbox.project / "cancelled").exists)
+    assert outputs(editor.prompt(tool("quick__hang"), ECHO)) == ["quick: it did not answer in time", "echoText: hi"]
+
+
+def test_the_index_follows_a_change_and_the_tool_list_does_not(sandbox):
+    configure(sandbox, one=server())
+    sandbox.configure('promote_tools = ["one__echoText"]')
+    editor = Editor(sandbox)
+    editor.prompt(search("seedling"), tool("one__grow"))
+    eventually(lambda: states(editor)["one"]["toolCount"] == 8)
+    assert "one__sprout" in outputs(editor.prompt(search("seedling")))[0]
+    first, last = sandbox.model.requests[0]["tools"], sandbox.model.requests[-1]["tools"]
+    assert first == last and first[-1]["function"]["name"] == "one__echoText"
+
+
+@pytest.mark.parametrize("how", ["close", "kill"])
+def test_a_servers_children_end_with_the_daemon(sandbox, how):
+    configure(sandbox, one=server("parent"))
+    editor = Editor(sandbox)
+    eventually(lambda: states(editor)["one"]["state"] == "ready")
+    editor.process.kill() if how == "kill" else editor.process.stdin.close()
+    assert eventually(lambda: not is_running(int((sandbox.project / "pid").read_text())))
+
+
+def test_a_read_only_hint_counts_only_if_the_user_says_so(sandbox):
+    configure(sandbox, one=server(), two=server(trustReadOnlyHints=True))
+    sandbox.configure('[allow]\ntools = ["one__env*"]')
+    steps = search("echo"), ECHO, tool("two__echoText", text=""), tool("two__rich"), tool("one__environment")
+    assert errors(sandbox.run(*steps, mode="plan")) == [False, True, False, True, True]
+    events = sandbox.run(*steps, mode="ask")
+    assert errors(events) == [False, True, False, True, False]
+    folder, environment = json.loads(outputs(events)[-1])
+    assert folder == str(sandbox.project) and "OPENAI_API_KEY" not in environment and KEY not in environment.values()
+
+
+def test_prompts_are_slash_commands(sandbox):
+    configure(sandbox, one=server())
+    editor = Editor(sandbox)
+    editor.prompt(text='/one:greet "Ada L" very warmly')
+    assert r"Greet {\"who\": \"Ada L\", \"how\": \"very warmly\"}" in sandbox.model.sent()
+    assert editor.orca("command/list")["commands"] == [
+        {"name": "one:greet", "description": "", "hint": "who [how]", "source": "mcp"}
+    ]
+    assert editor.begin(text="/one:greet how=x").result(20)["result"]["message"] == "/one:greet needs who."
+    assert editor.prompt(text="/usr/bin is a path")[-1]["status"] == "completed"
+
+
+@pytest.mark.parametrize(("name", "table"), [(".mcp.json", "mcpServers"), (".vscode/mcp.json", "servers")])
+def test_workspace_servers_run_only_while_it_is_trusted_as_it_is(sandbox, name, table):
+    text = f'\ufeff// mine\r\n{{"{table}": {{"one": {json.dumps(server("parent", cwd="${workspaceFolder}"))},}},}}'
+    sandbox.write(name, text)
+    editor = Editor(sandbox)
+    assert errors(editor.prompt(ECHO)) == [True] and not (sandbox.project / "pid").exists()
+    assert name in editor.request("orca/status")["warnings"][0]
+    editor.request("orca/workspace/trust", uri=sandbox.project.as_uri(), trusted=True)
+    assert errors(editor.prompt(ECHO)) == [False]
+    sandbox.write(name, text.replace("parent", "other"))
+    assert errors(editor.prompt(ECHO)) == [True] and states(editor) == {}
+    eventually(lambda: not is_running(int((sandbox.project / "pid").read_text())))
+
+
+def test_a_broken_file_stops_a_run_only_if_the_user_named_it(sandbox):
+    sandbox.write(".mcp.json", "{oops")
+    assert ".mcp.json" in of_type(sandbox.run(), "notice")[0]["message"]
+    assert ".mcp.json" in sandbox.run(flags=["--mcp-config", ".mcp.json"], code=2)[-1]["message"]
