@@ -20,14 +20,16 @@ def parse(text: str) -> tuple[str, str]:
     """The name, which may be empty, and the description on one line."""
     import yaml  # costs more than a start can spare, so callers keep what this returns
 
-    matter = split(text)[0]
+    # YAML takes neither a tab nor the no-break space of pasted text for indentation.
+    matter = split(text)[0].expandtabs(2).replace("\xa0", " ")
     if len(matter) > _MAX_CHARS:
         raise UnusableError(f"its front matter is longer than {_MAX_CHARS:,} characters")
     try:
         # The base loader makes only strings, lists and maps, so that a skill can be named `no` or `2048`.
-        fields = yaml.load(_PLAIN_VALUE.sub(_quoted, matter.expandtabs(2)), yaml.BaseLoader)
+        fields = yaml.load(_PLAIN_VALUE.sub(_quoted, matter), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise UnusableError(f"its front matter is not YAML ({getattr(error, 'problem', None) or error})") from None
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise UnusableError(f"its front matter is not YAML ({problem})") from None
     fields = {key.lower(): value for key, value in fields.items()} if isinstance(fields, dict) else {}
     name, description = fields.get("name", ""), fields.get("description")
     if not isinstance(description, str) or not description.strip():

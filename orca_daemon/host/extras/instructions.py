@@ -33,7 +33,7 @@ class Instructions(Extension):
         self._workspace = workspace
         self._warn = warn
         self._general: dict[str, str] = {}
-        self._in_system: dict[str, str] | None = None
+        self._in_system: dict[str, str] = {}
 
     def refresh(self, skills: str) -> str:
         """Returns the text for the system prompt, which is that of the first call."""
@@ -46,8 +46,9 @@ class Instructions(Extension):
             general[path] = self._text(path, above[0], f"[Instructions from {os.path.relpath(path, root)}:]")
         general[os.path.join(root, _NAME)] = self._in_workspace(os.path.join(root, _NAME))
         self._general = {**general, _SKILLS: skills}
-        if self._in_system is None:
-            self._in_system = self._general
+        # Masked each time, since a key from the keyring or the client may not have been known at first.
+        first = self._in_system or self._general
+        self._in_system = {subject: self._workspace.secrets.mask(text) for subject, text in first.items()}
         return "\n\n".join(filter(None, self._in_system.values()))
 
     async def before_turn(self, run: Run) -> None:
@@ -55,7 +56,7 @@ class Instructions(Extension):
         texts: dict[str, str] = {}
         if not isinstance(known, _Known):
             index, plan = view.latest(messages)
-            digests = {subject: _digest(text) for subject, text in (self._in_system or {}).items()}
+            digests = {subject: _digest(text) for subject, text in self._in_system.items()}
             known = run.state[self] = _Known(digests, max(index - plan.kept, 0))
             texts = dict(self._general)
         for path in self._over(_scan(messages, known)):

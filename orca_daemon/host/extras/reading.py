@@ -20,7 +20,11 @@ def inside(folder: str, path: str) -> str:
 
 def permitted(workspace: Workspace, path: str, folder: str | None) -> str:
     """`path` with its links resolved, if the model may see it. Only without a `folder` may it lead anywhere."""
-    real = inside(folder, path) if folder else os.path.realpath(path)
+    return visible(workspace, path, inside(folder, path) if folder else os.path.realpath(path))
+
+
+def visible(workspace: Workspace, path: str, real: str) -> str:
+    """`real`, which is where `path` leads, unless the model may not see it."""
     if places.is_secret(real):
         raise UnusableError("it leads to a secret")
     if workspace.conceals(real) or (real != path and workspace.conceals(path)):

@@ -54,7 +54,8 @@ class Skills:
         if not os.path.lexists(folder):
             return {}
         try:
-            names = sorted(os.listdir(reading.inside(boundary, folder) if boundary else folder))
+            real = reading.inside(boundary, folder) if boundary else os.path.realpath(folder)
+            names = sorted(os.listdir(real))
         except (OSError, UnusableError) as error:
             self._warn(f"Skipped {folder}: {getattr(error, 'strerror', error)}.")
             return {}
@@ -63,7 +64,7 @@ class Skills:
         cache, found = self._caches[folder], dict[str, Skill]()
         for path in filter(None, (_skill_file(os.path.join(folder, name), is_strict) for name in names)):
             try:
-                name, description = cache.front_matter(reading.permitted(self._workspace, path, boundary))
+                name, description = cache.front_matter(self._permitted(path, real + path[len(folder) :], boundary))
                 name = _name(name, description, os.path.basename(os.path.dirname(path)), is_strict)
                 if name in found:
                     raise UnusableError(f"{found[name].path} has the same name")
@@ -73,6 +74,12 @@ class Skills:
                 self._warn(f"Skipped {path}: {error}.")
         cache.save()
         return found
+
+    def _permitted(self, path: str, direct: str, boundary: str | None) -> str:
+        """`direct` is `path` with all but its last two parts resolved. Resolving each in full costs a start 2 ms."""
+        if os.name == "nt" or os.path.islink(direct) or os.path.islink(os.path.dirname(direct)):  # junctions too
+            return reading.permitted(self._workspace, path, boundary)
+        return reading.visible(self._workspace, path, direct)
 
 
 def _skill_file(folder: str, is_strict: bool) -> str | None:

@@ -21,7 +21,8 @@ class Bench:
     def __init__(self, folder):
         self.folder = folder
         (folder / "project").mkdir()
-        self.workspace = Workspace(folder / "project", secrets=[KEY], conceals=lambda path: "denied" in path)
+        self.keys = [KEY]
+        self.workspace = Workspace(folder / "project", secrets=self.keys, conceals=lambda path: "denied" in path)
         self.transcript = Transcript()
         self.restart()
 

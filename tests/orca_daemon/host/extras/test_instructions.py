@@ -96,3 +96,10 @@ def test_what_is_not_text_is_skipped(bench):
     os.mkfifo(bench.folder / "project/AGENTS.md")
     assert bench.refresh().system == ""
     assert "UTF-8" in bench.warnings[0] and "not a file" in bench.warnings[1]
+
+
+def test_a_key_that_is_learned_later_is_masked_too(bench):
+    bench.write("project/AGENTS.md", "Use sk-from-the-keyring.")
+    bench.refresh()
+    bench.keys.append("sk-from-the-keyring")
+    assert bench.run() == [] and bench.extras.system.endswith("Use [hidden key].")

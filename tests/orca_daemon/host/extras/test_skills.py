@@ -61,6 +61,7 @@ def test_its_files_can_be_read_and_no_others(bench):
         ("\ufeff---\r\nname: a\r\ndescription: Café.\r\n---\r\nBody", "Café."),
         ("\n--- \nName: a\nDescription:\tUse when: it's issue #1\n---", "Use when: it's issue #1"),
         ("---\ndescription: [beta] One:\n  two\n\n  three\nmetadata:\n  x: y\n---\n", "[beta] One: two three"),
+        ("---\nname:\xa0a\ndescription:\xa0Pasted.\n---\n", "Pasted."),
         ("---\nname: a # short\ndescription:\n  Use when: asked\n---\n", "Use when: asked"),
         ("---\nname: A Title\ndescription: >-\n  One: 1\n  two\n---\n---\n", "One: 1 two"),
         ('---\nname: "a"\ndescription: "Say \\"no\\" \\ud800"\nallowed-tools: [Read]\n---\n', 'Say "no" ?'),
