@@ -31,7 +31,7 @@ class Journal:
         """Called after a write, move or delete."""
         self.busy: set[str] = set()
         """Files that are being changed right now."""
-        self.damaged = 0
+        self.on_damage: Callable[[str], None] = lambda message: None
         self._folder = folder
         self._last_id = 0
         self._live: dict[str, int] = {}
@@ -218,7 +218,8 @@ class Journal:
         loaded = {}
         for record in load(self._folder) if self._folder else ():
             if isinstance(record, int):
-                self.damaged += 1
+                where = os.path.join(self._folder or "", f"{record}.json")
+                self.on_damage(f"{where} is damaged, so the changes to one file can no longer be undone.")
                 self._last_id = max(self._last_id, record)
                 continue
             loaded[record.number] = record

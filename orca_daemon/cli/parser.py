@@ -6,7 +6,7 @@ import os
 from orca_daemon import __version__
 
 _SETTINGS = {
-    "provider": ("NAME", "openai (any chat-completions server) or local (llama.cpp, in this process)"),
+    "provider": ("NAME", "openai (any chat-completions server), local (llama.cpp, in this process), or a package's"),
     "model": ("NAME", "the model; for local, a GGUF file or a Hugging Face name"),
     "base_url": ("URL", "the server, such as http://localhost:8080/v1"),
     "mode": ("MODE", "ask (default), edit (workspace writes pass), plan (read-only) or auto (nothing asks)"),

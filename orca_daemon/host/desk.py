@@ -20,7 +20,7 @@ _MAX_RECALLED = 30
 class Desk:
     def __init__(self, root: str, session_id: str, services: Services, emit: Callable[[Event], object]) -> None:
         self.door = services.door
-        self.policy = Policy(session_id, services.grants, self.door, lambda text: emit(NoticeEvent("warning", text)))
+        self.policy = Policy(session_id, services.grants, self.door, self._warn)
         self.workspace = self.policy.workspace = Workspace(
             root,
             editor=self.door.editor,
@@ -36,6 +36,7 @@ class Desk:
         self.outside = OutsideChanges(self.workspace, session_id, services.watcher, emit)
         self.briefing = Briefing(self.workspace, lambda: self.policy.mode == "plan")
         self.journal.on_write = self._written
+        self.journal.on_damage = self._warn
         self._session_id = session_id
         self._services = services
         self._emit = emit
@@ -92,6 +93,9 @@ class Desk:
         """A session that was started somewhere else does not reach into the editor's folders."""
         folders, root = self._services.folders, self.workspace.root
         return folders if any(paths.is_within(folder, root) for folder in folders) else []
+
+    def _warn(self, message: str) -> None:
+        self._emit(NoticeEvent("warning", message))
 
     def _written(self, path: str) -> None:
         self._emit(FileChangedEvent(path, "agent"))

@@ -30,7 +30,8 @@ class Kit:
     def system(self) -> str:
         """Its part of the system prompt, which stays as it was at the first prompt."""
         if self._system is None:
-            self._system = "\n".join(filter(None, [self.mcp.line(), self.extras.system]))
+            # Masked again, because a key from the keyring is known only after the files were read.
+            self._system = self._workspace.secrets.mask("\n".join(filter(None, [self.mcp.line(), self.extras.system])))
         return self._system
 
     async def commands(self, starting: str = "") -> list[SlashCommand]:

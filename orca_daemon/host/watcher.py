@@ -23,6 +23,7 @@ class Watcher:
         self._on_change = on_change
         self._on_trouble = on_trouble
         self._files: set[str] = set()
+        self._unwatched: set[str] = set()
         self._folders: frozenset[str] = frozenset()
         self._watched_since: dict[str, float] = {}
         self._heard: dict[str, float] = {}
@@ -33,11 +34,13 @@ class Watcher:
 
     def add(self, path: str) -> None:
         self._files.add(path)
-        if (folder := os.path.dirname(path)) not in self._folders:
+        if (folder := os.path.dirname(path)) not in self._watched_since:
+            self._unwatched.add(path)
             self._watch(self._folders | {folder})
 
     def keep_only(self, files: set[str]) -> None:
         self._files &= files
+        self._unwatched &= files
         self._heard = {path: when for path, when in self._heard.items() if path in files}
         self._watch(frozenset(map(os.path.dirname, self._files)))
 
@@ -78,6 +81,8 @@ class Watcher:
             except (OSError, RuntimeError) as error:
                 self._post(self._trouble, str(error))
             if previous:
+                with suppress(OSError, RuntimeError):
+                    self._pass_on(previous.watch(1, 1, 1, None))
                 previous.close()
             self._listen(watches)
             time.sleep(_STEP_MS / 1000 * (not self._is_closed))  # folders come in bursts
@@ -85,15 +90,17 @@ class Watcher:
             watches.close()
 
     def _listen(self, watches: Any) -> None:
-        """Returns when the folders have changed, or one of them is gone and its watch with it."""
+        """Returns when the folders have changed. A stop event would make `watch` drop what it has gathered."""
         try:
             while watches and not self._wake.is_set():
-                events = watches.watch(200, _STEP_MS, 0, self._wake)
-                if isinstance(events, set):
-                    self._post(self._changed, {path for _, path in events})
+                self._pass_on(watches.watch(200, _STEP_MS, 100, None))
         except (OSError, RuntimeError) as error:
             self._post(self._trouble, str(error))
         self._wake.wait()
+
+    def _pass_on(self, events: object) -> None:
+        if isinstance(events, set):  # or a word, such as "timeout"
+            self._post(self._changed, {path for _, path in events})
 
     def _post(self, callback: Callable[..., None], *arguments: object) -> None:
         with suppress(RuntimeError):  # the loop has closed
@@ -101,11 +108,13 @@ class Watcher:
 
     def _started(self, folders: list[str], when: float) -> None:
         self._watched_since = dict.fromkeys(folders, when)
-        for path in list(self._files):  # events can fall between two sets of watches
-            self._on_change(path)
+        for path in [path for path in self._unwatched if os.path.dirname(path) in self._watched_since]:
+            self._unwatched.remove(path)
+            self._on_change(path)  # it may have changed before its watch was in place
 
     def _changed(self, paths: set[str]) -> None:
-        if paths & self._folders:  # a folder that is replaced needs a new watch
+        if paths & self._folders:  # a folder that was replaced needs a new watch
+            self._unwatched |= self._files
             self._watched_since = {}
             self._wake.set()
         for path in paths & self._files:

@@ -169,7 +169,9 @@ async def test_a_damaged_record_costs_only_itself_and_a_newer_one_is_refused(des
     await desk.create("b.txt", "b")
     first, second = sorted((desk.folder / "s" / "journal").iterdir())
     first.write_text("{")
-    assert await Desk(desk.folder).listed() == [("create", "", "b")]
+    later, reports = Desk(desk.folder), []
+    later.journal.on_damage = reports.append
+    assert await later.listed() == [("create", "", "b")] and str(first) in reports[0]
     second.write_text(json.dumps({"format": 2}))
     with pytest.raises(RunError, match="format 2"):
         await Desk(desk.folder).listed()
