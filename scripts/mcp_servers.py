@@ -10,6 +10,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -29,6 +30,24 @@ SERVERS = [name for name in (*NPM, *PYPI) if name != "conformance"]
 
 _BIN = "Scripts" if os.name == "nt" else "bin"
 
+# server-everything and the conformance suite listen on every interface, and have no option for it.
+_ON_LOOPBACK = """
+import dns from "node:dns";
+import { Server } from "node:net";
+const listen = Server.prototype.listen;
+Server.prototype.listen = function (port, ...rest) {
+  // A host is looked up before it is bound, but the suite reads its port as soon as this returns.
+  const lookup = dns.lookup;
+  dns.lookup = (host, options, done = options) =>
+    options.all ? done(null, [{ address: host, family: 4 }]) : done(null, host, 4);
+  try {
+    return listen.call(this, Number(port), "127.0.0.1", ...rest.filter((each) => typeof each === "function"));
+  } finally {
+    dns.lookup = lookup;
+  }
+};
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Installed:
@@ -40,7 +59,22 @@ class Installed:
             return [str(self.folder / "venv" / _BIN / PYPI[name][0])]
         package = self.folder / "node_modules" / NPM[name][0]
         scripts = json.loads((package / "package.json").read_bytes())["bin"]
-        return [_program("node"), str(package / next(iter(scripts.values())))]
+        node = self._recent_node() if name == "conformance" else _program("node")
+        preload = f"--import=data:text/javascript,{quote(_ON_LOOPBACK)}"
+        return [node, preload, str(package / next(iter(scripts.values())))]
+
+    def _recent_node(self) -> str:
+        """Node 22 or later: the one on the PATH, or else conda-forge's."""
+        if int(subprocess.check_output([_program("node"), "--version"])[1:].split(b".")[0]) >= 22:
+            return _program("node")
+        prefix = self.folder / "node"
+        node = prefix / ("node.exe" if os.name == "nt" else "bin/node")
+        with FileLock(prefix.with_suffix(".lock")):
+            if not node.exists():
+                if not (micromamba := shutil.which("micromamba")):
+                    raise FileNotFoundError("The conformance suite needs Node.js 22, or micromamba to install it.")
+                _run(micromamba, "create", "-q", "-y", "-p", str(prefix), "-c", "conda-forge", "nodejs=24.16.0")
+        return str(node)
 
 
 def install() -> Installed:

@@ -1,0 +1,101 @@
+"""The client that the MCP conformance suite starts, with its server's address as the last argument.
+
+It does what a user would, with the daemon's own client: call every tool, and when told to log in, do what
+`orca-daemon mcp --login` does and try again. So a token counts only if it was stored and is found again.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from functools import partial
+from typing import Any
+
+import httpx
+
+from harness.kernel import ToolError
+from orca_daemon.host.mcp import results
+from orca_daemon.host.mcp.definitions import Definition, definitions
+from orca_daemon.host.mcp.link import Link
+from orca_daemon.host.mcp.server import Server
+
+MAX_LOGINS = 2
+
+
+def main() -> int:
+    sys.addaudithook(stay_on_loopback)
+    context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+    client = {key: context[key] for key in ("client_id", "client_secret") if key in context}
+    if client:
+        client["issuer"] = issuer_of(sys.argv[-1])
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["ORCA_DAEMON_HOME"] = home
+        (definition,) = definitions({}, {"suite": {"url": sys.argv[-1], "oauth": client or None}}, home)
+        return asyncio.run(work(definition))
+
+
+def issuer_of(url: str) -> str:
+    """A user gets it with the client's id and writes both into the config, but the suite gives only the id."""
+    metadata = httpx.URL(url).join(f"/.well-known/oauth-protected-resource{httpx.URL(url).path}")
+    return str(httpx.get(metadata, trust_env=False).json()["authorization_servers"][0])
+
+
+async def work(definition: Definition) -> int:
+    for logins in range(MAX_LOGINS + 1):
+        try:
+            await call_every_tool(definition)
+            return 0
+        except ToolError as error:
+            print(error, file=sys.stderr)
+            if "--login" not in str(error) or logins == MAX_LOGINS or not await log_in(definition):
+                break
+    return 1
+
+
+async def call_every_tool(definition: Definition) -> None:
+    server = Server(definition, {})
+    server.start()
+    try:
+        catalogue = await server.ready()
+        for name in sorted(catalogue.specs.keys() - catalogue.resource_tools):
+            print(results.of_call(await server.use(partial(call, name))).text)
+    finally:
+        await server.close()
+
+
+async def call(name: str, link: Link) -> dict[str, Any]:
+    return await link.call(name, {"a": 2, "b": 3} if name == "add_numbers" else {}, print)
+
+
+async def log_in(definition: Definition) -> bool:
+    visits = []
+
+    async def open_url(url: str) -> None:
+        visits.append(asyncio.create_task(browse(url)))
+
+    server = Server(definition, {}, open_url)
+    server.start()
+    try:
+        await server.settled()
+        print(f"Login: {server.state} {server.error}", file=sys.stderr)
+        return server.state == "ready"
+    finally:
+        await server.close()
+        await asyncio.gather(*visits)
+
+
+async def browse(url: str) -> None:
+    """The suite's authorization servers agree at once, and redirect to our callback."""
+    async with httpx.AsyncClient(follow_redirects=True, trust_env=False) as browser:
+        await browser.get(url)
+
+
+def stay_on_loopback(event: str, arguments: tuple[Any, ...]) -> None:
+    """Some scenarios name outside hosts, which a faulty client might try to reach."""
+    if event == "socket.getaddrinfo" and os.fsdecode(arguments[0] or "localhost") not in ("localhost", "127.0.0.1"):
+        raise OSError(f"{arguments[0]!r} is not loopback")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
