@@ -69,6 +69,9 @@ class Host:
             session.choices.own = {"mode": mode}
             session.recorder.record_settings(session.choices.own)
         self.sessions[session.id] = session
+        if self.services.door.stays_open:
+            with suppress(RunError):  # MCP servers can start while the user is typing
+                self._configured(session.desk.workspace.root)
         return session
 
     def session(self, session_id: str) -> Session:

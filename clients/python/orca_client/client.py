@@ -94,12 +94,16 @@ class Session:
         self._client = client
         self._turn = asyncio.Lock()
 
-    async def stream(self, text: str, attachments: Sequence[Mapping[str, Any]] = ()) -> AsyncGenerator[Event, None]:
+    async def stream(
+        self, text: str, attachments: Sequence[Mapping[str, Any]] = (), active: Mapping[str, Any] | None = None
+    ) -> AsyncGenerator[Event, None]:
         """Yields the events of one run; the last is its `result` or `error`. Closing it early cancels the run."""
         async with self._turn:
             events = self._client._listeners[self.id] = asyncio.Queue()
             request = asyncio.create_task(
-                self._client.request("orca/session/prompt", sessionId=self.id, text=text, attachments=list(attachments))
+                self._client.request(
+                    "orca/session/prompt", sessionId=self.id, text=text, attachments=list(attachments), active=active
+                )
             )
             request.add_done_callback(lambda _: events.put_nowait(None))
             try:
@@ -113,9 +117,11 @@ class Session:
                         await request  # so that the end of this run is not taken for part of the next
                 del self._client._listeners[self.id]
 
-    async def prompt(self, text: str, attachments: Sequence[Mapping[str, Any]] = ()) -> Event:
+    async def prompt(
+        self, text: str, attachments: Sequence[Mapping[str, Any]] = (), active: Mapping[str, Any] | None = None
+    ) -> Event:
         """Runs a prompt to its end, and returns its `result` or `error` event."""
-        async with aclosing(self.stream(text, attachments)) as events:
+        async with aclosing(self.stream(text, attachments, active)) as events:
             return [event async for event in events if event["type"] in ("result", "error")][-1]
 
     async def configure(self, *, mode: str | None = None, model: str | None = None) -> None:

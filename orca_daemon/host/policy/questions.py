@@ -1,5 +1,6 @@
 """Puts a call into a question for the user."""
 
+import json
 from collections.abc import Sequence
 
 from harness.kernel import Call, ToolContext, ToolError
@@ -10,6 +11,7 @@ from orca_daemon.host.door import Question
 from orca_daemon.host.policy import places
 from orca_daemon.host.policy.needs import Need
 
+_MAX_ARGUMENT_CHARS = 4000
 _MAX_PREVIEW_CHARS = 2_000_000
 
 
@@ -49,7 +51,9 @@ def _title(call: Call, needs: Sequence[Need], changes: Sequence[Proposal], works
         source, target = (label(workspace.resolve(call.arguments[name], follow=False)) for name in ("path", "to"))
         return f"Move {source} to {target}"
     if needs[0].kind == "tool":
-        return f"Call {call.name}"
+        given = json.dumps(call.arguments, ensure_ascii=False)
+        more = f"... ({len(given) - _MAX_ARGUMENT_CHARS:,} more characters)" * (len(given) > _MAX_ARGUMENT_CHARS)
+        return f"Call {call.name} with {given[:_MAX_ARGUMENT_CHARS]}{more}"
     verbs = {"edit_file": "Edit", "delete_file": "Delete", "grep": "Search", "glob": "List"}
     verbs["write_file"] = "Write" if not changes else "Replace" if changes[0].old else "Create"
     return f"{verbs.get(call.name, 'Read')} {label(needs[0].subject)}"

@@ -136,6 +136,7 @@ def test_a_read_only_hint_counts_only_if_the_user_says_so(sandbox):
     assert errors(sandbox.run(*steps, mode="plan")) == [False, True, False, True, True]
     events = sandbox.run(*steps, mode="ask")
     assert errors(events) == [False, True, False, True, False]
+    assert 'Call one__echoText with {"text": "hi"}' in of_type(events, "notice")[0]["message"]
     folder, environment = json.loads(outputs(events)[-1])
     assert folder == str(sandbox.project) and "OPENAI_API_KEY" not in environment and KEY not in environment.values()
 
