@@ -72,8 +72,10 @@ class ContextBudget(Extension):
     async def compact(self, run: Run) -> None:
         """Summarises now, whatever the pressure. `run` may be a new `Run(agent, transcript)`."""
         tally = await self._tally(run)
-        if tally.sent:
+        if tally.sent and not view.is_compaction(run.transcript.messages[-1]):
             await self._compact(run, tally, thorough=True)
+        else:
+            run.emit(NoticeEvent("info", "There is nothing to compact."))
         await self.after_turn(run)
 
     async def before_model(self, request: Request, run: Run) -> Request:

@@ -7,7 +7,8 @@ from harness.context import summary, tokens, view
 from harness.context.view import Plan
 from harness.kernel import AssistantMessage, Message, ModelError, NoticeEvent, Run
 
-# Shares of the room. A step has to end well below the limit, since every compaction costs the provider's cache.
+# Shares of the room that the latest request leaves. A step has to end well below the limit, since every compaction
+# costs the provider's cache.
 _ENOUGH = 0.6
 _RECENT = 0.25
 _SUMMARY = 0.12
@@ -24,15 +25,17 @@ class Compaction:
         self._end = len(self._messages)
         index, self._earlier = view.latest(self._messages)
         self._start = view.boundary(self._messages, max(index - self._earlier.kept, 0), self._end)
+        self._pinned = view.latest_request(self._messages, self._end)
+        self._free = max(room - tokens.total(self._messages[index] for index in self._pinned), 0)
 
     async def plan(self, *, thorough: bool) -> tuple[Plan, str]:
         """Returns the plan, and what it does in words. With `thorough`, it summarises even if stubs would do."""
         recent = self._end - self._recent()
         plan = Plan(self._end - self._start, recent, None, self._earlier.summary)
-        if not thorough and self._size(plan) <= self._room * _ENOUGH:
+        if not thorough and self._size(plan) <= self._mark(_ENOUGH):
             return plan, "removed old tool output"
         # What has to be clipped to fit is of no use if the calls alone are too large.
-        kept = recent if self._size(Plan(recent, recent, 0)) <= self._room * (1 - _SUMMARY) else 0
+        kept = recent if self._size(Plan(recent, recent, 0)) <= self._mark(1 - _SUMMARY) else 0
         if thorough and isinstance(self._messages[-1], AssistantMessage):
             kept = min(kept, 1)  # between runs, the last answer is all that a next prompt is likely to refer to
         text, action = await self._summary(self._messages[self._start : self._end - kept], kept)
@@ -42,8 +45,8 @@ class Compaction:
         """Where the messages that stay whole begin: at the last answer at the latest."""
         start, used, has_answer = self._end, 0, False
         for index in reversed(range(self._start, self._end)):
-            used += tokens.size(self._messages[index])
-            if used > self._room * _RECENT and has_answer:
+            used += 0 if index in self._pinned else tokens.size(self._messages[index])
+            if used > self._free * _RECENT and has_answer:
                 break
             start = index
             has_answer |= isinstance(self._messages[index], AssistantMessage)
@@ -51,11 +54,15 @@ class Compaction:
 
     async def _summary(self, older: Sequence[Message], kept: int) -> tuple[str, str]:
         earlier = self._earlier.summary
-        pinned = {id(self._messages[index]) for index in view.latest_request(self._messages, self._end)}
+        pinned = {id(self._messages[index]) for index in self._pinned}
         spare = self._room - self._size(Plan(kept, kept, 0)) - 30
-        length = max(int(min(self._room * _SUMMARY, _MAX_SUMMARY_TOKENS, spare) * tokens.BYTES_PER_TOKEN), 0)
+        length = max(
+            int(min(self._room * _SUMMARY, self._free * _RECENT, _MAX_SUMMARY_TOKENS, spare) * tokens.BYTES_PER_TOKEN),
+            0,
+        )
         if all(id(message) in pinned or view.is_compaction(message) for message in older):
             return summary.shortened(earlier, length), "cut the newest tool output"
+        self._run.emit(NoticeEvent("info", "Summarising the older turns..."))
         try:
             room = int(self._room * _ENOUGH * tokens.BYTES_PER_TOKEN)
             if text := await summary.by_model(self._run, earlier, older, room, length):
@@ -66,10 +73,14 @@ class Compaction:
 
     def _fitted(self, plan: Plan) -> Plan:
         clip = int(self._room * tokens.BYTES_PER_TOKEN)
-        goal = self._room if self._size(plan) <= self._room else self._room * 0.8
+        goal = self._room if self._size(plan) <= self._room else self._mark(0.8)
         while self._size(plan) > goal and clip:
             plan = replace(plan, clip=(clip := clip * 3 // 4))
         return plan
+
+    def _mark(self, share: float) -> float:
+        """The size at which the messages take this share of the free room."""
+        return self._room - self._free * (1 - share)
 
     def _size(self, plan: Plan) -> int:
         return tokens.total(view.head(self._messages, self._end, plan))

@@ -1,16 +1,32 @@
 """Puts older turns in short: by the model, or failing that without it."""
 
+import asyncio
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
 
-from harness.kernel import AssistantMessage, Message, Request, Run, Text, ToolMessage, UsageEvent, UserMessage
+from harness.kernel import (
+    AssistantDelta,
+    AssistantMessage,
+    Message,
+    ModelError,
+    NoticeEvent,
+    Request,
+    RetryEvent,
+    Run,
+    Text,
+    ToolMessage,
+    UsageEvent,
+    UserMessage,
+)
 
 _SYSTEM = "You write the notes with which a coding agent carries on after its conversation has been cleared."
 _TASK = (
     "Write those notes now, in at most {words} words: what the user wants and has ruled out; what has been done, with "
     "paths; what was learned, with exact names and errors; and what is left. Do not carry on with the work."
 )
+_RETRY_DELAYS = 0.5, 2.0  # seconds
+_LONGEST_WAIT = 20
 
 
 async def by_model(run: Run, earlier: str, messages: Sequence[Message], room: int, length: int) -> str:
@@ -22,13 +38,17 @@ async def by_model(run: Run, earlier: str, messages: Sequence[Message], room: in
     notes = f"Notes on still earlier turns:\n{shortened(earlier, room // 3)}\n\n" if earlier else ""
     record = shortened("\n".join(rows), room - len(notes.encode(errors="replace")))
     text = f"{notes}The conversation:\n{record}\n\n{_TASK.format(words=max(length // 8, 30))}"
-    async with aclosing(run.agent.model.stream(Request(_SYSTEM, (UserMessage((Text(text),)),)))) as items:
-        async for item in items:
-            if isinstance(item, AssistantMessage):
-                if usage := item.usage:
-                    run.emit(UsageEvent(usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.cost))
-                return shortened(item.text.strip(), length)
-    return ""
+    request = Request(_SYSTEM, (UserMessage((Text(text),)),))
+    for attempt, usual_delay in enumerate(_RETRY_DELAYS, 1):
+        try:
+            return await _answer(run, request, length)
+        except ModelError as error:
+            delay = usual_delay if error.retry_after is None else error.retry_after
+            if not error.transient or delay > _LONGEST_WAIT:
+                raise
+            run.emit(RetryEvent(attempt, delay, str(error)))
+            await asyncio.sleep(delay)
+    return await _answer(run, request, length)
 
 
 def without_model(earlier: str, messages: Sequence[Message], length: int) -> str:
@@ -44,6 +64,24 @@ def shortened(text: str, limit: int) -> str:
         return text
     lead = (limit - len(gap)) // 3
     return (data[:lead] + gap + data[-2 * lead :]).decode(errors="ignore") if lead > 0 else ""
+
+
+async def _answer(run: Run, request: Request, length: int) -> str:
+    """Stops a model that runs on far past `length`: a small one can take minutes over text that would be cut."""
+    said = ""
+    async with aclosing(run.agent.model.stream(request)) as items:
+        async for item in items:
+            if isinstance(item, AssistantDelta):
+                if len(said) > 2 * length:
+                    break
+                said += item.text
+            elif isinstance(item, NoticeEvent):  # such as that a local model is loading
+                run.emit(item)
+            elif isinstance(item, AssistantMessage):
+                if usage := item.usage:
+                    run.emit(UsageEvent(usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.cost))
+                return shortened(item.text.strip(), length)
+    return shortened(said.strip(), length)
 
 
 def _rows(messages: Sequence[Message], detail: int) -> Iterator[str]:

@@ -73,14 +73,15 @@ def boundary(messages: Sequence[Message], index: int, end: int) -> int:
 
 def _stubbed(message: Message) -> Message:
     if isinstance(message, AssistantMessage):
-        parts = tuple(part for part in message.parts if not isinstance(part, Reasoning))
-        return message if len(parts) == len(message.parts) else replace(message, parts=parts)
+        if Reasoning not in map(type, message.parts):
+            return message
+        return replace(message, parts=tuple(part for part in message.parts if not isinstance(part, Reasoning)))
     if isinstance(message, UserMessage) or (
         len(message.result.text) <= _NOT_WORTH_A_STUB and not message.result.images
     ):
         return message
     stub = f'[Removed to save space. To see it again: read_tool_result(id="{message.call_id}").]'
-    return replace(message, result=ToolResult(stub, message.result.is_error))
+    return ToolMessage(message.call_id, message.name, ToolResult(stub, message.result.is_error))
 
 
 def _clipped(message: Message, limit: int | None) -> Message:

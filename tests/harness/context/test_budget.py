@@ -8,10 +8,12 @@ from harness import Agent, Transcript, Workspace, core_tools
 from harness.context import ContextBudget, tokens
 from harness.extensions import EventStream, UsageMeter
 from harness.kernel import (
+    AssistantDelta,
     AssistantMessage,
     Call,
     ContextEvent,
     ContextOverflowError,
+    Image,
     ModelError,
     NoticeEvent,
     Run,
@@ -203,3 +205,51 @@ async def test_a_tokenizer_beats_the_estimate():
     await agent(Counting([call("echo", text="x", times=3000)], "Done."), 3000, events)[0].run("Go.")
     assert any("Compacted" in event.message for event in events if isinstance(event, NoticeEvent))
     assert tokens.size(UserMessage((Text("x" * 3000),))) < 1000
+
+
+@pytest.mark.parametrize(("failures", "expected"), [(2, "The notes."), (3, "User: First.")])
+async def test_a_summary_is_tried_again_briefly(failures, expected):
+    busy, events, transcript = ModelError("busy", transient=True, retry_after=0), [], Transcript()
+    model = ScriptedModel("One.", "Two.", *[busy] * failures, "The notes.")
+    runner, budget = agent(model, None, events)
+    await runner.run("First.", transcript)
+    await runner.run("Second.", transcript)
+    await budget.compact(Run(runner, transcript))
+    assert expected in transcript.messages[-1].text and [event.type for event in events].count("retry") == 2
+
+
+async def test_a_summary_that_runs_on_is_stopped():
+    class Rambling:
+        async def stream(self, request):
+            for _ in range(1000):
+                yield AssistantDelta("and so on ")
+            raise AssertionError("it was read to the end")
+
+    runner, budget = agent(Rambling(), 4000)
+    transcript = Transcript([UserMessage((Text("First."),)), UserMessage((Text("Second."),)), AssistantMessage(())])
+    await budget.compact(Run(runner, transcript))
+    assert transcript.messages[-1].text.startswith("and so on")
+
+
+async def test_a_long_prompt_does_not_make_every_turn_a_compaction():
+    model = Model(*[[call("echo", text="x", times=1000)]] * 30, "Done.")
+    await agent(model, 20_000)[0].run("word " * 8600)
+    assert breaks(model.requests) <= 4 and len(model.summaries) <= 1
+
+
+async def test_a_second_compaction_on_request_changes_nothing():
+    model, events, transcript = Model("One.", "Two."), [], Transcript()
+    runner, budget = agent(model, None, events)
+    await runner.run("First.", transcript)
+    await runner.run("Second.", transcript)
+    await budget.compact(Run(runner, transcript))
+    before = list(transcript.messages)
+    await budget.compact(Run(runner, transcript))
+    assert transcript.messages == before and events[-2].message == "There is nothing to compact."
+
+
+async def test_many_images_and_then_a_smaller_window_still_fit():
+    model, transcript, image = Model(*["Seen."] * 13), Transcript(), Image("image/png", "AAAA")
+    for window in [20_000] * 12 + [5000]:
+        await agent(model, window)[0].run(UserMessage((Text("Look."), image, image)), transcript)
+        assert size(model.requests[-1]) <= window * 0.8 and model.requests[-1].messages[-1].parts[1:] == (image, image)
