@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.kernel import ErrorEvent, Event, NoticeEvent, ResultEvent, Usage, UsageEvent
+from harness.kernel import ErrorEvent, Event, NoticeEvent, ResultEvent, Usage, UsageEvent, UserEvent
 from harness.workspace.secrets import Secrets
 from orca_daemon.host.door import Door
 from orca_daemon.host.history.history import History
@@ -38,6 +38,8 @@ class Feed:
             used = Usage(event.input_tokens, event.cached_tokens, event.output_tokens, event.cost)
             self.usage += used
             self._run_usage += used
+        elif isinstance(event, UserEvent) and not event.steered and event.parent_call_id is None:
+            self._run_usage = Usage()  # a compaction between runs belongs to neither
         elif isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
             wire |= {"usage": usage_to_wire(self._run_usage), "sessionUsage": usage_to_wire(self.usage)}
             self._run_usage = Usage()

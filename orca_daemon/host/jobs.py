@@ -2,44 +2,73 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 WaitForTurn = Callable[[], Awaitable[None]]
 
 
+@dataclass(frozen=True, slots=True)
+class Job(Generic[R]):
+    work: asyncio.Task[Any]
+    end: asyncio.Task[R]
+    is_stoppable: bool
+
+    async def outcome(self) -> R:
+        """Cancelling the caller cancels the work, and the caller still gets its outcome."""
+        while not self.end.done():
+            try:
+                await asyncio.wait([self.end])
+            except asyncio.CancelledError:
+                self.cancel()
+        return self.end.result()
+
+    def cancel(self) -> None:
+        if not self.work.cancelling():
+            self.work.cancel()
+
+
 class Jobs:
     def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._jobs: set[Job[Any]] = set()
 
-    async def run(self, job: Callable[[WaitForTurn], Coroutine[Any, Any, T]]) -> T | None:
-        """Starts `job` at once, with a way to wait for those before it. None if it was cancelled.
+    def start(
+        self,
+        work: Callable[[WaitForTurn], Coroutine[Any, Any, T]],
+        finish: Callable[[T | None], R],
+        *,
+        is_stoppable: bool = True,
+    ) -> Job[R]:
+        """Starts `work` at once, with a way to wait for the jobs before it.
 
-        Cancelling the caller cancels the job, and the caller still gets its outcome.
+        `finish` gets what it returns, or None if it was cancelled. Jobs finish in the order in which they started.
         """
-        earlier = set(self._tasks)
+        earlier = [job.end for job in self._jobs]
 
         async def wait_for_turn() -> None:
             if earlier:
                 await asyncio.wait(earlier)
 
-        task = asyncio.create_task(job(wait_for_turn))
-        self._tasks.add(task)
-        try:
-            with suppress(asyncio.CancelledError):
-                await task
-        finally:
-            self._tasks.discard(task)
-        return None if task.cancelled() else task.result()
+        async def end() -> R:
+            await asyncio.wait([task, *earlier])
+            return finish(None if task.cancelled() else task.result())
+
+        task = asyncio.create_task(work(wait_for_turn))
+        self._jobs.add(job := Job(task, asyncio.create_task(end()), is_stoppable))
+        job.end.add_done_callback(lambda _: self._jobs.discard(job))
+        return job
 
     def cancel(self) -> None:
-        for task in self._tasks:
-            if not task.cancelling():
-                task.cancel()
+        for job in self._jobs:
+            if job.is_stoppable:
+                job.cancel()
 
     async def stop(self) -> None:
-        self.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks)
+        """Cancels every job, also those that start meanwhile."""
+        while self._jobs:
+            for job in self._jobs:
+                job.cancel()
+            await asyncio.wait([job.end for job in self._jobs], return_when=asyncio.FIRST_COMPLETED)

@@ -5,6 +5,7 @@ import logging
 import os
 import traceback
 from collections.abc import Mapping
+from functools import partial
 
 from harness.context import ContextBudget
 from harness.extensions import EventStream
@@ -30,7 +31,7 @@ from orca_daemon.host.history import store
 from orca_daemon.host.history.history import History, is_prompt
 from orca_daemon.host.history.log import Log
 from orca_daemon.host.history.recorder import Recorder
-from orca_daemon.host.jobs import Jobs, WaitForTurn
+from orca_daemon.host.jobs import Job, Jobs, WaitForTurn
 from orca_daemon.host.kit import Kit
 from orca_daemon.host.masking import masked
 from orca_daemon.host.prompts import Prompt, compose
@@ -57,7 +58,6 @@ class Session:
         self._steering = Steering()
         self._jobs = Jobs()
         self._prompts = 0
-        self._unawaited: set[asyncio.Task[WireEvent]] = set()
         self._agent: Agent | None = None
         self._ends: list[Event] = []
         if history:
@@ -69,27 +69,20 @@ class Session:
 
     async def prompt(self, prompt: Prompt) -> WireEvent:
         """Waits for earlier prompts, runs this one, and returns its `result` or `error` event once that is sent."""
-        self._prompts += 1
-        try:
-            end = await self._jobs.run(lambda wait_for_turn: self._run(prompt, wait_for_turn))
-        finally:
-            self._prompts -= 1
-        if not self._prompts:
-            self._keep_steering(end)
-        return self.feed.emit(end or ResultEvent(self.id, "cancelled", ""))
+        return await self.start(prompt).outcome()
 
-    def start(self, prompt: Prompt) -> None:
-        """Like `prompt`, for a caller that only follows the events."""
-        self._unawaited.add(task := asyncio.create_task(self.prompt(prompt)))
-        task.add_done_callback(self._unawaited.discard)
+    def start(self, prompt: Prompt, steer: UserMessage | None = None) -> Job[WireEvent]:
+        """Like `prompt`, for a caller that only follows the events. `steer` stays if it is cancelled unbegun."""
+        self._prompts += 1
+        return self._jobs.start(partial(self._run, prompt), partial(self._finish, steer))
 
     def steer(self, text: str) -> None:
         """Joins the run before its next turn. If there is none, it starts one."""
-        if self.is_running or self._unawaited:
-            message = UserMessage((Text(text),), "steer", os.urandom(6).hex())
-            self._steering.waiting.append(masked(message, self.desk.workspace.secrets))
+        message = masked(UserMessage((Text(text),), "steer", os.urandom(6).hex()), self.desk.workspace.secrets)
+        if self.is_running:
+            self._steering.waiting.append(message)
         else:
-            self.start(Prompt(text))
+            self.start(Prompt(text), message)
 
     def cancel(self) -> None:
         """Stops the run, and the prompts that wait behind it."""
@@ -108,7 +101,7 @@ class Session:
             await wait_for_turn()
             await self._budget.compact(Run(await self._build(), self.transcript))
 
-        await self._jobs.run(job)
+        await self._jobs.start(job, lambda _: None).outcome()
 
     async def rewind(self, keep_prompts: int, undo_files: bool) -> list[int]:
         """Stops what is running. Returns the changes that had to stay. Raises `UsageError` or `RunError`."""
@@ -128,16 +121,20 @@ class Session:
 
         self._cut(keep_prompts)  # a bad count must not stop the run
         self.cancel()
-        return await self._jobs.run(job) or []
+        # A second press of the stop key must not leave the files half undone.
+        conflicts = await self._jobs.start(job, lambda left: left, is_stoppable=False).outcome()
+        if conflicts is None:
+            raise RunError("The rewind was stopped before it was done.", code="cancelled")
+        return conflicts
 
     def replay(self) -> list[WireEvent]:
+        self.log.catch_up()
         history = store.read(self.id) if self.log.has_records else History()
         self.desk.policy.reconsider(ask_again=True)
         return self.feed.replay(history, self.is_running)
 
     async def close(self) -> None:
         await self._jobs.stop()
-        await asyncio.sleep(0)  # their last events are still to be stored
         self.desk.close()
         self.log.close()
 
@@ -163,6 +160,14 @@ class Session:
             _log.error("The run failed: %s", self.desk.workspace.secrets.mask(traceback.format_exc()))
             return ErrorEvent(self.id, "internal", f"{type(error).__name__}: {error}")
 
+    def _finish(self, steer: UserMessage | None, end: Event | None) -> WireEvent:
+        if steer and not end:
+            self._steering.waiting.appendleft(steer)
+        self._prompts -= 1
+        if not self._prompts:
+            self._keep_steering(end)
+        return self.feed.emit(end or ResultEvent(self.id, "cancelled", ""))
+
     async def _build(self) -> Agent:
         settings = await self.choices.for_run()
         self._budget.window_tokens = settings.context_window
@@ -182,7 +187,8 @@ class Session:
         """What came too late for a completed run starts the next. After any other end, it waits in the transcript."""
         waiting = self._steering.waiting
         if waiting and isinstance(end, ResultEvent) and end.status == "completed":
-            self.start(Prompt(waiting.popleft().text))
+            steer = waiting.popleft()
+            self.start(Prompt(steer.text), steer)
             return
         while waiting:
             try:

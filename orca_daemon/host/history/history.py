@@ -17,9 +17,10 @@ from harness.kernel import (
     UserMessage,
 )
 from harness.kernel.toolbox import NOT_STARTED, stopped
-from orca_daemon.host.history.records import FORMAT, Record, to_message
+from orca_daemon.host.history.records import FORMAT, Record, require_counts, to_message, to_usage
 
 _BLANK = object()
+_DERIVED_EVENTS = "user", "assistant", "tool_call", "tool_result"
 
 Entry = tuple[Record, Message | None]
 
@@ -133,19 +134,32 @@ def _take(history: History, record: Any, name: str) -> None:
         case "settings":
             history.settings = dict(record["settings"])
         case "resumed":
+            require_counts(record["epoch"])
             history.epoch = max(history.epoch, record["epoch"])
         case "rewind":
             _rewind(history, record)
+        case "resolved":
+            _check(record)
+            if not isinstance(record["name"], str) or not isinstance(record["arguments"], dict):
+                raise TypeError("not a call")
+            history.entries.append((record, None))
+        case "event":
+            _check(record)
+            _take_event(history, record["event"])
+            history.entries.append((record, None))
         case _:
             if (message := to_message(record)) is None:
                 _check(record)
             if isinstance(message, AssistantMessage):
                 history.call_ids.update([call.id for call in message.calls])
-            elif record["type"] == "event" and (event := record["event"])["type"] == "usage":
-                history.usage += Usage(
-                    event["inputTokens"], event["cachedTokens"], event["outputTokens"], event.get("cost")
-                )
             history.entries.append((record, message))
+
+
+def _take_event(history: History, event: Record) -> None:
+    if event["type"] in _DERIVED_EVENTS:
+        raise ValueError("an event that only a message can give")
+    if event["type"] == "usage":
+        history.usage += to_usage(event["inputTokens"], event["cachedTokens"], event["outputTokens"], event.get("cost"))
 
 
 def _check(record: Record) -> None:

@@ -18,6 +18,7 @@ class Log:
         self._descriptor: int | None = None
         self._size = 0
         self._backlog = b""
+        self._is_behind = False
         self._is_closed = False
 
     @property
@@ -46,11 +47,18 @@ class Log:
     def note(self, record: Record, *, now: bool = True) -> None:
         """For what has happened already: if it cannot be written, it goes before the next record that can."""
         self._backlog += line(record)
-        if now and self._descriptor is not None:
+        self._is_behind |= now
+        if now:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Writes the notes that found no room, if there is room now."""
+        if self._is_behind and self._descriptor is not None:
             with suppress(RunError):
                 self._flush(b"")
 
     def close(self) -> None:
+        self.catch_up()
         self._is_closed = True
         if self._descriptor is not None:
             os.close(self._descriptor)
@@ -76,11 +84,11 @@ class Log:
                 if self._descriptor is not None:
                     os.ftruncate(self._descriptor, self._size)
             raise self._failure(error) from error
-        self._size, self._backlog = size, b""
+        self._size, self._backlog, self._is_behind = size, b"", False
 
     def _failure(self, error: OSError) -> RunError:
-        message = f"Cannot write the session to {self.path}: {error.strerror}. What it held before is safe."
-        return RunError(message, code="storage")
+        comfort = " What it held before is safe." if self._size else ""
+        return RunError(f"Cannot write the session to {self.path}: {error.strerror}.{comfort}", code="storage")
 
 
 def line(record: Record) -> bytes:

@@ -49,20 +49,20 @@ def to_message(record: Record) -> Message | None:
     """None for a record that is no message. Raises `LookupError`, `TypeError` or `ValueError` for a damaged one."""
     kind, get = record["type"], record.get
     if kind == "result":
-        images = tuple(map(to_part, record["images"])) if "images" in record else ()
-        result = ToolResult(
-            _text(record["text"]), get("isError", False), get("display"), _objects(get("receipts", ())), images
-        )
+        images = _parts(record["images"], Image) if "images" in record else ()
+        display, receipts = _object(get("display")), _objects(get("receipts", ()))
+        result = ToolResult(_text(record["text"]), get("isError", False), display, receipts, images)
         return ToolMessage(_text(record["callId"]), _text(record["name"]), result)
     if kind == "assistant":
-        usage = Usage(*record["usage"]) if "usage" in record else None
-        return AssistantMessage(tuple(map(to_part, record["parts"])), usage, get("origin", ""), get("extra"))
+        usage = to_usage(*record["usage"]) if "usage" in record else None
+        return AssistantMessage(tuple(map(to_part, record["parts"])), usage, get("origin", ""), _object(get("extra")))
     if kind == "user":
-        parts, attachments = tuple(map(to_part, record["parts"])), _objects(get("attachments", ()))
-        if record["kind"] == "compaction" and not record["extra"].keys() >= {"kept", "whole", "clip"}:
-            raise ValueError("a compaction without its counts")
+        parts, attachments = _parts(record["parts"], Text, Image), _objects(get("attachments", ()))
+        if record["kind"] == "compaction":
+            counts = record["extra"]
+            require_counts(counts["kept"], counts["whole"], 0 if counts["clip"] is None else counts["clip"])
         return UserMessage(
-            parts, record["kind"], get("promptId", ""), attachments, _objects(get("receipts", ())), get("extra")
+            parts, record["kind"], _text(get("promptId", "")), attachments, _objects(get("receipts", ())), get("extra")
         )
     return None
 
@@ -77,12 +77,30 @@ def from_part(part: Text | Image | Reasoning | Call) -> Record:
 
 
 def to_part(record: Record) -> Any:
-    kind, extra = record["type"], record.get("extra")
+    kind, extra = record["type"], _object(record.get("extra"))
     if kind == "call":
         return Call(_text(record["id"]), _text(record["name"]), dict(record["arguments"]), record.get("problem"), extra)
     if kind == "image":
         return Image(_text(record["mimeType"]), _text(record["data"]), extra)
     return {"text": Text, "reasoning": Reasoning}[kind](_text(record["text"]), extra)
+
+
+def to_usage(sent: int, cached: int, received: int, cost: float | None) -> Usage:
+    require_counts(sent, cached, received)
+    return Usage(sent, cached, received, None if cost is None else float(cost))
+
+
+def require_counts(*values: object) -> None:
+    for value in values:
+        if not isinstance(value, int) or value < 0:
+            raise ValueError("not a count")
+
+
+def _parts(records: Any, *kinds: type) -> tuple[Any, ...]:
+    parts = tuple(map(to_part, records))
+    if not all(isinstance(part, kinds) for part in parts):
+        raise TypeError("a part of the wrong kind")
+    return parts
 
 
 def _lean(record: Record, optional: Record) -> Record:
@@ -92,6 +110,12 @@ def _lean(record: Record, optional: Record) -> Record:
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError("not text")
+    return value
+
+
+def _object(value: object) -> Record | None:
+    if value is not None and not isinstance(value, dict):
+        raise TypeError("not an object")
     return value
 
 

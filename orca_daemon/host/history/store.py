@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.kernel import RunError
+from harness.kernel import RunError, ToolMessage
 from harness.workspace import paths
 from orca_daemon.host import home
 from orca_daemon.host.errors import UsageError
@@ -51,7 +51,7 @@ def files_folder(session_id: str) -> str:
 
 def existing(session_id: str) -> Path:
     if not _ID.fullmatch(session_id) or not (path := log_path(session_id)).is_file():
-        raise UsageError(f"There is no session {session_id[:80]!r}.")
+        raise UsageError(f"There is no session {session_id[:80]!r}. `orca-daemon sessions --all` lists them.")
     return path
 
 
@@ -116,7 +116,8 @@ def delete(session_id: str) -> None:
     log.close()
     with _explained("delete"):
         log.path.unlink(missing_ok=True)
-        log.path.with_suffix(".title").unlink(missing_ok=True)
+        for ending in (".title", ".title.new"):  # a rename that failed leaves the second
+            log.path.with_suffix(ending).unlink(missing_ok=True)
     shutil.rmtree(files_folder(session_id), ignore_errors=True)
 
 
@@ -132,8 +133,10 @@ def fork(session_id: str, keep_prompts: int | None) -> str:
     finally:
         log.close()
     outputs = (os.path.join(files_folder(each), "outputs") for each in (session_id, new_id))
+    # The files are shared, and the fork may use a dropped call's id again, which would write over the original's.
+    kept = {f"{message.call_id}.txt" for _, message in history.entries[:cut] if isinstance(message, ToolMessage)}
     with suppress(OSError):  # without them, an excerpt can only not be paged
-        shutil.copytree(next(outputs), next(outputs), copy_function=os.link)
+        shutil.copytree(next(outputs), next(outputs), ignore=lambda _, names: set(names) - kept, copy_function=os.link)
     return new_id
 
 
@@ -174,4 +177,6 @@ def _explained(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RunError(f"Cannot {action} {error.filename}: {error.strerror}.", code="storage") from error
+        raise RunError(
+            f"Cannot {action} {error.filename or f'a session in {folder()}'}: {error.strerror}.", code="storage"
+        ) from error

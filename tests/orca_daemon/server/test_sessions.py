@@ -1,5 +1,8 @@
 import queue
+import resource
 import threading
+
+import pytest
 
 from support.daemon import errors, eventually, of_type
 from support.editor import Editor
@@ -216,3 +219,96 @@ def test_a_prompt_that_cannot_fit_stays_out_of_the_session(sandbox):
     assert end["code"] == "context_overflow" and "4,000" in end["message"]
     editor.prompt()
     assert "huge" not in sandbox.model.sent()
+
+
+def together(editor, *requests):
+    """In one write, so that the daemon takes each before the one before it has got anywhere."""
+    editor.session_id()
+    pieces = []
+    editor.write = pieces.append
+    replies = [editor.start(f"orca/session/{name}", sessionId=editor.session, **params) for name, params in requests]
+    del editor.write
+    editor.write(b"".join(pieces))
+    return [reply.result(20) for reply in replies]
+
+
+def test_a_cancel_stops_the_run_that_a_steer_has_just_started(sandbox):
+    editor = Editor(sandbox)
+    together(editor, ("steer", {"text": "go"}), ("cancel", {}))
+    assert eventually(lambda: of_type(editor.events(), "result"))[0]["status"] == "cancelled"
+    editor.prompt(text="next")
+    assert texts(editor.orca("session/open")["events"], "user") == ["go", "next"]
+
+
+def test_a_cancel_does_not_stop_a_rewind(sandbox):
+    editor, file = Editor(sandbox), sandbox.write("a.txt", "one\n")
+    editor.prompt(READ, edit("one", "two"))
+    together(editor, ("rewind", {"keepPrompts": 0, "undoFiles": True}), ("cancel", {}))
+    assert editor.orca("session/open")["events"] == [] and file.read_text() == "one\n"
+
+
+def test_a_waiting_prompt_ends_after_the_run_before_it(sandbox):
+    editor = Editor(sandbox)
+    run = editor.begin(delta(tool_calls=[{"function": SLEEP}]) + usage(10) + END)
+    eventually((sandbox.project / "started").exists)
+    gone = [{"uri": (sandbox.project / "gone.txt").as_uri()}]
+    waiting = [
+        editor.start("orca/session/prompt", sessionId=editor.session, text="x", attachments=a) for a in (gone, [])
+    ]
+    editor.request("orca/session/list")
+    editor.orca("session/cancel")
+    first, *later = (each.result(20)["result"] for each in (run, *waiting))
+    assert first["usage"]["inputTokens"] == 10 and all(end["seq"] > first["seq"] for end in later)
+
+
+def test_a_cancelled_compaction_changes_nothing(sandbox):
+    editor = Editor(sandbox)
+    editor.prompt("One.", text="first")
+    editor.prompt("Two.", text="second")
+    sandbox.model.play(lambda request: editor.orca("session/cancel") or "The notes.")
+    editor.orca("session/compact")
+    editor.prompt()
+    assert "One." in sandbox.model.sent() and "The notes." not in sandbox.model.sent()
+
+
+def test_a_compaction_on_request_counts_for_the_session_and_not_for_the_next_run(sandbox):
+    editor = Editor(sandbox)
+    editor.prompt(text="first")
+    editor.prompt(text="second")
+    sandbox.model.play(delta(content="The notes.") + usage(70) + END)
+    editor.orca("session/compact")
+    end = editor.prompt(delta(content="Done.") + usage(10) + END)[-1]
+    assert (end["usage"]["inputTokens"], end["sessionUsage"]["inputTokens"]) == (10, 80)
+
+
+def test_a_fork_takes_no_output_of_the_prompts_that_it_drops(sandbox):
+    editor = Editor(sandbox)
+    editor.prompt(tool("shell", command="seq 50000"))
+    fork = editor.orca("session/fork", keepPrompts=0)["sessionId"]
+    assert not list((sandbox.home / "sessions" / fork).rglob("*.txt"))
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="changes the limits of another process")
+def test_what_waited_for_room_on_the_disk_is_stored_when_the_session_closes(sandbox):
+    editor, unlimited = Editor(sandbox), resource.RLIM_INFINITY
+    editor.prompt()
+    room = next((sandbox.home / "sessions").glob("*.jsonl")).stat().st_size + 2000
+    resource.prlimit(editor.process.pid, resource.RLIMIT_FSIZE, (room, unlimited))
+    assert editor.begin(tool("shell", command="seq 3000")).result(20)["result"]["code"] == "storage"
+    resource.prlimit(editor.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    *_, result, end = shape(reopened(sandbox, editor).orca("session/open")["events"])
+    assert not result["isError"] and end["code"] == "storage"
+
+
+def test_a_cancelled_request_and_a_close_both_store_the_end_of_their_run(sandbox):
+    editor, started = Editor(sandbox), sandbox.project / "started"
+    run = editor.begin(SLEEP)
+    eventually(started.exists)
+    started.unlink()
+    editor.notify("$/cancelRequest", id=run.number)
+    run.result(20)
+    editor.begin(SLEEP)
+    eventually(started.exists)
+    together(editor, ("steer", {"text": "late"}), ("close", {}))
+    events = editor.orca("session/open")["events"]
+    assert [end["status"] for end in of_type(events, "result")] == ["cancelled"] * 2 and "late" in texts(events, "user")
