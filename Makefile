@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-live lint format bench
+.PHONY: demo test test-live lint format wire-types bench
 
 # PROMPT and DIR are text. make would expand them on export, and the shell would parse them in a recipe, so they travel
 # unexpanded under other names. Some shells export a PROMPT of their own, so one from the environment needs a DIR too.
@@ -28,6 +28,9 @@ lint: .venv/.dev
 format: .venv/.dev
 	$(BIN)/ruff format -q .
 	$(BIN)/ruff check -q --fix .
+
+wire-types: .venv/.core
+	$(BIN)/python scripts/wire_types.py
 
 bench: .venv/.core
 	@for each in benchmarks/[a-z]*.py; do echo "== $$each"; $(BIN)/python $$each || exit; done

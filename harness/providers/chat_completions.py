@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
 from harness.kernel import AssistantMessage, Json, ModelError, NoticeEvent, Request, StreamItem
+from harness.providers.catalogue import ModelInfo, read_models
 from harness.providers.chat_reply import Reply
 from harness.providers.chat_request import encode_request
 from harness.providers.http import DONE, Endpoint
@@ -40,6 +41,10 @@ class ChatCompletions:
     async def window_tokens(self) -> int | None:
         """From llama.cpp's `/props`, or the list of models. None if the server does not say."""
         return await self._facts.window_tokens()
+
+    async def list_models(self) -> list[ModelInfo]:
+        """Raises `ModelError`."""
+        return read_models(await self._endpoint.page("models"))
 
     async def count_tokens(self, text: str) -> int | None:
         return await self._facts.count_tokens(text)

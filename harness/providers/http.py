@@ -6,7 +6,7 @@ import posixpath
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -16,6 +16,7 @@ from httpx_sse import EventSource
 from harness.kernel import ContextOverflowError, ModelError
 
 LOOKUP_SECONDS = 5
+PAGE_SECONDS = 15
 MAX_REPLY_BYTES = 128_000_000
 SILENCE_SECONDS = 3600  # a local server sends nothing while it reads a long prompt
 
@@ -76,21 +77,31 @@ class Endpoint:
                 return {}
         return None
 
+    async def page(self, path: str, **query: str) -> Any:
+        """The JSON of a GET. Raises `ModelError`."""
+        async with self._exchange("GET", path, params=query or None, timeout=PAGE_SECONDS) as response:
+            return await self._whole(response)
+
     async def events(self, path: str, body: bytes) -> AsyncGenerator[Mapping[str, Any], None]:
         """Yields each event of the reply; a reply that is one JSON object is one event. Raises `ModelError`."""
+        async with self._exchange("POST", path, content=body) as response:
+            if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
+                async with aclosing(self._parse(response)) as events:
+                    async for event in events:
+                        yield event
+            else:
+                yield await self._whole(response)
+                yield DONE
+
+    @asynccontextmanager
+    async def _exchange(self, method: str, path: str, **options: Any) -> AsyncIterator[httpx.Response]:
         url = self._url.copy_with(path=f"{self._url.path.rstrip('/')}/{path}")
         try:
-            async with self._client.stream("POST", url, content=body) as response:
+            async with self._client.stream(method, url, **options) as response:
                 response.encoding = "utf-8-sig"
                 assert isinstance(response.stream, httpx.AsyncByteStream)
                 response.stream = _Capped(response.stream)
-                if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
-                    async with aclosing(self._parse(response)) as events:
-                        async for event in events:
-                            yield event
-                else:
-                    yield await self._whole(response)
-                    yield DONE
+                yield response
         except httpx.ConnectError as error:
             message = f"Cannot reach {self.name}: {self._cause(error)}. Is the server running, and is base_url right?"
             raise ModelError(message, code="unreachable", transient=True) from error

@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-from typing import Any
 
+from harness.providers.catalogue import at, read_models, token_count
 from harness.providers.http import Endpoint
-
-_WINDOW_FIELDS = "context_length", "max_model_len", "context_window", "max_context_length", "max_input_tokens"
 
 
 class ServerFacts:
@@ -31,29 +29,17 @@ class ServerFacts:
         if not text:
             return 0
         body = json.dumps({"content": text, "model": self._model}, ensure_ascii=False).encode("utf-8", "replace")
-        tokens = _at(await self._endpoint.lookup("../tokenize", body), "tokens")
+        tokens = at(await self._endpoint.lookup("../tokenize", body), "tokens")
         return len(tokens) if isinstance(tokens, list) else None
 
     async def _ask(self) -> bool:
         """False if the server did not answer, as when it is still loading."""
         props = await self._endpoint.lookup("../props")
-        if window := _count(_at(props, "default_generation_settings", "n_ctx")):
+        if window := token_count(at(props, "default_generation_settings", "n_ctx")):
             self._window, self._has_tokenizer = window, True
             return True
         if props is None:
             return False
-        listed = _at(await self._endpoint.lookup("models"), "data")
-        for entry in listed if isinstance(listed, list) else ():
-            if _at(entry, "id") == self._model:
-                self._window = next(filter(None, (_count(entry.get(name)) for name in _WINDOW_FIELDS)), None)
+        listed = read_models(await self._endpoint.lookup("models"))
+        self._window = next((each.window_tokens for each in listed if each.id == self._model), None)
         return True
-
-
-def _at(value: Any, *names: str) -> Any:
-    for name in names:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def _count(value: object) -> int | None:
-    return value if isinstance(value, int) and value >= 256 else None

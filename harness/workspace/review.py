@@ -12,7 +12,7 @@ from harness.workspace.files import Document, Rewrite
 from harness.workspace.hunks import Pieces
 from harness.workspace.journal import Journal
 from harness.workspace.records import Record, Step
-from harness.workspace.text import shown, spliced
+from harness.workspace.text import Splice, shown, spliced
 
 _MAX_SHOWN_BYTES = 1_000_000
 
@@ -49,6 +49,17 @@ class Review:
             if record.prompts.keys() - kept:
                 found += await self._changes_in(record, kept)
         return found
+
+    async def original(self, path: str) -> str | None:
+        """Today's text without the listed changes that can be undone. None if there are none in this file."""
+        changes = await self.changes(path)
+        if deleted := next((change for change in changes if change.kind == "delete"), None):
+            return deleted.old
+        edits = [change for change in changes if change.kind != "move" and not change.conflict]
+        if not edits:
+            return None
+        text = max((change.text for change in edits), key=len)
+        return spliced(text, [Splice(each.start, each.start + len(each.new), each.old) for each in edits])
 
     async def keep(self, change_ids: Collection[int] | None = None) -> None:
         """Takes changes off the list. They can still be rewound."""

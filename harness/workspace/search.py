@@ -45,13 +45,13 @@ class Search:
         self._files = files
         self._processes = processes
 
-    async def files(self, folder: str, glob: Glob) -> list[str]:
+    async def files(self, folder: str, glob: Glob, limit: int = MAX_FOUND) -> list[str]:
         found = {path for path in self._files.unsaved() if _selects(folder, glob, path)}
 
         def take(record: bytes) -> None:
             if _selects(folder, glob, path := os.fsdecode(record)):
                 found.add(path)
-                if len(found) >= MAX_FOUND:
+                if len(found) >= limit:
                     raise _Enough
 
         if os.path.isdir(folder):

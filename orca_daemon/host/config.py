@@ -74,11 +74,11 @@ def load(flags: Mapping[str, object], root: str, trust: Trust) -> Config:
         names = ", ".join(ignored)[:500]
         warnings.append(f"Ignored settings of {root}, because {why}: {names}. To apply them: orca-daemon trust")
     layers = [
-        _checked(read_table(user_file()), f"{user_file()}: {{}}"),
+        checked(read_table(user_file()), f"{user_file()}: {{}}"),
         *({"mcp_servers": held[name]} for name in WORKSPACE_FILES if name in held and not ignored),
-        _checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"),
-        *(_checked({key: os.environ[name]}, name) for name, key in _VARIABLES.items() if os.environ.get(name)),
-        *(_checked({key: flag}, f"--{key.replace('_', '-')}") for key, flag in flags.items()),
+        checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"),
+        *(checked({key: os.environ[name]}, name) for name, key in _VARIABLES.items() if os.environ.get(name)),
+        *(checked({key: flag}, f"--{key.replace('_', '-')}") for key, flag in flags.items()),
     ]
     return Config(Settings.model_construct(**_merged(layers, root)), standing, ignored, tuple(warnings))
 
@@ -130,7 +130,7 @@ def read_table(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except (OSError, ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}") from None
-    table = {key.lower().replace("-", "_"): value for key, value in written.items()}
+    table = {plain_key(key): value for key, value in written.items()}
     if len(table) < len(written):
         raise ConfigError(f"{path} sets one key twice, in two spellings.")
     version = table.pop("version", FORMAT)
@@ -139,7 +139,11 @@ def read_table(path: Path) -> dict[str, Any]:
     return table
 
 
-def _checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
+def plain_key(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
     """`source` says where the values came from, with `{}` for the key."""
     if not values:
         return {}

@@ -9,6 +9,7 @@ from harness.workspace.review import Review
 from orca_daemon.host import keys
 from orca_daemon.host.briefing import Briefing
 from orca_daemon.host.history import store
+from orca_daemon.host.mentions import FileFinder
 from orca_daemon.host.outside import OutsideChanges
 from orca_daemon.host.policy.policy import Policy
 from orca_daemon.host.services import Services
@@ -33,6 +34,7 @@ class Desk:
         self.reads = self.workspace.reads[session_id]
         self.journal = self.workspace.journal(session_id)
         self.review = Review(self.journal)
+        self.finder = FileFinder(self.workspace)
         self.outside = OutsideChanges(self.workspace, session_id, services.watcher, emit)
         self.briefing = Briefing(self.workspace, lambda: self.policy.mode == "plan")
         self.journal.on_write = self._written

@@ -79,7 +79,10 @@ class Door:
 
     def approval_params(self, question: Question) -> dict[str, Any]:
         """The question as `orca/approval` carries it."""
-        changes = [{"uri": self.uri(each.path), "oldText": each.old, "newText": each.new} for each in question.changes]
+        changes = [
+            {"uri": self.uri(c.path), "oldText": c.old, "newText": c.new, "diff": diff.unified(c.old, c.new)}
+            for c in question.changes
+        ]
         more = {"changes": changes, "grant": question.grant, "command": question.command, "cwd": question.folder}
         preview = {"title": question.title, **{name: value for name, value in more.items() if value}}
         call = {"callId": question.call.id, "name": question.call.name, "arguments": question.call.arguments}

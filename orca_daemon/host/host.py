@@ -46,8 +46,14 @@ class Host:
         except RunError as error:
             return Status(None, [str(error)])
 
-    async def set_trust(self, root: str, trusted: bool) -> None:
+    def config(self) -> Config:
+        """Of the first folder. Raises `RunError`."""
+        return config.load(self.services.flags, os.path.realpath(self._default_root()), self.services.trust)
+
+    async def set_trust(self, root: str, trusted: bool, *, only_if_new: bool = False) -> None:
         """Takes effect in mid-run too. Raises `RunError`."""
+        if only_if_new and trusted == (root in self.services.trust.folders()):
+            return
         if not trusted:
             await asyncio.to_thread(self.services.trust.withdraw, root)
         elif os.path.isdir(root):

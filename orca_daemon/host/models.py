@@ -4,13 +4,14 @@ from copy import deepcopy
 
 from harness.kernel import Model
 from harness.providers import ChatCompletions
+from harness.providers.catalogue import ModelInfo
 from orca_daemon.host import home
 from orca_daemon.host.config import ConfigError, user_file
 from orca_daemon.host.extras import packages
 from orca_daemon.host.extras.reading import UnusableError
-from orca_daemon.host.settings import PROVIDERS, Settings
+from orca_daemon.host.providers import PROVIDERS
+from orca_daemon.host.settings import Settings
 
-_OPENAI_URL = "https://api.openai.com/v1"
 _MODEL_SETTINGS = "provider", "model", "base_url", "request", "text_tool_calls", "context_window"
 
 
@@ -51,10 +52,27 @@ class Models:
             self._open[identity] = self._build(settings, key)
         return self._open[identity]
 
+    async def listing(self, settings: Settings, key: str) -> list[ModelInfo]:
+        """What the provider offers now. Raises `RunError`."""
+        settings = settings.model_copy(update={"model": None if settings.provider == "local" else "any"})
+        if settings.provider != "local" and (problems := self.problems(settings, key)):
+            raise ConfigError(" ".join(problems))
+        model = self._build(settings, key)
+        try:
+            return await model.list_models() if hasattr(model, "list_models") else []
+        finally:
+            await _close(model)
+
+    def is_installed(self, provider: str) -> bool:
+        if provider != "local":
+            return True
+        from harness.providers.local import LocalModel
+
+        return LocalModel.is_installed()
+
     async def aclose(self) -> None:
         while self._open:
-            if close := getattr(self._open.popitem()[1], "aclose", None):
-                await close()
+            await _close(self._open.popitem()[1])
 
     def _build(self, settings: Settings, key: str) -> Model:
         if settings.provider not in PROVIDERS:
@@ -68,11 +86,16 @@ class Models:
             )
         return ChatCompletions(
             settings.model or "",
-            base_url=settings.base_url or _OPENAI_URL,
+            base_url=settings.base_url or PROVIDERS[settings.provider].base_url or "",
             api_key=key,
             options=settings.request,
             text_tool_calls=settings.text_tool_calls,
         )
+
+
+async def _close(model: Model) -> None:
+    if close := getattr(model, "aclose", None):
+        await close()
 
 
 def _package_problems(settings: Settings) -> list[str]:

@@ -14,6 +14,7 @@ from harness.workspace.reads import Reads
 from harness.workspace.text import shown
 from orca_daemon.host import uris
 from orca_daemon.host.masking import masked
+from orca_daemon.host.mentions import mentioned
 from orca_daemon.host.rope import Rope
 
 MAX_FILE_BYTES = 200_000
@@ -30,14 +31,24 @@ class Prompt:
     text: str
     attachments: Sequence[Json] = ()
     active: Json | None = None
+    mentions: bool = False
+    """Whether `@path` in the text attaches that file."""
+    edit_in_place: bool = False
+
+    def files_to_edit(self) -> frozenset[str]:
+        """Asking for a change to a selection is the permission to make it."""
+        attached = (each.get("uri") for each in self.attachments if self.edit_in_place)
+        return frozenset(path for uri in attached if uri and (path := uris.to_path(uri)))
 
 
 async def compose(prompt: Prompt, workspace: Workspace, reads: Reads) -> UserMessage:
     """Raises `RunError` for an attachment that cannot be sent."""
     parts: list[Text | Image] = [Text(prompt.text)]
     receipts: list[Receipt] = []
+    named = [{"uri": uris.to_uri(path)} for path in mentioned(prompt.text, workspace)] if prompt.mentions else []
+    attachments = [*prompt.attachments, *(each for each in named if each not in prompt.attachments)]
     try:
-        for attachment in prompt.attachments:
+        for attachment in attachments:
             part, proof = await _attach(attachment, workspace, reads)
             parts.append(part)
             receipts += proof
@@ -48,7 +59,9 @@ async def compose(prompt: Prompt, workspace: Workspace, reads: Reads) -> UserMes
     if prompt.active and (path := uris.to_path(prompt.active["uri"])):
         line = f", at line {prompt.active['position']['line'] + 1}" if prompt.active.get("position") else ""
         parts.append(Text(f"[The user is in {workspace.files.label(path)}{line}.]"))
-    labels = tuple({name: value for name, value in each.items() if name != "data"} for each in prompt.attachments)
+    if prompt.edit_in_place:
+        parts.append(Text("[Make this change now, in the selected lines, with edit_file. Answer in one line.]"))
+    labels = tuple({name: value for name, value in each.items() if name != "data"} for each in attachments)
     return masked(UserMessage(tuple(parts), "prompt", os.urandom(6).hex(), labels, tuple(receipts)), workspace.secrets)
 
 

@@ -142,6 +142,8 @@ class Session:
         """Returns the last event instead of sending it, so that there is exactly one, whatever goes wrong."""
         has_begun = False
         try:
+            if prompt.mentions:
+                self.choices.reload()  # its deny rules decide what a mention may attach
             # Attachments are taken now, while a selection still means what the user selected.
             message = await compose(prompt, self.desk.workspace, self.desk.reads)
             await wait_for_turn()
@@ -149,6 +151,7 @@ class Session:
             message = await self.kit.expanded(message)
             await self._budget.admit(message, Run(agent, self.transcript))
             self.desk.journal.prompt_id, has_begun = message.prompt_id, True
+            self.desk.policy.editable = prompt.files_to_edit()
             return await agent.run(message, self.transcript)
         except asyncio.CancelledError:
             if not has_begun:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
-PROVIDERS = "openai", "local"
+from orca_daemon.host.providers import PROVIDERS
 
 
 def _lower(value: object) -> object:

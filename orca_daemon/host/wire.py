@@ -4,9 +4,12 @@ import json
 from dataclasses import fields
 from typing import Any, get_args
 
-from harness.kernel import Event
+from harness.kernel import Event, Json, ToolCallEvent
 
 WireEvent = dict[str, Any]
+
+_MAIN_ARGUMENTS = "action", "command", "task", "code", "url", "pattern", "query", "path", "to"
+_SUMMARY_CHARS = 200
 
 
 def to_wire(event: Event, seq: int) -> WireEvent:
@@ -15,8 +18,16 @@ def to_wire(event: Event, seq: int) -> WireEvent:
     for name, wire_name in _NAMES[event.type]:
         if (value := getattr(event, name)) is not None:
             wire[wire_name] = value
+    if type(event) is ToolCallEvent:
+        wire["summary"] = _summary(event.arguments)
     wire["seq"] = seq
     return wire
+
+
+def _summary(arguments: Json) -> str:
+    main = [str(arguments[key]) for key in _MAIN_ARGUMENTS if key in arguments]
+    text = " ".join(main or [f"{key}={str(value)[:60]}" for key, value in arguments.items()])
+    return " ".join(text[:_SUMMARY_CHARS].split()) + "…" * (len(text) > _SUMMARY_CHARS)
 
 
 def json_line(value: object) -> bytes:

@@ -1,5 +1,7 @@
 """The `orca/review/*` methods."""
 
+from orca_daemon.host import uris
+from orca_daemon.host.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.host.rope import Rope
 from orca_daemon.host.session import Session
@@ -9,6 +11,13 @@ from orca_daemon.protocol import lsp, orca
 
 async def list_changes(host: Host, params: orca.SessionRef) -> orca.ReviewListResult:
     return orca.ReviewListResult(changes=await changes_of(host.session(params.session_id)))
+
+
+async def original(host: Host, params: orca.OriginalParams) -> orca.Original:
+    review = host.session(params.session_id).desk.review
+    if (path := uris.to_path(params.uri)) is None:
+        raise UsageError("uri: must be a file or an untitled buffer")
+    return orca.Original(text=await review.original(path))
 
 
 async def keep(host: Host, params: orca.ReviewParams) -> orca.Conflicts:
@@ -48,6 +57,7 @@ def _ids(params: orca.ReviewParams) -> set[int] | None:
 
 METHODS = {
     "orca/review/list": Method(orca.SessionRef, list_changes),
+    "orca/review/original": Method(orca.OriginalParams, original),
     "orca/review/keep": Method(orca.ReviewParams, keep),
     "orca/review/undo": Method(orca.ReviewParams, undo),
 }

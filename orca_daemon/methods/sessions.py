@@ -25,7 +25,9 @@ async def prompt(host: Host, params: orca.PromptParams) -> WireEvent:
     if not params.text.strip() and not params.attachments:
         raise UsageError("text: the prompt is empty")
     given = params.model_dump(by_alias=True, exclude_none=True)
-    return await session.prompt(Prompt(params.text, given["attachments"], given.get("active")))
+    return await session.prompt(
+        Prompt(params.text, given["attachments"], given.get("active"), params.mentions, params.edit_in_place)
+    )
 
 
 async def steer(host: Host, params: orca.SteerParams) -> None:

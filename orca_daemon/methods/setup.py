@@ -1,6 +1,6 @@
 """Methods about the daemon as a whole."""
 
-from orca_daemon.host import keys, uris
+from orca_daemon.host import mentions, uris
 from orca_daemon.host.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.host.mcp.server import Server
@@ -40,21 +40,20 @@ async def list_commands(host: Host, params: orca.SessionRef) -> orca.CommandList
     return orca.CommandList(commands=[orca.SlashCommand.model_validate(each, from_attributes=True) for each in found])
 
 
-async def set_key(host: Host, params: orca.AuthParams) -> None:
-    if params.provider not in keys.VARIABLES:
-        raise UsageError(f"provider: must be one of {', '.join(keys.VARIABLES)}")
-    host.services.keys.give(params.provider, params.key)
+async def search_files(host: Host, params: orca.FileSearchParams) -> orca.FileList:
+    found = await host.session(params.session_id).desk.finder.find(params.query, params.limit)
+    return orca.FileList(files=[orca.FoundFile(path=label, mention=mentions.mention(label)) for label in found])
 
 
 async def set_trust(host: Host, params: orca.TrustParams) -> None:
     if (root := uris.to_path(params.uri)) is None:
         raise UsageError("uri: must be a file: URI")
-    await host.set_trust(root, params.trusted)
+    await host.set_trust(root, params.trusted, only_if_new=params.only_if_new)
 
 
 METHODS = {
     "orca/status": Method(Empty, status),
     "orca/command/list": Method(orca.SessionRef, list_commands),
-    "orca/auth/set": Method(orca.AuthParams, set_key),
+    "orca/file/search": Method(orca.FileSearchParams, search_files),
     "orca/workspace/trust": Method(orca.TrustParams, set_trust),
 }

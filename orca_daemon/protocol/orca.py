@@ -103,6 +103,83 @@ class AuthParams(Wire):
 class TrustParams(Wire):
     uri: str
     trusted: StrictBool
+    only_if_new: bool = False
+    """For a client that mirrors its editor's trust: settings that changed in a trusted folder are still asked about."""
+
+
+class ModelListParams(Wire):
+    """By default, those of the settings. An empty `baseUrl` stands for the provider's own."""
+
+    provider: str | None = None
+    base_url: str | None = None
+
+
+class ProviderEntry(Wire):
+    id: str
+    name: str
+    description: str
+    base_url: str | None
+    """Its own address."""
+    asks_base_url: bool
+    """Whether a setup should ask for another."""
+    key_variable: str | None
+    """Null if it takes no key."""
+    has_key: bool
+    missing_extra: str | None
+    """The extra of the distribution that has to be installed first."""
+
+
+class ModelEntry(Wire):
+    """Prices are in US dollars for a million tokens."""
+
+    id: str
+    name: str | None
+    window_tokens: int | None
+    output_tokens: int | None
+    input_price: float | None
+    output_price: float | None
+
+
+class ProviderList(Wire):
+    providers: list[ProviderEntry]
+
+
+class ModelList(ProviderList):
+    provider: str
+    """The one that was asked for its models."""
+    base_url: str | None
+    models: list[ModelEntry]
+    problem: str | None
+    """Why there are none."""
+
+
+class ConfigParams(ModelListParams):
+    """An empty value removes the setting."""
+
+    model: str | None = None
+    session_id: str | None = None
+    """A session that should switch too."""
+
+
+class ConfigResult(Wire):
+    path: str
+    overridden: list[str]
+    """Settings that were saved, and lose to a flag, a variable or the workspace."""
+
+
+class FileSearchParams(SessionRef):
+    query: str = Field("", max_length=200)
+    limit: int = Field(30, ge=1, le=1000)
+
+
+class FoundFile(Wire):
+    path: str
+    mention: str
+    """What names it in a prompt."""
+
+
+class FileList(Wire):
+    files: list[FoundFile]
 
 
 class ApprovalResult(Wire):
@@ -140,6 +217,10 @@ class PromptParams(SessionRef):
     text: str = Field(max_length=MAX_PROMPT_CHARS)
     attachments: list[Attachment] = Field(default_factory=list, max_length=MAX_ATTACHMENTS)
     active: Cursor | None = None
+    mentions: bool = False
+    """Attach the files that the text names with `@`."""
+    edit_in_place: bool = False
+    """The text asks for a change to the attached selection, which then needs no approval."""
 
 
 class EditorState(Wire):
@@ -173,6 +254,15 @@ class ReviewListResult(Wire):
 class ReviewParams(SessionRef):
     change_ids: list[Annotated[str, Field(pattern=r"^[0-9]{1,18}$")]] | None = None
     """All changes, if left out."""
+
+
+class OriginalParams(SessionRef):
+    uri: str
+
+
+class Original(Wire):
+    text: str | None
+    """The file without the session's pending changes. Null if it has none."""
 
 
 class Conflicts(Wire):

@@ -49,7 +49,7 @@ class Messages:
             else:
                 self.show("info", "working…")
         elif kind in ("tool_call", "retry") and session in self._bars:
-            self._bars[session].report(event.get("message") or _doing(event["name"], event["arguments"]))
+            self._bars[session].report(event.get("message") or f"{event['name']} {event['summary'][:80]}".strip())
         elif kind == "notice":
             self.show(event["level"], event["message"])
         elif kind in ("result", "error") and "parentCallId" not in event:
@@ -99,8 +99,3 @@ class _Bar:
             while value.get("kind") != "end":
                 value = await self._values.get()
                 self._connection.notify("$/progress", {"token": self.token, "value": value})
-
-
-def _doing(name: str, arguments: dict[str, Any]) -> str:
-    subject = next((str(arguments[key]) for key in ("command", "pattern", "path") if key in arguments), "")
-    return " ".join(f"{name} {subject[:80]}".split())

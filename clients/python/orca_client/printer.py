@@ -1,7 +1,6 @@
 """Prints events for a person: the model's words on standard output, and all else on standard error."""
 
 import io
-import json
 import os
 import re
 import sys
@@ -50,7 +49,7 @@ class Printer:
             case "assistant":
                 self._end_line()
             case "tool_call":
-                self._titles[event["callId"]] = title = _title(event["name"], event["arguments"])
+                self._titles[event["callId"]] = title = f"{event['name']} {event['summary']}".strip()
                 self._last_call = event["callId"]
                 self._line(f"> {title}", _BOLD)
             case "tool_result":
@@ -108,12 +107,6 @@ class Printer:
         if self._open_line:
             print(file=self._open_line, flush=True)
             self._open_line = None
-
-
-def _title(name: str, arguments: Mapping[str, Any]) -> str:
-    main = [str(arguments[key]) for key in ("command", "pattern", "query", "path", "to") if key in arguments]
-    summary = " ".join(" ".join(main).split()) or json.dumps(arguments, ensure_ascii=False)
-    return f"{name} {summary[:200]}{'...' * (len(summary) > 200)}"
 
 
 def _shortened(lines: list[str], head: int, tail: int) -> list[str]:

@@ -1,7 +1,6 @@
 """Asks the person at a terminal about a call."""
 
 import asyncio
-import difflib
 import re
 import sys
 import threading
@@ -32,7 +31,7 @@ async def ask(params: Mapping[str, Any]) -> dict[str, str]:
     _say(f"\n{preview['title']}", "1")
     if folder := preview.get("cwd"):
         _say(f"  in {folder}", "2")
-    lines = [line for change in preview.get("changes", ()) for line in _diff(change["oldText"], change["newText"])]
+    lines = [line for change in preview.get("changes", ()) for line in change["diff"].split("\n")]
     _show(lines[:_MAX_DIFF_LINES])
     if rest := lines[_MAX_DIFF_LINES:]:
         _say(f"  ... {len(rest)} more lines, which v shows", "2")
@@ -92,13 +91,6 @@ def _drop_typed_ahead() -> None:
 def _show(diff: list[str]) -> None:
     for line in diff:
         _say(f"  {line}", diff_colour(line))
-
-
-def _diff(old: str, new: str) -> list[str]:
-    before, after = (
-        re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r")) if text else [] for text in (old, new)
-    )
-    return list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
 
 
 def _say(text: str, colour: str) -> None:

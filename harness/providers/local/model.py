@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from harness.kernel import Json, ModelError, NoticeEvent, Request, StreamItem
+from harness.providers.catalogue import ModelInfo
 from harness.providers.chat_completions import ChatCompletions
 from harness.providers.local.loader import Loader
 from harness.providers.local.names import STARTER, HubName, parse
@@ -47,10 +48,18 @@ class LocalModel:
         self._chat: ChatCompletions | None = None
 
     @staticmethod
+    def is_installed() -> bool:
+        return all(map(find_spec, _EXTRA))
+
+    async def list_models(self) -> list[ModelInfo]:
+        """Only the starter: any other is a name that the user types."""
+        return [ModelInfo(str(STARTER), "The starter: tiny, and not a capable coder (a 705 MB download)")]
+
+    @staticmethod
     def problems(model: str | None) -> list[str]:
         """What stands between `model` and a first request, as far as can be told at once and without the network."""
         problems = []
-        if not all(map(find_spec, _EXTRA)):
+        if not LocalModel.is_installed():
             problems.append(
                 "The `local` extra is not installed. In your checkout of orca-daemon, and with the Python that runs "
                 "it, run: python -m pip install '.[local]'"

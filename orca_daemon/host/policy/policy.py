@@ -21,6 +21,8 @@ class Policy:
 
     def __init__(self, session_id: str, grants: Grants, door: Door, warn: Callable[[str], object]) -> None:
         self.config = Config(Settings.model_construct())
+        self.editable: frozenset[str] = frozenset()
+        """Files that this run may edit unasked, if they are ordinary files of the workspace."""
         self._session_id = session_id
         self._grants = grants
         self._door = door
@@ -75,6 +77,8 @@ class Policy:
                 return f"the user's config has a deny rule for this {need.kind}: `{rule}`. Do not work around it."
             if self.mode == "auto" and deny.commands and need.kind == "command" and need.grant is None:
                 return "this command is too complex to check against the user's deny rules. Write it more simply."
+        if call.name in ("edit_file", "write_file"):
+            wanted = [need for need in wanted if not (need.passes == "edit" and need.subject in self.editable)]
         return [need for need in wanted if not self._passes(need)] or None
 
     def _passes(self, need: Need) -> bool:

@@ -35,7 +35,7 @@ def test_previews_show_the_change_the_command_and_the_grant(sandbox):
     assert errors(editor.prompt(tool("read_file", path="a.txt"), edit, shell("git --version"), CREATE)) == [0, 0, 0, 1]
     write, command, _ = editor.got("orca/approval")
     assert (write["name"], write["callId"], write["arguments"]["new_text"]) == ("edit_file", "c1_0", "new")
-    change = {"uri": file.as_uri(), "oldText": "old\n", "newText": "new\n"}
+    change = {"uri": file.as_uri(), "oldText": "old\n", "newText": "new\n", "diff": "@@ -1,1 +1,1 @@\n-old\n+new"}
     assert write["preview"] == {"title": "Edit a.txt", "changes": [change], "grant": "edits in this workspace"}
     assert command["preview"].items() >= {"command": "git --version", "cwd": str(sandbox.project)}.items()
 

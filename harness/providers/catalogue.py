@@ -1,0 +1,60 @@
+"""Reads a server's list of models. No I/O."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+_WINDOW_FIELDS = "context_length", "max_model_len", "context_window", "max_context_length", "max_input_tokens"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    """Prices are in US dollars for a million tokens."""
+
+    id: str
+    name: str | None = None
+    window_tokens: int | None = None
+    output_tokens: int | None = None
+    input_price: float | None = None
+    output_price: float | None = None
+
+
+def read_models(page: Any) -> list[ModelInfo]:
+    """Leaves out entries of the wrong shape, and models that say that they cannot call tools."""
+    listed = page if isinstance(page, list) else at(page, "data")
+    return [_model(entry) for entry in listed if _is_usable(entry)] if isinstance(listed, list) else []
+
+
+def at(value: Any, *names: str) -> Any:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def token_count(value: object) -> int | None:
+    return value if isinstance(value, int) and value >= 256 else None
+
+
+def _is_usable(entry: Any) -> bool:
+    supported = at(entry, "supported_parameters")
+    return isinstance(at(entry, "id"), str) and (not isinstance(supported, list) or "tools" in supported)
+
+
+def _model(entry: dict[str, Any]) -> ModelInfo:
+    name = entry.get("display_name") or entry.get("name")
+    return ModelInfo(
+        entry["id"],
+        name if isinstance(name, str) else None,
+        next(filter(None, (token_count(entry.get(field)) for field in _WINDOW_FIELDS)), None),
+        token_count(entry.get("max_tokens")),
+        _price(at(entry, "pricing", "prompt")),
+        _price(at(entry, "pricing", "completion")),
+    )
+
+
+def _price(for_one_token: Any) -> float | None:
+    """A router whose price depends on the route says -1."""
+    with suppress(TypeError, ValueError):
+        if 0 <= (price := float(for_one_token)) < 1:
+            return round(price * 1e6, 6)
+    return None

@@ -1,0 +1,94 @@
+"""Every `orca/*` message, with the types of its params and its result. The schema is generated from this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import JsonValue
+
+from orca_daemon.protocol import lsp, orca
+from orca_daemon.protocol.base import Empty, Wire
+from orca_daemon.protocol.events import EndEvent, Event, Usage
+
+
+class OpenResult(Wire):
+    events: list[Event]
+    mode: orca.Mode | None
+    model: str | None
+    running: bool
+    cwd: str
+    usage: Usage
+
+
+class EventParams(orca.SessionRef):
+    event: Event
+
+
+class PreviewChange(Wire):
+    uri: str
+    old_text: str
+    new_text: str
+    diff: str
+    """Unified, without a file header."""
+
+
+class Preview(Wire):
+    title: str
+    changes: list[PreviewChange] | None = None
+    command: str | None = None
+    cwd: str | None = None
+    grant: str | None = None
+    """What a lasting yes would cover. Without it, any yes counts once."""
+
+
+class ApprovalParams(orca.SessionRef):
+    call_id: str
+    name: str
+    arguments: dict[str, JsonValue]
+    preview: Preview
+
+
+class SaveResult(Wire):
+    saved: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    params: type[Wire]
+    result: object = None
+    sender: Literal["client", "daemon"] = "client"
+    is_request: bool = True
+
+
+MESSAGES = {
+    "orca/status": Message(Empty, orca.StatusResult),
+    "orca/provider/list": Message(Empty, orca.ProviderList),
+    "orca/model/list": Message(orca.ModelListParams, orca.ModelList),
+    "orca/config/set": Message(orca.ConfigParams, orca.ConfigResult),
+    "orca/auth/set": Message(orca.AuthParams),
+    "orca/workspace/trust": Message(orca.TrustParams),
+    "orca/command/list": Message(orca.SessionRef, orca.CommandList),
+    "orca/file/search": Message(orca.FileSearchParams, orca.FileList),
+    "orca/session/new": Message(orca.NewSessionParams, orca.SessionRef),
+    "orca/session/prompt": Message(orca.PromptParams, EndEvent),
+    "orca/session/steer": Message(orca.SteerParams),
+    "orca/session/cancel": Message(orca.SessionRef),
+    "orca/session/configure": Message(orca.ConfigureParams),
+    "orca/session/compact": Message(orca.SessionRef),
+    "orca/session/list": Message(orca.ListParams, orca.ListResult),
+    "orca/session/open": Message(orca.SessionRef, OpenResult),
+    "orca/session/rewind": Message(orca.RewindParams, orca.Conflicts),
+    "orca/session/fork": Message(orca.ForkParams, orca.SessionRef),
+    "orca/session/rename": Message(orca.RenameParams),
+    "orca/session/close": Message(orca.SessionRef),
+    "orca/session/delete": Message(orca.SessionRef),
+    "orca/review/list": Message(orca.SessionRef, orca.ReviewListResult),
+    "orca/review/original": Message(orca.OriginalParams, orca.Original),
+    "orca/review/keep": Message(orca.ReviewParams, orca.Conflicts),
+    "orca/review/undo": Message(orca.ReviewParams, orca.Conflicts),
+    "orca/editor/state": Message(orca.EditorState, is_request=False),
+    "orca/event": Message(EventParams, sender="daemon", is_request=False),
+    "orca/review/changed": Message(orca.SessionRef, sender="daemon", is_request=False),
+    "orca/approval": Message(ApprovalParams, orca.ApprovalResult, "daemon"),
+    "orca/editor/save": Message(lsp.Versioned, SaveResult, "daemon"),
+    "orca/editor/diagnostics": Message(lsp.Named, orca.DiagnosticsResult, "daemon"),
+}
