@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NODE_MODULES := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: demo test test-live lint format wire-types bench
+.PHONY: demo vsix test test-live test-editors lint lint-editors format wire-types bench
 
 # PROMPT and DIR are text. make would expand them on export, and the shell would parse them in a recipe, so they travel
 # unexpanded under other names. Some shells export a PROMPT of their own, so one from the environment needs a DIR too.
@@ -11,11 +12,22 @@ demo: export DEMO_DIR := $(value DIR)
 demo: .venv/.core
 	@$(BIN)/python scripts/demo.py --prompt="$$DEMO_PROMPT" --dir="$$DEMO_DIR"
 
+vsix: .venv/.core $(NODE_MODULES)
+	rm -f dist/*.whl
+	$(BIN)/python -m pip wheel -q --no-deps --wheel-dir dist .
+	npm --prefix vscode-extension run -s package
+
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto
 
 test-live: .venv/.dev .venv/.local
 	$(BIN)/python -m pytest -q -m live
+
+test-editors: .venv/.dev vsix
+	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors
+
+lint-editors: $(NODE_MODULES)
+	npm --prefix vscode-extension run -s lint
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -34,6 +46,9 @@ wire-types: .venv/.core
 
 bench: .venv/.core
 	@for each in benchmarks/[a-z]*.py; do echo "== $$each"; $(BIN)/python $$each || exit; done
+
+$(NODE_MODULES): vscode-extension/package-lock.json
+	npm --prefix vscode-extension ci
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,76 @@
+"""Installs real editors into the user's cache, once, and runs a command where it can reach only loopback."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = {"code-server": ["code-server=4.114.0"]}
+"""From conda-forge."""
+
+
+def prefix(name: str) -> Path:
+    """Where one of `PACKAGES` is installed."""
+
+    def install(folder: Path) -> None:
+        micromamba = program("micromamba")
+        _run(micromamba, "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge", *PACKAGES[name])
+
+    return _cached(name, PACKAGES[name], install)
+
+
+def wheelhouse() -> Path:
+    """The daemon's dependencies, without the daemon, for the extension's first run."""
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    return _cached(
+        "wheels",
+        [*wanted, sys.version],
+        lambda folder: _run(sys.executable, "-m", "pip", "wheel", "-q", "--wheel-dir", str(folder), *wanted),
+    )
+
+
+def program(name: str) -> str:
+    if not (path := shutil.which(name)):
+        raise FileNotFoundError(f"The editor tests need `{name}` on the PATH.")
+    return path
+
+
+def isolated(argv: list[str]) -> list[str]:
+    """On Linux, in namespaces of its own: an editor cannot call out, and nothing is left running."""
+    if sys.platform != "linux":
+        return argv
+    else:
+        spaces = ["--net", "--pid", "--fork", "--mount-proc", "--kill-child", *["--map-root-user"] * bool(os.geteuid())]
+        # The shell stays, as process 1, to reap the orphans that tests look for.
+        return [program("unshare"), *spaces, "sh", "-c", f'{program("ip")} link set lo up && "$@"; exit', "-", *argv]
+
+
+def _cached(name: str, pins: list[str], install: Callable[[Path], None]) -> Path:
+    digest = hashlib.sha256(repr(pins).encode()).hexdigest()[:12]
+    folder = user_cache_path("orca-daemon", ensure_exists=True) / f"{name}-{digest}"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            install(folder)
+            (folder / "complete").touch()
+    return folder
+
+
+def _run(*argv: str) -> None:
+    subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, stdout=2)
+
+
+if __name__ == "__main__":
+    program("chromium")
+    wheelhouse()
+    for each in PACKAGES:
+        prefix(each)
+    sys.exit(subprocess.call(isolated([sys.executable, *sys.argv[1:]])))

@@ -1,0 +1,51 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+
+from orca_daemon.methods import METHODS
+from orca_daemon.protocol.messages import MESSAGES
+from support.editor import Editor
+from support.model_server import END, delta, error, tool, usage
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_generated_types_have_not_drifted():
+    done = subprocess.run([sys.executable, ROOT / "scripts/wire_types.py", "--check"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_described_requests_are_the_served_ones():
+    described = {name: each.params for name, each in MESSAGES.items() if each.sender == "client" and each.is_request}
+    assert described == {name: method.params for name, method in METHODS.items()}
+
+
+def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
+    schema = json.loads((ROOT / "docs/protocol.schema.json").read_bytes())
+    shapes = {name: {**shape, "additionalProperties": False} for name, shape in schema["$defs"].items()}
+    shapes |= {name: shape for name, shape in schema["$defs"].items() if "properties" not in shape}
+
+    def check(method, side, value):
+        jsonschema.validate(value, {**schema["messages"][method][side], "$defs": shapes})
+
+    editor = Editor(sandbox, mode="ask")
+    editor.handlers["orca/approval"] = lambda params: {"decision": "once"}
+    editor.handlers["orca/editor/diagnostics"] = lambda params: {"diagnostics": []}
+    file = editor.open(sandbox.write("a.py", "one\n"))
+    editor.prompt(
+        error(503, "busy", **{"Retry-After": "0"}),
+        [tool("edit_file", path="a.py", old_text="one", new_text="1"), tool("shell", command="printf x; sleep 0.3")],
+        delta(reasoning_content="hm") + delta(content="Done", finish="stop") + usage(10) + END,
+        attachments=[{"uri": file.as_uri()}],
+    )
+    check("orca/session/prompt", "result", editor.begin(error(400, "no")).result(30)["result"])
+    for method in ("session/open", "session/list", "review/list", "command/list", "file/search", "status"):
+        check(f"orca/{method}", "result", editor.orca(method))
+    sent = [message for message in editor.received if message["method"].startswith("orca/")]
+    for message in sent:
+        check(message["method"], "params", message["params"])
+    assert {each["method"] for each in sent} == {name for name, each in MESSAGES.items() if each.sender == "daemon"}
+    assert len({event["type"] for event in editor.events()}) >= 13

@@ -1,0 +1,150 @@
+"""Real VS Code (code-server) with the packaged extension, in a real browser."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import urlencode
+
+import editors
+from playwright.sync_api import expect, sync_playwright
+
+from support.daemon import eventually
+
+SETTINGS = {
+    "workbench.startupEditor": "none",
+    "workbench.colorTheme": "Dark Modern",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.tips.enabled": False,
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "editor.quickSuggestions": {"other": False},
+    "editor.suggestOnTriggerCharacters": False,
+    "files.autoSave": "off",
+    "git.enabled": False,
+    "typescript.disableAutomaticTypeAcquisition": True,
+    "window.dialogStyle": "custom",
+}
+
+expect.set_options(timeout=20_000)
+
+
+@contextmanager
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=editors.program("chromium"))
+
+
+@contextmanager
+def workbench(chromium, sandbox, machine_settings, *flags):
+    prefix, data = editors.prefix("code-server"), sandbox.folder / "code"
+    for scope, settings in (("User", SETTINGS), ("Machine", machine_settings)):
+        (data / scope).mkdir(parents=True)
+        (data / scope / "settings.json").write_text(json.dumps(settings))
+    argv = [prefix / "bin/node", prefix / "share/code-server/out/node/entry.js", "--user-data-dir", data]
+    argv += ["--extensions-dir", data / "extensions"]
+    options = {"env": {**sandbox.env, "EXTENSIONS_GALLERY": "{}"}, "stdout": subprocess.DEVNULL}
+    subprocess.run([*argv, "--install-extension", editors.ROOT / "dist/orca.vsix"], check=True, **options)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    argv += ["--auth", "none", "--bind-addr", f"127.0.0.1:{port}", *flags]
+    argv += ["--disable-telemetry", "--disable-update-check", "--disable-proxy"]
+    with ExitStack() as stack:
+        server = subprocess.Popen(argv, start_new_session=True, **options)
+        stack.callback(os.killpg, server.pid, signal.SIGKILL)
+        eventually(lambda: _is_listening(port), 60)
+        context = chromium.new_context(viewport={"width": 1280, "height": 800}, permissions=["clipboard-read"])
+        stack.callback(context.close)
+        yield Workbench(context.new_page(), sandbox, port, server.pid)
+
+
+def bare_path(folder):
+    """A PATH with Python and a shell, and no daemon."""
+    folder.mkdir()
+    for name in ("sh", "bash", "env", "uname", "ps"):
+        (folder / name).symlink_to(shutil.which(name))
+    (folder / "python3").symlink_to(os.path.realpath(sys.executable))
+    return str(folder)
+
+
+def _is_listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
+class Workbench:
+    def __init__(self, page, sandbox, port, pid):
+        self.page, self.sandbox, self.model = page, sandbox, sandbox.model
+        self._address, self._pid = f"http://127.0.0.1:{port}/", pid
+        self.keys = page.keyboard
+        self.panel = page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
+        self.input = self.panel.get_by_label("Prompt", exact=True)
+        self.question = self.panel.get_by_role("group", name="Question")
+        self.picker = page.locator(".quick-input-widget")
+        self.editor = page.locator(".editor-group-container.active .monaco-editor").first
+
+    def load(self, **place):
+        self.page.goto(f"{self._address}?{urlencode(place or {'folder': self.sandbox.project})}")
+        expect(self.page.get_by_role("tab", name="Orca")).to_be_visible(timeout=90_000)
+
+    def show_panel(self):
+        self.page.get_by_role("tab", name="Orca").click()
+
+    def command(self, title):
+        self.keys.press("F1")
+        self.pick(title, typed=f">{title}")
+
+    def pick(self, label, typed=None):
+        if typed:
+            self.picker.locator("input").first.fill(typed)
+        self.picker.locator(".monaco-list-row").filter(has=self.page.get_by_text(label, exact=True)).first.click()
+
+    def answer(self, prompt, text):
+        expect(self.picker).to_contain_text(prompt)
+        self.picker.locator("input").first.fill(text)
+        self.keys.press("Enter")
+
+    def open(self, name, content):
+        file = self.sandbox.write(name, content)
+        self.keys.press("F1")
+        self.pick(file.name, typed=str(file))
+        expect(self.page.locator(".editor-group-container.active .tab.active")).to_contain_text(file.name)
+        expect(self.editor).to_contain_class("focused")
+        return file
+
+    def text(self):
+        """The lines that are in sight in the active editor."""
+        lines = self.editor.locator(".view-lines").first.evaluate(
+            "all => [...all.children].sort((a, b) => a.offsetTop - b.offsetTop).map(line => line.textContent)"
+        )
+        return "\n".join(lines).replace("\xa0", " ")
+
+    def button(self, name):
+        return self.panel.get_by_role("button", name=name, exact=True)
+
+    def send(self, text, *steps, key="Enter"):
+        if steps:
+            self.model.play(*steps)
+        self.input.fill(text)
+        self.input.press(key)
+
+    def sees(self, text):
+        expect(self.panel.locator("main")).to_contain_text(text)
+
+    def is_idle(self):
+        expect(self.button("Stop (Escape)")).to_be_hidden()
+
+    def mode(self, label):
+        self.panel.get_by_role("button", name="Mode:").click()
+        self.pick(label)
+        expect(self.panel.get_by_role("button", name=f"Mode: {label}")).to_be_visible()
+
+    def daemon_pid(self):
+        """Of the one daemon that this workbench has started."""
+        listed = subprocess.check_output(["ps", "-o", "pid=,args=", "--sid", str(self._pid)], text=True)
+        (pid,) = (line.split()[0] for line in listed.split("\n") if "orca-daemon serve" in line)
+        return int(pid)

@@ -1,0 +1,96 @@
+// Tells the daemon which buffers are unsaved, and saves them for it without formatters.
+import * as vscode from "vscode";
+import type { Daemon } from "./daemon";
+import type { SaveResult, Versioned } from "./protocol";
+
+type Change = vscode.TextDocumentChangeEvent;
+type HeldChange = [Change, (change: Change) => Promise<void>];
+
+export class Buffers {
+  private readonly saving = new Map<vscode.TextDocument, HeldChange[]>();
+  private sent: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly daemon: Daemon,
+    subscriptions: vscode.ExtensionContext["subscriptions"],
+  ) {
+    daemon.answer("orca/editor/save", (params) => this.save(params));
+    daemon.middleware.didOpen = (document, next) => this.report(document, next(document));
+    daemon.middleware.didSave = (document, next) => this.report(document, next(document));
+    daemon.middleware.didChange = async (change, next) => {
+      const held = this.saving.get(change.document);
+      if (held) held.push([change, next]);
+      // The first change to a clean buffer still says clean. The event that corrects it has no content.
+      else if (change.document.isDirty) await this.report(change.document, next(change));
+      else await (this.sent = next(change));
+    };
+    subscriptions.push(
+      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+        if (!contentChanges.length && isBuffer(document.uri)) void this.report(document, this.sent);
+      }),
+    );
+  }
+
+  /** The state as it is now, sent once the daemon has that version. */
+  private async report(document: vscode.TextDocument, sending: Promise<unknown>): Promise<void> {
+    const state = { uri: document.uri.toString(), version: document.version, dirty: document.isDirty };
+    await (this.sent = sending.catch(() => undefined));
+    this.daemon.notify("orca/editor/state", state);
+  }
+
+  private async save({ uri, version }: Versioned): Promise<SaveResult> {
+    const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
+    if (!document || document.isUntitled || document.version !== version) return { saved: false };
+    const result = { saved: false };
+    const watching = vscode.workspace.onDidSaveTextDocument((each) => (result.saved ||= each === document));
+    try {
+      if (isInFront(document)) await vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting");
+      else await this.saveInBackground(document);
+      return result;
+    } finally {
+      watching.dispose();
+    }
+  }
+
+  /**
+   * VS Code can skip formatters only for the editor in front. For any other, extensions get the last word before the
+   * write, so we take back what the formatters did, and the daemon never hears of it.
+   */
+  private async saveInBackground(document: vscode.TextDocument): Promise<void> {
+    const [text, held] = [document.getText(), [] as HeldChange[]];
+    let mayHaveBeenTypedIn = false;
+    const watching = vscode.Disposable.from(
+      vscode.window.onDidChangeActiveTextEditor((editor) => (mayHaveBeenTypedIn ||= editor?.document === document)),
+      vscode.workspace.onWillSaveTextDocument((event) => {
+        if (event.document === document && !mayHaveBeenTypedIn) {
+          event.waitUntil(Promise.resolve(restoring(document, text)));
+        }
+      }),
+    );
+    this.saving.set(document, held);
+    try {
+      await document.save();
+    } finally {
+      watching.dispose();
+      this.saving.delete(document);
+      const last = held.at(-1);
+      const isAsBefore = last && document.getText() === text;
+      const changes: HeldChange[] = isAsBefore ? [[{ ...last[0], contentChanges: [] }, last[1]]] : held;
+      await this.report(document, Promise.all(changes.map(([change, next]) => next(change))));
+    }
+  }
+}
+
+export function isBuffer(uri: vscode.Uri): boolean {
+  return uri.scheme === "file" || uri.scheme === "untitled";
+}
+
+function isInFront(document: vscode.TextDocument): boolean {
+  const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+  return input instanceof vscode.TabInputText && input.uri.toString() === document.uri.toString();
+}
+
+function restoring(document: vscode.TextDocument, text: string): vscode.TextEdit[] {
+  if (document.getText() === text) return [];
+  return [vscode.TextEdit.replace(new vscode.Range(0, 0, document.lineCount, 0), text)];
+}

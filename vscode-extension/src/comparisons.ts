@@ -1,0 +1,53 @@
+// Opens VS Code's own diff view on texts that are in no file.
+import * as path from "node:path";
+import * as vscode from "vscode";
+import type { PreviewChange } from "./protocol";
+
+const SCHEME = "orca";
+
+export class Comparisons implements vscode.TextDocumentContentProvider {
+  private readonly texts = new Map<string, string>();
+  private count = 0;
+  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
+  readonly onDidChange = this.changed.event;
+
+  constructor(subscriptions: vscode.ExtensionContext["subscriptions"]) {
+    subscriptions.push(
+      vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
+      vscode.workspace.onDidCloseTextDocument(({ uri }) => this.texts.delete(uri.toString())),
+    );
+  }
+
+  provideTextDocumentContent(uri: vscode.Uri): string {
+    return this.texts.get(uri.toString()) ?? "";
+  }
+
+  async showProposal({ uri, oldText, newText }: PreviewChange): Promise<void> {
+    const [file, number] = [vscode.Uri.parse(uri), ++this.count];
+    const sides = [this.put(file, `before-${number}`, oldText), this.put(file, `after-${number}`, newText)];
+    await vscode.commands.executeCommand("vscode.diff", ...sides, `${path.basename(file.path)} (proposed)`);
+  }
+
+  /** The right side is the file itself, and can be edited. */
+  async showOriginal(file: vscode.Uri, original: string, isDeleted: boolean): Promise<void> {
+    const sides = [this.put(file, "original", original), isDeleted ? this.put(file, "deleted", "") : file];
+    await vscode.commands.executeCommand("vscode.diff", ...sides, `${path.basename(file.path)} (Orca's changes)`);
+  }
+
+  /** Brings each open original up to date. */
+  async refresh(originalOf: (file: vscode.Uri) => Promise<string>): Promise<void> {
+    for (const { uri } of vscode.workspace.textDocuments) {
+      if (uri.scheme === SCHEME && uri.fragment === "original") {
+        const file = vscode.Uri.parse(uri.query);
+        this.put(file, "original", await originalOf(file));
+      }
+    }
+  }
+
+  private put(file: vscode.Uri, fragment: string, text: string): vscode.Uri {
+    const uri = vscode.Uri.from({ scheme: SCHEME, path: file.path, query: file.toString(), fragment });
+    this.texts.set(uri.toString(), text);
+    this.changed.fire(uri);
+    return uri;
+  }
+}

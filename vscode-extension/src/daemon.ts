@@ -1,0 +1,188 @@
+// Starts the daemon, starts it again when it dies, and gives the protocol its types.
+import * as fs from "node:fs";
+import * as vscode from "vscode";
+import { CloseAction, ErrorAction, LanguageClient, RevealOutputChannelOn } from "vscode-languageclient/node";
+import type { Middleware, StaticFeature } from "vscode-languageclient/node";
+import { messageOf } from "./errors";
+import { Installation } from "./installation";
+import type { Phase } from "./messages";
+import type { ClientNotifications, ClientRequests, DaemonNotifications, DaemonRequests } from "./protocol";
+
+const MAX_CRASHES = 3;
+const CRASH_WINDOW_MS = 60_000;
+
+type Answer<M extends keyof DaemonRequests> = (
+  params: DaemonRequests[M]["params"],
+  token: vscode.CancellationToken,
+) => Promise<DaemonRequests[M]["result"]>;
+
+export class Daemon {
+  phase: Phase = { kind: "starting" };
+  readonly middleware: Middleware = { provideCodeActions: () => [] };
+  /** Each runs after every start, before anything else is sent. */
+  readonly preparations: (() => Promise<void>)[] = [];
+  readonly installation: Installation;
+  private readonly changed = new vscode.EventEmitter<Phase>();
+  readonly onPhase = this.changed.event;
+  private readonly bindings: ((client: LanguageClient) => void)[] = [];
+  private client: LanguageClient | undefined;
+  private starting: Promise<void> | undefined;
+  private crashes: number[] = [];
+
+  constructor(
+    private readonly context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+  ) {
+    this.installation = new Installation(context, log);
+  }
+
+  get isReady(): boolean {
+    return this.phase.kind === "ready";
+  }
+
+  /** Starts it on first use. Resolves to whether it is there. */
+  async use(): Promise<boolean> {
+    await (this.starting ??= this.start());
+    return this.isReady;
+  }
+
+  restart(): Promise<void> {
+    return (this.starting = Promise.resolve(this.starting).then(() => this.start()));
+  }
+
+  async install(...extras: string[]): Promise<void> {
+    if (this.phase.kind === "installing") return;
+    const report = (message: string): void => this.enter({ kind: "installing", message });
+    report("Starting");
+    await this.stop();
+    const options = { location: vscode.ProgressLocation.Notification, title: "Installing Orca", cancellable: true };
+    try {
+      await vscode.window.withProgress(options, (bar, token) => {
+        const both = (message: string): void => {
+          bar.report({ message });
+          report(message);
+        };
+        return this.installation.install(extras, both, token);
+      });
+    } catch (error) {
+      if (!(error instanceof vscode.CancellationError)) {
+        const [message = "", ...rest] = messageOf(error).split("\n");
+        this.enter({ kind: "missing", message, detail: rest.join("\n") });
+        return;
+      }
+    }
+    await this.restart();
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    if (client?.isRunning()) await client.dispose(5000).catch((error: unknown) => this.log.warn(messageOf(error)));
+  }
+
+  request<M extends keyof ClientRequests>(
+    method: M,
+    params: ClientRequests[M]["params"],
+    token?: vscode.CancellationToken,
+  ): Promise<ClientRequests[M]["result"]> {
+    if (!this.client) return Promise.reject(new Error("The daemon is not running."));
+    return token ? this.client.sendRequest(method, params, token) : this.client.sendRequest(method, params);
+  }
+
+  notify<M extends keyof ClientNotifications>(method: M, params: ClientNotifications[M]["params"]): void {
+    this.client?.sendNotification(method, params).catch((error: unknown) => this.log.warn(messageOf(error)));
+  }
+
+  answer<M extends keyof DaemonRequests>(method: M, handler: Answer<M>): void {
+    this.bindings.push((client) => client.onRequest(method, handler));
+  }
+
+  listen<M extends keyof DaemonNotifications>(
+    method: M,
+    take: (params: DaemonNotifications[M]["params"]) => void,
+  ): void {
+    this.bindings.push((client) => client.onNotification(method, take));
+  }
+
+  private async start(): Promise<void> {
+    this.enter({ kind: "starting" });
+    await this.stop();
+    try {
+      const command = this.installation.locate();
+      if (typeof command !== "string") {
+        this.enter(command);
+        return;
+      }
+      this.client = this.makeClient(command);
+      await this.client.start();
+      for (const prepare of this.preparations) await prepare();
+      this.enter({ kind: "ready" });
+    } catch (error) {
+      await this.stop();
+      const message = "The daemon did not start. The log says why; check the settings orca.path and orca.args.";
+      this.enter({ kind: "stopped", message, detail: messageOf(error) });
+    }
+  }
+
+  private makeClient(command: string): LanguageClient {
+    const args = ["serve", ...vscode.workspace.getConfiguration("orca").get<string[]>("args", [])];
+    // With no folder and no file open, this empty one is the workspace.
+    const cwd = vscode.Uri.joinPath(this.context.globalStorageUri, "scratch").fsPath;
+    fs.mkdirSync(cwd, { recursive: true });
+    const client: LanguageClient = new QuietClient(
+      "orca",
+      "Orca",
+      { command, args, options: { cwd } },
+      {
+        documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
+        middleware: this.middleware,
+        outputChannel: this.log,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
+        initializationFailedHandler: () => false,
+        errorHandler: {
+          error: () => ({ action: ErrorAction.Continue, handled: true }),
+          closed: () => {
+            if (client === this.client && this.isReady) this.crashed();
+            return { action: CloseAction.DoNotRestart, handled: true };
+          },
+        },
+      },
+    );
+    client.registerFeature(ORCA_FEATURE);
+    for (const bind of this.bindings) bind(client);
+    return client;
+  }
+
+  private crashed(): void {
+    this.client = undefined;
+    this.crashes = [...this.crashes.filter((at) => Date.now() - at < CRASH_WINDOW_MS), Date.now()];
+    if (this.crashes.length > MAX_CRASHES) {
+      this.enter({ kind: "stopped", message: "The daemon keeps ending. The log says why; your chats are stored." });
+      return;
+    }
+    this.enter({ kind: "starting" });
+    // The old client still has to give up its commands.
+    this.starting = new Promise((resolve) => setTimeout(resolve, 200)).then(() => this.start());
+  }
+
+  private enter(phase: Phase): void {
+    this.phase = phase;
+    this.changed.fire(phase);
+  }
+}
+
+/** The panel says what went wrong, so the client's own pop-ups would only repeat it. */
+class QuietClient extends LanguageClient {
+  override error(message: string, data?: unknown): void {
+    super.error(message, data, false);
+  }
+}
+
+const ORCA_FEATURE: StaticFeature = {
+  fillClientCapabilities(capabilities) {
+    capabilities.experimental = { orca: { approval: true, save: true, diagnostics: true } };
+  },
+  initialize() {},
+  getState: () => ({ kind: "static" }),
+  clear() {},
+};

@@ -1,0 +1,87 @@
+// Earlier chats, and going back within one.
+import * as vscode from "vscode";
+import type { Chat } from "./chat";
+import type { Daemon } from "./daemon";
+import { inert, showingErrors } from "./errors";
+import type { SessionSummary } from "./protocol";
+import { warnOfConflicts } from "./review";
+
+const FORK = { iconPath: new vscode.ThemeIcon("repo-forked"), tooltip: "Fork" };
+const RENAME = { iconPath: new vscode.ThemeIcon("edit"), tooltip: "Rename" };
+const DELETE = { iconPath: new vscode.ThemeIcon("trash"), tooltip: "Delete" };
+
+export class History {
+  constructor(
+    private readonly daemon: Daemon,
+    private readonly chat: Chat,
+  ) {}
+
+  async show(): Promise<void> {
+    const { sessionId: current } = await this.chat.session();
+    const { sessions } = await this.daemon.request("orca/session/list", {});
+    const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { session: SessionSummary }>();
+    picker.title = "Chat History";
+    picker.placeholder = sessions.length ? "Pick a chat to go on with" : "There are no chats in this workspace yet.";
+    picker.items = sessions.map((session) => ({
+      label: inert(session.title) || "Untitled",
+      description: when(session.updatedAt) + (session.sessionId === current ? " · open" : ""),
+      buttons: [FORK, RENAME, DELETE],
+      session,
+    }));
+    picker.onDidAccept(() => {
+      const [item] = picker.selectedItems;
+      picker.hide();
+      if (item) showingErrors(this.resume(item.session.sessionId));
+    });
+    picker.onDidTriggerItemButton(({ button, item: { session } }) => {
+      picker.hide();
+      if (button === FORK) showingErrors(this.fork(session.sessionId));
+      else showingErrors((button === RENAME ? this.rename(session) : this.delete(session)).then(() => this.show()));
+    });
+    picker.onDidHide(() => picker.dispose());
+    picker.show();
+  }
+
+  /** To before a prompt, whose `text` goes back into the input. */
+  async rewind(keepPrompts: number, text: string): Promise<void> {
+    const [both, chatOnly] = ["Rewind and Undo Edits", "Rewind the Chat Only"];
+    const detail = "This prompt and all after it leave the chat. Undoing keeps what you typed, and what commands did.";
+    const choice = await vscode.window.showWarningMessage("Rewind to here?", { modal: true, detail }, both, chatOnly);
+    if (!choice) return;
+    const params = { ...(await this.chat.session()), keepPrompts, undoFiles: choice === both };
+    warnOfConflicts((await this.daemon.request("orca/session/rewind", params)).conflicts);
+    await this.chat.reopen();
+    this.chat.giveBack({ text, chips: [] });
+  }
+
+  async forkBefore(keepPrompts: number, text: string): Promise<void> {
+    await this.fork((await this.chat.session()).sessionId, keepPrompts);
+    this.chat.giveBack({ text, chips: [] });
+  }
+
+  private async resume(sessionId: string): Promise<void> {
+    await vscode.commands.executeCommand("orca.chat.show");
+    await this.chat.open(sessionId);
+  }
+
+  private async fork(sessionId: string, keepPrompts?: number): Promise<void> {
+    await this.resume((await this.daemon.request("orca/session/fork", { sessionId, keepPrompts })).sessionId);
+  }
+
+  private async rename({ sessionId, title: value }: SessionSummary): Promise<void> {
+    const title = await vscode.window.showInputBox({ title: "Rename the Chat", value });
+    if (title?.trim()) await this.daemon.request("orca/session/rename", { sessionId, title });
+  }
+
+  private async delete({ sessionId, title }: SessionSummary): Promise<void> {
+    const detail = "Its changes to files stay, and can no longer be undone.";
+    if (await vscode.window.showWarningMessage(`Delete “${inert(title)}”?`, { modal: true, detail }, "Delete")) {
+      if (sessionId === this.chat.sessionId) await this.chat.open();
+      await this.daemon.request("orca/session/delete", { sessionId });
+    }
+  }
+}
+
+function when(iso: string): string {
+  return new Date(iso).toLocaleString(vscode.env.language, { dateStyle: "medium", timeStyle: "short" });
+}

@@ -1,0 +1,103 @@
+// What the extension and its panel say to each other.
+import type { ApprovalParams, ApprovalResult, Attachment, Event, StatusResult, Usage } from "./protocol";
+
+export type Mode = NonNullable<StatusResult["mode"]>;
+
+export const MODES: Record<Mode, { label: string; meaning: string }> = {
+  ask: { label: "Ask", meaning: "Edits and commands ask first" },
+  edit: { label: "Edit", meaning: "Edits in the workspace pass, and commands ask" },
+  plan: { label: "Plan", meaning: "Only reads" },
+  auto: { label: "Auto", meaning: "Nothing asks" },
+};
+
+export type Phase =
+  | { kind: "starting" | "ready" }
+  | { kind: "missing" | "outdated" | "installing" | "stopped"; message: string; detail?: string };
+
+export interface Chip {
+  label: string;
+  attachment: Attachment;
+}
+
+export interface Draft {
+  text: string;
+  chips: Chip[];
+}
+
+export interface Question extends ApprovalParams {
+  id: number;
+}
+
+/** Sent, and not yet taken up by a run. */
+export interface Waiting {
+  id: number;
+  text: string;
+  isSteering: boolean;
+}
+
+export interface ChangedFile {
+  uri: string;
+  label: string;
+  added: number;
+  removed: number;
+  note: string;
+}
+
+export interface Completion {
+  label: string;
+  detail: string;
+  insert: string;
+}
+
+export interface ViewState {
+  phase: Phase;
+  status: StatusResult | null;
+  mode: Mode;
+  model: string | null;
+  isRunning: boolean;
+  waiting: Waiting[];
+  question: Question | null;
+  files: ChangedFile[];
+  selection: Chip | null;
+}
+
+export type ToPanel =
+  | { type: "state"; state: ViewState }
+  | { type: "reset"; events: Event[]; usage: Usage }
+  | { type: "events"; events: Event[] }
+  | { type: "draft"; draft: Draft }
+  | { type: "completions"; word: string; items: Completion[] }
+  | { type: "focus" };
+
+/** The only commands that the panel can run. */
+export const PANEL_COMMANDS = [
+  "chat.mode",
+  "chat.stop",
+  "daemon.install",
+  "daemon.log",
+  "daemon.restart",
+  "daemon.settings",
+  "review.diff",
+  "review.keepAll",
+  "review.keepFile",
+  "review.undoAll",
+  "review.undoFile",
+  "setup.mcp",
+  "setup.model",
+  "setup.provider",
+  "setup.starter",
+] as const;
+
+export type PanelCommand = (typeof PANEL_COMMANDS)[number];
+
+export type FromPanel =
+  | { type: "ready" }
+  | { type: "send"; draft: Draft; queue: boolean }
+  | { type: "withdraw"; id: number }
+  | { type: "answer"; id: number; answer: ApprovalResult }
+  | { type: "preview"; id: number }
+  | { type: "complete"; word: string }
+  | { type: "rewind" | "fork"; keepPrompts: number; text: string }
+  | { type: "open"; path: string }
+  | { type: "copy"; text: string }
+  | { type: "command"; name: PanelCommand; uri?: string };

@@ -1,0 +1,153 @@
+// Hosts the chat's webview: gives it the state, and carries out what it asks for.
+import { randomUUID } from "node:crypto";
+import * as vscode from "vscode";
+import { BUILT_IN, complete } from "./completions";
+import { showingErrors } from "./errors";
+import { PANEL_COMMANDS } from "./messages";
+import type { FromPanel, ToPanel, ViewState } from "./messages";
+import type { Parts } from "./parts";
+import { openPath, selectionChip } from "./places";
+import type { Preview } from "./protocol";
+
+export class Panel implements vscode.WebviewViewProvider {
+  private view: vscode.WebviewView | undefined;
+  private isLoaded = false;
+  private shownState = "";
+  private shownQuestion: number | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  /** Drafts and the focus wait for the page. */
+  private readonly undelivered: ToPanel[] = [];
+
+  constructor(
+    private readonly parts: Parts,
+    private readonly context: vscode.ExtensionContext,
+  ) {
+    const { daemon, chat, questions, review } = parts;
+    const sources = [daemon.onPhase, chat.onChange, questions.onChange, review.onChange];
+    const { onDidChangeTextEditorSelection, onDidChangeActiveTextEditor } = vscode.window;
+    for (const source of [...sources, onDidChangeTextEditorSelection, onDidChangeActiveTextEditor]) {
+      context.subscriptions.push(source(() => (this.timer ??= setTimeout(() => this.update(), 10))));
+    }
+    chat.onPost((message) => this.post(message));
+    const options = { webviewOptions: { retainContextWhenHidden: true } };
+    context.subscriptions.push(vscode.window.registerWebviewViewProvider("orca.chat", this, options));
+  }
+
+  get isVisible(): boolean {
+    return this.view?.visible ?? false;
+  }
+
+  async show(): Promise<void> {
+    await vscode.commands.executeCommand("orca.chat.focus");
+    this.post({ type: "focus" });
+  }
+
+  resolveWebviewView(view: vscode.WebviewView): void {
+    [this.view, this.isLoaded] = [view, false];
+    const root = vscode.Uri.joinPath(this.context.extensionUri, "out");
+    view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [root] };
+    view.webview.html = page(view.webview, root);
+    view.webview.onDidReceiveMessage((message: FromPanel) => showingErrors(this.take(message)));
+    view.onDidDispose(() => {
+      if (this.view === view) [this.view, this.isLoaded] = [undefined, false];
+    });
+  }
+
+  private post(message: ToPanel): void {
+    if (this.isLoaded) void this.view?.webview.postMessage(message);
+    else if (message.type === "draft" || message.type === "focus") this.undelivered.push(message);
+  }
+
+  private update(): void {
+    this.timer = undefined;
+    if (!this.view) return;
+    const { daemon, chat, questions, review } = this.parts;
+    const question = questions.all.find(({ sessionId }) => sessionId === chat.sessionId) ?? null;
+    const state: ViewState = {
+      phase: daemon.phase,
+      status: chat.status,
+      mode: chat.mode,
+      model: chat.model,
+      isRunning: chat.isRunning,
+      waiting: chat.queue,
+      // The panel draws the diff, and has no use for two whole files.
+      question: question && { ...question, preview: withoutTexts(question.preview) },
+      files: review.files,
+      selection: selectionChip(),
+    };
+    const now = JSON.stringify({ ...state, question: null });
+    if (now === this.shownState && question?.id === this.shownQuestion) return;
+    [this.shownState, this.shownQuestion] = [now, question?.id];
+    this.view.badge = { value: question ? 1 : 0, tooltip: "Orca is waiting for your answer" };
+    this.post({ type: "state", state });
+  }
+
+  private async loaded(): Promise<void> {
+    const { daemon, chat } = this.parts;
+    [this.isLoaded, this.shownState] = [true, ""];
+    this.update();
+    for (const message of this.undelivered.splice(0)) this.post(message);
+    await (daemon.isReady ? chat.reopen() : daemon.use());
+  }
+
+  private async take(message: FromPanel): Promise<unknown> {
+    const { daemon, chat, questions, history, comparisons } = this.parts;
+    switch (message.type) {
+      case "ready":
+        return this.loaded();
+      case "send": {
+        const own = BUILT_IN.get(message.draft.text.trim());
+        return own ? vscode.commands.executeCommand(own.command) : chat.send(message.draft, { queue: message.queue });
+      }
+      case "withdraw":
+        chat.withdraw(message.id);
+        return undefined;
+      case "answer":
+        questions.answer(message.id, message.answer);
+        return undefined;
+      case "preview": {
+        const change = questions.all.find(({ id }) => id === message.id)?.preview.changes?.at(-1);
+        return change && comparisons.showProposal(change);
+      }
+      case "complete": {
+        const items = await complete(daemon, (await chat.session()).sessionId, message.word).catch(() => []);
+        this.post({ type: "completions", word: message.word, items });
+        return undefined;
+      }
+      case "rewind":
+        return history.rewind(message.keepPrompts, message.text);
+      case "fork":
+        return history.forkBefore(message.keepPrompts, message.text);
+      case "open":
+        return openPath(chat.folder, message.path);
+      case "copy":
+        return vscode.env.clipboard.writeText(message.text);
+      case "command": {
+        const uri = message.uri === undefined ? undefined : vscode.Uri.parse(message.uri);
+        return PANEL_COMMANDS.includes(message.name) && vscode.commands.executeCommand(`orca.${message.name}`, uri);
+      }
+    }
+  }
+}
+
+function withoutTexts(preview: Preview): Preview {
+  return { ...preview, changes: preview.changes?.map((change) => ({ ...change, oldText: "", newText: "" })) };
+}
+
+function page(webview: vscode.Webview, root: vscode.Uri): string {
+  const nonce = randomUUID();
+  const file = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(root, name)).toString();
+  const own = webview.cspSource;
+  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${own}; font-src ${own}; img-src data:; base-uri 'none'; form-action 'none'`;
+  return `<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Orca</title>
+<link rel="stylesheet" href="${file("panel.css")}">
+</head>
+<body><script nonce="${nonce}" src="${file("panel.js")}"></script></body>
+</html>`;
+}

@@ -1,0 +1,48 @@
+// Builds the parts that the panel and the commands share.
+import * as vscode from "vscode";
+import { Buffers } from "./buffers";
+import { Chat } from "./chat";
+import { Comparisons } from "./comparisons";
+import { Daemon } from "./daemon";
+import { Diagnostics } from "./diagnostics";
+import { History } from "./history";
+import { Questions } from "./questions";
+import { Review } from "./review";
+import { Setup } from "./setup";
+
+export interface Parts {
+  log: vscode.LogOutputChannel;
+  daemon: Daemon;
+  chat: Chat;
+  questions: Questions;
+  comparisons: Comparisons;
+  review: Review;
+  history: History;
+  setup: Setup;
+}
+
+export function makeParts(context: vscode.ExtensionContext): Parts {
+  const { subscriptions } = context;
+  const log = vscode.window.createOutputChannel("Orca", { log: true });
+  subscriptions.push(log);
+  const daemon = new Daemon(context, log);
+  const chat = new Chat(daemon, context.workspaceState);
+  const comparisons = new Comparisons(subscriptions);
+  const diagnostics = new Diagnostics(daemon, subscriptions);
+  new Buffers(daemon, subscriptions);
+  chat.onEvent((event) => {
+    if (event.type === "file_changed" && event.by === "agent" && !event.path.startsWith("untitled:")) {
+      diagnostics.edited(vscode.Uri.file(event.path));
+    }
+  });
+  return {
+    log,
+    daemon,
+    chat,
+    comparisons,
+    questions: new Questions(daemon),
+    review: new Review(daemon, chat, comparisons, subscriptions),
+    history: new History(daemon, chat),
+    setup: new Setup(daemon, chat, context.secrets),
+  };
+}

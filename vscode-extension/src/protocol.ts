@@ -1,0 +1,541 @@
+// Generated from the daemon's wire models by `make wire-types`. Do not edit.
+
+export interface ApprovalParams {
+  sessionId: string;
+  callId: string;
+  name: string;
+  arguments: Record<string, JsonValue>;
+  preview: Preview;
+}
+
+export interface ApprovalResult {
+  decision: "once" | "session" | "workspace" | "deny";
+  message?: string | null;
+}
+
+export interface AssistantDelta {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "assistant_delta";
+  text: string;
+}
+
+/** The turn's whole text, which replaces its deltas. */
+export interface AssistantEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "assistant";
+  text: string;
+}
+
+/** An attachment, without an image's data. */
+export interface Attached {
+  uri?: string | null;
+  range?: Range | null;
+  mimeType?: string | null;
+}
+
+/** A file or a selection (`uri`, `range`), or an image (`mimeType`, and `data` in base64). */
+export interface Attachment {
+  uri?: string | null;
+  range?: Range | null;
+  mimeType?: string | null;
+  data?: string | null;
+}
+
+export interface AuthParams {
+  provider: string;
+  key: string;
+}
+
+export interface Change {
+  changeId: string;
+  kind: "edit" | "create" | "move" | "delete";
+  uri: string;
+  /** Where `newText` is in the file now. */
+  range: Range;
+  oldText: string;
+  newText: string;
+  /** Somebody has typed over it, so that undo will leave it. */
+  conflict: boolean;
+  /** Where a moved file came from. */
+  oldUri: string | null;
+}
+
+export interface CommandList {
+  commands: SlashCommand[];
+}
+
+/** An empty value removes the setting. */
+export interface ConfigParams {
+  provider?: string | null;
+  baseUrl?: string | null;
+  model?: string | null;
+  /** A session that should switch too. */
+  sessionId?: string | null;
+}
+
+export interface ConfigResult {
+  path: string;
+  /** Settings that were saved, and lose to a flag, a variable or the workspace. */
+  overridden: string[];
+}
+
+export interface ConfigureParams {
+  sessionId: string;
+  mode?: "ask" | "edit" | "plan" | "auto" | null;
+  model?: string | null;
+  provider?: string | null;
+  baseUrl?: string | null;
+}
+
+export interface Conflicts {
+  conflicts: string[];
+}
+
+export interface ContextEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "context";
+  usedTokens: number;
+  windowTokens: number;
+}
+
+export interface Cursor {
+  uri: string;
+  position?: Position | null;
+}
+
+export interface Diagnostic {
+  range: Range;
+  message: string;
+  severity?: number | null;
+  source?: string | null;
+}
+
+export interface DiagnosticsResult {
+  diagnostics?: Diagnostic[] | null;
+}
+
+/** What a client may draw in place of a result's output. Ignore a kind that you don't know. */
+export interface Display {
+  kind: string;
+  path?: string | null;
+  /** Unified, without a file header. */
+  diff?: string | null;
+}
+
+export interface EditorState {
+  uri: string;
+  version: number;
+  dirty: boolean;
+}
+
+export type Empty = Record<string, never>;
+
+export interface ErrorEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  sessionId: string;
+  usage?: Usage | null;
+  sessionUsage?: Usage | null;
+  type: "error";
+  code: string;
+  message: string;
+}
+
+export interface EventParams {
+  sessionId: string;
+  event: Event;
+}
+
+export interface FileChangedEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "file_changed";
+  path: string;
+  by: "agent" | "other";
+}
+
+export interface FileList {
+  files: FoundFile[];
+}
+
+export interface FileSearchParams {
+  sessionId: string;
+  query?: string;
+  limit?: number;
+}
+
+export interface ForkParams {
+  sessionId: string;
+  keepPrompts?: number | null;
+}
+
+export interface FoundFile {
+  path: string;
+  /** What names it in a prompt. */
+  mention: string;
+}
+
+export type JsonValue = unknown;
+
+export interface ListParams {
+  /** Those of other folders too. */
+  all?: boolean;
+}
+
+export interface ListResult {
+  sessions: SessionSummary[];
+}
+
+export interface McpServer {
+  name: string;
+  state: "starting" | "ready" | "failed" | "needs_login";
+  toolCount: number;
+  lastError: string | null;
+  /** Tools that cannot be used, each with the reason. */
+  setAside: string[];
+}
+
+/** Prices are in US dollars for a million tokens. */
+export interface ModelEntry {
+  id: string;
+  name: string | null;
+  windowTokens: number | null;
+  outputTokens: number | null;
+  inputPrice: number | null;
+  outputPrice: number | null;
+}
+
+export interface ModelList {
+  providers: ProviderEntry[];
+  /** The one that was asked for its models. */
+  provider: string;
+  baseUrl: string | null;
+  models: ModelEntry[];
+  /** Why there are none. */
+  problem: string | null;
+}
+
+/** By default, those of the settings. An empty `baseUrl` stands for the provider's own. */
+export interface ModelListParams {
+  provider?: string | null;
+  baseUrl?: string | null;
+}
+
+export interface Named {
+  uri: string;
+}
+
+export interface NewSessionParams {
+  mode?: "ask" | "edit" | "plan" | "auto" | null;
+  /** A path or a `file:` URI. */
+  cwd?: string | null;
+}
+
+export interface NoticeEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "notice";
+  level: "info" | "warning" | "error";
+  message: string;
+}
+
+export interface OpenResult {
+  events: Event[];
+  mode: "ask" | "edit" | "plan" | "auto" | null;
+  model: string | null;
+  running: boolean;
+  cwd: string;
+  usage: Usage;
+}
+
+export interface Original {
+  /** The file without the session's pending changes. Null if it has none. */
+  text: string | null;
+}
+
+export interface OriginalParams {
+  sessionId: string;
+  uri: string;
+}
+
+export interface Position {
+  line: number;
+  character: number;
+}
+
+export interface Preview {
+  title: string;
+  changes?: PreviewChange[] | null;
+  command?: string | null;
+  cwd?: string | null;
+  /** What a lasting yes would cover. Without it, any yes counts once. */
+  grant?: string | null;
+}
+
+export interface PreviewChange {
+  uri: string;
+  oldText: string;
+  newText: string;
+  /** Unified, without a file header. */
+  diff: string;
+}
+
+export interface PromptParams {
+  sessionId: string;
+  text: string;
+  attachments?: Attachment[];
+  active?: Cursor | null;
+  /** Attach the files that the text names with `@`. */
+  mentions?: boolean;
+  /** The text asks for a change to the attached selection, which then needs no approval. */
+  editInPlace?: boolean;
+}
+
+export interface ProviderEntry {
+  id: string;
+  name: string;
+  description: string;
+  /** Its own address. */
+  baseUrl: string | null;
+  /** Whether a setup should ask for another. */
+  asksBaseUrl: boolean;
+  /** Null if it takes no key. */
+  keyVariable: string | null;
+  hasKey: boolean;
+  /** The extra of the distribution that has to be installed first. */
+  missingExtra: string | null;
+}
+
+export interface ProviderList {
+  providers: ProviderEntry[];
+}
+
+export interface Range {
+  start: Position;
+  end: Position;
+}
+
+export interface ReasoningDelta {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "reasoning_delta";
+  text: string;
+}
+
+export interface RenameParams {
+  sessionId: string;
+  title: string;
+}
+
+export interface ResultEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  sessionId: string;
+  usage?: Usage | null;
+  sessionUsage?: Usage | null;
+  type: "result";
+  status: "completed" | "cancelled" | "max_turns";
+  text: string;
+}
+
+/** Drop this turn's deltas. */
+export interface RetryEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "retry";
+  attempt: number;
+  delaySeconds: number;
+  message: string;
+}
+
+export interface ReviewListResult {
+  changes: Change[];
+}
+
+export interface ReviewParams {
+  sessionId: string;
+  /** All changes, if left out. */
+  changeIds?: string[] | null;
+}
+
+export interface RewindParams {
+  sessionId: string;
+  keepPrompts: number;
+  undoFiles?: boolean;
+}
+
+export interface SaveResult {
+  saved: boolean;
+}
+
+export interface SessionRef {
+  sessionId: string;
+}
+
+export interface SessionSummary {
+  sessionId: string;
+  title: string;
+  /** ISO 8601, in UTC. */
+  updatedAt: string;
+  cwd: string | null;
+}
+
+export interface SlashCommand {
+  name: string;
+  description: string;
+  hint: string;
+  source: "skill" | "mcp";
+}
+
+export interface StatusResult {
+  ready: boolean;
+  problems: string[];
+  provider: string | null;
+  model: string | null;
+  mode: "ask" | "edit" | "plan" | "auto" | null;
+  trusted: boolean;
+  /** Such as the workspace's settings that are ignored until it is trusted. */
+  warnings: string[];
+  mcpServers: McpServer[];
+}
+
+export interface SteerParams {
+  sessionId: string;
+  text: string;
+}
+
+export interface ToolCallEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "tool_call";
+  callId: string;
+  name: string;
+  arguments: Record<string, JsonValue>;
+  /** The arguments in one short line. */
+  summary: string;
+}
+
+export interface ToolProgressEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "tool_progress";
+  callId: string;
+  text: string;
+}
+
+export interface ToolResultEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "tool_result";
+  callId: string;
+  name: string;
+  output: string;
+  isError: boolean;
+  display?: Display | null;
+}
+
+export interface TrustParams {
+  uri: string;
+  trusted: boolean;
+  /** For a client that mirrors its editor's trust: settings that changed in a trusted folder are still asked about. */
+  onlyIfNew?: boolean;
+}
+
+export interface Usage {
+  /** Cached ones included. */
+  inputTokens: number;
+  cachedTokens: number;
+  outputTokens: number;
+  /** In US dollars, if the provider says. */
+  cost?: number | null;
+}
+
+/** Of one model call. */
+export interface UsageEvent {
+  /** Cached ones included. */
+  inputTokens: number;
+  cachedTokens: number;
+  outputTokens: number;
+  /** In US dollars, if the provider says. */
+  cost?: number | null;
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "usage";
+}
+
+export interface UserEvent {
+  seq: number;
+  /** The `subagent` call that it comes from. */
+  parentCallId?: string | null;
+  type: "user";
+  promptId: string;
+  text: string;
+  attachments: Attached[];
+  steered: boolean;
+}
+
+export interface Versioned {
+  uri: string;
+  version: number;
+}
+
+export type Event = UserEvent | AssistantDelta | ReasoningDelta | AssistantEvent | RetryEvent | ToolCallEvent | ToolProgressEvent | ToolResultEvent | FileChangedEvent | NoticeEvent | UsageEvent | ContextEvent | ResultEvent | ErrorEvent;
+
+export interface ClientRequests {
+  "orca/status": { params: Empty; result: StatusResult };
+  "orca/provider/list": { params: Empty; result: ProviderList };
+  "orca/model/list": { params: ModelListParams; result: ModelList };
+  "orca/config/set": { params: ConfigParams; result: ConfigResult };
+  "orca/auth/set": { params: AuthParams; result: null };
+  "orca/workspace/trust": { params: TrustParams; result: null };
+  "orca/command/list": { params: SessionRef; result: CommandList };
+  "orca/file/search": { params: FileSearchParams; result: FileList };
+  "orca/session/new": { params: NewSessionParams; result: SessionRef };
+  "orca/session/prompt": { params: PromptParams; result: ResultEvent | ErrorEvent };
+  "orca/session/steer": { params: SteerParams; result: null };
+  "orca/session/cancel": { params: SessionRef; result: null };
+  "orca/session/configure": { params: ConfigureParams; result: null };
+  "orca/session/compact": { params: SessionRef; result: null };
+  "orca/session/list": { params: ListParams; result: ListResult };
+  "orca/session/open": { params: SessionRef; result: OpenResult };
+  "orca/session/rewind": { params: RewindParams; result: Conflicts };
+  "orca/session/fork": { params: ForkParams; result: SessionRef };
+  "orca/session/rename": { params: RenameParams; result: null };
+  "orca/session/close": { params: SessionRef; result: null };
+  "orca/session/delete": { params: SessionRef; result: null };
+  "orca/review/list": { params: SessionRef; result: ReviewListResult };
+  "orca/review/original": { params: OriginalParams; result: Original };
+  "orca/review/keep": { params: ReviewParams; result: Conflicts };
+  "orca/review/undo": { params: ReviewParams; result: Conflicts };
+}
+
+export interface ClientNotifications {
+  "orca/editor/state": { params: EditorState };
+}
+
+export interface DaemonRequests {
+  "orca/approval": { params: ApprovalParams; result: ApprovalResult };
+  "orca/editor/save": { params: Versioned; result: SaveResult };
+  "orca/editor/diagnostics": { params: Named; result: DiagnosticsResult };
+}
+
+export interface DaemonNotifications {
+  "orca/event": { params: EventParams };
+  "orca/review/changed": { params: SessionRef };
+}

@@ -1,0 +1,174 @@
+// Walks the user to a provider, a key and a model. The daemon says which there are.
+import * as vscode from "vscode";
+import type { Chat } from "./chat";
+import type { Daemon } from "./daemon";
+import { inert } from "./errors";
+import type { ModelEntry, ModelList, ModelListParams, ProviderEntry } from "./protocol";
+
+const TITLE = "Set Up Orca";
+const OTHER_PROVIDER = { label: "$(gear) Another provider, address or key…", alwaysShow: true };
+
+type ModelItem = vscode.QuickPickItem & { model?: string };
+
+export class Setup {
+  constructor(
+    private readonly daemon: Daemon,
+    private readonly chat: Chat,
+    private readonly secrets: vscode.SecretStorage,
+  ) {
+    daemon.preparations.push(async () => {
+      const { providers } = await daemon.request("orca/provider/list", {});
+      for (const { id } of providers.filter((each) => each.keyVariable)) {
+        const key = await secrets.get(`key:${id}`);
+        if (key) await daemon.request("orca/auth/set", { provider: id, key });
+      }
+    });
+  }
+
+  async chooseProvider(): Promise<void> {
+    const items = (await this.providers()).map((provider) => ({
+      label: provider.name,
+      description: provider.hasKey ? "has a key" : "",
+      detail: provider.description,
+      provider,
+    }));
+    const options = { title: TITLE, placeHolder: "Where does the model run?", ignoreFocusOut: true };
+    const provider = (await vscode.window.showQuickPick(items, options))?.provider;
+    if (!provider || !(await this.installExtra(provider))) return;
+    const baseUrl = provider.asksBaseUrl ? await askAddress(provider) : "";
+    if (baseUrl === undefined || !(await this.askKey(provider, baseUrl))) return;
+    await this.chooseModel({ provider: provider.id, baseUrl });
+  }
+
+  async chooseModel(place: ModelListParams = {}): Promise<void> {
+    await this.chat.session();
+    const chosen = await pickModel(this.daemon.request("orca/model/list", place), this.chat.model);
+    if (chosen === OTHER_PROVIDER) await this.chooseProvider();
+    else if (chosen?.model) await this.save({ ...place, model: chosen.model });
+  }
+
+  async useStarter(): Promise<void> {
+    const provider = (await this.providers()).find(({ id }) => id === "local");
+    if (provider && (await this.installExtra(provider))) await this.save({ provider: provider.id, model: "" });
+  }
+
+  async showServers(): Promise<void> {
+    await this.chat.session();
+    await this.chat.refreshStatus();
+    const icons = { ready: "pass", starting: "loading~spin", failed: "error", needs_login: "key" };
+    const items = (this.chat.status?.mcpServers ?? []).map(({ name, state, toolCount, lastError, setAside }) => ({
+      label: `$(${icons[state]}) ${inert(name)}`,
+      description: state === "ready" ? `${toolCount} tools` : state.replace("_", " "),
+      detail: inert([lastError ?? "", ...setAside].join(" ").trim()),
+    }));
+    const placeHolder = items.length ? "" : "There are none. Name them in .vscode/mcp.json, or in Orca's config.toml.";
+    await vscode.window.showQuickPick(items, { title: "MCP Servers", placeHolder });
+  }
+
+  private async providers(): Promise<ProviderEntry[]> {
+    await this.chat.session();
+    return (await this.daemon.request("orca/provider/list", {})).providers;
+  }
+
+  private async save(choice: ModelListParams & { model: string }): Promise<void> {
+    const { path, overridden } = await this.daemon.request("orca/config/set", {
+      ...choice,
+      ...(await this.chat.session()),
+    });
+    if (overridden.length) {
+      const what = `${overridden.join(" and ")} in ${inert(path)}`;
+      void vscode.window.showWarningMessage(
+        `Orca saved ${what}, but in new chats a flag, a variable or the workspace's config comes first.`,
+      );
+    }
+    await this.chat.reopen();
+    await vscode.commands.executeCommand("orca.chat.show");
+  }
+
+  private async installExtra({ missingExtra: extra, name }: ProviderEntry): Promise<boolean> {
+    if (!extra) return true;
+    if (!this.daemon.installation.isOwn()) {
+      throw new Error(
+        `${name} needs an extra. In your checkout of orca-daemon, and with the Python that runs it, run ` +
+          `python -m pip install ".[${extra}]"`,
+      );
+    }
+    await this.daemon.install(extra);
+    return this.daemon.isReady && !(await this.providers()).some((each) => each.missingExtra === extra);
+  }
+
+  /** Resolves to false if the user gave up. */
+  private async askKey({ id, name, keyVariable, hasKey }: ProviderEntry, baseUrl: string): Promise<boolean> {
+    if (!keyVariable) return true;
+    const ifEmpty = hasKey
+      ? " Leave it empty to use the key that is set."
+      : baseUrl
+        ? " Leave it empty if none is needed."
+        : "";
+    const key = await vscode.window.showInputBox({
+      title: TITLE,
+      prompt: `The API key for ${inert(baseUrl) || name}, kept in VS Code's secret storage.${ifEmpty}`,
+      password: true,
+      ignoreFocusOut: true,
+      validateInput: (typed) => (/^[ -~]*$/.test(typed.trim()) ? undefined : "That holds a character that no key has."),
+    });
+    if (key?.trim()) {
+      await this.secrets.store(`key:${id}`, key.trim());
+      await this.daemon.request("orca/auth/set", { provider: id, key });
+    }
+    return key !== undefined;
+  }
+}
+
+/** Empty for the provider's own. */
+async function askAddress({ baseUrl }: ProviderEntry): Promise<string | undefined> {
+  const typed = await vscode.window.showInputBox({
+    title: TITLE,
+    prompt: "The address of the server.",
+    value: baseUrl ?? "",
+    ignoreFocusOut: true,
+    validateInput: (text) => (/^\s*https?:\/\/\S/.test(text) ? undefined : "Such as http://localhost:11434/v1"),
+  });
+  return typed?.trim() === baseUrl ? "" : typed?.trim();
+}
+
+/** Any name can be typed, since not every server lists its models. */
+function pickModel(listing: Promise<ModelList>, current: string | null): Promise<ModelItem | undefined> {
+  const picker = vscode.window.createQuickPick<ModelItem>();
+  Object.assign(picker, {
+    title: "Choose the Model",
+    placeholder: "Asking the provider…",
+    busy: true,
+    ignoreFocusOut: true,
+  });
+  let listed: ModelItem[] = [];
+  const fill = (): void => {
+    const model = picker.value.trim();
+    const isNew = model && !listed.some((item) => item.model === model);
+    const typed = isNew ? [{ label: `Use “${inert(model)}”`, model, alwaysShow: true }] : [];
+    picker.items = [...listed, { label: "", kind: vscode.QuickPickItemKind.Separator }, ...typed, OTHER_PROVIDER];
+  };
+  return new Promise<ModelItem | undefined>((resolve, reject) => {
+    picker.onDidChangeValue(fill);
+    picker.onDidAccept(() => resolve(picker.selectedItems[0]));
+    picker.onDidHide(() => resolve(undefined));
+    picker.show();
+    listing.then(({ models, problem }) => {
+      listed = models
+        .map((model) => modelItem(model, current))
+        .sort((a, b) => Number(b.model === current) - Number(a.model === current));
+      Object.assign(picker, { busy: false, placeholder: "Pick a model, or type its name" });
+      if (problem) void vscode.window.showWarningMessage(`Orca cannot list the models. ${inert(problem)}`);
+      fill();
+    }, reject);
+  }).finally(() => picker.dispose());
+}
+
+function modelItem({ id, name, windowTokens, inputPrice, outputPrice }: ModelEntry, current: string | null): ModelItem {
+  const facts = [
+    id === current && "current",
+    windowTokens && `${Math.round(windowTokens / 1000)}k tokens`,
+    inputPrice !== null && outputPrice !== null && `$${inputPrice} in, $${outputPrice} out`,
+  ];
+  return { label: inert(id), description: facts.filter(Boolean).join(" · "), detail: inert(name ?? ""), model: id };
+}

@@ -1,0 +1,93 @@
+// The open question. It never takes the focus: its keys work from anywhere in the panel.
+import type { Question } from "../src/messages";
+import type { ApprovalResult } from "../src/protocol";
+import { diffBlock } from "./code";
+import { button, fill, h, icon, iconButton } from "./dom";
+import { post } from "./host";
+import { visible } from "./words";
+
+type Decision = ApprovalResult["decision"];
+
+const ANSWERS: [Decision, string][] = [
+  ["once", "Allow"],
+  ["session", "For this chat"],
+  ["workspace", "For this workspace"],
+  ["deny", "Deny"],
+];
+/** A double click, or a key that repeats, must not answer the next question unseen. */
+const UNSEEN_MS = 350;
+const isMac = navigator.userAgent.includes("Mac"); // where Option and a digit type a character
+const MODIFIER = isMac ? "Ctrl" : "Alt";
+
+export class Approval {
+  readonly element = h("section", { className: "approval", role: "group", ariaLabel: "Question", hidden: true });
+  private id: number | undefined;
+  private buttons: (HTMLButtonElement | undefined)[] = [];
+
+  constructor(
+    private readonly announce: (text: string) => void,
+    private readonly focusInput: () => void,
+  ) {
+    document.addEventListener("keydown", (event) => {
+      const digit = /^Digit([1-4])$/.exec(event.code)?.[1];
+      const isOurs = isMac ? event.ctrlKey && !event.altKey : event.altKey && !event.ctrlKey;
+      if (!digit || !isOurs || event.shiftKey || this.element.hidden) return;
+      event.preventDefault();
+      event.stopPropagation(); // or VS Code would switch tabs too
+      if (!event.repeat) this.buttons[Number(digit) - 1]?.click();
+    });
+  }
+
+  show(question: Question | null): void {
+    if (question?.id === this.id) return;
+    if (document.hasFocus() && this.element.contains(document.activeElement)) this.focusInput();
+    this.id = question?.id;
+    this.element.hidden = !question;
+    fill(this.element, ...(question ? this.card(question) : []));
+    if (question) this.announce(`Orca asks: ${question.preview.title}. ${MODIFIER}+1 allows, ${MODIFIER}+4 denies.`);
+  }
+
+  private card({ id, preview: { title, changes, command, cwd, grant } }: Question): HTMLElement[] {
+    const reason = h("input", { placeholder: "Or say what to do instead", ariaLabel: "Reason for denying" });
+    const answer = (decision: Decision): void => {
+      const message = decision === "deny" ? reason.value.trim() : "";
+      post({ type: "answer", id, answer: { decision, message: message || undefined } });
+    };
+    reason.onkeydown = ({ key, isComposing }) => {
+      if (key === "Enter" && !isComposing) answer("deny");
+    };
+    const buttons = ANSWERS.map(([decision, label], at) => {
+      if (!grant && (decision === "session" || decision === "workspace")) return undefined;
+      const keys = `${MODIFIER}+${at + 1}`;
+      const made = button(
+        at ? "secondary" : "primary",
+        () => answer(decision),
+        label,
+        h("kbd", { ariaHidden: "true" }, keys),
+      );
+      setTimeout(() => (made.disabled = false), UNSEEN_MS);
+      return Object.assign(made, { disabled: true, ariaKeyShortcuts: keys.replace("Ctrl", "Control") });
+    });
+    this.buttons = buttons;
+    const heading = command ? title.replace(`\`${command}\``, "a command") : title;
+    const compare = changes?.length ? iconButton("diff", "Open the diff", () => post({ type: "preview", id })) : null;
+    const shown = h(
+      "div",
+      "shown",
+      command && h("pre", "command", visible(command)),
+      ...(changes ?? []).filter(({ diff }) => diff).map(({ diff }) => diffBlock(diff)),
+    );
+    return [
+      h("header", "", icon("shield"), h("h2", "", visible(heading)), compare),
+      shown,
+      h(
+        "div",
+        "fine",
+        cwd && h("div", "", `In ${cwd}`),
+        grant && h("div", "", `A lasting yes covers ${visible(grant)}.`),
+      ),
+      h("div", "answers", ...buttons),
+      reason,
+    ];
+  }
+}

@@ -1,0 +1,130 @@
+// One tool call: a row, with its output or diff beneath.
+import type { ToolCallEvent, ToolResultEvent } from "../src/protocol";
+import { diffBlock, diffStat } from "./code";
+import { fill, h, pathLink } from "./dom";
+import { Fold } from "./fold";
+import { duration, plain, visible } from "./words";
+
+const LIVE_CHARS = 8000;
+const MAX_ARGUMENT_CHARS = 20_000;
+const SHORT_DIFF_LINES = 16;
+
+/** By tool: its icon and its verb. */
+const KNOWN = new Map([
+  ["read_file", ["file", "Read"]],
+  ["write_file", ["new-file", "Write"]],
+  ["edit_file", ["edit", "Edit"]],
+  ["move_file", ["arrow-right", "Move"]],
+  ["delete_file", ["trash", "Delete"]],
+  ["grep", ["search", "Search"]],
+  ["glob", ["list-tree", "List"]],
+  ["shell", ["terminal", "Run"]],
+  ["search_tools", ["search", "Find tools"]],
+  ["read_tool_result", ["output", "Read output"]],
+  ["diagnostics", ["warning", "Problems"]],
+  ["subagent", ["hubot", "Subagent"]],
+  ["process", ["server-process", "Process"]],
+  ["python", ["code", "Python"]],
+  ["bun", ["code", "Bun"]],
+  ["memory", ["bookmark", "Memory"]],
+  ["fetch", ["globe", "Fetch"]],
+]);
+
+export class Call {
+  private readonly fold = new Fold("call", () => this.drawBody());
+  readonly element = this.fold.element;
+  /** What a subagent does. */
+  readonly nested = h("div", "nested");
+  private readonly details = h("div");
+  private readonly live = h("pre", { className: "output", tabIndex: 0 });
+  private readonly time = h("span", "time");
+  private output = "";
+  private result: ToolResultEvent | undefined;
+  private isAsking = false;
+  private startedAt: number | undefined;
+
+  /** A replayed call has no timing. */
+  constructor(
+    private readonly call: ToolCallEvent,
+    isLive: boolean,
+  ) {
+    if (isLive) this.startedAt = performance.now();
+    this.fold.body.append(this.nested, this.details);
+    this.drawRow();
+  }
+
+  progress(text: string): void {
+    this.output = (this.output + text).slice(-LIVE_CHARS);
+    this.fold.suggest(true);
+  }
+
+  nest(node: HTMLElement): void {
+    this.nested.append(node);
+    if (!this.result) this.fold.suggest(true);
+  }
+
+  /** The wait for an answer is not the call's time. */
+  setAsking(isAsking: boolean): void {
+    if (this.result) return;
+    [this.isAsking, this.startedAt] = [isAsking, isAsking ? undefined : performance.now()];
+    this.time.textContent = "";
+    this.drawRow();
+  }
+
+  tick(): void {
+    if (this.startedAt !== undefined) this.time.textContent = duration(performance.now() - this.startedAt);
+  }
+
+  finish(result: ToolResultEvent, isLive: boolean): void {
+    this.tick();
+    [this.result, this.startedAt, this.output] = [result, undefined, ""];
+    this.drawRow();
+    const lines = result.display?.diff?.split("\n").length;
+    this.fold.suggest(isLive && lines !== undefined && lines <= SHORT_DIFF_LINES);
+    const why =
+      result.isError &&
+      plain(result.output)
+        .trim()
+        .split("\n")
+        .at(this.call.name === "shell" ? -1 : 0);
+    if (why) this.element.append(h("div", "why", why.slice(0, 300)));
+  }
+
+  private drawRow(): void {
+    const { name, summary, arguments: given } = this.call;
+    const [kind = "tools", verb = name.replace("__", " · ")] = KNOWN.get(name) ?? [];
+    const failed = this.result?.isError;
+    const state = failed ? "failed" : this.result ? "done" : this.isAsking ? "waiting" : "running";
+    const symbol = { failed: "error", done: kind, waiting: "question", running: "loading" }[state];
+    const text = visible(summary);
+    const isPath = typeof given.path === "string" && given.path === summary;
+    const subject = h("span", { className: "subject", title: text }, isPath ? pathLink(summary, text) : text);
+    const diff = this.result?.display?.diff;
+    const stat = diff ? diffStat(diff.match(/^\+/gm)?.length ?? 0, diff.match(/^-/gm)?.length ?? 0) : undefined;
+    this.element.dataset.state = state;
+    this.fold.label(symbol, verb, `${verb} ${text}, ${state}`, subject, stat, this.time);
+  }
+
+  private drawBody(): void {
+    const { result, live, details } = this;
+    if (result?.display?.diff) {
+      fill(details, diffBlock(result.display.diff));
+      return;
+    }
+    const isFollowing = !result && live.scrollHeight - live.scrollTop - live.clientHeight < 20;
+    live.textContent = plain(result?.output ?? this.output).trimEnd();
+    if (!details.firstChild) details.append(...this.input(), live);
+    if (isFollowing) live.scrollTop = live.scrollHeight;
+  }
+
+  /** What the row has no room for. */
+  private input(): HTMLElement[] {
+    const { summary, arguments: given } = this.call;
+    const main = given.command ?? given.code ?? given.task;
+    if (typeof main !== "string" && (!summary || summary === given.path)) return [];
+    const text = typeof main === "string" ? main : JSON.stringify(given, null, 2);
+    return main === summary && summary.length < 30
+      ? []
+      : [h("pre", "input", visible(text.slice(0, MAX_ARGUMENT_CHARS)))];
+  }
+}

@@ -1,0 +1,161 @@
+// The input, with its attachments and buttons.
+import { MODES } from "../src/messages";
+import type { Chip, Draft, ViewState } from "../src/messages";
+import { button, fill, h, icon, iconButton, onChange } from "./dom";
+import { command, post, stored } from "./host";
+import { Suggestions } from "./suggestions";
+
+const MAX_IMAGE_BYTES = 5_000_000;
+const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+export class Composer {
+  private readonly input = h("textarea", { rows: 2, ariaLabel: "Prompt" });
+  readonly suggestions = new Suggestions(this.input);
+  private readonly chipRow = h("div", "chips");
+  private readonly problem = h("div", { className: "problem", role: "alert" });
+  private readonly mode = button("picker", command("chat.mode"));
+  private readonly model = button("picker model", command("setup.model"));
+  private readonly stop = iconButton("stop-circle", "Stop (Escape)", command("chat.stop"));
+  private readonly queue = iconButton("list-ordered", "Queue for afterwards (Alt+Enter)", () => this.send(true));
+  private readonly go = iconButton("send", "Send (Enter)", () => this.send(false));
+  readonly element = h(
+    "div",
+    "composer",
+    this.suggestions.element,
+    this.chipRow,
+    this.input,
+    this.problem,
+    h("div", "bar", this.mode, this.model, h("span", "gap"), this.stop, this.queue, this.go),
+  );
+  private chips: Chip[] = [];
+  private selection: Chip | null = null;
+  /** The selection is offered until it is sent or dismissed. */
+  private isSelectionWanted = true;
+  private isRunning = false;
+  private readonly select = onChange((selection: Chip | null) => {
+    [this.selection, this.isSelectionWanted] = [selection, true];
+    this.drawChips();
+  });
+
+  constructor(private readonly lastPrompt: () => string) {
+    this.input.addEventListener("keydown", (event) => {
+      if (!event.isComposing && (this.suggestions.takes(event) || this.takes(event))) event.preventDefault();
+    });
+    this.input.addEventListener("input", () => this.changed());
+    this.input.addEventListener("paste", (event) => this.takeImages(event, event.clipboardData));
+    this.element.addEventListener("dragover", (event) => event.preventDefault());
+    this.element.addEventListener("drop", (event) => this.takeImages(event, event.dataTransfer));
+    this.add(stored.get() ?? { text: "", chips: [] });
+  }
+
+  focus(): void {
+    this.input.focus();
+  }
+
+  /** Puts it before whatever is there. */
+  add({ text, chips }: Draft): void {
+    this.input.value = [text, this.input.value].filter(Boolean).join("\n");
+    this.chips = [...new Map([...this.chips, ...chips].map((chip) => [keyOf(chip), chip])).values()];
+    this.drawChips();
+  }
+
+  show({ mode, model, status, isRunning, selection }: ViewState): void {
+    const name = model ?? (status?.ready ? "Starter model" : "Choose a model");
+    labelled(this.mode, MODES[mode].label, `Mode: ${MODES[mode].label}. ${MODES[mode].meaning}`);
+    labelled(this.model, name, `Model: ${name}`);
+    this.isRunning = isRunning;
+    this.input.placeholder = isRunning ? "Steer it while it works" : "Ask Orca (@ for files, / for commands)";
+    this.select(selection);
+    this.drawButtons();
+  }
+
+  private takes({ key, shiftKey, altKey }: KeyboardEvent): boolean {
+    if (key === "Enter" && !shiftKey) this.send(altKey);
+    else if (key === "Escape" && this.isRunning) this.stop.click();
+    else if (key === "ArrowUp" && !this.input.value) this.add({ text: this.lastPrompt(), chips: [] });
+    else return false;
+    return true;
+  }
+
+  private send(queue: boolean): void {
+    const text = this.input.value.trim();
+    if (!text && !this.chips.length) return;
+    // Steering is only words, and whatever is selected by then was not selected for it.
+    const offered = this.isRunning && !queue ? null : this.offered();
+    post({ type: "send", draft: { text, chips: offered ? [offered, ...this.chips] : this.chips }, queue });
+    [this.input.value, this.chips] = ["", []];
+    this.isSelectionWanted &&= !offered;
+    this.suggestions.close();
+    this.drawChips();
+    this.focus();
+  }
+
+  private offered(): Chip | null {
+    const { selection } = this;
+    const isNew = selection && !this.chips.some((chip) => keyOf(chip) === keyOf(selection));
+    return isNew && this.isSelectionWanted ? selection : null;
+  }
+
+  private takeImages(event: Event, data: DataTransfer | null): void {
+    for (const file of data?.files ?? []) {
+      event.preventDefault();
+      if (!IMAGE_TYPES.includes(file.type) || file.size > MAX_IMAGE_BYTES) {
+        this.problem.textContent = `${file.name} is not a PNG, JPEG, GIF or WebP of up to 5 MB. Name other files with @.`;
+        continue;
+      }
+      const reader = new FileReader();
+      reader.onload = () => {
+        const attachment = { mimeType: file.type, data: (reader.result as string).replace(/^[^,]*,/, "") };
+        this.add({ text: "", chips: [{ label: file.name, attachment }] });
+      };
+      reader.readAsDataURL(file);
+    }
+  }
+
+  private drawChips(): void {
+    const offered = this.offered();
+    const remove = (chip: Chip): void => {
+      this.isSelectionWanted &&= chip !== offered;
+      this.chips = this.chips.filter((each) => each !== chip);
+      this.drawChips();
+      this.focus();
+    };
+    const drawn = [...(offered ? [offered] : []), ...this.chips].map((chip) => {
+      const { mimeType, data, range } = chip.attachment;
+      const mark = data
+        ? h("img", { src: `data:${mimeType ?? ""};base64,${data}`, alt: "" })
+        : icon(range ? "selection" : "file");
+      return h(
+        "span",
+        "chip",
+        mark,
+        h("span", "", chip.label),
+        iconButton("close", `Remove ${chip.label}`, () => remove(chip)),
+      );
+    });
+    fill(this.chipRow, ...drawn);
+    this.changed();
+  }
+
+  private changed(): void {
+    this.problem.textContent = "";
+    stored.set({ text: this.input.value, chips: this.chips.filter(({ attachment }) => !attachment.data) });
+    this.drawButtons();
+  }
+
+  private drawButtons(): void {
+    const isEmpty = !this.input.value.trim() && !this.chips.length;
+    this.stop.hidden = !this.isRunning;
+    this.queue.hidden = !this.isRunning || isEmpty;
+    this.go.disabled = isEmpty;
+  }
+}
+
+function keyOf({ attachment }: Chip): string {
+  return attachment.data ?? JSON.stringify(attachment);
+}
+
+function labelled(picker: HTMLElement, text: string, title: string): void {
+  if (picker.title === title) return;
+  Object.assign(fill(picker, h("span", "", text), icon("chevron-down")), { title, ariaLabel: title });
+}

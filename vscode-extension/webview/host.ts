@@ -1,0 +1,15 @@
+// The way to the extension.
+import type { Draft, FromPanel, PanelCommand } from "../src/messages";
+
+const api = acquireVsCodeApi<Draft>();
+
+export function post(message: FromPanel): void {
+  api.postMessage(message);
+}
+
+export function command(name: PanelCommand, uri?: string): () => void {
+  return () => post({ type: "command", name, uri });
+}
+
+/** What is in the input outlives a reload of the page. */
+export const stored = { get: () => api.getState(), set: (draft: Draft) => api.setState(draft) };

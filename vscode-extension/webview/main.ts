@@ -1,0 +1,120 @@
+// The chat panel. It keeps nothing but the draft: all else comes from the extension, again after each reload.
+import "@vscode/codicons/dist/codicon.css";
+import "./styles/base.css";
+import "./styles/transcript.css";
+import "./styles/code.css";
+import "./styles/dock.css";
+import type { ToPanel, ViewState } from "../src/messages";
+import type { Event } from "../src/protocol";
+import { Approval } from "./approval";
+import { Composer } from "./composer";
+import { fill, h, icon, onChange } from "./dom";
+import { post } from "./host";
+import { Meter } from "./meter";
+import { screen } from "./screens";
+import type { Situation } from "./screens";
+import { Scroller } from "./scroller";
+import { Transcript } from "./transcript";
+import { changedFiles, waitingPrompts } from "./trays";
+
+const MAX_SPOKEN_CHARS = 2000;
+
+let transcript = new Transcript();
+let state: ViewState | undefined;
+
+const speaker = h("div", { className: "unseen", ariaLive: "polite" });
+const front = h("div", "screen");
+const working = h("div", { className: "note working", hidden: true }, icon("loading"), "Working…");
+const [scroller, meter, files, waiting] = [new Scroller(), new Meter(), changedFiles(), waitingPrompts()];
+const composer = new Composer(() => transcript.lastPrompt);
+const approval = new Approval(announce, () => composer.focus());
+const dock = h("div", { className: "dock", hidden: true });
+const showScreen = onChange((situation: Situation) => fill(front, ...screen(situation)));
+
+dock.append(approval.element, waiting.element, files.element, composer.element, meter.element);
+scroller.content.append(transcript.element, working, front);
+document.body.append(scroller.element, dock, speaker);
+window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => take(data));
+document.addEventListener("click", ({ target }) => activate(target));
+document.addEventListener("keydown", ({ key, target }) => {
+  if (key === "Enter" && target instanceof HTMLAnchorElement) activate(target);
+});
+setInterval(() => transcript.tick(), 500);
+post({ type: "ready" });
+
+function take(message: ToPanel): void {
+  switch (message.type) {
+    case "state":
+      state = message.state;
+      break;
+    case "reset": {
+      const fresh = new Transcript();
+      fresh.take(message.events, false);
+      transcript.element.replaceWith(fresh.element);
+      transcript = fresh;
+      meter.reset(message.events, message.usage);
+      scroller.follow();
+      break;
+    }
+    case "events":
+      transcript.take(message.events, true);
+      meter.take(message.events);
+      message.events.forEach(notice);
+      break;
+    case "draft":
+      composer.add(message.draft);
+      break;
+    case "completions":
+      composer.suggestions.show(message.word, message.items);
+      break;
+    case "focus":
+      composer.focus();
+  }
+  if (state) draw(state);
+}
+
+function draw(now: ViewState): void {
+  const { phase, status, question } = now;
+  const { isEmpty } = transcript;
+  const problems = status?.problems ?? [];
+  const isUnsure = phase.kind === "ready" && !status;
+  showScreen({
+    phase: isUnsure ? { kind: "starting" } : phase,
+    isEmpty,
+    problems,
+    hasModel: Boolean(status?.model),
+    warnings: status?.warnings ?? [],
+  });
+  dock.hidden = isEmpty && phase.kind !== "starting" && (phase.kind !== "ready" || problems.length > 0);
+  working.hidden = !now.isRunning || Boolean(question) || transcript.isBusy;
+  transcript.setAsking(question?.callId);
+  approval.show(question);
+  waiting.show(now.waiting);
+  files.show(now.files);
+  composer.show(now);
+  meter.showServers(status?.mcpServers ?? []);
+}
+
+function notice(event: Event): void {
+  if (event.parentCallId) return;
+  if (event.type === "user") scroller.follow();
+  else if (event.type === "error") announce(event.message);
+  else if (event.type === "result") announce(event.status === "completed" ? event.text || "Done." : "Stopped.");
+}
+
+/** Whole answers are read out, since a stream of words would be noise. */
+function announce(text: string): void {
+  fill(speaker, h("p", "", text.slice(0, MAX_SPOKEN_CHARS)));
+}
+
+function activate(target: EventTarget | null): void {
+  if (!(target instanceof Element)) return;
+  const path = target.closest<HTMLElement>("[data-path]")?.dataset.path;
+  const copy = target.closest(".copy");
+  if (path) post({ type: "open", path });
+  if (!copy) return;
+  post({ type: "copy", text: copy.previousElementSibling?.textContent ?? "" });
+  fill(copy, icon("check"));
+  setTimeout(() => fill(copy, icon("copy")), 1200);
+  announce("Copied.");
+}

@@ -1,0 +1,91 @@
+// What the panel says when there is no chat to show, or no daemon or model to chat with.
+import type { Phase } from "../src/messages";
+import { button, h, icon } from "./dom";
+import type { Child } from "./dom";
+import { command } from "./host";
+
+export interface Situation {
+  phase: Phase;
+  isEmpty: boolean;
+  /** What stands in the way of a first prompt. */
+  problems: string[];
+  hasModel: boolean;
+  warnings: string[];
+}
+
+export function screen({ phase, isEmpty, problems, hasModel, warnings }: Situation): Child[] {
+  const log = button("link", command("daemon.log"), "Show the log");
+  const settings = button("link", command("daemon.settings"), "Use a daemon that I have");
+  switch (phase.kind) {
+    case "starting":
+      return [icon("loading"), h("p", "", "Starting…")];
+    case "installing":
+      return [icon("loading"), h("h1", "", "Installing Orca"), h("p", "", phase.message), log];
+    case "missing":
+    case "outdated": {
+      const verb = phase.kind === "missing" ? "Install" : "Update";
+      const fine = "It comes with this extension and goes into a private environment, with its dependencies from PyPI.";
+      const install = button("primary", command("daemon.install"), verb);
+      return [
+        ...titled("package", `${verb} Orca`, phase.message),
+        install,
+        h("p", "fine", fine),
+        settings,
+        detail(phase.detail),
+      ];
+    }
+    case "stopped": {
+      const restart = button("primary", command("daemon.restart"), "Start it again");
+      const open = button("link", command("daemon.settings"), "Open the settings");
+      return [
+        ...titled("debug-disconnect", "Orca is not running", phase.message),
+        restart,
+        log,
+        open,
+        detail(phase.detail),
+      ];
+    }
+    case "ready":
+      if (!isEmpty) return [];
+      return problems.length ? setup(problems, hasModel) : welcome(warnings);
+  }
+}
+
+function setup(problems: string[], hasModel: boolean): Child[] {
+  return [
+    ...titled(
+      "plug",
+      "Choose a model",
+      hasModel ? problems.join(" ") : "Use a hosted provider, or a server of your own.",
+    ),
+    button("primary", command("setup.provider"), "Set up a provider"),
+    button("secondary", command("setup.starter"), "Try the starter model"),
+    h(
+      "p",
+      "fine",
+      "The starter needs no account. It is a 705 MB download that shows how Orca works, and is no capable coder.",
+    ),
+    !hasModel && detail(problems.join("\n")),
+  ];
+}
+
+function welcome(warnings: string[]): Child[] {
+  const tips = [
+    ["@", "attach a file"],
+    ["/", "commands and skills"],
+    [navigator.userAgent.includes("Mac") ? "⌘K" : "Ctrl+K", "edit a selection in place"],
+  ];
+  return [
+    ...titled("comment-discussion", "Keep typing", "Orca sees your unsaved text and edits around your keystrokes."),
+    h("dl", "", ...tips.flatMap(([key, what]) => [h("dt", "", h("kbd", "", key)), h("dd", "", what)])),
+    ...warnings.map((warning) => h("div", "note warning", icon("warning"), h("div", "", warning))),
+  ];
+}
+
+function titled(symbol: string, title: string, text: string): Child[] {
+  return [icon(symbol), h("h1", "", title), h("p", "", text)];
+}
+
+function detail(text: string | undefined): Child {
+  return text && h("details", "", h("summary", "", "Details"), h("pre", "", text));
+}

@@ -1,0 +1,122 @@
+// The conversation. A new event touches only its own part, so its cost does not grow with the chat.
+import type { Attached, Event, UserEvent } from "../src/protocol";
+import { Call } from "./call";
+import { h, icon, iconButton, pathLink } from "./dom";
+import { post } from "./host";
+import { Lane } from "./lane";
+import { baseName } from "./words";
+
+/** The browser skips the layout of whole pages that are out of sight. */
+const PAGE_ITEMS = 50;
+
+export class Transcript {
+  readonly element = h("div", "transcript");
+  lastPrompt = "";
+  private page = this.element.appendChild(h("div", "page"));
+  private readonly main = new Lane((node) => this.add(node));
+  private readonly running = new Map<string, Call>();
+  private readonly lanes = new Map<string, Lane>();
+  private prompts = 0;
+  private isInRun = false;
+  private asking: Call | undefined;
+
+  get isEmpty(): boolean {
+    return !this.page.firstChild;
+  }
+
+  /** Whether something on the page already shows that it is at work. */
+  get isBusy(): boolean {
+    return this.running.size > 0 || this.main.isStreaming;
+  }
+
+  take(events: Event[], isLive: boolean): void {
+    for (const event of joined(events)) this.takeOne(event, isLive);
+  }
+
+  setAsking(callId: string | undefined): void {
+    const call = this.running.get(callId ?? "");
+    if (call === this.asking) return;
+    this.asking?.setAsking(false);
+    (this.asking = call)?.setAsking(true);
+  }
+
+  tick(): void {
+    for (const call of this.running.values()) call.tick();
+  }
+
+  private takeOne(event: Event, isLive: boolean): void {
+    const lane = this.laneOf(event.parentCallId);
+    if (event.type === "user") {
+      if (!event.parentCallId) lane.add(this.prompt(event));
+    } else if (event.type === "tool_call") {
+      const call = new Call(event, isLive);
+      this.running.set(event.callId, call);
+      lane.add(call.element);
+    } else if (event.type === "tool_progress") {
+      this.running.get(event.callId)?.progress(event.text);
+    } else if (event.type === "tool_result") {
+      this.running.get(event.callId)?.finish(event, isLive);
+      this.running.delete(event.callId);
+      this.lanes.delete(event.callId);
+    } else if (event.type === "result" && !event.parentCallId) {
+      if (this.isInRun) lane.take(event); // a queued prompt that was withdrawn has a result too
+      this.isInRun = false;
+    } else {
+      lane.take(event);
+    }
+  }
+
+  private laneOf(callId: string | null | undefined): Lane {
+    const call = callId ? this.running.get(callId) : undefined;
+    if (!callId || !call) return this.main;
+    const lane = this.lanes.get(callId) ?? new Lane((node) => call.nest(node));
+    this.lanes.set(callId, lane);
+    return lane;
+  }
+
+  private add(node: HTMLElement): void {
+    if (this.page.childElementCount >= PAGE_ITEMS) this.page = this.element.appendChild(h("div", "page"));
+    this.page.append(node);
+  }
+
+  private prompt({ text, attachments, steered }: UserEvent): HTMLElement {
+    const keepPrompts = steered ? this.prompts : this.prompts++;
+    this.isInRun ||= !steered;
+    this.lastPrompt = text;
+    const actions = h(
+      "div",
+      "actions",
+      iconButton("discard", "Rewind to before this prompt", () => post({ type: "rewind", keepPrompts, text })),
+      iconButton("repo-forked", "Fork before this prompt", () => post({ type: "fork", keepPrompts, text })),
+    );
+    return h(
+      "div",
+      { className: steered ? "prompt steered" : "prompt", role: "article", ariaLabel: "You" },
+      h("div", "text", text),
+      attachments.length > 0 && h("div", "chips", ...attachments.map(attached)),
+      !steered && actions,
+    );
+  }
+}
+
+function attached({ uri, range }: Attached): HTMLElement {
+  if (!uri) return h("span", "chip", icon("file-media"), "Image");
+  const line = range ? `:${range.start.line + 1}` : "";
+  const name = new URLSearchParams(`=${baseName(uri).replace(/[+&]/g, encodeURIComponent)}`).get("") ?? "";
+  return h("span", "chip", icon("file"), pathLink(uri + line, name + line));
+}
+
+/** With each row of deltas made one. */
+function joined(events: Event[]): Event[] {
+  const result: Event[] = [];
+  for (const event of events) {
+    const last = result.at(-1);
+    const isDelta = event.type === "assistant_delta" || event.type === "reasoning_delta";
+    if (isDelta && last?.type === event.type && last.parentCallId === event.parentCallId) {
+      result[result.length - 1] = { ...event, text: last.text + event.text };
+    } else {
+      result.push(event);
+    }
+  }
+  return result;
+}

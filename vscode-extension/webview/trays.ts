@@ -1,0 +1,60 @@
+// The lists above the input: changed files, and what waits to be sent.
+import type { ChangedFile, Waiting } from "../src/messages";
+import { diffStat } from "./code";
+import { button, fill, h, icon, iconButton, onChange } from "./dom";
+import { Fold } from "./fold";
+import { command, post } from "./host";
+import { baseName, plural } from "./words";
+
+export interface Tray<T> {
+  element: HTMLElement;
+  show: (items: T[]) => void;
+}
+
+const OPEN_UP_TO = 4;
+
+export function changedFiles(): Tray<ChangedFile> {
+  const fold = new Fold("tray files", () => undefined);
+  const show = (files: ChangedFile[]): void => {
+    fold.element.hidden = !files.length;
+    const title = `${plural(files.length, "file")} changed`;
+    const all = [
+      button("primary", command("review.keepAll"), "Keep"),
+      button("secondary", command("review.undoAll"), "Undo"),
+    ];
+    for (const each of all) each.ariaLabel = each.title = `${each.textContent} all changes`;
+    fold.label("chevron-right", title, title, h("span", "gap"), ...all);
+    fill(fold.body, ...files.map(fileRow));
+    fold.suggest(files.length <= OPEN_UP_TO);
+  };
+  return { element: fold.element, show: onChange(show) };
+}
+
+function fileRow({ uri, label, added, removed, note }: ChangedFile): HTMLElement {
+  const name = baseName(label);
+  const where = h("span", "dim", [label.slice(0, -name.length - 1), note].filter(Boolean).join(" · "));
+  const open = button("name", command("review.diff", uri), h("span", "", name), where);
+  open.title = `Show the changes in ${label}`;
+  return h(
+    "div",
+    "item",
+    open,
+    diffStat(added, removed),
+    iconButton("check", `Keep ${name}`, command("review.keepFile", uri)),
+    iconButton("discard", `Undo ${name}`, command("review.undoFile", uri)),
+  );
+}
+
+export function waitingPrompts(): Tray<Waiting> {
+  const element = h("div", { className: "tray waiting", role: "list", ariaLabel: "Waiting to be sent" });
+  const row = ({ id, text, isSteering }: Waiting): HTMLElement =>
+    h(
+      "div",
+      { className: "item", role: "listitem" },
+      icon(isSteering ? "indent" : "list-ordered"),
+      h("span", "name", text.slice(0, 200)),
+      h("span", "dim", isSteering ? "next turn" : "queued"),
+      !isSteering && iconButton("close", "Withdraw", () => post({ type: "withdraw", id })),
+    );
+  return { element, show: onChange((all: Waiting[]) => (fill(element, ...all.map(row)).hidden = !all.length)) };
+}
