@@ -15,16 +15,19 @@ from platformdirs import user_cache_path
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"code-server": ["code-server=4.114.0"]}
 """From conda-forge."""
+LIVE_PACKAGES = {"helix": ["helix=25.07.1"], "emacs": ["emacs=30.2"], "vim": ["vim=9.2.0193"]}
+"""The same, but only the live tests need them, and each is installed when it is first asked for."""
 
 
 def prefix(name: str) -> Path:
-    """Where one of `PACKAGES` is installed."""
+    """Where one of `PACKAGES` or `LIVE_PACKAGES` is installed."""
+    pins = (PACKAGES | LIVE_PACKAGES)[name]
 
     def install(folder: Path) -> None:
         micromamba = program("micromamba")
-        _run(micromamba, "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge", *PACKAGES[name])
+        _run(micromamba, "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge", *pins)
 
-    return _cached(name, PACKAGES[name], install)
+    return _cached(name, pins, install)
 
 
 def wheelhouse() -> Path:

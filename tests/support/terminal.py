@@ -1,0 +1,73 @@
+"""Runs a program in a tmux server of its own, to type at it and read its screen as a person would."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import editors
+
+# A status line would take a row, and a wait after Escape would join it to the next key.
+_CONFIG = """
+set -g status off
+set -g remain-on-exit on
+set -g default-terminal tmux-256color
+set -s escape-time 0
+"""
+
+
+class Terminal:
+    """A context manager. The program gets `env` and what tmux adds, and its screen can still be read after it ends."""
+
+    def __init__(self, argv, *, env, cwd, columns=120, rows=30):
+        self._program = editors.program("tmux")
+        self._env = env
+        self._folder = Path(tempfile.mkdtemp(prefix="tmux-"))  # a test's own folder can be too long for a socket
+        config = self._folder / "config"
+        config.write_text(_CONFIG)
+        # tmux gives a command of one word to a shell.
+        self._tmux("-f", config, "new-session", "-d", "-x", columns, "-y", rows, "-c", cwd, "env", *argv)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def type(self, text):
+        self._tmux("send-keys", "-l", "--", text)
+
+    def press(self, *keys):
+        """By their names in tmux, such as `Enter`, `Escape`, `C-c` and `M-x`."""
+        self._tmux("send-keys", "--", *keys)
+
+    def screen(self, *, colours=False):
+        return self._tmux("capture-pane", "-p", *["-e"] * colours)
+
+    def wait_for(self, text, seconds=30):
+        return self._wait(lambda screen: text in screen, f"{text!r} never showed", seconds)
+
+    def wait_until_gone(self, text, seconds=30):
+        return self._wait(lambda screen: text not in screen, f"{text!r} never went", seconds)
+
+    def close(self):
+        """Hangs up on the program, as closing a window does."""
+        if self._folder.exists():
+            self._tmux("kill-server")
+            shutil.rmtree(self._folder)
+
+    def _wait(self, condition, complaint, seconds):
+        deadline = time.monotonic() + seconds
+        while not condition(screen := self.screen()):
+            assert time.monotonic() < deadline, f"{complaint}:\n{screen}"
+            time.sleep(0.05)
+        return screen
+
+    def _tmux(self, *arguments):
+        # An argument that ends in a bare semicolon would end the tmux command.
+        words = [f"{word[:-1]}\\;" if word.endswith(";") else word for word in map(str, arguments)]
+        argv = [self._program, "-u", "-S", self._folder / "socket", *words]
+        done = subprocess.run(argv, env=self._env, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        return done.stdout
