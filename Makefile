@@ -44,7 +44,7 @@ format: .venv/.dev
 wire-types: .venv/.core
 	$(BIN)/python scripts/wire_types.py
 
-bench: .venv/.core
+bench: .venv/.dev vsix
 	@for each in benchmarks/[a-z]*.py; do echo "== $$each"; $(BIN)/python $$each || exit; done
 
 $(NODE_MODULES): vscode-extension/package-lock.json

@@ -21,6 +21,9 @@ SETTINGS = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.tips.enabled": False,
     "chat.disableAIFeatures": True,
+    "editor.formatOnSave": True,
+    "files.trimTrailingWhitespace": True,
+    "workbench.editor.enablePreview": False,
     "editor.minimap.enabled": False,
     "editor.quickSuggestions": {"other": False},
     "editor.suggestOnTriggerCharacters": False,
@@ -95,7 +98,7 @@ class Workbench:
         self.page.get_by_role("tab", name="Orca").click()
 
     def command(self, title):
-        self.keys.press("F1")
+        self.page.locator(".command-center-center").click()
         self.pick(title, typed=f">{title}")
 
     def pick(self, label, typed=None):
@@ -110,7 +113,7 @@ class Workbench:
 
     def open(self, name, content):
         file = self.sandbox.write(name, content)
-        self.keys.press("F1")
+        self.page.locator(".command-center-center").click()
         self.pick(file.name, typed=str(file))
         expect(self.page.locator(".editor-group-container.active .tab.active")).to_contain_text(file.name)
         expect(self.editor).to_contain_class("focused")

@@ -6,6 +6,8 @@ import type { SaveResult, Versioned } from "./protocol";
 type Change = vscode.TextDocumentChangeEvent;
 type HeldChange = [Change, (change: Change) => Promise<void>];
 
+const RELOAD_MS = 2000;
+
 export class Buffers {
   private readonly saving = new Map<vscode.TextDocument, HeldChange[]>();
   private sent: Promise<unknown> = Promise.resolve();
@@ -53,23 +55,17 @@ export class Buffers {
   }
 
   /**
-   * VS Code can skip formatters only for the editor in front. For any other, extensions get the last word before the
-   * write, so we take back what the formatters did, and the daemon never hears of it.
+   * VS Code can skip formatters only for the editor in front. For any other, we write the text again over what they
+   * made of it. The buffer follows the disk, and the daemon never hears of it.
    */
   private async saveInBackground(document: vscode.TextDocument): Promise<void> {
     const [text, held] = [document.getText(), [] as HeldChange[]];
-    let mayHaveBeenTypedIn = false;
-    const watching = vscode.Disposable.from(
-      vscode.window.onDidChangeActiveTextEditor((editor) => (mayHaveBeenTypedIn ||= editor?.document === document)),
-      vscode.workspace.onWillSaveTextDocument((event) => {
-        if (event.document === document && !mayHaveBeenTypedIn) {
-          event.waitUntil(Promise.resolve(restoring(document, text)));
-        }
-      }),
-    );
+    const seen = { inFront: false };
+    const watching = vscode.window.onDidChangeActiveTextEditor(() => (seen.inFront ||= isInFront(document)));
     this.saving.set(document, held);
     try {
-      await document.save();
+      // In front, a difference may be the user's typing.
+      if ((await document.save()) && !seen.inFront && document.getText() !== text) await rewrite(document, text);
     } finally {
       watching.dispose();
       this.saving.delete(document);
@@ -90,7 +86,10 @@ function isInFront(document: vscode.TextDocument): boolean {
   return input instanceof vscode.TabInputText && input.uri.toString() === document.uri.toString();
 }
 
-function restoring(document: vscode.TextDocument, text: string): vscode.TextEdit[] {
-  if (document.getText() === text) return [];
-  return [vscode.TextEdit.replace(new vscode.Range(0, 0, document.lineCount, 0), text)];
+async function rewrite(document: vscode.TextDocument, text: string): Promise<void> {
+  const { uri, encoding } = document;
+  await vscode.workspace.fs.writeFile(uri, await vscode.workspace.encode(text, { encoding }));
+  for (const latest = Date.now() + RELOAD_MS; document.getText() !== text && Date.now() < latest;) {
+    await new Promise((resolve) => setTimeout(resolve, 25));
+  }
 }

@@ -39,11 +39,13 @@ export class Review {
 
   get files(): ChangedFile[] {
     const files = new Map<string, ChangedFile>();
-    for (const { uri, kind, oldText, newText, conflict } of this.changes) {
+    for (const [at, change] of this.changes.entries()) {
+      const { uri, kind, conflict } = change;
+      const [added, removed] = lineCounts(change, this.changes[at - 1]);
       const label = vscode.workspace.asRelativePath(vscode.Uri.parse(uri));
       const file = files.get(uri) ?? { uri, label, added: 0, removed: 0, note: "" };
-      file.added += lineCount(newText);
-      file.removed += lineCount(oldText);
+      file.added += added;
+      file.removed += removed;
       file.note ||= conflict ? "typed over" : NOTES[kind];
       files.set(uri, file);
     }
@@ -126,6 +128,11 @@ function touches(change: Change, selection: vscode.Selection): boolean {
   return change.range.start.line <= lastLine(selection) && selection.start.line <= lastLine(rangeOf(change));
 }
 
-function lineCount(text: string): number {
-  return text ? text.replace(/\n$/, "").split("\n").length : 0;
+/** Added and removed, as a diff counts them: a line with changed words is both, once. */
+function lineCounts({ uri, kind, range, oldText, newText }: Change, before: Change | undefined): [number, number] {
+  const isInLine = kind === "edit" && (range.start.character > 0 || /[^\n]$/.test(oldText) || /[^\n]$/.test(newText));
+  const isCounted = before?.uri === uri && before.range.end.line === range.start.line && before.range.end.character > 0;
+  const count = (text: string): number =>
+    text.split("\n").length - Number(isInLine ? isCounted : !text || text.endsWith("\n"));
+  return [count(newText), count(oldText)];
 }

@@ -78,16 +78,20 @@ export class Approval {
       ...(changes ?? []).filter(({ diff }) => diff).map(({ diff }) => diffBlock(diff)),
     );
     return [
-      h("header", "", icon("shield"), h("h2", "", visible(heading)), compare),
+      h("header", "", icon("shield"), h("h2", "", ...withCode(visible(heading))), compare),
       shown,
       h(
         "div",
         "fine",
         cwd && h("div", "", `In ${cwd}`),
-        grant && h("div", "", `A lasting yes covers ${visible(grant)}.`),
+        grant && h("div", "", ...withCode(`A lasting yes covers ${visible(grant)}.`)),
       ),
       h("div", "answers", ...buttons),
       reason,
     ];
   }
+}
+
+function withCode(text: string): (HTMLElement | string)[] {
+  return text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", "", part) : part));
 }

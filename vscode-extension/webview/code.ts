@@ -29,6 +29,7 @@ function drawn(node: Highlighted): Node | string {
 
 export function diffBlock(diff: string): HTMLElement {
   const lines = diff.split("\n");
+  while (lines.at(-1)?.trim() === "") lines.pop();
   const body = h("div", "lines");
   const showFrom = (first: number): void => {
     const end = first + DIFF_PAGE_LINES;

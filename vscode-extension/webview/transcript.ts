@@ -12,6 +12,8 @@ const PAGE_ITEMS = 50;
 export class Transcript {
   readonly element = h("div", "transcript");
   lastPrompt = "";
+  /** Notices alone are no conversation yet. */
+  isEmpty = true;
   private page = this.element.appendChild(h("div", "page"));
   private readonly main = new Lane((node) => this.add(node));
   private readonly running = new Map<string, Call>();
@@ -19,10 +21,6 @@ export class Transcript {
   private prompts = 0;
   private isInRun = false;
   private asking: Call | undefined;
-
-  get isEmpty(): boolean {
-    return !this.page.firstChild;
-  }
 
   /** Whether something on the page already shows that it is at work. */
   get isBusy(): boolean {
@@ -46,6 +44,7 @@ export class Transcript {
 
   private takeOne(event: Event, isLive: boolean): void {
     const lane = this.laneOf(event.parentCallId);
+    this.isEmpty &&= event.type === "notice" || event.type === "context";
     if (event.type === "user") {
       if (!event.parentCallId) lane.add(this.prompt(event));
     } else if (event.type === "tool_call") {

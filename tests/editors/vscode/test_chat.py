@@ -1,0 +1,161 @@
+import base64
+import os
+import signal
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from support.daemon import eventually
+from support.model_server import END, Http, delta, tool, usage
+
+pytestmark = pytest.mark.editors
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+def held(first, gate, *rest):
+    def pieces():
+        yield first
+        gate.wait(60)
+        yield from rest
+
+    return Http(pieces())
+
+
+def test_an_answer_streams_and_its_code_and_paths_work(code):
+    code.sandbox.write("src/calc.py", "one\ntwo\n")
+    gate = threading.Event()
+    rest = delta(content=" `src/calc.py:2`.\n\n```python\nreturn 1\n```") + delta("stop") + usage(1200, 30) + END
+    code.send("Where?", held(delta(reasoning="Hmm.") + delta(content="It is **in**"), gate, rest))
+    expect(code.panel.locator("strong")).to_have_text("in")
+    expect(code.button("Stop (Escape)")).to_be_visible()
+    expect(code.panel.get_by_text("Hmm.")).to_be_hidden()
+    gate.set()
+    code.is_idle()
+    expect(code.panel.locator(".hljs-keyword")).to_have_text("return")
+    expect(code.panel.locator(".meter")).to_contain_text("1.2k in · 30 out")
+    code.panel.locator(".code").hover()
+    code.button("Copy").click()
+    eventually(lambda: code.page.evaluate("navigator.clipboard.readText()") == "return 1")
+    code.panel.get_by_text("src/calc.py:2").first.click()
+    expect(code.page.locator(".statusbar")).to_contain_text("Ln 2, Col 1")
+
+
+def test_an_approval_by_key_and_a_denial_with_a_reason(code):
+    code.send("Go.", tool("shell", command="echo ran > ran.txt"), tool("write_file", path="no.txt", content="nope\n"))
+    expect(code.question).to_contain_text("echo ran > ran.txt")
+    expect(code.button("Allow")).to_be_enabled()
+    code.input.press("Alt+1")
+    expect(code.question).to_contain_text("+nope")
+    code.question.get_by_label("Reason for denying").fill("Use the other folder")
+    code.keys.press("Enter")
+    code.sees("Finished.")
+    assert (code.sandbox.project / "ran.txt").exists() and not (code.sandbox.project / "no.txt").exists()
+    assert "Use the other folder" in code.model.sent()
+
+
+def test_steering_a_queued_prompt_and_stop(code):
+    gate = threading.Event()
+    look = delta(tool_calls=[{"index": 0, "id": "g", "function": tool("glob", pattern="*.none")}]) + END
+    never = held(delta(content="Endless"), threading.Event())
+    code.send("First.", held(delta(content="Looking"), gate, look), "First done.", never)
+    code.sees("Looking")
+    code.send("Be brief.")
+    code.send("Second.", key="Alt+Enter")
+    expect(code.panel.get_by_role("listitem")).to_have_text(["Be brief.next turn", "Second.queued"])
+    gate.set()
+    code.sees("Endless")
+    assert "Be brief." in code.model.sent(1) and "Second." not in code.model.sent(1)
+    code.input.press("Escape")
+    code.sees("Stopped.")
+    code.is_idle()
+
+
+def test_mentions_commands_and_pasted_images(code):
+    code.sandbox.write("deep/zebra notes.txt", "stripes\n")
+    code.input.press_sequentially("/comp")
+    expect(code.panel.get_by_role("option")).to_contain_text(["/compact"])
+    code.input.fill("")
+    code.input.press_sequentially("See @zebra")
+    expect(code.panel.get_by_role("option")).to_contain_text(["zebra notes.txt"])
+    code.input.press("Tab")
+    code.input.evaluate(
+        """(input, bytes) => {
+            const clipboardData = new DataTransfer();
+            clipboardData.items.add(new File([new Uint8Array(bytes)], "shot.png", { type: "image/png" }));
+            input.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+        }""",
+        list(base64.b64decode(PIXEL)),
+    )
+    expect(code.button("Remove shot.png")).to_be_visible()
+    code.input.press("Enter")
+    code.sees("Finished.")
+    assert "stripes" in code.model.sent() and PIXEL in code.model.sent()
+
+
+def test_rewind_fork_and_history(code):
+    code.mode("Edit")
+    code.send("Alpha prompt.", "Alpha answer.")
+    code.sees("Alpha answer.")
+    code.is_idle()
+    code.send("Beta prompt.", tool("write_file", path="beta.txt", content="b"), "Beta answer.")
+    code.sees("Beta answer.")
+    code.is_idle()
+    code.panel.get_by_role("article").last.hover()
+    code.button("Rewind to before this prompt").last.click()
+    code.page.get_by_role("button", name="Rewind and Undo Edits").click()
+    expect(code.input).to_have_value("Beta prompt.")
+    assert not (code.sandbox.project / "beta.txt").exists()
+    code.input.fill("")
+    code.panel.get_by_role("article").hover()
+    code.button("Fork before this prompt").click()
+    expect(code.input).to_have_value("Alpha prompt.")
+    expect(code.panel.get_by_role("article")).to_have_count(0)
+    code.command("Orca: Chat History")
+    code.picker.locator(".monaco-list-row", has_text="Alpha prompt.").last.click()
+    code.sees("Alpha answer.")
+    expect(code.panel.locator("main")).not_to_contain_text("Beta")
+
+
+def test_a_question_outlives_a_reload_of_the_panel(code):
+    code.send("Go.", tool("write_file", path="after.txt", content="kept\n"))
+    expect(code.question).to_contain_text("after.txt")
+    code.input.evaluate("input => input.dataset.old = 'yes'")
+    code.command("Developer: Reload Webviews")
+    expect(code.input).not_to_have_attribute("data-old", "yes")
+    code.button("Allow").click()
+    code.sees("Finished.")
+    assert (code.sandbox.project / "after.txt").read_text() == "kept\n"
+
+
+def test_a_killed_daemon_comes_back_with_the_chat(code):
+    code.send("Remember 42.", tool("shell", command="touch never"))
+    expect(code.question).to_be_visible()
+    os.kill(code.daemon_pid(), signal.SIGKILL)
+    expect(code.question).to_be_hidden()
+    expect(code.panel.locator(".note.error")).to_be_visible()
+    code.is_idle()
+    code.send("Go on.", "Still here.")
+    code.sees("Still here.")
+    assert "Remember 42." in code.model.sent() and not (code.sandbox.project / "never").exists()
+
+
+def test_a_reload_of_the_window_during_a_question_leaves_a_chat_that_goes_on(code):
+    code.send("Remember 43.", tool("shell", command="touch never"))
+    expect(code.question).to_be_visible()
+    with code.page.expect_event("load"):
+        code.command("Developer: Reload Window")
+    expect(code.panel.get_by_role("article")).to_have_text("Remember 43.", timeout=60_000)
+    code.is_idle()
+    code.send("Go on.", "Still here.")
+    code.sees("Still here.")
+    assert "Remember 43." in code.model.sent() and not (code.sandbox.project / "never").exists()
+
+
+def test_the_page_can_load_nothing_from_outside(code):
+    blocked = """(_, src) => new Promise((done) => {
+        document.addEventListener("securitypolicyviolation", (event) => done(event.effectiveDirective));
+        Object.assign(new Image(), { src });
+    })"""
+    assert code.input.evaluate(blocked, f"{code.model.url}/pixel.png") == "img-src"

@@ -1,0 +1,104 @@
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from support.daemon import eventually
+from support.model_server import tool
+
+pytestmark = pytest.mark.editors
+
+
+def edit(path, old, new):
+    return tool("edit_file", path=path, old_text=old, new_text=new)
+
+
+def test_typing_goes_on_while_the_agent_edits_the_same_file(code):
+    file = code.open("race.txt", "".join(f"old{k};\n" for k in range(12)))
+    code.mode("Edit")
+    typing = threading.Event()
+    read = lambda request: typing.wait(60) and tool("read_file", path="race.txt")  # noqa: E731
+    code.send("Go.", read, *(edit("race.txt", f"old{k};", f"new{k};") for k in range(12)))
+    code.editor.click()
+    code.keys.press("Control+End")
+    typed = ""
+    while len(code.model.requests) < 14:
+        typed += (word := f"w{len(typed)} ")
+        code.keys.type(word, delay=40)
+        typing.set()
+    code.is_idle()
+    assert code.text() == "".join(f"new{k};\n" for k in range(12)) + typed
+    assert "new" not in file.read_text()
+
+
+def test_one_hunk_is_undone_and_another_kept(code):
+    file = code.open("hunks.txt", "first = 1\n\n\n\nsecond = 2\n")
+    code.mode("Edit")
+    code.send("Go.", tool("read_file", path="hunks.txt"), [edit("hunks.txt", "1", "10"), edit("hunks.txt", "2", "20")])
+    undo = code.editor.locator(".codelens-decoration a", has_text="Undo")
+    expect(undo).to_have_count(2)
+    expect(code.panel.locator(".files .stat")).to_have_text("+2−2")
+    code.panel.get_by_title("Show the changes in hunks.txt").click()
+    expect(code.page.locator(".monaco-diff-editor")).to_contain_text("second = 2")
+    code.command("View: Close Editor")
+    undo.first.click()
+    eventually(lambda: file.read_text() == "first = 1\n\n\n\nsecond = 20\n")
+    code.command("Orca: Next Change")
+    expect(code.page.locator(".statusbar")).to_contain_text("Ln 5")
+    code.command("Orca: Keep the Change at the Cursor")
+    expect(undo).to_have_count(0)
+    assert code.text() == file.read_text() == "first = 1\n\n\n\nsecond = 20\n"
+
+
+def test_a_new_typescript_error_reaches_the_model_and_a_quick_fix_hands_it_over(code):
+    code.open("types.ts", 'export const old: number = "a";\nexport const fine: string = "b";\n')
+    squiggles = code.editor.locator(".squiggly-error")
+    expect(squiggles).to_have_count(1, timeout=60_000)
+    code.mode("Edit")
+    code.send("Go.", tool("read_file", path="types.ts"), edit("types.ts", "fine: string", "fine: boolean"))
+    code.sees("Finished.")
+    assert "not assignable to type 'boolean'" in code.model.sent() and "type 'number'" not in code.model.sent()
+    code.editor.click()
+    for key in ("Control+Home", "F8", "Escape", "Control+."):
+        code.keys.press(key)
+    expect(code.page.locator(".action-widget").first).to_contain_text("Fix with Orca")
+    code.keys.press("Enter")
+    eventually(lambda: "Fix this problem: Type 'string' is not assignable to type 'number'" in code.model.sent())
+    code.is_idle()
+
+
+def test_ctrl_k_edits_the_selection_without_a_question(code):
+    file = code.open("inline.txt", "keep\nshout\n")
+    code.model.play(edit("inline.txt", "shout", "SHOUT"))
+    for key in ("ArrowDown", "Shift+End", "Control+k"):
+        code.keys.press(key)
+    code.answer("inline.txt:2", "Upper case")
+    eventually(lambda: file.read_text() == "keep\nSHOUT\n")
+    code.is_idle()
+
+
+def test_a_buffer_that_was_never_saved_is_attached_and_edited(code):
+    code.command("File: New Untitled Text File")
+    expect(code.editor).to_contain_class("focused")
+    code.keys.type("draft words")
+    code.keys.press("Control+a")
+    expect(code.button("Remove Untitled-1:1")).to_be_visible()
+    code.send("Go.", edit("untitled:Untitled-1", "draft", "final"))
+    code.button("Allow").click()
+    code.sees("Finished.")
+    assert code.text() == "final words"
+
+
+@pytest.mark.parametrize("is_in_front", [True, False])
+def test_saving_runs_no_formatter(code, is_in_front):
+    name = f"untidy-{is_in_front}.json"
+    file = code.open(name, '{"a":1,   "b":2}  \n')
+    if not is_in_front:
+        code.open("other.txt", "")
+    code.mode("Edit")
+    code.send("Go.", tool("read_file", path=name), edit(name, '"b":2', '"b":3'))
+    code.sees("Finished.")
+    assert file.read_text() == '{"a":1,   "b":3}  \n'
+    code.page.locator(".tab", has_text=name).click()
+    eventually(lambda: code.text() == file.read_text())
+    expect(code.page.locator(".tab.dirty")).to_have_count(0)

@@ -1,0 +1,65 @@
+import json
+
+import editors
+import pytest
+from playwright.sync_api import expect
+
+from support.daemon import COMMAND, KEY
+from support.model_server import tool
+from support.workbench import bare_path, workbench
+
+pytestmark = [pytest.mark.editors, pytest.mark.timeout(400)]
+
+
+def test_from_no_daemon_to_an_answer(chromium, sandbox, model):
+    del sandbox.env["OPENAI_API_KEY"]
+    path = bare_path(sandbox.folder / "bin")
+    sandbox.env |= {"PATH": path, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(editors.wheelhouse())}
+    model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "large"}]}
+    with workbench(chromium, sandbox, {}, "--disable-workspace-trust") as code:
+        code.load()
+        code.show_panel()
+        for named in ("orca-daemon", "orca.path", "the PATH is /"):
+            code.sees(named)
+        code.button("Install").click()
+        code.sees("Installing Orca")
+        code.button("Set up a provider").click(timeout=240_000)
+        code.pick("OpenAI or compatible")
+        code.answer("address", model.url)
+        code.answer("API key", KEY)
+        code.pick("large")
+        code.sees("Keep typing")
+        code.send("Hello", "Hello to you.")
+        code.sees("Hello to you.")
+    assert (model.requests[-1]["model"], model.headers[-1]["Authorization"]) == ("large", f"Bearer {KEY}")
+    config = (sandbox.home / "config.toml").read_text()
+    assert "large" in config and KEY not in config
+
+
+def test_several_folders_follow_workspace_trust(chromium, sandbox, model):
+    sandbox.configure(f'model = "test"\nbase_url = "{model.url}"\n')
+    sandbox.write(".orca/config.toml", '[allow]\ncommands = ["touch"]\n')
+    (second := sandbox.folder / "second").mkdir()
+    (second / "far.txt").write_text("far away\n")
+    file = sandbox.folder / "both.code-workspace"
+    file.write_text(json.dumps({"folders": [{"path": str(sandbox.project)}, {"path": str(second)}]}))
+    with workbench(chromium, sandbox, {"orca.path": COMMAND}) as code:
+        code.load(workspace=file)
+        code.page.get_by_role("button", name="No, I don't trust the authors").click()
+        code.show_panel()
+        code.sees("Keep typing")
+        code.sees("it is not trusted")
+        code.send("Go.", tool("read_file", path=str(second / "far.txt")), tool("shell", command="touch made"))
+        expect(code.question).to_contain_text("touch made")
+        assert "far away" in model.sent()
+        code.button("Deny").click()
+        code.sees("Finished.")
+        code.command("Workspaces: Manage Workspace Trust")
+        code.page.locator(".workspace-trust-buttons").get_by_text("Trust", exact=True).click()
+        expect(code.page.locator(".statusbar")).not_to_contain_text("Restricted Mode")
+        code.page.locator(".monaco-modal-editor-block").click(position={"x": 5, "y": 400})
+        code.command("Orca: New Chat")
+        code.sees("Keep typing")
+        code.send("Again.", tool("shell", command="touch made"), "Made it.")
+        code.sees("Made it.")
+    assert (sandbox.project / "made").exists()
