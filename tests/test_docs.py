@@ -42,7 +42,8 @@ def test_every_request_event_and_setting_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        text = (page.parent / target if target else page).read_text("utf-8")
+        file = page.parent / target if target else page
+        assert file.exists()
         assert not heading or heading in [
-            each.lower().replace(" ", "-") for each in re.findall(r"^#+ (.*)", text, re.M)
+            each.lower().replace(" ", "-") for each in re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M)
         ]
