@@ -23,7 +23,15 @@ class Client:
 
     @property
     def has_plugin(self) -> bool:
-        return self.offers("experimental", "orca")
+        """Whether it draws runs itself. One that only saves for us or hands over diagnostics does not."""
+        return self.answers("approval")
+
+    @property
+    def shows_documents(self) -> bool:
+        """Helix does, without saying so."""
+        about = self.greeting.get("clientInfo")
+        is_helix = isinstance(about, dict) and about.get("name") == "helix"
+        return is_helix or self.offers("window", "showDocument", "support")
 
     @property
     def process_id(self) -> int | None:

@@ -1,5 +1,8 @@
 """Carries out the commands of code actions and code lenses."""
 
+import asyncio
+from collections.abc import Coroutine
+
 from orca_daemon.host import uris
 from orca_daemon.host.door import Answer
 from orca_daemon.host.errors import UsageError
@@ -11,6 +14,7 @@ from orca_daemon.protocol import lsp, orca
 from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.messages import Messages
 
+_PATIENCE_SECONDS = 1.0
 _TASKS = {
     "orca.ask": "",
     "orca.fix": "Fix the problem in the selected code.",
@@ -25,6 +29,7 @@ class Commands:
         self._approvals = approvals
         self._host = host
         self._messages = messages
+        self._late: set[asyncio.Task[object]] = set()
 
     async def execute(self, params: lsp.ExecuteCommandParams) -> object:
         argument = params.arguments[0] if params.arguments else {}
@@ -32,7 +37,7 @@ class Commands:
             given = {"text": argument} if isinstance(argument, str) else argument
             return self._start(_TASKS[params.command], parse(orca.CommandArgument, given))
         if params.command in ("orca.keep", "orca.undo"):
-            return await self._review(params.command == "orca.undo", argument)
+            return await self._promptly(self._review(params.command == "orca.undo", argument))
         if params.command == "orca.answer":
             said = parse(orca.AnswerArgument, argument)
             self._approvals.answer(said.question, Answer.of_user(said.decision, said.message))
@@ -53,6 +58,23 @@ class Commands:
         self._messages.follow(session)
         session.start(Prompt(text, [place] if argument.uri else []))
         return orca.SessionRef(session_id=session.id)
+
+    async def _promptly(self, work: Coroutine[None, None, object]) -> object:
+        """Gives None if `work` is slow, and lets it go on. An undo waits for the editor to report the edit, and eglot
+        reports nothing until its command is answered."""
+        task = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
+        finally:
+            if not task.done():
+                self._late.add(task)
+                task.add_done_callback(self._end_late)
+        return task.result() if task.done() else None
+
+    def _end_late(self, task: asyncio.Task[object]) -> None:
+        self._late.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._messages.show("error", str(error))
 
     async def _review(self, is_undo: bool, argument: object) -> orca.Conflicts:
         """Without an argument, it takes all changes of the latest session."""

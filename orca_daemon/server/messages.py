@@ -5,7 +5,6 @@ import itertools
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pygls.exceptions import JsonRpcException
 
@@ -71,7 +70,7 @@ class Messages:
             path.write_text(text + os.linesep, "utf-8", "replace", newline="")
         except OSError:
             return self.show("info", text)
-        if self._client.offers("window", "showDocument", "support"):
+        if self._client.shows_documents:
             return self._connection.tell("window/showDocument", {"uri": path.as_uri(), "takeFocus": False})
         return self.show("info", f"{text}\n(also in {path})")
 
@@ -82,20 +81,27 @@ class _Bar:
     def __init__(self, connection: Connection, token: str) -> None:
         self.token = token
         self._connection = connection
-        self._values: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
-        self._values.put_nowait({"kind": "begin", "title": "Orca", "message": "thinking", "cancellable": True})
-        self._task = asyncio.create_task(self._send())
+        self._waiting: list[object] = [{"kind": "begin", "title": "Orca", "message": "thinking", "cancellable": True}]
+        self._is_taken = False
+        self._task = asyncio.create_task(self._create())
 
     def report(self, message: str) -> None:
-        self._values.put_nowait({"kind": "report", "message": message, "cancellable": True})
+        self._send({"kind": "report", "message": message, "cancellable": True})
 
     def end(self) -> None:
-        self._values.put_nowait({"kind": "end"})
+        """Sends nothing later: Helix clears its status line, and so the run's last message, when progress ends."""
+        self._send({"kind": "end"})
+        self._waiting.clear()
 
-    async def _send(self) -> None:
+    async def _create(self) -> None:
         with suppress(JsonRpcException):
             await self._connection.request("window/workDoneProgress/create", {"token": self.token})
-            value: dict[str, Any] = {}
-            while value.get("kind") != "end":
-                value = await self._values.get()
-                self._connection.notify("$/progress", {"token": self.token, "value": value})
+            self._is_taken = True
+            for value in self._waiting:
+                self._send(value)
+
+    def _send(self, value: object) -> None:
+        if self._is_taken:
+            self._connection.notify("$/progress", {"token": self.token, "value": value})
+        else:
+            self._waiting.append(value)

@@ -1,10 +1,12 @@
+import threading
+import time
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
 from support.daemon import eventually
-from support.editor import Editor, span
+from support.editor import Editor, Wire, span
 from support.model_server import error, tool
 
 TEXT = "# double the value\nvalue = 1\n"
@@ -71,6 +73,46 @@ def test_a_long_answer_opens_as_a_document(sandbox):
     assert (
         Path(unquote(urlsplit(request["uri"]).path)).read_text() == "It sets\n\na value.\n" and not request["takeFocus"]
     )
+
+
+def test_helix_gets_a_long_answer_as_a_document_though_it_announces_none(sandbox):
+    helix = Wire(sandbox, *sandbox.flags)
+    helix.request("initialize", rootUri=sandbox.project.as_uri(), capabilities={}, clientInfo={"name": "helix"})
+    sandbox.model.play("It sets\n\na value.")
+    helix.request("workspace/executeCommand", command="orca.ask", arguments=["Explain."])
+    assert eventually(lambda: helix.got("window/showDocument"))[0]["uri"].endswith(".md")
+
+
+@pytest.mark.parametrize("takes_token_late", [False, True])
+def test_no_progress_follows_the_last_message(sandbox, takes_token_late):
+    editor, _ = plain_editor(sandbox, capabilities=WINDOW)
+    editor.handlers["window/workDoneProgress/create"] = lambda params: takes_token_late and shown(editor, "Doubled.")
+    sandbox.model.play(lambda request: eventually(lambda: takes_token_late or editor.got("$/progress")) and "Doubled.")
+    execute(editor, {"command": "orca.ask", "arguments": ["Double it."]})
+    shown(editor, "Doubled.")
+    time.sleep(0.3)  # for what must not come
+    order = [each["method"] for each in editor.received if each["method"] in ("$/progress", "window/showMessage")]
+    assert order == ["$/progress"] * (0 if takes_token_late else 2) + ["window/showMessage"]
+
+
+def test_a_client_that_only_saves_still_gets_messages(sandbox):
+    editor = Editor(sandbox, plugin=("save",))
+    file = editor.open(sandbox.write("a.py", TEXT))
+    sandbox.model.play(EDIT, "Doubled.")
+    execute(editor, actions(editor, file, 0)["Orca: do what this comment says"])
+    assert shown(editor, "Doubled.") and editor.got("orca/editor/save") and not editor.got("orca/event")
+
+
+def test_undo_works_in_an_editor_that_blocks_until_its_command_is_answered(sandbox):
+    editor, file = plain_editor(sandbox)
+    sandbox.model.play(EDIT, "Doubled.")
+    execute(editor, actions(editor, file, 0)["Orca: do what this comment says"])
+    shown(editor, "Doubled.")
+    answered = threading.Event()
+    editor.handlers["workspace/applyEdit"] = lambda params: answered.wait() and editor.apply_edit(params)
+    assert editor.start("workspace/executeCommand", command="orca.undo").result(8)["result"] is None
+    answered.set()
+    eventually(lambda: editor.text(file) == file.read_text() == TEXT)
 
 
 @pytest.mark.parametrize("has_progress", [True, False])
