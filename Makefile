@@ -26,8 +26,9 @@ test-live: .venv/.dev .venv/.local
 test-editors: .venv/.dev vsix
 	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors
 
-lint-editors: $(NODE_MODULES)
+lint-editors: .venv/.dev $(NODE_MODULES)
 	npm --prefix vscode-extension run -s lint
+	$(BIN)/python scripts/lint_lua.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -13,7 +13,12 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = {"code-server": ["code-server=4.114.0"]}
+PACKAGES = {
+    "code-server": ["code-server=4.114.0"],
+    "nvim-0.10": ["nvim=0.10.4"],
+    "nvim-0.12": ["nvim=0.12.2"],
+    "lua-tools": ["stylua=2.5.2", "lua-language-server=3.17.1"],
+}
 """From conda-forge."""
 LIVE_PACKAGES = {"helix": ["helix=25.07.1"], "emacs": ["emacs=30.2"], "vim": ["vim=9.2.0193"]}
 """The same, but only the live tests need them, and each is installed when it is first asked for."""
@@ -50,7 +55,7 @@ def isolated(argv: list[str]) -> list[str]:
     """On Linux, in namespaces of its own: an editor cannot call out, and nothing is left running."""
     if sys.platform != "linux":
         return argv
-    else:
+    else:  # noqa: RET505 - mypy would call the rest unreachable on other systems
         spaces = ["--net", "--pid", "--fork", "--mount-proc", "--kill-child", *["--map-root-user"] * bool(os.geteuid())]
         # The shell stays, as process 1, to reap the orphans that tests look for.
         return [program("unshare"), *spaces, "sh", "-c", f'{program("ip")} link set lo up && "$@"; exit', "-", *argv]

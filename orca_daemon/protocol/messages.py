@@ -89,6 +89,7 @@ MESSAGES = {
     "orca/event": Message(EventParams, sender="daemon", is_request=False),
     "orca/review/changed": Message(orca.SessionRef, sender="daemon", is_request=False),
     "orca/approval": Message(ApprovalParams, orca.ApprovalResult, "daemon"),
+    "orca/approval/withdrawn": Message(orca.CallRef, sender="daemon", is_request=False),
     "orca/editor/save": Message(lsp.Versioned, SaveResult, "daemon"),
     "orca/editor/diagnostics": Message(lsp.Named, orca.DiagnosticsResult, "daemon"),
 }

@@ -187,6 +187,10 @@ class ApprovalResult(Wire):
     message: str | None = None
 
 
+class CallRef(SessionRef):
+    call_id: str
+
+
 class AnswerArgument(ApprovalResult):
     """The argument of the command `orca.answer`."""
 

@@ -24,7 +24,7 @@ class Approvals:
         self._client = client
         self._numbers = itertools.count(1)
 
-    async def ask(self, question: Question, params: object) -> Answer:
+    async def ask(self, question: Question, params: dict[str, Any]) -> Answer:
         """`params` are those of `orca/approval`. The first answer counts, by whichever way it comes."""
         number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
         self.open[number] = question, answer
@@ -55,8 +55,12 @@ class Approvals:
         if answer:
             self.answer(number, answer)
 
-    async def _by_plugin(self, params: object) -> Answer:
-        said = orca.ApprovalResult.model_validate(await self._connection.request("orca/approval", params))
+    async def _by_plugin(self, params: dict[str, Any]) -> Answer:
+        try:
+            said = orca.ApprovalResult.model_validate(await self._connection.request("orca/approval", params))
+        except asyncio.CancelledError:
+            self._connection.notify("orca/approval/withdrawn", {name: params[name] for name in ("sessionId", "callId")})
+            raise
         return Answer.of_user(said.decision, said.message)
 
     async def _by_message(self, question: Question) -> Answer | None:

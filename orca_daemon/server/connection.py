@@ -35,7 +35,7 @@ class Connection(JsonRPCProtocol):
         if isinstance(body, BadFrame):
             return self._refuse(None, JsonRpcInvalidRequest(body))
         try:
-            message = json.loads(body)
+            message = json.loads(body.decode("utf-8-sig", "surrogateescape"))  # Vim sends a buffer's bytes as they are
         except (ValueError, RecursionError) as error:
             return self._refuse(None, JsonRpcParseError(f"not JSON: {error}"))
         if not isinstance(message, dict) or not isinstance(message.get("id"), str | int | None):

@@ -34,6 +34,21 @@ def usage(sent, received=1, **more):
     return sse({"choices": [], "usage": {"prompt_tokens": sent, "completion_tokens": received, **more}})
 
 
+def held(first, gate, *rest):
+    """A reply that waits for an event after its first piece."""
+
+    def pieces():
+        yield first
+        gate.wait(60)
+        yield from rest
+
+    return Http(pieces())
+
+
+def edit(path, old, new):
+    return tool("edit_file", path=path, old_text=old, new_text=new)
+
+
 def error(status, message, **headers):
     body = json.dumps({"error": {"message": message}}).encode()
     return Http(body, status, {"Content-Type": "application/json", **headers})

@@ -10,9 +10,9 @@ import sys
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlencode
 
-import editors
 from playwright.sync_api import expect, sync_playwright
 
+import editors
 from support.daemon import eventually
 
 SETTINGS = {

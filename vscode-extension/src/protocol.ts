@@ -50,6 +50,11 @@ export interface AuthParams {
   key: string;
 }
 
+export interface CallRef {
+  sessionId: string;
+  callId: string;
+}
+
 export interface Change {
   changeId: string;
   kind: "edit" | "create" | "move" | "delete";
@@ -538,4 +543,5 @@ export interface DaemonRequests {
 export interface DaemonNotifications {
   "orca/event": { params: EventParams };
   "orca/review/changed": { params: SessionRef };
+  "orca/approval/withdrawn": { params: CallRef };
 }

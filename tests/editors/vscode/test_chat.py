@@ -7,20 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from support.daemon import eventually
-from support.model_server import END, Http, delta, tool, usage
+from support.model_server import END, delta, held, tool, usage
 
 pytestmark = pytest.mark.editors
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-
-
-def held(first, gate, *rest):
-    def pieces():
-        yield first
-        gate.wait(60)
-        yield from rest
-
-    return Http(pieces())
 
 
 def test_an_answer_streams_and_its_code_and_paths_work(code):

@@ -4,13 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from support.daemon import eventually
-from support.model_server import tool
+from support.model_server import edit, tool
 
 pytestmark = pytest.mark.editors
-
-
-def edit(path, old, new):
-    return tool("edit_file", path=path, old_text=old, new_text=new)
 
 
 def test_typing_goes_on_while_the_agent_edits_the_same_file(code):

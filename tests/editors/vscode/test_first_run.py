@@ -1,9 +1,9 @@
 import json
 
-import editors
 import pytest
 from playwright.sync_api import expect
 
+import editors
 from support.daemon import COMMAND, KEY
 from support.model_server import tool
 from support.workbench import bare_path, workbench

@@ -2,8 +2,9 @@
 
 import random
 
-import editors
 import pytest
+
+import editors
 
 pytestmark = pytest.mark.editors
 

@@ -89,6 +89,7 @@ def test_cancelling_withdraws_the_question(sandbox):
     questions.get(timeout=20)
     editor.orca("session/cancel")
     assert run.result(20)["result"]["status"] == "cancelled" and eventually(lambda: editor.got("$/cancelRequest"))
+    assert eventually(lambda: editor.got("orca/approval/withdrawn"))
     assert [result["output"][:11] for result in results(editor.events())] == ["Not started"] * 2
     assert not list(sandbox.project.iterdir())
 

@@ -1,0 +1,132 @@
+-- One tool call in the chat: a row, with its output or diff folded beneath.
+local words = require("orca.words")
+
+local LIVE_CHARS = 4000
+local LIVE_LINES = 6
+local SHORT_DIFF_LINES = 12
+local MAX_LINES = 2000
+local VERBS = {
+  read_file = "Read",
+  write_file = "Write",
+  edit_file = "Edit",
+  move_file = "Move",
+  delete_file = "Delete",
+  grep = "Search",
+  glob = "List",
+  shell = "Run",
+  search_tools = "Find tools",
+  read_tool_result = "Read output",
+}
+
+---@class orca.Call: orca.Block
+---@field event table
+---@field children orca.Call[] What a subagent does.
+---@field parent? orca.Call
+---@field result? table
+---@field output string
+---@field started_at? number A replayed call has no timing.
+---@field ms? number
+---@field is_asking? boolean
+local Call = {}
+Call.__index = Call
+
+---@param event table
+---@param is_live boolean
+---@return orca.Call
+function Call.new(event, is_live)
+  local path = type(event.arguments.path) == "string" and event.arguments.path or nil
+  local fields =
+    { event = event, children = {}, output = "", path = path, started_at = is_live and vim.uv.hrtime() or nil }
+  return setmetatable(fields, Call)
+end
+
+---@param text string
+function Call:progress(text)
+  self.output = (self.output .. text):sub(-LIVE_CHARS):gsub("^[\128-\191]+", "")
+end
+
+--- The wait for an answer is not the call's time.
+---@param is_asking boolean
+function Call:set_asking(is_asking)
+  self.is_asking, self.started_at = is_asking, vim.uv.hrtime()
+end
+
+---@param result table
+function Call:finish(result)
+  self.result, self.output, self.ms = result, "", self.started_at and (vim.uv.hrtime() - self.started_at) / 1e6
+end
+
+---@return string?
+function Call:diff()
+  return self.result and self.result.display and self.result.display.diff
+end
+
+---@return [string, string?][]
+function Call:head()
+  local result, diff = self.result, self:diff()
+  local mark = self.is_asking and { "? ", "OrcaWarning" } or { "… ", "OrcaDim" }
+  local parts = {
+    result and (result.isError and { "✗ ", "OrcaError" } or { "✓ ", "OrcaOk" }) or mark,
+    { words.one_line(VERBS[self.event.name] or self.event.name) .. " ", "OrcaTool" },
+    { words.one_line(self.event.summary) },
+  }
+  if diff then
+    table.insert(parts, { " +" .. select(2, ("\n" .. diff):gsub("\n%+", "")), "OrcaAdded" })
+    table.insert(parts, { " -" .. select(2, ("\n" .. diff):gsub("\n%-", "")), "OrcaRemoved" })
+  end
+  return vim.list_extend(parts, { self.ms and { "  " .. words.duration(self.ms), "OrcaDim" } })
+end
+
+---@param parts [string, string?][]
+---@return string
+local function joined(parts)
+  return table.concat(vim.tbl_map(function(part)
+    return part[1]
+  end, parts))
+end
+
+--- Its row, and those of its children.
+---@param indent string
+---@return string[]
+function Call:rows(indent)
+  local rows = { indent .. joined(self:head()) }
+  for _, child in ipairs(self.children) do
+    vim.list_extend(rows, child:rows(indent .. "  "))
+  end
+  return rows
+end
+
+---@return string[]
+function Call:body()
+  local given, diff = self.event.arguments, self:diff()
+  local text = (diff or words.plain(self.result and self.result.output or self.output)):gsub("^\n+", "")
+  local lines = vim.split(words.visible(text), "\n", { trimempty = true })
+  if not self.result then
+    return vim.list_slice(lines, math.max(1, #lines - LIVE_LINES + 1))
+  end
+  local input = given.command or given.code or given.task
+  if type(input) == "string" and input ~= self.event.summary then
+    lines = vim.list_extend(words.lines(words.visible(input) .. "\n"), lines)
+  end
+  if #lines > MAX_LINES then
+    lines = vim.list_extend(vim.list_slice(lines, 1, MAX_LINES), { words.plural(#lines - MAX_LINES, "more line") })
+  end
+  return lines
+end
+
+---@return orca.Look
+function Call:look()
+  local lines, body, diff, fence = self:rows(""), self:body(), self:diff(), "```"
+  for _, line in ipairs(body) do
+    local ticks = line:match("^%s*(```+)") or ""
+    fence = #ticks >= #fence and ticks .. "`" or fence
+  end
+  if #body > 0 then
+    vim.list_extend(lines, vim.iter({ fence .. (diff and "diff" or ""), body, fence }):flatten():totable())
+  end
+  local is_worth_a_look = self.ms and (diff or self.result.isError) and #body <= SHORT_DIFF_LINES
+  local fold = self.result and (is_worth_a_look and "open" or "closed")
+  return { lines = lines, head = self:head(), colour = diff and "diff" or "OrcaDim", fold = fold }
+end
+
+return Call

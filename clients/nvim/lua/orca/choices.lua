@@ -1,0 +1,125 @@
+-- The mode, the provider, the model and trust. The daemon says which there are.
+local chat = require("orca.chat")
+local daemon = require("orca.daemon")
+local session = require("orca.session")
+local signals = require("orca.signals")
+local task = require("orca.task")
+local transcript = require("orca.transcript")
+local words = require("orca.words")
+
+local M = {}
+
+M.MODES = { "plan", "ask", "edit", "auto" }
+
+local ABOUT = { plan = "only reads", ask = "writes and commands ask", edit = "commands ask", auto = "nothing asks" }
+local OTHER = { id = "Type a name…" }
+
+---@async
+---@param mode string
+function M.mode(mode)
+  mode = mode ~= "" and mode
+    or task.choose("Mode", M.MODES, function(each)
+      return ("%s: %s"):format(each, ABOUT[each])
+    end)
+  session.request("orca/session/configure", { mode = mode })
+  session.mode = mode
+  signals.send("changed")
+end
+
+---@async
+---@param place table
+---@return string
+local function choose_model(place)
+  local listed = daemon.request("orca/model/list", next(place) and place or nil)
+  if #listed.models == 0 then
+    task.say(listed.problem or "The provider lists no models.", vim.log.levels.WARN)
+  end
+  local chosen = #listed.models > 0
+      and task.choose("Model", vim.list_extend(listed.models, { OTHER }), function(each)
+        local window = each.windowTokens and ("  %s tokens"):format(words.count(each.windowTokens)) or ""
+        local price = each.inputPrice
+          and each.outputPrice
+          and ("  $%g in, $%g out"):format(each.inputPrice, each.outputPrice)
+        return each.id .. window .. (price or "")
+      end)
+    or OTHER
+  local name = chosen == OTHER and task.input("Model: ") or chosen.id
+  return name ~= "" and name or task.fail()
+end
+
+--- Saves it for new chats too.
+---@async
+---@param name string
+---@param place? table A provider and its address.
+function M.model(name, place)
+  session.ensure()
+  local choice = vim.tbl_extend("force", place or {}, { model = name ~= "" and name or choose_model(place or {}) })
+  local saved = session.request("orca/config/set", choice)
+  session.open(session.id)
+  if #saved.overridden > 0 then
+    local what = table.concat(saved.overridden, " and ")
+    task.say(("Saved %s, but in new chats a flag, a variable or the workspace comes first."):format(what))
+  end
+end
+
+---@async
+function M.provider()
+  session.ensure()
+  local provider = task.choose(
+    "Where does the model run?",
+    daemon.request("orca/provider/list").providers,
+    function(each)
+      return ("%s: %s"):format(each.name, each.description)
+    end
+  )
+  if provider.missingExtra then
+    task.fail(
+      ("In the checkout of orca-daemon, first run: python -m pip install '.[%s]'"):format(provider.missingExtra)
+    )
+  end
+  local address = provider.asksBaseUrl and task.input("Address: ", provider.baseUrl) or ""
+  local key = provider.keyVariable
+      and vim.trim(vim.fn.inputsecret("API key (empty for the one that is set, or none): "))
+    or ""
+  if key ~= "" then
+    daemon.request("orca/auth/set", { provider = provider.id, key = key })
+  end
+  M.model("", { provider = provider.id, baseUrl = address == provider.baseUrl and "" or address })
+  if key ~= "" then
+    chat.open()
+    transcript.note(
+      "info",
+      ("The key holds until the daemon ends. To keep it: orca-daemon login, or set %s."):format(provider.keyVariable)
+    )
+  end
+end
+
+---@async
+---@param argument string
+function M.trust(argument)
+  session.ensure()
+  local is_trusted, folder = argument ~= "no", vim.fn.fnamemodify(session.root, ":~")
+  daemon.request("orca/workspace/trust", { uri = vim.uri_from_fname(session.root), trusted = is_trusted })
+  session.open(session.id)
+  task.say(("The settings and MCP servers of %s are %s."):format(folder, is_trusted and "trusted" or "ignored"))
+end
+
+---@param server table
+---@return string
+function M.server_line(server)
+  local state = server.state == "ready" and words.plural(server.toolCount, "tool") or server.state:gsub("_", " ")
+  return vim.trim(
+    ("%s: %s. %s %s"):format(server.name, state, server.lastError or "", table.concat(server.setAside, " "))
+  )
+end
+
+---@async
+function M.servers()
+  session.ensure()
+  session.refresh_status()
+  local lines = vim.tbl_map(M.server_line, session.status.mcpServers)
+  chat.open()
+  transcript.note("info", #lines > 0 and table.concat(lines, "\n") or "No MCP server is configured.")
+end
+
+return M

@@ -1,0 +1,152 @@
+-- The subcommands of `:Orca`. Loading this wires the plugin up.
+require("orca.diagnostics")
+require("orca.files")
+
+local chat = require("orca.chat")
+local choices = require("orca.choices")
+local compat = require("orca.compat")
+local daemon = require("orca.daemon")
+local history = require("orca.history")
+local input = require("orca.input")
+local page = require("orca.page")
+local prompts = require("orca.prompts")
+local questions = require("orca.questions")
+local review = require("orca.review")
+local scratch = require("orca.scratch")
+local session = require("orca.session")
+local task = require("orca.task")
+
+local M = {}
+
+---@class orca.Invocation
+---@field text string What follows the subcommand.
+---@field has_range boolean
+---@field first integer
+---@field last integer
+
+---@class orca.Command
+---@field [1] async fun(call: orca.Invocation)
+---@field takes? string[]|"text"|"file" Without it, no argument.
+
+---@param work function
+---@param argument? any By default, the text.
+local function with(work, argument)
+  return function(call)
+    work(argument or call.text)
+  end
+end
+
+---@param verb "keep"|"undo"
+---@return orca.Command
+local function settling(verb)
+  local function settle(call)
+    local lines = ({ all = {}, file = { 1, vim.fn.line("$") } })[call.text] or { call.first, call.last }
+    review.settle(verb, unpack(lines))
+  end
+  return { settle, takes = { "file", "all" } }
+end
+
+local function toggle()
+  chat.toggle()
+  if scratch.window_of(page.buf) then
+    session.ensure()
+  end
+end
+
+local function new()
+  chat.write()
+  session.open()
+end
+
+local function allow(call)
+  questions.answer(call.text ~= "" and call.text or "once")
+end
+
+local function deny(call)
+  local question = questions.first()
+  local reason = question and call.text == "?" and task.input("Why not, or what instead? ") or call.text
+  if question == questions.first() then
+    questions.answer("deny", reason ~= "" and reason or nil)
+  end
+end
+
+local function compact()
+  chat.open()
+  session.request("orca/session/compact")
+end
+
+local function restart()
+  daemon.stop()
+  session.ensure()
+  task.say("The daemon is running.")
+end
+
+local function log()
+  vim.cmd.split({ compat.log_path(), mods = { tab = vim.fn.tabpagenr() }, magic = { file = false } })
+  vim.cmd("$")
+end
+
+---@type table<string, orca.Command>
+local COMMANDS = {
+  [""] = { toggle },
+  ask = { prompts.ask, takes = "text" },
+  edit = { prompts.edit, takes = "text" },
+  fix = { prompts.fix },
+  attach = { prompts.attach, takes = "file" },
+  detach = { input.detach },
+  send = { with(prompts.submit, {}) },
+  queue = { with(prompts.submit, { queue = true }) },
+  stop = { session.stop },
+  allow = { allow, takes = { "once", "session", "workspace" } },
+  deny = { deny, takes = "text" },
+  review = { review.list },
+  next = { with(review.step, 1) },
+  previous = { with(review.step, -1) },
+  diff = { review.compare },
+  keep = settling("keep"),
+  undo = settling("undo"),
+  new = { new },
+  sessions = { with(history.resume), takes = { "all" } },
+  rewind = { with(history.rewind), takes = "text" },
+  fork = { with(history.fork), takes = "text" },
+  rename = { with(history.rename), takes = "text" },
+  delete = { history.delete },
+  compact = { compact },
+  mode = { with(choices.mode), takes = choices.MODES },
+  model = { with(choices.model), takes = "text" },
+  provider = { choices.provider },
+  trust = { with(choices.trust), takes = { "no" } },
+  mcp = { choices.servers },
+  restart = { restart },
+  log = { log },
+}
+
+---@param given { args: string, range: integer, line1: integer, line2: integer }
+function M.run(given)
+  task.run(function()
+    local name, text = vim.trim(given.args):match("^(%S*)%s*(.*)$")
+    local command = COMMANDS[name] or task.fail(("There is no :Orca %s. For a prompt, use :Orca ask"):format(name))
+    local takes = command.takes or {}
+    if text ~= "" and type(takes) == "table" and not vim.list_contains(takes, text) then
+      task.fail((":Orca %s takes %s."):format(name, #takes > 0 and table.concat(takes, ", ") or "no argument"))
+    end
+    local run = name == "" and given.range > 0 and prompts.ask or command[1]
+    run({ text = text, has_range = given.range > 0, first = given.line1, last = given.line2 })
+  end)
+end
+
+---@param word string
+---@param line string Up to the cursor.
+---@return string[]
+function M.complete(word, line)
+  local name = line:match("Or?c?a?%s+(%S+)%s")
+  local takes = not name and vim.tbl_keys(COMMANDS) or COMMANDS[name] and COMMANDS[name].takes
+  if takes == "file" then
+    return vim.fn.getcompletion(word, "file")
+  end
+  return vim.fn.sort(vim.tbl_filter(function(each)
+    return each ~= "" and vim.startswith(each, word)
+  end, type(takes) == "table" and takes or {}))
+end
+
+return M

@@ -1,0 +1,39 @@
+-- What differs between Neovim 0.10 and later versions.
+local M = {}
+
+local is_old = vim.fn.has("nvim-0.11") == 0
+local old = vim --[[@as any]]
+
+--- The bytes in the first `units` UTF-16 units of `line`, or in all of it.
+---@param line string
+---@param units integer
+---@return integer
+function M.byte_column(line, units)
+  if not is_old then
+    return vim.str_byteindex(line, "utf-16", units, false)
+  end
+  local is_within, bytes = pcall(old.str_byteindex, line, units, true)
+  return is_within and bytes or #line
+end
+
+--- Starts a language client that is attached to no buffer.
+---@param config vim.lsp.ClientConfig
+---@return integer? id
+function M.start_client(config)
+  if is_old then
+    return (old.lsp.start_client(config))
+  end
+  return vim.lsp.start(config, {
+    attach = false,
+    reuse_client = function()
+      return false
+    end,
+  })
+end
+
+---@return string
+function M.log_path()
+  return is_old and old.lsp.get_log_path() or vim.lsp.log.get_filename()
+end
+
+return M

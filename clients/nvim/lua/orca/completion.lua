@@ -1,0 +1,88 @@
+-- Offers files after `@`, and commands after `/`, as they are typed.
+local daemon = require("orca.daemon")
+local session = require("orca.session")
+local task = require("orca.task")
+local words = require("orca.words")
+
+local api = vim.api
+local M = {}
+
+--- The slash commands that the plugin carries out itself, as `:Orca` does.
+M.BUILT_IN = {
+  new = "Start a new chat",
+  sessions = "Go on with an earlier chat",
+  compact = "Summarise the conversation",
+  mode = "Choose what asks first",
+  model = "Choose the model",
+  rewind = "Go back to before a prompt",
+  fork = "Go on in a copy of this chat",
+  review = "List the changes",
+  mcp = "Show the MCP servers",
+}
+
+---@return string? word What is before the cursor, if it can be completed.
+local function typed()
+  local row, column = unpack(api.nvim_win_get_cursor(0))
+  local before = api.nvim_get_current_line():sub(1, column)
+  return row == 1 and before:match("^/%S*$") or (" " .. before):match("%s(@%S*)$")
+end
+
+---@async
+---@param word string
+---@return table[]
+local function matches(word)
+  local query = vim.fn.strcharpart(word, 1, 200)
+  if word:find("^@") then
+    return vim.tbl_map(function(file)
+      return { word = file.mention, abbr = words.one_line(file.path), equal = 1 }
+    end, session.request("orca/file/search", { query = query }).files)
+  end
+  local described, items = vim.deepcopy(M.BUILT_IN), {}
+  for _, command in ipairs(session.request("orca/command/list").commands) do
+    described[command.name] = described[command.name] or vim.trim(command.hint .. " " .. command.description)
+  end
+  for name, description in vim.spairs(described) do
+    if name:lower():find(query:lower(), 1, true) then
+      table.insert(items, { word = "/" .. name, menu = words.cut(words.one_line(description), 50), equal = 1 })
+    end
+  end
+  return items
+end
+
+---@async
+---@param buf integer
+---@param word string
+local function offer(buf, word)
+  local items = matches(word)
+  if api.nvim_get_current_buf() == buf and api.nvim_get_mode().mode:find("^i") and typed() == word then
+    vim.fn.complete(api.nvim_win_get_cursor(0)[2] - #word + 1, items)
+  end
+end
+
+---@param buf integer
+function M.attach(buf)
+  local offered, completeopt
+  local function on(events, callback)
+    api.nvim_create_autocmd(events, { buffer = buf, callback = callback })
+  end
+  on({ "TextChangedI", "TextChangedP" }, function()
+    local word = typed()
+    local is_chosen = vim.fn.complete_info({ "selected" }).selected ~= -1
+    if word and word ~= offered and not is_chosen and daemon.is_ready() then
+      task.run(offer, buf, word)
+    end
+    offered = word
+  end)
+  -- In Neovim 0.10 the option is global.
+  on("BufEnter", function()
+    completeopt, vim.go.completeopt = completeopt or vim.go.completeopt, "menuone,noselect"
+  end)
+  on("BufLeave", function()
+    completeopt, vim.go.completeopt = nil, completeopt or vim.go.completeopt
+  end)
+  vim.keymap.set("i", "<Tab>", function()
+    return vim.fn.pumvisible() == 1 and "<C-n>" or "<Tab>"
+  end, { buffer = buf, expr = true, desc = "Next match" })
+end
+
+return M

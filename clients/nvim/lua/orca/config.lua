@@ -1,0 +1,26 @@
+-- The user's options.
+local M = {}
+
+---@class orca.Options
+---@field cmd? string[] What starts the daemon.
+---@field width? number Of the chat: columns, or under 1, a share of the screen.
+---@field load_edited_files? boolean Give the files that the agent edits a buffer, so that language servers check them.
+
+local DEFAULTS = { cmd = { "orca-daemon", "serve" }, width = 0.4, load_edited_files = true }
+
+M.options = DEFAULTS
+
+---@param options orca.Options
+function M.set(options)
+  for name, value in pairs(options) do
+    if DEFAULTS[name] == nil then
+      error(("orca: there is no option `%s`. See :help orca-options"):format(name), 0)
+    elseif type(value) ~= type(DEFAULTS[name]) or (name == "cmd" and not value[1]) then
+      local example = vim.inspect(DEFAULTS[name])
+      error(("orca: `%s` must be like %s, not %s"):format(name, example, vim.inspect(value)), 0)
+    end
+  end
+  M.options = vim.tbl_extend("force", DEFAULTS, options)
+end
+
+return M

@@ -1,0 +1,198 @@
+-- The daemon's process, as a client of the built-in LSP.
+local compat = require("orca.compat")
+local config = require("orca.config")
+local places = require("orca.places")
+local signals = require("orca.signals")
+local task = require("orca.task")
+
+local M = {}
+
+---@class orca.Link
+---@field rpc? vim.lsp.rpc.PublicClient
+---@field is_ready? boolean
+---@field waiting table<function, true> The tasks that its end must wake.
+
+---@type orca.Link?
+local link
+---@type table<string, async fun(params: any): any>
+local handlers = {}
+
+--- Runs before each request, so that the daemon has the newest text.
+M.before_request = function() end
+
+--- A request's handler may wait, and returns the answer, or nil and an error.
+---@param method string
+---@param handler async fun(params: any): any, lsp.ResponseError?
+function M.handle(method, handler)
+  handlers[method] = handler
+end
+
+---@return boolean
+function M.is_ready()
+  return link ~= nil and link.is_ready == true
+end
+
+--- Neovim 0.12 keeps JSON's nulls, which are true in Lua.
+local function without_nulls(value)
+  if type(value) == "table" then
+    for key, each in pairs(value) do
+      value[key] = without_nulls(each)
+    end
+  end
+  if value ~= vim.NIL then
+    return value
+  end
+end
+
+---@async
+---@param on orca.Link
+---@param start? fun(resume: function)
+local function wait(on, start)
+  local failure, result = task.await(function(resume)
+    on.waiting[resume] = true
+    if start then
+      start(function(...)
+        if on.waiting[resume] then
+          on.waiting[resume] = nil
+          resume(...)
+        end
+      end)
+    end
+  end)
+  return failure and error(failure) or result
+end
+
+---@param on orca.Link
+---@param failure? orca.Failure
+local function wake_all(on, failure)
+  local waiting = on.waiting
+  on.waiting = {}
+  for resume in pairs(waiting) do
+    resume(failure)
+  end
+end
+
+---@param ended orca.Link
+---@param problem? string
+local function on_end(ended, problem)
+  if link == ended then
+    link = nil
+    signals.send("stopped", problem)
+    wake_all(ended, {})
+  end
+end
+
+---@param new orca.Link
+---@param dispatchers vim.lsp.rpc.Dispatchers
+local function spawn(new, dispatchers)
+  local function ours_or(theirs)
+    return function(method, params)
+      if not handlers[method] then
+        return theirs(method, params)
+      elseif link ~= new then
+        return vim.NIL
+      end
+      return handlers[method](without_nulls(params))
+    end
+  end
+  local cmd = { vim.fn.exepath(vim.fs.normalize(config.options.cmd[1])), unpack(config.options.cmd, 2) }
+  new.rpc = vim.lsp.rpc.start(cmd, {
+    notification = ours_or(dispatchers.notification),
+    server_request = ours_or(dispatchers.server_request),
+    on_error = dispatchers.on_error,
+    on_exit = function(code, signal)
+      dispatchers.on_exit(0, 0) -- or Neovim would add a message of its own
+      local how = signal ~= 0 and "signal " .. signal or "exit code " .. code
+      local problem = ("The daemon ended (%s). Try :Orca restart or :Orca log"):format(how)
+      vim.schedule(function()
+        on_end(new, (code ~= 0 or signal ~= 0) and vim.v.exiting == vim.NIL and problem or nil)
+      end)
+    end,
+  }, { cwd = vim.uv.cwd() or vim.uv.os_homedir() })
+  return new.rpc
+end
+
+--- What to tell the user if the command is not there.
+---@return string?
+function M.missing()
+  local command = config.options.cmd[1]
+  if vim.fn.executable(vim.fs.normalize(command)) == 0 then
+    local advice = "Install it (:help orca-install), or set `cmd` in setup(). The PATH is"
+    return ("Cannot find `%s`. %s %s"):format(command, advice, vim.env.PATH or "")
+  end
+end
+
+--- Unless it is running.
+---@async
+function M.start()
+  if link then
+    return link.is_ready or wait(link)
+  elseif M.missing() then
+    task.fail(M.missing())
+  end
+  local new = { waiting = {} }
+  local ours = { approval = true, save = true, diagnostics = true }
+  link = new
+  local is_started, id = pcall(compat.start_client, {
+    name = "orca",
+    root_dir = places.root(),
+    cmd = function(dispatchers)
+      return spawn(new, dispatchers)
+    end,
+    before_init = function(params)
+      params.capabilities = { workspace = { applyEdit = true }, experimental = { orca = ours } }
+    end,
+    on_init = function()
+      new.is_ready = true
+      signals.send("started")
+      wake_all(new)
+    end,
+  })
+  if not (is_started and id) then
+    link = nil
+    task.fail(("Cannot start `%s`. %s"):format(config.options.cmd[1], id or ""))
+  end
+  wait(new)
+end
+
+--- The daemon ends its runs and its children when it is told to end.
+---@async
+function M.stop()
+  if link and link.rpc then
+    local old = link
+    old.rpc.terminate()
+    pcall(wait, old)
+  end
+end
+
+--- Raises an `orca.Failure`.
+---@async
+---@param method string
+---@param params? table
+---@param on_sent? fun(id: integer)
+---@return any
+function M.request(method, params, on_sent)
+  local on = M.is_ready() and link or task.fail() --[[@as orca.Link]]
+  M.before_request()
+  return wait(on, function(resume)
+    local _, id = on.rpc.request(method, params or vim.empty_dict(), function(failure, result)
+      resume(
+        failure and { message = failure.message, code = vim.tbl_get(failure, "data", "code") },
+        without_nulls(result)
+      )
+    end)
+    if on_sent and id then
+      on_sent(id)
+    end
+  end)
+end
+
+---@param method string
+---@param params table
+function M.notify(method, params)
+  if link and link.is_ready then
+    link.rpc.notify(method, params)
+  end
+end
+
+return M

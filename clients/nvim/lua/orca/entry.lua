@@ -1,0 +1,40 @@
+-- All that exists before the first use: one command, and the <Plug> maps.
+local M = {}
+
+local MAPS = {
+  toggle = "",
+  stop = "stop",
+  fix = "fix",
+  allow = "allow",
+  deny = "deny",
+  next = "next",
+  previous = "previous",
+  diff = "diff",
+  review = "review",
+}
+local MAPS_WITH_A_RANGE = { "ask", "edit", "keep", "undo" }
+
+--- May be called again: lazy.nvim does not source the plugin/ of a subfolder.
+function M.register()
+  vim.api.nvim_create_user_command("Orca", function(call)
+    require("orca.commands").run(call)
+  end, {
+    nargs = "*",
+    range = true,
+    desc = "The coding agent",
+    complete = function(word, line, column)
+      return require("orca.commands").complete(word, line:sub(1, column))
+    end,
+  })
+  local map = vim.api.nvim_set_keymap
+  for name, arguments in pairs(MAPS) do
+    map("n", ("<Plug>(orca-%s)"):format(name), ("<Cmd>Orca %s<CR>"):format(arguments), { noremap = true })
+  end
+  for _, name in ipairs(MAPS_WITH_A_RANGE) do
+    local key = ("<Plug>(orca-%s)"):format(name)
+    map("n", key, ("<Cmd>Orca %s<CR>"):format(name), { noremap = true })
+    map("x", key, (":Orca %s<CR>"):format(name), { noremap = true, silent = true })
+  end
+end
+
+return M

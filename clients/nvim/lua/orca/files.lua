@@ -1,0 +1,85 @@
+-- What the daemon asks of buffers: edits and saves. Also follows files that change on disk.
+local config = require("orca.config")
+local daemon = require("orca.daemon")
+local documents = require("orca.documents")
+local session = require("orca.session")
+local signals = require("orca.signals")
+local splice = require("orca.splice")
+local text = require("orca.text")
+
+local api = vim.api
+
+--- With one of the buffer's options turned off meanwhile.
+---@param buf integer
+---@param option string
+---@param work function
+---@return boolean is_done
+local function without(buf, option, work)
+  local was = vim.bo[buf][option]
+  vim.bo[buf][option] = false
+  local is_done = pcall(work)
+  vim.bo[buf][option] = was
+  return is_done
+end
+
+daemon.handle("workspace/applyEdit", function(params)
+  local change = params.edit.documentChanges[1]
+  local document = documents.find(change.textDocument.uri)
+  if not document or document.version ~= change.textDocument.version then
+    return { applied = false }
+  end
+  local buf = document.buf
+  if vim.bo[buf].readonly or not vim.bo[buf].modifiable then
+    return nil, vim.lsp.rpc_response_error(vim.lsp.protocol.ErrorCodes.InvalidRequest, "the buffer is read-only")
+  end
+  local to_point, splices = text.locator(buf, document.has_cr), {}
+  for edit in vim.iter(change.edits):rev() do
+    local from, to = to_point(edit.range.start), to_point(edit.range["end"])
+    table.insert(splices, { from = from, to = to, lines = text.split(buf, edit.newText) })
+  end
+  splice.apply(buf, splices)
+  documents.flush(document)
+  return { applied = true }
+end)
+
+daemon.handle("orca/editor/save", function(params)
+  local document = documents.find(params.uri)
+  if not document or document.version ~= params.version then
+    return { saved = false }
+  end
+  local buf, name = document.buf, api.nvim_buf_get_name(document.buf)
+  if name == "" or vim.bo[buf].readonly or vim.uv.fs_stat(name) and vim.fn.filewritable(name) == 0 then
+    return { saved = false }
+  end
+  -- The daemon has compared the file's content. Without the bang, a newer time alone would put a prompt in the way.
+  without(buf, "fixendofline", function()
+    api.nvim_buf_call(buf, function()
+      vim.cmd("silent noautocmd lockmarks write! ++p")
+    end)
+  end)
+  documents.flush(document)
+  return { saved = not vim.bo[buf].modified }
+end)
+
+-- The model may have written the file, and the user has not asked to open it, so its modelines are not run.
+signals.on("event", function(event)
+  if event.type ~= "file_changed" then
+    return
+  end
+  local is_absolute = event.path:find("^[/\\]") or event.path:find("^%a:[/\\]")
+  local path = is_absolute and event.path or vim.fs.joinpath(session.root, event.path)
+  local is_wanted = event.by == "agent" and config.options.load_edited_files
+  if vim.fn.filereadable(path) == 0 or not (is_wanted or vim.fn.bufloaded(path) == 1) then
+    return
+  end
+  local buf = vim.fn.bufadd(path)
+  without(buf, "modeline", function()
+    if not api.nvim_buf_is_loaded(buf) then
+      vim.bo[buf].buflisted = true
+      vim.cmd("silent! call bufload(" .. buf .. ")")
+    elseif not vim.bo[buf].modified and vim.o.autoread then
+      vim.cmd("silent! checktime " .. buf)
+    end
+  end)
+  documents.sync(buf)
+end)

@@ -1,0 +1,136 @@
+-- Draws the agent's changes in a buffer: added text is highlighted, and what it replaced stands above as virtual lines.
+local text = require("orca.text")
+local words = require("orca.words")
+
+local api = vim.api
+local M = {}
+
+local NAMESPACE = api.nvim_create_namespace("orca.review")
+local MAX_OLD_LINES = 200
+
+---@class orca.Hunk A change, with its place in a buffer.
+---@field change table
+---@field from orca.Point
+---@field to orca.Point
+---@field first integer The rows that it is shown in.
+---@field last integer
+
+---@param document orca.Document
+---@param changes table[]
+---@return orca.Hunk[]
+function M.placed(document, changes)
+  local to_point, last_row = text.locator(document.buf, document.has_cr), api.nvim_buf_line_count(document.buf) - 1
+  return vim.tbl_map(function(change)
+    local from, to = to_point(change.range.start), to_point(change.range["end"])
+    local last = to[2] == 0 and to[1] > from[1] and to[1] - 1 or to[1]
+    return {
+      change = change,
+      from = from,
+      to = to,
+      first = math.min(from[1], last_row),
+      last = math.min(last, last_row),
+    }
+  end, changes)
+end
+
+---@param hunk orca.Hunk
+local function is_whole_lines(hunk)
+  return hunk.from[2] == 0 and hunk.to[2] == 0 and not hunk.change.oldText:find("[^\n]$")
+end
+
+--- The rows as they were, for hunks that share them.
+---@param buf integer
+---@param group orca.Hunk[]
+local function old_lines(buf, group)
+  local lines, column = { {} }, 0
+  local function add(part, colour)
+    for index, piece in ipairs(words.lines(words.visible(part))) do
+      lines[#lines + (index > 1 and 1 or 0)] = index > 1 and {} or lines[#lines]
+      table.insert(lines[#lines], { (piece:gsub("\t", (" "):rep(vim.bo[buf].tabstop))), colour })
+    end
+  end
+  for _, hunk in ipairs(group) do
+    add(text.line(buf, hunk.from[1]):sub(column + 1, hunk.from[2]), "OrcaRemovedLine")
+    add(hunk.change.oldText, is_whole_lines(hunk) and "OrcaRemovedLine" or { "OrcaRemovedLine", "OrcaRemovedText" })
+    column = hunk.to[2]
+  end
+  if is_whole_lines(group[#group]) then
+    table.remove(lines)
+  else
+    add(text.line(buf, group[#group].to[1]):sub(column + 1), "OrcaRemovedLine")
+  end
+  if #lines > MAX_OLD_LINES then
+    local more = { { words.plural(#lines - MAX_OLD_LINES, "more line") .. ": see :Orca diff", "OrcaDim" } }
+    return vim.list_extend(vim.list_slice(lines, 1, MAX_OLD_LINES), { more })
+  end
+  return lines
+end
+
+---@param buf integer
+---@param hunk orca.Hunk
+local function highlight(buf, hunk)
+  local change = hunk.change
+  local sign = change.conflict and { "!", "OrcaWarning" }
+    or change.newText == "" and { "‾", "OrcaRemoved" }
+    or { "▎", "OrcaAdded" }
+  local is_shaded = change.kind == "edit" and not (change.newText == "" and is_whole_lines(hunk))
+  local marks = { end_row = hunk.last, sign_text = sign[1], sign_hl_group = sign[2] }
+  api.nvim_buf_set_extmark(buf, NAMESPACE, hunk.first, 0, marks)
+  if is_shaded then
+    local rows = { end_row = hunk.last + 1, hl_group = "OrcaAddedLine", hl_eol = true, priority = 90, strict = false }
+    api.nvim_buf_set_extmark(buf, NAMESPACE, hunk.first, 0, rows)
+  end
+  if is_shaded and not is_whole_lines(hunk) then
+    local span = { end_row = hunk.to[1], end_col = hunk.to[2], hl_group = "OrcaAddedText", strict = false }
+    api.nvim_buf_set_extmark(buf, NAMESPACE, hunk.from[1], hunk.from[2], span)
+  end
+end
+
+---@param buf integer
+function M.clear(buf)
+  api.nvim_buf_clear_namespace(buf, NAMESPACE, 0, -1)
+end
+
+---@param buf integer
+---@param hunks orca.Hunk[] In the order of the text.
+function M.draw(buf, hunks)
+  local groups = {}
+  for _, hunk in ipairs(hunks) do
+    local group = groups[#groups]
+    if
+      hunk.change.kind == "edit"
+      and group
+      and group[#group].to[1] == hunk.from[1]
+      and not is_whole_lines(group[#group])
+    then
+      table.insert(group, hunk)
+    elseif hunk.change.kind == "edit" then
+      table.insert(groups, { hunk })
+    end
+    if hunk.change.kind == "edit" or hunk.change.kind == "create" then
+      highlight(buf, hunk)
+    end
+  end
+  for _, group in ipairs(groups) do
+    local old = { virt_lines = old_lines(buf, group), virt_lines_above = group[1].first == group[1].from[1] }
+    api.nvim_buf_set_extmark(buf, NAMESPACE, group[1].first, 0, old)
+    if old.virt_lines_above and group[1].first == 0 then
+      M.uncover_top(buf, #old.virt_lines)
+    end
+  end
+end
+
+--- Neovim shows nothing above the first line until it is scrolled to.
+---@param buf integer
+---@param rows integer
+function M.uncover_top(buf, rows)
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    api.nvim_win_call(win, function()
+      if vim.fn.line("w0") == 1 and vim.fn.line(".") + rows <= api.nvim_win_get_height(win) then
+        vim.fn.winrestview({ topfill = rows })
+      end
+    end)
+  end
+end
+
+return M

@@ -1,0 +1,97 @@
+-- The buffer in which the user writes a prompt, and what they have attached to it.
+local completion = require("orca.completion")
+local places = require("orca.places")
+local scratch = require("orca.scratch")
+local signals = require("orca.signals")
+
+local api = vim.api
+local M = {}
+
+local NAMESPACE = api.nvim_create_namespace("orca.input")
+
+---@class orca.Chip A file, or lines of a buffer.
+---@field uri string
+---@field buf? integer
+---@field mark? integer An extmark, so that the lines follow edits until they are sent.
+
+---@type integer?
+M.buf = nil
+---@type orca.Chip[]
+local chips = {}
+
+--- Makes the buffer if there is none, or the user has deleted it.
+---@return integer
+function M.buffer()
+  if not scratch.is_usable(M.buf) then
+    M.buf = scratch.buffer("input", "orca-input")
+    completion.attach(M.buf)
+  end
+  return M.buf
+end
+
+--- Whole lines of a buffer, counted from 1.
+---@param buf integer
+---@param first integer
+---@param last integer
+---@return table
+function M.lines_of(buf, first, last)
+  local range = { start = { line = first - 1, character = 0 }, ["end"] = { line = last, character = 0 } }
+  return { uri = places.uri(buf), range = range }
+end
+
+---@param attachment table
+function M.attach(attachment)
+  local chip, range = { uri = attachment.uri }, attachment.range
+  local buf = range and places.buffer(attachment.uri)
+  if range and scratch.is_usable(buf) then
+    local extent = { end_row = range["end"].line, strict = false }
+    chip.buf, chip.mark = buf, api.nvim_buf_set_extmark(buf, NAMESPACE, range.start.line, 0, extent)
+  end
+  table.insert(chips, chip)
+  signals.send("changed")
+end
+
+---@return table[]
+function M.attachments()
+  return vim.tbl_map(function(chip)
+    local at = scratch.is_usable(chip.buf)
+      and api.nvim_buf_get_extmark_by_id(chip.buf, NAMESPACE, chip.mark, { details = true })
+    return at and at[1] and M.lines_of(chip.buf, at[1] + 1, math.max(at[1] + 1, at[3].end_row)) or { uri = chip.uri }
+  end, chips)
+end
+
+--- Leaves the input empty.
+---@return orca.Draft
+function M.take()
+  local buf = M.buffer()
+  local draft =
+    { text = vim.trim(table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), "\n")), attachments = M.detach() }
+  api.nvim_buf_set_lines(buf, 0, -1, true, {})
+  return draft
+end
+
+---@return table[] attachments Those that there were.
+function M.detach()
+  local attachments = M.attachments()
+  for _, chip in ipairs(chips) do
+    if scratch.is_usable(chip.buf) then
+      api.nvim_buf_del_extmark(chip.buf, NAMESPACE, chip.mark)
+    end
+  end
+  chips = {}
+  signals.send("changed")
+  return attachments
+end
+
+--- Above whatever is being typed there.
+---@param draft orca.Draft
+function M.give_back(draft)
+  local buf = M.buffer()
+  local is_empty = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= 1
+  api.nvim_buf_set_lines(buf, 0, is_empty and -1 or 0, true, vim.split(draft.text, "\n"))
+  vim.tbl_map(M.attach, draft.attachments)
+end
+
+signals.on("unsent", M.give_back)
+
+return M

@@ -1,0 +1,78 @@
+-- The keys of the plugin's own buffers.
+local page = require("orca.page")
+local places = require("orca.places")
+local session = require("orca.session")
+
+local M = {}
+
+local EVERYWHERE = {
+  gy = "Orca allow",
+  gs = "Orca allow session",
+  gw = "Orca allow workspace",
+  gn = "Orca deny",
+  gN = "Orca deny ?",
+  ["<C-c>"] = "Orca stop",
+  ["g?"] = "help orca-keys",
+}
+
+---@param buf integer
+---@param mode string|string[]
+---@param key string
+---@param desc string
+---@param action string|function
+local function map(buf, mode, key, desc, action)
+  vim.keymap.set(mode, key, action, { buffer = buf, desc = desc, nowait = true })
+end
+
+--- Opens the file under the cursor, as in `src/a.py:12`, or that of the call there.
+local function open_file()
+  local named, line = vim.fn.expand("<cWORD>"):match("([^%s`'\"(<%[:]+[%w_]):?(%d*)")
+  local block = page.above(vim.fn.line(".") - 1)
+  for _, name in ipairs({ named or "", block and block.path or "" }) do
+    local path = name:find("^[/\\]") and name or vim.fs.joinpath(session.root or "", name)
+    if vim.fn.filereadable(path) == 1 then
+      places.show(vim.uri_from_fname(path), name == named and tonumber(line) or nil)
+      return true
+    end
+  end
+end
+
+---@param buf integer
+function M.common(buf)
+  for key, command in pairs(EVERYWHERE) do
+    map(buf, "n", key, command, ("<Cmd>%s<CR>"):format(command))
+  end
+end
+
+---@param buf integer
+---@param chat { write: function, close: function }
+function M.page(buf, chat)
+  M.common(buf)
+  map(buf, "n", "q", "Close the chat", chat.close)
+  map(buf, "n", "gf", "Open the file", open_file)
+  map(buf, "n", "<CR>", "Open or close the fold, or open the file", function()
+    if vim.fn.foldlevel(".") > 0 then
+      vim.cmd("normal! za")
+    else
+      open_file()
+    end
+  end)
+  for _, key in ipairs({ "i", "a", "o", "I", "A" }) do
+    map(buf, "n", key, "Write a prompt", chat.write)
+  end
+end
+
+---@param buf integer
+function M.input(buf)
+  M.common(buf)
+  map(buf, "n", "<CR>", "Send", "<Cmd>Orca send<CR>")
+  map(buf, { "n", "i" }, "<M-CR>", "Send after this run", "<Cmd>Orca queue<CR>")
+  map(buf, "i", "<C-j>", "New line", "<CR>")
+  map(buf, "i", "<S-CR>", "New line", "<CR>")
+  vim.keymap.set("i", "<CR>", function()
+    local is_chosen = vim.fn.pumvisible() == 1 and vim.fn.complete_info({ "selected" }).selected ~= -1
+    return is_chosen and "<C-y> " or (vim.fn.pumvisible() == 1 and "<C-e>" or "") .. "<Cmd>Orca send<CR>"
+  end, { buffer = buf, expr = true, desc = "Send, or take the match" })
+end
+
+return M

@@ -1,0 +1,181 @@
+-- The chat's buffer, as a list of blocks. A change redraws only its own block, and only the rows that differ.
+local scratch = require("orca.scratch")
+
+local api = vim.api
+local M = {}
+
+local BATCH_MS = 30
+local NAMESPACE = api.nvim_create_namespace("orca.page")
+
+---@class orca.Look
+---@field lines string[]
+---@field head? [string, string?][] The first line, in parts, each with its highlight.
+---@field colour? string Of all lines.
+---@field fold? "open"|"closed" Only for a block that will not change again.
+
+---@class orca.Block
+---@field look fun(self: orca.Block): orca.Look
+---@field path? string The file that it is about.
+---@field prompt? integer How many prompts came before it.
+---@field package index? integer
+---@field package row? integer
+---@field package drawn? orca.Look
+
+---@type integer?
+M.buf = nil
+---@type orca.Block[]
+local blocks = {}
+---@type table<orca.Block, true>
+local stale = {}
+local is_due = false
+
+---@param win integer
+---@param block orca.Block
+local function fold(win, block)
+  local look = block.drawn
+  if look and look.fold and #look.lines > 1 then
+    local first, last = block.row + 1, block.row + #look.lines
+    api.nvim_win_call(win, function()
+      local view = vim.fn.winsaveview()
+      vim.cmd(("silent! %d,%dfold"):format(first, last))
+      if look.fold == "open" or (view.lnum > first and view.lnum <= last) then
+        vim.cmd(("silent! %dfoldopen"):format(first))
+      end
+      vim.fn.winrestview(view)
+    end)
+  end
+end
+
+---@param buf integer
+---@param row integer
+---@param look orca.Look
+local function colour(buf, row, look)
+  api.nvim_buf_clear_namespace(buf, NAMESPACE, row, row + #look.lines)
+  local column = 0
+  for _, part in ipairs(look.head or {}) do
+    api.nvim_buf_set_extmark(buf, NAMESPACE, row, column, { end_col = column + #part[1], hl_group = part[2] })
+    column = column + #part[1]
+  end
+  for index = look.head and 2 or 1, look.colour and #look.lines or 0 do
+    local line = look.lines[index]
+    local by_sign = look.colour == "diff"
+      and (({ ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved" })[line:sub(1, 1)] or "OrcaDim")
+    api.nvim_buf_set_extmark(buf, NAMESPACE, row + index - 1, 0, { end_col = #line, hl_group = by_sign or look.colour })
+  end
+end
+
+---@param buf integer
+---@param block orca.Block
+local function draw(buf, block)
+  local look, old, same = block:look(), block.drawn and block.drawn.lines or {}, 0
+  while same < #old and old[same + 1] == look.lines[same + 1] do
+    same = same + 1
+  end
+  if same < math.max(#old, #look.lines) then
+    scratch.write(buf, block.row + same, block.row + #old, vim.list_slice(look.lines, same + 1))
+  end
+  block.drawn = look
+  if look.head or look.colour then
+    colour(buf, block.row, look)
+  end
+  for _, win in ipairs(look.fold and vim.fn.win_findbuf(buf) or {}) do
+    fold(win, block)
+  end
+end
+
+--- The buffer ends in an empty line. A window whose cursor is there follows the text, and any other stays.
+---@param win integer
+function M.follow(win)
+  api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(api.nvim_win_get_buf(win)), 0 })
+end
+
+local function flush()
+  local buf, first = M.buf, #blocks + 1
+  is_due = false
+  if not (buf and scratch.is_usable(buf)) then
+    return
+  end
+  local followers = vim.tbl_filter(function(win)
+    return api.nvim_win_get_cursor(win)[1] == api.nvim_buf_line_count(buf)
+  end, vim.fn.win_findbuf(buf))
+  for block in pairs(stale) do
+    first = math.min(first, block.index)
+  end
+  for index = first, #blocks do
+    local block, above = blocks[index], blocks[index - 1]
+    block.row = above and above.row + #above.drawn.lines or 0
+    if stale[block] then
+      draw(buf, block)
+    end
+  end
+  stale = {}
+  vim.tbl_map(M.follow, followers)
+end
+
+---@param block orca.Block
+function M.redraw(block)
+  stale[block] = true
+  if not is_due then
+    is_due = true
+    vim.defer_fn(flush, BATCH_MS)
+  end
+end
+
+---@param block orca.Block
+function M.add(block)
+  table.insert(blocks, block)
+  block.index = #blocks
+  M.redraw(block)
+end
+
+function M.clear()
+  blocks, stale = {}, {}
+  if scratch.is_usable(M.buf) then
+    api.nvim_buf_clear_namespace(M.buf, NAMESPACE, 0, -1)
+    scratch.write(M.buf, 0, -1, {})
+  end
+end
+
+--- Makes the buffer if there is none, or the user has deleted it.
+---@return integer buf
+---@return boolean is_new
+function M.buffer()
+  local is_new = not scratch.is_usable(M.buf)
+  if is_new then
+    M.buf = scratch.buffer("chat", "markdown")
+    vim.bo[M.buf].modifiable = false
+    for _, block in ipairs(blocks) do
+      block.drawn = nil
+      M.redraw(block)
+    end
+  end
+  return M.buf, is_new
+end
+
+--- Gives a new window its folds. They are made by hand, since Neovim computes none while the user is in Insert mode.
+---@param win integer
+function M.furnish(win)
+  scratch.set(
+    win,
+    { foldmethod = "manual", foldenable = true, foldtext = "", foldminlines = 0, fillchars = "fold: ,eob: " }
+  )
+  api.nvim_win_call(win, function()
+    vim.cmd("normal! zE")
+  end)
+  for _, block in ipairs(blocks) do
+    fold(win, block)
+  end
+  M.follow(win)
+end
+
+--- The nearest block, at or above `row`, that has `field`.
+---@param row integer
+---@param field? string
+---@return orca.Block?
+function M.above(row, field)
+  return vim.iter(blocks):rfind(function(block)
+    return block.row ~= nil and block.row <= row and (not field or block[field] ~= nil)
+  end)
+end
+
+return M

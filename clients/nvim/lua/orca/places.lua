@@ -1,0 +1,81 @@
+-- Where the user is working, and what buffers are called on the wire.
+local M = {}
+
+local UNTITLED = "untitled:buffer-"
+
+--- Nothing for a buffer that is no document, such as a terminal or a plugin's window.
+---@param buf integer
+---@return string?
+function M.uri(buf)
+  local name = vim.api.nvim_buf_get_name(buf)
+  if vim.bo[buf].buftype ~= "" or name:find("^%a[%w+.-]+://") then
+    return nil
+  end
+  return name == "" and UNTITLED .. buf or vim.uri_from_fname(name)
+end
+
+--- Adds an unloaded one if there is none.
+---@param uri string
+---@return integer
+function M.buffer(uri)
+  return tonumber(uri:match("^untitled:buffer%-(%d+)$")) --[[@as integer?]] or vim.uri_to_bufnr(uri)
+end
+
+---@param uri string
+---@return string
+function M.label(uri)
+  return uri:find("^file:") and vim.fn.fnamemodify(vim.uri_to_fname(uri), ":~:.") or "[No Name]"
+end
+
+--- The window with a document that the user is in, or was in last.
+---@return integer?
+function M.window()
+  local windows = { vim.fn.win_getid(), vim.fn.win_getid(vim.fn.winnr("#")), unpack(vim.api.nvim_tabpage_list_wins(0)) }
+  return vim.iter(windows):find(function(win)
+    return win ~= 0 and M.uri(vim.api.nvim_win_get_buf(win)) ~= nil
+  end)
+end
+
+--- Goes to that window, making one if there is none.
+function M.enter_window()
+  local win = M.window()
+  if win then
+    vim.api.nvim_set_current_win(win)
+  else
+    vim.cmd("topleft vnew")
+  end
+end
+
+--- Takes the user to a document.
+---@param uri string
+---@param line? integer From 1.
+---@param column? integer
+function M.show(uri, line, column)
+  local buf = M.buffer(uri)
+  if vim.api.nvim_get_current_buf() ~= buf and vim.fn.win_gotoid(vim.fn.bufwinid(buf)) == 0 then
+    M.enter_window()
+    vim.bo[buf].buflisted = true
+    vim.cmd("hide buffer " .. buf)
+  elseif line then
+    vim.cmd("normal! m'")
+  end
+  if line then
+    vim.fn.cursor(line, (column or 0) + 1)
+    vim.cmd("normal! zv")
+  end
+end
+
+--- The working directory, unless that is plainly not the project of the file in hand.
+---@return string
+function M.root()
+  local win = M.window()
+  local cwd = vim.fs.normalize(win and vim.fn.getcwd(win) or vim.fn.getcwd())
+  local file = vim.fs.normalize(win and vim.api.nvim_buf_get_name(vim.api.nvim_win_get_buf(win)) or "")
+  if file == "" or (vim.startswith(file, cwd .. "/") and cwd ~= vim.fs.normalize("~")) then
+    return cwd
+  end
+  local folder = vim.fs.root(file, ".git") or vim.fs.dirname(file)
+  return vim.fn.isdirectory(folder) == 1 and folder or cwd
+end
+
+return M

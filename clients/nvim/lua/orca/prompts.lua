@@ -1,0 +1,100 @@
+-- The ways to send a prompt.
+local chat = require("orca.chat")
+local completion = require("orca.completion")
+local input = require("orca.input")
+local places = require("orca.places")
+local session = require("orca.session")
+local task = require("orca.task")
+
+local api = vim.api
+local M = {}
+
+---@async
+---@param draft orca.Draft
+---@param options table
+local function send(draft, options)
+  local win = places.window()
+  if win then
+    local position = { line = api.nvim_win_get_cursor(win)[1] - 1, character = 0 }
+    options.active = { uri = places.uri(api.nvim_win_get_buf(win)), position = position }
+  end
+  chat.follow()
+  session.send(draft, options)
+end
+
+---@param call orca.Invocation
+---@return table
+local function selection(call)
+  local buf = api.nvim_get_current_buf()
+  return places.uri(buf) and input.lines_of(buf, call.first, call.last) or task.fail("This buffer is no file.")
+end
+
+--- Without text, it opens the input.
+---@async
+---@param call orca.Invocation
+function M.ask(call)
+  if call.has_range then
+    input.attach(selection(call))
+  end
+  if call.text == "" then
+    chat.write()
+    return session.ensure()
+  end
+  chat.open()
+  send({ text = call.text, attachments = input.detach() }, {})
+end
+
+--- What is in the input.
+---@async
+---@param options { queue?: boolean }
+function M.submit(options)
+  local draft = input.take()
+  local name, rest = draft.text:match("^/(%a+)%s*(.*)$")
+  if completion.BUILT_IN[name] and not rest:find("\n") then
+    vim.tbl_map(input.attach, draft.attachments)
+    api.nvim_cmd({ cmd = "Orca", args = { name, rest ~= "" and rest or nil } }, {})
+  elseif draft.text ~= "" or #draft.attachments > 0 then
+    send(draft, options)
+  end
+end
+
+---@async
+---@param call orca.Invocation
+function M.edit(call)
+  local lines = selection(call)
+  local text = call.text ~= "" and call.text or task.input("What should change? ")
+  if text ~= "" then
+    send({ text = text, attachments = { lines } }, { editInPlace = true })
+  end
+end
+
+---@async
+---@param call orca.Invocation
+function M.fix(call)
+  local lines, messages = selection(call), {}
+  for _, each in ipairs(vim.diagnostic.get(0)) do
+    if each.lnum < call.last and (each.end_lnum or each.lnum) + 1 >= call.first then
+      table.insert(messages, each.message)
+    end
+  end
+  if #messages == 0 then
+    task.fail("There is no diagnostic here.")
+  end
+  chat.open()
+  send({ text = "Fix this problem: " .. table.concat(messages, "\n"), attachments = { lines } }, {})
+end
+
+--- A file, which may be an image; or the range; or the current file.
+---@param call orca.Invocation
+function M.attach(call)
+  local path = call.text ~= "" and vim.fn.fnamemodify(vim.fs.normalize((call.text:gsub("\\ ", " "))), ":p")
+  if path and vim.fn.filereadable(path) == 0 then
+    task.fail("There is no file " .. path)
+  end
+  input.attach(
+    path and { uri = vim.uri_from_fname(path) } or call.has_range and selection(call) or { uri = selection(call).uri }
+  )
+  chat.open()
+end
+
+return M

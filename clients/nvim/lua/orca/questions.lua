@@ -1,0 +1,150 @@
+-- What the daemon waits to hear from the user. A question is shown beside them, and never takes the cursor.
+local daemon = require("orca.daemon")
+local places = require("orca.places")
+local scratch = require("orca.scratch")
+local session = require("orca.session")
+local signals = require("orca.signals")
+local task = require("orca.task")
+local transcript = require("orca.transcript")
+local words = require("orca.words")
+
+local api = vim.api
+local M = {}
+
+--- A key that repeats must not answer the next question unseen.
+local UNSEEN_MS = 350
+local NAMESPACE = api.nvim_create_namespace("orca.questions")
+local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "OrcaDim" }
+
+---@alias orca.Decision "once"|"session"|"workspace"|"deny"
+
+---@class orca.Question
+---@field lines [string, string?][] Each with its highlight.
+---@field is_lasting boolean Whether a yes can cover more than this call.
+---@field params? table Those of `orca/approval`.
+---@field resume? function
+---@field shown_at? integer
+
+---@type orca.Question[]
+local open = {}
+
+---@return orca.Question?
+function M.first()
+  return open[1]
+end
+
+---@param question orca.Question
+---@param decision orca.Decision
+---@param message? string
+local function settle(question, decision, message)
+  open = vim.tbl_filter(function(each)
+    return each ~= question
+  end, open)
+  if question.params then
+    transcript.set_asking(question.params.callId, false)
+  end
+  question.resume(decision, message)
+  signals.send("changed")
+end
+
+---@async
+---@param question orca.Question
+---@return orca.Decision, string?
+local function ask(question)
+  return task.await(function(resume)
+    question.resume = resume
+    table.insert(open, question)
+    signals.send("changed")
+    signals.publish("OrcaQuestion", question.params)
+  end)
+end
+
+---@param decision orca.Decision
+---@param message? string
+function M.answer(decision, message)
+  local question = open[1] or task.fail("There is no question.")
+  if decision == "deny" or vim.uv.now() - (question.shown_at or math.huge) >= UNSEEN_MS then
+    settle(question, decision, message)
+  else
+    task.fail("That question has only just come. Look at it, and answer again.")
+  end
+end
+
+--- Puts a question into its buffer.
+---@param question orca.Question
+---@param buf integer
+function M.draw(question, buf)
+  api.nvim_buf_clear_namespace(buf, NAMESPACE, 0, -1)
+  scratch.write(
+    buf,
+    0,
+    -1,
+    vim.tbl_map(function(line)
+      return line[1]
+    end, question.lines)
+  )
+  for row, line in ipairs(question.lines) do
+    api.nvim_buf_set_extmark(buf, NAMESPACE, row - 1, 0, { end_col = #line[1], hl_group = line[2] })
+  end
+  question.shown_at = question.shown_at or vim.uv.now()
+end
+
+---@param lines [string, string?][]
+---@param text? string
+---@param colour? string
+local function add(lines, text, colour)
+  for _, line in ipairs(text and words.lines(words.visible(text)) or {}) do
+    table.insert(
+      lines,
+      { line, colour == "diff" and DIFF_COLOURS[line:sub(1, 1)] or colour ~= "diff" and colour or nil }
+    )
+  end
+end
+
+daemon.handle("orca/approval", function(params)
+  local preview, lines = params.preview, {}
+  add(lines, params.sessionId ~= session.id and "From a chat that you have left:" or nil, "OrcaWarning")
+  local title = preview.command and preview.title:gsub(vim.pesc("`" .. preview.command .. "`"), "a command", 1)
+  add(lines, (title or preview.title) .. "?", "OrcaPrompt")
+  add(lines, preview.cwd and "In " .. vim.fn.fnamemodify(preview.cwd, ":~"), "OrcaDim")
+  add(lines, preview.grant and ("A lasting yes covers %s."):format(preview.grant), "OrcaDim")
+  add(lines, preview.command and "$ " .. preview.command)
+  for _, change in ipairs(preview.changes or {}) do
+    add(lines, #preview.changes > 1 and places.label(change.uri) or nil, "OrcaTool")
+    add(lines, change.diff ~= "" and change.diff:gsub("\n$", "") or nil, "diff")
+  end
+  transcript.set_asking(params.callId, true)
+  local decision, message = ask({ lines = lines, is_lasting = preview.grant ~= nil, params = params })
+  return { decision = decision, message = message }
+end)
+
+daemon.handle("orca/approval/withdrawn", function(params)
+  for _, question in ipairs(open) do
+    if
+      question.params
+      and question.params.sessionId == params.sessionId
+      and question.params.callId == params.callId
+    then
+      settle(question, "deny")
+    end
+  end
+end)
+
+-- The daemon asks like this whether to trust changed settings, with the no first. Neovim's own handler takes the keys.
+daemon.handle("window/showMessageRequest", function(params)
+  local lines = {}
+  add(lines, (params.message:gsub("^Orca: ", "")))
+  return params.actions[ask({ lines = lines, is_lasting = false }) == "deny" and 1 or #params.actions]
+end)
+
+signals.on("event", function(event)
+  if open[1] and not open[1].params and (event.type == "result" or event.type == "error") then
+    settle(open[1], "deny")
+  end
+end)
+
+signals.on("stopped", function()
+  open = {}
+end)
+
+return M

@@ -1,0 +1,112 @@
+-- The plugin's own buffers and windows, and its colours.
+local api = vim.api
+local M = {}
+
+local LINKS = {
+  OrcaPrompt = "Title",
+  OrcaDim = "Comment",
+  OrcaTool = "Function",
+  OrcaKey = "Special",
+  OrcaOk = "DiagnosticOk",
+  OrcaWarning = "DiagnosticWarn",
+  OrcaError = "DiagnosticError",
+  OrcaAdded = "Added",
+  OrcaRemoved = "Removed",
+  OrcaAddedLine = "DiffAdd",
+  OrcaAddedText = "DiffText",
+  OrcaRemovedLine = "DiffDelete",
+}
+local WINDOW_OPTIONS = {
+  number = false,
+  relativenumber = false,
+  signcolumn = "no",
+  foldcolumn = "0",
+  statuscolumn = "",
+  colorcolumn = "",
+  spell = false,
+  list = false,
+  diff = false,
+  cursorline = false,
+  scrollbind = false,
+  cursorbind = false,
+  wrap = true,
+  linebreak = true,
+  breakindent = true,
+  conceallevel = 0,
+  scrolloff = 0,
+  winfixwidth = true,
+  winfixbuf = true,
+}
+
+local function link_colours()
+  for name, target in pairs(LINKS) do
+    api.nvim_set_hl(0, name, { link = target, default = true })
+  end
+  api.nvim_set_hl(0, "OrcaRemovedText", { strikethrough = true, default = true })
+end
+
+link_colours()
+api.nvim_create_autocmd("ColorScheme", { group = api.nvim_create_augroup("orca.colours", {}), callback = link_colours })
+
+--- A buffer that is never saved, and runs no modeline.
+---@param name string
+---@param filetype string
+---@return integer
+function M.buffer(name, filetype)
+  name = "orca://" .. name
+  if vim.fn.bufexists(name) == 1 then -- unloaded, or brought back by a session file
+    api.nvim_buf_delete(vim.fn.bufadd(name), { force = true })
+  end
+  local buf = api.nvim_create_buf(false, true)
+  vim.bo[buf].modeline = false
+  api.nvim_buf_set_name(buf, name)
+  vim.bo[buf].filetype = filetype
+  return buf
+end
+
+---@param buf? integer
+---@return boolean
+function M.is_usable(buf)
+  return buf ~= nil and api.nvim_buf_is_loaded(buf)
+end
+
+--- Into a buffer that the user cannot change.
+---@param buf integer
+---@param first integer
+---@param last integer
+---@param lines string[]
+function M.write(buf, first, last, lines)
+  vim.bo[buf].undolevels, vim.bo[buf].modifiable = -1, true
+  api.nvim_buf_set_lines(buf, first, last, true, lines)
+  vim.bo[buf].modifiable = false
+end
+
+--- For this window and its buffer alone.
+---@param win integer
+---@param options table<string, any>
+function M.set(win, options)
+  for name, value in pairs(options) do
+    api.nvim_set_option_value(name, value, { win = win, scope = "local" })
+  end
+end
+
+--- Never moves the cursor there.
+---@param buf integer
+---@param place vim.api.keyset.win_config
+---@param options table<string, any>
+---@return integer
+function M.window(buf, place, options)
+  local win = api.nvim_open_win(buf, false, place)
+  M.set(win, vim.tbl_extend("force", WINDOW_OPTIONS, options))
+  return win
+end
+
+--- The one in this tab page.
+---@param buf? integer
+---@return integer?
+function M.window_of(buf)
+  local win = buf and vim.fn.bufwinid(buf) or -1
+  return win ~= -1 and win or nil
+end
+
+return M

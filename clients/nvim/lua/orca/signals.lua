@@ -1,0 +1,38 @@
+-- How the parts hear of each other, and how the user's config hears of them.
+local M = {}
+
+---@alias orca.Signal
+---| "started" The daemon is ready for documents.
+---| "stopped" It has ended.
+---| "opened" Another session is shown, or the same one anew: with its events.
+---| "event" A live event of that session.
+---| "changed" Something that a status shows.
+---| "unsent" A draft that never reached the model.
+
+---@type table<orca.Signal, function[]>
+local listeners = vim.defaulttable(function()
+  return {}
+end)
+
+---@param signal orca.Signal
+---@param listener function
+function M.on(signal, listener)
+  table.insert(listeners[signal], listener)
+end
+
+---@param signal orca.Signal
+function M.send(signal, ...)
+  for _, listener in ipairs(listeners[signal]) do
+    listener(...)
+  end
+end
+
+--- Fires a `User` autocommand.
+---@param pattern string
+---@param data? table
+function M.publish(pattern, data)
+  -- By default this would also run the modelines of the current buffer.
+  pcall(vim.api.nvim_exec_autocmds, "User", { pattern = pattern, data = data, modeline = false })
+end
+
+return M

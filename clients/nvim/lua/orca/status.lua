@@ -1,0 +1,62 @@
+-- The state of the session in a line: for the winbars, and for the user's statusline.
+local questions = require("orca.questions")
+local review = require("orca.review")
+local session = require("orca.session")
+local words = require("orca.words")
+
+local M = {}
+
+local GAUGE_CELLS = 5
+
+---@return string
+function M.short()
+  local state = questions.first() and "needs an answer" or (session.is_running or session.waiting[1]) and "working"
+  local parts = vim.list_extend(
+    { state or nil },
+    { #review.changes > 0 and words.plural(#review.changes, "change") or nil }
+  )
+  return #parts > 0 and "Orca: " .. table.concat(parts, ", ") or ""
+end
+
+---@param text string
+---@param colour string
+---@return string
+function M.coloured(text, colour)
+  return ("%%#%s#%s%%*"):format(colour, words.literal(text))
+end
+
+---@return string
+local function gauge()
+  local share = session.context and math.min(1, session.context.usedTokens / session.context.windowTokens)
+  if not share then
+    return ""
+  end
+  local full = math.floor(share * GAUGE_CELLS + 0.5)
+  local bar = ("%s%s %d%%"):format(("▰"):rep(full), ("▱"):rep(GAUGE_CELLS - full), math.ceil(share * 100))
+  return M.coloured(bar, share > 0.8 and "OrcaWarning" or "OrcaDim")
+end
+
+---@return string
+local function spent()
+  local usage = session.usage
+  local tokens = ("↑%s ↓%s"):format(words.count(usage.inputTokens), words.count(usage.outputTokens))
+  local cost = usage.cost > 0 and (usage.cost < 0.1 and " $%.4f" or " $%.2f"):format(usage.cost) or ""
+  return usage.inputTokens > 0 and M.coloured(tokens .. cost .. " ", "OrcaDim") or ""
+end
+
+---@return string
+local function servers()
+  local all = session.status and session.status.mcpServers or {}
+  local ready = #vim.tbl_filter(function(server)
+    return server.state == "ready"
+  end, all)
+  return #all > 0 and M.coloured(("MCP %d/%d "):format(ready, #all), ready < #all and "OrcaWarning" or "OrcaDim") or ""
+end
+
+---@return string
+function M.winbar()
+  local choices = session.id and ("%s · %s"):format(session.mode or "ask", session.model or "no model") or ""
+  return ("Orca %s%%< %%=%s%s%s"):format(M.coloured(choices, "OrcaDim"), servers(), spent(), gauge())
+end
+
+return M

@@ -1,0 +1,97 @@
+-- Work that waits for the daemon or the user, without holding up the editor.
+local words = require("orca.words")
+
+local M = {}
+
+---@class orca.Failure
+---@field message? string Without one, the user knows already.
+---@field code? string The daemon's word for it.
+
+--- Runs `work` as a coroutine, and tells the user if it fails.
+---@param work async fun(...)
+function M.run(work, ...)
+  coroutine.wrap(function(...)
+    local is_done, failure = xpcall(work, function(raised)
+      return type(raised) == "table" and raised or { message = debug.traceback(tostring(raised), 2) }
+    end, ...)
+    if not is_done and failure and failure.message then
+      M.say(failure.message, vim.log.levels.WARN)
+    end
+  end)(...)
+end
+
+--- Suspends the task until `start` calls back, and returns what it was called with.
+---@async
+---@param start fun(resume: function)
+---@return any ...
+function M.await(start)
+  local thread, early, is_suspended = coroutine.running(), nil, false
+  start(function(...)
+    if is_suspended then
+      is_suspended = false
+      assert(coroutine.resume(thread, ...))
+    else
+      early = vim.F.pack_len(...)
+    end
+  end)
+  if early then
+    return vim.F.unpack_len(early)
+  end
+  is_suspended = true
+  return coroutine.yield()
+end
+
+---@async
+---@param ms integer
+function M.sleep(ms)
+  M.await(function(resume)
+    vim.defer_fn(resume, ms)
+  end)
+end
+
+--- Ends the task. Without a message, it ends quietly.
+---@param message? string
+---@return any never
+function M.fail(message)
+  error({ message = message })
+end
+
+--- Ends the task if the user chooses nothing.
+---@async
+---@generic T
+---@param prompt string
+---@param items T[]
+---@param label? fun(item: T): string
+---@return T
+function M.choose(prompt, items, label)
+  local function format_item(item)
+    return words.one_line((label or tostring)(item))
+  end
+  return M.await(function(resume)
+    vim.ui.select(items, { prompt = prompt, format_item = format_item }, resume)
+  end) or M.fail()
+end
+
+--- Ends the task if the user gives up.
+---@async
+---@param prompt string
+---@param default? string
+---@return string
+function M.input(prompt, default)
+  return vim.trim(M.await(function(resume)
+    vim.ui.input({ prompt = prompt, default = default }, resume)
+  end) or M.fail())
+end
+
+--- While the user is typing, a message that does not fit would take their next key, so then it is cut.
+---@param message string
+---@param level? integer
+function M.say(message, level)
+  message = "Orca: " .. message
+  if vim.api.nvim_get_mode().mode:find("^[iRt]") then
+    message = words.cut(words.one_line(message), vim.v.echospace)
+  end
+  vim.notify(message, level)
+end
+
+return M

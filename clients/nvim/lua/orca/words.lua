@@ -1,0 +1,90 @@
+-- Turns numbers and untrusted text into what is shown.
+local M = {}
+
+-- Controls, and the characters that hide or reorder text, as UTF-8.
+local HIDDEN = {
+  "[%z\1-\8\11-\31\127]",
+  "\194[\128-\159\173]",
+  "\216\156",
+  "\226\128[\139-\143\168-\174]",
+  "\226\129[\160-\175]",
+  "\239\187\191",
+  "\243\160[\128\129].",
+}
+
+--- Spells out what could hide or reorder something that the user is about to approve.
+---@param text string
+---@return string
+function M.visible(text)
+  text = text:gsub("\r\n", "\n"):gsub("\r$", "")
+  for _, pattern in ipairs(HIDDEN) do
+    text = text:gsub(pattern, function(char)
+      return ("\\u{%x}"):format(#char == 1 and char:byte() or vim.fn.char2nr(char))
+    end)
+  end
+  return text
+end
+
+--- Without a terminal's colours and cursor moves.
+---@param output string
+---@return string
+function M.plain(output)
+  return (output:gsub("\27%[[0-?]*[ -/]*[@-~]", ""):gsub("\r\n?", "\n"))
+end
+
+---@param text string
+---@return string[]
+function M.lines(text)
+  return vim.split(text, "\r?\n")
+end
+
+---@param text string
+---@return string
+function M.one_line(text)
+  return (M.visible(text):gsub("[\n\t]+", " "))
+end
+
+---@param text string
+---@param cells integer
+---@return string
+function M.cut(text, cells)
+  if vim.api.nvim_strwidth(text) <= cells then
+    return text
+  end
+  text = vim.fn.strcharpart(text, 0, cells - 1)
+  while text ~= "" and vim.api.nvim_strwidth(text) >= cells do
+    text = vim.fn.strcharpart(text, 0, vim.fn.strchars(text) - 1)
+  end
+  return text .. "…"
+end
+
+--- For a winbar or statusline, where `%` starts an expression.
+---@param text string
+---@return string
+function M.literal(text)
+  return (M.one_line(text):gsub("%%", "%%%%"))
+end
+
+---@param number integer
+---@return string
+function M.count(number)
+  if number < 1000 then
+    return tostring(number)
+  end
+  return number < 1e6 and ("%.1fk"):format(number / 1e3) or ("%.2fM"):format(number / 1e6)
+end
+
+---@param number integer
+---@param noun string
+---@return string
+function M.plural(number, noun)
+  return ("%d %s%s"):format(number, noun, number == 1 and "" or "s")
+end
+
+---@param ms number
+---@return string
+function M.duration(ms)
+  return ms < 1000 and ("%d ms"):format(math.max(1, ms)) or ("%.1f s"):format(ms / 1000)
+end
+
+return M

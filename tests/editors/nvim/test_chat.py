@@ -1,0 +1,231 @@
+import base64
+import os
+import re
+import signal
+import threading
+
+import pytest
+
+from support.daemon import eventually, is_running
+from support.model_server import END, delta, error, held, tool, usage
+
+pytestmark = pytest.mark.editors
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+def test_streaming_follows_the_end_and_leaves_a_reader_alone(nvim):
+    gate = threading.Event()
+    first = delta(reasoning="Hmm.") + delta(content="".join(f"line {k}\n" for k in range(100)) + "half")
+    nvim.model.play(held(first, gate, delta(content=" done\nmore\n") + delta("stop") + usage(1200, 30) + END))
+    nvim.keys(":Orca<CR>")
+    nvim.keys("Hello<C-j>there<CR>")
+    nvim.sees("half")
+    (chat,) = (each for each in nvim.vim.windows if each.handle == nvim.window("chat"))
+    assert "> Hello\n> there" in nvim.chat() and chat.cursor[0] == len(chat.buffer)
+    assert nvim.status() == "Orca: working" and nvim.lines() == [""]
+    chat.cursor = (len(chat.buffer) - 1, 2)
+    reading = chat.cursor
+    gate.set()
+    nvim.sees("half done\nmore")
+    assert chat.cursor == reading
+    eventually(lambda: re.search(r"↑1.2k ↓30 ▱▱▱▱▱ \d%$", nvim.winbar("chat")))
+    assert nvim.call("win_execute", chat.handle, f"echo foldclosed({chat.buffer[:].index('Hmm.') + 1})") != "\n-1"
+
+
+def test_calls_are_folded_while_the_user_types_and_after_reopening(nvim):
+    nvim.open("a.txt", "")
+    nvim.sandbox.write("b.txt", "one\ntwo\n")
+    nvim.ask([tool("read_file", path="b.txt"), tool("glob", pattern="*.txt")])
+    nvim.keys("ityping")
+    nvim.sees("Finished.")
+
+    def in_sight():
+        shown = "filter(range(1, line('$')), {_, n -> index([-1, n], foldclosed(n)) >= 0})"
+        nvim.call("win_execute", nvim.window("chat"), f"let g:rows = {shown}")
+        return [nvim.lines("orca://chat")[n - 1].split("  ")[0] for n in nvim.vim.vars["rows"]]
+
+    assert in_sight() == ["> Go.", "", "✓ Read b.txt", "✓ List *.txt", "", "Finished.", ""]
+    nvim.keys("<Esc>:Orca<CR>")
+    assert len(nvim.vim.windows) == 1
+    nvim.ex("bwipe orca://chat")
+    nvim.keys(":Orca<CR>")
+    eventually(lambda: len(in_sight()) == 7)
+    nvim.keys("<Esc><C-w>k3Ggf")
+    assert nvim.call("expand", "%:t") == "b.txt"
+
+
+@pytest.mark.parametrize("is_chat_open", [True, False])
+def test_a_question_takes_neither_the_cursor_nor_a_key(nvim, is_chat_open):
+    nvim.open("a.txt", "")
+    typing = threading.Event()
+    nvim.ask(lambda request: typing.wait(30) and tool("shell", command="touch ran # \u202e"))
+    if not is_chat_open:
+        nvim.ex("Orca")
+    nvim.keys("igy1")
+    typing.set()
+    assert "$ touch ran # \\u{202e}" in nvim.question()
+    nvim.keys("gy2<CR>y<Esc>")
+    assert nvim.lines() == ["gy1gy2", "y"] and nvim.status() == "Orca: needs an answer"
+    nvim.keys(":Orca<CR>gy")
+    nvim.sees("Finished.")
+    assert (nvim.sandbox.project / "ran").exists() and not nvim.window("question")
+
+
+def test_a_denial_with_a_reason_and_a_question_that_a_new_mode_settles(nvim):
+    nvim.ask(tool("write_file", path="no.txt", content="nope\n"), tool("shell", command="echo live; sleep 60"))
+    assert "+nope" in nvim.question()
+    nvim.ex("Orca deny Use the other folder")
+    eventually(lambda: "sleep" in nvim.question())
+    nvim.mode("auto")
+    nvim.sees("```\nlive")
+    assert not nvim.window("question") and "Use the other folder" in nvim.model.sent()
+    nvim.ex("Orca stop")
+    nvim.sees("Stopped.")
+
+
+def test_steering_a_queued_prompt_and_stop(nvim):
+    gate = threading.Event()
+    look = delta(tool_calls=[{"index": 0, "id": "g", "function": tool("glob", pattern="*.none")}]) + END
+    nvim.ask(
+        held(delta(content="Looking"), gate, look), "First done.", held(delta(content="Endless"), threading.Event())
+    )
+    nvim.sees("Looking")
+    nvim.keys(":Orca ask<CR>")
+    nvim.keys("Be brief.<CR>Second.<M-CR>Third.<M-CR>")
+    eventually(lambda: "3 waiting" in nvim.winbar("input"))
+    gate.set()
+    nvim.sees("Endless")
+    assert "Be brief." in nvim.model.sent(1) and "Second." not in nvim.model.sent(1)
+    nvim.ex("Orca stop")
+    nvim.sees("Stopped.")
+    assert nvim.lines() == ["Third."] and len(nvim.model.requests) == 3
+
+
+def test_completion_and_attachments(nvim):
+    nvim.sandbox.write("deep/zebra notes.txt", "stripes\n")
+    nvim.sandbox.write("my shot.png", base64.b64decode(PIXEL))
+    nvim.open("a.txt", "unseen\nchosen\n")
+    nvim.ex("Orca attach my\\ shot.png")
+    nvim.keys("GV:Orca ask<CR>")
+    nvim.sees("Keep typing")
+    nvim.vim.api.buf_set_lines(1, 0, 0, True, ["above"])
+
+    def offered():
+        return [each["word"] for each in nvim.call("complete_info")["items"]]
+
+    nvim.keys("/comp")
+    eventually(lambda: offered() == ["/compact"])
+    nvim.keys("<C-u>See @zebra")
+    eventually(lambda: offered() == ['@"deep/zebra notes.txt"'])
+    nvim.keys("<Tab><CR>now<CR>")
+    nvim.sees("Finished.")
+    assert all(each in nvim.model.sent() for each in ("stripes", PIXEL, "chosen")) and "unseen" not in nvim.model.sent()
+    nvim.keys("/new<CR>")
+    eventually(lambda: "Finished." not in nvim.chat())
+    nvim.keys("<Esc><C-w>h")
+    assert "noselect" not in nvim.vim.options["completeopt"]
+
+
+def test_rewind_fork_and_sessions(nvim):
+    nvim.mode("edit")
+    nvim.run("Alpha answer.", text="Alpha prompt.")
+    nvim.run(tool("write_file", path="beta.txt", content="b"), "Beta answer.", text="Beta prompt.")
+    nvim.pick("Orca rewind", "Beta", "edits")
+    eventually(lambda: nvim.lines("orca://input") == ["Beta prompt."])
+    assert not (nvim.sandbox.project / "beta.txt").exists()
+    nvim.ex("Orca rename The first")
+    nvim.ex("Orca fork 1")
+    eventually(lambda: "Keep typing" in nvim.chat())
+    nvim.pick("Orca sessions", "The first$")
+    nvim.sees("Alpha answer.")
+    assert "Beta" not in nvim.chat()
+    nvim.pick("Orca delete", "open", "Delete")
+    eventually(lambda: "Keep typing" in nvim.chat())
+
+
+def test_the_model_and_trust(nvim):
+    nvim.sandbox.write(".orca/config.toml", '[allow]\ncommands = ["touch"]\n')
+    nvim.model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "large"}]}
+    nvim.pick("Orca model", "large")
+    eventually(lambda: "large" in (nvim.sandbox.home / "config.toml").read_text())
+    nvim.ex("Orca trust")
+    eventually(nvim.notices)
+    nvim.run(tool("shell", command="touch made"))
+    assert (nvim.sandbox.project / "made").exists() and nvim.model.requests[-1]["model"] == "large"
+    nvim.sandbox.write(".orca/config.toml", '[allow]\ncommands = ["rm"]\n')
+    nvim.ask(tool("shell", command="rm made"))
+    assert "have changed since you trusted it" in nvim.question()
+    nvim.ex("Orca allow")
+    nvim.settle()
+    assert not (nvim.sandbox.project / "made").exists()
+
+
+def test_model_text_stays_text(nvim):
+    sly = "%{execute('let g:ran = 1')}"
+    nvim.sandbox.configure(f'model = "{sly}"\nbase_url = "{nvim.model.url}"\n')
+    nvim.ex("set modeline | autocmd User Orca* let g:heard = 1")
+    nvim.mode("edit")
+    name, modeline = "a|let g:ran = 1|%#.txt", "vim: set tabstop=3 :"
+    nvim.run(tool("write_file", path=name, content=modeline), tool(f"x\n{sly}"), f"```\n\0{sly}\n{modeline}")
+    nvim.sees(f"{modeline}\n```")
+    assert sly in nvim.winbar("chat")
+    nvim.call("win_gotoid", nvim.window("chat"))
+    nvim.ex("doautocmd BufEnter")
+    assert [each.options["tabstop"] for each in nvim.vim.buffers].count(3) == 0
+    nvim.ex("Orca next")
+    eventually(lambda: nvim.call("expand", "%:t") == name)
+    assert "ran" not in nvim.vim.vars and nvim.vim.vars["heard"]
+
+
+def test_a_retry_drops_the_partial_answer_and_an_error_says_what_to_do(nvim):
+    gate = threading.Event()
+    nvim.ask(held(delta(content="Half"), gate, None), error(401, "Bad key."))
+    nvim.sees("Half")
+    gate.set()
+    nvim.sees(":Orca provider")
+    assert "Half" not in nvim.chat() and nvim.status() == ""
+
+
+def test_a_killed_daemon_gives_one_message_and_the_chat_goes_on(nvim):
+    nvim.open("a.txt", "old\n")
+    nvim.ask(tool("shell", command="touch never"), text="Remember 42.")
+    nvim.question()
+    os.kill(nvim.daemon_pid(), signal.SIGKILL)
+    eventually(lambda: not nvim.window("question"))
+    nvim.keys("Aer<Esc>")
+    nvim.run(tool("read_file", path="a.txt"), "Still here.")
+    nvim.sees("Still here.")
+    assert "Remember 42." in nvim.model.sent() and "older" in nvim.model.sent()
+    assert nvim.notices() == ["Orca: The daemon ended (signal 9). Try :Orca restart or :Orca log"]
+    pid = nvim.daemon_pid()
+    nvim.ex("Orca restart")
+    eventually(lambda: nvim.notices()[1:] == ["Orca: The daemon is running."])
+    assert not is_running(pid)
+
+
+def test_a_missing_daemon_is_named_and_the_prompt_is_kept(nvim):
+    nvim.lua("require('orca').setup({ cmd = { 'no-such-daemon' } })")
+    nvim.ex("Orca ask Keep me.")
+    (notice,) = nvim.notices()
+    assert all(each in notice for each in ("no-such-daemon", "`cmd`", nvim.sandbox.env["PATH"]))
+    assert nvim.lines("orca://input") == ["Keep me."] and nvim.status() == ""
+
+
+def test_quitting_the_last_file_quits_neovim_and_the_daemon(nvim):
+    nvim.run()
+    pid = nvim.daemon_pid()
+    assert nvim.errors() == []
+    nvim.errors = list
+    nvim.vim.input(":q<CR>")
+    assert nvim.process.wait(20) == 0
+    eventually(lambda: not is_running(pid))
+
+
+def test_the_command_completes_and_refuses_what_it_does_not_know(nvim):
+    assert nvim.call("getcompletion", "Orca re", "cmdline") == ["rename", "restart", "review", "rewind"]
+    assert nvim.call("getcompletion", "'<,'>Orca mode a", "cmdline") == ["ask", "auto"]
+    for wrong in ("fixx", "mode wild", "allow"):
+        nvim.ex(f"Orca {wrong}")
+    assert [each.split()[-1] for each in nvim.notices()] == ["ask", "auto.", "question."]
+    assert nvim.lua("return #vim.lsp.get_clients()") == 0
