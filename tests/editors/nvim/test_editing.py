@@ -1,5 +1,6 @@
 import random
 import threading
+import time
 
 import pytest
 
@@ -36,6 +37,31 @@ def test_keys_in_insert_mode_while_40_edits_land(nvim, with_menu):
     nvim.ex("Orca undo all")
     eventually(lambda: nvim.lines()[39] == "old39;")
     assert "\n".join(nvim.lines()) == "".join(f"old{k};\n" for k in range(40)) + typed + "\nend0;\nend1;\nend2;"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("3GAn<C-n>", "e", ["top", "new1 new2", "old: ne"]),
+        ("3GAn<C-n><C-n>", "!", ["top", "new1 new2", "old: new1!"]),
+        ("3GAn<Cmd>call complete(6, ['no', 'nay'])<CR>", "e", ["top", "new1 new2", "old: ne"]),
+        ("2G<C-v>jcab", "c", ["top", "abcew1 new2", "abcld: "]),
+    ],
+    ids=["menu", "chosen", "plugin", "block"],
+)
+def test_an_edit_above_a_menu_or_a_blockwise_insert_garbles_nothing(nvim, before, after, expected):
+    nvim.open("a.txt", "top\nnew1 new2\nold: \n")
+    nvim.mode("edit")
+    nvim.ex("set completeopt=menuone,noselect")
+    typing = threading.Event()
+    nvim.ask(lambda request: typing.wait(30) and read("a.txt"), edit("a.txt", "top", "a much longer line\ntop"))
+    nvim.keys(before)
+    typing.set()
+    nvim.sees("Edit a.txt")
+    time.sleep(0.3)  # for the edit to land, or to be put off
+    nvim.keys(after + "<Esc>")
+    nvim.settle()
+    assert nvim.lines() == ["a much longer line", *expected]
 
 
 def test_an_edit_is_its_own_undo_step_in_insert_mode(nvim):

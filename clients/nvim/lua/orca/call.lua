@@ -103,6 +103,10 @@ function Call:body()
   local lines = vim.split(words.visible(text), "\n", { trimempty = true })
   if not self.result then
     return vim.list_slice(lines, math.max(1, #lines - LIVE_LINES + 1))
+  elseif diff then -- the file shows what is around a change
+    lines = vim.tbl_filter(function(line)
+      return line:find("^[-+@]") ~= nil
+    end, lines)
   end
   local input = given.command or given.code or given.task
   if type(input) == "string" and input ~= self.event.summary then

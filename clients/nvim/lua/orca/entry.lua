@@ -14,7 +14,7 @@ local MAPS = {
 }
 local MAPS_WITH_A_RANGE = { "ask", "edit", "keep", "undo" }
 
---- May be called again: lazy.nvim does not source the plugin/ of a subfolder.
+--- Also called by setup(), for a plugin manager that adds this subfolder after it has sourced plugins.
 function M.register()
   vim.api.nvim_create_user_command("Orca", function(call)
     require("orca.commands").run(call)

@@ -6,6 +6,7 @@ local session = require("orca.session")
 local signals = require("orca.signals")
 local splice = require("orca.splice")
 local text = require("orca.text")
+local typing = require("orca.typing")
 
 local api = vim.api
 
@@ -22,10 +23,17 @@ local function without(buf, option, work)
   return is_done
 end
 
+---@param named { uri: string, version: integer }
+---@return orca.Document?
+local function at_version(named)
+  local document = documents.find(named.uri)
+  return document and document.version == named.version and document or nil
+end
+
 daemon.handle("workspace/applyEdit", function(params)
   local change = params.edit.documentChanges[1]
-  local document = documents.find(change.textDocument.uri)
-  if not document or document.version ~= change.textDocument.version then
+  local document = at_version(change.textDocument)
+  if not document then
     return { applied = false }
   end
   local buf = document.buf
@@ -37,14 +45,17 @@ daemon.handle("workspace/applyEdit", function(params)
     local from, to = to_point(edit.range.start), to_point(edit.range["end"])
     table.insert(splices, { from = from, to = to, lines = text.split(buf, edit.newText) })
   end
+  if not typing.make_way(buf, splices) or not at_version(change.textDocument) then
+    return { applied = false }
+  end
   splice.apply(buf, splices)
   documents.flush(document)
   return { applied = true }
 end)
 
 daemon.handle("orca/editor/save", function(params)
-  local document = documents.find(params.uri)
-  if not document or document.version ~= params.version then
+  local document = at_version(params)
+  if not document then
     return { saved = false }
   end
   local buf, name = document.buf, api.nvim_buf_get_name(document.buf)

@@ -86,6 +86,9 @@ end
 --- The buffer ends in an empty line. A window whose cursor is there follows the text, and any other stays.
 ---@param win integer
 function M.follow(win)
+  api.nvim_win_call(win, function()
+    vim.fn.winrestview({ topline = 1 }) -- from there, Neovim scrolls no further than it must
+  end)
   api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(api.nvim_win_get_buf(win)), 0 })
 end
 

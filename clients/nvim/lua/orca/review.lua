@@ -150,7 +150,7 @@ function M.list()
   vim.fn.setqflist({}, " ", { title = TITLE, items = vim.tbl_map(list_item, M.changes) })
   list_id = vim.fn.getqflist({ id = 0 }).id
   places.enter_window()
-  vim.cmd("botright copen " .. math.min(10, #M.changes + 1))
+  vim.cmd("belowright copen " .. math.min(10, #M.changes + 1))
 end
 
 --- Sets the current file beside its text without the changes.
