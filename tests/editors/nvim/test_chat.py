@@ -6,8 +6,10 @@ import threading
 
 import pytest
 
-from support.daemon import eventually, is_running
+from support.daemon import COMMAND, eventually, is_running
 from support.model_server import END, delta, error, held, tool, usage
+from support.neovim import PLUGIN, program
+from support.terminal import Terminal
 
 pytestmark = pytest.mark.editors
 
@@ -31,6 +33,68 @@ def test_streaming_follows_the_end_and_leaves_a_reader_alone(nvim):
     assert chat.cursor == reading
     eventually(lambda: re.search(r"↑1.2k ↓30 ▱▱▱▱▱ \d%$", nvim.winbar("chat")))
     assert nvim.call("win_execute", chat.handle, f"echo foldclosed({chat.buffer[:].index('Hmm.') + 1})") != "\n-1"
+
+
+def test_the_end_of_a_paragraph_taller_than_the_chat_is_in_sight(version, sandbox):
+    sandbox.configure(f'model = "test"\nbase_url = "{sandbox.model.url}"\n')
+    sandbox.model.play("word " * 200 + "LAST")
+    argv = [program(version), "--clean", "--cmd", f"set rtp^={PLUGIN}"]
+    argv += ["-c", f"lua require('orca').setup({{ cmd = {{ '{COMMAND}', 'serve' }} }})"]
+    with Terminal(argv, env=sandbox.env, cwd=sandbox.project, columns=80, rows=24) as terminal:
+        terminal.type(":Orca ask Go.\r")
+        terminal.wait_for("LAST", 10)
+        terminal.wait_until_gone("Working")
+        terminal.wait_for("LAST", 2)
+
+
+def test_the_chat_comes_back_after_edit(nvim):
+    nvim.run("First.")
+    nvim.sees("First.")
+    before = nvim.chat()
+    nvim.call("win_gotoid", nvim.window("chat"))
+    nvim.ex("edit!")
+    nvim.run("Second.")
+    nvim.sees("Second.")
+    assert nvim.chat().startswith(before) and not nvim.vim.eval("&modifiable")
+
+
+def test_the_command_line_window_gives_no_traceback(nvim):
+    nvim.keys("q::Orca<CR>")
+    assert eventually(nvim.notices)[0].startswith("Orca: E11")
+    nvim.keys(":quit<CR>")
+
+
+@pytest.mark.parametrize("line", [1, 45])
+def test_a_floating_question_does_not_cover_the_cursor(nvim, line):
+    nvim.open("a.txt", "text\n" * 45)
+    nvim.keys(f"{line}G")
+    nvim.model.play(tool("shell", command="touch ran"))
+    nvim.ex("Orca edit Go.")
+    nvim.question()
+    assert nvim.vim.api.win_get_config(nvim.window("question"))["anchor"] == ("SE" if line == 1 else "NE")
+
+
+@pytest.mark.parametrize(("before", "after", "expected"), [("Aa", "b", "oneab"), ("vl", "d", "e"), ("ld", "l", "oe")])
+def test_a_failure_opens_the_chat_and_takes_no_key(nvim, before, after, expected):
+    nvim.open("a.txt", "one\n")
+    typing = threading.Event()
+    nvim.model.play(lambda request: typing.wait(30) and error(401, "Bad key."))
+    nvim.ex("Orca edit Go.")
+    nvim.keys(before)
+    typing.set()
+    nvim.sees(":Orca provider")
+    nvim.keys(after + "<Esc>")
+    assert nvim.window("chat") and nvim.lines() == [expected]
+
+
+def test_typing_goes_on_at_the_end_of_a_prompt_that_is_handed_back(nvim):
+    nvim.lua("require('orca').setup({ cmd = { ..., 'serve', '--no-such-flag' } })", COMMAND)
+    nvim.keys(":Orca<CR>")
+    nvim.sees("exit code 2")
+    nvim.keys("one<C-j>two<CR>")
+    eventually(lambda: len(nvim.notices()) == 2 and nvim.lines() == ["one", "two"])
+    nvim.keys(" more")
+    assert nvim.lines() == ["one", "two more"]
 
 
 def test_calls_are_folded_while_the_user_types_and_after_reopening(nvim):

@@ -64,6 +64,62 @@ def test_an_edit_above_a_menu_or_a_blockwise_insert_garbles_nothing(nvim, before
     assert nvim.lines() == ["a much longer line", *expected]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("2Glvj", "d", "oo,six"),
+        ("3GVk", "d", "six"),
+        ("2Gv$", "d", "two,six"),
+        ("2Gl<C-v>j$", "d", "o,t,six"),
+        ("2Ggh<Right>", "X", "Xe,two,six"),
+        ("3Gd", "d", "one,six"),
+        ("3Gd/six", "<CR>", "one,six"),
+        ("2GV/two", "<CR>d", "six"),
+        ("3G/six", "<C-u><BS>x", "one,wo,six"),
+        ("3G:s/o", "/X/<CR>", "one,twX,six"),
+        (":2,3s/o/X/c<CR>", "yy", "Xne,twX,six"),
+    ],
+    ids=[
+        "visual",
+        "lines",
+        "end",
+        "block",
+        "select",
+        "operator",
+        "motion",
+        "extend",
+        "search",
+        "substitute",
+        "confirm",
+    ],
+)
+def test_a_command_that_is_half_typed_when_an_edit_comes_acts_on_the_same_text(nvim, before, after, expected):
+    nvim.open("a.txt", "top\none\ntwo\nsix\n")
+    nvim.mode("edit")
+    typing = threading.Event()
+    nvim.ask(read("a.txt"), lambda request: typing.wait(30) and edit("a.txt", "top", "a\nb\ntop"))
+    eventually(lambda: len(nvim.model.requests) == 2)
+    nvim.vim.input(before)  # some of these states answer no request
+    typing.set()
+    time.sleep(0.5)  # for the edit to land, or to be put off
+    nvim.keys(after + "<Esc>")
+    nvim.settle()
+    assert nvim.lines() == ["a", "b", "top", *expected.split(",")]
+
+
+@pytest.mark.parametrize("keys", ["GV", ":Orca ask Also"])
+def test_an_edit_does_not_wait_for_a_selection_or_a_prompt(nvim, keys):
+    nvim.open("a.txt", "top\nend\n")
+    nvim.mode("edit")
+    typing = threading.Event()
+    nvim.ask(lambda request: typing.wait(30) and read("a.txt"), edit("a.txt", "top", "new\ntop"))
+    nvim.keys(keys)
+    mode = nvim.call("mode")
+    typing.set()
+    nvim.settle()
+    assert nvim.lines() == ["new", "top", "end"] and nvim.call("mode") == mode
+
+
 def test_an_edit_is_its_own_undo_step_in_insert_mode(nvim):
     nvim.open("a.txt", "one two\nmine: \n")
     nvim.mode("edit")

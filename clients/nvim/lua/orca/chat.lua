@@ -52,7 +52,7 @@ local function hide_question()
   asking = { buf = asking.buf }
 end
 
---- Above the input, or with no chat in sight, floating in a corner.
+--- Above the input, or with no chat in sight, floating in a corner away from the cursor.
 ---@param question? orca.Question
 local function show_question(question)
   local beside = scratch.window_of(input.buf)
@@ -69,6 +69,9 @@ local function show_question(question)
   end
   local width = math.min(FLOAT_COLUMNS, vim.o.columns - 2)
   local corner = { relative = "editor", anchor = "SE", row = vim.o.lines - 2, col = vim.o.columns, border = "rounded" }
+  if vim.fn.win_screenpos(0)[1] + vim.fn.winline() > vim.o.lines / 2 then
+    corner.anchor, corner.row = "NE", 0
+  end
   local above = beside and (scratch.window_of(page.buf) or beside)
   local place = above and { split = "below", win = above }
     or vim.tbl_extend("error", corner, { width = width, height = 2 })
@@ -197,6 +200,11 @@ function M.follow()
 end
 
 signals.on("changed", refresh_soon)
+signals.on("event", function(event)
+  if event.type == "error" and not event.parentCallId then
+    task.run(M.open) -- in Insert mode, a message would be gone at once
+  end
+end)
 signals.on("stopped", function(problem)
   if problem then
     task.say(problem, vim.log.levels.WARN)

@@ -16,6 +16,17 @@ function M.byte_column(line, units)
   return is_within and bytes or #line
 end
 
+--- In 0.10, `nvim_buf_call` takes the end of the line out of a selection, even in the current buffer.
+---@param buf integer
+---@param work function
+function M.in_buffer(buf, work)
+  if buf == vim.api.nvim_get_current_buf() then
+    work()
+  else
+    vim.api.nvim_buf_call(buf, work)
+  end
+end
+
 --- Starts a language client that is attached to no buffer.
 ---@param config vim.lsp.ClientConfig
 ---@return integer? id

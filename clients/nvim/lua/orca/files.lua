@@ -1,4 +1,5 @@
 -- What the daemon asks of buffers: edits and saves. Also follows files that change on disk.
+local compat = require("orca.compat")
 local config = require("orca.config")
 local daemon = require("orca.daemon")
 local documents = require("orca.documents")
@@ -64,7 +65,7 @@ daemon.handle("orca/editor/save", function(params)
   end
   -- The daemon has compared the file's content. Without the bang, a newer time alone would put a prompt in the way.
   without(buf, "fixendofline", function()
-    api.nvim_buf_call(buf, function()
+    compat.in_buffer(buf, function()
       vim.cmd("silent noautocmd lockmarks write! ++p")
     end)
   end)

@@ -83,12 +83,16 @@ function M.detach()
   return attachments
 end
 
---- Above whatever is being typed there.
+--- Above whatever is being typed there. If nothing is, typing goes on at its end.
 ---@param draft orca.Draft
 function M.give_back(draft)
   local buf = M.buffer()
   local is_empty = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= 1
-  api.nvim_buf_set_lines(buf, 0, is_empty and -1 or 0, true, vim.split(draft.text, "\n"))
+  local lines = vim.split(draft.text, "\n")
+  api.nvim_buf_set_lines(buf, 0, is_empty and -1 or 0, true, lines)
+  for _, win in ipairs(is_empty and vim.fn.win_findbuf(buf) or {}) do
+    api.nvim_win_set_cursor(win, { #lines, #lines[#lines] })
+  end
   vim.tbl_map(M.attach, draft.attachments)
 end
 

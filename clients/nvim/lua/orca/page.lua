@@ -87,7 +87,7 @@ end
 ---@param win integer
 function M.follow(win)
   api.nvim_win_call(win, function()
-    vim.fn.winrestview({ topline = 1 }) -- from there, Neovim scrolls no further than it must
+    vim.fn.winrestview({ topline = 1, skipcol = 0 }) -- from there, Neovim scrolls no further than it must
   end)
   api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(api.nvim_win_get_buf(win)), 0 })
 end
@@ -139,6 +139,13 @@ function M.clear()
   end
 end
 
+local function redraw_all()
+  for _, block in ipairs(blocks) do
+    block.drawn = nil
+    M.redraw(block)
+  end
+end
+
 --- Makes the buffer if there is none, or the user has deleted it.
 ---@return integer buf
 ---@return boolean is_new
@@ -147,10 +154,15 @@ function M.buffer()
   if is_new then
     M.buf = scratch.buffer("chat", "markdown")
     vim.bo[M.buf].modifiable = false
-    for _, block in ipairs(blocks) do
-      block.drawn = nil
-      M.redraw(block)
-    end
+    api.nvim_create_autocmd("BufReadCmd", {
+      buffer = M.buf,
+      desc = ":edit empties the buffer",
+      callback = function(event)
+        vim.bo[event.buf].filetype = "markdown"
+        redraw_all()
+      end,
+    })
+    redraw_all()
   end
   return M.buf, is_new
 end

@@ -25,6 +25,16 @@ local function moved(point, splice)
   return { point[1] + last[1] - to[1], point[1] == to[1] and point[2] + last[2] - to[2] or point[2] }
 end
 
+--- The other end of the selection, which no function sets. The cursor has to be put back afterwards.
+---@param number integer
+---@param column integer
+---@param offset integer
+local function set_anchor(number, column, offset)
+  local toggle = api.nvim_get_mode().mode:find("^[sS\19]") and vim.keycode("<C-g>") or "" -- out of Select mode and back
+  vim.fn.cursor(number, column + 1, offset)
+  vim.cmd("noautocmd normal! " .. toggle .. "o" .. toggle)
+end
+
 --- Notes where everything is. The function that it returns puts it back, after the splices.
 ---@param buf integer
 ---@return fun(splices: orca.Splice[])
@@ -32,7 +42,8 @@ local function remember(buf)
   local marks = vim.tbl_filter(function(mark)
     return mark.pos[1] == buf and mark.mark:find("^'[%a<>]$") ~= nil
   end, vim.list_extend(vim.fn.getmarklist(buf), vim.fn.getmarklist()))
-  local views = {}
+  local is_selecting = api.nvim_get_current_buf() == buf and api.nvim_get_mode().mode:find("^[vVsS\22\19]")
+  local views, anchor = {}, is_selecting and vim.fn.getpos("v")
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
     views[win] = api.nvim_win_call(win, vim.fn.winsaveview)
   end
@@ -45,6 +56,10 @@ local function remember(buf)
       local number, column = follow(mark.pos[2], mark.pos[3] - 1)
       api.nvim_buf_set_mark(buf, mark.mark:sub(2), number, column, {})
     end
+    if anchor then
+      local number, column = follow(anchor[2], anchor[3] - 1)
+      set_anchor(number, column, anchor[4])
+    end
     for win, view in pairs(views) do
       local number, column = follow(view.lnum, view.col)
       -- The line being typed in stays at the same height.
@@ -52,7 +67,7 @@ local function remember(buf)
       local wanted = column == view.col and view.curswant or column
       api.nvim_win_call(win, function()
         local topline = view.topline == 1 and 1 or math.max(1, top)
-        vim.fn.winrestview({ lnum = number, col = column, topline = topline, curswant = wanted })
+        vim.fn.winrestview({ lnum = number, col = column, coladd = view.coladd, topline = topline, curswant = wanted })
       end)
     end
   end

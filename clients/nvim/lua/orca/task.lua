@@ -12,7 +12,8 @@ local M = {}
 function M.run(work, ...)
   coroutine.wrap(function(...)
     local is_done, failure = xpcall(work, function(raised)
-      return type(raised) == "table" and raised or { message = debug.traceback(tostring(raised), 2) }
+      local refusal = tostring(raised):match("E11: .*") -- in the command-line window, which is no fault of ours
+      return type(raised) == "table" and raised or { message = refusal or debug.traceback(tostring(raised), 2) }
     end, ...)
     if not is_done and failure and failure.message then
       M.say(failure.message, vim.log.levels.WARN)

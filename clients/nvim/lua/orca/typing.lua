@@ -1,4 +1,4 @@
--- Two states of Insert mode hold on to a position. If an edit moves the cursor then, the next key garbles other text.
+-- Some states of Neovim hold on to a position. If an edit moves the text then, the next key garbles other text.
 local task = require("orca.task")
 
 local api = vim.api
@@ -14,6 +14,13 @@ local function is_inserting_in_block()
   return vim.fn.state("o") ~= "" and vim.fn.visualmode() == "\22" and vim.fn.line("'<") == vim.fn.line(".")
 end
 
+--- An operator has noted where it starts, and so has a search or a substitution. A range may be typed in numbers.
+local function is_in_mid_command()
+  local kind = vim.fn.getcmdtype()
+  local is_prose = kind == "@" or kind == ":" and vim.fn.getcmdline():find("^[%s'<>,]*Orca ") ~= nil
+  return api.nvim_get_mode().mode:find("^no") ~= nil or kind ~= "" and not is_prose
+end
+
 ---@param splices orca.Splice[]
 local function moves_cursor(splices)
   local row = vim.fn.line(".") - 1
@@ -22,7 +29,7 @@ local function moves_cursor(splices)
   end)
 end
 
---- Closes a completion menu that is in the way, leaving the text as it is. A blockwise insert has to be waited out.
+--- Closes a completion menu that is in the way, leaving the text as it is. The other states have to be waited out.
 ---@async
 ---@param buf integer
 ---@param splices orca.Splice[]
@@ -38,7 +45,8 @@ function M.make_way(buf, splices)
     api.nvim_feedkeys(CLOSE_MENU, "in", false)
     task.sleep(1)
   end
-  return not (is_menu_in_the_way() or is_typing_here() and is_inserting_in_block())
+  local is_held = is_typing_here() and is_inserting_in_block() or is_in_mid_command()
+  return not (is_menu_in_the_way() or api.nvim_get_current_buf() == buf and is_held)
 end
 
 return M
