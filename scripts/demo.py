@@ -112,7 +112,9 @@ def _choose_model(project: Path) -> list[str]:
     """The flags for a daemon that is ready: none, if the user has configured a model."""
     flags = []
     provider, model, problems = asyncio.run(_status(project, []))
-    if provider == "openai" and not model:  # the defaults; a config that cannot be read has no provider
+    if (
+        provider in ("openai", "anthropic", "openrouter") and not model
+    ):  # the defaults; a config that cannot be read has no provider
         _heading("Your settings name no model, so the demo uses the local starter model.")
         provider, flags = "local", ["--provider", "local"]
     if provider == "local":

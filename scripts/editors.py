@@ -20,7 +20,13 @@ PACKAGES = {
     "lua-tools": ["stylua=2.5.2", "lua-language-server=3.17.1"],
 }
 """From conda-forge."""
-LIVE_PACKAGES = {"helix": ["helix=25.07.1"], "emacs": ["emacs=30.2"], "vim": ["vim=9.2.0193"]}
+LIVE_PACKAGES = {
+    "helix": ["helix=25.07.1"],
+    "emacs": ["emacs=30.2"],
+    "vim": ["vim=9.2.0193"],
+    "llama.cpp": ["llama.cpp=9222=cpu*"],
+    "ollama": ["ollama=0.24.0=cpu*"],
+}
 """The same, but only the live tests need them, and each is installed when it is first asked for."""
 
 
@@ -35,9 +41,20 @@ def prefix(name: str) -> Path:
     return _cached(name, pins, install)
 
 
+def python_with(name: str, pins: list[str]) -> Path:
+    """The Python of a virtual environment that has `pins` and the daemon's dependencies, but not the daemon."""
+    wanted = [*pins, *_dependencies()]
+
+    def install(folder: Path) -> None:
+        _run(sys.executable, "-m", "venv", str(folder))
+        _run(str(folder / "bin" / "python"), "-m", "pip", "install", "-q", *wanted)
+
+    return _cached(name, [*wanted, sys.version], install) / "bin" / "python"
+
+
 def wheelhouse() -> Path:
     """The daemon's dependencies, without the daemon, for the extension's first run."""
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    wanted = _dependencies()
     return _cached(
         "wheels",
         [*wanted, sys.version],
@@ -59,6 +76,10 @@ def isolated(argv: list[str]) -> list[str]:
         spaces = ["--net", "--pid", "--fork", "--mount-proc", "--kill-child", *["--map-root-user"] * bool(os.geteuid())]
         # The shell stays, as process 1, to reap the orphans that tests look for.
         return [program("unshare"), *spaces, "sh", "-c", f'{program("ip")} link set lo up && "$@"; exit', "-", *argv]
+
+
+def _dependencies() -> list[str]:
+    return list(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
 
 
 def _cached(name: str, pins: list[str], install: Callable[[Path], None]) -> Path:

@@ -8,6 +8,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_local_servers(monkeypatch):
+    monkeypatch.setenv("ORCA_DAEMON_LOCAL_SERVERS", "none")
+
+
 @pytest.fixture
 def model():
     with ModelServer() as server:

@@ -29,6 +29,8 @@ class Request:
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
+    session_id: str = ""
+    """For a provider that routes a conversation to where its prefix is cached."""
 
 
 Delta = AssistantDelta | ReasoningDelta

@@ -90,7 +90,7 @@ class Agent:
 
     async def _ask(self, run: Run) -> AssistantMessage:
         for attempt in itertools.count(1):
-            request = Request(self.system, tuple(run.transcript.messages), self._listed)
+            request = Request(self.system, tuple(run.transcript.messages), self._listed, run.transcript.session_id)
             for prepare in self._hooks.before_model:
                 request = await prepare(request, run)
             run.request = request

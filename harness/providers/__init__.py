@@ -1,6 +1,11 @@
-"""Models: one module for each wire protocol, and a scripted one for tests."""
+"""Models: one module for each wire protocol, and a scripted one for tests. `bare` has those for plain engines."""
 
+from harness.providers.anthropic import AnthropicMessages
 from harness.providers.chat_completions import ChatCompletions
+from harness.providers.codex import Codex
+from harness.providers.openrouter import OpenRouter
+from harness.providers.responses import Responses
 from harness.providers.scripted import ScriptedModel
+from harness.providers.tuning import Tuning
 
-__all__ = ["ChatCompletions", "ScriptedModel"]
+__all__ = ["AnthropicMessages", "ChatCompletions", "Codex", "OpenRouter", "Responses", "ScriptedModel", "Tuning"]

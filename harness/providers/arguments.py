@@ -3,8 +3,9 @@
 import json
 import math
 
-from harness.kernel import Call, Json
+from harness.kernel import Call, Json, ModelError
 
+MAX_CALLS = 10_000
 MAX_DEPTH = 100
 
 
@@ -18,6 +19,19 @@ def make_call(call_id: str, name: str, arguments: str, extra: Json | None = None
     except (ValueError, RecursionError) as error:
         problem = f"The call did not run: its arguments are not a JSON object ({error}). You sent: {arguments[:200]}"
         return Call(call_id, name, {}, problem, extra)
+
+
+def require_room(calls_so_far: int) -> None:
+    if calls_so_far >= MAX_CALLS:
+        raise ModelError(f"The model made more than {MAX_CALLS:,} calls in one turn.", code="protocol")
+
+
+def is_json(text: str) -> bool:
+    try:
+        _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _parse(arguments: str) -> Json:

@@ -3,20 +3,21 @@
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
-from harness.kernel import AssistantMessage, Json, ModelError, NoticeEvent, Request, StreamItem
-from harness.providers.catalogue import ModelInfo, read_models
+from harness.kernel import AssistantMessage, Json, NoticeEvent, Request, StreamItem
 from harness.providers.chat_reply import Reply
 from harness.providers.chat_request import encode_request
 from harness.providers.http import DONE, Endpoint
-from harness.providers.server_facts import ServerFacts
+from harness.providers.http_model import HttpModel, bearer
+from harness.providers.replies import ending_notices
 from harness.providers.text_calls import OPEN_TAG, with_text_calls
+from harness.providers.tuning import Tuning
 
 
-class ChatCompletions:
+class ChatCompletions(HttpModel):
     """A `Model` on any chat-completions server. Call `aclose` when done with it.
 
-    `options` are further fields of the request, such as `temperature`. Set `text_tool_calls` for a model that writes
-    its calls as `<tool_call>` text, on a server that does not parse them.
+    `options` are further fields of the request, and win over `tuning`. `key_name` is what errors call the key. Set
+    `text_tool_calls` for a model that writes its calls as `<tool_call>` text, on a server that does not parse them.
     """
 
     def __init__(
@@ -25,54 +26,49 @@ class ChatCompletions:
         *,
         base_url: str = "https://api.openai.com/v1",
         api_key: str | None = None,
+        tuning: Tuning = Tuning(),
         options: Json | None = None,
+        key_name: str = "the API key",
         text_tool_calls: bool = False,
     ) -> None:
-        self._endpoint = Endpoint(base_url, {"Authorization": f"Bearer {api_key}"} if api_key else {})
-        self._fields = {"model": model, "stream": True, "stream_options": {"include_usage": True}, **(options or {})}
-        self._origin = f"chat/{model}@{self._endpoint.name}"
-        self._facts = ServerFacts(self._endpoint, model)
+        super().__init__("chat", model, Endpoint(base_url, bearer(api_key), key_name))
+        self._fields = {"model": model, "stream": True, **self._own_fields(tuning), **(options or {})}
         self._text_tool_calls = text_tool_calls
         self._warned_of_window = False
 
-    async def aclose(self) -> None:
-        await self._endpoint.aclose()
+    def _own_fields(self, tuning: Tuning) -> Json:
+        # OpenAI's reasoning models refuse the old name, and several other servers ignore the new one.
+        is_openai = any(host in self._endpoint.name for host in ("//api.openai.com/", ".azure.com/"))
+        limit = "max_completion_tokens" if is_openai else "max_tokens"
+        tuned = tuning.fields(
+            temperature="temperature", max_output_tokens=limit, stop="stop", reasoning_effort="reasoning_effort"
+        )
+        return {"stream_options": {"include_usage": True}, **tuned}
 
-    async def window_tokens(self) -> int | None:
-        """From llama.cpp's `/props`, or the list of models. None if the server does not say."""
-        return await self._facts.window_tokens()
+    def _fields_for(self, request: Request) -> Json:
+        return self._fields
 
-    async def list_models(self) -> list[ModelInfo]:
-        """Raises `ModelError`."""
-        return read_models(await self._endpoint.page("models"))
-
-    async def count_tokens(self, text: str) -> int | None:
-        return await self._facts.count_tokens(text)
-
-    async def stream(self, request: Request) -> AsyncGenerator[StreamItem, None]:
-        body, has_images = encode_request(request, self._fields, self._origin)
+    async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
+        body, has_images = encode_request(request, self._fields_for(request), origin)
         reply, done = Reply(), False
         async with aclosing(self._endpoint.events("chat/completions", body)) as events:
             async for event in events:
                 done = event is DONE
                 for delta in reply.add(event):
                     yield delta
-        if reply.finish_reason == "error" or not (done or reply.finish_reason):
-            raise ModelError(f"The reply from {self._endpoint.name} broke off.", code="connection", transient=True)
-        message = reply.message(self._origin)
+        reason = reply.finish_reason
+        if reason == "error" or not (done or reason):
+            raise self._broken_off()
+        message = reply.message(origin)
         if self._text_tool_calls:
             message = with_text_calls(message)
-        for warning in self._warnings(message, reply.finish_reason, 0 if has_images else len(body)):
+        for notice in ending_notices(message, is_cut=reason == "length", is_filtered=reason == "content_filter"):
+            yield notice
+        for warning in self._warnings(message, 0 if has_images else len(body)):
             yield NoticeEvent("warning", warning)
         yield message
 
-    def _warnings(self, message: AssistantMessage, finish_reason: str | None, text_bytes: int) -> Iterator[str]:
-        if finish_reason == "length":
-            yield "The model reached its output limit, so its answer is cut short."
-        elif finish_reason == "content_filter":
-            yield "The provider's content filter cut the answer short."
-        elif not message.calls and not message.text.strip():
-            yield "The model gave an empty answer."
+    def _warnings(self, message: AssistantMessage, text_bytes: int) -> Iterator[str]:
         if not message.calls and OPEN_TAG in message.text:
             yield (
                 "The run stopped because the model wrote a tool call as text, which the server did not parse. Turn "

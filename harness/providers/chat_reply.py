@@ -17,9 +17,9 @@ from harness.kernel import (
     Text,
     Usage,
 )
-from harness.providers.arguments import MAX_DEPTH, make_call
-
-MAX_CALLS = 10_000
+from harness.providers.arguments import MAX_DEPTH, make_call, require_room
+from harness.providers.encoding import joined
+from harness.providers.replies import checking_shape
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _NOT_REPLAYED = {"role", "content", "refusal", "tool_calls", "index"}
@@ -68,7 +68,7 @@ class Reply:
 
     def add(self, chunk: Json) -> list[Delta]:
         """Returns what the chunk adds to the text and the reasoning. Raises `ModelError` if its shape is wrong."""
-        try:
+        with checking_shape():
             if chunk.get("usage"):
                 self._usage = _usage(chunk["usage"])
             if not chunk.get("choices"):
@@ -77,21 +77,20 @@ class Reply:
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
             streamed = self._text or self._reasoning or self._drafts  # a `message` after deltas only repeats them
             return self._add_delta(choice.get("delta") or (not streamed and choice.get("message")) or {})
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
-            message = f"The server sent a chunk of the wrong shape ({error})."
-            raise ModelError(message, code="protocol", transient=True) from error
 
     def message(self, origin: str) -> AssistantMessage:
         parts: list[Text | Reasoning | Call] = []
         if self._reasoning:
-            parts.append(Reasoning(_join(self._reasoning), {"fields": list(self._reasoning_fields)}))
+            parts.append(Reasoning(joined(self._reasoning), {"fields": list(self._reasoning_fields)}))
         if self._text:
-            parts.append(Text(_join(self._text)))
+            parts.append(Text(joined(self._text)))
         drafts = [draft for draft in self._drafts if draft.name or draft.arguments]
         for draft in drafts:
             cut_off = self.finish_reason == "length" and draft is drafts[-1] and not draft.is_whole()
-            parts.append(make_call(draft.id, draft.name, _join(draft.arguments), _joined(draft.extra) or None, cut_off))
-        return AssistantMessage(tuple(parts), self._usage, origin, _joined(self._extra) or None)
+            parts.append(
+                make_call(draft.id, draft.name, joined(draft.arguments), _settled(draft.extra) or None, cut_off)
+            )
+        return AssistantMessage(tuple(parts), self._usage, origin, _settled(self._extra) or None)
 
     def _add_delta(self, delta: Json) -> list[Delta]:
         fields = [name for name in _REASONING_FIELDS if isinstance(delta.get(name), str)]
@@ -119,8 +118,7 @@ class Reply:
         index = fragment.get("index")
         draft = self._continued(index, call_id, name, arguments)
         if draft is None:
-            if len(self._drafts) == MAX_CALLS:
-                raise ModelError(f"The model made more than {MAX_CALLS:,} calls in one turn.", code="protocol")
+            require_room(len(self._drafts))
             self._drafts.append(draft := _Draft())
         draft.id = draft.id or call_id
         if name != draft.name:
@@ -204,24 +202,21 @@ def _append(into: dict[str, Any], name: str, text: str) -> None:
     into[name].append(text)
 
 
-def _join(pieces: list[str]) -> str:
-    """Also mends a character whose two UTF-16 halves came in different chunks."""
-    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-
-
-def _joined(value: Any, depth: int = 0) -> Any:
+def _settled(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise ModelError(f"The server sent a field nested more than {MAX_DEPTH} deep.", code="protocol")
     if isinstance(value, _Pieces):
-        return _join([str(piece) for piece in value])
+        return joined([str(piece) for piece in value])
     if isinstance(value, dict):
-        return {name: _joined(item, depth + 1) for name, item in value.items()}
-    return [_joined(item, depth + 1) for item in value] if isinstance(value, list) else value
+        return {name: _settled(item, depth + 1) for name, item in value.items()}
+    return [_settled(item, depth + 1) for item in value] if isinstance(value, list) else value
 
 
 def _usage(usage: Json) -> Usage:
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
     cost = usage.get("cost")
+    if usage.get("is_byok"):  # OpenRouter then charges only its fee, and the user's own account the rest
+        cost = (cost or 0) + ((usage.get("cost_details") or {}).get("upstream_inference_cost") or 0)
     return Usage(
         int(usage.get("prompt_tokens") or 0),
         int(cached or 0),

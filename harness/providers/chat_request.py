@@ -4,19 +4,20 @@ import json
 from collections.abc import Iterator, Sequence
 
 from harness.kernel import AssistantMessage, Call, Image, Json, Message, Reasoning, Request, Text, ToolMessage, ToolSpec
+from harness.providers.encoding import data_url, dump, to_bytes, to_json, with_list
 
 
 def encode_request(request: Request, fields: Json, origin: str) -> tuple[bytes, bool]:
     """Returns the body, and whether it holds images. Each message is encoded once, however often it is sent."""
     head = dict(fields)
     if request.tools:
-        head["tools"] = [_tool(spec) for spec in request.tools]
-    encoded = [_dump({"role": "system", "content": request.system})] if request.system else []
+        head["tools"] = [function_tool(spec) for spec in request.tools]
+    encoded = [dump({"role": "system", "content": request.system})] if request.system else []
     has_images = False
     for piece, with_images in _messages(request.messages, origin):
         encoded.append(piece)
         has_images |= with_images
-    return b"".join((_dump(head)[:-1], b',"messages":[', b",".join(encoded), b"]}")), has_images
+    return with_list(head, "messages", encoded), has_images
 
 
 def _messages(messages: Sequence[Message], origin: str) -> Iterator[tuple[bytes, bool]]:
@@ -50,7 +51,7 @@ def _piece(message: Message, origin: str) -> tuple[bytes, Sequence[Text | Image]
     if isinstance(message, ToolMessage):
         result = message.result
         content = _string(result.text or "(no output)")
-        encoded = _bytes(f'{{"role":"tool","tool_call_id":{_string(message.call_id)},"content":{content}}}')
+        encoded = to_bytes(f'{{"role":"tool","tool_call_id":{_string(message.call_id)},"content":{content}}}')
         return encoded, (Text(f"Images from call {message.call_id}:"), *result.images) if result.images else ()
     return b"", message.parts
 
@@ -62,7 +63,7 @@ def _user(parts: list[Text | Image], holder: Message | None) -> tuple[bytes, boo
         texts = [part.text for part in parts if isinstance(part, Text)]
         has_images = len(texts) < len(parts)
         content = [_content(part) for part in parts] if has_images else "\n\n".join(texts) or "(empty)"
-        known = holder.memo[_user] = parts, (_dump({"role": "user", "content": content}), has_images)
+        known = holder.memo[_user] = parts, (dump({"role": "user", "content": content}), has_images)
     encoded: tuple[bytes, bool] = known[1]
     return encoded
 
@@ -70,7 +71,7 @@ def _user(parts: list[Text | Image], holder: Message | None) -> tuple[bytes, boo
 def _content(part: Text | Image) -> Json:
     if isinstance(part, Text):
         return {"type": "text", "text": part.text or "(empty)"}
-    return {"type": "image_url", "image_url": {"url": f"data:{part.mime_type};base64,{part.data}"}}
+    return {"type": "image_url", "image_url": {"url": data_url(part)}}
 
 
 def _assistant(message: AssistantMessage, ours: bool) -> bytes:
@@ -86,7 +87,7 @@ def _assistant(message: AssistantMessage, ours: bool) -> bytes:
     if not calls and not text.strip():
         return b""
     listed = f',"tool_calls":[{",".join(calls)}]' if calls else ""
-    return _bytes(f'{{{_fields(own)}"role":"assistant","content":{_string(text) if text else "null"}{listed}}}')
+    return to_bytes(f'{{{_fields(own)}"role":"assistant","content":{_string(text) if text else "null"}{listed}}}')
 
 
 def _call(call: Call, extra: Json | None) -> str:
@@ -94,28 +95,19 @@ def _call(call: Call, extra: Json | None) -> str:
     if extra:
         outer = _fields({name: value for name, value in extra.items() if name != "function"})
         inner = _fields(extra.get("function", {}))
-    function = f'{{{inner}"name":{_string(call.name or "unnamed")},"arguments":{_string(_to_json(call.arguments))}}}'
+    function = f'{{{inner}"name":{_string(call.name or "unnamed")},"arguments":{_string(to_json(call.arguments))}}}'
     return f'{{{outer}"id":{_string(call.id)},"type":"function","function":{function}}}'
 
 
 def _fields(fields: Json) -> str:
     """To go at the start of an object."""
-    return f"{_to_json(fields)[1:-1]}," if fields else ""
+    return f"{to_json(fields)[1:-1]}," if fields else ""
 
 
-def _tool(spec: ToolSpec) -> Json:
+def function_tool(spec: ToolSpec) -> Json:
     function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
     return {"type": "function", "function": function}
 
 
-def _dump(value: object) -> bytes:
-    return _bytes(_to_json(value))
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode("utf-8", "replace")
-
-
 # A resumed session encodes thousands of messages at once, so the common ones are put together as text.
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 _string = json.encoder.encode_basestring

@@ -2,18 +2,19 @@
 
 import asyncio
 import json
+import os
 import posixpath
 import re
-import time
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
 from httpx_sse import EventSource
 
-from harness.kernel import ContextOverflowError, ModelError
+from harness.kernel import ModelError
+from harness.providers.failures import failure
 
 LOOKUP_SECONDS = 5
 PAGE_SECONDS = 15
@@ -23,19 +24,14 @@ SILENCE_SECONDS = 3600  # a local server sends nothing while it reads a long pro
 DONE: Mapping[str, Any] = {}
 """Stands for the `[DONE]` event; compare with `is`."""
 
+_BUNDLE_VARIABLES = "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_OVERFLOW = re.compile(
-    r"maximum context length|exceeds? the (available )?context (size|window)|prompt (is )?too long"
-    r"|context_length_exceeded|exceed_context_size_error",
-    re.IGNORECASE,
-)
-_WINDOW = re.compile(r'(?:"n_ctx": ?|maximum context length is |tokens > )(\d{3,9})')
 
 
 class Endpoint:
-    """One server, with a connection that is kept between turns."""
+    """One server, with a connection that is kept between turns. `key_name` is what messages call its key."""
 
-    def __init__(self, base_url: str, headers: Mapping[str, str]) -> None:
+    def __init__(self, base_url: str, headers: Mapping[str, str], key_name: str = "the API key") -> None:
         # These messages quote nothing, because a URL can hold a key too.
         try:
             url = httpx.URL(base_url)
@@ -43,19 +39,20 @@ class Endpoint:
             raise ValueError("base_url is not a valid URL") from None
         if url.scheme not in ("http", "https") or not url.host:
             raise ValueError("base_url must start with http:// or https:// and name a host")
+        self._url = url
+        self._key_name = key_name
+        self._secrets: set[str] = set()
+        self.name = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self._client = _client(url)
+        self.set_headers(headers)
+
+    def set_headers(self, headers: Mapping[str, str]) -> None:
+        """For every request from now on."""
         for name, value in headers.items():
             if not (value.isascii() and value.isprintable() and value == value.strip()):
                 raise ValueError(f"the {name} header holds a character that cannot be sent (check the API key)")
-        self._url = url
-        self._secrets = _secrets(url, headers)
-        self.name = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
-        self._client = httpx.AsyncClient(
-            headers={"Content-Type": "application/json", **headers},
-            timeout=httpx.Timeout(SILENCE_SECONDS, connect=20),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
-            verify=url.scheme == "https",  # loading certificates is a large share of start-up, and http needs none
-            trust_env=url.scheme == "https" or url.host not in _LOOPBACK,  # a proxy could not reach this machine
-        )
+        self._secrets.update(_secrets(self._url, headers))
+        self._client.headers.update(headers)
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -85,6 +82,7 @@ class Endpoint:
     async def events(self, path: str, body: bytes) -> AsyncGenerator[Mapping[str, Any], None]:
         """Yields each event of the reply; a reply that is one JSON object is one event. Raises `ModelError`."""
         async with self._exchange("POST", path, content=body) as response:
+            response.headers.setdefault("content-type", "text/event-stream")  # Codex names none
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
                 async with aclosing(self._parse(response)) as events:
                     async for event in events:
@@ -102,7 +100,15 @@ class Endpoint:
                 assert isinstance(response.stream, httpx.AsyncByteStream)
                 response.stream = _Capped(response.stream)
                 yield response
+        except httpx.ProxyError as error:
+            message = f"The proxy refused to reach {self.name}: {self._cause(error)}. Check HTTPS_PROXY and NO_PROXY."
+            raise ModelError(message, code="unreachable") from error
         except httpx.ConnectError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                advice = "For a private certificate authority, name its file in SSL_CERT_FILE."
+                raise ModelError(
+                    f"Cannot trust {self.name}: {self._cause(error)}. {advice}", code="unreachable"
+                ) from error
             message = f"Cannot reach {self.name}: {self._cause(error)}. Is the server running, and is base_url right?"
             raise ModelError(message, code="unreachable", transient=True) from error
         except httpx.RequestError as error:
@@ -138,29 +144,12 @@ class Endpoint:
         if not isinstance(event, dict):
             message = f"{self.name} sent a broken event: {self._redact(data)[:200]!r}"
             raise ModelError(message, code="protocol", transient=True)
-        if event.get("error") or event.get("object") == "error":
+        if event.get("error") or event.get("object") == "error" or event.get("type") in ("error", "response.failed"):
             raise self._failure(None, data, {})
         return event
 
     def _failure(self, status: int | None, body: str, headers: Mapping[str, str]) -> ModelError:
-        """`status` is None for an error inside a successful reply."""
-        said, inner_status = _explanation(body)
-        said = " ".join(self._redact(said)[:600].split()) or "no reason given"
-        message = f"{self.name} answered {status or 'with an error'}: {said}"
-        status = status or inner_status or 500
-        if status != 429 and _OVERFLOW.search(body):
-            window = _WINDOW.search(body)
-            return ContextOverflowError(message, window_tokens=int(window[1]) if window else None)
-        if status in (401, 403):
-            return ModelError(f"{message} (check the API key)", code="auth")
-        if status == 402 or "insufficient_quota" in body:
-            return ModelError(f"{message} (check the account's credit)", code="credit")
-        if status == 404:
-            return ModelError(f"{message} (check model and base_url)", code="not_found")
-        if status in (408, 409, 429) or status >= 500:
-            code = "rate_limit" if status == 429 else "server"
-            return ModelError(message, code=code, transient=True, retry_after=_retry_after(headers))
-        return ModelError(message, code="bad_request")
+        return failure(self.name, status, self._redact(body), headers, self._key_name)
 
     def _cause(self, error: Exception) -> str:
         return self._redact(str(error)).rstrip(".") or type(error).__name__
@@ -170,6 +159,24 @@ class Endpoint:
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
         return text
+
+
+def _client(url: httpx.URL) -> httpx.AsyncClient:
+    is_secure = url.scheme == "https"  # loading certificates is a large share of start-up, and http needs none
+    bundle = next((os.environ[name] for name in _BUNDLE_VARIABLES if is_secure and os.environ.get(name)), None)
+    try:
+        return httpx.AsyncClient(
+            headers={"Content-Type": "application/json"},
+            timeout=httpx.Timeout(SILENCE_SECONDS, connect=20),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
+            verify=ssl.create_default_context(cafile=bundle) if bundle else is_secure,
+            trust_env=is_secure or url.host not in _LOOPBACK,  # a proxy could not reach this machine
+        )
+    except OSError as error:
+        message = f"Cannot read the certificates in {bundle}: {error}. Check {', '.join(_BUNDLE_VARIABLES)}."
+        raise ModelError(message, code="config") from None
+    except (ValueError, httpx.InvalidURL):  # their messages quote the address, and its password
+        raise ModelError("HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY is not valid.", code="config") from None
 
 
 def _secrets(url: httpx.URL, headers: Mapping[str, str]) -> list[str]:
@@ -201,29 +208,3 @@ async def _drain(events: AsyncIterator[object]) -> None:
         async with asyncio.timeout(0.25):
             async for _ in events:
                 pass
-
-
-def _explanation(body: str) -> tuple[str, int | None]:
-    """The server's own words, and the HTTP status that it put beside them."""
-    said: Any = body
-    status = None
-    with suppress(ValueError, RecursionError):
-        said = json.loads(body)
-    if isinstance(said, list) and said:
-        said = said[0]
-    if isinstance(said, dict):
-        said = said.get("error") or said
-    if isinstance(said, dict):
-        code = said.get("code")
-        status = code if isinstance(code, int) and 400 <= code < 600 else None
-        said = said.get("message") or said.get("detail") or (body if said else "")
-    return str(said), status
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "")
-    with suppress(ValueError):
-        return max(0.0, float(value))
-    with suppress(ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    return None

@@ -10,7 +10,7 @@ from orca_daemon.host.errors import UsageError
 
 
 def main(options: argparse.Namespace) -> int:
-    provider = options.provider.lower()
+    provider = keys.OWNERS.get(options.provider.lower(), options.provider)
     if provider not in keys.VARIABLES:
         raise UsageError(f"{provider!r} takes no key. These do: {', '.join(keys.VARIABLES)}.")
     if options.remove:

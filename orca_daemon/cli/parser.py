@@ -6,9 +6,11 @@ import os
 from orca_daemon import __version__
 
 _SETTINGS = {
-    "provider": ("NAME", "openai (any chat-completions server), local (llama.cpp, in this process), or a package's"),
+    "provider": ("NAME", "openai (any chat-completions server), anthropic, openrouter, responses, codex, local, raw"),
+    "profile": ("NAME", "a [profiles.NAME] of the config"),
     "model": ("NAME", "the model; for local, a GGUF file or a Hugging Face name"),
     "base_url": ("URL", "the server, such as http://localhost:8080/v1"),
+    "reasoning_effort": ("LEVEL", "none, minimal, low, medium, high, xhigh or max"),
     "mode": ("MODE", "ask (default), edit (workspace writes pass), plan (read-only) or auto (nothing asks)"),
     "context_window": ("N", "the model's window, in tokens"),
     "max_turns": ("N", "model calls for one prompt (default 100)"),
@@ -43,6 +45,8 @@ def make_parser() -> argparse.ArgumentParser:
     which.add_argument("--resume", metavar="ID", help="go on with this session")
     which.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's latest session")
     run.add_argument("--fork", action="store_true", help="go on in a copy of that session")
+
+    command("models", "list the provider's models, with their windows and prices", shared)
 
     sessions = command("sessions", "list the sessions of the current folder, or export, rename or delete one")
     action = sessions.add_mutually_exclusive_group()

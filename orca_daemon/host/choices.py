@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from harness.kernel import Event, Model, NoticeEvent
 from orca_daemon.host import config
 from orca_daemon.host.door import visible
+from orca_daemon.host.layers import MODEL_KEYS
 from orca_daemon.host.policy.policy import Policy
 from orca_daemon.host.services import Services
 from orca_daemon.host.settings import Settings
@@ -20,6 +21,7 @@ class Choices:
         self._policy = policy
         self._emit = emit
         self._declined = ""
+        self._picked = ""
 
     def reload(self) -> config.Config:
         previous, now = self._policy.config, self._load(self.own)
@@ -45,7 +47,9 @@ class Choices:
     async def change(self, changes: Mapping[str, object]) -> Model | None:
         """Returns the model, if that is among the changes. Changes nothing if they cannot be used."""
         own = {**self.own, **changes}
-        if self._load(own).settings.provider != self._load(self.own).settings.provider:
+        if "profile" in changes:
+            own = {**{key: value for key, value in own.items() if key not in MODEL_KEYS}, **changes}
+        elif "provider" in changes and self._load(own).settings.provider != await self._provider():
             own = {**own, "model": None, "base_url": None, **changes}  # the old ones belong to the old provider
         model = await self.model(self._load(own).settings) if changes.keys() - {"mode"} else None
         self.own = own
@@ -53,7 +57,14 @@ class Choices:
         return model
 
     async def model(self, settings: Settings) -> Model:
-        return self._services.models.get(settings, await self._services.keys.get(settings.provider))
+        settings, picked = await self._services.discovery.completed(settings)
+        if picked and picked != self._picked:
+            self._emit(NoticeEvent("info", picked))
+        self._picked = picked
+        return await self._services.models.get(settings)
+
+    async def _provider(self) -> str:
+        return (await self._services.discovery.completed(self._load(self.own).settings))[0].provider
 
     def _load(self, own: Mapping[str, object]) -> config.Config:
-        return config.load({**self._services.flags, **own}, self._policy.workspace.root, self._services.trust)
+        return config.load(self._services.flags, self._policy.workspace.root, self._services.trust, own)

@@ -4,7 +4,7 @@ import difflib
 import json
 import os
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,20 +13,16 @@ from pydantic import ValidationError
 
 from harness.kernel import RunError
 from orca_daemon.host import home
+from orca_daemon.host.layers import MODEL_KEYS, Layer, merged, provider_of
 from orca_daemon.host.mcp.files import WORKSPACE_FILES, read_servers
+from orca_daemon.host.providers import PROVIDERS
 from orca_daemon.host.settings import Rules, Settings
 from orca_daemon.host.trust import Standing, Trust
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
 
-_VARIABLES = {
-    "OPENAI_BASE_URL": "base_url",
-    **{
-        f"ORCA_DAEMON_{key.upper()}": key
-        for key in ("provider", "model", "base_url", "mode", "context_window", "max_turns")
-    },
-}
+_FROM_VARIABLES = "provider", "model", "base_url", "profile", "reasoning_effort", "mode", "context_window", "max_turns"
 _HARMLESS = {"max_turns", "max_parallel_tools", "promote_tools", "deny"}
 
 
@@ -56,10 +52,10 @@ def workspace_file(root: str) -> Path:
     return Path(root, ".orca", "config.toml")
 
 
-def load(flags: Mapping[str, object], root: str, trust: Trust) -> Config:
-    """Later wins: the user's file, the workspace's, the environment, flags. Raises `ConfigError`.
+def load(flags: Mapping[str, object], root: str, trust: Trust, chosen: Mapping[str, object] | None = None) -> Config:
+    """Later wins: the user's file, the workspace's, the environment, flags, what was `chosen` for a session.
 
-    Rules and MCP servers add up.
+    Raises `ConfigError`.
     """
     own, warnings = read_table(workspace_file(root)), list[str]()
     held = _needing_trust(root, own, warnings.append)
@@ -74,13 +70,19 @@ def load(flags: Mapping[str, object], root: str, trust: Trust) -> Config:
         names = ", ".join(ignored)[:500]
         warnings.append(f"Ignored settings of {root}, because {why}: {names}. To apply them: orca-daemon trust")
     layers = [
-        checked(read_table(user_file()), f"{user_file()}: {{}}"),
-        *({"mcp_servers": held[name]} for name in WORKSPACE_FILES if name in held and not ignored),
-        checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"),
-        *(checked({key: os.environ[name]}, name) for name, key in _VARIABLES.items() if os.environ.get(name)),
-        *(checked({key: flag}, f"--{key.replace('_', '-')}") for key, flag in flags.items()),
+        Layer(checked(read_table(user_file()), f"{user_file()}: {{}}"), is_file=True),
+        *(Layer({"mcp_servers": held[name]}) for name in WORKSPACE_FILES if name in held and not ignored),
+        Layer(checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"), True),
+        Layer(_invocation(flags)),
+        Layer(checked(chosen or {}, "{}")),
     ]
     return Config(Settings.model_construct(**_merged(layers, root)), standing, ignored, tuple(warnings))
+
+
+def address_from_variable(provider: str) -> str | None:
+    """As the provider's own tools take it. Raises `ConfigError`."""
+    name = PROVIDERS[provider].base_url_variable if provider in PROVIDERS else None
+    return checked({"base_url": os.environ[name]}, name)["base_url"] if name and os.environ.get(name) else None
 
 
 def needing_trust(root: str) -> dict[str, Any]:
@@ -103,13 +105,29 @@ def _needing_trust(root: str, table: Mapping[str, Any], warn: Callable[[str], ob
     return held
 
 
-def _merged(layers: Iterable[Mapping[str, Any]], root: str) -> dict[str, Any]:
-    values: dict[str, Any] = {"mcp_servers": {}}
-    for key, value in (pair for layer in layers for pair in layer.items()):
-        if key == "mcp_servers":
-            values[key] |= value
-        else:
-            values[key] = values[key] + value if isinstance(value, Rules) and key in values else value
+def _invocation(flags: Mapping[str, object]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key in _FROM_VARIABLES:
+        if value := os.environ.get(name := f"ORCA_DAEMON_{key.upper()}"):
+            values |= checked({key: value}, name)
+    if (servers := os.environ.get(name := "ORCA_DAEMON_LOCAL_SERVERS")) is not None:
+        values |= checked(
+            {"local_servers": [each for each in servers.replace(",", " ").split() if each != "none"]}, name
+        )
+    if "profile" in flags:
+        values = {key: value for key, value in values.items() if key not in MODEL_KEYS}
+    for key, flag in flags.items():
+        values |= checked({key: flag}, f"--{key.replace('_', '-')}")
+    return values
+
+
+def _merged(layers: Sequence[Layer], root: str) -> dict[str, Any]:
+    try:
+        values = merged(layers)
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    if "base_url" not in values and (address := address_from_variable(provider_of(values))):
+        values["base_url"] = address
     if named := values.get("mcp_config"):
         try:
             values["mcp_servers"] |= read_servers(Path(root, os.path.expanduser(named)))
@@ -151,14 +169,20 @@ def checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
         settings = Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(part for part in first["loc"][:2] if isinstance(part, str))
+        key = ".".join(
+            part for part in first["loc"][: 3 if first["loc"][0] == "profiles" else 2] if isinstance(part, str)
+        )
         if first["type"] == "extra_forbidden":
             close = difflib.get_close_matches(
-                str(first["loc"][-1]).lower(), (Rules if "." in key else Settings).model_fields, 1
+                str(first["loc"][-1]).lower(),
+                (Rules if first["loc"][0] in ("allow", "deny") else Settings).model_fields,
+                1,
             )
             reason = "no such setting" + (f". Did you mean {close[0]}?" if close else "")
         else:
             reason = f"{first['msg'].removeprefix('Value error, ')}, not {first['input']!r:.80}"
+        if key.endswith("key_variable"):  # people paste the key itself
+            reason = "must be the name of an environment variable, such as GROQ_API_KEY"
         where = source.removesuffix("{}") + key if source.endswith("{}") else source
         raise ConfigError(f"{where}: {reason}") from None
     return {key: getattr(settings, key) for key in values}

@@ -3,14 +3,15 @@
 import codecs
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from harness.workspace import disk
 from orca_daemon.host import config
 from orca_daemon.host.config import ConfigError
 
 
-def save(changes: Mapping[str, str | None]) -> None:
-    """Sets top-level keys; None removes one. Blocks. Raises `ConfigError`, and then has changed nothing."""
+def save(changes: Mapping[str, str | None], profile: str | None = None) -> None:
+    """Sets top-level keys, or a profile's; None removes one. Blocks. Raises `ConfigError`, having changed nothing."""
     from filelock import FileLock
 
     values = config.checked({key: value for key, value in changes.items() if value is not None}, "{}")
@@ -21,26 +22,29 @@ def save(changes: Mapping[str, str | None]) -> None:
             config.read_table(file)
             path = os.path.realpath(file)  # often a link into a dotfiles repository
             old = disk.read(path) if os.path.exists(path) else None
-            new = _edited(old or b"", {**changes, **values})
+            new = _edited(old or b"", {**changes, **values}, profile)
             disk.create(path, new, 0o600) if old is None else disk.replace(path, old, new)
     except (OSError, disk.ChangedMeanwhileError) as error:
         raise ConfigError(f"Cannot write {file}: {str(error) or 'it changed meanwhile'}.") from error
 
 
-def _edited(content: bytes, changes: Mapping[str, str | None]) -> bytes:
+def _edited(content: bytes, changes: Mapping[str, str | None], profile: str | None) -> bytes:
     import tomlkit.items
 
     text = content.decode("utf-8-sig")
     document = tomlkit.parse(text.replace("\r\n", "\n") or f"version = {config.FORMAT}\n")
-    spellings = {config.plain_key(key): key for key in document}
+    table: Any = document
+    if profile:
+        table = table[next(key for key in document if config.plain_key(key) == "profiles")][profile]
+    spellings = {config.plain_key(key): key for key in table}
     orphans = ""  # a comment outlasts the setting that it stood beside
     for key, value in changes.items():
         if value is not None:
-            document[spellings.get(key, key)] = value
+            table[spellings.get(key, key)] = value
         elif key in spellings:
-            item = document.item(spellings[key])
+            item = table.item(spellings[key])
             if isinstance(item, tomlkit.items.Item) and item.trivia.comment:
                 orphans += f"# {spellings[key]} = {item.as_string()}  {item.trivia.comment}\n"
-            del document[spellings[key]]
+            del table[spellings[key]]
     written = (orphans + tomlkit.dumps(document)).replace("\n", "\r\n" if "\r\n" in text else "\n")
     return codecs.BOM_UTF8 * content.startswith(codecs.BOM_UTF8) + written.encode()

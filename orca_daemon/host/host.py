@@ -18,7 +18,7 @@ from orca_daemon.host.mcp.server import Server
 from orca_daemon.host.policy.grants import Grants
 from orca_daemon.host.services import Services
 from orca_daemon.host.session import Session
-from orca_daemon.host.settings import Mode
+from orca_daemon.host.settings import Mode, Settings
 from orca_daemon.host.watcher import Watcher
 
 
@@ -41,14 +41,15 @@ class Host:
         services = self.services
         try:
             now, servers = self._configured(os.path.realpath(self._default_root()))
-            problems = services.models.problems(now.settings, await services.keys.get(now.settings.provider))
-            return Status(now, problems, servers)
+            settings, _ = await services.discovery.completed(now.settings)
+            return Status(replace(now, settings=settings), await services.models.problems(settings), servers)
         except RunError as error:
             return Status(None, [str(error)])
 
-    def config(self) -> Config:
-        """Of the first folder. Raises `RunError`."""
-        return config.load(self.services.flags, os.path.realpath(self._default_root()), self.services.trust)
+    async def settings(self, chosen: Mapping[str, object] | None = None) -> Settings:
+        """Of the first folder, with a provider picked if they name none. Raises `RunError`."""
+        now = config.load(self.services.flags, os.path.realpath(self._default_root()), self.services.trust, chosen)
+        return (await self.services.discovery.completed(now.settings))[0]
 
     async def set_trust(self, root: str, trusted: bool, *, only_if_new: bool = False) -> None:
         """Takes effect in mid-run too. Raises `RunError`."""

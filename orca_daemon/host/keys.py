@@ -9,6 +9,9 @@ from orca_daemon.host.stored import StoredFile
 
 VARIABLES = {"openai": "OPENAI_API_KEY", "openrouter": "OPENROUTER_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
+OWNERS = {**{name: name for name in VARIABLES}, "responses": "openai"}
+"""For each provider that takes a key, whose key that is."""
+
 _SERVICE = "orca-daemon"
 
 
@@ -23,11 +26,15 @@ class Keys:
 
     def give(self, provider: str, key: str) -> None:
         """Holds it in memory only. An empty key takes the last one back."""
-        self._given[provider] = key.strip()
+        self._given[OWNERS.get(provider, provider)] = key.strip()
         self.secrets.add(key.strip())
 
-    async def get(self, provider: str) -> str:
-        """Empty if there is none. Raises `RunError`."""
+    async def get(self, provider: str, variable: str | None = None) -> str:
+        """Empty if there is none. With `variable`, only that counts. Raises `RunError`."""
+        if variable:
+            self.secrets.add(key := os.environ.get(variable, "").strip())
+            return key
+        provider = OWNERS.get(provider, provider)
         key = self._given.get(provider) or os.environ.get(VARIABLES.get(provider, ""), "").strip()
         if not key and provider in self._logins.read():
             key = self._from_keyring.get(provider) or await asyncio.to_thread(_keyring, "get_password", provider) or ""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from harness.workspace.secrets import Secrets
+from orca_daemon.host.discovery import Discovery
 from orca_daemon.host.door import Door
 from orca_daemon.host.keys import Keys
 from orca_daemon.host.mcp.pool import Pool
@@ -22,10 +23,13 @@ class Services:
     keys: Keys = field(default_factory=Keys)
     grants: Grants = field(default_factory=Grants)
     trust: Trust = field(default_factory=Trust)
-    models: Models = field(default_factory=Models)
+    models: Models = field(init=False)
+    discovery: Discovery = field(init=False)
     mcp: Pool = field(init=False)
     folders: list[str] = field(default_factory=list)
     """Those that the editor has open."""
 
     def __post_init__(self) -> None:
+        self.models = Models(self.keys)
+        self.discovery = Discovery(self.keys)
         self.mcp = Pool(Secrets(self.keys.secrets))

@@ -5,9 +5,9 @@ import shlex
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints
 
-from orca_daemon.host.providers import PROVIDERS
+from orca_daemon.host.providers import LOCAL_SERVERS, PROVIDERS
 
 
 def _lower(value: object) -> object:
@@ -65,15 +65,38 @@ class Rules(BaseModel):
         return Rules.model_construct(**{name: rules + getattr(other, name) for name, rules in self})
 
 
-class Settings(BaseModel):
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Address = Annotated[str, AfterValidator(_web_address)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Stop = Annotated[str, StringConstraints(strip_whitespace=False, min_length=1, max_length=200)]
+
+
+class Profile(BaseModel):
+    """The settings that pick a model, and say how to talk to it."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, str_strip_whitespace=True)
 
     provider: Annotated[str, AfterValidator(_provider)] = "openai"
     model: str | None = None
-    base_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    base_url: Address | None = None
+    key_variable: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]{0,99}$")
+    temperature: Annotated[float, BeforeValidator(_not_bool)] | None = Field(None, ge=0, le=2)
+    max_output_tokens: Count | None = Field(None, ge=1)
+    stop: Annotated[tuple[Stop, ...], BeforeValidator(_listed)] = Field((), max_length=16)
+    reasoning_effort: Annotated[Effort, BeforeValidator(_lower)] | None = None
+    chat_template: str | None = None
     request: dict[str, JsonValue] = {}
     text_tool_calls: bool = False
     context_window: Count | None = Field(None, ge=1000)
+
+
+class Settings(Profile):
+    profile: str | None = None
+    profiles: dict[str, Profile] = {}
+    local_servers: tuple[Address, ...] = tuple(LOCAL_SERVERS)
 
     mode: Annotated[Mode, BeforeValidator(_lower)] = "ask"
     max_turns: Count = Field(100, ge=1)

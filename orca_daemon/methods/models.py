@@ -4,16 +4,19 @@ import asyncio
 import dataclasses
 
 from harness.kernel import RunError
+from harness.providers.catalogue import ModelInfo
 from orca_daemon.host import config, config_writer, keys
 from orca_daemon.host.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.host.providers import PROVIDERS
-from orca_daemon.host.settings import Settings
+from orca_daemon.host.settings import Profile, Settings
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
 
 _CHOICE = "provider", "base_url", "model"
+_PROFILE = "profile:"
+"""Profiles are listed and chosen as models, so that a client needs to know nothing of them."""
 
 
 async def list_providers(host: Host, params: Empty) -> orca.ProviderList:
@@ -22,15 +25,15 @@ async def list_providers(host: Host, params: Empty) -> orca.ProviderList:
 
 async def list_models(host: Host, params: orca.ModelListParams) -> orca.ModelList:
     """A server that cannot be asked is a `problem`, not an error: the user may still type a name."""
-    services, models, problem = host.services, list[orca.ModelEntry](), None
     providers = (await list_providers(host, Empty())).providers
-    settings = Settings.model_construct()
+    settings, models, problem = Settings.model_construct(), list[orca.ModelEntry](), None
     try:
-        settings = host.config().settings
-        asked = params.model_dump(exclude_none=True)
-        settings = settings.model_copy(update=config.checked(_whole_choice(asked, settings.provider), "{}"))
-        listed = await services.models.listing(settings, await services.keys.get(settings.provider))
-        models = [orca.ModelEntry(**dataclasses.asdict(each)) for each in listed]
+        settings = await host.settings()
+        if asked := params.model_dump(exclude_none=True):
+            settings = await host.settings(_whole_choice(asked, settings.provider))
+        else:
+            models = [_profile(name, each) for name, each in settings.profiles.items()]
+        models += [orca.ModelEntry(**dataclasses.asdict(each)) for each in await host.services.models.listing(settings)]
     except RunError as error:
         problem = str(error)
     return orca.ModelList(
@@ -39,22 +42,30 @@ async def list_models(host: Host, params: orca.ModelListParams) -> orca.ModelLis
 
 
 async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult:
+    """While the user's file names one of its profiles, the changes go there."""
     session = host.session(params.session_id) if params.session_id else None
-    stored = config.read_table(config.user_file())
-    asked = params.model_dump(exclude_none=True, exclude={"session_id"})
-    changes = _whole_choice(asked, str(stored.get("provider") or host.config().settings.provider))
-    await asyncio.to_thread(config_writer.save, changes)
-    saved, now = config.checked(changes, "{}"), host.config().settings
+    stored, before = config.read_table(config.user_file()), await host.settings()
+    asked, profile = params.model_dump(exclude_none=True, exclude={"session_id"}), None
+    if (params.model or "").startswith(_PROFILE):
+        changes: dict[str, str | None] = {"profile": asked["model"].removeprefix(_PROFILE)}
+        await host.settings(changes)
+    else:
+        if stored.get("profile") in stored.get("profiles", ()):
+            profile, stored = stored["profile"], stored["profiles"][stored["profile"]]
+        changes = _whole_choice(asked, str(stored.get("provider") or before.provider))
+    await asyncio.to_thread(config_writer.save, changes, profile)
+    saved, now = config.checked(changes, "{}"), await host.settings()
     if session:
-        await session.configure({**{key: getattr(now, key) for key in _CHOICE}, **saved})
+        whole = {"profile": now.profile, **{key: getattr(now, key) for key in _CHOICE}}
+        await session.configure(saved if "profile" in saved else whole | saved)
     return orca.ConfigResult(
         path=str(config.user_file()), overridden=[key for key, value in saved.items() if getattr(now, key) != value]
     )
 
 
 async def set_key(host: Host, params: orca.AuthParams) -> None:
-    if params.provider not in keys.VARIABLES:
-        raise UsageError(f"provider: must be one of {', '.join(keys.VARIABLES)}")
+    if params.provider not in keys.OWNERS:
+        raise UsageError(f"provider: must be one of {', '.join(keys.OWNERS)}")
     host.services.keys.give(params.provider, params.key)
 
 
@@ -65,6 +76,11 @@ def _whole_choice(asked: dict[str, str], provider: str) -> dict[str, str | None]
     if changes.get("provider", provider) is None:
         raise UsageError("provider: it is empty")
     return changes
+
+
+def _profile(name: str, profile: Profile) -> orca.ModelEntry:
+    about = ModelInfo(_PROFILE + name, f"{profile.provider}: {profile.model or 'its model'}", profile.context_window)
+    return orca.ModelEntry(**dataclasses.asdict(about))
 
 
 async def _provider(host: Host, name: str) -> orca.ProviderEntry:

@@ -63,7 +63,7 @@ async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
 async def open_session(host: Host, params: orca.SessionRef) -> dict[str, object]:
     session, mode, model = host.session(params.session_id), None, None
     with suppress(RunError):  # a broken config does not keep a session from being read
-        settings = session.choices.reload().settings
+        settings, _ = await host.services.discovery.completed(session.choices.reload().settings)
         mode, model = settings.mode, settings.model
     state = {"mode": mode, "model": model, "running": session.is_running, "cwd": session.desk.workspace.root}
     return {"events": session.replay(), **state, "usage": usage_to_wire(session.feed.usage)}

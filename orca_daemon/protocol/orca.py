@@ -60,6 +60,7 @@ class ConfigureParams(SessionRef):
     model: str | None = Field(None, min_length=1)
     provider: str | None = None
     base_url: str | None = None
+    profile: str | None = None
 
 
 class SteerParams(SessionRef):

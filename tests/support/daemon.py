@@ -53,6 +53,7 @@ class Sandbox:
             "LANG": "C.UTF-8",
             "HOME": str(self.folder),
             "ORCA_DAEMON_HOME": str(self.home),
+            "ORCA_DAEMON_LOCAL_SERVERS": "none",
             "OPENAI_API_KEY": KEY,
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }

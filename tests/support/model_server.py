@@ -67,7 +67,9 @@ class ModelServer(ThreadingHTTPServer):
         self.requests = []
         self.headers = []
         self.pages = {}
-        """What GET returns, by path."""
+        """What a path returns in place of a step: JSON, or a function that returns an `Http`."""
+        self.paths = []
+        """Of the requests."""
         self.connections = 0
         self._lock = threading.Lock()
 
@@ -128,12 +130,19 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        page = self.server.pages.get(self.path)
-        self._send(Http(json.dumps(page).encode(), 404 if page is None else 200, {"Content-Type": "application/json"}))
+        page = self.server.pages.get(self.path.split("?")[0])
+        if callable(page):
+            return self._send(page())
+        return self._send(
+            Http(json.dumps(page).encode(), 404 if page is None else 200, {"Content-Type": "application/json"})
+        )
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self._send(self.server.reply_to(request, dict(self.headers)))
+        if self.path in self.server.pages:
+            return self.do_GET()
+        self.server.paths.append(self.path)
+        return self._send(self.server.reply_to(request, dict(self.headers)))
 
     def _send(self, reply):
         self.send_response(reply.status)

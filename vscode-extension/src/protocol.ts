@@ -94,6 +94,7 @@ export interface ConfigureParams {
   model?: string | null;
   provider?: string | null;
   baseUrl?: string | null;
+  profile?: string | null;
 }
 
 export interface Conflicts {

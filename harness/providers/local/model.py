@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,13 +12,14 @@ from harness.providers.catalogue import ModelInfo
 from harness.providers.chat_completions import ChatCompletions
 from harness.providers.local.loader import Loader
 from harness.providers.local.names import STARTER, HubName, parse
+from harness.providers.tuning import Tuning
 
 DEFAULT_WINDOW = 16_384
 
 _EXTRA = "xllamacpp", "huggingface_hub", "gguf", "numpy"
 # Unless it is stopped after each call, the starter guesses the edit before it has seen the file. And at temperature 0
 # it can repeat itself until the window is full.
-_STARTER_OPTIONS: Json = {"temperature": 0, "stop": ["</tool_call>"], "max_tokens": 1024}
+_STARTER_TUNING = Tuning(temperature=0, max_output_tokens=1024, stop=("</tool_call>",))
 _STARTER_NOTICE = (
     f"The starter model, {STARTER}, is tiny: it shows that things work, and is not a capable coder. For real work, "
     "set --model to a larger .gguf file or Hugging Face GGUF repository, or pick a hosted model with --provider."
@@ -28,7 +30,7 @@ class LocalModel:
     """A `Model` that runs on llama.cpp, in this process. Call `aclose` when done with it.
 
     `model` is a GGUF file, or a Hugging Face name with an optional `:QUANT`; None is the tiny starter model. Downloads
-    are kept in `folder`. `options` are further fields of the request, such as `temperature`.
+    are kept in `folder`. `options` are further fields of the request, and win over `tuning`.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class LocalModel:
         *,
         folder: Path | None = None,
         context_window: int | None = None,
+        tuning: Tuning = Tuning(),
         options: Json | None = None,
     ) -> None:
         source = _source(model)
@@ -44,7 +47,9 @@ class LocalModel:
         self._window = context_window or DEFAULT_WINDOW
         self._loader = Loader(source, folder or _default_folder(), self._window)
         self._owes_notice = is_starter = isinstance(source, HubName) and source.repo == STARTER.repo
-        self._options = {**(_STARTER_OPTIONS if is_starter else {}), **(options or {})}
+        chosen = tuning.fields(**{field.name: field.name for field in fields(tuning)})
+        self._tuning = replace(_STARTER_TUNING, **chosen) if is_starter else tuning
+        self._options = options
         self._chat: ChatCompletions | None = None
 
     @staticmethod
@@ -104,7 +109,9 @@ class LocalModel:
         if not (engine := self._loader.engine):
             raise ModelError("The local model was closed while it was loading.", code="engine")
         name = self._model or str(STARTER)
-        return ChatCompletions(name, base_url=f"{engine.url}/v1", api_key=engine.key, options=self._options)
+        return ChatCompletions(
+            name, base_url=f"{engine.url}/v1", api_key=engine.key, tuning=self._tuning, options=self._options
+        )
 
 
 def _source(model: str | None) -> Path | HubName:

@@ -24,6 +24,8 @@ def is_inside(roots: Sequence[str], path: str) -> bool:
 
 def is_secret(path: str) -> bool:
     *folders, name = _names(path)
+    if (*folders[-1:], name) == (".codex", "auth.json"):
+        return True
     return not _SAMPLE.fullmatch(name) and bool(_SECRET_NAME.fullmatch(name) or _SECRET_FOLDERS & {*folders, name})
 
 

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from orca_daemon.host.config import ConfigError
+from orca_daemon.host.keys import Keys
 from orca_daemon.host.models import Models
 from orca_daemon.host.settings import Settings
 
@@ -70,11 +71,11 @@ def test_one_that_fails_is_skipped_alone(bench, install, source, reason):
 
 def test_a_provider(install):
     install(good=GOOD, bad="def model(options): raise ValueError('no account')")
-    models = Models()
+    models = Models(Keys())
     with pytest.raises(ConfigError, match='add "good" to packages'):
-        models.get(Settings(provider="good"), "")
+        asyncio.run(models.get(Settings(provider="good")))
     assert "orca_good" not in sys.modules
-    assert list(models.get(Settings(provider="good", model="m", packages=["good"]), "").steps) == ["m"]
+    assert list(asyncio.run(models.get(Settings(provider="good", model="m", packages=["good"]))).steps) == ["m"]
     with pytest.raises(ConfigError, match="no account"):
-        models.get(Settings(provider="bad", packages=["bad"]), "")
+        asyncio.run(models.get(Settings(provider="bad", packages=["bad"])))
     asyncio.run(models.aclose())

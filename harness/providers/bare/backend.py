@@ -1,0 +1,34 @@
+"""The seam for an engine."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Protocol
+
+from harness.kernel import Usage
+from harness.providers.tuning import Tuning
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    usage: Usage | None = None
+    is_cut: bool = False
+    """The output limit ended it."""
+
+
+class Backend(Protocol):
+    """Completes text. To fail, raise `ModelError`.
+
+    It may also have any of `async chat_template() -> ChatTemplate | None`, `async window_tokens() -> int | None`,
+    `async list_models()` and `async aclose()`.
+    """
+
+    def generate(self, prompt: str, tuning: Tuning) -> AsyncGenerator[str | Finish, None]:
+        """Yields the completion in pieces of any size, and then, if it likes, a `Finish`. Stops when it is closed.
+
+        The prompt lacks the start token that tokenizers add. Stop strings may be ignored: the caller applies them too.
+        """
+
+    async def tokenize_count(self, text: str) -> int: ...
+
+    async def is_ready(self) -> bool:
+        """False while it is loading."""

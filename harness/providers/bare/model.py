@@ -1,0 +1,115 @@
+"""Makes a `Model` of a `Backend`."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from harness.kernel import AssistantMessage, Call, ModelError, Part, Request, StreamItem, Usage
+from harness.providers.arguments import make_call
+from harness.providers.bare.backend import Backend, Finish
+from harness.providers.bare.dialect import Dialect
+from harness.providers.bare.reader import Reader, Until
+from harness.providers.bare.template import BUILT_IN, ChatTemplate
+from harness.providers.catalogue import ModelInfo
+from harness.providers.loading import Patience
+from harness.providers.replies import ending_notices
+from harness.providers.tuning import Tuning
+
+
+class TemplateModel:
+    """Renders each request with a chat template, and reads reasoning and calls out of what `backend` writes.
+
+    `template` is a `ChatTemplate` or a name in `BUILT_IN`. Without it, the backend's own is used, or else ChatML.
+    `name` is for messages, and tells this model's reasoning from another's. Images are left out.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        template: ChatTemplate | str | None = None,
+        *,
+        tuning: Tuning = Tuning(),
+        name: str = "the engine",
+    ) -> None:
+        if isinstance(template, str) and template not in BUILT_IN:
+            raise ValueError(f"template must be a ChatTemplate, or one of {', '.join(BUILT_IN)}")
+        self._backend = backend
+        self._template = BUILT_IN[template] if isinstance(template, str) else template
+        self._tuning = tuning
+        self._name = name
+        self._origin = f"template/{name}"
+        self._dialect: Dialect | None = None
+
+    async def aclose(self) -> None:
+        await self._optional("aclose")
+
+    async def window_tokens(self) -> int | None:
+        window: int | None = await self._optional("window_tokens")
+        return window
+
+    async def list_models(self) -> list[ModelInfo]:
+        return await self._optional("list_models") or []
+
+    async def count_tokens(self, text: str) -> int | None:
+        """None until the backend has been ready."""
+        try:
+            return await self._backend.tokenize_count(text) if self._dialect else None
+        except ModelError:
+            return None
+
+    async def stream(self, request: Request) -> AsyncGenerator[StreamItem, None]:
+        patience = Patience(self._name)
+        while not await self._backend.is_ready():
+            for notice in patience.notices():
+                yield notice
+            await patience.wait()
+        dialect = await self._find_dialect()
+        prompt = await asyncio.to_thread(dialect.prompt, request, self._origin, **self._template_values())
+        tuning = replace(self._tuning, stop=tuple(filter(None, (*self._tuning.stop, dialect.template.eos_token))))
+        reader, stop = Reader(dialect.formats if request.tools else (), prompt), Until(tuning.stop)
+        finish, written = Finish(), list[str]()
+        async with aclosing(self._backend.generate(prompt, tuning)) as pieces:
+            async for piece in pieces:
+                if isinstance(piece, Finish):
+                    finish = piece
+                    continue
+                written.append(piece)
+                for delta in reader.feed(stop.feed(piece)):
+                    yield delta
+                if stop.found:
+                    break
+        for delta in reader.feed(stop.feed("", is_last=True), is_last=True):
+            yield delta
+        parts = reader.parts({spec.name: spec.parameters for spec in request.tools})
+        usage = finish.usage or await self._count(prompt, "".join(written))
+        is_cut = finish.is_cut or (not stop.found and 0 < (tuning.max_output_tokens or 0) <= usage.output_tokens)
+        message = AssistantMessage(tuple(_checked(part, dialect, is_cut) for part in parts), usage, self._origin)
+        for notice in ending_notices(message, is_cut=is_cut):
+            yield notice
+        yield message
+
+    async def _find_dialect(self) -> Dialect:
+        """The backend is asked each time, since a server can be started again with another model."""
+        template = self._template or await self._optional("chat_template") or BUILT_IN["chatml"]
+        if self._dialect is None or self._dialect.template != template:
+            self._dialect = await asyncio.to_thread(Dialect.of, template)
+        return self._dialect
+
+    def _template_values(self) -> dict[str, Any]:
+        effort = self._tuning.reasoning_effort
+        return {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
+
+    async def _count(self, prompt: str, written: str) -> Usage:
+        return Usage(await self._backend.tokenize_count(prompt), 0, await self._backend.tokenize_count(written))
+
+    async def _optional(self, name: str) -> Any:
+        method = getattr(self._backend, name, None)
+        return await method() if method else None
+
+
+def _checked(part: Part, dialect: Dialect, is_cut: bool) -> Part:
+    if not isinstance(part, Call):
+        return part
+    return make_call("", part.name, "", cut_off=True) if is_cut and part.problem else dialect.restored(part)

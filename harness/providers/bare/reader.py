@@ -1,0 +1,95 @@
+"""Reads reasoning, text and calls out of a completion, wherever its pieces are cut. No I/O."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from harness.kernel import AssistantDelta, Delta, Part, Reasoning, ReasoningDelta, Text
+from harness.providers.bare.calls import Format, Schemas
+from harness.providers.encoding import joined
+
+THINKING = {"<think>": "</think>", "[THINK]": "[/THINK]"}
+
+
+class Until:
+    """Lets text through up to the first of some markers, and holds back an end that may turn into one."""
+
+    def __init__(self, markers: Collection[str]) -> None:
+        self.found: str | None = None
+        self.rest = ""
+        """What is held back, or once a marker is found, the text from it on."""
+        self._markers = markers
+
+    def feed(self, piece: str, *, is_last: bool = False) -> str:
+        text = self.rest + piece
+        end, marker = min(
+            ((at, each) for each in self._markers if (at := text.find(each)) >= 0), default=(len(text), None)
+        )
+        begun = () if is_last else (at for each in self._markers for at in _beginnings(each, text))
+        held = min(begun, default=len(text))
+        if held >= end:  # otherwise a longer marker may yet start before this one
+            self.found = marker
+        end = min(end, held)
+        self.rest = text[end:]
+        return text[:end]
+
+
+def _beginnings(marker: str, text: str) -> list[int]:
+    first = max(0, len(text) - len(marker) + 1)
+    return [at for at in range(first, len(text)) if marker.startswith(text[at:])]
+
+
+class Reader:
+    """Reasoning counts only at the start. From the first call on, nothing is shown until the end."""
+
+    def __init__(self, formats: Sequence[Format], prompt: str) -> None:
+        self._formats = {each.opener: each for each in formats}
+        self._state: Literal["start", "thinking", "text", "calls"] = "start"
+        self._until = Until(())
+        self._head = ""
+        self._format: Format | None = None
+        self._pieces: dict[str, list[str]] = {"thinking": [], "text": [], "calls": []}
+        for opener, closer in THINKING.items():
+            if prompt.rstrip().endswith(opener):  # some templates start the thinking for the model
+                self._state, self._until = "thinking", Until([closer])
+
+    def feed(self, piece: str, *, is_last: bool = False) -> list[Delta]:
+        if self._state == "start":
+            return self._begin(piece, is_last)
+        if self._state == "calls":
+            self._pieces["calls"].append(piece)
+            return []
+        passed, found, rest = self._until.feed(piece, is_last=is_last), self._until.found, self._until.rest
+        self._pieces[self._state].append(passed)
+        deltas: list[Delta] = [ReasoningDelta(passed) if self._state == "thinking" else AssistantDelta(passed)]
+        if found and self._state == "thinking":
+            self._state = "start"
+            deltas += self.feed(rest.removeprefix(found), is_last=is_last)
+        elif found:
+            self._take_calls(found, rest)
+        return [delta for delta in deltas if delta.text]
+
+    def parts(self, schemas: Schemas) -> tuple[Part, ...]:
+        """After the last piece."""
+        thought, said, held = (joined(self._pieces[name]) for name in ("thinking", "text", "calls"))
+        prose, calls = self._format.read(held, schemas) if self._format else ("", [])
+        written = Reasoning(thought.strip()), Text((said + prose).strip())
+        return (*(part for part in written if part.text), *calls)
+
+    def _begin(self, piece: str, is_last: bool) -> list[Delta]:
+        text, self._head = (self._head + piece).lstrip(), ""
+        for opener in (*THINKING, *self._formats):
+            if text.startswith(opener) and opener in THINKING:
+                self._state, self._until = "thinking", Until([THINKING[opener]])
+                return self.feed(text.removeprefix(opener), is_last=is_last)
+            if text.startswith(opener):
+                self._take_calls(opener, text)
+                return []
+            if opener.startswith(text) and not is_last:
+                self._head = text
+                return []
+        self._state, self._until = "text", Until([o for o, each in self._formats.items() if not each.only_at_start])
+        return self.feed(text, is_last=is_last)
+
+    def _take_calls(self, opener: str, text: str) -> None:
+        self._state, self._format = "calls", self._formats[opener]
+        self._pieces["calls"].append(text)

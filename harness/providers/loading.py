@@ -1,0 +1,27 @@
+"""Waits for an engine that is still loading its model."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+
+from harness.kernel import ModelError, NoticeEvent
+
+LOADING_SECONDS = 900
+
+
+class Patience:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._deadline = time.monotonic() + LOADING_SECONDS
+        self._waits = 0
+
+    def notices(self) -> Iterator[NoticeEvent]:
+        if not self._waits:
+            yield NoticeEvent("info", f"Waiting for {self._name}, which is loading its model.")
+
+    async def wait(self) -> None:
+        """Raises `ModelError` when it has been too long."""
+        if time.monotonic() > self._deadline:
+            raise ModelError(f"{self._name} is still loading after {LOADING_SECONDS // 60} minutes.", code="loading")
+        self._waits += 1
+        await asyncio.sleep(min(0.05 * self._waits, 1))

@@ -1,0 +1,21 @@
+"""The settings that most protocols have, each under a name of its own."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """What is not set is left to the server. What a protocol lacks is not sent."""
+
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    stop: tuple[str, ...] = ()
+    reasoning_effort: Effort | None = None
+
+    def fields(self, **names: str) -> dict[str, Any]:
+        """Those that are set, of the ones in `names`, which gives each its name on the wire."""
+        values = {wire: getattr(self, name) for name, wire in names.items()}
+        return {wire: value for wire, value in values.items() if value not in (None, ())}

@@ -1,0 +1,53 @@
+"""Merges the layers of settings. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from orca_daemon.host.settings import Profile, Rules
+
+MODEL_KEYS = tuple(Profile.model_fields)
+
+_OF_A_SERVER = "base_url", "key_variable"
+_OF_A_MODEL = "model", "request", "context_window", "text_tool_calls", "chat_template"
+
+
+class Layer(NamedTuple):
+    values: Mapping[str, Any]
+    is_file: bool = False
+
+
+def merged(layers: Sequence[Layer]) -> dict[str, Any]:
+    """Later wins, but rules, MCP servers and profiles add up. Raises `ValueError` for an unknown profile.
+
+    A profile replaces all earlier model settings. It wins over the rest of a file that names it, and loses to flags.
+    """
+    profiles = {name: each for layer in layers for name, each in layer.values.get("profiles", {}).items()}
+    values: dict[str, Any] = {"mcp_servers": {}}
+    for own, is_file in layers:
+        if name := own.get("profile"):
+            if name not in profiles:
+                raise ValueError(f"profile: there is no [profiles.{name}]. There are: {', '.join(profiles) or 'none'}.")
+            values = _without(values, MODEL_KEYS) | profiles[name].model_dump(exclude_unset=True)
+        _add(values, _without(own, MODEL_KEYS) if name and is_file else own)
+    return values | {"profiles": profiles}
+
+
+def provider_of(values: Mapping[str, Any]) -> str:
+    return str(values.get("provider", "openai"))
+
+
+def _add(values: dict[str, Any], layer: Mapping[str, Any]) -> None:
+    if "provider" in layer and layer["provider"] != provider_of(values):
+        # One provider's key must never go to another's address.
+        is_bound = "provider" in values or values.get("base_url")
+        for key in (*_OF_A_SERVER, *(_OF_A_MODEL if is_bound else ())):
+            values.pop(key, None)
+    for key, value in layer.items():
+        if key == "mcp_servers":
+            values[key] |= value
+        else:
+            values[key] = values[key] + value if isinstance(value, Rules) and key in values else value
+
+
+def _without(values: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in keys}
