@@ -20,6 +20,8 @@ class ChatCompletions(HttpModel):
     `text_tool_calls` for a model that writes its calls as `<tool_call>` text, on a server that does not parse them.
     """
 
+    _PROTOCOL = "chat"
+
     def __init__(
         self,
         model: str,
@@ -31,7 +33,7 @@ class ChatCompletions(HttpModel):
         key_name: str = "the API key",
         text_tool_calls: bool = False,
     ) -> None:
-        super().__init__("chat", model, Endpoint(base_url, bearer(api_key), key_name))
+        super().__init__(self._PROTOCOL, model, Endpoint(base_url, bearer(api_key), key_name))
         self._fields = {"model": model, "stream": True, **self._own_fields(tuning), **(options or {})}
         self._text_tool_calls = text_tool_calls
         self._warned_of_window = False

@@ -8,6 +8,8 @@ from harness.providers.tuning import Tuning
 class OpenRouter(ChatCompletions):
     """Its usage carries the real cost. The arguments are those of `ChatCompletions`."""
 
+    _PROTOCOL = "openrouter"
+
     def __init__(
         self,
         model: str,

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from harness.kernel import RunError
 from orca_daemon.host import home
 from orca_daemon.host.layers import MODEL_KEYS, Layer, merged, provider_of
 from orca_daemon.host.mcp.files import WORKSPACE_FILES, read_servers
 from orca_daemon.host.providers import PROVIDERS
-from orca_daemon.host.settings import Rules, Settings
+from orca_daemon.host.settings import Profile, Rules, Settings
 from orca_daemon.host.trust import Standing, Trust
 
 FORMAT = 1
@@ -24,6 +24,7 @@ MAX_BYTES = 1_000_000
 
 _FROM_VARIABLES = "provider", "model", "base_url", "profile", "reasoning_effort", "mode", "context_window", "max_turns"
 _HARMLESS = {"max_turns", "max_parallel_tools", "promote_tools", "deny"}
+_TABLES: dict[object, type[BaseModel]] = {"allow": Rules, "deny": Rules, "profiles": Profile}
 
 
 class ConfigError(RunError):
@@ -174,9 +175,7 @@ def checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
         )
         if first["type"] == "extra_forbidden":
             close = difflib.get_close_matches(
-                str(first["loc"][-1]).lower(),
-                (Rules if first["loc"][0] in ("allow", "deny") else Settings).model_fields,
-                1,
+                str(first["loc"][-1]).lower(), _TABLES.get(first["loc"][0], Settings).model_fields, 1
             )
             reason = "no such setting" + (f". Did you mean {close[0]}?" if close else "")
         else:

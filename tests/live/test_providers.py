@@ -2,10 +2,14 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
-from contextlib import contextmanager, suppress
+import sys
+from contextlib import aclosing, contextmanager, suppress
+from pathlib import Path
 
+import demo
 import httpx
 import pytest
 
@@ -13,11 +17,13 @@ import editors
 from harness.kernel import ContextOverflowError, Request, Text, UserMessage
 from harness.providers import AnthropicMessages, ChatCompletions, Responses
 from harness.providers.bare import LlamaServer, TemplateModel
+from harness.providers.local import names
 from support.daemon import eventually, of_type, results
 
 # The first test of each engine installs it, and the first of all downloads the model.
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]
 
+ROOT = Path(__file__).parents[2]
 PROTOCOLS = ["openai", "anthropic", "responses", "raw"]
 NAME = "granite"
 KEY = "the-key-of-this-server"
@@ -32,7 +38,7 @@ NOT_IN_THE_PROTOCOL = {"anthropic": "temperature = 0", "responses": 'stop = ["</
 @pytest.fixture(scope="module")
 def gguf(pytestconfig):
     pytest.importorskip("gguf")
-    from harness.providers.local import names, progress, store
+    from harness.providers.local import progress, store
 
     return store.fetch(names.STARTER, pytestconfig.cache.mkdir("local-model") / "models", progress.Progress())
 
@@ -53,7 +59,7 @@ def running(argv, home, **env):
         env = {"PATH": os.environ["PATH"], "HOME": str(home), **env}
         process = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
-        yield process
+        yield
     finally:
         process.terminate()
         try:
@@ -64,12 +70,11 @@ def running(argv, home, **env):
 
 @contextmanager
 def llama_server(gguf, home):
-    """Its address, and its process, which may not listen yet."""
     host, port = free_address().split(":")
     program = editors.prefix("llama.cpp") / "bin" / "llama-server"
     serving = ["--host", host, "--port", port, "--api-key", KEY, "--parallel", "1"]
-    with running([program, "-m", gguf, "--alias", NAME, "--jinja", "-c", str(WINDOW), *serving], home) as process:
-        yield f"http://{host}:{port}", process
+    with running([program, "-m", gguf, "--alias", NAME, "--jinja", "-c", str(WINDOW), *serving], home):
+        yield f"http://{host}:{port}"
 
 
 @contextmanager
@@ -83,10 +88,101 @@ def ollama_server(gguf, home):
         yield f"http://{address}"
 
 
-def flags(sandbox, provider, url, key=KEY):
-    """Also sets the sandbox up for that server."""
+@pytest.fixture(scope="module")
+def llama(gguf, tmp_path_factory):
+    with llama_server(gguf, tmp_path_factory.mktemp("llama")) as url:
+        eventually(lambda: status(f"{url}/health") == 200, 120)
+        yield url
+
+
+@pytest.fixture(scope="module")
+def ollama(gguf, tmp_path_factory):
+    with ollama_server(gguf, tmp_path_factory.mktemp("ollama")) as url:
+        yield url
+
+
+@pytest.fixture(params=[*(f"llama/{each}" for each in PROTOCOLS), "ollama/openai"])
+def route(request, sandbox):
+    engine, provider = request.param.split("/")
+    point(sandbox, provider, request.getfixturevalue(engine))
+    return request.param
+
+
+def point(sandbox, provider, url, key=KEY):
     sandbox.env["ENGINE_KEY"] = key
     sandbox.configure(
         f'provider = "{provider}"\nbase_url = "{url}/v1"\nmodel = "{NAME}"\nkey_variable = "ENGINE_KEY"\n'
         f"{SETTINGS}[request]\n{NOT_IN_THE_PROTOCOL.get(provider, '')}\n"
     )
+
+
+def run(sandbox, prompt, *flags):
+    process = sandbox.spawn("run", prompt, "--json", "--mode", "edit", "--max-turns", "5", *flags)
+    return [json.loads(line) for line in process.stdout]
+
+
+def test_the_model_calls_a_tool_and_uses_its_result(sandbox, route):
+    sandbox.write("note.txt", f"The secret word is {WORD}.\n")
+    events = run(sandbox, QUESTION)
+    assert events[-1].get("status") == "completed" and WORD in events[-1]["text"].lower(), events[-1]
+    assert WORD in results(events)[0]["output"]
+    assert all(each["inputTokens"] > 500 and each["outputTokens"] for each in of_type(events, "usage"))
+
+
+def test_whether_it_fixes_the_example(sandbox, route, capsys):
+    """A model this small may fail at it, so the outcome is reported. The protocol must carry the attempt."""
+    shutil.copytree(demo.EXAMPLE, sandbox.project, dirs_exist_ok=True)
+    events = run(sandbox, demo.PROMPT)
+    assert events[-1]["type"] == "result" and "a - b" in results(events)[0]["output"], events[-1]
+    tests = subprocess.run([sys.executable, "-B", "-m", "unittest"], cwd=sandbox.project, capture_output=True)
+    with capsys.disabled():
+        print(f"\n{route}: the example is {'not fixed' if tests.returncode else 'fixed'}")
+
+
+def test_one_session_passes_through_all_four_protocols(sandbox, llama):
+    sandbox.write("note.txt", f"The secret word is {WORD}.\n")
+    for number, provider in enumerate(PROTOCOLS):
+        point(sandbox, provider, llama)
+        last = run(sandbox, *(["Say the secret word again.", "--continue"] if number else [QUESTION]))[-1]
+        assert WORD in last.get("text", "").lower(), (provider, last)
+
+
+@pytest.mark.parametrize("provider", PROTOCOLS)
+def test_a_wrong_key_is_named(sandbox, llama, provider):
+    point(sandbox, provider, llama, key="not-the-key")
+    last = run(sandbox, "Hello.")[-1]
+    assert last["code"] == "auth" and "ENGINE_KEY" in last["message"]
+
+
+def test_a_wrong_model_is_named(sandbox, ollama):
+    point(sandbox, "openai", ollama)
+    last = run(sandbox, "Hello.", "--model", "granit")[-1]
+    assert last["code"] == "not_found" and "granit" in last["message"] and "--model" in last["message"]
+
+
+def test_ollama_is_found(sandbox, ollama):
+    del sandbox.env["OPENAI_API_KEY"]
+    sandbox.env["ORCA_DAEMON_LOCAL_SERVERS"] = f"{ollama}/v1"
+    sandbox.configure(SETTINGS)
+    events = run(sandbox, "Say hello.")
+    assert f"Using {NAME}:latest" in of_type(events, "notice")[0]["message"] and events[-1]["type"] == "result"
+
+
+@pytest.mark.parametrize("kind", [ChatCompletions, AnthropicMessages, Responses, TemplateModel])
+async def test_overflow_is_recognised(llama, kind):
+    server = {"base_url": f"{llama}/v1", "api_key": KEY}
+    async with aclosing(kind(LlamaServer(**server)) if kind is TemplateModel else kind(NAME, **server)) as model:
+        assert await model.window_tokens() == WINDOW
+        with pytest.raises(ContextOverflowError):
+            async for _ in model.stream(Request("", [UserMessage((Text("word " * 2 * WINDOW),))])):
+                pass
+
+
+def test_the_example_backend_on_mlx():
+    python = editors.python_with("mlx", ["mlx-lm==0.32.2", "mlx[cpu]==0.32.5" if sys.platform == "linux" else "mlx"])
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "examples")])}
+    argv = [python, Path(__file__).with_name("mlx_agent.py"), names.STARTER, WORD]
+    done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    *events, answer = done.stdout.strip().split("\n")
+    assert WORD in answer.lower() and "which is loading its model" in "".join(events), done.stdout

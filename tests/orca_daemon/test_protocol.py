@@ -7,6 +7,7 @@ import jsonschema
 
 from orca_daemon.methods import METHODS
 from orca_daemon.protocol.messages import MESSAGES
+from support.daemon import eventually
 from support.editor import Editor
 from support.model_server import END, delta, error, tool, usage
 
@@ -42,6 +43,9 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
         attachments=[{"uri": file.as_uri()}],
     )
     check("orca/session/prompt", "result", editor.begin(error(400, "no")).result(30)["result"])
+    editor.handlers["orca/approval"] = lambda params: editor.orca("session/cancel")
+    editor.begin(tool("shell", command="touch b")).result(30)
+    eventually(lambda: editor.got("orca/approval/withdrawn"))
     for method in ("session/open", "session/list", "review/list", "command/list", "file/search", "status"):
         check(f"orca/{method}", "result", editor.orca(method))
     sent = [message for message in editor.received if message["method"].startswith("orca/")]

@@ -54,8 +54,7 @@ def test_one_session_passes_through_every_provider(sandbox, model):
 def test_a_provider_is_picked_from_the_keys(bare, model, keys, name, chosen):
     bare.env |= {f"{each}_API_KEY": f"key-of-{each.lower()}" for each in keys} | {"ANTHROPIC_BASE_URL": model.url}
     bare.env |= {"HTTPS_PROXY": "http://127.0.0.1:1"}  # so that OpenAI's own address leads nowhere
-    with Editor(bare, flags=["--model", name]) as editor:
-        assert editor.call("orca/status")["provider"] == chosen
+    assert Editor(bare, flags=["--model", name]).request("orca/status")["provider"] == chosen
     if chosen == "anthropic":
         model.play(ANTHROPIC.stream(Answer("Hi")))
         done = bare.command("run", "Go.", "--model", name)
@@ -125,12 +124,11 @@ def test_profiles(sandbox, model):
     sandbox.command("run", "Go.", "--profile", "deep", "--model", "larger")
     assert (model.requests[-1]["model"], model.requests[-1]["output_config"]) == ("larger", {"effort": "high"})
     assert "There are: fast, deep" in sandbox.command("run", "Go.", "--profile", "slow").stderr
-    with Editor(sandbox, flags=[]) as editor:
-        session = editor.call("orca/session/new")
-        assert [each["id"] for each in editor.call("orca/model/list")["models"]] == ["profile:fast", "profile:deep"]
-        editor.call("orca/config/set", model="profile:deep", **session)
-        assert editor.call("orca/config/set", model="largest", **session)["overridden"] == []
-        assert editor.call("orca/session/prompt", text="Go.", **session)["text"] == "Hi"
+    editor = Editor(sandbox, flags=[])
+    assert [each["id"] for each in editor.request("orca/model/list")["models"]] == ["profile:fast", "profile:deep"]
+    editor.orca("config/set", model="profile:deep")
+    assert editor.orca("config/set", model="largest")["overridden"] == []
+    assert editor.orca("session/prompt", text="Go.")["text"] == "Hi"
     saved = (sandbox.home / "config.toml").read_text()
     assert model.requests[-1]["model"] == "largest" and model.requests[-1]["output_config"]
     assert (

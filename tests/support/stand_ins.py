@@ -185,7 +185,8 @@ class OpenAIResponses(Chat):
             items.append(({**item, "arguments": arguments}, "function_call_arguments", arguments))
         for index, (item, kind, text) in enumerate(items):
             place = {"output_index": index, "sequence_number": index}
-            early = {**item, "encrypted_content": "partial"} if "encrypted_content" in item else item
+            unwritten = {"encrypted_content": "partial", "summary": [], "content": [], "arguments": ""}
+            early = {key: unwritten.get(key, value) for key, value in item.items()}
             yield {"type": "response.output_item.added", **place, "item": early}
             within = {**place, "item_id": item["id"], "content_index": 0, "summary_index": 0, "logprobs": []}
             yield from ({"type": f"response.{kind}.delta", **within, "delta": piece} for piece in halves(text))
@@ -223,7 +224,7 @@ class ChatGPT(OpenAIResponses):
     def prepare(self, server, folder, token=KEY):
         """A made-up login."""
         tokens = {
-            "id_token": "made-up-id",
+            "id_token": "made-up-id-token",
             "access_token": token,
             "refresh_token": "made-up-refresh",
             "account_id": "acct",

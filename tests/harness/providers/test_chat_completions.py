@@ -12,7 +12,7 @@ import pytest
 
 from harness.extensions import EventStream, ModelRetry
 from harness.kernel import Agent, ContextOverflowError, ModelError, NoticeEvent, Request, Text, Usage, UserMessage
-from harness.providers import ChatCompletions, http
+from harness.providers import ChatCompletions, http, loading
 from support.model_server import END, Http, delta, error, sse, tool, usage
 
 STREAMS = Path(__file__).with_name("streams")
@@ -129,7 +129,7 @@ async def test_a_stream_that_fails_is_retried_and_its_turn_dropped(model, chat, 
         (error(404, "no"), "not_found", False),
         (error(429, "insufficient_quota"), "credit", False),
         (error(429, "prompt too long for your tokens per minute"), "rate_limit", True),
-        (Http((STREAMS / "loading_503_chat.json").read_bytes(), 503, JSON), "server", True),
+        (error(503, "busy"), "server", True),
         (Http(b"<html>\xff" * 9000, 502, {}), "server", True),
         (Http(b"<html>", 200, {"Content-Type": "text/html"}), "protocol", False),
     ],
@@ -140,6 +140,13 @@ async def test_a_failure_is_named(model, chat, reply, code, transient):
     assert (failed.code, failed.transient) == (code, transient)
     assert model.url in str(failed)
     assert len(str(failed)) < 800
+
+
+async def test_a_server_that_never_finishes_loading(model, chat, monkeypatch):
+    monkeypatch.setattr(loading, "LOADING_SECONDS", -1)
+    model.play(Http((STREAMS / "loading_503_chat.json").read_bytes(), 503, JSON))
+    failed = await failure(chat)
+    assert (failed.code, failed.transient) == ("loading", False) and model.url in str(failed)
 
 
 async def test_a_server_that_is_not_running():

@@ -5,7 +5,8 @@ import tracemalloc
 import pytest
 
 from harness.kernel import AssistantDelta, ModelError, ReasoningDelta, Usage
-from harness.providers.chat_reply import MAX_CALLS, Reply
+from harness.providers.arguments import MAX_CALLS
+from harness.providers.chat_reply import Reply
 
 
 def chunk(finish=None, **delta):

@@ -71,11 +71,11 @@ def test_each_body_starts_with_the_bytes_of_the_one_before():
 
 
 def test_a_message_is_encoded_once(monkeypatch):
-    messages, dumped, dump = [user("Go."), *turn(ToolResult("a")), user("More.")], [], chat_request._dump
+    messages, dumped, dump = [user("Go."), *turn(ToolResult("a")), user("More.")], [], chat_request.dump
     first = encode(messages)
-    monkeypatch.setattr(chat_request, "_dump", lambda value: dumped.append(value.get("role")) or dump(value))
+    monkeypatch.setattr(chat_request, "dump", lambda value: dumped.append(value.get("role")) or dump(value))
     assert encode(messages) == first
-    assert set(dumped) == {"system", None}
+    assert dumped == ["system"]
 
 
 def test_notices_travel_in_one_user_message():
