@@ -18,6 +18,7 @@ _OVERFLOW = (
 _WINDOW = r'(?:"n_ctx": ?|maximum context length is |tokens > )(\d{3,9})'
 _NO_CREDIT = r"insufficient_quota|billing_error|credit balance is too low|usage_limit_reached|usage_not_included"
 _NO_SUCH_MODEL = r"model_not_found|not a valid model|model is not supported|[Ii]nvalid model"
+_NO_TOOLS = r"does not support tools|support tool use"
 _STALE_REASONING = r"(?i)invalid\W+signature|thinking\W+blocks.*cannot be modified|invalid_encrypted_content"
 # An error inside a stream has a name instead of a status.
 _STATUSES = {
@@ -46,6 +47,8 @@ def failure(server: str, status: int | None, body: str, headers: Mapping[str, st
         return ContextOverflowError(message, window_tokens=int(window[1]) if window else None)
     if status == 402 or re.search(_NO_CREDIT, body):
         return ModelError(f"{message} (check the credit of the account behind {key_name})", code="credit")
+    if re.search(_NO_TOOLS, body):
+        return ModelError(f"{message} (set model to one that can call tools)", code="unsupported")
     if status == 404 or re.search(_NO_SUCH_MODEL, body):
         return ModelError(f"{message} (check model and base_url)", code="not_found")
     if status in (401, 403):

@@ -16,7 +16,7 @@ import pytest
 import editors
 from harness.kernel import ContextOverflowError, Request, Text, UserMessage
 from harness.providers import AnthropicMessages, ChatCompletions, Responses
-from harness.providers.bare import LlamaServer, TemplateModel
+from harness.providers.bare import ChatTemplate, LlamaServer, TemplateModel
 from harness.providers.local import names
 from support.daemon import eventually, of_type, results
 
@@ -77,11 +77,29 @@ def llama_server(gguf, home):
         yield f"http://{host}:{port}"
 
 
+def go_template(gguf):
+    """Ollama runs no Jinja, so this says in Go what the model's own template does."""
+    from gguf import GGUFReader
+
+    own = ChatTemplate(GGUFReader(gguf).fields["tokenizer.chat_template"].contents())
+    opening = own.render(messages=[{"role": "system", "content": "{{ .System }}"}], tools=["TOOLS"])
+    start, end = "<|start_of_role|>{}<|end_of_role|>".format, "<|end_of_text|>\n"
+    call = '<tool_call>\n{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n</tool_call>'
+    turns = {
+        "user": start("user") + "{{ .Content }}",
+        "assistant": start("assistant") + "{{ .Content }}{{ range .ToolCalls }}" + call + "{{ end }}",
+        "tool": start("user") + "\n<tool_response>\n{{ .Content }}\n</tool_response>",
+    }
+    each = "".join(f'{{{{ if eq .Role "{role}" }}}}{turn}{end}{{{{ end }}}}' for role, turn in turns.items())
+    system = opening.removesuffix(start("assistant")).replace('\n"TOOLS"', "{{ range .Tools }}\n{{ . }}{{ end }}")
+    return system + "{{ range .Messages }}" + each + "{{ end }}" + start("assistant")
+
+
 @contextmanager
 def ollama_server(gguf, home):
     program, address = editors.prefix("ollama") / "bin" / "ollama", free_address()
     env = {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
-    (home / "Modelfile").write_text(f"FROM {gguf}\n")
+    (home / "Modelfile").write_text(f'FROM {gguf}\nTEMPLATE """{go_template(gguf)}"""\n')
     with running([program, "serve"], home, **env):
         eventually(lambda: status(f"http://{address}") == 200, 60)
         subprocess.run([program, "create", NAME], cwd=home, env={"HOME": str(home), **env}, check=True)
@@ -157,7 +175,7 @@ def test_a_wrong_key_is_named(sandbox, llama, provider):
 def test_a_wrong_model_is_named(sandbox, ollama):
     point(sandbox, "openai", ollama)
     last = run(sandbox, "Hello.", "--model", "granit")[-1]
-    assert last["code"] == "not_found" and "granit" in last["message"] and "--model" in last["message"]
+    assert last["code"] == "not_found" and "'granit'" in last["message"] and "check model" in last["message"]
 
 
 def test_ollama_is_found(sandbox, ollama):
@@ -181,7 +199,7 @@ async def test_overflow_is_recognised(llama, kind):
 def test_the_example_backend_on_mlx():
     python = editors.python_with("mlx", ["mlx-lm==0.32.2", "mlx[cpu]==0.32.5" if sys.platform == "linux" else "mlx"])
     env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "examples")])}
-    argv = [python, Path(__file__).with_name("mlx_agent.py"), names.STARTER, WORD]
+    argv = [python, Path(__file__).with_name("mlx_agent.py"), str(names.STARTER), WORD]
     done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     *events, answer = done.stdout.strip().split("\n")

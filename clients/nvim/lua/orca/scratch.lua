@@ -36,6 +36,7 @@ local WINDOW_OPTIONS = {
   scrolloff = 0,
   winfixwidth = true,
   winfixbuf = true,
+  winhighlight = "markdownError:NONE", -- the underscore in snake_case
 }
 
 local function link_colours()
