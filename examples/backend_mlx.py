@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
 
+from mlx.core import clear_streams
 from mlx_lm import load, stream_generate
 from mlx_lm.sample_utils import make_sampler
 
@@ -25,9 +26,15 @@ class Mlx:
     async def generate(self, prompt: str, tuning: Tuning) -> AsyncGenerator[str, None]:
         sampler = make_sampler(temp=tuning.temperature or 0)
         steps = stream_generate(*self._loading.result(), prompt, tuning.max_output_tokens or -1, sampler=sampler)
-        while step := await asyncio.wrap_future(self._thread.submit(next, steps, None)):
-            yield step.text
+        try:
+            while step := await asyncio.wrap_future(self._thread.submit(next, steps, None)):
+                yield step.text
+        finally:
+            self._thread.submit(steps.close)
 
     async def chat_template(self) -> ChatTemplate:
         tokenizer = self._loading.result()[1]
         return ChatTemplate(tokenizer.chat_template, tokenizer.bos_token or "", tokenizer.eos_token)
+
+    async def aclose(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(clear_streams))  # or MLX aborts when Python exits

@@ -22,3 +22,4 @@ class Secret(Tool):
 model = TemplateModel(Mlx(sys.argv[1]), tuning=Tuning(temperature=0, max_output_tokens=40), name="MLX")
 agent = Agent(model, tools=[Secret()], extensions=[EventStream(print), UsageMeter()], system="", max_turns=2)
 print(asyncio.run(agent.run("What is the secret word?")).text)
+asyncio.run(model.aclose())

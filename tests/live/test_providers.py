@@ -85,9 +85,10 @@ def go_template(gguf):
     opening = own.render(messages=[{"role": "system", "content": "{{ .System }}"}], tools=["TOOLS"])
     start, end = "<|start_of_role|>{}<|end_of_role|>".format, "<|end_of_text|>\n"
     call = '<tool_call>\n{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n</tool_call>'
+    calls = "{{ if .ToolCalls }}{{ range .ToolCalls }}" + call + "{{ end }}{{ end }}"  # the `if` tells it the tag
     turns = {
         "user": start("user") + "{{ .Content }}",
-        "assistant": start("assistant") + "{{ .Content }}{{ range .ToolCalls }}" + call + "{{ end }}",
+        "assistant": start("assistant") + "{{ .Content }}" + calls,
         "tool": start("user") + "\n<tool_response>\n{{ .Content }}\n</tool_response>",
     }
     each = "".join(f'{{{{ if eq .Role "{role}" }}}}{turn}{end}{{{{ end }}}}' for role, turn in turns.items())
