@@ -18,13 +18,14 @@ vsix: .venv/.core $(NODE_MODULES)
 	npm --prefix vscode-extension run -s package
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 test-live: .venv/.dev .venv/.local
 	$(BIN)/python -m pytest -q -m live
 
 test-editors: .venv/.dev vsix
-	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors
+	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors/vscode
+	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors/nvim -n 3 --dist worksteal
 
 lint-editors: .venv/.dev $(NODE_MODULES)
 	npm --prefix vscode-extension run -s lint
@@ -60,4 +61,4 @@ $(BIN)/python:
 
 .venv/.dev .venv/.local: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[$*]'
-	@touch $@
+	@touch $@ .venv/.core

@@ -1,8 +1,13 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
 from support.daemon import Sandbox
 from support.model_server import ModelServer
+
+# The makers' packages bring a million objects, and by default much of a run goes to looking through them.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -13,7 +13,10 @@ from harness.workspace.editor import Buffer, Editor
 from harness.workspace.tasks import uninterrupted
 from harness.workspace.text import Splice, has_undecoded, spliced
 
-RACE_SECONDS = 10.0
+RACE_SECONDS = 120.0
+"""Where the editor answers more slowly than keys come, an edit lands only when the typing pauses."""
+REFUSAL_SECONDS = 10.0
+"""For an edit that fails although the text stays the same."""
 
 INLINE_BYTES = 256_000  # below this, a thread costs more than the work
 _BOM = "\ufeff"
@@ -86,9 +89,9 @@ class Files:
 
         Returns the document that the last plan was made on.
         """
-        deadline = time.monotonic() + RACE_SECONDS
+        started = changed = time.monotonic()
+        document = await self.read(path, encoding)
         while True:
-            document = await self.read(path, encoding)
             self.require_agreement(document)
             rewrite = await plan(document)
             if not rewrite.splices:
@@ -97,9 +100,15 @@ class Files:
             with self.explained(path):
                 if await uninterrupted(self._commit(document, rewrite)):
                     return document
-            if time.monotonic() > deadline:
-                raise ToolError(f"{self.label(path)} keeps changing, or the editor refuses the edit. Nothing changed.")
-            await asyncio.sleep(0.01)
+            # The best time to try again is right after a keystroke. Without one, ask ever less often.
+            is_typed_in = self.buffer(path) is not document.buffer
+            await asyncio.sleep(0 if is_typed_in else min(0.005 + (time.monotonic() - changed) / 10, 0.2))
+            tried, document, now = document, await self.read(path, encoding), time.monotonic()
+            changed = now if document.text != tried.text else changed
+            if now > changed + REFUSAL_SECONDS:
+                raise ToolError(f"The editor refuses the edit of {self.label(path)}. Nothing changed.")
+            if now > started + RACE_SECONDS:
+                raise ToolError(f"{self.label(path)} keeps changing, so the edit was not made.")
 
     async def create(self, path: str, data: bytes, mode: int | None = None) -> None:
         with self.explained(path):

@@ -30,7 +30,7 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
     shapes |= {name: shape for name, shape in schema["$defs"].items() if "properties" not in shape}
 
     def check(method, side, value):
-        jsonschema.validate(value, {**schema["messages"][method][side], "$defs": shapes})
+        jsonschema.Draft202012Validator({**schema["messages"][method][side], "$defs": shapes}).validate(value)
 
     editor = Editor(sandbox, mode="ask")
     editor.handlers["orca/approval"] = lambda params: {"decision": "once"}

@@ -25,6 +25,11 @@ def program(version):
     return str(editors.prefix(f"nvim-{version}") / "bin/nvim")
 
 
+def _attach(address):
+    with suppress(FileNotFoundError, ConnectionRefusedError):  # the file is there before anything listens
+        return pynvim.attach("socket", path=str(address))
+
+
 class Neovim:
     def __init__(self, version, sandbox):
         self.sandbox, self.model = sandbox, sandbox.model
@@ -32,8 +37,7 @@ class Neovim:
         argv = [program(version), "--clean", "--headless", "-n", "--listen", address]
         argv += ["--cmd", f"set rtp^={PLUGIN} columns=160 lines=50"]
         self.process = subprocess.Popen(argv, env=sandbox.env, cwd=sandbox.project, stdin=subprocess.DEVNULL)
-        eventually(address.exists)
-        self.vim = pynvim.attach("socket", path=str(address))
+        self.vim = eventually(lambda: _attach(address))
         self.lua, self.call, self.ex = self.vim.exec_lua, self.vim.call, self.vim.command
         eventually(lambda: self.vim.vvars["vim_did_enter"])
         self.lua(_SPIES)

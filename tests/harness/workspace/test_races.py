@@ -1,0 +1,55 @@
+import math
+from dataclasses import dataclass
+
+import pytest
+
+from harness.kernel import ToolError
+from harness.workspace import files
+from harness.workspace.text import Splice, spliced
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    text: str
+    unsaved = True
+
+
+class Losing:
+    """An editor that turns down that many edits, and meanwhile is typed in."""
+
+    can_edit = True
+
+    def __init__(self, losses, key):
+        self.now, self.losses, self.key = Unsaved("old "), losses, key
+
+    def buffer(self, path):
+        return self.now
+
+    def disk_changed(self, path):
+        return False
+
+    async def apply(self, path, buffer, splices, landed):
+        self.losses -= 1
+        self.now = Unsaved(spliced(buffer.text, splices) if self.losses < 0 else buffer.text + self.key)
+        return self.losses < 0
+
+
+async def rewrite(folder, editor):
+    async def plan(document):
+        return files.Rewrite([Splice(0, 3, "new")], lambda: None)
+
+    await files.Files(str(folder), editor).rewrite(str(folder / "a.txt"), "utf-8", plan)
+    return editor.now.text
+
+
+async def test_typing_keeps_an_edit_waiting_and_a_refusal_does_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "REFUSAL_SECONDS", 0)
+    assert await rewrite(tmp_path, Losing(200, "x")) == "new " + "x" * 200
+    with pytest.raises(ToolError, match="refuses the edit of a"):
+        await rewrite(tmp_path, Losing(math.inf, ""))
+
+
+async def test_endless_typing_ends_the_edit(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "RACE_SECONDS", 0.01)
+    with pytest.raises(ToolError, match="keeps changing"):
+        await rewrite(tmp_path, Losing(math.inf, "x"))
