@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_MODULES := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: demo vsix test test-live test-editors lint lint-editors format wire-types bench
+.PHONY: demo vsix test test-live editors test-editors lint lint-editors format wire-types bench
 
 # PROMPT and DIR are text. make would expand them on export, and the shell would parse them in a recipe, so they travel
 # unexpanded under other names. Some shells export a PROMPT of their own, so one from the environment needs a DIR too.
@@ -23,7 +23,10 @@ test: .venv/.dev
 test-live: .venv/.dev .venv/.local
 	$(BIN)/python -m pytest -q -m live
 
-test-editors: .venv/.dev vsix
+editors: .venv/.dev
+	$(BIN)/python scripts/editors.py -c pass
+
+test-editors: editors vsix
 	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors/vscode
 	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors/nvim -n 3 --dist worksteal
 

@@ -1,4 +1,5 @@
 import threading
+from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
@@ -17,11 +18,15 @@ def test_typing_goes_on_while_the_agent_edits_the_same_file(code):
     code.send("Go.", read, *(edit("race.txt", f"old{k};", f"new{k};") for k in range(12)))
     code.editor.click()
     code.keys.press("Control+End")
-    typed = ""
-    while len(code.model.requests) < 14:
+    typed, words = "", Counter()
+    while (turn := len(code.model.requests)) < 14:
         typed += (word := f"w{len(typed)} ")
         code.keys.type(word, delay=40)
         typing.set()
+        # VS Code takes an edit only if no key comes during its round trip, which on a slow machine is over 40 ms. So
+        # each edit first races unbroken typing, and then the gaps between words grow.
+        code.page.wait_for_timeout(30 * words[turn])
+        words[turn] += 1
     code.is_idle()
     assert code.text() == "".join(f"new{k};\n" for k in range(12)) + typed
     assert "new" not in file.read_text()
