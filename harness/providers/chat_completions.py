@@ -21,18 +21,20 @@ class ChatCompletions(HttpModel):
     """
 
     _PROTOCOL = "chat"
+    _BASE_URL = "https://api.openai.com/v1"
 
     def __init__(
         self,
         model: str,
         *,
-        base_url: str = "https://api.openai.com/v1",
+        base_url: str | None = None,
         api_key: str | None = None,
         tuning: Tuning = Tuning(),
         options: Json | None = None,
         key_name: str = "the API key",
         text_tool_calls: bool = False,
     ) -> None:
+        base_url = self._BASE_URL if base_url is None else base_url
         super().__init__(self._PROTOCOL, model, Endpoint(base_url, bearer(api_key), key_name))
         self._fields = {"model": model, "stream": True, **self._own_fields(tuning), **(options or {})}
         self._text_tool_calls = text_tool_calls

@@ -9,27 +9,7 @@ class OpenRouter(ChatCompletions):
     """Its usage carries the real cost. The arguments are those of `ChatCompletions`."""
 
     _PROTOCOL = "openrouter"
-
-    def __init__(
-        self,
-        model: str,
-        *,
-        base_url: str = "https://openrouter.ai/api/v1",
-        api_key: str | None = None,
-        tuning: Tuning = Tuning(),
-        options: Json | None = None,
-        key_name: str = "the API key",
-        text_tool_calls: bool = False,
-    ) -> None:
-        super().__init__(
-            model,
-            base_url=base_url,
-            api_key=api_key,
-            tuning=tuning,
-            options=options,
-            key_name=key_name,
-            text_tool_calls=text_tool_calls,
-        )
+    _BASE_URL = "https://openrouter.ai/api/v1"
 
     def _own_fields(self, tuning: Tuning) -> Json:
         reasoning = {"reasoning": {"effort": tuning.reasoning_effort}} if tuning.reasoning_effort else {}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from harness.kernel import Event, Model, NoticeEvent
 from orca_daemon.host import config
 from orca_daemon.host.door import visible
-from orca_daemon.host.layers import MODEL_KEYS
+from orca_daemon.host.layers import without_model
 from orca_daemon.host.policy.policy import Policy
 from orca_daemon.host.services import Services
 from orca_daemon.host.settings import Settings
@@ -48,7 +48,7 @@ class Choices:
         """Returns the model, if that is among the changes. Changes nothing if they cannot be used."""
         own = {**self.own, **changes}
         if "profile" in changes:
-            own = {**{key: value for key, value in own.items() if key not in MODEL_KEYS}, **changes}
+            own = {**without_model(own), **changes}
         elif "provider" in changes and self._load(own).settings.provider != await self._provider():
             own = {**own, "model": None, "base_url": None, **changes}  # the old ones belong to the old provider
         model = await self.model(self._load(own).settings) if changes.keys() - {"mode"} else None

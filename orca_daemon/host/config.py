@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from harness.kernel import RunError
 from orca_daemon.host import home
-from orca_daemon.host.layers import MODEL_KEYS, Layer, merged, provider_of
+from orca_daemon.host.layers import Layer, merged, provider_of, without_model
 from orca_daemon.host.mcp.files import WORKSPACE_FILES, read_servers
 from orca_daemon.host.providers import PROVIDERS
 from orca_daemon.host.settings import Profile, Rules, Settings
@@ -116,7 +116,7 @@ def _invocation(flags: Mapping[str, object]) -> dict[str, Any]:
             {"local_servers": [each for each in servers.replace(",", " ").split() if each != "none"]}, name
         )
     if "profile" in flags:
-        values = {key: value for key, value in values.items() if key not in MODEL_KEYS}
+        values = without_model(values)
     for key, flag in flags.items():
         values |= checked({key: flag}, f"--{key.replace('_', '-')}")
     return values

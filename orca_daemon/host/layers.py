@@ -27,8 +27,8 @@ def merged(layers: Sequence[Layer]) -> dict[str, Any]:
         if name := own.get("profile"):
             if name not in profiles:
                 raise ValueError(f"profile: there is no [profiles.{name}]. There are: {', '.join(profiles) or 'none'}.")
-            values = _without(values, MODEL_KEYS) | profiles[name].model_dump(exclude_unset=True)
-        _add(values, _without(own, MODEL_KEYS) if name and is_file else own)
+            values = without_model(values) | profiles[name].model_dump(exclude_unset=True)
+        _add(values, without_model(own) if name and is_file else own)
     return values | {"profiles": profiles}
 
 
@@ -49,5 +49,5 @@ def _add(values: dict[str, Any], layer: Mapping[str, Any]) -> None:
             values[key] = values[key] + value if isinstance(value, Rules) and key in values else value
 
 
-def _without(values: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if key not in keys}
+def without_model(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in MODEL_KEYS}
