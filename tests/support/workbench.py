@@ -148,6 +148,6 @@ class Workbench:
 
     def daemon_pid(self):
         """Of the one daemon that this workbench has started."""
-        listed = subprocess.check_output(["ps", "-o", "pid=,args=", "--sid", str(self._pid)], text=True)
+        listed = subprocess.check_output(["ps", "-ww", "-o", "pid=,args=", "--sid", str(self._pid)], text=True)
         (pid,) = (line.split()[0] for line in listed.split("\n") if "orca-daemon serve" in line)
         return int(pid)
