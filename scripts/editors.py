@@ -17,6 +17,7 @@ PACKAGES = {
     "code-server": ["code-server=4.114.0"],
     "nvim-0.10": ["nvim=0.10.4"],
     "nvim-0.12": ["nvim=0.12.2"],
+    "bun": ["bun=1.3.11"],
     "lua-tools": ["stylua=2.5.2", "lua-language-server=3.17.1"],
 }
 """From conda-forge."""

@@ -56,11 +56,14 @@ class ContextBudget(Extension):
     Without `window_tokens`, the window is what the model's optional `async window_tokens()` returns, or else 128,000.
     An overflow error lowers it. Counts come from the model's optional `async count_tokens(text)`, or else from an
     estimate; reported usage corrects either. Both methods may return None.
+
+    A subagent on another model has the window `subagent_window_tokens`, if that is set.
     """
 
     def __init__(self, window_tokens: int | None = None) -> None:
         self.window_tokens = window_tokens
-        self._learned: tuple[Model, int] | None = None
+        self.subagent_window_tokens: int | None = None
+        self._learned: list[tuple[Model, int]] = []
 
     async def admit(self, prompt: UserMessage, run: Run) -> None:
         """Raises `ContextOverflowError` for a prompt that can never fit, so that it need not enter the transcript."""
@@ -80,9 +83,8 @@ class ContextBudget(Extension):
 
     async def before_model(self, request: Request, run: Run) -> Request:
         tally = await self._tally(run)
-        if tally.used > min(
-            _FITS_ANY_WINDOW, _limit(self.window_tokens or DEFAULT_WINDOW)
-        ):  # a small request does not wait for the server's word
+        # A small request does not wait for the server's word.
+        if tally.used > min(_FITS_ANY_WINDOW, _limit(self._given(run) or DEFAULT_WINDOW)):
             window = await self._window(run)
             if tally.used > _limit(window):
                 tally = await self._compact(run, tally, thorough=False)
@@ -94,7 +96,7 @@ class ContextBudget(Extension):
         if not isinstance(error, ContextOverflowError) or tally.has_overflowed:
             return False
         if window := error.window_tokens or (tally.used >= _SMALLEST_GUESS and tally.used):
-            self._learned = run.agent.model, window
+            self._learned.append((run.agent.model, window))
         # Our count was wrong, by how much we cannot know, so this goes by the size of what was refused.
         tally = await self._compact(run, tally, thorough=False, at_most=tally.size * 3 // 4)
         tally.has_overflowed = True
@@ -103,7 +105,8 @@ class ContextBudget(Extension):
     async def after_turn(self, run: Run) -> None:
         tally, window = await self._tally(run), await self._window(run)
         tally.has_overflowed = False
-        run.emit(ContextEvent(min(tally.used, window), window))
+        if not run.parent:
+            run.emit(ContextEvent(min(tally.used, window), window))
 
     async def _compact(self, run: Run, tally: _Tally, *, thorough: bool, at_most: int | None = None) -> _Tally:
         window = await self._window(run)
@@ -136,12 +139,15 @@ class ContextBudget(Extension):
 
     async def _window(self, run: Run) -> int:
         """Asks each time: a model remembers its own answer, and may have none while its server is loading."""
-        model = run.agent.model
+        model, given = run.agent.model, self._given(run)
         ask = getattr(model, "window_tokens", None)
         # With a window that was given, asking only finds the tokenizer, and a first request need not wait for that.
-        reported = await ask() if ask and (run.turn > 1 or not self.window_tokens) else None
-        told = self.window_tokens or reported or DEFAULT_WINDOW
-        return min(told, self._learned[1]) if self._learned and self._learned[0] is model else told
+        reported = await ask() if ask and (run.turn > 1 or not given) else None
+        told = given or reported or DEFAULT_WINDOW
+        return min(told, next((window for each, window in reversed(self._learned) if each is model), told))
+
+    def _given(self, run: Run) -> int | None:
+        return self.window_tokens if run.agent.model is run.root.agent.model else self.subagent_window_tokens
 
 
 def _request(run: Run) -> Request:

@@ -1,6 +1,7 @@
 """Reports a run as a stream of events."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from harness.kernel import (
     AssistantEvent,
@@ -22,30 +23,35 @@ from harness.kernel import (
 
 
 class EventStream(Extension):
-    """Passes every event of a run to `sink`, in order. The last is a `ResultEvent` or an `ErrorEvent`."""
+    """Passes every event of a run to `sink`, in order. The last is a `ResultEvent` or an `ErrorEvent`.
+
+    A subagent's events have a `parent_call_id`. Its prompt and its end are left out: they are that call and its result.
+    """
 
     def __init__(self, sink: Callable[[Event], None]) -> None:
         self._sink = sink
 
     def on_message(self, message: Message, run: Run) -> None:
-        for event in message_events(message):
-            self._sink(event)
+        if not (run.parent and isinstance(message, UserMessage)):
+            for event in message_events(message):
+                self.on_event(event, run)
 
     def on_delta(self, delta: Delta, run: Run) -> None:
-        self._sink(delta)
+        self.on_event(delta, run)
 
     def on_batch(self, calls: Sequence[Call], run: Run) -> None:
         for call in calls:
-            self._sink(ToolCallEvent(call.id, call.name, call.arguments))
+            self.on_event(ToolCallEvent(call.id, call.name, call.arguments), run)
 
     def on_result(self, call: Call, result: ToolResult, run: Run) -> None:
-        self._sink(ToolResultEvent(call.id, call.name, result.text, result.is_error, result.display))
+        self.on_event(ToolResultEvent(call.id, call.name, result.text, result.is_error, result.display), run)
 
     def on_event(self, event: Event, run: Run) -> None:
-        self._sink(event)
+        self._sink(replace(event, parent_call_id=run.parent.call_id) if run.parent else event)
 
     def on_end(self, end: ResultEvent | ErrorEvent, run: Run) -> None:
-        self._sink(end)
+        if not run.parent:
+            self._sink(end)
 
 
 def message_events(message: Message) -> Iterator[Event]:

@@ -19,6 +19,9 @@ class Extension:
     An `on_` hook is a plain function that only observes. The others are coroutines that can change the course.
     """
 
+    reaches_subagents = True
+    """If so, it also serves the runs of subagents, which have a `parent`."""
+
     async def before_turn(self, run: "Run") -> None:
         """May append user messages."""
 

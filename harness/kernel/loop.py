@@ -15,7 +15,7 @@ from harness.kernel.errors import ModelError, RunError
 from harness.kernel.events import AssistantDelta, ErrorEvent, NoticeEvent, ResultEvent, Status
 from harness.kernel.hooks import Extension, Hooks
 from harness.kernel.messages import AssistantMessage, Call, Text, ToolMessage, Transcript, UserMessage
-from harness.kernel.run import Run
+from harness.kernel.run import Run, ToolContext
 from harness.kernel.toolbox import Toolbox
 
 
@@ -43,7 +43,8 @@ class Agent:
         self.max_turns = max_turns
         self.max_parallel_tools = max_parallel_tools
         self.tool_sources = tuple(tool_sources)
-        self._hooks = Hooks(extensions)
+        self.extensions = tuple(extensions)
+        self._hooks = Hooks(self.extensions)
         self._toolbox = Toolbox(tools, self.tool_sources, self._hooks)
         self._listed = tuple(tool.spec for tool in self.tools.values() if not tool.spec.deferred)
 
@@ -51,12 +52,14 @@ class Agent:
     def tools(self) -> Mapping[str, Tool]:
         return self._toolbox.tools
 
-    async def run(self, prompt: str | UserMessage, transcript: Transcript | None = None) -> ResultEvent:
+    async def run(
+        self, prompt: str | UserMessage, transcript: Transcript | None = None, *, parent: ToolContext | None = None
+    ) -> ResultEvent:
         """Appends the prompt to `transcript` and takes turns until the model answers without calls.
 
         Raises `RunError`. However it ends, cancelled too, every call in the transcript has its result.
         """
-        run = Run(self, transcript or Transcript())
+        run = Run(self, transcript or Transcript(), parent)
         first = len(run.transcript.messages)
         if isinstance(prompt, str):
             prompt = UserMessage((Text(prompt),), prompt_id=os.urandom(6).hex())
@@ -146,7 +149,7 @@ class Agent:
             )
 
     def _end(self, end: ResultEvent | ErrorEvent, run: Run) -> None:
-        _call_all(*(partial(hook, end, run) for hook in self._hooks.on_end))
+        _call_all(*run._cleanups, *(partial(hook, end, run) for hook in self._hooks.on_end))
 
 
 def _call_all(*hooks: Callable[[], None]) -> None:

@@ -4,20 +4,32 @@ from harness.kernel import Tool
 from harness.tools.call_tool import CallTool
 from harness.tools.delete_file import DeleteFile
 from harness.tools.edit_file import EditFile
+from harness.tools.fetch import Fetch
 from harness.tools.glob import GlobFiles
 from harness.tools.grep import Grep
+from harness.tools.interpreters import Bun, Python
 from harness.tools.move_file import MoveFile
+from harness.tools.process import Process
 from harness.tools.read_file import ReadFile
 from harness.tools.read_tool_result import ReadToolResult
 from harness.tools.search_tools import SearchTools
 from harness.tools.shell import Shell
+from harness.tools.subagent import Subagent
 from harness.tools.write_file import WriteFile
 from harness.workspace import Workspace
+from harness.workspace.processes import find_program
 
-__all__ = ["core_tools"]
+__all__ = ["Subagent", "core_tools"]
 
 
-def core_tools(workspace: Workspace) -> list[Tool]:
-    """Files, search and commands, with `search_tools` and `call_tool` to reach the deferred tools of the agent."""
+def core_tools(workspace: Workspace, *, subagent: Subagent | None = None) -> list[Tool]:
+    """Files, search and commands, with `search_tools` and `call_tool` to reach the deferred tools of the agent.
+
+    Pass a `subagent` to set its limits.
+    """
     kinds = ReadFile, WriteFile, EditFile, Grep, GlobFiles, Shell, ReadToolResult
-    return [*(kind(workspace) for kind in kinds), SearchTools(), CallTool(), MoveFile(workspace), DeleteFile(workspace)]
+    tools: list[Tool] = [*(kind(workspace) for kind in kinds), SearchTools(), CallTool()]
+    tools += (kind(workspace) for kind in (MoveFile, DeleteFile, Process, Fetch, Python))
+    if find_program("bun"):
+        tools.append(Bun(workspace))
+    return [*tools, subagent or Subagent()]

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -43,6 +43,8 @@ class TypedTool(Tool, Generic[A]):
     arguments: type[A]
     read_only: ClassVar[bool] = False
     deferred: ClassVar[bool] = False
+    runs_code: ClassVar[bool] = False
+    """What it starts sees files as they are on disk, and can change any of them."""
 
     def __init__(self) -> None:
         schema = _schema(self.arguments)
@@ -56,6 +58,9 @@ class TypedTool(Tool, Generic[A]):
             fields = self.arguments.model_fields.items()
             signature = ", ".join(name + "?" * (not field.is_required()) for name, field in fields)
             raise ToolError(f"Bad arguments. {problems}. Call it as {self.name}({signature}).") from None
+
+    def only_reads(self, arguments: Json) -> bool:
+        return self.read_only
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolResult:
         return await self.execute(self.parse(arguments), context)
@@ -101,6 +106,11 @@ class WritingTool(WorkspaceTool[A]):
         return Keyed(tuple(paths.keys(*targets)))
 
 
+def only_reads(tool: Tool, arguments: Json) -> bool:
+    """Whether a call is open to an agent that must change nothing."""
+    return tool.only_reads(arguments) if isinstance(tool, TypedTool) else tool.spec.read_only
+
+
 def diff_display(path: str, old: str, new: str) -> Json:
     text = diff.unified(old, new)
     if len(text) > _MAX_DIFF_CHARS:
@@ -112,9 +122,11 @@ def diff_display(path: str, old: str, new: str) -> Json:
 def _schema(arguments: type[Arguments]) -> Json:
     """Only names, types and descriptions: every byte is sent on every turn, and bounds are checked on arrival."""
     types: dict[object, str] = {str: "string", int: "integer", float: "number", bool: "boolean"}
-    properties = {}
+    properties: dict[str, dict[str, object]] = {}
     for name, field in arguments.model_fields.items():
         properties[name] = {"type": types.get(field.annotation, "object")}
+        if get_origin(field.annotation) is Literal:
+            properties[name] = {"type": "string", "enum": list(get_args(field.annotation))}
         if field.description:
             properties[name]["description"] = field.description
     required = [name for name, field in arguments.model_fields.items() if field.is_required()]

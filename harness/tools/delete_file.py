@@ -31,5 +31,5 @@ class DeleteFile(WritingTool[DeleteArguments]):
     async def execute(self, arguments: DeleteArguments, context: ToolContext) -> ToolResult:
         (path,) = self.targets(arguments)
         await self.workspace.journal(context.session_id).delete(path)
-        self.workspace.reads[context.session_id].files.pop(path, None)
+        self.workspace.reads_of(context.run).files.pop(path, None)
         return ToolResult(f"Deleted {self.files.label(path)}.")

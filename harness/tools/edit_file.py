@@ -31,7 +31,7 @@ class EditFile(WritingTool[EditArguments]):
 
     async def execute(self, arguments: EditArguments, context: ToolContext) -> ToolResult:
         path = self.workspace.resolve(arguments.path)
-        label, reads = self.files.label(path), self.workspace.reads[context.session_id]
+        label, reads = self.files.label(path), self.workspace.reads_of(context.run)
         seen = guard.Seen(path, label, context)
         before, text = await self.workspace.journal(context.session_id).write(
             path, seen.encoding, lambda document: _edited(document, arguments, seen)

@@ -31,6 +31,6 @@ class MoveFile(WritingTool[MoveArguments]):
     async def execute(self, arguments: MoveArguments, context: ToolContext) -> ToolResult:
         source, target = self.targets(arguments)
         await self.workspace.journal(context.session_id).move(source, target)
-        self.workspace.reads[context.session_id].move(source, target)
+        self.workspace.reads_of(context.run).move(source, target)
         report = f"Moved {self.files.label(source)} to {self.files.label(target)}."
         return ToolResult(report, receipts=(guard.moved(target, source),))

@@ -32,7 +32,7 @@ class ReadFile(WorkspaceTool[ReadArguments]):
     read_only = True
 
     async def execute(self, arguments: ReadArguments, context: ToolContext) -> ToolResult:
-        path, reads = self.workspace.resolve(arguments.path), self.workspace.reads[context.session_id]
+        path, reads = self.workspace.resolve(arguments.path), self.workspace.reads_of(context.run)
         earlier = reads.files.get(path)
         encoding = _codec(arguments.encoding) if arguments.encoding else earlier.encoding if earlier else "utf-8"
         document = await self.files.read(path, encoding)

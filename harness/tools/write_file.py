@@ -36,7 +36,7 @@ class WriteFile(WritingTool[WriteArguments]):
             path, seen.encoding, lambda document: _replaced(document, arguments.content, seen), arguments.content
         )
         encoding, text = seen.encoding if before else "utf-8", text.removeprefix("\ufeff")
-        receipt = guard.wrote(path, encoding, self.workspace.reads[context.session_id].note(path, text, encoding))
+        receipt = guard.wrote(path, encoding, self.workspace.reads_of(context.run).note(path, text, encoding))
         display = diff_display(path, before.text if before else "", text)
         return ToolResult(f"{'Wrote' if before else 'Created'} {label}.", display=display, receipts=(receipt,))
 

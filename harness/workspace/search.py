@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from harness.kernel import ToolError
 from harness.workspace import paths
 from harness.workspace.files import Files
 from harness.workspace.globs import Glob
-from harness.workspace.processes import Processes
+from harness.workspace.processes import Processes, find_program
 
 MAX_FOUND = 20_000
 SEARCH_SECONDS = 60
@@ -147,8 +146,7 @@ class Search:
 
 
 def _argv(target: str, pattern: str | None, glob: Glob | None) -> list[str]:
-    ripgrep = shutil.which("rg")
-    if ripgrep is None or not os.path.isabs(ripgrep):  # a relative one would be a file of the workspace
+    if (ripgrep := find_program("rg")) is None:
         script = os.path.join(os.path.dirname(__file__), "scan.py")
         return [sys.executable, "-E", "-P", script, target, *([] if pattern is None else [pattern])]
     argv = [ripgrep, *_RIPGREP]

@@ -3,8 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from typing import cast
 
+from harness.kernel import Run
 from harness.workspace import paths
+from harness.workspace.background import Background
 from harness.workspace.editor import Editor
 from harness.workspace.files import Files
 from harness.workspace.journal import Journal
@@ -47,6 +50,8 @@ class Workspace:
         self.secrets = Secrets(secrets)
         self.conceals = conceals
         self.processes = Processes(hidden_variables, self.secrets)
+        self.background = Background(self.processes)
+        self.interpreters: dict[object, object] = {}
         self.search = Search(self.files, self.processes, conceals)
         self.reads: defaultdict[str, Reads] = defaultdict(Reads)
         self._other_roots = other_roots
@@ -65,6 +70,12 @@ class Workspace:
         """Where a search of `path` looks: there, or without a path in every root."""
         return [self.resolve(path)] if path else [root for root in self.roots() if os.path.isdir(root)]
 
+    def reads_of(self, run: Run) -> Reads:
+        """A subagent's last as long as its run."""
+        if run.parent is None:
+            return self.reads[run.transcript.session_id]
+        return cast(Reads, run.state.setdefault(Reads, Reads()))
+
     def journal(self, session_id: str) -> Journal:
         if session_id not in self._journals:
             folder = self._session_folder and os.path.join(self._session_folder(session_id), "journal")
@@ -72,5 +83,5 @@ class Workspace:
         return self._journals[session_id]
 
     def close(self) -> None:
-        """Ends what commands left running. That also happens when this process ends."""
+        """Ends every child, and what commands left running. That also happens when this process ends."""
         self.processes.close()

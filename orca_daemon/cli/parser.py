@@ -61,6 +61,12 @@ def make_parser() -> argparse.ArgumentParser:
     action.add_argument("--revoke", nargs="+", metavar="ID")
     action.add_argument("--clear", action="store_true", help="revoke all that would be listed")
 
+    memory = command("memory", "list or clear the notes that the agent has saved")
+    memory.add_argument("--user", action="store_true", help="those for every project")
+    action = memory.add_mutually_exclusive_group()
+    action.add_argument("--forget", nargs="+", metavar="ID")
+    action.add_argument("--clear", action="store_true", help="forget this folder's, or with --user, those")
+
     trust = command("trust", "let a folder's own config apply, and read-only commands run there unasked")
     trust.add_argument("folder", nargs="?", default=".")
     action = trust.add_mutually_exclusive_group()

@@ -1,29 +1,43 @@
 """Picks the implementations and builds the agent, for every front door."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from harness.context import system_prompt
 from harness.extensions import ModelRetry, RepetitionGuard, ToolPolicy, ToolRetry, Truncation, UsageMeter
 from harness.kernel import Agent, Extension, Model, Tool
-from harness.tools import core_tools
+from harness.tools import Subagent, core_tools
+from harness.tools.interpreters import Bun
 from orca_daemon.host.config import ConfigError
 from orca_daemon.host.desk import Desk
 from orca_daemon.host.diagnostics import Diagnostics, NewProblems
 from orca_daemon.host.kit import Kit
 from orca_daemon.host.masking import Masking
+from orca_daemon.host.memory.digest import Digest
+from orca_daemon.host.memory.tool import Memory
 from orca_daemon.host.saving import SaveBeforeCommands
 from orca_daemon.host.settings import Settings
 
 
 async def build_agent(
-    settings: Settings, model: Model, desk: Desk, kit: Kit, first: Sequence[Extension], last: Sequence[Extension]
+    settings: Settings,
+    model: Model,
+    cheap_model: Callable[[], Awaitable[Model]],
+    desk: Desk,
+    kit: Kit,
+    first: Sequence[Extension],
+    last: Sequence[Extension],
 ) -> Agent:
     """`first` and `last` are the session's own extensions, which go before and after all others."""
     workspace, door = desk.workspace, desk.door
-    tools = core_tools(workspace)
+    subagent = Subagent(
+        cheap_model=cheap_model if settings.cheap_model else None,
+        max_width=settings.max_subagents,
+        max_total_turns=settings.max_subagent_turns,
+    )
+    tools = [*core_tools(workspace, subagent=subagent), Memory(workspace)]
     extensions = [*first, ToolPolicy(desk.policy.objection), desk.briefing, desk.outside, kit.mcp]
-    extensions += *kit.extras.extensions, Masking(workspace.secrets)
+    extensions += *kit.extras.extensions, Digest(workspace, kit.warn), Masking(workspace.secrets)
     if door.editor:
         extensions.append(SaveBeforeCommands(workspace, settings.save_before_commands))
     if door.has_diagnostics:
@@ -54,6 +68,6 @@ async def _promoted(tools: list[Tool], names: Sequence[str], kit: Kit) -> list[T
             by_name[name] = tool
         elif "__" in name:  # a server that is down must not stop the run
             kit.warn(f"promote_tools: {name} is on no MCP server, or its name is not one that models take.")
-        elif name != Diagnostics.name:  # which only some clients have
+        elif name not in (Diagnostics.name, Bun.name):  # which are not always there
             raise ConfigError(f"promote_tools: there is no tool named {name!r}.")
     return list(by_name.values())

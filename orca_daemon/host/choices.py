@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from harness.kernel import Event, Model, NoticeEvent
 from orca_daemon.host import config
 from orca_daemon.host.door import visible
-from orca_daemon.host.layers import without_model
+from orca_daemon.host.layers import PROFILE_PREFIX, without_model
 from orca_daemon.host.policy.policy import Policy
 from orca_daemon.host.services import Services
 from orca_daemon.host.settings import Settings
@@ -62,6 +62,16 @@ class Choices:
             self._emit(NoticeEvent("info", picked))
         self._picked = picked
         return await self._services.models.get(settings)
+
+    async def cheap_model(self) -> tuple[Model, int | None]:
+        """With its window, if that is set."""
+        name = self._policy.config.settings.cheap_model or ""
+        if name.startswith(PROFILE_PREFIX):
+            settings = self._load({"profile": name.removeprefix(PROFILE_PREFIX)}).settings
+        else:
+            settings, _ = await self._services.discovery.completed(self._policy.config.settings)
+            settings = settings.model_copy(update={"model": name})
+        return await self._services.models.get(settings), settings.context_window
 
     async def _provider(self) -> str:
         return (await self._services.discovery.completed(self._load(self.own).settings))[0].provider

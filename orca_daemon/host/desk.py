@@ -39,6 +39,8 @@ class Desk:
         self.briefing = Briefing(self.workspace, lambda: self.policy.mode == "plan")
         self.journal.on_write = self._written
         self.journal.on_damage = self._warn
+        self.processes = self.workspace.background.of(session_id)
+        self.workspace.background.on_change = lambda: self.door.processes_changed(session_id)
         self._session_id = session_id
         self._services = services
         self._emit = emit

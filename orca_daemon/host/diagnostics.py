@@ -68,7 +68,7 @@ class NewProblems(Extension):
         return self._workspace.resolve(call.arguments["path"])
 
     def _lines(self, path: str, run: Run) -> list[str]:
-        read = self._workspace.reads[run.transcript.session_id].files.get(path)
+        read = self._workspace.reads_of(run).files.get(path)
         return lines_of(read.text or "") if read else []
 
 
@@ -117,7 +117,7 @@ class Diagnostics(WorkspaceTool[DiagnosticsArguments]):
     def _known_files(self, context: ToolContext) -> list[str]:
         opened: Iterable[str] = self.files.editor.paths() if self.files.editor else ()
         known = {path for path in opened if places.is_inside(self.workspace.roots(), path)}
-        known.update(self.workspace.reads[context.session_id].files)
+        known.update(self.workspace.reads_of(context.run).files)
         return sorted(path for path in known if not self.workspace.conceals(path))
 
 

@@ -63,6 +63,9 @@ class Door:
     def review_changed(self, session_id: str) -> None:
         pass
 
+    def processes_changed(self, session_id: str) -> None:
+        pass
+
     def uri(self, path: str) -> str:
         return uris.to_uri(path)
 

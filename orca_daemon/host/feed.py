@@ -12,6 +12,7 @@ from orca_daemon.host.wire import WireEvent, to_wire
 
 _EPOCH = 10**8  # a daemon that takes a session up again starts above any number that the last one can have sent
 _STORED = {"notice", "usage", "result", "error"}  # a replay derives the others from the messages
+_PASSING = {"assistant_delta", "reasoning_delta", "tool_progress"}  # all else of a subagent is stored
 
 
 class Feed:
@@ -43,17 +44,11 @@ class Feed:
         elif isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
             wire |= {"usage": usage_to_wire(self._run_usage), "sessionUsage": usage_to_wire(self.usage)}
             self._run_usage = Usage()
-        if event.type in ("assistant_delta", "reasoning_delta"):
-            self._deltas.append(wire)
-        elif event.type in ("assistant", "retry", "result", "error"):
-            self._deltas.clear()
-        if event.type == "context":
-            self._gauge = wire
-        elif store and event.type in _STORED and self._log.has_records:
-            if self._gauge and event.type in ("result", "error"):  # a run's last reading is all that a view needs
-                self._log.note({"type": "event", "event": self._gauge}, now=False)
-                self._gauge = None
-            self._log.note({"type": "event", "event": wire})
+        if event.parent_call_id:
+            if event.type not in _PASSING:
+                self._log.note({"type": "event", "event": wire})
+        else:
+            self._keep(wire, store)
         self._door.emit(self._session_id, wire)
         return wire
 
@@ -65,6 +60,20 @@ class Feed:
         for seq, event in enumerate(events, self._seq - len(events) + 1):
             event["seq"] = seq
         return events
+
+    def _keep(self, wire: WireEvent, store: bool) -> None:
+        kind = wire["type"]
+        if kind in ("assistant_delta", "reasoning_delta"):
+            self._deltas.append(wire)
+        elif kind in ("assistant", "retry", "result", "error"):
+            self._deltas.clear()
+        if kind == "context":
+            self._gauge = wire
+        elif store and kind in _STORED and self._log.has_records:
+            if self._gauge and kind in ("result", "error"):  # a run's last reading is all that a view needs
+                self._log.note({"type": "event", "event": self._gauge}, now=False)
+                self._gauge = None
+            self._log.note({"type": "event", "event": wire})
 
 
 def usage_to_wire(usage: Usage) -> dict[str, float]:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from orca_daemon.host.settings import Profile, Rules
 
 MODEL_KEYS = tuple(Profile.model_fields)
+PROFILE_PREFIX = "profile:"
+"""Lets a profile stand where a model's name is expected."""
 
 _OF_A_SERVER = "base_url", "key_variable"
 _OF_A_MODEL = "model", "request", "context_window", "text_tool_calls", "chat_template"

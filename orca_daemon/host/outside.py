@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from harness.kernel import Event, Extension, FileChangedEvent, Run, ToolError
+from harness.kernel import Call, Event, Extension, FileChangedEvent, Run, ToolError, ToolResult
 from harness.workspace import Workspace, paths
 from harness.workspace.files import Document
 from harness.workspace.text import digest
@@ -56,6 +56,8 @@ class OutsideChanges(Extension):
             self._checker.cancel()
 
     async def before_turn(self, run: Run) -> None:
+        if run.parent:  # the guard and its own edits tell a subagent what has changed
+            return
         reports, room = [], MAX_NOTICE_CHARS
         for path in [path for path in self._reads.files if self._may_differ(path)]:
             if report := await self._report(path, room):
@@ -64,6 +66,12 @@ class OutsideChanges(Extension):
         if reports:
             text = "\n".join(["[Changed since you last saw them, by the user or a program:]", *reports])
             run.append(notice(text, self._workspace.secrets))
+
+    def on_result(self, call: Call, result: ToolResult, run: Run) -> None:
+        """The client has heard of a subagent's change as the agent's. Only the parent is still to be told."""
+        for receipt in result.receipts if run.parent else ():
+            if "over" in receipt and receipt["file"] in self._reads.files:
+                self._stale[receipt["file"]] = receipt["digest"]
 
     def _noted(self, path: str) -> None:
         self._stale.pop(path, None)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from harness.kernel import Call, Extension, ToolContext, ToolResult
-from harness.tools.base import WritingTool
+from harness.tools.base import TypedTool, only_reads
 from harness.workspace import Workspace, paths
 
 
@@ -16,7 +16,9 @@ class SaveBeforeCommands(Extension):
 
     async def before_tool(self, call: Call, context: ToolContext) -> None:
         tool = context.tool
-        if not self._files.behind or tool is None or tool.spec.read_only or isinstance(tool, WritingTool):
+        if not self._files.behind or tool is None or only_reads(tool, call.arguments):
+            return
+        if isinstance(tool, TypedTool) and not tool.runs_code:
             return
         behind = []
         for path in sorted(self._files.behind):

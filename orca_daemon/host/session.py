@@ -14,6 +14,7 @@ from harness.kernel import (
     Agent,
     ErrorEvent,
     Event,
+    Model,
     NoticeEvent,
     ResultEvent,
     Run,
@@ -177,11 +178,15 @@ class Session:
         self.kit.refresh(self.desk.policy.config)
         model = await self.choices.model(settings)
         first, last = [self.recorder, EventStream(self._forward)], [self.recorder.starts, self._budget, self._steering]
-        self._agent = await assembly.build_agent(settings, model, self.desk, self.kit, first, last)
+        self._agent = await assembly.build_agent(settings, model, self._cheap_model, self.desk, self.kit, first, last)
         return self._agent
 
+    async def _cheap_model(self) -> Model:
+        model, self._budget.subagent_window_tokens = await self.choices.cheap_model()
+        return model
+
     def _forward(self, event: Event) -> None:
-        if isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
+        if isinstance(event, ResultEvent | ErrorEvent):
             self._ends[:] = [event]
         else:
             self.feed.emit(event)

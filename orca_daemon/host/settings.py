@@ -50,6 +50,14 @@ def _command(value: str) -> str:
     return value
 
 
+def _host(value: str) -> str:
+    """People paste an address. A path would seem to narrow the rule, and would not."""
+    host = re.sub(r"(?i)^https?://", "", value).removesuffix("/").lower()
+    if not host or not host.isascii() or re.search(r"[/\s@]", host):
+        raise ValueError("must be a host in ASCII, such as docs.python.org, *.github.com or localhost:3000")
+    return host
+
+
 Pattern = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 
 
@@ -60,6 +68,7 @@ class Rules(BaseModel):
     read: tuple[Pattern, ...] = ()
     write: tuple[Pattern, ...] = ()
     tools: tuple[Pattern, ...] = ()
+    hosts: tuple[Annotated[Pattern, AfterValidator(_host)], ...] = ()
 
     def __add__(self, other: "Rules") -> "Rules":
         return Rules.model_construct(**{name: rules + getattr(other, name) for name, rules in self})
@@ -101,6 +110,9 @@ class Settings(Profile):
     mode: Annotated[Mode, BeforeValidator(_lower)] = "ask"
     max_turns: Count = Field(100, ge=1)
     max_parallel_tools: Count = Field(128, ge=1)
+    cheap_model: str | None = None
+    max_subagents: Count = Field(8, ge=1)
+    max_subagent_turns: Count = Field(1000, ge=1)
     promote_tools: tuple[str, ...] = ()
     save_before_commands: bool = True
     mcp_servers: dict[str, JsonValue] = {}

@@ -8,6 +8,8 @@ from harness.kernel import Extension, Run, UserMessage
 class Steering(Extension):
     """Goes after every other extension that appends, so that nothing is awaited between its last look and the end."""
 
+    reaches_subagents = False
+
     def __init__(self) -> None:
         self.waiting: deque[UserMessage] = deque()
 

@@ -1,4 +1,4 @@
-"""A small versioned JSON file that several daemons share."""
+"""Small files that several daemons share."""
 
 import json
 import os
@@ -34,20 +34,11 @@ class StoredFile(Generic[T]):
 
     def update(self, change: Callable[[T], T]) -> None:
         """Blocks. Raises `RunError`."""
-        from filelock import FileLock
 
-        new = self.path.with_suffix(".new")
-        try:
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with FileLock(self.path.with_suffix(".lock"), timeout=10):
-                content = {"version": 1, self._key: self._encode(change(self._load()))}
-                with open(new, "w", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                    file.write(json.dumps(content, indent=1) + "\n")
-                    file.flush()
-                    os.fsync(file.fileno())
-                os.replace(new, self.path)
-        except OSError as error:
-            raise RunError(f"Cannot write {self.path}: {error.strerror or error}.", code="storage") from error
+        def content() -> bytes:
+            return json.dumps({"version": 1, self._key: self._encode(change(self._load()))}, indent=1).encode() + b"\n"
+
+        rewrite(self.path, content)
         self._known = None
 
     def _load(self) -> T:
@@ -61,3 +52,21 @@ class StoredFile(Generic[T]):
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             message = f"Cannot read {self.path} ({error}). It counts for nothing until it is fixed or deleted."
             raise RunError(message, code="storage") from error
+
+
+def rewrite(path: Path, content: Callable[[], bytes]) -> None:
+    """Blocks. No other daemon writes between the call of `content` and the file being replaced. Raises `RunError`."""
+    from filelock import FileLock
+
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path = path.resolve()
+        with FileLock(path.with_suffix(".lock"), timeout=10):
+            data, new = content(), path.with_suffix(".new")
+            with open(new, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(new, path)
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror or error}.", code="storage") from error

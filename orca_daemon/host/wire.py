@@ -8,7 +8,7 @@ from harness.kernel import Event, Json, ToolCallEvent
 
 WireEvent = dict[str, Any]
 
-_MAIN_ARGUMENTS = "action", "command", "task", "code", "url", "pattern", "query", "path", "to"
+_MAIN_ARGUMENTS = "command", "task", "code", "url", "pattern", "query", "path", "to"
 _SUMMARY_CHARS = 200
 
 
@@ -25,7 +25,8 @@ def to_wire(event: Event, seq: int) -> WireEvent:
 
 
 def _summary(arguments: Json) -> str:
-    main = [str(arguments[key]) for key in _MAIN_ARGUMENTS if key in arguments]
+    keys = ("action", "id", "input", "text", *_MAIN_ARGUMENTS) if "action" in arguments else _MAIN_ARGUMENTS
+    main = [str(arguments[key]) for key in keys if key in arguments]
     text = " ".join(main or [f"{key}={str(value)[:60]}" for key, value in arguments.items()])
     return " ".join(text[:_SUMMARY_CHARS].split()) + "…" * (len(text) > _SUMMARY_CHARS)
 

@@ -8,6 +8,7 @@ from harness.providers.catalogue import ModelInfo
 from orca_daemon.host import config, config_writer, keys
 from orca_daemon.host.errors import UsageError
 from orca_daemon.host.host import Host
+from orca_daemon.host.layers import PROFILE_PREFIX
 from orca_daemon.host.providers import PROVIDERS
 from orca_daemon.host.settings import Profile, Settings
 from orca_daemon.methods.table import Method
@@ -15,7 +16,6 @@ from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
 
 _CHOICE = "provider", "base_url", "model"
-_PROFILE = "profile:"
 """Profiles are listed and chosen as models, so that a client needs to know nothing of them."""
 
 
@@ -46,8 +46,8 @@ async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult
     session = host.session(params.session_id) if params.session_id else None
     stored, before = config.read_table(config.user_file()), await host.settings()
     asked, profile = params.model_dump(exclude_none=True, exclude={"session_id"}), None
-    if (params.model or "").startswith(_PROFILE):
-        changes: dict[str, str | None] = {"profile": asked["model"].removeprefix(_PROFILE)}
+    if (params.model or "").startswith(PROFILE_PREFIX):
+        changes: dict[str, str | None] = {"profile": asked["model"].removeprefix(PROFILE_PREFIX)}
         await host.settings(changes)
     else:
         if stored.get("profile") in stored.get("profiles", ()):
@@ -79,7 +79,9 @@ def _whole_choice(asked: dict[str, str], provider: str) -> dict[str, str | None]
 
 
 def _profile(name: str, profile: Profile) -> orca.ModelEntry:
-    about = ModelInfo(_PROFILE + name, f"{profile.provider}: {profile.model or 'its model'}", profile.context_window)
+    about = ModelInfo(
+        PROFILE_PREFIX + name, f"{profile.provider}: {profile.model or 'its model'}", profile.context_window
+    )
     return orca.ModelEntry(**dataclasses.asdict(about))
 
 

@@ -274,6 +274,24 @@ class Conflicts(Wire):
     conflicts: list[str]
 
 
+class ProcessRef(SessionRef):
+    process_id: int
+
+
+class Process(Wire):
+    process_id: int
+    command: str
+    started_at: str
+    """ISO 8601, in UTC."""
+    running: bool
+    exit_code: int | None
+    """Negative for a signal."""
+
+
+class ProcessList(Wire):
+    processes: list[Process]
+
+
 class CommandArgument(Wire):
     """The one argument of the `orca.*` commands that start a run."""
 

@@ -42,6 +42,10 @@ class EditorDoor(Door):
         if self._client.offers("workspace", "codeLens", "refreshSupport"):
             self._connection.tell("workspace/codeLens/refresh", None)
 
+    def processes_changed(self, session_id: str) -> None:
+        if session_id not in self.followers:
+            self._connection.notify("orca/process/changed", {"sessionId": session_id})
+
     def uri(self, path: str) -> str:
         return self.editor.uri(path)
 

@@ -51,7 +51,7 @@ class Messages:
             self._bars[session].report(event.get("message") or f"{event['name']} {event['summary'][:80]}".strip())
         elif kind == "notice":
             self.show(event["level"], event["message"])
-        elif kind in ("result", "error") and "parentCallId" not in event:
+        elif kind in ("result", "error"):
             if bar := self._bars.pop(session, None):
                 bar.end()
             self._finish(session, event)

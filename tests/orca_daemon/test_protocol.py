@@ -39,6 +39,7 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
     editor.prompt(
         error(503, "busy", **{"Retry-After": "0"}),
         [tool("edit_file", path="a.py", old_text="one", new_text="1"), tool("shell", command="printf x; sleep 0.3")],
+        tool("process", action="start", command="echo up", pattern="up"),
         delta(reasoning_content="hm") + delta(content="Done", finish="stop") + usage(10) + END,
         attachments=[{"uri": file.as_uri()}],
     )
@@ -46,7 +47,15 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
     editor.handlers["orca/approval"] = lambda params: editor.orca("session/cancel")
     editor.begin(tool("shell", command="touch b")).result(30)
     eventually(lambda: editor.got("orca/approval/withdrawn"))
-    for method in ("session/open", "session/list", "review/list", "command/list", "file/search", "status"):
+    for method in (
+        "session/open",
+        "session/list",
+        "review/list",
+        "command/list",
+        "file/search",
+        "status",
+        "process/list",
+    ):
         check(f"orca/{method}", "result", editor.orca(method))
     sent = [message for message in editor.received if message["method"].startswith("orca/")]
     for message in sent:

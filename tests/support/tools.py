@@ -24,12 +24,12 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 class Bench:
     """One session in one folder. Each turn goes on with the same transcript."""
 
-    def __init__(self, root, workspace=None, extensions=(), tools=()):
+    def __init__(self, root, workspace=None, extensions=(), tools=(), subagent=None):
         self.root = Path(root)
         self.workspace = workspace or Workspace(root)
         self.transcript = Transcript()
         self.events = []
-        self.tools = [*core_tools(self.workspace), *tools]
+        self.tools = [*core_tools(self.workspace, subagent=subagent), *tools]
         self.extensions = [*extensions, Truncation(self.workspace.outputs), EventStream(self.events.append)]
 
     def put(self, name, data=b""):

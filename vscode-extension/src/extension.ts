@@ -40,7 +40,7 @@ export async function deactivate(): Promise<void> {
   await active?.daemon.stop();
 }
 
-function commands({ log, daemon, chat, review, history, setup }: Parts, panel: Panel): Record<string, Handler> {
+function commands({ log, daemon, chat, review, processes, history, setup }: Parts, panel: Panel): Record<string, Handler> {
   return {
     "chat.show": () => panel.show(),
     "chat.new": () => panel.show().then(() => chat.open()),
@@ -56,6 +56,7 @@ function commands({ log, daemon, chat, review, history, setup }: Parts, panel: P
       chat.giveBack({ text: "", chips: chip ? [chip] : [] });
       return panel.show();
     },
+    "process.stop": () => processes.stop(),
     "setup.model": () => setup.chooseModel(),
     "setup.provider": () => setup.chooseProvider(),
     "setup.starter": () => setup.useStarter(),

@@ -1,5 +1,5 @@
 // What the extension and its panel say to each other.
-import type { ApprovalParams, ApprovalResult, Attachment, Event, StatusResult, Usage } from "./protocol";
+import type { ApprovalParams, ApprovalResult, Attachment, Event, Process, StatusResult, Usage } from "./protocol";
 
 export type Mode = NonNullable<StatusResult["mode"]>;
 
@@ -58,6 +58,7 @@ export interface ViewState {
   waiting: Waiting[];
   question: Question | null;
   files: ChangedFile[];
+  processes: Process[];
   selection: Chip | null;
 }
 
@@ -93,7 +94,7 @@ export type PanelCommand = (typeof PANEL_COMMANDS)[number];
 export type FromPanel =
   | { type: "ready" }
   | { type: "send"; draft: Draft; queue: boolean }
-  | { type: "withdraw"; id: number }
+  | { type: "withdraw" | "stopProcess"; id: number }
   | { type: "answer"; id: number; answer: ApprovalResult }
   | { type: "preview"; id: number }
   | { type: "complete"; word: string }

@@ -22,8 +22,8 @@ export class Panel implements vscode.WebviewViewProvider {
     private readonly parts: Parts,
     private readonly context: vscode.ExtensionContext,
   ) {
-    const { daemon, chat, questions, review } = parts;
-    const sources = [daemon.onPhase, chat.onChange, questions.onChange, review.onChange];
+    const { daemon, chat, questions, review, processes } = parts;
+    const sources = [daemon.onPhase, chat.onChange, questions.onChange, review.onChange, processes.onChange];
     const { onDidChangeTextEditorSelection, onDidChangeActiveTextEditor } = vscode.window;
     for (const source of [...sources, onDidChangeTextEditorSelection, onDidChangeActiveTextEditor]) {
       context.subscriptions.push(source(() => (this.timer ??= setTimeout(() => this.update(), 10))));
@@ -61,7 +61,7 @@ export class Panel implements vscode.WebviewViewProvider {
   private update(): void {
     this.timer = undefined;
     if (!this.view) return;
-    const { daemon, chat, questions, review } = this.parts;
+    const { daemon, chat, questions, review, processes } = this.parts;
     const question = questions.all.find(({ sessionId }) => sessionId === chat.sessionId) ?? null;
     const state: ViewState = {
       phase: daemon.phase,
@@ -73,6 +73,7 @@ export class Panel implements vscode.WebviewViewProvider {
       // The panel draws the diff, and has no use for two whole files.
       question: question && { ...question, preview: withoutTexts(question.preview) },
       files: review.files,
+      processes: processes.running,
       selection: selectionChip(),
     };
     const now = JSON.stringify({ ...state, question: null });
@@ -91,7 +92,7 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   private async take(message: FromPanel): Promise<unknown> {
-    const { daemon, chat, questions, history, comparisons } = this.parts;
+    const { daemon, chat, questions, history, comparisons, processes } = this.parts;
     switch (message.type) {
       case "ready":
         return this.loaded();
@@ -102,6 +103,8 @@ export class Panel implements vscode.WebviewViewProvider {
       case "withdraw":
         chat.withdraw(message.id);
         return undefined;
+      case "stopProcess":
+        return processes.stop(message.id);
       case "answer":
         questions.answer(message.id, message.answer);
         return undefined;

@@ -6,6 +6,7 @@ import { Comparisons } from "./comparisons";
 import { Daemon } from "./daemon";
 import { Diagnostics } from "./diagnostics";
 import { History } from "./history";
+import { Processes } from "./processes";
 import { Questions } from "./questions";
 import { Review } from "./review";
 import { Setup } from "./setup";
@@ -17,6 +18,7 @@ export interface Parts {
   questions: Questions;
   comparisons: Comparisons;
   review: Review;
+  processes: Processes;
   history: History;
   setup: Setup;
 }
@@ -42,6 +44,7 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
     comparisons,
     questions: new Questions(daemon),
     review: new Review(daemon, chat, comparisons, subscriptions),
+    processes: new Processes(daemon, chat),
     history: new History(daemon, chat),
     setup: new Setup(daemon, chat, context.secrets),
   };

@@ -295,6 +295,25 @@ export interface PreviewChange {
   diff: string;
 }
 
+export interface Process {
+  processId: number;
+  command: string;
+  /** ISO 8601, in UTC. */
+  startedAt: string;
+  running: boolean;
+  /** Negative for a signal. */
+  exitCode: number | null;
+}
+
+export interface ProcessList {
+  processes: Process[];
+}
+
+export interface ProcessRef {
+  sessionId: string;
+  processId: number;
+}
+
 export interface PromptParams {
   sessionId: string;
   text: string;
@@ -529,6 +548,8 @@ export interface ClientRequests {
   "orca/review/original": { params: OriginalParams; result: Original };
   "orca/review/keep": { params: ReviewParams; result: Conflicts };
   "orca/review/undo": { params: ReviewParams; result: Conflicts };
+  "orca/process/list": { params: SessionRef; result: ProcessList };
+  "orca/process/stop": { params: ProcessRef; result: null };
 }
 
 export interface ClientNotifications {
@@ -544,5 +565,6 @@ export interface DaemonRequests {
 export interface DaemonNotifications {
   "orca/event": { params: EventParams };
   "orca/review/changed": { params: SessionRef };
+  "orca/process/changed": { params: SessionRef };
   "orca/approval/withdrawn": { params: CallRef };
 }

@@ -47,7 +47,7 @@ export class Approval {
     if (question) this.announce(`Orca asks: ${question.preview.title}. ${MODIFIER}+1 allows, ${MODIFIER}+4 denies.`);
   }
 
-  private card({ id, preview: { title, changes, command, cwd, grant } }: Question): HTMLElement[] {
+  private card({ id, arguments: given, preview: { title, changes, command, cwd, grant } }: Question): HTMLElement[] {
     const reason = h("input", { placeholder: "Or say what to do instead", ariaLabel: "Reason for denying" });
     const answer = (decision: Decision): void => {
       const message = decision === "deny" ? reason.value.trim() : "";
@@ -69,7 +69,7 @@ export class Approval {
       return Object.assign(made, { disabled: true, ariaKeyShortcuts: keys.replace("Ctrl", "Control") });
     });
     this.buttons = buttons;
-    const heading = command ? title.replace(`\`${command}\``, "a command") : title;
+    const heading = command ? title.replace(`\`${command}\``, given.code ? "this code" : "a command") : title;
     const compare = changes?.length ? iconButton("diff", "Open the diff", () => post({ type: "preview", id })) : null;
     const shown = h(
       "div",

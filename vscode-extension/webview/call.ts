@@ -86,7 +86,7 @@ export class Call {
       plain(result.output)
         .trim()
         .split("\n")
-        .at(this.call.name === "shell" ? -1 : 0);
+        .at(["shell", "process", "python"].includes(this.call.name) ? -1 : 0);
     if (why) this.element.append(h("div", "why", why.slice(0, 300)));
   }
 

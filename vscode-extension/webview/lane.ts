@@ -47,7 +47,7 @@ export class Lane {
         break;
       case "error": {
         this.endTurn();
-        const isSetup = ["config", "auth", "unreachable"].includes(event.code) && !event.parentCallId;
+        const isSetup = ["config", "auth", "unreachable"].includes(event.code);
         this.add(note("error", event.message, isSetup && button("link", command("setup.provider"), "Set up a model")));
         break;
       }
@@ -55,14 +55,15 @@ export class Lane {
     }
   }
 
+  /** Also for a subagent, whose end is the result of its call. */
+  endTurn(): void {
+    this.thought?.finish();
+    [this.answer, this.thought] = [undefined, undefined];
+  }
+
   private added<T extends { element: HTMLElement }>(part: T): T {
     this.add(part.element);
     return part;
-  }
-
-  private endTurn(): void {
-    this.thought?.finish();
-    [this.answer, this.thought] = [undefined, undefined];
   }
 }
 

@@ -56,6 +56,7 @@ export class Transcript {
     } else if (event.type === "tool_result") {
       this.running.get(event.callId)?.finish(event, isLive);
       this.running.delete(event.callId);
+      this.lanes.get(event.callId)?.endTurn();
       this.lanes.delete(event.callId);
     } else if (event.type === "result" && !event.parentCallId) {
       if (this.isInRun) lane.take(event); // a queued prompt that was withdrawn has a result too

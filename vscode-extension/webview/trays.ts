@@ -1,10 +1,11 @@
-// The lists above the input: changed files, and what waits to be sent.
+// The lists above the input: changed files, running processes, and what waits to be sent.
 import type { ChangedFile, Waiting } from "../src/messages";
+import type { Process } from "../src/protocol";
 import { diffStat } from "./code";
 import { button, fill, h, icon, iconButton, onChange } from "./dom";
 import { Fold } from "./fold";
 import { command, post } from "./host";
-import { baseName, plural } from "./words";
+import { baseName, plural, visible } from "./words";
 
 export interface Tray<T> {
   element: HTMLElement;
@@ -43,6 +44,22 @@ function fileRow({ uri, label, added, removed, note }: ChangedFile): HTMLElement
     iconButton("check", `Keep ${name}`, command("review.keepFile", uri)),
     iconButton("discard", `Undo ${name}`, command("review.undoFile", uri)),
   );
+}
+
+export function runningProcesses(): Tray<Process> {
+  const element = h("div", { className: "tray waiting", role: "list", ariaLabel: "Running in the background" });
+  const row = ({ processId, command: line }: Process): HTMLElement => {
+    const text = visible(line.slice(0, 200));
+    return h(
+      "div",
+      { className: "item", role: "listitem" },
+      icon("server-process"),
+      h("span", { className: "name", title: text }, text),
+      h("span", "dim", "running"),
+      iconButton("debug-stop", `Stop ${text}`, () => post({ type: "stopProcess", id: processId })),
+    );
+  };
+  return { element, show: onChange((all: Process[]) => (fill(element, ...all.map(row)).hidden = !all.length)) };
 }
 
 export function waitingPrompts(): Tray<Waiting> {

@@ -36,21 +36,24 @@ class Printer:
                 stream.reconfigure(errors="replace")
         self._open_line: TextIO | None = None
         self._titles: dict[str, str] = {}
-        self._last_call = ""
+        self._last_call = self._indent = ""
+        self._indents: dict[str, str] = {}
+        """By call: where the lines of its subagent start."""
         self._input = self._cached = self._output = 0
         self._cost = 0.0
 
     def show(self, event: Mapping[str, Any]) -> None:
+        self._indent = self._indents.get(event.get("parentCallId", ""), "")
         match event["type"]:
-            case "assistant_delta":
+            case "assistant_delta" if not self._indent:
                 self._stream(event["text"], sys.stdout, "")
-            case "reasoning_delta":
+            case "reasoning_delta" if not self._indent:
                 self._stream(event["text"], sys.stderr, _DIM)
             case "assistant":
                 self._end_line()
             case "tool_call":
                 self._titles[event["callId"]] = title = f"{event['name']} {event['summary']}".strip()
-                self._last_call = event["callId"]
+                self._last_call, self._indents[event["callId"]] = event["callId"], f"{self._indent}    "
                 self._line(f"> {title}", _BOLD)
             case "tool_result":
                 self._result(event)
@@ -67,6 +70,7 @@ class Printer:
 
     def _result(self, event: Mapping[str, Any]) -> None:
         title = self._titles.pop(event["callId"], "")
+        self._indents.pop(event["callId"], None)
         if event["callId"] != self._last_call:
             self._line(f"< {title}", _DIM)
         self._last_call = ""
@@ -101,7 +105,7 @@ class Printer:
 
     def _line(self, text: str, colour: str) -> None:
         self._end_line()
-        print(paint(harmless(text), colour, sys.stderr), file=sys.stderr, flush=True)
+        print(self._indent + paint(harmless(text), colour, sys.stderr), file=sys.stderr, flush=True)
 
     def _end_line(self) -> None:
         if self._open_line:

@@ -18,6 +18,8 @@ from typing import Any
 assert sys.platform != "win32"
 
 SHELL_NAME = "bash"
+VENV_PYTHON = "bin/python"
+PYTHON_NAME = "python3"
 APPEND_FLAGS = os.O_RDWR | os.O_APPEND
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK  # opening a pipe must not wait for a writer
 
@@ -60,6 +62,10 @@ class ProcessGroup:
 
     def interrupt(self) -> None:
         self._signal(signal.SIGTERM)
+
+    def break_in(self) -> bool:
+        """As Ctrl+C does. Returns whether that could be done."""
+        return self._signal(signal.SIGINT)
 
     def kill(self) -> None:
         self._signal(signal.SIGKILL)

@@ -19,6 +19,8 @@ from typing import Any
 assert sys.platform == "win32"
 
 SHELL_NAME = "PowerShell"
+VENV_PYTHON = "Scripts\\python.exe"
+PYTHON_NAME = "py"  # `python` may only open the Store
 APPEND_FLAGS = os.O_RDWR | os.O_APPEND | os.O_BINARY
 READ_FLAGS = os.O_RDONLY | os.O_BINARY
 
@@ -59,6 +61,9 @@ class ProcessGroup:
 
     def interrupt(self) -> None:
         self.kill()  # a process without a console cannot be asked nicely
+
+    def break_in(self) -> bool:
+        return False
 
     def kill(self) -> None:
         if self._job:

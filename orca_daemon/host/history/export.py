@@ -15,6 +15,8 @@ def markdown(title: str, events: Sequence[WireEvent]) -> str:
 def _blocks(events: Sequence[WireEvent]) -> Iterator[str]:
     results = {event["callId"]: event for event in events if event["type"] == "tool_result"}
     for event in events:
+        if event.get("parentCallId") and event["type"] != "tool_call":
+            continue
         match event["type"]:
             case "user":
                 yield f"## You{' (steering)' * event['steered']}"
@@ -35,7 +37,7 @@ def _blocks(events: Sequence[WireEvent]) -> Iterator[str]:
 def _call(call: WireEvent, result: WireEvent) -> Iterator[str]:
     diff = (result.get("display") or {}).get("diff")
     arguments = {"path": call["arguments"].get("path")} if diff else call["arguments"]
-    heading = f"> {call['name']} {json.dumps(arguments, ensure_ascii=False)}"
+    heading = f"{'>' * (1 + ('parentCallId' in call))} {call['name']} {json.dumps(arguments, ensure_ascii=False)}"
     yield _fenced(f"{heading}\n{diff or result.get('output', '')}", "diff" if diff else "text")
 
 

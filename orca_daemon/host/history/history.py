@@ -157,7 +157,11 @@ def _take(history: History, record: Any, name: str) -> None:
 
 def _take_event(history: History, event: Record) -> None:
     if event["type"] in _DERIVED_EVENTS:
-        raise ValueError("an event that only a message can give")
+        if not event.get("parentCallId"):
+            raise ValueError("an event that only a message can give")
+        if event["type"].startswith("tool_"):
+            _check({"callId": event["callId"], "text": event["name"]})
+            history.call_ids.add(event["callId"])
     if event["type"] == "usage":
         history.usage += to_usage(event["inputTokens"], event["cachedTokens"], event["outputTokens"], event.get("cost"))
 

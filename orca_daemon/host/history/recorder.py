@@ -25,6 +25,8 @@ _MAX_PROGRESS_CHARS = 16_000
 class Recorder(Extension):
     """Goes before all other extensions, and its `starts` after all that can hold a call back."""
 
+    reaches_subagents = False  # the feed stores their events
+
     def __init__(self, log: Log, root: str) -> None:
         self.starts = _Starts(log)
         self._log = log
@@ -74,6 +76,8 @@ class Recorder(Extension):
 
 class _Starts(Extension):
     """After a crash, this tells a call that was interrupted from one that never began."""
+
+    reaches_subagents = False
 
     def __init__(self, log: Log) -> None:
         self._log = log

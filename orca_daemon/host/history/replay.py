@@ -14,6 +14,7 @@ from harness.kernel import (
     ToolProgressEvent,
     ToolResultEvent,
 )
+from harness.kernel.toolbox import stopped
 from orca_daemon.host.history.history import Batch, History, is_prompt
 from orca_daemon.host.wire import WireEvent, to_wire
 
@@ -29,6 +30,14 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
     resolved = {r["callId"]: r for r, _ in history.entries if r["type"] == "resolved" and "callId" in r}
     finished = {message.call_id for _, message in history.entries if isinstance(message, ToolMessage)}
     batch, is_open = Batch(), False
+    nested: dict[str, WireEvent] = {}  # the calls of subagents that have no result yet
+
+    def unfinished() -> Iterator[Event]:
+        while nested:
+            call_id, call = nested.popitem()
+            yield ToolResultEvent(call_id, call["name"], stopped("").text, True, parent_call_id=call["parentCallId"])
+        yield from map(_result, batch.unfinished())
+
     for record, message in history.entries:
         if batch.take(record, message):
             if isinstance(message, ToolMessage):
@@ -37,10 +46,14 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
                 yield ToolProgressEvent(record["callId"], record.get("text", ""))
         elif record["type"] == "event":
             event = record["event"]
+            if event["type"] == "tool_call":
+                nested[event["callId"]] = event
+            elif event["type"] == "tool_result":
+                nested.pop(event["callId"], None)
             is_open &= event["type"] not in ("result", "error")
             yield {**event, "sessionId": session_id} if "sessionId" in event else event
         elif message and not isinstance(message, ToolMessage):
-            yield from map(_result, batch.unfinished())
+            yield from unfinished()
             if is_prompt(message):
                 yield from [cut_off] * is_open
                 is_open = True
@@ -52,7 +65,7 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
                 real = resolved.get(call.id, {})
                 yield ToolCallEvent(call.id, real.get("name", call.name), real.get("arguments", call.arguments))
     if not is_running:
-        yield from map(_result, batch.unfinished())
+        yield from unfinished()
         yield from [cut_off] * is_open
 
 

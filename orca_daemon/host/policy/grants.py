@@ -17,6 +17,9 @@ _WORDS = {
     "read": "reading {}",
     "folder": "reading in {}, but for secrets",
     "tool": "any call of {}",
+    "input": "any input to `{}`",
+    "host": "fetching from {}",
+    "notes": "changing the notes for {}",
 }
 
 

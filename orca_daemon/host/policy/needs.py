@@ -15,9 +15,9 @@ from orca_daemon.host.policy.grants import Grant
 
 @dataclass(frozen=True, slots=True)
 class Need:
-    kind: Literal["read", "write", "command", "tool"]
+    kind: Literal["read", "write", "command", "tool", "host"]
     subject: str
-    """A resolved path, a command or a tool's name."""
+    """A resolved path, a command, a tool's name or a host."""
     grant: Grant | None = None
     """What a lasting yes would grant. None if it has to be asked each time."""
     passes: Literal["always", "edit", "never"] = "never"
@@ -29,7 +29,7 @@ class Need:
 
 
 def of_call(call: Call, tool: Tool, workspace: Workspace) -> list[Need]:
-    """For any tool but `shell`. Raises `ToolError` for bad arguments."""
+    """For the file tools, and those of which nothing is known. Raises `ToolError` for bad arguments."""
     if isinstance(tool, WritingTool):
         targets = tool.targets(tool.parse(call.arguments))
         needs = [writing(workspace, path) for path in targets]

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from harness.kernel import Call, RunError, ToolContext
-from harness.tools.shell import Shell
+from harness.tools.base import only_reads
 from harness.workspace import Workspace
 from orca_daemon.host.config import Config
 from orca_daemon.host.door import Answer, Door, Question
-from orca_daemon.host.policy import command_needs, needs, questions, rules
+from orca_daemon.host.policy import demands, needs, questions, rules
 from orca_daemon.host.policy.grants import Grant, Grants
 from orca_daemon.host.policy.needs import Need
 from orca_daemon.host.settings import Mode, Settings
@@ -62,16 +63,11 @@ class Policy:
         assert tool
         if rule := rules.denied_tool(deny, call.name):
             return f"the user's config forbids the tool `{rule}`."
-        if self.mode == "plan" and not tool.spec.read_only:
+        if self.mode == "plan" and not only_reads(tool, call.arguments):
             return "plan mode allows only reading. Finish with a plan; the user will switch the mode."
-        if self.mode == "auto" and not (deny.commands or deny.read or deny.write):
+        if self.mode == "auto" and not (deny.commands or deny.read or deny.write or deny.hosts):
             return None
-        if isinstance(tool, Shell):
-            wanted = command_needs.of_command(
-                tool.parse(call.arguments).command, self.workspace, self.config.is_trusted
-            )
-        else:
-            wanted = needs.of_call(call, tool, self.workspace)
+        wanted = self._demand(call, context).needs
         for need in wanted:
             if rule := rules.denial(deny, need, self.workspace.roots()):
                 return f"the user's config has a deny rule for this {need.kind}: `{rule}`. Do not work around it."
@@ -80,6 +76,9 @@ class Policy:
         if call.name in ("edit_file", "write_file"):
             wanted = [need for need in wanted if not (need.passes == "edit" and need.subject in self.editable)]
         return [need for need in wanted if not self._passes(need)] or None
+
+    def _demand(self, call: Call, context: ToolContext) -> demands.Demand:
+        return demands.of_call(call, context, self.workspace, self.config.is_trusted)
 
     def _passes(self, need: Need) -> bool:
         if self.mode == "auto" or need.passes in ("always", self.mode):
@@ -94,7 +93,9 @@ class Policy:
         while isinstance(verdict := self._judge(call, context), list):
             if set(verdict) <= set(approved):
                 return None
-            question = await questions.question(call, context, verdict, self.workspace)
+            question = await questions.question(
+                context, replace(self._demand(call, context), needs=verdict), self.workspace
+            )
             answer = await self._ask(question, lambda: self._judge(call, context) == verdict)
             if answer is None:
                 continue

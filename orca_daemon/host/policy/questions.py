@@ -9,19 +9,20 @@ from harness.workspace import Workspace, diff
 from harness.workspace.text import shown
 from orca_daemon.host.door import Question
 from orca_daemon.host.policy import places
+from orca_daemon.host.policy.demands import Demand
 from orca_daemon.host.policy.needs import Need
 
 _MAX_ARGUMENT_CHARS = 4000
 _MAX_PREVIEW_CHARS = 2_000_000
 
 
-async def question(call: Call, context: ToolContext, open_needs: Sequence[Need], workspace: Workspace) -> Question:
+async def question(context: ToolContext, demand: Demand, workspace: Workspace) -> Question:
     """Raises the `ToolError` that a write in the workspace would fail with, to spare the user a question."""
+    call, open_needs, command = context.call, demand.needs, demand.command
     changes = await _changes(call, context, open_needs, workspace)
     grants = [need.grant for need in open_needs]
     lasting = ", ".join(map(str, dict.fromkeys(grants))) if all(grants) else None
-    command = call.arguments["command"] if call.name == "shell" else None
-    title = f"Run `{command}`" if command else _title(call, open_needs, changes, workspace)
+    title = demand.title or _title(call, open_needs, changes, workspace)
     cautions = dict.fromkeys(filter(None, (_caution(need, workspace, bool(command)) for need in open_needs)))
     return Question(
         context.session_id,

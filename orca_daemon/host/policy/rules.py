@@ -21,6 +21,8 @@ def denial(rules: Rules, need: Need, roots: Sequence[str]) -> str | None:
         return next((rule for rule in rules.commands if _mentions(need, shlex.split(rule))), None)
     if need.kind == "tool":
         return denied_tool(rules, need.subject)
+    if need.kind == "host":
+        return next((rule for rule in rules.hosts if _is_host(need.subject, rule, True)), None)
     patterns = rules.read if need.kind == "read" else rules.write
     return next((rule for rule in patterns if _covers(rule, need.subject, roots, True)), None)
 
@@ -31,8 +33,11 @@ def denied_tool(rules: Rules, name: str) -> str | None:
 
 def allows(rules: Rules, need: Need, roots: Sequence[str]) -> bool:
     """An allow rule is read narrowly: a command must start with its words."""
-    if need.kind == "tool":
-        return any(fnmatch.fnmatchcase(need.subject, rule) for rule in rules.tools)
+    if need.kind == "host":
+        return any(_is_host(need.subject, rule, False) for rule in rules.hosts)
+    if need.grant and (need.kind == "tool" or need.grant.kind == "tool"):
+        name = need.subject if need.kind == "tool" else need.grant.subject
+        return any(fnmatch.fnmatchcase(name, rule) for rule in rules.tools)
     if need.kind == "command":
         if need.grant is None or need.is_special:
             return need.grant is not None and need.subject in rules.commands
@@ -41,6 +46,13 @@ def allows(rules: Rules, need: Need, roots: Sequence[str]) -> bool:
     if need.is_special:
         return any(paths.resolve(root, rule) == need.subject for rule in patterns for root in roots)
     return any(_covers(rule, need.subject, roots, False) for rule in patterns)
+
+
+def _is_host(host: str, rule: str, widely: bool) -> bool:
+    """Widely, a rule also covers other ports and subdomains."""
+    pattern = rule.replace("[", "[[]")  # of an IPv6 address
+    patterns = [f"{sub}{pattern}{port}" for sub in ("", "*.") for port in ("", ":*")] if widely else [pattern]
+    return any(fnmatch.fnmatchcase(host, each) for each in patterns)
 
 
 def _starts_with(words: Sequence[Word], rule: list[str]) -> bool:

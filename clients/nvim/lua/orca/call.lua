@@ -16,6 +16,13 @@ local VERBS = {
   shell = "Run",
   search_tools = "Find tools",
   read_tool_result = "Read output",
+  diagnostics = "Problems",
+  subagent = "Subagent",
+  process = "Process",
+  python = "Python",
+  bun = "Bun",
+  memory = "Memory",
+  fetch = "Fetch",
 }
 
 ---@class orca.Call: orca.Block

@@ -9,6 +9,7 @@ local daemon = require("orca.daemon")
 local history = require("orca.history")
 local input = require("orca.input")
 local page = require("orca.page")
+local processes = require("orca.processes")
 local prompts = require("orca.prompts")
 local questions = require("orca.questions")
 local review = require("orca.review")
@@ -116,6 +117,7 @@ local COMMANDS = {
   model = { with(choices.model), takes = "text" },
   provider = { choices.provider },
   trust = { with(choices.trust), takes = { "no" } },
+  processes = { processes.choose },
   mcp = { choices.servers },
   restart = { restart },
   log = { log },

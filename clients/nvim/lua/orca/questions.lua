@@ -104,11 +104,13 @@ end
 daemon.handle("orca/approval", function(params)
   local preview, lines = params.preview, {}
   add(lines, params.sessionId ~= session.id and "From a chat that you have left:" or nil, "OrcaWarning")
-  local title = preview.command and preview.title:gsub(vim.pesc("`" .. preview.command .. "`"), "a command", 1)
+  local is_code = params.arguments.code ~= nil
+  local what = is_code and "this code" or "a command"
+  local title = preview.command and preview.title:gsub(vim.pesc("`" .. preview.command .. "`"), what, 1)
   add(lines, (title or preview.title) .. "?", "OrcaPrompt")
   add(lines, preview.cwd and "In " .. vim.fn.fnamemodify(preview.cwd, ":~"), "OrcaDim")
   add(lines, preview.grant and ("A lasting yes covers %s."):format(preview.grant), "OrcaDim")
-  add(lines, preview.command and "$ " .. preview.command)
+  add(lines, preview.command and (is_code and "" or "$ ") .. preview.command)
   for _, change in ipairs(preview.changes or {}) do
     add(lines, #preview.changes > 1 and places.label(change.uri) or nil, "OrcaTool")
     add(lines, change.diff ~= "" and change.diff:gsub("\n$", "") or nil, "diff")

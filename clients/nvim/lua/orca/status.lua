@@ -1,4 +1,5 @@
 -- The state of the session in a line: for the winbars, and for the user's statusline.
+local processes = require("orca.processes")
 local questions = require("orca.questions")
 local review = require("orca.review")
 local session = require("orca.session")
@@ -15,6 +16,7 @@ function M.short()
     { state or nil },
     { #review.changes > 0 and words.plural(#review.changes, "change") or nil }
   )
+  vim.list_extend(parts, { #processes.running > 0 and #processes.running .. " running" or nil })
   return #parts > 0 and "Orca: " .. table.concat(parts, ", ") or ""
 end
 
@@ -56,7 +58,8 @@ end
 ---@return string
 function M.winbar()
   local choices = session.id and ("%s · %s"):format(session.mode or "ask", session.model or "no model") or ""
-  return ("Orca %s%%< %%=%s%s%s"):format(M.coloured(choices, "OrcaDim"), servers(), spent(), gauge())
+  local running = #processes.running > 0 and M.coloured(#processes.running .. " running ", "OrcaOk") or ""
+  return ("Orca %s%s%%< %%=%s%s%s"):format(running, M.coloured(choices, "OrcaDim"), servers(), spent(), gauge())
 end
 
 return M

@@ -6,13 +6,14 @@ from harness.kernel import Extension, ToolMessage, ToolResult, Transcript
 from harness.providers import ScriptedModel
 from orca_daemon.host.config import Config
 from orca_daemon.host.door import Answer, Door
+from orca_daemon.host.memory.tool import Memory
 from orca_daemon.host.policy.grants import Grants
 from orca_daemon.host.policy.policy import Policy
 from orca_daemon.host.settings import Settings
 
 
 class Judge(Door, Extension):
-    """The real policy in a real agent. Only reading tools really run."""
+    """The real policy in a real agent. Only the tools that read files really run."""
 
     def __init__(self, root):
         self.root, self.questions, self.decision = root, [], "deny"
@@ -28,16 +29,16 @@ class Judge(Door, Extension):
         return Answer.of_user(self.decision)
 
     async def before_tool(self, call, context):
-        return None if context.tool.spec.read_only else ToolResult("ran")
+        return None if context.tool.spec.read_only and call.name != "fetch" else ToolResult("ran")
 
     async def verdict(self, name, /, **arguments):
         """`passes`, `asks` or `denied`. The result's text is left in `output`."""
         model, transcript, asked = (
             ScriptedModel([ScriptedModel.call(name, **arguments)], ""),
-            Transcript(),
+            Transcript(session_id="session"),
             len(self.questions),
         )
-        tools = core_tools(self.policy.workspace)
+        tools = [*core_tools(self.policy.workspace), Memory(self.policy.workspace)]
         await Agent(model, tools=tools, extensions=[ToolPolicy(self.policy.objection), self]).run("Go.", transcript)
         self.output = next(m.result.text for m in transcript.messages if isinstance(m, ToolMessage))
         return "asks" if len(self.questions) > asked else "denied" if self.output.startswith("Denied") else "passes"

@@ -1,0 +1,55 @@
+"""What the tools that run commands and code share."""
+
+import asyncio
+import codecs
+
+from harness.kernel import ToolContext, ToolError
+from harness.workspace import Workspace
+
+DEFAULT_SECONDS = 120
+MAX_SECONDS = 3600
+MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument
+
+_PROGRESS_SECONDS = 0.1
+_PROGRESS_BYTES = 4000
+
+
+class Capture:
+    """Takes a call's output as it comes: caps it for the model, and shows the user the newest at a bounded rate."""
+
+    def __init__(self, workspace: Workspace, context: ToolContext) -> None:
+        self._context = context
+        self._spool = workspace.outputs.spool(context.session_id, context.call_id)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._waiting = b""
+        self._skipped = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, data: bytes) -> None:
+        self._spool.write(data)
+        self._skipped |= len(self._waiting) + len(data) > _PROGRESS_BYTES
+        self._waiting = (self._waiting + data[-_PROGRESS_BYTES:])[-_PROGRESS_BYTES:]
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_PROGRESS_SECONDS, self._flush)
+
+    def finish(self) -> None:
+        """Must be called however the call ends, since an interrupted one keeps its output too."""
+        if self._timer:
+            self._timer.cancel()
+        self._context.output_so_far = self._spool.finish()
+
+    def text(self, ending: str) -> str:
+        return "\n".join(filter(None, (self._context.output_so_far.rstrip("\n"), ending))) or "(no output)"
+
+    def _flush(self) -> None:
+        text = "[...]\n" * self._skipped + self._decoder.decode(self._waiting)
+        self._waiting, self._skipped, self._timer = b"", False, None
+        self._context.progress(text)
+
+
+def require_runnable(command: str) -> None:
+    if "\0" in command or len(command.encode()) > MAX_COMMAND_BYTES:
+        raise ToolError(f"A command takes at most {MAX_COMMAND_BYTES:,} bytes, and no NUL. Put it in a file.")
+
+
+def exit_words(code: int) -> str:
+    return f"Exit code {code}" if code >= 0 else f"Ended by signal {-code}"

@@ -1,0 +1,163 @@
+"""Hands a task to a child agent."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import cast
+
+from pydantic import Field
+
+from harness.kernel import (
+    Agent,
+    AssistantMessage,
+    Call,
+    Concurrency,
+    Extension,
+    Json,
+    Model,
+    Parallel,
+    Run,
+    RunError,
+    Text,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    Transcript,
+    UserMessage,
+)
+from harness.tools.base import Arguments, TypedTool, only_reads
+
+_ROLE = Text("[You are a subagent. Another agent gave you this task, and will see only your final answer.]")
+_READ_ONLY = Text("[You can only read.]")
+_AFTER_WRITES = Parallel(after_keyed=True)
+
+
+class SubagentArguments(Arguments):
+    task: str = Field(min_length=1, description="All that it needs to know: it sees nothing of this conversation")
+    read_only: bool = False
+    cheap: bool = Field(False, description="Use the cheaper model, for simple work such as searching")
+
+
+@dataclass(slots=True)
+class _Family:
+    """All the subagents below one prompt."""
+
+    turns: int = 0
+    agents: dict[tuple[Agent, int, bool], Agent] = field(default_factory=dict)
+
+
+class Subagent(TypedTool[SubagentArguments]):
+    """A child has its parent's tools, system prompt and extensions, and a transcript of its own.
+
+    Each agent has `max_width` children at work at once, and further ones wait. `max_total_turns` is for all the
+    subagents of one prompt together. Without `cheap_model`, every child uses its parent's model.
+    """
+
+    name = "subagent"
+    description = (
+        "Delegate a task to a child agent with a fresh context, and get its answer. "
+        "Several calls in one turn run side by side."
+    )
+    arguments = SubagentArguments
+    deferred = True
+
+    def __init__(
+        self,
+        *,
+        cheap_model: Callable[[], Awaitable[Model]] | None = None,
+        max_depth: int = 3,
+        max_width: int = 8,
+        max_total_turns: int = 1000,
+    ) -> None:
+        if min(max_depth, max_width, max_total_turns) < 1:
+            raise ValueError("max_depth, max_width and max_total_turns must be at least 1")
+        super().__init__()
+        self._cheap_model = cheap_model
+        self._max_depth = max_depth
+        self._max_width = max_width
+        self._turn_limit = _TurnLimit(max_total_turns)
+
+    def classify(self, arguments: Json) -> Concurrency:
+        return _AFTER_WRITES
+
+    def only_reads(self, arguments: Json) -> bool:
+        return True  # whatever holds the parent to reading holds the child too
+
+    async def execute(self, arguments: SubagentArguments, context: ToolContext) -> ToolResult:
+        run = context.run
+        if _depth(run) >= self._max_depth:
+            raise ToolError(f"Subagents go only {self._max_depth} deep. Do this task yourself.")
+        if self not in run.state:
+            run.state[self] = asyncio.Semaphore(self._max_width)
+        transcript = Transcript(session_id=context.session_id)
+        transcript.call_ids = run.transcript.call_ids
+        task = UserMessage((Text(arguments.task), _ROLE, *[_READ_ONLY] * arguments.read_only))
+        try:
+            async with cast(asyncio.Semaphore, run.state[self]):
+                end = await (await self._child(run, arguments)).run(task, transcript, parent=context)
+        except RunError as error:
+            return _failure(f"The subagent failed: {error}", transcript)
+        except asyncio.CancelledError:
+            context.output_so_far = _last_words(transcript)
+            raise
+        if end.status == "max_turns":
+            return _failure(f"The subagent used all of its {run.agent.max_turns} turns.", transcript)
+        return ToolResult(end.text or "(The subagent ended without an answer.)")
+
+    async def _child(self, run: Run, arguments: SubagentArguments) -> Agent:
+        """An agent keeps no conversation, so siblings share one."""
+        parent, agents = run.agent, _family(run).agents
+        model = await self._cheap_model() if arguments.cheap and self._cheap_model else parent.model
+        if (key := (parent, id(model), arguments.read_only)) not in agents:
+            own: list[Extension] = [] if run.parent else [self._turn_limit]
+            own += [_ReadOnly()] * arguments.read_only
+            agents[key] = Agent(
+                model,
+                tools=parent.tools.values(),
+                tool_sources=parent.tool_sources,
+                extensions=[*own, *(each for each in parent.extensions if getattr(each, "reaches_subagents", True))],
+                system=parent.system,
+                max_turns=parent.max_turns,
+                max_parallel_tools=parent.max_parallel_tools,
+            )
+        return agents[key]
+
+
+class _TurnLimit(Extension):
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+
+    async def before_turn(self, run: Run) -> None:
+        family = _family(run)
+        if family.turns >= self._limit:
+            raise RunError(f"the subagents of this prompt have used all {self._limit:,} turns.", code="max_turns")
+        family.turns += 1
+
+
+class _ReadOnly(Extension):
+    async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:
+        if context.tool and only_reads(context.tool, call.arguments):
+            return None
+        return ToolResult("Denied: this subagent can only read. Say in your answer what should be changed.", True)
+
+
+def _family(run: Run) -> _Family:
+    state = run.root.state
+    if _Family not in state:
+        state[_Family] = _Family()
+    return cast(_Family, state[_Family])
+
+
+def _depth(run: Run) -> int:
+    return _depth(run.parent.run) + 1 if run.parent else 0
+
+
+def _failure(reason: str, transcript: Transcript) -> ToolResult:
+    said = _last_words(transcript)
+    return ToolResult(
+        f"{reason} It may have done part of the task." + (f" It last said:\n{said}" if said else ""), True
+    )
+
+
+def _last_words(transcript: Transcript) -> str:
+    return next((m.text for m in reversed(transcript.messages) if isinstance(m, AssistantMessage) and m.text), "")

@@ -1,0 +1,34 @@
+"""The `orca/process/*` methods."""
+
+from harness.workspace.tasks import uninterrupted
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.history import store
+from orca_daemon.host.host import Host
+from orca_daemon.methods.table import Method
+from orca_daemon.protocol import orca
+
+
+async def list_processes(host: Host, params: orca.SessionRef) -> orca.ProcessList:
+    listed = [
+        orca.Process(
+            process_id=each.id,
+            command=each.command,
+            started_at=store.timestamp(each.started_at),
+            running=each.is_running,
+            exit_code=each.code,
+        )
+        for each in host.session(params.session_id).desk.processes.values()
+    ]
+    return orca.ProcessList(processes=listed)
+
+
+async def stop(host: Host, params: orca.ProcessRef) -> None:
+    if (process := host.session(params.session_id).desk.processes.get(params.process_id)) is None:
+        raise UsageError(f"processId: there is no process {params.process_id}")
+    await uninterrupted(process.stop("the user"))
+
+
+METHODS = {
+    "orca/process/list": Method(orca.SessionRef, list_processes),
+    "orca/process/stop": Method(orca.ProcessRef, stop),
+}
