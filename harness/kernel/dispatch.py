@@ -14,6 +14,8 @@ from harness.kernel.order import Order
 from harness.kernel.run import Run, ToolContext
 from harness.kernel.toolbox import NOT_STARTED, checked, current_task, failure, stopped
 
+_NONE_READY: deque[int] = deque(maxlen=0)  # even an empty one takes 760 bytes, which a lone call need not pay
+
 
 class Batch:
     """A task costs more than most calls do, so tasks are made only when they can overlap something.
@@ -28,7 +30,7 @@ class Batch:
         self._run = run
         self._results: list[ToolResult | None] = [None] * len(calls)
         self._interrupted: dict[int, ToolResult] = {}
-        self._ready: deque[int] = deque()
+        self._ready = _NONE_READY
         self._order: Order | None = None
         self._sharing = False
         self._stopping = False
@@ -107,7 +109,7 @@ class _Workers:
         batch = self._batch
         if Order.constrains(batch._classes):
             batch._order = Order(len(batch.calls), batch._classes)
-        batch._ready.extend(batch._order.start() if batch._order else range(len(batch.calls)))
+        batch._ready = deque(batch._order.start() if batch._order else range(len(batch.calls)))
         batch._sharing = True
         variables = self._variables.copy()
         self._watch(self._loop.create_task(batch._work(batch._ready.popleft(), variables), context=variables))

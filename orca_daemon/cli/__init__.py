@@ -7,13 +7,15 @@ from typing import NoReturn
 
 from orca_daemon.cli.parser import make_parser
 
+GC_THRESHOLD = 50_000
+"""Imports and transcripts make many objects that stay. By default, a third of a resume goes to looking through them."""
+
 
 def main() -> NoReturn:
     options = make_parser().parse_args()
     # httpx would import its own command line, and with it rich and click, wherever those happen to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    # Imports and transcripts make many objects that stay. By default, a third of a resume goes to looking through them.
-    gc.set_threshold(50_000)
+    gc.set_threshold(GC_THRESHOLD)
     try:
         command = import_module(f"orca_daemon.cli.{options.command}")
         gc.freeze()
