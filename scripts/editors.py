@@ -29,6 +29,7 @@ LIVE_PACKAGES = {
     "ollama": ["ollama=0.24.0=cpu*"],
 }
 """The same, but only the live tests need them, and each is installed when it is first asked for."""
+NPM_PACKAGES = {"acp-sdk": ["@agentclientprotocol/sdk@2.12.1", "zod@4.6.7"]}
 
 
 def prefix(name: str) -> Path:
@@ -51,6 +52,16 @@ def python_with(name: str, pins: list[str]) -> Path:
         _run(str(folder / "bin" / "python"), "-m", "pip", "install", "-q", *wanted)
 
     return _cached(name, [*wanted, sys.version], install) / "bin" / "python"
+
+
+def node_modules(name: str) -> Path:
+    """Where one of `NPM_PACKAGES` is installed."""
+    quiet = "--ignore-scripts", "--no-audit", "--no-fund"
+    pins = NPM_PACKAGES[name]
+    return (
+        _cached(name, pins, lambda to: _run(program("npm"), "install", "--prefix", str(to), *quiet, *pins))
+        / "node_modules"
+    )
 
 
 def wheelhouse() -> Path:
@@ -101,6 +112,7 @@ def _run(*argv: str) -> None:
 if __name__ == "__main__":
     program("chromium")
     wheelhouse()
+    node_modules("acp-sdk")
     for each in PACKAGES:
         prefix(each)
     sys.exit(subprocess.call(isolated([sys.executable, *sys.argv[1:]])))

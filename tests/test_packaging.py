@@ -15,6 +15,6 @@ def test_the_wheel_holds_every_module_and_nothing_else(tmp_path):
         (path, package.parent)
         for package in packages
         for path in package.rglob("*")
-        if path.suffix in (".py", ".typed")
+        if path.suffix in (".py", ".typed", ".mjs", ".toml")
     ]
     assert packed == {path.relative_to(base).as_posix() for path, base in files}

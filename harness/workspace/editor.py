@@ -20,7 +20,10 @@ class Buffer(Protocol):
 
 
 class Editor(Protocol):
-    """Paths are absolute, with links resolved. A buffer that has no file goes by its `untitled:` URI."""
+    """Paths are absolute, with links resolved. A buffer that has no file goes by its `untitled:` URI.
+
+    An editor that has to be asked for its text also has `async refresh(path)`, which is awaited before a file is used.
+    """
 
     @property
     def can_edit(self) -> bool: ...

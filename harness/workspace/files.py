@@ -66,6 +66,11 @@ class Files:
         buffers = ((path, self.buffer(path)) for path in (self.editor.paths() if self.editor else ()))
         return {path: buffer for path, buffer in buffers if buffer and buffer.unsaved}
 
+    async def refresh(self, *files: str) -> None:
+        if refresh := getattr(self.editor, "refresh", None):
+            for path in files:
+                await refresh(path)
+
     async def read(self, path: str, encoding: str = "utf-8") -> Document:
         if (document := await self.find(path, encoding)) is None:
             raise paths.not_found(self.root, path)
@@ -74,6 +79,7 @@ class Files:
     async def find(self, path: str, encoding: str = "utf-8") -> Document | None:
         """None if there is no such file. Raises `ToolError` for what is not text."""
         while True:
+            await self.refresh(path)
             buffer = self.buffer(path)
             if self.editor and buffer and buffer.unsaved:
                 return Document(path, buffer.text, encoding, buffer=buffer, diverged=self.editor.disk_changed(path))

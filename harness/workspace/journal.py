@@ -70,6 +70,7 @@ class Journal:
 
     async def move(self, source: str, target: str) -> None:
         async with self.holding(source, target):
+            await self.files.refresh(source, target)
             self.require_whole_file(source)
             self.require_free(target, source)
             record = self._with_step(self._at(source), "move", source, disk.missing_folders(target))
@@ -80,6 +81,7 @@ class Journal:
 
     async def delete(self, path: str) -> None:
         async with self.holding(path):
+            await self.files.refresh(path)
             self.require_whole_file(path)
             with self.files.explained(path):
                 link = os.readlink(path) if os.path.islink(path) else None

@@ -58,6 +58,7 @@ class Search:
         return sorted(found, key=lambda path: (path.count(os.sep), path))
 
     async def lines(self, target: str, pattern: str, glob: Glob | None) -> list[Match]:
+        await self._files.refresh(*{*self._files.unsaved(), *filter(os.path.isfile, [target])})
         everywhere = target == self._files.root
         may_show = cache(lambda path: path == target or not self._conceals(path))
         unsaved = {

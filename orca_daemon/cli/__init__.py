@@ -1,6 +1,7 @@
 """The `orca-daemon` command. Each subcommand is a module here, imported only when it is chosen."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -12,7 +13,7 @@ GC_THRESHOLD = 50_000
 
 
 def main() -> NoReturn:
-    options = make_parser().parse_args()
+    options = make_parser().parse_args(_with_command(sys.argv[1:]))
     # httpx would import its own command line, and with it rich and click, wherever those happen to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(GC_THRESHOLD)
@@ -24,6 +25,11 @@ def main() -> NoReturn:
         sys.exit(130)
     except Exception as error:
         sys.exit(_report(error))
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    is_bare = not arguments or (arguments[0].startswith("--") and arguments[0] not in ("--help", "--version"))
+    return ["chat", *arguments] if is_bare and os.isatty(0) and os.isatty(1) else arguments
 
 
 def _report(error: Exception) -> int:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 
 from orca_daemon import __version__
 
@@ -25,6 +26,12 @@ def make_parser() -> argparse.ArgumentParser:
     servers = argparse.ArgumentParser(add_help=False)
     servers.add_argument("--mcp-config", metavar="FILE", type=os.path.abspath, help='a {"mcpServers": {...}} file')
 
+    stored = argparse.ArgumentParser(add_help=False)
+    which = stored.add_mutually_exclusive_group()
+    which.add_argument("--resume", metavar="ID", help="go on with this session")
+    which.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's latest session")
+    stored.add_argument("--fork", action="store_true", help="go on in a copy of that session")
+
     parser = argparse.ArgumentParser(
         "orca-daemon", description="A coding agent that you can keep typing beside.", allow_abbrev=False
     )
@@ -35,16 +42,16 @@ def make_parser() -> argparse.ArgumentParser:
         # An abbreviation that works today would break when a flag is added.
         return commands.add_parser(name, parents=parents, help=meaning, description=meaning, allow_abbrev=False)
 
-    serve = command("serve", "talk to an editor over standard input and output", shared, servers)
-    serve.add_argument("--stdio", action="store_true", help="accepted because some editors pass it")
+    command("chat", "chat in the terminal; also what a bare orca-daemon does there", shared, servers, stored)
+    for name, whom in {"serve": "an editor", "acp": "an Agent Client Protocol client"}.items():
+        door = command(name, f"talk to {whom} over standard input and output", shared, servers)
+        door.add_argument("--stdio", action="store_true", help="accepted because some editors pass it")
 
-    run = command("run", "carry out one prompt in the current folder", shared, servers)
-    run.add_argument("prompt")
+    run = command("run", "carry out one prompt in the current folder", shared, servers, stored)
+    run.add_argument("prompt", nargs="?", default="", help="what is piped in is attached to it, or takes its place")
+    run.add_argument("--no-input", action="store_true", help="leave a pipe or file on standard input unread")
     run.add_argument("--json", action="store_true", help="print one event per line")
-    which = run.add_mutually_exclusive_group()
-    which.add_argument("--resume", metavar="ID", help="go on with this session")
-    which.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's latest session")
-    run.add_argument("--fork", action="store_true", help="go on in a copy of that session")
+    command("doctor", "check the setup, and say how to fix each fault", shared, servers)
 
     command("models", "list the provider's models, with their windows and prices", shared)
 
@@ -85,6 +92,11 @@ def make_parser() -> argparse.ArgumentParser:
     actions.add_parser("list", help="list those that are installed")
     actions.add_parser("remove", help="remove one").add_argument("name")
     return parser
+
+
+def as_arguments(given: Mapping[str, object]) -> list[str]:
+    """What `flags` gave, for another daemon's command line."""
+    return [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
 
 
 def flags(options: argparse.Namespace) -> dict[str, object]:

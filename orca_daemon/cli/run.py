@@ -3,7 +3,9 @@
 import argparse
 import asyncio
 import os
+import stat
 import sys
+import threading
 from collections.abc import Callable
 from typing import cast
 
@@ -12,11 +14,11 @@ from harness.workspace.platform import system
 from orca_client import terminal
 from orca_client.printer import Printer
 from orca_daemon.cli.parser import flags
+from orca_daemon.cli.stored import chosen_session
 from orca_daemon.host.door import Answer, Decision, Door, Question
 from orca_daemon.host.errors import UsageError
-from orca_daemon.host.history import store
 from orca_daemon.host.host import Host
-from orca_daemon.host.prompts import Prompt
+from orca_daemon.host.prompts import MAX_TEXT_BYTES, Prompt
 from orca_daemon.host.session import Session
 from orca_daemon.host.wire import WireEvent, json_line, to_wire
 
@@ -24,20 +26,39 @@ _EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
 
 
 def main(options: argparse.Namespace) -> int:
-    if not options.prompt.strip():
+    typed, piped = options.prompt.strip() and options.prompt, "" if options.no_input else _piped()
+    if not typed and not piped.strip():
         raise UsageError("The prompt is empty.")
-    end = asyncio.run(_run(options))
+    prompt = Prompt(typed, quotes=[("standard input", piped)]) if typed and piped.strip() else Prompt(typed or piped)
+    end = asyncio.run(_run(options, prompt))
     return _EXIT_CODES.get(end.get("status") or end["code"], 1)
 
 
-async def _run(options: argparse.Namespace) -> WireEvent:
+def _piped() -> str:
+    """Only a pipe or a file counts. A parent's socket or terminal may never end."""
+    if sys.stdin is None or stat.S_IFMT(os.fstat(0).st_mode) not in (stat.S_IFIFO, stat.S_IFREG):
+        return ""
+    hint = threading.Timer(3, print, ["Waiting for the input to end. --no-input skips it."], {"file": sys.stderr})
+    hint.start()
+    try:
+        data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
+    finally:
+        hint.cancel()
+    if len(data) > MAX_TEXT_BYTES:
+        raise UsageError(f"The input is over {MAX_TEXT_BYTES:,} bytes. Put it in a file, and name that in the prompt.")
+    if b"\0" in data:
+        raise UsageError("The input is not UTF-8 text.")
+    return data.decode("utf-8-sig", "replace")
+
+
+async def _run(options: argparse.Namespace, prompt: Prompt) -> WireEvent:
     door = _Terminal(_print_json if options.json else Printer().show)
     host = Host(flags(options), door)
     try:
         session = _session(host, options)
         door.on_closed, door.on_denied = session.cancel, session.feed.emit
         system.on_stop_signal(session.cancel)
-        return await session.prompt(Prompt(options.prompt))
+        return await session.prompt(prompt)
     except (RunError, UsageError) as error:  # no session could be had
         code = error.code if isinstance(error, RunError) else "config"
         advice = " (--fork)" if code == "locked" else ""
@@ -48,17 +69,9 @@ async def _run(options: argparse.Namespace) -> WireEvent:
 
 
 def _session(host: Host, options: argparse.Namespace) -> Session:
-    here, session_id = os.path.realpath("."), options.resume
-    if options.latest and not (session_id := next((s.id for s in store.summaries() if s.root == here), None)):
-        raise UsageError("There is no session in this folder to continue.")
-    if session_id is None:
-        if options.fork:
-            raise UsageError("--fork needs --resume or --continue.")
-        return host.new_session(here)
-    root = store.root_of(session_id)
-    if root and root != here and os.path.isdir(root):
-        raise UsageError(f"Session {session_id} belongs to {root}. Resume it from there.")
-    session = host.session(host.fork(session_id, None) if options.fork else session_id)
+    if (session_id := chosen_session(options)) is None:
+        return host.new_session(os.path.realpath("."))
+    session = host.session(session_id)
     # What is typed now wins over what was chosen for the session then.
     given = {*host.services.flags, *(("model", "base_url") if "provider" in host.services.flags else ())}
     session.choices.own = {key: value for key, value in session.choices.own.items() if key not in given}

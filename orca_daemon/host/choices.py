@@ -32,6 +32,10 @@ class Choices:
         self._policy.reconsider()
         return now
 
+    def peek(self) -> Settings:
+        """Unlike `reload`, it changes nothing and warns of nothing."""
+        return self._load(self.own).settings
+
     async def for_run(self) -> Settings:
         """Config is read for each prompt, so that a fix needs no restart."""
         now, root = self.reload(), self._policy.workspace.root
@@ -74,7 +78,7 @@ class Choices:
         return await self._services.models.get(settings), settings.context_window
 
     async def _provider(self) -> str:
-        return (await self._services.discovery.completed(self._load(self.own).settings))[0].provider
+        return (await self._services.discovery.completed(self.peek()))[0].provider
 
     def _load(self, own: Mapping[str, object]) -> config.Config:
         return config.load(self._services.flags, self._policy.workspace.root, self._services.trust, own)

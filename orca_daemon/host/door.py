@@ -23,6 +23,11 @@ class Question:
     command: str | None = None
     folder: str | None = None
 
+    def choices(self) -> dict[str, Decision]:
+        """By their labels. The first allows it once."""
+        lasting: dict[str, Decision] = {"Allow for this session": "session", "Allow in this workspace": "workspace"}
+        return {"Allow once": "once", **(lasting if self.grant else {}), "Deny": "deny"}
+
     def diff(self, context: int) -> str:
         return "\n".join(diff.unified(change.old, change.new, context) for change in self.changes)
 
@@ -37,6 +42,9 @@ class Answer:
     def of_user(decision: Decision, message: str | None = None) -> "Answer":
         said = (message or "").strip()
         return Answer(decision, f"the user said no: {said}" if said else "the user said no. Do not try it another way.")
+
+
+NO_ANSWER = Answer("deny", "the user gave no answer.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,8 @@ class Prompt:
     mentions: bool = False
     """Whether `@path` in the text attaches that file."""
     edit_in_place: bool = False
+    quotes: Sequence[tuple[str, str]] = ()
+    """Text that came with it and is in no file, each after a label."""
 
     def files_to_edit(self) -> frozenset[str]:
         """Asking for a change to a selection is the permission to make it."""
@@ -54,6 +56,7 @@ async def compose(prompt: Prompt, workspace: Workspace, reads: Reads) -> UserMes
             receipts += proof
     except ToolError as error:
         raise RunError(f"Cannot attach: {error}", code="attachment") from None
+    parts += (Text(f"[Attached: {label}]\n{text}") for label, text in prompt.quotes)
     if sum(len(part.text.encode("utf-8", "replace")) for part in parts[1:] if isinstance(part, Text)) > MAX_TEXT_BYTES:
         raise RunError(f"The attached text is over {MAX_TEXT_BYTES:,} bytes. Attach less.", code="attachment")
     if prompt.active and (path := uris.to_path(prompt.active["uri"])):

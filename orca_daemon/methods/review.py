@@ -1,5 +1,7 @@
 """The `orca/review/*` methods."""
 
+from harness.workspace import diff
+from harness.workspace.review import Change
 from orca_daemon.host import uris
 from orca_daemon.host.errors import UsageError
 from orca_daemon.host.host import Host
@@ -9,8 +11,8 @@ from orca_daemon.methods.table import Method
 from orca_daemon.protocol import lsp, orca
 
 
-async def list_changes(host: Host, params: orca.SessionRef) -> orca.ReviewListResult:
-    return orca.ReviewListResult(changes=await changes_of(host.session(params.session_id)))
+async def list_changes(host: Host, params: orca.ReviewListParams) -> orca.ReviewListResult:
+    return orca.ReviewListResult(changes=await changes_of(host.session(params.session_id), diffs=params.diffs))
 
 
 async def original(host: Host, params: orca.OriginalParams) -> orca.Original:
@@ -30,7 +32,7 @@ async def undo(host: Host, params: orca.ReviewParams) -> orca.Conflicts:
     return orca.Conflicts(conflicts=list(map(str, left)))
 
 
-async def changes_of(session: Session, path: str | None = None) -> list[orca.Change]:
+async def changes_of(session: Session, path: str | None = None, *, diffs: bool = False) -> list[orca.Change]:
     uri, listed = session.desk.door.uri, []
     text, rope = "", Rope.of("")
     for change in await session.desk.review.changes(path):
@@ -46,9 +48,18 @@ async def changes_of(session: Session, path: str | None = None) -> list[orca.Cha
                 new_text=change.new,
                 conflict=change.conflict,
                 old_uri=change.source and uri(change.source),
+                diff=_diff(change) if diffs else None,
             )
         )
     return listed
+
+
+def _diff(change: Change) -> str:
+    text, end = change.text, change.start + len(change.new)
+    before = text[text.rfind("\n", 0, change.start) + 1 : change.start]
+    after = text[end : text.find("\n", end) + 1 or len(text)]
+    rows = diff.unified(before + change.old + after, before + change.new + after, context=0).split("\n")
+    return "\n".join(row for row in rows if not row.startswith("@@"))
 
 
 def _ids(params: orca.ReviewParams) -> set[int] | None:
@@ -56,7 +67,7 @@ def _ids(params: orca.ReviewParams) -> set[int] | None:
 
 
 METHODS = {
-    "orca/review/list": Method(orca.SessionRef, list_changes),
+    "orca/review/list": Method(orca.ReviewListParams, list_changes),
     "orca/review/original": Method(orca.OriginalParams, original),
     "orca/review/keep": Method(orca.ReviewParams, keep),
     "orca/review/undo": Method(orca.ReviewParams, undo),

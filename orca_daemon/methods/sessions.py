@@ -13,6 +13,7 @@ from orca_daemon.host.prompts import Prompt
 from orca_daemon.host.wire import WireEvent
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
+from orca_daemon.protocol.base import Empty
 
 
 async def new(host: Host, params: orca.NewSessionParams) -> orca.SessionRef:
@@ -60,6 +61,10 @@ async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
     return orca.ListResult(sessions=listed)
 
 
+async def list_prompts(host: Host, params: Empty) -> orca.PromptList:
+    return orca.PromptList(prompts=await asyncio.to_thread(store.recent_prompts, host.roots()))
+
+
 async def open_session(host: Host, params: orca.SessionRef) -> dict[str, object]:
     session, mode, model = host.session(params.session_id), None, None
     with suppress(RunError):  # a broken config does not keep a session from being read
@@ -91,6 +96,7 @@ async def delete(host: Host, params: orca.SessionRef) -> None:
 
 
 METHODS = {
+    "orca/prompt/list": Method(Empty, list_prompts),
     "orca/session/new": Method(orca.NewSessionParams, new),
     "orca/session/prompt": Method(orca.PromptParams, prompt),
     "orca/session/steer": Method(orca.SteerParams, steer),

@@ -83,6 +83,10 @@ class ListResult(Wire):
     sessions: list[SessionSummary]
 
 
+class PromptList(Wire):
+    prompts: list[str]
+
+
 class RewindParams(SessionRef):
     keep_prompts: int = Field(ge=0)
     undo_files: bool = False
@@ -250,6 +254,12 @@ class Change(Wire):
     """Somebody has typed over it, so that undo will leave it."""
     old_uri: str | None
     """Where a moved file came from."""
+    diff: str | None
+    """If asked for: the whole lines that it touches, each after `-` or `+`."""
+
+
+class ReviewListParams(SessionRef):
+    diffs: bool = False
 
 
 class ReviewListResult(Wire):

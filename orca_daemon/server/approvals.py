@@ -8,13 +8,12 @@ from typing import Any
 from pydantic import ValidationError
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
-from orca_daemon.host.door import Answer, Decision, Question, visible
+from orca_daemon.host.door import NO_ANSWER, Answer, Question, visible
 from orca_daemon.protocol import orca
 from orca_daemon.server.client import Client
 from orca_daemon.server.connection import Connection
 
 _MAX_DIFF_LINES = 12
-_UNCLEAR = Answer("deny", "the user gave no answer.")
 
 
 class Approvals:
@@ -51,7 +50,7 @@ class Approvals:
         try:
             answer = await request
         except (JsonRpcException, ValidationError):
-            answer = _UNCLEAR
+            answer = NO_ANSWER
         if answer:
             self.answer(number, answer)
 
@@ -65,7 +64,7 @@ class Approvals:
 
     async def _by_message(self, question: Question) -> Answer | None:
         """None leaves the question to its code action."""
-        choices = choices_for(question)
+        choices = question.choices()
         try:
             chosen = await self._choose(_message(question), list(choices))
         except JsonRpcMethodNotFound:
@@ -74,17 +73,12 @@ class Approvals:
             message = f"Orca asks: {visible(question.title)}. Answer with a code action."
             self._connection.notify("window/showMessage", {"type": 2, "message": message})
             return None
-        return Answer.of_user(choices[chosen]) if chosen in choices else _UNCLEAR
+        return Answer.of_user(choices[chosen]) if chosen in choices else NO_ANSWER
 
     async def _choose(self, message: str, titles: list[str]) -> str:
         params = {"type": 2, "message": f"Orca: {message}", "actions": [{"title": title} for title in titles]}
         chosen: Any = await self._connection.request("window/showMessageRequest", params)
         return str(chosen.get("title")) if isinstance(chosen, dict) else ""
-
-
-def choices_for(question: Question) -> dict[str, Decision]:
-    lasting: dict[str, Decision] = {"Allow for this session": "session", "Allow in this workspace": "workspace"}
-    return {"Allow once": "once", **(lasting if question.grant else {}), "Deny": "deny"}
 
 
 def _message(question: Question) -> str:

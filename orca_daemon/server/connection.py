@@ -17,7 +17,7 @@ from pygls.exceptions import (
 )
 from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage
 
-from orca_daemon.server.framing import BadFrame
+from orca_daemon.server.framing import BadFrame, frame
 
 _log = logging.getLogger(__name__)
 _numbers = itertools.count(1)
@@ -115,4 +115,4 @@ class Connection(JsonRPCProtocol):
     def _write(self, message: dict[str, Any]) -> None:
         assert self.writer
         text = json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-        self.writer.write(text.encode("utf-8", "replace"))
+        self.writer.write(frame(text.encode("utf-8", "replace")))

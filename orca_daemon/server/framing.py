@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
-MAX_MESSAGE_BYTES = 64_000_000
+from orca_daemon.host.stdio import MAX_MESSAGE_BYTES
+
 _MAX_HEADER_BYTES = 4096
 
 

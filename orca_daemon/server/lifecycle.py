@@ -11,9 +11,10 @@ from pygls.exceptions import JsonRpcInvalidParams, JsonRpcInvalidRequest, JsonRp
 from pygls.server import JsonRPCServer
 
 from orca_daemon import __version__
+from orca_daemon.host.stdio import Stdio
 from orca_daemon.server.capabilities import CAPABILITIES
 from orca_daemon.server.connection import Connection
-from orca_daemon.server.stdio import Stdio
+from orca_daemon.server.framing import read_frames
 
 if TYPE_CHECKING:
     from orca_daemon.server.router import Router
@@ -37,7 +38,7 @@ class Server(JsonRPCServer):
         self.protocol.on_request = self._answer
         self.protocol.on_notification = self._take
         self.protocol.set_writer(self._stdio, include_headers=False)
-        self._stdio.start(self.protocol.receive, self._ended.set)
+        self._stdio.start(read_frames, self.protocol.receive, self._ended.set)
         await self._ended.wait()
         await self._close()
         await asyncio.sleep(0.01)  # the runs that were just cancelled still answer their requests

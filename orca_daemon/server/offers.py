@@ -8,7 +8,6 @@ from orca_daemon.host.door import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.review import changes_of
 from orca_daemon.protocol import lsp, orca
-from orca_daemon.server.approvals import choices_for
 from orca_daemon.server.editor_door import EditorDoor
 
 Command = dict[str, Any]
@@ -62,7 +61,7 @@ class Offers:
         commands = []
         for number, (question, _) in self._approvals.open.items():
             subject = visible(question.title).replace("\n", "\\n")
-            for choice, decision in choices_for(question).items():
+            for choice, decision in question.choices().items():
                 what = visible(question.grant or "") if decision in ("session", "workspace") else subject
                 commands.append(
                     _command(f"Orca: {choice}: {what}", "answer", {"question": number, "decision": decision})

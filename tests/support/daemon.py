@@ -68,9 +68,9 @@ class Sandbox:
     def configure(self, text):
         (self.home / "config.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
 
-    def spawn(self, *arguments, **options):
+    def spawn(self, *arguments, through=(), **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "cwd": self.project, **options}
-        self._processes.append(subprocess.Popen([COMMAND, *arguments], env=self.env, **options))
+        self._processes.append(subprocess.Popen([*through, COMMAND, *arguments], env=self.env, **options))
         return self._processes[-1]
 
     def command(self, *arguments, input=""):

@@ -38,8 +38,8 @@ def uri_of(file):
 class Wire:
     """JSON-RPC with a `serve` process. `handlers` answer its requests, each in a thread."""
 
-    def __init__(self, sandbox, *flags):
-        self.process = sandbox.spawn("serve", *flags, stdin=subprocess.PIPE)
+    def __init__(self, sandbox, *flags, process=None):
+        self.process = process or sandbox.spawn("serve", *flags, stdin=subprocess.PIPE)
         self.handlers = {}
         self.received = []
         self.strays = queue.Queue()
@@ -78,10 +78,13 @@ class Wire:
     def got(self, method):
         return [message.get("params") for message in self.received if message["method"] == method]
 
-    def _listen(self):
+    def messages(self):
         while header := self.process.stdout.readline():
             self.process.stdout.readline()
-            message = json.loads(self.process.stdout.read(int(header.split(b":")[1])).decode())
+            yield json.loads(self.process.stdout.read(int(header.split(b":")[1])).decode())
+
+    def _listen(self):
+        for message in self.messages():
             if "method" in message:
                 self.received.append(message)
                 if "id" in message:

@@ -42,6 +42,17 @@ class Terminal:
         """By their names in tmux, such as `Enter`, `Escape`, `C-c` and `M-x`."""
         self._tmux("send-keys", "--", *keys)
 
+    def paste(self, text):
+        self._tmux("set-buffer", "--", text)
+        self._tmux("paste-buffer", "-p")
+
+    def resize(self, columns, rows):
+        self._tmux("resize-window", "-x", columns, "-y", rows)
+
+    def ask(self, variable):
+        """One of tmux's own, such as `pane_pid`."""
+        return self._tmux("display-message", "-p", f"#{{{variable}}}").strip()
+
     def screen(self, *, colours=False):
         return self._tmux("capture-pane", "-p", *["-e"] * colours)
 

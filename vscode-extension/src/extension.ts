@@ -40,7 +40,10 @@ export async function deactivate(): Promise<void> {
   await active?.daemon.stop();
 }
 
-function commands({ log, daemon, chat, review, processes, history, setup }: Parts, panel: Panel): Record<string, Handler> {
+function commands(
+  { log, daemon, chat, review, processes, history, setup }: Parts,
+  panel: Panel,
+): Record<string, Handler> {
   return {
     "chat.show": () => panel.show(),
     "chat.new": () => panel.show().then(() => chat.open()),

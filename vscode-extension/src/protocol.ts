@@ -67,6 +67,8 @@ export interface Change {
   conflict: boolean;
   /** Where a moved file came from. */
   oldUri: string | null;
+  /** If asked for: the whole lines that it touches, each after `-` or `+`. */
+  diff: string | null;
 }
 
 export interface CommandList {
@@ -314,6 +316,10 @@ export interface ProcessRef {
   processId: number;
 }
 
+export interface PromptList {
+  prompts: string[];
+}
+
 export interface PromptParams {
   sessionId: string;
   text: string;
@@ -383,6 +389,11 @@ export interface RetryEvent {
   attempt: number;
   delaySeconds: number;
   message: string;
+}
+
+export interface ReviewListParams {
+  sessionId: string;
+  diffs?: boolean;
 }
 
 export interface ReviewListResult {
@@ -531,6 +542,7 @@ export interface ClientRequests {
   "orca/workspace/trust": { params: TrustParams; result: null };
   "orca/command/list": { params: SessionRef; result: CommandList };
   "orca/file/search": { params: FileSearchParams; result: FileList };
+  "orca/prompt/list": { params: Empty; result: PromptList };
   "orca/session/new": { params: NewSessionParams; result: SessionRef };
   "orca/session/prompt": { params: PromptParams; result: ResultEvent | ErrorEvent };
   "orca/session/steer": { params: SteerParams; result: null };
@@ -544,7 +556,7 @@ export interface ClientRequests {
   "orca/session/rename": { params: RenameParams; result: null };
   "orca/session/close": { params: SessionRef; result: null };
   "orca/session/delete": { params: SessionRef; result: null };
-  "orca/review/list": { params: SessionRef; result: ReviewListResult };
+  "orca/review/list": { params: ReviewListParams; result: ReviewListResult };
   "orca/review/original": { params: OriginalParams; result: Original };
   "orca/review/keep": { params: ReviewParams; result: Conflicts };
   "orca/review/undo": { params: ReviewParams; result: Conflicts };

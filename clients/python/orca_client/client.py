@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from orca_client.rpc import DaemonError, Handler, Peer
 
@@ -18,7 +18,9 @@ class Client:
     """Use it with `async with`: the daemon starts on entry, and it and its children end on exit.
 
     `flags` are added to `command`, which by default is `serve` in this Python's own installation. `approve` gets the
-    params of `orca/approval` and returns its answer; without it, a call that would ask is denied.
+    params of `orca/approval` and returns its answer; without it, a call that would ask is denied. `handlers` answer the
+    daemon's other requests, `on_notification` gets the method and params of all its notifications, and its log goes to
+    `stderr`.
     """
 
     def __init__(
@@ -29,25 +31,30 @@ class Client:
         command: Sequence[str] | None = None,
         env: Mapping[str, str] | None = None,
         approve: Callable[[dict[str, Any]], Awaitable[Mapping[str, str]]] | None = None,
+        handlers: Mapping[str, Handler] | None = None,
+        on_notification: Callable[[str, Any], object] | None = None,
+        stderr: IO[bytes] | None = None,
     ) -> None:
         self._folder = Path(folder).resolve()
         # -P keeps a `harness` folder in the project from being imported in place of ours.
         self._command = [*(command or (sys.executable, "-E", "-P", "-m", "orca_daemon", "serve")), *flags]
         self._env = env
-        self._handlers: dict[str, Handler] = {"orca/approval": approve or _deny}
+        self._handlers: dict[str, Handler] = {"orca/approval": approve or _deny, **(handlers or {})}
+        self._on_notification = on_notification
+        self._stderr = stderr
         self._listeners: dict[str, asyncio.Queue[Event | None]] = {}
 
     async def __aenter__(self) -> Self:
         pipe = asyncio.subprocess.PIPE
         try:
             self._process = await asyncio.create_subprocess_exec(
-                *self._command, stdin=pipe, stdout=pipe, cwd=self._folder, env=self._env
+                *self._command, stdin=pipe, stdout=pipe, stderr=self._stderr, cwd=self._folder, env=self._env
             )
         except OSError as error:
             raise DaemonError(f"Cannot start {self._command[0]} in {self._folder}: {error}") from error
         self._peer = Peer(self._process, self._take, self._handlers)
         try:
-            answers = {name.removeprefix("orca/"): True for name in self._handlers}
+            answers = {name.rpartition("/")[2]: True for name in self._handlers if name.startswith("orca/")}
             capabilities = {"experimental": {"orca": answers}}
             await self.request(
                 "initialize", processId=os.getpid(), rootUri=self._folder.as_uri(), capabilities=capabilities
@@ -72,6 +79,10 @@ class Client:
         """Any request of the protocol. Params that are None are left out. Raises `DaemonError`."""
         return await self._peer.request(method, {name: value for name, value in params.items() if value is not None})
 
+    async def wait_ended(self) -> None:
+        """Returns when the daemon has gone."""
+        await self._peer.wait_closed()
+
     async def status(self) -> dict[str, Any]:
         return dict(await self.request("orca/status"))
 
@@ -84,6 +95,8 @@ class Client:
         return Session(self, session_id)
 
     def _take(self, method: str, params: Any) -> None:
+        if self._on_notification:
+            self._on_notification(method, params)
         if method == "orca/event" and (listener := self._listeners.get(params["sessionId"])):
             listener.put_nowait(params["event"])
 

@@ -21,6 +21,11 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub("", text)
 
 
+def spelled_out(text: str) -> str:
+    """For what the user is about to approve: nothing in it is obeyed, and nothing is hidden."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
 def paint(text: str, colour: str, stream: TextIO) -> str:
     return f"\x1b[{colour}m{text}\x1b[0m" if colour and stream.isatty() and not os.environ.get("NO_COLOR") else text
 
@@ -76,12 +81,12 @@ class Printer:
         self._last_call = ""
         display, lines = event.get("display") or {}, event["output"].rstrip().split("\n")
         if display.get("kind") == "diff":
-            for line in _shortened(display["diff"].split("\n"), _MAX_DIFF_LINES, 0):
+            for line in shortened(display["diff"].split("\n"), _MAX_DIFF_LINES, 0):
                 self._line(f"  {line}", diff_colour(line))
         elif event["name"] == "read_file" and not event["isError"]:
             self._line(f"  {len(lines)} line{'s' * (len(lines) > 1)}", _DIM)
         else:
-            for line in _shortened(lines, _MAX_LINES // 2, _MAX_LINES // 2):
+            for line in shortened(lines, _MAX_LINES // 2, _MAX_LINES // 2):
                 self._line(f"  {line[:300]}", _RED if event["isError"] else _DIM)
 
     def _count(self, event: Mapping[str, Any]) -> None:
@@ -113,7 +118,7 @@ class Printer:
             self._open_line = None
 
 
-def _shortened(lines: list[str], head: int, tail: int) -> list[str]:
+def shortened(lines: list[str], head: int, tail: int) -> list[str]:
     if len(lines) <= head + tail + 1:
         return lines
     return [*lines[:head], f"... {len(lines) - head - tail} more lines", *lines[len(lines) - tail :]]

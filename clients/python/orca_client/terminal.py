@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from orca_client.printer import diff_colour, paint
+from orca_client.printer import diff_colour, paint, spelled_out
 
 _MAX_DIFF_LINES = 200
 _DECISIONS = {
@@ -37,17 +37,24 @@ async def ask(params: Mapping[str, Any]) -> dict[str, str]:
         _say(f"  ... {len(rest)} more lines, which v shows", "2")
     if grant := preview.get("grant"):
         _say(f"s and w also allow {grant}.", "2")
-    prompt = f"Allow? y: once{', s: this session, w: this workspace' if grant else ''}, n [reason]: no > "
     while True:
-        typed = await read_line(prompt)
-        if refusal := re.fullmatch(r"(?is)(?:no?\b[\s,:.]*(.*))?", typed):
-            return {"decision": "deny", "message": refusal[1] or ""}
-        if (decision := _DECISIONS.get(typed.lower())) and (grant or decision == "once"):
-            return {"decision": decision}
+        answer = answer_in(typed := await read_line(f"{choices(bool(grant))} > ") or "n")
+        if answer and (grant or answer["decision"] in ("once", "deny")):
+            return answer
         if rest and typed.lower() == "v":
             _show(rest)
         else:
-            _say("This can be allowed only once." if decision else "Type one of the letters. A reason follows n.", "2")
+            _say("This can be allowed only once." if answer else "Type one of the letters. A reason follows n.", "2")
+
+
+def choices(can_last: bool) -> str:
+    return f"Allow? y: once{', s: this session, w: this workspace' * can_last}, n [reason]: no"
+
+
+def answer_in(typed: str) -> dict[str, str] | None:
+    if refusal := re.fullmatch(r"(?is)no?\b[\s,:.]*(.*)", typed):
+        return {"decision": "deny", "message": refusal[1]}
+    return {"decision": _DECISIONS[typed.lower()]} if typed.lower() in _DECISIONS else None
 
 
 async def read_line(prompt: str) -> str:
@@ -94,6 +101,4 @@ def _show(diff: list[str]) -> None:
 
 
 def _say(text: str, colour: str) -> None:
-    """What a terminal would obey or hide is spelled out, since the user is about to approve it."""
-    spelled = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
-    print(paint(spelled, colour, sys.stderr), file=sys.stderr)
+    print(paint(spelled_out(text), colour, sys.stderr), file=sys.stderr)

@@ -22,14 +22,14 @@ def _blocks(events: Sequence[WireEvent]) -> Iterator[str]:
                 yield f"## You{' (steering)' * event['steered']}"
                 yield event["text"]
                 if attached := [each.get("uri") or each.get("mimeType", "") for each in event["attachments"]]:
-                    yield _fenced("\n".join(f"attached: {each}" for each in attached))
+                    yield fenced("\n".join(f"attached: {each}" for each in attached))
                 yield "## Orca"
             case "assistant" if event["text"].strip():
                 yield event["text"].strip()
             case "tool_call":
                 yield from _call(event, results.get(event["callId"], {}))
             case "error":
-                yield _fenced(f"Error: {event.get('message')}")
+                yield fenced(f"Error: {event.get('message')}")
             case "result" if event.get("status") != "completed":
                 yield "*Cancelled.*" if event.get("status") == "cancelled" else "*Stopped at the turn limit.*"
 
@@ -38,9 +38,9 @@ def _call(call: WireEvent, result: WireEvent) -> Iterator[str]:
     diff = (result.get("display") or {}).get("diff")
     arguments = {"path": call["arguments"].get("path")} if diff else call["arguments"]
     heading = f"{'>' * (1 + ('parentCallId' in call))} {call['name']} {json.dumps(arguments, ensure_ascii=False)}"
-    yield _fenced(f"{heading}\n{diff or result.get('output', '')}", "diff" if diff else "text")
+    yield fenced(f"{heading}\n{diff or result.get('output', '')}", "diff" if diff else "text")
 
 
-def _fenced(text: str, language: str = "text") -> str:
+def fenced(text: str, language: str = "text") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"

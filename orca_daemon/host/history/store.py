@@ -1,16 +1,17 @@
 """The folder of stored sessions."""
 
+import itertools
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.kernel import RunError, ToolMessage
+from harness.kernel import RunError, ToolMessage, UserMessage
 from harness.workspace import paths
 from orca_daemon.host import home
 from orca_daemon.host.errors import UsageError
@@ -22,6 +23,8 @@ MAX_TITLE_CHARS = 80
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _MAX_HEADER_BYTES = 32_000
+_TYPED = b'{"type":"user","kind":"prompt"', b'{"type":"user","kind":"steer"'
+_RECENT_SESSIONS, _RECENT_BYTES, _RECENT_PROMPTS, _RECENT_CHARS = 30, 4_000_000, 200, 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +90,22 @@ def summaries() -> Iterator[Summary]:
         yield Summary(name, _new_title(name) or title if name in retitled else title, root, modified)
 
 
-def root_of(session_id: str) -> str | None:
-    return _first_line(str(existing(session_id)))[1]
+def require_in(folder: str, session_id: str) -> None:
+    """One whose folder is gone can go on anywhere."""
+    root = _first_line(str(existing(session_id)))[1]
+    if root and root != folder and os.path.isdir(root):
+        raise UsageError(f"Session {session_id} belongs to {root}. Resume it from there.")
+
+
+def recent_prompts(folders: Sequence[str]) -> list[str]:
+    """Newest first, from the ends of the latest sessions in these folders."""
+    found: list[str] = []
+    for summary in itertools.islice((each for each in summaries() if each.is_within(folders)), _RECENT_SESSIONS):
+        with suppress(OSError), open(log_path(summary.id), "rb") as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - _RECENT_BYTES, 0))
+            typed = parse(b"".join(line for line in file if line.startswith(_TYPED)), summary.id)
+            found += (message.text for message in reversed(typed.messages()) if isinstance(message, UserMessage))
+    return list(dict.fromkeys(text for text in found if len(text) <= _RECENT_CHARS))[:_RECENT_PROMPTS]
 
 
 def title_of(session_id: str, history: History) -> str:

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 from harness.workspace.secrets import Secrets
 from orca_daemon.host import keys
@@ -14,6 +15,8 @@ from orca_daemon.host.mcp.server import Server
 
 class Pool:
     def __init__(self, secrets: Secrets) -> None:
+        self.given: defaultdict[str, dict[str, object]] = defaultdict(dict)
+        """By root: the servers that a client has passed in. They are never stored."""
         self._secrets = secrets
         self._by_root: dict[str, dict[str, Server]] = {}
         self._closing: set[asyncio.Task[None]] = set()
@@ -24,7 +27,7 @@ class Pool:
     def update(self, root: str, config: Config, warn: Callable[[str], object]) -> list[Server]:
         """Starts, in the background, what is new in the config, and stops what has left it."""
         running = {key: server for servers in self._by_root.values() for key, server in servers.items()}
-        wanted = {each.key: each for each in configured(root, config, warn)}
+        wanted = {each.key: each for each in configured(root, config, warn, self.given[root])}
         self._by_root[root] = {key: running.get(key) or self._start(each) for key, each in wanted.items()}
         for key in running.keys() - {key for servers in self._by_root.values() for key in servers}:
             self._closing.add(task := asyncio.create_task(running[key].close()))
@@ -42,8 +45,10 @@ class Pool:
         return server
 
 
-def configured(root: str, config: Config, warn: Callable[[str], object]) -> list[Definition]:
-    return definitions(config.settings.mcp_servers, plugins.mcp_servers(warn), root)
+def configured(
+    root: str, config: Config, warn: Callable[[str], object], given: Mapping[str, object] | None = None
+) -> list[Definition]:
+    return definitions(config.settings.mcp_servers, {**plugins.mcp_servers(warn), **(given or {})}, root)
 
 
 def environment(secrets: Secrets) -> dict[str, str]:

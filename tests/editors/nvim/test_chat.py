@@ -293,3 +293,16 @@ def test_the_command_completes_and_refuses_what_it_does_not_know(nvim):
         nvim.ex(f"Orca {wrong}")
     assert [each.split()[-1] for each in nvim.notices()] == ["ask", "auto.", "question."]
     assert nvim.lua("return #vim.lsp.get_clients()") == 0
+
+
+def test_subagents_nest_and_a_process_can_be_stopped(nvim):
+    start = tool("process", action="start", command="echo $$ >pid; exec sleep 60")
+    nvim.ask(tool("subagent", task="Serve it."), tool("subagent", task="Deeper."), start, "B.", "A.", "Served.")
+    assert "Run a command in the background?" in nvim.question()
+    nvim.ex("Orca allow")
+    nvim.sees("Served.")
+    assert re.search(r"✓ Subagent Serve it\..*\n  ✓ Subagent Deeper\..*\n    ✓ Process start echo", nvim.chat())
+    eventually(lambda: nvim.status() == "Orca: 1 running")
+    nvim.pick("Orca processes", "sleep")
+    eventually(lambda: nvim.status() == "")
+    assert not is_running(int((nvim.sandbox.project / "pid").read_text()))

@@ -6,7 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from support.daemon import eventually
+from support.daemon import eventually, is_running
 from support.model_server import END, delta, held, tool, usage
 
 pytestmark = pytest.mark.editors
@@ -150,3 +150,27 @@ def test_the_page_can_load_nothing_from_outside(code):
         Object.assign(new Image(), { src });
     })"""
     assert code.input.evaluate(blocked, f"{code.model.url}/pixel.png") == "img-src"
+
+
+def test_subagents_nest_and_a_process_can_be_stopped(code, tmp_path):
+    start = tool("process", action="start", command="echo $$ >pid; exec sleep 60")
+    code.send(
+        "Go.",
+        tool("subagent", task="Serve it."),
+        tool("subagent", task="Deeper."),
+        start,
+        tool("python", code="import os\nos.getcwd()"),
+        "B.",
+        "A.",
+        "Served.",
+    )
+    expect(code.panel.locator(".nested .nested .call")).to_contain_text("start echo")
+    code.button("Allow").click()
+    expect(code.question).to_contain_text("Run this code in Python")
+    code.page.screenshot(path=tmp_path / "nested.png")
+    code.button("Allow").click()
+    code.sees("Served.")
+    running = code.panel.get_by_role("list", name="Running in the background")
+    running.get_by_role("button", name="Stop echo").click()
+    expect(running).to_be_hidden()
+    assert not is_running(int((code.sandbox.project / "pid").read_text()))

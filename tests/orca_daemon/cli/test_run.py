@@ -111,3 +111,15 @@ def test_a_terminal_is_asked(sandbox):
     assert [path.name for path in sandbox.project.iterdir()] == ["b.txt"]
     assert "Create b.txt" in screen and "  +b" in screen and "Run `touch \\x1b[8mc`" in screen and "\x1b" not in screen
     os.close(ours), os.close(theirs)
+
+
+def test_piped_input_is_attached_or_is_the_prompt(sandbox):
+    def sent(*arguments, input):
+        assert sandbox.command("run", *arguments, *sandbox.flags, input=input).returncode == 0
+        return sandbox.model.sent()
+
+    assert "[Attached: standard input]\\n+ü" in sent("Review this.", input="\ufeff+ü\n")
+    assert "Fix it." in sent(input="Fix it.") and "unread" not in sent("Go.", "--no-input", input="unread")
+    for data, words in [("x" * 1_000_001, "over 1,000,000 bytes"), ("a\0", "not UTF-8")]:
+        done = sandbox.command("run", "Go.", input=data)
+        assert done.returncode == 2 and words in done.stderr

@@ -5,12 +5,14 @@ import logging
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import BinaryIO, TypeVar
 
-from orca_daemon.server.framing import BadFrame, frame, read_frames
-
+MAX_MESSAGE_BYTES = 64_000_000
 MAX_UNREAD_BYTES = 256_000_000
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -28,29 +30,31 @@ class Stdio:
         self._queued = self._written = 0
         self._writer = threading.Thread(target=self._write_all, daemon=True)
 
-    def start(self, on_frame: Callable[[bytes | BadFrame], None], on_end: Callable[[], None]) -> None:
+    def start(
+        self, read_frames: Callable[[BinaryIO], Iterable[T]], on_frame: Callable[[T], None], on_end: Callable[[], None]
+    ) -> None:
         """Both callbacks run in the current loop. `on_end` means that the client is gone."""
         self._loop, self._on_end = asyncio.get_running_loop(), on_end
         self._writer.start()
-        threading.Thread(target=self._read_all, args=(on_frame,), daemon=True).start()
+        threading.Thread(target=self._read_all, args=(read_frames(self._input), on_frame), daemon=True).start()
 
     def write(self, data: bytes) -> None:
-        """Queues the body of one message."""
+        """Queues one framed message."""
         if self._queued - self._written > MAX_UNREAD_BYTES:
             _log.error("The client has stopped reading, with %d MB waiting for it.", MAX_UNREAD_BYTES // 10**6)
             self._on_end()
             return
-        self._queued += len(framed := frame(data))
-        self._outbox.put(framed)
+        self._queued += len(data)
+        self._outbox.put(data)
 
     def close(self) -> None:
         """Gives the client a moment to take what is left."""
         self._outbox.put(None)
         self._writer.join(2)
 
-    def _read_all(self, on_frame: Callable[[bytes | BadFrame], None]) -> None:
+    def _read_all(self, frames: Iterable[T], on_frame: Callable[[T], None]) -> None:
         with suppress(OSError):
-            for body in read_frames(self._input):
+            for body in frames:
                 self._post(on_frame, body)
         self._post(self._on_end)
 

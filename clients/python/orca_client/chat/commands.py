@@ -1,0 +1,211 @@
+"""The chat's own slash commands."""
+
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from orca_client import DaemonError
+from orca_client.chat import drawing
+from orca_client.chat.conversation import Conversation
+from orca_client.chat.drawing import styled
+from orca_client.chat.questions import Questions
+from orca_client.chat.transcript import Transcript
+from orca_client.printer import shortened
+
+Options = dict[str, str]
+"""What can be typed after a command, each with what it means."""
+
+MODES = {"ask": "writes and commands ask", "edit": "commands ask", "plan": "only reads", "auto": "nothing asks"}
+
+_MAX_CHANGE_LINES = 60
+_KEYS = {
+    "Enter": "Send, steer a run, or answer a question",
+    "Ctrl+J, Alt+Enter": "New line; so does \\ before Enter",
+    "Escape, Ctrl+C": "Stop the run",
+    "Up, Down": "Earlier prompts",
+    "@, /, Tab": "Complete a file or a command",
+    "Ctrl+D": "Leave",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    meaning: str
+    run: Callable[[str], Awaitable[object]]
+    options: Callable[[], Awaitable[Options]] | None = None
+    """With these, it does not run without an argument: they are offered instead."""
+    when_none: str = ""
+    needs_rest: bool = False
+    """It would stop a run, so it is refused during one."""
+
+
+class Commands:
+    """They raise `DaemonError` with what the user should read."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        transcript: Transcript,
+        questions: Questions,
+        give_back: Callable[[str], None],
+        leave: Callable[[], None],
+    ) -> None:
+        self._conversation = conversation
+        self._request = conversation.request
+        self._transcript = transcript
+        self._questions = questions
+        self._give_back = give_back
+        self._leave = leave
+        no_changes, no_prompts = "There are no changes to review.", "There is no prompt yet."
+        self.table = {
+            "mode": Command("Choose what asks first", self._mode, self._modes),
+            "model": Command("Choose the model, for new chats too", self._model, self._models, "Type /model NAME."),
+            "sessions": Command("Open a session", self._open, self._sessions, "There are no sessions here.", True),
+            "new": Command("Start a new session", self._open, needs_rest=True),
+            "rewind": Command("Go back to before a prompt", self._rewind, self._prompts, no_prompts, True),
+            "fork": Command("Go on in a copy; /fork 3 from before prompt 3", self._fork, needs_rest=True),
+            "compact": Command("Summarise, to free the context", lambda _: self._request("session/compact")),
+            "review": Command("Show the changes to files", self._review),
+            "keep": Command("Take changes off that list", self._keep, self._changes, no_changes),
+            "undo": Command("Undo changes; yours stay", self._undo, self._changes, no_changes),
+            "stop": Command("Stop a background process", self._stop, self._processes, "Nothing is running."),
+            "mcp": Command("Show the MCP servers", self._mcp),
+            "trust": Command("Apply this folder's own settings", self._trust),
+            "help": Command("Show the commands and keys", self._help),
+            "quit": Command("Leave", self._quit),
+        }
+
+    async def _modes(self) -> Options:
+        return MODES
+
+    async def _mode(self, name: str) -> None:
+        if name.lower() not in MODES:
+            raise DaemonError(f"The modes are {', '.join(MODES)}.")
+        await self._request("session/configure", mode=name.lower())
+        self._conversation.mode = name.lower()
+
+    async def _models(self) -> Options:
+        listed = await self._request("model/list")
+        if listed["problem"]:
+            self._transcript.note(listed["problem"], "warning")
+        return {each["id"]: each["name"] or "" for each in listed["models"]}
+
+    async def _model(self, name: str) -> None:
+        saved = await self._request("config/set", model=name)
+        await self._conversation.open(self._conversation.id, replay=False)
+        beaten = " In new chats, a flag, a variable or the workspace comes first." * bool(saved["overridden"])
+        self._transcript.note(f"The model is {self._conversation.model}.{beaten}")
+
+    async def _sessions(self) -> Options:
+        listed = (await self._request("session/list"))["sessions"]
+        return {each["sessionId"]: f"{_local(each['updatedAt'])}  {each['title']}" for each in listed}
+
+    async def _open(self, session_id: str) -> None:
+        await self._conversation.is_ready.wait()
+        self._transcript.note(f"── Session {session_id} ──" if session_id else "── New session ──")
+        await self._conversation.open(session_id or None)
+
+    async def _prompts(self) -> Options:
+        await self._conversation.is_ready.wait()
+        return {str(number): text for number, text in reversed(list(enumerate(self._conversation.prompts, 1)))}
+
+    async def _prompt(self, number: str) -> str:
+        if (text := (await self._prompts()).get(number)) is None:
+            raise DaemonError(f"There is no prompt {number}: this session has {len(self._conversation.prompts)}.")
+        return text
+
+    async def _rewind(self, number: str) -> None:
+        text = await self._prompt(number)
+        undo = await self._questions.confirm("Also undo what the agent has done to files since? Your own edits stay.")
+        self._warn_of(await self._request("session/rewind", keepPrompts=int(number) - 1, undoFiles=undo))
+        await self._conversation.open(self._conversation.id, replay=False)
+        self._transcript.note(f"── Back to before prompt {number} ──")
+        self._give_back(text)
+
+    async def _fork(self, number: str) -> None:
+        text = number and await self._prompt(number)
+        made = await self._request("session/fork", keepPrompts=int(number) - 1 if number else None)
+        await self._conversation.open(made["sessionId"], replay=False)
+        self._transcript.note(f"── Forked{f' before prompt {number}' if number else ''} as {made['sessionId']} ──")
+        self._give_back(text)
+
+    async def _listed_changes(self) -> list[dict[str, Any]]:
+        return list((await self._request("review/list", diffs=True))["changes"])
+
+    async def _changes(self) -> Options:
+        each = {change["changeId"]: _place(change) for change in await self._listed_changes()}
+        return each and {**each, "all": "every change"}
+
+    async def _review(self, argument: str) -> None:
+        changes = await self._listed_changes()
+        for change in changes:
+            self._transcript.say(styled((f"{change['changeId']}  ", "cyan"), (_place(change), "bold")))
+            if rows := change["diff"] and change["diff"].split("\n"):
+                self._transcript.say(drawing.diff(shortened(rows, _MAX_CHANGE_LINES, 0)), close=True)
+        self._transcript.note(
+            "/undo and /keep take these numbers, or all." if changes else self.table["undo"].when_none
+        )
+
+    async def _keep(self, which: str) -> None:
+        ids = await self._ids(which)
+        await self._request("review/keep", changeIds=ids)
+        self._transcript.note(f"Kept {len(ids)}.")
+
+    async def _undo(self, which: str) -> None:
+        ids = await self._ids(which)
+        left = await self._request("review/undo", changeIds=ids)
+        self._transcript.note(f"Undid {len(set(ids) - set(left['conflicts']))}.")
+        self._warn_of(left)
+
+    async def _ids(self, which: str) -> list[str]:
+        known, named = [change["changeId"] for change in await self._listed_changes()], which.replace(",", " ").split()
+        if which.lower() != "all" and (unknown := [each for each in named if each not in known]):
+            raise DaemonError(f"There is no change {unknown[0]}. /review lists them.")
+        return known if which.lower() == "all" else named
+
+    def _warn_of(self, result: dict[str, list[str]]) -> None:
+        if count := len(result["conflicts"]):
+            self._transcript.note(f"Left {count} that somebody has since edited.", "warning")
+
+    async def _processes(self) -> Options:
+        return {str(each["processId"]): each["command"] for each in self._conversation.processes}
+
+    async def _stop(self, number: str) -> None:
+        await self._request("process/stop", processId=number)
+        self._transcript.note(f"Stopped process {number}.")
+
+    async def _mcp(self, argument: str) -> None:
+        rows = [
+            f"{each['name']}: {each['state'].replace('_', ' ')}, {each['toolCount']} tools. {each['lastError'] or ''}"
+            for each in (await self._request("status"))["mcpServers"]
+        ]
+        self._transcript.note("\n".join(rows) or "No MCP server is configured.")
+
+    async def _trust(self, argument: str) -> None:
+        if await self._questions.confirm(f"Let the settings in {Path.cwd()} start programs and choose where keys go?"):
+            await self._request("workspace/trust", uri=Path.cwd().as_uri(), trusted=True)
+            await self._conversation.open(self._conversation.id, replay=False)
+            self._transcript.note("Trusted. To take that back: orca-daemon trust --revoke")
+
+    async def _help(self, argument: str) -> None:
+        for rows in ({f"/{name}": command.meaning for name, command in self.table.items()}, _KEYS):
+            parts = [part for key, meaning in rows.items() for part in ((f"\n{key:<19}", "cyan"), (meaning, ""))]
+            self._transcript.say(styled(*parts))
+
+    async def _quit(self, argument: str) -> None:
+        self._leave()
+
+
+def _place(change: dict[str, Any]) -> str:
+    path: str = url2pathname(urlsplit(change["uri"]).path).removeprefix(os.getcwd() + os.sep)
+    where = f":{change['range']['start']['line'] + 1}" if change["kind"] == "edit" else f" ({change['kind']})"
+    return path + where + " (edited since)" * bool(change["conflict"])
+
+
+def _local(timestamp: str) -> str:
+    return f"{datetime.fromisoformat(timestamp).astimezone():%b %d %H:%M}"

@@ -1,0 +1,163 @@
+"""The daemon and the session that the chat shows."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from orca_client import Client, DaemonError, Event
+from orca_client.chat.questions import Questions
+from orca_client.chat.transcript import Transcript
+
+_REPLAYED_PROMPTS = 20
+
+
+class Conversation:
+    """Its methods wait until the daemon is ready, and raise `DaemonError`."""
+
+    def __init__(self, transcript: Transcript, questions: Questions, on_change: Callable[[], object]) -> None:
+        self.id = ""
+        self.mode = self.model = ""
+        self.prompts: list[str] = []
+        self.waiting: list[str] = []
+        """Sent, and not in the conversation yet."""
+        self.context = self.cost = 0.0
+        self.processes: list[dict[str, Any]] = []
+        self.is_ready = asyncio.Event()
+        self._transcript = transcript
+        self._questions = questions
+        self._on_change = on_change
+        self._client: Client
+        self._runs = 0
+        self._is_in_run = False
+        self._held: list[dict[str, Any]] | None = None
+        self._last_seq = 0
+        self._listing: asyncio.Task[None] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._is_in_run or self._runs > 0
+
+    async def serve(self, flags: Sequence[str], session_id: str | None, chosen: Mapping[str, object]) -> None:
+        """Keeps a daemon running. Raises if one cannot start, or cannot open the session."""
+        while True:
+            with tempfile.TemporaryFile() as log:
+                handlers = {"window/showMessageRequest": self._questions.choose}
+                client = Client(
+                    flags=flags,
+                    approve=self._questions.approve,
+                    handlers=handlers,
+                    on_notification=self._take,
+                    stderr=log,
+                )
+                try:
+                    async with client as self._client:
+                        await self._begin(session_id, chosen)
+                        await client.wait_ended()
+                except DaemonError as error:
+                    log.seek(0)
+                    raise DaemonError(f"{error}\n{log.read().decode(errors='replace')[-2000:]}".strip()) from None
+            self.is_ready.clear()
+            self._transcript.end_run()
+            self._transcript.note("The daemon has ended. Starting it again.", "error")
+            session_id, chosen = self.id if self.prompts else None, {"mode": self.mode}
+            self._is_in_run, self.processes, self.waiting = False, [], []
+
+    async def request(self, method: str, /, **params: object) -> Any:
+        """An `orca/` request about this session."""
+        await self.is_ready.wait()
+        return await self._client.request(f"orca/{method}", **{"sessionId": self.id, **params})
+
+    async def send(self, text: str) -> bool:
+        """Steers a run, unless the daemon has to expand the text or attach something. False if it never got in."""
+        is_steering = self.is_running and not text.startswith(("/", "@")) and " @" not in text
+        self.waiting.append(text)
+        self._runs += not is_steering
+        try:
+            if is_steering:
+                await self.request("session/steer", text=text)
+                return True
+            await self.request("session/prompt", text=text, mentions=True)
+        except DaemonError as error:
+            if error.code:
+                self._transcript.note(str(error), "error")
+        finally:
+            self._runs -= not is_steering
+        if is_unsent := text in self.waiting:
+            self.waiting.remove(text)
+        return not is_unsent
+
+    async def open(self, session_id: str | None, *, replay: bool = True) -> None:
+        """Without an id, a new session. The one that is left stops."""
+        request, previous = self._client.request, self.id
+        session_id = session_id or (await request("orca/session/new", mode=self.mode or None))["sessionId"]
+        self._held = []
+        try:
+            self._show(session_id, await request("orca/session/open", sessionId=session_id), replay)
+        finally:
+            held, self._held = self._held, None
+            for params in held:
+                self._take("orca/event", params)
+        if previous and previous != session_id:
+            self.processes = []
+            with suppress(DaemonError):  # it may have gone with an earlier daemon
+                await request("orca/session/close", sessionId=previous)
+
+    async def _begin(self, session_id: str | None, chosen: Mapping[str, object]) -> None:
+        is_first = not self.id
+        if session_id and chosen:
+            await self._client.request("orca/session/configure", sessionId=session_id, **chosen)
+        await self.open(session_id, replay=is_first)
+        self.is_ready.set()
+        self._on_change()
+        with suppress(DaemonError):
+            for problem in (await self._client.status())["problems"] if is_first else ():
+                self._transcript.note(problem, "warning")
+
+    def _show(self, session_id: str, opened: Mapping[str, Any], replay: bool) -> None:
+        events = opened["events"]
+        self.id, self.mode, self.model = session_id, opened["mode"] or "ask", opened["model"] or "no model"
+        self.prompts, self.context, self._last_seq = [], 0, events[-1]["seq"] if events else 0
+        starts = [index for index, event in enumerate(events) if event["type"] == "user" and not event["steered"]]
+        first = starts[-_REPLAYED_PROMPTS] if len(starts) > _REPLAYED_PROMPTS else 0
+        if replay and first:
+            self._transcript.note(
+                f"Earlier prompts are not shown. To read all: orca-daemon sessions --export {self.id}"
+            )
+        for index, event in enumerate(events):
+            self._absorb(event)
+            if replay and index >= first:
+                self._transcript.take(event)
+        self.cost, self._is_in_run = opened["usage"].get("cost") or 0, opened["running"]
+        self._on_change()
+
+    def _take(self, method: str, params: Any) -> None:
+        if method == "orca/event" and self._held is not None:
+            self._held.append(params)
+        elif method == "orca/event" and params["sessionId"] == self.id and params["event"]["seq"] > self._last_seq:
+            event = params["event"]
+            if event["type"] == "user" and self.waiting:  # the text differs if the daemon masked a key in it
+                self.waiting.remove(event["text"] if event["text"] in self.waiting else self.waiting[0])
+            self._absorb(event)
+            self._transcript.take(event)
+            self._on_change()
+        elif method == "orca/process/changed":
+            self._listing = asyncio.create_task(self._list_processes())
+
+    def _absorb(self, event: Event) -> None:
+        match event["type"]:
+            case "user" if not event["steered"]:
+                self.prompts.append(event["text"])
+                self._is_in_run = True
+            case "usage":
+                self.cost += event.get("cost") or 0
+            case "context":
+                self.context = event["usedTokens"] / event["windowTokens"]
+            case "result" | "error":
+                self._is_in_run = False
+
+    async def _list_processes(self) -> None:
+        with suppress(DaemonError):
+            self.processes = [each for each in (await self.request("process/list"))["processes"] if each["running"]]
+            self._on_change()

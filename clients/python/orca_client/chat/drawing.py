@@ -1,0 +1,76 @@
+"""Draws text for the terminal. Only the colours that are made here reach it: all other controls are taken out."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from typing import ClassVar
+
+from markdown_it import MarkdownIt
+from rich.color import ColorSystem
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
+from rich.segment import Segment
+from rich.syntax import Syntax
+from rich.text import Text
+from rich.theme import Theme
+
+from orca_client.printer import harmless
+
+# With HTML on, `Vec<T>` would vanish.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+# Only the terminal's own sixteen colours and no backgrounds, so that it suits light and dark alike.
+_THEME = Theme({"markdown.code": "cyan", "markdown.code_block": "none", "markdown.link_url": "dim"})
+_DIFF_STYLES = {"+": "green", "-": "red"}
+
+
+def lines(what: RenderableType) -> list[str]:
+    """Wrapped to the terminal's width now. No line is padded, so that the scrollback survives a resize."""
+    console = Console(width=max(shutil.get_terminal_size().columns - 1, 10), theme=_THEME, markup=False, emoji=False)
+    return [_painted(line) for line in console.render_lines(what, pad=False)]
+
+
+def styled(*parts: tuple[str, str], cut: bool = False) -> Text:
+    """Each part is a text and its style. With `cut`, a line is cut short instead of wrapped."""
+    pieces = ((harmless(text), style) for text, style in parts)
+    return Text.assemble(*pieces, no_wrap=cut, overflow="ellipsis" if cut else "fold", tab_size=4)
+
+
+def diff(rows: Iterable[str], indent: str = "  ") -> Text:
+    return Text("\n").join(styled((indent + row, _DIFF_STYLES.get(row[:1], "dim"))) for row in rows)
+
+
+def markdown(text: str) -> Markdown:
+    made = _Markdown("", code_theme="ansi_dark", hyperlinks=False)
+    made.parsed = _PARSER.parse(harmless(text))
+    return made
+
+
+def _painted(line: list[Segment]) -> str:
+    while line and not line[-1].text.strip():
+        line.pop()
+    painted = []
+    for index, (text, style, _) in enumerate(line, 1):
+        text = harmless(text.rstrip() if index == len(line) else text)  # an entity may have become a control
+        style = style and (style.without_color if os.environ.get("NO_COLOR") else style)
+        painted.append(style.render(text, color_system=ColorSystem.STANDARD) if style else text)
+    return "".join(painted)
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        """Without a margin, so that it can be copied."""
+        yield Syntax(str(self.text).rstrip(), self.lexer_name, theme=self.theme, word_wrap=True)
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text
+
+
+class _Markdown(Markdown):
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = {
+        **Markdown.elements,
+        "fence": _Code,
+        "code_block": _Code,
+        "heading_open": _Heading,
+    }

@@ -1,0 +1,88 @@
+"""What waits for the user's answer. It is typed into the prompt, so that no stray key can give it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from orca_client.chat import drawing
+from orca_client.chat.drawing import styled
+from orca_client.chat.transcript import Transcript
+from orca_client.printer import spelled_out
+from orca_client.terminal import answer_in, choices
+
+_MAX_DIFF_LINES = 2000
+_UNSEEN_SECONDS = 0.35  # an answer that was meant for the last question must not go to this one
+
+
+@dataclass(slots=True)
+class _Question:
+    choices: str
+    can_last: bool
+    answer: asyncio.Future[dict[str, str]] = field(default_factory=asyncio.Future)
+    asked_at: float = field(default_factory=time.monotonic)
+
+
+class Questions:
+    def __init__(self, transcript: Transcript, on_change: Callable[[], object]) -> None:
+        self._transcript = transcript
+        self._on_change = on_change
+        self._open: _Question | None = None
+        self._turn = asyncio.Lock()
+
+    @property
+    def choices(self) -> str:
+        """Of the open question."""
+        return self._open.choices if self._open else ""
+
+    async def approve(self, params: Mapping[str, Any]) -> dict[str, str]:
+        preview, say = params["preview"], self._transcript.say
+        async with self._turn:
+            say(styled(("? ", "yellow bold"), (spelled_out(preview["title"]), "bold")))
+            rows = [
+                row for change in preview.get("changes", ()) if change["diff"] for row in change["diff"].split("\n")
+            ]
+            if rows:
+                more = [f"... {len(rows) - _MAX_DIFF_LINES:,} more lines"] * (len(rows) > _MAX_DIFF_LINES)
+                say(drawing.diff(map(spelled_out, rows[:_MAX_DIFF_LINES] + more)), close=True)
+            if grant := preview.get("grant"):
+                say(styled((spelled_out(f"  s and w also allow {grant}."), "dim")), close=True)
+            answer = await self._ask(_Question(choices(bool(grant)), bool(grant)))
+        self._transcript.asked(params["callId"], with_diff=bool(rows))
+        return answer
+
+    async def confirm(self, message: str) -> bool:
+        async with self._turn:
+            self._transcript.say(styled(("? ", "yellow bold"), (spelled_out(message), "bold")))
+            return (await self._ask(_Question("y: yes, n: no", False)))["decision"] == "once"
+
+    async def choose(self, params: Mapping[str, Any]) -> object:
+        """Answers `window/showMessageRequest`, which the daemon sends with its no first."""
+        return params["actions"][-1 if await self.confirm(params["message"].removeprefix("Orca: ")) else 0]
+
+    def take(self, typed: str) -> bool | None:
+        """None if it is no answer. False if it is one that cannot be taken, and should stay in the prompt."""
+        if not (question := self._open) or question.answer.done() or not (answer := answer_in(typed.strip())):
+            return None
+        if answer["decision"] != "deny":
+            is_too_lasting = answer["decision"] != "once" and not question.can_last
+            if is_too_lasting or time.monotonic() - question.asked_at < _UNSEEN_SECONDS:
+                return False
+        self._open = None
+        self._transcript.say(styled((f"  {typed.strip()}", "yellow")), close=True)
+        question.answer.set_result(answer)
+        return True
+
+    def dismiss(self) -> bool:
+        """Says no to the open question, if there is one."""
+        return bool(self.take("n"))
+
+    async def _ask(self, question: _Question) -> dict[str, str]:
+        self._open = question
+        self._on_change()
+        try:
+            return await question.answer
+        finally:
+            self._open = None
+            self._on_change()

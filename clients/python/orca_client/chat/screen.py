@@ -1,0 +1,71 @@
+"""The bottom of the terminal, where the prompt is. All else is printed above it, into the normal scrollback."""
+
+from collections.abc import Callable
+
+from prompt_toolkit import Application
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.formatted_text import ANSI, AnyFormattedText
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.layout import BufferControl, Dimension, FormattedTextControl, HSplit, Layout, Window
+from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.styles import Style
+
+_MAX_PROMPT_ROWS = 10
+_MAX_MENU_ROWS = 8
+_STYLE = Style.from_dict(
+    {
+        "completion-menu": "bg:default fg:default",
+        "completion-menu.completion.current": "bg:default fg:default reverse",
+        "completion-menu.meta.completion": "bg:default fg:ansibrightblack",
+        "completion-menu.meta.completion.current": "bg:default fg:default",
+        "scrollbar.background": "bg:default",
+    }
+)
+
+
+class Screen:
+    """`above` gets the number of rows that it may fill. It and `below` return lines that are ready for the terminal."""
+
+    def __init__(
+        self, buffer: Buffer, keys: KeyBindings, above: Callable[[int], list[str]], below: Callable[[], list[str]]
+    ) -> None:
+        self._unprinted: list[str] = []
+
+        def margin(line: int, wrap: int) -> AnyFormattedText:
+            return [("ansicyan bold", "  " if line or wrap else "> ")]
+
+        def text(lines: Callable[[], list[str]]) -> Window:
+            return Window(FormattedTextControl(lambda: ANSI("\n".join(lines()))), dont_extend_height=True)
+
+        prompt = Window(
+            BufferControl(buffer),
+            height=Dimension(max=_MAX_PROMPT_ROWS),
+            dont_extend_height=True,
+            wrap_lines=True,
+            get_line_prefix=margin,
+        )
+        rows = [text(lambda: above(self._room())), prompt, CompletionsMenu(_MAX_MENU_ROWS), text(below), Window()]
+        self.app: Application[None] = Application(
+            Layout(HSplit(rows), prompt),
+            _STYLE,
+            key_bindings=keys,
+            erase_when_done=True,
+            min_redraw_interval=0.04,
+            refresh_interval=1,
+            before_render=self._print,
+        )
+        self.app.ttimeoutlen, self.app.timeoutlen = 0.05, 0.2  # or Escape would wait to become Alt and a key
+
+    def show(self, lines: list[str]) -> None:
+        self._unprinted += lines
+        self.app.invalidate()
+
+    def _room(self) -> int:
+        return max(self.app.output.get_size().rows - _MAX_PROMPT_ROWS, 3)
+
+    def _print(self, app: Application[None]) -> None:
+        """Not through `run_in_terminal`, which leaves raw mode for a moment, and would echo what is being typed."""
+        if self._unprinted:
+            app.renderer.erase()
+            app.output.write_raw("".join(f"{line}\r\n" for line in self._unprinted))
+            self._unprinted.clear()

@@ -1,0 +1,142 @@
+"""Turns events into what is printed for good, and into the few lines that are still changing."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rich.console import RenderableType
+
+from orca_client.chat import drawing
+from orca_client.chat.blocks import Blocks
+from orca_client.chat.drawing import styled
+from orca_client.printer import harmless, shortened
+
+_MAX_DIFF_LINES = 40
+_LIVE_OUTPUT_LINES = 3
+_LEVELS = {"info": "dim", "warning": "yellow", "error": "red"}
+_ENDINGS = {"cancelled": "Stopped.", "max_turns": "It has used all its turns. Say “go on” to continue."}
+_ADVICE = dict.fromkeys(("config", "auth", "unreachable"), "\n`orca-daemon doctor` checks the setup.")
+_VERBS = {
+    "read_file": "Read",
+    "write_file": "Write",
+    "edit_file": "Edit",
+    "move_file": "Move",
+    "delete_file": "Delete",
+    "grep": "Search",
+    "glob": "List",
+    "shell": "Run",
+    "search_tools": "Find tools",
+    "read_tool_result": "Read output",
+}
+
+
+@dataclass(slots=True)
+class _Call:
+    verb: str
+    summary: str
+    depth: int
+    started: float = field(default_factory=time.monotonic)
+    output: str = ""
+    has_shown_diff: bool = False
+
+    def row(self, mark: str, style: str, note: str = "") -> RenderableType:
+        indent = "  " * self.depth
+        return styled(
+            (f"{indent}{mark} ", style), (f"{self.verb} ", "bold"), (self.summary, ""), (note, "dim"), cut=True
+        )
+
+
+class Transcript:
+    """A call is printed when it ends, so those of a subagent come above its own line."""
+
+    def __init__(self, show: Callable[[list[str]], None]) -> None:
+        self._show = show
+        self._answer: Blocks | None = None
+        self._thought = ""
+        self._calls: dict[str, _Call] = {}
+        self._is_after_row = False
+
+    def say(self, what: RenderableType, *, is_row: bool = False, close: bool = False) -> None:
+        """Rows stand together, and all else has a gap above it unless it is `close`."""
+        lines = drawing.lines(what)
+        while lines and not lines[0]:
+            del lines[0]
+        self._show([""] * (not close and not (is_row and self._is_after_row)) + lines)
+        self._is_after_row = is_row
+
+    def note(self, message: str, level: str = "info") -> None:
+        self.say(styled((message, _LEVELS.get(level, "dim"))))
+
+    def asked(self, call_id: str, *, with_diff: bool) -> None:
+        """The wait for an answer is not the call's time, and a diff that was just shown is not shown again."""
+        if call := self._calls.get(call_id):
+            call.started, call.has_shown_diff = time.monotonic(), with_diff
+
+    def take(self, event: Mapping[str, Any]) -> None:
+        is_own = not event.get("parentCallId")
+        match event["type"]:
+            case "user":
+                self.say(styled(("> ", "cyan bold"), (event["text"].replace("\n", "\n  "), "bold")))
+            case "reasoning_delta" if is_own:
+                self._thought = (self._thought + event["text"])[-400:]
+            case "assistant_delta" if is_own:
+                self._answer, self._thought = self._answer or Blocks(), ""
+                for block in self._answer.add(event["text"]):
+                    self.say(drawing.markdown(block))
+            case "assistant" if is_own:
+                self._end_turn(event["text"])
+            case "retry":
+                if is_own:
+                    self._answer, self._thought = None, ""
+                self.note(f"{event['message']} Trying again in {event['delaySeconds']:g} s.", "warning")
+            case "tool_call":
+                parent, name = self._calls.get(event.get("parentCallId", "")), event["name"]
+                verb = _VERBS.get(name) or (name if "__" in name else name.capitalize())
+                self._calls[event["callId"]] = _Call(verb, event["summary"], parent.depth + 1 if parent else 0)
+            case "tool_progress" if call := self._calls.get(event["callId"]):
+                call.output = (call.output + event["text"])[-2000:]
+            case "tool_result" if call := self._calls.pop(event["callId"], None):
+                self._finish(call, event)
+            case "notice":
+                self.note(event["message"], event["level"])
+            case "result" | "error":
+                self.end_run()
+                if event["type"] == "error":
+                    self.note(event["message"] + _ADVICE.get(event["code"], ""), "error")
+                elif event["status"] in _ENDINGS:
+                    self.note(_ENDINGS[event["status"]], "warning")
+
+    def end_run(self) -> None:
+        self._end_turn("")
+        self._calls.clear()
+
+    def live(self, height: int) -> list[str]:
+        parts: list[RenderableType] = []
+        if self._thought.strip():
+            parts.append(styled((f"Thinking: {' '.join(self._thought.split())[-60:]}", "dim italic"), cut=True))
+        if self._answer:
+            parts.append(drawing.markdown(self._answer.tail(height)))
+        for call in list(self._calls.values())[:height]:
+            seconds = time.monotonic() - call.started
+            parts.append(call.row("…", "dim", f"  {seconds:.0f} s" * (seconds >= 2)))
+            tail = harmless(call.output.replace("\r", "\n")).strip().split("\n")[-_LIVE_OUTPUT_LINES:]
+            parts += (styled((f"  {line}", "dim"), cut=True) for line in tail if line)
+        return [line for part in parts for line in drawing.lines(part)][-height:]
+
+    def _end_turn(self, whole: str) -> None:
+        rest = self._answer.rest() if self._answer else whole
+        self._answer, self._thought = None, ""
+        if rest.strip():
+            self.say(drawing.markdown(rest))
+
+    def _finish(self, call: _Call, result: Mapping[str, Any]) -> None:
+        diff = (result.get("display") or {}).get("diff", "")
+        rows, indent = diff.split("\n"), "  " * (call.depth + 1)
+        counts = f"  +{sum(row[:1] == '+' for row in rows)} -{sum(row[:1] == '-' for row in rows)}" * bool(diff)
+        self.say(call.row(*(("✗", "red") if result["isError"] else ("✓", "green")), counts), is_row=True)
+        if diff and not call.has_shown_diff:
+            self.say(drawing.diff(shortened([row[:500] for row in rows], _MAX_DIFF_LINES, 0), indent), is_row=True)
+        elif result["isError"]:
+            for line in shortened([line for line in result["output"].split("\n") if line.strip()], 1, 3):
+                self.say(styled((indent + line[:500], "dim"), cut=call.verb == "Run"), is_row=True)

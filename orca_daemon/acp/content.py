@@ -1,0 +1,53 @@
+"""Turns what an ACP client sends into the host's terms."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from acp import schema
+
+from orca_daemon.host import uris
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.prompts import Prompt
+from orca_daemon.methods.table import parse
+from orca_daemon.protocol import orca
+
+
+def prompt_of(blocks: Sequence[object]) -> Prompt:
+    """A whole file is attached by its path, so that the guard counts it as read. Raises `UsageError`."""
+    words, attachments, quotes = list[str](), list[dict[str, str]](), list[tuple[str, str]]()
+    for block in blocks:
+        resource = block.resource if isinstance(block, schema.EmbeddedResourceContentBlock) else block
+        match resource:
+            case schema.TextContentBlock(text=text):
+                words.append(text)
+            case schema.ImageContentBlock(data=data) | schema.BlobResourceContents(blob=data):
+                attachments.append({"mimeType": resource.mime_type or "image/png", "data": data})
+            case schema.ResourceContentBlock(uri=uri) | schema.TextResourceContents(uri=uri):
+                path = uris.to_path(uri) if "#" not in uri and "?" not in uri else None
+                if path and os.path.exists(path):
+                    attachments.append({"uri": uri})
+                elif isinstance(resource, schema.TextResourceContents):
+                    quotes.append((uri[:1000], resource.text))
+                words.append(
+                    " " * bool(words and not words[-1][-1:].isspace()) + (f"@{os.path.basename(path)}" if path else uri)
+                )
+            case _:
+                raise UsageError("A prompt can hold text, images and files, and no audio.")
+    text = "".join(words)
+    parse(orca.PromptParams, {"sessionId": "", "text": text, "attachments": attachments})  # for its limits
+    if not text.strip() and not attachments:
+        raise UsageError("The prompt is empty.")
+    return Prompt(text, attachments, quotes=quotes)
+
+
+def servers_of(servers: Iterable[object]) -> dict[str, object]:
+    """As a config file would have them."""
+    found: dict[str, object] = {}
+    for server in servers:
+        if isinstance(server, schema.McpServerStdio):
+            variables = {each.name: each.value for each in server.env}
+            found[server.name] = {"command": server.command, "args": server.args, "env": variables}
+        elif isinstance(server, schema.HttpMcpServer | schema.SseMcpServer):
+            headers = {each.name: each.value for each in server.headers}
+            found[server.name] = {"type": server.type, "url": server.url, "headers": headers}
+    return found

@@ -1,0 +1,115 @@
+"""An ACP client's files as open buffers. It reports no typing and has no versions, so it is asked each time."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from acp import RequestError
+
+from harness.kernel import ToolError
+from harness.workspace import Buffer, Splice, disk, matching
+from harness.workspace.text import spliced, with_lf
+
+ANSWER_SECONDS = 30
+
+_MAX_CLEAN = 200
+_BOM = "\ufeff"
+
+
+@dataclass(frozen=True, slots=True)
+class _Copy:
+    text: str
+    """With the line endings of the disk, since many editors hand over LF whatever the file has."""
+    unsaved: bool
+    given: str
+    """As the client spelled it."""
+    base: str | None
+    """What the disk held when the client last agreed with it."""
+    disk: str | None
+
+    def __getitem__(self, span: slice, /) -> str:
+        return self.text[span]
+
+
+class ClientFiles:
+    can_save = False
+
+    def __init__(
+        self, read: Callable[[str], Awaitable[str]], write: Callable[[str, str], Awaitable[object]] | None
+    ) -> None:
+        self.can_edit = write is not None
+        self._read = read
+        self._write = write
+        self._copies: dict[str, _Copy] = {}
+
+    async def refresh(self, path: str) -> None:
+        """A file that the client cannot read, or that is not UTF-8 text, is left to the disk."""
+        try:
+            await asyncio.to_thread(_disk_text, path)
+            async with asyncio.timeout(ANSWER_SECONDS):
+                given = await self._read(path)
+            on_disk = await asyncio.to_thread(_disk_text, path)
+        except TimeoutError:
+            raise ToolError("The editor did not answer, so its unsaved text is unknown.") from None
+        except (RequestError, ValueError, OSError, ToolError):
+            self._copies.pop(path, None)
+            return
+        old = self._copies.pop(path, None)
+        if on_disk is not None or given:  # some clients give "" for a file that does not exist
+            new = _compared(given, on_disk, old)
+            self._copies[path] = old if old and old == new else new
+        for stale in [each for each, copy in self._copies.items() if not copy.unsaved][:-_MAX_CLEAN]:
+            del self._copies[stale]
+
+    def buffer(self, path: str) -> Buffer | None:
+        return self._copies.get(path)
+
+    def paths(self) -> Iterable[str]:
+        return list(self._copies)
+
+    def disk_changed(self, path: str) -> bool:
+        return (copy := self._copies.get(path)) is not None and copy.disk != copy.base
+
+    def written(self, path: str, text: str) -> None:
+        if (copy := self._copies.get(path)) and copy.text == text:
+            self._copies[path] = _Copy(text, False, copy.given, text, text)
+
+    async def apply(self, path: str, buffer: Buffer, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
+        """Looks once more first. A key that comes between that look and the write cannot be seen."""
+        await self.refresh(path)
+        if (copy := self._copies.get(path)) is not buffer or copy is None or self._write is None:
+            return False
+        text = spliced(copy.text, splices)
+        is_plain = "\r\n" in copy.text and "\r\n" not in copy.given
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await self._write(path, _BOM * copy.given.startswith(_BOM) + (with_lf(text) if is_plain else text))
+        except (RequestError, TimeoutError, ConnectionError) as error:
+            reason = str(error) or "it did not answer"
+            raise ToolError(f"The editor could not write the file ({reason}). Read it to see what it holds.") from None
+        landed()
+        await self.refresh(path)
+        return True
+
+    async def save(self, path: str, buffer: Buffer) -> bool:
+        return False
+
+
+def _compared(given: str, on_disk: str | None, old: _Copy | None) -> _Copy:
+    """Text that differs from the disk is unsaved, unless it is what the disk held before."""
+    text = given.removeprefix(_BOM)
+    if on_disk and "\r\n" not in text and "\r\n" in on_disk:
+        text = matching.overwritten(on_disk, text)
+    base = on_disk if old is None or on_disk in (text, old.text) else old.base
+    is_behind = base is not None and with_lf(text) == with_lf(base)
+    return _Copy(text, text != on_disk and not is_behind, given, base, on_disk)
+
+
+def _disk_text(path: str) -> str | None:
+    """None if there is no such file."""
+    if disk.size(path, os.path.basename(path)) is None:
+        return None
+    if "\0" in (text := disk.read(path).decode("utf-8-sig")):
+        raise ValueError("not text")
+    return text

@@ -1,0 +1,62 @@
+"""Carries JSON-RPC messages, one to a line, over the process's own pipes."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from orca_daemon.host.stdio import MAX_MESSAGE_BYTES, Stdio
+from orca_daemon.host.wire import json_line
+
+
+class LineTransport:
+    """Sending never waits, so messages go out in the order in which they were made."""
+
+    def __init__(self, stdio: Stdio) -> None:
+        self.after_reply: list[Callable[[], object]] = []
+        """Called once, right after the next result goes out."""
+        self._stdio = stdio
+        self._inbox: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
+        stdio.start(_lines, self._take, self.end)
+
+    def notify(self, method: str, params: object) -> None:
+        self._stdio.write(json_line({"jsonrpc": "2.0", "method": method, "params": params}))
+
+    def end(self) -> None:
+        self._inbox.put_nowait(None)
+
+    async def send(self, message: dict[str, Any]) -> None:
+        self._stdio.write(json_line(message))
+        while "result" in message and self.after_reply:
+            self.after_reply.pop(0)()
+
+    async def receive(self) -> dict[str, Any] | None:
+        return await self._inbox.get()
+
+    async def close(self) -> None:
+        self.end()
+
+    def _take(self, line: bytes | None) -> None:
+        if line is None:
+            return self._refuse(-32600, f"a message may have at most {MAX_MESSAGE_BYTES:,} bytes")
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            return self._refuse(-32700, f"not JSON: {error}")
+        if not isinstance(message, dict) or not isinstance(message.get("method", ""), str):
+            return self._refuse(-32600, "a message is an object whose method is a string")
+        return self._inbox.put_nowait(message)
+
+    def _refuse(self, code: int, reason: str) -> None:
+        self._stdio.write(json_line({"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": reason}}))
+
+
+def _lines(stream: BinaryIO) -> Iterator[bytes | None]:
+    """None for a line that is too long."""
+    while line := stream.readline(MAX_MESSAGE_BYTES):
+        if len(line) == MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
+            yield None
+            while line and not line.endswith(b"\n"):
+                line = stream.readline(1 << 20)
+        elif line.strip():
+            yield line

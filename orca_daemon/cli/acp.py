@@ -1,0 +1,19 @@
+"""`orca-daemon acp`."""
+
+import argparse
+import asyncio
+import logging
+
+from orca_daemon.cli.parser import flags
+from orca_daemon.host.errors import require_extra
+from orca_daemon.host.stdio import Stdio
+
+
+def main(options: argparse.Namespace) -> int:
+    require_extra("acp", "acp")
+    stdio = Stdio()  # before anything else can print
+    from orca_daemon.acp.agent import serve
+
+    logging.basicConfig(format="orca-daemon: %(message)s")
+    asyncio.run(serve(flags(options), stdio))
+    return 0

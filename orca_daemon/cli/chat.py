@@ -1,0 +1,22 @@
+"""`orca-daemon chat`."""
+
+import argparse
+import asyncio
+import os
+
+from orca_daemon.cli.parser import as_arguments, flags
+from orca_daemon.cli.stored import chosen_session
+from orca_daemon.host.errors import UsageError
+
+
+def main(options: argparse.Namespace) -> int:
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError("The chat needs a terminal. In a script, use `orca-daemon run`.")
+    session_id = chosen_session(options)
+    from orca_client.chat.main import chat
+
+    # A stored session's own choices win over the daemon's flags, so the chat makes these choices again.
+    given = flags(options)
+    chosen: dict[str, object] = {key: given[key] for key in ("mode", "profile", "provider", "model") if key in given}
+    chosen |= {"baseUrl": given["base_url"]} if "base_url" in given else {}
+    return asyncio.run(chat(as_arguments(given), session_id, chosen if session_id else {}))

@@ -1,0 +1,21 @@
+"""Finds the session that `--resume` or `--continue` means."""
+
+import argparse
+import os
+
+from orca_daemon.host.errors import UsageError
+
+
+def chosen_session(options: argparse.Namespace) -> str | None:
+    """None for a new one."""
+    if not options.resume and not options.latest:
+        if options.fork:
+            raise UsageError("--fork needs --resume or --continue.")
+        return None
+    from orca_daemon.host.history import store
+
+    here = os.path.realpath(".")
+    if not (session_id := options.resume or next((s.id for s in store.summaries() if s.root == here), None)):
+        raise UsageError("There is no session in this folder to continue.")
+    store.require_in(here, session_id)
+    return store.fork(session_id, None) if options.fork else session_id

@@ -1,0 +1,149 @@
+import os
+import re
+import signal
+import subprocess
+import threading
+import time
+
+import pytest
+
+from support.daemon import COMMAND, eventually
+from support.editor import Editor
+from support.model_server import END, delta, edit, held, tool, usage
+from support.terminal import Terminal
+
+pytestmark = pytest.mark.editors
+
+
+@pytest.fixture
+def chat(sandbox):
+    sandbox.configure(f'model = "test"\nbase_url = "{sandbox.model.url}"\n')
+    return lambda *flags, **size: Terminal([COMMAND, *flags], env=sandbox.env, cwd=sandbox.project, **size)
+
+
+def enter(terminal, text, then):
+    terminal.type(f"{text}\r")
+    return terminal.wait_for(then)
+
+
+def answer(terminal, question, text):
+    terminal.wait_for(question)
+    time.sleep(0.4)  # a yes that comes sooner is not taken
+    terminal.type(f"{text}\r")
+
+
+def test_a_prompt_an_approval_an_edit_a_cancel_and_a_resume(chat, sandbox, model):
+    file, gate = sandbox.write("my file.py", "x = 1\n"), threading.Event()
+    done = delta(content="All **done**.", finish="stop") + usage(32_000, cost=0.25) + END
+    model.play(edit("my file.py", "1", "2"), tool("shell", command="touch never"), done)
+    with chat(rows=50) as terminal:
+        terminal.wait_for("Starting…")
+        terminal.type("Fix @myf")
+        assert "Starting…" in terminal.wait_for("> Fix @myf")
+        terminal.wait_for('@"my file.py"')
+        terminal.press("Tab", "Enter", "C-j")
+        terminal.type("now\r")
+        terminal.wait_for("Allow?")
+        terminal.type("yes and a draft")
+        terminal.wait_for("Tab sets your draft aside")
+        terminal.press("Tab")
+        answer(terminal, "? Edit my file.py", "y")
+        terminal.wait_for("? Run `touch never`")
+        terminal.wait_for("> yes and a draft")
+        terminal.press("C-u")
+        screen = enter(terminal, "n not that", "All done.")
+        assert "✓ Edit my file.py  +1 -1" in screen and screen.count("+x = 2") == 1 and file.read_text() == "x = 2\n"
+        assert re.search(r"\x1b\[32m *\+x = 2", terminal.screen(colours=True))
+        assert "the user said no: not that" in model.sent() and '\\"my file.py\\" \\nnow' in model.sent()
+        terminal.wait_for("ask · test · ▰▱▱▱▱ 25% · $0.25 · /help")
+
+        model.play(
+            held(delta(content="Half"), gate, delta("stop") + END), held(delta(content="Endless"), threading.Event())
+        )
+        enter(terminal, "Again.", "Half")
+        enter(terminal, "And this.", "↳ And this.")
+        gate.set()
+        terminal.wait_for("Endless")
+        terminal.press("Escape")
+        terminal.wait_for("Stopped.")
+        assert "And this." in model.sent()
+        terminal.press("C-d")
+        session = re.search(r"--resume (\w+)", terminal.wait_for("To go on"))[1]
+
+    editor = Editor(sandbox)
+    editor.session = session
+    editor.prompt("From the editor.", text="Asked in an editor.")
+    assert "And this." in model.sent()
+    editor.orca("session/close")
+    with chat("--continue", "--mode", "plan", rows=50) as terminal:
+        assert "+x = 2" in terminal.wait_for("From the editor.")
+        terminal.wait_for("plan · test")
+        model.play(held(delta(content="Slow"), threading.Event()))
+        enter(terminal, "Once more.", "Slow")
+        terminal.press("C-c")
+        eventually(lambda: terminal.screen().count("Stopped.") == 2)
+        terminal.press("Up", "Up")
+        eventually(lambda: terminal.screen().count("> Asked in an editor.") == 2)
+
+
+def test_the_commands(chat, sandbox, model):
+    file = sandbox.write("a.py", "x = 1\n")
+    model.pages["/v1/models"] = {"data": [{"id": "test"}, {"id": "other"}]}
+    model.play(
+        edit("a.py", "1", "2"), "First answer.", tool("process", action="start", command="sleep 60"), "Second answer."
+    )
+    with chat("chat") as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "/help", "/rewind")
+        enter(terminal, "/mode yolo", "The modes are")
+        enter(terminal, "/mode AUTO", "auto · test")
+        enter(terminal, "/model", " other")
+        terminal.press("Down", "Down", "Enter")
+        terminal.wait_for("auto · other")
+        enter(terminal, "/mcp", "No MCP server")
+        enter(terminal, "Change @a.py", "First answer.")
+        assert "-x = 1\n  +x = 2\n\n/undo" in enter(terminal, "/review", "/undo and /keep")
+        enter(terminal, "/undo 99", "There is no change 99.")
+        enter(terminal, "/undo all", "Undid 1.")
+        assert file.read_text() == "x = 1\n"
+        enter(terminal, "Serve.", "Second answer.")
+        terminal.wait_for("1 running · /help")
+        enter(terminal, "/stop 1", "Stopped process 1.")
+        enter(terminal, "/fork", "Forked as")
+        terminal.type("/rewind 2\r")
+        answer(terminal, "Also undo", "y")
+        terminal.wait_for("── Back to before prompt 2 ──\n\n> Serve.")
+        enter(terminal, " Or not.", "Finished.")
+        assert "Second answer." not in model.sent()
+        enter(terminal, "/compact", "Compacted the context")
+        enter(terminal, "/new", "New session")
+        enter(terminal, "/sessions", "Fork of Change @a.py")
+        terminal.press("Down", "Down", "Enter")
+        eventually(lambda: re.search(r"── Session [^─]*──.*Second answer", terminal.screen(), re.S))
+        enter(terminal, "/quit", "To go on")
+
+
+def test_no_colour_controls_a_paste_a_resize_and_a_killed_daemon(chat, sandbox, model):
+    sandbox.env["NO_COLOR"], gate = "1", threading.Event()
+    hostile = "\x1b]2;pwned\x07\x1b[31mA\x1b[2J&#x202e;B Vec<T>\n\n```python\nimport os\n```\n\nStill "
+    shell = tool("shell", command=r"printf '\033]2;pwned\007\033[31mC\n'; false")
+    model.play(shell, held(delta(content=hostile), gate, delta(content="here " * 12 + "END", finish="stop") + END))
+    with chat("--mode", "auto", columns=100) as terminal:
+        terminal.wait_for("/help")
+        terminal.paste("line one\nline two")
+        terminal.wait_for("  line two")
+        assert not model.requests
+        assert "AB Vec<T>" in enter(terminal, "", "Still") and "line one\\nline two" in model.sent()
+        terminal.resize(40, 20)
+        terminal.type("draft")
+        terminal.wait_for("> draft")
+        gate.set()
+        terminal.wait_until_gone("Escape")
+        screen = terminal.wait_for("END\n\n> draft")
+        assert screen.count("Still") == screen.count("auto · test") == 1 and terminal.ask("pane_title") != "pwned"
+        assert not re.search(r"\x1b\[(\d+;)*(3[0-8]|9[0-7])[;m]", terminal.screen(colours=True))
+        daemon = subprocess.check_output(["ps", "-o", "pid=", "--ppid", terminal.ask("pane_pid")])
+        os.kill(int(daemon), signal.SIGKILL)
+        terminal.wait_for("The daemon has ended.")
+        enter(terminal, "", "Finished.")
+        assert "line two" in model.sent() and "draft" in model.sent()
