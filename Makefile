@@ -20,7 +20,7 @@ vsix: .venv/.core $(NODE_MODULES)
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
-test-live: .venv/.dev .venv/.local
+test-live: .venv/.dev .venv/.local .venv/.fleet
 	$(BIN)/python -m pytest -q -m live
 
 editors: .venv/.dev
@@ -60,6 +60,10 @@ $(BIN)/python:
 
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+.venv/.fleet: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[ray,e2b,daytona]'
 	@touch $@
 
 .venv/.dev .venv/.local: .venv/.%: pyproject.toml | $(BIN)/python

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -24,6 +24,8 @@ class Rig(ThreadingHTTPServer):
         self.home = folder / "home"
         self.env = {"PATH": os.environ["PATH"], "ORCA_DAEMON_HOME": str(self.home)}
         self.batches: list[Batch] = []
+        self.script: Callable[[bytes], Batch] | None = None
+        """Takes the place of `batches`, for runs that overlap."""
         self.bodies: list[bytes] = []
         self.asked_at: list[float] = []
 
@@ -61,9 +63,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         self.server.asked_at.append(time.perf_counter())
-        self.server.bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
-        is_summary = b'"tools":' not in self.server.bodies[-1][:200]
-        batch = self.server.batches.pop(0) if self.server.batches and not is_summary else ()
+        self.server.bodies.append(body := self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.script:
+            batch = self.server.script(body)
+        else:
+            is_summary = b'"tools":' not in body[:200]
+            batch = self.server.batches.pop(0) if self.server.batches and not is_summary else ()
         calls = [{"index": k, "function": {"name": n, "arguments": json.dumps(a)}} for k, (n, a) in enumerate(batch)]
         chunk = {"choices": [{"delta": {"tool_calls": calls} if calls else {"content": "Done."}}]}
         self._reply(200, f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())

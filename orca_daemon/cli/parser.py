@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from orca_daemon import __version__
 
@@ -53,6 +54,9 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument("--json", action="store_true", help="print one event per line")
     command("doctor", "check the setup, and say how to fix each fault", shared, servers)
 
+    _add_worker(command("worker", "serve one session to a runner, over a link that it dials", shared, servers))
+    _add_batch(command("batch", "run many tasks, each on its own copy of HEAD, and collect patches", shared, servers))
+
     command("models", "list the provider's models, with their windows and prices", shared)
 
     sessions = command("sessions", "list the sessions of the current folder, or export, rename or delete one")
@@ -92,6 +96,41 @@ def make_parser() -> argparse.ArgumentParser:
     actions.add_parser("list", help="list those that are installed")
     actions.add_parser("remove", help="remove one").add_argument("name")
     return parser
+
+
+def _add_worker(worker: argparse.ArgumentParser) -> None:
+    add = worker.add_argument
+    add("--connect", required=True, metavar="URL", help="the runner, as wss://HOST:PORT")
+    add("--token-stdin", action="store_true", help="read the token from standard input, not ORCA_WORKER_TOKEN")
+    add("--patience", type=_positive, default=60, metavar="SECONDS", help="exit after this long with no runner (60)")
+    add("--insecure", action="store_true", help="allow a link without TLS beyond loopback")
+
+
+def _add_batch(batch: argparse.ArgumentParser) -> None:
+    add = batch.add_argument
+    add("tasks", type=Path, metavar="TASKS.jsonl", help='a line for each: {"id": ..., "prompt": ..., "check": ...}')
+    add("--out", type=Path, required=True, metavar="DIR", help="for ID.patch, ID.jsonl and summary.json")
+    add("--jobs", type=_positive, metavar="N", help="workers at once (4; with ray, what the cluster has room for)")
+    add("--timeout", type=_positive, default=1200, metavar="SECONDS", help="for a task, and again for its check (1200)")
+    add("--start-timeout", type=_positive, metavar="SECONDS", help="for a worker to connect (300; with ray, a day)")
+    add("--max-tokens", type=_positive, metavar="N", help="stop the batch once its tasks have used this many")
+    add("--json", action="store_true", help="print a line for each task that ends, in place of the table")
+    add = batch.add_argument_group("where workers run").add_argument
+    add("--launcher", type=str.lower, choices=("local", "ray", "command", "e2b", "daytona"), default="local")
+    add("--command", dest="template", metavar="TEMPLATE", help="starts a worker; {url} and {name} are filled in")
+    add("--image", metavar="NAME", help="the E2B template or Daytona image")
+    add("--listen", default="127.0.0.1:0", metavar="HOST:PORT", help="where the runner listens (loopback)")
+    add("--url", help="what workers dial, where that is not the address of --listen")
+    add("--tls-cert", metavar="FILE", help="the runner's certificate")
+    add("--tls-key", metavar="FILE", help="its key")
+    add("--tls-ca", type=Path, metavar="FILE", help="the authority that workers trust, if it is no public one")
+    add("--insecure", action="store_true", help="allow links without TLS beyond loopback")
+
+
+def _positive(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 0 < int(text) < 10**15):
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
 
 
 def as_arguments(given: Mapping[str, object]) -> list[str]:

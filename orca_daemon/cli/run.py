@@ -87,8 +87,7 @@ class _Terminal(Door):
 
     async def approve(self, question: Question) -> Answer:
         if not terminal.is_attended():
-            message = f"Denied, with nobody to ask: {question.title}. Pass --mode, or add an allow rule."
-            self.on_denied(NoticeEvent("warning", message))
+            self.on_denied(NoticeEvent("warning", question.unasked()))
             return await super().approve(question)
         said = await terminal.ask(self.approval_params(question))
         return Answer.of_user(cast(Decision, said["decision"]), said.get("message"))

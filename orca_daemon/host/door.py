@@ -11,6 +11,8 @@ from orca_daemon.host.wire import WireEvent
 
 Decision = Literal["once", "session", "workspace", "deny"]
 
+UNASKED = "Denied, with nobody to ask"
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
@@ -27,6 +29,10 @@ class Question:
         """By their labels. The first allows it once."""
         lasting: dict[str, Decision] = {"Allow for this session": "session", "Allow in this workspace": "workspace"}
         return {"Allow once": "once", **(lasting if self.grant else {}), "Deny": "deny"}
+
+    def unasked(self) -> str:
+        """For the user, when nobody could be asked."""
+        return f"{UNASKED}: {self.title}. Pass --mode, or add an allow rule."
 
     def diff(self, context: int) -> str:
         return "\n".join(diff.unified(change.old, change.new, context) for change in self.changes)

@@ -65,7 +65,7 @@ def test_unsaved_text_is_seen_and_the_guard_holds(sandbox):
     editor.prompt(
         READ, typing("typed\n", [tool("grep", pattern="typed"), overwrite, tool("delete_file", path="a.txt")])
     )
-    for words in ("unsaved", "a.txt:3", "has changed since you read it", "has unsaved text"):
+    for words in ("unsaved", "3|typed", "has changed since you read it", "has unsaved text"):
         assert words in sandbox.model.sent()
     assert not editor.got("fs/write_text_file") and file.read_text() == "one\n"
 

@@ -34,9 +34,9 @@ def answer(terminal, question, text):
 
 def test_a_prompt_an_approval_an_edit_a_cancel_and_a_resume(chat, sandbox, model):
     file, gate = sandbox.write("my file.py", "x = 1\n"), threading.Event()
-    done = delta(content="All **done**.", finish="stop") + usage(32_000, cost=0.25) + END
+    done = delta(content="All **done**.", finish="stop") + usage(2000, cost=0.25) + END
     model.play(edit("my file.py", "1", "2"), tool("shell", command="touch never"), done)
-    with chat(rows=50) as terminal:
+    with chat("--context-window", "8000", rows=50) as terminal:
         terminal.wait_for("Starting…")
         terminal.type("Fix @myf")
         assert "Starting…" in terminal.wait_for("> Fix @myf")

@@ -1,0 +1,89 @@
+"""`orca-daemon batch`."""
+
+import argparse
+import asyncio
+import logging
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from harness.kernel import RunError
+from harness.workspace.platform import system
+from orca_daemon.cli.batch_report import Report
+from orca_daemon.cli.parser import flags
+from orca_daemon.fleet import snapshot
+from orca_daemon.fleet.address import CA_VARIABLE
+from orca_daemon.fleet.batch import Batch, Plan
+from orca_daemon.fleet.brief import make_brief
+from orca_daemon.fleet.gate import Gate, Listening
+from orca_daemon.fleet.results import Results
+from orca_daemon.fleet.tasks import read_tasks
+from orca_daemon.host.errors import UsageError, require_extra
+
+MAX_JOBS = 1000
+
+_JOBS, _START_SECONDS, _QUEUE_SECONDS = 4, 300, 86_400
+_HOSTED = "e2b", "daytona"
+
+
+def main(options: argparse.Namespace) -> int:
+    _check(options)
+    logging.basicConfig(format="orca-daemon: %(message)s")
+    with tempfile.TemporaryDirectory(prefix="orca-") as scratch:
+        return asyncio.run(_run(options, Path(scratch)))
+
+
+def _check(options: argparse.Namespace) -> None:
+    if options.launcher in ("ray", *_HOSTED):
+        require_extra(options.launcher, options.launcher)
+    if (options.jobs or 0) > MAX_JOBS:
+        raise UsageError(f"--jobs can be at most {MAX_JOBS:,}.")
+    if options.template and options.launcher != "command":
+        raise UsageError("--command goes with --launcher command.")
+    if options.launcher not in _HOSTED:
+        if options.image:
+            raise UsageError("--image goes with --launcher e2b or daytona.")
+    elif not (options.image and options.url):
+        raise UsageError(
+            "Pass --image, which must hold orca-daemon and git, and --url, where workers reach this machine."
+        )
+
+
+async def _run(options: argparse.Namespace, scratch: Path) -> int:
+    tasks, plan, report = read_tasks(options.tasks), _plan(options), Report(options.json)
+    brief, warnings, problems = await make_brief(flags(options), snapshot.take(scratch / "pack"), options.timeout)
+    if problems and options.launcher == "local":
+        raise UsageError(" ".join(problems))
+    for warning in (*warnings, *problems):  # other machines may have a key of their own
+        report.say(warning)
+    results = Results(options.out, tasks, options.tasks)
+    batch, gate = Batch(tasks, brief, plan, results, report.changed), Gate()
+    listening = Listening(options.listen, options.url, options.tls_cert, options.tls_key, options.insecure)
+    launchers = import_module(f"orca_daemon.fleet.launchers.{options.launcher}")
+    async with gate.open(listening), launchers.open_launcher(options.template or options.image) as launcher:
+        report.begin(batch)
+        running = asyncio.create_task(batch.run(gate, launcher))
+        system.on_stop_signal(lambda: running.cancelling() or running.cancel())
+        try:
+            with suppress(asyncio.CancelledError):
+                await running
+        except OSError as error:
+            raise RunError(f"Cannot write in {options.out}: {error.strerror}.", code="storage") from None
+    report.end(batch, options.out)
+    return 130 if running.cancelled() else int(any(each.status != "completed" for each in batch.records.values()))
+
+
+def _plan(options: argparse.Namespace) -> Plan:
+    is_queued = options.launcher == "ray"
+    try:
+        authority = {CA_VARIABLE: options.tls_ca.read_text("utf-8-sig")} if options.tls_ca else {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"--tls-ca: {error}") from None
+    return Plan(
+        jobs=options.jobs or (MAX_JOBS if is_queued else _JOBS),
+        start_timeout=options.start_timeout or (_QUEUE_SECONDS if is_queued else _START_SECONDS),
+        max_tokens=options.max_tokens,
+        worker_flags=["--insecure"] * options.insecure,
+        worker_variables=authority,
+    )

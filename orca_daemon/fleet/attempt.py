@@ -1,0 +1,149 @@
+"""Takes one worker through one task."""
+
+import asyncio
+import base64
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from harness.kernel import RunError
+from orca_daemon.fleet.link import Link, first_of
+from orca_daemon.fleet.peer import Peer
+from orca_daemon.fleet.results import Record, Results, Status
+from orca_daemon.fleet.snapshot import Snapshot
+from orca_daemon.fleet.tasks import Task
+from orca_daemon.host.door import UNASKED
+from orca_daemon.host.wire import json_line
+from orca_daemon.methods.table import parse
+from orca_daemon.protocol import worker
+
+MAX_PATCH_BYTES = 1_000_000_000
+
+_MESSAGE_CHARS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    """What all the tasks of a batch share."""
+
+    snapshot: Snapshot
+    settings: Mapping[str, object]
+    key: str
+    trusted: Mapping[str, object] | None
+    timeout: float
+
+
+class Attempt:
+    """It fills in `record`. `spend` is told of each model call's tokens, and `broke` is done when none are left."""
+
+    def __init__(
+        self, task: Task, record: Record, link: Link, spend: Callable[[int], None], broke: asyncio.Future[None]
+    ) -> None:
+        self._task = task
+        self._record = record
+        self._link = link
+        self._spend = spend
+        self._broke = broke
+        self._peer = Peer(link, take=self._take)
+        self._events: BinaryIO | None = None
+        self._disk_error: OSError | None = None
+
+    async def run(self, brief: Brief, results: Results) -> None:
+        """Raises `LinkError`, `OSError`, or for what the worker refuses or gets wrong, `RunError` or `UsageError`."""
+        try:
+            with results.events(self._task).open("wb") as self._events:
+                await self._prepare(brief)
+                status, message = await self._prompt(brief.timeout)
+        finally:
+            self._events = None
+            if self._disk_error:
+                raise self._disk_error
+        await self._fetch_patch(results.patch(self._task))  # first, so that it holds nothing that the check leaves
+        if status == "completed" and self._task.check:
+            status, message = await self._check(brief.timeout)
+        self._record.status, self._record.message = status, message[:_MESSAGE_CHARS]
+
+    async def _prepare(self, brief: Brief) -> None:
+        request, snapshot = self._peer.request, brief.snapshot
+        await request("initialize", settings=brief.settings, key=brief.key)
+        with snapshot.pack.open("rb") as pack:
+            while chunk := pack.read(worker.CHUNK_BYTES):
+                await request("orca/worker/upload", data=base64.b64encode(chunk).decode())
+        place = {"commit": snapshot.commit, "folder": snapshot.folder, "excludes": snapshot.excludes}
+        await request("orca/worker/checkout", **place, trusted=brief.trusted)
+
+    async def _prompt(self, timeout: float) -> tuple[Status, str]:
+        request = self._peer.request
+        session = _as_object(await request("orca/session/new"))
+        run = asyncio.create_task(request("orca/session/prompt", **session, text=self._task.prompt, mentions=True))
+        try:
+            await first_of(run, self._broke, timeout=timeout)
+            if not run.done():
+                await request("orca/session/cancel", **session)
+            end = _as_object(await run)
+        finally:
+            run.cancel()
+            await asyncio.gather(run, return_exceptions=True)
+        await request("orca/session/close", **session)  # which ends its background processes
+        match end.get("status"):
+            case "completed":
+                return "completed", ""
+            case "max_turns":
+                return "max_turns", "It used all of its turns."
+            case "cancelled" if self._broke.done():
+                return "over_budget", "The batch has used its tokens."
+            case "cancelled":
+                return "timeout", f"It took more than {timeout:g} s."
+        return "failed", str(end.get("message"))
+
+    async def _fetch_patch(self, path: Path) -> None:
+        new = path.with_name(f".{path.name}.new")
+        try:
+            with new.open("wb") as file:
+                while True:
+                    piece = parse(worker.PatchResult, await self._peer.request("orca/worker/patch", offset=file.tell()))
+                    if piece.size > MAX_PATCH_BYTES:
+                        raise RunError(f"The patch is larger than {MAX_PATCH_BYTES:,} bytes.", code="storage")
+                    if not file.write(piece.data) or file.tell() >= piece.size:
+                        break
+            self._record.patch_bytes = new.replace(path).stat().st_size
+        finally:
+            new.unlink(missing_ok=True)
+
+    async def _check(self, timeout: float) -> tuple[Status, str]:
+        answer = await self._peer.request("orca/worker/check", command=self._task.check, timeout=timeout)
+        done = parse(worker.CheckResult, answer)
+        self._record.check_exit_code, self._record.check_output = done.exit_code, done.output[-4000:]
+        if done.exit_code is None:
+            return "check_failed", f"The check took more than {timeout:g} s."
+        return ("check_failed", f"The check exited with {done.exit_code}.") if done.exit_code else ("completed", "")
+
+    def _take(self, method: str, params: Any) -> None:
+        if method != "orca/event" or self._events is None:
+            return
+        event, record = params["event"], self._record
+        if event["type"] == "usage":
+            before = record.tokens
+            record.input_tokens += max(0, int(event["inputTokens"]))
+            record.cached_tokens += max(0, int(event["cachedTokens"]))
+            record.output_tokens += max(0, int(event["outputTokens"]))
+            if "cost" in event:
+                record.cost = (record.cost or 0) + float(event["cost"])
+            self._spend(record.tokens - before)
+        elif event["type"] == "notice":
+            record.denied += event["message"].startswith(UNASKED)
+        elif event["type"] == "task":
+            raise ValueError("only the runner writes a record")
+        try:
+            self._events.write(json_line(event))
+            self._events.flush()
+        except OSError as error:
+            self._disk_error = error
+            self._link.end("the runner cannot write")
+
+
+def _as_object(result: object) -> dict[str, Any]:
+    if not isinstance(result, dict):
+        raise RunError(f"The worker answered {result!r:.60}.", code="format")
+    return result

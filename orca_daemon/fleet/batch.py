@@ -1,0 +1,144 @@
+"""Runs a list of tasks, each on a worker of its own."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.kernel import RunError
+from harness.workspace.tasks import uninterrupted
+from orca_daemon.fleet.attempt import Attempt, Brief
+from orca_daemon.fleet.gate import Gate
+from orca_daemon.fleet.launchers import Launcher, Order
+from orca_daemon.fleet.link import PATIENCE_SECONDS, TOKEN_VARIABLE, Link, LinkError, first_of
+from orca_daemon.fleet.results import Record, Results
+from orca_daemon.fleet.tasks import Task
+from orca_daemon.host.errors import UsageError
+
+MAX_ATTEMPTS = 3
+
+_TRANSFER_SECONDS = 900
+_EXIT_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    jobs: int
+    start_timeout: float
+    max_tokens: int | None
+    worker_flags: Sequence[str]
+    worker_variables: Mapping[str, str]
+
+
+class Batch:
+    """`on_change` is called when a task starts, is tried again or ends."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        brief: Brief,
+        plan: Plan,
+        results: Results,
+        on_change: Callable[["Batch", Record], None],
+    ) -> None:
+        finished = {task.id: results.finished(task) for task in tasks}
+        self.records = {
+            task.id: finished[task.id] or Record(id=task.id, digest=task.digest, commit=brief.snapshot.commit)
+            for task in tasks
+        }
+        self.due = [task for task in tasks if not finished[task.id]]
+        self.running: set[str] = set()
+        """Those that have a worker."""
+        self.ended = self.tokens = 0
+        self._brief = brief
+        self._plan = plan
+        self._results = results
+        self._on_change = on_change
+        self._broke: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def run(self, gate: Gate, launcher: Launcher) -> None:
+        """However it ends, no worker is left and the summary is written. Raises `OSError` if the folder fails."""
+
+        async def lane(waiting: Iterator[Task]) -> None:
+            while not self._broke.done() and (task := next(waiting, None)):
+                await self._carry_out(task, gate, launcher)
+
+        waiting = iter(self.due)
+        try:
+            async with asyncio.TaskGroup() as lanes:
+                for _ in range(min(self._plan.jobs, len(self.due))):
+                    lanes.create_task(lane(waiting))
+        except* OSError as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            self._results.summarise(self.records.values())
+
+    async def _carry_out(self, task: Task, gate: Gate, launcher: Launcher) -> None:
+        record = self.records[task.id]
+        while record.status in ("not_started", "lost") and record.attempts < MAX_ATTEMPTS and not self._broke.done():
+            self._results.clear(task)
+            record.attempts += 1
+            record.status, record.message, record.patch_bytes, record.denied = "cancelled", "", None, 0
+            try:
+                await self._attempt(task, record, gate, launcher)
+            except LinkError as error:
+                record.status, record.message = "lost", f"The worker was lost: {error}"[:2000]
+            except (RunError, UsageError) as error:
+                record.status, record.message = "failed", str(error)[:2000]
+            finally:
+                self.running.discard(task.id)
+        self._results.close_task(task, record)
+        self.ended += 1
+        self._on_change(self, record)
+
+    async def _attempt(self, task: Task, record: Record, gate: Gate, launcher: Launcher) -> None:
+        link, limit = Link(PATIENCE_SECONDS, self._plan.start_timeout), 2 * self._brief.timeout + _TRANSFER_SECONDS
+        attempt = Attempt(task, record, link, self._spend, self._broke)
+        order = Order(
+            name=f"{task.id}-{os.urandom(4).hex()}",
+            url=gate.url,
+            flags=self._plan.worker_flags,
+            variables={**self._plan.worker_variables, TOKEN_VARIABLE: gate.admit(link)},
+            lifetime=round(self._plan.start_timeout + limit),
+        )
+        worker = asyncio.create_task(launcher.run(order))
+        worker.add_done_callback(lambda _: link.end(_last_words(worker)))
+        try:
+            await first_of(link.joined, link.ended, self._broke)
+            if self._broke.done():
+                record.status = "not_started"
+                return
+            if link.ended.done():
+                raise LinkError(link.ended.result())
+            self.running.add(task.id)
+            self._on_change(self, record)
+            watchdog = asyncio.get_running_loop().call_later(limit, link.end, "it stopped answering")
+            start = time.monotonic()
+            try:
+                await attempt.run(self._brief, self._results)
+            finally:
+                watchdog.cancel()
+                record.seconds = round(record.seconds + time.monotonic() - start, 2)
+        finally:
+            await uninterrupted(_dismiss(link, worker))
+
+    def _spend(self, tokens: int) -> None:
+        self.tokens += tokens
+        if self._plan.max_tokens and self.tokens >= self._plan.max_tokens and not self._broke.done():
+            self._broke.set_result(None)
+
+
+def _last_words(worker: asyncio.Task[str]) -> str:
+    if worker.cancelled():
+        return "it was stopped"
+    return f"{type(error).__name__}: {error}" if (error := worker.exception()) else worker.result()
+
+
+async def _dismiss(link: Link, worker: asyncio.Task[str]) -> None:
+    """A worker that can hear it tidies up by itself."""
+    can_hear = link.joined.done() and not link.ended.done()
+    link.end()
+    await asyncio.wait([worker], timeout=_EXIT_SECONDS * can_hear)
+    worker.cancel()
+    await asyncio.wait([worker])

@@ -1,0 +1,31 @@
+"""Settles, on the runner, the settings that every worker gets."""
+
+import os
+from collections.abc import Mapping
+
+from orca_daemon.fleet.attempt import Brief
+from orca_daemon.fleet.snapshot import Snapshot
+from orca_daemon.host import config
+from orca_daemon.host.door import Door
+from orca_daemon.host.services import Services
+
+
+async def make_brief(
+    flags: Mapping[str, object], snapshot: Snapshot, timeout: float
+) -> tuple[Brief, list[str], list[str]]:
+    """With its warnings, and what would stop a worker on this machine. Raises `RunError`."""
+    services, root = Services(flags, Door(), None), os.path.realpath(".")
+    now = config.load(flags, root, services.trust)
+    settings, picked = await services.discovery.completed(now.settings)
+    values = settings.model_dump(mode="json", exclude_unset=True, exclude={"profile", "mcp_config", "local_servers"})
+    values["provider"] = settings.provider
+    if settings.mode == "ask" and "mode" not in flags:
+        values["mode"] = "edit"  # nobody can be asked, and an edit only reaches a patch
+    if settings.chat_template and (file := config.user_file().parent / settings.chat_template).is_file():
+        values["chat_template"] = str(file)
+    key = await services.keys.get(settings.provider, settings.key_variable)
+    trusted = config.needing_trust(root) if now.is_trusted else None
+    warnings = [*now.warnings, *filter(None, [picked])]
+    if snapshot.is_dirty:
+        warnings.append("Tasks start from HEAD, without your uncommitted changes.")
+    return Brief(snapshot, values, key, trusted, timeout), warnings, await services.models.problems(settings)

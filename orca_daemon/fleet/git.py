@@ -1,0 +1,18 @@
+"""Runs git."""
+
+import subprocess
+from typing import Any
+
+from harness.kernel import RunError
+from harness.workspace.processes import find_program
+
+
+def git(*arguments: object, **options: Any) -> bytes:
+    """Blocks. `options` are those of `subprocess.run`. Raises `RunError`."""
+    if not (program := find_program("git")):
+        raise RunError("git is not on the PATH.", code="config")
+    options = {"stdout": subprocess.PIPE, **({} if "input" in options else {"stdin": subprocess.DEVNULL}), **options}
+    done = subprocess.run([program, *map(str, arguments)], stderr=subprocess.PIPE, **options)
+    if done.returncode:
+        raise RunError(f"git: {done.stderr.decode('utf-8', 'replace').strip()[-1000:]}", code="config")
+    return bytes(done.stdout or b"")

@@ -1,0 +1,29 @@
+"""Ways to start a worker somewhere. Each module has an `open_launcher`, which is an async context manager."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    name: str
+    """Unique, and made of letters, digits and `-_.`."""
+    url: str
+    flags: Sequence[str]
+    variables: Mapping[str, str]
+    lifetime: int
+    """Seconds after which the worker is of no use, even if the runner has died."""
+
+    @property
+    def arguments(self) -> list[str]:
+        return ["worker", "--connect", self.url, *self.flags]
+
+
+class Launcher(Protocol):
+    async def run(self, order: Order) -> str:
+        """Returns when the worker has ended, with words on how. Cancelling ends it and frees its place."""
+
+
+def ending(code: int | None, output: str) -> str:
+    return f"it exited with {code}. {output.strip()[-1000:]}".strip()

@@ -1,0 +1,45 @@
+"""Workers as children of this process."""
+
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+from harness.workspace.processes import Child
+from harness.workspace.tasks import uninterrupted
+from orca_daemon.fleet.launchers import Launcher, Order, ending
+
+_GRACE_SECONDS = 5
+_TAIL_BYTES = 4000
+
+
+@asynccontextmanager
+async def open_launcher(setting: str | None) -> AsyncIterator[Launcher]:
+    yield Local()
+
+
+class Local:
+    async def run(self, order: Order) -> str:
+        """All of a worker's temporary files are in one folder, which goes even if it is killed."""
+        with tempfile.TemporaryDirectory(prefix="orca-", ignore_cleanup_errors=True) as folder:
+            variables = {**order.variables, **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder)}
+            argv = [sys.executable, "-E", "-P", "-m", "orca_daemon", *order.arguments]
+            return await run_to_end(argv, folder, variables)
+
+
+async def run_to_end(argv: Sequence[str], folder: str, variables: Mapping[str, str], given: bytes = b"") -> str:
+    """`given` is its input. It ends with this process, however that dies."""
+    tail = bytearray()
+
+    def keep(data: bytes) -> None:
+        tail[:] = (tail + data)[-_TAIL_BYTES:]
+
+    child = Child(keep)
+    try:
+        await uninterrupted(child.start(argv, folder, {**os.environ, **variables}, with_input=bool(given)))
+        if given:
+            child.send(given, is_last=True)
+        return ending(await child.wait(), tail.decode("utf-8", "replace"))
+    finally:
+        await uninterrupted(child.stop(_GRACE_SECONDS))

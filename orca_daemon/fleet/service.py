@@ -1,0 +1,150 @@
+"""What a worker answers: an editor's requests, and those that bring a repository in and a patch out."""
+
+import asyncio
+import base64
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harness.kernel import NoticeEvent, RunError
+from harness.workspace.platform import system
+from harness.workspace.processes import Processes
+from harness.workspace.secrets import Secrets
+from orca_daemon import __version__
+from orca_daemon.fleet.copy import Copy
+from orca_daemon.fleet.link import Link, LinkError
+from orca_daemon.fleet.peer import Peer, UnknownMethodError
+from orca_daemon.host import config, home, keys
+from orca_daemon.host.door import NO_ANSWER, Answer, Door, Question
+from orca_daemon.host.errors import UsageError
+from orca_daemon.host.host import Host
+from orca_daemon.host.wire import WireEvent
+from orca_daemon.methods import METHODS
+from orca_daemon.methods.table import parse, plain
+from orca_daemon.protocol import orca, worker
+from orca_daemon.protocol.base import Wire
+
+_CHECK_OUTPUT_BYTES = 4000
+
+
+class Service:
+    def __init__(self, link: Link, flags: Mapping[str, object], scratch: Path, token: str) -> None:
+        self._peer = Peer(link, answer=self._answer)
+        self._flags = flags
+        self._scratch = scratch
+        self._token = token
+        self._copy = Copy(scratch)
+        self._host: Host | None = None
+        self._own: dict[str, tuple[type[Wire], Callable[[Host, Any], Awaitable[object]]]] = {
+            "orca/worker/upload": (worker.UploadParams, self._upload),
+            "orca/worker/checkout": (worker.CheckoutParams, self._checkout),
+            "orca/worker/patch": (worker.PatchParams, self._patch),
+            "orca/worker/check": (worker.CheckParams, self._check),
+        }
+
+    async def close(self) -> None:
+        await self._peer.close()
+        if self._host:
+            await self._host.close()
+
+    async def _answer(self, method: str, params: Any) -> object:
+        if method == "initialize":
+            return self._initialize(parse(worker.InitializeParams, params))
+        if self._host is None:
+            raise UsageError("send initialize first")
+        if method == "orca/session/new" and self._host.sessions:
+            raise UsageError("A worker serves one session.")
+        if method in self._own:
+            model, handler = self._own[method]
+        elif method in METHODS:
+            model, handler = METHODS[method].params, METHODS[method].handler
+        else:
+            raise UnknownMethodError
+        return plain(await handler(self._host, parse(model, params)))
+
+    def _initialize(self, params: worker.InitializeParams) -> object:
+        if self._host:
+            raise UsageError("initialize was already sent")
+        flags = {**(params.settings or {}), **self._flags}
+        if params.settings is not None:
+            self._leave_home(flags.get("provider") == "local")
+        if params.key and (variable := flags.get("key_variable")):
+            os.environ[str(variable)] = params.key
+        door = _RunnerDoor(self._peer, params.answers.approval)
+        self._host = door.host = Host(flags, door)
+        self._host.services.keys.secrets.add(self._token)
+        if params.key:
+            self._host.services.keys.give(str(flags.get("provider", "openai")), params.key)
+        return {"serverInfo": {"name": "orca-daemon", "version": __version__}}
+
+    def _leave_home(self, needs_models: bool) -> None:
+        """So that tasks share no session, grant or note, and come out the same on any machine."""
+        models, private = home.state_folder() / "models", self._scratch / "home"
+        private.mkdir()
+        if needs_models:
+            with suppress(OSError):  # then it is downloaded again
+                models.mkdir(parents=True, exist_ok=True)
+                (private / "models").symlink_to(models, target_is_directory=True)
+        for name in [name for name in os.environ if name.startswith("ORCA_DAEMON_")]:
+            del os.environ[name]
+        os.environ["ORCA_DAEMON_HOME"] = str(private)
+
+    async def _upload(self, host: Host, params: worker.UploadParams) -> None:
+        self._copy.receive(params.data)
+
+    async def _checkout(self, host: Host, params: worker.CheckoutParams) -> object:
+        folder = await asyncio.to_thread(self._copy.check_out, params.commit, params.folder, params.excludes)
+        host.change_folders([folder], host.services.folders)
+        if params.trusted is not None and config.needing_trust(folder) == params.trusted:
+            await host.set_trust(folder, True)
+        return {"cwd": folder}
+
+    async def _patch(self, host: Host, params: worker.PatchParams) -> object:
+        data, size = await asyncio.to_thread(self._copy.patch, params.offset, worker.CHUNK_BYTES)
+        return {"data": base64.b64encode(data).decode(), "size": size}
+
+    async def _check(self, host: Host, params: worker.CheckParams) -> worker.CheckResult:
+        processes = Processes(set(keys.VARIABLES.values()), Secrets(host.services.keys.secrets))
+        tail, code = bytearray(), None
+
+        def keep(data: bytes) -> None:
+            tail[:] = (tail + data)[-_CHECK_OUTPUT_BYTES:]
+
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(params.timeout):
+                    code = await processes.run(system.shell_argv(params.command), host.roots()[0], keep)
+        finally:
+            processes.close()
+        return worker.CheckResult(exit_code=code, output=tail.decode("utf-8", "replace"))
+
+
+class _RunnerDoor(Door):
+    host: Host
+
+    def __init__(self, peer: Peer, can_ask: bool) -> None:
+        self._peer = peer
+        self._can_ask = can_ask
+
+    def emit(self, session_id: str, event: WireEvent) -> None:
+        self._peer.notify("orca/event", sessionId=session_id, event=event)
+
+    def review_changed(self, session_id: str) -> None:
+        self._peer.notify("orca/review/changed", sessionId=session_id)
+
+    def processes_changed(self, session_id: str) -> None:
+        self._peer.notify("orca/process/changed", sessionId=session_id)
+
+    async def approve(self, question: Question) -> Answer:
+        if not self._can_ask:
+            self.host.session(question.session_id).feed.emit(NoticeEvent("warning", question.unasked()))
+            return await super().approve(question)
+        try:
+            said = parse(
+                orca.ApprovalResult, await self._peer.request("orca/approval", **self.approval_params(question))
+            )
+        except (RunError, LinkError, UsageError):
+            return NO_ANSWER
+        return Answer.of_user(said.decision, said.message)

@@ -1,0 +1,48 @@
+"""The current repository's HEAD, packed for workers. It only reads the repository."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.kernel import RunError
+from orca_daemon.fleet.git import git
+from orca_daemon.host.errors import UsageError
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    commit: str
+    folder: str
+    """The current folder, from the top of the repository."""
+    excludes: str
+    """The user's own ignore rules, which no commit holds."""
+    pack: Path
+    is_dirty: bool
+
+
+def take(pack: Path) -> Snapshot:
+    """Blocks. Raises `UsageError` or `RunError`."""
+    try:
+        commit = _text("rev-parse", "--verify", "HEAD^{commit}")
+    except RunError as error:
+        raise UsageError(f"A batch starts from the HEAD of a git repository, and there is none here. {error}") from None
+    objects = git("rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--")
+    with pack.open("wb") as file:
+        git("pack-objects", "-q", "--stdout", input=objects, stdout=file)
+    is_dirty = bool(git("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
+    return Snapshot(commit, _text("rev-parse", "--show-prefix"), _excludes(), pack, is_dirty)
+
+
+def _excludes() -> str:
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+    own = _text("config", "--type=path", f"--default={usual}", "core.excludesFile")
+    texts = []
+    for name in (own, _text("rev-parse", "--git-path", "info/exclude")):
+        with suppress(OSError):
+            texts.append(Path(name).read_text("utf-8-sig", "replace"))
+    return "\n".join(texts)
+
+
+def _text(*arguments: str) -> str:
+    return os.fsdecode(git(*arguments)).removesuffix("\n")

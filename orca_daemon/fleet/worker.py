@@ -1,0 +1,80 @@
+"""Dials the runner, and again whenever the link drops."""
+
+import asyncio
+import os
+import ssl
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from websockets.asyncio.client import connect
+from websockets.exceptions import InvalidStatus, WebSocketException
+
+from harness.workspace.platform import system
+from orca_daemon.fleet import address
+from orca_daemon.fleet.link import SOCKET_OPTIONS, Link, LinkError, first_of
+from orca_daemon.fleet.service import Service
+from orca_daemon.host.errors import UsageError
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+
+
+async def work(url: str, token: str, flags: Mapping[str, object], patience: float, is_insecure: bool) -> str:
+    """Returns why it ended, once its children have: empty if the runner let it go. Raises `UsageError`."""
+    dialler = _Dialler(url, token, is_insecure)
+    link = Link(patience, patience)
+    system.on_stop_signal(lambda: link.end("the worker was told to stop"))
+    with tempfile.TemporaryDirectory(prefix="orca-", ignore_cleanup_errors=True) as scratch:
+        service = Service(link, flags, Path(scratch).resolve(), token)
+        dialling = asyncio.create_task(dialler.keep_up(link))
+        try:
+            await first_of(link.ended, dialling)
+        finally:
+            await service.close()
+        if dialling.done() or not dialler.failure:
+            await dialling  # which says goodbye
+        dialling.cancel()
+    reason = link.ended.result()
+    return f"{reason} ({dialler.failure})" if reason and dialler.failure else reason
+
+
+class _Dialler:
+    def __init__(self, url: str, token: str, is_insecure: bool) -> None:
+        self.failure = "no answer"
+        """Empty while there is a socket."""
+        where = address.checked(url, is_insecure)
+        self._url = url
+        self._options: dict[str, Any] = {**SOCKET_OPTIONS, "additional_headers": {"Authorization": f"Bearer {token}"}}
+        if address.is_loopback(where.host):
+            self._options["proxy"] = None
+        if where.secure:
+            try:
+                self._options["ssl"] = ssl.create_default_context(cadata=os.environ.get(address.CA_VARIABLE) or None)
+            except (ssl.SSLError, TypeError):
+                raise UsageError(f"{address.CA_VARIABLE} must hold a certificate in PEM, not a path.") from None
+
+    async def keep_up(self, link: Link) -> None:
+        pause = _FIRST_PAUSE
+        while not link.ended.done():
+            try:
+                async with _Direct(self._url, **self._options) as socket:
+                    self.failure, pause = "", _FIRST_PAUSE
+                    await link.carry(socket)
+            except (LinkError, ssl.SSLCertVerificationError) as error:
+                self.failure = ""
+                link.end(str(error))
+            except (OSError, EOFError, WebSocketException) as error:
+                self.failure = str(error) or type(error).__name__
+                if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
+                    link.end("the runner refused the token as wrong or expired")
+            if not link.ended.done():
+                self.failure = self.failure or "no answer"
+                await asyncio.wait([link.ended], timeout=pause)
+                pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+class _Direct(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        """Follows none: whoever answered would be obeyed as the runner."""
+        return exc

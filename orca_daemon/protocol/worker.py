@@ -1,0 +1,50 @@
+"""What a runner can ask of a worker, beyond what an editor can."""
+
+from pydantic import Base64Bytes, Field, JsonValue
+
+from orca_daemon.protocol.base import Wire
+
+CHUNK_BYTES = 1_000_000
+
+
+class Capabilities(Wire):
+    approval: bool = False
+
+
+class InitializeParams(Wire):
+    answers: Capabilities = Field(default_factory=Capabilities)
+    settings: dict[str, JsonValue] | None = None
+    """As in a config file. With these, the worker reads no config or state of its own machine."""
+    key: str = ""
+
+
+class UploadParams(Wire):
+    data: Base64Bytes
+
+
+class CheckoutParams(Wire):
+    commit: str = Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")
+    folder: str = ""
+    excludes: str = ""
+    trusted: dict[str, JsonValue] | None = None
+    """The copy is trusted if its own settings are these."""
+
+
+class PatchParams(Wire):
+    offset: int = Field(0, ge=0)
+
+
+class PatchResult(Wire):
+    data: Base64Bytes
+    size: int
+
+
+class CheckParams(Wire):
+    command: str = Field(min_length=1)
+    timeout: float = Field(gt=0)
+
+
+class CheckResult(Wire):
+    exit_code: int | None
+    """None if it timed out."""
+    output: str
