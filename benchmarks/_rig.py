@@ -22,15 +22,28 @@ class Rig(ThreadingHTTPServer):
         self.project = folder / "project"
         self.project.mkdir()
         self.home = folder / "home"
-        self.env = {"PATH": os.environ["PATH"], "ORCA_DAEMON_HOME": str(self.home)}
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "ORCA_DAEMON_HOME": str(self.home)}
         self.batches: list[Batch] = []
         self.script: Callable[[bytes], Batch] | None = None
         """Takes the place of `batches`, for runs that overlap."""
         self.bodies: list[bytes] = []
         self.asked_at: list[float] = []
+        self.answered_at: list[float] = []
+
+    def play(self, batches: Sequence[Batch]) -> None:
+        self.batches, self.bodies, self.asked_at, self.answered_at = list(batches), [], [], []
+
+    def waits(self) -> list[float]:
+        """The milliseconds from each answer to the last byte of the next request."""
+        return [(asked - answered) * 1e3 for answered, asked in zip(self.answered_at, self.asked_at[1:], strict=False)]
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        if not isinstance(sys.exception(), ConnectionError):
+            raise
 
     def argv(self, *arguments: str) -> list[str]:
-        flags = ["--base-url", f"http://127.0.0.1:{self.server_port}/v1", "--model", "scripted", "--mode", "auto"]
+        flags = ["--base-url", self.url, "--model", "scripted", "--mode", "auto"]
         return [str(Path(sys.executable).with_name("orca-daemon")), *arguments, *flags]
 
 
@@ -47,7 +60,7 @@ def rig() -> Iterator[Rig]:
 def report(figures: Mapping[str, float]) -> None:
     """As JSON with `--json`."""
     rounded = {name: round(value, 3) for name, value in figures.items()}
-    print(json.dumps(rounded) if "--json" in sys.argv else "\n".join(f"{k:32}{v:12,.2f}" for k, v in rounded.items()))
+    print(json.dumps(rounded) if "--json" in sys.argv else "\n".join(f"{k:40}{v:12,.3f}" for k, v in rounded.items()))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -62,16 +75,22 @@ class _Handler(BaseHTTPRequestHandler):
         self._reply(404, b"")
 
     def do_POST(self) -> None:
-        self.server.asked_at.append(time.perf_counter())
         self.server.bodies.append(body := self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.asked_at.append(time.perf_counter())
         if self.server.script:
             batch = self.server.script(body)
         else:
-            is_summary = b'"tools":' not in body[:200]
+            is_summary = b'"tools":' not in body
             batch = self.server.batches.pop(0) if self.server.batches and not is_summary else ()
-        calls = [{"index": k, "function": {"name": n, "arguments": json.dumps(a)}} for k, (n, a) in enumerate(batch)]
-        chunk = {"choices": [{"delta": {"tool_calls": calls} if calls else {"content": "Done."}}]}
-        self._reply(200, f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
+        turn = len(self.server.asked_at)
+        calls = [
+            {"index": k, "id": f"c{turn}_{k}", "type": "function", "function": {"name": n, "arguments": json.dumps(a)}}
+            for k, (n, a) in enumerate(batch)
+        ]
+        delta, finish = ({"tool_calls": calls}, "tool_calls") if calls else ({"content": "Done."}, "stop")
+        chunk = json.dumps({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+        self.server.answered_at.append(time.perf_counter())
+        self._reply(200, f"data: {chunk}\n\ndata: [DONE]\n\n".encode())
 
     def _reply(self, status: int, body: bytes) -> None:
         head = f"HTTP/1.1 {status} -\r\nContent-Type: text/event-stream\r\nContent-Length: {len(body)}\r\n\r\n"

@@ -1,20 +1,22 @@
 """Times the kernel's dispatcher against `asyncio.gather`, turn about in one process.
 
 The clock starts when the dispatcher is handed the calls, before it has looked up a tool, and stops when the last
-call's body begins.
+call's body begins. It needs only the standard library, so that `dispatch_peers.py` can run it on any Python.
 """
 
 import asyncio
 import statistics
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from time import perf_counter
 
 from _rig import report
 
 from harness.kernel import (
     Agent,
+    AssistantMessage,
     Call,
     Concurrency,
+    Extension,
     Json,
     Parallel,
     Run,
@@ -31,7 +33,7 @@ OK = ToolResult("ok")
 
 
 class NoOp(Tool):
-    spec = ToolSpec("probe", "", {})
+    spec = ToolSpec("probe", "", {}, read_only=True)
     started = 0.0
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolResult:
@@ -53,22 +55,26 @@ class Suspending(NoOp):
         return OK
 
 
-def contenders(tool: NoOp, count: int) -> list[Callable[[], Awaitable[object]]]:
-    calls = [Call(f"call_{n}", "probe", {}) for n in range(count)]
-    run = Run(Agent(ScriptedModel(), tools=[tool], max_parallel_tools=count), Transcript())
-    context = ToolContext(calls[0], run)
-    return [
-        lambda: Batch(calls, run).dispatch(),
-        lambda: asyncio.gather(*[tool.run(call.arguments, context) for call in calls]),
-    ]
+Dispatch = Callable[[], Awaitable[object]]
 
 
-async def measure(tool: NoOp, count: int, rounds: int) -> list[list[float]]:
-    """Microseconds for each round: ours, then gather's. The first tenth is warm-up."""
-    both = contenders(tool, count)
-    times: list[list[float]] = [[], []]
+def ours(tool: NoOp, count: int, extensions: Sequence[Extension] = ()) -> Dispatch:
+    calls = [Call(f"call_{n}", "probe", {"n": n}) for n in range(count)]
+    agent = Agent(ScriptedModel(), tools=[tool], extensions=extensions, max_parallel_tools=count)
+    run = Run(agent, Transcript([AssistantMessage(tuple(calls))]))
+    return lambda: Batch(calls, run).dispatch()
+
+
+def gather(tool: NoOp, count: int) -> Dispatch:
+    context = ToolContext(Call("call", "probe", {}), Run(Agent(ScriptedModel()), Transcript()))
+    return lambda: asyncio.gather(*[tool.run(context.call.arguments, context) for _ in range(count)])
+
+
+async def measure(tool: NoOp, rounds: int, *contenders: Dispatch) -> list[list[float]]:
+    """Each one's microseconds for each round, after a tenth as many for warm-up."""
+    times: list[list[float]] = [[] for _ in contenders]
     for _ in range(rounds + rounds // 10):
-        for contender, samples in zip(both, times, strict=True):
+        for contender, samples in zip(contenders, times, strict=True):
             await asyncio.sleep(0)
             start = perf_counter()
             await contender()
@@ -76,27 +82,43 @@ async def measure(tool: NoOp, count: int, rounds: int) -> list[list[float]]:
     return [samples[-rounds:] for samples in times]
 
 
-async def figures(rounds: int) -> dict[str, float]:
-    median = statistics.median
-    ours, gather = await measure(NoOp(), 100, rounds)
-    suspending, gather_suspending = await measure(Suspending(), 100, rounds)
+async def medians(tool: NoOp, rounds: int, *contenders: Dispatch) -> list[float]:
+    return list(map(statistics.median, await measure(tool, rounds, *contenders)))
+
+
+class Elsewhere(Extension):
+    """Subscribes to a hook that no call passes."""
+
+    async def before_turn(self, run: Run) -> None:
+        pass
+
+
+async def compare(rounds: int, extensions: Sequence[Extension] = (), count: int = 100) -> dict[str, float]:
+    quick, slow, idle = NoOp(), Suspending(), [*extensions, *(Elsewhere() for _ in range(100))]
+    times, gathered = await measure(quick, rounds, ours(quick, count, extensions), gather(quick, count))
+    without, with_idle = await medians(quick, rounds, ours(quick, count, extensions), ours(quick, count, idle))
+    suspending, suspending_gathered = await medians(slow, rounds, ours(slow, count, extensions), gather(slow, count))
     return {
-        "p50Us": median(ours),
-        "p99Us": statistics.quantiles(ours, n=100)[98],
-        "singleUs": median((await measure(NoOp(), 1, rounds))[0]),
-        "gatherP50Us": median(gather),
-        "ratio": median(ours) / median(gather),
-        "classifyingP50Us": median((await measure(Classifying(), 100, rounds))[0]),
-        "thousandP50Us": median((await measure(NoOp(), 1000, rounds // 10))[0]),
-        "suspendingP50Us": median(suspending),
-        "gatherSuspendingP50Us": median(gather_suspending),
-        "suspendingRatio": median(suspending) / median(gather_suspending),
+        "p50Us": statistics.median(times),
+        "p99Us": statistics.quantiles(times, n=100, method="inclusive")[98],
+        "gatherP50Us": statistics.median(gathered),
+        "ratio": statistics.median(times) / statistics.median(gathered),
+        "suspendingP50Us": suspending,
+        "suspendingRatio": suspending / suspending_gathered,
+        "idleExtensionsRatio": with_idle / without,
     }
 
 
-def main() -> None:
-    report(asyncio.run(figures(rounds=2000)))
+async def figures(rounds: int) -> dict[str, float]:
+    tool, classifying = NoOp(), Classifying()
+    tenfold = await compare(rounds // 10, count=1000)
+    return {
+        **await compare(rounds),
+        **{f"{name}Tenfold": tenfold[name] for name in ("p50Us", "ratio", "suspendingRatio")},
+        "singleUs": (await medians(tool, rounds, ours(tool, 1)))[0],
+        "classifyingP50Us": (await medians(classifying, rounds, ours(classifying, 100)))[0],
+    }
 
 
 if __name__ == "__main__":
-    main()
+    report(asyncio.run(figures(rounds=1000)))

@@ -1,16 +1,15 @@
 """What the plugin adds to Neovim's start, by `--startuptime`."""
 
 import re
-import runpy
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
+from _installs import ROOT, editors
 from _rig import report
 
-ROOT = Path(__file__).parents[1]
-NVIM = runpy.run_path(str(ROOT / "scripts/editors.py"))["prefix"]("nvim-0.12") / "bin/nvim"
+NVIM = editors.prefix("nvim-0.12") / "bin/nvim"
 
 
 def load_ms(folder: Path) -> float:

@@ -27,9 +27,15 @@ LIVE_PACKAGES = {
     "vim": ["vim=9.2.0193"],
     "llama.cpp": ["llama.cpp=9222=cpu*"],
     "ollama": ["ollama=0.24.0=cpu*"],
+    "node": ["nodejs=24"],
+    "newest-python": ["python=3.15", "pip"],
 }
 """The same, but only the live tests need them, and each is installed when it is first asked for."""
-NPM_PACKAGES = {"acp-sdk": ["@agentclientprotocol/sdk@2.12.1", "zod@4.6.7"]}
+NPM_PACKAGES = {
+    "acp-sdk": ["@agentclientprotocol/sdk@2.12.1", "zod@4.6.7"],
+    "pi": ["@earendil-works/pi-coding-agent@1.10.0"],
+    "oh-my-pi": ["@oh-my-pi/pi-coding-agent@18.2.3", "@oven/bun-linux-x64@1.4.5"],
+}
 
 
 def prefix(name: str) -> Path:

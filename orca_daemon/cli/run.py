@@ -26,6 +26,8 @@ _EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
 
 
 def main(options: argparse.Namespace) -> int:
+    if os.environ.get("ORCA_BENCH") == "1":
+        return asyncio.run(_probe(options))
     typed, piped = options.prompt.strip() and options.prompt, "" if options.no_input else _piped()
     if not typed and not piped.strip():
         raise UsageError("The prompt is empty.")
@@ -66,6 +68,16 @@ async def _run(options: argparse.Namespace, prompt: Prompt) -> WireEvent:
         return end
     finally:
         await host.close()
+
+
+async def _probe(options: argparse.Namespace) -> int:
+    """Does all that comes before a prompt. No model is asked, and no session is written."""
+    host = Host(flags(options), Door())
+    try:
+        await _session(host, options).build_agent()
+    finally:
+        await host.close()
+    return 0
 
 
 def _session(host: Host, options: argparse.Namespace) -> Session:

@@ -100,7 +100,7 @@ class Session:
 
         async def job(wait_for_turn: WaitForTurn) -> None:
             await wait_for_turn()
-            await self._budget.compact(Run(await self._build(), self.transcript))
+            await self._budget.compact(Run(await self.build_agent(), self.transcript))
 
         await self._jobs.start(job, lambda _: None).outcome()
 
@@ -148,7 +148,7 @@ class Session:
             # Attachments are taken now, while a selection still means what the user selected.
             message = await compose(prompt, self.desk.workspace, self.desk.reads)
             await wait_for_turn()
-            agent = await self._build()
+            agent = await self.build_agent()
             message = await self.kit.expanded(message)
             await self._budget.admit(message, Run(agent, self.transcript))
             self.desk.journal.prompt_id, has_begun = message.prompt_id, True
@@ -172,7 +172,8 @@ class Session:
             self._keep_steering(end)
         return self.feed.emit(end or ResultEvent(self.id, "cancelled", ""))
 
-    async def _build(self) -> Agent:
+    async def build_agent(self) -> Agent:
+        """From the config as it is now. Raises `RunError`."""
         settings = await self.choices.for_run()
         self._budget.window_tokens = settings.context_window
         self.kit.refresh(self.desk.policy.config)

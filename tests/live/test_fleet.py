@@ -37,6 +37,7 @@ def two_machines(tmp_path):
             enter = "nsenter", "-t", first, "--net", "--pid", "--mount"
             sh(f"mount -t tmpfs none /dev/shm; ip link add here type veth peer name there netns {first}")
             sh(f"ip address add {HERE}/24 dev here; ip link set here up")
+            sh(f"ip address add {HERE}/32 dev lo")  # the other machine takes the cable with it when it dies
             sh(f"ip address add {THERE}/24 dev there; ip link set there up; ip link set lo up", *enter)
             with ModelServer(HERE) as model:
                 sandbox = Sandbox(tmp_path, model)
@@ -57,7 +58,7 @@ def over_tls(sandbox):
 
 def test_ray_gives_the_patches_of_local_though_a_node_dies(tmp_path):
     def change(n):
-        made = tool("shell", command=rf"ip -o address; env; printf '\0{n}' >new{n}.bin; sleep 2")
+        made = tool("shell", command=rf"ip -o address; env; printf '\0-{n}' >new{n}.bin; sleep 2")
         return task(f"t{n}", tool("read_file", path="a.txt"), edit("a.txt", "two", str(n)), made, check="test -e new*")
 
     tasks = [change(n) for n in range(9)]

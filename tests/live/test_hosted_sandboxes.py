@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -40,7 +41,8 @@ class StandIn(ThreadingHTTPServer):
         return self.processes[name]
 
     def handle_error(self, request, client_address):
-        """A cancelled launcher hangs up."""
+        if not isinstance(sys.exception(), ConnectionError):  # a cancelled launcher hangs up
+            raise
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -54,7 +56,10 @@ class Handler(BaseHTTPRequestHandler):
             name = f"box{len(server.created)}"
             server.may_create.wait(30)
             e2b = {"sandboxID": name, "templateID": "t", "clientID": "c", "envdVersion": "0.6.0"}
-            return self._reply(201, {**e2b, "id": name, "status": "started", "toolbox_proxy_url": f"{server.url}/in"})
+            return self._reply(201, {**e2b, "id": name, "status": "running", "toolbox_proxy_url": f"{server.url}/in"})
+        if self.path.endswith("/access-token"):
+            token = {"access_token": "t", "token_type": "Bearer", "operations": []}
+            return self._reply(201, {**token, "expires_at": "2100-01-01T00:00:00Z"})
         if self.path == "/process.Process/Start":
             return self._e2b_command(json.loads(body[5:])["process"])
         asked = json.loads(body)
@@ -77,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if "?" in self.path:
-            return self._reply(200, {"items": []})
+            return self._reply(200, {"items": [], "sandboxes": []})
         return self._reply(404, {"code": "NOT_FOUND", "message": "It is gone."})
 
     def _e2b_command(self, asked):

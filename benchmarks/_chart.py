@@ -1,0 +1,37 @@
+"""Draws our figures as shares of Pi's."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import NamedTuple
+
+_LEFT, _WIDTH, _TOP, _ROW = 180, 380, 44, 32
+
+
+class Bar(NamedTuple):
+    title: str
+    unit: str
+    ours: float
+    theirs: float
+    target: float
+
+
+def chart(bars: Sequence[Bar]) -> str:
+    """As SVG."""
+    height = _TOP + _ROW * len(bars) + 8
+    rows = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" font-family="sans-serif" font-size="13">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        f'<text x="{_LEFT}" y="24">Orca (colour) within Pi (grey). Shorter is better; the line is the target.</text>',
+    ]
+    for number, bar in enumerate(bars):
+        y, share, digits = _TOP + _ROW * number, bar.ours / bar.theirs, int(bar.theirs < 20)
+        label = f"{bar.ours:,.{digits}f} of {bar.theirs:,.{digits}f} {bar.unit}" + ", missed" * (share > bar.target)
+        colour = "#c2410c" if share > bar.target else "#0e7490"
+        rows += [
+            f'<text x="{_LEFT - 10}" y="{y + 15}" text-anchor="end">{escape(bar.title)}</text>',
+            f'<rect x="{_LEFT}" y="{y}" width="{_WIDTH}" height="20" fill="#d4d4d8"/>',
+            f'<rect x="{_LEFT}" y="{y}" width="{_WIDTH * share:.0f}" height="20" fill="{colour}"/>',
+            f'<rect x="{_LEFT + _WIDTH * bar.target - 1:.0f}" y="{y - 3}" width="2" height="26"/>',
+            f'<text x="{_LEFT + _WIDTH + 10}" y="{y + 15}">{escape(label)}</text>',
+        ]
+    return "\n".join([*rows, "</svg>\n"])

@@ -1,0 +1,76 @@
+"""From the start of `run` to its agent being built, by the `ORCA_BENCH=1` probe: empty, with skills, and resuming."""
+
+import json
+import shutil
+import statistics
+import subprocess
+from pathlib import Path
+from time import perf_counter
+
+from _installs import installed
+from _rig import Rig, report, rig
+from _scenes import write_files
+
+ROUNDS = 31
+WIDE = "--context-window", "20000000"
+
+
+def write_skills(project: Path, count: int) -> Path:
+    for number in range(count):
+        folder = project / ".agents" / "skills" / f"task-{number}"
+        folder.mkdir(parents=True)
+        description = f"Does task {number}. " + "Use it when the user asks for that kind of work. " * 5
+        body = "1. Take the next step, and check what came of it.\n" * 100
+        (folder / "SKILL.md").write_text(f"---\nname: {folder.name}\ndescription: {description}\n---\n{body}")
+    return project
+
+
+def run(command: Path, model: Rig, project: Path, *flags: str, **variables: str) -> bytes:
+    argv = [command, *model.argv("run", "Go.", "--json", *WIDE, *flags)[1:]]
+    return subprocess.run(argv, cwd=project, env=model.env | variables, capture_output=True, check=True).stdout
+
+
+def record(command: Path, model: Rig, messages: int) -> Path:
+    """A session of reads over 50 files, in 1,000 turns."""
+    width = messages // 1000 - 1
+    model.play([[("read_file", {"path": f"{(n + k) % 50}.py", "limit": 10}) for k in range(width)] for n in range(999)])
+    end = json.loads(run(command, model, model.project, "--max-turns", "1000").splitlines()[-1])
+    model.play([])
+    return model.home / "sessions" / f"{end['sessionId']}.jsonl"
+
+
+def main() -> None:
+    command = installed()
+    with rig() as model:
+        write_files(bare := model.project, 50)
+        skilled = {count: write_skills(bare.with_name(f"skills{count}"), count) for count in (64, 640)}
+        for project in bare, skilled[64]:
+            run(command, model, project)
+        added = len(model.bodies[1]) - len(model.bodies[0])
+        assert added, "the skills were not loaded"
+        logs = {count: record(command, model, count) for count in (2000, 20_000)}
+        stored = [path.read_bytes() for path in logs.values()]
+
+        def probe(project: Path, *flags: str) -> float:
+            began = perf_counter()
+            run(command, model, project, *flags, ORCA_BENCH="1")
+            return (perf_counter() - began) * 1e3
+
+        def one_round() -> dict[str, float]:
+            times = {"empty": probe(bare)} | {f"skills{count}": probe(path) for count, path in skilled.items()}
+            times |= {f"resume{count}": probe(bare, "--resume", path.stem) for count, path in logs.items()}
+            shutil.copytree(model.home / "cache", kept := model.home / "kept")
+            shutil.rmtree(model.home / "cache")
+            times["skills64Uncached"] = probe(skilled[64])
+            shutil.rmtree(model.home / "cache")
+            kept.rename(model.home / "cache")
+            return times
+
+        rounds = [one_round() for _ in range(ROUNDS)]
+        assert not model.bodies and stored == [path.read_bytes() for path in logs.values()]
+    ratios = {f"{k}Ratio": statistics.median(each[k] / each["empty"] for each in rounds) for k in list(rounds[0])[1:]}
+    report({"emptyMs": statistics.median(each["empty"] for each in rounds), **ratios, "skills64RequestBytes": added})
+
+
+if __name__ == "__main__":
+    main()

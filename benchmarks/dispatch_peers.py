@@ -1,0 +1,45 @@
+"""The figures of `dispatch.py` with the daemon's own extensions, on the newest Python, and beside pydantic-ai."""
+
+import asyncio
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from _installs import ROOT, editors
+from _rig import report, rig
+from dispatch import compare
+
+from orca_daemon.host.door import Door
+from orca_daemon.host.host import Host
+
+
+async def with_extensions() -> dict[str, float]:
+    """Each call is put to the policy, is written to the session's file twice, and makes two events."""
+    with rig() as model:
+        os.environ.update(model.env)
+        host = Host({"base_url": model.url, "model": "scripted", "mode": "auto"}, Door())
+        session = host.new_session(str(model.project))
+        session.recorder.begin("")
+        try:
+            return await compare(200, (await session.build_agent()).extensions)
+        finally:
+            await host.close()
+
+
+def under(python: Path, script: str) -> dict[str, float]:
+    argv = [python, ROOT / "benchmarks" / script, "--json"]
+    return dict(json.loads(subprocess.check_output(argv, env={**os.environ, "PYTHONPATH": str(ROOT)})))
+
+
+def main() -> None:
+    groups = {
+        "extensions": asyncio.run(with_extensions()),
+        "newest": under(editors.prefix("newest-python") / "bin/python", "dispatch.py"),
+        "pydanticAi": under(editors.python_with("pydantic-ai", ["pydantic-ai-slim==2.82.0"]), "_pydantic_ai.py"),
+    }
+    report({f"{group}.{name}": value for group, figures in groups.items() for name, value in figures.items()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""`orca-daemon run` and Pi, turn about, against one scripted model. `--chart FILE` also draws the result."""
+
+import argparse
+import statistics
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import _scenes as scenes
+from _agents import Contender, Orca, Pi
+from _chart import Bar, chart
+from _installs import isolate
+from _rig import Rig, report, rig
+
+Scene = Callable[[Contender, Rig], float]
+
+USUAL: dict[str, tuple[Scene, str, str, float]] = {
+    "start": (scenes.start, "Start to first request", "ms", 0.9),
+    "memory": (scenes.memory, "Peak memory", "MiB", 0.5),
+    "reads": (scenes.reads, "100 reads in one turn", "ms", 0.5),
+    "turn": (scenes.turns, "Overhead per turn", "ms", 0.5),
+    "commands": (scenes.commands, "64 commands of 0.2 s", "ms", 0.8),
+    "prompt": (scenes.prompt_bytes, "System prompt and tools", "B", 0.8),
+}
+"""With a title, a unit and the target."""
+TENFOLD: dict[str, Scene] = {
+    "reads1000": partial(scenes.reads, count=1000),
+    "turn500": partial(scenes.turns, count=500),
+    "commands640": partial(scenes.commands, count=640),
+}
+
+
+def compare(name: str, ours: Callable[[], float], theirs: Callable[[], float], rounds: int) -> dict[str, float]:
+    """Medians. Who goes first alternates."""
+    pairs = [(ours(), theirs()) if number % 2 else (theirs(), ours())[::-1] for number in range(rounds)]
+    one, other = map(statistics.median, zip(*pairs, strict=True))
+    return {name: one, f"{name}Other": other, f"{name}Ratio": one / other}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--no-tenfold", action="store_true")
+    parser.add_argument("--chart", type=Path)
+    parser.add_argument("--json", action="store_true")
+    options, orca, pi, figures = parser.parse_args(), Orca(), Pi(), dict[str, float]()
+    isolate()
+    with rig() as model:
+        scenes.write_files(model.project, 1000)
+        for agent in orca, pi:
+            scenes.memory(agent, model)  # fills the caches of each
+        plan = [(name, row[0], options.rounds) for name, row in USUAL.items()]
+        plan += [(name, scene, 3) for name, scene in TENFOLD.items() if not options.no_tenfold]
+        for name, scene, rounds in plan:
+            figures |= compare(name, partial(scene, orca, model), partial(scene, pi, model), rounds)
+        figures |= compare(
+            "commandsToBare", partial(scenes.commands, orca, model), scenes.bare_commands, options.rounds
+        )
+    report(figures)
+    if options.chart:
+        bars = [Bar(title, unit, figures[k], figures[f"{k}Other"], goal) for k, (_, title, unit, goal) in USUAL.items()]
+        options.chart.write_text(chart(bars))
+
+
+if __name__ == "__main__":
+    main()
