@@ -19,7 +19,7 @@ def chart(bars: Sequence[Bar]) -> str:
     """As SVG."""
     height = _TOP + _ROW * len(bars) + 8
     rows = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" style="font: 13px sans-serif">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="{_LEFT}" y="24">Orca (colour) within Pi (grey). Shorter is better; the line is the target.</text>',
     ]

@@ -26,7 +26,7 @@ def write_skills(project: Path, count: int) -> Path:
 
 
 def run(command: Path, model: Rig, project: Path, *flags: str, **variables: str) -> bytes:
-    argv = [command, *model.argv("run", "Go.", "--json", *WIDE, *flags)[1:]]
+    argv = [str(command), *model.argv("run", "Go.", "--json", *WIDE, *flags)[1:]]
     return subprocess.run(argv, cwd=project, env=model.env | variables, capture_output=True, check=True).stdout
 
 

@@ -1,7 +1,7 @@
 """Times the kernel's dispatcher against `asyncio.gather`, turn about in one process.
 
 The clock starts when the dispatcher is handed the calls, before it has looked up a tool, and stops when the last
-call's body begins. It needs only the standard library, so that `dispatch_peers.py` can run it on any Python.
+call's body begins.
 """
 
 import asyncio

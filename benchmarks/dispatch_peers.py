@@ -17,7 +17,7 @@ from orca_daemon.host.host import Host
 async def with_extensions() -> dict[str, float]:
     """Each call is put to the policy, is written to the session's file twice, and makes two events."""
     with rig() as model:
-        os.environ.update(model.env)
+        os.environ["ORCA_DAEMON_HOME"] = str(model.home)
         host = Host({"base_url": model.url, "model": "scripted", "mode": "auto"}, Door())
         session = host.new_session(str(model.project))
         session.recorder.begin("")
@@ -28,14 +28,16 @@ async def with_extensions() -> dict[str, float]:
 
 
 def under(python: Path, script: str) -> dict[str, float]:
-    argv = [python, ROOT / "benchmarks" / script, "--json"]
+    argv = python, ROOT / "benchmarks" / script, "--json"
     return dict(json.loads(subprocess.check_output(argv, env={**os.environ, "PYTHONPATH": str(ROOT)})))
 
 
 def main() -> None:
     groups = {
         "extensions": asyncio.run(with_extensions()),
-        "newest": under(editors.prefix("newest-python") / "bin/python", "dispatch.py"),
+        "newest": under(
+            editors.python_with("newest", [], editors.prefix("newest-python") / "bin/python"), "dispatch.py"
+        ),
         "pydanticAi": under(editors.python_with("pydantic-ai", ["pydantic-ai-slim==2.82.0"]), "_pydantic_ai.py"),
     }
     report({f"{group}.{name}": value for group, figures in groups.items() for name, value in figures.items()})

@@ -46,7 +46,7 @@ def write_tree(folder: Path, count: int) -> None:
 
 
 async def busy(client: Client, model: Rig, batch: Batch, rounds: int) -> list[float]:
-    """The milliseconds that each `orca/status` took, asked again 1 ms after each answer for as long as the runs last."""
+    """The milliseconds that each `orca/status` took, asked again 1 ms after each answer while the runs last."""
     times = []
     for _ in range(rounds):
         session = await client.new_session()

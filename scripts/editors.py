@@ -49,15 +49,15 @@ def prefix(name: str) -> Path:
     return _cached(name, pins, install)
 
 
-def python_with(name: str, pins: list[str]) -> Path:
+def python_with(name: str, pins: list[str], base: Path | None = None) -> Path:
     """The Python of a virtual environment that has `pins` and the daemon's dependencies, but not the daemon."""
     wanted = [*pins, *_dependencies()]
 
     def install(folder: Path) -> None:
-        _run(sys.executable, "-m", "venv", str(folder))
+        _run(str(base or sys.executable), "-m", "venv", str(folder))
         _run(str(folder / "bin" / "python"), "-m", "pip", "install", "-q", *wanted)
 
-    return _cached(name, [*wanted, sys.version], install) / "bin" / "python"
+    return _cached(name, [*wanted, str(base or sys.version)], install) / "bin" / "python"
 
 
 def node_modules(name: str) -> Path:

@@ -6,6 +6,7 @@ import types
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Sequence
 from contextvars import Context, copy_context
+from functools import partial
 from typing import Any
 
 from harness.kernel.errors import RunError
@@ -15,6 +16,11 @@ from harness.kernel.run import Run, ToolContext
 from harness.kernel.toolbox import NOT_STARTED, checked, current_task, failure, stopped
 
 _NONE_READY: deque[int] = deque(maxlen=0)  # even an empty one takes 760 bytes, which a lone call need not pay
+
+if sys.version_info >= (3, 12):
+    _start = partial(asyncio.Task, eager_start=True)
+else:
+    _start = asyncio.Task
 
 
 class Batch:
@@ -124,8 +130,11 @@ class _Workers:
     def _spread(self) -> None:
         batch, ready = self._batch, self._batch._ready
         batch._sharing = False
-        while ready and len(self._tasks) < self._width and not self._idle.done():
-            self._watch(_start(self._loop, batch._work(ready.popleft(), None), self._variables.copy()))
+        started, room = list[asyncio.Task[None]](), self._width - len(self._tasks)
+        while ready and len(started) < room and not self._idle.done():
+            started.append(_start(batch._work(ready.popleft(), None), loop=self._loop, context=self._variables.copy()))
+        for task in started:
+            self._watch(task)
 
     def _watch(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)
@@ -154,12 +163,6 @@ class _Workers:
             if self._tasks:
                 await self._cancel()
             raise
-
-
-def _start(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None], variables: Context) -> asyncio.Task[None]:
-    if sys.version_info >= (3, 12):
-        return asyncio.Task(work, loop=loop, context=variables, eager_start=True)
-    return asyncio.Task(work, loop=loop, context=variables)
 
 
 def _caught_by_task_group(cancel: asyncio.CancelledError) -> bool:

@@ -15,6 +15,7 @@ from orca_daemon.host.kit import Kit
 from orca_daemon.host.masking import Masking
 from orca_daemon.host.memory.digest import Digest
 from orca_daemon.host.memory.tool import Memory
+from orca_daemon.host.pacing import Pacing
 from orca_daemon.host.saving import SaveBeforeCommands
 from orca_daemon.host.settings import Settings
 
@@ -36,7 +37,14 @@ async def build_agent(
         max_total_turns=settings.max_subagent_turns,
     )
     tools = [*core_tools(workspace, subagent=subagent), Memory(workspace)]
-    extensions = [*first, ToolPolicy(desk.policy.objection), desk.briefing, desk.outside, kit.mcp]
+    extensions = [
+        *first,
+        *[Pacing()] * door.stays_open,
+        ToolPolicy(desk.policy.objection),
+        desk.briefing,
+        desk.outside,
+        kit.mcp,
+    ]
     extensions += *kit.extras.extensions, Digest(workspace, kit.warn), Masking(workspace.secrets)
     if door.editor:
         extensions.append(SaveBeforeCommands(workspace, settings.save_before_commands))
