@@ -8,6 +8,8 @@ from typing import Protocol
 
 from _installs import editors, installed
 
+_NOT_FILE_TOOLS = "shell process python bun subagent memory fetch search_tools call_tool move_file delete_file"
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -39,7 +41,8 @@ class Orca:
 
     def launch(self, job: Job) -> Launch:
         job.home.mkdir(exist_ok=True)
-        # The mode that each of the others is always in, where it matters to the job.
+        if job.files_only:
+            (job.home / "config.toml").write_text(f"[deny]\ntools = {json.dumps(_NOT_FILE_TOOLS.split())}")
         flags = ["--mode", "edit" if job.files_only else "auto", "--max-turns", "1000"]
         flags += "--base-url", job.url, "--model", "scripted", "--context-window", str(job.window)
         return [str(self.command), "run", job.prompt, *flags], _env(job, ORCA_DAEMON_HOME=str(job.home))
@@ -67,7 +70,7 @@ class OhMyPi:
     def launch(self, job: Job) -> Launch:
         tools = ["--tools", "read,edit,write,grep,glob"] * job.files_only
         env = _env(job, PI_OFFLINE="1", PI_SKIP_VERSION_CHECK="1", PI_TELEMETRY="0")
-        return [*self._argv, *_chosen(job, ".omp/agent/models.yml"), *tools, "-p", job.prompt], env
+        return [*self._argv, *_chosen(job, ".omp/agent/models.yml"), *tools, "--no-title", "-p", job.prompt], env
 
 
 def _chosen(job: Job, config: str) -> list[str]:

@@ -21,7 +21,7 @@ _CUT_LINE_CHARS = 1000
 class ReadArguments(Arguments):
     path: str
     offset: int = Field(1, ge=0, description="First line, from 1")
-    limit: int = Field(MAX_LINES, ge=1, description="Lines")
+    limit: int = Field(MAX_LINES, ge=1, description=f"Lines, default {MAX_LINES}")
     encoding: str = ""
 
 

@@ -28,7 +28,7 @@ def edited(text: str, old: str, new: str, replace_all: bool = False) -> str:
     if not old:
         raise ToolError("old_text is empty. Quote the text to replace, or use write_file.")
     if old == new:
-        raise ToolError("old_text and new_text are the same, so nothing changed.")
+        raise ToolError("Not edited: old_text and new_text are the same. Put the changed text in new_text.")
     for loose in (False, True):
         haystack, needle = _View(text, loose), _View(old, loose).text if loose else old
         # Spaces at the end of `old` are trailing only where the line ends: "return " must not match "returned".

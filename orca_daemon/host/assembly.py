@@ -52,16 +52,20 @@ async def build_agent(
         tools.append(Diagnostics(workspace, door))
         extensions.append(NewProblems(workspace, door))
     extensions += ModelRetry(), ToolRetry(), Truncation(workspace.outputs), RepetitionGuard(), UsageMeter()
+    for tool in tools:
+        if not kit.offers(tool.spec.name):
+            tool.spec = replace(tool.spec, deferred=True)
     taken = {tool.spec.name for tool in tools}
     tools = await _promoted(
         tools + [t for t in kit.extras.tools if t.spec.name not in taken], settings.promote_tools, kit
     )
+    offered = [tool for tool in tools if kit.offers(tool.spec.name)]
     return Agent(
         model,
         tools=tools,
         tool_sources=[kit.mcp, *kit.extras.sources],
         extensions=[*extensions, *last],
-        system="\n".join(filter(None, [system_prompt(tools), kit.system()])),
+        system="\n".join(filter(None, [system_prompt(offered), kit.system()])),
         max_turns=settings.max_turns,
         max_parallel_tools=settings.max_parallel_tools,
     )

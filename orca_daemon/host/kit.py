@@ -10,6 +10,8 @@ from orca_daemon.host.extras.extras import Extras
 from orca_daemon.host.masking import masked
 from orca_daemon.host.mcp.pool import Pool
 from orca_daemon.host.mcp.source import McpSource
+from orca_daemon.host.policy.rules import denied_tool
+from orca_daemon.host.settings import Rules
 from orca_daemon.host.slash import SlashCommand
 
 
@@ -21,9 +23,11 @@ class Kit:
         self._pool = pool
         self._emit = emit
         self._system: str | None = None
+        self._first_denials: Rules | None = None
         self._warned: set[str] = set()
 
     def refresh(self, config: Config) -> None:
+        self._first_denials = self._first_denials or config.settings.deny
         self.extras.refresh(config)
         self._pool.update(self._workspace.root, config, self.warn)
 
@@ -33,6 +37,10 @@ class Kit:
             # Masked again, because a key from the keyring is known only after the files were read.
             self._system = self._workspace.secrets.mask("\n".join(filter(None, [self.mcp.line(), self.extras.system])))
         return self._system
+
+    def offers(self, name: str) -> bool:
+        """A tool that is denied is not worth its tokens. A later rule changes no request, which keeps the cache."""
+        return not (self._first_denials and denied_tool(self._first_denials, name))
 
     async def commands(self, starting: str = "") -> list[SlashCommand]:
         return [*self.extras.commands, *await self.mcp.commands(starting)]

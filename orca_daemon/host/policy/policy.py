@@ -14,6 +14,8 @@ from orca_daemon.host.policy.grants import Grant, Grants
 from orca_daemon.host.policy.needs import Need
 from orca_daemon.host.settings import Mode, Settings
 
+_STRAY = " That path is outside the project. Use grep to search the project."
+
 
 class Policy:
     """Asks one question at a time, so that a new grant or mode can settle those that wait."""
@@ -100,7 +102,8 @@ class Policy:
             if answer is None:
                 continue
             if answer.decision == "deny":
-                return answer.reason
+                is_stray = all(need.kind == "read" and not need.is_special for need in verdict)
+                return answer.reason + _STRAY * is_stray
             approved = verdict
             if answer.decision != "once" and question.grant:
                 await self._remember([need.grant for need in verdict if need.grant], answer.decision == "session")
