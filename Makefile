@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_MODULES := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: demo vsix test test-live editors test-editors lint lint-editors format wire-types bench
+.PHONY: demo vsix test test-live editors test-editors lint lint-editors format wire-types bench bench-live budgets fuzz
 
 # PROMPT and DIR are text. make would expand them on export, and the shell would parse them in a recipe, so they travel
 # unexpanded under other names. Some shells export a PROMPT of their own, so one from the environment needs a DIR too.
@@ -50,7 +50,17 @@ wire-types: .venv/.core
 	$(BIN)/python scripts/wire_types.py
 
 bench: .venv/.dev vsix
-	@for each in benchmarks/[a-z]*.py; do echo "== $$each"; $(BIN)/python $$each || exit; done
+	@for each in $(filter-out %/live_suite.py %/budgets.py,$(wildcard benchmarks/[a-z]*.py)); do \
+		echo "== $$each"; $(BIN)/python $$each || exit; done
+
+bench-live: .venv/.dev .venv/.local
+	$(BIN)/python benchmarks/live_suite.py $(ARGS)
+
+budgets: .venv/.dev
+	$(BIN)/python benchmarks/budgets.py
+
+fuzz: .venv/.dev .venv/.fuzz
+	@for each in tests/fuzz/seeds/*; do $(BIN)/python tests/fuzz/run.py $${each##*/} -max_total_time=60 || exit; done
 
 $(NODE_MODULES): vscode-extension/package-lock.json
 	npm --prefix vscode-extension ci
@@ -66,6 +76,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e '.[ray,e2b,daytona]'
 	@touch $@
 
-.venv/.dev .venv/.local: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.dev .venv/.local .venv/.fuzz: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[$*]'
 	@touch $@ .venv/.core

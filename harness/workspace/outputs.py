@@ -42,6 +42,8 @@ class Outputs:
         is_stored = os.path.isfile(path := self._path(session_id, call_id))
         if not is_stored and uncapped is None:
             raise ToolError(f"No output is stored for {call_id!r}.")
+        if not is_stored and f'To read on: read_tool_result(id="{call_id}"' in (uncapped or ""):
+            raise ToolError("The rest of that output is no longer stored. Make the call again.")
         with open(path, "rb") if is_stored else io.BytesIO((uncapped or "").encode("utf-8", "replace")) as file:
             _skip_lines(file, line - 1)
             file.seek(column, os.SEEK_CUR)

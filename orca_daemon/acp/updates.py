@@ -13,23 +13,15 @@ Update = dict[str, Any]
 
 _LIVE_CHARS = 4000
 _HUNK = re.compile(r"^@@ -\d+,\d+ \+(\d+),\d+ @@$", re.MULTILINE)
-_TOOLS = {
-    "read_file": ("read", "Read"),
-    "read_tool_result": ("read", "Read output"),
-    "write_file": ("edit", "Write"),
-    "edit_file": ("edit", "Edit"),
-    "move_file": ("move", "Move"),
-    "delete_file": ("delete", "Delete"),
-    "grep": ("search", "Search"),
-    "glob": ("search", "List"),
-    "search_tools": ("search", "Find tools"),
-    "shell": ("execute", ""),
-    "process": ("execute", "Process"),
-    "python": ("execute", "Python"),
-    "bun": ("execute", "Bun"),
-    "fetch": ("fetch", "Fetch"),
-    "subagent": ("think", "Subagent"),
-    "memory": ("other", "Memory"),
+_KINDS = {
+    **dict.fromkeys(("read_file", "read_tool_result"), "read"),
+    **dict.fromkeys(("write_file", "edit_file"), "edit"),
+    **dict.fromkeys(("grep", "glob", "search_tools"), "search"),
+    **dict.fromkeys(("shell", "process", "python", "bun"), "execute"),
+    "move_file": "move",
+    "delete_file": "delete",
+    "fetch": "fetch",
+    "subagent": "think",
 }
 
 
@@ -85,7 +77,7 @@ class Updates:
                 }
 
     def _call(self, event: WireEvent) -> Update:
-        kind, verb = _TOOLS.get(event["name"], ("other", event["name"]))
+        kind, verb = _KINDS.get(event["name"], "other"), "" if event["name"] == "shell" else event["verb"]
         title = "↳ " * ("parentCallId" in event) + visible(f"{verb} {event['summary']}".strip())
         update = {"sessionUpdate": "tool_call", "toolCallId": event["callId"], "title": title, "kind": kind}
         path, line = event["arguments"].get("path"), event["arguments"].get("offset")

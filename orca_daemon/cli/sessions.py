@@ -7,17 +7,15 @@ import time
 
 from orca_daemon.host.door import visible
 from orca_daemon.host.history import export, store
-from orca_daemon.host.history.replay import replay
 from orca_daemon.host.host import delete_stored
 
 
 def main(options: argparse.Namespace) -> int:
     if options.export:
-        history = store.read(options.export)
-        text = export.markdown(store.title_of(options.export, history), replay(history, options.export, False))
+        text, damaged = export.exported(options.export)
         sys.stdout.buffer.write((visible(text) if sys.stdout.isatty() else text).encode("utf-8", "replace"))
-        if history.damaged:
-            print(f"orca-daemon: skipped {len(history.damaged)} damaged lines", file=sys.stderr)
+        if damaged:
+            print(f"orca-daemon: skipped {len(damaged)} damaged lines", file=sys.stderr)
     elif options.rename:
         store.rename(*options.rename)
     elif options.delete:

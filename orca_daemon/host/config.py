@@ -147,7 +147,9 @@ def read_table(path: Path) -> dict[str, Any]:
         written = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    except (OSError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise ConfigError(f"{path}: it is nested too deeply.") from None
+    except (OSError, ValueError) as error:
         raise ConfigError(f"{path}: {error}") from None
     table = {plain_key(key): value for key, value in written.items()}
     if len(table) < len(written):

@@ -32,6 +32,7 @@ from orca_daemon.host.history import store
 from orca_daemon.host.history.history import History, is_prompt
 from orca_daemon.host.history.log import Log
 from orca_daemon.host.history.recorder import Recorder
+from orca_daemon.host.history.sweeping import Sweeper
 from orca_daemon.host.jobs import Job, Jobs, WaitForTurn
 from orca_daemon.host.kit import Kit
 from orca_daemon.host.masking import masked
@@ -178,7 +179,8 @@ class Session:
         self._budget.window_tokens = settings.context_window
         self.kit.refresh(self.desk.policy.config)
         model = await self.choices.model(settings)
-        first, last = [self.recorder, EventStream(self._forward)], [self.recorder.starts, self._budget, self._steering]
+        first = [self.recorder, EventStream(self._forward)]
+        last = [self.recorder.starts, Sweeper(self.id), self._budget, self._steering]
         self._agent = await assembly.build_agent(settings, model, self._cheap_model, self.desk, self.kit, first, last)
         return self._agent
 

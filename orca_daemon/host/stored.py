@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 from harness.kernel import RunError
 from orca_daemon.host.stamps import Stamp, stamp
 
+MAX_BYTES = 50_000_000
+
 T = TypeVar("T")
 
 
@@ -43,6 +45,8 @@ class StoredFile(Generic[T]):
 
     def _load(self) -> T:
         try:
+            if self.path.stat().st_size > MAX_BYTES:
+                raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
             content = json.loads(self.path.read_text("utf-8-sig"))
             if content["version"] != 1:
                 raise ValueError(f"its version is {content['version']!r}, and this orca-daemon reads 1")

@@ -10,6 +10,20 @@ WireEvent = dict[str, Any]
 
 _MAIN_ARGUMENTS = "command", "task", "code", "url", "pattern", "query", "path", "to"
 _SUMMARY_CHARS = 200
+_VERBS = {
+    "read_file": "Read",
+    "write_file": "Write",
+    "edit_file": "Edit",
+    "move_file": "Move",
+    "delete_file": "Delete",
+    "grep": "Search",
+    "glob": "List",
+    "shell": "Run",
+    "search_tools": "Find tools",
+    "read_tool_result": "Read output",
+    "diagnostics": "Problems",
+    **{name: name.capitalize() for name in ("subagent", "process", "python", "bun", "memory", "fetch")},
+}
 
 
 def to_wire(event: Event, seq: int) -> WireEvent:
@@ -19,6 +33,7 @@ def to_wire(event: Event, seq: int) -> WireEvent:
         if (value := getattr(event, name)) is not None:
             wire[wire_name] = value
     if type(event) is ToolCallEvent:
+        wire["verb"] = _VERBS.get(event.name, event.name)
         wire["summary"] = _summary(event.arguments)
     wire["seq"] = seq
     return wire

@@ -1,10 +1,12 @@
 """The `orca/*` methods, as one table that knows no transport."""
 
-from orca_daemon.methods import models, processes, review, sessions, setup
+from orca_daemon.methods import models, processes, remembered, review, sessions, setup
 from orca_daemon.methods.table import Method
 
 METHODS: dict[str, Method] = {
-    name: method for part in (setup, models, sessions, review, processes) for name, method in part.METHODS.items()
+    name: method
+    for part in (setup, models, sessions, review, processes, remembered)
+    for name, method in part.METHODS.items()
 }
 
 __all__ = ["METHODS", "Method"]

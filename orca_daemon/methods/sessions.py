@@ -8,6 +8,7 @@ from orca_daemon.host import uris
 from orca_daemon.host.errors import UsageError
 from orca_daemon.host.feed import usage_to_wire
 from orca_daemon.host.history import store
+from orca_daemon.host.history.export import exported
 from orca_daemon.host.host import Host
 from orca_daemon.host.prompts import Prompt
 from orca_daemon.host.wire import WireEvent
@@ -87,6 +88,14 @@ async def rename(host: Host, params: orca.RenameParams) -> None:
     host.rename(params.session_id, params.title)
 
 
+async def export(host: Host, params: orca.SessionRef) -> orca.Exported:
+    session = host.sessions.get(params.session_id)
+    if session and not session.log.has_records:
+        raise UsageError("This session has no prompt yet.")
+    text, _ = await asyncio.to_thread(exported, params.session_id, bool(session and session.is_running))
+    return orca.Exported(text=text)
+
+
 async def close(host: Host, params: orca.SessionRef) -> None:
     await host.close_session(params.session_id)
 
@@ -108,6 +117,7 @@ METHODS = {
     "orca/session/rewind": Method(orca.RewindParams, rewind),
     "orca/session/fork": Method(orca.ForkParams, fork),
     "orca/session/rename": Method(orca.RenameParams, rename),
+    "orca/session/export": Method(orca.SessionRef, export),
     "orca/session/close": Method(orca.SessionRef, close),
     "orca/session/delete": Method(orca.SessionRef, delete),
 }

@@ -79,6 +79,8 @@ class ToolCallEvent(_Event):
     call_id: str
     name: str
     arguments: dict[str, JsonValue]
+    verb: str
+    """What to call it, as in "Read". For a tool that is not built in, its name."""
     summary: str
     """The arguments in one short line."""
 

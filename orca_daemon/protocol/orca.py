@@ -302,6 +302,27 @@ class ProcessList(Wire):
     processes: list[Process]
 
 
+class Remembered(Wire):
+    """A grant or a note."""
+
+    id: str
+    text: str
+    scope: Literal["session", "workspace", "user"]
+
+
+class RememberedList(Wire):
+    items: list[Remembered]
+
+
+class ForgetParams(SessionRef):
+    ids: list[str]
+
+
+class Exported(Wire):
+    text: str
+    """Markdown."""
+
+
 class CommandArgument(Wire):
     """The one argument of the `orca.*` commands that start a run."""
 

@@ -10,6 +10,7 @@ import { Panel } from "./panel";
 import { makeParts } from "./parts";
 import type { Parts } from "./parts";
 import { activeEditor, chipFor, selectionChip } from "./places";
+import { removeRemembered } from "./remembered";
 import { followTrust } from "./trust";
 
 type Handler = (...args: never[]) => PromiseLike<unknown>;
@@ -40,14 +41,14 @@ export async function deactivate(): Promise<void> {
   await active?.daemon.stop();
 }
 
-function commands(
-  { log, daemon, chat, review, processes, history, setup }: Parts,
-  panel: Panel,
-): Record<string, Handler> {
+function commands(parts: Parts, panel: Panel): Record<string, Handler> {
+  const { log, daemon, chat, review, processes, history, setup } = parts;
   return {
     "chat.show": () => panel.show(),
     "chat.new": () => panel.show().then(() => chat.open()),
     "chat.history": () => history.show(),
+    "chat.prompts": () => history.reusePrompt(),
+    "chat.export": () => history.export(),
     "chat.stop": async () => daemon.request("orca/session/cancel", await chat.session()),
     "chat.compact": async () => daemon.request("orca/session/compact", await chat.session()),
     "chat.mode": () => chooseMode(chat),
@@ -60,6 +61,8 @@ function commands(
       return panel.show();
     },
     "process.stop": () => processes.stop(),
+    "setup.grants": () => removeRemembered(parts, "grants"),
+    "setup.notes": () => removeRemembered(parts, "notes"),
     "setup.model": () => setup.chooseModel(),
     "setup.provider": () => setup.chooseProvider(),
     "setup.starter": () => setup.useStarter(),

@@ -59,6 +59,21 @@ export class History {
     this.chat.giveBack({ text, chips: [] });
   }
 
+  async reusePrompt(): Promise<void> {
+    await this.chat.session();
+    const { prompts } = await this.daemon.request("orca/prompt/list", {});
+    const items = prompts.map((text) => ({ label: inert(text.slice(0, 200)), text }));
+    const chosen = await vscode.window.showQuickPick(items, { title: "Reuse an Earlier Prompt" });
+    if (!chosen) return;
+    this.chat.giveBack({ text: chosen.text, chips: [] });
+    await vscode.commands.executeCommand("orca.chat.show");
+  }
+
+  async export(): Promise<void> {
+    const { text: content } = await this.daemon.request("orca/session/export", await this.chat.session());
+    await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content, language: "markdown" }));
+  }
+
   private async resume(sessionId: string): Promise<void> {
     await vscode.commands.executeCommand("orca.chat.show");
     await this.chat.open(sessionId);

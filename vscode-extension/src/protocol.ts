@@ -161,6 +161,11 @@ export interface EventParams {
   event: Event;
 }
 
+export interface Exported {
+  /** Markdown. */
+  text: string;
+}
+
 export interface FileChangedEvent {
   seq: number;
   /** The `subagent` call that it comes from. */
@@ -178,6 +183,11 @@ export interface FileSearchParams {
   sessionId: string;
   query?: string;
   limit?: number;
+}
+
+export interface ForgetParams {
+  sessionId: string;
+  ids: string[];
 }
 
 export interface ForkParams {
@@ -363,6 +373,17 @@ export interface ReasoningDelta {
   text: string;
 }
 
+/** A grant or a note. */
+export interface Remembered {
+  id: string;
+  text: string;
+  scope: "session" | "workspace" | "user";
+}
+
+export interface RememberedList {
+  items: Remembered[];
+}
+
 export interface RenameParams {
   sessionId: string;
   title: string;
@@ -460,6 +481,8 @@ export interface ToolCallEvent {
   callId: string;
   name: string;
   arguments: Record<string, JsonValue>;
+  /** What to call it, as in "Read". For a tool that is not built in, its name. */
+  verb: string;
   /** The arguments in one short line. */
   summary: string;
 }
@@ -554,6 +577,7 @@ export interface ClientRequests {
   "orca/session/rewind": { params: RewindParams; result: Conflicts };
   "orca/session/fork": { params: ForkParams; result: SessionRef };
   "orca/session/rename": { params: RenameParams; result: null };
+  "orca/session/export": { params: SessionRef; result: Exported };
   "orca/session/close": { params: SessionRef; result: null };
   "orca/session/delete": { params: SessionRef; result: null };
   "orca/review/list": { params: ReviewListParams; result: ReviewListResult };
@@ -562,6 +586,10 @@ export interface ClientRequests {
   "orca/review/undo": { params: ReviewParams; result: Conflicts };
   "orca/process/list": { params: SessionRef; result: ProcessList };
   "orca/process/stop": { params: ProcessRef; result: null };
+  "orca/grant/list": { params: SessionRef; result: RememberedList };
+  "orca/grant/revoke": { params: ForgetParams; result: null };
+  "orca/memory/list": { params: SessionRef; result: RememberedList };
+  "orca/memory/forget": { params: ForgetParams; result: null };
 }
 
 export interface ClientNotifications {

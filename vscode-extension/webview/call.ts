@@ -9,25 +9,24 @@ const LIVE_CHARS = 8000;
 const MAX_ARGUMENT_CHARS = 20_000;
 const SHORT_DIFF_LINES = 16;
 
-/** By tool: its icon and its verb. */
-const KNOWN = new Map([
-  ["read_file", ["file", "Read"]],
-  ["write_file", ["new-file", "Write"]],
-  ["edit_file", ["edit", "Edit"]],
-  ["move_file", ["arrow-right", "Move"]],
-  ["delete_file", ["trash", "Delete"]],
-  ["grep", ["search", "Search"]],
-  ["glob", ["list-tree", "List"]],
-  ["shell", ["terminal", "Run"]],
-  ["search_tools", ["search", "Find tools"]],
-  ["read_tool_result", ["output", "Read output"]],
-  ["diagnostics", ["warning", "Problems"]],
-  ["subagent", ["hubot", "Subagent"]],
-  ["process", ["server-process", "Process"]],
-  ["python", ["code", "Python"]],
-  ["bun", ["code", "Bun"]],
-  ["memory", ["bookmark", "Memory"]],
-  ["fetch", ["globe", "Fetch"]],
+const ICONS = new Map([
+  ["read_file", "file"],
+  ["write_file", "new-file"],
+  ["edit_file", "edit"],
+  ["move_file", "arrow-right"],
+  ["delete_file", "trash"],
+  ["grep", "search"],
+  ["glob", "list-tree"],
+  ["shell", "terminal"],
+  ["search_tools", "search"],
+  ["read_tool_result", "output"],
+  ["diagnostics", "warning"],
+  ["subagent", "hubot"],
+  ["process", "server-process"],
+  ["python", "code"],
+  ["bun", "code"],
+  ["memory", "bookmark"],
+  ["fetch", "globe"],
 ]);
 
 export class Call {
@@ -92,7 +91,7 @@ export class Call {
 
   private drawRow(): void {
     const { name, summary, arguments: given } = this.call;
-    const [kind = "tools", verb = name.replace("__", " · ")] = KNOWN.get(name) ?? [];
+    const [kind, verb] = [ICONS.get(name) ?? "tools", this.call.verb.replace("__", " · ")];
     const failed = this.result?.isError;
     const state = failed ? "failed" : this.result ? "done" : this.isAsking ? "waiting" : "running";
     const symbol = { failed: "error", done: kind, waiting: "question", running: "loading" }[state];

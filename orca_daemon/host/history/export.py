@@ -1,10 +1,18 @@
-"""A session as Markdown. No I/O."""
+"""A session as Markdown."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 
+from orca_daemon.host.history import store
+from orca_daemon.host.history.replay import replay
 from orca_daemon.host.wire import WireEvent
+
+
+def exported(session_id: str, is_running: bool = False) -> tuple[str, list[int]]:
+    """With the damaged lines that it lacks. Raises `UsageError` or `RunError`."""
+    history = store.read(session_id)
+    return markdown(store.title_of(session_id, history), replay(history, session_id, is_running)), history.damaged
 
 
 def markdown(title: str, events: Sequence[WireEvent]) -> str:

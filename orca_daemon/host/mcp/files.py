@@ -17,7 +17,9 @@ def read_servers(path: Path) -> dict[str, Any]:
         content = _parse(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    except (OSError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise ValueError(f"{path}: it is nested too deeply.") from None
+    except (OSError, ValueError) as error:
         raise ValueError(f"{path}: {str(error).removeprefix('<string>:')}") from None
     tables = (
         {key.lower().replace("_", ""): value for key, value in content.items()} if isinstance(content, dict) else {}

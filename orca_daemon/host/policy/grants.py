@@ -61,10 +61,11 @@ class Grants:
     def entries(self) -> list[Entry]:
         return self._file.read()
 
+    def holding(self, workspace: str, session: str) -> list[Entry]:
+        return [each for each in self.entries() if each.workspace == workspace and each.session in (None, session)]
+
     def held(self, workspace: str, session: str) -> list[Grant]:
-        return [
-            each.grant for each in self.entries() if each.workspace == workspace and each.session in (None, session)
-        ]
+        return [each.grant for each in self.holding(workspace, session)]
 
     def add(self, grants: Iterable[Grant], workspace: str, session: str | None) -> None:
         new = [Entry(workspace, session, grant.kind, grant.subject) for grant in grants]

@@ -306,3 +306,19 @@ def test_subagents_nest_and_a_process_can_be_stopped(nvim):
     nvim.pick("Orca processes", "sleep")
     eventually(lambda: nvim.status() == "")
     assert not is_running(int((nvim.sandbox.project / "pid").read_text()))
+
+
+def test_grants_notes_prompts_and_the_export_are_within_reach(nvim):
+    nvim.ask(tool("memory", action="save", text="Tabs, please."), "Noted.", text="Remember my taste.")
+    nvim.question()
+    nvim.ex("Orca allow workspace")
+    nvim.sees("Noted.")
+    for command, words in (("grants", "notes.*this workspace"), ("memory", "Tabs, please")):
+        nvim.pick(f"Orca {command}", words)
+        eventually(lambda: nvim.notices()[-1].startswith("Orca: Removed"))
+        nvim.ex(f"Orca {command}")
+        eventually(lambda: nvim.notices()[-1] == "Orca: There are none.")
+    nvim.ex("Orca export")
+    eventually(lambda: nvim.lines()[0] == "# Remember my taste.")
+    nvim.pick("Orca prompts", "taste")
+    eventually(lambda: nvim.lines("orca://input") == ["Remember my taste."])

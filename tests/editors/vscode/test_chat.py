@@ -174,3 +174,22 @@ def test_subagents_nest_and_a_process_can_be_stopped(code, tmp_path):
     running.get_by_role("button", name="Stop echo").click()
     expect(running).to_be_hidden()
     assert not is_running(int((code.sandbox.project / "pid").read_text()))
+
+
+def test_grants_notes_prompts_and_the_export_are_within_reach(code, tmp_path):
+    code.send("Remember my taste.", tool("memory", action="save", text="Tabs, please."), "Noted.")
+    expect(code.question).to_be_visible()
+    code.question.get_by_role("button", name="workspace").click()
+    code.sees("Noted.")
+    for title, words in (("Revoke Permissions", "changing the notes"), ("Forget Notes", "Tabs, please.")):
+        code.command(f"Orca: {title}")
+        code.picker.get_by_text(words).click()
+        code.page.screenshot(path=tmp_path / f"{title}.png")
+        code.picker.get_by_role("button", name="OK").click()
+        listed = "grants" if "Revoke" in title else "memory"
+        eventually(lambda listed=listed, words=words: words not in code.sandbox.command(listed).stdout)
+    code.command("Orca: Reuse an Earlier Prompt")
+    code.pick("Remember my taste.")
+    expect(code.input).to_have_value("Remember my taste.")
+    code.command("Orca: Export the Chat")
+    expect(code.editor).to_contain_text("Noted.")

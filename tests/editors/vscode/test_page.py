@@ -68,7 +68,7 @@ def test_text_stays_text(page):
         page,
         {"type": "user", "text": text, "attachments": []},
         {"type": "assistant", "text": text},
-        {"type": "tool_call", "callId": "1", "name": text, "arguments": {}, "summary": text},
+        {"type": "tool_call", "callId": "1", "name": text, "arguments": {}, "verb": text, "summary": text},
         {"type": "tool_result", "callId": "1", "name": text, "output": text, "isError": True},
         {"type": "notice", "level": "info", "message": text},
     )

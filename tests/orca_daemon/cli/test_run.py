@@ -130,7 +130,7 @@ def test_a_denied_tool_is_not_offered_and_is_still_refused(sandbox):
     (result,) = results(sandbox.run(tool("shell", command="touch made")))
     first = sandbox.model.requests[0]
     assert "shell" not in str(first["tools"]) and "fetch" not in str(first) and "subagent" in str(first)
-    assert result["isError"] and "deny" in result["output"].lower() and not (sandbox.project / "made").exists()
+    assert result["isError"] and "forbids" in result["output"] and not (sandbox.project / "made").exists()
 
 
 def test_the_cold_start_probe_asks_no_model_and_rewrites_no_session(sandbox):

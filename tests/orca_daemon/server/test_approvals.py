@@ -141,3 +141,17 @@ def test_an_open_question_is_also_a_code_action(sandbox):
     editor.request("workspace/executeCommand", **first["command"])
     run.result(20)
     assert errors(editor.events()) == [False] and editor.got("$/cancelRequest")
+
+
+def test_a_session_lists_and_revokes_only_the_grants_that_hold_for_it(sandbox):
+    editor = Editor(sandbox, mode="ask")
+    editor.handlers["orca/approval"] = lambda params: {"decision": "session"}
+    assert "no prompt yet" in editor.refusal("orca/session/export", sessionId=editor.session_id())["message"]
+    editor.prompt(tool("shell", command="touch a"))
+    (grant,), other = editor.orca("grant/list")["items"], editor.request("orca/session/new")
+    assert grant["scope"] == "session" and editor.request("orca/grant/list", **other)["items"] == []
+    editor.request("orca/grant/revoke", **other, ids=[grant["id"]])
+    editor.prompt(tool("shell", command="touch a"))
+    editor.orca("grant/revoke", ids=[grant["id"]])
+    editor.prompt(tool("shell", command="touch a"))
+    assert len(editor.got("orca/approval")) == 2

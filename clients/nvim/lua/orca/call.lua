@@ -5,25 +5,6 @@ local LIVE_CHARS = 4000
 local LIVE_LINES = 6
 local SHORT_DIFF_LINES = 12
 local MAX_LINES = 2000
-local VERBS = {
-  read_file = "Read",
-  write_file = "Write",
-  edit_file = "Edit",
-  move_file = "Move",
-  delete_file = "Delete",
-  grep = "Search",
-  glob = "List",
-  shell = "Run",
-  search_tools = "Find tools",
-  read_tool_result = "Read output",
-  diagnostics = "Problems",
-  subagent = "Subagent",
-  process = "Process",
-  python = "Python",
-  bun = "Bun",
-  memory = "Memory",
-  fetch = "Fetch",
-}
 
 ---@class orca.Call: orca.Block
 ---@field event table
@@ -74,7 +55,7 @@ function Call:head()
   local mark = self.is_asking and { "? ", "OrcaWarning" } or { "… ", "OrcaDim" }
   local parts = {
     result and (result.isError and { "✗ ", "OrcaError" } or { "✓ ", "OrcaOk" }) or mark,
-    { words.one_line(VERBS[self.event.name] or self.event.name) .. " ", "OrcaTool" },
+    { words.one_line(self.event.verb) .. " ", "OrcaTool" },
     { words.one_line(self.event.summary) },
   }
   if diff then

@@ -12,6 +12,7 @@ local page = require("orca.page")
 local processes = require("orca.processes")
 local prompts = require("orca.prompts")
 local questions = require("orca.questions")
+local remembered = require("orca.remembered")
 local review = require("orca.review")
 local scratch = require("orca.scratch")
 local session = require("orca.session")
@@ -112,11 +113,15 @@ local COMMANDS = {
   fork = { with(history.fork), takes = "text" },
   rename = { with(history.rename), takes = "text" },
   delete = { history.delete },
+  export = { history.export },
+  prompts = { history.reuse_prompt },
   compact = { compact },
   mode = { with(choices.mode), takes = choices.MODES },
   model = { with(choices.model), takes = "text" },
   provider = { choices.provider },
   trust = { with(choices.trust), takes = { "no" } },
+  grants = { remembered.grants },
+  memory = { remembered.notes },
   processes = { processes.choose },
   mcp = { choices.servers },
   restart = { restart },

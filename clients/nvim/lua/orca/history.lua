@@ -113,4 +113,28 @@ function M.delete()
   daemon.request("orca/session/delete", { sessionId = chosen.sessionId })
 end
 
+---@async
+function M.reuse_prompt()
+  session.ensure()
+  local prompts = daemon.request("orca/prompt/list").prompts
+  if #prompts == 0 then
+    task.fail("There are no earlier prompts here.")
+  end
+  local text = task.choose("Reuse", prompts, function(each)
+    return words.cut(words.one_line(each:sub(1, 400)), 70)
+  end)
+  chat.write()
+  input.give_back({ text = text, attachments = {} })
+end
+
+--- Into a new buffer, for the user to write where they like.
+---@async
+function M.export()
+  local text = session.request("orca/session/export").text
+  vim.cmd.tabnew()
+  vim.bo.modeline = false
+  vim.bo.filetype = "markdown"
+  vim.api.nvim_buf_set_lines(0, 0, -1, true, words.lines(vim.trim(text)))
+end
+
 return M

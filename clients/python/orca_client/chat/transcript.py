@@ -17,18 +17,6 @@ _LIVE_OUTPUT_LINES = 3
 _LEVELS = {"info": "dim", "warning": "yellow", "error": "red"}
 _ENDINGS = {"cancelled": "Stopped.", "max_turns": "It has used all its turns. Say “go on” to continue."}
 _ADVICE = dict.fromkeys(("config", "auth", "unreachable"), "\n`orca-daemon doctor` checks the setup.")
-_VERBS = {
-    "read_file": "Read",
-    "write_file": "Write",
-    "edit_file": "Edit",
-    "move_file": "Move",
-    "delete_file": "Delete",
-    "grep": "Search",
-    "glob": "List",
-    "shell": "Run",
-    "search_tools": "Find tools",
-    "read_tool_result": "Read output",
-}
 
 
 @dataclass(slots=True)
@@ -91,9 +79,8 @@ class Transcript:
                     self._answer, self._thought = None, ""
                 self.note(f"{event['message']} Trying again in {event['delaySeconds']:g} s.", "warning")
             case "tool_call":
-                parent, name = self._calls.get(event.get("parentCallId", "")), event["name"]
-                verb = _VERBS.get(name) or (name if "__" in name else name.capitalize())
-                self._calls[event["callId"]] = _Call(verb, event["summary"], parent.depth + 1 if parent else 0)
+                parent = self._calls.get(event.get("parentCallId", ""))
+                self._calls[event["callId"]] = _Call(event["verb"], event["summary"], parent.depth + 1 if parent else 0)
             case "tool_progress" if call := self._calls.get(event["callId"]):
                 call.output = (call.output + event["text"])[-2000:]
             case "tool_result" if call := self._calls.pop(event["callId"], None):

@@ -186,3 +186,18 @@ def test_sessions_are_listed_renamed_exported_and_deleted(sandbox):
     assert str(project) in sandbox.run(flags=["--resume", id], code=2)[-1]["message"]
     assert sandbox.command("sessions", "--delete", id).returncode == 0
     assert not list(Path(sandbox.home, "sessions").iterdir())
+
+
+def test_storing_an_output_deletes_those_that_are_too_old_or_too_many(sandbox):
+    first = sandbox.run([tool("shell", command="seq 50000")] * 4)[-1]["sessionId"]
+    fresh, large, behind, ancient = paths = sorted((sandbox.home / "sessions" / first / "outputs").iterdir())
+    for days, path in zip((0, 1, 2, 31), paths, strict=True):
+        os.utime(path, (time.time() - days * 86_400,) * 2)
+    sandbox.run(tool("shell", command="seq 50000"))
+    assert behind.exists() and not ancient.exists()
+    os.truncate(large, 10**9 - 1)
+    os.utime(large, (time.time() - 86_400,) * 2)
+    sandbox.run(tool("shell", command="seq 50000"))
+    assert list(fresh.parent.iterdir()) == [fresh]
+    (paged,) = results(sandbox.run(tool("read_tool_result", id=large.stem), flags=["--resume", first]))
+    assert paged["isError"] and "no longer" in paged["output"]

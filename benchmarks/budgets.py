@@ -1,0 +1,71 @@
+"""Fails if a figure that holds still on a noisy machine is over its budget. `make budgets` is a step of CI."""
+
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import _scenes as scenes
+import dispatch
+from _agents import Orca
+from _rig import Rig, rig
+from serving import initialize_ratio
+
+COMMAND = Path(sys.executable).with_name("orca-daemon")
+BUDGETS = {
+    "prompt bytes": 3300,
+    "modules imported by run": 700,
+    "heavy packages imported by run": 0,
+    "peak MiB": 55,
+    "start / importing asyncio, httpx and pydantic": 2.2,
+    "initialize / importing pygls": 1.25,
+    "100 reads / start": 0.2,
+    "dispatch / gather": 0.3,
+    "suspending dispatch / gather": 1.4,
+    "dispatch with 100 idle extensions / without": 1.2,
+}
+HEAVY = {"pygls", "lsprotocol", "mcp", "rich", "prompt_toolkit", "watchfiles", "yaml", "jinja2", "bs4", "websockets"}
+
+
+def imported(model: Rig) -> list[str]:
+    env = {**model.env, "PYTHONPROFILEIMPORTTIME": "1", "ORCA_BENCH": "1"}
+    done = subprocess.run(model.argv("run"), cwd=model.project, env=env, capture_output=True, text=True, check=True)
+    return [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()[1:]]
+
+
+def libraries_ms() -> float:
+    code = "import sys; sys.modules['httpx._main'] = None; import asyncio, httpx; from pydantic import BaseModel"
+    began = perf_counter()
+    subprocess.run([sys.executable, "-c", f"{code}; import os; os._exit(0)"], check=True)
+    return (perf_counter() - began) * 1e3
+
+
+def measure(model: Rig) -> list[float]:
+    """In the order of `BUDGETS`. Noise only adds time, so a ratio is of the best of several tries."""
+    orca = Orca(COMMAND)
+    scenes.write_files(model.project, 100)
+    sizes = scenes.prompt_bytes(orca, model), len(modules := imported(model)), len(HEAVY.intersection(modules))
+    rounds = [(scenes.start(orca, model), libraries_ms(), scenes.reads(orca, model)) for _ in range(5)]
+    start, libraries, reads = map(min, zip(*rounds, strict=True))
+    kernel = [asyncio.run(dispatch.compare(150)) for _ in range(3)]
+    return [
+        *sizes,
+        scenes.memory(orca, model),
+        start / libraries,
+        min(initialize_ratio(COMMAND, model, 3)["initializeRatio"] for _ in range(2)),
+        reads / start,
+        *(min(each[name] for each in kernel) for name in ("ratio", "suspendingRatio", "idleExtensionsRatio")),
+    ]
+
+
+def main() -> int:
+    with rig() as model:
+        rows = list(zip(BUDGETS.items(), measure(model), strict=True))
+    for (name, budget), figure in rows:
+        print(f"{'OVER' if figure > budget else 'ok':5}{name:48}{figure:10,.2f} of {budget:,}")
+    return any(figure > budget for (_, budget), figure in rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,138 @@
+"""Lists what programs can depend on, a fact to a line. Run it to add the new facts to surface.txt."""
+
+import argparse
+import inspect
+import json
+import re
+from importlib import import_module
+from pathlib import Path
+
+from harness import Workspace, core_tools
+from harness.kernel import Extension, Tool
+from harness.tools.interpreters import Bun
+from orca_daemon.cli.parser import make_parser
+from orca_daemon.host.memory.tool import Memory
+from orca_daemon.host.settings import Rules, Settings
+from orca_daemon.protocol import worker
+
+ROOT = Path(__file__).parents[2]
+RELEASED = Path(__file__).with_name("surface.txt")
+NEEDS = " needs "
+"""Such a fact may go away, but nothing that is released may gain one."""
+
+PACKAGES = "harness orca_client", "context extensions kernel providers providers.bare providers.local tools workspace"
+PUBLIC_MEMBERS = {
+    "Workspace": {"root", "outputs", "resolve", "close"},
+    "Subagent": set(),
+    "ContextBudget": {"compact"},
+    "Tuning": {"temperature", "max_output_tokens", "stop", "reasoning_effort"},
+    "LocalModel": {"stream", "aclose"},
+}
+"""Of classes that have further members for the package's own use."""
+
+
+def facts():
+    return {*_python(), *_command("orca-daemon", make_parser()), *_protocol(), *_names()}
+
+
+def broken(released, current):
+    owners = {line.partition(" ")[0] for line in released}
+    gone = [line for line in released - current if NEEDS not in line]
+    return sorted(gone + [line for line in current - released if NEEDS in line and line.partition(" ")[0] in owners])
+
+
+def _python():
+    for package in [*PACKAGES[0].split(), *(f"harness.{name}" for name in PACKAGES[1].split())]:
+        for name in (module := import_module(package)).__all__:
+            value, full = getattr(module, name), f"{package}.{name}"
+            yield from _callable(full, value) if package != "harness" else [full]
+            if inspect.isclass(value) and package != "harness":
+                yield from (fact for member in _members(value) for fact in _member(full, value, member))
+
+
+def _members(kind):
+    bases = [each for each in kind.__mro__ if each.__module__.startswith(("harness", "orca_client"))]
+    names = {name for each in bases for name in (*vars(each), *inspect.get_annotations(each)) if name[0] != "_"}
+    names |= {name for each in bases for name in re.findall(r"self\.([a-z]\w*)(?::[^=]+)? = ", inspect.getsource(each))}
+    if kind not in (Extension, Tool) and Extension in bases:
+        names -= set(vars(Extension))  # which hooks it uses is its own affair
+    return PUBLIC_MEMBERS.get(kind.__name__, names - {"memo"})
+
+
+def _member(owner, kind, name):
+    value = getattr(kind, name, None)
+    yield from _callable(f"{owner}.{name}", value) if inspect.isfunction(value) else [f"{owner}.{name}"]
+
+
+def _callable(name, value):
+    yield name
+    if inspect.isclass(value):
+        value = None if getattr(value, "_is_protocol", False) else value.__init__
+    if not inspect.isfunction(value):
+        return
+    if inspect.iscoroutinefunction(value):
+        yield f"{name} is async"
+    for place, each in enumerate(p for p in inspect.signature(value).parameters.values() if p.name != "self"):
+        is_variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        yield f"{name} takes {each.name}" + f" at {place}" * (each.kind <= each.POSITIONAL_OR_KEYWORD)
+        if each.default is each.empty and not is_variadic:
+            yield f"{name}{NEEDS}{each.name}"
+
+
+def _command(name, parser):
+    yield name
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            yield from (fact for word, each in action.choices.items() for fact in _command(f"{name}:{word}", each))
+            continue
+        for flag in action.option_strings or [action.dest]:
+            yield from (f"{name} takes {flag} {choice}".rstrip() for choice in ("", *(action.choices or ())))
+            yield from [f"{name}{NEEDS}{flag}"] * action.required
+
+
+def _protocol():
+    schema = json.loads((ROOT / "docs/protocol.schema.json").read_bytes())
+    shapes = schema["$defs"]
+    events = [shapes[each["$ref"].rpartition("/")[2]] for each in shapes["Event"]["oneOf"]]
+
+    def walk(path, shape, is_sent_to_us):
+        if "$ref" in shape:
+            if (name := shape["$ref"].rpartition("/")[2]) not in ("Event", "JsonValue") and shapes[name] not in events:
+                yield from walk(path, shapes[name], is_sent_to_us)
+            return
+        yield from (f"{path} is {each}" for each in shape.get("enum") or filter(None, [shape.get("type")]))
+        for each in (*shape.get("anyOf", ()), *shape.get("oneOf", ())):
+            yield from walk(path, each, is_sent_to_us)
+        if "items" in shape:
+            yield from walk(f"{path}[]", shape["items"], is_sent_to_us)
+        for field, each in shape.get("properties", {}).items():
+            yield f"{path}.{field}"
+            yield from walk(f"{path}.{field}", each, is_sent_to_us)
+        yield from (f"{path}{NEEDS if is_sent_to_us else ' always has '}{each}" for each in shape.get("required", ()))
+
+    for method, message in schema["messages"].items():
+        for side in message.keys() - {"sender"}:
+            yield from walk(f"{method}:{side}", message[side], (side == "params") == (message["sender"] == "client"))
+    for event in events:
+        yield from walk(f"event:{event['properties']['type']['const']}", event, False)
+
+
+def _names():
+    workspace = Workspace(ROOT)
+    for spec in (tool.spec for tool in (*core_tools(workspace), Memory(workspace)) if not isinstance(tool, Bun)):
+        yield from (f"tool:{spec.name} takes {each}" for each in spec.parameters["properties"])
+        yield from (f"tool:{spec.name}{NEEDS}{each}" for each in spec.parameters["required"])
+    for model in (Settings, Rules, *(v for k, v in vars(worker).items() if k.endswith(("Params", "Result")))):
+        yield from (f"{model.__name__} has {each}" for each in model.model_fields)
+    manifest = json.loads((ROOT / "vscode-extension/package.json").read_bytes())["contributes"]
+    yield from (f"vscode has {each['command']}" for each in manifest["commands"])
+    yield from (f"vscode has {each}" for each in manifest["configuration"]["properties"])
+    commands = (ROOT / "clients/nvim/lua/orca/commands.lua").read_text("utf-8").partition("local COMMANDS")[2]
+    yield from (f"neovim has {each}" for each in re.findall(r"^  (\w+) = ", commands, re.MULTILINE))
+
+
+if __name__ == "__main__":
+    known = set(RELEASED.read_text("utf-8").splitlines()) if RELEASED.exists() else set()
+    if breaks := broken(known, facts()):
+        raise SystemExit("\n".join(["These would break programs:", *breaks]))
+    RELEASED.write_text("".join(f"{line}\n" for line in sorted(facts())), "utf-8")
