@@ -7,7 +7,7 @@ from typing import Any
 from harness.kernel import AssistantDelta, Delta, Json, Part, Reasoning, ReasoningDelta, Text, Usage
 from harness.providers.arguments import is_json, make_call, require_room
 from harness.providers.encoding import joined, to_json
-from harness.providers.replies import checking_shape
+from harness.providers.replies import checking_shape, reported_usage
 
 _STREAMED = "text", "thinking", "signature", "partial_json"
 _CUT = "max_tokens", "model_context_window_exceeded"
@@ -58,7 +58,7 @@ class Reply:
         count = defaultdict(int, self._counts)
         cached = count["cache_read_input_tokens"]
         sent = count["input_tokens"] + count["cache_creation_input_tokens"] + cached
-        return Usage(sent, cached, count["output_tokens"]) if self._counts else None
+        return reported_usage(sent, cached, count["output_tokens"]) if self._counts else None
 
     def _start(self, index: int, start: Json) -> _Block:
         require_room(len(self._blocks))

@@ -19,7 +19,7 @@ from harness.kernel import (
 )
 from harness.providers.arguments import MAX_DEPTH, make_call, require_room
 from harness.providers.encoding import joined
-from harness.providers.replies import checking_shape
+from harness.providers.replies import checking_shape, reported_usage
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _NOT_REPLAYED = {"role", "content", "refusal", "tool_calls", "index"}
@@ -217,9 +217,4 @@ def _usage(usage: Json) -> Usage:
     cost = usage.get("cost")
     if usage.get("is_byok"):  # OpenRouter then charges only its fee, and the user's own account the rest
         cost = (cost or 0) + ((usage.get("cost_details") or {}).get("upstream_inference_cost") or 0)
-    return Usage(
-        int(usage.get("prompt_tokens") or 0),
-        int(cached or 0),
-        int(usage.get("completion_tokens") or 0),
-        float(cost) if isinstance(cost, int | float) else None,
-    )
+    return reported_usage(usage.get("prompt_tokens"), cached, usage.get("completion_tokens"), cost)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, cast
 
-from harness.kernel import AssistantMessage, ModelError, NoticeEvent
+from harness.kernel import AssistantMessage, ModelError, NoticeEvent, Usage
+
+_MAX_FIGURE = 10**12
 
 
 @contextmanager
@@ -14,6 +17,14 @@ def checking_shape() -> Iterator[None]:
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         message = f"The server sent a chunk of the wrong shape ({error})."
         raise ModelError(message, code="protocol", transient=True) from error
+
+
+def reported_usage(sent: Any, cached: Any, received: Any, cost: object = None) -> Usage:
+    """A figure that cannot be true, such as -1 for "unknown", counts as not reported."""
+    counts = (int(count or 0) for count in (sent, cached, received))
+    sent, cached, received = (count if 0 <= count < _MAX_FIGURE else 0 for count in counts)
+    is_cost = isinstance(cost, int | float) and 0 <= cost < _MAX_FIGURE
+    return Usage(sent, cached, received, float(cast(float, cost)) if is_cost else None)
 
 
 def ending_notices(message: AssistantMessage, *, is_cut: bool, is_filtered: bool = False) -> Iterator[NoticeEvent]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.kernel import AssistantDelta, Delta, Json, Part, Reasoning, ReasoningDelta, Text, Usage
 from harness.providers.arguments import is_json, make_call, require_room
 from harness.providers.encoding import joined
-from harness.providers.replies import checking_shape
+from harness.providers.replies import checking_shape, reported_usage
 
 _REPLAYED = "type", "id", "summary", "content", "encrypted_content"
 
@@ -68,7 +68,7 @@ class Reply:
             self._items.append({**self._unfinished, "status": "incomplete"})
         if usage := response.get("usage"):
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
-            self.usage = Usage(*(int(n or 0) for n in (usage.get("input_tokens"), cached, usage.get("output_tokens"))))
+            self.usage = reported_usage(usage.get("input_tokens"), cached, usage.get("output_tokens"))
 
     def _parts(self, item: Json) -> Iterator[Part]:
         match item["type"]:

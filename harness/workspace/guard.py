@@ -30,10 +30,11 @@ def last_seen(newest_first: Iterable[Receipt], limit: int) -> dict[str, tuple[st
     seen: dict[str, tuple[str, str]] = {}
     moved_away = set()
     for receipt in newest_first:
+        file, digest, encoding = receipt.get("file"), receipt.get("digest"), receipt.get("encoding")
         if "from" in receipt:
-            moved_away.add(receipt["from"])
-        elif receipt.keys() >= {"file", "digest", "encoding"} and receipt["file"] not in moved_away:
-            seen.setdefault(receipt["file"], (receipt["digest"], receipt["encoding"]))
+            moved_away.add(str(receipt["from"]))
+        elif isinstance(file, str) and isinstance(digest, str) and isinstance(encoding, str) and file not in moved_away:
+            seen.setdefault(file, (digest, encoding))
             if len(seen) == limit:
                 break
     return seen

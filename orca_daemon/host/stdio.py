@@ -28,6 +28,7 @@ class Stdio:
         os.dup2(2, 1)
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._queued = self._written = 0
+        self._has_given_up = False
         self._writer = threading.Thread(target=self._write_all, daemon=True)
 
     def start(
@@ -40,7 +41,10 @@ class Stdio:
 
     def write(self, data: bytes) -> None:
         """Queues one framed message."""
+        if self._has_given_up:
+            return
         if self._queued - self._written > MAX_UNREAD_BYTES:
+            self._has_given_up = True
             _log.error("The client has stopped reading, with %d MB waiting for it.", MAX_UNREAD_BYTES // 10**6)
             self._on_end()
             return

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from harness.kernel import AssistantMessage, ModelError, Request, RunError, ToolError, ToolMessage
+from harness.kernel.loop import _with_unique_ids
 from harness.providers import (
     anthropic_reply,
     anthropic_request,
@@ -46,6 +47,7 @@ def streams(data):
         with suppress(ModelError):
             assert all(isinstance(delta.text, str) for event in events for delta in reply.add(event))
             message = finish(reply)
+            message = _with_unique_ids(message, set())
             assert not history.parse(line(records.to_record(message)), "").damaged
             json.dumps(message.usage and usage_to_wire(message.usage), allow_nan=False)
             _sendable([message])

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from harness.kernel import ContextOverflowError, Json, ModelError, Usage
+from harness.kernel import ContextOverflowError, Json, ModelError
 from harness.providers.bare.backend import Finish
 from harness.providers.bare.reader import THINKING
 from harness.providers.bare.template import ChatTemplate
@@ -11,7 +11,7 @@ from harness.providers.catalogue import ModelInfo, at, read_models, token_count
 from harness.providers.encoding import dump
 from harness.providers.http import Endpoint
 from harness.providers.http_model import bearer
-from harness.providers.replies import checking_shape
+from harness.providers.replies import checking_shape, reported_usage
 from harness.providers.tuning import Tuning
 
 # The server leaves special tokens out of its text unless they are named.
@@ -91,4 +91,4 @@ def _finish(event: Json) -> Finish:
     if event.get("truncated"):
         raise ContextOverflowError("The model's window filled up while it was answering.")
     counts = event.get("tokens_evaluated"), at(event, "timings", "cache_n"), event.get("tokens_predicted")
-    return Finish(Usage(*(int(count or 0) for count in counts)), event.get("stop_type") == "limit")
+    return Finish(reported_usage(*counts), event.get("stop_type") == "limit")

@@ -21,6 +21,16 @@ from orca_daemon.host.history.records import FORMAT, Record, require_counts, to_
 
 _BLANK = object()
 _DERIVED_EVENTS = "user", "assistant", "tool_call", "tool_result"
+_EVENT_FIELDS: dict[str, dict[str, type]] = {
+    "user": {"text": str},
+    "assistant": {"text": str},
+    "tool_call": {"callId": str, "name": str, "arguments": dict},
+    "tool_result": {"callId": str, "name": str, "output": str, "isError": bool},
+    "notice": {"level": str, "message": str},
+    "result": {"status": str},
+    "error": {"code": str, "message": str},
+}
+_DECODER = json.JSONDecoder(parse_constant=lambda name: None)  # NaN cannot be sent to a client or a model
 
 Entry = tuple[Record, Message | None]
 
@@ -99,7 +109,7 @@ def parse(data: bytes, name: str) -> History:
         try:
             if record is not _BLANK:
                 _take(history, record, name)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             history.damaged.append(number)
     return history
 
@@ -107,7 +117,7 @@ def parse(data: bytes, name: str) -> History:
 def _records(text: str) -> list[Any]:
     """One for each line, and None for a line that is not JSON."""
     with suppress(ValueError, RecursionError):  # all at once is twice as fast
-        records: list[Any] = json.loads("[" + text.replace("\n", "\n,") + "]")
+        records: list[Any] = _DECODER.decode("[" + text.replace("\n", "\n,") + "]")
         if len(records) == text.count("\n") + 1:
             return records
     return list(map(_record, text.split("\n")))
@@ -115,7 +125,7 @@ def _records(text: str) -> list[Any]:
 
 def _record(line: str) -> Any:
     with suppress(ValueError, RecursionError):
-        return json.loads(line) if line.strip() else _BLANK
+        return _DECODER.decode(line) if line.strip() else _BLANK
     return None
 
 
@@ -151,16 +161,20 @@ def _take(history: History, record: Any, name: str) -> None:
             if (message := to_message(record)) is None:
                 _check(record)
             if isinstance(message, AssistantMessage):
-                history.call_ids.update([call.id for call in message.calls])
+                if len(set(ids := [call.id for call in message.calls])) < len(ids):
+                    raise ValueError("two calls with one id")
+                history.call_ids.update(ids)
             history.entries.append((record, message))
 
 
 def _take_event(history: History, event: Record) -> None:
+    for name, kind in _EVENT_FIELDS.get(event["type"], {}).items():
+        if not isinstance(event[name], kind):
+            raise TypeError(f"{name} has the wrong type")
     if event["type"] in _DERIVED_EVENTS:
         if not event.get("parentCallId"):
             raise ValueError("an event that only a message can give")
         if event["type"].startswith("tool_"):
-            _check({"callId": event["callId"], "text": event["name"]})
             history.call_ids.add(event["callId"])
     if event["type"] == "usage":
         history.usage += to_usage(event["inputTokens"], event["cachedTokens"], event["outputTokens"], event.get("cost"))
