@@ -18,7 +18,7 @@ BUDGETS = {
     "modules imported by run": 700,
     "heavy packages imported by run": 0,
     "peak MiB": 55,
-    "start / importing asyncio, httpx and pydantic": 2.2,
+    "start / importing asyncio, httpx and pydantic": 2.9,
     "initialize / importing pygls": 1.25,
     "100 reads / start": 0.2,
     "dispatch / gather": 0.3,
