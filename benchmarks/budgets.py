@@ -15,7 +15,7 @@ from serving import initialize_ratio
 COMMAND = Path(sys.executable).with_name("orca-daemon")
 BUDGETS = {
     "prompt bytes": 3300,
-    "modules imported by run": 700,
+    "modules imported by run": 650,
     "heavy packages imported by run": 0,
     "peak MiB": 55,
     "start / importing asyncio, httpx and pydantic": 2.9,
