@@ -1,6 +1,7 @@
 """The `orca-daemon` command. Each subcommand is a module here, imported only when it is chosen."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -16,6 +17,8 @@ def main() -> NoReturn:
     options = make_parser().parse_args(_with_command(sys.argv[1:]))
     # httpx would import its own command line, and with it rich and click, wherever those happen to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most characters
+        sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(GC_THRESHOLD)
     try:
         command = import_module(f"orca_daemon.cli.{options.command}")

@@ -29,7 +29,7 @@ def test_only_overridden_hooks_are_compiled():
 
 
 def test_every_hook_of_an_extension_is_compiled():
-    assert set(vars(Hooks([]))) == {name for name in vars(Extension) if not name.startswith("_")}
+    assert set(vars(Hooks([]))) == {name for name, hook in vars(Extension).items() if callable(hook)}
 
 
 def test_a_hook_of_the_wrong_kind_raises_at_construction():

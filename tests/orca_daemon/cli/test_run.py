@@ -155,3 +155,9 @@ def test_a_refused_read_outside_the_project_points_back_into_it(sandbox):
     calls = [tool("read_file", path="/path/to/file"), tool("write_file", path="a", content="")]
     read, write = results(sandbox.run(calls, mode="ask"))
     assert "outside the project" in read["output"] and write["isError"] and "outside" not in write["output"]
+
+
+def test_a_listing_survives_an_output_that_lacks_its_characters(sandbox):
+    sandbox.run(prompt="Make it ✓")
+    sandbox.env["PYTHONIOENCODING"] = "cp1252"
+    assert sandbox.command("sessions").stdout.endswith("Make it ?\n")
