@@ -2,19 +2,18 @@
 
 import gc
 import io
-import os
 import sys
 from importlib import import_module
 from typing import NoReturn
 
-from orca_daemon.cli.parser import make_parser
+from orca_daemon.cli.parser import parse
 
 GC_THRESHOLD = 50_000
 """Imports and transcripts make many objects that stay. By default, a third of a resume goes to looking through them."""
 
 
 def main() -> NoReturn:
-    options = make_parser().parse_args(_with_command(sys.argv[1:]))
+    options = parse(sys.argv[1:])
     # httpx would import its own command line, and with it rich and click, wherever those happen to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most characters
@@ -28,11 +27,6 @@ def main() -> NoReturn:
         sys.exit(130)
     except Exception as error:
         sys.exit(_report(error))
-
-
-def _with_command(arguments: list[str]) -> list[str]:
-    is_bare = not arguments or (arguments[0].startswith("--") and arguments[0] not in ("--help", "--version"))
-    return ["chat", *arguments] if is_bare and os.isatty(0) and os.isatty(1) else arguments
 
 
 def _report(error: Exception) -> int:

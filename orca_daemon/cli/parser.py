@@ -19,6 +19,19 @@ _SETTINGS = {
 }
 
 
+def parse(arguments: list[str]) -> argparse.Namespace:
+    """Without a command, it is the chat."""
+    parser, first = make_parser(), arguments[0] if arguments else "--"
+    if " " in first and not first.startswith("-"):
+        parser.error("to carry out a prompt, put `run` before it")
+    if not first.startswith("--") or first in ("--help", "--version"):
+        return parser.parse_args(arguments)
+    options, rest = parser.parse_known_args(["chat", *arguments])
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}" + ". A command goes first" * (rest[0][:1] != "-"))
+    return options
+
+
 def make_parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     for key, (placeholder, meaning) in _SETTINGS.items():
@@ -34,7 +47,10 @@ def make_parser() -> argparse.ArgumentParser:
     stored.add_argument("--fork", action="store_true", help="go on in a copy of that session")
 
     parser = argparse.ArgumentParser(
-        "orca-daemon", description="A coding agent that you can keep typing beside.", allow_abbrev=False
+        "orca-daemon",
+        description="A coding agent that you can keep typing beside.",
+        epilog="With no command it is the chat, with flags such as --model and --continue. See COMMAND --help.",
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"orca-daemon {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -60,7 +60,10 @@ async def _run(options: argparse.Namespace, prompt: Prompt) -> WireEvent:
         session = _session(host, options)
         door.on_closed, door.on_denied = session.cancel, session.feed.emit
         system.on_stop_signal(session.cancel)
-        return await session.prompt(prompt)
+        end = await session.prompt(prompt)
+        if door.denied and not options.json:
+            print(f"Calls denied, with nobody to ask: {door.denied:,}.", file=sys.stderr)
+        return end
     except (RunError, UsageError) as error:  # no session could be had
         code = error.code if isinstance(error, RunError) else "config"
         advice = " (--fork)" if code == "locked" else ""
@@ -95,10 +98,12 @@ class _Terminal(Door):
     on_denied: Callable[[NoticeEvent], object]
 
     def __init__(self, show: Callable[[WireEvent], None]) -> None:
+        self.denied = 0
         self._show = show
 
     async def approve(self, question: Question) -> Answer:
         if not terminal.is_attended():
+            self.denied += 1
             self.on_denied(NoticeEvent("warning", question.unasked()))
             return await super().approve(question)
         said = await terminal.ask(self.approval_params(question))

@@ -117,7 +117,9 @@ class Attempt:
         self._record.check_exit_code, self._record.check_output = done.exit_code, done.output[-4000:]
         if done.exit_code is None:
             return "check_failed", f"The check took more than {timeout:g} s."
-        return ("check_failed", f"The check exited with {done.exit_code}.") if done.exit_code else ("completed", "")
+        last_line = done.output.rstrip().rpartition("\n")[2][-300:]
+        why = f"The check exited with {done.exit_code}. {last_line}".rstrip()
+        return ("check_failed", why) if done.exit_code else ("completed", "")
 
     def _take(self, method: str, params: Any) -> None:
         if method != "orca/event" or self._events is None:

@@ -32,7 +32,7 @@ class Question:
 
     def unasked(self) -> str:
         """For the user, when nobody could be asked."""
-        return f"{UNASKED}: {self.title}. Pass --mode, or add an allow rule."
+        return f"{UNASKED}: {self.title}. Pass --mode edit (writes) or auto (all), or add an allow rule."
 
     def diff(self, context: int) -> str:
         return "\n".join(diff.unified(change.old, change.new, context) for change in self.changes)

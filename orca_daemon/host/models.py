@@ -20,6 +20,8 @@ from orca_daemon.host.settings import Settings
 if TYPE_CHECKING:
     from harness.providers.bare import ChatTemplate
 
+_OTHERS = "ANTHROPIC_API_KEY or OPENROUTER_API_KEY works too, and so does a running Ollama, LM Studio or llama.cpp."
+
 
 class Models:
     """Sessions with the same settings share a model, and with it a connection or a loaded engine.
@@ -47,7 +49,7 @@ class Models:
                 f"No model is set for {settings.provider}. Pass --model, or set model in {user_file()}; "
                 "`orca-daemon models` lists them. To try a tiny model with no account, pass --provider local."
             )
-            return [no_model, *problems]
+            return [no_model, *problems, *[_OTHERS] * (bool(problems) and "provider" not in settings.model_fields_set)]
         return problems
 
     async def get(self, settings: Settings) -> Model:

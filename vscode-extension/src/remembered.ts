@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { inert } from "./errors";
 import type { Parts } from "./parts";
 
-const SCOPES = { session: "this chat", workspace: "this workspace", user: "every project" };
+const SCOPES = { session: "this chat", workspace: "all chats here", user: "every project" };
 const KINDS = {
   grants: { list: "orca/grant/list", remove: "orca/grant/revoke", title: "Revoke Permissions" },
   notes: { list: "orca/memory/list", remove: "orca/memory/forget", title: "Forget Notes" },
@@ -17,5 +17,8 @@ export async function removeRemembered({ daemon, chat }: Parts, kind: keyof type
     items.map(({ id, text, scope }) => ({ id, label: inert(text), description: SCOPES[scope] })),
     { title, canPickMany: true, placeHolder: items.length ? "Tick those to remove" : "There are none." },
   );
-  if (chosen?.length) await daemon.request(remove, { ...session, ids: chosen.map(({ id }) => id) });
+  if (!chosen || !items.length) return;
+  await daemon.request(remove, { ...session, ids: chosen.map(({ id }) => id) });
+  const outcome = chosen.length ? `Removed ${chosen.length}.` : "Nothing was ticked, so nothing was removed.";
+  void vscode.window.showInformationMessage(`Orca: ${outcome}`);
 }

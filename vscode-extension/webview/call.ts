@@ -80,13 +80,11 @@ export class Call {
     this.drawRow();
     const lines = result.display?.diff?.split("\n").length;
     this.fold.suggest(isLive && lines !== undefined && lines <= SHORT_DIFF_LINES);
-    const why =
-      result.isError &&
-      plain(result.output)
-        .trim()
-        .split("\n")
-        .at(["shell", "process", "python"].includes(this.call.name) ? -1 : 0);
-    if (why) this.element.append(h("div", "why", why.slice(0, 300)));
+    if (!result.isError) return;
+    // A command ends with its cause, and then its exit code.
+    const said = plain(result.output).split("\n").filter(Boolean);
+    const why = ["shell", "process", "python"].includes(this.call.name) ? said.slice(-2) : said.slice(0, 1);
+    this.element.append(...why.map((line) => h("div", "why", line.slice(0, 300))));
   }
 
   private drawRow(): void {

@@ -84,7 +84,8 @@ class Printer:
             for line in shortened(display["diff"].split("\n"), _MAX_DIFF_LINES, 0):
                 self._line(f"  {line}", diff_colour(line))
         elif event["name"] == "read_file" and not event["isError"]:
-            self._line(f"  {len(lines)} line{'s' * (len(lines) > 1)}", _DIM)
+            count = sum(line[:1].isdigit() for line in lines)
+            self._line(f"  {count} line{'s' * (count != 1)}", _DIM)
         else:
             for line in shortened(lines, _MAX_LINES // 2, _MAX_LINES // 2):
                 self._line(f"  {line[:300]}", _RED if event["isError"] else _DIM)

@@ -8,6 +8,8 @@ from orca_daemon.host.history import store
 from orca_daemon.host.history.replay import replay
 from orca_daemon.host.wire import WireEvent
 
+_END_LINES = 6  # of a call's output, which would bury what was said
+
 
 def exported(session_id: str, is_running: bool = False) -> tuple[str, list[int]]:
     """With the damaged lines that it lacks. Raises `UsageError` or `RunError`."""
@@ -46,7 +48,10 @@ def _call(call: WireEvent, result: WireEvent) -> Iterator[str]:
     diff = (result.get("display") or {}).get("diff")
     arguments = {"path": call["arguments"].get("path")} if diff else call["arguments"]
     heading = f"{'>' * (1 + ('parentCallId' in call))} {call['name']} {json.dumps(arguments, ensure_ascii=False)}"
-    yield fenced(f"{heading}\n{diff or result.get('output', '')}", "diff" if diff else "text")
+    lines = str(result.get("output", "")).rstrip().split("\n")
+    if len(lines) > 2 * _END_LINES + 1:
+        lines[_END_LINES:-_END_LINES] = [f"[{len(lines) - 2 * _END_LINES:,} lines left out]"]
+    yield fenced("\n".join([heading, *([str(diff)] if diff else lines)]), "diff" if diff else "text")
 
 
 def fenced(text: str, language: str = "text") -> str:

@@ -313,11 +313,11 @@ def test_grants_notes_prompts_and_the_export_are_within_reach(nvim):
     nvim.question()
     nvim.ex("Orca allow workspace")
     nvim.sees("Noted.")
-    for command, words in (("grants", "notes.*this workspace"), ("memory", "Tabs, please")):
+    for command, words in (("grants", "notes.*all chats here"), ("memory", "Tabs, please")):
         nvim.pick(f"Orca {command}", words)
         eventually(lambda: nvim.notices()[-1].startswith("Orca: Removed"))
         nvim.ex(f"Orca {command}")
-        eventually(lambda: nvim.notices()[-1] == "Orca: There are none.")
+        eventually(lambda: nvim.notices()[-1].startswith("Orca: There are no "))
     nvim.ex("Orca export")
     eventually(lambda: nvim.lines()[0] == "# Remember my taste.")
     nvim.pick("Orca prompts", "taste")

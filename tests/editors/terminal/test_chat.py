@@ -95,6 +95,10 @@ def test_the_commands(chat, sandbox, model):
     with chat("chat") as terminal:
         terminal.wait_for("/help")
         enter(terminal, "/help", "/rewind")
+        enter(terminal, "/revew", "There is no command /revew.")
+        assert terminal.wait_for("> /revew") and not model.requests
+        terminal.press("C-c")
+        terminal.wait_until_gone("> /revew")
         enter(terminal, "/mode yolo", "The modes are")
         enter(terminal, "/mode AUTO", "auto · test")
         enter(terminal, "/model", " other")

@@ -14,6 +14,8 @@ pytestmark = [pytest.mark.editors, pytest.mark.timeout(400)]
 def test_from_no_daemon_to_an_answer(chromium, sandbox, model):
     del sandbox.env["OPENAI_API_KEY"]
     path = bare_path(sandbox.folder / "bin")
+    # VS Code asks a login shell, which would bring in the system's Python, and the wheels are not for that one.
+    (sandbox.folder / ".profile").write_text(f"PATH={path}\n")
     sandbox.env |= {"PATH": path, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(editors.wheelhouse())}
     model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "large"}]}
     with workbench(chromium, sandbox, {}, "--disable-workspace-trust") as code:

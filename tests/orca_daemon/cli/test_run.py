@@ -161,3 +161,17 @@ def test_a_listing_survives_an_output_that_lacks_its_characters(sandbox):
     sandbox.run(prompt="Make it ✓")
     sandbox.env["PYTHONIOENCODING"] = "cp1252"
     assert sandbox.command("sessions").stdout.endswith("Make it ?\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["fix the test"], "put `run` before it"),
+        (["--model", "x", "run", "hi"], "A command goes first"),
+        (["--continue"], "needs a terminal"),
+        ([], "needs a terminal"),
+    ],
+)
+def test_a_likely_slip_on_the_command_line_gets_advice(sandbox, words, advice):
+    done = sandbox.command(*words)
+    assert done.returncode == 2 and advice in done.stderr

@@ -135,6 +135,8 @@ function M.export()
   vim.bo.modeline = false
   vim.bo.filetype = "markdown"
   vim.api.nvim_buf_set_lines(0, 0, -1, true, words.lines(vim.trim(text)))
+  vim.bo.modified = false
+  task.say("To keep it, :write it to a file.")
 end
 
 return M

@@ -5,16 +5,17 @@ local words = require("orca.words")
 
 local M = {}
 
-local SCOPES = { session = "this chat", workspace = "this workspace", user = "every project" }
+local SCOPES = { session = "this chat", workspace = "all chats here", user = "every project" }
 
 ---@async
 ---@param prompt string
+---@param what string
 ---@param list string
 ---@param remove string
-local function choose(prompt, list, remove)
+local function choose(prompt, what, list, remove)
   local items = session.request(list).items
   if #items == 0 then
-    task.fail("There are none.")
+    task.fail(("There are no %s here."):format(what))
   end
   local chosen = task.choose(prompt, items, function(each)
     return ("%s  (%s)"):format(each.text, SCOPES[each.scope])
@@ -25,12 +26,12 @@ end
 
 ---@async
 function M.grants()
-  choose("Revoke", "orca/grant/list", "orca/grant/revoke")
+  choose("Revoke", "lasting permissions", "orca/grant/list", "orca/grant/revoke")
 end
 
 ---@async
 function M.notes()
-  choose("Forget", "orca/memory/list", "orca/memory/forget")
+  choose("Forget", "notes", "orca/memory/list", "orca/memory/forget")
 end
 
 return M

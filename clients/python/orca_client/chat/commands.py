@@ -196,6 +196,7 @@ class Commands:
         for rows in ({f"/{name}": command.meaning for name, command in self.table.items()}, _KEYS):
             parts = [part for key, meaning in rows.items() for part in ((f"\n{key:<19}", "cyan"), (meaning, ""))]
             self._transcript.say(styled(*parts))
+        self._transcript.note("Outside the chat: orca-daemon grants, memory, login and sessions --export.")
 
     async def _quit(self, argument: str) -> None:
         self._leave()

@@ -1,6 +1,9 @@
 """Joins the parts of the chat, and gives the keys their meaning."""
 
 import asyncio
+import os
+import re
+import shlex
 import sys
 import time
 from collections.abc import Coroutine, Mapping, Sequence
@@ -43,7 +46,7 @@ async def chat(flags: Sequence[str], session_id: str | None, chosen: Mapping[str
         print(f"orca-daemon: {harmless(str(error))}", file=sys.stderr)
         return 1
     if made.conversation.prompts:
-        print(f"\nTo go on: orca-daemon --resume {made.conversation.id}")
+        print(f"\nTo go on: {shlex.join(['orca-daemon', '--resume', made.conversation.id, *flags])}")
     return 0
 
 
@@ -97,6 +100,8 @@ class _Chat:
     async def _submit(self, text: str) -> None:
         name, _, argument = text.removeprefix("/").partition(" ")
         if not text.startswith("/") or not (command := self._commands.table.get(name.lower())):
+            if re.match(r"/[\w:-]+(\s|$)", text) and not os.path.exists(f"/{name}"):
+                await self._require_command(text)
             if not await self.conversation.send(text):
                 self._give_back(text)
         elif command.needs_rest and self.conversation.is_running:
@@ -107,6 +112,13 @@ class _Chat:
             self._transcript.note(command.when_none)
         elif not self._input.text:
             self._input.insert_text(f"/{name.lower()} ")
+
+    async def _require_command(self, text: str) -> None:
+        """A slip in `/undo` must not become a prompt."""
+        name = text.split()[0]
+        if name[1:] not in [each["name"] for each in (await self.conversation.request("command/list"))["commands"]]:
+            self._give_back(text)
+            raise DaemonError(f"There is no command {name}. /help lists them.")
 
     def _escape(self) -> bool:
         """Returns whether there was anything to stop."""

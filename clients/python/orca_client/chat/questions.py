@@ -47,7 +47,7 @@ class Questions:
                 more = [f"... {len(rows) - _MAX_DIFF_LINES:,} more lines"] * (len(rows) > _MAX_DIFF_LINES)
                 say(drawing.diff(map(spelled_out, rows[:_MAX_DIFF_LINES] + more)), close=True)
             if grant := preview.get("grant"):
-                say(styled((spelled_out(f"  s and w also allow {grant}."), "dim")), close=True)
+                say(styled((spelled_out(f"  A lasting yes (s or w) allows {grant}."), "dim")), close=True)
             answer = await self._ask(_Question(choices(bool(grant)), bool(grant)))
         self._transcript.asked(params["callId"], with_diff=bool(rows))
         return answer
