@@ -70,7 +70,8 @@ def test_a_kill_at_a_random_point(tmp_path, model, victim):
             )
             assert all("127.0.0.1" in each["message"] for each in of_type(events, "retry")), seed
             assert file.read_text() == victims.content(victims.TURNS - 1), seed
-        strays = [each.name for each in sandbox.project.iterdir() if each != file]
+        # The MCP server makes "cancelled".
+        strays = [each.name for each in sandbox.project.iterdir() if each.name not in ("file", "cancelled")]
         assert not strays or (victim == "daemon" and strays[0].endswith(".orca")), seed
         print(
             victim,
