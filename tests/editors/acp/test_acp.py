@@ -71,14 +71,14 @@ def test_unsaved_text_is_seen_and_the_guard_holds(sandbox):
 
     looks = []
 
-    def racing(params):  # a key comes between the edit's own read and its last look
+    def racing(params):  # keys come between the edit's own read and its last look
         looks.append(answer := editor.read(params))
-        editor.buffers[file] += "raced\n" * (len(looks) == 2)
+        editor.buffers[file] += "raced\n" * (len(looks) <= 2)
         return answer
 
     editor.handlers["fs/read_text_file"] = racing
     editor.prompt(edit("a.txt", "one", "1"))
-    assert editor.buffers[file] == "1\nunsaved\ntyped\nraced\n"
+    assert editor.buffers[file] == "1\nunsaved\ntyped\nraced\nraced\n"
 
     # A command changes the file, and the editor has not caught up: the disk is right.
     editor.prompt(tool("shell", command="echo new >a.txt"), READ, edit("a.txt", "new", "newer"))

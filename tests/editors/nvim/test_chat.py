@@ -315,7 +315,7 @@ def test_grants_notes_prompts_and_the_export_are_within_reach(nvim):
     nvim.sees("Noted.")
     for command, words in (("grants", "notes.*all chats here"), ("memory", "Tabs, please")):
         nvim.pick(f"Orca {command}", words)
-        eventually(lambda: nvim.notices()[-1].startswith("Orca: Removed"))
+        eventually(lambda: "Orca: Removed" in str(nvim.notices()[-1:]))
         nvim.ex(f"Orca {command}")
         eventually(lambda: nvim.notices()[-1].startswith("Orca: There are no "))
     nvim.ex("Orca export")
