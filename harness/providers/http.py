@@ -199,7 +199,9 @@ class _Capped(httpx.AsyncByteStream):
             yield chunk
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        # httpx's stream points back at its response, and that cycle would hold each request's body until a collection.
+        stream, self._stream = self._stream, httpx.ByteStream(b"")
+        await stream.aclose()
 
 
 async def _drain(events: AsyncIterator[object]) -> None:

@@ -1,6 +1,7 @@
 """The sessions of one process."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -104,6 +105,7 @@ class Host:
         self.sessions.pop(session_id, None)
         if self.services.watcher:
             self.services.watcher.keep_only({p for each in self.sessions.values() for p in each.desk.reads.files})
+        gc.collect()  # a session is full of cycles, and the daemon seldom collects by itself
 
     async def delete(self, session_id: str) -> None:
         await self.close_session(session_id)

@@ -1,6 +1,7 @@
 """Replies, over a real connection."""
 
 import asyncio
+import gc
 import json
 import random
 import socket
@@ -289,3 +290,17 @@ async def test_reasoning_and_unknown_fields_go_back_only_to_their_origin(model, 
     bare = {"role": "assistant", "content": None, "tool_calls": [plain]}
     assert same == {**bare, "reasoning_content": "Hm.", "phase": "work", "tool_calls": [{**plain, **signed}]}
     assert others == [bare, bare]
+
+
+async def test_no_request_waits_for_the_garbage_collector(chat):
+    def alive():
+        return sum(type(each) is httpx.Request for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = alive()
+        for _ in range(5):
+            await ask(chat)
+        assert alive() <= before + 1
+    finally:
+        gc.enable()
