@@ -13,7 +13,7 @@ MAX_SHOWN = 200
 
 class GrepArguments(Arguments):
     pattern: str = Field(max_length=10_000)
-    path: str = Field("", description="File or folder, default .")
+    path: str = Field("", description="File or folder")
     glob: str = Field("", max_length=1000, description="Like *.py")
 
 
