@@ -151,6 +151,8 @@ def test_the_model_calls_a_tool_and_uses_its_result(sandbox, route):
 def test_whether_it_fixes_the_example(sandbox, route, capsys):
     """A model this small may fail at it, so the outcome is reported. The protocol must carry the attempt."""
     shutil.copytree(demo.EXAMPLE, sandbox.project, dirs_exist_ok=True)
+    # llama.cpp's cache shifts the arithmetic, so the model's first choice would depend on the tests that ran before.
+    sandbox.configure(f"{(sandbox.home / 'config.toml').read_text()}cache_prompt = false\n")
     events = run(sandbox, demo.PROMPT)
     assert events[-1]["type"] == "result" and "a - b" in results(events)[0]["output"], events[-1]
     tests = subprocess.run([sys.executable, "-B", "-m", "unittest"], cwd=sandbox.project, capture_output=True)
