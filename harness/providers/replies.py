@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 from harness.kernel import AssistantMessage, ModelError, NoticeEvent, Usage
 
@@ -23,8 +23,8 @@ def reported_usage(sent: Any, cached: Any, received: Any, cost: object = None) -
     """A figure that cannot be true, such as -1 for "unknown", counts as not reported."""
     counts = (int(count or 0) for count in (sent, cached, received))
     sent, cached, received = (count if 0 <= count < _MAX_FIGURE else 0 for count in counts)
-    is_cost = isinstance(cost, int | float) and 0 <= cost < _MAX_FIGURE
-    return Usage(sent, cached, received, float(cast(float, cost)) if is_cost else None)
+    paid = float(cost) if isinstance(cost, int | float) and 0 <= cost < _MAX_FIGURE else None
+    return Usage(sent, cached, received, paid)
 
 
 def ending_notices(message: AssistantMessage, *, is_cut: bool, is_filtered: bool = False) -> Iterator[NoticeEvent]:

@@ -42,7 +42,7 @@ class Outputs:
         is_stored = os.path.isfile(path := self._path(session_id, call_id))
         if not is_stored and uncapped is None:
             raise ToolError(f"No output is stored for {call_id!r}.")
-        if not is_stored and f'To read on: read_tool_result(id="{call_id}"' in (uncapped or ""):
+        if not is_stored and _read_on(call_id) in (uncapped or ""):
             raise ToolError("The rest of that output is no longer stored. Make the call again.")
         with open(path, "rb") if is_stored else io.BytesIO((uncapped or "").encode("utf-8", "replace")) as file:
             _skip_lines(file, line - 1)
@@ -99,7 +99,7 @@ class Spool:
         resume = head.count(b"\n") + 1
         lines = self._newlines + (not tail.endswith(b"\n"))
         gap = f"{self._size - len(head) - len(tail):,} bytes left out; {lines:,} lines in all"
-        note = f'[{gap}. To read on: read_tool_result(id="{self._call_id}", offset={resume}).{self._limit}]'
+        note = f"[{gap}. {_read_on(self._call_id)}, offset={resume}).{self._limit}]"
         return "\n".join((_text(head).removesuffix("\n"), note, _text(tail)))
 
     def _store(self, data: bytes) -> None:
@@ -116,6 +116,11 @@ class Spool:
                 rest = rest[written:]
         except OSError as error:
             self._limit = f" Only the first {self._stored:,} bytes are stored: {error.strerror}."
+
+
+def _read_on(call_id: str) -> str:
+    """How an excerpt's note begins, by which it is known for one once its output has been deleted."""
+    return f'To read on: read_tool_result(id="{call_id}"'
 
 
 def _text(data: bytes) -> str:

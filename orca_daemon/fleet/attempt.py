@@ -12,6 +12,7 @@ from orca_daemon.fleet.link import Link, first_of
 from orca_daemon.fleet.peer import Peer
 from orca_daemon.fleet.results import Record, Results, Status
 from orca_daemon.fleet.snapshot import Snapshot
+from orca_daemon.fleet.tail import TAIL_BYTES
 from orca_daemon.fleet.tasks import Task
 from orca_daemon.host.door import UNASKED
 from orca_daemon.host.wire import json_line
@@ -19,8 +20,7 @@ from orca_daemon.methods.table import parse
 from orca_daemon.protocol import worker
 
 MAX_PATCH_BYTES = 1_000_000_000
-
-_MESSAGE_CHARS = 2000
+MAX_MESSAGE_CHARS = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class Attempt:
         await self._fetch_patch(results.patch(self._task))  # first, so that it holds nothing that the check leaves
         if status == "completed" and self._task.check:
             status, message = await self._check(brief.timeout)
-        self._record.status, self._record.message = status, message[:_MESSAGE_CHARS]
+        self._record.status, self._record.message = status, message[:MAX_MESSAGE_CHARS]
 
     async def _prepare(self, brief: Brief) -> None:
         request, snapshot = self._peer.request, brief.snapshot
@@ -114,7 +114,7 @@ class Attempt:
     async def _check(self, timeout: float) -> tuple[Status, str]:
         answer = await self._peer.request("orca/worker/check", command=self._task.check, timeout=timeout)
         done = parse(worker.CheckResult, answer)
-        self._record.check_exit_code, self._record.check_output = done.exit_code, done.output[-4000:]
+        self._record.check_exit_code, self._record.check_output = done.exit_code, done.output[-TAIL_BYTES:]
         if done.exit_code is None:
             return "check_failed", f"The check took more than {timeout:g} s."
         last_line = done.output.rstrip().rpartition("\n")[2][-300:]

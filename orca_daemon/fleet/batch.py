@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from harness.kernel import RunError
 from harness.workspace.tasks import uninterrupted
-from orca_daemon.fleet.attempt import Attempt, Brief
+from orca_daemon.fleet.attempt import MAX_MESSAGE_CHARS, Attempt, Brief
 from orca_daemon.fleet.gate import Gate
 from orca_daemon.fleet.launchers import Launcher, Order
 from orca_daemon.fleet.link import PATIENCE_SECONDS, TOKEN_VARIABLE, Link, LinkError, first_of
@@ -83,9 +83,9 @@ class Batch:
             try:
                 await self._attempt(task, record, gate, launcher)
             except LinkError as error:
-                record.status, record.message = "lost", f"The worker was lost: {error}"[:2000]
+                record.status, record.message = "lost", f"The worker was lost: {error}"[:MAX_MESSAGE_CHARS]
             except (RunError, UsageError) as error:
-                record.status, record.message = "failed", str(error)[:2000]
+                record.status, record.message = "failed", str(error)[:MAX_MESSAGE_CHARS]
             finally:
                 self.running.discard(task.id)
         self._results.close_task(task, record)

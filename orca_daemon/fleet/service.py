@@ -16,6 +16,7 @@ from orca_daemon import __version__
 from orca_daemon.fleet.copy import Copy
 from orca_daemon.fleet.link import Link, LinkError
 from orca_daemon.fleet.peer import Peer, UnknownMethodError
+from orca_daemon.fleet.tail import Tail
 from orca_daemon.host import config, home, keys
 from orca_daemon.host.door import NO_ANSWER, Answer, Door, Question
 from orca_daemon.host.errors import UsageError
@@ -25,8 +26,6 @@ from orca_daemon.methods import METHODS
 from orca_daemon.methods.table import parse, plain
 from orca_daemon.protocol import orca, worker
 from orca_daemon.protocol.base import Wire
-
-_CHECK_OUTPUT_BYTES = 4000
 
 
 class Service:
@@ -107,18 +106,14 @@ class Service:
 
     async def _check(self, host: Host, params: worker.CheckParams) -> worker.CheckResult:
         processes = Processes(set(keys.VARIABLES.values()), Secrets(host.services.keys.secrets))
-        tail, code = bytearray(), None
-
-        def keep(data: bytes) -> None:
-            tail[:] = (tail + data)[-_CHECK_OUTPUT_BYTES:]
-
+        tail, code = Tail(), None
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(params.timeout):
-                    code = await processes.run(system.shell_argv(params.command), host.roots()[0], keep)
+                    code = await processes.run(system.shell_argv(params.command), host.roots()[0], tail.add)
         finally:
             processes.close()
-        return worker.CheckResult(exit_code=code, output=tail.decode("utf-8", "replace"))
+        return worker.CheckResult(exit_code=code, output=tail.text())
 
 
 class _RunnerDoor(Door):

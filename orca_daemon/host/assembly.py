@@ -37,14 +37,10 @@ async def build_agent(
         max_total_turns=settings.max_subagent_turns,
     )
     tools = [*core_tools(workspace, subagent=subagent), Memory(workspace)]
-    extensions = [
-        *first,
-        *[Pacing()] * door.stays_open,
-        ToolPolicy(desk.policy.objection),
-        desk.briefing,
-        desk.outside,
-        kit.mcp,
-    ]
+    extensions = list(first)
+    if door.stays_open:
+        extensions.append(Pacing())
+    extensions += ToolPolicy(desk.policy.objection), desk.briefing, desk.outside, kit.mcp
     extensions += *kit.extras.extensions, Digest(workspace, kit.warn), Masking(workspace.secrets)
     if door.editor:
         extensions.append(SaveBeforeCommands(workspace, settings.save_before_commands))

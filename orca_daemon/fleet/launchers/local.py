@@ -9,9 +9,9 @@ from contextlib import asynccontextmanager
 from harness.workspace.processes import Child
 from harness.workspace.tasks import uninterrupted
 from orca_daemon.fleet.launchers import Launcher, Order, ending
+from orca_daemon.fleet.tail import Tail
 
 _GRACE_SECONDS = 5
-_TAIL_BYTES = 4000
 
 
 @asynccontextmanager
@@ -30,16 +30,12 @@ class Local:
 
 async def run_to_end(argv: Sequence[str], folder: str, variables: Mapping[str, str], given: bytes = b"") -> str:
     """`given` is its input. It ends with this process, however that dies."""
-    tail = bytearray()
-
-    def keep(data: bytes) -> None:
-        tail[:] = (tail + data)[-_TAIL_BYTES:]
-
-    child = Child(keep)
+    tail = Tail()
+    child = Child(tail.add)
     try:
         await uninterrupted(child.start(argv, folder, {**os.environ, **variables}, with_input=bool(given)))
         if given:
             child.send(given, is_last=True)
-        return ending(await child.wait(), tail.decode("utf-8", "replace"))
+        return ending(await child.wait(), tail.text())
     finally:
         await uninterrupted(child.stop(_GRACE_SECONDS))
