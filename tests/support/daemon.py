@@ -10,6 +10,8 @@ from pathlib import Path
 COMMAND = str(Path(sys.executable).with_name("orca-daemon"))
 KEY = "sk-test-0123456789abcdef"
 
+_PF_EXITING = 4
+
 
 def eventually(condition, seconds=15):
     """For what another process does, where there is no event to wait on."""
@@ -21,8 +23,16 @@ def eventually(condition, seconds=15):
 
 
 def is_running(pid):
+    """A zombie is not: in a container, nothing may ever reap it. Nor is one that the kernel is taking apart, whose
+    pipes close a moment before it becomes a zombie."""
+    if sys.platform == "linux":
+        try:
+            flags = int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[6])
+        except OSError:
+            return False
+        return not flags & _PF_EXITING
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    return bool(state) and not state.startswith("Z") and "E" not in state
 
 
 def of_type(events, kind):

@@ -80,14 +80,3 @@ async def until(condition):
 async def pid_in(path):
     await until(lambda: path.exists() and path.read_text().endswith("\n"))
     return int(path.read_text())
-
-
-def is_alive(pid):
-    """A zombie is not: in a container, nothing may ever reap it."""
-    if sys.platform == "linux":
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
-        except OSError:
-            return False
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")

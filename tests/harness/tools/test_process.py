@@ -4,7 +4,8 @@ import subprocess
 import pytest
 
 from harness.workspace.background import MAX_KEPT_BYTES, MAX_RUNNING
-from support.tools import call, is_alive, pid_in, python, until
+from support.daemon import is_running
+from support.tools import call, pid_in, python, until
 
 SERVER = "echo $$ >pid; echo Listening on 3000; exec sleep 60"
 
@@ -50,7 +51,7 @@ async def test_a_command_that_ends_in_an_ampersand_is_running_until_it_is_stoppe
     await bench.ok("process", action="start", command="sleep 60 & echo $! >pid")
     assert "running" in await bench.ok("process", action="list")
     await bench.ok("process", action="stop", id=1)
-    assert not is_alive(await pid_in(bench.root / "pid"))
+    assert not is_running(await pid_in(bench.root / "pid"))
 
 
 async def test_unread_output_is_bounded(bench):
@@ -82,7 +83,7 @@ async def test_the_number_is_limited_and_all_end_with_the_workspace(bench):
     *started, refused = await bench.batch(*[start] * (MAX_RUNNING + 1))
     assert "Stop one first" in refused.text
     bench.workspace.close()
-    await until(lambda: not any(is_alive(int(result.text.split()[0])) for result in started))
+    await until(lambda: not any(is_running(int(result.text.split()[0])) for result in started))
 
 
 async def test_cancelling_a_start_stops_it_and_cancelling_a_wait_does_not(bench):
@@ -113,4 +114,4 @@ async def test_processes_and_interpreters_end_with_a_killed_owner(tmp_path):
     pids = [await pid_in(tmp_path / name) for name in ("pid", "pid2")]
     owner.kill()
     owner.wait()
-    await until(lambda: not any(map(is_alive, pids)))
+    await until(lambda: not any(map(is_running, pids)))

@@ -8,7 +8,8 @@ from harness import Workspace
 from harness.kernel import ToolProgressEvent
 from harness.tools import shell
 from harness.workspace import outputs, processes
-from support.tools import Bench, call, is_alive, pid_in, python, until
+from support.daemon import is_running
+from support.tools import Bench, call, pid_in, python, until
 
 PIPELINE = "echo started; sh -c 'echo $$ > pid; exec sleep 999' | cat"
 STUBBORN = f"trap '' TERM; {PIPELINE}"
@@ -52,7 +53,7 @@ async def test_a_timeout_ends_the_whole_group(bench, monkeypatch):
     pid = await pid_in(bench.root / "pid")
     deadline.reschedule(0)
     assert (await running).startswith(f"started\n[Stopped after {shell.MAX_SECONDS} s.")
-    await until(lambda: not is_alive(pid))
+    await until(lambda: not is_running(pid))
 
 
 async def test_a_timeout_can_come_before_the_command_has_started(bench):
@@ -67,7 +68,7 @@ async def test_cancelling_ends_the_whole_group_and_keeps_the_output(bench, comma
     with pytest.raises(asyncio.CancelledError):
         await running
     assert bench.results()[-1].text.endswith("Output so far:\nstarted\n")
-    await until(lambda: not is_alive(pid))
+    await until(lambda: not is_running(pid))
 
 
 async def test_children_may_tidy_up_after_their_shell_has_died(bench, monkeypatch):
@@ -85,17 +86,17 @@ async def test_commands_end_when_their_owner_is_killed(bench, command):
     with python(bench.root, f"await bench.ok('shell', command={command!r}); await asyncio.Event().wait()") as owner:
         try:
             pid = await pid_in(bench.root / "pid")
-            assert is_alive(pid)
+            assert is_running(pid)
         finally:
             owner.kill()
-    await until(lambda: not is_alive(pid))
+    await until(lambda: not is_running(pid))
 
 
 async def test_a_child_that_holds_the_output_open_lives_until_close(bench):
     pid = int(await bench.ok("shell", command="sleep 999 & echo $!"))
-    assert is_alive(pid)
+    assert is_running(pid)
     bench.workspace.close()
-    await until(lambda: not is_alive(pid))
+    await until(lambda: not is_running(pid))
 
 
 async def test_a_child_left_behind_can_go_on_printing(bench):
@@ -109,7 +110,7 @@ async def test_a_child_left_behind_can_go_on_printing(bench):
 def test_a_workspace_can_be_closed_after_its_loop(bench):
     pids = [int(asyncio.run(bench.ok("shell", command="sleep 999 & echo $!"))) for _ in range(2)]
     bench.workspace.close()
-    asyncio.run(until(lambda: not any(map(is_alive, pids))))
+    asyncio.run(until(lambda: not any(map(is_running, pids))))
 
 
 async def test_endless_output_is_capped_in_memory_and_on_disk(bench, tmp_path, monkeypatch):

@@ -8,7 +8,8 @@ from harness.extensions import ModelRetry, ToolPolicy, UsageMeter
 from harness.kernel import AssistantMessage, ModelError, Text, ToolMessage, Usage
 from harness.providers import ScriptedModel
 from harness.tools import Subagent
-from support.tools import Bench, call, is_alive, pid_in, until
+from support.daemon import is_running
+from support.tools import Bench, call, pid_in, until
 
 
 class Family:
@@ -163,7 +164,7 @@ async def test_cancelling_the_root_ends_the_commands_of_a_grandchild(bench):
     running.cancel()
     with pytest.raises(asyncio.CancelledError):
         await running
-    assert not is_alive(pid)
+    assert not is_running(pid)
     assert [event.name for event in bench.events if event.type == "tool_result"] == ["shell", "subagent", "subagent"]
 
 
@@ -172,4 +173,4 @@ async def test_a_child_has_its_own_interpreter_which_ends_with_it(bench):
     model = Family(root=[[call("python", code="x = 1"), child("a"), call("python", code="x")], ""], a=[[look], ""])
     await run(bench, model)
     assert (model.results("a")[0].text, bench.results()[-1].text) == ("False", "1")
-    await until(lambda: not is_alive(int((bench.root / "pid").read_text())))
+    await until(lambda: not is_running(int((bench.root / "pid").read_text())))
