@@ -43,11 +43,13 @@ class Answer:
     decision: Decision
     reason: str = ""
     """What the model reads after a denial."""
+    is_from_user: bool = False
 
     @staticmethod
     def of_user(decision: Decision, message: str | None = None) -> "Answer":
         said = (message or "").strip()
-        return Answer(decision, f"the user said no: {said}" if said else "the user said no. Do not try it another way.")
+        reason = f"the user said no: {said}" if said else "the user said no. Do not try it another way."
+        return Answer(decision, reason, is_from_user=True)
 
 
 NO_ANSWER = Answer("deny", "the user gave no answer.")

@@ -103,7 +103,7 @@ class Policy:
                 continue
             if answer.decision == "deny":
                 is_stray = all(need.kind == "read" and not need.is_special for need in verdict)
-                return answer.reason + _STRAY * is_stray
+                return answer.reason + _STRAY * (is_stray and not answer.is_from_user)
             approved = verdict
             if answer.decision != "once" and question.grant:
                 await self._remember([need.grant for need in verdict if need.grant], answer.decision == "session")

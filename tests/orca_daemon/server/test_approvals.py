@@ -44,6 +44,8 @@ def test_the_model_reads_the_reason_for_a_denial(sandbox):
     editor = asking(sandbox)
     editor.handlers["orca/approval"] = lambda params: {"decision": "deny", "message": "use c.txt"}
     assert results(editor.prompt(CREATE))[0]["output"] == "Denied: the user said no: use c.txt"
+    outside = tool("read_file", path=str(sandbox.folder / "elsewhere.txt"))
+    assert results(editor.prompt(outside))[0]["output"] == "Denied: the user said no: use c.txt"
 
 
 @pytest.mark.parametrize("answer", [lambda p: None, lambda p: True, lambda p: {"decision": "yes"}, lambda p: {}[0]])

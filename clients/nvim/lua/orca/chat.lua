@@ -76,6 +76,7 @@ local function show_question(question)
   local place = above and { split = "below", win = above }
     or vim.tbl_extend("error", corner, { width = width, height = 2 })
   questions.draw(question, asking.buf)
+  -- With 'linebreak', `rm -r /tmp` and `rm -r / tmp` could look the same.
   local options =
     { winbar = answers(question, beside ~= nil), winfixheight = true, foldenable = false, linebreak = false }
   asking.win, asking.question, asking.beside = scratch.window(asking.buf, place, options), question, beside
