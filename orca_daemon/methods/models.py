@@ -53,6 +53,8 @@ async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult
         if stored.get("profile") in stored.get("profiles", ()):
             profile, stored = stored["profile"], stored["profiles"][stored["profile"]]
         changes = _whole_choice(asked, str(stored.get("provider") or before.provider))
+    if session and (problems := await host.services.models.problems(await host.settings(changes))):
+        raise config.ConfigError(" ".join(problems))
     await asyncio.to_thread(config_writer.save, changes, profile)
     saved, now = config.checked(changes, "{}"), await host.settings()
     if session:

@@ -80,6 +80,16 @@ def test_a_refusal_leaves_the_file_alone(sandbox, stored, params, named):
     assert (sandbox.home / "config.toml").read_text() == stored
 
 
+@pytest.mark.parametrize(
+    ("choice", "named"), [({"model": ""}, "No model"), ({"provider": "anthropic", "model": "m"}, "ANTHROPIC_API_KEY")]
+)
+def test_a_choice_that_a_session_cannot_use_is_not_saved(sandbox, choice, named):
+    sandbox.configure(COMMENTED)
+    editor = Editor(sandbox, flags=[])
+    assert named in editor.refusal("orca/config/set", **editor.request("orca/session/new"), **choice)["message"]
+    assert (sandbox.home / "config.toml").read_text() == COMMENTED
+
+
 def test_a_choice_that_loses_to_a_flag_is_named(sandbox):
     assert Editor(sandbox).request("orca/config/set", model="other")["overridden"] == ["model"]
 
