@@ -86,6 +86,25 @@ def test_a_prompt_an_approval_an_edit_a_cancel_and_a_resume(chat, sandbox, model
         eventually(lambda: terminal.screen().count("> Asked in an editor.") == 2)
 
 
+def test_a_provider_is_set_up_from_nothing(chat, sandbox, model):
+    sandbox.configure("# mine\n")
+    del sandbox.env["OPENAI_API_KEY"]
+    model.pages["/v1/models"] = {"data": [{"id": "served"}]}
+    with chat(rows=50) as terminal:
+        terminal.wait_for("with /provider")
+        enter(terminal, "/provider nowhere", "The providers are openai, anthropic")
+        enter(terminal, "/provider anthropic", "Set ANTHROPIC_API_KEY")
+        terminal.press("C-c")
+        terminal.wait_until_gone("> /model")
+        assert (sandbox.home / "config.toml").read_text() == "# mine\n"
+        enter(terminal, f"/provider OpenAI {model.url}", " served")
+        terminal.press("Down", "Enter")
+        terminal.wait_for("The model is served.")
+        enter(terminal, "Hello.", "Finished.")
+    assert sandbox.command("run", "Again.").returncode == 0
+    assert [request["model"] for request in model.requests] == ["served", "served"]
+
+
 def test_the_commands(chat, sandbox, model):
     file = sandbox.write("a.py", "x = 1\n")
     model.pages["/v1/models"] = {"data": [{"id": "test"}, {"id": "other"}]}

@@ -53,6 +53,7 @@ class Commands:
         transcript: Transcript,
         questions: Questions,
         give_back: Callable[[str], None],
+        offer: Callable[[str], None],
         leave: Callable[[], None],
     ) -> None:
         self._conversation = conversation
@@ -60,11 +61,15 @@ class Commands:
         self._transcript = transcript
         self._questions = questions
         self._give_back = give_back
+        self._offer = offer
         self._leave = leave
+        self.place: dict[str, str] = {}
+        """What `/provider` chose. It is saved only with a model, so that giving up halfway changes nothing."""
         no_changes, no_prompts = "There are no changes to review.", "There is no prompt yet."
         self.table = {
             "mode": Command("Choose what asks first", self._mode, self._modes),
             "model": Command("Choose the model, for new chats too", self._model, self._models, "Type /model NAME."),
+            "provider": Command("Choose where the model runs; an address may follow", self._provider, self._providers),
             "sessions": Command("Open a session", self._open, self._sessions, "There are no sessions here.", True),
             "new": Command("Start a new session", self._open, needs_rest=True),
             "rewind": Command("Go back to before a prompt", self._rewind, self._prompts, no_prompts, True),
@@ -90,16 +95,32 @@ class Commands:
         self._conversation.mode = name.lower()
 
     async def _models(self) -> Options:
-        listed = await self._request("model/list")
+        listed = await self._request("model/list", **self.place)
         if listed["problem"]:
             self._transcript.note(listed["problem"], "warning")
         return {each["id"]: each["name"] or "" for each in listed["models"]}
 
     async def _model(self, name: str) -> None:
-        saved = await self._request("config/set", model=name)
+        saved = await self._request("config/set", model=name, **self.place)
+        self.place = {}
         await self._conversation.open(self._conversation.id, replay=False)
         beaten = " In new chats, a flag, a variable or the workspace comes first." * bool(saved["overridden"])
         self._transcript.note(f"The model is {self._conversation.model}.{beaten}")
+
+    async def _providers(self) -> Options:
+        return {each["id"]: each["description"] for each in (await self._request("provider/list"))["providers"]}
+
+    async def _provider(self, argument: str) -> None:
+        """Takes no key: what is typed here is kept in the history."""
+        name, _, address = argument.partition(" ")
+        known = {each["id"]: each for each in (await self._request("provider/list"))["providers"]}
+        if not (chosen := known.get(name.lower())):
+            raise DaemonError(f"The providers are {', '.join(known)}.")
+        if extra := chosen["missingExtra"]:
+            raise DaemonError(f"In the checkout of orca-daemon, first run: python -m pip install '.[{extra}]'")
+        self.place = {"provider": chosen["id"], "baseUrl": address.strip()}
+        self._transcript.note(f"{chosen['name']}: now choose its model.")
+        self._offer("model")
 
     async def _sessions(self) -> Options:
         listed = (await self._request("session/list"))["sessions"]

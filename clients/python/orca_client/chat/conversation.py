@@ -11,6 +11,7 @@ from orca_client.chat.questions import Questions
 from orca_client.chat.transcript import Transcript
 
 _REPLAYED_PROMPTS = 20
+_NO_MODEL = "no model"
 
 
 class Conversation:
@@ -114,10 +115,12 @@ class Conversation:
         with suppress(DaemonError):
             for problem in (await self._client.status())["problems"] if is_first else ():
                 self._transcript.note(problem, "warning")
+            if is_first and self.model == _NO_MODEL:
+                self._transcript.note("Or choose here, with /provider.")
 
     def _show(self, session_id: str, opened: Mapping[str, Any], replay: bool) -> None:
         events = opened["events"]
-        self.id, self.mode, self.model = session_id, opened["mode"] or "ask", opened["model"] or "no model"
+        self.id, self.mode, self.model = session_id, opened["mode"] or "ask", opened["model"] or _NO_MODEL
         self.prompts, self.context, self._last_seq = [], 0, events[-1]["seq"] if events else 0
         starts = [index for index, event in enumerate(events) if event["type"] == "user" and not event["steered"]]
         first = starts[-_REPLAYED_PROMPTS] if len(starts) > _REPLAYED_PROMPTS else 0

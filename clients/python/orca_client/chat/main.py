@@ -55,7 +55,9 @@ class _Chat:
         self._transcript = Transcript(lambda lines: self.screen.show(lines))
         self._questions = Questions(self._transcript, self._redraw)
         self.conversation = Conversation(self._transcript, self._questions, self._redraw)
-        self._commands = Commands(self.conversation, self._transcript, self._questions, self._give_back, self.leave)
+        self._commands = Commands(
+            self.conversation, self._transcript, self._questions, self._give_back, self._offer, self.leave
+        )
         self._completions = Completions(self.conversation, self._commands)
         self._input = Buffer(self._completions, history=Prompts(self.conversation), complete_while_typing=True)
         self.screen: Screen = Screen(self._input, self._keys(), self._above, self._status)
@@ -99,6 +101,8 @@ class _Chat:
 
     async def _submit(self, text: str) -> None:
         name, _, argument = text.removeprefix("/").partition(" ")
+        if name.lower() != "model":
+            self._commands.place = {}
         if not text.startswith("/") or not (command := self._commands.table.get(name.lower())):
             if re.match(r"/[\w:-]+(\s|$)", text) and not os.path.exists(f"/{name}"):
                 await self._require_command(text)
@@ -110,8 +114,13 @@ class _Chat:
             await command.run(argument.strip())
         elif not await self._completions.options(name.lower()):
             self._transcript.note(command.when_none)
-        elif not self._input.text:
-            self._input.insert_text(f"/{name.lower()} ")
+        else:
+            self._offer(name.lower())
+
+    def _offer(self, command: str) -> None:
+        """Opens the menu of its options, unless the user has typed on."""
+        if not self._input.text:
+            self._input.insert_text(f"/{command} ")
 
     async def _require_command(self, text: str) -> None:
         """A slip in `/undo` must not become a prompt."""
