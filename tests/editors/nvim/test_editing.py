@@ -64,47 +64,39 @@ def test_an_edit_above_a_menu_or_a_blockwise_insert_garbles_nothing(nvim, before
     assert nvim.lines() == ["a much longer line", *expected]
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "expected"),
-    [
-        ("2Glvj", "d", "oo,six"),
-        ("3GVk", "d", "six"),
-        ("2Gv$", "d", "two,six"),
-        ("2Gl<C-v>j$", "d", "o,t,six"),
-        ("2Ggh<Right>", "X", "Xe,two,six"),
-        ("3Gd", "d", "one,six"),
-        ("3Gd/six", "<CR>", "one,six"),
-        ("2GV/two", "<CR>d", "six"),
-        ("3G/six", "<C-u><BS>x", "one,wo,six"),
-        ("3G:s/o", "/X/<CR>", "one,twX,six"),
-        (":2,3s/o/X/c<CR>", "yy", "Xne,twX,six"),
-    ],
-    ids=[
-        "visual",
-        "lines",
-        "end",
-        "block",
-        "select",
-        "operator",
-        "motion",
-        "extend",
-        "search",
-        "substitute",
-        "confirm",
-    ],
-)
-def test_a_command_that_is_half_typed_when_an_edit_comes_acts_on_the_same_text(nvim, before, after, expected):
-    nvim.open("a.txt", "top\none\ntwo\nsix\n")
+# The rows of a long table share one editor, since starting it and its daemon costs more than a row does.
+HALF_TYPED = {
+    "visual": ("2Glvj", "d", "oo,six"),
+    "lines": ("3GVk", "d", "six"),
+    "end": ("2Gv$", "d", "two,six"),
+    "block": ("2Gl<C-v>j$", "d", "o,t,six"),
+    "select": ("2Ggh<Right>", "X", "Xe,two,six"),
+    "operator": ("3Gd", "d", "one,six"),
+    "motion": ("3Gd/six", "<CR>", "one,six"),
+    "extend": ("2GV/two", "<CR>d", "six"),
+    "search": ("3G/six", "<C-u><BS>x", "one,wo,six"),
+    "substitute": ("3G:s/o", "/X/<CR>", "one,twX,six"),
+    "confirm": (":2,3s/o/X/c<CR>", "yy", "Xne,twX,six"),
+}
+
+
+def test_a_command_that_is_half_typed_when_an_edit_comes_acts_on_the_same_text(nvim):
+    def lines_after(name, before, after):
+        nvim.open(name, "top\none\ntwo\nsix\n")
+        nvim.model.requests.clear()
+        typing = threading.Event()
+        nvim.ask(read(name), lambda request: typing.wait(30) and edit(name, "top", "a\nb\ntop"))
+        eventually(lambda: len(nvim.model.requests) == 2)
+        nvim.vim.input(before)  # some of these states answer no request
+        typing.set()
+        time.sleep(0.5)  # for the edit to land, or to be put off
+        nvim.keys(after + "<Esc>")
+        nvim.settle()
+        return nvim.lines()
+
     nvim.mode("edit")
-    typing = threading.Event()
-    nvim.ask(read("a.txt"), lambda request: typing.wait(30) and edit("a.txt", "top", "a\nb\ntop"))
-    eventually(lambda: len(nvim.model.requests) == 2)
-    nvim.vim.input(before)  # some of these states answer no request
-    typing.set()
-    time.sleep(0.5)  # for the edit to land, or to be put off
-    nvim.keys(after + "<Esc>")
-    nvim.settle()
-    assert nvim.lines() == ["a", "b", "top", *expected.split(",")]
+    for name, (before, after, expected) in HALF_TYPED.items():
+        assert lines_after(f"{name}.txt", before, after) == ["a", "b", "top", *expected.split(",")], name
 
 
 @pytest.mark.parametrize("keys", ["GV", ":Orca ask Also"])
@@ -159,29 +151,32 @@ def test_marks_folds_and_the_cursor_stay_with_their_text(nvim):
     assert nvim.call("expand", "<cword>") == "target"
 
 
-@pytest.mark.parametrize(
-    ("content", "old", "new"),
-    [
-        ("a\r\nb é\r\nc\r\n", "b é\r\n", "B é😀\r\nmore\r\n"),
-        ("\ufeffa\nb\n", "b", "B"),
-        ("a\nlast", "last", "last\nafter"),
-        ("a\nlast", "last", "last\n"),
-        ("a\nlast\n", "\nlast\n", ""),
-        ("a\nlast\n", "last\n", "last\nafter\n"),
-        ("all\nof it\n", "all\nof it\n", ""),
-        ("a\r\nmixed\nb\r\n", "mixed", "MIXED"),
-        ("lone\rcr here\nnext\n", "here\nnext", "there\nNEXT"),
-        ("form\x0cfeed\u2028x\ne\u0301 y\n", " y", " z"),
-    ],
-)
-def test_a_clean_buffer_is_edited_and_saved_byte_for_byte(nvim, content, old, new):
-    file = nvim.open("a.txt", content)
+SAVED = [
+    ("a\r\nb é\r\nc\r\n", "b é\r\n", "B é😀\r\nmore\r\n"),
+    ("\ufeffa\nb\n", "b", "B"),
+    ("a\nlast", "last", "last\nafter"),
+    ("a\nlast", "last", "last\n"),
+    ("a\nlast\n", "\nlast\n", ""),
+    ("a\nlast\n", "last\n", "last\nafter\n"),
+    ("all\nof it\n", "all\nof it\n", ""),
+    ("a\r\nmixed\nb\r\n", "mixed", "MIXED"),
+    ("lone\rcr here\nnext\n", "here\nnext", "there\nNEXT"),
+    ("form\x0cfeed\u2028x\ne\u0301 y\n", " y", " z"),
+]
+
+
+def test_a_clean_buffer_is_edited_and_saved_byte_for_byte(nvim):
+    def check(name, content, old, new):
+        file = nvim.open(name, content)
+        nvim.run(read(name), edit(name, old, new))
+        assert file.read_bytes() == content.replace(old, new).encode() and not nvim.vim.eval("&modified")
+        nvim.ex("Orca undo all")
+        eventually(lambda: file.read_bytes() == content.encode() and nvim.status() == "")
+
     nvim.ex("autocmd BufWritePre * call setline(1, 'formatted')")
     nvim.mode("edit")
-    nvim.run(read("a.txt"), edit("a.txt", old, new))
-    assert file.read_bytes() == content.replace(old, new).encode() and not nvim.vim.eval("&modified")
-    nvim.ex("Orca undo all")
-    eventually(lambda: file.read_bytes() == content.encode())
+    for number, row in enumerate(SAVED):
+        check(f"{number}.txt", *row)
 
 
 @pytest.mark.parametrize("content", ["", "one\ntwo", "one\r\ntwo\r\n", "a\nb\nc\nd\ne\nf\n"])

@@ -16,7 +16,7 @@ def test_from_no_daemon_to_an_answer(chromium, sandbox, model):
     path = bare_path(sandbox.folder / "bin")
     # VS Code asks a login shell, which would bring in the system's Python, and the wheels are not for that one.
     (sandbox.folder / ".profile").write_text(f"PATH={path}\n")
-    sandbox.env |= {"PATH": path, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(editors.wheelhouse())}
+    sandbox.env |= {"PATH": path, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(editors.wheelhouse()), "PIP_COMPILE": "0"}
     model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "large"}]}
     with workbench(chromium, sandbox, {}, "--disable-workspace-trust") as code:
         code.load()
