@@ -1,4 +1,4 @@
-"""A backend on MLX. Needs `mlx-lm`, and on Linux `mlx[cpu]` too."""
+"""This example is a model backend that runs on MLX. It needs `mlx-lm`, and on Linux `mlx[cpu]` too."""
 
 import asyncio
 from collections.abc import AsyncGenerator

@@ -23,7 +23,7 @@ TEST_FILE = "test_calculator.py"
 PROMPT = "Read the file `calculator.py` and fix the bug in the add function, so that its test passes."
 
 _TEST_SECONDS = 30
-# Once the starter is lost, it does not find its way back.
+# Once the small starter model goes wrong it does not recover, so more turns would not help.
 _STARTER_LIMIT = "--max-turns", "5"
 _NO_MODEL = {"config", "download", "engine", "not_found", "unsupported"}
 # Through these, PROMPT and DIR would override the variables of any Makefile that the agent runs.
@@ -31,7 +31,7 @@ _MAKE_VARIABLES = {"MAKEFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "MFLAGS", "DEMO_PR
 
 
 class CannotStart(Exception):
-    """The message says what the user has to put right."""
+    """The demo cannot start. The message says what the user has to put right."""
 
 
 def main() -> int:
@@ -90,7 +90,10 @@ def _fix_example(project: Path, flags: list[str]) -> bool:
 
 
 def _ask(project: Path, flags: list[str], prompt: str, mode: str | None) -> bool:
-    """Whether the run completed. Without `mode`, the user's own applies."""
+    """Runs `prompt` in `project`, prints its events, and returns whether the run completed.
+
+    If `mode` is None, the user's configured mode applies.
+    """
     _heading(f"Prompt: {prompt}")
     return asyncio.run(_stream(_client(project, flags), prompt, mode))
 
@@ -110,7 +113,10 @@ async def _stream(client: Client, prompt: str, mode: str | None) -> bool:
 
 
 def _choose_model(project: Path) -> list[str]:
-    """The flags for a daemon that is ready: none, if the user has configured a model."""
+    """Returns the flags that give the daemon a working model. There are none if the user has configured a model.
+
+    Installs the local engine if it is needed. Raises `CannotStart` if the settings need fixing or the install fails.
+    """
     flags = []
     provider, model, problems = asyncio.run(_status(project, []))
     if provider in KEY_OWNERS and not model:  # the defaults; a config that cannot be read has no provider
@@ -147,7 +153,7 @@ def _install_engine() -> None:
 
 
 def _run_tests(project: Path) -> bool:
-    """Shows the failures and the verdict."""
+    """Runs the example's tests in `project`, prints the failures and the verdict, and returns whether they passed."""
     # -I keeps a file in the project from standing in for unittest; -B leaves no bytecode to outlive a quick edit.
     command = [sys.executable, "-I", "-B", "-m", "unittest", "discover", "--pattern", TEST_FILE]
     try:

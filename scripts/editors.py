@@ -1,4 +1,4 @@
-"""Installs real editors into the user's cache, once, and runs a command where it can reach only loopback."""
+"""This script installs real editors into the user's cache, once, and runs a command that can reach only loopback."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ PACKAGES = {
     "bun": ["bun=1.3.11"],
     "lua-tools": ["stylua=2.5.2", "lua-language-server=3.17.1"],
 }
-"""From conda-forge."""
+"""These packages come from conda-forge, and are installed before the editor tests run."""
 LIVE_PACKAGES = {
     "helix": ["helix=25.07.1"],
     "emacs": ["emacs=30.2"],
@@ -31,7 +31,7 @@ LIVE_PACKAGES = {
     "powershell": ["powershell=7.6.6"],
     "newest-python": ["python=3.15", "pip"],
 }
-"""The same, but only the live tests need them, and each is installed when it is first asked for."""
+"""These conda-forge packages are needed only by the live tests, and each is installed when it is first asked for."""
 NPM_PACKAGES = {
     "acp-sdk": ["@agentclientprotocol/sdk@2.12.1", "zod@4.6.7"],
     "typescript": ["typescript-language-server@6.1.0", "typescript@5.9.3"],
@@ -42,7 +42,7 @@ NPM_PACKAGES = {
 
 
 def prefix(name: str) -> Path:
-    """Where one of `PACKAGES` or `LIVE_PACKAGES` is installed."""
+    """Returns the folder of an entry of `PACKAGES` or `LIVE_PACKAGES`, which is installed first if it is missing."""
     pins = (PACKAGES | LIVE_PACKAGES)[name]
 
     def install(folder: Path) -> None:
@@ -53,7 +53,9 @@ def prefix(name: str) -> Path:
 
 
 def python_with(name: str, pins: list[str], base: Path | None = None) -> Path:
-    """The Python of a virtual environment that has `pins` and the daemon's dependencies, but not the daemon."""
+    """Returns the Python of a cached virtual environment that has `pins` and the daemon's dependencies, but not the
+    daemon.
+    """
     wanted = [*pins, *_dependencies()]
 
     def install(folder: Path) -> None:
@@ -64,7 +66,7 @@ def python_with(name: str, pins: list[str], base: Path | None = None) -> Path:
 
 
 def node_modules(name: str) -> Path:
-    """Where one of `NPM_PACKAGES` is installed."""
+    """Returns the `node_modules` folder of an entry of `NPM_PACKAGES`, which is installed first if it is missing."""
     quiet = "--ignore-scripts", "--no-audit", "--no-fund"
     pins = NPM_PACKAGES[name]
     return (
@@ -74,7 +76,9 @@ def node_modules(name: str) -> Path:
 
 
 def language_servers() -> list[Path]:
-    """The folders that have basedpyright, ruff and typescript-language-server."""
+    """Returns the folders that have basedpyright, ruff and typescript-language-server, and installs any that is
+    missing.
+    """
     pins = ["basedpyright==1.40.2", "ruff==0.17.8"]
 
     def install(folder: Path) -> None:
@@ -85,7 +89,9 @@ def language_servers() -> list[Path]:
 
 
 def wheelhouse() -> Path:
-    """The daemon's dependencies, without the daemon, for the extension's first run."""
+    """Returns a folder with wheels of the daemon's dependencies, but not of the daemon, for the extension's first
+    run.
+    """
     wanted = _dependencies()
     return _cached(
         "wheels",
@@ -101,11 +107,16 @@ def program(name: str) -> str:
 
 
 def isolated(argv: list[str]) -> list[str]:
-    """On Linux, in namespaces of its own: an editor cannot call out, and nothing is left running."""
+    """Returns a command that runs `argv` in Linux namespaces of its own, or `argv` unchanged on other systems.
+
+    In the namespaces an editor cannot reach the network, and no process is left running afterwards.
+    """
     if sys.platform != "linux":
         return argv
     else:  # noqa: RET505 - mypy would call the rest unreachable on other systems
-        spaces = ["--net", "--pid", "--fork", "--mount-proc", "--kill-child", *["--map-root-user"] * bool(os.geteuid())]
+        spaces = ["--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
+        if os.geteuid() != 0:
+            spaces.append("--map-root-user")
         # The shell stays, as process 1, to reap the orphans that tests look for.
         return [program("unshare"), *spaces, "sh", "-c", f'{program("ip")} link set lo up && "$@"; exit', "-", *argv]
 

@@ -1,4 +1,4 @@
-"""Checks the Neovim plugin with stylua and lua-language-server. With `--fix`, it formats instead."""
+"""This script checks the Neovim plugin with stylua and lua-language-server. With `--fix`, it formats instead."""
 
 import os
 import subprocess

@@ -1,7 +1,7 @@
-"""The client that the MCP conformance suite starts, with its server's address as the last argument.
+"""This script is the client that the MCP conformance suite starts, with the server's address as the last argument.
 
-It does what a user would, with the daemon's own client: call every tool, and when told to log in, do what
-`orca-daemon mcp --login` does and try again. So a token counts only if it was stored and is found again.
+It does what a user would do, with the daemon's own MCP client. It calls every tool, and when it is told to log in, it
+does what `orca-daemon mcp --login` does and tries again. So a token counts only if it was stored and is found again.
 """
 
 import asyncio
@@ -91,13 +91,18 @@ async def log_in(definition: Definition) -> bool:
 
 
 async def browse(url: str) -> None:
-    """The suite's authorization servers agree at once, and redirect to our callback."""
+    """Visits `url` in place of a browser. The suite's authorization servers agree at once and redirect to our
+    callback.
+    """
     async with httpx.AsyncClient(follow_redirects=True, trust_env=False) as browser:
         await browser.get(url)
 
 
 def stay_on_loopback(event: str, arguments: tuple[Any, ...]) -> None:
-    """Some scenarios name outside hosts, which a faulty client might try to reach."""
+    """Raises `OSError`, as an audit hook, when the process looks up any host but loopback.
+
+    Some scenarios name outside hosts, which a faulty client might try to reach.
+    """
     if event == "socket.getaddrinfo" and os.fsdecode(arguments[0] or "localhost") not in ("localhost", "127.0.0.1"):
         raise OSError(f"{arguments[0]!r} is not loopback")
 

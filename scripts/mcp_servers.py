@@ -1,4 +1,7 @@
-"""Installs real MCP servers and the conformance suite into the user's cache, once, for live tests and benchmarks."""
+"""This script installs real MCP servers and the conformance suite for the live tests and benchmarks.
+
+They are installed once, into the user's cache.
+"""
 
 import hashlib
 import json
@@ -54,7 +57,7 @@ class Installed:
     folder: Path
 
     def argv(self, name: str) -> list[str]:
-        """The command that starts one of `NPM` or `PYPI`."""
+        """Returns the command that starts the entry `name` of `NPM` or `PYPI`."""
         if name in PYPI:
             return [str(self.folder / "venv" / _BIN / PYPI[name][0])]
         package = self.folder / "node_modules" / NPM[name][0]
@@ -64,7 +67,9 @@ class Installed:
         return [node, preload, str(package / next(iter(scripts.values())))]
 
     def _recent_node(self) -> str:
-        """Node 22 or later: the one on the PATH, or else conda-forge's."""
+        """Returns the path of Node 22 or later. If the Node on the PATH is older, conda-forge's is installed and
+        used.
+        """
         if int(subprocess.check_output([_program("node"), "--version"])[1:].split(b".")[0]) >= 22:
             return _program("node")
         prefix = self.folder / "node"
@@ -78,7 +83,9 @@ class Installed:
 
 
 def install() -> Installed:
-    """Returns at once if these versions are installed. An install that was cut short starts again."""
+    """Installs the pinned versions, unless they are already in the cache. An install that was cut short starts
+    again.
+    """
     pins = hashlib.sha256(repr((NPM, PYPI, sys.version_info[:2])).encode()).hexdigest()[:12]
     folder = user_cache_path("orca-daemon", ensure_exists=True) / f"mcp-servers-{pins}"
     with FileLock(folder.with_suffix(".lock")):
@@ -98,7 +105,7 @@ def _install_npm(folder: Path) -> None:
 
 
 def _install_pypi(venv: Path) -> None:
-    """In a venv of their own, since they need not agree with us on the version of `mcp`."""
+    """Installs the Python servers in a venv of their own, since they may need another version of `mcp` than we do."""
     _run(sys.executable, "-m", "venv", str(venv))
     _run(str(venv / _BIN / "python"), "-m", "pip", "install", "-q", *map("==".join, PYPI.values()))
 

@@ -1,4 +1,4 @@
-"""Writes the protocol's JSON Schema, and the extension's TypeScript types, from the daemon's wire models."""
+"""This script writes the protocol's JSON Schema and the extension's TypeScript types from the daemon's wire models."""
 
 import json
 import re
@@ -60,7 +60,7 @@ def schema() -> Schema:
 
 
 def _naming(value: Any, event: Schema) -> Any:
-    """Refers to the union of events by its name, wherever it is spelled out."""
+    """Returns `value` with each spelled-out copy of the schema `event` replaced by a reference to `Event`."""
     if value == event:
         return {"$ref": "#/$defs/Event"}
     return {key: _naming(item, event) for key, item in value.items()} if isinstance(value, dict) else value
@@ -74,7 +74,8 @@ def _typescript(whole: Schema) -> Iterator[str]:
             yield f"export interface {name} {{"
             for field, about in each["properties"].items():
                 yield from _comment(about, "  ")
-                yield f"  {field}{'?' * (field not in each.get('required', ()))}: {_type(about)};"
+                optional = "" if field in each.get("required", ()) else "?"
+                yield f"  {field}{optional}: {_type(about)};"
             yield "}\n"
         else:
             yield f"export type {name} = {_type(each)};\n"

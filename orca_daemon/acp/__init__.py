@@ -1,1 +1,1 @@
-"""Serves clients of the Agent Client Protocol."""
+"""This package serves clients of the Agent Client Protocol (ACP)."""

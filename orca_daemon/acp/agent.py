@@ -1,4 +1,4 @@
-"""Answers an ACP client's requests."""
+"""This module answers an ACP client's requests."""
 
 import asyncio
 import os
@@ -56,7 +56,7 @@ _STOP_REASONS = {
     "refused": "refusal",
     "policy": "refusal",
 }
-"""By a run's status, or the code of its last notice or its error."""
+"""This table gives ACP's stop reason for a run's status, or for the code of the run's last notice or error."""
 _NEEDS_LOGIN = -32000
 
 
@@ -73,7 +73,7 @@ async def serve(flags: Mapping[str, object], stdio: Stdio) -> None:
 
 
 class Agent:
-    """Handles ACP requests. The `acp` package calls these methods by name, with the fields of each request."""
+    """An agent handles ACP requests. The `acp` package calls its methods by name, with the fields of each request."""
 
     def __init__(self, flags: Mapping[str, object], transport: LineTransport) -> None:
         self._flags = flags
@@ -182,7 +182,10 @@ class Agent:
             session.cancel()
 
     async def _stop_reason(self, host: Host, session: Session, end: WireEvent) -> str:
-        """Raises the `RunError` of a run that failed."""
+        """Returns ACP's stop reason for the run whose last event is `end`. Raises `RunError` if the run failed.
+
+        After a refusal, the prompt is removed from the conversation, as the protocol requires.
+        """
         cause = end.get("code") or end["status"]
         if cause == "completed" and session.id in self._client.views:
             cause = self._client.views[session.id].early_end or cause
@@ -213,9 +216,10 @@ class Agent:
         return host.session(session_id)
 
     def _show(self, session: Session) -> Reply:
-        """Starts reporting `session` to the client, and returns its modes and pickers for the reply.
+        """Starts reporting `session` to the client, and returns the session's modes and config options for the reply.
 
-        Its commands and models are sent only after the reply, since a client may not know the session until then.
+        The lists of commands and models are sent only after the reply, since a client may not know the session until
+        then.
         """
 
         def start_listing() -> None:
@@ -257,7 +261,10 @@ class Agent:
 
 
 def _folder(host: Host, cwd: str, servers: Sequence[object] | None) -> str:
-    """Returns the project root for `cwd`, and adds the client's MCP `servers` to it. Raises `UsageError`."""
+    """Returns the project root for `cwd`, and adds the client's MCP `servers` to the project.
+
+    Raises `UsageError` if `cwd` is not the absolute path of a folder.
+    """
     if not os.path.isabs(cwd) or not os.path.isdir(cwd):
         raise UsageError(f"cwd: {cwd[:1000]} is not the absolute path of a folder.")
     project = host.project(cwd)

@@ -1,4 +1,4 @@
-"""How the host reaches an ACP client."""
+"""This module passes the host's events, state changes and questions on to an ACP client."""
 
 import os
 from contextvars import ContextVar
@@ -29,12 +29,15 @@ class AcpClient(Client):
     def __init__(self, client: AcpConnection, transport: LineTransport, offered: ClientCapabilities) -> None:
         super().__init__()
         self.modes: dict[str, str] = {}
-        """The mode that the client shows for each session."""
+        """This is the mode that the client shows for each session, by session id."""
         self.views: dict[str, Updates] = {}
-        """By the id of each open session."""
+        """This holds the event converter of each open session, by session id."""
         self.pickers: dict[str, Pickers] = {}
         self.working_for: ContextVar[str] = ContextVar("session")
-        """Files belong to no session here, but the client must be given one when it is asked for a file."""
+        """This is the id of the session whose prompt the current task is serving.
+
+        In the daemon, files belong to no session, but ACP requires a session id in every request for a file.
+        """
         self.has_notices = bool(offered.session and offered.session.notices is not None)
         self._client = client
         self._transport = transport

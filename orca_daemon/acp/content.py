@@ -1,4 +1,4 @@
-"""Turns what an ACP client sends into the host's terms."""
+"""This module converts the prompts and MCP server definitions of an ACP client to the forms that the host takes."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from orca_daemon.session.prompt import Prompt
 
 
 def prompt_of(blocks: Sequence[object]) -> Prompt:
-    """Turns ACP content blocks into a `Prompt`. Raises `UsageError`.
+    """Turns ACP content blocks into a `Prompt`. Raises `UsageError` if the prompt is empty, too large, or has audio.
 
     A whole file is attached by its path, so that the agent counts as having read it.
     """
@@ -31,20 +31,19 @@ def prompt_of(blocks: Sequence[object]) -> Prompt:
                     attachments.append({"uri": uri})
                 elif isinstance(resource, schema.TextResourceContents):
                     quotes.append((uri[:1000], resource.text))
-                words.append(
-                    " " * bool(words and not words[-1][-1:].isspace()) + (f"@{os.path.basename(path)}" if path else uri)
-                )
+                space = " " if words and not words[-1][-1:].isspace() else ""
+                words.append(space + (f"@{os.path.basename(path)}" if path else uri))
             case _:
                 raise UsageError("A prompt can hold text, images and files, and no audio.")
     text = "".join(words)
-    parse(orca.PromptParams, {"sessionId": "", "text": text, "attachments": attachments})  # for its limits
+    parse(orca.PromptParams, {"sessionId": "", "text": text, "attachments": attachments})  # checks the size limits
     if not text.strip() and not attachments:
         raise UsageError("The prompt is empty.")
     return Prompt(text, attachments, quotes=quotes)
 
 
 def servers_of(servers: Iterable[object]) -> dict[str, object]:
-    """Converts ACP's MCP server definitions to the form that a config file has, by name."""
+    """Converts ACP's MCP server definitions to the form that a config file has, keyed by server name."""
     found: dict[str, object] = {}
     for server in servers:
         if isinstance(server, schema.McpServerStdio):

@@ -1,4 +1,7 @@
-"""An ACP client's files as open buffers. It reports no typing and has no versions, so it is asked each time."""
+"""This module presents an ACP client's files as open buffers.
+
+An ACP client reports no typing and has no document versions, so it is asked for a file's text each time.
+"""
 
 import asyncio
 import os
@@ -22,12 +25,14 @@ _BOM = "\ufeff"
 @dataclass(frozen=True, slots=True)
 class _Copy:
     text: str
-    """With the line endings of the disk, since many editors hand over LF whatever the file has."""
+    """This is the client's text with the line endings of the file on disk, since many editors send LF whatever the file
+    has.
+    """
     unsaved: bool
     given: str
-    """As the client spelled it."""
+    """This is the text exactly as the client sent it."""
     base: str | None
-    """What the disk held when the client last agreed with it."""
+    """This is the text that the disk held when the client's text last agreed with the disk."""
     disk: str | None
 
     def __getitem__(self, span: slice, /) -> str:
@@ -42,14 +47,18 @@ class ClientFiles:
         self, read: Callable[[str], Awaitable[str]], write: Callable[[str, str], Awaitable[object]] | None
     ) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
-        """Is never sent: the protocol does not report saves."""
+        """This signal is never sent, because the protocol does not report saves."""
         self.can_edit = write is not None
         self._read = read
         self._write = write
         self._copies: dict[str, _Copy] = {}
 
     async def refresh(self, path: str) -> None:
-        """A file that the client cannot read, or that is not UTF-8 text, is left to the disk."""
+        """Asks the client for the current text of `path`. Raises `ToolError` if the client does not answer in time.
+
+        If the client cannot read the file, or the file is not UTF-8 text, no buffer is kept and the disk is used
+        instead.
+        """
         try:
             await asyncio.to_thread(_disk_text, path)
             async with asyncio.timeout(ANSWER_SECONDS):
@@ -88,15 +97,20 @@ class ClientFiles:
             self._copies[path] = replace(copy, base=data.decode("utf-8-sig"))
 
     async def apply(self, path: str, buffer: Buffer, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
-        """Looks once more first. A key that comes between that look and the write cannot be seen."""
+        """Writes `splices` through the client, and returns False if the text has changed or the client cannot write.
+
+        The text is fetched once more just before the write, but a keystroke between that fetch and the write cannot be
+        detected. Raises `ToolError` if the client does not answer or the write fails.
+        """
         await self.refresh(path)
         if (copy := self._copies.get(path)) is not buffer or copy is None or self._write is None:
             return False
         text = spliced(copy.text, splices)
         is_plain = "\r\n" in copy.text and "\r\n" not in copy.given
+        bom = _BOM if copy.given.startswith(_BOM) else ""
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                await self._write(path, _BOM * copy.given.startswith(_BOM) + (with_lf(text) if is_plain else text))
+                await self._write(path, bom + (with_lf(text) if is_plain else text))
         except (RequestError, TimeoutError, ConnectionError) as error:
             reason = str(error) or "it did not answer"
             raise ToolError(f"The editor could not write the file ({reason}). Read it to see what it holds.") from None
@@ -109,7 +123,11 @@ class ClientFiles:
 
 
 def _compared(given: str, on_disk: str | None, old: _Copy | None) -> _Copy:
-    """Text that differs from the disk is unsaved, unless it is what the disk held before."""
+    """Builds the record of a file from the client's text `given`, the text on disk, and the previous record `old`.
+
+    Text that differs from the disk counts as unsaved, unless the disk held that text before and the client has not
+    reloaded yet.
+    """
     text = given.removeprefix(_BOM)
     if on_disk and "\r\n" not in text and "\r\n" in on_disk:
         text = matching.overwritten(on_disk, text)
@@ -119,7 +137,7 @@ def _compared(given: str, on_disk: str | None, old: _Copy | None) -> _Copy:
 
 
 def _disk_text(path: str) -> str | None:
-    """None if there is no such file."""
+    """Returns the text of the file on disk, or None if there is no such file. Raises `ValueError` if it is not text."""
     if disk.size(path, os.path.basename(path)) is None:
         return None
     if "\0" in (text := disk.read(path).decode("utf-8-sig")):

@@ -1,4 +1,4 @@
-"""A session's mode and model, as ACP's config options."""
+"""This module presents a session's mode and model as ACP config options."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,15 +13,18 @@ Option = dict[str, Any]
 
 
 class Pickers:
-    """Until the provider has listed its models, only the current one is offered."""
+    """This class builds the options with which a client picks one session's mode and model.
+
+    Until the provider has listed its models, only the current model is offered.
+    """
 
     def __init__(self) -> None:
         self.shown: list[Option] = []
-        """What `of` last gave."""
+        """These are the options that `of` last returned."""
         self._models: dict[str, str] = {}
 
     async def list_models(self, host: Host, session: Session) -> None:
-        """Raises `RunError`."""
+        """Fetches the profiles and the provider's models for the model picker to offer. Raises `RunError`."""
         settings, _ = await host.services.discovery.completed(session.overrides.peek())
         self._models = {PROFILE_PREFIX + name: f"Profile {name}" for name in settings.profiles}
         await session.overrides.look_up_model()
@@ -39,7 +42,11 @@ class Pickers:
 
 
 async def choose(session: Session, picker: str, value: object) -> None:
-    """Raises `UsageError` or `RunError`."""
+    """Sets the session's mode or model, as `picker` says, to `value`. A model with the profile prefix selects a
+    profile.
+
+    Raises `UsageError` for an unknown picker or mode, and `RunError` if the session cannot be configured.
+    """
     if picker not in ("mode", "model") or not (isinstance(value, str) and value):
         raise UsageError("The options are mode and model, and each takes a name.")
     if picker == "model" and value.startswith(PROFILE_PREFIX):

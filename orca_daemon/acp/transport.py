@@ -1,4 +1,4 @@
-"""Carries JSON-RPC messages, one to a line, over the process's own pipes."""
+"""This module carries JSON-RPC messages, one to a line, over the process's standard input and output."""
 
 import asyncio
 import json
@@ -10,11 +10,11 @@ from orca_daemon.wire_events import json_line
 
 
 class LineTransport:
-    """Sends and receives JSON-RPC lines. Sending never waits, so messages go out in the order of the calls."""
+    """This transport sends and receives JSON-RPC lines. Sending never waits, so messages go out in call order."""
 
     def __init__(self, stdio: Stdio) -> None:
         self.after_reply: list[Callable[[], object]] = []
-        """Callbacks that are each called once, right after the next result is sent."""
+        """Each of these callbacks is called once, right after the next result is sent."""
         self._stdio = stdio
         self._inbox: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
         stdio.start(_lines, self._take, self.end)
@@ -52,7 +52,7 @@ class LineTransport:
 
 
 def _lines(stream: BinaryIO) -> Iterator[bytes | None]:
-    """Yields each line of `stream` that is not blank, or None in place of one that is too long."""
+    """Yields each line of `stream` that is not blank, or None in place of a line that is too long."""
     while line := stream.readline(MAX_MESSAGE_BYTES):
         if len(line) == MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
             yield None

@@ -1,4 +1,4 @@
-"""Turns a session's events into ACP's session updates. No I/O."""
+"""This module turns a session's events into ACP's session updates. It does no I/O."""
 
 import os
 import re
@@ -16,13 +16,17 @@ _HUNK = re.compile(r"^@@ -\d+,\d+ \+(\d+),\d+ @@$", re.MULTILINE)
 
 
 class Updates:
-    """Converts one session's events to ACP updates. A subagent's calls are shown, but not its streamed text."""
+    """This class converts one session's events to ACP updates. It shows a subagent's calls, but not a subagent's
+    streamed text.
+    """
 
     def __init__(self, root: str, has_notices: bool) -> None:
         self.early_end: str | None = None
-        """Why the latest answer has ended early, if it has."""
+        """This is the code of the notice that says why the latest answer ended early, or None if it did not end
+        early.
+        """
         self.end: WireEvent | None = None
-        """The last event of the latest run."""
+        """This is the `result` or `error` event that ended the latest run."""
         self._root = root
         self._has_notices = has_notices
         self._has_streamed = False
@@ -87,7 +91,9 @@ class Updates:
 
     def _call(self, event: WireEvent) -> Update:
         kind, verb = event["kind"], "" if event["name"] == "shell" else event["verb"]
-        title = "↳ " * ("parentCallId" in event) + visible(f"{verb} {event['summary']}".strip())
+        title = visible(f"{verb} {event['summary']}".strip())
+        if "parentCallId" in event:
+            title = f"↳ {title}"
         update = {"sessionUpdate": "tool_call", "toolCallId": event["callId"], "title": title, "kind": kind}
         path, line = event["arguments"].get("path"), event["arguments"].get("offset")
         if isinstance(path, str) and kind != "other":

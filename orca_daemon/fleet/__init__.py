@@ -1,1 +1,1 @@
-"""Workers that dial out of a sandbox, and the runner that gives them a batch of tasks."""
+"""This package has the runner of a batch of tasks, and the workers that connect to the runner from their sandboxes."""

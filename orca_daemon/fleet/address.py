@@ -1,4 +1,4 @@
-"""Decides whether an address is safe to send a token, a key and code to."""
+"""This module decides whether it is safe to send a token, an API key and source code to an address."""
 
 import ipaddress
 

@@ -1,4 +1,4 @@
-"""Takes one worker through one task."""
+"""This module takes one worker through one task."""
 
 import asyncio
 import base64
@@ -26,7 +26,7 @@ MAX_MESSAGE_CHARS = 2000
 
 @dataclass(frozen=True, slots=True)
 class WorkerSettings:
-    """What all the tasks of a batch share."""
+    """These are the settings that all the tasks of a batch share."""
 
     snapshot: Snapshot
     settings: Mapping[str, object]
@@ -36,9 +36,10 @@ class WorkerSettings:
 
 
 class Attempt:
-    """One try at one task on one worker, whose outcome is written into `record`.
+    """An attempt is one try at one task on one worker. Its outcome is written into `record`.
 
-    `spend` is called with each model call's tokens. `broke` is done once the batch has used up its tokens.
+    `spend` is called with the token count of each model call. The future `broke` is done once the batch has used up its
+    tokens.
     """
 
     def __init__(
@@ -56,7 +57,8 @@ class Attempt:
     async def run(self, settings: WorkerSettings, results: Results) -> None:
         """Sets up the worker, runs the prompt, fetches the patch and runs the task's check.
 
-        Raises `LinkError`, `OSError`, or for what the worker refuses or gets wrong, `RunError` or `UsageError`.
+        Raises `LinkError` if the worker is lost, and `OSError` if the runner cannot read or write a file. Raises
+        `RunError` or `UsageError` if the worker refuses a request or gives a malformed answer.
         """
         try:
             with results.events(self._task).open("wb") as self._events:
@@ -66,7 +68,7 @@ class Attempt:
             self._events = None
             if self._disk_error:
                 raise self._disk_error
-        await self._fetch_patch(results.patch(self._task))  # first, so that it holds nothing that the check leaves
+        await self._fetch_patch(results.patch(self._task))  # before the check, whose files must stay out of it
         if status == "completed" and self._task.check:
             status, message = await self._check(settings.timeout)
         self._record.status, self._record.message = status, message[:MAX_MESSAGE_CHARS]
@@ -137,7 +139,8 @@ class Attempt:
                 record.cost = (record.cost or 0) + float(event["cost"])
             self._spend(record.tokens - before)
         elif event["type"] == "notice":
-            record.denied += event["message"].startswith(UNASKED)
+            if event["message"].startswith(UNASKED):
+                record.denied += 1
         elif event["type"] == "task":
             raise ValueError("only the runner writes a record")
         try:

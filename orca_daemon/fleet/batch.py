@@ -1,4 +1,4 @@
-"""Runs a list of tasks, each on a worker of its own."""
+"""This module runs a list of tasks, each on a worker of its own."""
 
 import asyncio
 import os
@@ -32,9 +32,11 @@ class Plan:
 
 
 class Batch:
-    """Runs the tasks that have not completed before. `on_change` is called when one starts, is retried or ends.
+    """A batch runs the tasks that have not completed before, and calls `on_change` when a task starts, is retried or
+    ends.
 
-    Raises `UsageError` if one completed on another commit, since the patches of a batch must fit together.
+    Construction raises `UsageError` if a task completed on another commit, since the patches of a batch must fit
+    together.
     """
 
     def __init__(
@@ -59,7 +61,7 @@ class Batch:
         }
         self.due = [task for task in tasks if not finished[task.id]]
         self.running: set[str] = set()
-        """The ids of the tasks that have a worker now."""
+        """These are the ids of the tasks that have a worker now."""
         self.ended = self.tokens = 0
         self._settings = settings
         self._plan = plan
@@ -68,7 +70,7 @@ class Batch:
         self._broke: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def run(self, listener: Listener, launcher: Launcher) -> None:
-        """Runs the due tasks. However it ends, no worker is left and the summary is written.
+        """Runs the tasks in `due`. However the batch ends, no worker is left running and the summary is written.
 
         Raises `OSError` if the results cannot be written.
         """
@@ -149,9 +151,9 @@ def _last_words(worker: asyncio.Task[str]) -> str:
 
 
 async def _dismiss(link: Link, worker: asyncio.Task[str]) -> None:
-    """Ends the link and stops the worker. One that is still connected first gets a few seconds to exit by itself."""
+    """Ends the link and stops the worker. A worker that is still connected gets a few seconds to exit by itself."""
     can_hear = link.joined.done() and not link.ended.done()
     link.end()
-    await asyncio.wait([worker], timeout=_EXIT_SECONDS * can_hear)
+    await asyncio.wait([worker], timeout=_EXIT_SECONDS if can_hear else 0)
     worker.cancel()
     await asyncio.wait([worker])

@@ -1,4 +1,4 @@
-"""Runs git."""
+"""This module runs git for the batch runner and its workers."""
 
 import os
 import subprocess
@@ -9,7 +9,10 @@ from harness.workspace.processes.children import find_program
 
 
 def git(*arguments: object, **options: Any) -> bytes:
-    """Runs git and returns its output. `options` go to `subprocess.run`. Blocks. Raises `RunError` if git fails."""
+    """Runs git, blocks until it ends, and returns its output. Raises `RunError` if git is missing or fails.
+
+    `options` are passed to `subprocess.run`.
+    """
     if not (program := find_program("git", [os.getcwd()])):
         raise RunError("git is not on the PATH.", code="config")
     options = {"stdout": subprocess.PIPE, **({} if "input" in options else {"stdin": subprocess.DEVNULL}), **options}

@@ -1,4 +1,4 @@
-"""Numbered messages between a worker and its runner, which outlast the sockets that carry them."""
+"""This module carries numbered messages between a worker and its runner, so that a dropped socket loses none."""
 
 import asyncio
 import json
@@ -32,13 +32,14 @@ Message = dict[str, Any]
 
 
 class LinkError(Exception):
-    """The other side is gone for good, or has broken the rules."""
+    """The other side of the link is gone for good, or has broken the link's protocol."""
 
 
 class Link:
-    """Each message reaches the other side's `on_message` once and in order, or else the link ends.
+    """A link delivers each message to the other side's `on_message` once and in order, or else the link ends.
 
-    It ends when it has had no socket for `patience` seconds, or for `first_patience` before the first.
+    The link also ends when it has had no socket for `patience` seconds, or when no first socket comes within
+    `first_patience` seconds.
     """
 
     on_message: Callable[[Message], None]
@@ -47,7 +48,7 @@ class Link:
         self._loop = asyncio.get_running_loop()
         self.joined: asyncio.Future[None] = self._loop.create_future()
         self.ended: asyncio.Future[str] = self._loop.create_future()
-        """Is done when the link ends. Its result is the reason, which is empty for a normal end."""
+        """This future is done when the link ends. Its result is the reason, which is empty for a normal end."""
         self._patience = patience
         self._id, self._other_id = os.urandom(16).hex(), ""
         self._socket: Connection | None = None
@@ -75,9 +76,9 @@ class Link:
             self._outbox.clear()
 
     async def carry(self, socket: Connection) -> None:
-        """Runs the link over `socket`, in place of any earlier one, until it closes.
+        """Runs the link over `socket`, in place of any earlier socket, until the socket closes or the link ends.
 
-        Raises `LinkError` if the other side's greeting is refused. The link itself then goes on.
+        Raises `LinkError` if the other side's greeting is refused. That closes `socket` but does not end the link.
         """
         try:
             await self._greet(socket)

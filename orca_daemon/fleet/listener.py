@@ -1,4 +1,4 @@
-"""The runner's port, which lets in each worker that has a live token."""
+"""This module listens on the runner's port, and lets in each worker whose token is still valid."""
 
 import hashlib
 import logging
@@ -22,7 +22,7 @@ from orca_daemon.fleet.link import SOCKET_OPTIONS, Link, LinkError
 class Listening:
     at: str = "127.0.0.1:0"
     url: str | None = None
-    """The address that workers connect to, if it is not `at`."""
+    """This is the address that workers connect to, if it differs from `at`."""
     certificate: str | None = None
     key: str | None = None
     is_insecure: bool = False
@@ -35,7 +35,7 @@ class Listener:
         self._links: dict[bytes, Link] = {}
 
     def admit(self, link: Link) -> str:
-        """Returns a new token with which a worker can connect to `link`. It expires when the link ends."""
+        """Returns a new token with which a worker can connect to `link`. The token expires when the link ends."""
         token = secrets.token_urlsafe(32)
         self._links[digest := _digest(f"Bearer {token}")] = link
         link.ended.add_done_callback(lambda _: self._links.pop(digest))
@@ -43,7 +43,10 @@ class Listener:
 
     @asynccontextmanager
     async def open(self, listening: Listening) -> AsyncIterator[None]:
-        """Listens for workers during the block, and sets `url`. Raises `UsageError`."""
+        """Listens for workers during the block, and sets `url`.
+
+        Raises `UsageError` if an address or the certificate is unusable, or if TLS is needed and missing.
+        """
         (host, port), tls = _host_and_port(listening.at), _tls(listening)
         if not (tls or address.is_loopback(host) or listening.is_insecure):
             raise UsageError(f"Listening on {host} needs --tls-cert, or on a network that you trust, --insecure.")
@@ -51,7 +54,7 @@ class Listener:
             address.checked(listening.url, listening.is_insecure)
         elif host in ("0.0.0.0", "::"):
             raise UsageError(f"Workers cannot dial {host}. Pass --url with the address of this machine.")
-        logging.getLogger("websockets").setLevel(logging.CRITICAL)  # a port scan is no news
+        logging.getLogger("websockets").setLevel(logging.CRITICAL)  # or every port scan would be logged
         try:
             server = await serve(self._serve, host, port, ssl=tls, process_request=self._screen, **SOCKET_OPTIONS)
         except OSError as error:

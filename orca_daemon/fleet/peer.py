@@ -1,4 +1,4 @@
-"""JSON-RPC over a link."""
+"""This module speaks JSON-RPC over the link between a worker and its runner."""
 
 import asyncio
 import itertools
@@ -19,7 +19,7 @@ async def _refuse(method: str, params: Any) -> object:
 
 
 class Peer:
-    """One end of a JSON-RPC connection. `answer` handles requests, and `take` handles notifications.
+    """A peer is one end of a JSON-RPC connection. `answer` handles requests, and `take` handles notifications.
 
     `answer` may raise `UsageError`, `RunError` or `UnknownMethodError`. If `take` fails on a malformed message, the
     link ends.
@@ -43,7 +43,7 @@ class Peer:
     async def request(self, method: str, **params: object) -> Any:
         """Sends a request and returns its result.
 
-        Raises `RunError` for an error reply, `LinkError` if the link ends.
+        Raises `RunError` for an error reply, and `LinkError` if the link ends first.
         """
         number = next(self._numbers)
         self._pending[number] = reply = asyncio.get_running_loop().create_future()
@@ -82,7 +82,7 @@ class Peer:
                 task.add_done_callback(self._answering.pop)
             elif message["method"] == "$/cancelRequest":
                 for task in [task for task, number in self._answering.items() if number == message["params"]["id"]]:
-                    task.get_loop().call_soon(task.cancel)  # it must begin, or it would send no answer
+                    task.get_loop().call_soon(task.cancel)  # a task cancelled before it starts sends no reply
             else:
                 self._take(message["method"], message.get("params"))
         except (LookupError, TypeError, ValueError, AttributeError):

@@ -1,4 +1,7 @@
-"""The folder that a batch writes. The last line of a task's events is its record, so no file is ever rewritten."""
+"""This module reads and writes a batch's output folder.
+
+A task's record is appended as the last line of its events file, so recording an outcome never rewrites a file.
+"""
 
 import json
 import os
@@ -26,7 +29,7 @@ _MAX_RECORD_BYTES = 100_000
 
 
 class Record(BaseModel):
-    """The outcome of one task. Its tokens and cost add up all the attempts."""
+    """A record holds the outcome of one task. Its tokens and cost are the sums over all attempts."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
 
@@ -54,9 +57,9 @@ class Record(BaseModel):
 
 
 class Results:
-    """A batch's output folder, locked against other batches.
+    """This class holds a batch's output folder, and locks it against other batches.
 
-    Construction raises `UsageError`, and the methods raise `OSError`.
+    Construction raises `UsageError` if the folder cannot be used, and the methods raise `OSError`.
     """
 
     def __init__(self, folder: Path, tasks: Sequence[Task], task_file: Path) -> None:

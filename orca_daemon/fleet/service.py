@@ -1,4 +1,8 @@
-"""What a worker answers: an editor's requests, and those that bring a repository in and a patch out."""
+"""This module answers the requests that a worker gets.
+
+They are the requests that an editor can send, and the worker's own, which upload a repository, fetch the patch and run
+the check.
+"""
 
 import asyncio
 import base64
@@ -84,7 +88,7 @@ class Service:
         models, private = state_folder() / "models", self._scratch / "home"
         private.mkdir()
         if needs_models:
-            with suppress(OSError):  # then it is downloaded again
+            with suppress(OSError):  # without the link, the model is downloaded again
                 models.mkdir(parents=True, exist_ok=True)
                 (private / "models").symlink_to(models, target_is_directory=True)
         for name in [name for name in os.environ if name.startswith("ORCA_DAEMON_")]:

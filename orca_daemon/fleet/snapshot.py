@@ -1,4 +1,4 @@
-"""The current repository's HEAD, packed for workers. It only reads the repository."""
+"""This module packs the current repository's HEAD for workers. It never writes to the repository."""
 
 import os
 import re
@@ -17,15 +17,18 @@ from orca_daemon.fleet.git import git
 class Snapshot:
     commit: str
     folder: str
-    """The current folder, relative to the top of the repository."""
+    """This is the current folder, relative to the top of the repository."""
     excludes: str
-    """The user's own ignore rules, which no commit holds."""
+    """These are the user's own ignore rules, which no commit holds."""
     pack: Path
     is_dirty: bool
 
 
 def take(pack: Path) -> Snapshot:
-    """Writes the objects of HEAD to the file `pack`. Blocks. Raises `UsageError` or `RunError`."""
+    """Writes the objects of HEAD to the file `pack`, and returns the snapshot. The call blocks.
+
+    Raises `UsageError` if there is no repository with a HEAD here, and `RunError` if git fails.
+    """
     try:
         commit = _text("rev-parse", "--verify", "HEAD^{commit}")
     except RunError as error:
@@ -38,13 +41,15 @@ def take(pack: Path) -> Snapshot:
 
 
 def _objects(top: str, commit: str, variables: Mapping[str, str] | None = None) -> tuple[bytes, list[str]]:
-    """The ids of a commit's objects and of those of its submodules that are checked out, and where those are stored."""
+    """Returns the ids of the objects of `commit` and of its checked-out submodules, and the submodules' object
+    folders.
+    """
     objects = git("-C", top, "rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--", env=variables)
     stores: list[str] = []
     listing = git("-C", top, "ls-tree", "-r", "-d", "-z", commit, env=variables)
     for module_commit, name in re.findall(rb"(?:^|\0)160000 commit (\w+)\t([^\0]+)", listing):
         if os.path.exists(os.path.join(folder := os.path.join(top, os.fsdecode(name)), ".git")):
-            with suppress(RunError):  # it has not fetched that commit
+            with suppress(RunError):  # the submodule may not have fetched its commit
                 own = user_variables()
                 inner, further = _objects(folder, module_commit.decode(), own)
                 store = git("-C", folder, "rev-parse", "--git-path", "objects", env=own).removesuffix(b"\n")
@@ -53,7 +58,10 @@ def _objects(top: str, commit: str, variables: Mapping[str, str] | None = None) 
 
 
 def _is_dirty() -> bool:
-    """Runs no monitor and no filter that the repository names."""
+    """Returns whether tracked files have uncommitted changes.
+
+    No file system monitor or filter that the repository's config names is run.
+    """
     named = _text("config", "--local", "--includes", "-z", "--list", "--name-only").split("\0")
     off = {"core.fsmonitor": "false", **{name: "" for name in named if name.startswith("filter.")}}
     variables = {**os.environ, "GIT_CONFIG_COUNT": str(len(off))}

@@ -1,4 +1,4 @@
-"""Keeps the end of a child's output, which is where it says what went wrong."""
+"""This module keeps the end of a child process's output, which is where a process says what went wrong."""
 
 TAIL_BYTES = 4000
 

@@ -1,4 +1,4 @@
-"""A worker's own copy of one commit, and the patch of what was done to it."""
+"""This module keeps a worker's own copy of one commit, and makes the patch of what the task changed in the copy."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,9 @@ from orca_daemon.fleet.git import git
 
 
 class TaskCopy:
-    """Its methods block, and raise `RunError` or `UsageError`."""
+    """A task copy is the checkout in which a worker does its task. Its methods block, and raise `RunError` or
+    `UsageError`.
+    """
 
     def __init__(self, scratch: Path) -> None:
         self._pack, self._patch = scratch / "pack", scratch / "patch"
@@ -36,7 +38,9 @@ class TaskCopy:
         return place
 
     def patch(self, offset: int, count: int) -> tuple[bytes, int]:
-        """Returns `count` bytes of the patch from `offset`, and its whole size. Offset 0 makes the patch anew."""
+        """Returns up to `count` bytes of the patch from `offset`, and the patch's size. An offset of 0 makes the patch
+        anew.
+        """
         if not self._base:
             raise UsageError("Nothing was checked out.")
         if offset == 0:

@@ -1,4 +1,4 @@
-"""Reads a file of tasks."""
+"""This module reads and checks the file that lists a batch's tasks."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ class Task:
 
 
 def read_tasks(path: Path) -> list[Task]:
-    """The tasks of a JSONL file or a JSON array, in order. Raises `UsageError`, which names up to 20 bad lines."""
+    """Returns the tasks of a JSONL file or a JSON array, in order. Raises `UsageError`, naming up to 20 bad lines."""
     try:
         with path.open("rb") as file:
             if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
@@ -64,13 +64,13 @@ def read_tasks(path: Path) -> list[Task]:
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     for number, row in enumerate(text.split("\n"), 1):
-        row = row.strip().removeprefix("\ufeff")  # files that were joined have a mark each
+        row = row.strip().removeprefix("\ufeff")  # each of several joined files may have a byte order mark
         if row and not row.startswith(("#", "//")):
             yield number, row
 
 
 def _elements(text: str, path: Path) -> Iterator[tuple[int, str]]:
-    """The text of each element of an array, with the line on which it starts."""
+    """Yields the starting line number and the text of each element of the JSON array in `text`."""
     decoder, at, counted, number = json.JSONDecoder(), _after(_ARRAY, text, 0), 0, 1
     while not text.startswith("]", at := _after(_BETWEEN, text, at)):
         number, counted = number + text.count("\n", counted, at), at

@@ -1,4 +1,4 @@
-"""Connects a worker to its runner, and reconnects whenever the connection drops."""
+"""This module connects a worker to its runner, and reconnects whenever the connection drops."""
 
 import asyncio
 import os
@@ -22,7 +22,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 async def work(url: str, token: str, flags: Mapping[str, object], patience: float, is_insecure: bool) -> str:
     """Serves the runner at `url` until the link ends and all child processes have exited.
 
-    Returns the reason, which is empty if the runner dismissed the worker. Raises `UsageError`.
+    Returns the reason why the link ended, which is empty if the runner dismissed the worker. Raises `UsageError` if the
+    address or the CA certificate is unusable.
     """
     dialler = _Dialler(url, token, is_insecure)
     link = Link(patience, patience)
@@ -36,7 +37,7 @@ async def work(url: str, token: str, flags: Mapping[str, object], patience: floa
         finally:
             await service.close()
         if dialling.done() or not dialler.failure:
-            await dialling  # which says goodbye
+            await dialling  # lets the socket close cleanly, which tells the runner
         dialling.cancel()
     reason = link.ended.result()
     return f"{reason} ({dialler.failure})" if reason and dialler.failure else reason
@@ -45,7 +46,7 @@ async def work(url: str, token: str, flags: Mapping[str, object], patience: floa
 class _Dialler:
     def __init__(self, url: str, token: str, is_insecure: bool) -> None:
         self.failure = "no answer"
-        """Why there is no connection. Empty while there is one."""
+        """This says why there is no connection to the runner. It is empty while the worker is connected."""
         where = address.checked(url, is_insecure)
         self._url = url
         self._options: dict[str, Any] = {**SOCKET_OPTIONS, "additional_headers": {"Authorization": f"Bearer {token}"}}

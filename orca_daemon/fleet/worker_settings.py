@@ -1,4 +1,4 @@
-"""Settles, on the runner, the settings that every worker gets."""
+"""This module works out, on the runner, the settings that every worker gets."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,10 @@ from orca_daemon.services import Services
 async def worker_settings(
     flags: Mapping[str, object], snapshot: Snapshot, timeout: float
 ) -> tuple[WorkerSettings, list[str], list[str]]:
-    """Returns the workers' settings, warnings, and problems that would stop a local worker. Raises `RunError`."""
+    """Returns the workers' settings, the warnings for the user, and the problems that would stop a local worker.
+
+    Raises `RunError` if the settings cannot be worked out.
+    """
     services, root = Services(flags), os.path.realpath(".")
     now = services.load_config(root)
     settings, picked = await services.discovery.completed(now.settings)

@@ -1,4 +1,4 @@
-"""An async client for Orca Daemon. It knows only the wire protocol.
+"""This package is an async client for Orca Daemon. It knows only the wire protocol.
 
 async with Client("path/to/project") as client:
     session = await client.new_session(mode="edit")

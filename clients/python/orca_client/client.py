@@ -1,4 +1,4 @@
-"""Starts a daemon and holds sessions with it."""
+"""This module starts a daemon and holds sessions with it."""
 
 import asyncio
 import os
@@ -11,16 +11,18 @@ from typing import IO, Any, Self
 from orca_client.rpc import DaemonError, Handler, Peer
 
 Event = dict[str, Any]
-"""An event as it is on the wire. Ignore a `type` that you don't know."""
+"""This is an event as it is on the wire. Ignore an event whose `type` you don't know."""
 
 
 class Client:
-    """Use it with `async with`: the daemon starts on entry, and it and its children end on exit.
+    """A client starts a daemon and talks to it. Use the client with `async with`: the daemon starts on entry, and the
+    daemon and its children end on exit.
 
     `flags` are added to `command`, which by default is `serve` in this Python's own installation. `approve` gets the
-    params of `orca/approval` and returns its answer; without it, a call that would ask is denied. `handlers` answer the
-    daemon's other requests, `on_notification` gets the method and params of all its notifications, and its log goes to
-    `stderr`. `capabilities` are added to those that it announces under `experimental.orca`.
+    params of `orca/approval` and returns the answer; without `approve`, a call that needs approval is denied.
+    `handlers` answer the daemon's other requests, and `on_notification` gets the method and params of each
+    notification. The daemon's log goes to `stderr`. `capabilities` are added to the capabilities that the client
+    announces under `experimental.orca`.
     """
 
     def __init__(
@@ -78,11 +80,14 @@ class Client:
         await self._peer.wait_closed()
 
     async def request(self, method: str, /, **params: object) -> Any:
-        """Any request of the protocol. Params that are None are left out. Raises `DaemonError`."""
+        """Sends any request of the protocol, and returns its result. Params that are None are left out.
+
+        Raises `DaemonError` if the daemon refuses the request or has ended.
+        """
         return await self._peer.request(method, {name: value for name, value in params.items() if value is not None})
 
     async def wait_ended(self) -> None:
-        """Returns when the daemon has gone."""
+        """Waits until the daemon has ended."""
         await self._peer.wait_closed()
 
     async def status(self) -> dict[str, Any]:
@@ -93,7 +98,7 @@ class Client:
         return Session(self, made["sessionId"])
 
     def session(self, session_id: str) -> "Session":
-        """A stored session. The daemon opens it on first use."""
+        """Returns a handle to the stored session `session_id`. The daemon opens the session on first use."""
         return Session(self, session_id)
 
     def _take(self, method: str, params: Any) -> None:
@@ -112,7 +117,10 @@ class Session:
     async def stream(
         self, text: str, attachments: Sequence[Mapping[str, Any]] = (), active: Mapping[str, Any] | None = None
     ) -> AsyncGenerator[Event, None]:
-        """Yields the events of one run; the last is its `result` or `error`. Closing it early cancels the run."""
+        """Runs a prompt and yields the run's events, the last of which is a `result` or an `error`.
+
+        Closing the generator early cancels the run.
+        """
         async with self._turn:
             events = self._client._listeners[self.id] = asyncio.Queue()
             request = asyncio.create_task(

@@ -1,4 +1,6 @@
-"""Prints events for a person: the model's words on standard output, and all else on standard error."""
+"""This module prints events for a person. The model's answer goes to standard output, and all else to standard
+error.
+"""
 
 import io
 import os
@@ -18,12 +20,15 @@ _MAX_DIFF_LINES = 40
 
 
 def harmless(text: str) -> str:
-    """Without anything that a terminal would obey."""
+    """Returns `text` without the escape sequences and control characters that a terminal would obey."""
     return _CONTROLS.sub("", text)
 
 
 def spelled_out(text: str) -> str:
-    """For what the user is about to approve: nothing in it is obeyed, and nothing is hidden."""
+    """Returns `text` with unprintable characters written as escapes, except for newlines and tabs.
+
+    Use this for text that the user is about to approve, since the terminal obeys none of it and nothing is hidden.
+    """
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
@@ -49,7 +54,7 @@ class Printer:
         self._titles: dict[str, str] = {}
         self._last_call = self._indent = ""
         self._indents: dict[str, str] = {}
-        """By call: where the lines of its subagent start."""
+        """This maps the id of each call to the indent of the lines of that call's subagent."""
         self._input = self._cached = self._output = 0
         self._cost = 0.0
 
@@ -94,7 +99,7 @@ class Printer:
                 self._line(f"  {line}", diff_colour(line))
         elif event["name"] == "read_file" and not event["isError"]:
             count = sum(line[:1].isdigit() for line in lines)
-            self._line(f"  {count} line{'s' * (count != 1)}", _DIM)
+            self._line(f"  {count} line{'' if count == 1 else 's'}", _DIM)
         else:
             for line in shortened(lines, _MAX_LINES // 2, _MAX_LINES // 2):
                 self._line(f"  {line[:300]}", _RED if event["isError"] else _DIM)

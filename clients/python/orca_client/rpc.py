@@ -1,4 +1,4 @@
-"""JSON-RPC with LSP framing, over the pipes of a child process."""
+"""This module speaks JSON-RPC with LSP framing, over the pipes of a child process."""
 
 import asyncio
 import itertools
@@ -11,9 +11,10 @@ Handler = Callable[[Any], Awaitable[object]]
 
 
 class DaemonError(Exception):
-    """The daemon refused a request, with a JSON-RPC `code`; or it cannot be reached, and `code` is None.
+    """The daemon refused a request or cannot be reached.
 
-    `cause` is the daemon's own word for a failure, such as `locked`, if it gave one.
+    `code` is the JSON-RPC error code, or None if the daemon cannot be reached. `cause` is the daemon's own word for the
+    failure, such as `locked`, if it gave one.
     """
 
     def __init__(self, message: str, code: int | None = None, cause: str = "") -> None:
@@ -38,7 +39,9 @@ class Peer:
         self._reader = asyncio.create_task(self._read())
 
     async def request(self, method: str, params: object) -> Any:
-        """If cancelled, it tells the daemon to stop too."""
+        """Sends a request and returns its result, or raises `DaemonError`. If cancelled, it tells the daemon to stop
+        too.
+        """
         if self._reader.done():
             raise DaemonError("The daemon has ended.")
         number = next(self._numbers)

@@ -1,4 +1,4 @@
-"""Asks the person at a terminal about a call."""
+"""This module asks the person at a terminal to approve a tool call, or to answer a question from the model."""
 
 import asyncio
 import re
@@ -29,7 +29,11 @@ def is_attended() -> bool:
 
 
 async def ask(params: Mapping[str, Any]) -> dict[str, str]:
-    """Answers `orca/approval`. Only a yes allows, words after an `n` go to the model, and a slip is asked again."""
+    """Answers `orca/approval` by asking at the terminal.
+
+    Only an explicit yes allows the call, and any words after an `n` go to the model. After a mistyped answer, the
+    question is asked again.
+    """
     preview = params["preview"]
     _say(f"\n{preview['title']}", "1")
     if (offered := preview.get("choices")) is not None:
@@ -60,14 +64,19 @@ async def ask(params: Mapping[str, Any]) -> dict[str, str]:
 
 
 def decisions(preview: Mapping[str, Any]) -> list[str]:
-    """Those that a question with this preview takes."""
-    lasting, offer = bool(preview.get("grant")), bool(preview.get("offersSandbox"))
-    return ["once", *["session", "workspace"] * lasting, *["sandbox"] * offer, "deny"]
+    """Returns the decisions that are valid answers to a question with this `preview`."""
+    allowed = ["once"]
+    if preview.get("grant"):
+        allowed += ["session", "workspace"]
+    if preview.get("offersSandbox"):
+        allowed.append("sandbox")
+    return [*allowed, "deny"]
 
 
 def choices(allowed: Collection[str]) -> str:
-    lasting = ", s: this session, w: this workspace" * ("session" in allowed)
-    return f"Allow? y: once{lasting}{', b: sandbox' * ('sandbox' in allowed)}, n [reason]: no"
+    lasting = ", s: this session, w: this workspace" if "session" in allowed else ""
+    sandbox = ", b: sandbox" if "sandbox" in allowed else ""
+    return f"Allow? y: once{lasting}{sandbox}, n [reason]: no"
 
 
 def numbered(offered: Sequence[str]) -> list[str]:
@@ -79,7 +88,7 @@ def how_to_answer(offered: Sequence[str]) -> str:
 
 
 def chosen_in(typed: str, offered: Sequence[str]) -> dict[str, str]:
-    """The answer to a question of the model's."""
+    """Returns the answer to a question from the model. A number picks from `offered`, and empty text declines."""
     by_number = {str(number): each for number, each in enumerate(offered, 1)}
     return {"decision": "once" if typed else "deny", "message": by_number.get(typed, typed)}
 
@@ -91,7 +100,10 @@ def answer_in(typed: str) -> dict[str, str] | None:
 
 
 async def read_line(prompt: str) -> str:
-    """In a thread of its own, which does not keep the process from ending."""
+    """Prints `prompt` and returns the line that the user types.
+
+    The line is read in a thread of its own, which does not keep the process from ending.
+    """
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[str] = asyncio.Queue()
 
@@ -115,7 +127,7 @@ async def read_line(prompt: str) -> str:
 
 
 def _drop_typed_ahead() -> None:
-    """What was typed before a question was shown is no answer to it."""
+    """Discards pending keyboard input, since what was typed before a question was shown is not an answer to it."""
     if sys.platform == "win32":
         import msvcrt
 

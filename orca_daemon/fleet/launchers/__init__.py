@@ -1,4 +1,4 @@
-"""Ways to start a worker somewhere. Each module has an `open_launcher`, which is an async context manager."""
+"""This package has the ways to start a worker. Each launcher's module has an async context manager, `open_launcher`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,14 @@ from typing import Protocol
 @dataclass(frozen=True, slots=True)
 class Order:
     name: str
-    """Unique, and made of letters, digits and `-_.`."""
+    """This is the worker's name, which is unique and made of letters, digits and `-_.`."""
     url: str
     flags: Sequence[str]
     variables: Mapping[str, str]
     lifetime: int
-    """Seconds after which the worker is of no use, even if the runner has died."""
+    """This is the number of seconds after which the worker is of no use and may be deleted, even if the runner has
+    died.
+    """
 
     @property
     def arguments(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Workers that a command of the user's starts, such as docker, ssh or kubectl."""
+"""This launcher starts each worker with a command that the user gives, such as docker, ssh or kubectl."""
 
 import os
 import re

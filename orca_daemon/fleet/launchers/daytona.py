@@ -1,4 +1,4 @@
-"""Workers in Daytona sandboxes."""
+"""This launcher runs each worker in a Daytona sandbox."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

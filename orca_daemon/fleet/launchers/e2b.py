@@ -1,4 +1,4 @@
-"""Workers in E2B sandboxes."""
+"""This launcher runs each worker in an E2B sandbox."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Workers as children of this process."""
+"""This launcher runs each worker as a child of this process."""
 
 import os
 import sys

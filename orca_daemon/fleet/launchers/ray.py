@@ -1,4 +1,4 @@
-"""Workers as Ray tasks of one CPU each. Ray places and queues them."""
+"""This launcher runs each worker as a Ray task with one CPU. Ray places and queues the tasks."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""What the launchers of hosted sandboxes share."""
+"""This module makes sure that a hosted sandbox is deleted after use. The Daytona and E2B launchers share it."""
 
 import asyncio
 import logging

@@ -1,1 +1,1 @@
-"""The terminal chat."""
+"""This package is the terminal chat."""

@@ -1,4 +1,4 @@
-"""Cuts streamed Markdown where what came before can no longer change how it looks. No I/O."""
+"""This module cuts streamed Markdown into blocks whose look cannot be changed by later text. It does no I/O."""
 
 import re
 
@@ -13,7 +13,10 @@ class Blocks:
         self._fence_at = 0
 
     def add(self, text: str) -> list[str]:
-        """Returns the blocks that are now finished: each ends at a blank line that an unindented one follows."""
+        """Adds streamed `text`, and returns the blocks that are now finished.
+
+        A block ends at a blank line that is outside a code fence and is followed by an unindented line.
+        """
         finished = []
         for index, piece in enumerate(text.split("\n")):
             if index:
@@ -29,7 +32,10 @@ class Blocks:
         return "\n".join([*self._lines, self._partial])
 
     def tail(self, count: int) -> str:
-        """The last lines of the rest, still inside their fence."""
+        """Returns the last `count` whole lines of the unfinished block, and the line that is still arriving.
+
+        If those lines are inside a code fence, the fence's opening line is put before them.
+        """
         start = max(len(self._lines) - count, 0)
         opening = [self._lines[self._fence_at]] if self._fence and self._fence_at < start else []
         return "\n".join([*opening, *self._lines[start:], self._partial[-200 * count :]])

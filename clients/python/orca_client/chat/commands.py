@@ -1,4 +1,4 @@
-"""The built-in slash commands that the chat carries out itself, and what it offers after each."""
+"""This module has the built-in slash commands that the chat carries out itself, and the arguments that each offers."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from orca_client.chat.transcript import Transcript
 from orca_client.printer import spelled_out
 
 Options = dict[str, str]
-"""What can be typed after a command, each with what it means."""
+"""This maps each argument that can be typed after a command to its meaning."""
 
 _KEYS = {
     "Enter": "Send, steer a run, or answer a question",
@@ -34,16 +34,20 @@ _KEYS = {
 @dataclass(frozen=True, slots=True)
 class Command:
     run: Callable[[str], Awaitable[object]] | None
-    """None if the daemon carries it out, once there is an argument."""
+    """This carries out the command. It is None if the daemon carries out the command once there is an argument."""
     options: Callable[[], Awaitable[Options]] | None = None
-    """With these, it does not run without an argument: they are offered instead."""
+    """This lists the possible arguments. If it is set and the user gives no argument, they are offered instead of
+    running the command.
+    """
     when_none: str = ""
     needs_rest: bool = False
-    """It would stop a run, so it is refused during one."""
+    """This is true if the command would stop a run, and so is refused during a run."""
 
 
 class Commands:
-    """They raise `DaemonError` with what the user should read."""
+    """This class holds the chat's slash commands. A command that fails raises `DaemonError` with a message for the
+    user.
+    """
 
     def __init__(
         self,
@@ -128,7 +132,8 @@ class Commands:
         text = await self._prompt(number)
         preview = await self._request("session/previewRewind", keepPrompts=int(number) - 1)
         question = f"Also undo what the agent has done to files since? {preview['summary']}"
-        question += " What you saved while a command ran would go too." * bool(preview["uris"])
+        if preview["uris"]:
+            question += " What you saved while a command ran would go too."
         if (undo := await self._questions.yes_or_no(question)) is None:
             self._transcript.note("Nothing has changed.")
             return

@@ -1,4 +1,4 @@
-"""Completes files, commands and their arguments, and recalls earlier prompts."""
+"""This module completes files, commands and their arguments, and recalls earlier prompts."""
 
 import re
 from collections.abc import AsyncGenerator, Iterable
@@ -20,7 +20,9 @@ _COMMAND = re.compile(r"/(\S*)(?: (.*))?")
 class Completions(Completer):
     def __init__(self, conversation: Conversation, commands: Commands) -> None:
         self.offered: dict[str, Options] = {}
-        """By command, until the next line is entered, so that a provider is not asked at each key."""
+        """This caches each command's options until the next line is entered, so that a provider is not asked at each
+        key.
+        """
         self._request = conversation.request
         self._commands = commands
 
@@ -55,7 +57,9 @@ class Completions(Completer):
 
 
 class Prompts(InMemoryHistory):
-    """What was entered here, and before that the prompts of this folder's sessions, from any editor."""
+    """This history gives the lines entered in this chat, and then the prompts of this folder's sessions from any
+    editor.
+    """
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The daemon and the session that the chat shows."""
+"""This module keeps a daemon running for the chat, and tracks the session that the chat shows."""
 
 import asyncio
 import tempfile
@@ -15,7 +15,10 @@ _REPLAYED_PROMPTS = 20
 
 
 class Conversation:
-    """Its methods wait until the daemon is ready, and raise `DaemonError`."""
+    """A conversation connects the chat to the daemon, and holds the state of the session that is shown.
+
+    `request`, and the methods that use it, wait until the daemon is ready. A request that fails raises `DaemonError`.
+    """
 
     def __init__(
         self,
@@ -30,11 +33,11 @@ class Conversation:
         self.id = ""
         self.mode = self.model = ""
         self.plan_mode: str | None = None
-        """If a plan waits to be approved, the mode to carry it out in."""
+        """This is the mode in which a plan that awaits approval would be carried out, or None if no plan is waiting."""
         self.todo: list[dict[str, str]] = []
         self.prompts: list[str] = []
         self.waiting: list[str] = []
-        """Sent, and not in the conversation yet."""
+        """These prompts have been sent and are queued, but are not in the conversation yet."""
         self.is_running = self.is_isolated = False
         self.unapplied_count = 0
         self.context = self.cost = 0.0
@@ -52,15 +55,16 @@ class Conversation:
 
     @property
     def others(self) -> Counter[str]:
-        """How many of the sessions that are out of sight are working, and how many are waiting for an answer."""
+        """Counts how many of the sessions that are not shown are working, and how many are waiting for an answer."""
         return Counter(word for id, word in self._activities.items() if id != self.id and word != "idle")
 
     async def serve(
         self, flags: Sequence[str], session_id: str | None, chosen: Mapping[str, object], commands: Collection[str]
     ) -> None:
-        """Keeps a daemon running. Raises if one cannot start, or cannot open the session.
+        """Keeps a daemon running, and starts a new daemon whenever the last one ends.
 
-        `commands` are the built-in slash commands that the chat carries out.
+        `commands` are the built-in slash commands that the chat carries out. Raises `DaemonError` if a daemon cannot
+        start or cannot open the session.
         """
         while True:
             with tempfile.TemporaryFile() as log:
@@ -88,12 +92,18 @@ class Conversation:
             self.is_running, self.processes, self.waiting, self._activities = False, [], [], {}
 
     async def request(self, method: str, /, **params: object) -> Any:
-        """An `orca/` request about this session."""
+        """Sends the request `orca/<method>` about the shown session once the daemon is ready, and returns the
+        result.
+        """
         await self.is_ready.wait()
         return await self._client.request(f"orca/{method}", **{"sessionId": self.id, **params})
 
     async def send(self, text: str, place: Mapping[str, object], *, queue: bool = False) -> dict[str, Any]:
-        """Returns the daemon's answer. What is not sent goes back into the input."""
+        """Sends `text` to the session, and returns the daemon's answer. Text that was not sent goes back into the
+        input.
+
+        Raises `DaemonError` if the answer has a message for the user.
+        """
         try:
             sent: dict[str, Any] = await self.request(
                 "session/send", text=text, mentions=True, place=place, queue=queue
@@ -116,7 +126,10 @@ class Conversation:
             self._give_back(each["text"])
 
     async def open(self, session_id: str | None, *, replay: bool = True, isolated: bool = False) -> None:
-        """Without an id, a new session. The one that is left runs on out of sight."""
+        """Shows the session `session_id`, or a new session if there is no id.
+
+        If the session that was shown before is running, it runs on in the background.
+        """
         request, previous = self._client.request, self.id
         if not session_id:
             session_id = (await request("orca/session/new", mode=self.mode or None, isolated=isolated))["sessionId"]
@@ -137,7 +150,11 @@ class Conversation:
                 await request("orca/session/close", sessionId=previous, whenIdle=True)
 
     async def _approve(self, params: Mapping[str, Any]) -> dict[str, str]:
-        """The question of a session that is out of sight waits. The daemon asks it again when that is opened."""
+        """Answers `orca/approval` by asking the user.
+
+        If the question is put off, or its session is not shown, the user is told and the request is left waiting. The
+        daemon asks again when that session is opened.
+        """
         await self._is_shown.wait()
         if params["sessionId"] == self.id and (answer := await self._questions.approve(params)):
             return answer
@@ -157,7 +174,7 @@ class Conversation:
     def _show(self, session_id: str, opened: Mapping[str, Any], replay: bool) -> None:
         events = opened["events"]
         if self.id != session_id:
-            self._transcript.end_run()  # that of the session which is left goes on out of sight
+            self._transcript.end_run()  # only on screen: the previous session's run goes on
         self.id = session_id
         self.prompts, self.context, self._last_seq = [], 0, events[-1]["seq"] if events else 0
         starts = [index for index, event in enumerate(events) if event["type"] == "user" and not event["steered"]]

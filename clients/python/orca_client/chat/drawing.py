@@ -1,4 +1,4 @@
-"""Draws text for the terminal. Only the colours that are made here reach it: all other controls are taken out."""
+"""This module draws text for the terminal. It adds its own colours, and removes all control codes from the text."""
 
 import os
 import shutil
@@ -24,13 +24,16 @@ _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
 def lines(what: RenderableType) -> list[str]:
-    """Wrapped to the terminal's width now. No line is padded, so that the scrollback survives a resize."""
+    """Renders `what` as lines that are wrapped to the terminal's current width.
+
+    No line is padded, so that the scrollback survives a resize.
+    """
     console = Console(width=max(shutil.get_terminal_size().columns - 1, 10), theme=_THEME, markup=False, emoji=False)
     return [_painted(line) for line in console.render_lines(what, pad=False)]
 
 
 def styled(*parts: tuple[str, str], cut: bool = False) -> Text:
-    """Each part is a text and its style. With `cut`, a line is cut short instead of wrapped."""
+    """Joins `parts`, each a text and its style, into one `Text`. With `cut`, a long line is cut short, not wrapped."""
     pieces = ((harmless(text), style) for text, style in parts)
     return Text.assemble(*pieces, no_wrap=cut, overflow="ellipsis" if cut else "fold", tab_size=4)
 
@@ -58,7 +61,7 @@ def _painted(line: list[Segment]) -> str:
 
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        """Without a margin, so that it can be copied."""
+        """Renders the code block without a margin, so that the code can be copied."""
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme=self.theme, word_wrap=True)
 
 

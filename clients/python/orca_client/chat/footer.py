@@ -1,4 +1,4 @@
-"""Draws what stands above and below the prompt, and the window's title."""
+"""This module draws the lines above and below the prompt, and the window's title."""
 
 import os
 import time
@@ -35,7 +35,7 @@ class Footer:
         waiting = [styled((f"↳ {' '.join(text[:300].split())}", "dim"), cut=True) for text in now.waiting]
         if choices := self._questions.choices:
             title = " ".join(spelled_out(self._questions.reminder[:500]).split())
-            hint = "\nTab sets your draft aside until you have answered." * has_draft_in_the_way
+            hint = "\nTab sets your draft aside until you have answered." if has_draft_in_the_way else ""
             reminder = drawing.lines(styled((f"? {title}", "bold"), cut=True)) if title else []
             sent = [line for each in waiting[-_MAX_WAITING_ROWS:] for line in drawing.lines(each)]
             return ["", *sent, *reminder, *drawing.lines(styled((choices, "yellow"), (hint, "dim")))]
@@ -45,25 +45,30 @@ class Footer:
                 styled((f"Enter approves the plan, in the mode {now.plan_mode}. Or say what to change.", "yellow"))
             )
         lines = [*self._transcript.live(height), *(line for each in rows for line in drawing.lines(each))]
-        return ["", *lines[-height:], *[""] * bool(lines)]
+        return ["", *lines[-height:], ""] if lines else [""]
 
     def below(self, hint: str) -> list[str]:
-        """A `hint` takes the place of the status."""
+        """Returns the status line that goes below the prompt. If `hint` is not empty, it is shown instead."""
         now = self._conversation
         if hint or not now.is_ready.is_set():
             return drawing.lines(styled((f"  {hint or 'Starting…'}", "dim"), cut=True))
         full = round(now.context * _GAUGE_CELLS)
         facts = [now.mode, now.model or "no model", f"{'▰' * full}{'▱' * (_GAUGE_CELLS - full)} {now.context:.0%}"]
-        facts += [f"${now.cost:.{4 if now.cost < 0.1 else 2}f}"] * bool(now.cost)
-        facts += [f"{len(now.processes)} running"] * bool(now.processes)
-        facts += [f"{now.unapplied_count} to /apply" if now.unapplied_count else "in a copy"] * now.is_isolated
+        if now.cost:
+            facts.append(f"${now.cost:.{4 if now.cost < 0.1 else 2}f}")
+        if now.processes:
+            facts.append(f"{len(now.processes)} running")
+        if now.is_isolated:
+            facts.append(f"{now.unapplied_count} to /apply" if now.unapplied_count else "in a copy")
         facts += (f"{count} {word} in /sessions" for word, count in now.others.items())
         facts.append("Escape stops" if now.is_running else "/help")
         mark = _SPINNER[int(time.monotonic()) % len(_SPINNER)] if now.is_running else " "
         return drawing.lines(styled((f"{mark} ", "cyan"), (" · ".join(facts), "dim"), cut=True))
 
     def _checklist(self) -> list[RenderableType]:
-        """Of a long one, the items from the last that is done."""
+        """Returns the rows of the to-do list. A list that is too long is shown from just before its first unfinished
+        item.
+        """
         items, styles = self._conversation.todo, {"pending": "", "in_progress": "bold", "completed": "dim"}
         first_open = next((n for n, each in enumerate(items) if each["status"] != "completed"), len(items))
         start = max(min(first_open - 1, len(items) - _MAX_TODO_ROWS), 0)

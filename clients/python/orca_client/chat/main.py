@@ -1,4 +1,4 @@
-"""Joins the parts of the chat, and gives the keys their meaning."""
+"""This module joins the parts of the chat, and binds the keys."""
 
 import asyncio
 import shlex
@@ -31,9 +31,10 @@ _CYCLED_MODES = "ask", "edit", "sandbox", "plan"  # passing through auto would l
 async def chat(
     flags: Sequence[str], session_id: str | None, chosen: Mapping[str, object], is_isolated: bool = False
 ) -> int:
-    """Returns the exit code. `flags` are the daemon's, and `chosen` is set on the stored session that is opened.
+    """Runs the chat until the user leaves, and returns the exit code. `flags` are passed to the daemon.
 
-    Without a stored one, `is_isolated` starts in a copy of the project.
+    If `session_id` names a stored session, it is opened and the settings in `chosen` are applied to it. Otherwise a new
+    session starts, which works in a copy of the project if `is_isolated` is true.
     """
     made = _Chat()
     made.conversation.is_isolated = is_isolated
@@ -43,7 +44,9 @@ async def chat(
 
 
 async def set_up(flags: Sequence[str]) -> int:
-    """A chat that ends once a model is chosen. The exit code is 0 if another daemon could use it."""
+    """Runs a chat that ends once a model is chosen, and returns the exit code: 0 if a new daemon could use the
+    model.
+    """
     if code := await _run(_Chat(is_for_setup=True), flags, None, {}):
         return code
     async with Client(flags=flags) as client:
@@ -63,7 +66,7 @@ async def _run(made: "_Chat", flags: Sequence[str], session_id: str | None, chos
     if not serving.cancelled() and (error := serving.exception()):
         if not isinstance(error, DaemonError):
             raise error
-        advice = " (--fork)" * (error.cause == "locked")
+        advice = " (--fork)" if error.cause == "locked" else ""
         print(f"orca-daemon: {harmless(str(error))}{advice}", file=sys.stderr)
         return 1
     return 0
@@ -98,7 +101,10 @@ class _Chat:
         self._running_since: float | None = None
         self._aside = ""
         self._mode_before_cycling = ""
-        """The mode at the first Shift+Tab since anything was sent. Those after it were only passed through."""
+        """This is the mode that the session had at the first Shift+Tab since anything was sent.
+
+        The modes that followed were only passed through, so a plan is not carried out in any of them.
+        """
 
     def leave(self) -> None:
         if self.screen.app.is_running and not self.screen.app.is_done:
@@ -172,7 +178,7 @@ class _Chat:
             self._offer(name)
 
     def _offer(self, command: str) -> None:
-        """Opens the menu of its options, unless the user has typed on."""
+        """Opens the menu of the options of `command`, unless the user has already typed something else."""
         if not self._input.text:
             self._input.insert_text(f"/{command} ")
 
@@ -215,7 +221,7 @@ class _Chat:
             self.screen.app.output.bell()
 
     def _escape(self) -> bool:
-        """Returns whether there was anything to stop."""
+        """Closes the menu, stops the run or dismisses the question, and returns whether there was anything to stop."""
         if self._input.complete_state:
             self._input.cancel_completion()
         elif self.conversation.is_running and not self._questions.wants_line:
@@ -237,7 +243,7 @@ class _Chat:
             self._may_leave_until = time.monotonic() + _AGAIN_SECONDS
 
     def _is_in_the_way(self) -> bool:
-        """Whether there is a draft where an answer has to be typed."""
+        """Returns whether the input holds a draft while an open question needs its answer typed there."""
         is_draft = len(self._input.text) > 1 and not self._input.complete_state and not self._aside
         return is_draft and bool(self._questions.choices) and not self._questions.wants_line
 
@@ -276,5 +282,5 @@ class _Chat:
             return self._footer.below("Press Ctrl+C again to leave.")
         is_shell = self._input.text.startswith("!") and not self._questions.wants_line
         return self._footer.below(
-            "Enter runs this in a shell, unconfined. The model sees it with your next prompt." * is_shell
+            "Enter runs this in a shell, unconfined. The model sees it with your next prompt." if is_shell else ""
         )

@@ -1,4 +1,4 @@
-"""What waits for the user's answer. It is typed into the prompt, so that no stray key can give it."""
+"""This module asks the user questions. An answer is typed into the prompt, so that no stray key can give one."""
 
 import asyncio
 import time
@@ -23,15 +23,15 @@ class _Question:
     choices: str
     decisions: list[str]
     offered: list[str] | None = None
-    """If any words are an answer, the choices among them."""
+    """These are the suggested answers to a question that accepts any text. Other questions have None."""
     is_line: bool = False
-    """Whether it asks for a line of text, which may be empty."""
+    """This is true if the question asks for a line of text, which may be empty."""
     may_be_given_up: bool = False
-    """Whether Escape leaves it unanswered, and is not a no."""
+    """This is true if Escape leaves the question unanswered, instead of answering no."""
     is_secret: bool = False
     is_far_from_title: bool = False
     said_count: int = 0
-    """Of the transcript, when it was asked."""
+    """This is the transcript's `said_count` at the time when the question was asked."""
     answer: asyncio.Future[dict[str, str]] = field(default_factory=asyncio.Future)
     asked_at: float = field(default_factory=time.monotonic)
 
@@ -46,12 +46,12 @@ class Questions:
 
     @property
     def choices(self) -> str:
-        """Of the open question."""
+        """Returns the text that says how to answer the open question, or an empty string if no question is open."""
         return self._open.choices if self._open else ""
 
     @property
     def reminder(self) -> str:
-        """The open question's title, if a long diff or later output stands between it and the prompt."""
+        """Returns the open question's title if a long diff or later output separates it from the prompt, or else ""."""
         if not (asked := self._open):
             return ""
         return asked.title if asked.is_far_from_title or asked.said_count != self._transcript.said_count else ""
@@ -65,7 +65,9 @@ class Questions:
         return bool(self._open and self._open.is_secret)
 
     async def approve(self, params: Mapping[str, Any]) -> dict[str, str]:
-        """The answer is empty if the question was put off."""
+        """Asks the user about an `orca/approval` request, and returns the answer, which is empty if the question was
+        put off.
+        """
         preview, say = params["preview"], self._transcript.say
         async with self._turn:
             self._say_title(title := preview["title"])
@@ -77,7 +79,7 @@ class Questions:
                 row for change in preview.get("changes", ()) if change["diff"] for row in change["diff"].split("\n")
             ]
             if rows:
-                more = [f"... {len(rows) - _MAX_DIFF_LINES:,} more lines"] * (len(rows) > _MAX_DIFF_LINES)
+                more = [f"... {len(rows) - _MAX_DIFF_LINES:,} more lines"] if len(rows) > _MAX_DIFF_LINES else []
                 say(drawing.diff(map(spelled_out, rows[:_MAX_DIFF_LINES] + more)), close=True)
             if how := preview.get("accessLabel"):
                 say(styled((f"  How it runs: {how}.", "dim")), close=True)
@@ -95,29 +97,35 @@ class Questions:
         return bool(await self.yes_or_no(message))
 
     async def yes_or_no(self, message: str) -> bool | None:
-        """None if the user gives up."""
+        """Asks a yes-or-no question, and returns the answer, or None if the user gives up."""
         async with self._turn:
             self._say_title(message)
             answer = await self._ask(_Question(message, "y: yes, n: no", decisions({}), may_be_given_up=True))
             return answer["decision"] == "once" if answer else None
 
     async def line(self, title: str, hint: str, *, is_secret: bool = False) -> str | None:
-        """None if the user gives up. It is kept in no history."""
+        """Asks for a line of text, and returns the line, or None if the user gives up. The line is kept in no
+        history.
+        """
         async with self._turn:
             self._say_title(title)
             question = _Question(title, hint, [], is_line=True, may_be_given_up=True, is_secret=is_secret)
             return (await self._ask(question)).get("message")
 
     async def choose(self, params: Mapping[str, Any]) -> object:
-        """Answers `window/showMessageRequest`, which the daemon sends with its no first."""
+        """Answers `window/showMessageRequest` as a yes-or-no question. The daemon lists its "no" action first."""
         return params["actions"][-1 if await self.confirm(params["message"].removeprefix("Orca: ")) else 0]
 
     def take(self, typed: str) -> bool | None:
-        """None if it is no answer. False if it is one that cannot be taken, and should stay in the prompt."""
+        """Tries to answer the open question with `typed`, and returns True if the answer was accepted.
+
+        Returns None if no question is open or the text is not an answer. Returns False if the text is an answer that is
+        not allowed or came too soon, and so should stay in the prompt.
+        """
         if not (question := self._open) or question.answer.done():
             return None
         if question.is_line:
-            return self._settle(question, {"message": typed}, "•" * 8 * bool(typed) if question.is_secret else typed)
+            return self._settle(question, {"message": typed}, "•" * 8 if question.is_secret and typed else typed)
         is_free = question.offered is not None and not typed.startswith("/")
         if not (answer := chosen_in(typed.strip(), question.offered or ()) if is_free else answer_in(typed.strip())):
             return None
@@ -127,12 +135,12 @@ class Questions:
         return self._settle(question, answer, typed.strip())
 
     def put_off(self) -> None:
-        """Takes the open question out of sight, unanswered."""
+        """Closes the open question without an answer."""
         if self._open and not self._open.answer.done():
             self._open.answer.set_result({})
 
     def dismiss(self) -> bool:
-        """Says no to the open question, if there is one."""
+        """Answers no to the open question, or gives it up if it allows that. Returns whether a question was closed."""
         if self._open and self._open.may_be_given_up and not self._open.answer.done():
             return self._settle(self._open, {}, "")
         return bool(self.take("n" if self._open is None or self._open.offered is None else ""))

@@ -1,4 +1,4 @@
-"""Shows, keeps, undoes and redoes the agent's changes. Its methods raise `DaemonError`."""
+"""This module shows, keeps, undoes and redoes the agent's changes. The methods of `Review` raise `DaemonError`."""
 
 import os
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ Change = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class _Row:
-    """One change, or all those of a command that changed many files."""
+    """A row of the review stands for one change, or for all the changes of a command that changed many files."""
 
     title: str
     changes: list[Change]
@@ -40,7 +40,9 @@ class Review:
         return rows and {**rows, "all": "every change"}
 
     async def show(self, which: str) -> None:
-        """Names of rows show their changes one by one."""
+        """Prints the rows of the review. If `which` names rows, the changes in those rows are printed one by one
+        instead.
+        """
         rows = (await self._rows())[0]
         if which:
             rows = {each["changeId"]: _Row(_title(each), [each]) for each in await self._named(which.split())}
@@ -65,11 +67,14 @@ class Review:
         left = (await self._request("review/undo", changeIds=ids, force="force" in words))["conflicts"]
         undone = set(ids) - set(left)
         files = list(dict.fromkeys(_path(each["uri"]) for each in chosen if each["changeId"] in undone))
-        where = f" in {', '.join(files[:_MAX_NAMED])}" * bool(files) + " and more" * (len(files) > _MAX_NAMED)
-        advice = " /redo reverses that." * bool(undone)
-        self._transcript.note(f"Undid {len(undone)} change{'s' * (len(undone) != 1)}{where}.{advice}")
+        where = f" in {', '.join(files[:_MAX_NAMED])}" if files else ""
+        if len(files) > _MAX_NAMED:
+            where += " and more"
+        advice = " /redo reverses that." if undone else ""
+        noun = "change" if len(undone) == 1 else "changes"
+        self._transcript.note(f"Undid {len(undone)} {noun}{where}.{advice}")
         if left:
-            advice = f" /undo {' '.join(left[:20])} force takes back their edits too." * ("force" not in words)
+            advice = f" /undo {' '.join(left[:20])} force takes back their edits too." if "force" not in words else ""
             self._transcript.note(f"Left {len(left)} that somebody has since edited.{advice}", "warning")
         if others := len(chosen) - len(ids):
             self._transcript.note(f"Left {others} that git made, or maybe another program.", "warning")
@@ -81,7 +86,7 @@ class Review:
             self._transcript.note(f"Left {', '.join(map(_path, left))}, which changed after the undo.", "warning")
 
     async def _rows(self) -> tuple[dict[str, _Row], list[Change]]:
-        """The rows by their names, and all changes."""
+        """Returns the rows of the review by name, and the list of all changes."""
         listed = await self._request("review/list", diffs=True)
         group_of = {id: group for group in listed["groups"] for id in group["changeIds"]}
         rows: dict[str, _Row] = {}
@@ -106,14 +111,17 @@ def _title(change: Change) -> str:
     if change["kind"] == "git":
         return f"Git moved HEAD: {change['note']}"
     is_text = change["kind"] == "edit" and not change["note"]
+    kind = "" if change["kind"] == "edit" else change["kind"]
     notes = [
-        f"moved from {_path(change['oldUri'])}" if change["oldUri"] else change["kind"] * (change["kind"] != "edit"),
+        f"moved from {_path(change['oldUri'])}" if change["oldUri"] else kind,
         change["note"],
         change["command"] and f"during {change['command'][:60]}",
-        "edited since" * change["conflict"],
-        "maybe not the agent's" * change["uncertain"],
+        "edited since" if change["conflict"] else "",
+        "maybe not the agent's" if change["uncertain"] else "",
     ]
-    place = _path(change["uri"]) + f":{change['range']['start']['line'] + 1}" * is_text
+    place = _path(change["uri"])
+    if is_text:
+        place += f":{change['range']['start']['line'] + 1}"
     return place + "".join(f" ({note})" for note in notes if note)
 
 

@@ -1,4 +1,4 @@
-"""The bottom of the terminal, where the prompt is. All else is printed above it, into the normal scrollback."""
+"""This module manages the prompt at the bottom of the terminal. All else is printed above it, into the scrollback."""
 
 from collections.abc import Callable
 
@@ -27,7 +27,10 @@ _STYLE = Style.from_dict(
 
 
 class Screen:
-    """`above` gets the number of rows that it may fill. It and `below` return lines that are ready for the terminal."""
+    """A screen draws the prompt between the lines that the callbacks `above` and `below` return.
+
+    `above` gets the number of rows that it may fill. Both callbacks return lines that are ready for the terminal.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Screen:
         is_secret: Filter,
     ) -> None:
         self.title = ""
-        """For the terminal's window or tab."""
+        """This is the title of the terminal's window or tab."""
         self._shown_title = ""
         self._unprinted: list[str] = []
 
@@ -82,7 +85,10 @@ class Screen:
         return max(self.app.output.get_size().rows - _MAX_PROMPT_ROWS, 3)
 
     def _print(self, app: Application[None]) -> None:
-        """Not through `run_in_terminal`, which leaves raw mode for a moment, and would echo what is being typed."""
+        """Updates the title, and writes the lines that are waiting to be printed above the prompt.
+
+        This avoids `run_in_terminal`, which leaves raw mode for a moment and would echo what is being typed.
+        """
         if self.title != self._shown_title:
             self._shown_title = self.title
             app.output.set_title(self.title)
@@ -93,9 +99,10 @@ class Screen:
 
 
 def _erase_prompt(renderer: Renderer) -> None:
-    """Erases it and leaves bracketed paste on.
+    """Erases the prompt and leaves bracketed paste on.
 
-    `erase` would turn that off until the next drawing, and each line of a paste in between would be sent as if typed.
+    `Renderer.erase` alone would turn bracketed paste off until the next drawing, and each line of a paste in between
+    would be sent as if typed.
     """
     was_on, renderer._bracketed_paste_enabled = renderer._bracketed_paste_enabled, False
     renderer.erase()

@@ -1,4 +1,4 @@
-"""Leads from nothing to a working model, and to trust in the folder. Its methods raise `DaemonError`."""
+"""This module guides the user through choosing a provider, a key and a model, and through trusting the folder."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,15 +11,21 @@ from orca_client.chat.transcript import Transcript
 
 
 class Setup:
-    """`offer` opens the menu of a command."""
+    """This class carries out the steps of setting up. Its methods raise `DaemonError`.
+
+    `offer` is called with the name of a slash command to open that command's menu.
+    """
 
     def __init__(
         self, conversation: Conversation, transcript: Transcript, questions: Questions, offer: Callable[[str], None]
     ) -> None:
         self.place: dict[str, object] = {}
-        """What `/provider` chose. It is saved only with a model, so that giving up halfway changes nothing."""
+        """This holds the provider, address and key that `/provider` chose.
+
+        They are saved only together with a model, so that giving up halfway changes nothing.
+        """
         self.is_first = False
-        """Whether the chat has started with no model."""
+        """This is true if the chat started with no model and none has been chosen yet."""
         self._conversation = conversation
         self._request = conversation.request
         self._transcript = transcript

@@ -1,4 +1,4 @@
-"""Turns events into what is printed for good, and into the few lines that are still changing."""
+"""This module turns events into the lines that are printed for good, and into the few lines that are still changing."""
 
 import time
 from collections import deque
@@ -41,7 +41,7 @@ class _Call:
         return styled(
             (f"{indent}{mark} ", style),
             (f"{self.verb} ", "bold"),
-            (f"[{self.access}] " * bool(self.access), "dim"),
+            (f"[{self.access}] " if self.access else "", "dim"),
             (self.summary, ""),
             (note, "dim"),
             cut=True,
@@ -57,11 +57,14 @@ class Output:
 
 
 class Transcript:
-    """A call is printed when it ends, so those of a subagent come above its own line."""
+    """A transcript prints a session's events.
+
+    A call is printed when it ends, so a subagent's calls appear above the line of the call that started the subagent.
+    """
 
     def __init__(self, show: Callable[[list[str]], None]) -> None:
         self.outputs: deque[Output] = deque(maxlen=_KEPT_OUTPUTS)
-        """Of the latest calls."""
+        """These are the full outputs of the latest calls."""
         self.said_count = 0
         self._show = show
         self._held: list[Mapping[str, Any]] | None = None
@@ -71,11 +74,13 @@ class Transcript:
         self._is_after_row = False
 
     def say(self, what: RenderableType, *, is_row: bool = False, close: bool = False) -> None:
-        """Rows stand together, and all else has a gap above it unless it is `close`."""
+        """Prints `what` with a blank line above it, unless `close` is true or it is a row that follows another row."""
         lines = drawing.lines(what)
         while lines and not lines[0]:
             del lines[0]
-        self._show([""] * (not close and not (is_row and self._is_after_row)) + lines)
+        if not close and not (is_row and self._is_after_row):
+            lines.insert(0, "")
+        self._show(lines)
         self._is_after_row = is_row
         self.said_count += 1
 
@@ -83,12 +88,16 @@ class Transcript:
         self.say(styled((message, _LEVELS.get(level, "dim"))))
 
     def asked(self, call_id: str, *, with_diff: bool) -> None:
-        """The wait for an answer is not the call's time, and a diff that was just shown is not shown again."""
+        """Notes that the user has answered a question about the call `call_id`.
+
+        The call's timer restarts, so that the wait is not counted. With `with_diff`, the question showed the call's
+        diff, which is then not shown again.
+        """
         if call := self._calls.get(call_id):
             call.started, call.has_shown_diff = time.monotonic(), with_diff
 
     def hold_results(self) -> None:
-        """Until `release`, so that nothing comes between a question and its answer."""
+        """Holds back tool results until `release`, so that none is printed between a question and its answer."""
         self._held = []
 
     def release(self) -> None:
@@ -150,7 +159,7 @@ class Transcript:
             parts.append(drawing.markdown(self._answer.tail(height)))
         for call in list(self._calls.values())[:height]:
             seconds = time.monotonic() - call.started
-            parts.append(call.row("…", "dim", f"  {seconds:.0f} s" * (seconds >= 2)))
+            parts.append(call.row("…", "dim", f"  {seconds:.0f} s" if seconds >= 2 else ""))
             tail = harmless(call.output.replace("\r", "\n")).strip().split("\n")[-_LIVE_OUTPUT_LINES:]
             parts += (styled((f"  {line}", "dim"), cut=True) for line in tail if line)
         return [line for part in parts for line in drawing.lines(part)][-height:]
@@ -165,7 +174,7 @@ class Transcript:
         display = result.get("display") or {}
         diff, call.access = display.get("diff", ""), display.get("accessLabel", call.access)
         rows, indent = diff.split("\n"), "  " * (call.depth + 1)
-        counts = f"  +{sum(row[:1] == '+' for row in rows)} -{sum(row[:1] == '-' for row in rows)}" * bool(diff)
+        counts = f"  +{sum(row[:1] == '+' for row in rows)} -{sum(row[:1] == '-' for row in rows)}" if diff else ""
         if denial := result.get("denial"):
             self.say(call.row("⊘", "yellow", "  denied"), is_row=True)
             self.say(styled((indent + denial, "dim")), is_row=True)
@@ -180,7 +189,7 @@ class Transcript:
             self.say(styled(("\n".join(indent + line for line in lines), "")), is_row=True)
         elif result["isError"] or (call.kind == "execute" and text != "(no output)"):
             said = [line for line in text.split("\n") if line.strip()]
-            for line in _excerpt(said, int(result["isError"]), _LIVE_OUTPUT_LINES, number):
+            for line in _excerpt(said, 1 if result["isError"] else 0, _LIVE_OUTPUT_LINES, number):
                 self.say(styled((indent + line, "dim"), cut=call.kind == "execute"), is_row=True)
 
 
