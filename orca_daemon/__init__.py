@@ -1,3 +1,3 @@
-"""The host of the harness, and its front doors."""
+"""This package hosts the harness, and serves it to editors, ACP clients, batch runners and the command line."""
 
 __version__ = "0.2.0"

@@ -1,4 +1,6 @@
-"""`python -I -m orca_daemon`. Without `-I`, a `harness` folder in the current project would be imported instead."""
+"""This module is the entry point of `python -I -m orca_daemon`. Without `-I`, Python would import a `harness` folder of
+the current project in place of our package.
+"""
 
 from orca_daemon.cli import main
 

@@ -1,4 +1,4 @@
-"""JSON-RPC on pygls, with plain JSON params and an answer to every request."""
+"""This module speaks JSON-RPC on top of pygls, with plain JSON params and an answer to every request."""
 
 import asyncio
 import itertools
@@ -24,17 +24,20 @@ _numbers = itertools.count(1)
 
 
 class Handler(Protocol):
-    """What the server that pygls hands to a `Connection` must be."""
+    """A handler receives a connection's messages. The server that pygls hands to a `Connection` must be a handler."""
 
     async def answer(self, method: str, params: Any) -> object: ...
 
     def take(self, method: str, params: Any) -> None:
-        """Gets each notification at once, so that they take effect in order."""
+        """Handles a notification as soon as it arrives, so that notifications take effect in order."""
 
 
 class Connection(JsonRPCProtocol):
-    """pygls keeps track of requests and their cancellation. Its own decoding is left out, because it renames keys,
-    takes any nested `jsonrpc` object for a message, and leaves a request that it cannot decode without an answer."""
+    """A connection exchanges JSON-RPC messages with a client, and lets pygls track requests and their cancellation.
+
+    It does not use the decoding of pygls, which renames keys, mistakes any nested `jsonrpc` object for a message, and
+    never answers a request that it cannot decode.
+    """
 
     def __init__(self, server: Any, converter: Any) -> None:
         super().__init__(server, converter)
@@ -65,7 +68,9 @@ class Connection(JsonRPCProtocol):
         return None
 
     async def request(self, method: str, params: object) -> Any:
-        """Raises `JsonRpcException` for an error reply. If cancelled, it withdraws the request."""
+        """Sends a request and returns its result. Raises `JsonRpcException` for an error reply. If the caller is
+        cancelled, the request is withdrawn with `$/cancelRequest`.
+        """
         number = f"orca-{next(_numbers)}"
         try:
             return await asyncio.wrap_future(self.send_request(method, params, msg_id=number))

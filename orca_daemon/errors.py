@@ -1,4 +1,4 @@
-"""Failures that are not a run's: a bad request, and a file or package that has to be skipped."""
+"""This module defines the failures outside of a run: a bad request, and a file or package that must be skipped."""
 
 from importlib.util import find_spec
 
@@ -8,7 +8,7 @@ class UsageError(Exception):
 
 
 class UnusableError(Exception):
-    """The message is a clause that says why, to follow "Skipped X: "."""
+    """A file or package cannot be used. The message is a clause that gives the reason, to follow "Skipped X: "."""
 
 
 def require_extra(extra: str, module: str) -> None:

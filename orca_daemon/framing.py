@@ -1,4 +1,4 @@
-"""Cuts a byte stream into LSP messages."""
+"""This module cuts a byte stream into LSP messages, and frames the messages that are sent."""
 
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -9,11 +9,13 @@ _MAX_HEADER_BYTES = 4096
 
 
 class BadFrame(str):
-    """Says why a message could not be read."""
+    """This string says why a message could not be read."""
 
 
 def read_frames(stream: BinaryIO) -> Iterator[bytes | BadFrame]:
-    """Yields each body until the stream ends. After a bad frame, it goes on from the next `Content-Length`."""
+    """Yields the body of each message until the stream ends, or a `BadFrame` for a message that cannot be read. After a
+    bad frame, reading goes on from the next `Content-Length` header.
+    """
     length, stray = None, False
     while line := stream.readline(_MAX_HEADER_BYTES):
         if line.strip():

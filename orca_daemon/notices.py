@@ -1,4 +1,4 @@
-"""Makes text safe to show: to the model without keys, and to the user without hidden characters."""
+"""This module makes text safe to show. It masks keys for the model, and reveals hidden characters for the user."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ def masked(message: UserMessage, secrets: Secrets) -> UserMessage:
 
 
 def notice(text: str, secrets: Secrets) -> UserMessage:
-    """A message from the harness to the model."""
+    """Returns a message from the harness to the model, with the secrets in `text` masked."""
     return UserMessage((Text(secrets.mask(text)),), "notice")
 
 

@@ -1,5 +1,6 @@
-"""Text that is cheap to change, and addressed as LSP does it: any of LF, CRLF and CR ends a line, and columns count
-UTF-16 units. No I/O."""
+"""This module holds text in a form that is cheap to change, and does no I/O. Positions follow LSP: any of LF, CRLF and
+CR ends a line, and columns count UTF-16 units.
+"""
 
 import bisect
 import re
@@ -12,7 +13,9 @@ _CHUNK = 4096
 
 
 class Rope:
-    """Never changes. It is held in chunks of whole lines, so that a keystroke copies one chunk, not the file."""
+    """A rope is an immutable text in chunks of whole lines, so that a keystroke copies one chunk and not the whole
+    file.
+    """
 
     def __init__(self, chunks: Sequence[str], sizes: Sequence[int], endings: Sequence[int]) -> None:
         self._chunks, self._sizes, self._endings = chunks, sizes, endings
@@ -42,7 +45,9 @@ class Rope:
         return len(self) == len(text) and all(map(text.startswith, self._chunks, self._starts))
 
     def offset(self, line: int, column: int) -> int:
-        """A position past the end of its line, or of the text, means that end."""
+        """Returns the offset of an LSP position. A position past the end of its line, or of the text, means that
+        end.
+        """
         if line > self._lines[-1]:
             return len(self)
         index = min(bisect.bisect_right(self._lines, line), len(self._chunks)) - 1
@@ -65,7 +70,7 @@ class Rope:
         return {"start": self.position(start), "end": self.position(end)}
 
     def spliced(self, start: int, end: int, text: str) -> "Rope":
-        # The chunk before comes along when the change is at its edge, where a new LF could join its CR.
+        # A change at the start of a chunk includes the previous chunk, since a new LF could join that chunk's last CR.
         first, last = self._chunk_at(max(start - 1, 0)), self._chunk_at(end)
         head, tail = self._chunks[first][: start - self._starts[first]], self._chunks[last][end - self._starts[last] :]
         chunks = _cut(head + text + tail) or ([""] if first == 0 else [])

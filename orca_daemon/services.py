@@ -1,4 +1,4 @@
-"""What all the projects and sessions of one process share."""
+"""This module holds what all the projects and sessions of one process share."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,9 @@ from orca_daemon.user_path import UserPath
 
 
 class Services:
-    """`flags` are settings that win over all others."""
+    """The services are the keys, models, grants and trust that the whole process shares. `flags` are settings that
+    override all other settings.
+    """
 
     def __init__(self, flags: Mapping[str, object]) -> None:
         self.flags = flags
@@ -27,7 +29,9 @@ class Services:
         self.discovery = Discovery(self.keys)
 
     def load_config(self, root: str, chosen: Mapping[str, object] | None = None) -> config.Config:
-        """Also hides, from now on, every key that the config names. Raises `ConfigError`."""
+        """Loads the config for the folder `root`, and from now on hides every key that the config names. Raises
+        `ConfigError`.
+        """
         now = config.load(self.flags, root, self.trust, chosen)
         self.models.projects.add(root)
         self.keys.hide_variables(each.key_variable for each in now.profiles if each.key_variable)

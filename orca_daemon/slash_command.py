@@ -1,4 +1,4 @@
-"""What the user can start a prompt with, after a slash."""
+"""This module defines and parses slash commands, with which the user can start a prompt."""
 
 import os
 import re
@@ -14,26 +14,29 @@ _VALUE = re.compile(r"""\s*(?:([\w-]+)=)?(?:"([^"]*)"|'([^']*)'|(\S+))""")
 @dataclass(frozen=True, slots=True)
 class SlashCommand:
     name: str
-    """Without the slash, and without spaces."""
+    """The name does not include the slash, and has no spaces."""
     description: str
     source: Literal["skill", "command", "mcp"]
     expand: Callable[[str], Awaitable[str]]
-    """Takes what the user typed after the name, and returns the text that goes to the model with the prompt. Raises
-    `RunError`."""
+    """This function takes what the user typed after the name, and returns the text that goes to the model with the
+    prompt. It may raise `RunError`.
+    """
     hint: str = ""
-    """What to type after the name."""
+    """The hint tells the user what to type after the name."""
     narrowing: Extension | None = None
-    """What holds its run to certain tools."""
+    """This extension limits the command's run to certain tools."""
 
 
 def split(text: str) -> tuple[str, str] | None:
-    """The name and the rest, if `text` starts like a command. A path such as /etc/hosts does not."""
+    """Returns the command's name and the rest of `text`, or None if `text` does not start like a command. A path such
+    as /etc/hosts does not count as a command.
+    """
     match = re.match(r"/([^\s/]+)(?:\s+|\Z)(.*)", text, re.DOTALL)
     return (match[1], match[2].strip()) if match else None
 
 
 def is_path(name: str) -> bool:
-    """Whether `/name`, which is no command, is likely to be meant as a path."""
+    """Returns whether `/name`, which is not a known command, is probably meant as a path."""
     return not re.fullmatch(r"[\w:-]+", name) or os.path.exists(f"/{name}")
 
 

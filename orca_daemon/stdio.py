@@ -1,4 +1,4 @@
-"""Owns standard input and output, with a thread for each, so that a slow client never stalls the loop."""
+"""This module owns standard input and output. Each has a thread, so that a slow client never stalls the event loop."""
 
 import asyncio
 import logging
@@ -18,7 +18,9 @@ _log = logging.getLogger(__name__)
 
 
 class Stdio:
-    """Moves the client's pipes off descriptors 0 and 1, where any library or child could read or write them."""
+    """This class reads and writes the client's pipes. It moves them off descriptors 0 and 1, where any library or child
+    process could read or write them.
+    """
 
     def __init__(self) -> None:
         self._input = open(os.dup(0), "rb")  # noqa: SIM115 - both last as long as the process
@@ -34,7 +36,9 @@ class Stdio:
     def start(
         self, read_frames: Callable[[BinaryIO], Iterable[T]], on_frame: Callable[[T], None], on_end: Callable[[], None]
     ) -> None:
-        """Both callbacks run in the current loop. `on_end` means that the client is gone."""
+        """Starts the threads that read and write. `on_frame` gets each frame, and `on_end` is called when the client is
+        gone. Both callbacks run in the current event loop.
+        """
         self._loop, self._on_end = asyncio.get_running_loop(), on_end
         self._writer.start()
         threading.Thread(target=self._read_all, args=(read_frames(self._input), on_frame), daemon=True).start()
@@ -52,7 +56,7 @@ class Stdio:
         self._outbox.put(data)
 
     def close(self) -> None:
-        """Gives the client a moment to take what is left."""
+        """Stops writing, and waits up to two seconds for the client to read the messages that are still queued."""
         self._outbox.put(None)
         self._writer.join(2)
 

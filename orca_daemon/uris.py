@@ -1,4 +1,4 @@
-"""Turns the URIs of clients into the paths of the workspace, and back."""
+"""This module turns the URIs of clients into the paths of the workspace, and back."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,9 @@ from harness.workspace.platform import system
 
 
 def to_path(uri: str) -> str | None:
-    """With links resolved. None for what is neither a file nor an untitled buffer, such as a git revision."""
+    """Returns the path that `uri` names, with links resolved. Returns None for a URI that is neither a file nor an
+    untitled buffer, such as a git revision.
+    """
     if uri.startswith(paths.UNTITLED):
         return uri
     if not uri.startswith("file:"):

@@ -1,4 +1,4 @@
-"""Adds the PATH of the user's shell files, which an editor that was started from a dock or a menu lacks."""
+"""This module adds the PATH from the user's shell files, which an editor lacks if started from a dock or a menu."""
 
 import asyncio
 import os
@@ -14,7 +14,9 @@ _MAX_BYTES = 100_000
 
 
 class UserPath:
-    """Asks the shell once. It runs in the home folder, so that it reads no file of a project."""
+    """This class asks the user's login shell for its PATH, once, and adds the result to the PATH of this process. The
+    shell runs in the home folder, so that it reads no file of a project.
+    """
 
     def __init__(self) -> None:
         self._asking: asyncio.Task[None] | None = None
@@ -36,9 +38,9 @@ async def _adopt(argv: list[str]) -> None:
         output.extend(data)
         del output[:-_MAX_BYTES]
 
-    with suppress(OSError):  # which a timeout is too
+    with suppress(OSError):  # `TimeoutError` is an `OSError` too
         await asyncio.wait_for(processes.run(argv, os.path.expanduser("~"), take), SECONDS)
     if len(parts := os.fsdecode(bytes(output)).split(f"{_MARKER}\n")) == 3:
         theirs = [each for each in parts[1].strip().rpartition("\n")[2].split(os.pathsep) if os.path.isabs(each)]
-        ours = os.get_exec_path()  # what only we have, such as a virtual environment, stays in front
+        ours = os.get_exec_path()  # folders that the shell lacks, such as a virtual environment, stay in front
         os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*(each for each in ours if each not in theirs), *theirs]))

@@ -1,4 +1,4 @@
-"""Gives events the shape that they have on the wire."""
+"""This module converts events to the form that they have on the wire."""
 
 import json
 import re
@@ -16,7 +16,9 @@ _SUMMARY_CHARS = 200
 
 
 def to_wire(event: Event, seq: int) -> WireEvent:
-    """Fields are camelCase, and those that are None are left out."""
+    """Returns `event` as a dict for the wire, numbered `seq`. Names are camelCase, and fields that are None are left
+    out.
+    """
     wire: WireEvent = {"type": event.type}
     for name, wire_name in _NAMES[event.type]:
         if (value := getattr(event, name)) is not None:
@@ -34,19 +36,21 @@ def to_wire(event: Event, seq: int) -> WireEvent:
 def _summary(arguments: Json) -> str:
     keys = ("action", "id", "input", "text", *_MAIN_ARGUMENTS) if "action" in arguments else _MAIN_ARGUMENTS
     main = [str(arguments[key]) for key in keys if key in arguments]
-    if isinstance(patch := arguments.get("input"), str) and not main:
-        main = [", ".join(_PATCHED.findall(patch))] * ("*** Begin Patch" in patch)
+    if isinstance(patch := arguments.get("input"), str) and not main and "*** Begin Patch" in patch:
+        main = [", ".join(_PATCHED.findall(patch))]
     if isinstance(items := arguments.get("items"), list) and not main:
         main = [
             str(each.get("text")) for each in items if isinstance(each, dict) and each.get("status") == "in_progress"
         ]
         main = main or [f"{len(items)} items"]
     text = " ".join(main or [f"{key}={str(value)[:60]}" for key, value in arguments.items()])
-    return " ".join(text[:_SUMMARY_CHARS].split()) + "…" * (len(text) > _SUMMARY_CHARS)
+    return " ".join(text[:_SUMMARY_CHARS].split()) + ("…" if len(text) > _SUMMARY_CHARS else "")
 
 
 def _denial(output: str) -> str:
-    """The reason that the model was given, put to the user and without the advice for the model."""
+    """Rewords the reason for a denial, which was written for the model, so that it addresses the user. The advice for
+    the model is left out.
+    """
     reason = output.removeprefix("Denied: ")
     if reason.startswith("the user said no: "):
         return f"You{reason.removeprefix('the user')}"

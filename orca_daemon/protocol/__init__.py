@@ -1,1 +1,1 @@
-"""Wire models, and nothing else."""
+"""This package holds the models of the messages on the wire, and nothing else."""

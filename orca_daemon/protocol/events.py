@@ -1,4 +1,6 @@
-"""The events, as they are on the wire. The daemon builds them as plain dicts; these models say what they hold."""
+"""This module describes the events as they are on the wire. The daemon builds events as plain dicts, and these models
+only say what the dicts hold.
+"""
 
 from typing import Annotated, Literal
 
@@ -11,15 +13,15 @@ from orca_daemon.protocol.orca import TodoItem
 
 class Usage(Wire):
     input_tokens: int
-    """Cached ones included."""
+    """This count includes the cached tokens."""
     cached_tokens: int
     output_tokens: int
     cost: float | None = None
-    """In US dollars, if the provider says."""
+    """This is the cost in US dollars, if the provider reports it."""
 
 
 class Attached(Wire):
-    """An attachment, without an image's data."""
+    """This describes an attachment of a prompt. The data of an image is left out."""
 
     uri: str | None = None
     range: Range | None = None
@@ -29,24 +31,24 @@ class Attached(Wire):
 
 
 class Display(Wire):
-    """What a client may draw in place of a result's output. Ignore a kind that you don't know."""
+    """A client may draw this in place of a tool result's output. It should ignore a `kind` that it does not know."""
 
     kind: str
     path: str | None = None
     items: list[TodoItem] | None = None
-    """Of the kind `todo`."""
+    """These are the items of the checklist, if `kind` is `todo`."""
     diff: str | None = None
-    """Unified, without a file header."""
+    """This is a unified diff without a file header."""
     access: Literal["read", "confined", "network", "full"] | None = None
-    """Of the kind `command`: how it ran."""
+    """This is the access that the command ran with, if `kind` is `command`."""
     access_label: str | None = None
-    """That in a few words."""
+    """This describes `access` in a few words."""
 
 
 class _Event(Wire):
     seq: int
     parent_call_id: str | None = None
-    """The `subagent` call that it comes from."""
+    """If a subagent produced the event, this is the id of the `subagent` call that started the subagent."""
 
 
 class UserEvent(_Event):
@@ -68,14 +70,16 @@ class ReasoningDelta(_Event):
 
 
 class AssistantEvent(_Event):
-    """The turn's whole text, which replaces its deltas."""
+    """This event carries the whole text of a turn, which replaces the turn's deltas."""
 
     type: Literal["assistant"]
     text: str
 
 
 class RetryEvent(_Event):
-    """Drop this turn's deltas."""
+    """This event says that the model call will be tried again. The client should drop the deltas of the current
+    turn.
+    """
 
     type: Literal["retry"]
     attempt: int
@@ -89,14 +93,16 @@ class ToolCallEvent(_Event):
     name: str
     arguments: dict[str, JsonValue]
     verb: str
-    """What to call it, as in "Read". For a tool that declares none, its name."""
+    """This is the word to show for the call, such as "Read". It is the tool's name if the tool declares no verb."""
     kind: Literal["read", "edit", "move", "delete", "search", "execute", "fetch", "think", "other"]
     summary: str
-    """The arguments in one short line."""
+    """This sums up the arguments in one short line."""
     access: Literal["read", "confined", "network", "full"] | None = None
-    """In the modes `sandbox` and `plan`: how a command is expected to run. Its result's `display` says how it did."""
+    """In the modes `sandbox` and `plan`, this is the access that a command is expected to run with. The `display` of
+    the call's result says which access the command really had.
+    """
     access_label: str | None = None
-    """That in a few words."""
+    """This describes `access` in a few words."""
 
 
 class ToolProgressEvent(_Event):
@@ -113,7 +119,7 @@ class ToolResultEvent(_Event):
     is_error: bool
     display: Display | None = None
     denial: str | None = None
-    """If the call was not let run: why, in words for the user."""
+    """If the call was denied, this gives the reason in words meant for the user."""
 
 
 class FileChangedEvent(_Event):
@@ -127,11 +133,11 @@ class NoticeEvent(_Event):
     level: Literal["info", "warning", "error"]
     message: str
     code: Literal["cut_short", "refused"] | None = None
-    """If it says why an answer has ended early."""
+    """If the notice is about an answer that ended early, this code gives the reason."""
 
 
 class UsageEvent(_Event, Usage):
-    """Of one model call."""
+    """This event reports the usage of one model call."""
 
     type: Literal["usage"]
 
@@ -159,7 +165,7 @@ class ErrorEvent(_End):
     code: str
     message: str
     needs_setup: bool | None = None
-    """Setting up a model may mend it."""
+    """This is true if setting up a model may fix the error."""
 
 
 EndEvent = Annotated[ResultEvent | ErrorEvent, Field(discriminator="type")]

@@ -1,4 +1,4 @@
-"""The parts of standard LSP that the daemon reads."""
+"""This module models the parts of standard LSP that the daemon reads."""
 
 from pydantic import Field, JsonValue
 

@@ -1,4 +1,6 @@
-"""Every `orca/*` message, with the types of its params and its result. The schema is generated from this."""
+"""This module lists every `orca/*` message with the types of its params and its result. The protocol's schema is
+generated from the list.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +19,7 @@ class OpenResult(Wire):
     running: bool
     cwd: str
     copy_root: str | None
-    """The same folder in its copy, if it is isolated."""
+    """If the session is isolated, this is the folder in the session's copy that corresponds to `cwd`."""
     usage: Usage
     state: orca.SessionState
 
@@ -31,7 +33,7 @@ class PreviewChange(Wire):
     old_text: str
     new_text: str
     diff: str
-    """Unified, without a file header."""
+    """This is a unified diff without a file header."""
 
 
 class Preview(Wire):
@@ -40,16 +42,20 @@ class Preview(Wire):
     command: str | None = None
     cwd: str | None = None
     grant: str | None = None
-    """What a lasting yes would cover. Without it, any yes counts once."""
+    """This describes what the answer `session` or `workspace` would allow from now on. If it is absent, any yes counts
+    only once.
+    """
     access: Literal["read", "confined", "network", "full"] | None = None
-    """How a command would run."""
+    """This is the access that the command would run with."""
     access_label: str | None = None
-    """That in a few words."""
+    """This describes `access` in a few words."""
     choices: list[str] | None = None
-    """The model itself asks `title`. Answer `once`, with a choice or any words as the `message`. Only for a client that
-    announces `questions`."""
+    """If this is present, `title` is the model's own question, and these are the answers that the model suggests.
+    Answer with the decision `once`, and with a choice or any other words as the `message`. Only a client that announces
+    `questions` gets this field.
+    """
     offers_sandbox: bool | None = None
-    """Whether the answer may be `sandbox`. Only for a client that announces `sandbox`."""
+    """This says whether the decision may be `sandbox`. Only a client that announces `sandbox` gets this field."""
 
 
 class ApprovalParams(orca.SessionRef):

@@ -1,4 +1,4 @@
-"""The params and results of the `orca/*` methods."""
+"""This module defines the params and results of the `orca/*` methods."""
 
 from typing import Annotated, Literal, Self
 
@@ -14,7 +14,7 @@ Mode = Literal["ask", "edit", "sandbox", "plan", "auto"]
 
 
 class McpInput(Wire):
-    """A value that the user gives for `${input:ID}`. It may be secret."""
+    """This describes a value that the user must give for `${input:ID}` in a server's settings. It may be secret."""
 
     id: str
     description: str
@@ -26,7 +26,7 @@ class McpServer(Wire):
     tool_count: int
     last_error: str | None
     set_aside: list[str]
-    """Tools that cannot be used, each with the reason."""
+    """These are the server's tools that cannot be used, each with the reason."""
     can_log_in: bool
     inputs: list[McpInput]
 
@@ -36,7 +36,9 @@ class SlashCommand(Wire):
     description: str
     hint: str
     source: Literal["builtin", "skill", "command", "mcp"]
-    """`command` is from a Markdown file. A client that announces no `commands` is told `skill`."""
+    """The source `command` means a Markdown file. A client that does not announce `commands` is told `skill`
+    instead.
+    """
 
 
 class CommandList(Wire):
@@ -57,14 +59,18 @@ class StatusResult(Wire):
     mode: Mode | None
     trusted: bool
     warnings: list[str]
-    """Such as the workspace's settings that are ignored until it is trusted."""
+    """These warnings name, for example, the workspace's settings that are ignored until the workspace is trusted."""
     mcp_servers: list[McpServer]
     mcp_servers_off: list[str]
     modes: list[ModeEntry]
     trust_question: str | None = None
-    """If the folder is not trusted: what to ask the user, with all that a yes would apply."""
+    """If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would
+    apply.
+    """
     sandbox_problem: str | None = None
-    """Why commands cannot be confined here, and how to mend that. Only for a client that announces `sandbox`."""
+    """This says why commands cannot be confined on this machine, and how to fix the problem. Only a client that
+    announces `sandbox` gets this field.
+    """
 
 
 class SessionRef(Wire):
@@ -75,54 +81,60 @@ class McpControlParams(SessionRef):
     name: str
     action: Literal["restart", "login", "off", "on", "inputs"]
     values: dict[str, Annotated[str, Field(max_length=10_000)]] = Field(default_factory=dict)
-    """For `inputs`, by id."""
+    """For the action `inputs`, these are the values that the user gave, keyed by the id of the input."""
 
 
 class McpControlled(Wire):
     url: str | None
-    """For `login`: what to open in a browser. Null if the server asked for none."""
+    """For the action `login`, this is the URL to open in a browser. It is null if the server asked for no login."""
 
 
 class NewSessionParams(Wire):
     mode: Mode | None = None
     cwd: str | None = None
-    """A path or a `file:` URI."""
+    """This is the session's folder, as a path or a `file:` URI."""
     isolated: bool = False
-    """Work in a copy of the project."""
+    """If this is true, the session works in a copy of the project."""
 
 
 class DeleteParams(SessionRef):
     discard: bool = False
-    """Even if its copy holds work that the project does not have."""
+    """If this is true, the session is deleted even if its copy holds work that the project does not have."""
 
 
 class ApplyParams(SessionRef):
     redo: bool = False
-    """Then give the copy today's text of the files that overlap, and ask the model to make its changes again."""
+    """If this is true, the files that conflict then get the project's current text in the copy, and the model is asked
+    to make its changes to them again.
+    """
 
 
 class Applied(Wire):
     applied: list[str]
     conflicts: list[str]
-    """The URIs of the files with work that stays in the copy."""
+    """These are the URIs of the files whose work was not applied and stays in the copy."""
     summary: str
 
 
 class ProposedFile(Wire):
-    """A text is null where there is no file, or none that is text."""
+    """This describes what applying the copy would do to one file. `oldText` or `newText` is null if the file does not
+    exist on that side, or is not text.
+    """
 
     uri: str
     old_text: str | None
     new_text: str | None
     note: str | None
     problem: str | None
-    """Why it would stay in the copy. A file of which only a part would is listed twice."""
+    """This says why the change would stay in the copy. A file is listed twice if only a part of its change would
+    stay.
+    """
 
 
 class CopyDiff(Wire):
     files: list[ProposedFile]
     diff: str
-    """All of them, for reading."""
+    """This is one diff of all the files, meant for a person to read."""
 
 
 class BranchParams(SessionRef):
@@ -143,29 +155,33 @@ class ConfigureParams(SessionRef):
 
 class CloseParams(SessionRef):
     when_idle: bool = False
-    """Lets its prompts run to their end first. Opening it again takes that back."""
+    """If this is true, the session's prompts run to their end before it closes. Opening the session again in the
+    meantime cancels the close.
+    """
 
 
 class CompactParams(SessionRef):
     focus: str = Field("", max_length=MAX_PROMPT_CHARS)
-    """What the summary should keep."""
+    """This says what the summary should keep."""
 
 
 class ListParams(Wire):
     all: bool = False
-    """Those of other folders too."""
+    """If this is true, the sessions of other folders are listed too."""
 
 
 class SessionSummary(SessionRef):
     title: str
     updated_at: str
-    """ISO 8601, in UTC."""
+    """This time is in ISO 8601 format, in UTC."""
     cwd: str | None
     isolated: bool
     standing: Literal["waiting", "working", "unapplied", "unreviewed", "done"]
-    """The first that holds. `unapplied` is work in its copy, and `unreviewed` are changes in the project."""
+    """This is the first of the listed values that is true of the session. `unapplied` means that the session's copy
+    holds work that the project lacks, and `unreviewed` that its changes in the project await review.
+    """
     standing_label: str
-    """That, in a few words. Empty for `done`."""
+    """This describes `standing` in a few words. It is empty for `done`."""
 
 
 class ListResult(Wire):
@@ -193,23 +209,29 @@ class AuthParams(Wire):
     provider: str
     key: str = Field(max_length=10_000)
     base_url: str | None = None
-    """The address that it belongs to; empty for the provider's own. Without this, the next address that needs a key."""
+    """This is the address that the key belongs to. An empty string means the provider's own address. If this is left
+    out, the key goes to the next address that needs a key.
+    """
 
 
 class KeySource(Wire):
     source: str | None
-    """Where the key that this address would get is from, in words. Null if there is none."""
+    """This says in words where the key for the given address would come from. It is null if there is no key."""
 
 
 class TrustParams(Wire):
     uri: str
     trusted: StrictBool
     only_if_new: bool = False
-    """For a client that mirrors its editor's trust: settings that changed in a trusted folder are still asked about."""
+    """If this is true, the user is still asked about settings that changed since the folder was trusted. It is meant
+    for a client that mirrors its editor's trust.
+    """
 
 
 class Place(Wire):
-    """By default, those of the settings. An empty `baseUrl` stands for the provider's own."""
+    """This names a provider and an address, which both default to the settings. An empty `baseUrl` stands for the
+    provider's own address.
+    """
 
     provider: str | None = None
     base_url: str | None = None
@@ -217,16 +239,16 @@ class Place(Wire):
 
 class ModelListParams(Place):
     key: str | None = Field(default=None, max_length=10_000)
-    """One that the user has just typed for this address."""
+    """This is a key that the user has just typed for the address."""
     send_key: bool | None = None
-    """False sends this address no key, even if there is one in the environment."""
+    """If this is false, no key is sent to the address, even if there is a key in the environment."""
 
 
 class Choice(ModelListParams):
-    """Where a model runs, and with which key."""
+    """This says where a model runs, and with which key."""
 
     store_key: bool = False
-    """Keep the key in the system keyring, if it is for the provider's own address."""
+    """If this is true and the key is for the provider's own address, the key is kept in the system keyring."""
 
 
 class ProviderEntry(Wire):
@@ -234,20 +256,20 @@ class ProviderEntry(Wire):
     name: str
     description: str
     base_url: str | None
-    """Its own address."""
+    """This is the provider's own address."""
     saved_base_url: str | None
-    """The address in the settings, if they name this provider."""
+    """This is the address in the settings, if the settings name this provider."""
     asks_base_url: bool
-    """Whether a setup should ask for another."""
+    """This says whether a setup dialog should ask the user for another address than `baseUrl`."""
     key_variable: str | None
-    """Null if it takes no key."""
+    """This is the environment variable that holds the provider's key. It is null if the provider takes no key."""
     has_key: bool
     missing_extra: str | None
-    """The extra of the distribution that has to be installed first."""
+    """This names the extra of the Python distribution that must be installed before the provider can be used."""
 
 
 class ModelEntry(Wire):
-    """Prices are in US dollars for a million tokens."""
+    """This describes a model that a provider offers. Prices are in US dollars per million tokens."""
 
     id: str
     name: str | None
@@ -263,27 +285,27 @@ class ProviderList(Wire):
 
 class ModelList(ProviderList):
     provider: str
-    """The one that was asked for its models."""
+    """This is the provider that was asked for its models."""
     base_url: str | None
     models: list[ModelEntry]
     problem: str | None
-    """Why there are none."""
+    """This says why no models are listed."""
 
 
 class ConfigParams(Choice):
-    """An empty value removes the setting."""
+    """These are the settings to save in the user's config. An empty value removes its setting."""
 
     model: str | None = None
     session_id: str | None = None
-    """A session that should switch too."""
+    """This is the id of a session that should switch to the new settings too."""
 
 
 class ConfigResult(Wire):
     path: str
     overridden: list[str]
-    """Settings that were saved, and lose to a flag, a variable or the workspace."""
+    """These settings were saved, but a flag, an environment variable or the workspace's settings override them."""
     key_note: str | None = None
-    """With `storeKey`: what has become of the key, for the user."""
+    """If the request had `storeKey`, this tells the user what became of the key."""
 
 
 class FileSearchParams(SessionRef):
@@ -294,7 +316,7 @@ class FileSearchParams(SessionRef):
 class FoundFile(Wire):
     path: str
     mention: str
-    """What names it in a prompt."""
+    """This is the text that mentions the file in a prompt."""
 
 
 class FileList(Wire):
@@ -303,7 +325,9 @@ class FileList(Wire):
 
 class ApprovalResult(Wire):
     decision: Literal["once", "session", "workspace", "sandbox", "deny"]
-    """`sandbox` answers a question that offers it: the session switches to that mode, and the call is judged again."""
+    """The decision `sandbox` is valid for a question that offers it. The session then switches to the mode `sandbox`,
+    and the call is judged again.
+    """
     message: str | None = None
 
 
@@ -312,13 +336,15 @@ class CallRef(SessionRef):
 
 
 class AnswerArgument(ApprovalResult):
-    """The argument of the command `orca.answer`."""
+    """This is the argument of the command `orca.answer`."""
 
     question: int
 
 
 class Attachment(Wire):
-    """A file or a selection (`uri`, `range`), an image (`mimeType`, and `data` in base64), or `text` with a `label`."""
+    """An attachment is a file or a selection (`uri`, `range`), an image (`mimeType`, and `data` in base64), or `text`
+    with a `label`.
+    """
 
     uri: str | None = None
     range: Range | None = None
@@ -343,20 +369,20 @@ class SteerParams(SessionRef):
     text: str = Field(max_length=MAX_PROMPT_CHARS)
     attachments: list[Attachment] = Field(default_factory=list, max_length=MAX_ATTACHMENTS)
     mentions: bool = False
-    """Attach the files that the text names with `@`."""
+    """If this is true, the files that the text names with `@` are attached."""
 
 
 class PromptParams(SteerParams):
     active: Cursor | None = None
     edit_in_place: bool = False
-    """The text asks for a change to the attached selection, which then needs no approval."""
+    """If this is true, the text asks for a change to the attached selection, and that change needs no approval."""
 
 
 class SendParams(PromptParams):
     queue: bool = False
-    """Wait for the end of a run that is under way, instead of steering it."""
+    """If this is true, the prompt waits for the end of a run that is under way, instead of steering that run."""
     place: Choice | None = None
-    """The provider, address and key for `/model NAME`, if the user has just chosen others."""
+    """This is the provider, address and key to use for `/model NAME`, if the user has just chosen new ones."""
 
 
 class ShellParams(SessionRef):
@@ -365,22 +391,25 @@ class ShellParams(SessionRef):
 
 class Sent(Wire):
     outcome: Literal["started", "queued", "steering", "answered", "done", "command", "withdrawn", "unsent"]
-    """`answered` is for a yes, a no or an answer to the open question. `done` is a command that the daemon carried out,
-    and `command` one that the client has to."""
+    """This says what became of the text. `answered` means that it was a yes, a no or an answer to the open question.
+    `done` means that it was a command which the daemon carried out, and `command` that the client has to carry it out.
+    """
     prompt_id: str | None = None
     command: str | None = None
     argument: str | None = None
     message: str | None = None
-    """Why it is unsent, unless an `error` event has said so."""
+    """This says why the outcome is `unsent`, unless an `error` event has already given the reason."""
 
 
 class QueuedPrompt(Wire):
     prompt_id: str
     text: str
-    """Its first 2,000 characters."""
+    """These are the first 2,000 characters of the prompt."""
     attachment_count: int
     status: Literal["starting", "queued", "steering", "held"]
-    """One is `held` after a stop, a failure to start or a restart. It runs only after `orca/session/resume`."""
+    """A prompt is `held` after a stop, a failure to start or a restart. A held prompt runs only after
+    `orca/session/resume`.
+    """
 
 
 class TodoItem(Wire):
@@ -390,7 +419,7 @@ class TodoItem(Wire):
 
 class SessionState(SessionRef):
     activity: Literal["idle", "working", "waiting"]
-    """`waiting` is for the user's answer."""
+    """The activity `waiting` means that the session waits for the user's answer."""
     mode: Mode
     model: str | None
     queue: list[QueuedPrompt]
@@ -398,11 +427,11 @@ class SessionState(SessionRef):
     prompt_count: int
     isolated: bool
     unapplied_count: int
-    """Of the files in its copy with work that the project does not have."""
+    """This is the number of files in the session's copy that hold work which the project does not have."""
     plan_mode: Mode | None
-    """If a plan waits to be approved: the mode that `/approve` would carry it out in."""
+    """If a plan waits for approval, this is the mode in which `/approve` would carry out the plan."""
     todo: list[TodoItem]
-    """The model's plan, as a checklist."""
+    """This is the model's plan, as a checklist."""
 
 
 class QueueParams(SessionRef):
@@ -417,7 +446,7 @@ class WithdrawnPrompt(Wire):
 
 class Forked(SessionRef):
     prompt: WithdrawnPrompt | None
-    """The first that it leaves out, to put back into the input."""
+    """This is the first prompt that the fork leaves out. The client can put it back into the input."""
 
 
 class Withdrawn(Wire):
@@ -426,7 +455,7 @@ class Withdrawn(Wire):
 
 class UnsavedNotebooks(Wire):
     unsaved: list[str]
-    """The URIs of all notebooks with unsaved cells."""
+    """These are the URIs of all notebooks with unsaved cells."""
 
 
 class EditorState(Wire):
@@ -437,7 +466,7 @@ class EditorState(Wire):
 
 class ProblemsParams(Wire):
     uris: list[str]
-    """The files whose servers to wait for. Load them if need be."""
+    """The client should wait for the language servers of these files, and load the files if necessary."""
 
 
 class FileProblems(Wire):
@@ -447,27 +476,31 @@ class FileProblems(Wire):
 
 class ProblemsResult(Wire):
     files: list[FileProblems]
-    """Every file that has problems, and with an empty list each that is known to have none."""
+    """This lists every file that has problems. A file that is known to have no problems is listed with empty
+    `diagnostics`.
+    """
     unserved: list[str] = Field(default_factory=list)
-    """Those of `uris` that no language server takes."""
+    """These are the requested URIs that no language server handles."""
 
 
 class LanguageParams(Wire):
     uri: str
     method: Literal["documentSymbol", "definition", "references", "hover", "rename"]
-    """LSP's, without `textDocument/`."""
+    """This is the name of the LSP method, without the prefix `textDocument/`."""
     line: int
     characters: dict[str, int]
-    """The column in `utf-8`, `utf-16` and `utf-32`."""
+    """This gives the column in each of the encodings `utf-8`, `utf-16` and `utf-32`."""
     new_name: str
     related: list[str]
-    """Files that have the name in them, for a server that knows only of those that are open."""
+    """These other files contain the symbol's name. They are listed for a language server that knows only of open
+    files.
+    """
 
 
 class LanguageResult(Wire):
     is_served: bool
     result: JsonValue = None
-    """As LSP has it."""
+    """This is the language server's result, in the form that LSP defines for the method."""
     encoding: str = "utf-16"
 
 
@@ -476,7 +509,7 @@ class DiagnosticsResult(Wire):
 
 
 class Word(Wire):
-    """A part of a change, cut down to the words that differ."""
+    """This is a part of a change, cut down to the words that differ."""
 
     range: Range
     old_text: str
@@ -486,34 +519,38 @@ class Change(Wire):
     session_id: str
     change_id: str
     kind: Literal["edit", "create", "move", "delete", "git"]
-    """`git` is a move of HEAD to other content. It cannot be undone."""
+    """The kind `git` means that HEAD moved to a commit with other content. Such a change cannot be undone."""
     uri: str
     range: Range
-    """Where `newText` is in the file now."""
+    """This is where `newText` is in the file now."""
     old_text: str
     new_text: str
     conflict: bool
-    """Somebody has typed over it, so that undo will leave it."""
+    """This is true if somebody has typed over the change. An undo then leaves the change in place, unless it is
+    forced.
+    """
     old_uri: str | None
-    """Where a moved file came from."""
+    """This is the URI that a moved file had before the move."""
     diff: str | None
-    """If asked for: the whole lines that it touches, each after `-` or `+`."""
+    """If the request asked for `diffs`, this holds the whole lines that the change touches, each after `-` or `+`."""
     words: list[Word] | None
-    """With `diff`, for an edit."""
+    """If the request asked for `diffs` and the change is an edit, these are the parts of the change that differ."""
     call_id: str
-    """The call that made it. Empty if that is not known."""
+    """This is the id of the call that made the change. It is empty if the call is not known."""
     command: str | None
-    """The command of that call, if no file tool made it."""
+    """This is the command that made the change, if a file tool did not make it."""
     uncertain: bool
-    """Another program may have made it, so it is undone only if it is named."""
+    """This is true if another program may have made the change. It is then undone only by an undo that names it."""
     undone_with_all: bool
-    """An undo that names no changes takes this one."""
+    """This is true if an undo without `changeIds` includes the change."""
     note: str | None
-    """Says what changed, where the texts cannot: a binary file, a link, a mode, git's HEAD."""
+    """This says what changed where the texts cannot show it, as for a binary file, a link, a file's mode or git's
+    HEAD.
+    """
 
 
 class ChangeGroup(Wire):
-    """The changes of a call that changed many files, to be shown as one row."""
+    """A group holds the changes of one call that changed many files. A client should show the group as one row."""
 
     session_id: str
     call_id: str
@@ -525,9 +562,11 @@ class ChangeGroup(Wire):
 class ReviewListParams(SessionRef):
     diffs: bool = False
     all: bool = False
-    """After its own, those of the latest other sessions in the open folders."""
+    """If this is true, the session's own changes are followed by the changes of the latest other sessions in the open
+    folders.
+    """
     uri: str | None = None
-    """Only those in this file."""
+    """If this is given, only the changes in this file are listed."""
 
 
 class ReviewListResult(Wire):
@@ -538,17 +577,19 @@ class ReviewListResult(Wire):
 
 class ReviewParams(SessionRef):
     change_ids: list[Annotated[str, Field(pattern=r"^[0-9]{1,18}$")]] | None = None
-    """All changes, if left out."""
+    """These are the ids of the changes to keep or undo. If this is left out, the request is for all changes."""
 
 
 class UndoParams(ReviewParams):
     force: bool = False
-    """Undo them even if somebody has edited them since. What that replaces comes back with `orca/review/redo`."""
+    """If this is true, the changes are undone even if somebody has edited them since. `orca/review/redo` brings back
+    the text that such an undo replaces.
+    """
 
 
 class Redone(Wire):
     left: list[str]
-    """The URIs of the files that have changed too much since."""
+    """These are the URIs of the files that were not redone, because they have changed too much since the undo."""
 
 
 class RewindPreviewParams(SessionRef):
@@ -557,15 +598,17 @@ class RewindPreviewParams(SessionRef):
 
 class RewindPreview(Wire):
     uris: list[str]
-    """The files that it would change."""
+    """These are the URIs of the files that the rewind would change."""
     summary: str
-    """That, in a sentence."""
+    """This says in one sentence what the rewind would change."""
     not_undone: list[str]
 
 
 class SaveAdvice(Wire):
     is_merged: bool
-    """The file is newer than the editor knows, but the buffer has all that is in it, so the save needs no warning."""
+    """This is true if the file is newer than the editor knows, but the buffer has everything that is in the file. The
+    save then needs no warning.
+    """
 
 
 class OriginalParams(SessionRef):
@@ -574,7 +617,7 @@ class OriginalParams(SessionRef):
 
 class Original(Wire):
     text: str | None
-    """The file without the session's pending changes. Null if it has none."""
+    """This is the file's text without the session's pending changes. It is null if the file has no pending changes."""
 
 
 class Conflicts(Wire):
@@ -583,9 +626,9 @@ class Conflicts(Wire):
 
 class Rewound(Conflicts):
     prompt: WithdrawnPrompt | None
-    """The first that it dropped, to put back into the input."""
+    """This is the first prompt that the rewind dropped. The client can put it back into the input."""
     not_undone: list[str]
-    """Sentences on all that it did not take back."""
+    """These sentences describe everything that the rewind did not take back."""
 
 
 class ProcessRef(SessionRef):
@@ -596,10 +639,10 @@ class Process(Wire):
     process_id: int
     command: str
     started_at: str
-    """ISO 8601, in UTC."""
+    """This time is in ISO 8601 format, in UTC."""
     running: bool
     exit_code: int | None
-    """Negative for a signal."""
+    """The exit code is negative if a signal ended the process."""
 
 
 class ProcessList(Wire):
@@ -607,7 +650,7 @@ class ProcessList(Wire):
 
 
 class Remembered(Wire):
-    """A grant or a note."""
+    """This is a permission that the user has granted, or a note in the agent's memory."""
 
     id: str
     text: str
@@ -624,11 +667,11 @@ class ForgetParams(SessionRef):
 
 class Exported(Wire):
     text: str
-    """Markdown."""
+    """This is the session as Markdown."""
 
 
 class CommandArgument(Wire):
-    """The one argument of the `orca.*` commands that start a run."""
+    """This is the only argument of the `orca.*` commands that start a run."""
 
     uri: str | None = None
     range: Range | None = None

@@ -1,4 +1,4 @@
-"""What a runner can ask of a worker, beyond what an editor can."""
+"""This module defines the requests that a batch runner can send to a worker, beyond those that an editor can send."""
 
 from pydantic import Base64Bytes, Field, JsonValue
 
@@ -14,7 +14,9 @@ class Capabilities(Wire):
 class InitializeParams(Wire):
     answers: Capabilities = Field(default_factory=Capabilities)
     settings: dict[str, JsonValue] | None = None
-    """As in a config file. With these, the worker reads no config or state of its own machine."""
+    """These settings have the form of a config file. If they are given, the worker reads no config or state from its
+    own machine.
+    """
     key: str = ""
 
 
@@ -27,7 +29,7 @@ class CheckoutParams(Wire):
     folder: str = ""
     excludes: str = ""
     trusted: dict[str, JsonValue] | None = None
-    """The copy is trusted if its own settings are these."""
+    """The checked-out copy is trusted if its own settings that need trust are equal to these settings."""
 
 
 class PatchParams(Wire):
@@ -46,5 +48,5 @@ class CheckParams(Wire):
 
 class CheckResult(Wire):
     exit_code: int | None
-    """None if it timed out."""
+    """The exit code is None if the command timed out."""
     output: str

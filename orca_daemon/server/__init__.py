@@ -1,1 +1,1 @@
-"""Serves editors, as a language server on standard input and output."""
+"""This package serves editors, as a language server on standard input and output."""

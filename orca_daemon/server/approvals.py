@@ -1,4 +1,4 @@
-"""Asks the user about a call: through our plugin, or with a standard message and a code action."""
+"""This module asks the user about a call, through our plugin or with a standard message and a code action."""
 
 import asyncio
 import itertools
@@ -26,7 +26,9 @@ class Approvals:
         self._numbers = itertools.count(1)
 
     async def ask(self, question: Question, params: dict[str, Any]) -> Answer:
-        """`params` are those of `orca/approval`. The first answer counts, by whichever way it comes."""
+        """Asks the user `question`, and returns the first answer, whether it comes from the plugin, a message or a code
+        action. `params` are the params of the `orca/approval` request.
+        """
         number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
         self.open[number] = question, answer
         request = self._by_plugin(params) if self._greeting.answers("approval") else self._by_message(question)
@@ -43,7 +45,9 @@ class Approvals:
             self.open[number][1].set_result(answer)
 
     async def show(self) -> None:
-        """Puts the oldest open question to the user, who has asked for it. Raises `UsageError`."""
+        """Shows the oldest open question as a message with buttons, at the user's request. Raises `UsageError` if no
+        question is open, or if the client cannot show the message.
+        """
         if (number := min(self.open, default=None)) is None:
             raise UsageError("There is no question.")
         try:
@@ -76,7 +80,9 @@ class Approvals:
         return Answer.of_user(said.decision, said.message)
 
     async def _by_message(self, question: Question) -> Answer | None:
-        """None leaves the question to its code action."""
+        """Asks `question` with a standard LSP message. Returns None if the user was told to answer with a code action
+        instead.
+        """
         has_actions = self._greeting.offers("textDocument", "codeAction")
         try:
             if not (has_actions and self._greeting.takes_keys_for_questions):

@@ -1,4 +1,4 @@
-"""The client's open buffers: keeps them in sync, and edits and saves them for the workspace."""
+"""This module keeps track of the client's open buffers, and edits and saves them for the workspace."""
 
 import asyncio
 import os
@@ -24,8 +24,9 @@ _MANY_CHANGES = 100
 
 
 class OpenBuffers:
-    """`typed` hears of any change that is not one of our edits, and `settled` of a buffer that was saved, reverted or
-    closed."""
+    """This class mirrors the buffers that the client has open. It calls `typed` for each change that is not one of our
+    edits, and `settled` when a buffer was saved, reverted or closed.
+    """
 
     def __init__(
         self,
@@ -92,7 +93,7 @@ class OpenBuffers:
                 self._settled(document.path)
 
     def uri(self, path: str) -> str:
-        """As the client spells it, if it has the file open."""
+        """Returns the URI of `path`, spelled as the client spells it if the client has the file open."""
         document = self._document(path)
         return document.uri if document else uris.to_uri(path)
 
@@ -119,7 +120,9 @@ class OpenBuffers:
             document.merged(data, text)
 
     def allow_save(self, path: str) -> bool:
-        """As `OpenDocument.allow_save`."""
+        """Keeps the editor from warning about a save of `path` that would lose nothing, by setting the file's
+        modification time back. Returns whether the time had to be changed.
+        """
         return (document := self._document(path)) is not None and document.allow_save()
 
     async def apply(self, path: str, buffer: Buffer, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
@@ -166,7 +169,9 @@ class OpenBuffers:
         return answer if isinstance(answer, dict) else {}
 
     def _document(self, path: str) -> OpenDocument | None:
-        """One file can be open under several names. The one with unsaved text counts."""
+        """Returns the open document for `path`, or None. If the file is open under several URIs, a document with
+        unsaved text is preferred.
+        """
         documents = self._by_path.get(path, ())
         for document in documents:
             document.refresh()
@@ -193,7 +198,9 @@ def _to_splice(rope: Rope, change: lsp.ContentChange) -> Splice:
 
 
 def _take_run(rope: Rope, waiting: deque[lsp.ContentChange]) -> Splice:
-    """One splice for the next changes that each lie before the last, which is how editors report a large edit."""
+    """Takes changes from the front of `waiting` while each lies before the previous one in the text, and returns them
+    as one splice. Editors report a large edit in that order.
+    """
     run = [_to_splice(rope, waiting.popleft())]
     while waiting and (splice := _to_splice(rope, waiting[0])).end < run[-1].start:
         run.append(splice)

@@ -1,4 +1,4 @@
-"""What the server tells a client that it can do."""
+"""This module lists the capabilities that the server announces to a client."""
 
 COMMANDS = ["ask", "fix", "explain", "addTests", "doComment", "keep", "undo", "stop", "answer", "open"]
 

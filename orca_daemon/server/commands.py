@@ -1,4 +1,4 @@
-"""Carries out the commands of code actions and code lenses."""
+"""This module carries out the commands of code actions and code lenses."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -55,7 +55,7 @@ class Commands:
         return None
 
     def _start(self, task: str, argument: orca.CommandArgument) -> orca.SessionRef:
-        """Returns at once, because some editors block until a command is answered."""
+        """Starts a run of `task` and returns at once, because some editors block until a command is answered."""
         text = "\n".join(filter(None, (task, argument.text.strip())))
         if not text:
             raise UsageError("text: the prompt is empty")
@@ -70,8 +70,12 @@ class Commands:
         await self._approvals.show()
 
     async def _promptly(self, work: Coroutine[None, None, object], seconds: float = _PATIENCE_SECONDS) -> object:
-        """Gives None if `work` is slow, and lets it go on. An undo waits for the editor to report the edit, and eglot
-        reports nothing until its command is answered."""
+        """Returns the result of `work`, or None if it takes longer than `seconds`. The work then goes on in the
+        background.
+
+        This avoids a deadlock: an undo waits for the editor to report the edit, and eglot reports nothing until its
+        command is answered.
+        """
         task = asyncio.create_task(work)
         try:
             await asyncio.wait([task], timeout=seconds)
@@ -87,9 +91,10 @@ class Commands:
             self._messages.show("error", str(error))
 
     async def _review(self, is_undo: bool, argument: object) -> orca.Conflicts:
-        """Without an argument, it takes all changes of the latest session."""
+        """Keeps or undoes the changes that `argument` names, or all changes of the latest session if it is empty."""
         which = parse(orca.UndoParams, argument or {"sessionId": self._host.session_for(None).id})
         result = await (review.undo if is_undo else review.keep)(self._host, which)
         if count := len(result.conflicts):
-            self._messages.show("warning", f"Left {count} change{'s' * (count > 1)} that somebody has since edited.")
+            noun = "changes" if count > 1 else "change"
+            self._messages.show("warning", f"Left {count} {noun} that somebody has since edited.")
         return result

@@ -1,4 +1,4 @@
-"""One open buffer, and how it stands to its file."""
+"""This module tracks one open buffer, and how the buffer differs from its file on disk."""
 
 import os
 from collections import deque
@@ -36,10 +36,12 @@ class _OnDisk(NamedTuple):
 
 
 class OpenDocument:
-    """Works out whether there is unsaved text from the text at open, change and save, unless the client says.
+    """An open document tracks whether a buffer has unsaved text. Unless the client reports the state itself, the state
+    is worked out from the text at each open, change and save.
 
-    A save is known by its content too, since the file can change long before or after the message that tells of it.
-    `on_save` hears of each: the path, the bytes that the editor had last seen there, and those that it wrote.
+    A save is also recognized by the file's content, because the file can change long before or after the message that
+    reports the save. `on_save` is called for each save with the path, the bytes that the editor had last seen in the
+    file, and the bytes that the editor wrote.
     """
 
     def __init__(
@@ -53,20 +55,24 @@ class OpenDocument:
         self._unsaved_versions: deque[Rope] = deque(maxlen=_MAX_VERSIONS)
         self._disk: _OnDisk | None = None
         self._base: _OnDisk | None = None
-        """The file as it was when the buffer last matched it."""
+        """This is the file as it was when the buffer last matched it."""
         self._base_before_match: list[_OnDisk | None] = []
-        """The base before that, while it is open whether the match came by a save or by a reload."""
+        """This holds the previous base for as long as it is unknown whether a save or a reload made the buffer match
+        the file. Otherwise the list is empty.
+        """
         self._look()
         self._base, self._seen_time = self._disk, self._stamp and self._stamp[2]
         self.base_text = text if self._could_be_loaded(text) else None
-        """What the buffer held then."""
+        """This is the buffer's text when it last matched the file, or None if it has not matched the file yet."""
         if self.base_text is None and self._base:
             # We may hear of the opening only after its save, as when an editor replaces text in many files at once.
             self._base_before_match = [_OnDisk(text.encode("utf-8", "replace"), text)]
         self._judge()
 
     def merge_base(self) -> str | None:
-        """What the typing started from. For a buffer that came with unsaved text, that is the file as it was then."""
+        """Returns the text that the user's unsaved typing started from. For a buffer that was opened with unsaved text,
+        this is the file's text at the time of opening.
+        """
         if self.base_text is None and self._base:
             return overwritten(self.now.text, self._base.text)
         return self.base_text
@@ -79,7 +85,8 @@ class OpenDocument:
             self._unsaved_versions.append(rope)
 
     def report(self, dirty: bool) -> None:
-        """Takes the client's own word on the present version, unless the file shows that it cannot be true.
+        """Accepts the client's report of whether the current version is dirty, unless the file shows that the report
+        cannot be true.
 
         VS Code calls a buffer clean for a moment after the first key that follows a save.
         """
@@ -91,7 +98,7 @@ class OpenDocument:
         self._judge()
 
     def saved(self, text: str | None = None) -> None:
-        """Hears that the editor has saved: `text`, or some recent version."""
+        """Records that the editor has saved `text`, or some recent version of the buffer if `text` is None."""
         self.refresh()
         if self._disk != self._base or (text is not None and text != self.base_text and self._could_be_loaded(text)):
             self._match(self.now.text if text is None else text, is_save=True)
@@ -104,12 +111,15 @@ class OpenDocument:
         self._judge()
 
     def merged(self, data: bytes, text: str) -> None:
-        """Hears that the buffer now builds on `data`, although the editor has not seen that on the disk."""
+        """Records that the buffer now builds on the file content `data`, whose text is `text`, although the editor has
+        not seen that content on disk.
+        """
         self._base, self.base_text, self._base_before_match = _decoded(data), text, []
         self.refresh()
 
     def allow_save(self) -> bool:
-        """If a save would lose nothing, gives the file the time that the editor last saw, so that it does not warn.
+        """Sets the file's modification time to the time that the editor last saw, if a save would lose nothing, so that
+        the editor does not warn of a newer file.
 
         Returns whether the time had to be changed.
         """
@@ -156,7 +166,9 @@ class OpenDocument:
         now.unsaved |= self.path.startswith(paths.UNTITLED)
 
     def _match(self, text: str, *, is_save: bool) -> None:
-        """The editor says that `text` is what the file holds. The file may have changed again since."""
+        """Makes `text` the base, because the editor says that the file holds this text. The file may have changed again
+        since the editor saw it.
+        """
         self._look()
         if self._disk is None or self._could_be_loaded(text):
             self._rebase(self._disk, text, is_save=is_save)
@@ -176,7 +188,9 @@ class OpenDocument:
                 self._on_save(self.path, before and before.data, base.data)
 
     def _could_be_loaded(self, text: str) -> bool:
-        """Whether an editor might show the file like this. One in another encoding cannot be compared."""
+        """Returns whether an editor might show the file as `text`. A file in another encoding cannot be compared, so
+        any text passes for it.
+        """
         if self._disk is None:
             return not text.strip("\r\n")
         return _alike(text, self._disk.text) or has_undecoded(self._disk.text) or "\0" in self._disk.text
@@ -187,5 +201,7 @@ def _decoded(data: bytes) -> _OnDisk:
 
 
 def _alike(one: str, other: str) -> bool:
-    """Editors even out line endings, and some add a last one."""
+    """Returns whether two texts are equal apart from their line endings and a final newline. Editors make line endings
+    uniform, and some add a final newline.
+    """
     return with_lf(one).removesuffix("\n") == with_lf(other).removesuffix("\n")

@@ -1,4 +1,6 @@
-"""Tells our own edit from the user's typing, among the changes that a client reports after `workspace/applyEdit`."""
+"""This module separates our own edit from the user's typing, among the changes that a client reports after
+`workspace/applyEdit`.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,11 +24,13 @@ class Step(NamedTuple):
 
 
 class Echo:
-    """The changes decide, not the answer: Neovim says `applied` after it has skipped an edit."""
+    """An echo watches the changes that the client reports, to confirm that one of our edits reached the buffer. The
+    client's answer is not enough, because Neovim says `applied` even after it has skipped an edit.
+    """
 
     def __init__(self, before: str, expected: str) -> None:
         self.typing: list[Step] = []
-        """The steps that are not known to be ours."""
+        """These are the reported steps that are not known to be part of our edit."""
         self._before = before
         self._expected = expected
         self._checked = 0
@@ -37,7 +41,9 @@ class Echo:
         self._changed.set()
 
     async def confirm(self, applied: bool) -> bool:
-        """Returns whether the edit is in the buffer. Raises `ToolError` if there is no telling."""
+        """Returns whether the edit is in the buffer, where `applied` is the client's answer. Raises `ToolError` if the
+        reported changes leave the question open.
+        """
         if not applied:
             await self._wait_for_any(CATCH_UP_SECONDS)  # trying again is no use before we have the newer text
             return False
@@ -68,7 +74,10 @@ class Echo:
         return False
 
     def _take_mixed(self) -> bool:
-        """For a client that reports our edit and a keystroke as one change: is the edit on the way to the new text?"""
+        """Returns whether the buffer's latest text includes our edit, for a client that reports the edit and a
+        keystroke as one change. If so, `typing` is cleared. Raises `ToolError` if the user typed inside the edited
+        text.
+        """
         now = self.typing[-1].after.text
         edit = _distance(self._before, self._expected)
         gained = _distance(self._before, now) - _distance(self._expected, now)
@@ -80,7 +89,7 @@ class Echo:
 
 
 def _distance(old: str, new: str) -> int:
-    """Characters removed and added."""
+    """Returns how many characters must be removed and added to turn `old` into `new`."""
     total = 0
     for start, end, added in diff.refined(old, diff.hunks(old, new)):
         removed = old[start:end]

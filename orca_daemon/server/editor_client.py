@@ -1,4 +1,4 @@
-"""How the host reaches an editor over LSP."""
+"""This module implements the `Client` through which the host reaches an editor over LSP."""
 
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +38,7 @@ class EditorClient(Client):
         if self.relays_language or greeting.answers("diagnostics"):
             self.language = (EditorLanguage if self.relays_language else FileByFile)(connection, self.editor)
         self.followers: dict[str, Callable[[WireEvent], None]] = {}
-        """By session id: what shows its events to a client that cannot draw them."""
+        """This maps a session's id to the function that shows its events to a client which cannot draw them itself."""
         self.approvals = Approvals(connection, greeting)
         self._connection = connection
         self._greeting = greeting

@@ -1,4 +1,4 @@
-"""Reaches an editor's own language servers, through its plugin."""
+"""This module reaches an editor's own language servers, through our plugin in the editor."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -50,7 +50,7 @@ class EditorLanguage:
 
 
 class FileByFile:
-    """For a plugin that answers only `orca/editor/diagnostics`."""
+    """This class asks for diagnostics one file at a time, for a plugin that answers only `orca/editor/diagnostics`."""
 
     def __init__(self, connection: Connection, buffers: OpenBuffers) -> None:
         self._connection = connection

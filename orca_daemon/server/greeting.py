@@ -1,4 +1,4 @@
-"""What a client said about itself in `initialize`."""
+"""This module reads what a client said about itself in `initialize`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ from orca_daemon import uris
 
 @dataclass(frozen=True, slots=True)
 class Greeting:
-    """Anything that is missing or malformed counts as not offered."""
+    """A greeting wraps the params of `initialize`. A capability that is missing or malformed counts as not offered."""
 
     greeting: dict[str, Any]
 
@@ -21,23 +21,27 @@ class Greeting:
 
     @property
     def commands(self) -> list[str] | None:
-        """The built-in slash commands that it carries out. None if it does not say."""
+        """Returns the built-in slash commands that the client carries out itself, or None if the client does not
+        say.
+        """
         names = self._capability("experimental", "orca", "commands")
         return [name for name in names if isinstance(name, str)] if isinstance(names, list) else None
 
     @property
     def has_plugin(self) -> bool:
-        """Whether it draws runs itself. One that only saves for us or hands over diagnostics does not."""
+        """Returns whether the client draws runs itself. A client that only saves buffers or hands over diagnostics does
+        not count.
+        """
         return self.answers("approval")
 
     @property
     def shows_documents(self) -> bool:
-        """Helix does, without saying so."""
+        """Returns whether the client supports `window/showDocument`. Helix supports it without announcing it."""
         return self._name == "helix" or self.offers("window", "showDocument", "support")
 
     @property
     def takes_keys_for_questions(self) -> bool:
-        """Whether it would put a `window/showMessageRequest` in the way of the user's typing."""
+        """Returns whether the client would interrupt the user's typing to show a `window/showMessageRequest`."""
         return self._name in ("eglot", "neovim", "helix")
 
     @property

@@ -1,4 +1,4 @@
-"""The life of the server, from `initialize` to the end of the process."""
+"""This module runs the server, from `initialize` to the end of the process."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ class Server(JsonRPCServer):
         self._exit_code = 0
 
     async def serve(self) -> int:
-        """Returns the exit code, once the editor has gone and every child has ended."""
+        """Serves the editor, and returns the exit code once the editor has gone and every child process has ended."""
         self.protocol.set_writer(self._stdio, include_headers=False)
         self._stdio.start(read_frames, self.protocol.receive, self._ended.set)
         await self._ended.wait()
@@ -45,7 +45,7 @@ class Server(JsonRPCServer):
         return self._exit_code
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        """The client has had the error as its answer."""
+        """Does nothing, because the client has already received the error as the answer to its request."""
 
     async def answer(self, method: str, params: Any) -> object:
         if self._is_shut_down:
@@ -80,13 +80,17 @@ class Server(JsonRPCServer):
 
     @cached_property
     def _router(self) -> "Router":
-        """The host is imported only now, so that the reply to `initialize` does not wait for it."""
+        """Builds the router on first use. The host is imported only here, so that the reply to `initialize` does not
+        wait for the import.
+        """
         from orca_daemon.server.router import Router
 
         return Router(self.protocol, self._flags, self._greeting or {}, self._ended.set)
 
     async def _close(self) -> None:
-        """Every caller waits for the one closing. An editor may send `shutdown` and be gone at once."""
+        """Closes the router once, and makes every caller wait until it is closed. There can be two callers, because an
+        editor may send `shutdown` and disconnect at once.
+        """
         if router := self.__dict__.pop("_router", None):
             self._closing = asyncio.create_task(router.close())
         if self._closing:

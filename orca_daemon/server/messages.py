@@ -1,4 +1,4 @@
-"""Shows runs to a client without our plugin, as standard progress, messages and documents."""
+"""This module shows runs to a client without our plugin, as standard progress, messages and documents."""
 
 import asyncio
 import itertools
@@ -28,7 +28,7 @@ class Messages:
         self._greeting = greeting
         self._client = client
         self.answer: Path | None = None
-        """The file with the last answer, if that was too long for a message."""
+        """This is the file that holds the last answer, if the answer was too long for a message."""
         self._numbers = itertools.count(1)
         self._bars: dict[Session, _Bar] = {}
 
@@ -40,7 +40,9 @@ class Messages:
         self._connection.notify("window/showMessage", {"type": _LEVELS[level], "message": f"Orca: {text}"})
 
     def open_answer(self) -> None:
-        """Raises `UsageError`."""
+        """Opens the file with the last answer, or tells the user its path if the client cannot show documents. Raises
+        `UsageError` if there is no such file.
+        """
         if not self.answer:
             raise UsageError("There is no answer to open.")
         if self._greeting.shows_documents:
@@ -92,7 +94,7 @@ class Messages:
 
 
 class _Bar:
-    """One run's progress. Reports wait until the client has taken the token."""
+    """A bar shows the progress of one run. Its reports are held back until the client has accepted the token."""
 
     def __init__(self, connection: Connection, token: str) -> None:
         self.token = token
@@ -105,7 +107,9 @@ class _Bar:
         self._send({"kind": "report", "message": message, "cancellable": True})
 
     def end(self) -> None:
-        """Sends nothing later: Helix clears its status line, and so the run's last message, when progress ends."""
+        """Ends the progress, and drops the reports that are still held back. They must not be sent later, because Helix
+        clears its status line, and with it the run's last message, when progress ends.
+        """
         self._send({"kind": "end"})
         self._waiting.clear()
 

@@ -1,4 +1,4 @@
-"""The code actions and code lenses, through which any LSP client can use the agent."""
+"""This module offers the code actions and code lenses through which any LSP client can use the agent."""
 
 import re
 from typing import Any
@@ -38,10 +38,10 @@ class Offers:
         if (path := uris.to_path(uri)) is None:
             return []
         offers = [("quickfix", command) for command in self._answers()]
-        offers += [("quickfix", _command("Orca: open the answer", "open", {}))] * bool(self._messages.answer)
-        offers += [("quickfix", _command("Orca: stop", "stop", {}))] * any(
-            s.is_running for s in self._host.sessions.values()
-        )
+        if self._messages.answer:
+            offers.append(("quickfix", _command("Orca: open the answer", "open", {})))
+        if any(s.is_running for s in self._host.sessions.values()):
+            offers.append(("quickfix", _command("Orca: stop", "stop", {})))
         for session_id, change in await self._changes(uri):
             if change.range.start.line <= last and first <= _last_line(change.range):
                 offers += [
@@ -53,7 +53,7 @@ class Offers:
         here = {"uri": uri, "range": params.range.model_dump()}
         if _COMMENT.search(self._lines(path, first, last)):
             offers.append(("refactor", _command("Orca: do what this comment says", "doComment", here)))
-        if not context.diagnostics:  # many editors show a server only its own
+        if not context.diagnostics:  # many editors send a server only the diagnostics that it published
             offers.append(("refactor", _command("Orca: fix this", "fix", here)))
         offers.append(("refactor", _command("Orca: explain this", "explain", here)))
         offers.append(("refactor", _command("Orca: add tests for this", "addTests", here)))
@@ -97,7 +97,7 @@ def _review_commands(session_id: str, change: orca.Change) -> list[Command]:
         what = {"create": "(new file)", "move": "(moved file)"}.get(change.kind, "(deleted file)")
     label = "Undo anyway" if change.conflict else "Undo"
     undo = [_command(f"{label} {what}", "undo", which | {"force": True} if change.conflict else which)]
-    return [_command("Keep" + " (you typed over it)" * change.conflict, "keep", which), *undo]
+    return [_command("Keep (you typed over it)" if change.conflict else "Keep", "keep", which), *undo]
 
 
 def _command(title: str, name: str, argument: object) -> Command:
@@ -105,7 +105,9 @@ def _command(title: str, name: str, argument: object) -> Command:
 
 
 def _last_line(span: lsp.Range) -> int:
-    return span.end.line - (span.end.character == 0 and span.end.line > span.start.line)
+    if span.end.character == 0 and span.end.line > span.start.line:
+        return span.end.line - 1
+    return span.end.line
 
 
 def _short(text: str) -> str:

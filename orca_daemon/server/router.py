@@ -1,4 +1,4 @@
-"""Joins one client to a host, and sends each of its messages to its handler."""
+"""This module joins one client to a host, and sends each of the client's messages to the right handler."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -60,7 +60,7 @@ class Router:
             "workspace/didRenameFiles": (lsp.RenameFilesParams, self._renamed),
         }
         system.on_stop_signal(end)
-        if greeting.process_id and system.is_running(greeting.process_id):  # in a container it cannot be seen at all
+        if greeting.process_id and system.is_running(greeting.process_id):  # a container hides the editor's process
             _end_with(greeting.process_id, end)
 
     async def answer(self, method: str, params: Any) -> object:
@@ -110,7 +110,9 @@ class Router:
 
 
 def _end_with(process_id: int, end: Callable[[], None]) -> None:
-    """The end of our input is not enough: another child of the editor may have inherited the pipe."""
+    """Calls `end` once the process `process_id` has ended, checking every two seconds. Waiting for the end of our input
+    is not enough, because another child of the editor may have inherited the pipe.
+    """
     if system.is_running(process_id):
         asyncio.get_running_loop().call_later(2, _end_with, process_id, end)
     else:

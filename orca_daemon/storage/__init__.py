@@ -1,1 +1,1 @@
-"""Stored sessions: one append-only JSONL file each."""
+"""This package stores sessions, each in one append-only JSONL file."""

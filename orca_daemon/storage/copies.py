@@ -1,4 +1,6 @@
-"""The copies of projects on this machine. Everything here blocks, and imports little if there are none."""
+"""This module lists and removes the copies of projects on this machine. Every function blocks, and imports little if
+there are no copies.
+"""
 
 import os
 from typing import TYPE_CHECKING
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def ids() -> list[str]:
-    """A session's copy has the session's id."""
+    """Returns the ids of the stored copies. A session's copy has the same id as the session."""
     return next(os.walk(copies_folder()), ("", [], []))[1]
 
 
@@ -31,7 +33,9 @@ def sweep() -> None:
 
 
 def remove(copy_id: str, *, discard: bool) -> bool:
-    """False if there is none. Raises `UsageError` if it holds work that is not to be discarded, or `RunError`."""
+    """Removes a copy, and returns False if there is no such copy. Raises `UsageError` if the copy holds work that the
+    project lacks and `discard` is false. It may also raise `RunError`.
+    """
     if not (copy := next((each for each in stored() if each.id == copy_id), None)):
         return False
     copy.lock()

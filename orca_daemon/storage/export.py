@@ -1,4 +1,4 @@
-"""A session as Markdown."""
+"""This module renders a session as Markdown."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from orca_daemon.storage import store
 from orca_daemon.storage.replay import replay
 from orca_daemon.wire_events import WireEvent
 
-_END_LINES = 6  # of a call's output, which would bury what was said
+_END_LINES = 6  # the lines kept at each end of a call's output, since all of it would bury the conversation
 
 
 def exported(session_id: str, is_running: bool = False) -> tuple[str, list[int]]:
@@ -29,7 +29,7 @@ def _blocks(events: Sequence[WireEvent]) -> Iterator[str]:
             continue
         match event["type"]:
             case "user":
-                yield f"## You{' (steering)' * event['steered']}"
+                yield "## You (steering)" if event["steered"] else "## You"
                 yield event["text"]
                 if attached := [each.get("uri") or each.get("mimeType", "") for each in event["attachments"]]:
                     yield fenced("\n".join(f"attached: {each}" for each in attached))
@@ -47,7 +47,8 @@ def _blocks(events: Sequence[WireEvent]) -> Iterator[str]:
 def _call(call: WireEvent, result: WireEvent) -> Iterator[str]:
     diff = (result.get("display") or {}).get("diff")
     arguments = {"path": call["arguments"].get("path")} if diff else call["arguments"]
-    heading = f"{'>' * (1 + ('parentCallId' in call))} {call['name']} {json.dumps(arguments, ensure_ascii=False)}"
+    marker = ">>" if "parentCallId" in call else ">"
+    heading = f"{marker} {call['name']} {json.dumps(arguments, ensure_ascii=False)}"
     lines = str(result.get("output", "")).rstrip().split("\n")
     if len(lines) > 2 * _END_LINES + 1:
         lines[_END_LINES:-_END_LINES] = [f"[{len(lines) - 2 * _END_LINES:,} lines left out]"]

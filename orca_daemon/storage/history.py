@@ -1,4 +1,4 @@
-"""Parses a session's records into its history: messages, settings and usage. No I/O."""
+"""This module parses a session's records into its history: messages, settings and usage. It does no I/O."""
 
 import json
 from collections.abc import Iterator
@@ -40,15 +40,15 @@ Entry = tuple[Record, Message | None]
 class History:
     header: Record = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
-    """What has not been rewound, in the order of the file."""
+    """These are the records that have not been rewound, in file order, each with its message if it has one."""
     settings: dict[str, object] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
-    """The total usage, including that of turns that were rewound."""
+    """This is the total usage, including the usage of turns that were rewound."""
     call_ids: set[str] = field(default_factory=set)
     epoch: int = 0
-    """How often the session has been resumed."""
+    """This counts how often the session has been resumed."""
     damaged: list[int] = field(default_factory=list)
-    """The numbers of the lines that could not be read."""
+    """These are the numbers of the lines that could not be read."""
 
     @property
     def is_isolated(self) -> bool:
@@ -76,7 +76,7 @@ class History:
 
 
 class Batch:
-    """The calls of one answer, and how far each got."""
+    """A batch tracks the calls of one answer from the model, and the result or partial output of each call."""
 
     def __init__(self, calls: list[Call] | None = None) -> None:
         self.calls = {call.id: call for call in calls} if calls else {}
@@ -84,7 +84,9 @@ class Batch:
         self._output: dict[str, str] = {}
 
     def take(self, record: Record, message: Message | None) -> bool:
-        """Stores the record's result or output if it is about one of these calls, and returns whether it is."""
+        """Stores the record's result or output if the record belongs to a call of this batch, and returns whether it
+        does.
+        """
         if isinstance(message, UserMessage | AssistantMessage) or (call_id := record.get("callId")) not in self.calls:
             return False
         if isinstance(message, ToolMessage):
@@ -104,7 +106,7 @@ class Batch:
 
 
 def as_entered(prompt: UserMessage) -> dict[str, Any]:
-    """A prompt as the user gave it, with the data of its images."""
+    """Returns a prompt in its wire form as the user entered it, including the data of its images."""
     attachments = [dict(each) for each in prompt.attachments]
     for attachment, part in zip(attachments, prompt.parts[1:], strict=False):
         if isinstance(part, Image) and "uri" not in attachment:
@@ -117,7 +119,9 @@ def is_prompt(message: Message | None) -> bool:
 
 
 def parse(data: bytes, name: str) -> History:
-    """Parses a session file, skipping damaged lines. Raises `RunError`, which names `name`, for a newer format."""
+    """Parses a session file, skipping damaged lines. Raises `RunError` if the file has a newer format, with `name` as
+    the file's name in the message.
+    """
     history = History()
     for number, record in enumerate(_records(data.decode("utf-8-sig", "replace").rstrip()), 1):
         try:
@@ -130,7 +134,7 @@ def parse(data: bytes, name: str) -> History:
 
 def _records(text: str) -> list[Any]:
     """Returns the JSON value of each line: None if it is not JSON, and `_BLANK` if it is blank."""
-    with suppress(ValueError, RecursionError):  # all at once is twice as fast
+    with suppress(ValueError, RecursionError):  # decoding all lines at once is twice as fast
         records: list[Any] = _DECODER.decode("[" + text.replace("\n", "\n,") + "]")
         if len(records) == text.count("\n") + 1:
             return records
@@ -201,7 +205,9 @@ def _check(record: Record) -> None:
 
 
 def _rewind(history: History, record: Record) -> None:
-    """Drops the entries from the rewound prompt on. It prefers the id to the count, which a damaged line shifts."""
+    """Drops the entries from the rewound prompt onwards. The prompt is found by its id if possible, because a damaged
+    line shifts the count of prompts.
+    """
     prompts = history.prompts()
     named = [index for index in prompts if history.entries[index][0].get("promptId") == record["promptId"]]
     if cut := named or prompts[record["keepPrompts"] :]:

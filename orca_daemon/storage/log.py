@@ -1,4 +1,4 @@
-"""Appends to one session's file, and holds its lock."""
+"""This module appends to one session's file, and holds the file's lock."""
 
 import json
 import os
@@ -11,7 +11,9 @@ from orca_daemon.storage.records import Record
 
 
 class Log:
-    """The open file of one session. Records are written unbuffered, so they outlive the process, but are not synced."""
+    """A log is the open file of one session. Records are written unbuffered, so they outlive the process, but they are
+    not synced to the disk.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -26,7 +28,9 @@ class Log:
         return self._size > 0
 
     def open(self) -> None:
-        """Takes the lock of a file that exists, and changes nothing in it. Raises `RunError`."""
+        """Opens and locks an existing file, without changing it. Raises `RunError` if the file cannot be opened or is
+        locked.
+        """
         try:
             descriptor = os.open(self.path, system.APPEND_FLAGS)
         except OSError as error:
@@ -38,10 +42,13 @@ class Log:
         self._descriptor, self._size = descriptor, os.lseek(descriptor, 0, os.SEEK_END)
         if self._size:
             os.lseek(descriptor, -1, os.SEEK_END)
-            self._backlog = b"" if os.read(descriptor, 1) == b"\n" else b"\n"  # a torn line must not take the next
+            # A half-written last line is ended first, so that it does not damage the next record.
+            self._backlog = b"" if os.read(descriptor, 1) == b"\n" else b"\n"
 
     def write(self, *records: Record) -> None:
-        """Appends `records`, or raises `RunError` and writes none. Use it before the step that they describe."""
+        """Appends `records`, or raises `RunError` and writes none. Call this before the step that the records
+        describe.
+        """
         self._flush(b"".join(map(line, records)))
 
     def note(self, record: Record, *, now: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Writes each step of a run to the session's file, before the step takes effect."""
+"""This module writes each step of a run to the session's file, before the step takes effect."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,9 +23,10 @@ _MAX_PROGRESS_CHARS = 16_000
 
 
 class Recorder(Extension):
-    """Writes a run's messages and results to the log.
+    """This extension writes a run's messages and results to the log.
 
-    Put it before all other extensions, and put its `starts` after all that can hold a call back.
+    Put the recorder before all other extensions, and put its `starts` extension after every extension that can hold a
+    call back.
     """
 
     reaches_subagents = False  # the feed stores their events
@@ -39,12 +40,12 @@ class Recorder(Extension):
         self._progress: dict[str, int] = {}
 
     def record(self, message: UserMessage | AssistantMessage) -> None:
-        """Writes `message` to the session's file, creating that if need be. Raises `RunError`."""
+        """Writes `message` to the session's file, and creates the file if necessary. Raises `RunError`."""
         self.begin(message.text)
         self._log.write(to_record(message))
 
     def begin(self, title: str) -> None:
-        """Makes the file, if there is none yet. Raises `RunError`."""
+        """Creates the session's file with its header and settings, if there is no file yet. Raises `RunError`."""
         if not self._log.has_records:
             settings = [{"type": "settings", "settings": self._settings}] if self._settings else []
             self._log.write(store.header(self._log.path.stem, self._root, title, self._is_isolated), *settings)
@@ -59,7 +60,7 @@ class Recorder(Extension):
             self.record(message)
 
     async def before_turn(self, run: Run) -> None:
-        self._log.write()  # no model is paid while results wait for room on the disk
+        self._log.write()  # fails the run before a paid model call if earlier records still cannot be written
 
     def on_batch(self, calls: Sequence[Call], run: Run) -> None:
         answer = run.transcript.messages[-1]
@@ -79,7 +80,9 @@ class Recorder(Extension):
 
 
 class _Starts(Extension):
-    """Records that each call has started, to tell an interrupted call from one that never began after a crash."""
+    """This extension records that each call has started, so that after a crash an interrupted call can be told from a
+    call that never began.
+    """
 
     reaches_subagents = False
 

@@ -1,4 +1,4 @@
-"""Turns messages into the records of a session file, and back. No I/O."""
+"""This module turns messages into the records of a session file, and back. It does no I/O."""
 
 from typing import Any
 
@@ -17,7 +17,9 @@ from harness.kernel import (
 
 FORMAT = 1
 ISOLATED_FORMAT = 2
-"""Only for a session that works in a copy, which an older daemon would let work in the project."""
+"""Only a session that works in a copy has this format. An older daemon then refuses the session, instead of letting it
+work in the project itself.
+"""
 
 Record = dict[str, Any]
 
@@ -48,7 +50,9 @@ def to_record(message: Message) -> Record:
 
 
 def to_message(record: Record) -> Message | None:
-    """Returns the record's message, if it is one. Raises `LookupError`, `TypeError` or `ValueError` if damaged."""
+    """Returns the message that `record` holds, or None if it is another kind of record. Raises `LookupError`,
+    `TypeError` or `ValueError` if the record is damaged.
+    """
     kind, get = record["type"], record.get
     if kind == "result":
         images = _parts(record["images"], Image) if "images" in record else ()

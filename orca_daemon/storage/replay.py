@@ -1,4 +1,6 @@
-"""Gives the events of a stored session, as a client would have seen them, less the deltas. No I/O."""
+"""This module rebuilds the events of a stored session as a client would have seen them, but without the streamed
+deltas. It does no I/O.
+"""
 
 from collections.abc import Iterator
 
@@ -57,7 +59,8 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
         elif message and not isinstance(message, ToolMessage):
             yield from unfinished()
             if is_prompt(message):
-                yield from [cut_off] * is_open
+                if is_open:
+                    yield cut_off
                 is_open = True
             if isinstance(message, AssistantMessage):
                 yield from (ReasoningDelta(part.text) for part in message.parts if isinstance(part, Reasoning))
@@ -68,7 +71,8 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
                 yield ToolCallEvent(call.id, real.get("name", call.name), real.get("arguments", call.arguments))
     if not is_running:
         yield from unfinished()
-        yield from [cut_off] * is_open
+        if is_open:
+            yield cut_off
 
 
 def _result(message: ToolMessage) -> Event:

@@ -1,4 +1,4 @@
-"""How much of the disk sessions, snapshots and copies take. Everything here blocks."""
+"""This module measures how much disk space sessions, snapshots and copies take. The measuring blocks."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ WARNING_BYTES = 5 * 10**9
 
 @dataclass(frozen=True, slots=True)
 class Sizes:
-    """In bytes."""
+    """These are the total sizes of all sessions, snapshots and copies, in bytes."""
 
     sessions: int
     snapshots: int
@@ -34,7 +34,7 @@ def measure() -> Sizes:
 
 
 def of_session(session_id: str) -> int:
-    """Of its file, journal, outputs and copy."""
+    """Returns the total size in bytes of a session's file, journal, stored outputs and copy."""
     size = tree_size(store.files_folder(session_id)) + tree_size(os.path.join(copies_folder(), session_id))
     with suppress(OSError):
         size += store.log_path(session_id).stat().st_size

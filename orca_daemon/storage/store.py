@@ -1,4 +1,4 @@
-"""The folder of stored sessions."""
+"""This module lists, reads, renames, forks and deletes the sessions in the folder of stored sessions."""
 
 import itertools
 import json
@@ -34,7 +34,7 @@ class Summary:
     id: str
     title: str
     root: str | None
-    """The session's project folder, or None if the first line of its file is damaged."""
+    """This is the session's project folder, or None if the first line of the session's file is damaged."""
     modified: float
     is_isolated: bool = False
 
@@ -83,7 +83,9 @@ def read(session_id: str) -> History:
 
 
 def summaries() -> Iterator[Summary]:
-    """Yields a summary of each stored session, newest first. Reads only first lines, as they are needed."""
+    """Yields a summary of each stored session, newest first. Only the first line of each file is read, and only when
+    its summary is needed.
+    """
     entries, retitled, base = [], set(), str(folder())
     with _explained("list"), suppress(FileNotFoundError, NotADirectoryError), os.scandir(base) as listing:
         for entry in listing:
@@ -130,18 +132,18 @@ def rename(session_id: str, title: str) -> None:
 
 
 def is_unreviewed(session_id: str) -> bool:
-    """Whether it had changes to review when `mark_unreviewed` was last called."""
+    """Returns whether the session had changes to review when `mark_unreviewed` was last called."""
     return os.path.exists(os.path.join(files_folder(session_id), _UNREVIEWED))
 
 
 def unreviewed(folders: Sequence[str]) -> list[Summary]:
-    """Those of the latest sessions in `folders` that are marked as having changes to review."""
+    """Returns the recent sessions in `folders` that are marked as having changes to review."""
     latest = itertools.islice((each for each in summaries() if each.is_within(folders)), _RECENT_SESSIONS)
     return [each for each in latest if is_unreviewed(each.id)]
 
 
 def mark_unreviewed(session_id: str, has_changes: bool) -> None:
-    """Lets a list of sessions tell that without reading their journals."""
+    """Records whether the session has changes to review, so that listing sessions need not read their journals."""
     with suppress(OSError):
         mark = Path(files_folder(session_id), _UNREVIEWED)
         if has_changes:
@@ -151,13 +153,13 @@ def mark_unreviewed(session_id: str, has_changes: bool) -> None:
 
 
 def delete(session_id: str) -> None:
-    """Deletes the session and its files. Raises `RunError` if it is open anywhere."""
+    """Deletes the session and its files. Raises `RunError` if the session is open anywhere."""
     log = Log(existing(session_id))
     log.open()
     log.close()
     with _explained("delete"):
         log.path.unlink(missing_ok=True)
-        for ending in (".title", ".title.new"):  # a rename that failed leaves the second
+        for ending in (".title", ".title.new"):  # a rename that failed leaves ".title.new" behind
             log.path.with_suffix(ending).unlink(missing_ok=True)
     shutil.rmtree(files_folder(session_id), ignore_errors=True)
 
@@ -179,7 +181,7 @@ def fork(session_id: str, keep_prompts: int | None) -> str:
     outputs = (os.path.join(files_folder(each), "outputs") for each in (session_id, new_id))
     # The files are shared, and the fork may use a dropped call's id again, which would write over the original's.
     kept = {f"{message.call_id}.txt" for _, message in history.entries[:cut] if isinstance(message, ToolMessage)}
-    with suppress(OSError):  # without them, an excerpt can only not be paged
+    with suppress(OSError):  # without the outputs, the fork only loses the ability to page through them
         shutil.copytree(next(outputs), next(outputs), ignore=lambda _, names: set(names) - kept, copy_function=os.link)
     return new_id
 

@@ -1,4 +1,4 @@
-"""Keeps the stored outputs of all sessions within an age and a size."""
+"""This module keeps the stored tool outputs of all sessions within limits of age and total size."""
 
 import asyncio
 import glob
@@ -15,7 +15,7 @@ MAX_BYTES = 1_000_000_000
 
 
 class Sweeper(Extension):
-    """Calls `sweep` after each turn that has stored a tool output."""
+    """This extension calls `sweep` after each turn that has stored a tool output."""
 
     def __init__(self, session_id: str) -> None:
         self._folder = os.path.join(store.files_folder(session_id), "outputs")
