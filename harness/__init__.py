@@ -1,4 +1,4 @@
-"""A small agent harness.
+"""This package is a small harness for running an agent.
 
 agent = Agent(model, tools=core_tools(Workspace(".")))
 result = await agent.run("Fix the failing test")
@@ -18,7 +18,7 @@ _HOMES = {"Agent": "kernel", "Transcript": "kernel", "Workspace": "workspace", "
 
 
 def __getattr__(name: str) -> object:
-    """Imports on first use, so that the kernel can be had without the rest."""
+    """Imports an exported name on first use, so that the kernel can be imported without the rest of the harness."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"harness.{_HOMES[name]}"), name)

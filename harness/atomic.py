@@ -1,4 +1,4 @@
-"""Replaces one of our own files so that a reader, or a crash, finds either the old content or the new."""
+"""This module replaces our own files atomically: a reader finds the old content or the new, even after a crash."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ __all__ = ["replacing", "write"]
 def replacing(path: str | os.PathLike[str], mode: int = 0o600, *, durable: bool = False) -> Iterator[BinaryIO]:
     """Yields a new file, which takes the place of `path` if the block ends without an error.
 
-    A `durable` one is on the disk by then, so that it also outlasts a power cut.
+    With `durable`, the new content is flushed to the disk before the replacement, so that it also survives a power cut.
     """
     folder, name = os.path.split(path)
     new = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.new")

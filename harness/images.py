@@ -1,4 +1,6 @@
-"""Measures images, and converts them to what a service takes. Pillow is loaded with the first image."""
+"""This module measures images, and converts them to a form that a model service accepts. Pillow is imported only when
+the first image is read.
+"""
 
 import base64
 import io
@@ -9,7 +11,7 @@ from harness.kernel import Image
 __all__ = ["MAX_PIXELS", "read_header"]
 
 MAX_PIXELS = 80_000_000
-"""Larger images are not decoded, since that could take gigabytes."""
+"""Images with more pixels than this are not decoded, since decoding them could take gigabytes."""
 
 _HEADER_CHARS = 200_000
 _FORMATS = "PNG", "JPEG", "GIF", "WEBP"
@@ -18,7 +20,9 @@ _BROKEN = OSError, ValueError, SyntaxError, EOFError
 
 @dataclass(frozen=True, slots=True)
 class ImageLimits:
-    """The images that a service accepts. The defaults suit all that we know. Byte sizes are of the base64 text."""
+    """These limits describe the images that a model service accepts. The defaults suit every service that we know.
+    Sizes in bytes are measured on the base64 text.
+    """
 
     longest_side: int = 2000
     bytes_each: int = 4_000_000
@@ -50,12 +54,14 @@ def read_header(data: bytes) -> Header | None:
 
 
 def header_of(image: Image) -> Header | None:
-    """Decodes only the start of the image, unless its header reaches further."""
+    """Returns the image's type and size, or None if they cannot be read. Only the start of the base64 text is decoded,
+    unless the header reaches further.
+    """
     return read_header(_decoded(replace(image, data=image.data[:_HEADER_CHARS]))) or read_header(_decoded(image))
 
 
 def fitted(image: Image, limits: ImageLimits) -> Image | None:
-    """Returns the image scaled and converted to fit `limits`, or None if it cannot be decoded. Blocks.
+    """Returns the image scaled and converted to fit `limits`, or None if it cannot be decoded. The call blocks.
 
     The MIME type of the result comes from its bytes, not from the type that `image` claims.
     """

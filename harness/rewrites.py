@@ -1,7 +1,7 @@
-"""Rewrites messages into forms that stricter servers take. No I/O.
+"""This module rewrites messages into forms that stricter servers accept. It does no I/O.
 
-The transcript is never changed: these work on the messages of a request. The same message always gives the same
-object, so its encoding is kept, and so is the provider's cache of the prefix.
+The functions work on the messages of a request, and never change the transcript. Rewriting the same message always
+gives the same object, so the message's cached encoding and the provider's cache of the prefix both stay valid.
 """
 
 import hashlib
@@ -18,7 +18,9 @@ _BRIDGE = AssistantMessage((Text("OK."),))
 
 
 def remembered(rewrite: Rewrite) -> Rewrite:
-    """Makes `rewrite` run once for each message, and return the message itself if it changes nothing."""
+    """Wraps `rewrite` so that it runs only once for each message. If the rewrite changes nothing, the wrapper returns
+    the original message object.
+    """
 
     @wraps(rewrite)
     def once(message: Message) -> Message:
@@ -83,9 +85,10 @@ def with_text_before_calls(message: Message) -> Message:
 
 
 def with_alternating_roles(messages: Sequence[Message]) -> list[Message]:
-    """Merges consecutive user messages, and puts a filler answer between a result and a user message.
+    """Merges consecutive user messages, and puts a filler answer between a tool result and a user message.
 
-    Images in results move to the user's message, since some protocols would put them in one of their own.
+    Images in tool results move to the next user message, since some protocols would otherwise send them in an extra
+    user message.
     """
     rewritten, said = list[Message](), list[UserMessage]()
 
@@ -111,7 +114,9 @@ def with_alternating_roles(messages: Sequence[Message]) -> list[Message]:
 
 
 def as_one_message(messages: Sequence[Message]) -> list[Message]:
-    """The whole conversation as the text of one prompt, which is the form of a session's first request."""
+    """Rewrites the whole conversation as the text of one user message, so that the request has the same form as a
+    session's first request.
+    """
     if len(messages) < 2:
         return list(messages)
     rows = ["[The conversation so far, as a record. Go on from its end, and call tools in the usual way.]"]

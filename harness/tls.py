@@ -1,4 +1,4 @@
-"""The certificate authorities that HTTPS requests trust."""
+"""This module decides which certificate authorities HTTPS requests trust."""
 
 import os
 import ssl
@@ -11,7 +11,9 @@ def named_bundle() -> str | None:
 
 
 def client_context() -> ssl.SSLContext:
-    """Trusts the file that a variable names, or else the system's store. Raises `OSError` for a bad file."""
+    """Returns a TLS context that trusts the certificate file named in one of `BUNDLE_VARIABLES`, or else the system's
+    store. Raises `OSError` if the file cannot be loaded.
+    """
     if bundle := named_bundle():
         return ssl.create_default_context(cafile=bundle)
     import truststore

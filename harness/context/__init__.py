@@ -1,4 +1,4 @@
-"""Decides what the model is sent."""
+"""This package decides what is sent to the model."""
 
 from harness.context.budget import ContextBudget
 from harness.context.prompt import system_prompt

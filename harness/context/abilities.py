@@ -1,4 +1,6 @@
-"""The optional methods through which a model tells of its limits. Each returns None if it does not know."""
+"""These protocols describe the optional methods through which a model reports its limits and counts tokens. Each method
+returns None if the model does not know the answer.
+"""
 
 from typing import Protocol, runtime_checkable
 

@@ -1,4 +1,4 @@
-"""Keeps every request inside the model's window."""
+"""This module keeps every request inside the model's context window."""
 
 from dataclasses import dataclass, replace
 
@@ -24,21 +24,23 @@ DEFAULT_WINDOW = 128_000
 
 _MAX_RESERVE = 20_000
 _FITS_ANY_WINDOW = 1600
-_SMALLEST_GUESS = 8000  # a refusal of less than this says more about the prompt than about the window
+_SMALLEST_GUESS = 8000  # if a request smaller than this is refused, its size is not taken for the window
 _LEAST_ROOM = 500
 
 
 @dataclass(slots=True)
 class _Tally:
-    """The messages that one run sends to the model, and their size. It is updated as the transcript grows."""
+    """A tally holds the messages that one run sends to the model, and their size. It is updated as the transcript
+    grows.
+    """
 
     sent: list[Message]
     seen: int
-    """How many of the transcript's messages are accounted for."""
+    """This is the number of the transcript's messages that the tally has accounted for."""
     overhead: int
     size: int = 0
     scale: float = 1.0
-    """The ratio of the server's reported token count to our own count."""
+    """This is the ratio of the token count that the server reported to our own count."""
     has_overflowed: bool = False
 
     @property
@@ -53,16 +55,16 @@ class _Tally:
 
 
 class ContextBudget(Extension):
-    """Derives each request from the transcript, and compacts when it would not leave room for an answer.
+    """This extension derives each request from the transcript, and compacts the context when a request would not leave
+    room for an answer.
 
     Without `window_tokens`, the window is what the model's optional `async window_tokens()` returns, or else 128,000.
-    An overflow error lowers it. Counts come from the model's optional `async count_tokens(text)`, or else from an
-    estimate; reported usage corrects either. The optional `async cutoff_tokens()` gives a window that no setting can
-    raise. All three methods may return None.
+    An overflow error lowers the window. Token counts come from the model's optional `async count_tokens(text)`, or else
+    from an estimate, and the usage that the server reports corrects either. The optional `async cutoff_tokens()` gives
+    a window that no setting can raise. All three methods may return None.
 
-    A request that the server refuses for its content is sent again with less in it, a bounded number of times.
-
-    A subagent on another model has the window `subagent_window_tokens`, if that is set.
+    A request that the server refuses for its content is sent again with less in it, a bounded number of times. A
+    subagent on another model has the window `subagent_window_tokens`, if that attribute is set.
     """
 
     def __init__(self, window_tokens: int | None = None) -> None:
@@ -72,17 +74,19 @@ class ContextBudget(Extension):
         self._recovery = Recovery()
 
     async def admit(self, prompt: UserMessage, run: Run) -> None:
-        """Raises `ContextOverflowError` for a prompt that can never fit, so that it need not enter the transcript."""
+        """Checks the size of `prompt` before it enters the transcript. Raises `ContextOverflowError` if the prompt can
+        never fit in the window.
+        """
         overhead = tokens.overhead(_request(run))
         if overhead + tokens.estimate(prompt.text) > _FITS_ANY_WINDOW or len(prompt.parts) > 1:
-            window = await self._window(run)  # first, since this is when a model finds out how it can count
+            window = await self._window(run)  # first, since the model finds its tokenizer during this call
             await tokens.measure([prompt], run.agent.model)
             _require_fit(overhead + tokens.size(prompt), window)
 
     async def compact(self, run: Run, focus: str = "") -> None:
         """Summarises the older turns now, however full the window is. `run` may be a new `Run(agent, transcript)`.
 
-        `focus` is the user's word on what the summary should keep.
+        `focus` is the user's instruction on what the summary should keep.
         """
         tally = await self._tally(run)
         if tally.sent and not view.is_compaction(run.transcript.messages[-1]):
@@ -93,7 +97,7 @@ class ContextBudget(Extension):
 
     async def before_model(self, request: Request, run: Run) -> Request:
         tally = await self._tally(run)
-        # A small request does not wait for the server's word.
+        # A small request does not wait for the server to report its window.
         if tally.used > min(_FITS_ANY_WINDOW, _limit(self._given(run) or DEFAULT_WINDOW)):
             window = await self._window(run)
             if tally.used > _limit(window):
@@ -107,7 +111,7 @@ class ContextBudget(Extension):
             return await self._recovery.try_again(error, tally.sent, run)
         if window := error.window_tokens or (tally.used >= _SMALLEST_GUESS and tally.used):
             self._learned.append((run.agent.model, window))
-        # Our count was wrong, by how much we cannot know, so this goes by the size of what was refused.
+        # Our count was wrong by an unknown amount, so the target is a share of the size that was refused.
         tally = await self._compact(run, tally, thorough=False, at_most=tally.size * 3 // 4)
         tally.has_overflowed = True
         return True
@@ -160,11 +164,11 @@ class ContextBudget(Extension):
     async def _window(self, run: Run) -> int:
         """Returns the model's window in tokens.
 
-        It is not cached, since a server that is loading may not know it yet.
+        The result is not cached, since a server that is still loading may not know its window yet.
         """
         model, given = run.agent.model, self._given(run)
         cutoff = await model.cutoff_tokens() if isinstance(model, CutsOff) else None
-        # With a window that was given, asking only finds the tokenizer, and a first request need not wait for that.
+        # If the window is configured, asking the model only finds its tokenizer, so the first request skips that.
         reported = await model.window_tokens() if isinstance(model, HasWindow) and (run.turn > 1 or not given) else None
         told = min(filter(None, (given or reported, cutoff)), default=DEFAULT_WINDOW)
         return min(told, next((window for each, window in reversed(self._learned) if each is model), told))

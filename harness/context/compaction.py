@@ -1,4 +1,4 @@
-"""Makes room in the context, in the least costly way that makes enough."""
+"""This module makes room in the context, choosing the least costly method that frees enough."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,8 +7,8 @@ from harness.context import summary, tokens, view
 from harness.context.view import Plan
 from harness.kernel import AssistantMessage, Message, ModelError, NoticeEvent, Run
 
-# Shares of the room that the latest request leaves. A step has to end well below the limit, since every compaction
-# costs the provider's cache.
+# These are shares of the room that the latest prompt leaves free. A compaction has to end well below the limit, since
+# every compaction invalidates the provider's cache.
 _ENOUGH = 0.6
 _RECENT = 0.25
 _SUMMARY = 0.12
@@ -16,7 +16,9 @@ _MAX_SUMMARY_TOKENS = 3000
 
 
 class Compaction:
-    """Plans how to shrink a run's messages so that they fit in `room` tokens, as `tokens.size` counts them."""
+    """A compaction plans how to shrink a run's messages so that they fit in `room` tokens, as `tokens.size` counts
+    them.
+    """
 
     def __init__(self, run: Run, room: int, *, asks_model: bool = True, focus: str = "") -> None:
         self._focus = focus
@@ -31,15 +33,15 @@ class Compaction:
         self._free = max(room - tokens.total(self._messages[index] for index in self._pinned), 0)
 
     async def plan(self, *, thorough: bool) -> tuple[Plan, str]:
-        """Returns the plan, and a description of it for the user.
+        """Returns a plan that shrinks the messages, and a description of the plan for the user.
 
-        With `thorough`, it summarises even if removing old tool output would make enough room.
+        With `thorough`, the older turns are summarised even if removing old tool output would make enough room.
         """
         recent = self._end - self._recent()
         plan = Plan(self._end - self._start, recent, None, self._earlier.summary)
         if not thorough and self._size(plan) <= self._mark(_ENOUGH):
             return plan, "removed old tool output"
-        # What has to be clipped to fit is of no use if the calls alone are too large.
+        # The recent messages are kept only if they can fit with all of their tool output clipped away.
         kept = recent if self._size(Plan(recent, recent, 0)) <= self._mark(1 - _SUMMARY) else 0
         if thorough and isinstance(self._messages[-1], AssistantMessage):
             kept = min(kept, 1)  # between runs, the last answer is all that a next prompt is likely to refer to

@@ -1,4 +1,6 @@
-"""The system prompt. It is paid for on every turn, so each line has to earn its place."""
+"""This module builds the system prompt. The prompt is paid for on every turn, so it holds only lines that are
+needed.
+"""
 
 from collections.abc import Iterable
 
@@ -14,11 +16,12 @@ Paths are relative to the project folder."""
 
 
 def system_prompt(tools: Iterable[Tool] = ()) -> str:
-    """Returns the system prompt, which names any deferred `tools` with the arguments that they need.
+    """Returns the system prompt, which names any deferred `tools` with their required arguments.
 
-    It names no folder, so that projects share a cached prefix.
+    The prompt names no folder, so that different projects share a cached prefix.
     """
     specs = (tool.spec for tool in tools if tool.spec.deferred)
     named = [f"{spec.name}({', '.join(spec.parameters.get('required', ()))})" for spec in specs]
-    more = f"\nMore tools, for call_tool (search_tools has their schemas): {' '.join(named)}"
-    return _INSTRUCTIONS + more * bool(named)
+    if not named:
+        return _INSTRUCTIONS
+    return f"{_INSTRUCTIONS}\nMore tools, for call_tool (search_tools has their schemas): {' '.join(named)}"

@@ -1,8 +1,9 @@
-"""Gets a session past a request that the server refuses, without understanding the refusal.
+"""This module gets a session past a request that the server refuses, without needing to understand the refusal.
 
-The request is sent again with more and more taken out of it: first what loses nothing, and at last all but the prompt.
-The steps add up, so only the one that made the difference is known to be needed, and only that one is kept for later
-turns. If another was needed too, the next refusal finds it. The transcript keeps everything.
+The request is sent again in simpler and simpler forms. The first steps lose no content, and the last step leaves little
+more than the prompt. The steps are cumulative, so only the step after which the server answered is known to be needed,
+and only that step is kept for later turns. If an earlier step was needed too, the next refusal finds it. The transcript
+keeps everything.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,7 +30,9 @@ from harness.kernel import (
 
 
 class Step(Enum):
-    """A way to simplify a refused request. Steps are tried in this order, and their values are shown to the user."""
+    """A step is a way to simplify a refused request. Steps are tried in this order, and their values are shown to the
+    user.
+    """
 
     PLAIN_IDS = "plainer ids for the calls"
     ALTERNATING_ROLES = "strictly alternating roles"
@@ -45,46 +48,52 @@ class Step(Enum):
 
 
 _OF_FORM = {Step.PLAIN_IDS, Step.ALTERNATING_ROLES, Step.NO_BLANK_ANSWERS}
-"""The steps that change only the form of a request, and lose none of its content."""
+"""These steps change only the form of a request, and lose none of its content."""
 _SHARES = {Step.HALF: 2, Step.EIGHTH: 8}
 _OF_IMAGES = Step.NO_OLDER_IMAGES, Step.NO_IMAGES
 _DOUBTFUL_STATUSES = 403, 404, 500
-"""Some servers and gateways refuse content with these, which usually mean something else."""
+"""These HTTP statuses usually mean something else, but some servers and gateways use them to refuse a request's
+content.
+"""
 
 
 @dataclass(slots=True, eq=False)
 class _Lessons:
-    """The steps that one model's server has turned out to need.
+    """This class records the steps that one model's server has turned out to need.
 
-    Steps that only one message needs are in that message's memo, with this object as the key.
+    Steps that only one message needs are kept in that message's memo, with this object as the key.
     """
 
     model: Model
     always: set[Step] = field(default_factory=set)
     last_needed: Step | None = None
-    """The step that the turn before needed, if any."""
+    """This is the step that the previous turn needed, or None if that turn needed no step."""
 
 
 @dataclass(slots=True)
 class _Attempt:
-    """The state of the retries after a refusal, within one turn."""
+    """An attempt holds the state of the retries that follow a refusal, within one turn."""
 
     error: ModelError
     sent: Sequence[Message]
-    """The messages as they were before any rewrite."""
+    """These are the request's messages as they were before any rewrite."""
     remaining: Iterator[Step]
     taken: list[Step] = field(default_factory=list)
     plan: Plan | None = None
 
 
 class Recovery:
-    """Retries a refused request in simpler forms, and remembers which worked. `ContextBudget` calls it."""
+    """This class retries a refused request in simpler forms, and remembers which form worked. `ContextBudget` calls
+    it.
+    """
 
     def __init__(self) -> None:
         self._lessons: list[_Lessons] = []
 
     def rewritten(self, sent: Sequence[Message], run: Run) -> Sequence[Message]:
-        """Returns `sent` with the steps applied that are being tried now, or that this server needed before."""
+        """Returns `sent`, rewritten with the steps that are being tried now and the steps that this server needed
+        before.
+        """
         attempt, lessons = self._attempt(run), self._known(run)
         if lessons is None:
             return sent
@@ -114,7 +123,7 @@ class Recovery:
         is_first = self._attempt(run) is None
         attempt = run.state[self] = self._attempt(run) or _Attempt(error, sent, iter(steps))
         refused = list(self.rewritten(sent, run))
-        if Step.ONE_MESSAGE in attempt.taken:  # models work worse from a record, so this step stays only if it helps
+        if Step.ONE_MESSAGE in attempt.taken:  # this step makes models work worse, so it stays only if it helps
             attempt.taken.remove(Step.ONE_MESSAGE)
         plain = list(self.rewritten(sent, run))
         for step in attempt.remaining:
@@ -179,7 +188,9 @@ def _steps_for(error: ModelError, sent: Sequence[Message]) -> list[Step]:
 
 
 async def _plan(step: Step, attempt: _Attempt, run: Run) -> Plan | None:
-    """Returns the compaction that `step` needs, if any. It asks for no summary, which would be refused too."""
+    """Returns the compaction plan that `step` needs, or None. The model is not asked for a summary, since that request
+    would be refused too.
+    """
     messages = run.transcript.messages
     request = view.latest_request(messages, len(messages))
     if step in _SHARES:
@@ -198,7 +209,7 @@ async def _plan(step: Step, attempt: _Attempt, run: Run) -> Plan | None:
 
 
 def _by_message(sent: Sequence[Message], steps: Sequence[Step]) -> list[set[Step]]:
-    """The steps that apply to each message."""
+    """Returns, for each message in `sent`, the subset of `steps` that applies to that message."""
     spared: dict[Step, set[int]] = {}
     if Step.NO_OLDER_IMAGES in steps:
         spared[Step.NO_OLDER_IMAGES] = set([n for n, each in enumerate(sent) if rewrites.images_of(each)][-1:])
@@ -208,7 +219,9 @@ def _by_message(sent: Sequence[Message], steps: Sequence[Step]) -> list[set[Step
 
 
 def _unanswered(sent: Sequence[Message]) -> range:
-    """Returns the indexes between the last answer and the latest prompt: messages that no server has accepted yet."""
+    """Returns the indexes of the messages between the last answer and the latest prompt, which no server has accepted
+    yet.
+    """
     last_answer = max((n for n, each in enumerate(sent) if isinstance(each, AssistantMessage)), default=-1)
     return range(last_answer + 1, min(view.latest_request(sent, len(sent)), default=0))
 
@@ -234,7 +247,7 @@ def _without_output(message: Message) -> Message:
 
 
 def _report(taken: Sequence[Step]) -> str:
-    """Returns a notice for the user that names the step that helped, and any earlier one that left something out."""
+    """Returns a notice for the user that names the step that helped, and any earlier step that left content out."""
     if taken[-1] is Step.PROMPT_ALONE:
         taken = taken[-1:]
     named = [step.value for step in taken if step is taken[-1] or step not in _OF_FORM]

@@ -1,4 +1,4 @@
-"""Summarises older turns, with the model or, if that fails, without it."""
+"""This module summarises older turns, with the model or, if the model fails, without it."""
 
 import asyncio
 import json
@@ -30,10 +30,10 @@ _LONGEST_WAIT = 20
 
 
 async def by_model(run: Run, earlier: str, messages: Sequence[Message], room: int, length: int, focus: str = "") -> str:
-    """Asks the model to summarise `messages` and the `earlier` summary. Raises `ModelError`.
+    """Asks the model to summarise `messages` and the `earlier` summary. Raises `ModelError` if the request fails.
 
-    Sends at most `room` bytes of them, and returns at most `length` bytes.
-    The turns go as plain text in one message, so that the request is valid, and fits, however they are cut.
+    At most `room` bytes of the conversation are sent, and at most `length` bytes are returned. The turns are sent as
+    plain text in one message, so that the request is valid and fits, wherever the turns are cut.
     """
     rows = list(_rows(messages, detail=max(200, min(4000, room // max(len(messages), 1)))))
     notes = f"Notes on still earlier turns:\n{shortened(earlier, room // 3)}\n\n" if earlier else ""
@@ -60,7 +60,9 @@ def without_model(earlier: str, messages: Sequence[Message], length: int) -> str
 
 
 def shortened(text: str, limit: int) -> str:
-    """Cuts the middle out of `text` so that it fits in `limit` bytes, which track tokens better than characters."""
+    """Cuts the middle out of `text` so that it fits in `limit` bytes. The limit is in bytes because bytes predict
+    tokens better than characters do.
+    """
     data, gap = text.encode("utf-8", "replace"), b"\n[...]\n"
     if len(data) <= limit:
         return text
@@ -71,7 +73,7 @@ def shortened(text: str, limit: int) -> str:
 async def _answer(run: Run, request: Request, length: int) -> str:
     """Returns the model's answer to `request`, cut to `length` bytes.
 
-    A model that writes far more is stopped early, since a small one can take minutes over it.
+    A model that writes far more than `length` is stopped early, since a small model can take minutes to finish.
     """
     said = ""
     async with aclosing(run.agent.model.stream(request)) as items:

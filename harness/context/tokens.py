@@ -1,4 +1,4 @@
-"""How many tokens a message takes."""
+"""This module counts or estimates how many tokens a message takes."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _KEY = "tokens"
 
 
 def size(message: Message) -> int:
-    """Returns the message's tokens: the count that `measure` stored, or else an estimate, which is cached."""
+    """Returns the message's size in tokens: the count that `measure` stored, or else an estimate, which is cached."""
     known: int | None = message.memo.get(_KEY)
     if known is None:
         text, images = _content(message)

@@ -1,7 +1,8 @@
-"""Derives what the model is sent from the transcript. No I/O.
+"""This module derives the messages that are sent to the model from the transcript. It does no I/O.
 
-A compaction is one more message in the transcript, so it is stored, rewound and forked with the rest. Its text is the
-summary, and it counts back from itself to say how the messages before it are sent.
+A compaction is one more message in the transcript, so it is stored, rewound and forked with the other messages. Its
+text is the summary. It also holds counts, measured back from its own position, that say how the earlier messages are
+sent.
 """
 
 from collections.abc import Sequence
@@ -19,14 +20,16 @@ _ANSWERED_CHARS = 1000
 @dataclass(frozen=True, slots=True)
 class Plan:
     kept: int
-    """How many messages before the compaction are still sent. The summary replaces those before them."""
+    """This is the number of messages before the compaction that are still sent. The summary replaces all older
+    messages.
+    """
     whole: int
-    """How many of the kept messages, counting from the newest, keep their tool output."""
+    """This is the number of kept messages, counting from the newest, that keep their tool output."""
     clip: int | None = None
-    """If set, the tool output that is kept is cut to this many characters."""
+    """If this is set, the tool output that is kept is cut to this many characters."""
     summary: str = ""
     is_answered: bool = False
-    """Whether the run of the last prompt was over, so that the prompt must not be sent as if it were new."""
+    """This is true if the last prompt's run had finished, so that the prompt must not be sent as if it were new."""
 
     def to_message(self) -> UserMessage:
         counts = {name: value for name, value in asdict(self).items() if name != "summary"}
@@ -38,7 +41,9 @@ def is_compaction(message: Message) -> bool:
 
 
 def latest(messages: Sequence[Message]) -> tuple[int, Plan]:
-    """The index of the last compaction and its plan. Without one, -1 and a plan that keeps nothing before it."""
+    """Returns the index of the last compaction, and its plan. If there is no compaction, returns -1 and a plan that
+    keeps no earlier messages.
+    """
     for index in reversed(range(len(messages))):
         if isinstance(message := messages[index], UserMessage) and message.kind == "compaction" and message.extra:
             counts = (message.extra[name] for name in ("kept", "whole", "clip"))
@@ -53,12 +58,14 @@ def head(messages: Sequence[Message], end: int, plan: Plan) -> list[Message]:
     start = boundary(messages, max(end - plan.kept, 0), end)
     sent: list[Message] = []
     asked = [messages[index] for index in latest_request(messages, end) if index < start]
-    notes = [f"[Earlier in this conversation, in short:]\n{plan.summary}"] * bool(plan.summary)
+    notes = [f"[Earlier in this conversation, in short:]\n{plan.summary}"] if plan.summary else []
     if asked and plan.is_answered:
         words = "\n".join(each.text for each in asked if isinstance(each, UserMessage))[:_ANSWERED_CHARS]
         notes, asked = [*notes, f"[The user's last request, which you have already answered:]\n{words}"], []
     notes += _lasting(messages[:end], start)
-    sent += [UserMessage((Text("\n".join(notes)),), "notice")] * bool(notes) + asked
+    if notes:
+        sent.append(UserMessage((Text("\n".join(notes)),), "notice"))
+    sent += asked
     for index in range(start, end):
         message = messages[index]
         if not is_compaction(message):
@@ -67,7 +74,9 @@ def head(messages: Sequence[Message], end: int, plan: Plan) -> list[Message]:
 
 
 def latest_request(messages: Sequence[Message], end: int) -> list[int]:
-    """The indexes of the last prompt before `end`, and of the steering since."""
+    """Returns the indexes of the last prompt before `end`, and of the steering messages between that prompt and
+    `end`.
+    """
     found = []
     for index in reversed(range(end)):
         if isinstance(message := messages[index], UserMessage) and message.kind in ("prompt", "steer"):
@@ -85,7 +94,11 @@ def boundary(messages: Sequence[Message], index: int, end: int) -> int:
 
 
 def _lasting(messages: Sequence[Message], start: int) -> list[str]:
-    """The newest text of each lasting receipt, unless it came with a user message from `start` on."""
+    """Returns the texts that must survive a compaction: the newest text for each name that a receipt marks as
+    "lasting".
+
+    A text is left out if it came with a user message at or after `start`, since that message is still sent.
+    """
     texts = {}
     for index, message in enumerate(messages):
         for receipt in () if isinstance(message, AssistantMessage) else message.receipts:

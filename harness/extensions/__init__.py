@@ -1,4 +1,4 @@
-"""Extensions that hook into the agent loop: events, retries, policy, truncation and usage."""
+"""These extensions hook into the agent loop to add events, retries, policy, truncation and usage counts."""
 
 from harness.extensions.event_stream import EventStream
 from harness.extensions.policy import ToolPolicy

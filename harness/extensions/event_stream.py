@@ -1,4 +1,4 @@
-"""Reports a run as a stream of events."""
+"""This module reports a run as a stream of events."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -25,9 +25,11 @@ __all__ = ["message_events"]
 
 
 class EventStream(Extension):
-    """Passes every event of a run to `sink`, in order. The last is a `ResultEvent` or an `ErrorEvent`.
+    """This extension passes every event of a run to `sink`, in order. The last event is a `ResultEvent` or an
+    `ErrorEvent`.
 
-    A subagent's events have a `parent_call_id`. Its prompt and its end are left out: they are that call and its result.
+    A subagent's events have a `parent_call_id`. The subagent's prompt and final event are left out, because the
+    parent's call and its result already report them.
     """
 
     def __init__(self, sink: Callable[[Event], object]) -> None:

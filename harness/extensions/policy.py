@@ -1,4 +1,4 @@
-"""Asks a policy about every call."""
+"""This module asks a policy whether each tool call may run."""
 
 from collections.abc import Awaitable, Callable
 
@@ -6,9 +6,10 @@ from harness.kernel import Call, Extension, ToolContext, ToolResult
 
 
 class ToolPolicy(Extension):
-    """Asks `objection` before each call. It returns None to let the call run, or a reason that the model reads.
+    """This extension calls `objection` before each tool call. `objection` returns None to let the call run, or a reason
+    for denying it, which the model reads.
 
-    It may wait, to ask a person. If it raises, the call does not run.
+    `objection` may wait, for example to ask a person. If it raises an exception, the call does not run.
     """
 
     def __init__(self, objection: Callable[[Call, ToolContext], Awaitable[str | None]]) -> None:

@@ -1,4 +1,4 @@
-"""Stops a model that keeps making the same failing call."""
+"""This module stops a model that keeps making the same failing call."""
 
 import json
 from collections import Counter
@@ -14,10 +14,11 @@ class _Failures:
 
 
 class RepetitionGuard(Extension):
-    """Warns the model, and then stops the run, when one call fails with the same output in several turns.
+    """This extension warns the model, and then stops the run, when one call fails with the same output in several
+    turns.
 
-    A successful call of a tool that is not read-only resets the counts: rerunning a failing test after an edit is
-    progress.
+    A successful call of a tool that is not read-only resets the counts, because rerunning a failing test after an edit
+    is progress.
     """
 
     def __init__(self, *, warn_at: int = 3, stop_at: int = 5) -> None:

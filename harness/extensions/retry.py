@@ -1,4 +1,4 @@
-"""Retries model requests and tool calls after transient failures."""
+"""This module retries model requests and tool calls after transient failures."""
 
 import asyncio
 import random
@@ -10,11 +10,11 @@ _BUSY = 503, 529
 
 
 class ModelRetry(Extension):
-    """Retries a model request after a transient error.
+    """This extension retries a model request after a transient error.
 
-    It waits `first_delay` seconds, then twice as long each time, unless the server names the wait.
-    A named wait longer than `longest_wait` fails the run at once. A server that is busy, or that limits our rate, gets
-    twice as many `retries`, which by default outlast a limit that is counted by the minute.
+    It waits `first_delay` seconds, then twice as long each time, unless the server says how long to wait. If the server
+    asks for more than `longest_wait`, the run fails at once. A server that is busy, or that limits our rate, gets twice
+    as many `retries`, which by default outlast a per-minute limit.
     """
 
     def __init__(self, *, retries: int = 4, first_delay: float = 0.5, longest_wait: float = 120) -> None:
@@ -41,7 +41,7 @@ class ModelRetry(Extension):
 
 
 class ToolRetry(Extension):
-    """Runs an idempotent call again after a transient `ToolError`, a lost connection or a timeout."""
+    """This extension runs an idempotent call again after a transient `ToolError`, a lost connection or a timeout."""
 
     def __init__(self, *, retries: int = 2, first_delay: float = 0.2) -> None:
         self._retries = retries

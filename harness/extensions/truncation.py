@@ -1,4 +1,4 @@
-"""Keeps oversized output out of the context."""
+"""This module keeps oversized tool output out of the context."""
 
 from dataclasses import replace
 from typing import Protocol
@@ -12,7 +12,9 @@ class OutputStore(Protocol):
 
 
 class Truncation(Extension):
-    """Caps the output of any tool. Pass `Workspace.outputs`, which is what `read_tool_result` pages through."""
+    """This extension caps the output of every tool. Pass `Workspace.outputs` as `store`, since `read_tool_result` reads
+    the full output from there.
+    """
 
     def __init__(self, store: OutputStore) -> None:
         self._store = store

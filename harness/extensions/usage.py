@@ -1,10 +1,12 @@
-"""Counts tokens and cost."""
+"""This module counts the tokens and the cost of model calls."""
 
 from harness.kernel import AssistantMessage, Event, Extension, Message, ModelError, Run, Usage, UsageEvent
 
 
 class UsageMeter(Extension):
-    """Emits a `UsageEvent` for each model call that reports usage, and adds up all such events in `total`."""
+    """This extension emits a `UsageEvent` for each model call that reports usage, and adds up all such events in
+    `total`.
+    """
 
     def __init__(self) -> None:
         self.total = Usage()

@@ -1,4 +1,6 @@
-"""Models: one module for each wire protocol, and a scripted one for tests. `bare` has those for plain engines."""
+"""This package has a model class for each wire protocol, and a scripted model for tests. The `bare` subpackage serves
+engines that only complete text.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -18,7 +20,7 @@ _HOMES = {"AnthropicMessages": "anthropic", "ChatCompletions": "chat_completions
 
 
 def __getattr__(name: str) -> object:
-    """Imports on first use, since a run needs only one protocol."""
+    """Imports an exported class on first use, since a run needs only one protocol."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, name.lower())}"), name)

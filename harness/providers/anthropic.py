@@ -1,4 +1,4 @@
-"""Anthropic's Messages protocol."""
+"""This module talks to models over Anthropic's Messages protocol."""
 
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -33,9 +33,9 @@ _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh
 
 
 class AnthropicMessages(HttpModel):
-    """A `Model` on Anthropic's API, or a server that speaks its protocol. The arguments are those of `ChatCompletions`.
+    """This `Model` uses Anthropic's API, or another server that speaks the same protocol.
 
-    The protocol has no temperature.
+    The arguments mean the same as in `ChatCompletions`. The protocol has no temperature.
     """
 
     def __init__(
@@ -64,7 +64,11 @@ class AnthropicMessages(HttpModel):
         return await self._described(read_models(await self._endpoint.page("models", limit="1000")))
 
     async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
-        """A first request does not wait to learn the model's output limit. If it is refused, it is sent with that."""
+        """Sends one request and streams the answer.
+
+        Unless a reasoning effort is set, the first request does not wait to look up the model's output limit. If the
+        server refuses the request, the limit is looked up and the request is sent again with it.
+        """
         if self._tuning.reasoning_effort:
             await self._look_up()
         while True:
@@ -114,7 +118,9 @@ class AnthropicMessages(HttpModel):
 
 
 def _thinking(effort: str | None, capabilities: Any, limit: int) -> Json:
-    """The nearest to `effort` that the model takes. What its capabilities do not rule out counts as taken."""
+    """Returns the request fields for the supported thinking setting that is nearest to `effort`. A setting counts as
+    supported unless `capabilities` rules it out.
+    """
 
     def takes(*path: str) -> bool:
         return at(capabilities, *path, "supported") is not False
@@ -136,7 +142,9 @@ def _thinking(effort: str | None, capabilities: Any, limit: int) -> Json:
 
 
 def _with_version(base_url: str) -> str:
-    """Anthropic's own tools take the address without `/v1`."""
+    """Returns `base_url` with a path that ends in `/v1`. Users may omit that part, because Anthropic's own tools take
+    the address without it.
+    """
     parts = urlsplit(base_url)
     return parts._replace(path=parts.path.rstrip("/").removesuffix("/messages").removesuffix("/v1") + "/v1").geturl()
 

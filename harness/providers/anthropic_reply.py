@@ -1,4 +1,4 @@
-"""Builds the parts of a message from the events of Anthropic's Messages protocol. No I/O."""
+"""This module builds the parts of a message from the events of Anthropic's Messages protocol. It does no I/O."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -23,7 +23,9 @@ class _Block:
 
 
 class Reply:
-    """Its methods raise `ModelError` if the server's events have the wrong shape."""
+    """A reply collects the streamed events of one answer. Its methods raise `ModelError` if the server's events have
+    the wrong shape.
+    """
 
     def __init__(self) -> None:
         self.stop_reason: str | None = None
@@ -33,7 +35,7 @@ class Reply:
 
     @property
     def open_call(self) -> str:
-        """The name of the tool whose call is being written. Empty if there is none."""
+        """Returns the name of the tool whose call the model is writing, or an empty string if there is no such call."""
         last = next(reversed(self._blocks.values()), None)
         return str(last.start.get("name") or "") if last else ""
 
@@ -75,7 +77,9 @@ class Reply:
         return block
 
     def _take(self, ending: Json, holder: Json) -> None:
-        """Counts are running totals."""
+        """Records the stop reason from `ending` and the token counts from `holder`. The counts are running totals, so
+        they replace the earlier counts.
+        """
         self._counts |= {name: n for name, n in (holder.get("usage") or {}).items() if isinstance(n, int)}
         self.stop_reason = ending.get("stop_reason") or self.stop_reason
         self.explanation = str((ending.get("stop_details") or {}).get("explanation") or "")

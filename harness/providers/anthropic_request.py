@@ -1,4 +1,4 @@
-"""Turns a request into a body for Anthropic's Messages protocol. No I/O."""
+"""This module turns a request into a body for Anthropic's Messages protocol. It does no I/O."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from harness.providers.encoding import dump, legal_name, or_else, with_list
 CACHED = {"type": "ephemeral"}
 
 _LOOK_BACK = 20
-"""A cache mark finds an earlier one only within this many blocks."""
+"""From a cache mark, the server looks back at most this many blocks for a prefix that it has cached."""
 
 
 class _Piece(NamedTuple):
@@ -21,8 +21,9 @@ class _Piece(NamedTuple):
 def encode_request(request: Request, fields: Json, origin: str) -> tuple[bytes, int]:
     """Returns the request's body, and a checksum of its content to store as the answer's `extra["prefix"]`.
 
-    Thinking is signed together with the system prompt, the tools and all earlier messages. So a message keeps its
-    thinking only while `extra["prefix"]` is still the checksum of what stands before it; a compaction ends that.
+    Thinking is signed together with the system prompt, the tools and all earlier messages. A message therefore keeps
+    its thinking only while `extra["prefix"]` still matches the checksum of everything before the message. After a
+    compaction, the checksum no longer matches.
     """
     head = _head(request)
     prefix, turns = zlib.crc32(dump(head)), list[tuple[str, list[bytes]]]()

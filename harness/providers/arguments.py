@@ -1,4 +1,6 @@
-"""Reads the arguments of a call. Broken JSON is never repaired: a guess could run something that was not meant."""
+"""This module parses the arguments of a tool call. Broken JSON is never repaired, because a guess could run something
+that the model did not mean.
+"""
 
 import json
 import math
@@ -10,7 +12,7 @@ MAX_DEPTH = 100
 
 
 def make_call(call_id: str, name: str, arguments: str, extra: Json | None = None, cut_off: bool = False) -> Call:
-    """Builds a call from JSON `arguments`. If they are broken or cut off, its `problem` tells the model so."""
+    """Builds a call from JSON `arguments`. If they are broken or cut off, the call's `problem` tells the model so."""
     if cut_off:
         problem = "This call was cut off by the output limit and did not run. Send it again in smaller pieces."
         return Call(call_id, name, {}, problem, extra)

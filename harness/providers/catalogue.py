@@ -1,4 +1,4 @@
-"""Reads a server's list of models. No I/O."""
+"""This module parses a server's list of models. It does no I/O."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _WINDOW_FIELDS = "context_length", "max_model_len", "context_window", "max_conte
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
-    """One model that a server offers. Prices are in US dollars for a million tokens."""
+    """This describes one model that a server offers. Prices are in US dollars for a million tokens."""
 
     id: str
     name: str | None = None
@@ -57,7 +57,7 @@ def _model(entry: dict[str, Any]) -> ModelInfo:
 
 
 def _price(for_one_token: Any) -> float | None:
-    """Returns the price of a million tokens, or None if there is no valid one, as when a router says -1."""
+    """Returns the price of a million tokens, or None if the given price is not valid, as when a router reports -1."""
     with suppress(TypeError, ValueError):
         if 0 <= (price := float(for_one_token)) < 1:
             return round(price * 1e6, 6)
@@ -66,13 +66,13 @@ def _price(for_one_token: Any) -> float | None:
 
 @runtime_checkable
 class ListsModels(Protocol):
-    """A model, or a backend, that can say what else its server offers."""
+    """A model or a backend implements this protocol if it can list the models that its server offers."""
 
     async def list_models(self) -> list[ModelInfo]: ...
 
 
 @runtime_checkable
 class Closes(Protocol):
-    """A model, or a backend, that holds a connection or a process."""
+    """A model or a backend implements this protocol if it holds a connection or a process that must be closed."""
 
     async def aclose(self) -> None: ...

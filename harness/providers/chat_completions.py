@@ -1,4 +1,6 @@
-"""The chat-completions protocol: OpenAI, llama.cpp, Ollama, vLLM and many more."""
+"""This module talks to models over the chat-completions protocol, which OpenAI, llama.cpp, Ollama, vLLM and many other
+servers speak.
+"""
 
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing
@@ -16,12 +18,13 @@ from harness.providers.tuning import Tuning
 
 
 class ChatCompletions(HttpModel):
-    """A `Model` on any chat-completions server. Call `aclose` when done with it.
+    """This `Model` works with any chat-completions server. Call `aclose` when you are done with it.
 
-    `options` are further fields of the request, and win over `tuning`. `api_key` may be a coroutine function, which is
-    asked before each request, and gets the old key if the server has refused it. In `headers`, `{key}` stands for the
-    key. `key_name` is what errors call the key. `service` names whose rules apply, where the address does not show it.
-    Set `text_tool_calls` for a model that writes its calls as `<tool_call>` text, on a server that does not parse them.
+    `options` are further fields of the request, and override `tuning`. `api_key` may be a coroutine function, which is
+    called before each request, and is given the old key if the server has refused that key. In `headers`, `{key}`
+    stands for the key. `key_name` is what error messages call the key. `service` names the service whose rules apply,
+    for when the address does not identify it. Set `text_tool_calls` for a model that writes its calls as `<tool_call>`
+    text, on a server that does not parse them.
     """
 
     _PROTOCOL = "chat"

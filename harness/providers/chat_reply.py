@@ -1,4 +1,4 @@
-"""Builds a message from the chunks of a chat-completions stream. No I/O."""
+"""This module builds a message from the chunks of a chat-completions stream. It does no I/O."""
 
 import json
 import re
@@ -27,7 +27,9 @@ _STRUCTURE = re.compile(r'\\.?|["{}]', re.DOTALL)
 
 
 class _Pieces(list[str]):
-    """A string that is still arriving. Adding to a `str` would copy it for each fragment."""
+    """This list holds the fragments of a string that is still arriving. Appending to a `str` would copy the whole
+    string for each fragment.
+    """
 
 
 @dataclass(slots=True)
@@ -42,15 +44,19 @@ class _Draft:
     _last: str = ""
 
     def is_whole(self) -> bool:
-        """Whether the arguments have closed their outermost brace. Reads each fragment once, however often asked."""
+        """Returns whether the arguments have closed their outermost brace. Each fragment is scanned only once, however
+        often this method is called.
+        """
         fresh = "".join(self.arguments[self._scanned :])
         self._scanned = len(self.arguments)
         for mark in _STRUCTURE.findall("\\" + fresh if self._last == "\\" else fresh):
             self._last = mark
             if mark == '"':
                 self._quoted = not self._quoted
-            elif not self._quoted:
-                self._depth += (mark == "{") - (mark == "}")
+            elif mark == "{" and not self._quoted:
+                self._depth += 1
+            elif mark == "}" and not self._quoted:
+                self._depth -= 1
         return self._last == "}" and not self._depth and not self._quoted
 
 
@@ -69,7 +75,7 @@ class Reply:
 
     @property
     def open_call(self) -> str:
-        """The name of the tool whose call is being written. Empty if there is none."""
+        """Returns the name of the tool whose call the model is writing, or an empty string if there is no such call."""
         return self._drafts[-1].name if self._drafts else ""
 
     def add(self, chunk: Json) -> list[Delta]:
@@ -138,9 +144,9 @@ class Reply:
             _merge(draft.extra, {"function": unknown})
 
     def _continued(self, index: object, call_id: str, name: str, arguments: str) -> _Draft | None:
-        """The call that a fragment belongs to, or None if it starts one.
+        """Returns the draft of the call that a streamed fragment continues, or None if the fragment starts a new call.
 
-        Servers repeat, omit and invent both `index` and `id`, so neither decides alone.
+        Servers repeat, omit and invent both `index` and `id`, so neither field decides alone.
         """
         draft = self._by_index.get(index)
         if call_id in self._by_id and call_id and (draft is None or draft.id != call_id):
@@ -160,7 +166,7 @@ class Reply:
 
 
 def _split_content(content: Any) -> tuple[str, str]:
-    """Text and reasoning. Some servers send a list of typed parts instead of a string."""
+    """Returns the text and the reasoning in `content`. Some servers send a list of typed parts instead of a string."""
     if isinstance(content, str):
         return content, ""
     text = "".join(part.get("text") or "" for part in content)
@@ -172,7 +178,9 @@ def _detailed_reasoning(delta: Json) -> str:
 
 
 def _merge(into: dict[str, Any], fields: Json) -> None:
-    """Adds up fields that we don't know the way streams usually split them. A repeated label is not doubled."""
+    """Merges streamed `fields` that we do not know into `into`, assuming the usual way of splitting them: strings and
+    lists are appended, and objects are merged. A value that only repeats the known value is not appended again.
+    """
     for name, value in fields.items():
         known = into.get(name)
         if name == "reasoning_details" and value:

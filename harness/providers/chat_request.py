@@ -1,4 +1,4 @@
-"""Turns a request into a chat-completions body. No I/O."""
+"""This module turns a request into a chat-completions body. It does no I/O."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,9 @@ _STICKY_START = f'{{"{_STICKY_FIELD}":'.encode()
 
 
 def encode_request(request: Request, fields: Json, origin: str, service: Service = ANY_SERVER) -> tuple[bytes, bool]:
-    """Returns the body, and whether it holds images. Each message is encoded once, however often it is sent."""
+    """Returns the request's body, and whether it holds images. Each message is encoded once, however often it is
+    sent.
+    """
     head = dict(fields)
     if request.tools:
         head["tools"] = [function_tool(spec) for spec in request.tools]
@@ -29,8 +31,8 @@ def encode_request(request: Request, fields: Json, origin: str, service: Service
 def _messages(messages: Sequence[Message], origin: str, service: Service) -> Iterator[tuple[bytes, bool]]:
     """Yields each encoded message, and whether it holds images.
 
-    All user content between two answers, and the images of results, goes in one message after the results.
-    Many chat templates insist that roles alternate, and this protocol has no images in results.
+    All user content between two answers goes in one user message after the tool results, together with the images of
+    those results. Many chat templates insist that roles alternate, and this protocol allows no images in tool results.
     """
     held: list[Text | Image] = []
     holder, required = None, service.required_reasoning_field
@@ -107,7 +109,9 @@ def _assistant(message: AssistantMessage, ours: bool, service: Service, required
 
 
 def _replayed(fields: Json, service: Service) -> dict[str, Any]:
-    """Returns the `fields` that the service accepts back. Servers stream others that they refuse in a request."""
+    """Returns the `fields` that the service accepts in a request. Servers also stream fields that they refuse when
+    those fields are sent back.
+    """
     kept = {name: value for name, value in fields.items() if name in service.replayed_fields}
     inner = _replayed(fields["function"], service) if isinstance(fields.get("function"), dict) else None
     return {**kept, "function": inner} if inner else kept

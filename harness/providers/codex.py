@@ -1,4 +1,4 @@
-"""The Responses protocol on a ChatGPT plan, with the login that the Codex CLI has stored."""
+"""This module uses the Responses protocol on a ChatGPT plan, with the login that the Codex CLI has stored."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from harness.providers.tuning import Tuning
 
 __all__ = ["read_login"]
 
-_CLIENT_VERSION = "1.0.0"  # the list of models needs one
+_CLIENT_VERSION = "1.0.0"  # the request for the list of models must name a version
 _KEY_NAME = "the Codex login: starting `codex` renews it, and `codex login` replaces it"
 
 
@@ -27,13 +27,13 @@ class Login:
 
 
 class Codex(Responses):
-    """A model on a ChatGPT plan, which uses the login of the Codex CLI.
+    """This model runs on a ChatGPT plan, and uses the login of the Codex CLI.
 
-    It reads the login anew for each request, and never writes or renews it: a refresh token works once, so using it
-    would log the Codex CLI out.
+    The login is read again for each request, and is never written or renewed. A refresh token works only once, so using
+    it would log the Codex CLI out.
 
-    `home` is the CLI's folder. `on_secret` is called with each token, to keep it out of output. The service takes no
-    temperature, output limit or stop strings.
+    `home` is the CLI's folder. `on_secret` is called with each token, so that the caller can keep the token out of its
+    output. The service takes no temperature, output limit or stop strings.
     """
 
     def __init__(
@@ -89,7 +89,9 @@ class Codex(Responses):
 
 
 def read_login(home: Path | None = None) -> Login:
-    """Raises `ModelError`."""
+    """Reads the ChatGPT login that the Codex CLI has stored in `home`, which defaults to `CODEX_HOME` or `~/.codex`.
+    Raises `ModelError` if there is no usable login.
+    """
     file = (home or Path(os.path.expanduser(os.environ.get("CODEX_HOME") or "~/.codex"))) / "auth.json"
     try:
         tokens = at(json.loads(file.read_text("utf-8-sig")), "tokens")

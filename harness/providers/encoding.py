@@ -1,4 +1,4 @@
-"""JSON for request bodies, put together from pieces so that each message is encoded once. No I/O."""
+"""This module builds the JSON of request bodies from pieces, so that each message is encoded once. It does no I/O."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def data_url(image: Image) -> str:
 
 
 def legal_name(name: str) -> str:
-    """Returns `name` as a valid tool name. A model can call any name, and some providers refuse an invalid one."""
+    """Returns `name` as a valid tool name. A model can call any name, and some providers refuse an invalid name."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"
 
 

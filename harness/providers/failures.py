@@ -1,4 +1,6 @@
-"""Names what a model server refused, and the setting to check. No I/O."""
+"""This module turns a model server's error reply into a `ModelError` that says what was refused and which setting to
+check. It does no I/O.
+"""
 
 import json
 import re
@@ -21,12 +23,14 @@ _SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h"
 class _Explanation(NamedTuple):
     words: str
     code: str = ""
-    """The server's names for the error."""
+    """This holds the error's `code` and `type`, as the server sent them, in one string."""
     status: int | None = None
 
 
 def failure(server: str, status: int | None, body: str, headers: Mapping[str, str], key_name: str) -> ModelError:
-    """Returns the `ModelError` for a server's error reply. `status` is None for an error inside a successful one."""
+    """Returns the `ModelError` for a server's error reply. `status` is None for an error that arrived inside a
+    successful reply.
+    """
     said = _explanation(body)
     message = (
         f"{server} answered {status or 'with an error'}: {' '.join(said.words[:600].split()) or 'no reason given'}"
@@ -85,7 +89,9 @@ def _explanation(body: str) -> _Explanation:
 
 
 def _wait(headers: Mapping[str, str], body: str) -> float | None:
-    """The seconds that the server asks us to wait, in a header or in words such as "try again in 1m2.5s"."""
+    """Returns the seconds that the server asks us to wait, or None if it does not say. The wait may be in a header, or
+    in words such as "try again in 1m2.5s".
+    """
     value = headers.get("retry-after", "")
     with suppress(ValueError):
         return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)

@@ -1,4 +1,4 @@
-"""Makes a request fit what a service takes, whatever the protocol."""
+"""This module adapts a request to the limits and rules of a model service, whatever the protocol."""
 
 import asyncio
 from collections.abc import Sequence

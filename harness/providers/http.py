@@ -1,4 +1,6 @@
-"""Posts a request to a model server, streams its JSON events, and names what goes wrong."""
+"""This module posts a request to a model server, streams the JSON events of the reply, and turns each failure into a
+`ModelError`.
+"""
 
 import asyncio
 import json
@@ -23,22 +25,23 @@ PAGE_SECONDS = 15
 MAX_REPLY_BYTES = 128_000_000
 
 DONE: Mapping[str, Any] = {}
-"""Stands for the `[DONE]` event; compare with `is`."""
+"""This object stands for the `[DONE]` event. Compare with it by using `is`."""
 
 KEY = "{key}"
-"""In the value of a header, this stands for the API key."""
+"""In the value of a header, this placeholder stands for the API key."""
 
 KeySource = Callable[[str | None], Awaitable[str]]
-"""Returns the key for a request. Its argument is the key that the server has just refused, if any."""
+"""A key source returns the API key for a request. Its argument is the key that the server has just refused, or None."""
 
 _SHORTEST_SECRET = 8
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Endpoint:
-    """One server, with a connection that is kept between turns.
+    """An endpoint sends requests to one server, over a connection that is kept between turns.
 
-    The key goes in `key_header`, unless one of `headers` holds `KEY`. `key_name` is what messages call the key.
+    The API key goes in `key_header`, unless one of `headers` holds `KEY`. `key_name` is what error messages call the
+    key.
     """
 
     def __init__(
@@ -82,7 +85,9 @@ class Endpoint:
         await self._client.aclose()
 
     async def lookup(self, path: str, body: bytes | None = None, seconds: float | None = None) -> Any:
-        """Makes a small, optional request. Returns its JSON, {} if it is refused, or None if there is no answer now."""
+        """Makes a small request whose failure does not matter. Returns the reply's JSON, {} if the server refuses the
+        request, or None if the server cannot answer now.
+        """
         url = self._url.copy_with(path=posixpath.normpath(f"{self._url.path.rstrip('/')}/{path}"))
         with suppress(httpx.RequestError, TimeoutError, ModelError):
             async with (
@@ -97,16 +102,18 @@ class Endpoint:
         return None
 
     async def page(self, path: str, **query: str) -> Any:
-        """GETs `path` and returns its JSON. Raises `ModelError`."""
+        """Sends a GET request for `path`, and returns the reply's JSON. Raises `ModelError` if the request fails."""
         async with self._exchange("GET", path, params=query or None, timeout=PAGE_SECONDS) as response:
             return await self._whole(response)
 
     async def events(
         self, path: str, body: bytes, headers: Mapping[str, str] | None = None
     ) -> AsyncGenerator[Mapping[str, Any], None]:
-        """Yields each event of the reply; a reply that is one JSON object is one event. Raises `ModelError`."""
+        """Posts `body` to `path`, and yields each event of the reply. A reply that is a single JSON object counts as
+        one event. Raises `ModelError` if the request fails.
+        """
         async with self._exchange("POST", path, content=body, headers=headers) as response:
-            response.headers.setdefault("content-type", "text/event-stream")  # Codex names none
+            response.headers.setdefault("content-type", "text/event-stream")  # Codex sends no content type
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
                 async with aclosing(self._parse(response)) as events:
                     async for event in events:
@@ -122,7 +129,9 @@ class Endpoint:
 
     @asynccontextmanager
     async def _send(self, method: str, url: httpx.URL, **options: Any) -> AsyncIterator[httpx.Response]:
-        """Sends a request and yields the response. After a 401, it tries once more if a `KeySource` gave the key."""
+        """Sends a request and yields the response. After a 401, the request is sent once more if a `KeySource` gave the
+        key.
+        """
         refused = None
         while True:
             key = await self._key_source(refused) if self._key_source else None

@@ -1,4 +1,4 @@
-"""What the protocols that stream messages over HTTP have in common."""
+"""This module holds the code that is shared by all protocols that stream messages over HTTP."""
 
 import asyncio
 import os
@@ -19,7 +19,9 @@ from harness.providers.text_calls import with_bare_calls
 
 
 class HttpModel:
-    """The base of models that stream over HTTP. A subclass implements `_turn`. Call `aclose` when done with it."""
+    """This is the base class of models that stream over HTTP. A subclass implements `_turn`. Call `aclose` when you are
+    done with the model.
+    """
 
     def __init__(self, protocol: str, model: str, endpoint: Endpoint, service: Service) -> None:
         self._model = model
@@ -45,13 +47,13 @@ class HttpModel:
         return await self._facts.count_tokens(text)
 
     async def list_models(self) -> list[ModelInfo]:
-        """Raises `ModelError`."""
+        """Returns the usable models that the server offers. Raises `ModelError` if the request fails."""
         return await self._described(read_models(await self._endpoint.page("models")))
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamItem, None]:
         """Streams the answer, after waiting for a server that is still loading.
 
-        If the server refuses earlier signed reasoning, the request is sent again without it.
+        If the server refuses earlier signed reasoning, the request is sent again without that reasoning.
         """
         request, notices = await self._fitting.fitted(request)
         for notice in (*notices, *self._facts.notices()):
@@ -70,7 +72,7 @@ class HttpModel:
                 return
             except ModelError as error:
                 if error.code == "stale_reasoning" and origin == usual:
-                    origin = f"{self._origin} {os.urandom(4).hex()}"  # so that all before counts as another model's
+                    origin = f"{self._origin} {os.urandom(4).hex()}"  # earlier answers now count as another model's
                     continue
                 if error.code != "loading":
                     raise
@@ -79,7 +81,7 @@ class HttpModel:
             await patience.wait()
 
     def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
-        """Sends one request and streams the answer, which it marks with `origin`.
+        """Sends one request and streams the answer, which is marked with `origin`.
 
         Provider-specific fields are sent back only for earlier messages that have the same origin.
         """

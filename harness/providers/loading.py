@@ -1,4 +1,4 @@
-"""Waits for an engine that is still loading its model."""
+"""This module waits for an engine that is still loading its model."""
 
 import asyncio
 import time

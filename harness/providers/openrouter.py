@@ -1,11 +1,13 @@
-"""OpenRouter: chat completions, with caching and sticky routing."""
+"""This module talks to OpenRouter over chat completions, with prompt caching and sticky routing for each session."""
 
 from harness.kernel import Json, Request
 from harness.providers.chat_completions import ChatCompletions
 
 
 class OpenRouter(ChatCompletions):
-    """A model at OpenRouter, whose usage reports include the real cost. Takes the arguments of `ChatCompletions`."""
+    """This model runs at OpenRouter, whose usage reports include the real cost. It takes the same arguments as
+    `ChatCompletions`.
+    """
 
     _PROTOCOL = "openrouter"
     _SERVICE = "openrouter"

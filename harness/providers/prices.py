@@ -1,4 +1,6 @@
-"""A model's window and prices, from genai-prices. Its tables take 0.1 s to load, so call these in a thread."""
+"""This module looks up a model's window and prices in genai-prices. That package's tables take 0.1 s to load, so call
+these functions in a thread.
+"""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Helpers for reading a model's reply, shared by all protocols. No I/O."""
+"""This module has the helpers that all protocols share for reading a model's reply. It does no I/O."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ def checking_shape() -> Iterator[None]:
 
 
 def reported_usage(sent: Any, cached: Any, received: Any, cost: object = None) -> Usage:
-    """Builds a `Usage` from a server's figures. An impossible one, such as -1, counts as not reported."""
+    """Builds a `Usage` from a server's figures. An impossible figure, such as -1, counts as not reported."""
     counts = (int(count or 0) for count in (sent, cached, received))
     sent, cached, received = (count if 0 <= count < _MAX_FIGURE else 0 for count in counts)
     paid = float(cost) if isinstance(cost, int | float) and 0 <= cost < _MAX_FIGURE else None
@@ -28,13 +28,15 @@ def reported_usage(sent: Any, cached: Any, received: Any, cost: object = None) -
 
 
 def cache_writes(details: Any) -> int:
-    """The input tokens that were written to the cache, from the details of a usage report."""
+    """Returns how many input tokens were written to the cache, according to the `details` of a usage report."""
     count = (details or {}).get("cache_write_tokens")
     return count if isinstance(count, int) and count > 0 else 0
 
 
 def ending_notices(message: AssistantMessage, *, is_cut: bool, is_filtered: bool = False) -> Iterator[NoticeEvent]:
-    """Yields a warning if the answer is cut short or empty. Raises `ModelError` if the output limit left none."""
+    """Yields a warning if the answer is cut short or empty. Raises `ModelError` if the model reached its output limit
+    before it wrote any answer.
+    """
     is_empty = not message.calls and not message.text.strip()
     if is_cut and is_empty:
         reason = "The model reached its output limit while it was still thinking, so there is no answer."

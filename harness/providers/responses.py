@@ -1,4 +1,4 @@
-"""OpenAI's Responses protocol, with nothing stored on the server."""
+"""This module talks to models over OpenAI's Responses protocol, and has the server store nothing."""
 
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -14,9 +14,9 @@ from harness.providers.tuning import Tuning
 
 
 class Responses(HttpModel):
-    """A `Model` on OpenAI's Responses API. The arguments are those of `ChatCompletions`.
+    """This `Model` uses OpenAI's Responses API. The arguments mean the same as in `ChatCompletions`.
 
-    Reasoning comes encrypted, and is sent back with each request. The protocol has no stop strings.
+    Reasoning arrives encrypted, and is sent back with each request. The protocol has no stop strings.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Builds the parts of a message from the events of OpenAI's Responses protocol. No I/O."""
+"""This module builds the parts of a message from the events of OpenAI's Responses protocol. It does no I/O."""
 
 from collections.abc import Iterator
 
@@ -11,11 +11,15 @@ _REPLAYED = "type", "id", "summary", "content", "encrypted_content"
 
 
 class Reply:
-    """Deltas are for show, and finished items make the message. Its methods raise `ModelError` for a wrong shape."""
+    """A reply collects the streamed events of one answer. The deltas are for display, and the message is built from the
+    finished items. The methods raise `ModelError` if an event has the wrong shape.
+    """
 
     def __init__(self) -> None:
         self.ending: str | None = None
-        """`completed`, or why it is not."""
+        """This is "completed", or the reason why the response is incomplete. It is None until the response has
+        ended.
+        """
         self.usage: Usage | None = None
         self.cache_writes = 0
         self._items: list[Json] = []
@@ -25,7 +29,7 @@ class Reply:
 
     @property
     def open_call(self) -> str:
-        """The name of the tool whose call is being written. Empty if there is none."""
+        """Returns the name of the tool whose call the model is writing, or an empty string if there is no such call."""
         return str(self._unfinished.get("name") or "") if self._unfinished else ""
 
     def add(self, event: Json) -> list[Delta]:
@@ -61,7 +65,9 @@ class Reply:
             return (*parts, Text(joined(self._said))) if self._said and not has_text else tuple(parts)
 
     def _gap(self, item: Json) -> list[Delta]:
-        """A turn can hold several messages, such as commentary and then the answer."""
+        """Returns a delta with a blank line if `item` starts a message that follows earlier text. A turn can hold
+        several messages, such as commentary and then the answer.
+        """
         return [AssistantDelta("\n\n")] if item["type"] == "message" and self._said else []
 
     def _end(self, response: Json) -> None:
@@ -90,5 +96,5 @@ class Reply:
             case "reasoning":
                 text = "\n\n".join(each["text"] for each in item.get("summary") or item.get("content") or ())
                 kept = {name: item[name] for name in _REPLAYED if item.get(name) is not None}
-                # With neither, the server would look the id up, and it has stored nothing.
+                # An item without content is not sent back: the server would look up its id, and has stored nothing.
                 yield Reasoning(text, kept if item.get("encrypted_content") or item.get("content") else None)

@@ -1,4 +1,4 @@
-"""Turns a request into a body for OpenAI's Responses protocol. No I/O."""
+"""This module turns a request into a body for OpenAI's Responses protocol. It does no I/O."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,7 @@ def _encoded(message: Message, origin: str) -> bytes:
 def _items(message: Message, origin: str) -> list[Json]:
     if isinstance(message, AssistantMessage):
         items = list(_answer(message, message.origin == origin))
-        while items and items[-1]["type"] == "reasoning":  # it is refused without the item that it led to
+        while items and items[-1]["type"] == "reasoning":  # servers refuse reasoning that no item follows
             items.pop()
         return items
     if isinstance(message, ToolMessage):
@@ -44,7 +44,9 @@ def _items(message: Message, origin: str) -> list[Json]:
 
 
 def _answer(message: AssistantMessage, is_ours: bool) -> Iterator[Json]:
-    """Yields an answer's input items. Text and calls get no item ids, which would tie them to dropped reasoning."""
+    """Yields an answer's input items. Text and calls are sent without item ids, because an id would tie them to
+    reasoning that may have been dropped.
+    """
     for part in message.parts:
         if isinstance(part, Call):
             named = {"call_id": part.id, "name": legal_name(part.name)}

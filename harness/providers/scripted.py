@@ -1,4 +1,4 @@
-"""A model that plays a script, for tests."""
+"""This module has a model that plays a script, for tests."""
 
 import inspect
 from collections import deque
@@ -12,10 +12,11 @@ Step = Reply | Callable[[Request], Reply | Awaitable[Reply]]
 
 
 class ScriptedModel:
-    """Plays one step for each request, and keeps the requests in `requests`.
+    """This model plays one step of its script for each request, and keeps the requests in `requests`.
 
     A step is text, a list of calls, a whole message, an exception to raise, or a function (plain or async) that takes
-    the request and returns one of these. A call without an id gets `call_N_K`: call K of request N, both from 0.
+    the request and returns one of these. A call without an id gets the id `call_N_K`, for call K of request N. Both
+    numbers count from 0.
     """
 
     def __init__(self, *steps: Step) -> None:

@@ -1,4 +1,4 @@
-"""What can be learned of a server's model: its window, and on llama.cpp exact token counts."""
+"""This module finds out the window of a server's model, and gets exact token counts if the server is llama.cpp."""
 
 import asyncio
 import re
@@ -39,9 +39,9 @@ class ServerFacts:
         return self._window or self._cutoff or await self.cutoff_tokens()
 
     async def cutoff_tokens(self) -> int | None:
-        """The window that Ollama has loaded, and None on any other server.
+        """Returns the window with which Ollama has loaded the model, or None on any other server.
 
-        It is asked each time, since another program can load the model again with another window.
+        Ollama is asked each time, since another program can load the model again with a different window.
         """
         async with self._asking:
             if self._cutoff_tries_left and not self._has_tokenizer:
@@ -53,7 +53,9 @@ class ServerFacts:
         return self._cutoff
 
     def notices(self) -> Iterator[NoticeEvent]:
-        """Says once that the loaded window is too small for real work."""
+        """Yields a warning if Ollama's window is too small for real work. The warning is not repeated until the window
+        changes.
+        """
         if self._cutoff and self._cutoff < _SMALL_WINDOW and self._cutoff != self._reported_cutoff:
             self._reported_cutoff = self._cutoff
             yield NoticeEvent(
@@ -63,7 +65,9 @@ class ServerFacts:
             )
 
     async def count_tokens(self, text: str) -> int | None:
-        """Counts exactly once `window_tokens` has found a tokenizer. Otherwise estimates on Ollama, or returns None."""
+        """Counts the tokens of `text` exactly, once `window_tokens` has found a tokenizer. Without a tokenizer, returns
+        an estimate on Ollama, and None on other servers.
+        """
         if not self._has_tokenizer:
             return _LIKELY_TOKEN.subn("", text)[1] if self._cutoff else None
         if not text:
@@ -86,7 +90,7 @@ class ServerFacts:
         return True
 
     async def _load(self) -> int | None:
-        """Makes Ollama load the model, and returns its window, which is not known before that."""
+        """Makes Ollama load the model, and returns the model's window, which is not known until the model is loaded."""
         await self._endpoint.lookup("../api/generate", dump({"model": self._model}), _LOAD_SECONDS)
         return self._loaded(await self._endpoint.lookup("../api/ps"))
 

@@ -1,7 +1,9 @@
-"""All that differs between model services, as data. The adapters read it, and name no maker themselves.
+"""This module holds everything that differs between model services, as data. The adapters read this data, and name no
+vendor themselves.
 
-No hosted service has been reached: each fact is from the source that is named beside it. Those are the PyPI packages
-anthropic 2.25, groq 1.7, openai 3.76 and pydantic-ai 2.84, the npm package pi-ai 1.10, and the services' own pages.
+Nothing here has been checked against a hosted service: each fact comes from the source that is named beside it. The
+sources are the PyPI packages anthropic 2.25, groq 1.7, openai 3.76 and pydantic-ai 2.84, the npm package pi-ai 1.10,
+and the services' own pages.
 """
 
 import re
@@ -19,48 +21,62 @@ _NOTHING = "(?!)"
 
 @dataclass(frozen=True, slots=True)
 class Service:
-    """How one model service differs from others. The defaults suit an unknown server, such as a gateway."""
+    """This describes how one model service differs from others. The defaults suit an unknown server, such as a
+    gateway.
+    """
 
     base_url: str = ""
     other_hosts: str = _NOTHING
-    """Matches the hosts, besides that of `base_url`, at which it is recognised."""
+    """This pattern matches the hosts at which the service is recognised, besides the host of `base_url`."""
     is_hosted: bool = False
     prices: str | None = None
-    """Its id in genai-prices."""
+    """This is the service's provider id in genai-prices."""
     headers: Mapping[str, str] = field(default_factory=dict)
     session_header: str | None = None
-    """A header whose value routes a session to where its prefix is cached."""
+    """This header carries the session's id, so that the service can route the session to where its prefix is cached."""
 
     responses_models: str = _NOTHING
-    """Matches the models that need the Responses protocol in place of chat completions."""
+    """This pattern matches the models that need the Responses protocol in place of chat completions."""
     unlisted_models: str = _NOTHING
-    """Matches the models in its list that cannot hold a conversation."""
+    """This pattern matches the models in the service's list that cannot hold a conversation."""
     system_as_item: bool = False
-    """Responses: the system prompt is the first item of the input, not `instructions`."""
+    """If this is true, a Responses request has the system prompt as the first item of its input, not in
+    `instructions`.
+    """
 
     replayed_fields: frozenset[str] = frozenset(
         {"reasoning_content", "reasoning", "reasoning_text", "thinking", "reasoning_details", "reasoning_opaque"}
         | {"thinking_blocks", "provider_specific_fields", "extra_content", "thought_signature", "signature"}
     )
-    """Chat completions: the extra fields of its answers and calls that are sent back to it in later requests."""
+    """These extra fields of answers and calls are sent back to the service in later chat-completions requests."""
     required_reasoning_field: str | None = None
-    """A field that every earlier answer must have. It is sent empty if there was no reasoning."""
+    """The service requires this field in every earlier answer. The field is sent empty if the answer had no
+    reasoning.
+    """
     unsigned_call_fields: Json = field(default_factory=dict)
-    """Added to an answer's first call if that has no fields from this service, as when another model made it."""
+    """These fields are added to an answer's first call if that call has no fields from this service, as when another
+    model made the call.
+    """
     needs_plain_ids: bool = False
     needs_alternating_roles: bool = False
     takes_open_objects: bool = True
-    """Whether a tool's argument may be an arbitrary object. If not, it is described as a string of JSON."""
+    """This is true if a tool's argument may be an arbitrary object. Otherwise such an argument is described as a string
+    of JSON.
+    """
 
     fields: Json = field(default_factory=lambda: {"stream_options": {"include_usage": True}})
-    """Chat completions: sent with every request."""
+    """These fields are sent with every chat-completions request."""
     output_limit_field: str = "max_tokens"
     efforts: Mapping[str, Json] = field(default_factory=dict)
-    """Chat completions: the fields to send for each level that it does not take as `reasoning_effort`."""
+    """This maps each effort level that the service does not accept as `reasoning_effort` to the chat-completions fields
+    that are sent instead.
+    """
     output_tokens: int = 32_000
-    """Messages: the limit to ask for until the model's own is known."""
+    """This is the output limit that a Messages request asks for until the model's own limit is known."""
     output_share: tuple[int, int] = (0, 0)
-    """`(size, count)`: in a window of at least `size` tokens, `count` of them can only be output."""
+    """This is a pair `(size, count)`. In a window of at least `size` tokens, `count` tokens can be used only for
+    output.
+    """
     images: ImageLimits = field(default_factory=ImageLimits)
 
     def needs_responses(self, model: str) -> bool:
@@ -176,7 +192,7 @@ SERVICES = {
     ),
 }
 
-# What servers say, whichever they are. Recovery does not depend on these: they only make it quicker.
+# These patterns match the errors of any server. Recovery does not depend on them: they only make it quicker.
 
 OVERFLOW = "(?i)" + "|".join(  # the messages that pi-ai's utils/overflow.js lists, and llama.cpp's own
     (
@@ -209,12 +225,16 @@ STATUS_OF_CODE = {  # an error inside a stream has a name in place of a status; 
 
 
 def writes_patches(model: str) -> bool:
-    """Whether it was trained to edit with `apply_patch`. From OpenAI's prompting guides for GPT-4.1 and GPT-5."""
+    """Returns whether `model` was trained to edit with `apply_patch`. The source is OpenAI's prompting guides for
+    GPT-4.1 and GPT-5.
+    """
     return bool(re.search(r"(?i)\bgpt-(?:4\.1|[5-9]|oss)|codex|\bo[34]\b", model))
 
 
 def service_at(base_url: str, name: str | None = None) -> Service:
-    """The service called `name`, or else the one that is known at this address, or else `ANY_SERVER`."""
+    """Returns the service called `name`. Without a name, returns the service that is known at `base_url`, or else
+    `ANY_SERVER`. Raises `ValueError` for an unknown name.
+    """
     if name is not None:
         if name not in SERVICES:
             raise ValueError(f"service must be one of {', '.join(SERVICES)}")

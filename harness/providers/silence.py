@@ -1,4 +1,4 @@
-"""Tells the user when a server sends nothing, and gives up on a reply that has stalled."""
+"""This module tells the user when a server sends nothing, and gives up on a reply that has stalled."""
 
 import asyncio
 import itertools
@@ -13,11 +13,11 @@ from harness.kernel import AssistantDelta, ModelError, NoticeEvent, ReasoningDel
 NOTICE_SECONDS = 20.0
 HOSTED_LIMITS = 600.0, 120.0
 OTHER_LIMITS = 3600.0, 300.0
-"""The seconds of silence that are allowed before the reply, and within it.
+"""Each of these pairs gives the seconds of silence that are allowed before a reply begins, and then within the reply.
 
-A local server sends nothing while it reads a long prompt, and some send a call only when all of it is written.
+A local server sends nothing while it reads a long prompt, and some servers send a call only when all of it is written.
 """
-_OPENING_EVENTS = 3  # some servers send these before they have read the prompt
+_OPENING_EVENTS = 3  # some servers send this many events before they have read the prompt
 
 
 @dataclass(slots=True)
@@ -31,21 +31,26 @@ _progress: ContextVar[_Progress] = ContextVar("progress")
 
 
 def note_bytes(*, is_event: bool = False) -> None:
-    """Tells the `SilenceWatch` around this request, if there is one, that the server has sent something."""
+    """Tells the `SilenceWatch` that is watching the current request, if there is one, that the server has sent
+    something.
+    """
     if progress := _progress.get(None):
         progress.last_byte = time.monotonic()
-        progress.events += is_event
+        if is_event:
+            progress.events += 1
 
 
 class SilenceWatch:
-    """Watches the replies of the server called `name`."""
+    """This class watches the replies of the server called `name` for long silences."""
 
     def __init__(self, name: str, *, is_hosted: bool = False) -> None:
         self._name = name
         self._first_limit, self._stall_limit = HOSTED_LIMITS if is_hosted else OTHER_LIMITS
 
     async def watching(self, items: AsyncGenerator[StreamItem, None]) -> AsyncGenerator[StreamItem, None]:
-        """Yields `items`, and a notice now and then during a silence. Raises `ModelError` if it lasts too long."""
+        """Yields `items`, and an occasional notice while the server is silent. Raises `ModelError` if a silence lasts
+        too long.
+        """
         progress, arrived = _Progress(), asyncio.Queue[StreamItem | None]()
         reader = asyncio.create_task(_read(items, progress, arrived))
         reader.add_done_callback(lambda _: arrived.put_nowait(None))
@@ -75,9 +80,10 @@ class SilenceWatch:
                 arrived.put_nowait(NoticeEvent("info", f"Waiting for {self._name}, which {what} for {_span(seconds)}."))
 
     def _give_up(self, limit: float, has_begun: bool) -> ModelError:
-        if has_begun:  # the next try gets longer, in case the model really is this slow
+        if has_begun:  # the next try gets a longer limit, in case the model really is this slow
             self._stall_limit = min(2 * limit, OTHER_LIMITS[0])
-        message = f"{self._name} sent nothing for {_span(limit)}{' in mid-answer' * has_begun}."
+        when = " in mid-answer" if has_begun else ""
+        message = f"{self._name} sent nothing for {_span(limit)}{when}."
         return ModelError(message, code="connection", transient=has_begun or limit < OTHER_LIMITS[0])
 
 
@@ -92,7 +98,9 @@ async def _read(
 
 
 def _notice_times() -> Iterator[float]:
-    """Yields the seconds of silence at which to tell the user: 20 s, 1, 3 and 5 minutes, and then every 5."""
+    """Yields the seconds of silence at which to tell the user: 20 seconds, 1, 3 and 5 minutes, and then every 5
+    minutes.
+    """
     return (NOTICE_SECONDS * factor for factor in itertools.chain((1, 3, 9), itertools.count(15, 15)))
 
 

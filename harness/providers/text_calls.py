@@ -1,4 +1,4 @@
-"""Finds calls that a model wrote as text: in `<tool_call>` tags, or as bare JSON. No I/O."""
+"""This module finds tool calls that a model wrote as text, in `<tool_call>` tags or as bare JSON. It does no I/O."""
 
 import json
 import re
@@ -25,9 +25,9 @@ def with_text_calls(message: AssistantMessage) -> AssistantMessage:
 
 
 def with_bare_calls(message: AssistantMessage, tools: Sequence[ToolSpec]) -> list[StreamItem]:
-    """Turns an answer that is only the JSON of calls to `tools` into calls. Returns any notice, then the message.
+    """Turns an answer that holds only the JSON of calls to `tools` into calls. Returns any notice, then the message.
 
-    JSON among other words may be an example, so it is not run.
+    JSON that stands among other words may be an example, so it is not run.
     """
     text, names = message.text.strip(), {spec.name for spec in tools}
     if message.calls or OPEN_TAG in text or not names.intersection(_NAME_AND_ARGUMENTS.findall(text)):
@@ -43,7 +43,9 @@ def with_bare_calls(message: AssistantMessage, tools: Sequence[ToolSpec]) -> lis
 
 
 def split_calls(text: str) -> tuple[str, list[Call]]:
-    """Returns the prose of `text` and its tagged calls. The last closing tag may be missing, as a stop string is."""
+    """Returns the prose of `text`, and the calls in its `<tool_call>` tags. The last closing tag may be missing,
+    because a server leaves it out when it is a stop string.
+    """
     prose, calls, position = [], list[Call](), 0
     while (start := text.find(OPEN_TAG, position)) >= 0:
         require_room(len(calls))
@@ -58,9 +60,9 @@ def broken_call(why: object) -> Call:
 
 
 def _read_block(text: str, start: int) -> tuple[list[Call], int]:
-    """Returns the calls in the block at `start`, and where it ends.
+    """Returns the calls in the block at `start`, and the index at which the block ends.
 
-    The end is found by parsing the JSON, because a string inside it may hold the closing tag.
+    The end is found by parsing the JSON, because a string inside the JSON may hold the closing tag.
     """
     while text[start : start + 1].isspace():
         start += 1

@@ -1,4 +1,6 @@
-"""The settings that most protocols have, each under a name of its own."""
+"""This module defines the generation settings that most protocols have, although each protocol names them
+differently.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,7 +10,9 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 @dataclass(frozen=True, slots=True)
 class Tuning:
-    """Generation settings. One that is unset is left to the server, and one that a protocol lacks is not sent."""
+    """A tuning holds the settings for generation. A setting that is unset is left to the server, and a setting that the
+    protocol lacks is not sent.
+    """
 
     temperature: float | None = None
     max_output_tokens: int | None = None

@@ -1,4 +1,4 @@
-"""Models on engines that only complete text."""
+"""This package runs models on engines that only complete text."""
 
 from harness.providers.bare.backend import Backend, Finish
 from harness.providers.bare.llama_server import LlamaServer

@@ -1,4 +1,4 @@
-"""The interface that a text-completion engine implements."""
+"""This module defines the interface that a text-completion engine implements."""
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -13,19 +13,21 @@ from harness.providers.tuning import Tuning
 class Finish:
     usage: Usage | None = None
     is_cut: bool = False
-    """Whether the output limit ended the completion."""
+    """This is true if the output limit ended the completion."""
 
 
 class Backend(Protocol):
-    """Completes text. To fail, raise `ModelError`.
+    """A backend completes text. It reports a failure by raising `ModelError`.
 
-    It may also be any of `HasTemplate`, `HasWindow`, `ListsModels` and `Closes`.
+    A backend may also implement any of `HasTemplate`, `HasWindow`, `ListsModels` and `Closes`.
     """
 
     def generate(self, prompt: str, tuning: Tuning) -> AsyncGenerator[str | Finish, None]:
-        """Yields the completion in pieces of any size, and then, if it likes, a `Finish`. Stops when it is closed.
+        """Yields the completion in pieces of any size, optionally followed by a `Finish`. Generation stops when the
+        generator is closed.
 
-        The prompt lacks the start token that tokenizers add. Stop strings may be ignored: the caller applies them too.
+        The prompt lacks the start token that tokenizers add. The backend may ignore stop strings, because the caller
+        applies them too.
         """
 
     async def tokenize_count(self, text: str) -> int: ...

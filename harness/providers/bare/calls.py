@@ -1,4 +1,4 @@
-"""The ways in which models write tool calls. No I/O."""
+"""This module parses the formats in which models write tool calls. It does no I/O."""
 
 import json
 import re
@@ -12,14 +12,16 @@ from harness.providers.catalogue import at
 from harness.providers.text_calls import OPEN_TAG, broken_call, call_from, split_calls
 
 Schemas = Mapping[str, Json]
-"""The parameters of each tool, by its name."""
+"""This maps each tool's name to the JSON schema of its parameters."""
 
 
 @dataclass(frozen=True, slots=True)
 class Format:
     opener: str
     read: Callable[[str, Schemas], tuple[str, list[Call]]]
-    """Takes the text from the first opener on, and returns the prose in it and the calls."""
+    """This function takes the completion from the first `opener` on, and returns the prose and the calls in that
+    text.
+    """
     only_at_start: bool = False
 
 
@@ -89,4 +91,4 @@ FORMATS = (
     (Format("[TOOL_CALLS]", _read_mistral),),
     (Format("{", _read_bare_json, only_at_start=True), Format("<|python_tag|>", _read_bare_json)),
 )
-"""The call formats, in one tuple for each family of models."""
+"""These are the known call formats, in one tuple for each family of models."""

@@ -1,4 +1,4 @@
-"""Finds out what a chat template can express, and writes a request in those terms. No I/O."""
+"""This module finds out what a chat template can express, and renders a request within those limits. It does no I/O."""
 
 import json
 import re
@@ -43,7 +43,9 @@ class Dialect:
     template: ChatTemplate
     formats: Sequence[Format] = (TAGGED_JSON,)
     has_tools: bool = False
-    """Whether the template renders tools itself. If not, tools, calls and results are written into plain turns."""
+    """This is true if the template renders tools itself. Otherwise tools, calls and results are written into plain
+    turns.
+    """
     has_system: bool = True
     has_parallel_calls: bool = True
     has_user_after_result: bool = True
@@ -52,7 +54,7 @@ class Dialect:
     def of(template: ChatTemplate) -> "Dialect":
         """Finds out what `template` supports by rendering sample requests.
 
-        Its own tool syntax is used only if we can parse a call that it has rendered.
+        The template's own tool syntax is used only if we can parse a call that the template has rendered.
         """
         plain = Dialect(template)
         plain = replace(plain, has_system=_shows(plain, Request("probe_system", _PROBE.messages[:1]), "probe_system"))
@@ -65,7 +67,7 @@ class Dialect:
         return plain
 
     def prompt(self, request: Request, origin: str = "", **values: object) -> str:
-        """Renders `request` as the text for the engine to complete. Raises `ModelError`."""
+        """Renders `request` as the text for the engine to complete. Raises `ModelError` if the template fails."""
         system, tools = request.system, list(map(function_tool, request.tools))
         if tools and not self.has_tools:
             listed = "\n".join(json.dumps(each["function"], ensure_ascii=False) for each in tools)
@@ -78,7 +80,9 @@ class Dialect:
         return self.template.render(messages=self._defused(turns), **values)
 
     def restored(self, call: Call) -> Call:
-        """Undoes `_defused` in the call's arguments, for when the model has copied such text into a call."""
+        """Returns `call` without the zero-width spaces that `_defused` puts in control tokens. The model may have
+        copied such tokens from the prompt into the call's arguments.
+        """
         text = json.dumps(call.arguments, ensure_ascii=False)
         if _BREAK not in text:
             return call
@@ -129,7 +133,9 @@ class Dialect:
         return {"role": "user", "content": f"<tool_response>\n{text}\n</tool_response>"}
 
     def _add(self, turns: list[Turn], turn: Turn) -> None:
-        """Appends `turn` to `turns`, or merges a user's turn into the last one where roles would not alternate."""
+        """Appends `turn` to `turns`, or merges a user's turn into the last turn if the roles would otherwise not
+        alternate.
+        """
         pair = turns[-1]["role"] if turns else None, turn["role"]
         if pair == ("user", "user") or (pair == ("tool", "user") and not self.has_user_after_result):
             turns[-1]["content"] += f"\n\n{turn['content']}"

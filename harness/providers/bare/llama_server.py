@@ -1,4 +1,4 @@
-"""A `Backend` on llama.cpp's `/completion` and `/tokenize`."""
+"""This module implements `Backend` with llama.cpp's `/completion` and `/tokenize` endpoints."""
 
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -22,9 +22,9 @@ _PRESERVED = [
 
 
 class LlamaServer:
-    """A `Backend` that talks to a llama.cpp server.
+    """This `Backend` talks to a llama.cpp server.
 
-    `model` matters only to a server that has several. `options` are further fields of each request.
+    `model` matters only to a server that has several models. `options` are further fields of each request.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Makes a `Model` of a `Backend`."""
+"""This module turns a text-completion `Backend` into a `Model`."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -21,10 +21,11 @@ from harness.providers.tuning import Tuning
 
 
 class TemplateModel:
-    """Renders each request with a chat template, and reads reasoning and calls out of what `backend` writes.
+    """This model renders each request with a chat template, and reads reasoning and calls out of what `backend` writes.
 
-    `template` is a `ChatTemplate` or a name in `BUILT_IN`. Without it, the backend's own is used, or else ChatML.
-    `name` is for messages, and tells this model's reasoning from another's. Images are left out.
+    `template` is a `ChatTemplate` or a name in `BUILT_IN`. By default the backend's own template is used, or else
+    ChatML. `name` appears in messages to the user, and distinguishes this model's reasoning from another model's.
+    Images are left out.
     """
 
     def __init__(
@@ -101,7 +102,9 @@ class TemplateModel:
             yield item
 
     async def _find_dialect(self) -> Dialect:
-        """Returns the current template's dialect. It checks each time, since a server can restart with a new model."""
+        """Returns the current template's dialect. The template is checked each time, since a server can restart with a
+        new model.
+        """
         template = self._template
         if template is None and isinstance(self._backend, HasTemplate):
             template = await self._backend.chat_template()

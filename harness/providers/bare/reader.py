@@ -1,4 +1,6 @@
-"""Reads reasoning, text and calls out of a completion, wherever its pieces are cut. No I/O."""
+"""This module reads reasoning, text and calls out of a streamed completion, wherever the stream is cut into pieces. It
+does no I/O.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Literal
@@ -11,12 +13,14 @@ THINKING = {"<think>": "</think>", "[THINK]": "[/THINK]"}
 
 
 class Until:
-    """Passes streamed text on up to the first of `markers`, holding back an ending that may be the start of one."""
+    """This class passes streamed text through until the first of `markers` appears. It holds back any trailing text
+    that may be the start of a marker.
+    """
 
     def __init__(self, markers: Collection[str]) -> None:
         self.found: str | None = None
         self.rest = ""
-        """What is held back, or once a marker is found, the text from it on."""
+        """This is the text that is held back. Once a marker is found, this is the marker and the text after it."""
         self._markers = markers
 
     def feed(self, piece: str, *, is_last: bool = False) -> str:
@@ -39,7 +43,7 @@ def _beginnings(marker: str, text: str) -> list[int]:
 
 
 class Reader:
-    """Splits a streamed completion into reasoning, text and calls.
+    """A reader splits a streamed completion into reasoning, text and calls.
 
     Reasoning is recognised only at the start. Once a call begins, `feed` returns no more deltas.
     """

@@ -1,4 +1,4 @@
-"""Renders a chat template, in Jinja's sandbox. No I/O."""
+"""This module renders a chat template in Jinja's sandbox. It does no I/O."""
 
 import json
 import re
@@ -17,14 +17,16 @@ MAX_PROMPT_CHARS = 32_000_000
 
 @dataclass(frozen=True, slots=True)
 class ChatTemplate:
-    """A Jinja chat template, in the form that Hugging Face models and GGUF files carry."""
+    """This is a Jinja chat template, in the form that Hugging Face models and GGUF files carry."""
 
     source: str
     bos_token: str = ""
     eos_token: str = ""
 
     def render(self, **values: Any) -> str:
-        """Returns the prompt up to the start of the next answer, without `bos_token`. Raises `ModelError`."""
+        """Returns the prompt up to the start of the next answer, without `bos_token`. Raises `ModelError` if the
+        template fails.
+        """
         values |= {"bos_token": self.bos_token, "eos_token": self.eos_token, "add_generation_prompt": True}
         pieces, size = [], 0
         try:
@@ -38,7 +40,9 @@ class ChatTemplate:
 
 
 def _turns(each: str, prompt: str, eos_token: str, roles: str = "'system', 'user', 'assistant'") -> ChatTemplate:
-    """Builds a template that renders `each` for every message, and then `prompt`. It has no syntax for tools."""
+    """Builds a template that renders `each` for every message, and then `prompt`. The template has no syntax for
+    tools.
+    """
     loop = f"{{% for m in messages if m.role in ({roles}) %}}{each}{{% endfor %}}"
     return ChatTemplate(f"{loop}{{{{ {prompt!r} }}}}", eos_token=eos_token)
 
@@ -78,7 +82,9 @@ def _compiled(source: str) -> Template:
 
 
 def _to_json(value: object, **options: Any) -> str:
-    """Replaces Jinja's `tojson`, which sorts keys and escapes HTML, unlike the text that models were trained on."""
+    """Encodes `value` as JSON, in the form that models were trained on. This replaces Jinja's `tojson` filter, which
+    sorts keys and escapes HTML.
+    """
     return json.dumps(value, **{"ensure_ascii": False, **options})
 
 

@@ -1,4 +1,6 @@
-"""Writes safetensors weights as a GGUF file with 8 bits to a weight, holding one tensor in memory at a time."""
+"""This module converts safetensors weights to a GGUF file with 8 bits for each weight. It holds only one tensor in
+memory at a time.
+"""
 
 import json
 import math
@@ -45,18 +47,20 @@ class _Tensor:
 
     @property
     def size(self) -> int:
-        """The tensor's size in bytes in the source file."""
+        """Returns the tensor's size in bytes in the source file."""
         return math.prod(self.shape) * int(np.dtype(_STORED_AS[self.dtype]).itemsize)
 
     @property
     def encoding(self) -> gguf.GGMLQuantizationType:
-        """The type to write: Q8_0 for a matrix whose rows split into blocks of 32, and otherwise F32."""
+        """Returns the type to write: Q8_0 for a matrix whose rows split into blocks of 32, and otherwise F32."""
         packs = len(self.shape) == 2 and self.shape[1] % 32 == 0
         return gguf.GGMLQuantizationType.Q8_0 if packs else gguf.GGMLQuantizationType.F32
 
 
 def convert(recipe: Recipe, weights: Sequence[Path], target: Path, progress: Progress) -> None:
-    """Writes `weights` to the GGUF file `target`, which is left unfinished if stopped. Raises `Unsupported`."""
+    """Writes `weights` to the GGUF file `target`, which is left unfinished if the conversion is stopped. Raises
+    `Unsupported` for weights that cannot be converted.
+    """
     tensors = [piece for file in weights for tensor in _listed(file) for piece in _renamed(tensor)]
     progress.begin("Converting to GGUF", sum(tensor.size for tensor in tensors))
     with closing(gguf.GGUFWriter(target, recipe.architecture)) as writer:

@@ -1,4 +1,4 @@
-"""Runs llama.cpp's server inside this process, on a loopback port.
+"""This module runs llama.cpp's server inside this process, on a loopback port.
 
 The binding holds the interpreter's lock while the server starts and while it stops, and nothing else in the process
 runs meanwhile, not even a signal handler. Much of this module keeps those two moments short.
@@ -19,7 +19,9 @@ _FIRST_PART = re.compile(r"(.*)-00001(-of-(\d{5})\.gguf)")
 
 
 class Engine:
-    """A running llama.cpp server. Construction blocks until the model is loaded, and raises `ModelError`."""
+    """An engine is a running llama.cpp server. The constructor blocks until the model is loaded, and raises
+    `ModelError` if loading fails.
+    """
 
     def __init__(self, path: Path, context_window: int, progress: Progress) -> None:
         self.key = secrets.token_urlsafe(32)
@@ -64,7 +66,9 @@ def _parameters(path: Path, context_window: int, key: str) -> xllamacpp.CommonPa
 
 
 def _read_ahead(path: Path, progress: Progress) -> None:
-    """Brings the weights into the system's cache, so that the wait for the disk is one that can be cancelled."""
+    """Reads the weights into the operating system's cache before the server starts, so that the wait for the disk can
+    be cancelled.
+    """
     parts = [path]
     if match := _FIRST_PART.fullmatch(path.name):
         parts = [path.with_name(f"{match[1]}-{number + 1:05}{match[2]}") for number in range(int(match[3]))]

@@ -1,4 +1,6 @@
-"""Lists and downloads the files of a Hugging Face repository, and names what goes wrong."""
+"""This module lists and downloads the files of a Hugging Face repository, and turns each failure into a
+`ModelError`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +19,9 @@ def list_files(repo: str) -> list[str]:
 
 
 def download(repo: str, file: str, folder: Path, progress: Progress) -> Path:
-    """Downloads `file` into `folder`, unless it is there, and returns its path. It appears whole or not at all."""
+    """Downloads `file` into `folder`, unless it is already there, and returns its path. The file appears whole or not
+    at all.
+    """
     with _explained(repo):
         return Path(huggingface_hub.hf_hub_download(repo, file, local_dir=folder, tqdm_class=_meter(progress)))
 
@@ -41,14 +45,16 @@ def _meter(progress: Progress) -> Any:
             progress.advance(count)
 
         def update_transfer(self, count: int) -> None:
-            """Only checks for a stop.
+            """Checks whether the download has been stopped, and counts nothing.
 
-            Without this method, the client makes a second meter and counts each byte twice.
+            Without this method, the Hugging Face client makes a second meter and counts each byte twice.
             """
             progress.check()
 
         def __getattr__(self, name: str) -> object:
-            """Makes every other tqdm method do nothing, since those only draw."""
+            """Returns a function that does nothing for every other tqdm method, since those methods only draw the
+            bar.
+            """
             return lambda *arguments, **options: None
 
     return Meter

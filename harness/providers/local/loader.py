@@ -1,4 +1,4 @@
-"""Fetches and loads one model in the background, once, for however many requests wait for it."""
+"""This module fetches and loads a model in the background, only once however many requests wait for it."""
 
 import asyncio
 import threading
@@ -19,7 +19,7 @@ _CLEAN_UP_SECONDS = 0.5
 
 
 class Loader:
-    """Loads one model in a background thread, which stops when the last request stops waiting for it.
+    """A loader loads one model in a background thread, which stops when the last request stops waiting for the model.
 
     After such a stop, or a failure, the next request starts the loading again.
     """
@@ -34,7 +34,9 @@ class Loader:
         self._loading = threading.Lock()
 
     async def load(self) -> AsyncGenerator[NoticeEvent, None]:
-        """Loads the model and sets `engine`, yielding progress notices meanwhile. Raises `ModelError`."""
+        """Loads the model and sets `engine`, yielding progress notices meanwhile. Raises `ModelError` if loading
+        fails.
+        """
         if self.engine:
             return
         if not self._attempt or self._attempt[0].stopped or self._attempt[1].done():
@@ -63,7 +65,7 @@ class Loader:
         if self._attempt:
             progress, outcome = self._attempt
             progress.stopped = True
-            # A moment in which to delete a half-written file. What it misses, the next fetch deletes.
+            # The thread gets a moment to delete a half-written file. The next fetch deletes whatever is left.
             await asyncio.to_thread(wait, [outcome], _CLEAN_UP_SECONDS)
         engine, self.engine = self.engine, None
         if engine:

@@ -1,4 +1,4 @@
-"""A `Model` on an engine that starts with the first request."""
+"""This module has a `Model` whose local engine starts with the first request."""
 
 import os
 from collections.abc import AsyncGenerator
@@ -28,11 +28,11 @@ _STARTER_NOTICE = (
 
 
 class LocalModel:
-    """A `Model` that runs on llama.cpp, in this process. Call `aclose` when done with it.
+    """This `Model` runs on llama.cpp, in this process. Call `aclose` when you are done with it.
 
-    `model` is a GGUF file, or a Hugging Face name with an optional `:QUANT`; None is the tiny starter model. Downloads
-    are kept in `folder`. `options` are further fields of the request, and win over `tuning`. `list_models` suggests
-    models for a machine with `memory_bytes`.
+    `model` is a GGUF file, or a Hugging Face name with an optional `:QUANT`. None selects the tiny starter model.
+    Downloads are kept in `folder`. `options` are further fields of the request, and override `tuning`. `list_models`
+    suggests models for a machine with `memory_bytes`.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class LocalModel:
             ModelInfo(
                 str(each.name),
                 f"{each.title}: a {each.download_gb:g} GB download"
-                + ", and the best fit for this machine" * (not rank),
+                + (", and the best fit for this machine" if rank == 0 else ""),
                 each.window_tokens,
             )
             for rank, each in enumerate(fitting(self._memory_bytes))
@@ -95,7 +95,9 @@ class LocalModel:
         return await self._chat.count_tokens(text) if self._chat and await self._chat.window_tokens() else None
 
     async def window_tokens(self) -> int:
-        """Returns the window. It may shrink once the model is loaded, if the model was trained with a smaller one."""
+        """Returns the window in tokens. The window may shrink once the model is loaded, if the model was trained with a
+        smaller window.
+        """
         return self._loader.engine.context_window if self._loader.engine else self._window
 
     async def aclose(self) -> None:

@@ -1,4 +1,6 @@
-"""Works out what a model's name means, and which files of a repository it needs. No I/O."""
+"""This module works out what a model's name refers to, and which files of a repository the model needs. It does no
+I/O.
+"""
 
 import re
 from collections import defaultdict
@@ -29,7 +31,9 @@ STARTER = HubName("ibm-granite/granite-4.0-350m")
 
 
 def parse(model: str | None) -> Path | HubName:
-    """Returns the file or repository that `model` names, or the starter for None. Otherwise raises `ModelError`."""
+    """Returns the file or repository that `model` names, or the starter model for None. Raises `ModelError` if `model`
+    names neither a file nor a repository.
+    """
     if not model:
         return STARTER
     match = _HUB_NAME.fullmatch(model)
@@ -45,7 +49,9 @@ def parse(model: str | None) -> Path | HubName:
 
 
 def choose_gguf(name: HubName, files: Iterable[str]) -> list[str]:
-    """Returns the files of the GGUF model that best fits `name`, in order, if there is one. Raises `ModelError`."""
+    """Returns the files of the GGUF model that best fits `name`, in order, or an empty list if `files` has no GGUF
+    model. Raises `ModelError` if the named quant or a part of the model is missing.
+    """
     models: defaultdict[str, list[str]] = defaultdict(list)
     for file in sorted(files):
         if (match := _PART.fullmatch(file)) and not _COMPANION.search(match[1]):

@@ -1,4 +1,4 @@
-"""Carries progress out of the thread that prepares a model, and cancellation into it."""
+"""This module reports progress from the thread that prepares a model, and lets other threads cancel that work."""
 
 import sys
 import time
@@ -13,7 +13,7 @@ _WORTH_SHOWING_BYTES = 10_000_000
 
 
 class Stopped(Exception):
-    """Raised in the loading thread when no request waits for the model any more."""
+    """This exception is raised in the loading thread when no request waits for the model any more."""
 
 
 @dataclass(slots=True)
@@ -21,11 +21,13 @@ class Step:
     title: str
     done: int = 0
     total: int = 0
-    """In bytes; 0 if unknown."""
+    """This is the size of the step's work in bytes, or 0 if the size is unknown."""
 
 
 class Progress:
-    """The steps of loading a model. One thread writes them, and any number of `Display`s read them."""
+    """This class records the steps of loading a model. One thread writes the steps, and any number of `Display`s read
+    them.
+    """
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
@@ -45,7 +47,9 @@ class Progress:
 
 
 class Display:
-    """Shows a `Progress`: a notice for each step, then a bar if standard error is a terminal, or else more notices."""
+    """A display shows a `Progress` to the user, with a notice at the start of each step. During a step it draws a bar
+    if standard error is a terminal, and otherwise gives more notices.
+    """
 
     def __init__(self, progress: Progress) -> None:
         self._steps = progress.steps

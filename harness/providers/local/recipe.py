@@ -1,4 +1,6 @@
-"""Reads what a GGUF file must say about a Transformers model, and refuses the models that it would get wrong."""
+"""This module derives the metadata of a GGUF file from a Transformers model's description, and refuses the models that
+the converter would get wrong.
+"""
 
 import json
 from dataclasses import dataclass
@@ -24,7 +26,9 @@ Value = bool | int | float | str | list[int] | list[str]
 
 
 class Unsupported(Exception):
-    """The message says what the converter cannot handle."""
+    """This exception is raised for a model that cannot be converted. Its message says what the converter cannot
+    handle.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,8 @@ class Recipe:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """Reads the model description in `folder`. Raises `Unsupported` unless it is like Granite 4.0 or SmolLM2.
+        """Reads the model description in `folder`. Raises `Unsupported` unless the model is like Granite 4.0 or
+        SmolLM2.
 
         Granite models with layers other than attention are not supported.
         """
@@ -108,7 +113,9 @@ def _tokenizer(tokenizer: dict[str, Any], config: dict[str, Any]) -> dict[str, V
 
 
 def _splitter(tokenizer: dict[str, Any]) -> str:
-    """Returns llama.cpp's name for the pre-tokenizer, or raises `Unsupported`. A wrong one silently harms output."""
+    """Returns llama.cpp's name for the pre-tokenizer. Raises `Unsupported` for an unknown pre-tokenizer, because a
+    wrong guess would silently harm the model's output.
+    """
     post_processor = (tokenizer.get("post_processor") or {}).get("type")
     if not tokenizer.get("normalizer") and post_processor in (None, "ByteLevel"):
         match (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers"):

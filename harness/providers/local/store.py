@@ -1,4 +1,4 @@
-"""Keeps a GGUF copy of each Hugging Face model that has been asked for."""
+"""This module keeps a GGUF copy of each Hugging Face model that has been asked for."""
 
 import re
 import shutil
@@ -20,7 +20,9 @@ _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 
 
 def fetch(name: HubName, folder: Path, progress: Progress) -> Path:
-    """Returns the model's GGUF file, or its first part, downloading it on the first call. Raises `ModelError`."""
+    """Returns the model's GGUF file, or its first part, and downloads the model on the first call. Raises `ModelError`
+    if the model cannot be fetched.
+    """
     home = folder / "--".join([*name.repo.split("/"), *([name.quant] if name.quant else [])])
     try:
         if ready := _ready(home):
@@ -34,7 +36,9 @@ def fetch(name: HubName, folder: Path, progress: Progress) -> Path:
 
 
 def _ready(home: Path) -> Path | None:
-    """Returns the model's first file if it was fetched completely. The list in `ready` is written last of all."""
+    """Returns the model's first file if the model was fetched completely, and otherwise None. The file `ready`, which
+    lists the model's files, is written last.
+    """
     with suppress(FileNotFoundError):
         files = [home / line for line in (home / "ready").read_text("utf-8").splitlines()]
         if files and all(file.is_file() for file in files):
@@ -62,7 +66,7 @@ def _acquire(lock: FileLock) -> bool:
 
 
 def _fill(name: HubName, home: Path, progress: Progress) -> Path:
-    for leftover in home.rglob("*.incomplete"):  # of a process that was killed; the client never reuses them
+    for leftover in home.rglob("*.incomplete"):  # left by a killed process; the client never reuses them
         leftover.unlink()
     progress.begin(f"Fetching {name} from Hugging Face, once, into {home}")
     files = hub.list_files(name.repo)

@@ -1,4 +1,4 @@
-"""Open models that are worth running, by the machine's memory. Each is in its maker's own GGUF repository."""
+"""This module suggests open models that suit the machine's memory. Each model is in its maker's own GGUF repository."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,9 @@ class Suggestion:
     title: str
     download_gb: float
     memory_gb: int
-    """The least memory of a machine that runs it with `window_tokens`, beside an editor and a browser."""
+    """This is the least memory that a machine needs to run the model with `window_tokens`, beside an editor and a
+    browser.
+    """
     window_tokens: int
 
 
