@@ -1,1 +1,3 @@
-"""What the user and the workspace add to an agent: instructions, skills, plugins, packages and notes."""
+"""This package loads what the user and the workspace add to an agent: instructions, skills, commands, named agents,
+plugins, packages and notes.
+"""

@@ -1,4 +1,4 @@
-"""What a session has beyond the core tools: MCP servers, instructions, skills and packages."""
+"""This module gathers a session's add-ons, such as MCP servers, instructions, skills and packages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -24,10 +24,10 @@ OWN_PREFIX = "project:"
 
 
 class Addons:
-    """Gathers the tools, extensions, commands and system prompt text that add-ons give one session.
+    """This class gathers the tools, extensions, commands and system prompt text that add-ons give one session.
 
     `servers` returns the project's MCP servers. A package's tools must avoid the `built_in` names. `ask` puts a
-    server's question to the user, if there is one.
+    server's question to the user, and is None if no user is there to answer.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class Addons:
         self._skill_tools = SkillTools(workspace)
         self._packages = Packages(workspace, built_in, warn)
         self.tools: list[Tool] = []
-        # Skills are never among `tools`: the system prompt names those, and would change when one is added.
+        # Skills are never among `tools`: the system prompt names `tools`, and would change with each new skill.
         self.sources: list[ToolSource] = [self.mcp, self._skill_tools, self.agents]
         self.extensions: list[Extension] = [self.instructions]
         self._instructions_text = ""
@@ -63,7 +63,7 @@ class Addons:
         self._first_denials: Rules | None = None
 
     async def read_ahead(self) -> None:
-        """Parses new front matter in a thread, so that `refresh` and `commands` find it cached, and are quick."""
+        """Parses new front matter in a thread, so that `refresh` and `commands` find it in the cache and are quick."""
         from orca_daemon.addons import commands
 
         def read(finder: Finder) -> None:
@@ -99,14 +99,19 @@ class Addons:
         return self._system
 
     def offers(self, name: str) -> bool:
-        """Returns whether to offer the tool `name` to the model: not if a rule denied it at the first `refresh`.
+        """Returns whether to offer the tool `name` to the model, which is so unless a rule denied the tool at the first
+        `refresh`.
 
         Later rules are ignored here, since changing the tool list would lose the provider's cache.
         """
         return not (self._first_denials and denied_tool(self._first_denials, name))
 
     async def commands(self, starting: str = "") -> list[SlashCommand]:
-        """As of the last `refresh`. A skill wins over a command file of its name."""
+        """Returns the slash commands of skills, command files and MCP prompts.
+
+        The skills and the folders that are searched date from the last `refresh`. A skill wins over a command file with
+        the same name. If `starting` begins with `SERVER:`, this waits for that MCP server's prompts.
+        """
         from orca_daemon.addons import commands
 
         of_skills, self.command_files = self._skill_tools.commands(), commands.find(self.finder, self.places)
@@ -115,7 +120,10 @@ class Addons:
         return [*of_skills, *(each for _, each in self.command_files.values()), *await self.mcp.commands(starting)]
 
     async def command(self, name: str) -> SlashCommand | None:
-        """In any letter case. `/project:NAME` reaches one whose name a built-in command has taken."""
+        """Returns the slash command called `name`, in any letter case, or None.
+
+        `/project:NAME` reaches a command whose name a built-in command has taken.
+        """
         from orca_daemon.addons.commands import INIT
 
         found = {each.name.lower(): each for each in reversed([*await self.commands(name), INIT])}

@@ -1,4 +1,4 @@
-"""Reads named subagents from Markdown files, and offers each to the model as a deferred tool."""
+"""This module reads named subagents from Markdown files, and offers each to the model as a deferred tool."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class NamedAgent:
 
 
 class Agents:
-    """A `ToolSource` whose tools stand for calls of `subagent`."""
+    """This `ToolSource` has one tool for each named agent. A call of such a tool becomes a call of `subagent`."""
 
     def __init__(self, finder: Finder) -> None:
         self.found: dict[str, NamedAgent] = {}
@@ -42,7 +42,10 @@ class Agents:
         self._specs: list[ToolSpec] = []
 
     def refresh(self, places: Sequence[Place]) -> None:
-        """Of two with one name the nearer wins, and in one place that under `.agents`."""
+        """Reads the agent files in `places` again.
+
+        If two agents have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
+        """
         finder, self.found = self._finder, {}
         for file in (file for place in places for below in _FOLDERS for file in finder.files(place, below, ".md")):
             try:
@@ -68,7 +71,7 @@ class Agents:
         return f"Agents: {', '.join(spec.name for spec in self._specs[:50])}." if self._specs else ""
 
     def listing(self) -> str:
-        """For the system prompt."""
+        """Returns the list of agents for the system prompt, or a hint to search for them if the list is too long."""
         rows = "\n".join(f"- {_PREFIX}{name}: {each.description}" for name, each in self.found.items())
         if len(self.found) > MAX_LISTED or len(rows) > MAX_LISTING_CHARS:
             return "There are agents for kinds of task. Look for one with search_tools."

@@ -1,4 +1,4 @@
-"""Reads slash commands from Markdown files."""
+"""This module reads slash commands from Markdown files."""
 
 import asyncio
 import re
@@ -37,7 +37,10 @@ INIT = SlashCommand("init", "Draft an AGENTS.md for this project", "command", _d
 
 
 def find(finder: Finder, places: Sequence[Place]) -> dict[str, tuple[str, SlashCommand]]:
-    """By name, each with its path. Of two with one name the nearer wins, and in one place that under `.agents`."""
+    """Returns the path and the slash command of each command file in `places`, by the command's name.
+
+    If two commands have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
+    """
     found: dict[str, tuple[str, SlashCommand]] = {}
     for place in places:
         for below, ending in _FOLDERS.items():

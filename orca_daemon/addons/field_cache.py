@@ -1,4 +1,4 @@
-"""Remembers the front matter of the Markdown files in one folder, so that a start need not parse YAML."""
+"""This module caches the front matter of a folder's Markdown files, so that startup need not parse YAML."""
 
 import json
 import os
@@ -19,7 +19,9 @@ _HEAD_CHARS = 32_000
 
 
 class FieldCache:
-    """Keeps it on disk. A missing, broken or unwritable cache only costs time."""
+    """This cache keeps one folder's parsed front matter on disk. If the cache file is missing, broken or unwritable,
+    only time is lost.
+    """
 
     def __init__(self, folder: str, secrets: Secrets) -> None:
         self._path = state_folder() / "cache" / f"fields-{zlib.crc32(os.fsencode(folder)):08x}.json"
@@ -28,7 +30,10 @@ class FieldCache:
         self._used: dict[str, Any] = {}
 
     def fields(self, path: str) -> Fields:
-        """Raises `UnusableError`."""
+        """Returns the front matter of the file at `path`, from the cache if the file has not changed.
+
+        Raises `UnusableError` if the file cannot be read or parsed.
+        """
         now = str(stamp(path))
         match self._stored.get(path):
             case [str(then), dict(fields), str(problem)] if then == now:
@@ -51,7 +56,8 @@ class FieldCache:
                 atomic.write(self._path, json.dumps({"version": _VERSION, "files": self._stored}).encode())
 
     def _parse(self, path: str) -> tuple[dict[str, Any], str]:
-        text = self._secrets.mask(reading.read(path, _HEAD_CHARS)[0])  # a failure to read may pass, so it is not kept
+        # A failure to read may be temporary, so it is raised here and never cached.
+        text = self._secrets.mask(reading.read(path, _HEAD_CHARS)[0])
         try:
             return dict(front_matter.parse(text)), ""
         except UnusableError as error:

@@ -1,4 +1,7 @@
-"""Finds the Markdown files with which people set agents up: in the home folder, and from the repository's top down."""
+"""This module finds the Markdown files with which people set up agents.
+
+It looks in the home folder, and in each folder from the top of the repository down to the project.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -22,36 +25,43 @@ _SKILL_FILE = "skill.md"
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """A folder that may have such files below it."""
+    """A place is a folder that may have instructions, skills, commands or agent files below it."""
 
     folder: str
     boundary: str | None
-    """The folder that their links must stay in. None for the user's own files."""
+    """Links in this place must not lead outside this folder. It is None for the user's own files."""
 
 
 @dataclass(frozen=True, slots=True)
 class Found:
     path: str
-    """With links not resolved."""
+    """This is the file's full path, with links not resolved."""
     name: str
-    """Its path below the folder that was searched, with `/`."""
+    """This is the file's path relative to the folder that was searched, with `/` as the separator."""
     fields: "Fields"
     boundary: str | None
 
 
 class Finder:
-    """What cannot be used is skipped alone: the user is warned, and `unused` has it until the next `begin`."""
+    """A finder searches for add-on files and reads them.
+
+    A file that cannot be used is skipped without affecting the others. The user is warned, and the file stays in
+    `unused` until the next `begin`.
+    """
 
     def __init__(self, workspace: Workspace, warn: Callable[[str], object]) -> None:
         self.workspace = workspace
         self.unused: dict[str, str] = {}
-        """By the path or the name of what was found, why it is not used."""
+        """This maps the path or name of each thing that was found but is not used to the reason."""
         self._warn = warn
         self._caches: dict[str, FieldCache] = {}
 
     def begin(self) -> list[Place]:
-        """The places, from the most general to the project's own folder."""
-        self.unused, self._caches = {}, {}  # another finder may have stored more since
+        """Starts a new search, which empties `unused`, and returns the places to look in.
+
+        The places are ordered from the home folder to the project's own folder.
+        """
+        self.unused, self._caches = {}, {}  # another finder may have added to the caches on disk
         home, folders = os.path.realpath(os.path.expanduser("~")), _from_the_top(self.workspace.root)
         return [Place(home, None), *(Place(each, folders[0]) for each in folders if each != home)]
 
@@ -63,12 +73,18 @@ class Finder:
         self._warn(message)
 
     def read(self, path: str, boundary: str | None, limit: int) -> tuple[str, bool]:
-        """That of `reading.read`, with keys masked, for a file that may be read."""
+        """Returns up to `limit` characters of a file, with keys masked, and whether that is the whole file.
+
+        Raises `UnusableError` if the file is unreadable, secret, hidden by a deny rule, or outside `boundary`.
+        """
         text, is_whole = reading.read(reading.permitted(self.workspace, path, boundary), limit)
         return self.workspace.secrets.mask(text), is_whole
 
     def files(self, place: Place, below: str, *endings: str, depth: int = MAX_DEPTH) -> list[Found]:
-        """Those with one of the `endings`, in any letter case. Without endings, the `SKILL.md` of each skill."""
+        """Returns the files in the subfolder `below` of `place` whose names have one of `endings`, in any letter case.
+
+        Without `endings`, it returns the `SKILL.md` of each skill.
+        """
         folder = os.path.join(place.folder, *below.split("/"))
         if not os.path.lexists(folder):
             return []
@@ -87,7 +103,10 @@ class Finder:
         return found
 
     def _walk(self, top: str, boundary: str | None, endings: tuple[str, ...], depth: int) -> Iterator[tuple[str, str]]:
-        """Yields each file's path, and where that leads. Only links are resolved, which saves a start milliseconds."""
+        """Yields the path of each matching file under `top`, and the real path that it leads to.
+
+        Only links are resolved, which saves some milliseconds at startup.
+        """
 
         def resolved(path: str) -> str:
             return reading.inside(boundary, path) if boundary else os.path.realpath(path)
@@ -117,16 +136,17 @@ class Finder:
                     self.skip(path, error)
             if level < depth and (endings or not wanted):
                 inner = [each for each in entries if each.is_dir() and each.name not in (".git", "node_modules")]
-                waiting += ((os.path.join(folder, e.name), e.path * (not _is_link(e)), level + 1) for e in inner[::-1])
+                for each in reversed(inner):
+                    waiting.append((os.path.join(folder, each.name), "" if _is_link(each) else each.path, level + 1))
         return None
 
 
 def _is_link(entry: os.DirEntry[str]) -> bool:
-    return entry.is_symlink() or os.name == "nt"  # where it may be a junction
+    return entry.is_symlink() or os.name == "nt"  # on Windows, any entry may be a junction
 
 
 def _from_the_top(root: str) -> list[str]:
-    """The folders from the top of the repository down to `root`. Outside a repository, only that."""
+    """Returns the folders from the top of the repository down to `root`, or only `root` outside a repository."""
     folders = [Path(root), *Path(root).parents]
     top = next((n for n, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
     return [str(folder) for folder in folders[top::-1]]

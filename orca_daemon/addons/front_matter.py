@@ -1,4 +1,4 @@
-"""Takes a Markdown file apart into its front matter and its body. No I/O."""
+"""This module splits a Markdown file into its front matter and its body. It does no I/O."""
 
 import re
 from collections.abc import Mapping
@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from orca_daemon.errors import UnusableError
 
 Fields = Mapping[str, str | list[str]]
-"""By their names in lower case, without `-` and `_`."""
+"""This type maps the names of front matter fields to their values. Names are in lower case, without `-` and `_`."""
 
 OPENING = "#opening"
-"""The name under which `parse` gives the first line of the body."""
+"""`parse` returns the first line of the body under this field name."""
 HAS_MATTER = "#matter"
 
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -25,11 +25,14 @@ def body(text: str) -> str:
 
 
 def parse(text: str) -> Fields:
-    """Raises `UnusableError`."""
+    """Returns the fields of the front matter in `text`, and the body's first line under `OPENING`.
+
+    Raises `UnusableError` if the front matter is too long or is not YAML.
+    """
     opening = {OPENING: _printable(body(text).partition("\n")[0].lstrip("# ")[:200])}
     if not (match := _FENCED.match(text)):
         return opening
-    import yaml  # costs more than a start can spare, so callers keep what this returns
+    import yaml  # too slow to import at every startup, so callers cache what this function returns
 
     # YAML takes neither a tab nor the no-break space of pasted text for indentation.
     matter = match[1].expandtabs(2).replace("\xa0", " ")
@@ -46,13 +49,16 @@ def parse(text: str) -> Fields:
 
 
 def text_of(fields: Fields, *names: str) -> str:
-    """The first of these fields that is there, on one line."""
+    """Returns the value of the first field among `names` that is not empty, as one line, or else an empty string."""
     value = next(filter(None, map(fields.get, names)), "")
     return value if isinstance(value, str) else " ".join(value)
 
 
 def list_of(fields: Fields, *names: str) -> list[str] | None:
-    """The first of these fields that is there, as a list or as items with commas between. None if there is none."""
+    """Returns the items of the first field among `names` that is present, or None if there is none or it is blank.
+
+    The field may be a YAML list, or text with commas between the items.
+    """
     if (value := next((fields[name] for name in names if name in fields), "")) == "":
         return None
     if isinstance(value, str):
@@ -73,12 +79,18 @@ def _plain(value: object) -> str | list[str]:
 
 
 def _printable(text: str) -> str:
-    """An escape in YAML can spell half of a surrogate pair, which no request can carry."""
+    """Returns `text` on one line, with `?` in place of each unpaired surrogate.
+
+    An escape in YAML can spell half of a surrogate pair, which no request can carry.
+    """
     return " ".join(text.split()).encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\ufffd", "?")
 
 
 def _quoted(match: re.Match[str]) -> str:
-    """Quotes the matched value, unless it is the name. Unquoted, YAML fails at `: ` and `*.py`, and cuts at ` #`."""
+    """Returns the matched field with its value in quotes, unless the field is `name`.
+
+    Without quotes, YAML fails at `: ` and `*.py`, and cuts the value at ` #`.
+    """
     if match[1].lower() == "name":
         return match[0]
     return f"{match[1]}: '" + match[2].replace("'", "''") + "'"

@@ -1,4 +1,4 @@
-"""Adds plugins to the state folder, and removes them."""
+"""This module installs plugins in the state folder, and removes them."""
 
 import os
 import re
@@ -28,7 +28,7 @@ _MAX_BYTES = 2 * 10**9
 def add(source: str) -> str:
     """Installs the plugin from a folder or git URL, and returns its name.
 
-    It replaces an installed plugin of that name. After a failure, that one is unchanged.
+    It replaces an installed plugin of the same name. After a failure, the installed plugin is unchanged.
     """
     folder = os.path.expanduser(source)
     if not os.path.isdir(folder) and not _GIT_URL.fullmatch(source):
@@ -36,12 +36,12 @@ def add(source: str) -> str:
     with _scratch() as scratch:
         new, old = scratch / "new", scratch / "old"
         if os.path.isdir(folder):
-            _name(folder, source)  # before a folder that is no plugin, and may be huge, is copied
+            _name(folder, source)  # checked before copying, since a folder that is no plugin may be huge
             _require_within_limits(folder, source)
             _copy(folder, new)
         else:
             _clone(source, new)
-            (new / ".git").rename(scratch / "git")  # it holds the URL, and any password in that
+            (new / ".git").rename(scratch / "git")  # .git holds the URL, which may contain a password
             _require_within_limits(str(new), source)
         target = plugins.folder() / _name(str(new), source)
         with FileLock(plugins.folder() / ".lock", timeout=10):

@@ -1,4 +1,4 @@
-"""Reads the instruction files of one folder: AGENTS.md, and those of other agents."""
+"""This module reads the instruction files of one folder: AGENTS.md, and the files that other agents use."""
 
 import os
 import re
@@ -44,7 +44,7 @@ class Instruction:
 
 @dataclass(frozen=True, slots=True)
 class PathRule:
-    """Applies to the files that one of `globs` matches, below `folder`."""
+    """A path rule is an instruction file that applies only to the files below `folder` that match one of `globs`."""
 
     file: Found
     folder: str
@@ -54,7 +54,7 @@ class PathRule:
 @dataclass(slots=True)
 class FolderInstructions:
     always: list[Instruction] = field(default_factory=list)
-    """In their order. No two have one text."""
+    """These instructions apply to the whole folder. They are in the order of reading, and no two have the same text."""
     by_path: list[PathRule] = field(default_factory=list)
     on_request: list[Skill] = field(default_factory=list)
 
@@ -88,7 +88,7 @@ def read_folder(finder: Finder, place: Place) -> FolderInstructions:
 
 
 def with_imports(finder: Finder, path: str, boundary: str | None, *, may_import: bool) -> list[Instruction]:
-    """The file, and after it those that it imports with `@path`."""
+    """Returns the instructions in the file at `path`, and then those in the files that it imports with `@path`."""
     found, seen, waiting = [], {os.path.realpath(path)}, [(path, "", 0)]
     for each, importer, depth in waiting:
         try:
@@ -99,7 +99,7 @@ def with_imports(finder: Finder, path: str, boundary: str | None, *, may_import:
         if not is_whole:
             finder.warn(f"{each} is long: the model gets only its first {MAX_CHARS:,} characters.")
         text = front_matter.body(text) if each.lower().endswith((".md", ".mdc")) else text.strip()
-        is_link = _names_file(each, text)  # as git checks a link out where the system has none
+        is_link = _names_file(each, text)  # where links are not supported, git checks one out as such a file
         named = [text] if is_link else _IMPORT.findall(_CODE.sub("", text)) if may_import and "@" in text else []
         targets = [target for name in named if (target := _target(finder, each, name))]
         for target in targets:
@@ -109,19 +109,23 @@ def with_imports(finder: Finder, path: str, boundary: str | None, *, may_import:
                 seen.add(real)
                 waiting.append((target, each, depth + 1))
         if text and len(targets) < len(text.split()):
-            found.append(Instruction(each, text + "\n[The rest of this file is not shown.]" * (not is_whole), importer))
+            if not is_whole:
+                text += "\n[The rest of this file is not shown.]"
+            found.append(Instruction(each, text, importer))
     return found
 
 
 def _target(finder: Finder, importer: str, name: str) -> str | None:
-    """None unless it names a file. A handle or a package's scope does not."""
+    """Returns the path of the file that `@name` in `importer` refers to, or None if there is no such file.
+
+    A user's handle or a package's scope looks like an import, but names no file.
+    """
     name = name.replace("\\ ", " ").partition("#")[0]
     for spelling in name, name.rstrip(".,;:!?)*_"):
         with suppress(ValueError):
             path = os.path.normpath(os.path.join(os.path.dirname(importer), os.path.expanduser(spelling)))
-            if not spelling.startswith(("//", "\\\\")) and os.path.isfile(
-                path
-            ):  # not a network's, which may take a login
+            # A network path is never looked at, since that may involve a login.
+            if not spelling.startswith(("//", "\\\\")) and os.path.isfile(path):
                 return path
     if name.rstrip(".,;:!?)").lower().endswith(".md"):
         finder.skip(f"@{name[:200]} in {importer}", "there is no such file")
@@ -134,7 +138,10 @@ def _names_file(path: str, text: str) -> bool:
 
 
 def _distinct(finder: Finder, read: list[Instruction], main_count: int) -> Iterator[Instruction]:
-    """Drops a text that has come before, also where one of the first `main_count` files holds it among more."""
+    """Yields the instructions in `read`, without those whose text has come before.
+
+    If one of the first `main_count` files repeats a long earlier text among other text, the repeated part is cut out.
+    """
     first: dict[str, str] = {}
     for number, each in enumerate(read):
         text = each.text
@@ -142,13 +149,18 @@ def _distinct(finder: Finder, read: list[Instruction], main_count: int) -> Itera
             text = text.replace(earlier, "").strip() if len(earlier) >= _LONG_ENOUGH_TO_CUT else text
         if (twin := first.get(each.text)) is None:
             first[each.text] = each.path
-            yield from [Instruction(each.path, text, each.importer)] * bool(text)
+            if text:
+                yield Instruction(each.path, text, each.importer)
         elif twin != each.path:
             finder.unused[each.path] = f"it says the same as {paths.label(finder.workspace.root, twin)}"
 
 
 def _as_skill(finder: Finder, file: Found) -> list[Skill]:
-    """A rule for no path: the model may load one that has a description, and the user any."""
+    """Turns a rule file that names no paths into a skill, and returns it in a list, which is empty if the name is
+    unusable.
+
+    The user may load any such skill. The model may load it only if it has a description.
+    """
     description = front_matter.text_of(file.fields, "description")
     try:
         name = usable_name("", file.name.rpartition("/")[2].partition(".")[0])
@@ -160,7 +172,7 @@ def _as_skill(finder: Finder, file: Found) -> list[Skill]:
 
 
 def _spellings(folder: str) -> dict[str, str]:
-    """The names in a folder, by their lower case. The one in capitals wins."""
+    """Returns the names in `folder` by their lower-case form. If two differ only in case, the one in capitals wins."""
     try:
         return {name.lower(): name for name in sorted(os.listdir(folder), reverse=True)}
     except OSError:
@@ -168,6 +180,9 @@ def _spellings(folder: str) -> dict[str, str]:
 
 
 def _spelled(folder: str, spellings: dict[str, str], name: str) -> str:
-    """Empty if the folder has nothing by that name, in any letter case."""
+    """Returns the path of `name` in `folder`, with the first part of `name` spelled as it is on disk.
+
+    Returns an empty string if the folder has no such entry in any letter case.
+    """
     first, _, rest = name.partition("/")
     return os.path.join(folder, spellings[first.lower()], *filter(None, [rest])) if first.lower() in spellings else ""

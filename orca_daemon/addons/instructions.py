@@ -1,4 +1,4 @@
-"""Gives the model the instructions that apply, and keeps it up to date with them."""
+"""This module gives the model the instructions that apply, and tells it when they change."""
 
 import os
 import zlib
@@ -24,19 +24,19 @@ _NESTED = ", for the files in {}. There they win over more general ones"
 
 @dataclass(slots=True)
 class _Known:
-    """The instructions that the model has seen: a digest for each file's path, and for each of `_LISTS`."""
+    """This records which instructions the model has seen, as a digest for each file's path and each of `_LISTS`."""
 
     digests: dict[str, int]
     scanned: int
-    """How many messages of the transcript are accounted for."""
+    """This is the number of transcript messages that have been scanned."""
     bodies: dict[int, str] = field(default_factory=dict)
-    """By the digest of a text without its heading, the file that it was sent from."""
+    """This maps the digest of each text, without its heading, to the file that the text was first sent from."""
 
 
 class Instructions(Extension):
     def __init__(self, finder: Finder) -> None:
         self.general: dict[str, str] = {}
-        """What applies everywhere, with its heading, by its path."""
+        """This maps the path of each instruction file that applies everywhere to its heading and text."""
         self.by_path: list[PathRule] = []
         self._finder = finder
         self._workspace = finder.workspace
@@ -45,7 +45,7 @@ class Instructions(Extension):
         self._in_system: dict[str, str] = {}
 
     def refresh(self, places: Sequence[Place]) -> list[Skill]:
-        """Rereads what applies everywhere. Returns the rules that are loaded only when asked for."""
+        """Rereads the instructions that apply everywhere, and returns the rules that are loaded only on request."""
         first: dict[str, str] = {}
         self.general, self.by_path, self._boundary = {}, [], places[-1].boundary or ""
         on_request, room = list[Skill](), MAX_GENERAL_CHARS
@@ -67,7 +67,10 @@ class Instructions(Extension):
         return on_request
 
     def system_text(self, lists: Mapping[str, str]) -> str:
-        """Takes the lists of skills and agents. Returns the text for the system prompt, as it was at the first call."""
+        """Returns the instructions and `lists` for the system prompt, as they were at the first call.
+
+        `lists` holds the current lists of skills and agents, which are added to `general`.
+        """
         self.general |= lists
         # Masked each time, since a key from the keyring or the client may not have been known at first.
         first = self._in_system or self.general
@@ -83,7 +86,9 @@ class Instructions(Extension):
         assert isinstance(known, _Known)
         near = dict(self._near(_scan(messages, known), known))
         texts = {subject: (text, 0) for subject, text in self.general.items()} if is_first else {}
-        gone = [path for path in known.digests if path in self._in_system or not os.path.lexists(path)] * is_first
+        gone: list[str] = []
+        if is_first:
+            gone = [path for path in known.digests if path in self._in_system or not os.path.lexists(path)]
         for subject, (text, body) in (dict.fromkeys(gone, ("", 0)) | near | texts).items():
             if (digest := _digest(text)) != (before := known.digests.get(subject, 0)):
                 message = notice(self._news(subject, text, bool(before)), self._workspace.secrets)
@@ -94,7 +99,10 @@ class Instructions(Extension):
             run.state.pop(self, None)
 
     def _near(self, files: Sequence[str], known: _Known) -> Iterator[tuple[str, tuple[str, int]]]:
-        """What applies to one of `files` and not to all: by its path, its text and the digest of its body."""
+        """Yields the instructions that apply to one of `files` but not everywhere.
+
+        Each item is the instruction file's path, paired with its headed text and the digest of its body.
+        """
         applying, rules = list[tuple[Instruction, str]](), list(self.by_path)
         for place in self._places_over(files):
             found = read_folder(self._finder, place)
@@ -114,7 +122,10 @@ class Instructions(Extension):
                 yield each.path, (f"{self._heading(each, scope)}\n{each.text if first == each.path else same}", body)
 
     def _places_over(self, files: Sequence[str]) -> Iterator[Place]:
-        """The folders that hold one of `files`, but for the project's own. The nearest comes last, since it wins."""
+        """Returns a place for each folder that holds one of `files`, at any depth, except the project's own folder.
+
+        The nearest folder comes last, since its instructions win.
+        """
         roots, folders = self._workspace.roots() if files else [], dict[str, str]()
         for folder in dict.fromkeys(map(os.path.dirname, files)):
             while folder not in folders and (root := next((r for r in roots if paths.is_within(r, folder)), "")):
@@ -152,14 +163,14 @@ def _glob(pattern: str) -> Glob:
 
 
 def _scan(messages: Sequence[Message], known: _Known) -> list[str]:
-    """Updates `known` from the messages that it has not seen, and returns the files that they are about.
+    """Updates `known` from the messages that it has not seen, and returns the files that those messages are about.
 
-    All comes from the transcript, so that it is right after a restart, a rewind or a compaction.
+    Everything is derived from the transcript, so that it is right after a restart, a rewind or a compaction.
     """
     files = []
     for message in messages[known.scanned :]:
         if isinstance(message, UserMessage) and message.extra and "instructions" in message.extra:
-            match {"body": 0, **message.extra}:  # those of a damaged record are sent again
+            match {"body": 0, **message.extra}:  # if a record is damaged, its instructions are sent again
                 case {"instructions": str(subject), "digest": int(digest), "body": int(body)}:
                     known.digests[subject] = digest
                     known.bodies.setdefault(body, subject)

@@ -1,4 +1,4 @@
-"""Lists what a session has loaded and what that costs, and what it has found and does not use."""
+"""This module lists what a session has loaded, with its cost in tokens, and what it has found but does not use."""
 
 import os
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Item:
     kind: str
     source: str
     tokens: int
-    """An estimate, of what it adds to every request."""
+    """This is an estimate of the tokens that the item adds to every request."""
     remark: str = ""
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class Item:
 
 
 async def loaded(addons: Addons, config: Config) -> list[Item]:
-    """As of the last `refresh`."""
+    """Returns the add-ons and hooks that are in use as of the last `Addons.refresh`, grouped by kind."""
     await addons.commands()
     general, label = dict(addons.instructions.general), addons.finder.workspace.files.label
     lists = {name: general.pop(name) for name in ("skills", "agents")}
@@ -59,7 +59,9 @@ async def loaded(addons: Addons, config: Config) -> list[Item]:
         )
     items += (Item(name, "their list", estimate(text)) for name, text in lists.items() if text)
     for each in addons.skills:
-        who = " by you alone" * (not each.is_for_model) + " by the model alone" * (not each.is_for_user)
+        who = "" if each.is_for_model else " by you alone"
+        if not each.is_for_user:
+            who += " by the model alone"
         items.append(Item("skills", label(each.path), 0, f"{each.name}: {_size(each.path)} when used{who}"))
     items += (
         Item("agents", label(e.path), 0, f"{n}: {_size(e.path)} when used") for n, e in addons.agents.found.items()
@@ -73,7 +75,7 @@ async def loaded(addons: Addons, config: Config) -> list[Item]:
 
 
 def unused(addons: Addons, config: Config) -> dict[str, str]:
-    """By what was found, the reason. Call it after `loaded`."""
+    """Returns each thing that was found but is not used, mapped to the reason. Call `loaded` first."""
     root = os.path.join(addons.finder.workspace.root, "")
     found = {**addons.finder.unused, **dict(each for place in addons.places for each in _of_other_agents(place))}
     found |= {f"{name} of the workspace": "it is not trusted; run orca-daemon trust" for name in config.ignored}

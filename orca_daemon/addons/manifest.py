@@ -1,4 +1,4 @@
-"""Reads and checks the `plugin.json` of an Agent Plugin."""
+"""This module reads and checks the `plugin.json` of an Agent Plugin."""
 
 import json
 import os
@@ -22,7 +22,7 @@ class Plugin:
     version: str
     description: str
     root: str
-    """The plugin's folder, with links resolved."""
+    """This is the plugin's folder, with links resolved."""
 
 
 def load(folder: str, warn: Callable[[str], object]) -> Plugin:
@@ -42,7 +42,10 @@ def load(folder: str, warn: Callable[[str], object]) -> Plugin:
 
 
 def document(root: str, kind: str) -> dict[str, Any]:
-    """The content of `KIND.json`, if it declares the version that we know. Raises `UnusableError`."""
+    """Returns the content of `KIND.json` in the plugin folder `root`.
+
+    Raises `UnusableError` unless the file is a JSON object that declares the supported schema version.
+    """
     text, is_whole = reading.read(reading.inside(root, os.path.join(root, f"{kind}.json")), _MAX_CHARS)
     if not is_whole:
         raise UnusableError(f"it is longer than {_MAX_CHARS:,} characters")

@@ -1,4 +1,4 @@
-"""Gets the tools and extensions of the Python packages that the config names."""
+"""This module gets the tools and extensions of the Python packages that the config names."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -12,7 +12,10 @@ Parts = tuple[list[Tool], list[Extension]]
 
 
 class Packages:
-    """Loads packages' tools and extensions. Each package is asked once, so they can keep state for the session."""
+    """This class loads the tools and extensions of packages.
+
+    Each package is asked only once, so its tools and extensions can keep state for the session.
+    """
 
     def __init__(self, workspace: Workspace, built_in: Collection[str], warn: Callable[[str], object]) -> None:
         self._built_in = built_in
@@ -46,7 +49,7 @@ class Packages:
         with foreign_code():
             tools = list(package.tools(self._workspace)) if isinstance(package, HasTools) else []
             extensions = list(package.extensions(self._workspace)) if isinstance(package, HasExtensions) else []
-            # What would otherwise fail when the agent is built, and take every run with it.
+            # Bad extensions and tools are caught now. Otherwise they would fail each run, when its agent is built.
             Agent(ScriptedModel(), extensions=extensions)
             for tool in tools:
                 if not isinstance(tool.spec, ToolSpec) or not callable(tool.run):

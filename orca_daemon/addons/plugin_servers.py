@@ -1,4 +1,4 @@
-"""Reads and checks the `mcp.json` of an Agent Plugin."""
+"""This module reads and checks the `mcp.json` of an Agent Plugin."""
 
 import ipaddress
 import os

@@ -1,4 +1,4 @@
-"""The Agent Plugins that are installed."""
+"""This module lists the installed Agent Plugins and their MCP servers."""
 
 import os
 import re
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def installed(warn: Callable[[str], object]) -> list["Plugin"]:
-    """Returns the installed plugins, sorted by name. One that does not load is skipped with a warning."""
+    """Returns the installed plugins, sorted by name. A plugin that does not load is skipped with a warning."""
     try:
         names = sorted(name for name in os.listdir(folder()) if not name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):
@@ -66,9 +66,10 @@ def data_folder(name: str) -> Path:
 def all_servers(
     root: str, config: Config, warn: Callable[[str], object], given: Mapping[str, object] | None = None, home: str = ""
 ) -> tuple[list[Definition], list[str]]:
-    """The MCP servers of the config, of the installed plugins, and those that a client has `given`.
+    """Returns the definitions of the MCP servers that are on, and the names of those that the user has turned off.
 
-    The ones that the user has turned off for `home`, or else for `root`, come apart, by name.
+    The servers come from the config, from the installed plugins, and from what a client has `given`. The user's choices
+    are looked up for the folder `home`, or for `root` if `home` is empty.
     """
     written, expanded = config.settings.mcp_servers, {**mcp_servers(warn), **(given or {})}
     if not (written or expanded):

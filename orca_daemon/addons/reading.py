@@ -1,4 +1,4 @@
-"""Safely reads files that are loaded without the user's approval, and that may come from a stranger."""
+"""This module safely reads files that are loaded without the user's approval and may come from a stranger."""
 
 import os
 
@@ -9,7 +9,9 @@ from orca_daemon.policy import sensitive_paths
 
 
 def inside(folder: str, path: str) -> str:
-    """Returns `path` with links resolved. Raises `UnusableError` if that is outside `folder`, itself a real path."""
+    """Returns `path` with links resolved. Raises `UnusableError` if the result is outside `folder`, which must be a
+    real path.
+    """
     real = os.path.realpath(path)
     if not paths.is_within(folder, real):
         raise UnusableError(f"it leads outside {folder}")
@@ -45,5 +47,5 @@ def read(path: str, limit: int) -> tuple[str, bool]:
         raise UnusableError("it is not UTF-8 text")
     if len(text) <= limit:
         return text, True
-    # At the end of a line or a word, since half of a key would not be masked.
+    # Cut at the end of a line or a word, since half of a key would not be masked.
     return text[:limit].rpartition("\n")[0] or text[:limit].rpartition(" ")[0], False

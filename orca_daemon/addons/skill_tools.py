@@ -1,4 +1,4 @@
-"""Offers each skill to the model as a deferred tool, and to the user as a slash command."""
+"""This module offers each skill to the model as a deferred tool, and to the user as a slash command."""
 
 import asyncio
 import os
@@ -23,7 +23,7 @@ _PARAMETERS = {
 
 
 class SkillTools:
-    """A `ToolSource` with one deferred tool for each skill that the model may use."""
+    """This `ToolSource` has one deferred tool for each skill that the model may use."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -46,7 +46,8 @@ class SkillTools:
 
     def describe(self) -> str:
         names = list(self._tools)
-        return f"Skills: {', '.join(names[:50])}{', ...' * (len(names) > 50)}." if names else ""
+        more = ", ..." if len(names) > 50 else ""
+        return f"Skills: {', '.join(names[:50])}{more}." if names else ""
 
     def listing(self) -> str:
         """Returns the list of skills for the system prompt, or a hint to search for them if the list is too long."""
@@ -100,7 +101,7 @@ class SkillTool(Tool):
         folder = reading.inside(boundary, folder) if boundary else os.path.realpath(folder)
         path = reading.permitted(self._workspace, os.path.join(folder, name), folder)
         if os.path.isdir(path):
-            return "\n".join(sorted(entry.name + "/" * entry.is_dir() for entry in list(os.scandir(path))))
+            return "\n".join(sorted(f"{each.name}/" if each.is_dir() else each.name for each in list(os.scandir(path))))
         return self._read(path)
 
     def _read(self, path: str) -> str:

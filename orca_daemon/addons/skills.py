@@ -1,4 +1,4 @@
-"""Finds Agent Skills: in plugins, the home folder and the project."""
+"""This module finds Agent Skills in plugins, in the home folder and in the project."""
 
 import os
 import re
@@ -21,18 +21,18 @@ class Skill:
     name: str
     description: str
     path: str
-    """The path of its SKILL.md, with links not resolved."""
+    """This is the path of the skill's SKILL.md, with links not resolved."""
     boundary: str | None
-    """The folder that its links must stay in. None for a skill in the user's home folder."""
+    """The skill's links must not lead outside this folder. It is None for a skill in the user's home folder."""
     is_for_model: bool = True
     is_for_user: bool = True
     hint: str = ""
 
 
 def find(finder: Finder, places: Sequence[Place], rules: Iterable[Skill] = ()) -> list[Skill]:
-    """All skills, sorted by name. Of two with one name the nearer wins, and in one place that under `.agents`.
+    """Returns all skills, sorted by name. They include `rules`, which are instructions that load only on request.
 
-    `rules` are instructions that are loaded only when asked for.
+    If two skills have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
     """
     found = {each.name: each for each in rules}
     of_plugins: dict[str, Skill] = {}
@@ -49,7 +49,10 @@ def find(finder: Finder, places: Sequence[Place], rules: Iterable[Skill] = ()) -
 
 
 def of_plugin(finder: Finder, root: str) -> dict[str, Skill]:
-    """A plugin's skills by name. As the plugin standard requires, any that is not standard is skipped."""
+    """Returns the skills of the plugin in `root`, by name.
+
+    A skill that does not follow the skill standard is skipped, as the plugin standard requires.
+    """
     files = finder.files(Place(root, root), "skills", depth=1)
     return _in(finder, [each for each in files if each.name.endswith("/SKILL.md")], "skills", True)
 
@@ -59,7 +62,8 @@ def _in(finder: Finder, files: Sequence[Found], below: str, is_strict: bool) -> 
     for file in files:
         fields = file.fields
         try:
-            optional = [front_matter.OPENING] * below.startswith(".claude")  # as that folder's own format has it
+            # In Claude Code's format, the first line of the body stands in for a missing description.
+            optional = [front_matter.OPENING] if below.startswith(".claude") else []
             if not (description := front_matter.text_of(fields, "description", *optional)):
                 if front_matter.HAS_MATTER in fields:
                     raise UnusableError("its front matter has no description")
@@ -85,9 +89,10 @@ def _in(finder: Finder, files: Sequence[Found], below: str, is_strict: bool) -> 
 
 
 def usable_name(name: str, folder: str, strict_description: str | None = None) -> str:
-    """The name, or else `folder` if the name cannot be a slash command. Raises `UnusableError`.
+    """Returns `name` if it can be a slash command, and otherwise `folder` with hyphens for spaces.
 
-    With `strict_description`, both must follow the standard.
+    Raises `UnusableError` if neither is usable. If `strict_description` is given, the name and that description must
+    also follow the skill standard.
     """
     if strict_description is not None:
         if name != folder or name != name.lower() or not re.fullmatch(_STANDARD_NAME, name):

@@ -1,4 +1,4 @@
-"""Fills what the user typed after a slash command into that command's text. No I/O."""
+"""This module fills what the user typed after a slash command into that command's text. It does no I/O."""
 
 import re
 
@@ -15,9 +15,10 @@ _RUN_FIRST = "\n[First run each !`command` above with shell. Its output belongs 
 
 
 def filled(template: str, typed: str, *, is_skill: bool = False) -> str:
-    """`$1` is the first word, unless the text has a `$0` too. In a skill, such numbers are left to its scripts.
+    """Returns `template` with its placeholders filled from `typed`. No command in the template is run.
 
-    `${input:NAME}` takes `NAME=value`, or else the words in order; the last takes all that is left. Nothing is run.
+    `$1` is the first word, unless the template has a `$0` too. In a skill, such numbers are left for its scripts.
+    `${input:NAME}` takes `NAME=value`, or else the words in order, and the last input takes all that is left.
     """
     words = ["".join(parts) for parts in _WORD.findall(typed)]
     slots = list(_SLOT.finditer(template))
@@ -34,6 +35,9 @@ def filled(template: str, typed: str, *, is_skill: bool = False) -> str:
         if slot["number"] and is_skill:
             return slot[0]
         index = int(slot["index"]) if slot["index"] else int(slot["number"]) - first
-        return words[index] if index < len(words) else slot[0] * bool(slot["number"])
+        if index < len(words):
+            return words[index]
+        return slot[0] if slot["number"] else ""
 
-    return _SLOT.sub(value, template) + _RUN_FIRST * bool(_RUNS.search(template))
+    text = _SLOT.sub(value, template)
+    return text + _RUN_FIRST if _RUNS.search(template) else text

@@ -1,4 +1,4 @@
-"""Turns the list of tools in a command's or an agent's file into what holds a run to them. No I/O."""
+"""This module turns the tool list in a command's or an agent's file into a limit on a run. It does no I/O."""
 
 import fnmatch
 import re
@@ -36,13 +36,19 @@ _ENTRY = re.compile(r"([^\s(,]+)(?:\(([^()]*)\))?")
 @dataclass(slots=True)
 class ToolList:
     names: list[str] = field(default_factory=list)
-    """Our own, perhaps with wildcards."""
+    """These are the names of the daemon's own tools, and may contain wildcards."""
     commands: list[str] = field(default_factory=list)
-    """The only ones that `shell` may run, as in `Bash(git add:*)`, unless `names` has that tool."""
+    """These are the shell commands that the list names, as in `Bash(git add:*)`.
+
+    In a list of allowed tools, `shell` may run only these, unless `names` has that tool too.
+    """
 
     @staticmethod
     def of(entries: Iterable[str]) -> "ToolList":
-        """Takes our own names, and those of Claude Code and Copilot. One that means nothing here matches nothing."""
+        """Builds a list from the daemon's own tool names, and from the names that Claude Code and Copilot use.
+
+        An entry that means nothing here matches no tool.
+        """
         made = ToolList()
         for name, detail in _ENTRY.findall(" ".join(entries)):
             group, _, last = (name := name.lower()).rpartition("/")
@@ -60,7 +66,10 @@ class ToolList:
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """`allowed` is None for all tools. With `may_read`, whatever only reads is allowed too."""
+    """A limit decides which tools and commands a command file or an agent file lets a run use.
+
+    `allowed` is None if all tools are allowed. With `may_read`, every call that only reads is allowed too.
+    """
 
     allowed: ToolList | None
     denied: ToolList
@@ -93,7 +102,10 @@ class Limit:
 
 
 def _fits(line: str, patterns: Sequence[str]) -> list[bool | None]:
-    """For each command of a line, whether it starts as one of the patterns. None for what cannot be made out."""
+    """Returns, for each command in the shell line, whether it starts with one of `patterns`.
+
+    None is added if part of the line cannot be understood, and False is added if the line redirects into a file.
+    """
     from orca_daemon.policy.shell import wrappers
 
     script = wrappers.flattened(line, system.SHELL_NAME == "bash")
@@ -102,4 +114,8 @@ def _fits(line: str, patterns: Sequence[str]) -> list[bool | None]:
         any(fnmatch.fnmatchcase(f"{text} ", f"{each} *") for each in patterns) for text in texts
     ]
     writes = [word for word in script.writes if word.text != "/dev/null"]
-    return found + [None] * (not script.is_clear) + [False] * bool(writes)
+    if not script.is_clear:
+        found.append(None)
+    if writes:
+        found.append(False)
+    return found

@@ -1,4 +1,4 @@
-"""Settings: their schema, the files and flags that they come from, and which workspaces are trusted to set them."""
+"""This package defines the settings, reads them from files and flags, and knows which workspaces may set them."""
 
 from orca_daemon.config.loading import (
     FORMAT,

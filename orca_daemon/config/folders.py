@@ -1,4 +1,4 @@
-"""Where config and state are kept."""
+"""This module says in which folders the config and the state are kept."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Reads the settings from files, the environment and flags."""
+"""This module reads the settings from files, the environment and flags."""
 
 import difflib
 import json
@@ -28,7 +28,7 @@ _FROM_VARIABLES = "provider", "model", "base_url", "profile", "reasoning_effort"
 _HARMLESS = {"max_turns", "max_parallel_tools", "promote_tools", "deny"}
 _INPUT_DEFAULTS = "inputs in .vscode/mcp.json"
 _READ_SINCE_TRUST_BEGAN = ".cursor/mcp.json", _INPUT_DEFAULTS
-"""Trust from before these were read still holds for all else."""
+"""A workspace may have been trusted without these sources. Such trust still holds for all its other settings."""
 _TABLES: dict[object, type[BaseModel]] = {
     "allow": Rules,
     "deny": Rules,
@@ -50,12 +50,12 @@ class Config:
     settings: Settings
     standing: Standing = "untrusted"
     ignored: Mapping[str, object] = field(default_factory=dict)
-    """The workspace's settings that are not applied until it is trusted."""
+    """These settings of the workspace are not applied until the user trusts them."""
     warnings: tuple[str, ...] = ()
     profiles: tuple[Profile, ...] = ()
-    """The model settings of every layer and profile, in use or not, since each may name a key."""
+    """These are the model settings of every layer and profile, in use or not, since each may name a key."""
     input_defaults: Mapping[str, str] = field(default_factory=dict)
-    """For `${input:ID}` in an MCP server's entry."""
+    """These are the default values for `${input:ID}` in an MCP server's entry, by id."""
 
     @property
     def is_trusted(self) -> bool:
@@ -71,10 +71,10 @@ def workspace_file(root: str) -> Path:
 
 
 def load(flags: Mapping[str, object], root: str, trust: Trust, chosen: Mapping[str, object] | None = None) -> Config:
-    """Reads and merges the settings for the workspace `root`.
+    """Reads and merges the settings for the workspace `root`. Raises `ConfigError`.
 
-    Later wins: the user's file, the workspace's, the environment, flags, what was `chosen` for a session.
-    Raises `ConfigError`.
+    Each of these sources wins over those before it: the user's file, the workspace's file, the environment, `flags`,
+    and what was `chosen` for a session.
     """
     own, warnings = read_table(workspace_file(root)), list[str]()
     held = _needing_trust(root, own, warnings.append)
@@ -119,17 +119,17 @@ def address_from_variable(provider: str) -> str | None:
 
 
 def needing_trust(root: str) -> dict[str, Any]:
-    """The workspace's own settings that can start a program, pick an endpoint or grant something."""
+    """Returns the workspace's own settings that can start a program, pick an endpoint or grant something."""
     return _needing_trust(root, read_table(workspace_file(root)), lambda warning: None)
 
 
 def describe(settings: Mapping[str, object]) -> str:
-    """For the user who decides whether to trust them."""
+    """Returns `settings` as text for the user who decides whether to trust them."""
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in settings.items()]
     has_servers = not settings.keys().isdisjoint({"mcp_servers", "mcp_config", *WORKSPACE_FILES})
-    return "\n".join(
-        lines + ["MCP servers run outside any sandbox, and the project's code may run with them."] * has_servers
-    )
+    if has_servers:
+        lines.append("MCP servers run outside any sandbox, and the project's code may run with them.")
+    return "\n".join(lines)
 
 
 def _needing_trust(root: str, table: Mapping[str, Any], warn: Callable[[str], object]) -> dict[str, Any]:
@@ -205,7 +205,10 @@ def read_table(path: Path) -> dict[str, Any]:
 
 
 def _odd_character(text: str, error: str) -> str:
-    """Names what pasting may have left on the line that `error` is about: it looks like a space or a quote."""
+    """Returns a hint that names an odd character on the line that `error` is about, or an empty string.
+
+    Pasting can leave a character that only looks like a space or a quote.
+    """
     number = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
     odd = next((c for c in line if c > "~" and unicodedata.category(c) in ("Zs", "Cf", "Pi", "Pf")), "")
@@ -217,7 +220,10 @@ def plain_key(key: str) -> str:
 
 
 def checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
-    """Validates and converts `values`. Raises `ConfigError`, which names `source`; a final `{}` there is the key."""
+    """Returns `values`, validated and converted.
+
+    Raises `ConfigError` with a message that names `source`. If `source` ends with `{}`, the bad key is filled in there.
+    """
     if not values:
         return {}
     try:
@@ -236,9 +242,9 @@ def checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
             reason = "no such setting" + (f". Did you mean {close[0]}?" if close else "")
         else:
             reason = f"{first['msg'].removeprefix('Value error, ')}, not {first['input']!r:.80}"
-        if "headers" in first["loc"]:  # a value may be a key
+        if "headers" in first["loc"]:  # a header's value may be an API key, so it is not shown
             reason = "must be a table of text values, whose names have only letters, digits and hyphens"
-        if key.endswith("key_variable"):  # people paste the key itself
+        if key.endswith("key_variable"):  # people paste the API key itself, so the value is not shown
             reason = "must be the name of an environment variable, such as GROQ_API_KEY"
         where = source.removesuffix("{}") + key if source.endswith("{}") else source
         raise ConfigError(f"{where}: {reason}") from None

@@ -1,4 +1,4 @@
-"""Reads `mcp.json` files, as other tools write them."""
+"""This module reads `mcp.json` files, as other tools write them."""
 
 import json
 import os
@@ -12,14 +12,17 @@ MAX_BYTES = 100_000
 
 
 class Input(NamedTuple):
-    """What the user is asked for `${input:ID}`."""
+    """An input describes the value that the user is asked for when an entry has `${input:ID}`."""
 
     description: str = ""
     default: str = ""
 
 
 def read_json(path: Path) -> Any:
-    """It may have comments and trailing commas. Raises `ValueError` with a message that names the file."""
+    """Returns the content of a JSON file, which may have comments and trailing commas.
+
+    Raises `ValueError` with a message that names the file.
+    """
     try:
         if not path.is_file() or os.path.getsize(path) > MAX_BYTES:
             raise ValueError(f"it must be a file of at most {MAX_BYTES:,} bytes")
@@ -33,7 +36,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_inputs(root: str) -> dict[str, Input]:
-    """Those that VS Code's file declares, by id."""
+    """Returns the inputs that `.vscode/mcp.json` declares, by id. A missing or malformed file declares none."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         listed = read_json(Path(root, ".vscode/mcp.json"))["inputs"]
         return {
@@ -60,4 +63,4 @@ def _parse(text: str) -> Any:
         return json.loads(text.strip() or "{}")
     import json5
 
-    return json.loads(json.dumps(json5.loads(text)))  # which joins the two escapes of an emoji
+    return json.loads(json.dumps(json5.loads(text)))  # the round trip joins the two escapes of an emoji

@@ -1,4 +1,4 @@
-"""Merges the layers of settings. No I/O."""
+"""This module merges the layers of settings. It does no I/O."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,10 +8,10 @@ from orca_daemon.config.schema import Profile, Rules, SandboxPaths, Worktree
 
 MODEL_KEYS = tuple(Profile.model_fields)
 PROFILE_PREFIX = "profile:"
-"""Lets a profile stand where a model's name is expected."""
+"""This prefix lets a profile's name stand where a model's name is expected."""
 
 CREDENTIALS = "key_variable", "key_command", "send_key", "headers"
-"""The settings that are dropped when a later layer changes the provider or the server."""
+"""These settings are dropped when a later layer changes the provider or the server."""
 _OF_A_MODEL = "model", "request", "context_window", "text_tool_calls", "chat_template"
 
 
@@ -21,10 +21,10 @@ class Layer(NamedTuple):
 
 
 def merged(layers: Sequence[Layer]) -> dict[str, Any]:
-    """Merges `layers`: later wins, but rules, sandbox paths, hooks, servers and profiles add up.
+    """Merges `layers`. A later layer wins, except that rules, sandbox paths, hooks, servers and profiles add up.
 
-    Raises `ValueError` for an unknown profile.
     A profile replaces all earlier model settings. It wins over the rest of a file that names it, and loses to flags.
+    Raises `ValueError` for an unknown profile.
     """
     profiles = {name: each for layer in layers for name, each in layer.values.get("profiles", {}).items()}
     values: dict[str, Any] = {"mcp_servers": {}}

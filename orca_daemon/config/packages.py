@@ -1,4 +1,4 @@
-"""Finds and imports the Python packages that the config can name.
+"""This module finds and imports the Python packages that the config can name.
 
 An entry point in the group `orca_daemon.packages` names a module, or any object, that fits one of the protocols here.
 """

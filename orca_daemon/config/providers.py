@@ -1,4 +1,4 @@
-"""The providers that a user can name: how each is shown, and where its key and its address come from."""
+"""This module lists the providers that a user can name, how each is shown, and where its key and address come from."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,25 +13,27 @@ class Provider:
     description: str
     protocol: Literal["chat", "openrouter", "responses", "anthropic", "codex", "raw", "local"] = "chat"
     base_url: str | None = None
-    """Its default address."""
+    """This is the provider's default address."""
     service: str | None = None
-    """The entry of `SERVICES` whose rules hold at any address. Without one, the address decides."""
+    """This names the entry of `SERVICES` whose rules hold at any address. If it is None, the address picks the
+    entry.
+    """
     asks_base_url: bool = False
-    """Whether people commonly point it somewhere else."""
+    """This is true if people commonly point the provider at another address."""
     key_variable: str | None = None
     other_key_variable: str | None = None
     token_variable: str | None = None
-    """The variable with a key that is sent as a bearer token, in place of the protocol's own header."""
+    """This variable holds a key that is sent as a bearer token, in place of the protocol's own header."""
     shares_key_with: str | None = None
     base_url_variable: str | None = None
     headers_variable: str | None = None
-    """The variable with extra headers, one `Name: value` to a line."""
+    """This variable holds extra headers, with one `Name: value` on each line."""
     model_prefixes: tuple[str, ...] = ()
-    """How the names of its own models start."""
+    """The names of the provider's own models start with one of these prefixes."""
     is_first_choice: bool = False
-    """Whether its usual key is enough to pick it ahead of a server on this machine."""
+    """This is true if the provider's usual key is enough to pick it ahead of a server on this machine."""
     extra: str | None = None
-    """The extra of this distribution that it needs."""
+    """This is the extra of the orca-daemon distribution that must be installed for the provider."""
 
 
 def _hosted(service: str, name: str, about: str, variable: str, *prefixes: str, other: str | None = None) -> Provider:
@@ -103,7 +105,7 @@ PROVIDERS = {
 }
 
 KEY_OWNERS = {name: each.shares_key_with or name for name, each in PROVIDERS.items() if each.key_variable}
-"""Maps each provider that takes a key to the provider that the key is stored under, usually itself."""
+"""This maps each provider that takes a key to the provider that the key is stored under, usually itself."""
 
 KEY_VARIABLES = frozenset(
     name
@@ -117,7 +119,7 @@ LOCAL_SERVERS = {
     "http://127.0.0.1:1234/v1": "LM Studio",
     "http://127.0.0.1:8080/v1": "llama.cpp",
 }
-"""Where to look when nothing names a provider and there is no key."""
+"""These addresses are tried when nothing names a provider and no first-choice provider has its usual key."""
 
 
 def address_of(provider: str, base_url: str | None) -> str:
@@ -125,6 +127,6 @@ def address_of(provider: str, base_url: str | None) -> str:
 
 
 def origin_of(provider: str, base_url: str | None) -> str:
-    """The scheme, host and port, which is what a key belongs to."""
+    """Returns the scheme, host and port of the provider's address. A key belongs to one such origin."""
     parts = urlsplit(address_of(provider, base_url))
     return f"{parts.scheme}://{parts.hostname}:{parts.port or (443 if parts.scheme == 'https' else 80)}"

@@ -1,4 +1,4 @@
-"""Every setting, with its type and default."""
+"""This module declares every setting, with its type and default."""
 
 import re
 import shlex
@@ -24,7 +24,10 @@ def _lower(value: object) -> object:
 
 
 def _provider(value: str) -> str:
-    """Whether the config also names the package is for `Models` to say, since that may be in another file."""
+    """Checks that `value` names a built-in provider or an installed package, and returns the name.
+
+    `Models` checks that `packages` lists the package too, since that setting may be in another file.
+    """
     if value.lower() in PROVIDERS:
         return value.lower()
     from orca_daemon.config.packages import installed
@@ -52,7 +55,10 @@ Mode = Literal["plan", "ask", "edit", "sandbox", "auto"]
 
 
 def _command(value: str) -> str:
-    """People add a wildcard for "with any arguments", which is what a rule means anyway."""
+    """Checks a command rule, and returns it without a final wildcard.
+
+    People add the wildcard to say "with any arguments", which is what a rule means anyway.
+    """
     value = re.sub(r"[ :]\*$", "", value)
     if not shlex.split(value) or shlex.split(value)[0] == "*":
         raise ValueError("must start with a program")
@@ -60,7 +66,10 @@ def _command(value: str) -> str:
 
 
 def _host(value: str) -> str:
-    """People paste an address. A path would seem to narrow the rule, and would not."""
+    """Returns the host of a host rule, without the scheme of a pasted address.
+
+    A path is refused, because it would seem to narrow the rule and would not.
+    """
     host = re.sub(r"(?i)^https?://", "", value).removesuffix("/").lower()
     if not host or not host.isascii() or re.search(r"[/\s@]", host):
         raise ValueError("must be a host in ASCII, such as docs.python.org, *.github.com or localhost:3000")
@@ -88,7 +97,10 @@ def _listed(value: object) -> object:
 
 
 def _one_path(value: str) -> str:
-    """A wildcard would match nothing, and a path that was meant to be hidden would stay in sight."""
+    """Returns a sandbox path without a final `/*` or `/**`, and refuses any other wildcard or variable.
+
+    A wildcard would match nothing, so a path that was meant to be hidden would stay visible.
+    """
     if re.search(r"[*?$]", value := value.removesuffix("/**").removesuffix("/*")) or not value:
         raise ValueError("must be a path, which may start with ~, without wildcards or variables")
     return value
@@ -132,7 +144,7 @@ _OTHER_POINTS = {
 
 
 def _point(value: object) -> object:
-    """People bring the names of other agents."""
+    """Translates another agent's name for a hook point into the daemon's own. Returns an unknown value unchanged."""
     word = re.sub(r"[-_ ]", "", str(value).lower())
     return next(
         (ours for ours, others in _OTHER_POINTS.items() if word in (ours.replace("_", ""), *others.split())), value
@@ -163,7 +175,7 @@ class Hook(BaseModel):
 
 
 def _tables(value: object) -> object:
-    """For one hook under `[hooks]`."""
+    """Wraps a single table in a list, so that one hook can be written under `[hooks]`."""
     return [value] if isinstance(value, dict) else value
 
 
@@ -204,7 +216,7 @@ Stop = Annotated[str, StringConstraints(strip_whitespace=False, min_length=1, ma
 
 
 class Profile(BaseModel):
-    """The settings that pick a model, and say how to talk to it."""
+    """A profile holds the settings that pick a model and say how to talk to it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, str_strip_whitespace=True)
 

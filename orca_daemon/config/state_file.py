@@ -1,4 +1,4 @@
-"""Small files that several daemons share."""
+"""This module reads and writes the small state files that several daemons share."""
 
 import json
 from collections.abc import Callable
@@ -15,9 +15,9 @@ T = TypeVar("T")
 
 
 class StoredFile(Generic[T]):
-    """A JSON file of the form `{"version": 1, KEY: ...}`. If it cannot be read, it is never written over.
+    """This is a JSON file of the form `{"version": 1, KEY: ...}`. A file that cannot be read is never overwritten.
 
-    `decode` gets the value under `key`, or None if there is no file, and raises if its shape is wrong.
+    `decode` gets the value under `key`, or None if there is no file. It must raise if the value's shape is wrong.
     """
 
     def __init__(self, path: Path, key: str, decode: Callable[[Any], T], encode: Callable[[T], object]) -> None:

@@ -1,4 +1,4 @@
-"""Which workspaces the user trusts, and with which settings."""
+"""This module records which workspaces the user trusts, and with which settings."""
 
 import hashlib
 import json
@@ -13,7 +13,9 @@ Standing = Literal["trusted", "untrusted", "changed"]
 
 
 class Trust:
-    """Records each trusted folder with the settings that it had when trusted. Its methods raise `RunError`."""
+    """This class records each trusted folder with the settings that it had when trusted. Its methods raise
+    `RunError`.
+    """
 
     def __init__(self) -> None:
         self._file = StoredFile(state_folder() / "trust.json", "workspaces", _decode, dict)
@@ -22,7 +24,10 @@ class Trust:
         return list(self._file.read())
 
     def standing(self, root: str, settings: Mapping[str, object]) -> Standing:
-        """The worktrees of a repository share trust, as far as their settings are ones that were trusted."""
+        """Returns whether `root` is trusted with `settings`, is untrusted, or has changed since it was trusted.
+
+        The worktrees of a repository share trust, as long as their settings are ones that the user has trusted.
+        """
         known, digest = self._file.read(), _digest(settings)
         if root in known and (not settings or known[root] == digest):
             return "trusted"
@@ -31,14 +36,14 @@ class Trust:
         return "trusted" if not settings or digest in digests else "changed"
 
     def was_given(self, root: str, settings: Mapping[str, object]) -> bool:
-        """Whether these were exactly its settings when it was trusted."""
+        """Returns whether `root` had exactly these settings when the user trusted it."""
         return self._file.read().get(root) == _digest(settings)
 
     def give(self, root: str, settings: Mapping[str, object]) -> None:
         self._file.update(lambda known: {**known, root: _digest(settings)})
 
     def withdraw(self, root: str) -> None:
-        """Also from the repository's other worktrees."""
+        """Withdraws trust from `root`, and from the other worktrees of its repository."""
 
         def without(known: dict[str, str]) -> dict[str, str]:
             gone = _siblings(root, known)

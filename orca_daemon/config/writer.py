@@ -1,4 +1,4 @@
-"""Changes the user's config file, and leaves its comments and layout alone."""
+"""This module changes the user's config file, and leaves its comments and layout alone."""
 
 import codecs
 import os
@@ -10,11 +10,14 @@ from orca_daemon import config
 from orca_daemon.config import ConfigError
 
 _HARD_TO_TYPE_AGAIN = "key_variable", "key_command", "headers"
-"""When one of these is removed, it stays as a comment."""
+"""When one of these settings is removed, it stays in the file as a comment."""
 
 
 def save(changes: Mapping[str, object], profile: str | None = None) -> None:
-    """Sets top-level keys, or a profile's; None removes one. Blocks. Raises `ConfigError`, having changed nothing."""
+    """Sets keys in the user's config file, at the top level or in `profile`. A value of None removes its key.
+
+    Blocks. If it raises `ConfigError`, nothing has changed.
+    """
     from filelock import FileLock
 
     values = config.checked({key: value for key, value in changes.items() if value is not None}, "{}")
@@ -50,4 +53,5 @@ def _edited(content: bytes, changes: Mapping[str, object], profile: str | None) 
                 orphans += "".join(f"# {line}\n" for line in tomlkit.dumps({name: item}).strip().split("\n"))
             del table[spellings[key]]
     written = (orphans + tomlkit.dumps(document)).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    return codecs.BOM_UTF8 * content.startswith(codecs.BOM_UTF8) + written.encode()
+    bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    return bom + written.encode()

@@ -1,1 +1,1 @@
-"""What language servers know, from the editor's own or from those that the daemon starts."""
+"""This package asks language servers about code, whether the editor runs them or the daemon starts them."""

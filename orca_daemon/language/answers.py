@@ -1,4 +1,7 @@
-"""Reads what language servers answer, in each form that LSP allows. No I/O. Bad forms raise `ToolError`."""
+"""This module reads the answers of language servers, in each form that LSP allows.
+
+It does no I/O. A malformed answer raises `ToolError`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +23,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 class Place(NamedTuple):
     path: str
     line: int
-    """From 1."""
+    """The line number counts from 1."""
 
 
 class Symbol(NamedTuple):
@@ -47,7 +50,7 @@ def places(result: Any) -> list[Place]:
 
 
 def outline(result: Any) -> list[Symbol]:
-    """In the order of the file, without what is local to a function."""
+    """Returns the symbols of a `documentSymbol` answer in file order, without those that are local to a function."""
 
     def walk(symbols: Any, parents: tuple[str, ...]) -> Iterator[Symbol]:
         for each in symbols or ():
@@ -63,7 +66,7 @@ def outline(result: Any) -> list[Symbol]:
 
 
 def hover_text(result: Any) -> str:
-    """Its first piece of code, which by custom is the type."""
+    """Returns the first code block of a `hover` answer, which by custom is the type, or else its first paragraph."""
     with _checked():
         contents = result["contents"] if result else ""
         pieces = [each if isinstance(each, str) else each["value"] for each in _listed(contents)]
@@ -73,7 +76,7 @@ def hover_text(result: Any) -> str:
 
 
 def edits(result: Any) -> dict[str, list[Edit]]:
-    """By path."""
+    """Returns the text edits of a `rename` answer, by path. Raises `ToolError` if it would rename a file too."""
     found: dict[str, list[Edit]] = {}
     with _checked():
         if any("kind" in each for each in (result or {}).get("documentChanges") or ()):

@@ -1,4 +1,4 @@
-"""Tells which problems an agent's changes have caused. No I/O."""
+"""This module decides which problems an agent's changes have caused. It does no I/O."""
 
 import re
 from collections import Counter
@@ -20,9 +20,9 @@ _PLACE = re.compile(r"(?i)\bline \d+|:\d+(?::\d+)?")
 class FileState:
     lines: list[str]
     old_lines: frozenset[str] | None = None
-    """Before the agent changed it. None if it has not."""
+    """These are the file's lines before the agent changed it. The value is None if the agent has not changed it."""
     typed: Collection[str] = field(default_factory=frozenset)
-    """The lines that the user has typed in meanwhile, stripped."""
+    """These are the lines that the user has typed in meanwhile, stripped of surrounding whitespace."""
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
@@ -37,9 +37,11 @@ class FileState:
 def new_problems(
     before: list[Problem] | None, after: list[Problem], file: FileState, names: Collection[str]
 ) -> list[Problem]:
-    """`before` is None if it is not known. `names` are those that the changes may have broken.
+    """Returns the problems in `after` that the agent's changes have probably caused, errors first.
 
-    Lines move, so problems are matched by what they say. Of several alike, those on new lines are the new ones.
+    `before` is None if the earlier problems are not known. `names` are the names that the changes may have broken.
+    Lines move, so problems are matched by their messages. Among problems with the same message, those on the agent's
+    lines count as the new ones.
     """
 
     def is_about_a_name(problem: Problem) -> bool:
@@ -62,7 +64,10 @@ def new_problems(
 
 
 def broken_names(old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
-    """The names that other files may use, and whose definition has changed or gone. Both give texts by path."""
+    """Returns the names that other files may use and whose definition has changed or gone.
+
+    `old` and `new` hold the texts of files by path, before and after the changes.
+    """
     found = set[str]()
     for path, text in old.items():
         now = new.get(path, "")

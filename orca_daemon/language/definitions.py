@@ -1,4 +1,4 @@
-"""Which language servers the daemon can start, and for which files."""
+"""This module decides which language servers the daemon can start, and for which files."""
 
 import os
 import shutil
@@ -13,9 +13,9 @@ LANGUAGES = {
     ".cjs": "javascript", ".mjs": "javascript", ".jsx": "javascriptreact", ".py": "python", ".pyi": "python",
     ".rs": "rust", ".ts": "typescript", ".cts": "typescript", ".mts": "typescript", ".tsx": "typescriptreact",
 }  # fmt: skip
-"""LSP's name for the language of each file ending."""
+"""This maps each file ending to LSP's name for its language."""
 
-# By name: how the names of its languages start, and the commands, of which the first on the PATH is taken.
+# Each usual server has the prefixes of its languages' names, and its commands. The first command on the PATH is used.
 _USUAL = {
     "python": (("python",), ["basedpyright-langserver --stdio", "pyright-langserver --stdio", "ty server"]),
     "typescript": (("typescript", "javascript"), ["typescript-language-server --stdio"]),
@@ -41,7 +41,10 @@ class Definition:
 
 
 def definitions(configured: Mapping[str, LanguageServer], root: str, confines: bool) -> list[Definition]:
-    """The configured ones, and the usual ones that are on the PATH. Of those, none comes from the project."""
+    """Returns the configured language servers, and the usual servers that are on the PATH.
+
+    The program of a usual server is never taken from the project in `root`.
+    """
     found = []
     for name in dict.fromkeys([*configured, *_USUAL]):
         own, (languages, commands) = (

@@ -1,4 +1,4 @@
-"""What one session can learn from language servers: the editor's first, and then the daemon's own."""
+"""This module lets one session ask language servers: first the editor's, and then the daemon's own."""
 
 import os
 import re
@@ -33,7 +33,10 @@ class Language:
         return replace(more, problems=more.problems | report.problems)
 
     async def ask(self, query: Query) -> Reply:
-        """Raises `ToolError`."""
+        """Returns the first reply to `query`, asking the editor's servers before the daemon's.
+
+        Raises `ToolError` if no server answers, or if a server refuses.
+        """
         for source in filter(None, (self.editor, self.own)):
             if reply := await source.ask(query):
                 return reply
@@ -46,13 +49,16 @@ class Language:
         return sensitive_paths.is_inside(self.workspace.roots(), path) and not self.workspace.conceals(path)
 
     async def lines(self, path: str) -> list[str]:
-        """Without their endings. Empty if the file cannot be read."""
+        """Returns the file's lines without their endings, or an empty list if the file cannot be read."""
         with suppress(ToolError):
             return [line.rstrip("\r\n") for line in lines_of((await self.workspace.files.read(path)).text)]
         return []
 
     async def uses(self, names: Sequence[str], place: str = "") -> list[tuple[str, int, str]]:
-        """The path, number and text of each line with one of these words, under `place` or in the whole project."""
+        """Returns the path, number and text of each line that has one of `names` as a whole word.
+
+        It searches under `place`, or in the whole project if `place` is empty.
+        """
         pattern = rf"(?:^|[^\w$])(?:{'|'.join(map(re.escape, names))})(?:$|[^\w$])"
         found = [
             line
@@ -70,8 +76,9 @@ class Language:
 
 
 def listing(rows: list[str], limit: int) -> str:
-    return "\n".join(rows[:limit] + [f"[and {len(rows) - limit} more]"] * (len(rows) > limit))
+    more = [f"[and {len(rows) - limit} more]"] if len(rows) > limit else []
+    return "\n".join(rows[:limit] + more)
 
 
 def shortened(line: str) -> str:
-    return line[:_MAX_LINE_CHARS] + "..." * (len(line) > _MAX_LINE_CHARS)
+    return f"{line[:_MAX_LINE_CHARS]}..." if len(line) > _MAX_LINE_CHARS else line

@@ -1,4 +1,4 @@
-"""The process of one language server, on pygls's client."""
+"""This module runs the process of one language server, and talks to it through pygls's client."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ class _Protocol(Connection):
 
 
 class _LimitedReader:
-    """Raises `ValueError` for a message that is too large, as the stream does for a header that is too long."""
+    """This reader raises `ValueError` for a message that is too large, as its stream does for too long a header."""
 
     def __init__(self, stream: asyncio.StreamReader) -> None:
         self._stream = stream
@@ -42,7 +42,11 @@ class _LimitedReader:
 
 
 class Link(JsonRPCClient):
-    """`answer` and `take` get the server's requests and notifications. `on_end` gets the reason if it ends."""
+    """A link is the connection to one language server's process.
+
+    `answer` gets the server's requests, and `take` gets its notifications. If the process ends, `on_end` gets the
+    reason.
+    """
 
     protocol: _Protocol
 
@@ -59,7 +63,9 @@ class Link(JsonRPCClient):
         self._fault = ""
 
     async def start(self, argv: Sequence[str], folder: str, variables: Mapping[str, str]) -> None:
-        """Raises `OSError`."""
+        """Starts the server's process in `folder`, and begins to read its output. Raises `OSError` if it cannot
+        start.
+        """
         argv, options = self._group.launch(argv, with_input=True)
         options |= dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
         self._server = server = await asyncio.create_subprocess_exec(*argv, cwd=folder, env=variables, **options)
@@ -70,7 +76,7 @@ class Link(JsonRPCClient):
         self._async_tasks += map(asyncio.create_task, work)
 
     async def request(self, method: str, params: object) -> Any:
-        """Raises `ToolError`."""
+        """Sends a request and returns the server's result. Raises `ToolError` if the request fails."""
         try:
             return await self.protocol.request(method, params)
         except (JsonRpcException, RuntimeError) as error:
@@ -81,7 +87,8 @@ class Link(JsonRPCClient):
 
     async def server_exit(self, server: asyncio.subprocess.Process) -> None:
         said = " ".join(self._complaint.decode(errors="replace").split())
-        self._on_end(self._fault or f"it exited with code {server.returncode}" + f": {said}" * bool(said))
+        exited = f"it exited with code {server.returncode}"
+        self._on_end(self._fault or (f"{exited}: {said}" if said else exited))
 
     def kill(self) -> None:
         self._group.kill()

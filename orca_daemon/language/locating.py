@@ -1,4 +1,4 @@
-"""Finds the place of a name that the model gives without a column."""
+"""This module finds the position of a name that the model gives without a column."""
 
 import os
 import re
@@ -24,7 +24,7 @@ class TwinsError(ToolError):
 
 
 def word(name: str) -> str:
-    """Of a name such as `Shop.total`, the last part."""
+    """Returns the last part of a qualified name, such as `total` for `Shop.total`."""
     return re.split(r"\.|::|#", name.strip().removesuffix("()"))[-1]
 
 
@@ -33,7 +33,10 @@ def occurrences(name: str) -> re.Pattern[str]:
 
 
 async def locate(language: Language, name: str, path: str, line: int) -> tuple[Query, list[Place]]:
-    """A query for the place where it is defined, or else used; and its definitions. Raises `ToolError`."""
+    """Returns a query for the place where `name` is defined, or else used, and the places of its definitions.
+
+    Raises `TwinsError` if several symbols have the name, and `ToolError` if none is found.
+    """
     if not word(name):
         raise ToolError("name must be the name of a symbol, such as total or Shop.total.")
     everywhere = await language.uses([word(name)])
@@ -57,7 +60,10 @@ async def locate(language: Language, name: str, path: str, line: int) -> tuple[Q
 
 
 def _likely(name: str, uses: list[tuple[str, int, str]]) -> list[tuple[str, int, bool]]:
-    """The lines that look most like its definition first, each with whether it does."""
+    """Sorts `uses` so that the lines that look most like a definition of `name` come first.
+
+    Each item of the result is a path, a line number, and whether the line is among the likeliest definitions.
+    """
     plain = re.escape(name)
     patterns = (
         rf"{_DEFINING}{plain}\b|^{plain}\s*[:=]",
@@ -101,7 +107,10 @@ async def _distinct(
 
 
 async def _in_parent(language: Language, name: str, lines: list[tuple[str, int, bool]]) -> list[tuple[str, int, bool]]:
-    """For `Shop.total` or `shop.total`: those in that class or that module, if there are any."""
+    """Returns the places of a name such as `Shop.total` or `shop.total` that are in the class or module it names.
+
+    Returns `lines` unchanged if the name is not qualified, or if there are no such places.
+    """
     if not (parent := word(name.strip().removesuffix("()").removesuffix(word(name)).rstrip(".:#"))):
         return lines
     of_class = {each[0] for each in await language.uses([parent])}
@@ -115,6 +124,6 @@ async def _in_parent(language: Language, name: str, lines: list[tuple[str, int, 
 
 
 def _is_alike(one: str, other: str) -> bool:
-    """Whether they are likely to be in the same language."""
+    """Returns whether the two files are likely to be in the same language, judging by their endings."""
     family = {".tsx": ".ts", ".js": ".ts", ".jsx": ".ts", ".mjs": ".ts", ".mts": ".ts", ".pyi": ".py", ".h": ".c"}
     return len({family.get(ending := os.path.splitext(each)[1], ending) for each in (one, other)}) == 1

@@ -1,4 +1,4 @@
-"""The language servers that the daemon starts for one project, each when a file first needs it."""
+"""This module starts the daemon's own language servers for a project, each when a file first needs it."""
 
 import asyncio
 import importlib
@@ -31,7 +31,10 @@ class Running:
 
 
 class ServerPool:
-    """What the sessions of a project share. `variables` gives a server's environment."""
+    """This pool holds the language servers that the sessions of a project share.
+
+    `variables` returns the environment for a server.
+    """
 
     def __init__(self, files: Files, variables: Callable[[], dict[str, str]], warn: Callable[[str], object]) -> None:
         self.files = files
@@ -66,7 +69,7 @@ class ServerPool:
 
 
 class OwnServers:
-    """A `Source` for one session: those servers of the pool that its settings name."""
+    """This `Source` gives one session the servers of the pool that the session's settings name."""
 
     def __init__(
         self, pool: ServerPool, definitions: Sequence[Definition], confine: Callable[[], Awaitable[Confinement]]
@@ -110,7 +113,10 @@ class OwnServers:
         return None
 
     async def _shown(self, running: Running, files: Sequence[str], as_if: Mapping[str, str]) -> "Server":
-        """The server, with these files and all unsaved ones open, and every text as it is now."""
+        """Waits for the server to start, opens `files` and all unsaved files in it, and returns the server.
+
+        Every open text is brought up to date. A text in `as_if` is used in place of the file's real text.
+        """
         server = await asyncio.shield(running.starting)
         wanted = [
             path for path in (*self._files.unsaved(), *files) if self.takes(path) and running.definition.takes(path)

@@ -1,4 +1,4 @@
-"""Renames a symbol in all files, or in none."""
+"""This module has the tool that renames a symbol, either in all files or in none."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -30,7 +30,9 @@ class RenameArguments(Arguments):
     path: str = Field("", description="Only to tell twins apart")
     line: int = Field(0, ge=0, description="With path, to tell twins apart")
     files: tuple[str, ...] = ()
-    """Those that the server would change. The tool itself adds them, and then puts the call to the policy again."""
+    """These are the files that the server would change. The tool adds them, and then has the policy check the call
+    again.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,11 @@ class _Renaming:
     new: str
 
     def applied_to(self, text: str) -> str:
-        """Typing elsewhere in the file is no obstacle, unless it has added a use of the name or taken one away."""
+        """Returns `text`, the file's current text, with the renaming merged in.
+
+        Raises `ToolError` if the user's typing overlaps the renaming, or has added or removed a use of the name. Other
+        typing is kept.
+        """
         result, overlap = merged(self.old, text, self.new)
         if overlap is not None or len({len(occurrences(self.name).findall(each)) for each in (text, self.old)}) > 1:
             raise ToolError(f"it {_STALE}")
@@ -94,10 +100,9 @@ class RenameSymbol(WritingTool[RenameArguments]):
             f"{self.files.label(p)}:{n}|{shortened(text.strip())}"
             for p, n, text in await self._language.uses([word(arguments.name)])
         ]
-        report = (
-            f"Renamed in {len(plan)} file{'s' * (len(plan) > 1)}: {', '.join([*map(self.files.label, plan)][:100])}."
-        )
-        still = f"\nThe old word still stands here:\n{listing(left, _MAX_NAMED)}" * bool(left)
+        noun = "files" if len(plan) > 1 else "file"
+        report = f"Renamed in {len(plan)} {noun}: {', '.join([*map(self.files.label, plan)][:100])}."
+        still = f"\nThe old word still stands here:\n{listing(left, _MAX_NAMED)}" if left else ""
         others = [line for line in result.text.split("\nEdited ") if "Someone else" in line]
         return replace(result, text="\n".join([report + still, *others]))
 
@@ -134,7 +139,7 @@ class RenameSymbol(WritingTool[RenameArguments]):
 
 
 def _fits(text: str, splices: list[Splice], name: str) -> bool:
-    """Whether each edit is at the name, as it is if the server worked from this text."""
+    """Returns whether the edits do not overlap and each is at `name`, as holds if the server worked from `text`."""
     names = {found.span() for found in occurrences(name).finditer(text)}
     ends = {edge for span in names for edge in span}
     is_apart = all(one.end <= other.start for one, other in pairwise(splices))

@@ -1,4 +1,4 @@
-"""One language server that the daemon has started: the texts that it has, and what it says of them."""
+"""This module talks to one language server that the daemon has started, and tracks its open texts and problems."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from orca_daemon.language.link import Link
 from orca_daemon.language.source import Problem, Query, problems_in
 
 ANSWER_SECONDS = 60.0
-"""A server that takes longer is taken to hang."""
+"""A server that takes longer than this to answer is assumed to hang."""
 
 _FIRST_REPORT_SECONDS, _REPORT_SECONDS, _QUIET_SECONDS = 15.0, 2.0, 0.15
 _TSSERVER = "typescript.tsserverRequest"
@@ -34,13 +34,16 @@ _CAPABILITIES = {
 
 
 class Server:
-    """Calls must not overlap. `on_failure` hears once why it is of no more use; its methods then raise `ToolError`."""
+    """This class talks to one language server. Calls of its methods must not overlap.
+
+    If the server becomes unusable, `on_failure` gets the reason once, and requests raise `ToolError` from then on.
+    """
 
     def __init__(self, definition: Definition, root: str, on_failure: Callable[[str], object]) -> None:
         self.definition = definition
         self.failure = ""
         self.texts: dict[str, str] = {}
-        """Those that are open in it, the one that was used last at the end."""
+        """These are the texts of the files that are open in the server, by path. The most recently used comes last."""
         self._root = root
         self._on_failure = on_failure
         self._link = Link(self._answer, self._take, self.fail)
@@ -49,7 +52,7 @@ class Server:
         self._pulled: dict[str, list[Problem]] = {}
         self._pushed: dict[str, list[Problem]] = {}
         self._awaited: dict[str, float] = {}
-        """By path, until when to wait for the server to publish."""
+        """This maps a path to the time until which to wait for the server to publish that file's problems."""
         self._work: set[object] = set()
         self._news = asyncio.Event()
 
@@ -80,7 +83,7 @@ class Server:
         return self._capabilities.get(f"{method}Provider") not in (None, False)
 
     def show(self, texts: Mapping[str, str | None]) -> None:
-        """Opens these files with these texts. None closes one."""
+        """Opens or updates each file in the server with the given text. A text of None closes the file."""
         for path, text in texts.items():
             named = {"uri": uris.to_uri(path)}
             if (old := self.texts.pop(path, None)) != text:
@@ -102,14 +105,14 @@ class Server:
                 self.texts[path] = text
 
     def tell_of(self, created: Sequence[str], deleted: Sequence[str]) -> None:
-        """Of files on disk, which not every server watches."""
+        """Tells the server of files that were created or deleted on disk, since not every server watches the disk."""
         kinds = (1, created), (3, deleted)
         if changes := [{"uri": uris.to_uri(path), "type": kind} for kind, files in kinds for path in files]:
             self._pulled.clear()
             self._notify("workspace/didChangeWatchedFiles", {"changes": changes})
 
     async def problems(self) -> dict[str, list[Problem]]:
-        """Of the open files, and of any other that it has published some for."""
+        """Returns the problems of the open files, and of any other file that the server has published problems for."""
         await self._until(lambda: not self._work, time.monotonic() + ANSWER_SECONDS)
         if self._pulls_from_tsserver or self.offers("diagnostic"):
             missing = [path for path in self.texts if path not in self._pulled]
@@ -119,12 +122,12 @@ class Server:
             return pushed | {path: [*pushed.get(path, ()), *self._pulled[path]] for path in self.texts}
         if self._awaited:
             await self._until(lambda: not self._awaited or self.offers("diagnostic"), max(self._awaited.values()))
-            if self.offers("diagnostic"):  # some say so only once they have started
+            if self.offers("diagnostic"):  # some servers register this only after they have started
                 return await self.problems()
             self._awaited.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_REPORT_SECONDS):
-                    while True:  # the files that depend on those come a moment later
+                    while True:  # reports on files that depend on the changed ones come a moment later
                         await asyncio.wait_for(self._news.wait(), _QUIET_SECONDS)
         return {path: [] for path in self.texts} | self._pushed
 
@@ -145,7 +148,10 @@ class Server:
 
     @property
     def _pulls_from_tsserver(self) -> bool:
-        """typescript-language-server offers no pull, and publishes nothing when nothing is wrong."""
+        """Returns whether problems must be fetched with the tsserver command of typescript-language-server.
+
+        That server offers no pull diagnostics, and publishes nothing when nothing is wrong.
+        """
         return _TSSERVER in (self._capabilities.get("executeCommandProvider") or {}).get("commands", ())
 
     async def _pull(self, path: str, tries: int = 5) -> list[Problem]:

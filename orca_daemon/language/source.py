@@ -1,4 +1,4 @@
-"""The one interface to language servers, whoever runs them."""
+"""This module defines the one interface to language servers, whether the editor or the daemon runs them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +9,10 @@ Method = Literal["documentSymbol", "definition", "references", "hover", "rename"
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """An error or a warning from a language server."""
+    """A problem is an error or a warning from a language server."""
 
     line: int
-    """From 1."""
+    """The line number counts from 1."""
     is_error: bool
     message: str
 
@@ -20,9 +20,9 @@ class Problem:
 @dataclass(frozen=True, slots=True)
 class Report:
     problems: dict[str, list[Problem]] = field(default_factory=dict)
-    """By path. A file with an empty list is known to have none."""
+    """These are the problems of each file, by path. A file with an empty list is known to have none."""
     unserved: frozenset[str] = frozenset()
-    """Those of the files asked about that no server takes."""
+    """These files were asked about, but no server handles them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +30,15 @@ class Query:
     method: Method
     path: str
     line: int = 0
-    """From 0."""
+    """The line number counts from 0."""
     before: str = ""
-    """The text of that line up to the place that is meant."""
+    """This is the text of the line up to the position that the query is about."""
     new_name: str = ""
     related: Sequence[str] = ()
-    """Files that have the name in them. Some servers know only of files that are open."""
+    """These files contain the name. They are opened too, since some servers know only of files that are open."""
 
     def characters(self) -> dict[str, int]:
-        """The column, in each of the units that a server may count."""
+        """Returns the query's column in each encoding whose units a server may count."""
         sizes = {"utf-8": 1, "utf-16": 2, "utf-32": 4}
         codecs = {name: name if size == 1 else f"{name}-le" for name, size in sizes.items()}
         return {name: len(self.before.encode(codecs[name], "replace")) // size for name, size in sizes.items()}
@@ -47,24 +47,30 @@ class Query:
 @dataclass(frozen=True, slots=True)
 class Reply:
     result: Any
-    """In the form that LSP gives it, not yet checked."""
+    """This is the server's result in the form that LSP gives it, not yet checked."""
     encoding: str = "utf-16"
-    """What its columns count."""
+    """The columns in the result count the units of this encoding."""
 
 
 class Source(Protocol):
     async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> Report:
-        """The problems of `files` once their servers have spoken, and of all others that they report on.
+        """Waits for the servers to report on `files`, and returns the problems of those and of any other reported
+        files.
 
-        `as_if` gives other texts for some files. An editor cannot do that, and ignores it.
+        `as_if` gives texts to check in place of some files' real texts. An editor cannot do that, and ignores it.
         """
 
     async def ask(self, query: Query) -> Reply | None:
-        """None if no server takes that file. Raises `ToolError` if the server refuses."""
+        """Returns a server's reply to `query`, or None if no server handles the file. Raises `ToolError` if the server
+        refuses.
+        """
 
 
 def problems_in(diagnostics: Sequence[Mapping[str, Any]]) -> list[Problem]:
-    """The errors and warnings among LSP's diagnostics, each once. Raises `LookupError` or `TypeError`."""
+    """Returns the errors and warnings among LSP `diagnostics`, without duplicates.
+
+    Raises `LookupError` or `TypeError` if a diagnostic is malformed.
+    """
     found = {
         (each["range"]["start"]["line"], each["range"]["start"]["character"], each["message"]): each
         for each in diagnostics
@@ -72,7 +78,7 @@ def problems_in(diagnostics: Sequence[Mapping[str, Any]]) -> list[Problem]:
     }
     return [
         Problem(
-            line + 1, each.get("severity") != 2, f"{message}" + f" ({each.get('source')})" * bool(each.get("source"))
+            line + 1, each.get("severity") != 2, f"{message} ({each['source']})" if each.get("source") else f"{message}"
         )
         for (line, _, message), each in found.items()
     ]

@@ -1,4 +1,4 @@
-"""The tools that ask language servers about problems and names."""
+"""This module has the tools that ask language servers about problems and names."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -105,7 +105,9 @@ class Symbols(WorkspaceTool[SymbolsArguments]):
             f"References: {len(used)}",
             *await self._rows(used[:MAX_REFERENCES]),
         )
-        return ToolResult("\n".join(rows + [f"[and {len(used) - MAX_REFERENCES} more]"] * (len(used) > MAX_REFERENCES)))
+        if len(used) > MAX_REFERENCES:
+            rows.append(f"[and {len(used) - MAX_REFERENCES} more]")
+        return ToolResult("\n".join(rows))
 
     async def _outline(self, path: str) -> str:
         if not path:
@@ -114,10 +116,10 @@ class Symbols(WorkspaceTool[SymbolsArguments]):
         symbols = answers.outline((await self._language.ask(Query("documentSymbol", document.path))).result)
         lines = await self._language.lines(document.path)
         by_line = {each.line: each for each in reversed(symbols) if each.line <= len(lines)}
-        rows = [
-            f"{each.line}{f'-{each.last_line}' * (each.last_line > each.line)}|{shortened(lines[each.line - 1])}"
-            for each in reversed(by_line.values())
-        ]
+        rows = []
+        for each in reversed(by_line.values()):
+            span = f"{each.line}-{each.last_line}" if each.last_line > each.line else str(each.line)
+            rows.append(f"{span}|{shortened(lines[each.line - 1])}")
         return listing(rows, MAX_OUTLINE_ROWS) or "No symbols."
 
     async def _rows(self, places: list[answers.Place]) -> list[str]:

@@ -1,1 +1,1 @@
-"""MCP servers: their definitions, processes and tools."""
+"""This package defines and runs MCP servers, and offers their tools to the model."""

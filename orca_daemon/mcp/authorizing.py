@@ -1,4 +1,4 @@
-"""Gets and keeps the OAuth tokens for one server, through the `mcp` package."""
+"""This module gets and keeps the OAuth tokens for an MCP server, through the `mcp` package."""
 
 import hashlib
 import os
@@ -22,7 +22,11 @@ _ASSERTION_SECONDS = 300
 
 
 async def auth_for(entry: Entry, open_url: OpenUrl | None) -> httpx2.Auth:
-    """With `open_url`, the user is there to log in: at once if an earlier call lacked a scope, or when asked."""
+    """Returns the OAuth authentication for requests to the server that `entry` describes.
+
+    Pass `open_url` only if the user is present to log in. The login then starts at once if an earlier call lacked a
+    scope, and otherwise when the server asks for it.
+    """
     given, folder = entry.oauth or OAuth.model_construct(), state_folder() / "mcp" / "oauth"
     store = oauth.FileOAuthStore(folder, encryption_key=None)
     client = None
@@ -58,7 +62,7 @@ async def auth_for(entry: Entry, open_url: OpenUrl | None) -> httpx2.Auth:
 
 
 def remember_lack(url: str, error: oauth.AuthorizationRequiredError) -> None:
-    """Keeps which scopes a call lacked, since the login may come from another process."""
+    """Stores on disk which scopes a call lacked, since the next login may happen in another process."""
     if error.challenge and error.challenge.params.get("error") == "insufficient_scope":
         with suppress(OSError):
             (path := _challenge_path(url)).parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -66,7 +70,10 @@ def remember_lack(url: str, error: oauth.AuthorizationRequiredError) -> None:
 
 
 async def _issuer(app: oauth.OAuthApp, url: str) -> str:
-    """The one that the server names. A config that gives it keeps the client's secret from going to any other."""
+    """Returns the issuer that the MCP server at `url` names.
+
+    If the config gives the issuer instead, the client's secret cannot be sent to any other issuer.
+    """
     return str((await app.auth(url, user_id="local").discover()).authorization_server.issuer)
 
 

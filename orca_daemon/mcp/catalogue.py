@@ -1,4 +1,6 @@
-"""What one server offers, and a copy of that on disk, so that a search need not wait for the server."""
+"""This module describes what an MCP server offers, and caches that on disk so that a search need not wait for the
+server.
+"""
 
 import json
 from contextlib import suppress
@@ -15,7 +17,9 @@ FORMAT = 1
 MAX_INSTRUCTION_CHARS = 8000
 
 Offer = dict[str, Any]
-"""What a server lists, as plain JSON: `tools`, `prompts`, `instructions`, and whether it has `resources`."""
+"""An offer is what a server lists, as plain JSON: `tools`, `prompts`, `instructions`, and whether it has
+`resources`.
+"""
 
 LIST_RESOURCES, READ_RESOURCE = "list_resources", "read_resource"
 
@@ -38,9 +42,9 @@ _RESOURCE_TOOLS = [
 @dataclass(slots=True)
 class Catalogue:
     specs: dict[str, ToolSpec] = field(default_factory=dict)
-    """The tools, by the server's own name for each."""
+    """These are the specs of the tools, by the server's own name for each tool."""
     resource_tools: set[str] = field(default_factory=set)
-    """The names in `specs` of the tools that we added to list and read resources."""
+    """These are the names in `specs` of the tools that the daemon added to list and read resources."""
     prompts: list[dict[str, Any]] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)
     instructions: str = ""

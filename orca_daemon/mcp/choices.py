@@ -1,4 +1,4 @@
-"""What the user has said about the MCP servers of each project: which are off, and the values of their inputs."""
+"""This module stores, for each project, which MCP servers the user has turned off and the values of their inputs."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -16,7 +16,10 @@ class Chosen:
 
 
 class Choices:
-    """The methods that change them block, and raise `RunError`."""
+    """This class reads and changes the user's choices for one project's MCP servers.
+
+    `turn` and `give` block, and raise `RunError`.
+    """
 
     def __init__(self, root: str) -> None:
         self._root = root

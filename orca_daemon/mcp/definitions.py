@@ -1,4 +1,4 @@
-"""Which servers there are, and how each is reached."""
+"""This module works out from the config which MCP servers there are, and how each is reached."""
 
 import fnmatch
 import hashlib
@@ -22,7 +22,10 @@ _MAX_ENV_FILE_BYTES = 1_000_000
 
 
 class OAuth(BaseModel):
-    """For an authorization server that does not register clients by itself. Keys are spelled as those of `Entry`."""
+    """These are the OAuth settings for an authorization server that does not register clients by itself.
+
+    As in `Entry`, keys are in lower case, without underscores.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True, alias_generator=lambda name: name.replace("_", ""))
 
@@ -38,7 +41,10 @@ class OAuth(BaseModel):
 
 
 class Entry(BaseModel):
-    """One server's config. Keys are lower case, without underscores. Those that only other tools know are ignored."""
+    """An entry is the config of one MCP server.
+
+    Its keys are in lower case, without underscores. Keys that only other tools know are ignored.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
@@ -46,7 +52,7 @@ class Entry(BaseModel):
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str | None] = {}
-    """None takes a variable away."""
+    """These variables are added to the server's environment. A value of None removes the variable."""
     cwd: str = ""
     url: str = Field(default="", validation_alias=AliasChoices("url", "serverurl", "httpurl"))
     headers: dict[str, str] = {}
@@ -65,7 +71,11 @@ class Entry(BaseModel):
         return not is_in(self.disabled_tools) and (self.enabled_tools is None or is_in(self.enabled_tools))
 
     def may_run_project(self, root: str) -> bool:
-        """Whether its program or a script of it lies in `root`, or its launcher would look for code there first."""
+        """Returns whether starting the server may run code from the project in `root`.
+
+        That is so if its program or one of its scripts lies in `root`, or if its launcher would look for code there
+        first.
+        """
         if not self.command:
             return False
         name, scripts = os.path.basename(self.command), [each for each in self.args if _SCRIPT.fullmatch(each)]
@@ -81,10 +91,10 @@ class Definition:
     name: str
     entry: Entry
     problem: str = ""
-    """Why it cannot start."""
+    """This is the reason why the server cannot start. It is empty if the entry is usable."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
     inputs: tuple[str, ...] = ()
-    """The ids of its `${input:ID}`."""
+    """These are the ids of the `${input:ID}` placeholders in the server's entry."""
 
     @property
     def key(self) -> str:
@@ -98,7 +108,7 @@ class Definition:
 def definitions(
     written: Mapping[str, Any], expanded: Mapping[str, Any], root: str, inputs: Mapping[str, str] | None = None
 ) -> list[Definition]:
-    """Returns a definition for each enabled server. One with a bad entry gets a `problem`.
+    """Returns a definition for each enabled server. The definition of a server with a bad entry has a `problem`.
 
     Variables and `inputs` are expanded only in `written`, which wins over `expanded` for the same name.
     """
@@ -179,11 +189,14 @@ def _variables_in(path: str) -> dict[str, str | None]:
 
 
 class _Expansion:
-    """Fills in each `${NAME}`, and a `~` at the start of a path. Raises `ValueError` for a variable that is not set."""
+    """An expansion fills in each `${NAME}` in a server's entry, and a `~` at the start of a path.
+
+    It raises `ValueError` for a variable that is not set and has no default.
+    """
 
     def __init__(self, root: str, inputs: Mapping[str, str]) -> None:
         self.values: list[str] = []
-        """What came from the environment or the user, and may be secret."""
+        """These values came from the environment or from the user, and may be secret."""
         self.asked: list[str] = []
         self.missing: list[str] = []
         self._inputs = inputs
@@ -204,7 +217,8 @@ class _Expansion:
         if (asked := name.removeprefix("input:")) != name:
             found = self._inputs.get(asked, os.environ.get(re.sub(r"\W", "_", asked).upper()))
             self.asked.append(asked)
-            self.missing += [asked] * (found is None)
+            if found is None:
+                self.missing.append(asked)
         elif (found := os.environ.get(name)) is None and default is None:
             raise ValueError(f"the variable {name} is not set")
         self.values += filter(None, [found])

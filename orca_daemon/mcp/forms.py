@@ -1,11 +1,11 @@
-"""Has the user fill in a server's form, one question at a time."""
+"""This module has the user fill in an MCP server's form, one question at a time."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 Ask = Callable[[str, Sequence[str]], Awaitable[str | None]]
-"""Takes a question and the choices to offer. Gives the answer, or None if the user declines."""
+"""This callback takes a question and the choices to offer. It returns the answer, or None if the user declines."""
 
 MAX_FIELDS = 30
 
@@ -15,7 +15,10 @@ _LEAVE_OUT, _GO_ON = "Leave it out", "Go on"
 
 
 async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask) -> dict[str, Any] | None:
-    """None if the user declines. An empty answer takes the field's default."""
+    """Asks the user for each field of `schema`, and returns the values. An empty answer takes the field's default.
+
+    Returns None if the user declines, keeps giving answers that do not fit, or the form has too many fields.
+    """
     opening, fields, values = f"The MCP server {server} asks: {message[:2000]}", schema.get("properties") or {}, {}
     if not fields:
         return {} if await ask(opening, [_GO_ON]) == _GO_ON else None
@@ -25,13 +28,15 @@ async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask)
         is_needed, options = name in schema.get("required", ()), _options(field)
         about = " ".join(str(field[key]) for key in ("title", "description") if field.get(key)) or name
         listed = f" ({'any' if field.get('type') == 'array' else 'one'} of: {', '.join(options)})"
-        question = f"{opening}\n{about}"[:3000] + listed * (
-            len(options) >= _MAX_CHOICES or field.get("type") == "array"
-        )
+        question = f"{opening}\n{about}"[:3000]
+        if len(options) >= _MAX_CHOICES or field.get("type") == "array":
+            question += listed
         usual = [_label(field["default"], options)] if "default" in field else []
-        choices = [*list(dict.fromkeys([*usual, *options]))[: _MAX_CHOICES - 1], *[_LEAVE_OUT] * (not is_needed)]
+        choices = list(dict.fromkeys([*usual, *options]))[: _MAX_CHOICES - 1]
+        if not is_needed:
+            choices.append(_LEAVE_OUT)
         for attempt in range(_TRIES):
-            if (answer := await ask("That does not fit. " * bool(attempt) + question, choices)) is None:
+            if (answer := await ask(f"That does not fit. {question}" if attempt else question, choices)) is None:
                 return None
             if answer in (*usual, "") and usual:
                 values[name] = field["default"]
@@ -47,7 +52,7 @@ async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask)
 
 
 def _options(field: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that it can have, by their labels."""
+    """Returns the values that `field` can have, by their labels. The result is empty if the field lists none."""
     if field.get("type") == "boolean":
         return {"Yes": True, "No": False}
     inner = field.get("items") or field
@@ -64,7 +69,7 @@ def _label(value: object, options: Mapping[str, Any]) -> str:
 
 
 def _value(answer: str, field: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
-    """Raises `ValueError`."""
+    """Converts the user's `answer` to a value for `field`. Raises `ValueError` if the answer does not fit."""
     from jsonschema import Draft202012Validator
     from referencing import Registry
 

@@ -1,4 +1,4 @@
-"""One connection to a server, through the `mcp` package. What comes out of here is plain JSON."""
+"""This module connects to an MCP server through the `mcp` package, and returns its replies as plain JSON."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ _A_DAY = 86_400
 
 
 class Link:
-    """A connection to one MCP server. `connected` must be entered and left in one task.
+    """A link is a connection to one MCP server. `connected` must be entered and left in the same task.
 
     Pass `open_url` only if the user is present to log in with a browser.
     """
@@ -56,11 +56,11 @@ class Link:
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            # Over stdio, an older server may hang or exit on the newer greeting, so the older one goes first.
+            # Over stdio, an older server may hang or exit on the newer greeting, so the older greeting goes first.
             try:
                 self._client = await self._enter_first(stack)
             except Exception as error:
-                if self._status >= 400 and not needs_login(error):  # the package's message does not say which
+                if self._status >= 400 and not needs_login(error):  # the package's message omits the status
                     advice = "the url and the headers" if self._status < 500 else "the server"
                     raise ConnectionError(f"it answered HTTP {self._status}; check {advice}") from error
                 cause = innermost(error)
@@ -73,7 +73,7 @@ class Link:
         client, can = self._client, self._client.server_capabilities
         self._odd_tools, prompts = [], []
         tools = await _all(client.list_tools, "tools") if can.tools is not None else []
-        with suppress(MCPError, ValueError):  # its tools are of use without them
+        with suppress(MCPError, ValueError):  # the server's tools are useful even without its prompts
             prompts = await _all(client.list_prompts, "prompts") if can.prompts is not None else []
         about = {"instructions": client.instructions, "resources": can.resources is not None}
         return {"tools": tools + self._odd_tools, "prompts": prompts, **about}
@@ -81,7 +81,7 @@ class Link:
     async def listen(self) -> None:
         """Subscribes to changes of the tools and prompts, and calls `on_change` for each.
 
-        Older servers tell unasked.
+        Older servers send these changes without a subscription.
         """
         can = self._client.server_capabilities
         tools, prompts = (bool(each and each.list_changed) for each in (can.tools, can.prompts))
@@ -117,7 +117,10 @@ class Link:
         return list(_plain(await self._client.get_prompt(name, arguments))["messages"])
 
     async def _enter_first(self, stack: AsyncExitStack) -> Client:
-        """An address that takes no POST may be one of the older transport, SSE."""
+        """Makes the first attempt to connect, and returns the client.
+
+        If an address refuses the POST and its entry has no `type`, the older SSE transport is tried too.
+        """
         if not self._entry.url or self._entry.type.lower() == "sse":
             return await self._enter(stack, "legacy")
         try:
@@ -158,7 +161,10 @@ class Link:
         return await stack.enter_async_context(client)
 
     async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
-        """Goes to whoever made the newest call. The time that they take does not count for that call."""
+        """Passes the server's form to the user who made the newest call, and returns the answers.
+
+        The time that the user takes does not count against that call's timeout.
+        """
         if not (self._callers and isinstance(params, types.ElicitRequestFormParams)):
             return types.ElicitResult(action="decline")
         ask, deadline = self._callers[-1]
@@ -178,7 +184,7 @@ class Link:
             self._on_change()
 
     async def _set_odd_tools_aside(self, message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> Any:
-        """Takes malformed tools out of a `tools/list` reply, since the package would refuse the whole page for one."""
+        """Takes malformed tools out of a `tools/list` reply, since one of them makes `mcp` refuse the whole page."""
         result = await send(message)
         if message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result

@@ -1,4 +1,4 @@
-"""The resources of servers, named in a prompt as `@SERVER:URI`."""
+"""This module attaches and completes the MCP resources that a prompt names as `@SERVER:URI`."""
 
 import asyncio
 import fnmatch
@@ -20,7 +20,10 @@ _LISTING_SECONDS = 1
 
 
 async def attached(text: str, servers: Sequence[Server], denied_tools: Sequence[str]) -> list[Text | Image]:
-    """Raises `RunError`."""
+    """Reads the resources that `text` mentions, and returns their text and images.
+
+    Raises `RunError` if there are too many, or if a resource is denied or cannot be read.
+    """
     by_name, parts = {each.name: each for each in servers}, list[Text | Image]()
     named = [(each[0] or each[2], each[1] or each[3]) for each in _MENTION.findall(text)]
     if len(named := [each for each in dict.fromkeys(named) if each[0] in by_name]) > MAX_MENTIONS:
@@ -33,13 +36,13 @@ async def attached(text: str, servers: Sequence[Server], denied_tools: Sequence[
             read = results.of_blocks(await by_name[name].use(methodcaller("read", uri)))
         except ToolError as error:
             raise RunError(f"Cannot attach {name}:{uri[:200]}: {error}", code="attachment") from None
-        cut = "\n[The rest is not shown.]" * (len(read.text) > MAX_CHARS)
+        cut = "\n[The rest is not shown.]" if len(read.text) > MAX_CHARS else ""
         parts += Text(f"[Attached from the MCP server {name}:]\n{read.text[:MAX_CHARS]}{cut}"), *read.images
     return parts
 
 
 async def offered(query: str, servers: Sequence[Server]) -> list[str]:
-    """The `SERVER:URI` that fit `query`, once that has begun to spell a server's name."""
+    """Returns the `SERVER:URI` completions that match `query`, which must begin with the start of a server's name."""
     name, _, rest = query.lower().partition(":")
     found = []
     for server in servers if name else ():

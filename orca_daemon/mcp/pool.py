@@ -1,4 +1,4 @@
-"""The running servers of one project, which its sessions share."""
+"""This module holds the running MCP servers of one project, which its sessions share."""
 
 import asyncio
 import os
@@ -36,7 +36,9 @@ class Pool:
         return self.servers()
 
     async def restart(self, server: Server, open_url: "OpenUrl | None" = None) -> Server:
-        """Returns the one that takes its place. With `open_url`, that may have the user log in."""
+        """Closes `server` and returns the new server that replaces it. With `open_url`, the new one may have the user
+        log in.
+        """
         await server.close()
         made = self._running[server.definition.key] = self._start(server.definition, open_url)
         return made
@@ -47,7 +49,7 @@ class Pool:
 
     def _start(self, definition: Definition, open_url: "OpenUrl | None" = None) -> Server:
         variables = environment(self._secrets)
-        # A command can put a program of any name in the project's `.venv/bin`. Only `python` is meant to be there.
+        # A command can put a program of any name in the project's `.venv/bin`. So only `python` is taken from there.
         if not re.fullmatch(r"python[\d.]*", definition.entry.command):
             variables["PATH"] = os.pathsep.join(dict.fromkeys([*search_path([self._root]), *os.get_exec_path()]))
         server = Server(definition, variables, open_url)

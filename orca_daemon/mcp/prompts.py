@@ -1,4 +1,4 @@
-"""A server's prompts, as slash commands."""
+"""This module turns an MCP server's prompts into slash commands."""
 
 from collections.abc import Mapping
 from functools import partial

@@ -1,4 +1,4 @@
-"""Turns what a server returns into a result for the model. No I/O."""
+"""This module turns what an MCP server returns into a result for the model. It does no I/O."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,7 @@ def describe_resource(resource: Mapping[str, Any]) -> str:
 
 
 def _repeats(block: Mapping[str, Any], structured: Any) -> bool:
-    """Returns whether `block` is `structured` as text. Servers send both, and the model should not pay twice."""
+    """Returns whether `block` only repeats `structured` as text. Servers send both, and the model needs just one."""
     text = block.get("text")
     if text is None or (isinstance(structured, dict) and list(structured.values()) == [text]):
         return text is not None

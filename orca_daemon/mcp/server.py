@@ -1,4 +1,6 @@
-"""Keeps one server running: starts it in the background, follows its catalogue, and restarts it."""
+"""This module keeps an MCP server running: it starts the server in the background, keeps its catalogue current, and
+restarts it.
+"""
 
 import asyncio
 import time
@@ -29,7 +31,10 @@ _STABLE_SECONDS = 30
 
 
 class Server:
-    """One MCP server, restarted if it crashes. If it fails to start, it is tried again when it is next used."""
+    """This class runs one MCP server, and restarts it if it crashes.
+
+    A server that fails to start is tried again when it is next used.
+    """
 
     def __init__(
         self, definition: Definition, environment: Mapping[str, str], open_url: "OpenUrl | None" = None
@@ -38,7 +43,7 @@ class Server:
         self.name = definition.name
         self.state: State = "failed"
         self.error = definition.problem
-        """The latest error, which is kept even if the server has since recovered."""
+        """This is the latest error, which is kept even if the server has since recovered."""
         self.catalogue: Catalogue | None = None
         self._environment = environment
         self._open_url = open_url
@@ -58,14 +63,14 @@ class Server:
             self._task = asyncio.create_task(self._supervise())
 
     async def settled(self) -> None:
-        """Waits until it is no longer starting."""
+        """Waits until the server is no longer starting."""
         while self.state == "starting":
             await self._settled.wait()
 
     async def known(self) -> Catalogue | None:
-        """Returns the catalogue, which may be the cached one of an earlier run, or None.
+        """Returns the server's catalogue, which may be cached from an earlier run, or None.
 
-        If there is none yet, it waits until `SEARCH_WAIT_SECONDS` after the start.
+        If there is no catalogue yet, this waits for one until `SEARCH_WAIT_SECONDS` after the server's start.
         """
         if self.catalogue is None and self.state == "starting":
             with suppress(TimeoutError):
@@ -84,9 +89,9 @@ class Server:
         return self.catalogue
 
     async def use(self, work: Callable[["Link"], Awaitable[T]]) -> T:
-        """Returns `work(link)` once the server is ready.
+        """Waits until the server is ready, and returns the result of `work(link)`.
 
-        Raises `ToolError`, a transient one if the connection is lost.
+        Raises `ToolError`, which is marked transient if the connection is lost.
         """
         await self.ready()
         from orca_daemon.mcp import authorizing, link
@@ -112,7 +117,7 @@ class Server:
         self._is_closed = True
         if self._task:
             if self.state == "ready":
-                self._end("it was stopped")  # lets the package say goodbye
+                self._end("it was stopped")  # lets the mcp package close the connection cleanly
                 await asyncio.wait([self._task], timeout=3)
             self._task.cancel()
             await asyncio.wait([self._task])
@@ -124,7 +129,7 @@ class Server:
         self._has_cache.set()
         crashes = 0
         try:
-            link = await asyncio.to_thread(import_module, "orca_daemon.mcp.link")  # about a second
+            link = await asyncio.to_thread(import_module, "orca_daemon.mcp.link")  # takes about a second
         except Exception as error:
             return self._fail(f"the mcp package did not load: {error}")
         while not self._is_closed:

@@ -1,4 +1,4 @@
-"""One session's view of the MCP servers."""
+"""This module gives one session the tools, commands and instructions of the project's MCP servers."""
 
 import asyncio
 import re
@@ -18,9 +18,9 @@ _LISTABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class McpSource(Extension):
-    """A `ToolSource`. As an extension, it tells the user what is wrong with a server.
+    """This `ToolSource` offers the tools of MCP servers. As an extension, it also warns the user of a server's errors.
 
-    A server's instructions reach the model when it first finds or calls one of that server's tools.
+    A server's instructions reach the model when the model first finds or calls one of that server's tools.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class McpSource(Extension):
         self._promoted: dict[str, ToolSpec] = {}
 
     def line(self) -> str:
-        """For the system prompt. It stays short, however many servers there are."""
+        """Returns the line of the system prompt that names the servers. It stays short, however many there are."""
         names = ", ".join(server.name for server in self._servers()).encode()
         shown = (
             names.decode()
@@ -65,7 +65,10 @@ class McpSource(Extension):
         return f"MCP servers: {listed}." if (listed := ", ".join(states)) else ""
 
     async def promoted(self, name: str) -> Tool | None:
-        """The tool, to be listed in every request with the schema that it has now. None if it cannot be."""
+        """Returns the tool `name` as one that is listed in every request, or None if it cannot be listed.
+
+        The tool keeps the schema that it had when it was first promoted.
+        """
         if name not in self._promoted:
             await asyncio.gather(*(s.known() for s in self._servers() if name.startswith(f"{s.name}__")))
         tool = self.find(name)
@@ -75,7 +78,9 @@ class McpSource(Extension):
         return tool
 
     async def commands(self, starting: str = "") -> list[SlashCommand]:
-        """Waits only for the server that `starting` names."""
+        """Returns the servers' prompts as slash commands. Waits only for the server that `starting` names as
+        `SERVER:`.
+        """
         await asyncio.gather(*(s.known() for s in self._servers() if starting.startswith(f"{s.name}:")))
         return [command for server in self._servers() for command in prompts.commands(server)]
 
@@ -102,4 +107,5 @@ class McpSource(Extension):
             if server.error:
                 self._warn(f"MCP server {server.name}: {server.error}")
             if server.catalogue and (odd := server.catalogue.set_aside):
-                self._warn(f"MCP server {server.name}: set aside {', '.join(odd[:5])}{', ...' * (len(odd) > 5)}")
+                more = ", ..." if len(odd) > 5 else ""
+                self._warn(f"MCP server {server.name}: set aside {', '.join(odd[:5])}{more}")

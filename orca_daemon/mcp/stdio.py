@@ -1,5 +1,8 @@
-"""The stdio transport. It is our own because the package's leaves a server's children running, and lets its standard
-error through."""
+"""This module is the stdio transport for MCP servers.
+
+The transport of the `mcp` package is not used, because it leaves a server's children running and lets the server's
+standard error through.
+"""
 
 import asyncio
 import os
@@ -67,7 +70,9 @@ class _Child(asyncio.SubprocessProtocol):
         self._group.adopt(transport.get_pid())
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        """Comes before `process_exited`, which `subprocess_exec` may not."""
+        """Stores the transport. asyncio calls this before `process_exited`, whereas `subprocess_exec` may return
+        later.
+        """
         assert isinstance(transport, asyncio.SubprocessTransport)
         self._transport = transport
 
@@ -113,7 +118,7 @@ class _Child(asyncio.SubprocessProtocol):
     def process_exited(self) -> None:
         self._exited.set()
         code = self._transport and self._transport.get_returncode()
-        # Its last words may still be in the pipes, whose end can be held off by a child that it left.
+        # The server's last output may still be in the pipes, and a child that it left can keep them from closing.
         asyncio.get_running_loop().call_later(0.05, self._lines.put_nowait, f"it exited with code {code}")
 
     def _input(self) -> asyncio.WriteTransport:

@@ -1,4 +1,4 @@
-"""A tool of an MCP server."""
+"""This module wraps a tool of an MCP server, so that the model can call it."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -14,11 +14,17 @@ from orca_daemon.mcp.catalogue import LIST_RESOURCES, Catalogue
 from orca_daemon.mcp.server import Server
 
 AskFor = Callable[[ToolContext, str, Sequence[str]], Awaitable[str | None]]
-"""Puts a question to the user on behalf of a call, with choices. Gives None if they decline, or nobody is there."""
+"""This callback puts a question with choices to the user, on behalf of a tool call.
+
+It returns the answer, or None if the user declines or nobody is there.
+"""
 
 
 class McpTool(Tool):
-    """It can be made before its server has started, and finds out whether it exists when it is run."""
+    """This is one tool of an MCP server.
+
+    It can be made before the server has started, and checks that the server really has the tool when it is run.
+    """
 
     def __init__(self, server: Server, name: str, may_overlap: bool, ask: AskFor) -> None:
         self._ask = ask

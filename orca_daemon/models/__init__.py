@@ -1,1 +1,1 @@
-"""Finds keys and providers, and opens the model that the settings name."""
+"""This package finds keys and providers, and opens the model that the settings name."""

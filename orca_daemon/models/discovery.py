@@ -1,4 +1,4 @@
-"""Picks a provider when the settings name none: from the keys that are present, or a server on this machine."""
+"""This module picks a provider if the settings name none, from the keys that are present or a local server."""
 
 import asyncio
 from contextlib import aclosing, suppress
@@ -17,13 +17,13 @@ class Discovery:
     def __init__(self, keys: Keys) -> None:
         self._keys = keys
         self._servers: dict[object, tuple[str, str]] = {}
-        """The address and model that each search found. They are kept, so that a session's model does not change."""
+        """This holds the address and model that each search found, so that a session's model does not change."""
 
     async def completed(self, settings: Settings) -> tuple[Settings, str]:
-        """Returns the settings with a provider, and a sentence on what was picked, if anything was.
+        """Returns the settings with a provider filled in, and a sentence for the user if a provider was picked here.
 
-        A server on this machine goes before all but the usual keys of the first-choice providers, so that a key which
-        is there for another program does not send code off the machine. Raises `RunError`.
+        The usual key of a first-choice provider wins, then a server on this machine, and then any other key. That way,
+        a key that is there for another program does not send code off the machine. Raises `RunError`.
         """
         names_a_key = settings.key_variable or settings.key_command or not settings.send_key
         if "provider" in settings.model_fields_set or settings.base_url or names_a_key:

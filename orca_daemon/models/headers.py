@@ -1,4 +1,4 @@
-"""The extra headers of a model's requests."""
+"""This module builds the extra headers of a model's requests."""
 
 import os
 import re
@@ -30,7 +30,7 @@ def headers_for(settings: Profile, key: Key) -> dict[str, str]:
 
 
 def secrets_in(headers: Mapping[str, str]) -> Iterator[str]:
-    """The values of the headers whose names mark them as credentials."""
+    """Yields the secret in each header whose name marks it as a credential."""
     for name, value in headers.items():
         if _OF_A_SECRET.search(name) and KEY not in value:
             yield _expanded(value).rpartition(" ")[2]

@@ -1,4 +1,4 @@
-"""Gets a short-lived key by running the user's `key_command`."""
+"""This module gets a short-lived key by running the user's `key_command`."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ MAX_KEY_CHARS = 16_000
 
 
 class KeyCommand:
-    """A `KeySource` that runs `command` once, and again only when the server refuses its key."""
+    """This `KeySource` runs `command` once, and runs it again only when the server refuses the key."""
 
     def __init__(self, command: str, on_secret: Callable[[str], object], projects: Collection[str] = ()) -> None:
         self._projects = projects
@@ -33,8 +33,8 @@ class KeyCommand:
     async def _run(self) -> str:
         """Runs the command and returns the key that it prints. Raises `ModelError`.
 
-        It runs in the home folder, and without the projects on its PATH, so that none of their files can stand in for
-        a program that it names.
+        The command runs in the home folder, and without the projects on its PATH, so that no file of a project can
+        stand in for a program that the command names.
         """
         group, pipe = system.ProcessGroup(), subprocess.PIPE
         argv, options = group.launch(shell_argv(self._command, self._projects))

@@ -1,4 +1,4 @@
-"""Finds the API key for an address, and knows every key that must be kept out of output."""
+"""This module finds the API key for an address, and knows every key that must be kept out of output."""
 
 import asyncio
 import os
@@ -18,16 +18,16 @@ _SERVICE = "orca-daemon"
 class Key:
     value: str = field(default="", repr=False)
     source: str = ""
-    """Where it is from, in words for the user."""
+    """This says where the key came from, in words for the user."""
     is_bearer_token: bool = False
 
 
 class Keys:
     def __init__(self) -> None:
         self.secrets = set[str]()
-        """Every key that this process has seen."""
+        """This set holds every key that this process has seen."""
         self.variables = set[str]()
-        """The environment variables that hold keys, which no command gets."""
+        """These environment variables hold keys, so no command gets them."""
         self.hide_variables(KEY_VARIABLES)
         self._given: dict[tuple[str, str | None], str] = {}
         self._from_keyring: dict[str, str] = {}
@@ -39,9 +39,10 @@ class Keys:
         self.secrets.update(filter(None, map(_variable, self.variables)))
 
     def give(self, provider: str, key: str, base_url: str | None = None) -> None:
-        """Holds a client's key in memory, for one address. An empty key takes the last one back.
+        """Holds a client's key in memory, for one address. An empty `key` withdraws the key that was given before.
 
-        An empty `base_url` is the provider's own. With None, the key belongs to the next address that needs one.
+        An empty `base_url` means the provider's own address. If it is None, the key belongs to the next address that
+        needs one.
         """
         owner = KEY_OWNERS.get(provider, provider)
         if base_url is None and not key.strip():
@@ -51,7 +52,10 @@ class Keys:
         self.secrets.add(key.strip())
 
     async def for_request(self, settings: Profile) -> Key:
-        """The key to send with these settings, unless they have a `key_command`. Raises `RunError`."""
+        """Returns the key to send with these settings. Its value is empty if they have a `key_command`.
+
+        Raises `RunError`.
+        """
         owner = KEY_OWNERS.get(settings.provider, settings.provider)
         if (owner, None) in self._given:
             self._given[owner, origin_of(settings.provider, settings.base_url)] = self._given.pop((owner, None))

@@ -1,4 +1,4 @@
-"""Opens the model that the settings name, and shares it between sessions."""
+"""This module opens the model that the settings name, and shares it between sessions."""
 
 from copy import deepcopy
 from pathlib import Path
@@ -30,16 +30,16 @@ _OTHERS = (
 
 
 class Models:
-    """The open models. Sessions with the same settings share one, and with it a connection or a loaded engine.
+    """This class holds the open models. Its methods raise `RunError`.
 
-    Its methods raise `RunError`.
+    Sessions with the same settings share one model, and with it a connection or a loaded engine.
     """
 
     def __init__(self, keys: Keys) -> None:
         self._keys = keys
         self._open: dict[str, Model] = {}
         self.projects: set[str] = set()
-        """The folders from which no `key_command` takes a program."""
+        """These are the folders of the projects. A `key_command` never takes a program from them."""
         self._key_commands: dict[str, KeyCommand] = {}
 
     async def problems(self, settings: Settings, key: Key | None = None) -> list[str]:
@@ -57,7 +57,9 @@ class Models:
                 f"No model is set for {settings.provider}. Pass --model, or set model in {user_file()}; "
                 "`orca-daemon models` lists them. To run one on this machine, with no account: --provider local."
             )
-            return [no_model, *problems, *[_OTHERS] * (bool(problems) and "provider" not in settings.model_fields_set)]
+            if problems and "provider" not in settings.model_fields_set:
+                return [no_model, *problems, _OTHERS]
+            return [no_model, *problems]
         return problems
 
     async def get(self, settings: Settings) -> Model:
@@ -138,7 +140,8 @@ class Models:
 def _is_package(settings: Settings) -> bool:
     """Returns whether the provider comes from a package.
 
-    A package in `packages` wins over a built-in provider of the same name only if that one has a `service`.
+    A package in `packages` wins over a built-in provider of the same name only if the built-in provider has a
+    `service`.
     """
     return settings.provider not in PROVIDERS or (
         settings.provider in settings.packages and PROVIDERS[settings.provider].service is not None

@@ -1,1 +1,1 @@
-"""Notes that the agent saves for later sessions."""
+"""This package keeps the notes that the agent saves for later sessions."""

@@ -1,4 +1,4 @@
-"""Brings the newest notes into a conversation that is new, or has just been compacted."""
+"""This module brings the newest notes into a conversation that is new or has just been compacted."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -17,7 +17,10 @@ _MORE = "[{} more: search them with the memory tool.]"
 
 
 class Digest(Extension):
-    """Adds the newest notes to the transcript as a message. In the system prompt, a new note would lose the cache."""
+    """This extension adds the newest notes to the transcript as a message.
+
+    They stay out of the system prompt, where each new note would lose the provider's cache.
+    """
 
     def __init__(self, workspace: Workspace, root: str, warn: Callable[[str], object]) -> None:
         self._root = root
@@ -61,5 +64,5 @@ def _digest(notes: Sequence[Note]) -> str:
         if (size := len(note.text.encode()) + 3) <= room:
             rows.append(f"- {note.text}")
             room -= size
-    more = [_MORE.format(len(notes) - len(rows))] * (len(rows) < len(notes))
+    more = [_MORE.format(len(notes) - len(rows))] if len(rows) < len(notes) else []
     return "\n".join([_HEADING, *rows, *more]) if notes else ""

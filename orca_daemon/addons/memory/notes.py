@@ -1,4 +1,4 @@
-"""Keeps notes in Markdown files that a person can edit too."""
+"""This module keeps notes in Markdown files that a person can edit too."""
 
 import hashlib
 import os
@@ -36,14 +36,17 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class _Block:
-    """A note with the indented lines that go on with it, or else a heading, a comment or a blank line."""
+    """A block is a note with its indented continuation lines, or else a heading, a comment or a blank line."""
 
     raw: str
     text: str
 
 
 class Notebook:
-    """One file of notes. Its methods block, and raise `RunError`. A change leaves all other lines as they were."""
+    """A notebook is one file of notes. Adding or removing a note leaves all other lines as they were.
+
+    The methods block, and raise `RunError`.
+    """
 
     def __init__(self, scope: Scope, root: str) -> None:
         self.scope = scope
@@ -67,7 +70,9 @@ class Notebook:
                 raise RunError(f"There are {MAX_NOTES:,} notes already. Forget some first.", code="storage")
             old = old or f"<!-- orca memory, version {FORMAT} -->\n# Notes for {self._title}\n\n"
             newline = "\r\n" if "\r\n" in old else "\n"
-            return old + newline * (not old.endswith("\n")) + f"- {note.text}{newline}"
+            if not old.endswith("\n"):
+                old += newline
+            return f"{old}- {note.text}{newline}"
 
         self._change(added)
         return note
@@ -100,7 +105,10 @@ class Notebook:
 
 
 def notebooks(root: str) -> dict[Scope, Notebook]:
-    """The worktrees of a repository share their notes, unless one has a file of its own."""
+    """Returns the notebook of the workspace `root` and the user's notebook, by scope.
+
+    The worktrees of a repository share their notes, unless a worktree has a notes file of its own.
+    """
     own = Notebook("workspace", root)
     return {
         "workspace": own if own.path.exists() else Notebook("workspace", in_main_worktree(root)),

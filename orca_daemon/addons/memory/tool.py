@@ -1,4 +1,4 @@
-"""Lets the model save, search and forget notes."""
+"""This module has the tool that lets the model save, search and forget notes."""
 
 import asyncio
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Memory(WorkspaceTool[MemoryArguments]):
     deferred = True
 
     def __init__(self, workspace: Workspace, root: str = "") -> None:
-        """`root` is the folder that the notes are about, if that is not the workspace's."""
+        """Creates the tool for the notes about the folder `root`, which is the workspace's root by default."""
         super().__init__(workspace)
         self._root = root or workspace.root
 
@@ -44,9 +44,9 @@ class Memory(WorkspaceTool[MemoryArguments]):
         return arguments.get("action") == "search"
 
     def call_requirements(self, arguments: Json) -> CallRequirements:
-        """Returns the approval that a call needs: none to search, and that of an edit to change a workspace note.
+        """Returns the approval that a call needs. A search needs none, and changing a workspace note counts as an edit.
 
-        Changing a note for all projects needs the approval of a write outside the workspace.
+        Changing a note for all projects needs the same approval as a write outside the workspace.
         """
         if self.only_reads(arguments):
             return CallRequirements([])
@@ -58,7 +58,7 @@ class Memory(WorkspaceTool[MemoryArguments]):
         return CallRequirements([need], f"{verb} for {where}: {note.text}")
 
     def subject(self, arguments: MemoryArguments) -> Note:
-        """The note that a call would save or forget. Blocks."""
+        """Returns the note that a call would save or forget. Blocks. Raises `ToolError` if the call names no note."""
         if arguments.action == "save":
             if not arguments.text.strip():
                 raise ToolError("save needs a text.")
