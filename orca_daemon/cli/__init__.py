@@ -1,4 +1,6 @@
-"""The `orca-daemon` command. Each subcommand is a module here, imported only when it is chosen."""
+"""This package is the `orca-daemon` command. Each subcommand is a module here, which is imported only when it is
+chosen.
+"""
 
 import gc
 import io
@@ -9,7 +11,9 @@ from typing import NoReturn
 from orca_daemon.cli.parser import parse
 
 GC_THRESHOLD = 50_000
-"""Makes garbage collection rarer. At the default, a third of a resume goes to scanning long-lived objects."""
+"""This threshold makes garbage collection rarer. At Python's default, a third of the time to resume a session goes to
+scanning long-lived objects.
+"""
 
 
 def main() -> NoReturn:

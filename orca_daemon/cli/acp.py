@@ -1,4 +1,4 @@
-"""`orca-daemon acp`."""
+"""`orca-daemon acp` serves an Agent Client Protocol client over standard input and output."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""`orca-daemon batch`."""
+"""`orca-daemon batch` runs many tasks, each on its own copy of HEAD, and collects their patches."""
 
 import argparse
 import asyncio
@@ -87,6 +87,6 @@ def _plan(options: argparse.Namespace) -> Plan:
         jobs=options.jobs or (MAX_JOBS if is_queued else _JOBS),
         start_timeout=options.start_timeout or (_QUEUE_SECONDS if is_queued else _START_SECONDS),
         max_tokens=options.max_tokens,
-        worker_flags=["--insecure"] * options.insecure,
+        worker_flags=["--insecure"] if options.insecure else [],
         worker_variables=authority,
     )

@@ -1,4 +1,4 @@
-"""Shows a batch: its progress on standard error, and its results on standard output."""
+"""This module prints a batch's progress on standard error, and its results on standard output."""
 
 import os
 import sys
@@ -29,7 +29,8 @@ class Report:
 
     def changed(self, batch: Batch, record: Record) -> None:
         if record.id in batch.running:
-            return self.say(f"{record.id}: trying again, on a new worker" * (record.attempts > 1), _status(batch))
+            retry = f"{record.id}: trying again, on a new worker" if record.attempts > 1 else ""
+            return self.say(retry, _status(batch))
         word = paint(record.status, "32" if record.status == "completed" else "31", sys.stderr)
         why = " ".join(harmless(record.message).split())[:400]
         self.say(f"[{batch.ended}/{len(batch.due)}] {record.id}: {word}{f'. {why}' if why else ''}", _status(batch))
@@ -46,7 +47,8 @@ class Report:
                 print(_table(records), flush=True)
         if denied := sum(each.denied for each in records):
             self.say(f"Calls denied, with nobody to ask: {denied:,}. Pass --mode auto, or add allow rules.")
-        left = " The same command runs those that did not complete." * any(r.status != "completed" for r in records)
+        is_complete = all(each.status == "completed" for each in records)
+        left = "" if is_complete else " The same command runs those that did not complete."
         self.say(f"Patches and events are in {folder}.{left}")
 
 

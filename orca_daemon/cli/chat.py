@@ -1,4 +1,4 @@
-"""`orca-daemon chat`."""
+"""`orca-daemon chat` starts the chat in the terminal."""
 
 import argparse
 import asyncio

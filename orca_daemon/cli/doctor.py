@@ -1,4 +1,4 @@
-"""`orca-daemon doctor`."""
+"""`orca-daemon doctor` checks the setup, and prints how to fix each fault."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""`orca-daemon grants`."""
+"""`orca-daemon grants` lists or revokes the lasting permissions that the user has given."""
 
 import argparse
 import os

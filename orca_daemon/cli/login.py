@@ -1,4 +1,4 @@
-"""`orca-daemon login`."""
+"""`orca-daemon login` stores an API key in the system keyring, or removes it."""
 
 import argparse
 import getpass

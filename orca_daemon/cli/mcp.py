@@ -1,4 +1,4 @@
-"""`orca-daemon mcp`."""
+"""`orca-daemon mcp` starts the current folder's MCP servers and shows their state, or logs in to one of them."""
 
 import argparse
 import asyncio

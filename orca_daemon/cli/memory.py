@@ -1,4 +1,4 @@
-"""`orca-daemon memory`."""
+"""`orca-daemon memory` lists or removes the notes that the agent has saved."""
 
 import argparse
 import os

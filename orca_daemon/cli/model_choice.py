@@ -1,4 +1,4 @@
-"""Lets the person at a terminal choose a model, when there is a key and no model."""
+"""This module lets the user at a terminal choose a model when a key is set but no model is."""
 
 import asyncio
 import sys
@@ -33,7 +33,7 @@ async def offer_models(host: Host, session: Session) -> None:
         while shown:
             for number, row in shown[:_MAX_SHOWN]:
                 print(f"{number:4}  {row}", file=sys.stderr)
-            more = f" {len(shown) - _MAX_SHOWN} more: type part of a name." * (len(shown) > _MAX_SHOWN)
+            more = f" {len(shown) - _MAX_SHOWN} more: type part of a name." if len(shown) > _MAX_SHOWN else ""
             if not (typed := await terminal.read_line(f"Which of {settings.provider}'s models?{more} > ")):
                 return
             model = names[int(typed) - 1] if typed.isdecimal() and 0 < int(typed) <= len(names) else typed

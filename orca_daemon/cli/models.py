@@ -1,4 +1,4 @@
-"""`orca-daemon models`."""
+"""`orca-daemon models` lists the provider's models, with their context windows and prices."""
 
 import argparse
 import asyncio

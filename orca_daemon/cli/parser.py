@@ -1,4 +1,4 @@
-"""The command line."""
+"""This module defines and parses the command line."""
 
 import argparse
 import os
@@ -36,7 +36,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         return parser.parse_args(arguments)
     options, rest = parser.parse_known_args(["chat", *arguments])
     if rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}" + ". A command goes first" * (rest[0][:1] != "-"))
+        advice = "" if rest[0].startswith("-") else ". A command goes first"
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{advice}")
     return options
 
 

@@ -1,4 +1,4 @@
-"""`orca-daemon plugin`."""
+"""`orca-daemon plugin` adds, lists or removes plugins."""
 
 import argparse
 import shlex

@@ -1,4 +1,4 @@
-"""`orca-daemon run`."""
+"""`orca-daemon run` carries out one prompt in the current folder."""
 
 import argparse
 import asyncio
@@ -76,7 +76,7 @@ async def _run(options: argparse.Namespace, prompt: Prompt) -> WireEvent:
             if session.copy_work.isolation.copy.is_made:
                 print(_IN_A_COPY.format(id=session.id), file=sys.stderr)
         return end
-    except (RunError, UsageError) as error:  # no session could be had
+    except (RunError, UsageError) as error:  # the session could not be created or opened
         code = error.code if isinstance(error, RunError) else "config"
         advice = " (--fork)" if code == "locked" else ""
         client.emit("", end := to_wire(ErrorEvent(options.resume or "", code, f"{error}{advice}"), 1))
@@ -88,7 +88,7 @@ async def _run(options: argparse.Namespace, prompt: Prompt) -> WireEvent:
 def _session(host: Host, options: argparse.Namespace) -> Session:
     if (session_id := chosen_session(options)) is None:
         return host.new_session(os.path.realpath("."), is_isolated=options.worktree)
-    # What is typed now wins over what was chosen for the session then.
+    # The flags on this command line win over the settings that are stored with the session.
     given = {*host.services.flags, *(("model", "base_url") if "provider" in host.services.flags else ())}
     return host.session(session_id, without=given)
 
@@ -99,7 +99,7 @@ class _Terminal(Client):
         self.knows_sandbox = self.takes_questions = terminal.is_attended()
         self.denied = 0
         self.closed: Signal[[]] = Signal()
-        """Is sent when nobody reads the output any more."""
+        """This signal is sent when nobody reads the output any more."""
         self._show = show
 
     async def approve(self, question: Question) -> Answer:

@@ -1,4 +1,4 @@
-"""`orca-daemon serve`."""
+"""`orca-daemon serve` serves an editor over standard input and output."""
 
 import argparse
 import asyncio
@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from orca_daemon.cli.parser import flags
 from orca_daemon.stdio import Stdio
 
-_THREADS = 32  # most only wait for git or the disk, and one session's must not hold up another's
+_THREADS = 32  # most threads only wait for git or the disk, and one session must not hold up another
 _SWITCH_SECONDS = 0.001  # how long a keystroke waits for each thread that is computing
 
 

@@ -1,4 +1,4 @@
-"""`orca-daemon sessions`."""
+"""`orca-daemon sessions` lists the stored sessions and their copies, or acts on them."""
 
 import argparse
 import asyncio
@@ -73,7 +73,7 @@ def _list(root: str | None) -> None:
     for each in store.summaries():
         copy = kept.pop(each.id, None)
         if root in (None, each.root):
-            rows.append(_row(each) + f"  ({each.root})" * (root is None))
+            rows.append(f"{_row(each)}  ({each.root})" if root is None else _row(each))
             rows += [f"    {_described(copy)}"] if copy else []
     others = (
         each for each in kept.values() if root in (None, each.original_root) or not os.path.isdir(each.original_root)
@@ -90,7 +90,9 @@ def _list_sizes() -> None:
 
 
 def _prune(days: int) -> None:
-    """A session that is open, or whose copy holds work, stays."""
+    """Deletes the sessions that have not been used for `days` days. A session that is open, or whose copy holds work,
+    is kept.
+    """
     deleted, freed = 0, 0
     for each in list(store.summaries()):
         if time.time() - each.modified > days * 86_400:
@@ -103,7 +105,8 @@ def _prune(days: int) -> None:
                 deleted, freed = deleted + 1, freed + size
     copies.sweep()
     snapshots.sweep(snapshots_folder())
-    print(f"Deleted {deleted:,} session{'s' * (deleted != 1)}, of {sizes.megabytes(freed)}. {sizes.measure()}")
+    noun = "session" if deleted == 1 else "sessions"
+    print(f"Deleted {deleted:,} {noun}, of {sizes.megabytes(freed)}. {sizes.measure()}")
 
 
 def _row(session: store.Summary) -> str:

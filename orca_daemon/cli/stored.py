@@ -1,4 +1,4 @@
-"""Finds the session that `--resume` or `--continue` means."""
+"""This module finds the session that `--resume` or `--continue` refers to."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""`orca-daemon trust`."""
+"""`orca-daemon trust` trusts a folder, revokes that trust, or lists the trusted folders."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""`orca-daemon worker`."""
+"""`orca-daemon worker` connects to the runner of a batch, and serves one session to that runner."""
 
 import argparse
 import asyncio

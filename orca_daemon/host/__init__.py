@@ -1,1 +1,1 @@
-"""The projects and sessions of one process."""
+"""This package finds, opens and closes the projects and sessions of one process."""

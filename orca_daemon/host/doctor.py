@@ -1,4 +1,4 @@
-"""Tries each part of the setup. It sends no prompt, so it costs nothing."""
+"""This module tests each part of the user's setup. It sends no prompt, so it costs nothing."""
 
 import asyncio
 import difflib
@@ -177,7 +177,9 @@ def _storage() -> Finding:
 
 
 async def _watcher(root: str) -> Finding:
-    """With a file in the workspace itself, since it is certain mounts that send no events."""
+    """Tests that the watcher notices a new file. The file is made in the workspace itself, since only certain mounts
+    fail to send events.
+    """
     heard, troubles = asyncio.Queue[str](), list[str]()
     watcher = Watcher(heard.put_nowait, troubles.append)
     path = Path(root, f".orca-doctor-{os.urandom(4).hex()}")

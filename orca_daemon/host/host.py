@@ -1,4 +1,4 @@
-"""The projects and sessions of one process."""
+"""This module holds the projects and sessions of one process."""
 
 import asyncio
 import gc
@@ -31,15 +31,17 @@ from orca_daemon.storage.log import Log
 
 
 class Host:
-    """`flags` are settings that win over all others."""
+    """The host finds, opens and closes projects and sessions for one client. `flags` are settings that win over all
+    others.
+    """
 
     def __init__(self, flags: Mapping[str, object], client: Client) -> None:
         self.services = Services(flags)
         self.client = client
         self.sessions: dict[str, Session] = {}
-        """The one that was used last comes last."""
+        """These are the open sessions, by id. The most recently used session comes last."""
         self.folders: list[str] = []
-        """Those that the editor has open."""
+        """These are the folders that the editor has open."""
         self._projects: dict[str, Project] = {}
         self._started_in = os.path.expanduser("~")
         with suppress(FileNotFoundError):
@@ -71,7 +73,9 @@ class Host:
             await project.prepare_save(path)
 
     async def set_trust(self, root: str, trusted: bool, *, only_if_new: bool = False) -> None:
-        """Takes effect in mid-run too. Raises `RunError`."""
+        """Gives or withdraws trust in the folder `root`. The change also takes effect in runs that are under way.
+        Raises `RunError`, or `UsageError` if the path to trust is not a folder.
+        """
         if only_if_new and trusted == (root in self.services.trust.folders()):
             return
         if not trusted:
@@ -87,7 +91,9 @@ class Host:
             self.configured(project)
 
     def new_session(self, root: str | None = None, mode: Mode | None = None, *, is_isolated: bool = False) -> Session:
-        """An isolated one makes its copy at the first prompt, at the latest. Raises `UsageError` or `RunError`."""
+        """Creates and returns a session. An isolated session makes its copy at its first prompt, at the latest. Raises
+        `UsageError` or `RunError`.
+        """
         root = root or self.default_root()
         if not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder.")
@@ -102,30 +108,35 @@ class Host:
         return session
 
     def sweep_copies(self) -> None:
-        """Starts to remove the copies that hold no work, and that a killed daemon has left."""
+        """Starts to remove the copies that a killed daemon has left behind and that hold no work."""
         if not self._sweeping and (ids := copies.ids()):
             self._sweeping, self._swept_ids = asyncio.create_task(asyncio.to_thread(copies.sweep)), ids
 
     def unapplied_copies(self) -> set[str]:
-        """Of closed sessions, these have work in their copy that neither the project's files nor its buffers have."""
+        """Returns the ids of the copies, except those that only wait for a buffer to be saved. A closed session whose
+        id is among them has work in its copy that neither the project's files nor its buffers have.
+        """
         return set(copies.ids()) - self._awaiting_saves
 
     async def swept(self, session_id: object) -> None:
-        """Returns once the sweep can no longer be holding this session's copy."""
+        """Waits until `sweep_copies` can no longer be holding the lock on this session's copy."""
         if self._sweeping and not self._sweeping.done() and session_id in self._swept_ids:
             await asyncio.wait([self._sweeping])
 
     def session(self, session_id: str, *, without: Collection[str] = ()) -> Session:
-        """Opens it if it is only stored, then `without` these of its own settings.
+        """Returns the session with this id, and opens it if it is only stored. A session that is opened here drops
+        those of its own settings that `without` names.
 
-        Raises `UsageError`, or `RunError` if it is locked or too new.
+        Raises `UsageError` if there is no such session, or `RunError` if it is locked or its format is too new.
         """
         self.sessions[session_id] = session = self.sessions.pop(session_id, None) or self._open(session_id, without)
         return session
 
     @asynccontextmanager
     async def looking_at(self, session_id: str) -> AsyncIterator[Session]:
-        """Gives a session for a request that changes nothing in it. One that is only stored is not locked for that."""
+        """Yields a session for a request that changes nothing in it. A session that is only stored is not locked, and
+        is closed again afterwards.
+        """
         if session_id in self.sessions:
             yield self.sessions[session_id]
             return
@@ -137,7 +148,9 @@ class Host:
             await session.close()
 
     async def unreviewed(self) -> list[tuple[str, Changes]]:
-        """The changes of the open sessions, and of the latest stored ones in the open folders, which stay unlocked."""
+        """Returns the id and the changes of each open session, and of the latest stored sessions that have unreviewed
+        changes in the open folders. The stored sessions stay unlocked.
+        """
         roots, known, self._stored_changes = self.roots(), self._stored_changes, {}
         for summary in await asyncio.to_thread(store.unreviewed, roots):
             if summary.id not in self.sessions and summary.root:
@@ -150,13 +163,13 @@ class Host:
         return held + [(session_id, changes) for session_id, (_, changes) in self._stored_changes.items()]
 
     def note_user_operation(self, source: str | None, target: str | None) -> None:
-        """Hears that the user has made, renamed or deleted a file or a folder in the editor."""
+        """Takes note that the user has created, renamed or deleted a file or a folder in the editor."""
         left_to_calls = [each.observer.note_user_operation(source, target) for each in self._projects.values()]
-        if source and target and not any(left_to_calls):  # a call's record of a move takes the changes along
+        if source and target and not any(left_to_calls):  # if a call records the move, the changes follow then
             self._follow_rename(source, target)
 
     def _follow_rename(self, source: str, target: str) -> None:
-        """Takes changes along, also those of stored sessions."""
+        """Moves the recorded changes of a renamed file or folder to its new path, in open and in stored sessions."""
         for session_id, (_, changes) in list(self._stored_changes.items()):
             if session_id not in self.sessions and changes.covers(source):
                 with suppress(RunError, UsageError):  # another window may hold it
@@ -166,7 +179,9 @@ class Host:
             session.changes.renamed(source, target)
 
     def close_when_idle(self, session_id: str) -> None:
-        """Lets its prompts run to their end first. `stay_open` takes that back."""
+        """Schedules the session to be closed once its prompts have run to their end. `stay_open` cancels the
+        closing.
+        """
 
         async def close(session: Session) -> None:
             await session.idle()
@@ -181,7 +196,7 @@ class Host:
             leaving.cancel()
 
     def fork(self, session_id: str, keep_prompts: int | None) -> str:
-        """Works on a session that another window holds, too."""
+        """Forks a session and returns the id of the fork. It also works on a session that another window holds."""
         self._make_stored(session_id, "")
         return store.fork(session_id, keep_prompts)
 
@@ -190,7 +205,9 @@ class Host:
         store.rename(session_id, title)
 
     async def close_session(self, session_id: str, *, discard: bool = False) -> None:
-        """Stops it, and leaves it to other windows. `discard` is that of `Session.close`."""
+        """Stops and closes a session, so that other windows can open it. With `discard`, an isolated session's copy is
+        removed even if it holds work.
+        """
         if session_id not in self.sessions:
             store.existing(session_id)
             return
@@ -204,7 +221,9 @@ class Host:
         gc.collect()  # a session is full of cycles, and the daemon seldom collects by itself
 
     async def discard(self, session_id: str) -> None:
-        """Throws an isolated session's copy away. Its next prompt starts from the project as it is then."""
+        """Throws an isolated session's copy away. The session's next prompt starts from the project as it is at that
+        time.
+        """
         self._make_stored(session_id, "")
         await self.close_session(self.session(session_id).id, discard=True)
         session = self.session(session_id)
@@ -221,7 +240,9 @@ class Host:
         return self.folders or [os.path.realpath(self.default_root())]
 
     def session_for(self, path: str | None) -> Session:
-        """The latest session that works where `path` is, or else a new one."""
+        """Returns the most recently used session that works in the folder of `path` and is not isolated, or else a new
+        session.
+        """
         root = self._root_of(path) if path and not path.startswith(paths.UNTITLED) else None
         for session in reversed(self.sessions.values()):
             if not session.copy_work and (root is None or root in session.project.roots()):
@@ -233,7 +254,11 @@ class Host:
         self.folders = list(dict.fromkeys([*(f for f in self.folders if f not in gone), *added]))
 
     def default_root(self) -> str:
-        """The first open folder, even if it is gone; or else the folder of the file opened last, or our own."""
+        """Returns the folder in which a new session works by default.
+
+        This is the first open folder that exists, or the first open folder if all are gone. With no open folder, it is
+        the folder of the file that was opened last, or else the folder in which the daemon started.
+        """
         if self.folders:
             return next(filter(os.path.isdir, self.folders), self.folders[0])
         editor = self.client.editor
@@ -241,7 +266,9 @@ class Host:
         return next(filter(os.path.isdir, reversed(beside_files)), self._started_in)
 
     def configured(self, project: Project) -> tuple[Config, list[Server]]:
-        """A project's config, and its MCP servers, which are started and stopped to match. Raises `RunError`."""
+        """Loads a project's config, starts and stops its MCP servers to match, and returns the config and the servers.
+        Raises `RunError`.
+        """
         project.files.require_root()
         now, warnings = self.services.load_config(project.root), list[str]()
         servers = project.update_servers(now, warnings.append)
@@ -267,7 +294,9 @@ class Host:
             raise
 
     def _project_of(self, history: History) -> Project:
-        """A session whose folder has moved goes on in the one that is open now."""
+        """Returns the project of a stored session. If the session's folder has moved, the session goes on in the folder
+        that is open now.
+        """
         root = str(history.header.get("root"))
         return self.project(root if os.path.isabs(root) and os.path.isdir(root) else self.default_root())
 
@@ -280,15 +309,18 @@ class Host:
             latest.events.warn_once(message)
 
     def _root_of(self, path: str) -> str:
-        """A file outside every folder has its own folder as its root."""
+        """Returns the innermost open folder that contains `path`. For a file outside every open folder, returns the
+        file's own folder.
+        """
         around = [folder for folder in self.folders if paths.is_within(folder, path)]
         return max(around, key=len, default=os.path.dirname(path))
 
 
 def delete_stored(session_id: str, *, discard: bool = False) -> None:
-    """With all that was kept for it. Raises `UsageError`, or `RunError` if it is open anywhere.
+    """Deletes a stored session with its copy, snapshots and grants. A session whose copy holds work is deleted only
+    with `discard`.
 
-    One whose copy holds work is deleted only with `discard`.
+    Raises `UsageError`, or `RunError` if the session is open anywhere.
     """
     store.existing(session_id)
     copies.remove(session_id, discard=discard)

@@ -1,4 +1,4 @@
-"""What a new session would start with, and what would keep it from working."""
+"""This module reports which settings a new session would start with, and what would keep that session from working."""
 
 import asyncio
 import os
@@ -33,13 +33,17 @@ async def status(host: Host) -> Status:
 
 
 async def settings(host: Host, chosen: Mapping[str, object] | None = None) -> Settings:
-    """Of the first folder, with a provider picked if they name none. Raises `RunError`."""
+    """Returns the settings of the default folder with `chosen` laid over them, and picks a provider if they name none.
+    Raises `RunError`.
+    """
     now = host.services.load_config(os.path.realpath(host.default_root()), chosen)
     return (await host.services.discovery.completed(now.settings))[0]
 
 
 async def sandbox_problem(host: Host) -> str | None:
-    """Why commands cannot be confined in the first folder, and how to mend that."""
+    """Returns why commands cannot be confined in the default folder and how to fix that, or None if no problem is
+    found.
+    """
     with suppress(RunError):
         error = await host.project(host.default_root()).sandbox_problem()
         return error.with_fix() if error else None
@@ -47,7 +51,7 @@ async def sandbox_problem(host: Host) -> str | None:
 
 
 async def storage_warning() -> str | None:
-    """Says so if what is stored has grown large. It is measured once."""
+    """Returns a warning if the daemon's stored data has grown large. The size is measured once in each process."""
     return await asyncio.to_thread(_measured_warning)
 
 

@@ -1,4 +1,4 @@
-"""Offers the sandbox to a user who has just set up their first model."""
+"""This module offers the sandbox to a user who has just set up their first model."""
 
 import asyncio
 from contextlib import suppress
@@ -15,7 +15,9 @@ _QUESTION = (
 
 
 async def offer_sandbox(session: Session) -> None:
-    """Asks only where the sandbox works and no mode was chosen. A yes is saved in the user's config."""
+    """Asks the user whether to switch to the mode `sandbox`, but only if the sandbox works and no mode was chosen. If
+    they agree, the mode is also saved in their config.
+    """
     with suppress(RunError):
         if not session.client.knows_sandbox or "mode" in session.overrides.peek().model_fields_set:
             return
@@ -27,5 +29,5 @@ async def offer_sandbox(session: Session) -> None:
 
 
 def is_first_setup() -> bool:
-    """Whether the user's config names no model yet. Raises `ConfigError`."""
+    """Returns whether the user's config names no model or profile yet. Raises `ConfigError`."""
     return not config.read_table(config.user_file()).keys() & {"model", "profile"}

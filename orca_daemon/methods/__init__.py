@@ -1,4 +1,4 @@
-"""The `orca/*` methods, as one table that knows no transport."""
+"""This package holds the `orca/*` methods, in one table that is independent of the transport."""
 
 from orca_daemon.methods import copies, mcp_servers, models, processes, prompts, remembered, review, sessions, setup
 from orca_daemon.methods.table import Method

@@ -1,4 +1,4 @@
-"""The slash commands that are part of the product, for all clients."""
+"""This module defines the built-in slash commands, which all clients share."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -26,24 +26,33 @@ class Invocation:
     session: Session
     argument: str
     place: orca.Choice | None = None
-    """Where a model that is chosen runs. With one, that choice is saved for new sessions too."""
+    """This says where a model that the command chooses runs. If it is given, the choice is also saved for new
+    sessions.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class BuiltIn:
-    """One without `run` changes what a client shows, so it exists only for a client that carries it out."""
+    """This describes a built-in slash command. A command without `run` changes what a client shows, so it exists only
+    for a client that carries it out.
+    """
 
     name: str
     description: str
     hint: str = ""
     run: Callable[[Invocation], Awaitable[str]] | None = None
-    """Returns what to tell the user. Raises `UsageError` or `RunError`."""
+    """This function carries the command out in the daemon, and returns a message for the user. It raises `UsageError`
+    or `RunError`.
+    """
     aliases: tuple[str, ...] = ()
     needs_copy: bool = False
-    """Whether it exists only in an isolated session."""
+    """This is true if the command exists only in an isolated session."""
 
     def is_for(self, client: Client, argument: str) -> bool:
-        """Whether the client carries this call out. Without an argument it may, to offer a list to pick from."""
+        """Returns whether the client, and not the daemon, carries out this use of the command. If both can carry out a
+        command that takes an argument, the client gets it only without the argument, so that it can offer a list to
+        pick from.
+        """
         return self.name in (client.commands or ()) and not (self.run and self.hint and argument)
 
 
@@ -53,16 +62,21 @@ def available(client: Client, is_isolated: bool) -> list[BuiltIn]:
 
 
 def find(session: Session, text: str) -> tuple[BuiltIn, str] | None:
-    """The command that `text` starts with, in any letter case, and its argument."""
+    """Returns the built-in command that `text` starts with, in any letter case, and its argument. Returns None if there
+    is no such command.
+    """
     name, argument = slash_command.split(text.strip()) or ("", "")
     offered = available(session.client, session.copy_work is not None)
     return next(((each, argument) for each in offered if name.lower() in (each.name, *each.aliases)), None)
 
 
 async def of_addons(session: Session, built_in: Sequence[BuiltIn]) -> list[SlashCommand]:
-    """The other commands. One whose name a built-in has taken is listed as `/project:NAME`."""
+    """Returns the slash commands that are not built in. A command whose name a built-in command has taken is listed as
+    `/project:NAME`.
+    """
     taken, others = {name for each in built_in for name in (each.name, *each.aliases)}, await session.commands()
-    others += [INIT] * (bool(built_in) and all(each.name != INIT.name for each in others))
+    if built_in and all(each.name != INIT.name for each in others):
+        others.append(INIT)
     return [replace(each, name=OWN_PREFIX + each.name) if each.name.lower() in taken else each for each in others]
 
 
@@ -105,8 +119,10 @@ async def _model(call: Invocation) -> str:
     if name and call.place:
         choice = orca.ConfigParams(model=name, session_id=call.session.id, **call.place.model_dump())
         saved = await models.set_config(call.host, choice)
-        remark = " In new chats, a flag, a variable or the workspace comes first." * bool(saved.overridden)
-        remark += f" {saved.key_note}" * bool(saved.key_note)
+        if saved.overridden:
+            remark += " In new chats, a flag, a variable or the workspace comes first."
+        if saved.key_note:
+            remark += f" {saved.key_note}"
     elif name:
         await call.session.configure({"model": name})
     await call.session.overrides.look_up_model()
@@ -149,14 +165,16 @@ async def _context(call: Invocation) -> str:
     rows = [f"{each.kind}: {each}" for each in await inventory.loaded(addons, config)]
     unused = [f"{what}: {why}" for what, why in inventory.unused(addons, config).items()]
     rows = ["Loaded:", *(f"- {each}" for each in rows)] if rows else ["No instructions are loaded. /init drafts some."]
-    return visible("\n".join([*rows, *["Found, and not used:"] * bool(unused), *(f"- {each}" for each in unused)]))
+    if unused:
+        rows += ["Found, and not used:", *(f"- {each}" for each in unused)]
+    return visible("\n".join(rows))
 
 
 async def _apply(call: Invocation) -> str:
     if call.argument.lower() not in ("", "redo"):
         raise UsageError("Type /apply, or /apply redo.")
     await copies.apply(call.host, orca.ApplyParams(session_id=call.session.id, redo=bool(call.argument)))
-    return ""  # it reports itself
+    return ""  # the apply sends its own notice
 
 
 async def _diff(call: Invocation) -> str:

@@ -1,4 +1,4 @@
-"""The methods for the work of an isolated session."""
+"""This module holds the methods that show, apply, branch and discard the work of an isolated session."""
 
 from typing import TYPE_CHECKING
 

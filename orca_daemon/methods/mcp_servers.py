@@ -1,4 +1,4 @@
-"""Lets a client log in to an MCP server, restart it, and turn it off."""
+"""This module lets a client log in to an MCP server, restart the server, and turn it off or on."""
 
 import asyncio
 from typing import Any

@@ -1,4 +1,4 @@
-"""Methods for choosing a provider, a key and a model."""
+"""This module holds the methods for choosing a provider, a key and a model."""
 
 import asyncio
 import dataclasses
@@ -20,7 +20,7 @@ from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
 
 _CHOICE = "provider", "base_url", "model"
-"""Profiles are listed and chosen as models, so that a client needs to know nothing of them."""
+"""These settings together make up the choice of a model."""
 
 
 async def list_providers(host: Host, params: Empty) -> orca.ProviderList:
@@ -31,7 +31,12 @@ async def list_providers(host: Host, params: Empty) -> orca.ProviderList:
 
 
 async def list_models(host: Host, params: orca.ModelListParams) -> orca.ModelList:
-    """A server that cannot be asked is a `problem`, not an error: the user may still type a name. Saves nothing."""
+    """Lists the providers and the models to choose from, and saves nothing. Profiles are listed and chosen as models,
+    so that a client needs to know nothing of profiles.
+
+    A server that cannot be asked is reported as a `problem` and not as an error, since the user may still type a
+    model's name.
+    """
     providers = (await list_providers(host, Empty())).providers
     settings, models, problem = Settings.model_construct(), list[orca.ModelEntry](), None
     try:
@@ -50,7 +55,9 @@ async def list_models(host: Host, params: orca.ModelListParams) -> orca.ModelLis
 
 
 async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult:
-    """While the user's file names one of its profiles, the changes go there."""
+    """Saves the choice of a provider and a model in the user's config, and applies it to the session if one is given.
+    If the user's file selects one of its own profiles, the changes are saved in that profile.
+    """
     session = host.session(params.session_id) if params.session_id else None
     stored, before = config.read_table(config.user_file()), await readiness.settings(host)
     profile, key = None, _typed_key(params)
@@ -94,7 +101,9 @@ async def set_key(host: Host, params: orca.AuthParams) -> None:
 
 
 async def _store_key(host: Host, settings: Settings, key: Key) -> str:
-    """The keyring has one key for each provider, so that of another address does not go there."""
+    """Stores the key in the system keyring if it can, and returns a note that tells the user how long the key lasts.
+    The keyring has one key for each provider, so a key for another address than the provider's own is not stored.
+    """
     provider, for_now = settings.provider, "The key holds until the daemon ends."
     if provider not in KEY_OWNERS or origin_of(provider, settings.base_url) != origin_of(provider, None):
         return f"{for_now} To keep it, put it in a variable, and name that as key_variable in {config.user_file()}."
@@ -106,9 +115,9 @@ async def _store_key(host: Host, settings: Settings, key: Key) -> str:
 
 
 def _changes(params: orca.Place, now: Settings) -> dict[str, object]:
-    """The settings that change, with None for one that goes back to its default.
+    """Returns the settings that `params` changes, with None for a setting that goes back to its default.
 
-    Another provider inherits no address or model, and another address inherits nothing that holds or finds a key.
+    A new provider inherits no address or model, and a new address inherits no setting that holds or finds a key.
     """
     asked = params.model_dump(exclude_none=True)
     changes = {name: asked[name].strip() or None for name in _CHOICE if name in asked}
@@ -127,7 +136,9 @@ def _changes(params: orca.Place, now: Settings) -> dict[str, object]:
 
 
 def _as_layer(changes: dict[str, object]) -> dict[str, object]:
-    """As a layer of settings, in which a default has to be spelled out."""
+    """Returns `changes` as a layer of settings. Each None is replaced by the setting's default, since a layer has to
+    spell a default out.
+    """
     return {name: Settings.model_fields[name].default if value is None else value for name, value in changes.items()}
 
 

@@ -1,4 +1,4 @@
-"""The `orca/process/*` methods."""
+"""This module holds the `orca/process/*` methods, which list and stop a session's background processes."""
 
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.errors import UsageError

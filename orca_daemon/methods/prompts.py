@@ -1,4 +1,4 @@
-"""The methods that bring what the user typed to a session, and take it back."""
+"""This module holds the methods that send what the user typed to a session, and that withdraw it."""
 
 import asyncio
 from dataclasses import replace
@@ -17,7 +17,9 @@ from orca_daemon.wire_events import WireEvent
 
 
 async def send(host: Host, params: orca.SendParams) -> orca.Sent:
-    """Takes whatever the user entered: a command, a prompt, or a word for the run that is under way."""
+    """Handles whatever the user entered: a slash command, a prompt, or an answer or steering message for the run that
+    is under way.
+    """
     session, prompt = host.session(params.session_id), _prompt(params)
     shown = list(session.own_commands.unsent)
     try:

@@ -1,4 +1,6 @@
-"""The `orca/grant/*` and `orca/memory/*` methods. An id that is not listed for the session is passed over."""
+"""This module holds the `orca/grant/*` and `orca/memory/*` methods. They ignore an id that is not listed for the
+session.
+"""
 
 import asyncio
 

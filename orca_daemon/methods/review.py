@@ -1,4 +1,4 @@
-"""The `orca/review/*` methods."""
+"""This module holds the `orca/review/*` methods, which list, keep, undo and redo the agent's changes."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -66,7 +66,7 @@ async def changes_of(
 
 
 async def whole_diff(session: Session) -> str:
-    """All pending changes, file by file, for reading."""
+    """Returns the diff of all unreviewed changes, file by file. It is meant to be read, and is not a patch."""
     by_path: defaultdict[str, list[Change]] = defaultdict(list)
     for change in await session.changes.listed():
         by_path[change.path].append(change)
@@ -151,7 +151,9 @@ def _groups(changes: list[orca.Change]) -> list[orca.ChangeGroup]:
 
 
 def _words(change: Change, rope: Rope) -> list[orca.Word]:
-    """Parts with next to nothing between them are one, which is easier to read."""
+    """Returns the words that differ within a change. Parts with next to nothing between them are joined, which is
+    easier to read.
+    """
     parts: list[tuple[int, int, int, int]] = []
     growth = 0
     for start, end, new in diff.refined(change.old, [Splice(0, len(change.old), change.new)]):

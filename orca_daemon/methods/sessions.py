@@ -1,4 +1,4 @@
-"""The methods that make, open, change and end sessions."""
+"""This module holds the methods that create, open, change and end sessions."""
 
 import asyncio
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Methods about the daemon as a whole."""
+"""This module holds the methods for the daemon's status, the search for files, and trust in a folder."""
 
 from orca_daemon import config, uris
 from orca_daemon.config import Config

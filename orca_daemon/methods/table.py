@@ -1,4 +1,4 @@
-"""How a method is declared and called."""
+"""This module defines how a method is declared, and converts a method's params and result from and to JSON values."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Method:
 
 
 def parse(model: type[W], params: object) -> W:
-    """Raises `UsageError`."""
+    """Validates `params` and returns them as an instance of `model`. Raises `UsageError` if they are not valid."""
     try:
         # A client in Lua cannot tell an empty object from an empty array.
         return model.model_validate({} if params is None or params == [] else params)

@@ -1,1 +1,1 @@
-"""What all the sessions in one folder share."""
+"""This package holds what all the sessions in one folder share."""

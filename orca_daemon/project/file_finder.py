@@ -1,4 +1,4 @@
-"""Completes the name of a file or a folder after `@`."""
+"""This module completes the name of a file or a folder that the user types after `@`."""
 
 import asyncio
 import heapq
@@ -17,7 +17,9 @@ _FRESH_SECONDS = 5
 
 
 class FileFinder:
-    """Lists the files once for a burst of keystrokes."""
+    """This class finds the project's files and folders by a part of their path. It lists the files only once for a
+    burst of keystrokes.
+    """
 
     def __init__(self, files: Files, search: Search, roots: Callable[[], list[str]]) -> None:
         self._files = files
@@ -26,7 +28,7 @@ class FileFinder:
         self._listing: tuple[float, asyncio.Task[list[str]]] | None = None
 
     async def find(self, query: str, count: int) -> list[str]:
-        """Labels, best first."""
+        """Returns the labels of at most `count` files and folders that match `query`, best match first."""
         if self._listing is None or (self._listing[1].done() and time.monotonic() > self._listing[0]):
             self._listing = time.monotonic() + _FRESH_SECONDS, asyncio.create_task(self._list())
         return await asyncio.to_thread(ranked, await asyncio.shield(self._listing[1]), query, count)
@@ -50,7 +52,9 @@ class FileFinder:
 
 
 def ranked(labels: Sequence[str], query: str, count: int) -> list[str]:
-    """The letters of `query` in order, in any case. A run of them wins, most of all at the start of the file's name."""
+    """Returns the best `count` labels that contain the letters of `query` in order, ignoring case. A label ranks higher
+    if the letters are adjacent, and highest if they start the file's name.
+    """
     query = query.lower().replace("\\", "/")
     scattered = re.compile("".join(f"[^{re.escape(letter)}]*+{re.escape(letter)}" for letter in query))
 

@@ -1,4 +1,4 @@
-"""One checkout, and what all of its sessions share."""
+"""This module defines a project, which is one checkout and everything that its sessions share."""
 
 import asyncio
 import os
@@ -29,10 +29,11 @@ if TYPE_CHECKING:
 
 
 class Project:
-    """Owns the files, their snapshots, the watcher, and the MCP and language servers of one folder.
+    """A project owns the files, their snapshots, the watcher, and the MCP and language servers of one folder.
 
-    `open_folders` gives the folders that the editor has open. Without `is_watched`, files are only checked before a
-    turn. `behind` is that of `Files`. `copy_of` makes the project of a copy.
+    `open_folders` returns the folders that the editor has open. Without `is_watched`, files are checked only before a
+    turn. `behind` is the set of files with an edit that is only in their buffer, and is passed on to `Files`. If the
+    folder is a copy, `copy_of` gives the original project and the `Copy`.
     """
 
     def __init__(
@@ -50,10 +51,12 @@ class Project:
         self.original: Project | None = copy_of and copy_of[0]
         self.copy: Copy | None = copy_of and copy_of[1]
         self.home: str = self.original.home if self.original else root
-        """The user's own folder, whose settings, trust, grants and notes count here."""
+        """This is the user's own folder, whose settings, trust, grants and notes apply here. It differs from `root`
+        only in a copy.
+        """
         self.files = Files(root, editor, behind)
         self.touched: Signal[[str]] = Signal()
-        """Sends the path of a file that may have changed."""
+        """This signal sends the path of a file that may have changed."""
         self.warned: Signal[[str]] = Signal()
         self.watcher = Watcher(self.touched.send, self.warned.send) if is_watched else None
         store = os.path.join(self.copy.folder, "snapshots") if self.copy else snapshots_folder()
@@ -61,7 +64,7 @@ class Project:
         self.observer.warned.connect(self.warned.send)
         self.mcp = Pool(services.secrets, root)
         self.mcp_off: list[str] = []
-        """The names of the servers that the user has turned off."""
+        """These are the names of the MCP servers that the user has turned off."""
         self._processes = Processes(services.keys.variables, services.secrets)
         self._sandbox: Sandbox | None = None
         self._language_servers: ServerPool | None = None
@@ -77,17 +80,23 @@ class Project:
         return FileFinder(self.files, Search(self.files, self._processes, lambda path: False), self.roots)
 
     def roots(self) -> list[str]:
-        """`root`, and the editor's other folders. A project that lies outside all of those does not reach into them."""
+        """Returns `root`, followed by the editor's other open folders. A project that lies outside all of the open
+        folders gets only `root`.
+        """
         folders = self._open_folders()
         is_open = any(paths.is_within(folder, self.root) for folder in folders)
-        return list(dict.fromkeys([self.root, *folders * is_open]))
+        return list(dict.fromkeys([self.root, *folders])) if is_open else [self.root]
 
     def copies(self) -> "list[Copy]":
-        """Those that lead from the user's own folder to this project, the nearest first."""
+        """Returns the chain of copies between this project and the user's own folder, starting with this project's
+        copy. The list is empty if the project is not a copy.
+        """
         return [self.copy, *self.original.copies()] if self.copy and self.original else []
 
     def adjust_variables(self, variables: dict[str, str]) -> dict[str, str]:
-        """The environment for commands. In a copy, no path in it leads into the original."""
+        """Returns the environment for commands. In a copy, each path in `variables` that leads into the original is
+        redirected into the copy.
+        """
         for copy in reversed(self.copies()):
             variables = {
                 name: os.pathsep.join(map(copy.moved, each.split(os.pathsep))) for name, each in variables.items()
@@ -95,14 +104,16 @@ class Project:
         return variables
 
     def sandbox(self) -> "Sandbox":
-        """It is made when first wanted, in any thread."""
+        """Returns the project's sandbox, and creates it on first use. This may be called from any thread."""
         from harness.workspace.sandbox.sandbox import Sandbox
 
         self._sandbox = self._sandbox or Sandbox(self.root, os.path.realpath(state_folder() / "sandbox"), self.home)
         return self._sandbox
 
     async def sandbox_problem(self) -> "SandboxError | None":
-        """Why no command can be confined here, whatever the settings."""
+        """Returns the error that keeps any command from being confined here, whatever the settings, or None if the
+        sandbox works.
+        """
         from harness.workspace.sandbox.walls import SandboxError
 
         if self._sandbox and self._sandbox.has_passed:
@@ -120,7 +131,8 @@ class Project:
         return self._language_servers
 
     async def confine_server(self, limits: Callable[[], "Limits"]) -> Confinement:
-        """For a process that outlasts sessions, and only reads. Where there is no sandbox, it runs as in other modes.
+        """Returns a read-only confinement for a server process that outlasts sessions. Where the sandbox does not work,
+        the process runs unconfined, as it does in the modes that do not confine.
 
         Raises `ToolError`.
         """
@@ -134,21 +146,27 @@ class Project:
             raise ToolError(f"it cannot be confined: {error}") from None
 
     def add_servers(self, servers: Mapping[str, object]) -> None:
-        """Takes MCP servers from a client. They start with the next `update_servers`, and are never stored."""
+        """Adds the MCP servers that a client supplies. They start with the next `update_servers`, and are never
+        stored.
+        """
         self._given_servers.update(servers)
 
     def update_servers(self, config: Config, warn: Callable[[str], object]) -> list[Server]:
-        """Starts, in the background, the MCP servers that are new in the config, and stops those that have left it."""
+        """Starts the MCP servers that are new in the config, in the background, and stops the servers that it no longer
+        names.
+        """
         wanted, self.mcp_off = plugins.all_servers(self.root, config, warn, self._given_servers, self.home)
         return self.mcp.update(wanted)
 
     def settled(self, path: str) -> None:
-        """Hears that a buffer has no unsaved text any more."""
+        """Takes note that the buffer of `path` no longer has unsaved text."""
         self.files.behind.discard(path)
         self.touched.send(path)
 
     async def prepare_save(self, path: str) -> None:
-        """Brings into a buffer what the agent has done to its file, so that saving it overwrites none of that."""
+        """Merges into a buffer what the agent has changed in its file on disk, so that saving the buffer overwrites
+        none of those changes.
+        """
         if self.files.editor and self.files.editor.disk_changed(path):
             await self.observer.catch_up(path)
             if path in self.files.ahead and path not in self.files.busy:

@@ -1,4 +1,4 @@
-"""Hears from the operating system when a file that was read changes."""
+"""This module learns from the operating system when a file that the model has read changes."""
 
 import asyncio
 import os
@@ -16,9 +16,10 @@ _Watches = Generator[set[tuple[Any, str]], None, None]
 
 
 class Watcher:
-    """Watches only the folders of those files, without recursion, so the size of the repository does not matter.
+    """A watcher calls `on_change` when a file that was added to it may have changed.
 
-    A watch on the file itself would go silent after one atomic save.
+    It watches only the folders of the added files, without recursion, so the size of the repository does not matter. A
+    watch on a file itself would go silent after one atomic save.
     """
 
     def __init__(self, on_change: Callable[[str], None], on_trouble: Callable[[str], None]) -> None:
@@ -48,7 +49,7 @@ class Watcher:
         self._watch(frozenset(map(os.path.dirname, self._files)))
 
     def expect(self, path: str, since: float) -> None:
-        """`path` was found to have changed after `since`. Warns if no event for that comes."""
+        """Warns if no event arrives for `path`, which the caller has found to have changed after the time `since`."""
 
         def check() -> None:
             if self._heard.get(path, 0) < since:
@@ -73,7 +74,9 @@ class Watcher:
             self._thread.start()
 
     def _run(self) -> None:
-        """A set of watches cannot grow, so a new one takes over, and the old one ends only after that."""
+        """Watches the folders until the watcher is closed, on the watcher's own thread. A set of watches cannot grow,
+        so a new set replaces it when the folders change, and the old set is closed only once the new set is in place.
+        """
         watches: _Watches | None = None
         while not self._is_closed:
             self._wake.clear()
@@ -92,11 +95,13 @@ class Watcher:
             watches.close()
 
     def _pause(self) -> float:
-        """The library gathers events by itself. The longer none has come, the less often it is asked for them."""
+        """Returns how many seconds to wait before asking for events again. The library gathers events by itself, so the
+        longer no event has come, the less often it is asked.
+        """
         return min((time.monotonic() - self._active_at) / 20, _LONGEST_PAUSE_SECONDS)
 
     def _pass_on(self, watches: _Watches) -> bool:
-        """Waits a moment for events. Returns whether the watches still work."""
+        """Waits a moment for events, and passes them to the event loop. Returns whether the watches still work."""
         try:
             events = next(watches, None)
         except (OSError, RuntimeError) as error:

@@ -1,1 +1,1 @@
-"""One conversation: its prompts, settings, changes and events."""
+"""This package implements one conversation, with its prompts, settings, changes and events."""

@@ -1,4 +1,4 @@
-"""Builds a session's agent: its tools, and its extensions in their order."""
+"""This module builds a session's agent: it chooses the tools, and puts the extensions in their order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,7 +42,9 @@ from orca_daemon.storage.sweeping import Sweeper
 
 @dataclass(frozen=True, slots=True)
 class Assembly:
-    """The parts that last as long as the session. The agent is built anew for each prompt."""
+    """An assembly holds the parts that last as long as the session, and builds a new agent from them for each
+    prompt.
+    """
 
     session_id: str
     services: Services
@@ -56,7 +58,7 @@ class Assembly:
     budget: ContextBudget = field(default_factory=ContextBudget)
 
     async def build(self, forward: Callable[[Event], object], narrowing: Extension | None = None) -> Agent:
-        """From the config as it is now. `forward` gets the agent's events. Raises `RunError`."""
+        """Builds an agent from the config as it is now. `forward` gets the agent's events. Raises `RunError`."""
         self.place.project.files.require_root()
         settings = await self.overrides.for_run()
         self.budget.window_tokens = settings.context_window
@@ -77,7 +79,7 @@ class Assembly:
         )
 
     async def fresh_addons(self) -> Addons:
-        """As the config names them now. Raises `RunError`."""
+        """Reloads the config, and returns the add-ons, refreshed to match it. Raises `RunError`."""
         self.overrides.reload()
         await self._refresh_addons()
         return self.place.addons
@@ -117,7 +119,7 @@ class Assembly:
             reactions,
             Masking(workspace.secrets),  # before the truncation, which stores what it cuts
             SaveBeforeCommands(workspace, settings.save_before_commands) if client.editor else None,
-            self.place.commands,  # after the save, which is then no change of the command's
+            self.place.commands,  # after the save, so that the save is not recorded as the command's change
             ConfineCommands(self.place.sandboxing, workspace.root, self.events.emit),  # once recording has begun
             new_problems,
             ModelRetry(),
@@ -166,7 +168,7 @@ class Assembly:
                 self.events.warn_once(
                     f"promote_tools: {name} is on no MCP server, or its name is not one that models take."
                 )
-            elif name not in (*language_setup.TOOLS, Bun.name):  # which are not always there
+            elif name not in (*language_setup.TOOLS, Bun.name):  # these tools are not always available
                 raise ConfigError(f"promote_tools: there is no tool named {name!r}.")
         return list(by_name.values())
 

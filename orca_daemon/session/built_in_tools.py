@@ -1,4 +1,4 @@
-"""What is known of the built-in tools without an agent to ask, as in a replay."""
+"""This module describes the built-in tools for code that has no agent to ask, such as a replay."""
 
 from harness.kernel import ToolKind
 from harness.tools import BUILT_IN
@@ -9,4 +9,4 @@ from orca_daemon.session.conversing import AskUser, Todo
 BUILT_IN_TOOLS: dict[str, tuple[str, ToolKind]] = {
     tool.name: (tool.verb, tool.kind) for tool in (*BUILT_IN, Memory, Todo, AskUser)
 } | language_setup.TOOLS
-"""The verb and kind of each."""
+"""This maps the name of each built-in tool to its verb and kind."""

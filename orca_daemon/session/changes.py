@@ -1,4 +1,6 @@
-"""A session's changes: keeps their list in step with the user's typing, and tells the client when it may differ."""
+"""This module keeps the list of a session's changes in step with the user's typing, and tells the client when the list
+may have changed.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
@@ -11,13 +13,14 @@ from orca_daemon.session import leftovers
 _ANNOUNCE_SECONDS = 0.05
 _QUIET_SECONDS = 0.25
 MANY_FILES = 5
-"""From this many on, the files that one call changed are shown as one row, and not opened."""
+"""If one call changes this many files or more, they are shown as one row and are not opened."""
 
 
 class Changes:
-    """`recorded` returns once all that calls have done so far is in the journal.
+    """This class lists, keeps and undoes the changes in one journal, and announces when their list may have changed.
 
-    Of files in a copy, a client hears only if it has them open.
+    `recorded` must return once every change that calls have made so far is in the journal. With `is_in_copy`, the
+    client is told of a changed file only if it has that file open.
     """
 
     def __init__(
@@ -30,9 +33,9 @@ class Changes:
     ) -> None:
         self._is_in_copy = is_in_copy
         self.changed: Signal[[]] = Signal()
-        """Is sent once for a burst of changes."""
+        """This signal says that the list of changes may have changed. It is sent once for a burst of changes."""
         self.reversed: Signal[[str]] = Signal()
-        """Sends the path of each file that an undo or a redo has changed."""
+        """This signal sends the path of each file that an undo or a redo has changed."""
         self._files = journal.files
         self._ledger = journal.ledger
         self._review = Review(journal)
@@ -49,7 +52,7 @@ class Changes:
 
     @property
     def is_announcing(self) -> bool:
-        """Whether `changed` is still to be sent."""
+        """Returns whether the signal `changed` is scheduled and has not been sent yet."""
         return self._announcement is not None
 
     def count(self) -> int:
@@ -75,7 +78,9 @@ class Changes:
         return await self._review.redo()
 
     async def preview_rewind(self, prompt_ids: Collection[str]) -> tuple[list[Change], list[str]]:
-        """The changes that a rewind of these prompts would undo, and sentences on what it would leave."""
+        """Returns the changes that a rewind of these prompts would undo, and sentences that describe what it would
+        leave.
+        """
         await self._recorded()
         certain = self._review.made_for(prompt_ids, is_uncertain=False)
         changes = await self._review.changes(with_kept=True)
@@ -84,7 +89,9 @@ class Changes:
         return undone, leftovers.sentences(self._ledger, self._files.root, prompt_ids, changes, blocked)
 
     async def rewind(self, prompt_ids: Collection[str]) -> tuple[list[int], list[str]]:
-        """Returns the changes that had to stay, and sentences on all that was not taken back."""
+        """Undoes the changes of these prompts. Returns the ids of the changes that had to stay, and sentences that
+        describe everything that was not undone.
+        """
         await self._recorded()
         conflicts = await self._review.rewind(prompt_ids)
         changes = await self._review.changes(with_kept=True)
@@ -96,21 +103,23 @@ class Changes:
             self.announce()
 
     def touched(self, path: str) -> None:
-        """Hears that a file may have changed."""
+        """Takes note that the file at `path` may have changed."""
         if self._ledger.knows(path):
             self.announce()
 
     def covers(self, path: str) -> bool:
-        """Whether it knows the file at `path`, or any in that folder."""
+        """Returns whether changes are recorded for the file at `path`, or for any file in the folder at `path`."""
         return bool(self._review.inside(path))
 
     def renamed(self, source: str, target: str) -> None:
-        """Hears that the user has renamed a file or a folder."""
+        """Moves the recorded changes along when the user has renamed a file or a folder."""
         if self._review.follow_rename(source, target):
             self.announce()
 
     def observed(self, activity: Activity, path: str, old: str | None, new: str | None) -> None:
-        """Hears of a file that a command has changed. Of many, a client is told only of those that are open."""
+        """Tells the client that a command has changed a file. If the command changed many files, the client is told
+        only of the open files.
+        """
         if self._files.buffer(path) or (new is not None and activity.file_count < MANY_FILES and not self._is_in_copy):
             self._emit(FileChangedEvent(path, "other" if activity.is_background else "agent"))
         if activity.file_count < MANY_FILES:

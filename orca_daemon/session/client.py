@@ -1,4 +1,4 @@
-"""Whoever uses the sessions: an editor, a terminal or the runner of a batch."""
+"""This module defines the interface to whoever uses the sessions: an editor, a terminal or the runner of a batch."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
@@ -16,32 +16,44 @@ if TYPE_CHECKING:
 
 
 class Client:
-    """The defaults are those for when nobody is there. The plain methods must not block or raise."""
+    """A client receives the events and state of sessions, and answers their questions. This base class behaves as if
+    nobody were there. The methods that are not async must not block or raise.
+    """
 
     editor: Editor | None = None
     language: "Source | None" = None
-    """Its own language servers."""
+    """This gives access to the client's own language servers, if it has any."""
     relays_language = False
-    """Whether those can be asked about names too, and not only for problems."""
+    """This is true if the client's language servers can be asked about symbols too, and not only for problems."""
     stays_open = False
-    """Whether somebody listens between runs. Only then are files watched; otherwise they are checked before a turn."""
+    """This is true if the client listens between runs. Only then are files watched; otherwise they are checked before
+    each turn.
+    """
 
     wants_state = False
-    """Whether it has asked for `state_changed`."""
+    """This is true if the client has asked to have `state_changed` called."""
     wants_history = False
-    """Whether it has asked for rows of the kind `git`, and tells uncertain changes from the others."""
+    """This is true if the client has asked for changes of the kind `git`, and distinguishes uncertain changes from the
+    others.
+    """
     knows_sandbox = False
-    """Whether it can show the mode `sandbox`, and offer it in a question."""
+    """This is true if the client can show the mode `sandbox`, and offer that mode in a question."""
     takes_questions = False
-    """Whether `approve` also takes the questions that the model itself asks."""
+    """This is true if `approve` also takes the questions that the model itself asks."""
     commands: Collection[str] | None = None
-    """The built-in slash commands that it can carry out. None if it has its own list, and so must not get ours."""
+    """These are the built-in slash commands that the client can carry out. None means that the client has its own list
+    of commands, and so must not be sent the built-in list.
+    """
 
     def __init__(self) -> None:
         self.typed: Signal[[str, Buffer, Splice, Buffer]] = Signal()
-        """Sends each change of a buffer that is not one of our edits: the path, before, the splice and after."""
+        """This signal sends each change of a buffer that is not an edit by the daemon. Its arguments are the path, the
+        buffer before, the splice and the buffer after.
+        """
         self.settled: Signal[[str]] = Signal()
-        """Sends the path of a buffer that has no unsaved text any more: it was saved, reverted or closed."""
+        """This signal sends the path of a buffer that no longer has unsaved text, because it was saved, reverted or
+        closed.
+        """
 
     def emit(self, session_id: str, event: WireEvent) -> None:
         pass
@@ -56,21 +68,21 @@ class Client:
         pass
 
     def shown_mode(self, mode: Mode) -> Mode:
-        """The nearest mode that it can show."""
+        """Returns the mode that is nearest to `mode` among the modes that the client can show."""
         return mode
 
     def uri(self, path: str) -> str:
         return uris.to_uri(path)
 
     async def approve(self, question: Question) -> Answer:
-        """Is cancelled when the question is withdrawn."""
+        """Asks the user a question and returns the answer. The call is cancelled if the question is withdrawn."""
         return NOBODY_TO_ASK
 
     async def confirm(self, message: str, yes: str, no: str) -> bool:
         return False
 
     def approval_params(self, question: Question) -> dict[str, Any]:
-        """The question as `orca/approval` carries it."""
+        """Returns the question as the params of an `orca/approval` request."""
         changes = [
             {"uri": self.uri(c.path), "oldText": c.old, "newText": c.new, "diff": diff.unified(c.old, c.new)}
             for c in question.changes

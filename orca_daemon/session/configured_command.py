@@ -1,4 +1,4 @@
-"""Runs a command that the user's config names."""
+"""This module runs a command that the user's config names, such as a hook."""
 
 import asyncio
 from collections.abc import Mapping
@@ -21,11 +21,11 @@ _KEPT_BYTES = 8000
 @dataclass(frozen=True, slots=True)
 class Done:
     code: int | None
-    """None if it did not start, or did not end in time."""
+    """This is the exit code, or None if the command did not start or did not end in time."""
     ending: str
-    """How it failed, as a sentence. Empty if it did not."""
+    """This sentence says how the command failed. It is empty if the command succeeded."""
     output: str = ""
-    """The end of it."""
+    """This is the last part of the command's output."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +33,15 @@ class ConfiguredCommand:
     line: str
     seconds: float
     access: Access
-    """What it has in a mode that confines, since it may run files that a confined command wrote."""
+    """This is the access that the command gets in a mode that confines commands. It is limited there because the
+    command may run files that a confined command wrote.
+    """
     given: bytes | None = None
-    """Its standard input."""
+    """These bytes are the command's standard input."""
     variables: Mapping[str, str] = field(default_factory=dict)
 
     async def run(self, place: "Workplace", author: Author) -> Done:
-        """What it changes is recorded as `author`'s."""
+        """Runs the command in `place`, and records its changes to files as made by `author`."""
         return await place.commands.recorded(author, lambda: self._run(place))
 
     async def _run(self, place: "Workplace") -> Done:

@@ -1,4 +1,4 @@
-"""The tools with which the model shows the user its plan, and asks them something."""
+"""This module holds the tools with which the model shows the user its plan and asks the user questions."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, ClassVar, Literal
@@ -69,12 +69,12 @@ class Todo(TypedTool[TodoArguments]):
         return ToolResult(
             f"{done} of {len(items)} done.",
             display={"kind": "todo", "items": items},
-            receipts=({"lasting": self.name, "text": listing * (done < len(items))},),
+            receipts=({"lasting": self.name, "text": listing if done < len(items) else ""},),
         )
 
 
 class TodoChanges(Extension):
-    """Calls `changed` when a list has entered the transcript."""
+    """This extension calls `changed` whenever a todo list has been added to the transcript."""
 
     reaches_subagents = False
 
@@ -87,7 +87,9 @@ class TodoChanges(Extension):
 
 
 def todo_list(messages: Sequence[Message]) -> list[Json]:
-    """The newest. One that is all done is dropped at the next prompt."""
+    """Returns the items of the newest todo list in `messages`. A list whose items are all done is dropped at the next
+    prompt.
+    """
     has_moved_on = False
     for message in reversed(messages):
         has_moved_on |= is_prompt(message)
@@ -103,7 +105,7 @@ class AskArguments(Arguments):
 
 
 class AskUser(TypedTool[AskArguments]):
-    """`ask` gives None if there is nobody to ask."""
+    """This tool lets the model ask the user a question. `ask` must return None if there is nobody to ask."""
 
     name = "ask_user"
     verb = "Ask"

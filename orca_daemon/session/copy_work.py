@@ -1,4 +1,4 @@
-"""What the user can do with the work of an isolated session."""
+"""This module holds the actions that the user can take on the work of an isolated session."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,9 @@ _REDO = "Some of your changes overlap the user's. Those files now have the user'
 
 @dataclass(frozen=True, slots=True)
 class CopyWork:
-    """`journal` holds what has been applied to the project. The methods raise `RunError` or `UsageError`."""
+    """This class lists the work in an isolated session's copy, applies it to the project, or keeps it as a branch.
+    `journal` holds the changes that have been applied to the project. The methods raise `RunError` or `UsageError`.
+    """
 
     isolation: Isolation
     place: Workplace
@@ -35,7 +37,9 @@ class CopyWork:
         return await self.isolation.proposals(self.place)
 
     async def apply(self, *, redo: bool = False) -> tuple[Applied, str]:
-        """Also returns a summary. With `redo`, the model is then asked to make again what overlaps."""
+        """Applies the copy's work to the project, and returns the outcome and a summary for the user. With `redo`, the
+        model is then asked to make again those of its changes that overlap the user's.
+        """
         author = Author(self.last_prompt_id(), "", "/apply")
 
         async def job(wait_for_turn: WaitForTurn) -> tuple[Applied, list[Proposal]]:
@@ -47,8 +51,9 @@ class CopyWork:
         if (outcome := await self.jobs.start(job, lambda given: given, is_stoppable=False).outcome()) is None:
             raise RunError("The apply was stopped. What it has done is listed for review.", code="cancelled")
         applied, taken_out = outcome
-        advice = " /apply redo has the model make it again on today's text." * any(e.overlaps for e in applied.left)
-        summary = visible(self.isolation.summary(applied)) + advice * (not redo)
+        summary = visible(self.isolation.summary(applied))
+        if not redo and any(each.overlaps for each in applied.left):
+            summary += " /apply redo has the model make it again on today's text."
         self.events.emit(NoticeEvent("warning" if applied.left else "info", summary))
         if taken_out:
             shown = [
@@ -59,11 +64,13 @@ class CopyWork:
         return applied, summary
 
     async def keep_as_branch(self, name: str, message: str) -> str:
-        """Returns what to tell the user."""
+        """Commits the copy's work to the new branch `name`, and returns a message for the user."""
         self._require_idle()
         left_out = await self.isolation.keep_as_branch(self.place, name, message)
-        more = f" It lacks what git ignores, filters or keeps in a submodule: {', '.join(left_out[:10])}."
-        return visible(f"The work is on the new branch {name}.{more * bool(left_out)}")
+        said = f"The work is on the new branch {name}."
+        if left_out:
+            said += f" It lacks what git ignores, filters or keeps in a submodule: {', '.join(left_out[:10])}."
+        return visible(said)
 
     def _require_idle(self) -> None:
         if self.runs.is_running:

@@ -1,4 +1,4 @@
-"""Numbers a session's events, sends them, and keeps what a replay needs."""
+"""This module numbers a session's events, sends them to the client, and keeps the events that a replay needs."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,12 +12,14 @@ from orca_daemon.storage.replay import replay
 from orca_daemon.wire_events import WireEvent, to_wire
 
 _EPOCH = 10**8  # a daemon that takes a session up again starts above any number that the last one can have sent
-_STORED = {"notice", "usage", "result", "error"}  # a replay derives the others from the messages
-_PASSING = {"assistant_delta", "reasoning_delta", "tool_progress"}  # all else of a subagent is stored
+_STORED = {"notice", "usage", "result", "error"}  # a replay derives other events from the messages
+_PASSING = {"assistant_delta", "reasoning_delta", "tool_progress"}  # a subagent's other events are stored
 
 
 class Events:
-    """`describe` gives further fields for a `tool_call` event. It is told whether the call is being made now."""
+    """This class sends and stores the events of one session, and adds up its usage. `describe` returns further fields
+    for a `tool_call` event; its second argument is true for a live call and false in a replay.
+    """
 
     def __init__(
         self,
@@ -53,7 +55,7 @@ class Events:
             self.usage += used
             self._run_usage += used
         elif isinstance(event, UserEvent) and not event.steered and event.parent_call_id is None:
-            self._run_usage = Usage()  # a compaction between runs belongs to neither
+            self._run_usage = Usage()  # a compaction between two runs counts towards neither run
         elif isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
             wire |= {"usage": usage_to_wire(self._run_usage), "sessionUsage": usage_to_wire(self.usage)}
             self._run_usage = Usage()
@@ -71,7 +73,9 @@ class Events:
             self.emit(NoticeEvent("warning", message))
 
     def replay(self, history: History, is_running: bool) -> list[WireEvent]:
-        """Numbered so that the last is the newest event sent: a view drops live events up to that one."""
+        """Returns the session's events so far. They are numbered so that the last has the number of the newest event
+        sent, because a view drops the live events up to that number.
+        """
         unstored = filter(None, [self._gauge, *self._deltas])
         events = [*replay(history, self._session_id, is_running), *map(dict, unstored)]
         self._seq = max(self._seq, len(events))
@@ -93,7 +97,7 @@ class Events:
         if kind == "context":
             self._gauge = wire
         elif store and kind in _STORED and self._log.has_records:
-            if self._gauge and kind in ("result", "error"):  # a run's last reading is all that a view needs
+            if self._gauge and kind in ("result", "error"):  # a view needs only a run's last `context` event
                 self._log.note({"type": "event", "event": self._gauge}, now=False)
                 self._gauge = None
             self._log.note({"type": "event", "event": wire})

@@ -1,4 +1,4 @@
-"""Runs the commands of `[[hooks]]` at their points in a run."""
+"""This module runs the commands of the config's `[[hooks]]` at their points in a run."""
 
 import asyncio
 import json
@@ -43,7 +43,9 @@ _USUAL_SECONDS = 60
 
 
 class Hooks:
-    """Those of one workplace, as the config names them at each moment. They run one at a time, but for `notify`."""
+    """This class runs the hooks of one workplace, as the config names them at each moment. Hooks run one at a time,
+    except for `notify` hooks.
+    """
 
     def __init__(self, place: "Workplace", events: Events) -> None:
         self.place = place
@@ -53,7 +55,9 @@ class Hooks:
         place.policy.asking_changed.connect(self._asking_changed)
 
     def extensions(self, hooks: Sequence[Hook]) -> tuple[Extension | None, Extension]:
-        """What guards calls, and what follows them."""
+        """Returns two extensions. The first runs the `before_tool` hooks, and is None if there are none. The second
+        runs the hooks that follow a call, a turn or a run.
+        """
         return _Guards(self) if any(each.on == "before_tool" for each in hooks) else None, _Reactions(self)
 
     def at(self, point: HookPoint, tool: str = "") -> list[Hook]:
@@ -65,7 +69,9 @@ class Hooks:
             return await self._run(hook, author, facts)
 
     async def admitted(self, prompt: UserMessage) -> UserMessage:
-        """With what its hooks print. Raises `RunError` if one refuses it, or fails."""
+        """Runs the `prompt` hooks, and returns the prompt with their output appended. Raises `RunError` if a hook
+        refuses the prompt or fails.
+        """
         for hook in self.at("prompt"):
             done = await self.run(hook, Author(prompt.prompt_id), {"prompt": prompt.text})
             if done.ending:
@@ -84,7 +90,7 @@ class Hooks:
             task.add_done_callback(self._notifying.discard)
 
     def report(self, hook: Hook, done: Done) -> None:
-        """Tells the user if it has failed."""
+        """Warns the user if the hook has failed."""
         if done.ending:
             self._events.warn_once(
                 visible(f"The hook `{_title(hook)}` failed. {done.ending} {done.output[-500:]}".strip())
@@ -129,7 +135,7 @@ class _Guards(Extension):
 @dataclass(slots=True)
 class _Progress:
     calls: set[str] = field(default_factory=set)
-    """The ids of those in this turn."""
+    """These are the ids of the calls in the current turn."""
     extra_turns: int = 0
 
 
@@ -161,7 +167,10 @@ class _Reactions(Extension):
             self._hooks.notify("Orca is done." if isinstance(end, ResultEvent) else "Orca has met an error.")
 
     async def _after_edits(self, hooks: Sequence[Hook], calls: set[str]) -> list[str]:
-        """Once for a batch, since a formatter between two edits of one file would make the second miss."""
+        """Runs the `after_edit` hooks on the files that `calls` edited, and returns their objections. They run once for
+        a whole batch, since a formatter that ran between two edits of one file would keep the second edit from
+        matching.
+        """
         records = [each for each in self._hooks.place.journal.ledger.records() if not each.is_deleted]
         edited = {r.path: author for r in records for author in r.authors.values() if author.call_id in calls}
         behind, said = await self._save() if edited else [], []
@@ -191,7 +200,9 @@ class _Reactions(Extension):
             return
 
     def _complaint(self, hook: Hook, done: Done) -> str:
-        """What the model should hear of a hook that guards nothing."""
+        """Returns the text that tells the model of an objection by a hook that cannot block a call, or "" if the hook
+        does not object. Any other failure of the hook is reported to the user.
+        """
         if done.code == REFUSES:
             return f"[The user's hook `{_title(hook)}` objects:]\n{done.output}".strip()
         self._hooks.report(hook, done)

@@ -1,4 +1,4 @@
-"""Gives a subagent a copy of the project, and merges its work into its parent's."""
+"""This module gives a subagent a copy of the project, and merges the subagent's work into its parent's files."""
 
 import os
 from collections.abc import Callable
@@ -23,7 +23,9 @@ class IsolatedSubagent:
 
     @staticmethod
     async def start(parent: Assembly, forward: Callable[[Event], object], context: ToolContext) -> "IsolatedSubagent":
-        """Raises `RunError`."""
+        """Makes and sets up a copy of the parent's project, and builds an agent that works in the copy. Raises
+        `RunError`.
+        """
         services, events, above = parent.services, parent.events, parent.place
         isolation = Isolation(os.urandom(8).hex(), above.project, services, events.emit)
         place = Workplace(

@@ -1,4 +1,4 @@
-"""A copy of the project as a place to work: makes it, sets it up, and brings its work back."""
+"""This module makes a copy of the project for an agent to work in, sets the copy up, and brings its work back."""
 
 import asyncio
 import os
@@ -27,7 +27,9 @@ MAX_DIFF_CHARS = 30_000
 
 
 class Isolation:
-    """Holds the copy `copy_id` of `original` until it is closed. Construction and the methods raise `RunError`."""
+    """An isolation manages the copy `copy_id` of the project `original`, and holds the lock on that copy until `close`.
+    The constructor and the methods raise `RunError`.
+    """
 
     def __init__(self, copy_id: str, original: Project, services: Services, emit: Callable[[Event], object]) -> None:
         self.original = original
@@ -36,9 +38,9 @@ class Isolation:
         self.project = Project(self.copy.root, services, original.files.editor, copy_of=(original, self.copy))
         self.project.warned.connect(original.warned.send)
         self.unapplied_count = 0
-        """Of the files with work that the project does not have, as of the last `recount`."""
+        """This is the number of files with work that the project does not have, as of the last `recount`."""
         self.waits_for_save = False
-        """Whether, once it is closed, the copy stays only because its applied work is in unsaved buffers."""
+        """After `close`, this is true if the copy stays only because its applied work is still in unsaved buffers."""
         self.changed: Signal[[]] = Signal()
         self._emit = emit
         self._making = asyncio.Lock()
@@ -46,14 +48,16 @@ class Isolation:
         self._is_count_stale = False
 
     async def make(self) -> None:
-        """Copies what the user sees now, unless the copy is there."""
+        """Copies the project as the user sees it now, with unsaved buffers, unless the copy already exists."""
         async with self._making:
             if not self.copy.is_made:
                 self.original.files.require_root()
                 await uninterrupted(asyncio.to_thread(self.copy.make, self._unsaved()))
 
     async def set_up(self, place: Workplace) -> str:
-        """Does what `[worktree]` says, once. Returns what the model should know of that."""
+        """Sets the copy up as the config's `[worktree]` says, unless that has been done. Returns the resulting warnings
+        as text for the model.
+        """
         if self.copy.is_set_up:
             return ""
         settings, search_path = (
@@ -65,9 +69,8 @@ class Isolation:
             self._emit(NoticeEvent("info", f"Setting up the copy: {visible(settings.setup)}"))
             command = ConfiguredCommand(settings.setup, SETUP_SECONDS, "network")
             done = await command.run(place, Author(title=settings.setup))
-            warnings += [f"The set-up command `{settings.setup}` failed. {done.ending}\n{done.output}"] * bool(
-                done.ending
-            )
+            if done.ending:
+                warnings.append(f"The set-up command `{settings.setup}` failed. {done.ending}\n{done.output}")
         if names := await asyncio.to_thread(
             lambda: sorted({*ignored_files.installs_of_original(self.copy, search_path)})
         ):
@@ -86,7 +89,9 @@ class Isolation:
         return await asyncio.to_thread(applying.proposals, self.copy, self._unsaved())
 
     async def apply(self, place: Workplace, journal: Journal, author: Author) -> Applied:
-        """`journal` is of the original."""
+        """Merges the copy's work into the original project. `journal` must be a journal of the original, and records
+        the changes.
+        """
 
         def is_denied(path: str) -> bool:
             return bool(place.permissions.denial(Requirement("write", self.copy.moved(path))))
@@ -95,7 +100,9 @@ class Isolation:
         return await uninterrupted(applying.apply(self.copy, journal, author, is_denied))
 
     async def catch_up(self, place: Workplace, left: list[Proposal], author: Author) -> list[Proposal]:
-        """That of `applying`."""
+        """Gives the copy the project's current text of each file in `left` whose work overlaps the user's changes.
+        Returns the proposals that this removes from the copy.
+        """
         try:
             return await uninterrupted(applying.catch_up(self.copy, left, self.original.files, place.journal, author))
         except ToolError as error:
@@ -110,7 +117,7 @@ class Isolation:
         return bool(await asyncio.to_thread(self.copy.own_commits))
 
     def recount(self, place: Workplace) -> None:
-        """Has `unapplied_count` brought up to date soon."""
+        """Starts to bring `unapplied_count` up to date in the background."""
 
         async def count() -> None:
             while self._is_count_stale:
@@ -133,13 +140,16 @@ class Isolation:
             problems.setdefault(each.problem, []).append(each.path)
         left = {each.path for each in applied.left}
         whole, partly = ([path for path in applied.paths if (path in left) == is_left] for is_left in (False, True))
-        sentences = [f"Applied {paths.named(root, whole)}."] * bool(whole)
-        sentences += [f"Applied part of {paths.named(root, partly)}."] * bool(partly)
+        sentences = [f"Applied {paths.named(root, whole)}."] if whole else []
+        if partly:
+            sentences.append(f"Applied part of {paths.named(root, partly)}.")
         sentences += (f"Left in the copy, since {why}: {paths.named(root, files)}." for why, files in problems.items())
         return " ".join(sentences) or "The project has all of the copy's work already."
 
     async def close(self, place: Workplace, *, discard: bool = False) -> bool:
-        """Removes the copy, unless it holds work that is not to be discarded. Returns whether it stays."""
+        """Unlocks the copy, and removes it if it holds no work or `discard` is true. Returns whether the copy still
+        exists.
+        """
         self._is_count_stale = False
         if self._counting:
             await self._counting
@@ -157,7 +167,9 @@ class Isolation:
         return self.copy.is_made
 
     async def _settle(self, place: Workplace) -> None:
-        """Sees to it that the copy's disk has all that the agent wrote, and that all of that counts."""
+        """Makes sure that everything the agent wrote is on the copy's disk, and that the files its tools wrote count as
+        work even if git ignores them.
+        """
         await place.commands.idle()
         for path in list(self.project.files.behind):
             await self.project.files.save(path)

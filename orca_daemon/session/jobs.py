@@ -1,4 +1,4 @@
-"""Runs a session's work one piece at a time."""
+"""This module runs a session's jobs, such as runs, compactions and rewinds, one at a time."""
 
 import asyncio
 from collections import deque
@@ -16,14 +16,18 @@ WaitForTurn = Callable[[], Awaitable[None]]
 
 @dataclass(frozen=True, slots=True)
 class Job(Generic[R]):
-    """`work` can be cancelled. `end` follows it in any case, and gives the outcome."""
+    """A job is one piece of a session's work. The task `work` can be cancelled. The task `end` follows it in any case,
+    and returns the outcome.
+    """
 
     work: asyncio.Task[Any]
     end: asyncio.Task[R]
     is_stoppable: bool
 
     async def outcome(self) -> R:
-        """Cancelling the caller cancels the work, and the caller still gets its outcome."""
+        """Waits for the job to end, and returns its outcome. Cancelling the caller cancels the work, and the caller
+        still gets the outcome.
+        """
         while not self.end.done():
             try:
                 await asyncio.wait([self.end])
@@ -52,11 +56,12 @@ class Jobs:
         *,
         is_stoppable: bool = True,
     ) -> Job[R]:
-        """Starts `work` at once, with a way to wait for the jobs before it.
+        """Starts `work` at once, and passes it a function that waits for the earlier jobs.
 
-        `finish` gets what it returns, or None if it was cancelled. Jobs finish in the order in which they started.
+        `finish` is called with the result of `work`, or with None if `work` was cancelled. Jobs finish in the order in
+        which they started.
         """
-        earlier = [self._jobs[-1].end] if self._jobs else []  # that one ends after all the others
+        earlier = [self._jobs[-1].end] if self._jobs else []  # the newest job ends after all the others
 
         async def wait_for_turn() -> None:
             if earlier:
@@ -85,7 +90,7 @@ class Jobs:
             await asyncio.wait([self._jobs[-1].end])
 
     async def stop(self) -> None:
-        """Cancels every job, also those that start meanwhile."""
+        """Cancels every job, including jobs that start in the meantime, and waits until all have ended."""
         while self._jobs:
             for job in self._jobs:
                 job.cancel()

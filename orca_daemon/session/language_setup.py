@@ -1,4 +1,4 @@
-"""Gives a session the language servers that its client and its settings allow."""
+"""This module gives a session the language servers that its client and its settings allow."""
 
 import asyncio
 from collections.abc import Sequence
@@ -21,11 +21,13 @@ TOOLS: dict[str, tuple[str, ToolKind]] = {
     "symbols": ("Symbols", "search"),
     "rename_symbol": ("Rename", "edit"),
 }
-"""The verb and kind of each, known without importing them."""
+"""This maps the name of each language tool to its verb and kind, so that they are known without importing the tools."""
 
 
 class LanguageSetup:
-    """Imports nothing of language servers in a session that has none."""
+    """This class builds a session's language tools. In a session that has no language server, it does not import the
+    code that talks to them.
+    """
 
     def __init__(
         self, project: Project, client: Client, workspace: Workspace, recording: Recording, sandboxing: Sandboxing
@@ -38,8 +40,10 @@ class LanguageSetup:
         self._jobs: list[asyncio.Task[list[str]]] = []
 
     def parts(self, config: Config) -> tuple[Sequence[Tool], Extension | None]:
-        """The tools and the extension for one prompt."""
-        editor = None if self._project.copy else self._client.language  # its servers know only the original
+        """Returns the language tools for one prompt, and the extension that reports new problems. Without a language
+        server, it returns no tools and None.
+        """
+        editor = None if self._project.copy else self._client.language  # the editor knows only the original
         own = self._own(config) if config.is_trusted else None
         if not (editor or own):
             return (), None
@@ -54,7 +58,7 @@ class LanguageSetup:
         return [Diagnostics(language), *naming], watching
 
     def forget(self) -> None:
-        """Drops the reports that are still to come."""
+        """Cancels the reports of new problems that are still being prepared."""
         for job in self._jobs:
             job.cancel()
 

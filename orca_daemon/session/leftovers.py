@@ -1,4 +1,4 @@
-"""Puts into words what a rewind cannot take back. No I/O."""
+"""This module describes to the user what a rewind cannot undo. It does no I/O."""
 
 from collections.abc import Collection, Iterable
 
@@ -13,7 +13,9 @@ _MAX_QUOTED = 3
 def sentences(
     ledger: Ledger, root: str, prompt_ids: Collection[str], changes: list[Change], blocked: list[Change]
 ) -> list[str]:
-    """`changes` are all that there are, and `blocked` those of these prompts that cannot be undone."""
+    """Returns sentences that say what stays after a rewind of the prompts `prompt_ids`. `changes` are all of the
+    session's changes, and `blocked` are the changes of these prompts that cannot be undone.
+    """
     remarks = [each for each in ledger.remarks() if each.author.prompt_id in prompt_ids]
     texts = {kind: [each.text for each in remarks if each.kind == kind] for kind in {each.kind for each in remarks}}
     uncertain = [each.path for each in changes if each.author.is_uncertain and each.author.prompt_id in prompt_ids]
@@ -45,5 +47,6 @@ def sentences(
 
 def _quoted(texts: list[str], opening: str = "", closing: str = "") -> str:
     unique = list(dict.fromkeys(texts))
-    shown = [f"{opening}{text[:80]}{'…' * (len(text) > 80)}{closing}" for text in unique[:_MAX_QUOTED]]
-    return ", ".join(shown) + f" and {len(unique) - _MAX_QUOTED} more" * (len(unique) > _MAX_QUOTED)
+    shown = [f"{opening}{text[:80]}{'…' if len(text) > 80 else ''}{closing}" for text in unique[:_MAX_QUOTED]]
+    more = f" and {len(unique) - _MAX_QUOTED} more" if len(unique) > _MAX_QUOTED else ""
+    return ", ".join(shown) + more

@@ -1,4 +1,4 @@
-"""Lets a model call a tool by the name that another agent gives it."""
+"""This module lets a model call a tool by the name that another coding agent gives that tool."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,9 @@ _OURS = {other: ours for ours, others in _OTHERS.items() for other in others.spl
 
 
 class OtherToolNames:
-    """A `ToolSource` that no search finds."""
+    """This `ToolSource` redirects other agents' tool names to our tools. It lists no specs, so a search for tools never
+    finds these names.
+    """
 
     def find(self, name: str) -> Tool | None:
         return _Renaming(name) if _OURS.get(name.lower(), name) != name else None

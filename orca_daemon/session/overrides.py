@@ -1,4 +1,4 @@
-"""One session's settings: the config, and over it what was chosen for this session."""
+"""This module holds one session's settings, which are the config with the session's own choices laid over it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -14,7 +14,10 @@ from orca_daemon.services import Services
 
 
 class Overrides:
-    """Its methods raise `RunError`. `confirm` asks the user a question, with the words for yes and for no."""
+    """This class loads a session's config with the session's own choices, and provides the model that the result names.
+    Its methods raise `RunError`. `confirm` asks the user a question, and takes the question and the labels for yes and
+    no.
+    """
 
     def __init__(
         self,
@@ -26,7 +29,7 @@ class Overrides:
     ) -> None:
         self.own = dict(own)
         self.config = Config(Settings.model_construct())
-        """As it was last loaded."""
+        """This is the config as it was last loaded."""
         self.changed: Signal[[]] = Signal()
         self.mode_before_plan: Mode = "ask"
         self._root = root
@@ -52,15 +55,17 @@ class Overrides:
         return self.config
 
     async def look_up_model(self) -> None:
-        """Reloads, and finds out which model is meant if the settings name none."""
+        """Reloads the config, and finds out which model would be used if the settings name none."""
         self._found_model = (await self._services.discovery.completed(self.reload().settings))[0].model
 
     def peek(self) -> Settings:
-        """Unlike `reload`, it changes nothing and warns of nothing."""
+        """Returns the settings as they are now. Unlike `reload`, it changes no state and emits no warnings."""
         return self._load(self.own).settings
 
     async def for_run(self) -> Settings:
-        """Config is read for each prompt, so that a fix needs no restart."""
+        """Reloads the config and returns the settings for a run, so that a fix to the config needs no restart. If the
+        folder's settings have changed since it was trusted, the user is first asked whether to trust them.
+        """
         await self._services.user_path.ready()
         now, root = self.reload(), self._root
         if now.standing == "changed" and (listing := config.describe(now.ignored)) != self._declined:
@@ -73,7 +78,9 @@ class Overrides:
         return now.settings
 
     async def change(self, changes: Mapping[str, object]) -> Model | None:
-        """Returns the model, if that is among the changes. Changes nothing if they cannot be used."""
+        """Applies `changes` to the session's own settings, or changes nothing if they cannot be used. Returns the model
+        to use if `changes` sets anything but the mode, and otherwise None.
+        """
         own = {**self.own, **changes}
         if "base_url" in changes and "send_key" not in changes:
             own.pop("send_key", None)
@@ -95,7 +102,7 @@ class Overrides:
         return await self._services.models.get(settings)
 
     async def cheap_model(self) -> tuple[Model, int | None]:
-        """The model for cheap subagents, and its window if the settings give one."""
+        """Returns the model for cheap subagents, and the size of its context window if the settings give it."""
         name = self.config.settings.cheap_model or ""
         if name.startswith(PROFILE_PREFIX):
             settings = self._load({"profile": name.removeprefix(PROFILE_PREFIX)}).settings

@@ -1,4 +1,4 @@
-"""Runs a command that the user has typed, and keeps its output for their next prompt."""
+"""This module runs a shell command that the user has typed, and keeps its output for their next prompt."""
 
 import os
 import time
@@ -20,17 +20,21 @@ _MAX_UNSENT = 5
 
 
 class OwnCommands:
-    """Such a command is the user's own work: it is not judged, confined or listed for review."""
+    """This class runs the shell commands that the user types. Such a command is the user's own work, so it is not
+    checked by the policy, confined or listed for review.
+    """
 
     def __init__(self, workspace: Workspace, events: Events, jobs: Jobs) -> None:
         self.unsent: list[Json] = []
-        """The latest outputs, as attachments."""
+        """These are the outputs of the latest commands, as attachments for the next prompt."""
         self._workspace = workspace
         self._events = events
         self._jobs = jobs
 
     async def run(self, line: str) -> None:
-        """Shows it as a call, and returns when it has ended or was stopped. Raises `UsageError` during a run."""
+        """Runs the command `line` and shows it as a tool call. Returns when the command has ended or was stopped.
+        Raises `UsageError` during a run.
+        """
         if self._jobs.is_busy:
             raise UsageError("Wait for the agent, or stop it: what your command changes would count as its work.")
         call_id, screen, kept = f"own_{os.urandom(4).hex()}", Screen(), bytearray()

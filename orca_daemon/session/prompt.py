@@ -1,4 +1,4 @@
-"""Makes the message for a prompt, with its attachments and the user's place in the editor."""
+"""This module builds the message for a prompt, with its attachments and the user's position in the editor."""
 
 import asyncio
 import base64
@@ -33,31 +33,35 @@ _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|([^\s"]{1,1000}))')
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """Attachments and `active` have their wire shape, and have been checked for it."""
+    """A prompt is what the user sent, before any file is read for it. `attachments` and `active` are in their wire
+    format, and have already been validated.
+    """
 
     text: str
     attachments: Sequence[Json] = ()
     active: Json | None = None
     mentions: bool = False
-    """Whether `@path` in the text attaches that file."""
+    """If this is true, `@path` in the text attaches that file."""
     edit_in_place: bool = False
     quotes: Sequence[tuple[str, str]] = ()
-    """Text that came with it and is in no file, each after a label."""
+    """These are pairs of a label and a text, for texts that came with the prompt and are in no file."""
 
 
 @dataclass(frozen=True, slots=True)
 class Composed:
     message: UserMessage
     reads: Reads
-    """The files that it shows. They count as read only once the message reaches the model."""
+    """These are the files that the message shows. They count as read only once the message reaches the model."""
 
 
 async def compose(
     prompt: Prompt, prompt_id: str, workspace: Workspace, known: Reads, original: Files | None = None
 ) -> Composed:
-    """`known` gives the encodings of files that were read before. Raises `RunError` if it cannot attach something.
+    """Reads a prompt's attachments and builds its message. `known` gives the encodings of files that were read before.
+    Raises `RunError` if something cannot be attached.
 
-    In a copy, a file of the `original` is attached under the name that it has in both, and does not count as read.
+    When the session works in a copy, a file of the `original` project is attached under the relative name that it has
+    in both, and does not count as read.
     """
     reads = Reads()
 
@@ -128,7 +132,7 @@ async def _attach(attachment: Json, files: Files, known: Reads, reads: Reads) ->
 
 
 async def _selected(files: Files, path: str, selection: Json) -> list[int]:
-    """The numbers of the first and the last selected line."""
+    """Returns the numbers of the first and the last selected line, or `[0, 0]` if the file cannot be read."""
     with suppress(ToolError):
         first, count, _ = _selection((await files.read(path)).text, selection, "")
         return [first, first + count - 1]
@@ -136,7 +140,9 @@ async def _selected(files: Files, path: str, selection: Json) -> list[int]:
 
 
 def _selection(text: str, selection: Json, label: str) -> tuple[int, int, str]:
-    """Whole lines are sent, since a part of a line says little. The heading names a smaller selection."""
+    """Returns the first line, the number of lines and the heading for a selection. Whole lines are sent, since a part
+    of a line says little. The heading quotes a short selection that lies within one line.
+    """
     rope = Rope.of(text)
     start, end = sorted(rope.offset(selection[side]["line"], selection[side]["character"]) for side in ("start", "end"))
     first = text.count("\n", 0, min(start, max(len(text) - 1, 0))) + 1
@@ -152,7 +158,9 @@ def _decoded(data: str) -> bytes:
 
 
 def _image(data: bytes) -> Image:
-    """The type comes from the content, because providers refuse an image whose label is wrong."""
+    """Returns `data` as an image, or raises `ToolError` if it is too large or in no supported format. The type is taken
+    from the content, because providers refuse an image whose declared type is wrong.
+    """
     if len(data) > MAX_IMAGE_BYTES:
         raise ToolError(f"the image has {len(data):,} bytes, and the limit is {MAX_IMAGE_BYTES:,}.")
     if (header := images.read_header(data)) is None:
@@ -161,7 +169,9 @@ def _image(data: bytes) -> Image:
 
 
 def mentioned(text: str, workspace: Workspace) -> list[str]:
-    """The files that `text` names with `@`. Only those that the model could read unasked, since it may be pasted."""
+    """Returns the files that `text` names with `@`. Since the text may have been pasted, only files that the model
+    could read without asking are returned.
+    """
     found: dict[str, None] = {}
     for quoted, bare in dict.fromkeys(_MENTION.findall(text)[: 20 * MAX_MENTIONS]):
         for name in (quoted,) if quoted else (bare, bare.rstrip(".,;:!?)'`")):
@@ -174,7 +184,7 @@ def mentioned(text: str, workspace: Workspace) -> list[str]:
 
 
 def mistyped(text: str, workspace: Workspace) -> list[str]:
-    """What follows an `@` in `text` and looks like a path, but names nothing."""
+    """Returns the names that follow an `@` in `text` and look like paths, but do not exist."""
     names = (quoted or bare.rstrip(".,;:!?)'`") for quoted, bare in _MENTION.findall(text)[:MAX_MENTIONS])
     likely = (name for name in names if _LIKE_A_FILE.fullmatch(name))
     return [name for name in dict.fromkeys(likely) if not os.path.lexists(os.path.join(workspace.root, name))]

@@ -1,4 +1,4 @@
-"""The prompts that were sent to a session and have not reached the model yet."""
+"""This module holds the prompts that were sent to a session and have not reached the model yet."""
 
 import asyncio
 import json
@@ -22,24 +22,32 @@ Status = Literal["starting", "queued", "steering", "held"]
 
 @dataclass(slots=True, eq=False)
 class Waiting:
-    """A `steering` one joins the run at its next turn. A `held` one runs only when the user says so."""
+    """This is a prompt in the queue. With the status `steering`, it joins the current run at the next turn. With the
+    status `held`, it runs only when the user says so.
+    """
 
     prompt: Prompt
     status: Status
     is_kept: bool
-    """No request waits for its end. So it is stored, and is held instead of dropped if it cannot begin."""
+    """This is true if no request waits for the prompt to end. Such a prompt is stored, and is held instead of dropped
+    if it cannot begin.
+    """
     id: str = field(default_factory=lambda: os.urandom(6).hex())
     can_be_held: bool = False
-    """It steers, and goes back to the user if the run is stopped or fails first."""
+    """This is true for a steering prompt that goes back to the user as held if the run is stopped or fails before
+    taking the prompt.
+    """
     composed: Composed | None = None
     job: Job[WireEvent | None] | None = None
     has_begun: bool = False
     has_left_line: asyncio.Event = field(default_factory=asyncio.Event)
-    """Is set when its run begins, or when it was stopped or failed before that."""
+    """This event is set when the prompt's run begins, or when the prompt is stopped or fails before that."""
 
 
 class Queue:
-    """Oldest first. What is kept is stored in `folder`, and comes back as held."""
+    """The queue holds a session's waiting prompts, oldest first. Prompts with `is_kept` are stored in `folder`, and
+    `load` brings them back as held.
+    """
 
     def __init__(self, folder: str, secrets: Secrets, warn: Callable[[str], object]) -> None:
         self.changed: Signal[[]] = Signal()
@@ -47,7 +55,7 @@ class Queue:
         self._secrets = secrets
         self._warn = warn
         self._stored: dict[Waiting, object] = {}
-        """Each with its row in the file."""
+        """This maps each stored prompt to its row in the queue's file."""
         self.entries: list[Waiting] = []
 
     def having(self, *statuses: Status) -> list[Waiting]:

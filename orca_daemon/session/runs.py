@@ -1,4 +1,4 @@
-"""Takes a session's prompts from its queue to the model, one run at a time."""
+"""This module takes a session's prompts from its queue to the model, one run at a time."""
 
 import asyncio
 import logging
@@ -41,7 +41,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class _Progress:
-    """How far one prompt has come."""
+    """This holds the agent and the last event of one prompt's run, once they exist."""
 
     agent: Agent | None = None
     end: Event | None = None
@@ -51,7 +51,9 @@ Outcome = Literal["started", "queued", "steering", "withdrawn", "unsent"]
 
 
 class Runs:
-    """An isolated session has its copy in `isolation`."""
+    """This class queues, steers and runs the prompts of one session. `isolation` manages the copy of an isolated
+    session, and is None for other sessions.
+    """
 
     def __init__(
         self, assembly: Assembly, transcript: Transcript, queue: Queue, jobs: Jobs, isolation: "Isolation | None"
@@ -65,7 +67,7 @@ class Runs:
         self._queue = queue
         self._jobs = jobs
         self._started: dict[Waiting, _Progress] = {}
-        self._arrivals = asyncio.Lock()  # one that takes time to read in must not be overtaken
+        self._arrivals = asyncio.Lock()  # a prompt whose attachments are slow to read must not be overtaken
 
     @property
     def is_running(self) -> bool:
@@ -73,18 +75,21 @@ class Runs:
 
     @property
     def agent(self) -> Agent | None:
-        """That of the run which is under way."""
+        """Returns the agent of the run that is under way, or None if there is no such agent yet."""
         return next((each.agent for each in self._started.values()), None)
 
     def start(self, prompt: Prompt, *, is_kept: bool = False) -> Waiting:
-        """Puts a prompt in line. Its `job` ends with the run's last event, once that is sent."""
+        """Adds a prompt to the queue and returns its entry. The entry's `job` ends with the run's last event, once that
+        event is sent.
+        """
         entry = Waiting(prompt, "queued" if self._jobs.is_busy else "starting", is_kept)
         self._queue.add(entry)
         self._schedule(entry)
         return entry
 
     async def send(self, prompt: Prompt, *, may_steer: bool) -> tuple[Outcome, Waiting]:
-        """Steers the run, or else puts the prompt in line. If it is first, this returns once it has begun or failed to.
+        """Steers the current run with the prompt if that is allowed and possible, and otherwise queues the prompt. If
+        nothing is ahead of the prompt, this returns only once its run has begun or has failed to begin.
 
         Raises `UsageError` for an unknown slash command, or `RunError`.
         """
@@ -101,12 +106,16 @@ class Runs:
         return "unsent" if self.withdraw([entry.id]) else "withdrawn", entry
 
     async def steer(self, prompt: Prompt) -> None:
-        """Has the prompt join the run before its next turn, or start one if there is none. Raises `RunError`."""
+        """Adds the prompt to the current run before its next turn, or starts a run if there is none. Raises
+        `RunError`.
+        """
         async with self._arrivals:
             await self._steer(prompt)
 
     def withdraw(self, ids: Collection[str] | None) -> list[Waiting]:
-        """Takes prompts off the queue: by default, all but those of `steer`. One that has begun is passed over."""
+        """Takes the prompts `ids` off the queue and returns them. If `ids` is None, it takes all prompts except those
+        that were added by `steer`. A prompt whose run has begun is skipped.
+        """
         entries = self._queue.entries
         usual = [each.id for each in entries if each.status != "steering" or each.can_be_held]
         wanted = set(usual if ids is None else ids)
@@ -118,7 +127,7 @@ class Runs:
         return chosen
 
     def resume(self, ids: Collection[str] | None) -> None:
-        """Puts held prompts in line again: by default, all of them."""
+        """Queues the held prompts `ids` again, or all held prompts if `ids` is None."""
         for entry in self._queue.having("held"):
             if ids is None or entry.id in ids:
                 self._schedule(entry)
@@ -150,7 +159,9 @@ class Runs:
         )
 
     async def _run(self, entry: Waiting, was_steering: bool, wait_for_turn: WaitForTurn) -> Event | None:
-        """Returns the last event instead of sending it, so that there is exactly one, whatever goes wrong."""
+        """Runs one prompt when its turn comes. Returns the run's last event instead of sending it, so that exactly one
+        last event is sent, whatever goes wrong.
+        """
         progress = self._started[entry]
         try:
             # Attachments are taken now, while a selection still means what the user selected.
@@ -190,7 +201,9 @@ class Runs:
             self._events.emit(event)
 
     def _finish(self, entry: Waiting, was_steering: bool, end: Event | None) -> WireEvent | None:
-        """`end` is None for a prompt that was stopped before it began."""
+        """Updates the queue after a prompt's job has ended, and sends and returns the last event if one is due. `end`
+        is None for a prompt that was stopped before it began.
+        """
         del self._started[entry]
         is_silent = entry.is_kept and not end and not was_steering and entry.status != "starting"
         entry.job = None
@@ -200,7 +213,7 @@ class Runs:
                 self._queue.mark(entry, "steering" if was_steering and not end else "held")
             else:
                 self._queue.remove(entry)
-        if isinstance(end, ErrorEvent):  # those behind it may build on what it was to do
+        if isinstance(end, ErrorEvent):  # the queued prompts may depend on the prompt that failed
             for later in self._queue.having("queued"):
                 if later.is_kept and later.job:
                     later.job.cancel()
@@ -211,15 +224,16 @@ class Runs:
         )
 
     def _keep_steering(self, end: Event | None) -> None:
-        """What came too late for a completed run starts the next. After any other end, it is held, or else
-        waits in the transcript."""
+        """Deals with the steering prompts that came too late for the run. After a completed run, they start the next
+        run. After any other end, each is held if it can be, and is otherwise added to the transcript for the next run.
+        """
         if (late := self._queue.having("steering")) and isinstance(end, ResultEvent) and end.status == "completed":
             self._schedule(late[0], was_steering=True)
             return
         for entry in late:
             if entry.can_be_held:
                 self._queue.mark(entry, "held")
-        with suppress(RunError):  # then the next run takes it
+        with suppress(RunError):  # if storing fails, the next run takes the steering from the queue
             self._assembly.steering.take(self._record)
 
     def _record(self, message: UserMessage) -> None:
@@ -230,7 +244,7 @@ class Runs:
 
     async def _compose(self, entry: Waiting) -> Composed:
         if entry.prompt.mentions:
-            self._assembly.overrides.reload()  # its deny rules decide what a mention may attach
+            self._assembly.overrides.reload()  # the config's deny rules decide what a mention may attach
         if self._isolation:
             await self._isolation.make()
         original = self._isolation.original.files if self._isolation else None
@@ -255,7 +269,9 @@ class Runs:
         return await (await self._assembly.fresh_addons()).command(typed[0]) if typed else None
 
     async def _expanded(self, composed: Composed, command: SlashCommand | None) -> UserMessage:
-        """With the text of the command that it starts with, and the files that this names. Raises `RunError`."""
+        """Returns the prompt's message. If the prompt starts with a slash command, the command's text and the files
+        that this text names are added. Raises `RunError`.
+        """
         prompt = composed.message
         if not (typed := slash_command.split(prompt.text)):
             return prompt

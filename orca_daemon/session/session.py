@@ -1,4 +1,4 @@
-"""One conversation, and all that can be asked of it."""
+"""This module defines a session, which is one conversation, and everything that a client can ask of it."""
 
 import asyncio
 import os
@@ -43,11 +43,11 @@ _STAYS_APPLIED = "What was applied to the project stays there. Undo it in the re
 
 
 class Session:
-    """Owns a transcript, what its model has read, its changes, its settings and its queue.
+    """A session owns a transcript, the record of what its model has read, its changes, its settings and its queue.
 
-    A stored one comes with its `log` and its `history`. A new one has no file until its first prompt, and starts with
-    the settings in `chosen`. An isolated one works in a copy of `project`, and its `changes` are those that were
-    applied to the project. Raises `RunError` if there can be no copy.
+    A stored session is built with its `log` and its `history`. A new session has no file until its first prompt, and
+    starts with the settings in `chosen`. An isolated session works in a copy of `project`, and its `changes` are the
+    changes that were applied to the project. The constructor raises `RunError` if the session cannot have a copy.
     """
 
     def __init__(
@@ -112,7 +112,7 @@ class Session:
         return "waiting" if self.place.policy.is_asking else "working" if self._jobs.is_busy else "idle"
 
     def state(self) -> dict[str, Any]:
-        """As `orca/session/state` carries it."""
+        """Returns the session's state in the form that `orca/session/state` carries."""
         queue = [
             {
                 "promptId": each.id,
@@ -137,37 +137,49 @@ class Session:
         }
 
     def plan_mode(self) -> Mode | None:
-        """If a plan waits to be approved, the mode to carry it out in: the one from before."""
+        """Returns the mode in which to carry out a plan that waits for approval, which is the mode from before plan
+        mode. Returns None if no plan is waiting.
+        """
         messages = self.transcript.messages
         has_plan = messages and isinstance(messages[-1], AssistantMessage) and not self._jobs.is_busy
         return self.overrides.mode_before_plan if has_plan and self.overrides.config.settings.mode == "plan" else None
 
     async def prompt(self, prompt: Prompt) -> WireEvent:
-        """Waits for earlier prompts, runs this one, and returns its `result` or `error` event once that is sent."""
+        """Waits for earlier prompts, runs `prompt`, and returns its `result` or `error` event once that event is
+        sent.
+        """
         job = self.runs.start(prompt).job
         end = job and await job.outcome()
         assert end
         return end
 
     def cancel(self) -> None:
-        """Stops the run. Of the prompts behind it, those that are kept are held, and the others end as cancelled."""
+        """Stops the current run. Queued prompts with `is_kept` are held, and the other queued prompts end as
+        cancelled.
+        """
         self._jobs.cancel()
 
     async def configure(self, changes: Mapping[str, object]) -> None:
-        """Takes effect in mid-run too: a mode at the next call, a model at the next turn. Raises `RunError`."""
+        """Changes the session's own settings, also during a run: a new mode applies from the next call, and a new model
+        from the next turn. Raises `RunError`.
+        """
         if (model := await self.overrides.change(changes)) and (agent := self.runs.agent):
             agent.model = model
         self.recorder.record_settings(self.overrides.own)
 
     async def commands(self, *, wait: bool = False) -> list[SlashCommand]:
-        """Those of skills and MCP servers. With `wait`, also of servers that are still starting. Raises `RunError`."""
+        """Returns the slash commands of the add-ons, such as skills and MCP servers. With `wait`, it first waits for
+        servers that are still starting. Raises `RunError`.
+        """
         addons = await self._assembly.fresh_addons()
         if wait:
             await addons.mcp.specs()
         return await addons.commands()
 
     async def compact(self, focus: str = "") -> None:
-        """Waits for earlier prompts. `focus` tells the summary what matters most. Raises `RunError`."""
+        """Waits for earlier prompts, and then summarises the conversation to free the context. `focus` says what
+        matters most for the summary. Raises `RunError`.
+        """
 
         async def job(wait_for_turn: WaitForTurn) -> None:
             await wait_for_turn()
@@ -177,13 +189,17 @@ class Session:
         await self._jobs.start(job, lambda _: None).outcome()
 
     async def preview_rewind(self, keep_prompts: int) -> tuple[list[Change], list[str]]:
-        """What `rewind` with the files would undo, and what it would leave. Raises `UsageError`."""
+        """Returns the changes that `rewind` with `undo_files` would undo, and sentences that describe what it would
+        leave. Raises `UsageError`.
+        """
         changes, left = await self._made.preview_rewind(set(self._prompts_after(keep_prompts)))
         return changes, left + self._staying()
 
     async def rewind(self, keep_prompts: int, undo_files: bool) -> tuple[list[int], list[str]]:
-        """Stops what is running. Returns the changes that had to stay, and sentences on all that was not taken back.
+        """Stops what is running, and drops the conversation after the first `keep_prompts` prompts. With `undo_files`,
+        it also undoes the changes of the dropped prompts.
 
+        Returns the ids of the changes that had to stay, and sentences that describe everything that was not undone.
         Raises `UsageError` or `RunError`.
         """
 
@@ -210,7 +226,7 @@ class Session:
         return outcome
 
     def replay(self) -> list[WireEvent]:
-        """The events so far, for a client that builds its view again. An open question is asked again."""
+        """Returns the events so far, for a client that rebuilds its view. An open question is asked again."""
         self._published = None
         self.log.catch_up()
         history = store.read(self.id) if self.log.has_records else History()
@@ -218,14 +234,18 @@ class Session:
         return self.events.replay(history, self.is_running)
 
     def beside(self, work: Coroutine[None, None, None]) -> None:
-        """Runs `work` without holding up any prompt, until the session is closed."""
+        """Runs `work` in the background, without holding up any prompt. The work is cancelled when the session is
+        closed.
+        """
         self._connections.callback(asyncio.create_task(work).cancel)
 
     async def idle(self) -> None:
         await self._jobs.idle()
 
     async def close(self, *, discard: bool = False) -> None:
-        """An isolated session's copy goes too, unless it holds work. With `discard` it goes in any case."""
+        """Stops all jobs and releases the session. An isolated session's copy is removed if it holds no work or
+        `discard` is true.
+        """
         await self._jobs.stop()
         await self.place.close()
         self._connections.close()
@@ -261,7 +281,9 @@ class Session:
         )
 
     def _connect(self) -> ExitStack:
-        """Has its parts hear of each other. Closing the result ends what it hears from the project and the client."""
+        """Connects the signals between the session's parts. Closing the returned stack disconnects the session from the
+        project and the client.
+        """
         client, place, connections = self.client, self.place, ExitStack()
         place.workspace.background.changed.connect(lambda: client.processes_changed(self.id))
         self.changes.changed.connect(self._review_changed)
@@ -328,7 +350,9 @@ class Session:
         self._queue.load()
         self.place.commands.recover()
         if history.damaged:
-            lines = ", ".join(map(str, history.damaged[:10])) + ", ..." * (len(history.damaged) > 10)
+            lines = ", ".join(map(str, history.damaged[:10]))
+            if len(history.damaged) > 10:
+                lines += ", ..."
             message = f"Skipped what is damaged in {self.log.path}: line {lines}. The rest of the session is whole."
             self.events.emit(NoticeEvent("warning", message), store=False)
 

@@ -1,4 +1,4 @@
-"""Says in a word what a session needs, for a list of all of them."""
+"""This module says in one word what a session needs from the user, for the list of sessions."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -10,7 +10,9 @@ Standing = Literal["waiting", "working", "unapplied", "unreviewed", "done"]
 
 
 def standing_of(session_id: str, session: Session | None, copy_ids: Collection[str]) -> tuple[Standing, str]:
-    """With its label. `session` is None unless it is open here. A closed one keeps its copy only if that holds work."""
+    """Returns a session's standing and the label to show for it. `session` is None unless the session is open in this
+    daemon. A closed session in `copy_ids` counts as unapplied, since it keeps its copy only if the copy holds work.
+    """
     if session and session.activity != "idle":
         return session.activity, "waiting for you" if session.activity == "waiting" else "working"
     if session.copy_work and session.copy_work.isolation.unapplied_count if session else session_id in copy_ids:

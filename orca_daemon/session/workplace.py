@@ -1,4 +1,4 @@
-"""The parts of a session that belong to the checkout in which it works."""
+"""This module groups the parts of a session that belong to the checkout in which the session works."""
 
 import os
 from collections.abc import Awaitable, Callable, Coroutine
@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 
 
 class Workplace:
-    """A session has one, as has each isolated subagent. `approve` and `choose_sandbox` are `Policy`'s."""
+    """A workplace holds the workspace, journal, policy, sandbox and add-ons for work in one checkout. Each session has
+    a workplace, and so has each isolated subagent. `approve` and `choose_sandbox` are passed on to `Policy`.
+    """
 
     def __init__(
         self,
@@ -79,7 +81,9 @@ class Workplace:
         self._stop_listening = overrides.changed.connect(self.policy.reconsider)
 
     def config(self) -> Config:
-        """The session's. In a copy, a rule that denies a path of the original denies it here too."""
+        """Returns the session's config. In a copy, each rule that denies or hides a path of the original also covers
+        the matching path in the copy.
+        """
         given = self._overrides.config
         if not self.project.copy:
             return given

@@ -1,1 +1,1 @@
-"""The daemon's own extensions. `assembly.py` gives their order."""
+"""This package holds the daemon's own extensions of the agent loop. `assembly.py` gives their order."""

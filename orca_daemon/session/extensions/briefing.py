@@ -1,4 +1,4 @@
-"""Tells the model about what can change in mid-session, and so cannot be in the system prompt."""
+"""This module tells the model the facts that can change in mid-session, and so cannot be in the system prompt."""
 
 import os
 import time
@@ -29,7 +29,9 @@ _NO_FOLDERS = "[The workspace has no other folders any more.]"
 
 
 class Briefing(Extension):
-    """Says where and when the model is, what its mode allows, and which of its background processes have ended."""
+    """This extension tells the model its folder, branch and date, what its mode allows, and which of its background
+    processes have ended.
+    """
 
     def __init__(self, workspace: Workspace, sandboxing: Sandboxing, is_copy: bool = False) -> None:
         self._is_copy = is_copy
@@ -39,19 +41,23 @@ class Briefing(Extension):
     async def before_turn(self, run: Run) -> None:
         others = ", ".join(self._workspace.roots()[1:])
         mode = self._sandboxing.mode
-        facts = [
-            _place(self._workspace.root),
-            *[_COPY] * self._is_copy,
+        facts = [_place(self._workspace.root)]
+        if self._is_copy:
+            facts.append(_COPY)
+        facts += [
             f"[Other folders in this workspace: {others}]" if others else _NO_FOLDERS,
             _NO_PLAN if mode != "plan" else _PLAN_OF_PARENT if run.parent else _PLAN,
-            *[_SANDBOX] * (mode == "sandbox" and not self._sandboxing.problem),
         ]
+        if mode == "sandbox" and not self._sandboxing.problem:
+            facts.append(_SANDBOX)
         told = run.state.get(self) or _told(run.transcript.messages)
         assert isinstance(told, list)
-        has_left = _SANDBOX in told and _SANDBOX not in facts and mode != "plan"
-        if news := [fact for fact in facts if fact not in told] + [_NO_SANDBOX] * has_left:
+        news = [fact for fact in facts if fact not in told]
+        if _SANDBOX in told and _SANDBOX not in facts and mode != "plan":
+            news.append(_NO_SANDBOX)
+        if news:
             standing = [fact for fact in facts if fact not in (_NO_FOLDERS, _NO_PLAN)]
-            # All of it is said each time, so that the newest notice alone is enough after a compaction.
+            # Every fact is repeated each time, so that the newest notice alone is enough after a compaction.
             message = notice("\n".join(dict.fromkeys([*standing, *news])), self._workspace.secrets)
             lasting = {"lasting": "briefing", "text": "\n".join(standing)}
             run.append(replace(message, receipts=(lasting,), extra={"briefing": facts}))
@@ -72,7 +78,9 @@ def _place(root: str) -> str:
 
 
 def _head(root: str) -> str:
-    """From git's own file, since this is asked before every turn."""
+    """Describes the git branch that is checked out at `root`, or returns "" if it cannot be found. It reads git's HEAD
+    file instead of running git, since it is called before every turn.
+    """
     with suppress(OSError, ValueError, StopIteration):
         folder = next(git for each in (Path(root), *Path(root).parents) if os.path.exists(git := each / ".git"))
         if folder.is_file():
@@ -84,7 +92,9 @@ def _head(root: str) -> str:
 
 
 def _told(messages: Sequence[Message]) -> list[str]:
-    """From the transcript, so that it is right after a restart or a rewind."""
+    """Returns the facts of the latest briefing. They are read from the transcript, so that they are right after a
+    restart or a rewind.
+    """
     for message in reversed(messages):
         match message:
             case UserMessage(extra={"briefing": [*told]}):

@@ -1,4 +1,6 @@
-"""Sets up the sandbox for each call that the policy has confined, and says which wall a command has met."""
+"""This module sets up the sandbox for each call that the policy has confined, and tells the model what the sandbox
+blocked.
+"""
 
 import asyncio
 import itertools
@@ -42,7 +44,9 @@ class ConfineCommands(Extension):
         self._emit = emit
 
     async def before_model(self, request: Request, run: Run) -> Request:
-        """Has the sandbox tested while the model thinks, when neither the request nor a call competes with it."""
+        """Schedules the sandbox's self-test for the time when the model is thinking, so that the test competes with
+        neither the request nor a call.
+        """
         self._stop_waiting(run)
         run.state[self] = asyncio.get_running_loop().call_later(_THINKING_SECONDS, self._sandboxing.start_check)
         return request
@@ -85,7 +89,9 @@ class ConfineCommands(Extension):
             timer.cancel()
 
     def _access(self, call: Call, context: ToolContext) -> Access | None:
-        """How the call, or the process that it is about, has run. None where the sandbox plays no part."""
+        """Returns the access with which the call ran, or for a call about a background process, the access of that
+        process. Returns None where the sandbox plays no part.
+        """
         if (confinement := Confinement.of(context)) is not UNCONFINED:
             return confinement.access if confinement.prefix or confinement.access == "full" else None
         if isinstance(tool := context.tool, Process) and isinstance(number := call.arguments.get("id"), int):
@@ -109,7 +115,9 @@ class ConfineCommands(Extension):
 
 
 def _unseen(text: str, root: str, walls: "Walls") -> str:
-    """The first path in `text` that exists, and that the command could not see."""
+    """Returns the first path in `text` that exists but that the sandbox hid from the command, or "" if there is
+    none.
+    """
     for found in itertools.islice(_PATH.finditer(text), _MAX_PATHS):
         path = os.path.realpath(os.path.join(root, os.path.expanduser(found[0].replace("$HOME", "~"))))
         is_on_the_way = any(paths.is_within(path, each) for each in (root, "/tmp")) or path.startswith(

@@ -1,4 +1,6 @@
-"""Tells the client and the model what the user, or another program, changed in files that the model has read."""
+"""This module tells the client and the model what the user, or another program, changed in files that the model has
+read.
+"""
 
 import asyncio
 import time
@@ -30,7 +32,9 @@ _MAX_RECALLED = 30
 
 
 class ExternalChanges(Extension):
-    """Each turn starts with a look at the files. With a `watcher`, the client also hears of a change at once."""
+    """This extension checks the files that the model has read before each turn, and reports those that have changed.
+    With a `watcher`, the client is also told of a change as soon as it happens.
+    """
 
     def __init__(
         self, workspace: Workspace, session_id: str, watcher: Watcher | None, emit: Callable[[Event], object]
@@ -42,7 +46,9 @@ class ExternalChanges(Extension):
         self._emit = emit
         self._looked: dict[str, tuple[object, object, float]] = {}
         self._stale: dict[str, str] = {}
-        """What the client was last told of each: the digest of its content, or how it changed."""
+        """This maps each changed file to the state that the client was last told of: the digest of its content, "typed"
+        or "gone".
+        """
         self._suspects: set[str] = set()
         self._checker: asyncio.Task[None] | None = None
         self._reads.noted.connect(self._noted)
@@ -53,14 +59,16 @@ class ExternalChanges(Extension):
             self._emit(FileChangedEvent(path, "other"))
 
     def suspect(self, path: str) -> None:
-        """Has the content checked soon."""
+        """Schedules a check of whether the file at `path` has changed, if the model has read that file."""
         if path in self._reads.files:
             self._suspects.add(path)
             if self._checker is None or self._checker.done():
                 self._checker = asyncio.create_task(self._check_suspects())
 
     def observed(self, activity: Activity, path: str, old: str | None, new: str | None) -> None:
-        """Hears of a command's change. The model is told of that with the result, so it counts as seen here."""
+        """Takes note that a command has changed a file. If the command was a foreground call of the model's, the call's
+        result reports the change, so the change counts as seen by the model.
+        """
         read = self._reads.files.get(path)
         if read is None or activity.is_background:
             self.suspect(path)
@@ -77,7 +85,9 @@ class ExternalChanges(Extension):
             self._looked.pop(path)
 
     def recall(self, messages: Sequence[Message]) -> None:
-        """After a restart or a rewind: what the model last saw of each file is what `messages` showed it."""
+        """Resets the record of what the model last saw of each file to what `messages` showed. This is needed after a
+        restart or a rewind.
+        """
         receipts = (r for m in reversed(messages) if not isinstance(m, AssistantMessage) for r in reversed(m.receipts))
         self._reads.recall(guard.last_seen(receipts, _MAX_RECALLED))
         self._looked.clear()
@@ -100,7 +110,9 @@ class ExternalChanges(Extension):
             run.append(notice(text, self._workspace.secrets))
 
     def on_result(self, call: Call, result: ToolResult, run: Run) -> None:
-        """The client has heard of a subagent's change as the agent's. Only the parent is still to be told."""
+        """Marks the files that a subagent's call wrote, so that the parent's model is told of them and the client is
+        not. The client has already been told of them as changes by the agent.
+        """
         for receipt in result.receipts if run.parent else ():
             if "over" in receipt and receipt["file"] in self._reads.files:
                 self._stale[receipt["file"]] = receipt["digest"]
@@ -125,14 +137,16 @@ class ExternalChanges(Extension):
     async def _check_suspects(self) -> None:
         while self._suspects:
             path = self._suspects.pop()
-            if self._files.is_changing(path):  # our own write, or at least not yet known not to be
+            if self._files.is_changing(path):  # the change may still turn out to be our own write
                 self._suspects.add(path)
                 await asyncio.sleep(0.05)
             else:
                 await self._check(path)
 
     async def _check(self, path: str) -> tuple[bool, Document | None]:
-        """Whether the file differs from what the model saw, and the file. Tells the client, once for each content."""
+        """Returns whether the file differs from what the model saw, and if so its document, which is None if the file
+        is gone. Tells the client of a difference, once for each new content.
+        """
         if (read := self._reads.files.get(path)) is None:
             return False, None
         try:

@@ -1,4 +1,4 @@
-"""Keeps keys that turn up in files and results out of the transcript and the events."""
+"""This module keeps keys that turn up in files and tool results out of the transcript and the events."""
 
 from dataclasses import replace
 
@@ -7,7 +7,9 @@ from harness.workspace import Secrets, guard
 
 
 class Masking(Extension):
-    """Masks each result. The output of commands is masked where it is read."""
+    """This extension masks the secrets in each tool result. The output of commands is masked earlier, where it is read
+    from the process.
+    """
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets

@@ -1,4 +1,4 @@
-"""Tells the model of the problems that its changes have caused, in any file."""
+"""This module tells the model of the problems that its changes have caused, in any file."""
 
 import asyncio
 import os
@@ -30,24 +30,24 @@ _LINE_REACH = 300
 
 @dataclass(slots=True)
 class _Changes:
-    """What one batch has done, and what it takes to judge the problems that follow."""
+    """This records what one batch of calls has changed, which is needed to tell whether the batch caused a problem."""
 
     old: dict[str, str] = field(default_factory=dict)
     new: dict[str, str] = field(default_factory=dict)
-    """Without the files that are gone."""
+    """This maps each changed file to its text after the batch. Files that are gone are left out."""
     names: set[str] = field(default_factory=set)
 
 
 @dataclass(slots=True)
 class _Watch:
-    """Of one run."""
+    """This is the state that `NewProblems` keeps for one run."""
 
     old: dict[str, str] = field(default_factory=dict)
-    """By path, the text before this batch of each file that it may have changed."""
+    """This maps each file that the current batch may have changed to its text before the batch."""
     call_ids: set[str] = field(default_factory=set)
     looking: asyncio.Lock = field(default_factory=asyncio.Lock)
     known: Report | None = None
-    """What the editor last said."""
+    """This is the editor's latest report of problems."""
     was_open: Collection[str] = ()
     is_current: bool = False
     latest: _Changes = field(default_factory=_Changes)
@@ -56,10 +56,15 @@ class _Watch:
 
 
 class NewProblems(Extension):
-    """An editor is asked before a batch and after it. Our own servers are shown the old texts and then the new ones,
-    so that no edit waits for them to start. What comes late is told at a later turn.
+    """This extension compares the language servers' problems before and after each batch, and tells the model of the
+    new ones.
 
-    `recorded` sends what commands change, and `typed` the user's keys. `jobs` outlasts a run.
+    An editor is asked before a batch and after it. The daemon's own servers are shown the old texts and then the new
+    texts after the batch, so that no edit waits for them to start. A report that comes late is passed on at a later
+    turn.
+
+    `recorded` sends the changes that commands make, and `typed` sends the user's keystrokes. `jobs` holds the
+    comparisons that have not been reported yet, and outlasts a run.
     """
 
     def __init__(
@@ -129,10 +134,11 @@ class NewProblems(Extension):
 
     def _recorder(self, watch: _Watch) -> Callable[[Activity, str, str | None, str | None], None]:
         def take(activity: Activity, path: str, old: str | None, new: str | None) -> None:
+            # If a command changed many files, only the open ones are checked, or the editor would load them all.
             if (
                 activity.author.call_id in watch.call_ids
                 and len(watch.old) < MAX_FILES
-                and (activity.file_count <= MAX_FILES or self._files.buffer(path))  # or the editor would load them
+                and (activity.file_count <= MAX_FILES or self._files.buffer(path))
                 and self._language.may_show(path)
             ):
                 watch.old.setdefault(path, old or "")
@@ -169,7 +175,9 @@ class NewProblems(Extension):
         return changes
 
     async def _from_editor(self, watch: _Watch, files: list[str]) -> list[str]:
-        """What is new since the last look."""
+        """Asks the editor for its problems, and returns a row for each problem that is new since the editor was last
+        asked.
+        """
         assert self._language.editor
         before, was_open, after = watch.known, watch.was_open, None
         with suppress(TimeoutError):
@@ -179,7 +187,7 @@ class NewProblems(Extension):
         watch.known, watch.was_open = after, set(self._files.editor.paths() if self._files.editor else ())
         if before is None:
             return []
-        # Of a file that has been opened since, or that the editor had not looked at, nothing was known.
+        # The earlier problems of a file are unknown if it has been opened since, or the editor had not checked it.
         unknown = ({*watch.was_open} - {*was_open}) | watch.latest.old.keys()
         known = {path: list[Problem]() for path in after.problems if path not in unknown} | before.problems
         return await self._rows(watch, watch.latest, known, after.problems)
@@ -194,7 +202,8 @@ class NewProblems(Extension):
         async with self._comparing:
             before = await own.look(files, changes.old)
             after = await own.look(files)
-        gone = changes.old.keys() - changes.new.keys()  # a server looks for those on disk, whatever it is shown
+        # A server looks for deleted files on disk, whatever text it is shown, so `before` has their errors too.
+        gone = changes.old.keys() - changes.new.keys()
         stems = [os.path.splitext(os.path.basename(path))[0] for path in gone]
         known = {
             path: [each for each in found if not any(stem in each.message for stem in stems)]
@@ -207,7 +216,7 @@ class NewProblems(Extension):
     async def _rows(
         self, watch: _Watch, changes: _Changes, before: Mapping[str, list[Problem]], after: Mapping[str, list[Problem]]
     ) -> list[str]:
-        """The edited files come first."""
+        """Returns a row of text for each problem that is new in `after`. The rows of the edited files come first."""
         moved = {text: path for path, text in changes.old.items() if path not in changes.new}
         rows = list[str]()
         for path in sorted(after, key=lambda path: (path not in changes.old, path)):

@@ -1,4 +1,4 @@
-"""Lets the editor's messages through during a large batch."""
+"""This module lets the editor's messages through during a large batch of calls."""
 
 import asyncio
 from time import monotonic
@@ -9,9 +9,10 @@ _SLICE_SECONDS = 0.001
 
 
 class Pacing(Extension):
-    """A read of a small file never suspends, so a hundred of them would hold the loop, and every keystroke, for 50 ms.
+    """This extension spreads the starts of a batch's calls over several passes of the event loop.
 
-    Calls start for one slice of each pass of the loop, and the rest wait for the next, in order.
+    A read of a small file never suspends, so a hundred such reads would hold up the loop, and every keystroke, for 50
+    ms. Calls may start only during a short slice of each pass, and the rest wait for the next pass, in order.
     """
 
     def __init__(self) -> None:

@@ -1,11 +1,13 @@
-"""Ends a run whose project has been deleted or renamed."""
+"""This module ends a run whose project folder has been deleted or renamed."""
 
 from harness.kernel import Call, Extension, Run, ToolContext
 from harness.workspace import Files
 
 
 class ProjectCheck(Extension):
-    """Otherwise a search would find nothing, and a write would make the folder again."""
+    """This extension checks before each turn and each call that the project folder still exists. Without the check, a
+    search would find nothing, and a write would create the folder again.
+    """
 
     def __init__(self, files: Files) -> None:
         self._files = files

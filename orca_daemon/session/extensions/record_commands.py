@@ -1,4 +1,4 @@
-"""Has what each command does to the project recorded, and tells the model which files that were."""
+"""This module has each command's changes to the project recorded, and tells the model which files changed."""
 
 import asyncio
 import time
@@ -44,11 +44,15 @@ _BACKGROUND = "a background process"
 class _Turn:
     has_looked_early: bool = False
     is_fresh_until: float = 0
-    """Until then, nothing can have come between the last look and a call that begins."""
+    """Until this monotonic time, a call that begins may reuse the observer's last look at the files, since nothing can
+    have happened in between.
+    """
 
 
 class RecordCommands(Extension):
-    """`may_save` says whether a buffer may be saved after a command's change was merged into it."""
+    """This extension has the observer look at the project before and after each call that may change files outside the
+    journal. `may_save` says whether a buffer may be saved after a command's change was merged into it.
+    """
 
     def __init__(
         self,
@@ -110,7 +114,9 @@ class RecordCommands(Extension):
         return replace(result, text=f"{result.text}\n{said}") if said else result
 
     def on_result(self, call: Call, result: ToolResult, run: Run) -> None:
-        """A call that was cancelled has no `after_tool`. The model hears of its changes at the next turn."""
+        """Ends the recording of a cancelled call, for which `after_tool` does not run. The model is told of the call's
+        changes at the next turn.
+        """
         if activity := self._calls.pop(call.id, None):
             self._start(self._end_untold(activity))
 
@@ -119,7 +125,7 @@ class RecordCommands(Extension):
             self._start(self._forget_typing(set(self._tasks)))
 
     async def recorded(self, author: Author, work: Callable[[], Awaitable[T]]) -> T:
-        """Records what `work` does, although it is no call of the model's."""
+        """Runs `work`, which is not a call of the model's, and records its changes to files as made by `author`."""
         editor, activity = self._workspace.files.editor, Activity(self._recording, author, is_models=False)
         await self._observer.begin(activity, editor.paths() if editor else ())
         try:
@@ -133,7 +139,7 @@ class RecordCommands(Extension):
             self._start(self._observer.end(activity))
 
     def recover(self) -> None:
-        """Starts to record what a call had done when an earlier daemon died during it."""
+        """Starts to record the changes of a call that was running when an earlier daemon died."""
 
         async def recover() -> None:
             if (activity := await self._recording.recover()) and activity.changed:
@@ -146,7 +152,7 @@ class RecordCommands(Extension):
         self._start(recover())
 
     async def idle(self) -> None:
-        """Returns when all that calls have done so far is recorded."""
+        """Waits until every change that calls have made so far is recorded."""
         while self._tasks:
             await asyncio.wait(self._tasks)
 
@@ -157,7 +163,7 @@ class RecordCommands(Extension):
         await self.idle()
 
     async def _end(self, activity: Activity) -> str:
-        """Returns what to tell the model."""
+        """Ends the recording of `activity`, and returns the note that tells the model what changed."""
         if self._has_background() and not self._background:
             self._background = Activity(self._recording, activity.author._replace(title=_BACKGROUND), True)
             await self._observer.begin(self._background)
@@ -175,7 +181,9 @@ class RecordCommands(Extension):
             self._untold.append(f"[Of your call that was stopped:] {said}")
 
     async def _forget_typing(self, earlier: set[asyncio.Task[None]]) -> None:
-        """From the next prompt on, it is saved work like any other, which the user may ask to have discarded."""
+        """Forgets the typing that was saved during the run, once the `earlier` tasks have ended. From the next prompt
+        on, that typing is saved work like any other, which the user may ask to have discarded.
+        """
         await asyncio.gather(*earlier)
         self._recording.typing.forget()
 
@@ -199,7 +207,7 @@ class RecordCommands(Extension):
 
 
 def _may_change(tool: Tool | None) -> bool:
-    """Whether it can change files without going through the journal."""
+    """Returns whether `tool` can change files without going through the journal."""
     return tool.runs_code if isinstance(tool, TypedTool) else tool is not None and not tool.spec.read_only
 
 
@@ -211,9 +219,10 @@ def is_recorded(call: Call, tool: Tool | None) -> bool:
 
 def _report(activity: Activity, root: str) -> str:
     rows = [
-        what if what.startswith("git ") else paths.named(root, [path]) + f" ({what})" * bool(what)
+        what if what.startswith("git ") else paths.named(root, [path]) + (f" ({what})" if what else "")
         for path, what in list(activity.changed.items())[:_MAX_NAMED]
     ]
-    more = f" and {len(activity.changed) - _MAX_NAMED:,} more" * (len(activity.changed) > _MAX_NAMED)
-    lines = [f"Changed: {', '.join(rows)}{more}."] * bool(rows) + list(dict.fromkeys(activity.remarks))
+    more = f" and {len(activity.changed) - _MAX_NAMED:,} more" if len(activity.changed) > _MAX_NAMED else ""
+    lines = [f"Changed: {', '.join(rows)}{more}."] if rows else []
+    lines += dict.fromkeys(activity.remarks)
     return f"[{' '.join(lines)}]" if lines else ""

@@ -1,4 +1,6 @@
-"""Sees to it that a command finds the agent's edits on disk, or that the model knows it did not."""
+"""This module makes sure that a command finds the agent's edits on disk, or else that the model is told that the
+command did not see them.
+"""
 
 from dataclasses import replace
 
@@ -9,7 +11,9 @@ from harness.workspace.files import paths
 
 
 class SaveBeforeCommands(Extension):
-    """Saves the buffers that hold such edits before a call that runs code, if that is `enabled`."""
+    """This extension saves the buffers that hold the agent's edits before a call that runs code, if `enabled` is true.
+    The call's result names the files that stayed unsaved.
+    """
 
     def __init__(self, workspace: Workspace, enabled: bool) -> None:
         self._files = workspace.files
@@ -32,7 +36,9 @@ class SaveBeforeCommands(Extension):
 
 
 async def save_edits(files: Files, may_save: bool) -> list[str]:
-    """Saves the buffers that hold an edit of the agent's. Returns the files whose disk is still behind."""
+    """Saves the buffers that hold an edit of the agent's, if `may_save` is true. Returns the files whose edits are
+    still not on disk.
+    """
     behind = []
     for path in sorted(files.behind):
         buffer = files.buffer(path)

@@ -1,4 +1,4 @@
-"""Brings what the user says during a run into that run."""
+"""This module adds the messages that the user sends during a run to that run."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,7 @@ class Steering(Extension):
         self._reads = reads
 
     def take(self, append: Callable[[UserMessage], None]) -> None:
-        """Passes each steering message to `append`, and takes it off the queue unless that raises."""
+        """Passes each steering message to `append`, and takes the message off the queue unless `append` raises."""
         taken = []
         try:
             for entry in self._queue.having("steering"):
@@ -32,5 +32,7 @@ class Steering(Extension):
         self.take(run.append)
 
     async def after_turn(self, run: Run) -> None:
-        """After an answer, this makes the run go on."""
+        """Appends the steering messages that are waiting. If the model has just given its answer, they make the run go
+        on.
+        """
         self.take(run.append)
