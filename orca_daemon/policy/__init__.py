@@ -1,1 +1,1 @@
-"""Decides whether a call may run, and what to ask the user."""
+"""This package decides whether a tool call may run, and what to ask the user."""

@@ -1,4 +1,4 @@
-"""A question about a call, and the user's answer."""
+"""This module defines a question to the user about a tool call, and the user's answer."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ from harness.workspace.processes.confinement import Access
 from harness.workspace.text import diff
 
 Decision = Literal["once", "session", "workspace", "sandbox", "deny"]
-"""`sandbox` switches the session to that mode, and counts as a no unless the question offered it."""
+"""A decision allows a call once, for the session or for the workspace, or denies the call.
+
+`sandbox` switches the session to sandbox mode. It counts as a denial unless the question offered that switch.
+"""
 
 UNASKED = "Denied, with nobody to ask"
 
@@ -22,29 +25,32 @@ class Question:
     title: str
     changes: tuple[Proposal, ...] = ()
     grant: str | None = None
-    """In words, what a lasting yes would cover. None if there can be none."""
+    """This says in words what a yes for the session or the workspace would cover. None means that no yes can last."""
     command: str | None = None
     folder: str | None = None
     access: Access | None = None
-    """How it would run, if it runs something."""
+    """This is the access that the call would run with, or None if the call runs no command or code."""
     offers_sandbox: bool = False
     answers: tuple[str, ...] | None = None
-    """If the model itself asks: the choices that it offers. Any other words are an answer too."""
+    """These are the choices that the model offers, when the model itself asks. Any other text is a valid answer too."""
 
     def choices(self) -> dict[str, Decision]:
-        """By their labels. The first allows it once."""
+        """Returns the decisions that the user can choose from, by label. The first allows the call once."""
         lasting: dict[str, Decision] = {"Allow for this session": "session", "Allow in this workspace": "workspace"}
         offer: dict[str, Decision] = {"Use the sandbox": "sandbox"} if self.offers_sandbox else {}
         return {"Allow once": "once", **(lasting if self.grant else {}), **offer, "Deny": "deny"}
 
     def buttons(self) -> dict[str, "Answer"]:
-        """For a client that can only pick among labels."""
+        """Returns the possible answers by label, for a client that can only let the user pick a label."""
         if self.answers is None:
             return {label: Answer.of_user(decision) for label, decision in self.choices().items()}
         return {**{each: Answer.of_user("once", each) for each in self.answers}, "Skip": Answer.of_user("deny")}
 
     def typed_answer(self, text: str, *, was_seen: bool) -> "Answer | None":
-        """What `text` says to this, if it is an answer at all. Only a no counts before the user can have seen it."""
+        """Returns the answer that the typed `text` gives to this question, or None if the text is not an answer.
+
+        Before the user can have seen the question, as `was_seen` tells, only a refusal of the call counts.
+        """
         if self.answers is not None:
             by_number = {str(number): each for number, each in enumerate(self.answers, 1)}
             return Answer.of_user("once", by_number.get(text, text)) if was_seen else None
@@ -53,7 +59,7 @@ class Question:
         return Answer.of_user("once") if was_seen and re.fullmatch(r"(?i)(?:y|yes|ok|okay)[.!]?", text) else None
 
     def unasked(self) -> str:
-        """For the user, when nobody could be asked."""
+        """Returns the warning that tells the user that the call was denied because nobody could be asked."""
         modes = "edit (writes), sandbox (writes and confined commands) or auto (all)"
         return f"{UNASKED}: {self.title}. Pass --mode {modes}, or add an allow rule."
 
@@ -65,10 +71,10 @@ class Question:
 class Answer:
     decision: Decision
     reason: str = ""
-    """What the model reads after a denial."""
+    """This is the reason that the model reads after a denial."""
     is_from_user: bool = False
     said: str = ""
-    """The user's own words."""
+    """These are the user's own words, if any came with the answer."""
 
     @staticmethod
     def of_user(decision: Decision, message: str | None = None) -> "Answer":

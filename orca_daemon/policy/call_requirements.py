@@ -1,4 +1,6 @@
-"""What a call of each kind of tool needs, and how that is put to the user."""
+"""This module works out which permissions a call of each kind of tool needs, and how to describe the call to the
+user.
+"""
 
 import asyncio
 import json
@@ -27,7 +29,10 @@ _HOW = {"network": " with the network", "full": " outside the sandbox"}
 
 
 async def of_call(call: Call, context: ToolContext, around: Surroundings, access: Access | None) -> CallRequirements:
-    """`access` is None where commands are not confined. Raises `ToolError` for bad arguments."""
+    """Returns the permissions that `call` needs in order to run with `access`.
+
+    `access` is None where commands are not confined. Raises `ToolError` for bad arguments.
+    """
     found = await _unconfined(
         call, context, replace(around, leaves_sandbox=access == "full"), _HOW.get(access or "", "")
     )
@@ -36,7 +41,7 @@ async def of_call(call: Call, context: ToolContext, around: Surroundings, access
 
 def _with_access(need: Requirement, access: Access) -> Requirement:
     if need.kind != "command":
-        return need if access == "full" else replace(need, passes="always")  # the walls decide about files
+        return need if access == "full" else replace(need, passes="always")  # the sandbox limits access to files
     if access in ("read", "confined"):
         return replace(need, passes="always")
     level = "project" if access == "full" and need.caution == PROJECT_CODE else access
@@ -49,7 +54,8 @@ async def _unconfined(call: Call, context: ToolContext, around: Surroundings, ho
         from orca_daemon.policy.command_requirements import of_command
 
         needs = await asyncio.to_thread(of_command, command, around)
-        return CallRequirements(needs, f"Run `{command}`{where}{',' * bool(where and how)}{how}", command)
+        comma = "," if where and how else ""
+        return CallRequirements(needs, f"Run `{command}`{where}{comma}{how}", command)
 
     match tool := context.tool:
         case Shell():
@@ -61,7 +67,7 @@ async def _unconfined(call: Call, context: ToolContext, around: Surroundings, ho
             command = tool.find(given.id, context).command
             need = Requirement("command", given.input, Grant("input", command))
             title = f"Send {json.dumps(given.input, ensure_ascii=False)} to `{command}`"
-            return CallRequirements([need], title + f", which runs{how}" * bool(how))
+            return CallRequirements([need], f"{title}, which runs{how}" if how else title)
         case CodeTool():
             return _code(tool, tool.parse(call.arguments).code, around.workspace)
         case Fetch():
@@ -78,7 +84,10 @@ async def _unconfined(call: Call, context: ToolContext, around: Surroundings, ho
 
 
 def _code(tool: CodeTool, code: str, workspace: Workspace) -> CallRequirements:
-    """It counts as a command, so that deny rules see its words."""
+    """Returns the permissions that are needed to run `code` in an interpreter.
+
+    The code counts as a command, so that deny rules are matched against its words.
+    """
     program = tool.argv()[0]
     own = f" ({workspace.files.label(program)})" if sensitive_paths.is_inside(workspace.roots(), program) else ""
     need = Requirement("command", f"{tool.name} {code}", Grant("tool", tool.name))

@@ -1,4 +1,4 @@
-"""What a command line needs permission for: each of its parts."""
+"""This module works out the permissions that each part of a shell command line needs."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ _PROGRAM_ON_INPUT = {"-", "-s", "-i", "/dev/stdin"}
 
 
 def of_command(line: str, surroundings: Surroundings) -> list[Requirement]:
-    """Blocks."""
+    """Returns the permissions that the command line needs, in order and without duplicates. This function blocks."""
     return list(dict.fromkeys(_Line(line, surroundings).needs()))
 
 
@@ -55,7 +55,10 @@ class _Line:
             yield from self._of_redirect(word, True)
 
     def _follow_cd(self, command: Command) -> bool:
-        """A plain `cd` within the workspace needs no permission of its own."""
+        """Notes the folders that `command` may change to, if it is a `cd`.
+
+        Returns True for a plain `cd` within the workspace, which needs no permission of its own.
+        """
         words, files = command.words, self._files
         if len(words) != 2 or words[0] != Word("cd") or not words[1].is_literal or command.variables:
             return False
@@ -99,7 +102,7 @@ class _Line:
         return any(os.path.lexists(os.path.join(folder, name)) for folder in self._files.folders)
 
     def _whole(self, words: tuple[Word, ...]) -> Requirement:
-        """For a part whose own words do not say what it does."""
+        """Returns a requirement for the exact whole line, for a part whose own words do not say what the part does."""
         return Requirement("command", self._line, Grant("exact", self._line), is_special=True, words=words)
 
     def _with_caution(self, need: Requirement) -> Requirement:
@@ -137,7 +140,9 @@ class _Line:
         return self._files.is_within_project(look)
 
     def _from_project(self, program: str) -> str | None:
-        """The path of the project's own program of that name, if the PATH leads there first."""
+        """Returns the path of the project's own program named `program`, if the PATH leads there first, or else
+        None.
+        """
         folders = [os.path.join(self._workspace.root, each) for each in os.get_exec_path()]
         found = None if "/" in program or "\0" in program else shutil.which(program, path=os.pathsep.join(folders))
         return found if found and (self._is_inside(found) or self._is_inside(os.path.realpath(found))) else None
@@ -146,7 +151,10 @@ class _Line:
         return sensitive_paths.is_inside(self._roots, path)
 
     def _git_runs_nothing(self, runs: Callable[[str], bool]) -> bool:
-        """Git also enters the repositories inside the one that it is started in."""
+        """Returns whether git is sure to run no program that a repository names, as `runs` judges each checkout.
+
+        Nested repositories are checked too, since git also enters the repositories inside the one that it starts in.
+        """
         tops = [_checkout_of(folder) for folder in self._files.folders]
         if not all(top and paths.is_within(top, self._workspace.root) for top in tops):
             return False
@@ -155,7 +163,10 @@ class _Line:
 
 
 def _checkout_of(folder: str) -> str | None:
-    """None also where ordinary files make up a bare repository."""
+    """Returns the top folder of the git checkout that holds `folder`, or None if there is no checkout.
+
+    The result is also None if ordinary files on the way up could make git see a bare repository.
+    """
     while not os.path.lexists(os.path.join(folder, ".git")):
         if os.path.lexists(os.path.join(folder, "HEAD")) or folder == os.path.dirname(folder):
             return None
@@ -172,6 +183,9 @@ def _depends_on_the_rest(words: tuple[Word, ...], has_input: bool) -> bool:
 
 
 def _is_harmless_in_script(variable: str) -> bool:
-    """A new lower-case variable is the script's own: neither bash nor a program reads it."""
+    """Returns whether a script can set `variable` without changing what its commands do.
+
+    A new lower-case variable counts as the script's own, since neither bash nor a program reads it.
+    """
     is_own = variable.islower() and variable not in os.environ and "proxy" not in variable and "config" not in variable
     return is_own or bool(programs.HARMLESS_VARIABLES.fullmatch(variable))

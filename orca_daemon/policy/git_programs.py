@@ -1,4 +1,6 @@
-"""Tells whether git would run a program that a repository names. It reads git's files, and starts nothing."""
+"""This module tells whether git would run a program that a repository names. It reads git's files, and starts
+nothing.
+"""
 
 import os
 import re
@@ -22,10 +24,13 @@ _HARMLESS = re.compile(r"(?i)true|false|git-lfs (?:clean|smudge|filter-process)(
 
 
 def runs_when_looking(top: str) -> bool:
-    """For commands such as `git status`, in the checkout whose `.git` is in `top`."""
+    """Returns whether a read-only command such as `git status` may run a program that the repository names.
+
+    `top` is the folder that holds the checkout's `.git`.
+    """
     if (settings := _settings(top)) is None:
         return True
-    is_partial = any(name in ("promisor", "partialclone") for name, _ in settings)  # then looking may fetch
+    is_partial = any(name in ("promisor", "partialclone") for name, _ in settings)  # then a read may fetch
     if _names_one(settings, _WHEN_LOOKING | (_WHEN_CONNECTING if is_partial else set())):
         return True
     folders = [Path(top, value) for name, value in settings if name == "hookspath"]
@@ -35,7 +40,10 @@ def runs_when_looking(top: str) -> bool:
 
 
 def runs_when_changing(top: str) -> bool:
-    """For commands such as `git commit`. A hook counts wherever it is, since most run the project's tools."""
+    """Returns whether a command such as `git commit` may run a hook, or a program that the repository names.
+
+    A hook counts wherever it is stored, since most hooks run the project's tools.
+    """
     settings, wanted = _settings(top), _WHEN_LOOKING | _WHEN_CONNECTING | _WHEN_CHANGING
     if settings is None or _names_one(settings, wanted) or any(value[:1] in ("!", '"') for _, value in settings):
         return True
@@ -55,7 +63,10 @@ def _names_one(settings: list[tuple[str, str]], wanted: set[str]) -> bool:
 
 
 def _settings(top: str) -> list[tuple[str, str]] | None:
-    """Each name without its section, with its value. None if they cannot be read."""
+    """Returns the checkout's git settings as pairs of a name, without its section, and a value.
+
+    Returns None if the settings cannot be read.
+    """
     own, common = _folders(top)
     first, second = _read(common / "config"), _read(own / "config.worktree")
     return None if first is None or second is None else first + second
@@ -69,7 +80,7 @@ def _read(file: Path) -> list[tuple[str, str]] | None:
 
 
 def _folders(top: str) -> tuple[Path, Path]:
-    """The checkout's own git folder, and the one that it shares with other worktrees."""
+    """Returns the checkout's own git folder, and the git folder that the checkout shares with other worktrees."""
     own = Path(top, ".git")
     if (pointer := _text(own)) is not None:
         own = Path(top, pointer.removeprefix("gitdir: ").rstrip("\r\n"))

@@ -1,4 +1,6 @@
-"""The user's lasting answers, kept outside every workspace."""
+"""This module stores the permissions that the user has granted for a session or a workspace, outside every
+workspace.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -36,7 +38,10 @@ class Grant:
     kind: str
     subject: str
     access: str = ""
-    """How far it lifts the sandbox. One without that counts only where commands are not confined."""
+    """This says how far the grant lifts the sandbox: `network`, `full` or `project`.
+
+    A grant with an empty access counts only where commands are not confined.
+    """
 
     def covers(self, other: "Grant") -> bool:
         if self.kind != other.kind or other.access not in _COVERED.get(self.access, (self.access,)):
@@ -56,9 +61,9 @@ class Grant:
 class Entry:
     workspace: str
     session: str | None
-    """None if it holds for every session in the workspace."""
+    """This is the id of the session that the grant is for, or None if it holds for every session in the workspace."""
     kind: str
-    """With `+` and the access, if it has one."""
+    """This is the grant's kind, followed by `+` and its access if it has an access, as in `command+network`."""
     subject: str
 
     @property
@@ -72,7 +77,7 @@ class Entry:
 
 
 class Grants:
-    """Its methods raise `RunError` if the file cannot be read or written."""
+    """This class reads and writes the file of stored grants. Its methods raise `RunError` if that fails."""
 
     def __init__(self) -> None:
         self._file = StoredFile(state_folder() / "grants.json", "grants", _decode, lambda all: [*map(asdict, all)])
@@ -84,7 +89,7 @@ class Grants:
         return [each for each in self.of_workspace(workspace) if each.session in (None, session)]
 
     def of_workspace(self, workspace: str) -> list[Entry]:
-        """The worktrees of a repository share them."""
+        """Returns the grants that are stored for `workspace`. The worktrees of a repository share their grants."""
         folders = (workspace, in_main_worktree(workspace)) if (entries := self.entries()) else ()
         return [each for each in entries if each.workspace in folders]
 

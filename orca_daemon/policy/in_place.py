@@ -1,4 +1,6 @@
-"""Asking for a change to a selection is the permission to make it, and no other."""
+"""This module treats the user's request to change a selection as permission to edit that selection, and nothing
+else.
+"""
 
 from typing import cast
 
@@ -8,15 +10,24 @@ from harness.workspace import Workspace
 from harness.workspace.text import diff
 
 EDITABLE = "editable"
-"""In a prompt's `extra`: the files that its run may edit unasked, if they are ordinary files of the workspace."""
-SELECTED = "selected"
-"""Beside that: for those of which only some lines may be edited, the numbers of the first and the last."""
+"""This key of a prompt's `extra` lists the files that the prompt's run may edit without asking.
 
-_SLACK_LINES = 1  # for a line that is added just before or after them
+The permission applies only to ordinary files of the workspace.
+"""
+SELECTED = "selected"
+"""This key of a prompt's `extra` limits some of the `EDITABLE` files to their selected lines.
+
+Its value maps each such file to the numbers of the first and the last line that may be edited.
+"""
+
+_SLACK_LINES = 1  # allows a line to be added just before or after the selected lines
 
 
 class RememberSelection(Extension):
-    """Keeps the texts in which lines were selected, so that those lines can be found after the user has typed on."""
+    """This extension keeps the text of each file in which lines were selected.
+
+    With that text, the selected lines can still be found after the user has typed more.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -28,7 +39,9 @@ class RememberSelection(Extension):
 
 
 async def editable_by(context: ToolContext) -> list[str]:
-    """The files that this call may edit unasked."""
+    """Returns the files that the call may edit without asking. A file is left out if the edit goes beyond its
+    selection.
+    """
     root, tool = context.run.root, context.tool
     extra = root.prompt.extra or {}
     files, selected = list(extra.get(EDITABLE, ())), extra.get(SELECTED, {})
@@ -37,7 +50,7 @@ async def editable_by(context: ToolContext) -> list[str]:
     texts = cast(dict[str, str], root.state.setdefault(SELECTED, {}))
     try:
         proposals = await tool.preview(tool.parse(context.call.arguments), context)
-    except ToolError:  # the call will fail, or builds on one of its batch; a question says which
+    except ToolError:  # the call will fail, or builds on another call of its batch; asking about it shows which
         return [path for path in files if path not in selected]
     for each in (each for each in proposals if each.path in selected):
         first, last = selected[each.path]
@@ -51,7 +64,9 @@ async def editable_by(context: ToolContext) -> list[str]:
 
 
 def _followed(first: int, last: int, old: str, new: str) -> tuple[int, int]:
-    """Where these lines of `old` are in `new`, with those that have been added among them."""
+    """Returns the range in `new` that matches the lines `first` to `last` of `old`, including lines added among
+    them.
+    """
     line, position, above, within = 1, 0, 0, 0
     for start, end, text in diff.hunks(old, new):
         line, position = line + old.count("\n", position, start), start

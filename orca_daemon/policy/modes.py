@@ -1,4 +1,4 @@
-"""The modes, in words for the user."""
+"""This module names and describes the permission modes for the user."""
 
 from orca_daemon.config.schema import Mode
 
@@ -17,5 +17,8 @@ def listed(sandbox_problem: str | None = None) -> list[dict[str, str]]:
 
 
 def name_of(mode: Mode) -> str:
-    """In other tools, a mode named just Ask changes no file."""
+    """Returns the name that the user sees for `mode`.
+
+    `ask` is shown as "Ask First", because in other tools a mode named just "Ask" changes no file.
+    """
     return "Ask First" if mode == "ask" else mode.title()

@@ -1,4 +1,4 @@
-"""What the files that a command line names, or may reach, need permission for."""
+"""This module works out the permissions that a command line needs for the files that it names or may reach."""
 
 import fnmatch
 import itertools
@@ -27,11 +27,14 @@ _FILTERS = "grep", "head", "sort", "tail", "uniq"
 
 
 class NamedFiles:
-    """`marked` is that of `Surroundings`."""
+    """This class finds the files that one command line may read or change, and the permissions that they need.
+
+    `marked` returns the project's secret, denied and protected paths, or None if the project is too large to tell.
+    """
 
     def __init__(self, line: str, script: Script, workspace: Workspace, marked: Callable[[], list[str] | None]) -> None:
         self.folders = [workspace.root]
-        """All that a part might run in, since any `cd` may be skipped or fail."""
+        """These are all the folders that a part of the line might run in, since any `cd` may be skipped or fail."""
         self._exactly = Grant("exact", line)
         self._script = script
         self._workspace = workspace
@@ -43,7 +46,11 @@ class NamedFiles:
         return self._find_marked()
 
     def of_part(self, words: tuple[Word, ...]) -> Iterator[Requirement]:
-        """A granted program may take any path, but a secret or a protected one still asks, and deny rules hold."""
+        """Yields the permissions for the files that one part of the command line reads or changes.
+
+        A granted program may be given any path, but a secret or protected path still needs approval, and deny rules
+        still apply.
+        """
         look = looking.look_of(words)
         for word in look.paths if look else words[1:] if words[0].text not in ("echo", "printf") else ():
             for spelled, path in self._named(word):
@@ -59,7 +66,7 @@ class NamedFiles:
             yield self._unknown(words, "it changes too many files to check")
 
     def is_within_project(self, look: Look) -> bool:
-        """Whether all that it looks at is known, and in the project."""
+        """Returns whether every path that `look` covers is known in advance and lies in the project."""
         for word in look.paths:
             if self.paths(word) is None:
                 if not self._listers(word):
@@ -69,7 +76,10 @@ class NamedFiles:
         return all(sensitive_paths.is_inside(self._roots, folder) for folder in self.folders)
 
     def paths(self, word: Word) -> list[str] | None:
-        """None if there is no telling, or if a pattern matches a name that would be taken for an option."""
+        """Returns the resolved paths that `word` may stand for, in any folder that the command might run in.
+
+        Returns None if they cannot be known, or if a pattern matches a name that would be taken for an option.
+        """
         found = [expansion.names(word, folder) for folder in self.folders]
         if any(each is None or (not word.is_literal and any(name[:1] == "-" for name in each)) for each in found):
             return None
@@ -79,7 +89,10 @@ class NamedFiles:
         return None
 
     def _spellings(self, word: Word) -> Iterator[tuple[str, str]]:
-        """Each name with its path. The name may follow an option or a revision: `--file=PATH`, `HEAD:PATH`."""
+        """Yields each name that `word` may stand for, with the name's resolved path.
+
+        A name may also follow an option or a revision, as in `--file=PATH` and `HEAD:PATH`.
+        """
         for folder in self.folders:
             for name in expansion.names(word, folder) or ():
                 for each in filter(None, dict.fromkeys([name, re.split("[=:]", name)[-1]])):
@@ -90,8 +103,8 @@ class NamedFiles:
         return ((name, path) for name, path in self._spellings(word) if os.path.lexists(path))
 
     def _reached(self, words: tuple[Word, ...], look: Look) -> Iterator[Requirement]:
-        """For the concealed files that it may show without naming them."""
-        searches = [look] * (look.descends != "no")
+        """Yields the permissions for the concealed files that the command may show without naming them."""
+        searches = [] if look.descends == "no" else [look]
         for word in look.paths:
             if self.paths(word) is None:
                 searches += (listers := self._listers(word))
@@ -113,7 +126,10 @@ class NamedFiles:
         )
 
     def _listers(self, word: Word) -> list[Look]:
-        """If only lists of the project's files can supply `word`, through `xargs` or `$(...)`: what makes those."""
+        """Returns the file-listing commands that supply `word` through `xargs` or `$(...)`, each as a `Look`.
+
+        The result is empty unless nothing but lists of the project's files can supply the word.
+        """
         if not word.is_computed or not re.fullmatch(r'"?(?:\$\(.*\)|`.*`)"?|\(the input of xargs\)', word.text):
             return []
         found = []

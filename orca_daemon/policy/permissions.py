@@ -1,4 +1,4 @@
-"""What one session may do without asking: by its mode, the user's rules, and earlier answers."""
+"""This module decides what one session may do without asking, from its mode, the user's rules and earlier answers."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -11,9 +11,11 @@ from orca_daemon.policy.requirements import Requirement
 
 
 class Permissions:
-    """`config` and `roots` are asked each time, since both can change in mid-run. The first root is the project's.
+    """This class checks the requirements of one session's calls against the mode, the rules and the grants.
 
-    In a copy, `home` is the folder whose grants count, and `originals` are the checkouts that must stay untouched.
+    `config` and `roots` are called each time, since both can change during a run. The first root is the project's. When
+    the session works in a copy, `home` is the folder whose grants count, and `originals` are the checkouts that must
+    stay untouched.
     """
 
     def __init__(
@@ -39,11 +41,11 @@ class Permissions:
         return self._passes(need, self._warn)
 
     def denial(self, need: Requirement) -> str | None:
-        """The deny rule that forbids it, if there is one."""
+        """Returns the deny rule that forbids `need`, or None if no rule does."""
         return rules.denial(self.config().settings.deny, need, self._roots())
 
     def conceals(self, path: str) -> bool:
-        """Whether the content of a file must stay out of searches and notices. Any thread may ask."""
+        """Returns whether a file's content must stay out of searches and notices. Any thread may call this method."""
         need = requirements.reading(self._roots(), path)
         return bool(self.denial(need)) or (need.is_special and not self._passes(need, lambda warning: None))
 

@@ -1,4 +1,6 @@
-"""Decides about each call of one session, and asks the user where its permissions do not settle it."""
+"""This module decides whether each call of a session may run, and asks the user where permissions do not settle
+that.
+"""
 
 import asyncio
 import time
@@ -27,17 +29,19 @@ _PLAN = "plan mode allows only reading. Finish with a plan; the user will switch
 
 @dataclass(frozen=True, slots=True)
 class _Verdict:
-    """The call may run once the user has agreed to the needs in `open`."""
+    """A verdict says that a call may run once the user has agreed to the needs in `open`."""
 
     open: CallRequirements
     access: Access | None = None
-    """None if it runs as in the modes that do not confine."""
+    """This is the access that the call gets, or None if the call runs as it would in a mode that does not confine."""
 
 
 class Policy:
-    """Asks one question at a time, so that a new grant or mode can settle those that wait.
+    """A policy allows or denies each call of one session, or asks the user about the call.
 
-    With `choose_sandbox`, which switches the mode, the first question that the sandbox would spare offers that.
+    It asks one question at a time, so that a new grant or mode can settle the questions that are waiting.
+    `choose_sandbox` switches the session to sandbox mode. If it is given, the first question that sandbox mode would
+    make unnecessary offers that switch.
     """
 
     def __init__(
@@ -52,7 +56,7 @@ class Policy:
         self.is_asking = False
         self.asking_changed: Signal[[]] = Signal()
         self.remarked: Signal[[str]] = Signal()
-        """Sends what the user has said along with a yes."""
+        """This signal sends the text that the user has given along with a yes."""
         self._open: tuple[Question, float, asyncio.Future[Answer]] | None = None
         self._permissions = permissions
         self._workspace = workspace
@@ -66,12 +70,17 @@ class Policy:
         self._ask_again = False
 
     def reconsider(self, *, ask_again: bool = False) -> None:
-        """The config has changed, or with `ask_again`, the client has lost the open question."""
+        """Has the call behind the open question judged again, because the config has changed.
+
+        With `ask_again`, the question is asked anew in any case, because the client has lost it.
+        """
         self._ask_again |= ask_again
         self._changed.set()
 
     def take_typed(self, text: str) -> bool:
-        """Takes what the user has typed as the answer to the open question, if it is one."""
+        """Takes the typed `text` as the answer to the open question if it reads as an answer, and returns whether it
+        did.
+        """
         if not self._open or self._open[2].done():
             return False
         question, asked_at, given = self._open
@@ -81,7 +90,10 @@ class Policy:
         return answer is not None
 
     async def objection(self, call: Call, context: ToolContext) -> str | None:
-        """A call that may run is assigned its access. The sandbox itself is set up later."""
+        """Returns the reason to deny `call`, or None if the call may run. The user is asked first if necessary.
+
+        A call that may run is assigned its access. The sandbox itself is set up later.
+        """
         async with self._judging:  # so that questions come in the order of the calls
             verdict = await self._judge(call, context)
         if isinstance(verdict, _Verdict) and verdict.open.needs:
@@ -94,7 +106,7 @@ class Policy:
         return None
 
     async def ask(self, question: Question) -> Answer:
-        """Puts a question of the model's to the user, in its turn among the others."""
+        """Puts the model's own question to the user, after any earlier questions, and returns the answer."""
 
         async def still_stands() -> bool:
             return True
@@ -105,7 +117,10 @@ class Policy:
             return answer
 
     async def _judge(self, call: Call, context: ToolContext) -> str | _Verdict:
-        """A text is a reason to deny."""
+        """Returns a verdict on the call, or a string with the reason to deny the call.
+
+        If the config changes meanwhile, the call is judged again.
+        """
         while True:
             config = self._permissions.config()
             verdict = await self._judge_by(config, call, context)
@@ -148,7 +163,11 @@ class Policy:
         return await self._sandboxing.access(tool, call.arguments)
 
     async def _settle(self, call: Call, context: ToolContext) -> str | _Verdict:
-        """Judges again after the answer: the mode may have changed, or a path may lead somewhere else by now."""
+        """Asks the user about the call's open needs, and returns the verdict or a reason to deny the call.
+
+        The call is judged again after each answer, since the mode may have changed, or a path may lead somewhere else
+        by then.
+        """
         approved: set[tuple[Requirement, Access | None]] = set()
         while isinstance(verdict := await self._judge(call, context), _Verdict):
             needs = verdict.open.needs
@@ -170,7 +189,7 @@ class Policy:
                 self._notify(NoticeEvent("warning", question.unasked()))
             if answer.decision in ("deny", "sandbox"):
                 is_stray = all(need.kind == "read" and not need.is_special for need in needs)
-                return answer.reason + _STRAY * (is_stray and not answer.is_from_user)
+                return answer.reason + _STRAY if is_stray and not answer.is_from_user else answer.reason
             approved = asked
             if answer.said:
                 self.remarked.send(answer.said)
@@ -192,7 +211,7 @@ class Policy:
         )
 
     async def _ask(self, question: Question, still_stands: Callable[[], Awaitable[bool]]) -> Answer | None:
-        """None if the question was withdrawn."""
+        """Asks the user `question`, and returns the answer, or None if the question was withdrawn."""
         self._ask_again = False
         self._changed.set()
         asking = asyncio.create_task(self._approve(question))

@@ -1,4 +1,4 @@
-"""Puts a call into a question for the user."""
+"""This module turns a tool call into a question for the user."""
 
 import json
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ _MAX_PREVIEW_CHARS = 2_000_000
 
 
 async def question(context: ToolContext, required: CallRequirements, workspace: Workspace) -> Question:
-    """Raises the `ToolError` that a write in the workspace would fail with, to spare the user a question."""
+    """Returns the question that asks the user to approve the call, with a preview of any changes.
+
+    If a write in the workspace would fail anyway, its `ToolError` is raised here, to spare the user a question.
+    """
     call, open_needs, command = context.call, required.needs, required.command
     changes = await _changes(context, open_needs)
     grants = [need.grant for need in open_needs]
@@ -61,7 +64,8 @@ def _title(
         return f"Move {source} to {target}"
     if needs[0].kind == "tool":
         given = json.dumps(call.arguments, ensure_ascii=False)
-        more = f"... ({len(given) - _MAX_ARGUMENT_CHARS:,} more characters)" * (len(given) > _MAX_ARGUMENT_CHARS)
+        left_out = len(given) - _MAX_ARGUMENT_CHARS
+        more = f"... ({left_out:,} more characters)" if left_out > 0 else ""
         return f"Call {call.name} with {given[:_MAX_ARGUMENT_CHARS]}{more}"
     verb = spec.verb if spec.kind != "other" else "Read"
     if isinstance(context.tool, WriteFile) and changes:
@@ -84,7 +88,10 @@ def _caution(need: Requirement, workspace: Workspace, in_command: bool) -> str:
 
 
 def _fitted(change: Proposal, workspace: Workspace) -> Proposal:
-    """Of a very large file, only the lines from the first change to the last."""
+    """Returns `change` as the user is to see it, with secrets masked.
+
+    A very large file is cut down to the lines from the first change to the last.
+    """
     old, new = change.old, change.new
     if len(old) + len(new) > _MAX_PREVIEW_CHARS and (hunks := diff.hunks(old, new)):
         start, end = old.rfind("\n", 0, hunks[0].start) + 1, old.find("\n", hunks[-1].end) + 1 or len(old)

@@ -1,4 +1,4 @@
-"""What a call needs permission for."""
+"""This module describes what a call needs permission for, and works that out for reading and writing files."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -19,28 +19,30 @@ PROJECT_CODE = "the project's code may run with it"
 class Requirement:
     kind: Literal["read", "write", "command", "tool", "host"]
     subject: str
-    """A resolved path, a command, a tool's name or a host."""
+    """This is what the permission is about: a resolved path, a command, a tool's name or a host."""
     grant: Grant | None = None
-    """What a lasting yes would grant. None if it has to be asked each time."""
+    """A yes for the session or the workspace would store this grant. None means that the user must be asked each
+    time.
+    """
     passes: Literal["always", "edit", "never"] = "never"
-    """In which modes, besides `auto`, it needs no question. `edit` stands for `sandbox` too."""
+    """This says in which modes, besides `auto`, the requirement needs no question. `edit` includes `sandbox` mode."""
     is_special: bool = False
-    """Only a rule that spells it out allows it."""
+    """If this is true, an allow rule counts only if it spells out the exact subject."""
     words: tuple[Word, ...] = ()
-    """Of a command. Empty if it could not be made out."""
+    """These are the words of the command. They are empty if the command could not be parsed."""
     also: tuple[Grant, ...] = ()
-    """Other grants that cover it."""
+    """These other grants also cover the requirement."""
     caution: str = ""
-    """What the question warns of."""
+    """The question to the user includes this warning."""
 
 
 @dataclass(frozen=True, slots=True)
 class CallRequirements:
     needs: list[Requirement]
     title: str = ""
-    """How the call is put to the user. Empty if that follows from the needs."""
+    """This title describes the call to the user. It is empty if the title is to be derived from the needs."""
     command: str | None = None
-    """What would run. The title holds it too, in backticks."""
+    """This is the command or code that would run. The title holds the same text, in backticks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,27 +50,37 @@ class Surroundings:
     workspace: Workspace
     is_trusted: bool
     marked: Callable[[], list[str] | None]
-    """Gives the project's secret, denied and protected paths, or None if it is too large to tell."""
+    """This function returns the project's secret, denied and protected paths, or None if the project is too large."""
     leaves_sandbox: bool = False
-    """Whether the command is to run unconfined among confined ones, which may have written any file of the project."""
+    """This is true if the command is to run unconfined in a session whose other commands are confined.
+
+    Those other commands may have written any file of the project.
+    """
 
 
 @runtime_checkable
 class StatesRequirements(Protocol):
-    """A tool of the daemon that knows better than its spec what a call needs."""
+    """A tool of the daemon implements this protocol when it knows better than its spec which permissions a call
+    needs.
+    """
 
     def call_requirements(self, arguments: Json) -> CallRequirements: ...
 
 
 @runtime_checkable
 class MayRunProject(Protocol):
-    """A tool that is served by an unconfined program, which may be made of the project's files."""
+    """A tool implements this protocol when an unconfined program serves it, which may be made of the project's
+    files.
+    """
 
     def may_run_project(self, root: str) -> bool: ...
 
 
 def of_call(call: Call, tool: Tool, workspace: Workspace) -> list[Requirement]:
-    """For the file tools, and those of which nothing is known. Raises `ToolError` for bad arguments."""
+    """Returns the permissions that a call needs, for a file tool or a tool about which nothing more is known.
+
+    Raises `ToolError` for bad arguments.
+    """
     if isinstance(tool, WritingTool):
         given = tool.parse(call.arguments)
         # A secret that was moved could be read under its new name.

@@ -1,4 +1,4 @@
-"""Matches needs against the allow and deny rules of the config."""
+"""This module matches requirements against the allow and deny rules of the config."""
 
 import fnmatch
 import os
@@ -16,7 +16,11 @@ from orca_daemon.policy.shell.bash import Word
 
 
 def denial(rules: Rules, need: Requirement, roots: Sequence[str]) -> str | None:
-    """The rule that forbids it. A deny rule is read widely: letter case and the words in between do not matter."""
+    """Returns the deny rule that forbids `need`, or None if no rule does.
+
+    A deny rule is read widely: the letter case of paths, tools and programs does not matter, and other words of a
+    command may come between the rule's words.
+    """
     if need.kind == "command":
         return next((rule for rule in rules.commands if _mentions(need, shlex.split(rule))), None)
     if need.kind == "tool":
@@ -32,7 +36,10 @@ def denied_tool(rules: Rules, name: str) -> str | None:
 
 
 def allows(rules: Rules, need: Requirement, roots: Sequence[str]) -> bool:
-    """An allow rule is read narrowly: a command must start with its words."""
+    """Returns whether an allow rule covers `need`.
+
+    An allow rule is read narrowly: a command must start with the rule's words.
+    """
     if need.kind == "host":
         return any(_is_host(need.subject, rule, False) for rule in rules.hosts)
     if need.grant and (need.kind == "tool" or need.grant.kind == "tool"):
@@ -49,8 +56,8 @@ def allows(rules: Rules, need: Requirement, roots: Sequence[str]) -> bool:
 
 
 def _is_host(host: str, rule: str, widely: bool) -> bool:
-    """Widely, a rule also covers other ports and subdomains."""
-    pattern = rule.replace("[", "[[]")  # of an IPv6 address
+    """Returns whether `rule` matches `host`. With `widely`, the rule also covers other ports and subdomains."""
+    pattern = rule.replace("[", "[[]")  # the bracket of an IPv6 address is not a pattern
     patterns = [f"{sub}{pattern}{port}" for sub in ("", "*.") for port in ("", ":*")] if widely else [pattern]
     return any(fnmatch.fnmatchcase(host, each) for each in patterns)
 
@@ -64,7 +71,10 @@ def _starts_with(words: Sequence[Word], rule: list[str]) -> bool:
 
 
 def _fits(text: str, rule_word: str) -> bool:
-    """People write `git push*` and `npm run test:*`, and a deny rule that never matched would give no sign of it."""
+    """Returns whether `text` matches one word of a rule, where a final `*` stands for any ending.
+
+    People write `git push*` and `npm run test:*`, and nothing would tell them if such a deny rule never matched.
+    """
     return text.startswith(rule_word[:-1]) if rule_word.endswith("*") else text == rule_word
 
 
@@ -88,14 +98,20 @@ def _mentions(need: Requirement, rule: list[str]) -> bool:
 
 
 def _is_program(text: str, rule_word: str) -> bool:
-    """By name alone, unless the rule is for all the programs of a folder."""
+    """Returns whether `text` is the program that `rule_word` names.
+
+    Only the programs' names are compared, unless the rule is for all the programs of a folder.
+    """
     if (name := programs.name_of(rule_word)) == "*":
         return _fits(text.removeprefix("./"), rule_word.removeprefix("./"))
     return _fits(programs.name_of(text), name)
 
 
 def _may_hide(arguments: Sequence[Word], wanted: str) -> bool:
-    """Whether the word in the place of a subcommand, which is anywhere after an option, could turn out to be this."""
+    """Returns whether the word in the place of a subcommand could expand to `wanted`.
+
+    If the arguments start with an option, any of them may be in that place.
+    """
     after_option = arguments and arguments[0].text.startswith("-") and not wanted.startswith("-")
     return any(
         word.is_computed or (not word.is_literal and ("{" in word.text or fnmatch.fnmatchcase(wanted, word.text)))
@@ -104,7 +120,10 @@ def _may_hide(arguments: Sequence[Word], wanted: str) -> bool:
 
 
 def path_test(rule: str, roots: Sequence[str], widely: bool) -> Callable[[str], bool]:
-    """Tells the paths that a rule covers. A rule that matches a folder covers all that is in it."""
+    """Returns a function that tells whether `rule` covers a path.
+
+    A rule that matches a folder covers everything in the folder.
+    """
     folder, rest = split_folder(rule.rstrip("/\\") or rule)
     glob = _glob(rest.casefold() if widely else rest)
     bases = {base.casefold() if widely else base for base in (paths.resolve(root, folder) for root in roots)}

@@ -1,4 +1,4 @@
-"""Turns the user's settings into what the sandbox hides, protects and opens."""
+"""This module turns the user's settings into the paths that the sandbox hides, protects and opens."""
 
 import glob
 import os
@@ -19,7 +19,7 @@ from orca_daemon.policy import rules, sensitive_paths
 
 
 def limits(settings: Settings, roots: Sequence[str], conceals: Callable[[str], bool]) -> Limits:
-    """The first of `roots` is the project's. Blocks."""
+    """Returns the sandbox's limits under `settings`. The first of `roots` is the project's. This function blocks."""
     root, own, state = roots[0], settings.sandbox, str(state_folder())
 
     def absolute(written: Sequence[str]) -> list[str]:
@@ -68,13 +68,19 @@ class _Marker:
 
 
 def _stays(path: str, changeable: Sequence[str]) -> bool:
-    """False if it leads out of a folder in which a command could have made it a link."""
+    """Returns whether `path`, with its links resolved, stays within each `changeable` folder that holds it.
+
+    A command could have made a path in such a folder into a link that leads out of the folder.
+    """
     holding = [folder for folder in changeable if folder != path and paths.is_within(folder, path)]
     return all(paths.is_within(os.path.realpath(folder), os.path.realpath(path)) for folder in holding)
 
 
 def _spelled_out(patterns: Sequence[str], root: str) -> Iterator[str]:
-    """The paths of rules that name their folder, which may lie where the project's survey does not go."""
+    """Yields the existing paths that match those `patterns` which name their folder.
+
+    Such a folder may lie where the survey of the project does not go.
+    """
     for pattern in patterns:
         with suppress(ToolError):
             for each in alternatives(pattern.removesuffix("/**")):

@@ -1,4 +1,4 @@
-"""Decides how each call of a session runs: in the sandbox, with the network, or unconfined."""
+"""This module decides how each call of a session runs: in the sandbox, with the network, or unconfined."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,7 +30,11 @@ LABELS: dict[Access, str] = {
 
 
 class Sandboxing:
-    """Imports and starts nothing until a call needs it. `of_project` gives the sandbox that all sessions share."""
+    """This class chooses the access for each call of one session, and owns the session's sandbox.
+
+    It imports and starts nothing until a call needs the sandbox. `of_project` returns the sandbox that all sessions of
+    the project share.
+    """
 
     def __init__(
         self,
@@ -41,7 +45,9 @@ class Sandboxing:
         warn: Callable[[str], object],
     ) -> None:
         self.problem = ""
-        """Why commands could not be confined, when that was last asked."""
+        """This says why commands could not be confined at the last check. It is empty if that check found no
+        problem.
+        """
         self._of_project = of_project
         self._observer = observer
         self._permissions = permissions
@@ -59,12 +65,12 @@ class Sandboxing:
         return self._permissions.config().settings.mode
 
     def begin_run(self) -> None:
-        """A self-test that has failed is tried again, since the user may have mended the cause."""
+        """Forgets a failure of the sandbox, so that the self-test runs again. The user may have fixed the cause."""
         if "sandbox" in vars(self):
             self.sandbox.forget_failure()
 
     def start_check(self) -> None:
-        """Starts the self-test before a command needs it."""
+        """Starts the sandbox's self-test before a command needs the result, if the mode confines commands."""
         if self.mode in CONFINING:
             self.sandbox.start_check(expects_commands=self.mode == "sandbox")
 
@@ -76,17 +82,26 @@ class Sandboxing:
         return error is None
 
     async def access(self, tool: Tool, arguments: Json) -> Access | None:
-        """How a call that starts something is to run, in a mode that confines. None if it cannot be confined."""
+        """Returns the access for a call that starts a command or code, in a mode that confines.
+
+        Returns None for other calls and modes, and if the sandbox does not work.
+        """
         wanted = wanted_access(self.mode, tool, arguments)
         return wanted if wanted and await self.works(for_writing=wanted in ("confined", "network")) else None
 
     def expected(self, tool: Tool | None, arguments: Json) -> Access | None:
-        """What `access` is likely to come to. None outside the modes that confine, and if the call starts nothing."""
+        """Returns the access that the call is likely to run with, without waiting for a check of the sandbox.
+
+        Returns None outside the modes that confine, and if the call starts nothing.
+        """
         wanted = wanted_access(self.mode, tool, arguments)
         return wanted and ("full" if self.problem else wanted)
 
     def marked(self) -> list[str] | None:
-        """The project's secret, denied and protected paths. None if it is too large to tell. Blocks."""
+        """Returns the project's secret, denied and protected paths, or None if the project is too large to tell.
+
+        This method blocks.
+        """
         from harness.workspace.sandbox.walls import SandboxError
 
         with suppress(SandboxError):
@@ -104,7 +119,10 @@ class Sandboxing:
 
 
 def wanted_access(mode: Mode, tool: Tool | None, arguments: Json) -> Access | None:
-    """None outside the modes that confine, and for a call that starts nothing."""
+    """Returns the access that a call should run with in `mode`, provided that the sandbox works.
+
+    Returns None outside the modes that confine, and for a call that starts nothing.
+    """
     starts = isinstance(tool, Shell | CodeTool) or (isinstance(tool, Process) and arguments.get("action") == "start")
     if mode not in CONFINING or not starts:
         return None
@@ -116,5 +134,5 @@ def wanted_access(mode: Mode, tool: Tool | None, arguments: Json) -> Access | No
 
 
 def described(access: Access) -> dict[str, str]:
-    """As events carry it."""
+    """Returns `access` and its label as the fields that events carry."""
     return {"access": access, "accessLabel": LABELS[access]}

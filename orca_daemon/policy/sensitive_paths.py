@@ -1,4 +1,4 @@
-"""Sorts paths into ordinary ones, and those that always call for a question."""
+"""This module tells ordinary paths from secret and protected paths, which always call for a question."""
 
 import os
 import re
@@ -34,13 +34,16 @@ def has_protected_name(path: str) -> bool:
 
 
 def linked_places(roots: Sequence[str]) -> list[str]:
-    """The protected paths that may be links to other places, and our own folders."""
+    """Returns the protected paths that may be links to other places, and Orca's own config and state folders."""
     linked = [os.path.join(root, name) for root in roots for name in (*_PROTECTED, ".git/hooks", ".orca/config.toml")]
     return [*linked, str(config_folder()), str(config_folder() / "config.toml"), str(state_folder())]
 
 
 class ProtectedPaths:
-    """Writing to one can run a program, or change what the agent may do. Links are resolved once, when this is made."""
+    """This container holds the paths where a write can make a program run, or change what the agent may do.
+
+    Links are resolved once, when the container is made.
+    """
 
     def __init__(self, roots: Sequence[str]) -> None:
         self._roots = roots
@@ -58,5 +61,7 @@ class ProtectedPaths:
 
 
 def _names(path: str) -> list[str]:
-    """As file systems that ignore case, trailing dots and stream names would take them."""
+    """Splits `path` into its names, as a file system that ignores case, trailing dots and stream names would read
+    them.
+    """
     return [name.partition("::")[0].rstrip(". ") for name in path.casefold().replace(os.sep, "/").split("/")]

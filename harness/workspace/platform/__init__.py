@@ -1,4 +1,7 @@
-"""Everything that differs between operating systems. Both modules offer the same names."""
+"""This package holds everything that differs between operating systems.
+
+`system` is either `posix` or `windows`, and both modules offer the same names.
+"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Linux and macOS."""
+"""This module implements the system-specific operations for Linux and macOS."""
 
 import asyncio
 import fcntl
@@ -23,18 +23,18 @@ VENV_PYTHON = "bin/python"
 PYTHON_NAME = "python3"
 HAS_FILE_MODES = True
 REALPATH_MISSES_CASE = sys.platform == "darwin"
-"""Whether names usually ignore letter case here, while `realpath` leaves them as they were typed."""
+"""This is true where file names usually ignore letter case, while `realpath` leaves the case as it was typed."""
 NO_WINDOW = 0
 APPEND_FLAGS = os.O_RDWR | os.O_APPEND
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK  # opening a pipe must not wait for a writer
 
-# 141 is the code of a writer whose reader has had enough.
+# 141 is the exit code after SIGPIPE, which a writer gets when its reader stops early.
 _NOTE_PIPE = """case " ${PIPESTATUS[*]}" in *" 141 "*) _now= ;;
 *" "[1-9]*" 0") _now="${PIPESTATUS[*]}" _pipe=$_now ;; *) _now= ;; esac"""
 _TELL_PIPE = """_codes="$? $_now"; case $_codes in *" ") _which="an earlier" ;; *) _which=a ;; esac;
 [ -z "$_pipe" ] || echo "[The parts of $_which pipe ended with the codes $_pipe]";
 for _code in $_codes; do [ $_code = 0 ] || exit $_code; done"""
-# On one line, so that the command's own lines keep their numbers.
+# The traps are set on one line, so that the command's own lines keep their numbers.
 _WATCH_PIPES = f"""[ -z "$BASH" ] || {{ trap '{_NOTE_PIPE}' DEBUG; trap '{_TELL_PIPE}' EXIT; }}""".replace("\n", " ")
 
 _ACCESS_LIST = "system.posix_acl_access"
@@ -58,7 +58,7 @@ SYSTEM_PATHS = (
     "/run/current-system",
     *_OWN_PATHS,
 )
-"""What a confined command can read of the system."""
+"""A confined command can read these paths of the system."""
 SYSTEM_SECRETS = "/etc/*shadow*", "/etc/ssh/ssh_host_*_key", "/etc/ssl/private", "/etc/sudoers*", "/Library/Keychains"
 
 
@@ -67,16 +67,20 @@ def shell_argv(command: str, find_program: Callable[[str], str | None]) -> list[
 
 
 def showing_failed_pipes(command: str) -> str:
-    """Has bash say so if an early part of a pipe fails, and fail too if that pipe is the last.
+    """Returns `command` with traps that make bash report when an early part of a pipe fails.
 
-    `pipefail` would change which commands run, and would take `yes | head` for a failure.
+    If that pipe is the last one, the whole command fails too. `pipefail` is not used, because it would change which
+    commands run, and would take `yes | head` for a failure.
     """
     is_plain = "|" in command and not re.search(r"\btrap\b|\bset -\w*[xv]|pipefail|PIPESTATUS|\$_\b", command)
     return f"{_WATCH_PIPES}; {command}" if is_plain else command
 
 
 def replace_file(new: str, old: str) -> bool:
-    """Puts `new` in the place of `old`, with its owner, mode and attributes. False if they cannot be carried over."""
+    """Replaces the file `old` with `new`, keeping the owner, mode and extended attributes of `old`.
+
+    Returns False if those cannot be carried over, or if `old` cannot be replaced.
+    """
     status, made = os.stat(old), os.stat(new)
     try:
         if (made.st_uid, made.st_gid) != (status.st_uid, status.st_gid):
@@ -103,7 +107,7 @@ else:
     def _copy_attributes(source: str, target: str) -> None:
         try:
             names = os.listxattr(source)
-        except OSError:  # the file system has none
+        except OSError:  # the file system has no extended attributes
             return
         if _ACCESS_LIST in os.listxattr(target):  # inherited from the folder, which the old file may predate
             os.removexattr(target, _ACCESS_LIST)
@@ -112,7 +116,7 @@ else:
 
 
 def rename_new(source: str, target: str) -> None:
-    """Raises `FileExistsError` instead of replacing anything."""
+    """Moves `source` to `target`. Raises `FileExistsError` instead of replacing anything."""
     try:
         os.link(source, target, follow_symlinks=False)
     except OSError:  # the target exists, or there are no hard links between these two places
@@ -122,7 +126,7 @@ def rename_new(source: str, target: str) -> None:
             shutil.move(source, target)
         except OSError:
             if os.path.lexists(source) and os.path.lexists(target):
-                os.unlink(target)  # a copy, and perhaps half of one
+                os.unlink(target)  # the target is only a copy, and may be incomplete
             raise
         return
     try:
@@ -142,7 +146,7 @@ def sync(path: str) -> None:
 
 
 def shared_folder(name: str) -> str:
-    """A temporary folder that all of this user's processes agree on, and that nobody else can enter."""
+    """Returns a temporary folder that all of this user's processes agree on, and that nobody else can enter."""
     parent = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()  # two editors may differ on TMPDIR
     folder = os.path.join(parent, f"{name}-{os.getuid()}")
     os.makedirs(folder, 0o700, exist_ok=True)
@@ -167,7 +171,7 @@ def is_running(pid: int) -> bool:
 
 
 def on_stop_signal(callback: Callable[[], object]) -> None:
-    """Calls back, in the running loop, when the user or the system asks this process to stop."""
+    """Has the running loop call `callback` when the user or the system asks this process to stop."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, callback)
 
@@ -177,7 +181,10 @@ def uri_path(host: str, path: str) -> str:
 
 
 def try_lock(descriptor: int) -> bool:
-    """Until it is closed, or this process dies. Others can still read the file."""
+    """Tries to lock an open file, and returns False if the lock is held already.
+
+    The lock lasts until the descriptor is closed or this process dies. Other processes can still read the file.
+    """
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -188,14 +195,17 @@ def try_lock(descriptor: int) -> bool:
 
 
 def login_shell_argv(marker: str) -> list[str] | None:
-    """A command that prints the PATH of the user's shell files between two markers. None if we have that PATH."""
+    """Returns a command line that prints, between two markers, the PATH that the user's shell files set.
+
+    Returns None if this process came from a terminal and so has that PATH already, or if the user's shell is unknown.
+    """
     shell = os.environ.get("SHELL", "")
-    if os.environ.get("TERM", "dumb") != "dumb" or not os.path.isabs(shell):  # a terminal's shell has read them
+    if os.environ.get("TERM", "dumb") != "dumb" or not os.path.isabs(shell):  # a terminal's shell has read the files
         return None
     return [shell, "-i", "-l", "-c", f"echo {marker}; /usr/bin/printenv PATH; echo {marker}"]
 
 
 def lower_priority(pid: int) -> None:
-    """Lets a child of ours give way to the user's typing, and to our own loop."""
+    """Lowers the priority of a child process, so that it gives way to the user's typing and to our own event loop."""
     with suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, pid, 10)

@@ -1,4 +1,7 @@
-"""Ends a child with all that it started, on Linux and macOS. As a script, it kills the sessions that it is given."""
+"""This module ends a child process together with everything that the child started, on Linux and macOS.
+
+Run as a script, it kills the process sessions whose ids are its arguments.
+"""
 
 import atexit
 import os
@@ -24,14 +27,15 @@ done
 [ "$live" = " " ] || "$@" $live
 for group in $live; do kill -s KILL -- "-$group"; done
 """
-# A child lists itself, so there is no moment at which it runs unlisted.
+# A child adds itself to the reaper's list, so there is no moment at which it runs unlisted.
 _ENLIST = 'echo + $$ >&0; exec "$@" </dev/null'
 
 
 class ProcessGroup:
-    """A child and all that it starts. They end when this process does, even if it is killed.
+    """A process group is a child and every process that the child starts.
 
-    The child leads a session, which also holds the programs that make a group of their own, as `timeout` does.
+    They all end when this process ends, even if this process is killed. The child leads a process session, so programs
+    that make a group of their own, as `timeout` does, are included.
     """
 
     def __init__(self) -> None:
@@ -40,7 +44,7 @@ class ProcessGroup:
         self._lists_itself = True
 
     def launch(self, argv: Sequence[str], with_input: bool = False) -> tuple[Sequence[str], dict[str, Any]]:
-        """The command line and the `Popen` options for a child with no terminal, and by default no input."""
+        """Returns the command line and the `Popen` options for a child with no terminal, and by default no input."""
         if with_input:
             self._lists_itself = False
             return argv, {"stdin": subprocess.PIPE, "start_new_session": True}
@@ -55,7 +59,7 @@ class ProcessGroup:
         self._signal_all(signal.SIGTERM)
 
     def break_in(self) -> bool:
-        """As Ctrl+C does. Returns whether that could be done."""
+        """Sends SIGINT to the child's group, as Ctrl+C does, and returns whether the signal was delivered."""
         return bool(self._id) and _signal([self._id], signal.SIGINT)
 
     def kill(self) -> None:
@@ -99,7 +103,7 @@ def _dismiss(reaper: subprocess.Popen[bytes], write_end: int) -> None:
 
 
 def _members(sessions: Collection[int]) -> Iterator[tuple[int, int]]:
-    """Each process of these sessions, with its group."""
+    """Yields the process id and the group id of each process in `sessions`."""
     for pid in _process_ids() if sessions else ():
         try:
             if os.getsid(pid) in sessions:
@@ -109,7 +113,10 @@ def _members(sessions: Collection[int]) -> Iterator[tuple[int, int]]:
 
 
 def _with_descendants(sessions: Collection[int]) -> set[int]:
-    """Adds the sessions that their processes have started, as `setsid` does, for as long as the parent lives."""
+    """Returns `sessions` together with the sessions that their processes have started, as `setsid` does.
+
+    Such a session is found only for as long as its parent process lives.
+    """
     found = set(sessions)
     if waiting := [pid for pid, _ in _members(sessions)]:
         children: dict[int, list[int]] = {}
@@ -123,7 +130,7 @@ def _with_descendants(sessions: Collection[int]) -> set[int]:
 
 
 def _signal(groups: Collection[int], number: int) -> bool:
-    """Returns whether any got it."""
+    """Sends the signal `number` to each of `groups`, and returns whether any group received it."""
     has_reached = False
     for group in groups:
         with suppress(ProcessLookupError, PermissionError):

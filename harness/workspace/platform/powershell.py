@@ -1,4 +1,4 @@
-"""How a command is handed to PowerShell. It is apart from `windows.py` so that it can be run on any system."""
+"""This module hands a command to PowerShell. It is separate from `windows.py` so that it can be run on any system."""
 
 import re
 import tempfile
@@ -13,10 +13,12 @@ _QUOTE = re.compile("['\u2018-\u201b]")
 
 
 def shell_argv(command: str, find_program: Callable[[str], str | None]) -> list[str]:
-    """Writes the command to a temporary file, which PowerShell reads and deletes before it runs any of it.
+    """Returns the command line that runs `command` in PowerShell.
 
-    A command line holds only 32,767 characters, and has quoting rules of its own. The file is not run as a script,
-    which a group policy could forbid. The execution policy is lifted for the scripts that commands start, as `npm` is.
+    The command is written to a temporary file, which PowerShell reads and deletes before it runs any of the command. A
+    file is used because a command line holds only 32,767 characters, and has quoting rules of its own. The file is not
+    run as a script, which a group policy could forbid. The execution policy is lifted for scripts that the command
+    starts, such as `npm`.
     """
     with tempfile.NamedTemporaryFile("wb", prefix="orca-", suffix=".txt", delete=False) as file:
         file.write(f"{command}\n\n{_PASS_ON_FAILURE}".encode("utf-8", "replace"))

@@ -1,4 +1,4 @@
-"""Windows. Type-checked, but not yet run there."""
+"""This module implements the system-specific operations for Windows. It is type-checked, but has not been run there."""
 
 import asyncio
 import ctypes
@@ -46,7 +46,10 @@ def _kernel32() -> Any:
 
 
 class ProcessGroup:
-    """A job object. Its handle closes when this process dies, which ends all that is in it."""
+    """A process group is a Windows job object that holds a child and every process that the child starts.
+
+    The job's handle closes when this process dies, which ends every process in the job.
+    """
 
     def __init__(self) -> None:
         self._job: wintypes.HANDLE | None = None
@@ -90,7 +93,7 @@ class ProcessGroup:
 
 
 def showing_failed_pipes(command: str) -> str:
-    """PowerShell keeps the exit code of a program whose output goes on to a cmdlet."""
+    """Returns `command` unchanged, since PowerShell keeps the exit code of a program that is piped to a cmdlet."""
     return command
 
 
@@ -105,7 +108,10 @@ def rename_new(source: str, target: str) -> None:
 
 
 def sync(path: str) -> None:
-    """A folder cannot be opened here, and NTFS journals its entries anyway."""
+    """Waits until a file's content would outlast a power cut.
+
+    A folder is skipped: Windows cannot open a folder this way, and NTFS journals its entries anyway.
+    """
     if not os.path.isdir(path):
         with open(path, "r+b") as file:
             os.fsync(file.fileno())
@@ -154,9 +160,9 @@ def try_lock(descriptor: int) -> bool:
 
 
 def login_shell_argv(marker: str) -> list[str] | None:
-    """Every program gets the user's PATH here."""
+    """Returns None, since every program on Windows gets the user's PATH without a login shell."""
     return None
 
 
 def lower_priority(pid: int) -> None:
-    """Windows favours a thread that wakes for input by itself."""
+    """Does nothing, since Windows already favours a thread that wakes for input."""

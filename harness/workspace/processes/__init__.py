@@ -1,1 +1,1 @@
-"""Child processes and their output."""
+"""This package runs child processes and keeps their output."""

@@ -1,4 +1,4 @@
-"""Commands that go on between calls, such as a dev server."""
+"""This module runs commands that keep going between tool calls, such as a dev server."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ _GRACE_SECONDS = 2
 
 
 class Background:
-    """The background processes of each session. `changed` is sent when one starts or ends."""
+    """This class keeps the background processes of each session. It sends `changed` when a process starts or ends."""
 
     def __init__(self, processes: Processes) -> None:
         self.changed: Signal[[]] = Signal()
@@ -28,7 +28,7 @@ class Background:
         self._sessions: defaultdict[str, dict[int, BackgroundProcess]] = defaultdict(dict)
 
     def of(self, session_id: str) -> dict[int, "BackgroundProcess"]:
-        """By id, oldest first."""
+        """Returns the session's background processes by id, oldest first."""
         return self._sessions[session_id]
 
     async def start(
@@ -49,7 +49,10 @@ class Background:
 
 
 class BackgroundProcess:
-    """Keeps the newest output. Positions count bytes from the start of all of it."""
+    """A background process runs one command and keeps the newest part of the output.
+
+    Positions in the output count bytes from its very start, including the bytes that are no longer kept.
+    """
 
     id: int
     child: Child
@@ -62,10 +65,10 @@ class BackgroundProcess:
         self.stopped_by = ""
         self.size = 0
         self.shown = 0
-        """Up to where the model has had the output."""
+        """The model has been shown the output up to this position."""
         self.is_end_shown = False
         self.searched = 0
-        """From where a wait looks for its pattern."""
+        """The next wait for a pattern searches the output from this position."""
         self._kept = bytearray()
         self._news = asyncio.Event()
 
@@ -85,11 +88,14 @@ class BackgroundProcess:
         self._following = asyncio.create_task(follow())
 
     def output_from(self, position: int) -> bytes:
-        """As much of it as is still kept."""
+        """Returns the output from `position` onwards, or as much of that output as is still kept."""
         return bytes(self._kept[max(len(self._kept) - (self.size - position), 0) :])
 
     def take_ending(self) -> str:
-        """Tells the model that it has ended, with the last of the output that it has not had."""
+        """Returns a notice for the model that the process has ended, and marks the end as shown.
+
+        The notice includes the last part of the output that the model has not seen.
+        """
         self.is_end_shown, screen = True, Screen()
         data = screen.add(self.output_from(max(self.shown, self.size - _ENDING_BYTES))) + screen.finish()
         how = f"was stopped by {self.stopped_by}" if self.stopped_by else f"has ended with the code {self.code}"
@@ -97,7 +103,7 @@ class BackgroundProcess:
         return f"[Process {self.id} (`{' '.join(self.command[:100].split())}`) {how}.]{said}"
 
     async def news(self) -> None:
-        """Returns at the next output, or at the end."""
+        """Waits until the process prints more output or ends."""
         await self._news.wait()
 
     async def stop(self, by: str) -> None:

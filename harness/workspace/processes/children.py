@@ -1,4 +1,4 @@
-"""Runs child processes, and makes sure that they end."""
+"""This module runs child processes, and makes sure that they end."""
 
 import asyncio
 import os
@@ -38,9 +38,10 @@ _NON_INTERACTIVE = {
 
 
 class Processes:
-    """Starts children with no terminal, and none of the `hidden_variables`.
+    """This class starts child processes that have no terminal and inherit none of the `hidden_variables`.
 
-    `secrets` are kept out of their environment, and masked in their output. `adjust` changes that environment.
+    `secrets` are kept out of each child's environment, and are masked in its output. `adjust` can change the
+    environment further.
     """
 
     def __init__(self, hidden_variables: Collection[str], secrets: Secrets, adjust: Adjust = dict) -> None:
@@ -58,10 +59,11 @@ class Processes:
         confinement: Confinement = UNCONFINED,
         given: bytes | None = None,
     ) -> int:
-        """Returns the exit code when the child itself ends; what it left running goes on until `close`.
+        """Runs a child, and returns its exit code when the child itself ends.
 
-        `on_output` gets standard output and error, merged. If it raises, or on cancellation, the whole group ends.
-        `given` is its standard input.
+        Processes that the child left running go on until `close`. `on_output` receives standard output and standard
+        error, merged. If `on_output` raises or the call is cancelled, the child's whole process group is ended. `given`
+        is the child's standard input.
         """
         child = await self.start(argv, folder, on_output, with_input=given is not None, confinement=confinement)
         try:
@@ -85,7 +87,7 @@ class Processes:
         with_input: bool = True,
         confinement: Confinement = UNCONFINED,
     ) -> "Child":
-        """A child that goes on until it ends, or until `close`. The caller must `follow` it."""
+        """Starts a child that runs until it ends by itself or `close` is called. The caller must `follow` the child."""
         argv, variables = confinement.argv(argv), confinement.variables(self._variables())
         child = Child(self._secrets.masking(on_output))
         self._children.add(child)
@@ -98,7 +100,9 @@ class Processes:
         return child
 
     async def follow(self, child: "Child") -> int:
-        """Returns the exit code once nothing that the child started can write to its output any more."""
+        """Waits for the child's exit code, and returns it once no process that the child started can still write
+        output.
+        """
         code = await child.wait()
         self._release_when_gone(child)
         await child.output_ended.wait()
@@ -112,7 +116,11 @@ class Processes:
         self._children.clear()
 
     def _release_when_gone(self, child: "Child") -> None:
-        """An empty group's number may be given to a stranger, so it must not stay on any list."""
+        """Releases the child once its process group is empty, checking every second.
+
+        The system may reuse an empty group's id for an unrelated process, so the id must not stay on any list of groups
+        to kill.
+        """
         if child.group.is_alive():
             asyncio.get_running_loop().call_later(1, self._release_when_gone, child)
         else:
@@ -127,12 +135,18 @@ class Processes:
 
 
 def shell_argv(command: str, outside: Collection[str]) -> list[str]:
-    """The command line that has the system's shell run `command`. The shell is not from the folders `outside`."""
+    """Returns the command line that runs `command` in the system's shell.
+
+    The shell is never taken from the folders listed in `outside`.
+    """
     return system.shell_argv(command, lambda name: _find_shell(name, tuple(outside)))
 
 
 def find_program(name: str, outside: Collection[str] = ()) -> str | None:
-    """Looks in the folders of `search_path`, and takes no link that leads into the folders `outside`."""
+    """Returns the path of the program `name` in the folders of `search_path`, or None if there is no such program.
+
+    A link that leads into any of the folders listed in `outside` is skipped.
+    """
     for folder in filter(os.path.isabs, os.get_exec_path()):
         path = shutil.which(name, path=folder)
         if path and os.path.isabs(path) and not _is_in(outside, folder) and not _is_in(outside, path):
@@ -141,12 +155,18 @@ def find_program(name: str, outside: Collection[str] = ()) -> str | None:
 
 
 def search_path(outside: Collection[str]) -> list[str]:
-    """The PATH without the folders `outside`, and without relative entries, which would be in the workspace."""
+    """Returns the folders of the PATH, except those within the folders listed in `outside`.
+
+    Relative entries are left out too, since they would point into the workspace.
+    """
     return [folder for folder in os.get_exec_path() if os.path.isabs(folder) and not _is_in(outside, folder)]
 
 
 def _is_in(folders: Collection[str], path: str) -> bool:
-    """A folder that holds the whole home folder does not count, since the user's own programs are there."""
+    """Returns whether `path`, or the place that it links to, is in one of `folders`.
+
+    A folder that holds the whole home folder does not count, since the user's own programs are there.
+    """
     places = Path(path), Path(os.path.realpath(path))
     holding = [each for each in folders if any(place.is_relative_to(each) for place in places)]
     return any(not Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(each) for each in holding)
@@ -156,7 +176,10 @@ _find_shell = lru_cache(maxsize=16)(find_program)
 
 
 class Child(asyncio.SubprocessProtocol):
-    """`on_output` gets b"" at the end."""
+    """A child is one subprocess together with its process group.
+
+    `on_output` receives each piece of the output, and then `b""` at the end.
+    """
 
     def __init__(self, on_output: Callable[[bytes], object]) -> None:
         self.group = system.ProcessGroup()
@@ -182,7 +205,10 @@ class Child(asyncio.SubprocessProtocol):
         return self._transport.get_returncode() or 0
 
     def send(self, data: bytes, *, is_last: bool = False) -> bool:
-        """False if its input is closed, or it is not reading."""
+        """Writes `data` to the child's standard input, and closes that input afterwards if `is_last` is set.
+
+        Returns False, without writing, if the input is already closed or the child is not reading it.
+        """
         pipe = self._transport and self._transport.get_pipe_transport(0)
         if not isinstance(pipe, asyncio.WriteTransport) or pipe.is_closing():
             return False
@@ -200,7 +226,7 @@ class Child(asyncio.SubprocessProtocol):
 
     async def stop(self, grace: float = _GRACE_SECONDS) -> None:
         if self._transport:
-            self.group.interrupt()  # first a chance to remove lock files and the like
+            self.group.interrupt()  # first give the child a chance to remove lock files and the like
             with suppress(TimeoutError):
                 async with asyncio.timeout(grace):
                     await self._exited.wait()
@@ -235,5 +261,5 @@ class Child(asyncio.SubprocessProtocol):
         self._exited.set()
         if self.output_ended.is_set():
             self._done.set()
-        else:  # what is in the pipe comes at once, but its end may never: a grandchild can hold it open
+        else:  # pending output arrives at once, but the pipe may never close, since a grandchild can hold it open
             asyncio.get_running_loop().call_later(0.05, self._done.set)

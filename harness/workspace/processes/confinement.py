@@ -1,4 +1,4 @@
-"""How a command may run."""
+"""This module describes how far a command is confined, and attaches that description to a tool call."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,21 @@ from harness.kernel import ToolContext, ToolError
 __all__ = ["UNCONFINED", "Access", "Confinement", "allows"]
 
 Access = Literal["read", "confined", "network", "full"]
-"""In order: in the sandbox with the project read-only; with it writable; with the network too; and with no sandbox."""
+"""An access level says how much a command may do, and each level allows more than the one before.
+
+`read` runs in the sandbox with the project read-only. `confined` makes the project writable, `network` adds the
+network, and `full` runs with no sandbox.
+"""
 
 _ORDER: tuple[Access, ...] = "read", "confined", "network", "full"
 
 
 @dataclass(frozen=True, slots=True)
 class Confinement:
-    """`prefix` goes before a command line, and `variables` turns the usual environment into the command's."""
+    """A confinement says how to start a command at one access level.
+
+    `prefix` goes before the command line, and `variables` turns the usual environment into the command's environment.
+    """
 
     access: Access
     prefix: tuple[str, ...] = ()
@@ -24,14 +31,17 @@ class Confinement:
 
     @staticmethod
     def of(context: ToolContext) -> "Confinement":
-        """What an extension has assigned to this call. Without one, the call is unconfined."""
+        """Returns the confinement that an extension has assigned to the call, or `UNCONFINED` if none was assigned."""
         return cast(Confinement, context.run.state.get((Confinement, context.call_id), UNCONFINED))
 
     def assign(self, context: ToolContext) -> None:
         context.run.state[Confinement, context.call_id] = self
 
     def argv(self, argv: Sequence[str]) -> list[str]:
-        """Raises `ToolError` if the command is to be confined, and nothing would confine it."""
+        """Returns `argv` with the sandbox's prefix in front.
+
+        Raises `ToolError` if the command is meant to be confined but there is no prefix to confine it.
+        """
         if self.access != "full" and not self.prefix:
             raise ToolError("The sandbox was not set up, so the command did not run.")
         return [*self.prefix, *argv]

@@ -1,7 +1,7 @@
-"""A child process that runs one piece of code after another, and keeps its state in between.
+"""This module manages a child process that runs one piece of code after another, and keeps its state in between.
 
-The driver in it reads one JSON string of code from each line of its input. It ends each run by printing a NUL, the
-token that it was started with, then `+` or `-` for success or failure, and a newline.
+A driver program in the child reads one JSON string of code from each line of its input. The driver ends each run by
+printing a NUL, the token that it was started with, then `+` or `-` for success or failure, and a newline.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ _IGNORING_INTERRUPTS = "/bin/sh", "-c", "trap '' INT; exec \"$@\"", "sh"
 
 
 class Interpreter:
-    """Runs must not overlap."""
+    """An interpreter runs pieces of code in one long-lived child process. Calls of `run` must not overlap."""
 
     def __init__(self, processes: Processes) -> None:
         self.exit_code: int | None = None
@@ -30,13 +30,16 @@ class Interpreter:
         self._child: Child | None = None
         self._held = b""
         self._stray = b""
-        """What timers and threads print between runs."""
+        """This is the output that timers and threads have printed between runs."""
         self._on_output: Callable[[bytes], object] | None = None
         self._is_idle = asyncio.Event()
         self._has_succeeded = False
 
     async def start(self, argv: Sequence[str], folder: str, confinement: Confinement = UNCONFINED) -> None:
-        """Returns when the driver is ready, or has ended. What it printed comes with the first run."""
+        """Starts the child process, and returns when its driver is ready or has ended.
+
+        Anything that the driver printed while starting is delivered with the output of the first run.
+        """
         if confinement.prefix:
             confinement = replace(confinement, prefix=(*_IGNORING_INTERRUPTS, *confinement.prefix))
         self._child = await self._processes.start([*argv, self._token], folder, self._take, confinement=confinement)
@@ -44,7 +47,7 @@ class Interpreter:
         await self._is_idle.wait()
 
     async def run(self, code: str, on_output: Callable[[bytes], object]) -> bool:
-        """Returns whether it succeeded. After a timeout or a cancellation, call `interrupt`."""
+        """Runs `code`, and returns whether it succeeded. After a timeout or a cancellation, call `interrupt`."""
         assert self._child
         if self._stray:
             on_output(self._stray)
@@ -57,7 +60,7 @@ class Interpreter:
         return self._has_succeeded
 
     async def interrupt(self) -> None:
-        """Ends the process if the code will not stop."""
+        """Interrupts the running code as Ctrl+C would, and kills the process if the code does not stop."""
         if not self._child or self._is_idle.is_set():
             return
         if self._child.group.break_in():
@@ -73,7 +76,7 @@ class Interpreter:
 
     async def _follow(self, child: Child) -> None:
         await child.wait()
-        self.kill()  # what it started would hold its output open
+        self.kill()  # processes that the child started would hold its output open
         self.exit_code = await self._processes.follow(child)
         self._pass_on(self._held)
         self._finish(False)

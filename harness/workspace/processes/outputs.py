@@ -1,4 +1,4 @@
-"""Keeps the whole of outputs that are too large for the context."""
+"""This module stores the full text of tool outputs that are too large for the model's context."""
 
 import io
 import os
@@ -20,7 +20,11 @@ _CHUNK_BYTES = 1 << 20
 
 
 class Outputs:
-    """Without `folder_of`, which maps a session id to a folder, outputs last as long as this object."""
+    """This class stores large outputs in files, and reads them back a page at a time.
+
+    `folder_of` maps a session id to the folder for that session's outputs. Without `folder_of`, the outputs go to a
+    temporary folder that lasts as long as this object.
+    """
 
     def __init__(self, folder_of: Callable[[str], str] | None = None) -> None:
         self._folder_of = folder_of
@@ -38,7 +42,11 @@ class Outputs:
         return Spool(call_id, lambda: self._create(session_id, call_id))
 
     def page(self, session_id: str, call_id: str, line: int, column: int, uncapped: str | None = None) -> str:
-        """Blocks. `line` counts from 1, and `column` in bytes from 0. `uncapped` is paged if nothing is stored."""
+        """Returns one page of a call's output, starting at `line` and `column`. This method blocks.
+
+        `line` counts from 1, and `column` counts bytes from 0. If nothing is stored for the call, the page is taken
+        from `uncapped`. Raises `ToolError` if there is no output at that place.
+        """
         is_stored = os.path.isfile(path := self._path(session_id, call_id))
         if not is_stored and uncapped is None:
             raise ToolError(f"No output is stored for {call_id!r}.")
@@ -68,7 +76,7 @@ class Outputs:
 
 
 class Spool:
-    """Takes output of any length in bounded memory. It touches the disk only once the output is too large."""
+    """A spool collects output of any length in bounded memory. It writes to disk only once the output is too large."""
 
     def __init__(self, call_id: str, create: Callable[[], BinaryIO]) -> None:
         self._call_id = call_id
@@ -88,7 +96,7 @@ class Spool:
         self._newlines += data.count(b"\n")
 
     def finish(self) -> str:
-        """The whole output, or its head and tail around a line that says how to get the rest."""
+        """Returns the whole output if it is small, or else its head and tail around a line on how to read the rest."""
         if self._size <= PAGE_BYTES:
             return _text(self._head)
         if self._file:
@@ -97,7 +105,7 @@ class Spool:
         head = head[: head.rfind(b"\n") + 1] or head
         tail = tail[tail.find(b"\n", 0, 2000) + 1 :]
         resume = head.count(b"\n") + 1
-        lines = self._newlines + (not tail.endswith(b"\n"))
+        lines = self._newlines if tail.endswith(b"\n") else self._newlines + 1
         gap = f"{self._size - len(head) - len(tail):,} bytes left out; {lines:,} lines in all"
         note = f"[{gap}. {_read_on(self._call_id)}, offset={resume}).{self._limit}]"
         return "\n".join((_text(head).removesuffix("\n"), note, _text(tail)))
@@ -119,12 +127,18 @@ class Spool:
 
 
 def _read_on(call_id: str) -> str:
-    """How an excerpt's note begins, by which it is known for one once its output has been deleted."""
+    """Returns the start of the instruction in an excerpt that tells the model how to read the rest.
+
+    These words also identify a text as an excerpt after the stored output has been deleted.
+    """
     return f'To read on: read_tool_result(id="{call_id}"'
 
 
 def _text(data: bytes) -> str:
-    """Stays within its size: each byte that does not decode would otherwise grow to three."""
+    """Decodes `data` as UTF-8, with `?` for each invalid byte, so that the text is no larger than the data.
+
+    The usual replacement character would take three bytes for each invalid byte.
+    """
     return data.decode("utf-8", "surrogateescape").encode("utf-8", "replace").decode()
 
 
@@ -143,6 +157,6 @@ def _page(data: bytes, line: int, column: int) -> str:
     if end := data.rfind(b"\n") + 1:
         return f"{_text(data[:end])}[More from offset={line + data.count(10)}.]"
     end = PAGE_BYTES
-    while end > PAGE_BYTES - 3 and data[end] & 0xC0 == 0x80:  # not inside a character
+    while end > PAGE_BYTES - 3 and data[end] & 0xC0 == 0x80:  # do not cut inside a character
         end -= 1
     return f"{_text(data[:end])}\n[This line goes on at offset={line}, column={column + end}.]"

@@ -1,4 +1,4 @@
-"""Runs work that must not be left half done, or must not hold up the event loop."""
+"""This module runs work that must not be left half done, or must not hold up the event loop."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -12,12 +12,17 @@ _LARGE_CHARS = 16_000  # comparing two such texts can take 10 ms
 
 
 async def threaded_if_large(size: int, work: Callable[[], T]) -> T:
-    """Does `work` on a text of `size` characters, in a thread if keystrokes would otherwise wait for it."""
+    """Calls `work`, which handles a text of `size` characters, and returns its result.
+
+    For a large text the call runs in a thread, so that keystrokes do not have to wait.
+    """
     return work() if size < _LARGE_CHARS else await asyncio.to_thread(work)
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:
-    """Lets `work` finish before a cancellation goes on its way."""
+    """Awaits `work` and returns its result. If the caller is cancelled, `work` finishes before the cancellation is
+    raised.
+    """
     task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)
@@ -28,5 +33,5 @@ async def uninterrupted(work: Awaitable[T]) -> T:
             except asyncio.CancelledError:
                 continue
         if not task.cancelled():
-            task.exception()  # the cancellation takes its place
+            task.exception()  # drop any error of the work, since the cancellation is raised instead
         raise

@@ -1,1 +1,1 @@
-"""Confines commands to the project, with the means that the operating system has."""
+"""This package confines commands to the project, with the means that the operating system provides."""

@@ -1,4 +1,4 @@
-"""Confines commands on Linux."""
+"""This module confines commands on Linux, using bubblewrap."""
 
 import json
 import os
@@ -10,18 +10,20 @@ from harness.workspace.processes.children import find_program, shell_argv
 from harness.workspace.sandbox.walls import Right, SandboxError, Walls
 
 HIDDEN_TEXT = "# The sandbox hides this file."
-"""What a command reads in a hidden file. As a comment, it lets a program that loads `.env` go on."""
+"""A command that reads a hidden file gets this text. The text is a comment, so a program that loads `.env` goes on."""
 
 _NAMESPACES = "--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--as-pid-1"
 _APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
 class Bubblewrap:
-    """Keeps its files in `folder`, and takes no program from the folders `outside`.
+    """This class confines the commands of one session with bubblewrap.
+
+    It keeps its files in `folder`, and takes no program from the folders listed in `outside`.
 
     One idle process holds a network and a process table for the session, and each command joins them. So a server that
-    one command starts can be reached and stopped by the next. All end when the idle process does, which is when this
-    process closes its input or dies.
+    one command starts can be reached and stopped by the next command. All commands end with the idle process, which
+    ends when this process closes the idle process's input or dies.
     """
 
     temporary = "/tmp"
@@ -38,7 +40,9 @@ class Bubblewrap:
 
     def prefix(self, walls: Walls, folder: str) -> list[str]:
         joining = [self._nsenter, f"--target={self._holder_id()}", "--user", "--preserve-credentials"]
-        joining += "--mount", "--pid", "--ipc", *["--net"] * (not walls.has_network)
+        joining += "--mount", "--pid", "--ipc"
+        if not walls.has_network:
+            joining.append("--net")
         # In a user namespace of its own, a command cannot look through /proc at the files that another process sees.
         own = [self._bwrap, "--unshare-user", "--cap-drop", "ALL", "--chdir", folder]
         return [*joining, *own, *self._mounts(walls), "--"]
@@ -55,7 +59,7 @@ class Bubblewrap:
         # The way to a project under /tmp must not lead through folders that a command can swap.
         firsts = {"/".join(path.split("/")[:3]) for path in (*places, *links) if paths.is_within("/tmp", path)}
         places |= dict.fromkeys(firsts - places.keys() - links.keys(), "none")
-        emptied = ["/"] * ("/" not in places)
+        emptied = [] if "/" in places else ["/"]
         for path in sorted({*places, "/tmp"}, key=lambda each: each.split("/")):
             if (right := places.get(path)) is None:
                 yield from ("--bind", self._temporary, path)
@@ -104,7 +108,9 @@ class Bubblewrap:
 
 
 def refusal(said: str) -> SandboxError:
-    """For what bubblewrap or nsenter printed when it failed."""
+    """Returns the error for a failure of bubblewrap or nsenter, with a likely fix. `said` is what the program
+    printed.
+    """
     if os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
         fix = "This is a container. Start it so that it may make user namespaces and mount /proc."
     elif os.path.exists(_APPARMOR):

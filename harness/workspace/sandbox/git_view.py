@@ -1,4 +1,4 @@
-"""Lets git's reading commands work in the sandbox. Everything here blocks."""
+"""This module lets git's read-only commands work in the sandbox. Everything here blocks."""
 
 import os
 import shutil
@@ -11,7 +11,10 @@ from harness.workspace.snapshots.repository import Repository
 
 
 class QuietIndex:
-    """A copy of the index in which hidden files count as unchanged. Otherwise git would show them as rewritten."""
+    """This class keeps a copy of git's index in which the files that the sandbox hides are marked as unchanged.
+
+    With the real index, git would show those files as rewritten.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -20,7 +23,10 @@ class QuietIndex:
         self._stand_ins: dict[str, str] = {}
 
     def stand_ins(self, git: str, top: str, hidden: Collection[str]) -> dict[str, str]:
-        """The copy, by the path of the real index. Empty if git holds none of the `hidden` paths."""
+        """Returns a mapping from the path of the real index to the path of its copy, renewing the copy if it is stale.
+
+        The mapping is empty if git tracks none of the `hidden` paths, or if the copy cannot be made.
+        """
         if self._made_for != (top, hidden, stamp(self._index)):
             shutil.rmtree(self._folder, ignore_errors=True)
             self._stand_ins = {}

@@ -1,4 +1,4 @@
-"""Tells the model which wall a command has met, from what it printed. No I/O."""
+"""This module works out from a command's output what the sandbox blocked, to tell the model. It does no I/O."""
 
 import re
 
@@ -20,17 +20,22 @@ _FULL = 'To ask the user to run it outside the sandbox, pass access: "full".'
 
 
 def hints(command: str, output: str, access: Access, *, has_failed: bool, may_ask: bool, unseen: str = "") -> list[str]:
-    """`unseen` is a path that the command names or prints, and that exists only outside the sandbox."""
+    """Returns notes for the model on what the sandbox seems to have blocked, and how to ask for more access.
+
+    `unseen` is a path that the command names or prints, and that exists only outside the sandbox.
+    """
     way_out, found = _FULL if may_ask else "Plan mode allows no more.", []
     if re.search(_REFUSED, output):
         if access == "read":
             wall = "only /tmp is writable."
         elif re.search(rf"\.git\b.*(?:{_REFUSED})", output):
-            wall = ".git is read-only." + " Plain mv and rm work." * bool(_MOVES_BY_GIT.search(command))
+            wall = ".git is read-only."
+            if _MOVES_BY_GIT.search(command):
+                wall += " Plain mv and rm work."
         else:
             wall = "you can write in the project and /tmp, but not to protected files or large ignored ones."
         found.append(f"{wall} {way_out}")
-    elif has_failed and _CHANGES_GIT.search(command):  # `git stash` fails without a word
+    elif has_failed and _CHANGES_GIT.search(command):  # `git stash` fails without printing anything
         found.append(f".git is read-only. {way_out}")
     if access != "network" and has_failed and _NETWORK.search(output):
         asking = 'To ask the user for it, pass access: "network".' if may_ask else way_out

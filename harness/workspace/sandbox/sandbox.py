@@ -1,4 +1,4 @@
-"""Works out the walls around one project."""
+"""This module works out which paths the confined commands of one project may read and write."""
 
 import hashlib
 import os
@@ -23,26 +23,29 @@ MAX_BOUNDARIES = 1000
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """What the user's settings say. All paths are absolute."""
+    """Limits say what the user's settings have the sandbox hide, protect and open. All paths are absolute."""
 
     mark: Callable[[str], Mark | None]
-    """Is asked about each path in the project. Its answers are remembered for as long as it compares equal."""
+    """This function returns the protection that a path needs, and is called for each path in the project.
+
+    Its answers are cached for as long as later limits have a `mark` that compares equal.
+    """
     conceals: Callable[[str], bool] = lambda path: True
-    """Whether a secret is to stay hidden."""
+    """This function returns whether the secret file at a path must stay hidden."""
     other_roots: Sequence[str] = ()
     private: Sequence[str] = ()
-    """Hidden, but for the paths in them that are opened by name."""
+    """These folders are hidden, except for the paths in them that are opened by name, as in `readable`."""
     readable: Sequence[str] = ()
     writable: Sequence[str] = ()
     protected: Sequence[str] = ()
     hidden: Sequence[str] = ()
-    """This and `protected` win over all else."""
+    """These paths are hidden. `hidden` and `protected` override every other setting."""
 
 
 class Sandbox:
-    """Keeps its files under `store`. Its methods block, and raise `SandboxError`.
+    """A sandbox works out the walls for the commands of one project, and keeps its files under `store`.
 
-    The copy of a project shares the caches of its `original`.
+    Its methods block, and raise `SandboxError`. If the project is a copy, it shares the caches of its `original`.
     """
 
     def __init__(self, root: str, store: str, original: str = "") -> None:
@@ -59,7 +62,7 @@ class Sandbox:
         return self._outside is not None
 
     def check(self) -> None:
-        """Runs the self-test, unless that has passed before."""
+        """Runs the self-test and finds the user's toolchains, unless the self-test has passed before."""
         with self._lock:
             if self._outside:
                 return
@@ -74,7 +77,7 @@ class Sandbox:
             self._outside = walls
 
     def marked(self, limits: Limits) -> dict[str, Mark]:
-        """The paths that need protection, as the project is now."""
+        """Surveys the project as it is now, and returns each path that needs protection, with its mark."""
         self._require_small()
         roots = dict.fromkeys([self.root, *self._beside(limits)])
         with self._lock:
@@ -88,12 +91,18 @@ class Sandbox:
         return found
 
     def uncovered(self, coverage: object, covers: Callable[[str], bool]) -> dict[str, list[str]]:
-        """That of `Survey`, as of the last call of `marked`."""
+        """Returns the files that could not be restored if a command changed them, grouped as by `Survey.uncovered`.
+
+        The result describes the project as the last call of `marked` found it.
+        """
         with self._lock:
             return self._surveys[self.root].uncovered(coverage, covers)
 
     def walls(self, access: Access, limits: Limits, marked: dict[str, Mark], unrecorded: Collection[str]) -> Walls:
-        """The `unrecorded` paths are read-only, since nothing could bring them back."""
+        """Returns the walls for one command that runs with `access`.
+
+        The `unrecorded` paths are made read-only, since nothing could restore them if the command changed them.
+        """
         if len(unrecorded) > MAX_BOUNDARIES:
             fix = "Move them into a few folders, or name their folder under [sandbox] writable."
             raise SandboxError(f"over {MAX_BOUNDARIES:,} ignored paths are too large to keep a copy of", fix)
@@ -121,11 +130,13 @@ class Sandbox:
             raise SandboxError("the project holds your whole home folder", "Open a smaller folder.")
 
     def _around(self, access: Access, limits: Limits) -> Walls:
-        """All that lies outside the project, and can be read."""
+        """Returns walls that open for reading everything outside the project that a command may read."""
         assert self._outside
         walls = self._outside.copy()
         walls.has_network = access == "network"
-        readable = [*self._beside(limits), *toolchains.download_settings() * walls.has_network]
+        readable = self._beside(limits)
+        if walls.has_network:
+            readable += toolchains.download_settings()
         for name in ".venv", "venv", "env":
             readable += toolchains.python_of(os.path.join(self.root, name))
         if (top := top_of(self.root)) and (linked := linked_folder(top)):
@@ -135,7 +146,10 @@ class Sandbox:
         return walls
 
     def _beside(self, limits: Limits) -> list[str]:
-        """The rest of the checkout and the editor's other folders. Changes there are not recorded."""
+        """Returns the other folders that commands may read: the rest of the checkout, and the editor's other folders.
+
+        Changes in these folders are not recorded.
+        """
         home = os.path.realpath(os.path.expanduser("~"))
         folders = [*filter(None, [top_of(self.root)]), *limits.other_roots]
         return [each for each in folders if not paths.is_within(self.root, each) and not paths.is_within(each, home)]

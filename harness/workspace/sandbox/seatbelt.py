@@ -1,4 +1,4 @@
-"""Confines commands on macOS. It has not been run there."""
+"""This module confines commands on macOS, using Seatbelt. It has not been run on macOS."""
 
 import os
 
@@ -24,19 +24,26 @@ _RULES = {
 
 
 class Seatbelt:
-    """Keeps its files in `folder`. macOS cannot give a session a loopback of its own, so that counts as the network."""
+    """This class confines the commands of one session with Seatbelt, and keeps its files in `folder`.
+
+    macOS cannot give a session a loopback interface of its own, so using the loopback counts as using the network.
+    """
 
     def __init__(self, folder: str) -> None:
         self.temporary = os.path.join(os.path.realpath(folder), "tmp")
         os.makedirs(self.temporary, exist_ok=True)
 
     def prefix(self, walls: Walls, folder: str) -> list[str]:
-        """The last rule that matches a path counts. Paths are parameters, so that none can be read as a rule."""
+        """Returns the `sandbox-exec` command line that keeps a command within `walls`.
+
+        The last rule that matches a path wins. Paths are passed as parameters, so that no path can be read as a rule.
+        """
         places = [(path, _RULES[right], "subpath") for path, right in (*walls.boundaries(), (self.temporary, "write"))]
         places += [(path, "(deny file-write-unlink {0})", "literal") for path in sorted(walls.pinned())]
         rules = [rule.format(f'({scope} (param "P{number}"))') for number, (_, rule, scope) in enumerate(places)]
         parameters = [f"-DP{number}={path}" for number, (path, _, _) in enumerate(places)]
-        return [_PROGRAM, "-p", "\n".join([_ALWAYS, *[_NETWORK] * walls.has_network, *rules]), *parameters, "--"]
+        general = [_ALWAYS, _NETWORK] if walls.has_network else [_ALWAYS]
+        return [_PROGRAM, "-p", "\n".join([*general, *rules]), *parameters, "--"]
 
     def close(self) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Picks this system's way to confine commands, and checks that it does confine. Everything here blocks."""
+"""This module picks this system's way to confine commands, and checks that it works. Everything here blocks."""
 
 import os
 import socket
@@ -23,7 +23,10 @@ echo > /dev/tcp/127.0.0.1/$0 && echo leaked
 
 
 def new_enclosure(folder: str, outside: Collection[str]) -> Enclosure:
-    """It keeps its files in `folder`, and takes no program from the folders `outside`. Raises `SandboxError`."""
+    """Returns a new enclosure of the kind that this system supports, or raises `SandboxError`.
+
+    The enclosure keeps its files in `folder`, and takes no program from the folders listed in `outside`.
+    """
     if system.SANDBOX == "bubblewrap":
         return bubblewrap.Bubblewrap(folder, outside)
     if system.SANDBOX == "Seatbelt":
@@ -32,7 +35,10 @@ def new_enclosure(folder: str, outside: Collection[str]) -> Enclosure:
 
 
 def self_test(outside: Collection[str]) -> None:
-    """Has a command try each kind of wall, on files and a port of its own. Raises `SandboxError` or `OSError`."""
+    """Checks that the sandbox works, by having a confined command try each kind of forbidden access.
+
+    The test uses files and a port of its own. Raises `SandboxError` or `OSError` if it fails.
+    """
     with (
         tempfile.TemporaryDirectory() as made,
         closing(new_enclosure(os.path.join(made, "own"), outside)) as enclosure,

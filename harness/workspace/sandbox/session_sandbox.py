@@ -1,4 +1,4 @@
-"""Confines the commands of one session."""
+"""This module confines the commands of one session."""
 
 import asyncio
 import os
@@ -24,7 +24,7 @@ __all__ = ["Prepared", "SessionSandbox"]
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
-    """The confinement of one command, and what it was made from."""
+    """This value holds the confinement of one command, with the walls and marked paths that it was made from."""
 
     confinement: Confinement
     walls: Walls
@@ -32,7 +32,10 @@ class Prepared:
 
 
 class SessionSandbox:
-    """`limits` is asked for each command, in a thread."""
+    """This class prepares the confinement of each command in one session.
+
+    `limits` is called again for each command, in a thread.
+    """
 
     def __init__(self, sandbox: Sandbox, observer: Observer, limits: Callable[[], Limits]) -> None:
         self._sandbox = sandbox
@@ -44,17 +47,20 @@ class SessionSandbox:
         self._failure: SandboxError | None = None
 
     def forget_failure(self) -> None:
-        """Has the next check try again if the last one failed."""
+        """Forgets a failed check or a failed `prepare`, so that the next check tries again."""
         if self._failure or (self._checking and self._checking.done() and self._checking.result()):
             self._checking = self._failure = None
 
     def start_check(self, *, expects_commands: bool = False) -> "asyncio.Task[SandboxError | None]":
-        """Starts to find out whether commands can be confined, unless that has been begun."""
+        """Starts to check whether commands can be confined, unless a check has begun already, and returns the task."""
         self._checking = self._checking or asyncio.create_task(asyncio.to_thread(self._check, expects_commands))
         return self._checking
 
     async def problem(self, *, for_writing: bool) -> SandboxError | None:
-        """Why commands cannot be confined. Those that write must also be recorded."""
+        """Returns the reason why commands cannot be confined, or None if they can be.
+
+        With `for_writing`, it is also a problem if the changes that commands make cannot be recorded.
+        """
         if problem := self._failure or await asyncio.shield(self.start_check()):
             return problem
         if for_writing and not await self._observer.covers():
@@ -62,7 +68,10 @@ class SessionSandbox:
         return None
 
     async def prepare(self, access: Access) -> Prepared:
-        """Call it once the observer has begun to record the command. Raises `SandboxError`."""
+        """Builds the confinement for one command, or raises `SandboxError`.
+
+        Call this method only after the observer has begun to record the command.
+        """
         try:
             limits, marked = await asyncio.to_thread(self._survey)
             unrecorded = [] if access == "read" else await self._observer.keep(partial(self._uncovered, limits))
@@ -74,17 +83,17 @@ class SessionSandbox:
             raise self._failure from None
 
     async def created(self, before: Prepared) -> list[str]:
-        """The protected and denied paths that have appeared since then."""
+        """Returns the protected and denied paths that have appeared since `before` was prepared."""
         try:
             _, now = await asyncio.to_thread(self._survey)
-        except SandboxError:  # the next command meets it
+        except SandboxError:  # the next command runs into the same error, and reports it
             return []
         return [
             path for path, mark in now.items() if mark != "secret" and path not in before.marked and _is_stored(path)
         ]
 
     async def close(self) -> None:
-        """Ends all that commands have left running, and deletes the temporary folder."""
+        """Ends every process that commands have left running, and deletes the session's temporary folder."""
         if self._checking:
             await asyncio.wait([self._checking])
         if self._own:
@@ -94,7 +103,7 @@ class SessionSandbox:
         try:
             self._sandbox.check()
             limits, marked = self._survey()
-            if expects_commands:  # so that the first need not wait for what only it would start
+            if expects_commands:  # start the enclosure now, so that the first command need not wait for it
                 self._prepare("read", limits, marked, ())
         except SandboxError as error:
             return error
@@ -150,5 +159,5 @@ class SessionSandbox:
 
 
 def _is_stored(path: str) -> bool:
-    """False for a socket or a pipe."""
+    """Returns whether `path` is a file, a folder or a link, and so not a socket or a pipe."""
     return os.path.isfile(path) or os.path.isdir(path) or os.path.islink(path)

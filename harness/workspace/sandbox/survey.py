@@ -1,4 +1,4 @@
-"""Finds the files of a project that need more protection than the rest. Everything here blocks."""
+"""This module finds the files of a project that need more protection than the rest. Everything here blocks."""
 
 import os
 import re
@@ -14,7 +14,11 @@ from harness.workspace.snapshots.repository import CACHES
 __all__ = ["Mark"]
 
 Mark = Literal["secret", "hidden", "protected"]
-"""A `protected` path is read-only. A `secret` is hidden unless the user has opened it."""
+"""A mark says how the sandbox protects a path.
+
+A `protected` path is read-only, and a `hidden` path cannot be read. A `secret` is hidden unless the user has allowed
+reading it.
+"""
 
 MAX_FOLDERS = 100_000
 
@@ -30,27 +34,36 @@ _TICK_NS = 2 * 10**9
 @dataclass(slots=True)
 class _Listing:
     stamp: tuple[int, int] | None
-    """None if the folder had only just changed, so that a further change might leave the same stamp."""
+    """This is the folder's inode and change time when it was listed.
+
+    It is None if the folder had only just changed, since a further change might then leave the same stamp.
+    """
     is_build: bool
     folders: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    """The names of those that no build would make again."""
+    """These are the names of the folder's files that no build would make again."""
     marked: dict[str, Mark] = field(default_factory=dict)
     uncovered: list[str] | None = None
 
 
 class Survey:
-    """Lists a folder again only when it has changed. It does not enter dependencies, or what `mark` marks."""
+    """A survey walks a project's folders, and lists a folder again only when the folder has changed.
+
+    It does not enter dependency folders, or folders for which `mark` returns a mark.
+    """
 
     def __init__(self, root: str, mark: Callable[[str], Mark | None]) -> None:
         self._root = root
         self._mark = mark
         self._listings: dict[str, _Listing] = {}
-        """A folder comes before those in it."""
+        """This holds the last listing of each folder. A folder comes before its subfolders."""
         self._coverage: object = None
 
     def marked(self) -> dict[str, Mark]:
-        """Looks at the project as it is now. Raises `SandboxError`."""
+        """Walks the project as it is now, and returns each path that needs protection, with its mark.
+
+        Raises `SandboxError` if the project has too many folders.
+        """
         listings, found, waiting = {}, dict[str, Mark](), [(self._root, False)]
         for folder, is_build in waiting:
             if len(waiting) > MAX_FOLDERS:
@@ -74,9 +87,10 @@ class Survey:
         return found
 
     def uncovered(self, coverage: object, covers: Callable[[str], bool]) -> dict[str, list[str]]:
-        """Of the last look: the files that nothing could bring back, by the widest path that holds nothing else.
+        """Returns the files that could not be restored because `covers` is false for them, as of the last `marked`.
 
-        What `covers` has once been true for stays so, for as long as `coverage` is the same.
+        Each file is listed under the widest path that holds nothing but such files. Once `covers` has been true for a
+        file, the file is taken to stay covered for as long as `coverage` is the same.
         """
         is_new, self._coverage = coverage != self._coverage, coverage
         for folder, listing in self._listings.items():
@@ -106,7 +120,7 @@ class Survey:
         listing = _Listing(stamp, is_build)
         try:
             entries = list(os.scandir(folder))
-        except OSError:  # a command could make it readable, and then find what was not seen here
+        except OSError:  # a command could make the folder readable, and then find files that were not surveyed
             listing.marked[folder] = "hidden"
             return listing
         for entry in entries:
@@ -114,7 +128,8 @@ class Survey:
                 if mark := self._mark(entry.path):
                     listing.marked[entry.path] = mark
                 elif entry.is_dir(follow_symlinks=False):
-                    listing.folders += [entry.path] * (entry.name not in _DEPENDENCIES)
+                    if entry.name not in _DEPENDENCIES:
+                        listing.folders.append(entry.path)
                 elif not (entry.is_symlink() or entry.is_file()):  # a socket would lead out of the sandbox
                     listing.marked[entry.path] = "hidden"
                 elif not (is_build or _BUILD_FILE.fullmatch(entry.name)):

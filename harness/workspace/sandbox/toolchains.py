@@ -1,4 +1,4 @@
-"""What programs need in order to run confined: the folders that they read, and their environment."""
+"""This module finds what programs need in order to run confined: the folders that they read, and their environment."""
 
 import glob
 import os
@@ -52,7 +52,10 @@ def system_walls() -> Walls:
 
 
 def installed(roots: Collection[str]) -> Iterator[str]:
-    """The user's toolchains. Nothing comes from the project `roots`, where a command could bend it elsewhere."""
+    """Yields the paths of the user's toolchains, which confined commands may read.
+
+    No path comes from within the project's `roots`, where a command could make it a link to some other place.
+    """
     home = os.path.expanduser("~")
     named = [os.environ.get(name, "") for name in _NAMING_A_FOLDER]
     for path in (*(os.path.join(home, each) for each in _IN_HOME.split()), *named, sys.prefix, sys.base_prefix):
@@ -62,25 +65,31 @@ def installed(roots: Collection[str]) -> Iterator[str]:
         if _is_toolchain(folder, roots):
             prefix = os.path.dirname(folder.rstrip(os.sep))
             is_install = os.path.isdir(os.path.join(prefix, "lib")) and prefix != os.path.join(home, ".local")
-            is_manager = os.path.basename(folder.rstrip(os.sep)) in ("shims", ".bin")  # as of pyenv, and of npm
+            is_manager = os.path.basename(folder.rstrip(os.sep)) in ("shims", ".bin")  # as pyenv and npm have
             is_whole = is_manager or (is_install and not _is_checkout(prefix))
             yield prefix if is_whole and _is_toolchain(prefix, roots) else folder
             yield from python_of(prefix)
 
 
 def python_of(environment: str) -> list[str]:
-    """The installation that a virtual environment was made from, if its link really leads to one."""
+    """Returns a list of the Python installation that the virtual environment was made from.
+
+    The list is empty if the environment's `python` link does not really lead to an installation.
+    """
     prefix = os.path.dirname(os.path.dirname(os.path.realpath(os.path.join(environment, system.VENV_PYTHON))))
     return [prefix] if _is_toolchain(prefix, ()) and glob.glob("lib/python3*/os.py", root_dir=prefix) else []
 
 
 def download_settings() -> list[str]:
-    """The files that say where packages come from."""
+    """Returns the paths of the user's pip and uv settings, which say where packages come from."""
     return [os.path.join(os.path.expanduser("~"), each) for each in _FOR_DOWNLOADS]
 
 
 def variables(usual: dict[str, str], caches: str, temporary: str, has_network: bool) -> dict[str, str]:
-    """Leaves out what looks like a secret or names a socket, and points toolchains at `caches`."""
+    """Returns the environment of a confined command, which is made from the `usual` environment.
+
+    Variables that look like secrets or name a socket are left out, and toolchains are pointed at `caches`.
+    """
     home = os.path.expanduser("~")
     kept = {
         name: value
@@ -89,7 +98,8 @@ def variables(usual: dict[str, str], caches: str, temporary: str, has_network: b
     }
     found = {name: path for name, each in _KEPT_IN_USER_CACHE.items() if os.path.isdir(path := f"{home}/{each}")}
     own = {name: os.path.join(caches, name.lower()) for name in _CACHES.split()}
-    # Cargo has one folder for all. The user's serves, read-only, until a command with the network has filled ours.
+    # Cargo keeps its cache and its settings in one folder. The user's folder is used, read-only, until a command with
+    # the network has filled ours.
     if has_network or os.path.isdir(os.path.join(caches, "cargo", "registry")):
         own["CARGO_HOME"] = os.path.join(caches, "cargo")
     if not has_network:
@@ -98,7 +108,11 @@ def variables(usual: dict[str, str], caches: str, temporary: str, has_network: b
 
 
 def npm_stand_in(walls: Walls, copy: str) -> dict[str, str]:
-    """Writes to `copy` the registries of the user's `.npmrc`, without which npm would ask the public one for all."""
+    """Writes the registry lines of the user's `.npmrc` to `copy`, and returns a mapping from the original to `copy`.
+
+    Without those lines, npm would ask the public registry for every package. The mapping is empty if the command has no
+    network, if the walls already decide about `.npmrc`, or if the file cannot be copied.
+    """
     own = os.path.join(os.path.realpath(os.path.expanduser("~")), ".npmrc")
     if walls.has_network and walls.right_at(own) == "none" and own not in walls.rights:
         with suppress(OSError), open(own, encoding="utf-8-sig", errors="replace") as file:
@@ -108,7 +122,10 @@ def npm_stand_in(walls: Walls, copy: str) -> dict[str, str]:
 
 
 def _is_toolchain(path: str, roots: Collection[str]) -> bool:
-    """False for a folder around the home folder or the project, and for one in the project."""
+    """Returns whether `path` exists and is safe to open as a toolchain.
+
+    A folder that holds the home folder or the project is not safe, and neither is a path in the project.
+    """
     if not os.path.isabs(path) or not os.path.exists(path):
         return False
     real, home = os.path.realpath(path), os.path.realpath(os.path.expanduser("~"))
@@ -117,5 +134,8 @@ def _is_toolchain(path: str, roots: Collection[str]) -> bool:
 
 
 def _is_checkout(folder: str) -> bool:
-    """Another project may have `bin` and `lib` too. Homebrew is a checkout, and a toolchain all the same."""
+    """Returns whether `folder` is another project's git checkout, which may have `bin` and `lib` as a toolchain does.
+
+    Homebrew does not count: it is a checkout, but it is a toolchain all the same.
+    """
     return os.path.exists(os.path.join(folder, ".git")) and not os.path.isdir(os.path.join(folder, "Cellar"))

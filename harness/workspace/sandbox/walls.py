@@ -1,4 +1,4 @@
-"""What a confined command may do with each path."""
+"""This module describes what a confined command may do with each path."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ _MAX_LINKS = 40
 
 
 class SandboxError(Exception):
-    """Says why commands cannot be confined. `fix` tells the user how to mend that."""
+    """This error says why commands cannot be confined. `fix` tells the user how to solve the problem."""
 
     def __init__(self, reason: str, fix: str = "") -> None:
         super().__init__(reason)
@@ -27,26 +27,29 @@ class SandboxError(Exception):
 
 @dataclass(slots=True)
 class Walls:
-    """A path has the right of the nearest entry at or above it, and none if there is no such entry."""
+    """Walls say which paths a confined command may read or write, and whether it has the network.
+
+    A path has the right of the nearest entry in `rights` at or above it, or the right `none` if there is no such entry.
+    """
 
     rights: dict[str, Right] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
-    """The symbolic links on the way to those paths, with their targets."""
+    """This maps each symbolic link on the way to an opened path to the link's target."""
     stand_ins: dict[str, str] = field(default_factory=dict)
-    """By path, another file that the command is to find there."""
+    """This maps a path to another file, which the command finds at that path instead of the real file."""
     has_network: bool = False
 
     def copy(self) -> "Walls":
         return replace(self, rights=dict(self.rights), links=dict(self.links), stand_ins=dict(self.stand_ins))
 
     def open(self, path: str, right: Right) -> None:
-        """Gives this right to all that `path` leads to, if it exists."""
+        """Sets the right of the file or folder that `path` leads to, if it exists, and notes the links on the way."""
         if os.path.exists(path):
             self._note_links(path, _MAX_LINKS)
             self.rights[os.path.realpath(path)] = right
 
     def limit(self, path: str, right: Right) -> None:
-        """Leaves at most this right to what `path` leads to, and to all below it."""
+        """Lowers to at most `right` the right of the place that `path` leads to, and of everything below that place."""
         if os.path.exists(real := os.path.realpath(path)):
             below = [each for each in self.rights if paths.is_within(real, each)] if os.path.isdir(real) else []
             self.rights |= {each: min(right, self.right_at(each), key=_ORDER.index) for each in (real, *below)}
@@ -58,12 +61,15 @@ class Walls:
         return self.rights[path]
 
     def boundaries(self) -> list[tuple[str, Right]]:
-        """The entries at which the right changes, outer ones first."""
+        """Returns the entries whose right differs from the right of the folder above, outer entries first."""
         changing = (each for each in self.rights.items() if each[1] != self._right_above(each[0]))
         return sorted(changing, key=lambda each: each[0].split(os.sep))
 
     def pinned(self) -> set[str]:
-        """The writable folders that must not be renamed, since the next command would find less protected in them."""
+        """Returns the writable folders that a command must not rename.
+
+        These folders hold read-only or hidden paths, which the next command would find less protected after a rename.
+        """
         found = set()
         for path, right in self.boundaries():
             while right != "write" and self._right_above(path := os.path.dirname(path)) == "write":
@@ -83,12 +89,15 @@ class Walls:
 
 
 class Enclosure(Protocol):
-    """Builds walls for the commands of one session. Its methods block, and raise `SandboxError` or `OSError`."""
+    """An enclosure enforces walls on the commands of one session, with the operating system's means.
+
+    Its methods block, and raise `SandboxError` or `OSError`.
+    """
 
     temporary: str
-    """The session's temporary folder, as commands name it."""
+    """This is the path of the session's temporary folder, as commands see it."""
 
     def prefix(self, walls: Walls, folder: str) -> list[str]:
-        """What to put before a command line, so that it runs in `folder` within `walls`."""
+        """Returns the words to put before a command line, so that the command runs in `folder` within `walls`."""
 
     def close(self) -> None: ...

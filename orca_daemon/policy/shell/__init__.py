@@ -1,1 +1,1 @@
-"""Reads shell commands into the programs that they run and the files that they touch."""
+"""This package analyses shell commands to find the programs that they run and the files that they touch."""

@@ -1,7 +1,7 @@
-"""Splits a bash command line into all that it would run and redirect. No I/O.
+"""This module splits a bash command line into all the commands and redirections that it holds. It does no I/O.
 
-Only syntax on a short list is understood. tree-sitter forgives more than bash does and reads a few things otherwise, so
-the text of each word, and the text between words, is checked here again.
+Only syntax on a short list is understood. tree-sitter accepts more than bash does and reads a few things differently,
+so the text of each word, and the text between words, is checked here again.
 """
 
 import re
@@ -55,19 +55,22 @@ _PUNCTUATION = {"&&", "||", "|", "|&", ";", "&", "(", ")", "\n", "$(", "<(", ">(
 @dataclass(frozen=True, slots=True)
 class Word:
     text: str
-    """Without its quotes if it is literal, and otherwise as it was written."""
+    """This is the word without its quotes if the word is literal, and otherwise the word as it was written."""
     is_literal: bool = True
     is_computed: bool = False
-    """It holds a variable or a command's output. One that is neither this nor literal is a pattern."""
+    """This is true if the word holds a variable or a command's output.
+
+    A word that is neither computed nor literal is a pattern.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
     words: tuple[Word, ...]
     variables: tuple[str, ...] = ()
-    """Those set for this command alone."""
+    """These are the names of the variables that are set for this command alone."""
     loops: tuple[tuple[str, tuple[Word, ...]], ...] = ()
-    """The variable and the values of each `for` around it, outermost first."""
+    """This holds the variable and the values of each `for` loop around the command, outermost first."""
 
 
 @dataclass(slots=True)
@@ -76,14 +79,14 @@ class Script:
     reads: list[Word] = field(default_factory=list)
     writes: list[Word] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
-    """Those set for the rest of the script."""
+    """These are the names of the variables that are set for the rest of the script."""
     assigned: list[str] = field(default_factory=list)
-    """The variables that are set other than by one `for` at a time."""
+    """These variables are set by an assignment, or by a `for` loop inside another loop over the same variable."""
     has_loop: bool = False
     has_input: bool = False
-    """Some command in it is fed by a pipe or a redirection."""
+    """This is true if a pipe or a redirection feeds some command in the script."""
     is_clear: bool = True
-    """If not, the lists hold only what could be made out."""
+    """This is true if the whole line was understood. Otherwise the lists hold only the parts that could be parsed."""
 
 
 def parse(line: str) -> Script:
@@ -147,7 +150,10 @@ class _Reader:
                 self.script.commands.append(replace(last, words=(*last.words, Word("-"))))
 
     def _lost_dash(self, node: "Node") -> int | None:
-        """Where a command ends whose last word tree-sitter dropped, as it does in `python - <<EOF`."""
+        """Returns the end offset of a command whose final `-` tree-sitter dropped, as it does in `python - <<EOF`.
+
+        Returns None if `node` has no such command.
+        """
         if node.type != "redirected_statement":
             return None
         last = node.children[0]
@@ -184,7 +190,7 @@ class _Reader:
         self.require(node.named_children and all(a.end_byte < b.start_byte for a, b in pairwise(node.children)))
         for child in node.children[1:]:
             if self.require(child.type == "variable_assignment"):
-                # In capitals, so that it is not taken for a variable that only the script reads.
+                # The name is stored in capitals, so that it is not taken for a variable that only the script reads.
                 self.script.variables.append(self._assignment(child, depth).upper())
             else:
                 self._word(child, depth + 1)
@@ -195,7 +201,8 @@ class _Reader:
         for index, child in enumerate(node.children):
             if child.type == "variable_name":
                 self.script.variables.append(name := self._text(child))
-                self.script.assigned += [name] * (name in dict(self._loops))
+                if name in dict(self._loops):
+                    self.script.assigned.append(name)
             elif node.field_name_for_child(index) == "value":
                 values.append(self._word(child, depth + 1))
             else:
@@ -213,8 +220,9 @@ class _Reader:
         self._check_gaps(node, _WITHIN_COMMAND)
         operator = next((child.type for child in node.children if not child.is_named), "")
         targets = [self._word(child, depth + 1) for child in node.named_children if child.type != "file_descriptor"]
+        expected_count = 0 if operator.endswith("-") else 1
         # Words after the target belong to the command, but tree-sitter puts them here.
-        if not self.require(len(targets) == (not operator.endswith("-"))) or not targets or operator == "<<<":
+        if not self.require(len(targets) == expected_count) or not targets or operator == "<<<":
             return None
         if not (operator.endswith("&") and re.fullmatch("[0-9]", targets[0].text)):
             # Bash expands the word after `>&` a second time, and so runs what was quoted in it.
@@ -224,7 +232,10 @@ class _Reader:
         return None
 
     def _heredoc(self, node: "Node", depth: int) -> None:
-        """Understood only if it is plain text, whose end bash finds where tree-sitter did."""
+        """Reads a here-document, and the commands and redirections that follow on its opening line.
+
+        The document is understood only if it is plain text, and bash would find its end where tree-sitter did.
+        """
         parts = {child.type: child for child in node.children}
         if not self.require(parts.keys() >= {"<<", "heredoc_start", "heredoc_end"}):
             return

@@ -1,4 +1,4 @@
-"""Works out, before a command runs, what bash will make of its words. It lists folders."""
+"""This module works out, before a command runs, what bash will expand its words to. It lists folders to do so."""
 
 import fnmatch
 import glob
@@ -23,7 +23,7 @@ _SPLITS_AGAIN = re.compile(r"[\s*?\[]")
 
 
 def rounds(command: Command, assigned: Collection[str], folders: Collection[str]) -> list[tuple[Word, ...]]:
-    """The command's words for each value of the loops around it, as far as those values are known."""
+    """Returns the command's words for each iteration of the loops around it, as far as the loops' values are known."""
     known = {
         name: values
         for name, values in command.loops
@@ -36,7 +36,7 @@ def rounds(command: Command, assigned: Collection[str], folders: Collection[str]
 
 
 def names(word: Word, folder: str) -> list[str] | None:
-    """What `word` becomes in `folder`, and perhaps a few more. None if there is no telling."""
+    """Returns the names that `word` expands to in `folder`, and perhaps a few more, or None if they cannot be known."""
     if word.is_literal:
         return [word.text]
     if re.fullmatch(r"<\([^()]*\)", word.text):  # the output of a command, which is judged by itself
@@ -53,7 +53,9 @@ def names(word: Word, folder: str) -> list[str] | None:
 
 
 def _stays_whole(value: Word, folders: Collection[str]) -> bool:
-    """Whether each word that it becomes is still that one word as `$name` without quotes."""
+    """Returns whether each word that a loop's `value` expands to stays that same word when used as an unquoted
+    `$name`.
+    """
     if value.is_computed or not value.text:
         return False
     found = [names(value, folder) for folder in folders]
@@ -72,7 +74,10 @@ def _with(word: Word, values: Mapping[str, Word]) -> Word:
 
 
 def _pieces(word: Word, values: Mapping[str, Word]) -> list[Word] | None:
-    """Its quoted and its unquoted parts, with `values` for its variables. None if it holds anything else."""
+    """Splits `word` into its quoted and unquoted parts, with `values` in the place of its variables.
+
+    Returns None if the word holds anything else, such as an unknown variable or a command's output.
+    """
     if re.search(r"\$\w+(?:\{|,|\})", word.text):  # braces are expanded first, and can lengthen the name
         return None
     pieces, position, is_quoted = list[Word](), 0, False
@@ -93,7 +98,10 @@ def _pieces(word: Word, values: Mapping[str, Word]) -> list[Word] | None:
 
 
 def _widened(pattern: str) -> str:
-    """Bash has kinds of bracket that Python lacks, and `*` matches all that any of them does."""
+    """Returns `pattern` with `*` in the place of each bracket expression.
+
+    Bash has kinds of bracket expression that Python lacks, and `*` matches everything that any of them matches.
+    """
     return re.sub(r"\[[^/]*\]", "*", pattern)
 
 

@@ -1,4 +1,7 @@
-"""Which commands a lasting yes to one command also covers. No I/O."""
+"""This module decides which other commands a grant for one command also covers. It does no I/O.
+
+The commands that one grant covers are called a family, such as `git commit` with any arguments.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -26,7 +29,7 @@ _GROUP = re.compile(
     r"(?:npm|pnpm|yarn) (?:run|cache)|uv (?:pip|cache|python)|pip3? (?:cache|config)|gh \w+|(?:aws|az|gcloud) [\w-]+"
     r"|(?:docker|podman) (?:builder|container|image|network|system|volume)|kubectl (?:config|rollout)|terraform state"
 )
-# By subcommand of git: the short options, the long options and the words with which it discards something.
+# Each git subcommand maps to the short options, the long options and the words with which it discards work.
 _DISCARDING = {
     "branch": ("dDfMC", "delete force", ""),
     "checkout": ("fBp", "force ours theirs patch pathspec-from-file", r"--|\./?|.*[*:].*"),
@@ -50,7 +53,10 @@ _CURL_VALUED = re.compile(r"-[fiksSv]*[dHmwX]|--(?:data|header|json|max-time|req
 
 
 def family(words: Sequence[Word]) -> str | None:
-    """The program and subcommand that a grant for this command covers. None if it can be granted only exactly."""
+    """Returns the program and subcommand that a grant for the command covers.
+
+    Returns None if the command can be granted only exactly as it is written.
+    """
     if special := programs.tame_family(words) or _launched(words) or _loopback(words):
         return special
     found = first_level(words)
@@ -67,7 +73,9 @@ def has_discarding_uses(family: str) -> bool:
 
 
 def may_check_out_files(words: Sequence[Word], exists: Callable[[str], bool]) -> bool:
-    """Whether it is a `git checkout` of files, which discards their changes, and not of a branch."""
+    """Returns whether the command may be a `git checkout` of files, which discards their changes, and not of a
+    branch.
+    """
     texts = [word.text for word in programs.arguments_of(words)]
     if programs.name_of(words[0].text) != "git" or texts[:1] != ["checkout"] or "-b" in texts:
         return False
@@ -76,7 +84,10 @@ def may_check_out_files(words: Sequence[Word], exists: Callable[[str], bool]) ->
 
 
 def first_level(words: Sequence[Word]) -> str | None:
-    """The program with one subcommand at most. A grant for that also covers the narrower families in it."""
+    """Returns the command's family with at most one subcommand, or None if the command has no such family.
+
+    A grant for this family also covers the narrower families in it, as `npm run` covers `npm run test`.
+    """
     name, arguments = programs.name_of(words[0].text), programs.arguments_of(words)
     if programs.runs_its_arguments(words) or name in _DESTRUCTIVE | _NETWORK | SHELL_STATE or _may_hide_option(words):
         return None
@@ -94,7 +105,9 @@ def first_level(words: Sequence[Word]) -> str | None:
 
 
 def _launched(words: Sequence[Word], depth: int = 2) -> str | None:
-    """For a tool that is started as `python -m pytest` or `uv run pytest` is."""
+    """Returns the family of a known tool that a launcher starts, as in `python -m pytest` or `uv run pytest`, or
+    None.
+    """
     for count in 1, 2:
         texts, rest = [word.text for word in words[:count]], words[count:]
         is_plain = rest and all(word.is_literal for word in words[: count + 1])
@@ -105,7 +118,9 @@ def _launched(words: Sequence[Word], depth: int = 2) -> str | None:
 
 
 def _loopback(words: Sequence[Word]) -> str | None:
-    """For a request to one port of this machine, which reads and writes no file."""
+    """Returns the family of a `curl` request to one port of this machine that reads and writes no file, or else
+    None.
+    """
     if words[0].text != "curl" or not all(word.is_literal or re.fullmatch(r"[\w:/.?=-]+", word.text) for word in words):
         return None
     places, rest = set(), (word.text for word in words[1:])
@@ -125,7 +140,7 @@ def _is_plain_value(text: str) -> bool:
 
 
 def _discards(words: Sequence[Word]) -> bool:
-    """Whether it may be a use of git that throws away work, of a subcommand that has harmless uses too."""
+    """Returns whether the command may throw away work, with a git subcommand that has harmless uses too."""
     arguments = programs.arguments_of(words)
     if programs.name_of(words[0].text) != "git" or not arguments or arguments[0].text not in _DISCARDING:
         return False
@@ -146,7 +161,7 @@ def _discards(words: Sequence[Word]) -> bool:
 
 
 def _may_hide_option(words: Sequence[Word]) -> bool:
-    """Whether the program has options that run another, and a word that bash could turn into one."""
+    """Returns whether bash could expand an argument into an option with which the program runs another program."""
     name, arguments = programs.name_of(words[0].text), programs.arguments_of(words)
     if name == "git" and arguments and arguments[0].text not in _GIT_WITHOUT_RUNNING_OPTIONS:
         arguments = list(takewhile(lambda word: word != Word("--"), arguments))

@@ -1,4 +1,4 @@
-"""The commands that only look, and what each looks at. No I/O."""
+"""This module recognizes the commands that only read, and finds what each of them reads. It does no I/O."""
 
 import re
 from collections.abc import Sequence
@@ -14,20 +14,24 @@ from orca_daemon.policy.shell.bash import Word
 NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 Reach = Literal["nothing", "names", "sums", "content"]
-"""What a program shows of the paths that it is given."""
+"""A reach says what a program shows of the paths that it is given: nothing, names, counts and checksums, or content."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Usage:
-    """`flags` and `valued` match the options with which a program only looks; the second kind takes the next word."""
+    """A usage describes the arguments with which one program only reads.
+
+    `flags` matches the harmless options that stand alone, and `valued` matches those that take the next word as a
+    value.
+    """
 
     reach: Reach
     flags: str = ""
     valued: str = ""
     takes_pattern: bool = False
-    """Its first operand is a pattern or a program, and no path."""
+    """This is true if the program's first operand is a pattern or a script, and not a path."""
     most_operands: int | None = None
-    """A further one would be a file to write."""
+    """The program only reads if it has at most this many operands. A further operand would name something to write."""
     has_no_harmful_use: bool = False
 
 
@@ -36,11 +40,11 @@ class Look:
     reach: Reach
     paths: list[Word] = field(default_factory=list)
     descends: Literal["no", "visible", "unignored", "all"] = "no"
-    """Which files it reads in a folder: `visible` ones are neither ignored nor hidden."""
+    """This says which files the command reads within a folder. `visible` files are neither ignored nor hidden."""
     only_named: tuple[str, ...] = ()
-    """If there are any, it passes over each file there whose name matches none of these patterns."""
+    """If there are any patterns here, the command skips each file in a folder whose name matches none of them."""
     lists_files: bool = False
-    """It prints only the paths of files under `paths`."""
+    """This is true if the command prints only the paths of files under `paths`."""
 
 
 def _harmless(reach: Reach, flags: str = r"-.*", valued: str = "") -> _Usage:
@@ -125,7 +129,10 @@ _ECHOED = re.compile(r"""(?:[\w :="'-]|\$\?)+""")
 
 @lru_cache(maxsize=256)
 def changes_nothing(line: str) -> bool:
-    """Whether a command line is known to change no file, so that it can run beside others and needs no recording."""
+    """Returns whether a command line is known to change no file.
+
+    Such a line can run beside other commands, and needs no recording.
+    """
     script = wrappers.flattened(line, system.SHELL_NAME == "bash")
     if not script.is_clear or any(word.text not in NO_FILE for word in script.writes):
         return False
@@ -136,7 +143,7 @@ def changes_nothing(line: str) -> bool:
 
 
 def look_of(words: Sequence[Word]) -> Look | None:
-    """None unless the command only looks."""
+    """Returns what the command reads, or None unless the command is known only to read."""
     if not words[0].is_literal or " " in words[0].text:
         return None
     name, arguments = words[0].text, list(programs.arguments_of(words))
@@ -178,7 +185,10 @@ def is_known(program: str) -> bool:
 
 
 def widest_look(words: Sequence[Word]) -> Look | None:
-    """For a program that shows or copies what files hold, with options that are not understood."""
+    """Returns the most that a command may read, if its program shows or copies the content of files, or else None.
+
+    This is the fallback for a command whose options are not understood.
+    """
     name = programs.name_of(words[0].text)
     if name not in _COPYING and (name not in _USAGES or _USAGES[name].reach != "content"):
         return None
@@ -186,12 +196,12 @@ def widest_look(words: Sequence[Word]) -> Look | None:
     is_search = name in ("grep", "egrep", "fgrep", "rg")
     is_recursive = name == "rg" or any(re.match(r"-\w*[rRd]|--(?:rec|dere|dir)", word.text) for word in words[1:])
     if is_search and is_recursive:
-        return Look("content", [*operands, *[Word(".")] * (len(operands) < 2)], "all")
+        return Look("content", [*operands, Word(".")] if len(operands) < 2 else operands, "all")
     return Look("content", operands, "all" if name == "diff" else "no")
 
 
 def _split(usage: _Usage, arguments: list[Word]) -> tuple[list[str], list[Word]] | None:
-    """The options and the operands. None if an option is not known to be harmless."""
+    """Splits `arguments` into options and operands. Returns None if an option is not known to be harmless."""
     options, operands, rest, has_ended = [], [], iter(arguments), False
     for word in rest:
         if has_ended or not (word.text.startswith("-") or programs.may_be_option(word)):
@@ -204,8 +214,10 @@ def _split(usage: _Usage, arguments: list[Word]) -> tuple[list[str], list[Word]]
             options.append(word.text)
             if (value := next(rest, None)) is None or not (value.is_literal or usage.has_no_harmful_use):
                 return None
-            options += [word.text + value.text] * (word.text == "-L")
-            operands += [value] * (not value.is_literal)  # it may expand to several words
+            if word.text == "-L":
+                options.append(word.text + value.text)
+            if not value.is_literal:  # the value may expand to several words
+                operands.append(value)
         elif re.fullmatch(usage.flags, word.text, re.DOTALL):
             options.append(word.text)
             has_ended = word.text == "--"

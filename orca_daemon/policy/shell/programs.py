@@ -1,4 +1,4 @@
-"""What is known about particular programs. No I/O."""
+"""This module holds what is known about particular programs. It does no I/O."""
 
 import re
 from collections.abc import Sequence
@@ -68,12 +68,15 @@ HARMLESS_VARIABLES = re.compile(
 
 
 def name_of(program: str) -> str:
-    """`/usr/bin/Python3.11` is `python3.11`. Some file systems ignore case."""
+    """Returns a program's name without its folder or `.exe`, so that `/usr/bin/Python3.11` gives `python3.11`.
+
+    The name is in lower case, because some file systems ignore case.
+    """
     return re.split(r"[/\\]", program)[-1].lower().removesuffix(".exe")
 
 
 def runs_its_arguments(words: Sequence[Word]) -> bool:
-    """Whether an argument may be a program or a piece of code."""
+    """Returns whether an argument of the command may be a program or a piece of code that the command runs."""
     name = name_of(words[0].text)
     texts = [word.text for word in words[1:]]
     if {name, re.sub(r"[\d.]+$", "", name)} & (_INTERPRETERS | _RUNNERS) or name == "ssh":
@@ -87,12 +90,16 @@ def runs_its_arguments(words: Sequence[Word]) -> bool:
 
 
 def runs_the_project(words: Sequence[Word]) -> bool:
-    """Whether the program is one that runs code or build files which it finds."""
+    """Returns whether the command may run code or build files that it finds in the project or is given."""
     return name_of(words[0].text).rstrip("3") in _RUNNING_THE_PROJECT or runs_its_arguments(words)
 
 
 def git_subcommand(words: Sequence[Word]) -> str | None:
-    """None if it is not git, if there is no telling, or if the subcommand has subcommands like git's own."""
+    """Returns the subcommand of a git command.
+
+    Returns None if the program is not git, if the subcommand cannot be known, or if it has subcommands like git's own,
+    as `git lfs` does.
+    """
     rest = list(words[1:]) if name_of(words[0].text) == "git" else []
     while rest and rest[0].text in ("-C", "--no-pager"):
         del rest[: 2 if rest[0].text == "-C" else 1]
@@ -101,7 +108,10 @@ def git_subcommand(words: Sequence[Word]) -> str | None:
 
 
 def may_run_its_input(words: Sequence[Word]) -> bool:
-    """As `sqlite3 app.db` and `ssh host` do, unlike a command whose words hold or name its code."""
+    """Returns whether the command may run its standard input as code, as `sqlite3 app.db` and `ssh host` do.
+
+    A command whose words hold or name its code does not count.
+    """
     texts = [word.text for word in words[1:]]
     has_code = any(a in ("-c", "-e") and not b.startswith("-") for a, b in pairwise(texts))
     if has_code or any(map(_SCRIPT_NAME.fullmatch, texts)) or name_of(words[0].text) in ("awk", "find", "sed"):
@@ -110,14 +120,14 @@ def may_run_its_input(words: Sequence[Word]) -> bool:
 
 
 def does_nothing(words: Sequence[Word]) -> bool:
-    """Builtins that only test a file, or make the shell stricter."""
+    """Returns whether the command is a builtin that only tests a file or makes the shell stricter."""
     pattern = r"set(?: -[eux]+| -[eux]*o pipefail)+|test (?:! )?-[defrswxL] [\w./-]+"
     is_plain = all(word.is_literal and " " not in word.text for word in words)
     return is_plain and bool(re.fullmatch(pattern, " ".join(word.text for word in words)))
 
 
 def changed_paths(words: Sequence[Word]) -> list[Word]:
-    """The arguments that a program for handling files would change, and perhaps a few more."""
+    """Returns the arguments that a program such as `rm` or `cp` would change, and perhaps a few more."""
     if (name := name_of(words[0].text)) not in _CHANGE_THEIR_ARGUMENTS:
         return []
     operands = [word for word in words[1:] if not word.text.startswith("-")]
@@ -128,7 +138,10 @@ def changed_paths(words: Sequence[Word]) -> list[Word]:
 
 
 def copies(words: Sequence[Word]) -> tuple[list[Word], list[Word]]:
-    """What `cp`, `mv` or `ln` takes, and the operands that may be the folder which it puts that in."""
+    """Returns the sources of a `cp`, `mv` or `ln` command, and the operands that may be its destination.
+
+    Both lists are empty for any other program.
+    """
     if name_of(words[0].text) not in ("cp", "ln", "mv"):
         return [], []
     operands = [word for word in words[1:] if not word.text.startswith("-")]
@@ -138,7 +151,10 @@ def copies(words: Sequence[Word]) -> tuple[list[Word], list[Word]]:
 
 
 def tame_family(words: Sequence[Word]) -> str | None:
-    """The everyday uses of programs that are otherwise granted only exactly."""
+    """Returns the family for an everyday use of a program that is otherwise granted only exactly, or else None.
+
+    The uses are `sed -n` with line numbers, `printf` with a plain format, and `command -v`.
+    """
     texts = [word.text for word in takewhile(lambda word: word.is_literal, words)]
     match texts:
         case ["sed", "-n", lines, *_] if _SED_LINES.fullmatch(lines) and not any(map(may_be_option, words[3:])):

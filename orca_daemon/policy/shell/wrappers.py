@@ -1,4 +1,4 @@
-"""Looks through commands that only run another, such as `env`, `xargs` and `sh -c`. No I/O."""
+"""This module unwraps commands that only run another command, such as `env`, `xargs` and `sh -c`. It does no I/O."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _OPTIONS = {
 
 
 def flattened(line: str, is_bash: bool = True) -> Script:
-    """The script of `line`, with each wrapper replaced by what it runs."""
+    """Parses `line` into a script in which each wrapper is replaced by the command that the wrapper runs."""
     return _flattened(line, 0) if is_bash else _plain_words(line)
 
 
@@ -61,7 +61,10 @@ def _merge(script: Script, inner: Script, variables: tuple[str, ...]) -> None:
 
 
 def _wrapped(name: str, command: Command) -> Command | None:
-    """None if the wrapper runs nothing, or has options that are not understood."""
+    """Returns the command that the wrapper `name` runs.
+
+    Returns None if the wrapper runs nothing, or has options that are not understood.
+    """
     words = command.words[1:]
     options = re.match(_OPTIONS[name], "".join(f"{word.text}\0" for word in words))
     if options is None:
@@ -81,7 +84,7 @@ def _wrapped(name: str, command: Command) -> Command | None:
 
 
 def _plain_words(line: str) -> Script:
-    """PowerShell is not parsed. Only one command of plain words is understood."""
+    """Reads a PowerShell line without parsing it. Only a single command of plain words is understood."""
     if not re.fullmatch(r"[\w.][\w .:/\\=-]*", line.strip(), re.ASCII):
         return Script(is_clear=False)
     program, *arguments = line.split()
