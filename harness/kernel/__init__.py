@@ -1,4 +1,4 @@
-"""The loop, its contracts and its messages. Imports only the standard library."""
+"""This package holds the agent loop, its contracts and its messages. It imports only the standard library."""
 
 from harness.kernel.contracts import Extension, Run, Tool, ToolContext, ToolSource
 from harness.kernel.errors import ContextOverflowError, ModelError, RunError, ToolError

@@ -1,4 +1,7 @@
-"""Tools and extensions, and what they can see and do during a run. Each refers to the others, so they share a file."""
+"""This module defines tools and extensions, and what they can see and do during a run.
+
+These classes refer to each other, so they share a file.
+"""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,49 +15,67 @@ from harness.kernel.order import Concurrency, Parallel
 
 
 class Tool(Protocol):
-    """Holds no state of the run, so that one tool can serve many. Only `spec` and `run` are required."""
+    """A tool is something that the model can call. Only `spec` and `run` are required.
+
+    A tool holds no state of a run, so that one instance can serve many runs.
+    """
 
     spec: ToolSpec
 
     async def run(self, arguments: Json, context: "ToolContext") -> ToolResult:
-        """Any exception but a `RunError` becomes a failed result."""
+        """Carries out one call. Any exception but a `RunError` becomes a failed result."""
 
     def classify(self, arguments: Json) -> Concurrency:
-        """Gets the arguments as the model sent them. If it raises, the call fails with that message."""
+        """Returns how the call may overlap the other calls of its batch.
+
+        The arguments have not been validated yet. If this method raises, the call fails with the exception's message.
+        """
         return Parallel()
 
     def resolve(self, call: Call) -> Call:
-        """May change the tool or the arguments before hooks and scheduling see them. If it raises, the call fails."""
+        """Returns the call that is to run, which may name another tool or have other arguments.
+
+        Hooks and scheduling see only the resolved call. If this method raises, the call fails.
+        """
         return call
 
 
 class ToolSource(Protocol):
-    """Deferred tools that are not known when the agent is built, such as those of an MCP server."""
+    """A tool source supplies deferred tools that are not known when the agent is built, such as an MCP server's."""
 
     def find(self, name: str) -> Tool | None:
-        """Must not wait. It may return a tool that finds out whether it exists only when it is run."""
+        """Returns the tool with this name, or None, without waiting.
+
+        The returned tool may find out whether it really exists only when it is run.
+        """
 
     async def specs(self) -> Sequence[ToolSpec]:
-        """For a search. Returns the same object for as long as nothing has changed, so that its index is kept."""
+        """Returns the specs of the source's tools, for a search.
+
+        It returns the same object for as long as nothing has changed, so that the search index is kept.
+        """
 
     def describe(self) -> str:
-        """One line for the model on what there is, when a search finds nothing."""
+        """Returns one line that tells the model what the source offers. The line is shown when a search finds
+        nothing.
+        """
 
 
 class Extension:
-    """Override the hooks that you need; the others cost nothing. Each hook runs in the order of the extensions.
+    """An extension attaches to the agent loop through hooks.
 
-    An `on_` hook is a plain function that only observes. The others are coroutines that can change the course.
+    Override the hooks that you need; the others cost nothing. Each hook runs in the order of the extensions. An `on_`
+    hook is a plain function that only observes. The other hooks are coroutines that can change what the run does.
     """
 
     reaches_subagents = True
-    """If so, it also serves the runs of subagents, which have a `parent`."""
+    """If this is true, the extension also serves the runs of subagents, which have a `parent`."""
 
     async def before_turn(self, run: "Run") -> None:
-        """May append user messages."""
+        """Runs before each turn, and may append user messages."""
 
     async def before_model(self, request: Request, run: "Run") -> Request:
-        """Returns the request to send. Runs again for each retry."""
+        """Returns the request to send to the model. This hook runs again for each retry."""
         return request
 
     async def retry_model(self, error: ModelError, attempt: int, run: "Run") -> bool:
@@ -62,15 +83,15 @@ class Extension:
         return False
 
     async def after_model(self, message: AssistantMessage, run: "Run") -> AssistantMessage:
-        """Returns the message to append."""
+        """Returns the message to append to the transcript, which may differ from the model's `message`."""
         return message
 
     async def before_tool(self, call: Call, context: "ToolContext") -> ToolResult | None:
-        """Returns a result to answer the call without running it."""
+        """Returns a result to answer the call without running it, or None to let the call go on."""
         return None
 
     async def retry_tool(self, error: Exception, attempt: int, context: "ToolContext") -> bool:
-        """Returns true to run the call again. Asked only about tools that are idempotent."""
+        """Returns true to run a failed call again. This hook is asked only about tools that are idempotent."""
         return False
 
     async def after_tool(self, call: Call, result: ToolResult, context: "ToolContext") -> ToolResult:
@@ -78,7 +99,7 @@ class Extension:
         return result
 
     async def after_turn(self, run: "Run") -> None:
-        """May append user messages. One that follows an answer makes the run go on."""
+        """Runs after each turn, and may append user messages. A message after the final answer keeps the run going."""
 
     def on_message(self, message: Message, run: "Run") -> None:
         """Sees each message before anything acts on it."""
@@ -100,7 +121,7 @@ class Extension:
 
 
 class AgentParts:
-    """What an `Agent` is made of, without the loop that runs it."""
+    """This class holds the model, tools, extensions and limits of an `Agent`, without the loop that runs them."""
 
     def __init__(
         self,
@@ -130,7 +151,7 @@ class AgentParts:
 
 
 class Run:
-    """One prompt, from its start to its end."""
+    """A run holds the state of the agent's work on one prompt, from its start to its end."""
 
     __slots__ = ("_cleanups", "_results", "agent", "parent", "prompt", "request", "state", "transcript", "turn")
 
@@ -144,13 +165,13 @@ class Run:
         self.agent = agent
         self.transcript = transcript
         self.parent = parent
-        """The call that started it, if it is a subagent's."""
+        """In a subagent's run, this is the context of the call that started the subagent. Otherwise it is None."""
         self.prompt = prompt or UserMessage(())
         self.turn = 0
         self.request = Request("", ())
-        """What the model was last sent."""
+        """This is the request that the model was last sent."""
         self.state: dict[object, object] = {}
-        """Room for what an extension keeps for one run, under a key of its own."""
+        """An extension can keep data here for the length of the run, under a key of its own."""
         self._results: Sequence[ToolResult | None] = ()
         self._cleanups: list[Callable[[], None]] = []
 
@@ -173,7 +194,7 @@ class Run:
 
 
 class ToolContext:
-    """What a tool is called with. `call` is the resolved call."""
+    """A tool context gives a tool access to its call and to the run. `call` is the resolved call."""
 
     __slots__ = ("call", "output_so_far", "run")
 
@@ -181,7 +202,9 @@ class ToolContext:
         self.call = call
         self.run = run
         self.output_so_far = ""
-        """A tool may set this while it is being cancelled; it goes into the call's result."""
+        """A tool may set this to its partial output while it is being cancelled. The text goes into the call's
+        result.
+        """
 
     @property
     def call_id(self) -> str:
@@ -193,25 +216,28 @@ class ToolContext:
 
     @property
     def tool(self) -> Tool | None:
-        """None if the model named a tool that does not exist."""
+        """Returns the tool that the call names, or None if no such tool exists."""
         return self.run.agent._find_tool(self.call.name)
 
     def progress(self, text: str) -> None:
-        """Shows the user more output. The model does not see it."""
+        """Shows the user more of the call's output. The model does not see this text."""
         self.run.emit(ToolProgressEvent(self.call.id, text))
 
     async def check(self, arguments: Json) -> ToolResult | None:
-        """Puts this call before the `before_tool` hooks again, with other arguments. A result is a refusal."""
+        """Runs the `before_tool` hooks again for this call, with other arguments.
+
+        Returns the result with which a hook refused the call, or None if no hook did.
+        """
         return await ToolContext(Call(self.call.id, self.call.name, arguments), self.run)._refusal()
 
     def receipts(self) -> Iterator[Receipt]:
-        """The receipts in the request that produced this call, oldest first."""
+        """Yields the receipts in the request that produced this call, oldest first."""
         for message in self.run.request.messages:
             if not isinstance(message, AssistantMessage):
                 yield from message.receipts
 
     def batch_receipts(self) -> Iterator[Receipt]:
-        """The receipts of the finished calls of this batch, whose results the model has not seen yet."""
+        """Yields the receipts of the finished calls of this batch, whose results the model has not seen yet."""
         for result in filter(None, self.run._results):
             yield from result.receipts
 
@@ -227,7 +253,10 @@ _HOOK_NAMES = [name for name, value in vars(Extension).items() if inspect.isfunc
 
 
 def overridden(instance: object, base: type, name: str) -> Any:
-    """The method `name` of `instance`, or None if it has none of its own. It need not inherit from `base`."""
+    """Returns the method `name` of `instance`, or None if the method is missing or is the default from `base`.
+
+    `instance` need not inherit from `base`.
+    """
     method = getattr(instance, name, None)
     return None if inspect.ismethod(method) and method.__func__ is vars(base)[name] else method
 
@@ -238,7 +267,8 @@ def _subscribers(extensions: Sequence[Extension], name: str) -> tuple[Callable[.
     hooks = tuple(hook for each in extensions if (hook := overridden(each, Extension, name)))
     for hook in hooks:
         if inspect.iscoroutinefunction(hook) == name.startswith("on_"):
-            raise TypeError(f"{hook!r} must {'not ' * name.startswith('on_')}be `async`")
+            must = "must not" if name.startswith("on_") else "must"
+            raise TypeError(f"{hook!r} {must} be `async`")
     return hooks
 
 

@@ -1,4 +1,4 @@
-"""Runs the calls of one batch, each between the hooks, and as many at once as their classes allow."""
+"""This module runs the calls of one batch with their hooks, as many at once as their concurrency classes allow."""
 
 import asyncio
 from collections import deque
@@ -14,20 +14,20 @@ from harness.kernel.order import Concurrency, Order, Parallel
 _MAX_RESOLVES = 8
 
 _Known = tuple[Tool, Callable[[Call], Call] | None, Callable[[Json], Concurrency] | None]
-"""A tool, with its `resolve` and `classify` if it has its own."""
+"""This tuple holds a tool and its `resolve` and `classify` methods. A method is None unless the tool defines it."""
 
 
 class Batch:
-    """A task costs more than most calls do, so tasks are made only when they can overlap something.
+    """A batch runs the tool calls of one turn.
 
-    One task runs calls back to back for as long as each ends without suspending, and leaves that task as it found it.
-    After that, every call gets a task of its own. So no timeout, cancellation or context variable of one call reaches
-    another.
+    A task costs more than most calls do, so tasks are made only when they can overlap something. One task runs calls
+    back to back for as long as each call ends without suspending and leaves the task's state unchanged. After that,
+    every call gets a task of its own. So no timeout, cancellation or context variable of one call reaches another.
     """
 
     def __init__(self, calls: Sequence[Call], run: Run) -> None:
         self.calls = list(calls)
-        """As they were resolved."""
+        """These are the calls after their tools have resolved them."""
         self._run = run
         self._known: dict[str, _Known] = {}
         self._classes: dict[int, Concurrency] = {}
@@ -44,7 +44,7 @@ class Batch:
         run._results = self._results
 
     async def dispatch(self) -> None:
-        """Returns, or raises, only when no call is running any more."""
+        """Runs all the calls. It returns, or raises, only when no call is running any more."""
         for hook in self._run.agent._hooks["on_batch"]:
             hook(self.calls, self._run)
         self._start_tasks(1)
@@ -55,7 +55,7 @@ class Batch:
             await self._cancel_tasks()
 
     def results(self) -> list[ToolResult]:
-        """One result for each call, in call order, also for those that did not finish."""
+        """Returns one result for each call, in call order, including the calls that did not finish."""
         return [r or self._interrupted.get(n) or ToolResult.unfinished(None) for n, r in enumerate(self._results)]
 
     def unfinished(self) -> list[int]:
@@ -108,7 +108,10 @@ class Batch:
             self._end.set_result(None)
 
     async def _cancel_tasks(self) -> None:
-        """A further cancellation is passed on to the calls, and does not end the wait for them."""
+        """Cancels the running calls and waits for them to end.
+
+        A further cancellation is passed on to the calls, and does not end the wait.
+        """
         for task in self._tasks:
             task.cancel()
         try:
@@ -119,7 +122,7 @@ class Batch:
             raise
 
     async def _work(self, index: int, variables: Context) -> None:
-        """Runs one call, and then further ready ones for as long as this task can be shared."""
+        """Runs the call at `index`, and then further ready calls for as long as this task can be shared."""
         run, hooks = self._run, self._run.agent._hooks
         shared = asyncio.current_task() if self._is_first_task_alone else None
         while True:
@@ -142,7 +145,7 @@ class Batch:
                 result = _failure(error)
             except asyncio.CancelledError:
                 result = self._interrupted[index] = ToolResult.unfinished(context.output_so_far if has_begun else None)
-                if self._end.done():  # otherwise it was the call's own doing, and the others carry on
+                if self._end.done():  # otherwise the call cancelled itself, and the other calls carry on
                     raise
             self._results[index] = result
             for hook in hooks["on_result"]:
@@ -155,7 +158,9 @@ class Batch:
             index = self._ready.popleft()
 
     async def _attempt(self, tool: Tool, context: ToolContext) -> ToolResult:
-        """Runs the tool, and an idempotent one again for as long as a `retry_tool` hook asks for that."""
+        """Runs the tool. If an idempotent tool raises, runs it again for as long as a `retry_tool` hook asks for
+        that.
+        """
         attempt = 0
         while True:
             try:
@@ -170,7 +175,7 @@ class Batch:
 
 
 async def any_agrees(hooks: Sequence[Callable[..., Awaitable[bool]]], *arguments: object) -> bool:
-    """Asks the hooks in turn, until one returns true."""
+    """Calls the hooks in order until one returns true, and returns whether any did."""
     for hook in hooks:
         if await hook(*arguments):
             return True

@@ -1,4 +1,4 @@
-"""Failures, by whom they concern: the model, or the user."""
+"""This module defines the kernel's errors. The model reads a `ToolError`, and the user reads a `RunError`."""
 
 from harness.kernel.messages import Usage
 
@@ -15,7 +15,7 @@ class ToolError(Exception):
 
 
 class RunError(Exception):
-    """The run cannot go on. Whoever raises it, a tool or a hook, it ends the run, and the user reads the message."""
+    """The run cannot go on. This error ends the run even if a tool or a hook raises it. The user reads the message."""
 
     def __init__(self, message: str, *, code: str) -> None:
         super().__init__(message)
@@ -47,7 +47,7 @@ class ModelError(RunError):
 
 
 class ContextOverflowError(ModelError):
-    """The request is larger than the model's window, which is `window_tokens` if the server said."""
+    """The request is larger than the model's context window. `window_tokens` is its size, if the server gave it."""
 
     def __init__(self, message: str, *, window_tokens: int | None = None) -> None:
         super().__init__(message, code="context_overflow")

@@ -1,4 +1,4 @@
-"""What a run tells the outside world."""
+"""This module defines the events that a run reports to the outside world."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
@@ -37,7 +37,7 @@ class ReasoningDelta(_Event):
 
 @dataclass(frozen=True, slots=True)
 class AssistantEvent(_Event):
-    """The turn's whole text, which replaces its deltas."""
+    """This event carries the whole text of a turn, which replaces the deltas that were streamed for the turn."""
 
     type = "assistant"
     text: str
@@ -45,7 +45,7 @@ class AssistantEvent(_Event):
 
 @dataclass(frozen=True, slots=True)
 class RetryEvent(_Event):
-    """The turn starts again: drop its deltas."""
+    """This event says that the turn starts again, so a client should drop the deltas that it has had for the turn."""
 
     type = "retry"
     attempt: int
@@ -87,18 +87,18 @@ class FileChangedEvent(_Event):
 
 @dataclass(frozen=True, slots=True)
 class NoticeEvent(_Event):
-    """For the user, not the model."""
+    """This event carries a message for the user. The model does not see it."""
 
     type = "notice"
     level: Literal["info", "warning", "error"]
     message: str
     code: Literal["cut_short", "refused"] | None = field(default=None, kw_only=True)
-    """If it says why an answer has ended early."""
+    """This is set if the notice says why an answer ended early."""
 
 
 @dataclass(frozen=True, slots=True)
 class UsageEvent(_Event):
-    """Of one model call."""
+    """This event reports the tokens and the cost of one model call."""
 
     type = "usage"
     input_tokens: int

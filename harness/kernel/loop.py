@@ -1,4 +1,4 @@
-"""The agent loop."""
+"""This module runs the agent loop, which calls the model and then its tools until the model gives a final answer."""
 
 import asyncio
 import itertools
@@ -18,9 +18,10 @@ from harness.kernel.model import Request
 
 
 class Agent(AgentParts):
-    """A model, its tools and some extensions. It keeps no conversation, so runs can go on side by side.
+    """An agent runs prompts with a model, tools and extensions.
 
-    `model` may be replaced at any time, and takes over at the next turn.
+    It keeps no conversation, so several runs can go on side by side. `model` may be replaced at any time, and the new
+    model takes over at the next turn.
     """
 
     async def run(
@@ -28,7 +29,8 @@ class Agent(AgentParts):
     ) -> ResultEvent:
         """Appends the prompt to `transcript` and takes turns until the model answers without calls.
 
-        Raises `RunError`. However it ends, cancelled too, every call in the transcript has its result.
+        Raises `RunError` if the run cannot go on. However the run ends, even by cancellation, every call in the
+        transcript has its result.
         """
         if isinstance(prompt, str):
             prompt = UserMessage((Text(prompt),), prompt_id=os.urandom(6).hex())
@@ -144,7 +146,7 @@ def _error(run: Run, error: BaseException) -> ErrorEvent:
 
 
 def _with_unique_ids(message: AssistantMessage, used: set[str]) -> AssistantMessage:
-    """Gives each call an id that is new to the session and that every provider accepts, and adds it to `used`."""
+    """Gives each call an id that is new to the session and that every provider accepts, and adds the id to `used`."""
     parts, renamed = list(message.parts), False
     for index, part in enumerate(parts):
         if isinstance(part, Call):

@@ -1,4 +1,4 @@
-"""What a conversation is made of."""
+"""This module defines the messages of a conversation, their parts, and the transcript that holds them."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -8,23 +8,25 @@ from typing import Any, Literal
 Json = Mapping[str, Any]
 
 Receipt = Json
-"""A tool's proof of what a message showed the model. Whatever shortens a message drops its receipts.
+"""A receipt is a tool's proof of what a message showed the model. Whatever shortens a message drops its receipts.
 
-The newest `{"lasting": name, "text": ...}` of each name is the exception: its text is sent again after a compaction."""
+The exception is the newest `{"lasting": name, "text": ...}` receipt of each name: its text is sent again after a
+compaction.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class Text:
     text: str
     extra: Json | None = None
-    """A provider's own fields, replayed to that provider as they came. The same holds for every `extra`."""
+    """These are a provider's own fields, which are sent back to it unchanged. The same holds for every `extra`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
     mime_type: str
     data: str
-    """Base64."""
+    """This is the content of the image, in Base64."""
     extra: Json | None = None
 
 
@@ -40,7 +42,7 @@ class Call:
     name: str
     arguments: Json
     problem: str | None = None
-    """Why this call cannot run, such as broken JSON. The model gets it as the result."""
+    """This says why the call cannot run, such as broken JSON. The model gets this text as the call's result."""
     extra: Json | None = None
 
 
@@ -50,21 +52,21 @@ Part = Text | Image | Reasoning | Call
 @dataclass(frozen=True, slots=True)
 class ToolResult:
     text: str
-    """What the model reads."""
+    """This is the text that the model reads."""
     is_error: bool = False
     display: Json | None = None
-    """What a client may draw instead, such as a diff. The model never sees it."""
+    """A client may draw this, a diff for example, in place of the text. The model never sees it."""
     receipts: tuple[Receipt, ...] = ()
     images: tuple[Image, ...] = ()
 
     @staticmethod
     def denied(reason: str) -> "ToolResult":
-        """For a call that was not let run."""
+        """Returns the result for a call that was not allowed to run."""
         return ToolResult(f"Denied: {reason}", True, {"kind": "denied"})
 
     @staticmethod
     def unfinished(output_so_far: str | None) -> "ToolResult":
-        """The result of a call that was stopped. None stands for one that never began."""
+        """Returns the result for a call that was stopped. `output_so_far` is None if the call never began."""
         if output_so_far is None:
             return ToolResult("Not started: the run was stopped before this call began.", True)
         text = "Interrupted: this call was stopped before it finished, and may have done part of its work."
@@ -74,7 +76,7 @@ class ToolResult:
 @dataclass(frozen=True, slots=True)
 class Usage:
     input_tokens: int = 0
-    """Cached tokens included."""
+    """This count includes the cached tokens."""
     cached_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
@@ -92,22 +94,29 @@ class Usage:
 @dataclass(frozen=True, slots=True)
 class _Memoised:
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
-    """Values derived from this message, such as its wire form, so that a turn pays only for what is new."""
+    """This caches values derived from the message, such as its wire form, so that a turn computes only new ones."""
 
 
 @dataclass(frozen=True, slots=True)
 class UserMessage(_Memoised):
-    """The first text part is what the user typed; later parts carry what came with it."""
+    """A user message is input for the model.
+
+    Its first text part is what the user typed, and later parts carry what came with that text.
+    """
 
     parts: tuple[Text | Image, ...]
     kind: Literal["prompt", "steer", "notice", "compaction"] = "prompt"
-    """A notice comes from the harness, not from the user. A compaction is for `ContextBudget`, and is never sent."""
+    """This says where the message comes from.
+
+    A notice comes from the harness, not from the user. A compaction is a record for `ContextBudget`, and is never sent
+    to the model.
+    """
     prompt_id: str = ""
     attachments: tuple[Json, ...] = ()
-    """For display."""
+    """These describe the attachments for a client to display."""
     receipts: tuple[Receipt, ...] = ()
     extra: Json | None = None
-    """For the extension that appended it."""
+    """This holds data for the extension that appended the message."""
 
     @property
     def text(self) -> str:
@@ -119,7 +128,7 @@ class AssistantMessage(_Memoised):
     parts: tuple[Part, ...]
     usage: Usage | None = None
     origin: str = ""
-    """Names the provider and model that wrote it. No other gets its `extra` fields."""
+    """This names the provider and model that wrote the message. No other model is sent its `extra` fields."""
     extra: Json | None = None
 
     @property
@@ -146,7 +155,9 @@ Message = UserMessage | AssistantMessage | ToolMessage
 
 
 class Transcript:
-    """The record of one session. Pass the same one to several runs to go on with a conversation."""
+    """A transcript is the record of one session. Pass the same transcript to several runs to continue a
+    conversation.
+    """
 
     __slots__ = ("call_ids", "messages", "session_id")
 
@@ -154,4 +165,4 @@ class Transcript:
         self.messages = list(messages)
         self.session_id = session_id or os.urandom(8).hex()
         self.call_ids = {call.id for m in self.messages if isinstance(m, AssistantMessage) for call in m.calls}
-        """Every id that the session has used, also in messages that are gone."""
+        """These are all the call ids that the session has used, including those in messages that have been removed."""

@@ -1,4 +1,4 @@
-"""What a model is sent, and what it streams back."""
+"""This module defines what a model is sent, and what it streams back."""
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,16 +15,16 @@ class ToolSpec:
     name: str
     description: str
     parameters: Json
-    """A JSON Schema."""
+    """This is the JSON Schema of the tool's arguments."""
     deferred: bool = False
-    """Left out of the request's tool list, and still callable."""
+    """A deferred tool is left out of the request's tool list, but can still be called."""
     read_only: bool = False
     idempotent: bool = False
-    """Running a call twice does no more than running it once, so it may be retried."""
+    """If this is true, running a call twice does no more than running it once, so a failed call may be retried."""
     verb: str = ""
-    """What a client calls it, as in "Read". Without one, the name is shown."""
+    """This is the label that a client shows for the tool, such as "Read". If it is empty, the name is shown."""
     kind: ToolKind = "other"
-    """Lets a client pick an icon. The model sees neither this nor the verb."""
+    """The kind lets a client pick an icon. The model sees neither the kind nor the verb."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Request:
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
     session_id: str = ""
-    """For a provider that routes a conversation to where its prefix is cached."""
+    """A provider can use this id to route a conversation to the server that has its prefix cached."""
     on_call: Callable[[str], object] | None = field(default=None, compare=False)
     """A provider may call this with a tool's name, any number of times, while the model is still writing that call."""
 

@@ -1,4 +1,4 @@
-"""Decides which calls of a batch may start. No I/O."""
+"""This module decides which calls of a batch may start. It does no I/O."""
 
 from collections import deque
 from collections.abc import Hashable, Mapping
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Parallel:
-    """Runs beside any other call. With `after_keyed`, it first waits for the Keyed calls before it.
+    """A call of this class can run beside other calls.
 
-    With `before_keyed`, the Keyed calls after it wait for it.
+    With `after_keyed`, the call first waits for the `Keyed` calls before it. With `before_keyed`, the `Keyed` calls
+    after it wait for it.
     """
 
     after_keyed: bool = False
@@ -18,7 +19,7 @@ class Parallel:
 
 @dataclass(frozen=True, slots=True)
 class Keyed:
-    """Calls that share a key run in call order."""
+    """Calls of this class run in call order if they share a key."""
 
     keys: tuple[Hashable, ...]
 
@@ -28,14 +29,17 @@ class Keyed:
 
 @dataclass(frozen=True, slots=True)
 class Serial:
-    """Runs alone: after all the calls before it, and before all the calls after it."""
+    """A call of this class runs alone: after all the calls before it, and before all the calls after it."""
 
 
 Concurrency = Parallel | Keyed | Serial
 
 
 class Order:
-    """Releases the indexes of a batch as the calls that they wait for finish. Its cost is linear in the batch."""
+    """This class tracks which calls of a batch, by index, may start as other calls finish.
+
+    Its cost is linear in the size of the batch.
+    """
 
     def __init__(self, count: int, classes: Mapping[int, Concurrency]) -> None:
         self._count = count
@@ -50,7 +54,10 @@ class Order:
         self._after_keyed: deque[int] = deque()
 
     def start(self) -> list[int]:
-        """Admits calls until one has to wait for all before it, and returns those that wait for nothing."""
+        """Admits calls in order, until one has to wait for all the calls before it.
+
+        Returns the indexes of the admitted calls that can start at once.
+        """
         ready = []
         while self._admitted < self._count:
             index = self._admitted
@@ -67,7 +74,7 @@ class Order:
         return ready
 
     def finish(self, index: int) -> list[int]:
-        """Returns the calls that waited only for this one, in call order."""
+        """Marks the call at `index` as finished, and returns the indexes of the calls that can start now, in order."""
         self._open -= 1
         if not self._open:
             self._holds_keyed_back = False

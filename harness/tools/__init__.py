@@ -1,4 +1,4 @@
-"""The built-in tools, one to a module."""
+"""This package holds the built-in tools, one to a module."""
 
 from harness.kernel import Tool
 from harness.tools.apply_patch import ApplyPatch
@@ -25,13 +25,13 @@ __all__ = ["BUILT_IN", "Subagent", "core_tools"]
 _ALWAYS_LISTED = ReadFile, WriteFile, EditFile, Grep, GlobFiles, Shell, ReadToolResult
 _DEFERRED = MoveFile, DeleteFile, ApplyPatch, Process, Fetch, Python
 BUILT_IN = (*_ALWAYS_LISTED, SearchTools, CallTool, *_DEFERRED, Bun, Subagent)
-"""The class of each tool that `core_tools` can give."""
+"""These are the classes of all the tools that `core_tools` can return."""
 
 
 def core_tools(workspace: Workspace, *, subagent: Subagent | None = None, shell: Shell | None = None) -> list[Tool]:
-    """Files, search and commands, with `search_tools` and `call_tool` to reach the deferred tools of the agent.
+    """Returns the tools for files, search and commands, and `search_tools` and `call_tool` to reach deferred tools.
 
-    Pass a `subagent` to set its limits, or a `shell` to say which commands overlap.
+    Pass a `subagent` to set the limits of subagents, or a `shell` to say which commands may overlap.
     """
     tools: list[Tool] = [shell if shell and kind is Shell else kind(workspace) for kind in _ALWAYS_LISTED]
     tools += SearchTools(), CallTool()

@@ -1,4 +1,4 @@
-"""Changes several files at once, or none of them."""
+"""The `apply_patch` tool changes all the files that a patch names, or none of them."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ class PatchArguments(Arguments):
     input: str
     folder: str = ""
     skipped: str = ""
-    """A command that came after the patch in a call of the shell."""
+    """This is a command that followed the patch in a `shell` call. It is not run, and the result says so."""
 
 
 class ApplyPatch(WritingTool[PatchArguments]):
@@ -51,7 +51,7 @@ class ApplyPatch(WritingTool[PatchArguments]):
     async def preview(self, arguments: PatchArguments, context: ToolContext) -> list[Proposal]:
         found = []
         for part in self._parts(arguments):
-            await asyncio.sleep(0)  # small files are read without a pause, and keystrokes would wait for all of them
+            await asyncio.sleep(0)  # reading a small file never yields, so keystrokes would wait for all the files
             try:
                 found += await self._preview(part, context)
             except ToolError as error:
@@ -61,11 +61,13 @@ class ApplyPatch(WritingTool[PatchArguments]):
     async def execute(self, arguments: PatchArguments, context: ToolContext) -> ToolResult:
         await self.preview(arguments, context)
         result = joined(await uninterrupted(self._apply_all(self._parts(arguments), context)), self.files)
+        if not arguments.skipped:
+            return result
         skipped = f"\n[What came after the patch has NOT run. Run it now: {arguments.skipped[:500]}]"
-        return replace(result, text=result.text + skipped * bool(arguments.skipped))
+        return replace(result, text=result.text + skipped)
 
     def _parts(self, arguments: PatchArguments) -> list["FilePatch"]:
-        """With resolved paths, and one part for each file."""
+        """Parses the patch, and returns one part for each file, with resolved paths."""
         from harness.workspace.text import patch
 
         parts: dict[str, FilePatch] = {}
@@ -96,7 +98,10 @@ class ApplyPatch(WritingTool[PatchArguments]):
         return [Proposal(part.path, *await editing.preview_edit(part.applied_to))] if part.chunks else []
 
     async def _apply_all(self, parts: list["FilePatch"], context: ToolContext) -> list[ToolResult]:
-        """A part can still fail, as when the user has typed in its lines since the preview."""
+        """Applies the parts in order. If a part fails, tries to undo the earlier parts and raises `ToolError`.
+
+        A part can fail although its preview passed, as when the user has typed in its lines since then.
+        """
         results = []
         for part in parts:
             try:
@@ -122,9 +127,9 @@ class ApplyPatch(WritingTool[PatchArguments]):
 
 
 def joined(results: Sequence[ToolResult], files: Files) -> ToolResult:
-    """The one result of a call that has changed several files."""
+    """Combines the results of changing several files into the single result of the call."""
     shown = [each.display for each in results if each.display]
-    diffs = [f"@@ {files.label(each['path'])}\n" * (len(shown) > 1) + each["diff"] for each in shown]
+    diffs = [f"@@ {files.label(each['path'])}\n{each['diff']}" if len(shown) > 1 else each["diff"] for each in shown]
     kind = {"kind": "diff", "path": shown[0]["path"]} if len(shown) == 1 else {"kind": "patch"}
     return ToolResult(
         "\n".join(each.text for each in results),

@@ -1,4 +1,4 @@
-"""What the built-in tools share: checked arguments, and a compact schema made from them."""
+"""This module holds the base classes of the built-in tools, which check arguments and make a compact schema of them."""
 
 import difflib
 import os
@@ -34,7 +34,10 @@ _PLAIN_TYPES: dict[object, str] = {str: "string", int: "integer", float: "number
 
 
 class Arguments(BaseModel):
-    """An unknown argument is refused, since ignoring it would do something other than what the model meant."""
+    """This is the base class of the models that validate a tool's arguments.
+
+    An unknown argument is refused, since ignoring it would do something other than what the model meant.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -51,13 +54,19 @@ def _names_a_file(path: str) -> str:
 
 
 FilePath = Annotated[str, AfterValidator(_names_a_file)]
-"""A file to change. Resolving would drop a final slash, and `docs/` would become a file named `docs`."""
+"""This is the path of a file to change. It must not end in a slash.
+
+Resolving would drop a final slash, and `docs/` would become a file named `docs`.
+"""
 
 A = TypeVar("A", bound=Arguments)
 
 
 class TypedTool(Tool, Generic[A]):
-    """A tool whose schema is made from the model of its arguments. The class variables are those of `ToolSpec`."""
+    """A typed tool validates its arguments with a pydantic model, and makes its schema from that model.
+
+    A class variable that is named like a field of `ToolSpec` fills that field.
+    """
 
     name: ClassVar[str]
     description: ClassVar[str]
@@ -67,11 +76,14 @@ class TypedTool(Tool, Generic[A]):
     read_only: ClassVar[bool] = False
     deferred: ClassVar[bool] = False
     runs_code: ClassVar[bool] = False
-    """What it starts sees files as they are on disk, and can change any of them."""
+    """This is true if the tool starts programs, which see files as they are on disk and can change any of them."""
     other_names: ClassVar[Mapping[str, str]] = {}
-    """By argument, the names that models also use for it, between spaces. Those under "" are dropped."""
+    """This maps each argument to the other names that models use for it, separated by spaces.
+
+    An argument whose name is listed under the key "" is dropped.
+    """
     unlisted: ClassVar[tuple[str, ...]] = ()
-    """The arguments that are taken, and left out of the schema."""
+    """These arguments are accepted, but are left out of the schema."""
 
     def __init__(self) -> None:
         whole = _schema(self.arguments)
@@ -87,21 +99,27 @@ class TypedTool(Tool, Generic[A]):
         except ValidationError as error:
             problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
             fields = {name: field for name, field in self.arguments.model_fields.items() if name not in self.unlisted}
-            signature = ", ".join(name + "?" * (not field.is_required()) for name, field in fields.items())
+            signature = ", ".join(name if field.is_required() else f"{name}?" for name, field in fields.items())
             unknown = [name for name in arguments if name not in self.arguments.model_fields][:5]
             close = [(name, found[0]) for name in unknown if (found := difflib.get_close_matches(name[:50], fields, 1))]
             guesses = "".join(f" For {name}, write {meant}." for name, meant in close)
             raise ToolError(f"Bad arguments. {problems}.{guesses} Call it as {self.name}({signature}).") from None
 
     def resolve(self, call: Call) -> Call:
-        """Mends what is plainly meant, so that hooks and policy see the call that will run."""
+        """Corrects the names and types of arguments whose meaning is plain.
+
+        Hooks and the policy then see the call that will really run.
+        """
         schema = _schema(self.arguments)
         arguments = habits.with_types(habits.renamed(call.arguments, self._spellings), schema)
         meant = self.meant(arguments)
         return call if meant == call.arguments else replace(call, arguments=meant)
 
     def meant(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Turns the habits that are this tool's alone into its arguments, which have not been checked yet."""
+        """Returns the arguments, with the variants that models send to this particular tool turned into its own form.
+
+        The arguments have not been validated yet.
+        """
         return arguments
 
     def only_reads(self, arguments: Json) -> bool:
@@ -115,7 +133,10 @@ class TypedTool(Tool, Generic[A]):
 
 
 class WorkspaceTool(TypedTool[A]):
-    """Sees the writes that come before it in its batch, and none of those that come after it."""
+    """A workspace tool is a tool that works in a `Workspace`.
+
+    By default, a call sees the writes that come before it in its batch, and none of the writes that come after it.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -126,13 +147,13 @@ class WorkspaceTool(TypedTool[A]):
         return _BETWEEN_WRITES
 
     def path_read(self, arguments: A) -> str:
-        """The file or folder that the call looks into, as the model spelled it. Empty if it names none."""
+        """Returns the file or folder that the call reads, as the model spelled it, or "" if the call names none."""
         return ""
 
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """A file's text before and after a call."""
+    """A proposal holds a file's text as it is now, and as it would be after a call."""
 
     path: str
     old: str
@@ -141,32 +162,38 @@ class Proposal:
 
 class WritingTool(WorkspaceTool[A]):
     def targets(self, arguments: A) -> list[str]:
-        """The resolved paths that the call changes."""
+        """Returns the resolved paths that the call changes."""
         raise NotImplementedError
 
     def sources(self, arguments: A) -> list[str]:
-        """Those of them whose content gets another name."""
+        """Returns the paths among `targets` whose content the call moves to another path."""
         return []
 
     async def preview(self, arguments: A, context: ToolContext) -> list[Proposal]:
-        """What the call would do now. Raises the `ToolError` that it would fail with, and changes nothing."""
+        """Returns the changes that the call would make now, and changes nothing.
+
+        Raises the `ToolError` that the call would fail with.
+        """
         raise NotImplementedError
 
     def classify(self, arguments: Json) -> Concurrency:
         targets = self.targets(self.parse(arguments))
-        if isinstance(path := arguments.get("path"), str):  # a link, which an earlier call may delete or move
+        if isinstance(path := arguments.get("path"), str):  # it may be a link that an earlier call deletes or moves
             targets = [*targets, self.workspace.resolve(path, follow=False)]
         return Keyed(tuple(paths.keys(*targets)))
 
 
 def only_reads(tool: Tool, arguments: Json) -> bool:
-    """Whether a call is open to an agent that must change nothing."""
+    """Returns whether an agent that must change nothing may call `tool` with these arguments."""
     return tool.only_reads(arguments) if isinstance(tool, TypedTool) else tool.spec.read_only
 
 
 @cache
 def _schema(arguments: type[Arguments]) -> Json:
-    """Only names, types and descriptions: every byte is sent on every turn, and bounds are checked on arrival."""
+    """Returns a JSON Schema for the arguments, with only their names, types and descriptions.
+
+    Every byte of a schema is sent on every turn, so bounds are left out, and are checked when a call arrives.
+    """
     properties = {
         name: _type_schema(field.annotation) | ({"description": field.description} if field.description else {})
         for name, field in arguments.model_fields.items()

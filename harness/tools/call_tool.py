@@ -1,4 +1,4 @@
-"""Lets a model call a tool that is not in its list."""
+"""The `call_tool` tool lets a model call a tool that is not in its list."""
 
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -17,7 +17,10 @@ class CallArguments(Arguments):
 
 
 class CallTool(TypedTool[CallArguments]):
-    """Never runs: hooks, policy, scheduling and events all see the tool that it names."""
+    """This tool redirects a call to the tool that the call names, and never runs itself.
+
+    Hooks, the policy, scheduling and events all see the named tool.
+    """
 
     name = "call_tool"
     description = "Call a tool that is not in this list."
@@ -25,7 +28,7 @@ class CallTool(TypedTool[CallArguments]):
     other_names: ClassVar = {"name": "tool tool_name", "arguments": " ".join(_ARGUMENTS)}
 
     def resolve(self, call: Call) -> Call:
-        """The tool's own arguments may stand beside its name."""
+        """Returns a call of the named tool. Its arguments may be nested under `arguments`, or stand beside `name`."""
         beside = {key: value for key, value in call.arguments.items() if key not in ("name", "tool", "tool_name")}
         if beside and not any(isinstance(beside.get(key), dict) for key in _ARGUMENTS) and "arguments" not in beside:
             named = {key: value for key, value in call.arguments.items() if key not in beside}

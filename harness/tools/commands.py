@@ -1,4 +1,4 @@
-"""What the tools that run commands and code share."""
+"""This module holds the limits and the output handling that the tools for commands and code share."""
 
 import asyncio
 import codecs
@@ -19,7 +19,10 @@ _PROGRESS_BYTES = 4000
 
 
 class Capture:
-    """Takes a call's output as it comes: caps it for the model, and shows the user the newest at a bounded rate."""
+    """A capture collects a call's output as it arrives.
+
+    It caps the output for the model, and shows the user the newest output at a bounded rate.
+    """
 
     def __init__(self, workspace: Workspace, context: ToolContext) -> None:
         self._context = context
@@ -37,7 +40,10 @@ class Capture:
         self._timer = self._timer or asyncio.get_running_loop().call_later(_PROGRESS_SECONDS, self._flush)
 
     def finish(self) -> None:
-        """Must be called however the call ends, since an interrupted one keeps its output too."""
+        """Ends the capture, and stores the capped output in the context's `output_so_far`.
+
+        This method must be called however the call ends, since an interrupted call keeps its output too.
+        """
         if self._timer:
             self._timer.cancel()
         self._spool.write(self._screen.finish())
@@ -47,13 +53,18 @@ class Capture:
         return "\n".join(filter(None, (self._context.output_so_far.rstrip("\n"), ending))) or "(no output)"
 
     def _flush(self) -> None:
-        text = "[...]\n" * self._skipped + self._decoder.decode(self._waiting)
+        text = self._decoder.decode(self._waiting)
+        if self._skipped:
+            text = f"[...]\n{text}"
         self._waiting, self._skipped, self._timer = b"", False, None
         self._context.progress(text)
 
 
 def in_seconds(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A `timeout` of whole thousands past the limit was meant in milliseconds."""
+    """Returns the arguments with `timeout` in seconds, converting a timeout that was given in milliseconds.
+
+    A `timeout` that is over the limit and is a multiple of 1,000 is taken to be in milliseconds.
+    """
     rest = {name: value for name, value in arguments.items() if name not in ("timeout_ms", "timeoutMs")}
     ms = arguments.get("timeout_ms") or arguments.get("timeoutMs")
     if isinstance(timeout := rest.get("timeout"), int | float) and timeout > MAX_SECONDS and timeout % 1000 == 0:

@@ -1,4 +1,4 @@
-"""Deletes one file. The journal keeps its bytes, so it needs no read."""
+"""The `delete_file` tool deletes one file. The journal keeps the file's bytes, so the model need not read it first."""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Replaces one piece of text in a file that the model has read."""
+"""The `edit_file` tool replaces one piece of text in a file that the model has read."""
 
 from typing import Any, ClassVar
 
@@ -37,7 +37,8 @@ class EditArguments(Arguments):
             try:
                 text = matching.edited(text, each.old_text, each.new_text, each.replace_all)
             except ToolError as error:
-                raise ToolError(f"Nothing changed, for in edit {number}, " * bool(self.then) + str(error)) from None
+                lead = f"Nothing changed, for in edit {number}, " if self.then else ""
+                raise ToolError(f"{lead}{error}") from None
         return text
 
 

@@ -1,4 +1,4 @@
-"""Reads a web page."""
+"""The `fetch` tool downloads a web page and returns it as text."""
 
 import asyncio
 import re
@@ -61,9 +61,13 @@ class Fetch(WorkspaceTool[FetchArguments]):
 
         kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
         text = await asyncio.to_thread(readable, body[:MAX_BYTES], kind, response.charset_encoding, str(url))
-        notes = [f"[HTTP {response.status_code} {response.reason_phrase}]"] * (not response.is_success)
-        notes += [f"[Redirected to {url}]"] * (url != asked)
-        notes += [f"[Only the first {MAX_BYTES // 10**6} MB were read.]"] * (len(body) > MAX_BYTES)
+        notes = []
+        if not response.is_success:
+            notes.append(f"[HTTP {response.status_code} {response.reason_phrase}]")
+        if url != asked:
+            notes.append(f"[Redirected to {url}]")
+        if len(body) > MAX_BYTES:
+            notes.append(f"[Only the first {MAX_BYTES // 10**6} MB were read.]")
         text = self.workspace.secrets.mask("\n".join([*notes, text or "(no text)"]))
         return ToolResult(
             self.workspace.outputs.cap(context.session_id, context.call_id, text), not response.is_success
@@ -71,7 +75,10 @@ class Fetch(WorkspaceTool[FetchArguments]):
 
 
 def address(text: str) -> "httpx.URL":
-    """A policy must read an address with this, so that it judges the very host that is contacted."""
+    """Parses `text` as an http or https address without a password, or raises `ToolError`.
+
+    A policy must parse an address with this function, so that it judges the very host that is contacted.
+    """
     import httpx
 
     try:
@@ -90,19 +97,26 @@ def address(text: str) -> "httpx.URL":
 
 
 def host_of(url: "httpx.URL") -> str:
-    """In ASCII, so that a look-alike shows. It has a port unless that is the scheme's own."""
+    """Returns the host of `url`, with its port unless that is the scheme's default.
+
+    The host is in ASCII, so that a look-alike name can be told from the real name.
+    """
     name = url.raw_host.decode("ascii").rstrip(".")
     return (f"[{name}]" if ":" in name else name) + (f":{url.port}" if url.port else "")
 
 
 async def _get(url: "httpx.URL") -> tuple["httpx.Response", bytes]:
-    """Reads at most a little over `MAX_BYTES`. Each request has its own client, so no cookie is kept."""
+    """Sends a GET request, and returns the response and its body, which is cut off a little past `MAX_BYTES`.
+
+    Each request has its own client, so no cookie is kept.
+    """
     import httpx
 
     try:
         async with asyncio.timeout(MAX_SECONDS):
-            # A proxy could not reach this machine. Loading the certificates would stall the loop.
+            # Loading the certificates would stall the event loop, so a thread does it.
             trusted = await asyncio.to_thread(tls.client_context)
+            # A loopback address skips any proxy, since a proxy could not reach this machine.
             client = httpx.AsyncClient(verify=trusted, trust_env=url.host not in _LOOPBACK, timeout=None)
             async with client, client.stream("GET", url, headers=_HEADERS) as response:
                 return response, b"" if response.has_redirect_location else await _body(response)
@@ -113,7 +127,7 @@ async def _get(url: "httpx.URL") -> tuple["httpx.Response", bytes]:
 
 
 async def _body(response: "httpx.Response") -> bytes:
-    # One layer of gzip grows a piece a thousandfold at most. Others, and several, have no such bound.
+    # One layer of gzip grows a piece a thousandfold at most. Other encodings, or several layers, have no such bound.
     if (encoding := response.headers.get("Content-Encoding", "gzip").lower()) not in ("gzip", "identity", ""):
         raise ToolError(f"The page came in an encoding that was not asked for: {encoding[:50]}.")
     body = bytearray()

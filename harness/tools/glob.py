@@ -1,4 +1,4 @@
-"""Finds files by name."""
+"""The `glob` tool finds files by name."""
 
 import os
 import re
@@ -39,13 +39,13 @@ class GlobFiles(WorkspaceTool[GlobArguments]):
 
     async def execute(self, arguments: GlobArguments, context: ToolContext) -> ToolResult:
         folder, pattern, search = self.path_read(arguments), split_folder(arguments.pattern)[1], self.workspace.search
-        glob, targets = Glob(pattern), self.workspace.places(folder * (folder != "." or "/" in pattern))
+        glob, targets = Glob(pattern), self.workspace.places(folder if folder != "." or "/" in pattern else "")
         named = [path for each in targets if os.path.isfile(path := os.path.normpath(os.path.join(each, pattern)))]
         listed = [path for each in targets for path in await search.files(each, glob, shallowest=MAX_SHOWN)]
         found = list(dict.fromkeys([*named, *listed]))  # a file that is named outright counts even if it is ignored
         rows = [paths.listed(self.files.label(path)) for path in found[:MAX_SHOWN]]
         if len(found) > MAX_SHOWN:
-            count = f"{'at least ' * (len(found) >= MAX_FOUND)}{len(found):,}"
+            count = f"at least {len(found):,}" if len(found) >= MAX_FOUND else f"{len(found):,}"
             rows.append(f"[The {MAX_SHOWN} shallowest of {count} files. Narrow the pattern.]")
         if (
             not found

@@ -1,4 +1,4 @@
-"""Searches the text of files."""
+"""The `grep` tool searches the text of files."""
 
 import re
 from collections import Counter
@@ -45,7 +45,10 @@ class GrepArguments(Arguments):
         has_break = any(each in _LINE_BREAKS for each in _PIECE.findall(pattern))
         spans_lines = has_break or self.multiline or bool(re.match(r"\(\?\w*s|.*\[\\s\\S\]", pattern))
         pattern = _PIECE.sub(lambda found: r"(?:\r?\n)" if found[0] in _LINE_BREAKS else found[0], pattern)
-        pattern = "(?i)" * self.ignore_case + "(?s)" * self.multiline + pattern
+        if self.multiline:
+            pattern = f"(?s){pattern}"
+        if self.ignore_case:
+            pattern = f"(?i){pattern}"
         if self.files_only or self.count:
             return Query(pattern, spans_lines=spans_lines, only_first=not self.count)
         return Query(pattern, self.before or self.context, self.after or self.context, spans_lines)
@@ -100,13 +103,16 @@ class Grep(WorkspaceTool[GrepArguments]):
         found = list(dict.fromkeys([line for each in targets for line in await search.lines(each, query, glob)]))
         if arguments.files_only or arguments.count:
             counts = Counter(each.path for each in found)
-            rows = [self._name(path) + f": {n}" * arguments.count for path, n in list(counts.items())[:limit]]
+            rows = [
+                f"{self._name(path)}: {n}" if arguments.count else self._name(path)
+                for path, n in list(counts.items())[:limit]
+            ]
             total, unit = len(counts), "files"
         else:
             rows = list(self._rows(found, limit, has_gaps=bool(query.before or query.after)))
             total, unit = sum(not isinstance(each, Context) for each in found), "matches"
         if total > limit or len(found) >= MAX_FOUND:
-            count = f"{'at least ' * (len(found) >= MAX_FOUND)}{total:,}"
+            count = f"at least {total:,}" if len(found) >= MAX_FOUND else f"{total:,}"
             rows.append(f"[The first {min(limit, total)} of {count} {unit}. Narrow the pattern, path or glob.]")
         text = "\n".join(rows) or "No matches."
         return ToolResult(self.workspace.outputs.cap(context.session_id, context.call_id, text))
@@ -115,9 +121,9 @@ class Grep(WorkspaceTool[GrepArguments]):
         last = Match("", 0, "")
         for each in found:
             is_next = each[:2] == (last.path, last.number + 1)
-            if (limit := limit - (not isinstance(each, Context))) < 0 or (
-                not limit and isinstance(each, Context) and not is_next
-            ):
+            if not isinstance(each, Context):
+                limit -= 1
+            if limit < 0 or (not limit and isinstance(each, Context) and not is_next):
                 return
             if each.path != last.path:
                 yield self._name(each.path)

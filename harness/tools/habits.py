@@ -1,4 +1,4 @@
-"""Reads a call's arguments as the model plainly meant them. No I/O."""
+"""This module corrects the names and types of a call's arguments where the model's meaning is plain. It does no I/O."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from harness.kernel import Json, ToolError
 __all__ = ["PATH", "renamed", "with_types"]
 
 PATH = "file_path filename file_name file target_file absolute_path relative_path notebook_path"
-"""Other names for the path of a file."""
+"""These are the other names that models use for a `path` argument, separated by spaces."""
 
 _REMARKS = {"comment", "description", "explanation", "instruction", "instructions", "intent", "justification"}
 _REMARKS |= {"purpose", "reason", "reasoning", "summary", "thought", "title"}
@@ -19,14 +19,20 @@ _KINDS = {"integer": (int,), "number": (int, float), "boolean": (bool,), "object
 
 
 def spellings(other_names: Mapping[str, str], own: Mapping[str, object]) -> dict[str, str]:
-    """By each accepted name in its plain form, the argument that it stands for. An empty one is to be dropped."""
+    """Returns a map from each accepted name, normalised by `_plain`, to the argument that the name stands for.
+
+    A name that maps to "" is to be dropped.
+    """
     found = dict.fromkeys(_REMARKS, "")
     found |= {_plain(each): name for name, others in other_names.items() for each in others.split()}
     return found | {_plain(name): name for name in own}
 
 
 def renamed(arguments: Json, names: Mapping[str, str]) -> dict[str, Any]:
-    """`names` are from `spellings`. Raises `ToolError` if two names for one argument disagree."""
+    """Returns the arguments under their proper names, according to `names`, which is a map from `spellings`.
+
+    Raises `ToolError` if two names for one argument have different values.
+    """
     found: dict[str, Any] = {}
     for given, value in arguments.items():
         if not (name := names.get(_plain(given), given)) or value is None or (value == "" and name in found):
@@ -38,7 +44,11 @@ def renamed(arguments: Json, names: Mapping[str, str]) -> dict[str, Any]:
 
 
 def with_types(arguments: Json, schema: Json) -> dict[str, Any]:
-    """Decodes what was sent as a string although `schema` wants something else, and drops a blank of that sort."""
+    """Returns the arguments, with each string converted to the type or the enum value that `schema` wants, if it can
+    be.
+
+    An optional argument is dropped if it is a blank string and `schema` wants something else.
+    """
     properties, required, found = schema.get("properties"), schema.get("required"), dict(arguments)
     for name, value in arguments.items():
         about = properties.get(name) if isinstance(properties, Mapping) else None
@@ -61,5 +71,5 @@ def with_types(arguments: Json, schema: Json) -> dict[str, Any]:
 
 
 def _plain(name: str) -> str:
-    """`filePath` and `file_path` are one name. `-c` and `-C` are not."""
+    """Normalises a name, so that `filePath` and `file_path` are equal. Flags such as `-c` and `-C` stay distinct."""
     return name if name.startswith("-") else re.sub(r"[_ -]", "", name).lower()

@@ -1,4 +1,4 @@
-"""Runs Python, or JavaScript and TypeScript, with state that lasts from call to call."""
+"""The `python` and `bun` tools run Python, or JavaScript and TypeScript, with state that lasts from call to call."""
 
 import asyncio
 import os
@@ -32,7 +32,10 @@ class CodeArguments(Arguments):
 
 
 class CodeTool(WorkspaceTool[CodeArguments]):
-    """A session has one interpreter of each kind for each access, and each subagent has its own."""
+    """A code tool runs code in an interpreter that lasts from call to call.
+
+    A session has one interpreter for each language and level of sandbox access. Each subagent has its own interpreters.
+    """
 
     language: ClassVar[str]
     arguments = CodeArguments

@@ -1,4 +1,4 @@
-"""Moves one file."""
+"""The `move_file` tool moves or renames one file."""
 
 from typing import ClassVar
 

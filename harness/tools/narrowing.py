@@ -1,4 +1,4 @@
-"""Holds a run, and all the subagents below it, to some of its tools."""
+"""This module restricts a run, and all the subagents below it, to some of its tools."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ __all__ = ["Narrowing"]
 
 
 class Narrowing(Extension):
-    """A call for which `allows` is false is denied, with `refusal` as the reason."""
+    """This extension denies each call for which `allows` returns false, and gives `refusal` as the reason."""
 
     def __init__(self, allows: Callable[[Call, Tool], bool], refusal: str) -> None:
         self.allows = allows

@@ -1,4 +1,4 @@
-"""Runs commands in the background, and talks to them."""
+"""The `process` tool runs commands in the background, reads their output and writes to their input."""
 
 import asyncio
 from collections.abc import Callable
@@ -102,7 +102,7 @@ class Process(WorkspaceTool[ProcessArguments]):
         except asyncio.CancelledError:
             await uninterrupted(process.stop("the user"))
             raise
-        if matches:  # otherwise a wait may follow, for what this first glance happened to show
+        if matches:  # otherwise a later wait must still be able to match the output that was just shown
             process.searched = process.shown
         return result
 
@@ -114,7 +114,10 @@ class Process(WorkspaceTool[ProcessArguments]):
         context: ToolContext,
     ) -> ToolResult:
         is_waiting = arguments.action == "wait" or matches is not None
-        seconds = min(arguments.timeout, MAX_SECONDS) if is_waiting else _GLANCE_SECONDS * (arguments.action != "read")
+        if is_waiting:
+            seconds = min(arguments.timeout, MAX_SECONDS)
+        else:
+            seconds = 0.0 if arguments.action == "read" else _GLANCE_SECONDS
         output, is_found = Capture(self.workspace, context), False
         try:
             with suppress(TimeoutError):
@@ -136,7 +139,10 @@ class Process(WorkspaceTool[ProcessArguments]):
 
 
 async def _follow(process: BackgroundProcess, matches: Callable[[str], bool] | None, output: Capture) -> bool:
-    """Until the pattern appears, which it returns, or the process ends."""
+    """Copies the process's output to `output` until `matches` accepts some of it or the process ends.
+
+    Returns whether a match was found.
+    """
     position = process.searched
     while True:
         _show_new(process, output)
@@ -168,7 +174,10 @@ def _write(process: BackgroundProcess, arguments: ProcessArguments) -> None:
 
 
 def _matcher(pattern: str) -> Callable[[str], bool] | None:
-    """On pydantic's engine, which takes linear time. With `re`, one pattern could freeze every session."""
+    """Returns a function that searches a text for `pattern`, or None if the pattern is empty.
+
+    It uses pydantic's regex engine, which takes linear time. With `re`, one pattern could freeze every session.
+    """
     if not pattern:
         return None
     try:

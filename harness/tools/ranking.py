@@ -1,4 +1,4 @@
-"""Ranks tools for a query with BM25 over their names, descriptions and arguments. No I/O."""
+"""This module ranks tools for a query, with BM25 over their names, descriptions and arguments. It does no I/O."""
 
 import heapq
 import itertools
@@ -45,14 +45,20 @@ _MAX_WORD_CHARS = 40
 _MAX_QUERY_TERMS = 48
 
 _SCALE = 10_000
-"""Scores are integers, so that they can be packed. The longest query's total stays below 31 bits."""
+"""Scores are multiplied by this factor and rounded to integers, so that they can be packed.
+
+The total score of the longest query stays below 31 bits.
+"""
 
 _Phrase = tuple[str, ...]
-"""The stems of one word or two."""
+"""A phrase holds the stems of one word or two."""
 
 
 class Index:
-    """Building one takes far longer than a search. It does not change afterwards, so threads may share it."""
+    """An index finds the tools that best match a query.
+
+    Building an index takes far longer than a search. An index never changes afterwards, so threads may share it.
+    """
 
     def __init__(self, specs: Sequence[ToolSpec]) -> None:
         self._specs = specs = tuple(specs)
@@ -71,10 +77,10 @@ class Index:
         self._top_bits = _pack(dict.fromkeys(range(len(specs)), 1 << 31), len(specs))
 
     def search(self, query: str, limit: int) -> list[ToolSpec]:
-        """The best first; ties keep the catalogue's order.
+        """Returns up to `limit` tools that match `query`, the best first. Ties keep the catalogue's order.
 
-        Exact names, with or without the server's prefix, find those tools alone. But a plain word such as "search"
-        may only happen to be some server's tool, so other matches follow it.
+        A query of exact names, with or without the server's prefix, finds only the tools of those names. But a plain
+        word such as "search" may be the name of some server's tool by chance, so other matches follow that tool.
         """
         names = [name.casefold() for name in _NAME.findall(query)]
         named = [self._by_name.get(name) or self._by_short_name.get(name, []) for name in names]
@@ -86,7 +92,10 @@ class Index:
         return list({spec.name: spec for spec in found}.values())[:limit]
 
     def is_about(self, query: str, found: Sequence[ToolSpec]) -> bool:
-        """False if what the query asks for is a word that no tool has, and little but its verb has matched."""
+        """Returns whether the tools in `found` concern the subject of `query`.
+
+        They do not if the query asks for a word that no tool has, and little but the query's verb has matched.
+        """
         subject = [term for term in _terms(query[:_MAX_FIELD_CHARS]) if term not in _verbs()]
         meanings = [_meanings(term) for term in subject]
         unknown = sum(not any(term in self._rare or term in self._common for term in each) for each in meanings)
@@ -103,7 +112,7 @@ class Index:
         return [self._specs[number] for number in best if scores[number]]
 
     def _phrases(self, query: str) -> list[_Phrase]:
-        """The query's terms, the kinds of its examples, and its pairs of words that are in the thesaurus."""
+        """Returns the query's terms, the kinds of the examples in it, and its word pairs that are in the thesaurus."""
         kinds = " ".join(kind for kind, example in _EXAMPLES.items() if example.search(query))
         words = [_stem(word.casefold()) for word in _TOKEN.findall(query) if len(word) <= _MAX_WORD_CHARS]
         phrases: list[_Phrase] = [(term,) for term in _terms(f"{query} {kinds}")]
@@ -111,7 +120,10 @@ class Index:
         return list(dict.fromkeys(phrases))[:_MAX_QUERY_TERMS]
 
     def _best_match(self, phrase: _Phrase) -> int:
-        """A tool scores for the word or for its best synonym, so that saying one thing in many ways gains nothing."""
+        """Returns every tool's score for `phrase`, packed into one integer.
+
+        A tool scores for the word or for its best synonym, so that saying one thing in many ways gains nothing.
+        """
         own = self._scores(phrase[0]) * _FULL_WEIGHT if len(phrase) == 1 else 0
         best = reduce(self._larger, (self._scores(row) * _LESSER_WEIGHT for row in _synonyms().get(phrase, ())), own)
         return best * (_LESSER_WEIGHT if phrase[0] in _verbs() else _FULL_WEIGHT)
@@ -120,13 +132,19 @@ class Index:
         return _pack(self._rare[term], len(self._specs)) if term in self._rare else self._common.get(term, 0)
 
     def _larger(self, left: int, right: int) -> int:
-        """Each tool's larger score. A top bit that is set beforehand survives the subtraction unless `right` wins."""
+        """Returns the larger of each tool's two scores. `left`, `right` and the result are packed by `_pack`.
+
+        The top bit of each score in `left` is set beforehand, and survives the subtraction unless `right` is larger.
+        """
         kept = ((left | self._top_bits) - right) & self._top_bits
         return right ^ ((left ^ right) & (kept - (kept >> 31)))
 
 
 def _pack(scores: Mapping[int, int], size: int) -> int:
-    """One long integer with 32 bits for each tool. Adding two adds every tool's score without a loop in Python."""
+    """Packs the scores into one long integer, with 32 bits for each tool.
+
+    Adding two such integers adds every tool's scores without a loop in Python.
+    """
     lanes = array("I", [0]) * size
     for number, score in scores.items():
         lanes[number] = score
@@ -134,7 +152,10 @@ def _pack(scores: Mapping[int, int], size: int) -> int:
 
 
 def _score_terms(specs: Sequence[ToolSpec]) -> Iterator[tuple[str, dict[int, int]]]:
-    """BM25F. Each field has its own length norm, so that a long description does not dilute the name."""
+    """Yields each term with its BM25F score for each tool that has the term.
+
+    Each field has its own length norm, so that a long description does not dilute the name.
+    """
     counts: dict[str, dict[int, float]] = defaultdict(dict)
     for weight, texts in zip(_FIELD_WEIGHTS, zip(*map(_fields, specs), strict=True), strict=False):
         fields = [_terms(text[:_MAX_FIELD_CHARS]) for text in texts]
@@ -143,7 +164,7 @@ def _score_terms(specs: Sequence[ToolSpec]) -> Iterator[tuple[str, dict[int, int
             each = weight / (1 - _B + _B * len(terms) / average)
             for term, count in Counter(terms).items():
                 counts[term][number] = counts[term].get(number, 0) + count * each
-    # A row of the thesaurus is one more term. It is as common as its words together, so a rare synonym is no prize.
+    # A row of the thesaurus is one more term. It is as common as its words together, so a rare synonym scores no more.
     counts |= {row: _count_any(_parse(row), counts) for row in set().union(*_synonyms().values())}
     for term, found in counts.items():
         rarity = _SCALE * math.log(1 + (len(specs) - len(found) + 0.5) / (len(found) + 0.5))
@@ -151,7 +172,7 @@ def _score_terms(specs: Sequence[ToolSpec]) -> Iterator[tuple[str, dict[int, int
 
 
 def _count_any(phrases: Sequence[_Phrase], counts: Mapping[str, Mapping[int, float]]) -> dict[int, float]:
-    """Each tool's count of the phrase that it has most. It must have both words of a pair."""
+    """Returns, for each tool, its highest count among `phrases`. A pair counts only if the tool has both words."""
     most: dict[int, float] = {}
     for phrase in phrases:
         first, last = counts.get(phrase[0], {}), counts.get(phrase[-1], {})
@@ -161,7 +182,10 @@ def _count_any(phrases: Sequence[_Phrase], counts: Mapping[str, Mapping[int, flo
 
 
 def _fields(spec: ToolSpec) -> tuple[str, str, str, str]:
-    """Takes what it can from a schema of any shape, outer arguments first."""
+    """Returns the four texts that are indexed: the name, the description, the arguments' names and the notes on them.
+
+    It takes what it can from a schema of any shape, outer arguments first.
+    """
     names: list[object] = []
     notes: list[object] = []
     nodes: list[object] = [spec.parameters]
@@ -198,7 +222,10 @@ def _verbs() -> frozenset[str]:
 
 @cache
 def _synonyms() -> Mapping[_Phrase, Sequence[str]]:
-    """The rows that a query's phrase is in, each cut off after its colon, which no term of a tool has."""
+    """Returns a map from each phrase in the thesaurus to the rows that hold the phrase.
+
+    Each row is cut off after its colon. No term of a tool has a colon, so a row can serve as a term of its own.
+    """
     rows: dict[_Phrase, list[str]] = {}
     for row in (COMMON_VERBS + OTHER_WORDS).splitlines():
         for phrase in _parse(row):
@@ -216,7 +243,10 @@ def _terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def _split(token: str) -> tuple[str, ...]:
-    """The whole is kept beside its parts, so that "GitHub" matches "github"."""
+    """Returns the stems of the words in `token`, without stop words.
+
+    The whole token is kept beside its parts, so that "GitHub" matches "github".
+    """
     parts = _WORD.findall(token)
     words = (word.casefold() for word in ([*parts, token] if len(parts) > 1 else parts))
     return tuple(_stem(word) for word in words if word not in _STOP_WORDS and len(word) <= _MAX_WORD_CHARS)

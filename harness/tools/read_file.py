@@ -1,4 +1,4 @@
-"""Shows a page of a text file."""
+"""The `read_file` tool shows a page of a text file or notebook, or an image."""
 
 import asyncio
 import base64
@@ -29,7 +29,9 @@ IMAGE_ENDINGS = ".png", ".jpg", ".jpeg", ".gif", ".webp"
 _CUT_LINE_CHARS = 1000
 
 _Cells = tuple[str, bool, str]
-"""Of a notebook: its text, whether that is all that an overwrite would lose, and a note."""
+"""This tuple holds a notebook's text, whether that text is all that an overwrite would lose, and a note for the
+model.
+"""
 
 
 class ReadArguments(Arguments):
@@ -82,7 +84,8 @@ class ReadFile(WorkspaceTool[ReadArguments]):
         document = await self.files.read(path, encoding)
         if arguments.column > 1:
             return ToolResult(_rest_of_line(document.text, max(arguments.offset, 1), arguments.column))
-        cells = await threaded_if_large(len(document.text) * _is_notebook(document), partial(_cells, document))
+        size_to_parse = len(document.text) if _is_notebook(document) else 0
+        cells = await threaded_if_large(size_to_parse, partial(_cells, document))
         page = _page(document, cells, reads, max(arguments.offset, 1), arguments.limit, PAGE_BYTES)
         if self.files.is_unsaved_elsewhere(path):
             page = replace(page, text=f"{page.text}\n[The user has unsaved changes to it, which are not shown.]")
@@ -91,7 +94,10 @@ class ReadFile(WorkspaceTool[ReadArguments]):
         return page
 
     async def _picture(self, path: str) -> ToolResult | None:
-        """None if it is no image, as with a pointer that git-lfs has left in its place."""
+        """Returns a result that shows the image at `path`.
+
+        Returns None if the file is not an image, as when git-lfs has left a pointer in its place.
+        """
         with self.files.explained(path):
             if disk.size(path, label := self.files.label(path)) is None:
                 raise paths.not_found(self.files.root, path)
@@ -103,13 +109,18 @@ class ReadFile(WorkspaceTool[ReadArguments]):
 
 
 def read_page(document: Document, reads: Reads, first: int, limit: int, budget: int = PAGE_BYTES) -> ToolResult:
-    """Up to `limit` lines within `budget` bytes, with a receipt for those that are whole."""
+    """Returns up to `limit` numbered lines, from line `first`, that fit in `budget` bytes.
+
+    The result has a receipt for the lines that are shown whole.
+    """
     return _page(document, _cells(document), reads, first, limit, budget)
 
 
 def _page(document: Document, cells: _Cells | None, reads: Reads, first: int, limit: int, budget: int) -> ToolResult:
     text = with_lf(document.text) if cells is None else cells[0]
-    total = text.count("\n") + (not text.endswith("\n")) if text else 0
+    total = text.count("\n")
+    if text and not text.endswith("\n"):
+        total += 1
     if first > max(total, 1):
         raise ToolError(f"offset is {first}, but the file has only {total} lines.")
     start = _line_start(text, first)
@@ -147,7 +158,8 @@ def _rest_of_line(text: str, number: int, column: int) -> str:
     if column > len(line):
         raise ToolError(f"Line {number} has only {len(line):,} characters.")
     end = column - 1 + MAX_LINE_CHARS
-    return f"{number}|[...]{shown(line[column - 1 : end])}" + _goes_on(number, end) * (end < len(line))
+    row = f"{number}|[...]{shown(line[column - 1 : end])}"
+    return row + _goes_on(number, end) if end < len(line) else row
 
 
 def _goes_on(number: int, shown_chars: int) -> str:
@@ -155,11 +167,11 @@ def _goes_on(number: int, shown_chars: int) -> str:
 
 
 def _rows(lines: list[str], first: int, budget: int) -> tuple[list[str], list[int]]:
-    """The numbered lines that fit, and the numbers of those that were cut short."""
+    """Returns the numbered lines that fit in `budget` bytes, and the numbers of the lines that were cut short."""
     rows: list[str] = []
     cut, used = [], 0
     for number, line in enumerate(lines, first):
-        # A line is charged in full even if it is cut, so the one at which `lines` was sliced off is never reached.
+        # A line counts in full even if it is cut, so the budget runs out before the partial last line of `lines`.
         used += (len(line) if line.isascii() else len(line.encode())) + len(str(number)) + 2
         if used > budget and rows:
             break

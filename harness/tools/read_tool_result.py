@@ -1,4 +1,4 @@
-"""Pages through output that was cut short."""
+"""The `read_tool_result` tool pages through output that was cut short."""
 
 import asyncio
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""Finds deferred tools, and returns their schemas."""
+"""The `search_tools` tool finds deferred tools, and returns their schemas."""
 
 import asyncio
 import json
@@ -34,7 +34,10 @@ class SearchTools(TypedTool[SearchArguments]):
     read_only = True
 
     _indexed: "tuple[list[Sequence[ToolSpec]], Index] | None" = None
-    """The last index, which every agent of the process shares: building a large one takes far longer than a search."""
+    """This is the last index that was built, with the catalogues that it covers.
+
+    Every agent of the process shares it, since building a large index takes far longer than a search.
+    """
 
     async def execute(self, arguments: SearchArguments, context: ToolContext) -> ToolResult:
         agent = context.run.agent
@@ -45,7 +48,7 @@ class SearchTools(TypedTool[SearchArguments]):
             return ToolResult(_listing(found))
         names = f"Tools: {', '.join(spec.name for spec in own[:50]) or 'none'}."
         others = ", ".join(spec.name for spec in found if spec not in own)
-        lines = ["No tool matches.", f"These only share a word with the query: {others}." * bool(others), names]
+        lines = ["No tool matches.", f"These only share a word with the query: {others}." if others else "", names]
         return ToolResult("\n".join(filter(None, [*lines, *(each.describe() for each in agent.tool_sources)])))
 
     @classmethod
@@ -64,7 +67,10 @@ def describe(spec: ToolSpec) -> str:
 
 
 def _listing(found: Sequence[ToolSpec]) -> str:
-    """The best is always whole. Of the others, those that do not fit are only named."""
+    """Returns the schemas of the tools in `found`, one to a line.
+
+    The best match always gets its schema. Any other tool whose schema does not fit gets only its name and a few words.
+    """
     rows = [describe(found[0])]
     for spec in found[1:]:
         row = describe(spec)

@@ -1,4 +1,4 @@
-"""Runs a command."""
+"""The `shell` tool runs a command and waits for it to end."""
 
 import asyncio
 import os
@@ -37,7 +37,11 @@ class ShellArguments(Arguments):
 
 
 class Shell(WorkspaceTool[ShellArguments]):
-    """With `may_overlap`, a command for which that is false runs alone and in its turn. Without it, all overlap."""
+    """This tool runs a shell command in the workspace's root.
+
+    A command for which `may_overlap` returns false runs alone and in call order, unless the call sets `parallel`.
+    Without `may_overlap`, all commands may overlap.
+    """
 
     name = "shell"
     verb = "Run"
@@ -60,7 +64,7 @@ class Shell(WorkspaceTool[ShellArguments]):
         self._may_overlap = may_overlap
 
     def resolve(self, call: Call) -> Call:
-        """A patch goes to `apply_patch`, and a command for the background to `process`."""
+        """Redirects a command that applies a patch to `apply_patch`, and a background command to `process`."""
         arguments = dict((call := super().resolve(call)).arguments)
         command = str(arguments.get("command"))
         if (patching := _PATCHING.fullmatch(command)) and (given := _GIVEN_PATCH.fullmatch(patching["rest"])):

@@ -1,4 +1,4 @@
-"""Hands a task to a child agent."""
+"""The `subagent` tool hands a task to a child agent."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -53,24 +53,24 @@ class SubagentArguments(Arguments):
 
 @dataclass(frozen=True, slots=True)
 class Role:
-    """A kind of child with a name."""
+    """A role defines a kind of subagent that a call can ask for by name."""
 
     prompt: Callable[[], str]
-    """Gives what is added to the system prompt. Raises `ToolError`."""
+    """This function returns the text to add to the child's system prompt. It may raise `ToolError`."""
     narrowing: Narrowing | None = None
     lists: Callable[[str], bool] = lambda name: True
-    """Whether its requests list the tool of this name."""
+    """This function returns whether the child's requests list the tool with the given name."""
     is_cheap: bool = False
 
 
 class Apart(Protocol):
-    """A copy of the project for one child."""
+    """This protocol stands for a copy of the project in which one isolated subagent works."""
 
     agent: Agent
-    """One like the parent, whose tools work in the copy."""
+    """This agent is like the parent, but its tools work in the copy."""
 
     async def finish(self) -> str:
-        """Brings the work into the parent's project, gives the copy up, and returns what to tell the parent."""
+        """Merges the work into the parent's project, releases the copy, and returns what to tell the parent."""
 
 
 @runtime_checkable
@@ -80,18 +80,18 @@ class _ChoosesReach(Protocol):
 
 @dataclass(slots=True)
 class _Family:
-    """All the subagents below one prompt."""
+    """A family holds the state that all the subagents of one prompt share, at any depth."""
 
     turns: int = 0
     agents: dict[tuple[object, ...], Agent] = field(default_factory=dict)
 
 
 class Subagent(TypedTool[SubagentArguments]):
-    """A child has its parent's tools, system prompt and extensions, and a transcript of its own.
+    """This tool runs a child agent, which has its parent's tools, system prompt and extensions, and its own transcript.
 
-    Each agent has `max_width` children at work at once, and further ones wait. `max_total_turns` is for all the
-    subagents of one prompt together. Without `cheap_model`, every child uses its parent's model. `isolate` makes a
-    copy of the project for a call, or raises `RunError`; without it no child can be isolated.
+    Each agent has at most `max_width` children at work at once, and further children wait. `max_total_turns` limits all
+    the subagents of one prompt together. Without `cheap_model`, every child uses its parent's model. `isolate` makes a
+    copy of the project for a call, or raises `RunError`; without `isolate`, no child can be isolated.
     """
 
     name = "subagent"
@@ -126,7 +126,10 @@ class Subagent(TypedTool[SubagentArguments]):
         self._turn_limit = _TurnLimit(max_total_turns)
 
     def meant(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Other harnesses have kinds of their own, which mean nothing here."""
+        """Turns `subagent_type` into `agent` if it names a known role, and otherwise drops it.
+
+        Other harnesses have subagent types of their own, which mean nothing here.
+        """
         kind = str(arguments.pop("subagent_type", "")).lower()
         return {"agent": kind, **arguments} if kind in self._roles else arguments
 
@@ -134,7 +137,7 @@ class Subagent(TypedTool[SubagentArguments]):
         return _AFTER_WRITES
 
     def only_reads(self, arguments: Json) -> bool:
-        return True  # whatever holds the parent to reading holds the child too
+        return True  # if the parent may only read, the child inherits that restriction
 
     async def execute(self, arguments: SubagentArguments, context: ToolContext) -> ToolResult:
         run = context.run
@@ -163,7 +166,8 @@ class Subagent(TypedTool[SubagentArguments]):
     async def _delegate(self, parent: AgentParts, arguments: SubagentArguments, context: ToolContext) -> ToolResult:
         run, transcript = context.run, Transcript(session_id=context.session_id)
         transcript.call_ids = run.transcript.call_ids
-        task = UserMessage((Text(arguments.task), _ROLE, *[_READ_ONLY] * arguments.read_only))
+        notes = [_ROLE, _READ_ONLY] if arguments.read_only else [_ROLE]
+        task = UserMessage((Text(arguments.task), *notes))
         try:
             end = await (await self._child(parent, run, arguments)).run(task, transcript, parent=context)
         except RunError as error:
@@ -176,7 +180,7 @@ class Subagent(TypedTool[SubagentArguments]):
         return ToolResult(end.text or "(The subagent ended without an answer.)")
 
     async def _child(self, parent: AgentParts, run: Run, arguments: SubagentArguments) -> Agent:
-        """An agent keeps no conversation, so siblings share one."""
+        """Returns the agent that runs the task. An agent keeps no conversation, so siblings can share one agent."""
         agents = _family(run).agents
         role = self._roles.get(arguments.agent.lower()) or Role(str)
         is_cheap = arguments.cheap or role.is_cheap
@@ -185,7 +189,8 @@ class Subagent(TypedTool[SubagentArguments]):
             is_limited = any(isinstance(each, _TurnLimit) for each in parent.extensions)
             narrowings = [each for each in run.agent.extensions if isinstance(each, Narrowing)]
             own = [None if is_limited else self._turn_limit, *narrowings, role.narrowing]
-            own += [_ONLY_READING] * arguments.read_only
+            if arguments.read_only:
+                own.append(_ONLY_READING)
             inherited = filter(_reaches_subagents, parent.extensions)
             agents[key] = Agent(
                 model,
@@ -211,7 +216,10 @@ class _TurnLimit(Extension):
 
 
 def _reaches_subagents(extension: object) -> bool:
-    """An extension need not inherit from `Extension`, and then it has the default."""
+    """Returns whether the extension also serves subagents.
+
+    An extension need not inherit from `Extension`. If it has no `reaches_subagents` attribute, the default is true.
+    """
     return not isinstance(extension, _ChoosesReach) or extension.reaches_subagents
 
 

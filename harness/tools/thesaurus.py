@@ -1,8 +1,8 @@
-"""What the words of a task may stand for in the names and descriptions of tools.
+"""This module lists what the words of a task may stand for in the names and descriptions of tools.
 
-The words before a row's colon stand for each other. Those after it stand for the first ones, but not the other way
-round. `_` joins a phrase of two words. Any form of a word will do, as they are compared by stem. Only the vocabulary of
-a whole kind of software belongs here, never the name of a tool or server.
+The words before a row's colon stand for each other. The words after the colon stand for the words before it, but not
+the other way round. `_` joins a phrase of two words. Any form of a word will do, as words are compared by stem. Only
+the vocabulary of a whole kind of software belongs here, never the name of a tool or server.
 """
 
 # Most tools have one of these verbs, so they say little about which tool is wanted.

@@ -1,4 +1,4 @@
-"""Turns what a web server sent into text for a model. No I/O."""
+"""This module turns what a web server sent into text for a model. It does no I/O."""
 
 import re
 from contextlib import suppress
@@ -15,7 +15,10 @@ _CONVERTER = MarkdownConverter(heading_style="ATX", bullets="-", escape_undersco
 
 
 def readable(body: bytes, kind: str, charset: str | None, url: str) -> str:
-    """`kind` is the media type. Raises `ToolError` for what is not text."""
+    """Returns `body` as text, with HTML converted to Markdown.
+
+    `kind` is the media type. Raises `ToolError` if the body is not text, or if its character set is unknown.
+    """
     if kind in ("text/html", "application/xhtml+xml"):
         return _markdown(BeautifulSoup(body, "lxml", from_encoding=charset), url)
     if not _TEXTUAL.search(kind) and (b"\0" in body[:8000] or kind != "application/octet-stream"):
@@ -45,7 +48,7 @@ def _markdown(page: BeautifulSoup, url: str) -> str:
 
 
 def _link(tag: Tag, url: str) -> None:
-    """Keeps only an address that can be fetched in turn."""
+    """Strips a link's attributes, and gives the link an absolute `href` if its address can be fetched in turn."""
     target, tag.attrs = str(tag.get("href", "#")), {}
     with suppress(ValueError):
         if not target.startswith("#") and (whole := urljoin(url, target)).startswith("http"):

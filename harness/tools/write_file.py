@@ -1,4 +1,4 @@
-"""Creates a file, or replaces one that the model has seen whole."""
+"""The `write_file` tool creates a file, or replaces a file that the model has seen whole."""
 
 from typing import ClassVar
 

@@ -1,4 +1,4 @@
-"""Files, the read-before-write guard, the change journal and child processes."""
+"""This package gives the tools files, the read-before-write guard, the change journal and child processes."""
 
 from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.listing import Change

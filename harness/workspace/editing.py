@@ -1,4 +1,7 @@
-"""Edits and overwrites a file for a tool: checks the guard, writes through the journal, and words the result."""
+"""This module edits or overwrites a file for a tool.
+
+It checks the read-before-write guard, writes through the journal, and words the result for the model.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +20,10 @@ _MAX_DIFF_CHARS = 20_000
 
 
 class Editing:
-    """One call's work on one file. A `preview_` method raises what the write would raise, and changes nothing."""
+    """This class makes one tool call's changes to one file.
+
+    A `preview_` method raises what the write would raise, and changes nothing.
+    """
 
     def __init__(
         self,
@@ -40,7 +46,10 @@ class Editing:
         return await self._edit(partial(self._edited, change), self._author)
 
     async def edit_unseen(self, change: Callable[[str], str], title: str) -> ToolResult:
-        """For a change that a program has worked out from the file, so that the model need not have seen it."""
+        """Applies `change` without requiring that the model has seen the file.
+
+        This is for a change that a program has worked out from the file, such as a language server's rename.
+        """
         author = self._author._replace(title=title)
         return await self._edit(lambda document: self._unmixed(document, change(document.text)), author, is_shown=False)
 

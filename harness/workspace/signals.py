@@ -1,4 +1,4 @@
-"""Lets a part announce something without knowing who listens."""
+"""This module lets one part of the program announce something without knowing who listens."""
 
 from collections.abc import Callable
 from typing import Generic, ParamSpec
@@ -7,13 +7,13 @@ P = ParamSpec("P")
 
 
 class Signal(Generic[P]):
-    """Calls its listeners at once, in the order in which they connected."""
+    """A signal calls its listeners as soon as it is sent, in the order in which they connected."""
 
     def __init__(self) -> None:
         self._listeners: tuple[Callable[P, object], ...] = ()
 
     def connect(self, listener: Callable[P, object]) -> Callable[[], None]:
-        """Returns a function that disconnects the listener."""
+        """Adds a listener, and returns a function that disconnects it."""
 
         def disconnect() -> None:
             self._listeners = tuple(each for each in self._listeners if each is not listener)

@@ -1,4 +1,4 @@
-"""A folder that the agent works in."""
+"""This module defines `Workspace`, the folder that the agent works in."""
 
 import os
 from collections import defaultdict
@@ -22,18 +22,19 @@ from harness.workspace.text.secrets import Secrets
 
 
 class Workspace:
-    """What the tools share. One workspace can serve several agents and sessions.
+    """A workspace holds the files, processes and journals that tools share. It can serve several agents and sessions.
 
     It is not a sandbox: paths outside `root` work, and it takes a policy to refuse them.
 
     `editor` lets the tools see open buffers; several workspaces on one project share `files` instead. `other_roots`
-    gives the further folders that a search covers. `session_folder` maps a session id to where its journal and capped
-    outputs are kept; without it they last as long as this object. Commands get neither the `hidden_variables` nor any
-    that holds one of the `secrets`, and those are masked in their output. A search shows nothing from a file for which
-    `conceals` is true, unless it names that file. A workspace that serves one session can keep the journal apart, in
-    `journal_folder`. `adjust_variables` changes the environment of commands.
+    gives the further folders that a search covers. `session_folder` maps a session id to the folder for the session's
+    journal and capped outputs; without `session_folder`, they last as long as this object. Commands get neither the
+    `hidden_variables` nor any variable that holds one of the `secrets`, and the secrets are masked in their output. A
+    search shows nothing from a file for which `conceals` is true, unless the search names that file. A workspace that
+    serves one session can keep the journal apart, in `journal_folder`. `adjust_variables` changes the environment of
+    commands.
 
-    A tool of your own needs `root`, `resolve`, `read_text`, `edit_text` and `write_text`.
+    A tool of your own needs only `root`, `resolve`, `read_text`, `edit_text` and `write_text`.
     """
 
     def __init__(
@@ -68,26 +69,32 @@ class Workspace:
         self._journals: dict[str, Journal] = {}
 
     def resolve(self, path: str, *, follow: bool = True) -> str:
-        """The absolute path, with links resolved. Without `follow`, a link at its end stays."""
+        """Returns the absolute path, with links resolved. If `follow` is false, a link at the end of the path is
+        kept.
+        """
         return paths.resolve(self.root, path, follow=follow)
 
     async def read_text(self, path: str, encoding: str = "utf-8") -> str:
-        """A file's text, from its buffer if that is unsaved. This shows the model nothing. Raises `ToolError`."""
+        """Returns a file's text, from its buffer if the buffer is unsaved, or raises `ToolError`.
+
+        The file does not count as seen by the model.
+        """
         return (await self.files.read(self.resolve(path), encoding)).text
 
     async def edit_text(self, path: str, change: Callable[[str], str], context: ToolContext) -> ToolResult:
-        """Replaces a file's text with what `change` makes of it, if the model has seen that. Raises `ToolError`.
+        """Replaces a file's text with what `change` makes of it.
 
-        `change` is called again if the user types meanwhile. Return the result, or at least its `receipts`.
+        Raises `ToolError` if the edit fails, as when the model has not seen the text. `change` is called again if the
+        user types meanwhile. Your tool should return the result, or at least its `receipts`.
         """
         return await self.editing(path, context).edit(change)
 
     async def write_text(self, path: str, content: str, context: ToolContext) -> ToolResult:
-        """Creates a file, or replaces one that the model has seen whole. Raises `ToolError`."""
+        """Creates a file, or replaces a file that the model has seen whole. Raises `ToolError` if it cannot."""
         return await self.editing(path, context).write(content)
 
     async def take_back(self, context: ToolContext) -> bool:
-        """Undoes what this call has changed so far. False if some of it had to stay."""
+        """Undoes what the call has changed so far. Returns false if some of the changes could not be undone."""
         journal = self.journal(context.session_id)
         authors = (pair for record in journal.ledger.records() for pair in record.authors.items())
         undo = Undo(journal, {id for id, author in authors if author.call_id == context.call_id}, False)
@@ -101,15 +108,15 @@ class Workspace:
         return Editing(path, journal, self.reads_of(context.run), context, partial(self.conceals, path))
 
     def roots(self) -> list[str]:
-        """The folders that count as the project, with `root` first."""
+        """Returns the folders that count as the project, with `root` first."""
         return list(dict.fromkeys([self.root, *self._other_roots()]))
 
     def places(self, path: str) -> list[str]:
-        """Where a search of `path` looks: there, or without a path in every root."""
+        """Returns the places that a search covers: the resolved `path`, or every root if `path` is empty."""
         return [self.resolve(path)] if path else [root for root in self.roots() if os.path.isdir(root)]
 
     def reads_of(self, run: Run) -> Reads:
-        """What the model of this run has read. A subagent starts with nothing, and its reads end with its run."""
+        """Returns what the model of this run has read. A subagent starts with no reads, and they end with its run."""
         if run.parent is None:
             return self.reads[run.transcript.session_id]
         return cast(Reads, run.state.setdefault(Reads, Reads()))
@@ -121,5 +128,5 @@ class Workspace:
         return self._journals[session_id]
 
     def close(self) -> None:
-        """Ends every child, and what commands left running. That also happens when this process ends."""
+        """Ends every child process, and whatever commands left running. The same happens when this process ends."""
         self.processes.close()

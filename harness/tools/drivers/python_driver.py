@@ -1,4 +1,7 @@
-"""Runs inside the workspace's own Python, so it needs only the standard library of 3.8 or later."""
+"""This script runs the code that the `python` tool is given.
+
+It runs inside the workspace's own Python, so it uses only the standard library of Python 3.8 or later.
+"""
 
 from __future__ import annotations
 

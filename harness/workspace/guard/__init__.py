@@ -1,4 +1,4 @@
-"""What the model has seen of each file, so that it overwrites nothing else."""
+"""This package tracks what the model has seen of each file, so that the model overwrites nothing it has not seen."""
 
 from harness.workspace.guard.reads import Reads
 from harness.workspace.guard.receipts import Seen, edited_unread, in_part, last_seen, moved, shown_lines, wrote

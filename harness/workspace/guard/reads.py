@@ -1,4 +1,4 @@
-"""Remembers what one session's model last saw of each file, to tell it what others changed."""
+"""This module remembers what a session's model last saw of each file, so that it can be told what others changed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,24 +16,28 @@ class Read:
     digest: str
     encoding: str
     text: str | None
-    """None if it is too large to keep, or was read by an earlier process."""
+    """This is the text that the model saw, or None if it is too large to keep or was read by an earlier process."""
 
 
 class Reads:
     def __init__(self) -> None:
         self.files: dict[str, Read] = {}
         self.noted: Signal[[str]] = Signal()
-        """Sends the path of a file each time that the model has seen it."""
+        """This signal sends the path of a file each time that the model has seen the file."""
 
     def note(self, path: str, text: str, encoding: str, known_digest: str = "") -> str:
-        """Returns the digest of `text`."""
+        """Records `text` as what the model last saw of the file, and returns the digest of `text`."""
         kept = text if len(text) <= _MAX_KEPT_CHARS else None
         read = self.files[path] = Read(known_digest or digest(text), encoding, kept)
         self.noted.send(path)
         return read.digest
 
     def change(self, path: str, text: str, known_digest: str = "") -> str | None:
-        """None if `text` is what was last seen. Otherwise a diff, which is empty if the change is large."""
+        """Returns a diff from what the model last saw of the file to `text`.
+
+        Returns None if the two are the same, or if the model has not seen the file. The diff is empty if the change is
+        large, or if the earlier text was not kept.
+        """
         read = self.files.get(path)
         if read is None or read.digest == (known_digest or digest(text)):
             return None
@@ -46,11 +50,11 @@ class Reads:
             self.noted.send(target)
 
     def take_over(self, other: "Reads") -> None:
-        """Adds what was read for a prompt, once that prompt reaches the model."""
+        """Adds the reads in `other`, which were made for a prompt. Call this when that prompt reaches the model."""
         for path, read in other.files.items():
             self.files[path] = read
             self.noted.send(path)
 
     def recall(self, seen: Mapping[str, tuple[str, str]]) -> None:
-        """Replaces all that is known with a digest and an encoding for each file."""
+        """Replaces all the recorded reads with `seen`, which maps each path to a digest and an encoding."""
         self.files = {path: Read(digest, encoding, None) for path, (digest, encoding) in seen.items()}

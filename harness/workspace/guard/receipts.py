@@ -1,4 +1,7 @@
-"""The read-before-write guard: issues receipts, and works out from them what the model has seen. No I/O."""
+"""This module is the read-before-write guard.
+
+It issues receipts, and works out from them what the model has seen. It does no I/O.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,22 +14,34 @@ _MAX_QUOTED_CHARS = 1000
 
 
 def shown_lines(path: str, encoding: str, digest: str, spans: Sequence[Sequence[int]], total: int) -> Receipt:
-    """The lines in `spans`, each `[first, last]` from 1, were shown whole."""
+    """Returns a receipt saying that the lines in `spans` were shown whole. A span is `[first, last]`, counted from
+    1.
+    """
     return {"file": path, "encoding": encoding, "digest": digest, "lines": spans, "total": total}
 
 
 def wrote(path: str, encoding: str, digest: str, over: str | None = None) -> Receipt:
-    """The model wrote all of this content or, with `over`, made it by editing the content with that digest."""
+    """Returns a receipt saying that the model wrote all of the content that has `digest`.
+
+    With `over`, the receipt says instead that the model made that content by editing the content whose digest is
+    `over`.
+    """
     return {"file": path, "encoding": encoding, "digest": digest, "over": over}
 
 
 def edited_unread(receipt: Receipt, old: str, new: str) -> Receipt:
-    """For an edit of text that some other result showed. The file stays unread, but for the lines that were written."""
+    """Returns `receipt`, marked as an edit of a file that the model has not read.
+
+    The model saw the edited text in some other result. The file stays unread, except for the lines that were written.
+    """
     return {**receipt, "wroteLines": shown_text.marks_of_new_lines(old, new)}
 
 
 def in_part(receipt: Receipt) -> Receipt:
-    """For a result of which something was withheld: the file was read, but no line counts as seen."""
+    """Returns `receipt` without its lines, for a result from which something was withheld.
+
+    The file counts as read, but no line counts as seen.
+    """
     return {**receipt, "lines": []} if "lines" in receipt else receipt
 
 
@@ -35,7 +50,7 @@ def moved(path: str, source: str) -> Receipt:
 
 
 def last_seen(newest_first: Iterable[Receipt], limit: int) -> dict[str, tuple[str, str]]:
-    """The digest and encoding of each of the files that were seen last."""
+    """Returns the digest and encoding of each of the `limit` files that the model saw most recently, by path."""
     seen: dict[str, tuple[str, str]] = {}
     moved_away = set()
     for receipt in newest_first:
@@ -50,9 +65,10 @@ def last_seen(newest_first: Iterable[Receipt], limit: int) -> dict[str, tuple[st
 
 
 class Seen:
-    """What the model knew of one file when it made a call.
+    """This class works out what the model knew of one file when it made a call.
 
-    A read in the same batch does not count, since the model has not had its result. Its own writes there do.
+    A read in the same batch does not count, since the model has not had its result. The model's own writes in that
+    batch do count.
     """
 
     def __init__(self, path: str, label: str, context: ToolContext) -> None:
@@ -68,7 +84,10 @@ class Seen:
         return any("wroteLines" not in receipt for receipt in self._receipts)
 
     def require_shown(self, old: str, new: str) -> None:
-        """For a file that it has not read: each line that the change touches must stand somewhere in its context."""
+        """Raises `ToolError` unless each line that the change touches appears somewhere in the model's context.
+
+        This is the check for a file that the model has not read.
+        """
         written = {mark for receipt in self._receipts for mark in receipt.get("wroteLines", ())}
         if not (place := shown_text.unseen(self._context.run.request.messages, written, old, new)):
             return
@@ -82,13 +101,13 @@ class Seen:
         )
 
     def unread(self, problem: str = "") -> ToolError:
-        why = f"{problem} " * bool(problem) + self._forgotten()
+        why = f"{problem} {self._forgotten()}" if problem else self._forgotten()
         return ToolError(f"{why}Read {self._label} first, and wait for the result before you edit it.")
 
     def _forgotten(self) -> str:
         earlier = (each for each in self._context.run.transcript.messages if not isinstance(each, AssistantMessage))
         was_read = any(r.get("file") == self._path and "wroteLines" not in r for each in earlier for r in each.receipts)
-        return f"What you read of {self._label} has been removed from your context to save space. " * was_read
+        return f"What you read of {self._label} has been removed from your context to save space. " if was_read else ""
 
     def is_current(self, digest: str) -> bool:
         return any(receipt["digest"] == digest for receipt in self._receipts)
@@ -134,7 +153,10 @@ def _about(path: str, receipts: Sequence[Receipt]) -> list[Receipt]:
 
 
 def _is_intact(receipt: Receipt) -> bool:
-    """Whether it is a whole receipt of a read or a write. One that was damaged in storage proves nothing."""
+    """Returns whether `receipt` is a well-formed receipt of a read or a write.
+
+    A receipt that was damaged in storage proves nothing.
+    """
     match receipt:
         case {"lines": [*spans], "total": int()}:
             has_extent = all(map(_is_span, spans))

@@ -1,4 +1,4 @@
-"""Tells whether the model has been shown some lines, by a search, a command or a notice. No I/O."""
+"""This module tells whether a search, a command or a notice has shown the model some lines. It does no I/O."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -13,10 +13,10 @@ _MARGIN = 20
 
 
 def unseen(messages: Sequence[Message], written: Collection[str], old: str, new: str) -> tuple[int, int] | None:
-    """The offsets of the first lines that the change touches, and that are neither in `messages` nor marked `written`.
+    """Returns the start and end offsets of the first lines that the change touches and the model has not seen, or None.
 
-    New lines need a line beside them. Of a very long line, the part around the change is enough. The offsets are in
-    `old` with LF endings.
+    A line counts as seen if it is in `messages`, or if its mark is in `written`. An insertion needs a seen line beside
+    it. For a very long line, the part around the change is enough. The offsets are in `old` with LF endings.
     """
     old, new = with_lf(old), with_lf(new)
     context = shown(with_lf("\n".join([*_texts(messages), ""])))

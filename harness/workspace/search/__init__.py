@@ -1,1 +1,1 @@
-"""Finds files and lines."""
+"""This package finds files by name, and lines by pattern."""

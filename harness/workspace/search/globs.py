@@ -1,4 +1,4 @@
-"""Matches paths against a glob. No I/O."""
+"""This module matches paths against a glob. It does no I/O."""
 
 import fnmatch
 import os
@@ -13,9 +13,10 @@ _MAX_ALTERNATIVES = 256
 
 
 class Glob:
-    """`*`, `?`, `[a-z]`, `{a,b}` and `**`. A pattern without a slash matches a file's name, at any depth.
+    """A glob matches paths against a pattern with `*`, `?`, `[a-z]`, `{a,b}` and `**`.
 
-    A name also matches itself, so that `[id].tsx` finds the file of that name.
+    A pattern without a slash matches a file's name, at any depth. A name in a pattern also matches literally, so that
+    `[id].tsx` finds the file of that name.
     """
 
     def __init__(self, pattern: str) -> None:
@@ -37,7 +38,7 @@ class Glob:
 
 
 def split_folder(pattern: str) -> tuple[str, str]:
-    """The folder that a pattern names outright, and the rest of the pattern, anchored in that folder."""
+    """Splits a pattern into the folder that it names without wildcards, and the rest, anchored in that folder."""
     pattern = pattern.replace(os.sep, "/")
     literal = re.split(r"[*?\[{]", pattern, maxsplit=1)[0]
     folder, slash, _ = literal.rpartition("/")
@@ -49,7 +50,9 @@ def _regex(name: str) -> str:
 
 
 def alternatives(pattern: str) -> list[str]:
-    """The patterns without braces that it stands for. Raises `ToolError`."""
+    """Expands the braces in `pattern`, and returns the patterns that result. Raises `ToolError` if there are too
+    many.
+    """
     done, waiting = list[str](), [pattern]
     while waiting:
         if len(done) + len(waiting) > _MAX_ALTERNATIVES:

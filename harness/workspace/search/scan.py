@@ -1,4 +1,4 @@
-"""Stands in for ripgrep: `scan.py PATH OPTIONS` prints what `search.py` asks ripgrep for.
+"""This script stands in for ripgrep: `scan.py PATH OPTIONS` prints what `search.py` asks ripgrep for.
 
 It runs as a child process, because a regular expression that runs away cannot be stopped in a thread.
 """
@@ -32,9 +32,12 @@ _CLASSES = {
 }
 
 _Line = tuple[int, int, int, str]
-"""Its number; the column of a match in bytes from 1, or 0; its offset in bytes; and its text."""
+"""This tuple holds a line's number, the column of a match in it, its offset in bytes, and its text.
+
+The column counts bytes from 1, and is 0 if the line does not match.
+"""
 _Rules = list[tuple[str, GitIgnoreSpec, GitIgnoreSpec]]
-"""For each ignore file: its folder, what it says of files, and what it says of folders."""
+"""This list has one entry for each ignore file: its folder, its rules for files, and its rules for folders."""
 
 
 def main(
@@ -58,14 +61,16 @@ def main(
             continue
         with suppress(OSError), open(path, "rb") as file:
             lines = () if b"\0" in file.peek(65536) else (_spanned if spans_lines else _one_by_one)(file, regex)
-            for number, column, offset, text in itertools.islice(_near(lines, before, after), only_first or None):
+            for number, column, offset, text in itertools.islice(
+                _near(lines, before, after), 1 if only_first else None
+            ):
                 place = b"%d:%d:%d:" % (number, column, offset) if column else b"%d-%d-" % (number, offset)
                 out.write(b"%b\0%b%b\n" % (os.fsencode(path), place, text[:2000].encode("utf-8", "replace")))
     return 0
 
 
 def _class(match: re.Match[str]) -> str:
-    """Python would take a POSIX class for a set of its letters."""
+    """Translates a POSIX class such as `[:digit:]`, which Python would otherwise take for a set of its letters."""
     return _CLASSES.get(match[0], match[0])
 
 
@@ -100,7 +105,7 @@ def _text(data: bytes) -> str:
 
 
 def _near(lines: Iterable[_Line], before: int, after: int) -> Iterator[_Line]:
-    """Those that match, with so many lines around them."""
+    """Yields the lines that match, each with up to `before` lines before it and `after` lines after it."""
     earlier, owed = deque[_Line](maxlen=before), 0
     for line in lines:
         if line[1] or owed:
@@ -118,7 +123,7 @@ def _files(top: str, depth: int) -> Iterator[str]:
 
 
 def walk(top: str, enters: Callable[[str], bool] = lambda folder: True) -> Iterator[os.DirEntry[str]]:
-    """All under `top` that is no folder, and that no ignore file names. It follows no link."""
+    """Yields every entry under `top` that is not a folder and that no ignore file excludes. It follows no links."""
     above, folder = [], top
     while (parent := os.path.dirname(folder)) != folder and not _is_repository(folder):
         above.append(folder := parent)
@@ -145,7 +150,10 @@ def _is_repository(folder: str) -> bool:
 
 
 def _rules(folder: str, named: str = "") -> _Rules:
-    """Without the lines that ignore the folder `named`, which is searched because it was asked for."""
+    """Returns the rules of the ignore files in `folder`.
+
+    Lines that would ignore the folder `named` are left out, since the search asked for that folder.
+    """
     rules, prefix = [], os.path.join(folder, "")
     for name in _IGNORE_FILES:
         if os.path.isfile(path := os.path.join(folder, name)):

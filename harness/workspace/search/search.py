@@ -1,4 +1,7 @@
-"""Finds files and lines, with ripgrep if it is on the PATH. Unsaved text takes the place of its file."""
+"""This module finds files and lines, with ripgrep if it is on the PATH.
+
+A buffer's unsaved text is searched in place of its file.
+"""
 
 import asyncio
 import json
@@ -25,12 +28,16 @@ MAX_FOUND = 20_000
 SEARCH_SECONDS = 60
 
 _LINE_CHARS = 300
-_PLAIN_GLOB = re.compile(r"(?!.*\*\*)[\w.*-]+", re.ASCII)  # means the same to ripgrep
+_PLAIN_GLOB = re.compile(r"(?!.*\*\*)[\w.*-]+", re.ASCII)  # ripgrep reads such a glob as `Glob` does
 _RIPGREP = ["--no-config", "--hidden", "--no-ignore-global", "--no-messages", "--null", "--glob=!.git"]
 _RIPGREP_LINES = ["-Hnb", "--column", "--no-heading", "--color=never", "--crlf", "--no-context-separator"]
 _RIPGREP_LINES += "--max-columns=1200", "--max-columns-preview"
 _ROW = re.compile(rb"(\d+)(?::(\d+):(\d+):|-\d+-)(.*)", re.DOTALL)
-"""A line's number; if it matches, the column of the match and the offset of the line, both in bytes; and its text."""
+"""This pattern parses a row of ripgrep's output, after the file's name.
+
+Its groups are the line's number, the column of the match, the offset of the line, and the line's text. The column and
+the offset count bytes, and only a line that matches has them.
+"""
 _LEAD_BYTES = 100
 _MAX_DEPTH = 100
 
@@ -42,7 +49,7 @@ class Match(NamedTuple):
 
 
 class Context(Match):
-    """A line near a match."""
+    """This is a line that does not match, but is shown because it is near a match."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +59,7 @@ class Query:
     after: int = 0
     spans_lines: bool = False
     only_first: bool = False
-    """One match in each file is enough."""
+    """If this is true, the search of each file stops at its first match."""
 
 
 class _Enough(Exception):
@@ -60,7 +67,10 @@ class _Enough(Exception):
 
 
 class Search:
-    """Leaves out what ignore files name, and `.git`, and follows no links. Stops after `MAX_FOUND` results."""
+    """This class searches the workspace for files and lines.
+
+    It skips `.git` and whatever ignore files exclude, and follows no links. A search stops after `MAX_FOUND` results.
+    """
 
     def __init__(self, files: Files, processes: Processes, conceals: Callable[[str], bool]) -> None:
         self._conceals = conceals
@@ -68,7 +78,11 @@ class Search:
         self._processes = processes
 
     async def files(self, folder: str, glob: Glob, limit: int = MAX_FOUND, shallowest: int = 0) -> list[str]:
-        """The shallowest first. Past `limit` some are missing, but none of the `shallowest`."""
+        """Returns the files under `folder` that match `glob`, the shallowest first.
+
+        If more than `limit` files match, some are missing, but the first `shallowest` files are never among the
+        missing.
+        """
         found = await self._listed(folder, glob, limit, 0)
         for depth in range(1, _MAX_DEPTH) if shallowest and len(found) >= limit else ():
             found |= (near := await self._listed(folder, glob, limit, depth))
@@ -114,13 +128,13 @@ class Search:
         return found
 
     def _require_text(self, path: str) -> None:
-        """A file that was skipped must not pass for one without a match."""
+        """Raises `ToolError` if the file is binary, so that a skipped file does not pass for a file without a match."""
         with self._files.explained(path), open(path, "rb") as file:
             if b"\0" in file.read(65536):
                 raise ToolError(f"{self._files.label(path)} is binary or UTF-16. Use read_file or shell.")
 
     async def _in_buffers(self, texts: dict[str, str], query: Query) -> list[Match]:
-        """Searches copies, so that a pattern means the same in a buffer as on disk."""
+        """Searches temporary copies of unsaved texts, so that a pattern means the same in a buffer as on disk."""
         with tempfile.TemporaryDirectory(prefix="orca-search-") as folder:
             copies = {os.path.join(folder, f"{number}.buffer"): path for number, path in enumerate(texts)}
             for copy, path in copies.items():
@@ -176,7 +190,7 @@ class Search:
 
 
 def _excerpt(path: str, row: re.Match[bytes]) -> str:
-    """The line, or of a long one the part around the match."""
+    """Returns the text of the row's line. If the line is long, returns only the part around the match."""
     text = row[4].decode("utf-8", "replace").removesuffix("\r")
     if len(text) <= _LINE_CHARS:
         return text
@@ -185,27 +199,34 @@ def _excerpt(path: str, row: re.Match[bytes]) -> str:
         with suppress(OSError), open(path, "rb") as file:
             file.seek(int(row[3]) + skipped)
             lead, text = "...", file.readline(4 * _LINE_CHARS + 4).decode("utf-8", "ignore").rstrip("\r\n")
-    return lead + text[:_LINE_CHARS] + "..." * (len(text) > _LINE_CHARS)
+    return f"{lead}{text[:_LINE_CHARS]}..." if len(text) > _LINE_CHARS else lead + text
 
 
 def _without_flags(message: str) -> str:
-    """ripgrep's error, without the paragraphs that advise flags, which the tool does not take."""
+    """Returns ripgrep's error without the paragraphs that advise flags, since the `grep` tool does not take them."""
     kept = [each for each in message.strip().split("\n\n") if not each.startswith("Consider enabling")]
-    return "\n\n".join(kept) + "\nRewrite the pattern, or run rg in the shell." * ("Consider enabling" in message)
+    advice = "\nRewrite the pattern, or run rg in the shell." if "Consider enabling" in message else ""
+    return "\n\n".join(kept) + advice
 
 
 def _argv(root: str, target: str, query: Query | None, glob: Glob | None, depth: int = 0) -> list[str]:
     if (ripgrep := find_program("rg", [root])) is None:
         script = os.path.join(os.path.dirname(__file__), "scan.py")
         return [sys.executable, "-E", "-P", script, target, json.dumps(asdict(query) if query else {"depth": depth})]
-    argv = [ripgrep, *_RIPGREP, *[f"--max-depth={depth}"] * bool(depth)]
+    argv = [ripgrep, *_RIPGREP]
+    if depth:
+        argv.append(f"--max-depth={depth}")
     if not any(os.path.exists(folder / ".git") for folder in (Path(target), *Path(target).parents)):
         argv.append("--no-require-git")  # in a repository, this would let in the ignore files above it
     if glob and glob.is_names_only and all(map(_PLAIN_GLOB.fullmatch, glob.names)):
         argv += [f"--type-add=wanted:{name}" for name in glob.names] + ["--type=wanted"]  # -g would beat .gitignore
     if query is None:
         return [*argv, "--files", "--", target]
-    argv += f"-B{query.before}", f"-A{query.after}", *["--multiline"] * query.spans_lines, *["-m1"] * query.only_first
+    argv += f"-B{query.before}", f"-A{query.after}"
+    if query.spans_lines:
+        argv.append("--multiline")
+    if query.only_first:
+        argv.append("-m1")
     return [*argv, *_RIPGREP_LINES, f"--regexp={query.pattern}", "--", target]
 
 
@@ -216,7 +237,10 @@ def _selects(target: str, glob: Glob | None, path: str) -> bool:
 
 
 def _shallowest_first(found: Iterable[str]) -> list[str]:
-    """Sorts each depth alone, since no other thread runs during a sort."""
+    """Returns the paths sorted by depth, and then by name.
+
+    Each depth is sorted separately to keep the sorts short, since no other thread runs during a sort.
+    """
     by_depth: defaultdict[int, list[str]] = defaultdict(list)
     for path in found:
         by_depth[path.count(os.sep)].append(path)

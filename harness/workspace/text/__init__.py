@@ -1,1 +1,1 @@
-"""Lines, differences and matching. No I/O."""
+"""This package splits, compares, matches and merges text. It does no I/O."""

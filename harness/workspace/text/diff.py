@@ -1,4 +1,4 @@
-"""Finds what changed between two texts, in near-linear time. No I/O."""
+"""This module finds what changed between two texts, in near-linear time. It does no I/O."""
 
 import bisect
 import difflib
@@ -22,14 +22,14 @@ _REFINE_UP_TO = 100_000  # characters
 
 
 def hunks(old: str, new: str) -> list[Splice]:
-    """One splice for each run of changed lines, less the words at its ends that stay."""
+    """Returns one splice of `old` for each run of changed lines, without the unchanged words at the ends of the run."""
     start, tail = common_lines(old, new)
     before, after = lines_of(old[start : len(old) - tail]), lines_of(new[start : len(new) - tail])
     return [_trimmed(old, splice) for splice in _splices(before, after, start)]
 
 
 def refined(old: str, splices: Sequence[Splice]) -> list[Splice]:
-    """The same change, cut down to the words that differ."""
+    """Returns splices that make the same change as `splices`, but cover only the words that differ."""
     result = []
     for start, end, text in splices:
         if start == end or not text or end - start + len(text) > _REFINE_UP_TO:
@@ -40,7 +40,10 @@ def refined(old: str, splices: Sequence[Splice]) -> list[Splice]:
 
 
 def in_clauses(old: str, splices: Sequence[Splice]) -> list[Splice]:
-    """The same change, with a splice of one very long line, as in minified code, cut into the places that differ."""
+    """Returns splices that make the same change as `splices`, with each very long splice within one line cut up.
+
+    Such a splice, as in minified code, becomes one splice for each place that differs.
+    """
     result = []
     for splice in splices:
         start, end, text = splice
@@ -53,7 +56,9 @@ def in_clauses(old: str, splices: Sequence[Splice]) -> list[Splice]:
 
 
 def unified(old: str, new: str, context: int = 2) -> str:
-    """For reading, not for `patch`: it has no file header, and does not show line endings."""
+    """Returns a unified diff that is meant for reading, not for `patch`: it has no file header and hides line
+    endings.
+    """
     old, new = with_lf(old), with_lf(new)
     start, tail = common_lines(old, new)
     for _ in range(context):
@@ -88,7 +93,10 @@ def _splices(before: list[str], after: list[str], offset: int) -> list[Splice]:
 
 
 def _align(a: list[str], b: list[str]) -> list[_Block]:
-    """The ranges that differ, in order. Large inputs are first cut at items that occur once in each."""
+    """Returns the ranges in which `a` and `b` differ, in order.
+
+    Large inputs are first cut at the items that occur once in each list.
+    """
     blocks: list[_Block] = []
     work = [(0, len(a), 0, len(b), 0)]
     while work:
@@ -116,7 +124,11 @@ def _align(a: list[str], b: list[str]) -> list[_Block]:
 
 
 def _exact(a: list[str], b: list[str]) -> list[_Block]:
-    """difflib's blocks read best, but it takes cubic time over items that repeat."""
+    """Returns the ranges in which two short lists differ.
+
+    difflib's ranges read best, but difflib takes cubic time over items that repeat, so repetitive lists are aligned by
+    a longest common subsequence instead.
+    """
     if sum(map(Counter(b).__getitem__, a)) <= 4 * (len(a) + len(b)):
         codes = difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes()
         return [(p, q, r, s) for tag, p, q, r, s in codes if tag != "equal"]
@@ -125,7 +137,10 @@ def _exact(a: list[str], b: list[str]) -> list[_Block]:
 
 
 def _common_subsequence(a: list[str], b: list[str]) -> list[tuple[int, int]]:
-    """A longest one, by the usual table, with each row in one integer: a clear bit is where the length grows."""
+    """Returns the index pairs of a longest common subsequence of `a` and `b`.
+
+    It fills the usual table, with each row held in one integer, in which a clear bit marks where the length grows.
+    """
     places: dict[str, int] = {}
     for i, item in enumerate(a):
         places[item] = places.get(item, 0) | 1 << i
@@ -146,7 +161,7 @@ def _common_subsequence(a: list[str], b: list[str]) -> list[tuple[int, int]]:
 
 
 def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
-    """The longest in-order chain of items that occur once on each side."""
+    """Returns the index pairs of the longest in-order chain of items that occur exactly once in each list."""
     in_a, in_b = Counter(a), Counter(b)
     where = {item: j for j, item in enumerate(b) if in_b[item] == 1 == in_a[item]}
     ends: list[int] = []
@@ -166,7 +181,7 @@ def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
 
 
 def common_lines(old: str, new: str) -> tuple[int, int]:
-    """The lengths of the whole lines that both texts start and end with."""
+    """Returns the lengths, in characters, of the whole lines that both texts start with and that both end with."""
     start = old.rfind("\n", 0, common_prefix(old, new)) + 1
     tail = common_suffix(old, new, start)
     cut = old.find("\n", len(old) - tail)
@@ -185,7 +200,7 @@ def common_prefix(a: str, b: str) -> int:
 
 
 def common_suffix(a: str, b: str, start: int = 0) -> int:
-    """How many characters both end with, of those from `start` on."""
+    """Returns the length of the common suffix of `a` and `b`, counting only characters from `start` on."""
     low, high = 0, min(len(a), len(b)) - start
     while low < high:
         middle = (low + high + 1) // 2
@@ -205,7 +220,7 @@ def _trimmed(old: str, splice: Splice) -> Splice:
 
 
 def _whole_tokens(a: str, b: str, line_end: str) -> int:
-    """The length of the common prefix, less a word or line ending that it would cut."""
+    """Returns the length of the common prefix of `a` and `b`, shortened so that it splits no word or line ending."""
 
     def cuts(text: str, at: int) -> bool:
         pair = text[at - 1 : at + 1]

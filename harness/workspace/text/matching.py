@@ -1,4 +1,4 @@
-"""Finds the text that an edit names, and changes no other byte. No I/O."""
+"""This module finds and replaces the text that an edit names, and changes no other byte. It does no I/O."""
 
 import bisect
 import difflib
@@ -23,11 +23,11 @@ _LOOK_ALIKES = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u
 
 
 def edited(text: str, old: str, new: str, replace_all: bool = False) -> str:
-    """Raises `ToolError`, saying what to try instead, unless `old` matches once (or at all, with `replace_all`).
+    """Returns `text` with `old` replaced by `new`.
 
-    Line endings never matter. Only if nothing matches exactly are look-alike punctuation, trailing spaces,
-    Unicode normalisation and undecoded bytes overlooked. What `old` and `new` have in common keeps the bytes that
-    the file has.
+    Raises `ToolError`, saying what to try instead, unless `old` matches once (or at all, with `replace_all`). Line
+    endings never matter. If nothing matches exactly, the search also overlooks look-alike punctuation, trailing spaces,
+    Unicode normalisation and undecoded bytes. What `old` and `new` have in common keeps the bytes that the file has.
     """
     old, new = with_lf(old), with_lf(new)
     if not old:
@@ -49,7 +49,10 @@ def edited(text: str, old: str, new: str, replace_all: bool = False) -> str:
 
 
 def overwritten(text: str, content: str) -> str:
-    """`content` with the line endings of `text`: a line that stays keeps its own, and its undecoded bytes."""
+    """Returns `content` with the line endings of `text`.
+
+    A line that is unchanged keeps its own ending and its undecoded bytes.
+    """
     content = with_lf(content) if "\n" in text else content
     if "\r\n" not in text and not ("\ufffd" in content and has_undecoded(text)):
         return content
@@ -58,12 +61,12 @@ def overwritten(text: str, content: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Without the differences that a model cannot see, or tends to get wrong."""
+    """Returns `text` without the differences that a model cannot see or tends to get wrong, such as curly quotes."""
     return text if text.isascii() else _composed(shown(text)).translate(_LOOK_ALIKES)
 
 
 class _View:
-    """A text without what matching overlooks, and the way back to offsets in the original."""
+    """A view holds a text without the details that matching overlooks, and maps offsets back to the original text."""
 
     def __init__(self, original: str, loose: bool) -> None:
         self.original = self.text = original
@@ -83,7 +86,9 @@ class _View:
 
 
 def _as_spelled_in(text: str, old: str, new: str) -> tuple[str, str] | None:
-    """`old` and `new` with the file's own Unicode normalisation, if `old` is there in another."""
+    """Returns `old` and `new` in the Unicode normalisation that `text` uses, or None if `old` is not there in any
+    form.
+    """
     if old.isascii() or _composed(old) not in _composed(text):
         return None
     pieces = _ACCENTED.split(_composed(old))
@@ -99,7 +104,9 @@ def _composed(text: str) -> str:
 
 
 def _without_trailing(old: str, new: str) -> tuple[str, str]:
-    """Takes the trailing spaces off `old`, and off the lines of `new` that only repeat it."""
+    """Returns `old` and `new`, with trailing spaces taken off `old` and off the lines of `new` that repeat its
+    lines.
+    """
     bare = _TRAILING.sub("", old)
     repeated = dict(zip(old.split("\n"), bare.split("\n"), strict=True))
     return bare, "\n".join(repeated.get(line, line) for line in new.split("\n"))
@@ -112,7 +119,9 @@ def _matches(text: str, old: str, replace_all: bool, ends_line: bool) -> list[in
         return list(found)
     starts = list(itertools.islice(found, 11))
     if len(starts) > 1:
-        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:10]) + ", ..." * (len(starts) > 10)
+        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:10])
+        if len(starts) > 10:
+            lines += ", ..."
         raise ToolError(f"old_text matches more than once, at lines {lines}. Quote more text, or set replace_all.")
     return starts
 
@@ -125,7 +134,10 @@ def _find_all(text: str, old: str, step: int) -> Iterator[int]:
 
 
 def _replace(haystack: _View, old: str, new: str, starts: list[int]) -> str:
-    """`old` lines up with `haystack.text` at each of `starts`, character for character."""
+    """Returns the original text of `haystack`, with `old` changed to `new` at each of `starts`.
+
+    `old` must line up with `haystack.text` at each of those offsets, character for character.
+    """
     text = haystack.original
     changes = diff.refined(old, diff.hunks(old, new))
     splices = [
@@ -143,7 +155,11 @@ def _replace(haystack: _View, old: str, new: str, starts: list[int]) -> str:
 
 
 def _with_endings(text: str, splices: list[Splice]) -> Iterator[Splice]:
-    """New lines take the endings of the lines that they replace, and then that of the line that they are in."""
+    """Yields the splices, with the line endings of `text` in their new lines.
+
+    New lines take the endings of the lines that they replace. Any further lines take the ending of the line that the
+    splice ends in.
+    """
     near, last = -1, text.rfind("\n")
     for start, end, inserted in splices:
         if "\n" in inserted:
@@ -157,7 +173,7 @@ def _with_endings(text: str, splices: list[Splice]) -> Iterator[Splice]:
 
 
 def not_found(text: str, old: str) -> str:
-    """What to tell a model that quoted `old`."""
+    """Returns the message for a model whose quotation `old` is not in `text`, with the nearest text if there is any."""
     if _GUTTER.match(old) and _GUTTER.sub("", old) in text:
         return "old_text was not found. Leave out the line numbers (`12|`): they are not part of the file."
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")
@@ -170,7 +186,10 @@ def not_found(text: str, old: str) -> str:
 
 
 def _nearest(lines: list[str], wanted: list[str]) -> int | None:
-    """Where `wanted` would start. Each of its lines votes for the places where it occurs, whitespace aside."""
+    """Returns the index in `lines` at which `wanted` most likely starts, or None if nothing is like it.
+
+    Each line of `wanted` votes for the places where it occurs, ignoring whitespace.
+    """
     squeezed = [_squeeze(line) for line in lines]
     offsets = {_squeeze(line): offset for offset, line in reversed(list(enumerate(wanted))) if line.strip()}
     votes: dict[int, int] = {}
@@ -188,7 +207,10 @@ def _nearest(lines: list[str], wanted: list[str]) -> int | None:
 
 
 def _most_alike(wanted: str, lines: list[str]) -> int | None:
-    """An exact comparison is slow, so only the lines with the most characters in common get one."""
+    """Returns the index of the line that is most like `wanted`, or None if no line is close.
+
+    An exact comparison is slow, so it is made only for the lines with the most characters in common with `wanted`.
+    """
     matcher = difflib.SequenceMatcher(None, "", wanted)
 
     def overlap(line: str) -> float:
@@ -215,4 +237,4 @@ def _squeeze(line: str) -> str:
 def _indent(line: str) -> str:
     indent = line[: len(line) - len(line.lstrip())]
     counts = ((indent.count("\t"), "tab"), (len(indent) - indent.count("\t"), "space"))
-    return " and ".join(f"{count} {name}{'s' * (count > 1)}" for count, name in counts if count) or "no indent"
+    return " and ".join(f"{count} {name}{'s' if count > 1 else ''}" for count, name in counts if count) or "no indent"

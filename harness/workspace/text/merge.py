@@ -1,4 +1,4 @@
-"""Joins two changes of one text. No I/O."""
+"""This module merges two changes of one text. It does no I/O."""
 
 import bisect
 import re
@@ -17,13 +17,14 @@ _LAYOUT = re.compile(r",(?=\s*(?:[)\]}]|\Z))|\\(?=\r?\n)|[\s();]+")
 class Merged(NamedTuple):
     text: str
     accepted: str | None
-    """None unless the two changes overlap. Then it is the base with only those parts of theirs that went in."""
+    """This is the base with only the parts of `theirs` that were merged, or None if the two changes do not overlap."""
 
 
 def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> Merged:
-    """`base` with both changes. Where they overlap, that line stays as ours has it.
+    """Applies the changes of both `ours` and `theirs` to `base`. Where they overlap, the line stays as `ours` has it.
 
-    With `theirs_first`, two insertions at one place are no overlap, and ours follows theirs.
+    With `theirs_first`, two insertions at one place do not count as an overlap, and the insertion of `theirs` comes
+    first.
     """
     if ours in (base, theirs):
         return Merged(theirs, None)
@@ -41,7 +42,10 @@ def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> 
 
 
 def restored(before: str, after: str, now: str) -> str:
-    """`now`, with those parts of the change from `before` to `after` that were undone, and not just edited further."""
+    """Returns `now`, with the undone parts of the change from `before` to `after` made again.
+
+    A part that was edited further, and not undone, stays as `now` has it.
+    """
     edits = diff.hunks(after, now)
     ends = [each.end for each in edits]
     disturbed = [each for each in _by_line(after, diff.hunks(after, before)) if any(_near(edits, ends, each))]
@@ -56,9 +60,10 @@ def restored(before: str, after: str, now: str) -> str:
 
 
 def with_lines_whole(seen: str, text: str, edited: str, meant: str) -> str:
-    """`edited`, unless that has carried typing off to a new line. Then the typing is back on its own.
+    """Returns `edited`, corrected if the edit has carried the user's typing off to another line.
 
-    One edit makes `edited` of `text`, and `meant` of `seen`, which is the text before the typing.
+    `seen` is the text before the typing, and `text` is the text after it. The same edit turns `seen` into `meant`, and
+    `text` into `edited`. The correction puts the typing back on the line where it was typed.
     """
     joined, accepted = merged(seen, text, meant)
     is_moved = Counter(lines_of(joined)) != Counter(lines_of(edited)) and Counter(joined) == Counter(edited)
@@ -66,14 +71,20 @@ def with_lines_whole(seen: str, text: str, edited: str, meant: str) -> str:
 
 
 def is_reformatted(one: str, other: str) -> bool:
-    """Whether they differ only as after a formatter: in spaces, quotes, brackets, semicolons and last commas."""
+    """Returns whether two texts differ only in what a formatter changes.
+
+    A formatter changes whitespace, quotes, parentheses, semicolons and trailing commas.
+    """
     if one.count("(") - one.count(")") != other.count("(") - other.count(")"):
         return False
     return _LAYOUT.sub("", one).replace("'", '"') == _LAYOUT.sub("", other).replace("'", '"')
 
 
 def _by_line(base: str, hunks: list[Splice]) -> Iterator[Splice]:
-    """Cuts up the hunks that change each of their lines in place, so that an overlap costs only its own line."""
+    """Yields the hunks, and cuts a hunk that keeps its number of lines into one splice for each changed line.
+
+    An overlap then costs only the line that it is on.
+    """
     for hunk in hunks:
         old, new = lines_of(base[hunk.start : hunk.end]), lines_of(hunk.text)
         if len(old) != len(new) or len(old) < 2:
@@ -94,7 +105,7 @@ def _near(splices: list[Splice], ends: list[int], other: Splice) -> Iterator[Spl
 
 
 def _repeats(theirs: Splice, ours: Splice) -> bool:
-    """Whether ours has all that theirs would bring."""
+    """Returns whether the splice `ours` already has all that the splice `theirs` would add."""
     return theirs == ours or (theirs.start == theirs.end == ours.start == ours.end and theirs.text in ours.text)
 
 
@@ -107,7 +118,7 @@ def _clash(theirs: Splice, ours: Splice, may_follow: bool) -> bool:
 
 
 def _stands_for(base: str, ours: Splice, theirs: Splice) -> bool:
-    """Whether ours, which touches theirs, may be what theirs has since become."""
+    """Returns whether the splice `ours`, which touches the splice `theirs`, may be a later version of `theirs`."""
     if ours.start < theirs.end and theirs.start < ours.end:
         return True
     if "\n" not in theirs.text:

@@ -1,4 +1,7 @@
-"""Shows a Jupyter notebook as the text of its cells, and puts a change of that text back into its JSON. No I/O."""
+"""This module shows a Jupyter notebook as the text of its cells, and puts a change of that text back into its JSON.
+
+It does no I/O.
+"""
 
 import json
 import re
@@ -26,7 +29,10 @@ class _Member(NamedTuple):
 
 
 def as_text(raw: str, *, with_outputs: bool = True) -> str | None:
-    """None if it is no notebook, or if a cell has a line that would be taken for a heading."""
+    """Returns the text of a notebook's cells, each under a heading such as `<<code 1>>`.
+
+    Returns None if `raw` is not a notebook, or if a cell has a line that would be taken for a heading.
+    """
     if (cells := _cells(raw)) is None or any(_HEADER.search(_joined(each["source"])) for each in cells):
         return None
     parts = []
@@ -50,7 +56,12 @@ def require_valid(raw: str) -> None:
 
 
 def changed(raw: str, change: Callable[[str], str]) -> str:
-    """Tries `change` on the cells, on the cells with their outputs, and on the JSON. Raises its first `ToolError`."""
+    """Returns the notebook's JSON after `change`.
+
+    `change` is tried on the text of the cells, then on that text with the outputs, and then on the JSON itself. If
+    every try fails, the `ToolError` of the try with the outputs is raised, or that of the JSON if there is no such
+    text.
+    """
     errors = []
     for with_outputs in False, True:
         try:
@@ -90,7 +101,7 @@ def _shortened(outputs: Any) -> str:
     for each in (one for one in outputs if isinstance(one, dict)) if isinstance(outputs, list) else ():
         data = each["data"] if isinstance(each.get("data"), dict) else {}
         pictures = [f"[{kind}]" for kind in data if kind.startswith("image/")]
-        error = f"{each.get('ename')}: {each.get('evalue')}" * (each.get("output_type") == "error")
+        error = f"{each.get('ename')}: {each.get('evalue')}" if each.get("output_type") == "error" else ""
         parts += filter(None, [_joined(each.get("text") or data.get("text/plain")).rstrip(), *pictures, error])
     lines = [line[:_MAX_OUTPUT_LINE_CHARS] for line in _ESCAPE.sub("", "\n".join(parts)).splitlines()]
     if len(lines) > _MAX_OUTPUT_LINES:
@@ -99,7 +110,10 @@ def _shortened(outputs: Any) -> str:
 
 
 def _with_cells(raw: str, text: str) -> str:
-    """Only the sources that have changed are written anew, so outputs and metadata keep their bytes."""
+    """Returns the notebook `raw` with the cells that `text` describes.
+
+    Only the sources that have changed are written anew, so outputs and metadata keep their bytes.
+    """
     before, *parts = _HEADER.split(text)
     if before.strip():
         raise ToolError("Not edited: a notebook's text must start with a line such as <<code>>.")
@@ -140,19 +154,22 @@ def _new_cell(raw: str, kind: str, source: str, position: int) -> dict[str, obje
 
 
 def _dumped(value: object, lead: str, step: int) -> str:
-    """`lead` is the line ending and the indent of the line that it starts in."""
+    """Returns `value` as JSON. `lead` is the line ending and the indent of the line in which the value starts."""
     if "\n" not in lead:
         return json.dumps(value, ensure_ascii=False)
     return json.dumps(value, ensure_ascii=False, indent=lead[-1:] * step).replace("\n", lead)
 
 
 def _member(raw: str, start: int, key: str) -> _Member:
-    """Of a key that a bad merge has doubled, the last counts, as it does for every reader."""
+    """Returns the place of the value of `key` in the JSON object at `start`.
+
+    If a bad merge has doubled the key, the last value counts, as it does for every JSON reader.
+    """
     return [each for each in _members(raw, start) if each.key == key][-1]
 
 
 def _members(raw: str, start: int) -> Iterator[_Member]:
-    """Of the valid JSON object or array at `start`: the place of each value."""
+    """Yields the place of each value in the JSON object or array at `start`, which must be valid."""
     decoder, position = json.JSONDecoder(), start + 1
 
     def value_at(at: int) -> tuple[Any, int, int]:

@@ -1,4 +1,4 @@
-"""Reads and applies patches in the format that OpenAI's models write. No I/O."""
+"""This module parses and applies patches in the format that OpenAI's models write. It does no I/O."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -25,9 +25,11 @@ _COMPARED: tuple[Callable[[str], str], ...] = str, str.rstrip, str.strip, lambda
 @dataclass(slots=True)
 class Chunk:
     after: list[str] = field(default_factory=list)
-    """Lines that come before it, such as that of its class and that of its method."""
+    """These lines come before the chunk in the file and help to locate it, such as the heads of its class and
+    method.
+    """
     rows: list[tuple[str, str]] = field(default_factory=list)
-    """Each line with its sign: a space, - or +."""
+    """These are the chunk's lines, each with its sign: a space, - or +."""
     is_at_end: bool = False
 
 
@@ -40,11 +42,14 @@ class FilePatch:
 
     @property
     def content(self) -> str:
-        """Of a file that is added."""
+        """Returns the text of a file that the patch adds."""
         return "".join(f"{line}\n" for chunk in self.chunks for _, line in chunk.rows)
 
     def applied_to(self, text: str) -> str:
-        """Lines that stay keep their bytes. Raises `ToolError`."""
+        """Returns `text` with the chunks applied. Unchanged lines keep their bytes.
+
+        Raises `ToolError` if a chunk cannot be placed.
+        """
         old = with_lf(text).removesuffix("\n").split("\n") if text else []
         new, position = list[str](), 0
         for chunk in self.chunks:
@@ -52,14 +57,22 @@ class FilePatch:
             new += old[position:start]
             position = start
             for sign, line in chunk.rows:
-                new += [line] if sign == "+" else [old[position]] * (sign == " ")
-                position += sign != "+"
+                if sign == "+":
+                    new.append(line)
+                    continue
+                if sign == " ":
+                    new.append(old[position])
+                position += 1
         lines = new + old[position:]
-        return matching.overwritten(text, "\n".join(lines) + "\n" * bool(lines and (text.endswith("\n") or not text)))
+        ending = "\n" if lines and (text.endswith("\n") or not text) else ""
+        return matching.overwritten(text, "\n".join(lines) + ending)
 
 
 def parse(patch: str) -> list[FilePatch]:
-    """Raises `ToolError`. A patch without its last line may have been cut off, and is refused."""
+    """Parses a patch into its parts for each file, or raises `ToolError` if it is malformed.
+
+    A patch without its last line may have been cut off, and is refused.
+    """
     found = re.search(r"^ *\*\*\* Begin Patch *\n(.*)^\*\*\* End Patch", with_lf(patch), re.DOTALL | re.MULTILINE)
     if not found:
         raise ToolError(f"Nothing changed: the patch lacks its first or its last line. {_FORM}")
@@ -83,17 +96,19 @@ def parse(patch: str) -> list[FilePatch]:
 
 
 def _take(file: FilePatch, line: str) -> bool:
-    """Returns whether the line is one that this file's part can have. An empty line has no sign."""
+    """Adds a line of the patch to `file`, and returns whether the line is allowed there. An empty line has no sign."""
     chunks = file.chunks
     if file.action == "Update" and (move := _MOVE.fullmatch(line)):
         file.moved_to = move[1]
     elif file.action == "Update" and line.startswith("@@"):
-        chunks += [Chunk()] * (not chunks or bool(chunks[-1].rows))
+        if not chunks or chunks[-1].rows:
+            chunks.append(Chunk())
         chunks[-1].after += filter(None, [_NUMBERS.sub("", line[2:].strip()).removesuffix("@@").strip()])
     elif line.strip() == "*** End of File" and chunks:
         chunks[-1].is_at_end = True
     elif file.action != "Delete" and line[:1] in (("+", "") if file.action == "Add" else ("+", "-", " ", "")):
-        chunks += [Chunk()] * (not chunks)
+        if not chunks:
+            chunks.append(Chunk())
         chunks[-1].rows.append((line[:1], line[1:]))
     else:
         return line.startswith("\\ No newline")
@@ -125,7 +140,7 @@ def _find(lines: Sequence[str], wanted: Sequence[str], start: int) -> list[int]:
     for compared in _COMPARED:
         text, needle = ("".join(f"\n{compared(line)}" for line in each) + "\n" for each in (lines[start:], wanted))
         found, index, position = list[int](), start, 0
-        while (at := text.find(needle, position + bool(found))) >= 0:
+        while (at := text.find(needle, position + 1 if found else position)) >= 0:
             found.append(index := index + text.count("\n", position, at))
             position = at
         if found:

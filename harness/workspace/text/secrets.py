@@ -1,4 +1,4 @@
-"""Masks known secrets in text and in streams. No I/O."""
+"""This module masks known secrets in text and in streams. It does no I/O."""
 
 from collections.abc import Callable, Collection
 
@@ -8,7 +8,7 @@ _MIN_CHARS = 12  # shorter ones are placeholders such as "ollama", and masking t
 
 
 class Secrets:
-    """`values` may grow at any time."""
+    """This class replaces known secrets with `MASK`. The collection `values` may grow at any time."""
 
     def __init__(self, values: Collection[str] = ()) -> None:
         self._values = values
@@ -19,7 +19,10 @@ class Secrets:
         return text
 
     def masking(self, on_output: Callable[[bytes], object]) -> Callable[[bytes], None]:
-        """Wraps the reader of a stream. It holds back an end that could begin a secret, until it is given b""."""
+        """Returns a function that masks the secrets in a stream and passes the stream on to `on_output`.
+
+        That function holds back any final bytes that could begin a secret, until more data comes or it is given b"".
+        """
         held = b""
 
         def take(data: bytes) -> None:
@@ -39,7 +42,7 @@ class Secrets:
 
 
 def _overlap(text: bytes, value: bytes) -> int:
-    """The length of the longest end of `text` that `value` starts with."""
+    """Returns the length of the longest suffix of `text` that is a proper prefix of `value`."""
     start = text.find(value[:1], max(len(text) - len(value) + 1, 0))
     while start >= 0 and not value.startswith(text[start:]):
         start = text.find(value[:1], start + 1)

@@ -1,4 +1,4 @@
-"""Lines, splices and digests. No I/O.
+"""This module splits text into lines, splices it, and computes its digest. It does no I/O.
 
 Only LF and CRLF end a line here. `str.splitlines` would also cut at form feeds and U+2028.
 """
@@ -15,7 +15,10 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 class Splice(NamedTuple):
-    """Replaces `[start:end]` with `text`. A list of them is sorted, and all refer to the same text."""
+    """A splice replaces the range `[start:end]` of a string with `text`.
+
+    A list of splices is sorted, and all its offsets refer to the same original string.
+    """
 
     start: int
     end: int
@@ -32,7 +35,7 @@ def spliced(text: str, splices: Sequence[Splice]) -> str:
 
 
 def lines_of(text: str) -> list[str]:
-    """With their endings."""
+    """Returns the lines of `text`, with their endings."""
     return _LINE.findall(text)
 
 
@@ -41,7 +44,7 @@ def with_lf(text: str) -> str:
 
 
 def shown(text: str) -> str:
-    """The text as the model can be sent it: bytes that did not decode become U+FFFD."""
+    """Returns `text` in a form that can be sent to the model: bytes that did not decode become U+FFFD."""
     return text if text.isascii() else _UNDECODED.sub("\ufffd", text)
 
 
@@ -50,7 +53,7 @@ def has_undecoded(text: str) -> bool:
 
 
 def is_encoding(name: str) -> bool:
-    """Whether Python has a text encoding of this name."""
+    """Returns whether Python has a text encoding of this name."""
     try:
         "".encode(name)
     except (LookupError, ValueError):
@@ -59,5 +62,5 @@ def is_encoding(name: str) -> bool:
 
 
 def digest(text: str) -> str:
-    """Ignores the style of line endings, which the model never sees and every write keeps."""
+    """Returns a hash of `text` that ignores the style of line endings, which the model never sees and writes keep."""
     return hashlib.sha256(with_lf(text).encode("utf-8", "surrogatepass")).hexdigest()[:32]

@@ -1,11 +1,11 @@
-"""Turns a command's output into what a terminal would have left on its screen. No I/O."""
+"""This module turns a command's output into what a terminal would have left on its screen. It does no I/O."""
 
 import re
 
 __all__ = ["Screen"]
 
 _ROWS = 60
-"""How far up the cursor can go."""
+"""This is how many rows the cursor can go up."""
 _MAX_ROW_BYTES = 65_536
 _MAX_FRAMES = 4
 _UNSEEN = re.compile(
@@ -16,7 +16,10 @@ _MOVE = re.compile(r"([\r\n\x08])|\x1b\[(\d{0,4})[0-?]*([AEFGJK])|\x1b")
 
 
 class Screen:
-    """Holds back only the rows that can still change. Colours and other escapes are dropped."""
+    """A screen applies the cursor movements in a stream of output, and drops colours and other escapes.
+
+    It holds back only the rows that can still change.
+    """
 
     def __init__(self) -> None:
         self._rows = [""]
@@ -24,7 +27,7 @@ class Screen:
         self._held = b""
 
     def add(self, data: bytes) -> bytes:
-        """Returns the output that is final now."""
+        """Takes more output, and returns the output that can no longer change."""
         data = self._held + data
         cut = found.start() if (found := _UNFINISHED.search(data, max(len(data) - 2010, 0))) else len(data)
         data, self._held = data[:cut], data[cut:]
@@ -65,7 +68,8 @@ class Screen:
         rows = self._rows
         if kind in ("\n", "E"):
             self._row, self._column = self._row + 1, 0
-            rows += [""] * (self._row == len(rows))
+            if self._row == len(rows):
+                rows.append("")
         elif kind in ("\r", "G"):
             self._column = min(max(count - 1, 0), len(rows[self._row]))
         elif kind == "\b" and self._column:
@@ -88,7 +92,10 @@ class Screen:
 
 
 def _has_controls(data: bytes) -> bool:
-    """Four searches for one byte are far quicker than one for a class of them."""
+    """Returns whether `data` has a carriage return, a backspace, an escape or a bell.
+
+    Four searches for one byte are far quicker than one search for a class of bytes.
+    """
     return any(byte in data for byte in b"\r\x08\x1b\x07")
 
 
@@ -97,7 +104,7 @@ def _characters(text: str) -> str:
 
 
 def _last_frames(text: str) -> str:
-    """Of a row that is drawn again and again, the start and the last few drawings."""
+    """Returns `text` with only the first and the last few drawings of each row that carriage returns redraw."""
     if text.count("\r") <= _MAX_FRAMES or re.search(r"\x1b\[\d*[AEF]", text):
         return text
     frames = (row.split("\r") for row in text.split("\n"))
