@@ -1,1 +1,1 @@
-"""Records what the agent does to files, lists it, and undoes it."""
+"""This package records the agent's changes to files, lists them, and undoes them."""

@@ -1,7 +1,9 @@
-"""Remembers the hunks whose text is gone for now, and finds them again when it comes back. No I/O.
+"""This module remembers the hunks whose text is gone for now, and finds them again when the text comes back. It does no
+I/O.
 
-The editor's undo, a stash or another branch takes a hunk's text away. The hunk is then dormant: it is known by its text
-and the lines around it. It is listed again as soon as those stand in the file, in exactly one place.
+The editor's undo, a stash or a switch of branch can take a hunk's text away. The hunk is then dormant, and is
+recognised by its text and the lines around it. The hunk is listed again as soon as that text and those lines appear in
+exactly one place in the file.
 """
 
 import bisect
@@ -22,19 +24,22 @@ _EDGE = "\0"  # stands for the start and the end of the file; no text that is tr
 class Dormant(NamedTuple):
     hunk: Hunk
     text: str
-    """What the hunk wrote, or what it had been typed over to when it went."""
+    """This is the text that the hunk wrote, including any typing in it at the time when it disappeared."""
     surroundings: tuple[tuple[str, str, bool], ...]
-    """What stood before it and after it, and whether that reaches into other lines. The widest comes first, and each
-    told it apart in the file as it was."""
+    """Each entry has the text before the hunk, the text after it, and whether these reach into other lines. The widest
+    entry comes first, and each entry identified the hunk uniquely in the file as it was.
+    """
     file_digest: str
     start: int
-    """Where it stood in the text with that digest."""
+    """This is the offset at which the hunk stood in the text whose digest is `file_digest`."""
 
 
 def advanced(
     old_text: str, old_pieces: Pieces, dormant: tuple[Dormant, ...], text: str, pieces: Pieces
 ) -> tuple[Pieces, tuple[Dormant, ...]]:
-    """The pieces and the dormant hunks for `text`. `pieces` are `old_pieces`, followed to that text."""
+    """Returns the pieces and the dormant hunks for the new `text`. The argument `pieces` must be `old_pieces` with
+    their ranges already moved to match `text`.
+    """
     was_intact = {piece.hunk: piece for piece in old_pieces if piece.is_intact(old_text)}
     for piece in pieces:
         if place := _lines_back(piece, text, was_intact.get(piece.hunk), old_text):
@@ -69,7 +74,7 @@ def advanced(
 
 
 class _Search:
-    """Looks only where the text has changed, since a dormant hunk was not in the rest."""
+    """A search looks for dormant hunks only where the text has changed, since they were not in the rest of the text."""
 
     def __init__(self, old_text: str, text: str) -> None:
         self._text, self._padded, self._digest = text, f"{_EDGE}{text}{_EDGE}", digest(text)
@@ -82,7 +87,8 @@ class _Search:
             return dormant.start
         for before, after, has_neighbour in dormant.surroundings:
             if not (has_neighbour or has_just_gone):
-                continue  # its own lines are enough if they were just moved; later on, the user may have typed the same
+                # The hunk's own lines identify it only right after a move. Later, the user may have typed the same.
+                continue
             probe = before + new + after
             found = self._padded.find(probe, max(self._first - len(probe), 0), self._last + len(probe))
             if found >= 0 and self._padded.count(probe) == 1:
@@ -107,20 +113,26 @@ def _surroundings(piece: Piece, padded: str, how_many: int) -> tuple[tuple[str, 
 
 
 def _last_lines(text: str, count: int) -> str:
-    """The line that `text` ends in and `count` lines before it, with the line ending before those."""
+    """Returns the last line of `text` and the `count` lines before it, starting with the line ending that precedes
+    them.
+    """
     return text[len(text.rsplit("\n", count + 1)[0]) :] if text.count("\n") > count else text
 
 
 def _first_lines(text: str, count: int, after: str) -> str:
-    """The rest of the line that `after` ends in, and `count` more lines."""
+    """Returns the start of `text`, which follows the string `after`: the rest of the line that `after` ends in, and
+    `count` more lines.
+    """
     end = 0
-    for _ in range(count + (not after.endswith("\n"))):
+    for _ in range(count if after.endswith("\n") else count + 1):
         end = text.find("\n", end) + 1 or len(text)
     return text[:end]
 
 
 def _lines_back(piece: Piece, text: str, was: Piece | None, old_text: str) -> slice | None:
-    """Where the lines that the agent deleted have come back among others, as on another branch."""
+    """Returns the range of `text` in which lines that the agent deleted have come back among other lines, as can happen
+    on another branch. Returns None if the lines are not back.
+    """
     deleted = piece.hunk.old
     if was is None or piece.hunk.new or not deleted.strip() or "\n" not in deleted or piece.start != piece.end:
         return None
@@ -136,7 +148,9 @@ def _lines_back(piece: Piece, text: str, was: Piece | None, old_text: str) -> sl
 
 
 def _with(pieces: Pieces, woken: Piece) -> Pieces | None:
-    """`pieces` with one that has come back, and without what stood for it meanwhile. None if its place is taken."""
+    """Returns `pieces` with the returning piece `woken` added, and without the pieces that stood in for it meanwhile.
+    Returns None if another piece has taken its place.
+    """
     hunk = woken.hunk
     others = [each for each in pieces if _key(each.hunk) != _key(hunk) and not _lies_under(each, woken)]
     if any(each.start < woken.end and woken.start < each.end for each in others):

@@ -1,18 +1,18 @@
-"""Follows the agent's hunks in one file as the text changes around them. No I/O.
+"""This module follows the agent's hunks in one file as the text changes around them. It does no I/O.
 
 The state is a sorted tuple of pieces that never overlap. An edit that overlaps earlier hunks cuts them at its own edges
-and keeps the covered parts under itself, so that undoing it brings them back. A piece is intact while the text in its
-range is what the agent wrote: content decides, so typing that is taken back does no harm.
+and keeps the covered parts under itself, so that undoing the edit brings them back. A piece is intact while the text in
+its range is what the agent wrote. Only the content decides this, so typing that is taken back does no harm.
 
-An example, with each piece as `start-end #id old>new`:
+Here is an example, with each piece written as `start-end #id old>new`:
 
     text          what happened                       pieces
     "a = 1"       the agent changes 1 to 200          4-7 #1 "1">"200"
     "ab = 200"    the user types b: `shifted`         5-8 #1 "1">"200"
     "ab = 250"    the agent changes 0 to 5            5-6 #1 "1">"2",  6-7 #2 "0">"5",  7-8 #1 "">"0"
 
-`recorded` has cut #1 in three, and its middle part now lies under #2. `undone` with {2} brings that part back, for
-"ab = 200". With {1, 2} it gives "ab = 1". With {1} alone it refuses, since a part of #1 is buried.
+`recorded` has cut #1 in three, and its middle part now lies under #2. `undone` with {2} brings that part back, and
+gives "ab = 200". With {1, 2} it gives "ab = 1". With {1} alone it refuses, since a part of #1 is buried.
 """
 
 import bisect
@@ -35,19 +35,23 @@ class _Sliceable(Protocol):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Hunk:
-    """A hunk, or a part of one that was cut. Its first part holds all of `old`."""
+    """A hunk is one replacement of `old` by `new` that the agent made, or a part of a replacement that a later edit has
+    cut. The first part of a cut hunk holds all of `old`.
+    """
 
     id: int
     old: str
     new: str
     under: "Pieces" = ()
-    """What it covers, by offsets in `old`."""
+    """These are the earlier pieces that this hunk covers. Their offsets refer to `old`."""
     buried: frozenset[int] = frozenset()
-    """The ids of all that lies under it, at any depth."""
+    """These are the ids of all hunks that lie under this hunk, at any depth."""
     lost: bool = False
-    """Its place is gone, so that it can never be intact again."""
+    """This is true if the hunk's place in the text is gone, so that the hunk can never be intact again."""
     part: int = 0
-    """Tells apart the parts of a hunk that was cut: where this one began in the text that the agent wrote."""
+    """This is the offset at which this part began in the text that the agent wrote. It tells apart the parts of a hunk
+    that was cut.
+    """
 
 
 class Piece(NamedTuple):
@@ -68,7 +72,9 @@ def covering(id: int, old: str, new: str, under: Pieces, lost: bool = False, par
 
 
 def recorded(pieces: Pieces, text: str, splices: Sequence[Splice], first_id: int) -> Pieces:
-    """After the agent's own splices, which get consecutive ids."""
+    """Returns the pieces after the agent's own splices of `text`. The new hunks get consecutive ids, starting at
+    `first_id`.
+    """
     waiting, result, shift = list(reversed(pieces)), list[Piece](), 0
     for id, (start, end, new) in enumerate(splices, first_id):
         result += _moved(_take_until(waiting, start, text, True), shift)
@@ -79,7 +85,9 @@ def recorded(pieces: Pieces, text: str, splices: Sequence[Splice], first_id: int
 
 
 def shifted(pieces: Pieces, splice: Splice) -> Pieces | None:
-    """After somebody else's splice, if it stays clear of all pieces. This is the cost of most keystrokes."""
+    """Returns the pieces after somebody else's splice, or None unless the splice stays clear of all pieces. Most
+    keystrokes cost no more than this function.
+    """
     start, end, text = splice
     shift = len(text) - (end - start)
     result = []
@@ -95,9 +103,10 @@ def shifted(pieces: Pieces, splice: Splice) -> Pieces | None:
 
 
 def followed(pieces: Pieces, text: _Sliceable, splices: Sequence[Splice]) -> Pieces:
-    """After somebody else's splices of `text`."""
+    """Returns the pieces after somebody else's splices of `text`."""
     exact = [part for splice in splices for part in _narrowed(pieces, text, splice)]
-    # From the end backwards. Only the pieces near a splice are looked at; those behind it wait for the total shift.
+    # The splices are taken from last to first. Only the pieces near a splice are looked at; the pieces after it are
+    # moved once, by the total shift, at the end.
     waiting, passed, limit, shift = list(pieces), list[tuple[Piece, int]](), sys.maxsize, 0
     for index in reversed(range(len(exact))):
         floor, splice = exact[index - 1].end if index else 0, exact[index]
@@ -114,12 +123,16 @@ def followed(pieces: Pieces, text: _Sliceable, splices: Sequence[Splice]) -> Pie
 
 
 def caught_up(pieces: Pieces, old: str, new: str) -> Pieces:
-    """After a change that is known only by its outcome."""
+    """Returns the pieces after somebody else's change, when only the text before and the text after the change are
+    known.
+    """
     return followed(pieces, old, diff.hunks(old, new)) if pieces else ()
 
 
 def settled(pieces: Pieces, text: str) -> Pieces:
-    """Drops the hunks that somebody has taken back, and takes a formatter's version of a hunk for the hunk."""
+    """Returns the pieces without the hunks that somebody has taken back. If a formatter has rewritten a hunk, the
+    formatted text becomes the hunk's text.
+    """
     if all(piece.is_intact(text) for piece in pieces):
         return pieces
     result, waiting = [], list(reversed(pieces))
@@ -140,9 +153,10 @@ def settled(pieces: Pieces, text: str) -> Pieces:
 def undone(
     pieces: Pieces, text: str, ids: Collection[int], force: bool = False
 ) -> tuple[Pieces, list[Splice], set[int]]:
-    """Reverses hunks, newest first. Returns the pieces, the splices of `text`, and the ids that had to stay.
+    """Reverses the hunks in `ids`, newest first. Returns the remaining pieces, the splices to apply to `text`, and the
+    ids that could not be undone.
 
-    With `force`, hunks that were typed over go too, with what was typed in them.
+    With `force`, hunks that were typed over are reversed too, and what was typed in them is dropped.
     """
     left: set[int] = set()
     while True:
@@ -153,7 +167,9 @@ def undone(
 
 
 def original(pieces: Pieces, text: str, ids: set[int]) -> str:
-    """What stood from the first of `pieces` to the last before the hunks in `ids`, whatever was typed in them since."""
+    """Returns the text that the range from the first to the last of `pieces` had before the hunks in `ids`, ignoring
+    whatever was typed in those hunks since.
+    """
     parts, position = list[str](), pieces[0].start
     for start, end, hunk in pieces:
         parts += text[position:start], _peel(hunk, hunk.new, ids, set(), force=True)[0]
@@ -177,9 +193,10 @@ def _undo_all_but(pieces: Pieces, text: str, ids: set[int], force: bool) -> tupl
 
 
 def _peel(hunk: Hunk, content: str, ids: set[int], blocked: set[int], force: bool = False) -> tuple[str, list[Piece]]:
-    """What `content` becomes without the hunks in `ids`, and the pieces that remain in it.
+    """Returns what `content`, the present text of `hunk`, becomes without the hunks in `ids`, and the pieces that
+    remain in the result. Adds the ids that cannot be undone to `blocked`.
 
-    With `force`, hunks that were typed over go too.
+    With `force`, hunks that were typed over are removed too.
     """
     out, size, remains = [], 0, []
     waiting: list[tuple[Hunk | None, str]] = [(hunk, content)]
@@ -187,7 +204,7 @@ def _peel(hunk: Hunk, content: str, ids: set[int], blocked: set[int], force: boo
         top, content = waiting.pop()
         is_intact = top and not top.lost and content == top.new
         if top and top.id in ids and (is_intact or force):
-            if not is_intact and top is not hunk:  # what was typed into it has been covered too
+            if not is_intact and top is not hunk:  # a later hunk also covered the typing in this hunk
                 waiting.append((None, content))
             position = len(top.old)
             for start, end, beneath in reversed(top.under):
@@ -204,7 +221,9 @@ def _peel(hunk: Hunk, content: str, ids: set[int], blocked: set[int], force: boo
 
 
 def peeled_to(hunk: Hunk, content: str) -> Pieces | None:
-    """The pieces that remain if `content` is what was there before `hunk`, or before some of the hunks under it."""
+    """Returns the pieces that remain if `content` is the text from before `hunk`, or from before some of the hunks
+    under it. Returns None for any other content.
+    """
     text, pieces = hunk.old, hunk.under
     for id in sorted(hunk.buried, reverse=True)[:20]:
         if text == content:
@@ -215,7 +234,9 @@ def peeled_to(hunk: Hunk, content: str) -> Pieces | None:
 
 
 def _take_until(waiting: list[Piece], offset: int, text: str, with_empty: bool) -> Iterator[Piece]:
-    """Pops what lies before `offset`, cutting a piece that spans it. `with_empty` takes empty pieces at it too."""
+    """Pops and yields the pieces that lie before `offset`, cutting a piece that spans the offset. With `with_empty`,
+    empty pieces at the offset are taken too.
+    """
     while waiting and (waiting[-1].start < offset or (with_empty and waiting[-1].end == offset)):
         piece = start, end, hunk = waiting.pop()
         if end > offset:
@@ -231,7 +252,9 @@ def _moved(pieces: Iterable[Piece], by: int) -> Pieces:
 
 
 def _narrowed(pieces: Pieces, text: _Sliceable, splice: Splice) -> list[Splice]:
-    """A wide splice near a piece may be an editor's way to report a small change, or several."""
+    """Splits a wide splice near a piece into the small changes that it really makes. An editor may report one or
+    several small changes as one wide splice.
+    """
     start, end, new = splice
     if start == end or not new:
         return [splice]
@@ -246,15 +269,16 @@ def _narrowed(pieces: Pieces, text: _Sliceable, splice: Splice) -> list[Splice]:
 
 
 def _between(pieces: Pieces, start: int, end: int) -> Pieces:
-    """Those that overlap or touch the range."""
+    """Returns the pieces that overlap or touch the range from `start` to `end`."""
     first = bisect.bisect_left(pieces, start, key=lambda piece: piece.end)
     return pieces[first : bisect.bisect_right(pieces, end, key=lambda piece: piece.start)]
 
 
 def _slid(pieces: Pieces, text: _Sliceable, splice: Splice, floor: int, limit: int) -> Splice:
-    """An insertion or deletion in repeated text can be placed in several ways with the same outcome.
+    """Returns the best placement of an insertion or deletion in repeated text, where several placements have the same
+    outcome.
 
-    Prefers one that takes a hunk back, and then one that touches none.
+    Prefers a placement that takes a hunk back, and then one that touches no hunk.
     """
     start, end, inserted = splice
     if (start == end) != bool(inserted):
@@ -272,13 +296,13 @@ def _slid(pieces: Pieces, text: _Sliceable, splice: Splice, floor: int, limit: i
     def cost(option: Splice) -> int:
         if any(option == (first, last, hunk.old) for first, last, hunk in near):
             return 0
-        return 1 + any(first < option.end and option.start < last for first, last, _ in near)
+        return 2 if any(first < option.end and option.start < last for first, last, _ in near) else 1
 
     return min((placed(by) for by in sorted({0, *edges}, key=abs) if -left <= by <= right), key=cost)
 
 
 def _repeats(text: str, body: str) -> int:
-    """How far `text` runs as `body` over and over."""
+    """Returns the length of the longest prefix of `text` that consists of `body` repeated over and over."""
     return next((index for index, (a, b) in enumerate(zip(text, itertools.cycle(body))) if a != b), len(text))
 
 
@@ -309,7 +333,9 @@ def _types_over(piece: Piece, splice: Splice) -> bool:
 
 
 def _absorbs(piece: Piece, splice: Splice) -> bool:
-    """Text at the edge of a hunk is the user's own, unless it mends the hunk or puts back what the hunk removed."""
+    """Returns whether the splice becomes part of the piece. Text inserted at the edge of a hunk is the user's own,
+    unless it mends the hunk or puts back what the hunk removed.
+    """
     first, last, hunk = piece
     start, end, text = splice
     if start < first or end > last:

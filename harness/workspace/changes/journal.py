@@ -1,4 +1,4 @@
-"""Makes one session's writes, moves and deletes, each recorded before it happens."""
+"""This module carries out one session's writes, moves and deletes, and records each before it happens."""
 
 import asyncio
 import os
@@ -23,25 +23,28 @@ MAX_HUNKS = 2000
 
 
 class Journal:
-    """Its `ledger` is stored in `folder` if there is one, and otherwise only in memory.
+    """A journal changes files for one session, and records the changes in its `ledger`. The ledger is stored in
+    `folder` if one is given, and otherwise only in memory.
 
-    `listed_in` is a file without which nobody would find the folder. It is synced with the records.
+    `listed_in` is a file without which nobody would find the folder, so that file is synced along with the records.
     """
 
     def __init__(self, files: Files, folder: str | None, listed_in: str | None = None) -> None:
         self.files = files
         self.ledger = Ledger(folder, listed_in)
         self.written: Signal[[str]] = Signal()
-        """Sends the path of each file that was written, moved or deleted."""
+        """This signal sends the path of each file that was written, moved or deleted."""
         self.unsaved_ids: dict[str, set[int]] = {}
-        """By path, the hunks that were made in a buffer since it was last saved."""
+        """This maps each path to the ids of the hunks that were made in its buffer since the buffer was last saved."""
 
     async def write(
         self, path: str, encoding: str, change: Callable[[Document], str], author: Author, content: str | None = None
     ) -> tuple[Document | None, str]:
-        """Gives the file the text that `change` makes of it; `change` may be called several times, and may raise.
+        """Replaces the file's text with the text that `change` returns for it. `change` may be called several times,
+        and may raise.
 
-        A file that does not exist is created with `content`, if there is any. Returns what was there, and the new text.
+        A file that does not exist is created with `content`, if `content` is given. Returns the previous document,
+        which is None for a new file, and the new text.
         """
         ledger = self.ledger
         async with self.files.holding(path):
@@ -75,7 +78,9 @@ class Journal:
         self.written.send(target)
 
     async def create(self, path: str, new: Content, author: Author, text: str | None) -> None:
-        """Makes a file or a link. `text` is what it holds, without a byte-order mark, if that is text."""
+        """Creates a file or a link with the content `new`. `text` is that content without a byte-order mark, or None if
+        the content is not text.
+        """
         async with self.files.holding(path):
             if not os.path.islink(path):
                 disk.remove_empty(folder for folder, _, _ in os.walk(path, topdown=False))
@@ -89,7 +94,9 @@ class Journal:
         self.written.send(path)
 
     async def replace(self, path: str, old: Content, data: bytes, author: Author) -> None:
-        """Gives other bytes to a file that is not text, if it still holds `old`."""
+        """Replaces the bytes of a file that is not text with `data`. Raises `ToolError` unless the file still holds
+        `old`.
+        """
         async with self.files.holding(path):
             self.require_whole_file(path)
             result = old._replace(data=data).digest
@@ -121,7 +128,7 @@ class Journal:
                     raise PermissionError("it cannot be read, so it could not be brought back")
                 if expected and expected.data != old.data:
                     raise ToolError(f"{self.files.label(path)} has just changed.")
-                if (record := self.ledger.at(path)).pieces:  # to know whether others' text goes with it
+                if (record := self.ledger.at(path)).pieces:  # to learn whether others' text is deleted too
                     text = old.data.decode(record.encoding, "replace").removeprefix("\ufeff")
                     record = record if "\ufffd" in text else await self.ledger.match(record.number, text)
                 record = self.ledger.with_step(record, "delete", author, old)
@@ -151,7 +158,9 @@ class Journal:
             self.unsaved_ids.setdefault(record.path, set()).update(record.authors.keys() - before.authors.keys())
 
     async def _perform(self, record: Record, action: Callable[[], Awaitable[object]]) -> None:
-        """Stores `record`, then does what it tells of, and takes it back if that fails."""
+        """Stores `record`, and then runs `action`, which makes the recorded change. If the action fails, the previous
+        record is stored again.
+        """
         previous = self.ledger.record(record.number)
 
         async def attempt() -> None:
@@ -175,7 +184,9 @@ class Journal:
 
 
 async def worked_out(change: Callable[[], str], old: str) -> tuple[str, list[Splice]]:
-    """The text that `change` gives, and the splices from `old` to it. For a large file, a thread works them out."""
+    """Returns the text that `change` gives, and the splices that turn `old` into that text. For a large file, the work
+    is done in a thread.
+    """
 
     def work() -> tuple[str, list[Splice]]:
         new = change()
@@ -185,7 +196,9 @@ async def worked_out(change: Callable[[], str], old: str) -> tuple[str, list[Spl
 
 
 def _at_most(splices: list[Splice], old: str, new: str) -> list[Splice]:
-    """More hunks than anyone would review become one, since each keystroke pays for every hunk."""
+    """Returns the splices, joined into one if there are more than anyone would review. Every hunk adds to the cost of
+    each keystroke.
+    """
     if len(splices) <= MAX_HUNKS:
         return splices
     start, end = splices[0].start, splices[-1].end

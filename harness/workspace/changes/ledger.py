@@ -1,4 +1,6 @@
-"""Holds the records of one session's changes, and keeps them in step with the text."""
+"""This module holds the records of one session's changes, and keeps the records in step with the text of their
+files.
+"""
 
 import asyncio
 import os
@@ -22,14 +24,16 @@ _MAX_INLINE_BYTES = 64_000
 
 
 class Ledger:
-    """Stored in `folder` if there is one, and otherwise only in memory. It touches no file of the project.
+    """A ledger holds one record for each changed file. It is stored in `folder` if one is given, and otherwise only in
+    memory. It touches no file of the project.
 
-    The `with_` methods only return a new record. `store` writes one, `adopt` makes it current, `put` does both.
+    The `with_` methods only return a new record. `store` writes a record to disk, `adopt` makes a record current, and
+    `put` does both.
     """
 
     def __init__(self, folder: str | None, listed_in: str | None = None) -> None:
         self.damaged: Signal[[str]] = Signal()
-        """Sends a message for the user about each record that cannot be read."""
+        """This signal sends a message for the user about each record that cannot be read."""
         self._storage = Storage(folder, listed_in) if folder else None
         self._is_sync_due = False
         self._syncing: asyncio.Task[None] | None = None
@@ -41,7 +45,9 @@ class Ledger:
         self._undos: dict[int, dict[int, Reversal]] = {}
 
     def follow(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> bool:
-        """Follows typing, without ever building the buffer's whole text. Returns whether the list may now differ."""
+        """Moves the file's hunks to follow the user's typing, normally without building the buffer's whole text.
+        Returns whether the list of changes may now differ.
+        """
         if (number := self._live.get(path)) is None:
             return False
         known, pieces = self._typed.get(number, (None, ()))
@@ -55,7 +61,9 @@ class Ledger:
         return moved is None or any(_may_wake(each.text, splice) for each in self._records[number].dormant)
 
     def records(self, path: str | None = None) -> list[Record]:
-        """Of all files, or of those that are at `path` or were deleted there."""
+        """Returns the records of all files or, given `path`, of the files that are at that path or were deleted
+        there.
+        """
         return [self.record(number) for number, each in list(self._records.items()) if path in (None, each.path)]
 
     def knows(self, path: str) -> bool:
@@ -67,12 +75,14 @@ class Ledger:
         return self._records[number]
 
     def at(self, path: str) -> Record:
-        """The record of the file that is at `path`, which is new if there is none yet."""
+        """Returns the record of the file that is at `path`, and creates the record if there is none yet."""
         number = self._live.get(path) if self._records else None
         return self.new(path) if number is None else self.record(number)
 
     def last_deleted(self, path: str) -> Record | None:
-        """The record of the file that was deleted at `path` most recently, if it still is."""
+        """Returns the record of the file that was most recently deleted at `path`, or None if no such file is still
+        deleted.
+        """
         record = self._records.get(self._deleted.get(path, 0))
         return record if record and record.is_deleted and record.path == path else None
 
@@ -82,21 +92,23 @@ class Ledger:
         return record
 
     def next_id(self) -> int:
-        _ = self._records  # loading them moves the last id
+        _ = self._records  # loading the records sets `_last_id`
         self._last_id += 1
         return self._last_id
 
     def matched(self, record: Record, text: str, encoding: str | None = None) -> Record:
-        """`record`, brought up to `text`."""
+        """Returns `record` brought up to date with `text`, and with `encoding` if one is given."""
         if record.text != text:
             record = _advanced(record, text, hunks.caught_up(record.pieces, record.text, text))
         return record if encoding in (None, record.encoding) else replace(record, encoding=encoding or "")
 
     async def match(self, number: int, text: str, encoding: str | None = None) -> Record:
-        """As `matched`, for the current record of a file, without holding up the loop."""
+        """Returns the current record with the given number, brought up to date with `text` as by `matched`. A large
+        text does not hold up the event loop.
+        """
         record = self.record(number)
-        size = len(text) if record.pieces or record.dormant else 0
-        return await threaded_if_large(size * (record.text != text), lambda: self.matched(record, text, encoding))
+        size = len(text) if (record.pieces or record.dormant) and record.text != text else 0
+        return await threaded_if_large(size, lambda: self.matched(record, text, encoding))
 
     def with_edit(self, record: Record, splices: Sequence[Splice], author: Author) -> Record:
         ids = [self.next_id() for _ in splices]
@@ -125,7 +137,9 @@ class Ledger:
         return replace(record, steps=(*record.steps, step), authors=record.authors | {step.id: author})
 
     def holding(self, step: Step, old: Content | None) -> Step:
-        """`step`, with `old` in it or stored for it."""
+        """Returns `step` with the content `old` attached. Large content is stored in a separate file, which the step
+        names.
+        """
         if old is None:
             return step
         step = replace(step, mode=stat.S_IMODE(old.mode))
@@ -136,7 +150,7 @@ class Ledger:
         return replace(step, data=old.data)
 
     def content_of(self, step: Step) -> Content:
-        """What `holding` was given. Raises `OSError`."""
+        """Returns the old content that `holding` attached to `step`. Raises `OSError`."""
         if step.link is not None:
             return Content(os.fsencode(step.link), stat.S_IFLNK | step.mode)
         data = self._storage.read_bytes(step.data_file) if self._storage and step.data_file else step.data
@@ -147,16 +161,20 @@ class Ledger:
             self._storage.save(record)
 
     async def store_held(self, record: Record) -> None:
-        """As `store`, without holding up the loop. Hold the file meanwhile, so that no other write overtakes it."""
+        """Stores the record as `store` does, without holding up the event loop. The caller must hold the file with
+        `Files.holding`, so that no other write overtakes this write.
+        """
         await uninterrupted(threaded_if_large(len(record.text), lambda: self.store(record)))
 
     async def sync(self) -> None:
-        """Returns when what has been stored would outlast a power cut."""
+        """Waits until everything that has been stored would outlast a power cut."""
         if self._storage:
             await asyncio.to_thread(self._storage.sync)
 
     def sync_soon(self) -> None:
-        """As `sync`, for changes that have already happened, so that nobody waits for it."""
+        """Starts a `sync` in the background. This is for changes that have already happened, so that nobody has to wait
+        for the sync.
+        """
 
         async def sync() -> None:
             while self._is_sync_due:
@@ -196,7 +214,7 @@ class Ledger:
             del self._undos[old]
 
     def undos(self) -> list[int]:
-        """The numbers of the undos that can be redone, oldest first."""
+        """Returns the numbers of the undos that can be redone, oldest first."""
         return self._storage.undos() if self._storage else list(self._undos)
 
     def reversals(self, undo: int) -> list[Reversal]:
@@ -209,7 +227,9 @@ class Ledger:
 
     @cached_property
     def _records(self) -> dict[int, Record]:
-        """Read on first use, so that opening a session does not wait for it."""
+        """Returns the records by number. They are read on first use, so that opening a session does not wait for
+        them.
+        """
         loaded: dict[int, Record] = {}
         if not self._storage:
             return loaded

@@ -1,4 +1,4 @@
-"""Turns the record of one file into the changes that the user reviews. No I/O."""
+"""This module turns the record of one file into the changes that the user reviews. It does no I/O."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,9 +12,11 @@ from harness.workspace.text.strings import shown, spliced
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One hunk, with any later edits of the same text; or a file that was created, moved, deleted or replaced.
+    """A change is one hunk together with any later edits of the same text, or the creation, move, deletion or
+    replacement of a file.
 
-    The kind `git` is a move of HEAD to other content, in the repository at `path`. It cannot be undone.
+    A change of the kind `git` is a move of HEAD to other content, in the repository at `path`. Such a change cannot be
+    undone.
     """
 
     id: int
@@ -24,20 +26,24 @@ class Change:
     old: str = ""
     new: str = ""
     text: str = ""
-    """The file's present text, in which `new` is at `start`."""
+    """This is the file's present text, in which `new` begins at `start`."""
     start: int = 0
     conflict: bool = False
-    """Somebody has typed over it."""
+    """This is true if somebody has typed over the change, or if its file is gone."""
     source: str | None = None
-    """Where a moved file came from."""
+    """This is the path that a moved file came from."""
     note: str = ""
-    """Says what changed, where `old` and `new` cannot."""
+    """This note says what changed, in cases where `old` and `new` cannot show the change."""
     author: Author = field(default_factory=Author)
-    """Of its newest part. It is uncertain if any part is."""
+    """This is the author of the change's newest part. The author is marked uncertain if the author of any part is
+    uncertain.
+    """
 
 
 def changes_in(record: Record, kept: frozenset[int], deleted_text: Callable[[Step], str | None]) -> list[Change]:
-    """Going by the record's own text. `deleted_text` gives what a step deleted, if that is text to show."""
+    """Returns the changes in `record` that are not in `kept`, going by the record's own text. `deleted_text` returns
+    the text that a step deleted, or None if there is no text to show.
+    """
     steps = [step for step in record.steps if step.id not in kept]
     created = next((step for step in steps if step.kind == "create"), None)
     found = [_row(record, [step], "move", source=step.path) for step in steps if step.kind == "move"]
@@ -46,8 +52,8 @@ def changes_in(record: Record, kept: frozenset[int], deleted_text: Callable[[Ste
         if record.steps[-1].id in kept or (created and not _has_text_of_others(record)):
             return [] if created else found  # a file that came and went is no change
         text = deleted_text(last := record.steps[-1])
-        row = _row(record, [*whole, last], "delete", old=text or "", note=_kind_note(last) * (text is None))
-        # The edits before it have no row of their own, so they are kept and undone with it.
+        row = _row(record, [*whole, last], "delete", old=text or "", note=_kind_note(last) if text is None else "")
+        # The edits before the deletion have no row of their own, so they are kept and undone with the deletion.
         edited = {id for _, ids in _groups(record.pieces, kept) for id in ids if not record.authors[id].is_uncertain}
         return [*found, replace(row, ids=row.ids | edited)]
     edits = _without_cancelling(
@@ -59,7 +65,7 @@ def changes_in(record: Record, kept: frozenset[int], deleted_text: Callable[[Ste
     if created and all(change.kind != "create" for change in edits):
         return [
             *found,
-            _row(record, [created, *whole], "create", note=_kind_note(created) * bool(created.result)),
+            _row(record, [created, *whole], "create", note=_kind_note(created) if created.result else ""),
             *edits,
         ]
     for kind in ("replace", "mode"):
@@ -71,7 +77,8 @@ def changes_in(record: Record, kept: frozenset[int], deleted_text: Callable[[Ste
                 if same[0].mode & 0o100
                 else "made executable"
             )
-            found += [_row(record, same, "edit", note=note)] * (kind == "replace" or len(same) % 2)
+            if kind == "replace" or len(same) % 2 == 1:  # two changes of mode cancel out
+                found.append(_row(record, same, "edit", note=note))
     return found + edits
 
 
@@ -106,7 +113,9 @@ def _author(record: Record, ids: frozenset[int]) -> Author:
 
 
 def _groups(pieces: Pieces, kept: frozenset[int]) -> Iterator[tuple[Pieces, set[int]]]:
-    """Runs of pieces that belong together because they are parts of, or lie over, the same hunks."""
+    """Yields the runs of pieces that belong together because they are parts of the same hunks or lie over the same
+    hunks. Each run comes with the ids of those hunks.
+    """
     lineages = [set() if piece.hunk.id in kept else {piece.hunk.id, *piece.hunk.buried} - kept for piece in pieces]
     last = {id: index for index, lineage in enumerate(lineages) for id in lineage}
     first, reach, ids = 0, 0, set[int]()
@@ -136,7 +145,9 @@ def _hunk_change(record: Record, pieces: Pieces, ids: set[int], created: int | N
 
 
 def _without_cancelling(edits: list[Change]) -> list[Change]:
-    """Drops the edits that change nothing, alone or with their neighbour, as after a stash and its pop."""
+    """Returns `edits` without the edits that change nothing, either alone or together with their neighbour, as after a
+    stash and its pop.
+    """
     result: list[Change] = []
     for change in edits:
         last = result[-1] if result else None
@@ -150,5 +161,5 @@ def _without_cancelling(edits: list[Change]) -> list[Change]:
 
 
 def as_missing(change: Change) -> Change:
-    """For a file that is gone, or can no longer be read."""
+    """Returns the change as it is listed when its file is gone or can no longer be read."""
     return change if change.kind == "move" else replace(change, new="", text="", start=0, conflict=True)

@@ -1,4 +1,4 @@
-"""Enters in a session's ledger what a call was seen to do to files."""
+"""This module enters in a session's ledger the changes that a call was seen to make to files."""
 
 import os
 from collections import defaultdict
@@ -17,9 +17,10 @@ _MAX_CREATED_TEXT = 1_000_000  # nobody reviews more line by line
 
 
 def with_moves(differences: Iterable[Difference]) -> list[tuple[Difference, str | None]]:
-    """In the order to enter them, each with the path that its file was moved from.
+    """Returns the differences in the order in which to enter them, each with the path that its file was moved from, or
+    None.
 
-    A file that has gone and one that has come are a move if they have the same bytes, or else the same name.
+    A deleted file and a created file count as one move if they have the same bytes, or else the same name.
     """
     gone = {each.path: each.old for each in differences if each.old and not each.new}
     by_data: defaultdict[bytes, list[str]] = defaultdict(list)
@@ -45,15 +46,17 @@ def with_moves(differences: Iterable[Difference]) -> list[tuple[Difference, str 
         for each in differences
         if each.path not in moved
     ]
-    # A name has to be free before a file takes it, or a folder does.
+    # Deletions go first, because a name has to be free before a file or a folder can take it.
     return sorted(entries, key=lambda each: (bool(each[0].new), each[0].old is None, each[0].path))
 
 
 async def enter(ledger: Ledger, found: Difference, source: str | None, author: Author, root: str) -> None:
-    """Which folders the call made is not known, so an undo removes all that it leaves empty."""
+    """Enters one observed difference in the ledger, as a move from `source` if `source` is given. There is no telling
+    which folders the call made, so an undo removes every folder that it leaves empty.
+    """
     path, old, new = found.path, found.old, found.new
     record = ledger.at(source or path) if old else _deleted_for(ledger, path, author)
-    if record and not old:  # the same prompt took it away and brought it back, as a stash does
+    if record and not old:  # the same prompt deleted the file and brought it back, as a stash does
         old, step = ledger.content_of(record.steps[-1]), record.steps[-1]
         record = replace(
             record, steps=record.steps[:-1], authors={k: v for k, v in record.authors.items() if k != step.id}
@@ -80,7 +83,9 @@ async def enter(ledger: Ledger, found: Difference, source: str | None, author: A
 
 
 def text_of(found: Content | None, encoding: str) -> str | None:
-    """With any byte-order mark. None unless it is text that gives these bytes again."""
+    """Returns the content as text, including any byte-order mark. Returns None unless the content is text that encodes
+    back to the same bytes.
+    """
     try:
         text = found.data.decode(encoding, "surrogateescape") if found and not found.is_link else "\0"
         is_exact = found and "\0" not in text and text.encode(encoding, "surrogateescape") == found.data
@@ -90,14 +95,18 @@ def text_of(found: Content | None, encoding: str) -> str | None:
 
 
 def utf8_text(found: Content | None) -> str | None:
-    """Like `text_of` for UTF-8, but without the byte-order mark."""
+    """Returns the content as UTF-8 text without the byte-order mark, or None in the cases where `text_of` returns
+    None.
+    """
     return (text := text_of(found, "utf-8")) and text.removeprefix(_BOM)
 
 
 async def _changed(
     ledger: Ledger, record: Record, old: tuple[Content, str | None], new: tuple[Content, str | None], author: Author
 ) -> Record | None:
-    """None if the file has become something else, such as text that was binary."""
+    """Returns `record` with the change from `old` to `new` entered. Returns None if the file has become another kind of
+    file, such as a binary file that is now text.
+    """
     (was, before), (now, after) = old, new
     is_whole = any(step.result for step in record.steps)
     if before is not None and after is not None and not is_whole and before.startswith(_BOM) == after.startswith(_BOM):

@@ -1,4 +1,4 @@
-"""What the journal knows about one file."""
+"""This module defines the values in which the journal records what has happened to each file."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -14,14 +14,16 @@ RemarkKind = Literal["switch", "commit", "not_covered", "shared", "command"]
 
 
 class Author(NamedTuple):
-    """The call that made a change, and the prompt that it answered."""
+    """An author identifies the call that made a change, and the prompt that the call answered."""
 
     prompt_id: str = ""
     call_id: str = ""
     title: str = ""
-    """The command, for a change that no file tool made."""
+    """This is the command that made the change. It is empty if a file tool made the change."""
     is_uncertain: bool = False
-    """Another program may well have made the change, so it is undone only if the user names it."""
+    """This is true if another program may well have made the change. Such a change is undone only if the user names
+    it.
+    """
 
     @staticmethod
     def of(context: ToolContext) -> "Author":
@@ -30,24 +32,26 @@ class Author(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """Something that happened to a file as a whole. A `create` of text shares its id with the hunk of that text.
+    """A step is something that happened to a file as a whole. The `create` step of a text file shares its id with the
+    hunk of that text.
 
-    `replace` is for files and links that are not text. `data`, `mode` and `link` are those from before the step.
+    A `replace` step is for links and for files that are not text. `data`, `mode` and `link` describe the file as it was
+    before the step.
     """
 
     id: int
     kind: StepKind
     path: str
-    """Where the file was before; for a `create`, where it was made."""
+    """This is where the file was before the step or, for a `create`, where the file was made."""
     folders: tuple[str, ...] = ()
-    """Made for it, deepest first."""
+    """These folders were created for the file. The deepest comes first."""
     data: bytes = b""
     mode: int = 0
     link: str | None = None
     data_file: str = ""
-    """The name under which the journal has stored `data`, if that is too large to hold here."""
+    """This is the name under which the journal has stored `data`, if the data is too large to hold in the step."""
     result: str = ""
-    """The digest of what a `create` or `replace` left, if that is not text."""
+    """This is the digest of the content that a `create` or `replace` left, if that content is not text."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,12 +60,12 @@ class Record:
     path: str
     encoding: str = "utf-8"
     text: str = ""
-    """What `pieces` refer to."""
+    """This is the version of the file's text that the offsets in `pieces` refer to."""
     pieces: Pieces = ()
     steps: tuple[Step, ...] = ()
     kept: frozenset[int] = frozenset()
     authors: dict[int, Author] = field(default_factory=dict)
-    """Of each hunk and step, by id."""
+    """This maps the id of each hunk and step to its author."""
     dormant: tuple[Dormant, ...] = ()
 
     @property
@@ -73,17 +77,18 @@ class Record:
         return not (self.pieces or self.steps or self.dormant)
 
     def present_ids(self) -> set[int]:
-        """Those of the steps, and of the hunks that are not dormant."""
+        """Returns the ids of the steps, and of the hunks that are not dormant."""
         return {step.id for step in self.steps}.union(*({p.hunk.id, *p.hunk.buried} for p in self.pieces))
 
 
 class Remark(NamedTuple):
-    """Something that a call did, and that no undo can take back."""
+    """A remark records something that a call did and that no undo can take back."""
 
     id: int
     kind: RemarkKind
-    """A `switch` moved git's HEAD to other content. `shared` names files that another session lists.
-    `command` says only that one ran."""
+    """A `switch` remark says that git's HEAD moved to other content. A `shared` remark names files whose changes
+    another session lists. A `command` remark says only that a command ran.
+    """
     author: Author
     text: str
     folder: str = ""
@@ -91,13 +96,15 @@ class Remark(NamedTuple):
 
 
 class Reversal(NamedTuple):
-    """One thing that an undo did, with all that it takes to redo it."""
+    """A reversal is one thing that an undo did, with everything that is needed to redo it."""
 
     record: Record
-    """As it was before."""
+    """This is the file's record as it was before the undo."""
     undone: Step | None = None
-    """None for the undo of hunks, or for a file that was in the way."""
+    """This is the step that was undone. It is None for an undo of hunks, or for a file that was in the way."""
     replaced: Step | None = None
-    """Holds the bytes and the mode of the file before, unless that is the record's text."""
+    """This step holds the bytes and the mode that the file had before the undo, unless the record's text is enough to
+    restore the file.
+    """
     text: str = ""
-    """What the undo of hunks left."""
+    """This is the text that an undo of hunks left in the file."""

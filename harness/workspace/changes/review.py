@@ -1,4 +1,4 @@
-"""Lists a session's changes, and keeps, undoes or redoes them."""
+"""This module lists a session's changes, and keeps, undoes or redoes them."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ _FILES_AT_A_TIME = 20
 class Review:
     def __init__(self, journal: Journal) -> None:
         self.reversed: Signal[[Collection[str]]] = Signal()
-        """Sends the paths of the files that an undo or a redo has changed."""
+        """This signal sends the paths of the files that an undo or a redo has changed."""
         self._journal = journal
         self._ledger = journal.ledger
         self._files = journal.files
@@ -30,7 +30,9 @@ class Review:
         self._counts: dict[int, tuple[Record, int]] = {}
 
     async def changes(self, path: str | None = None, *, with_kept: bool = False) -> list[Change]:
-        """Matched to today's text, by file and position. Changes no file."""
+        """Returns the changes to all files, or to the file at `path`, matched to the current text and ordered by file
+        and position. No file is modified.
+        """
         found = [
             listing.of_switch(each) for each in self._ledger.remarks() if each.kind == "switch" and not each.is_kept
         ]
@@ -45,7 +47,7 @@ class Review:
         return found
 
     def count(self) -> int:
-        """How many changes are listed, going by the last look at each file."""
+        """Returns how many changes are listed, going by the last look at each file."""
         total = sum(each.kind == "switch" and not each.is_kept for each in self._ledger.remarks())
         for record in filter(self._is_there, self._ledger.records()):
             counted, count = self._counts.get(record.number, (None, 0))
@@ -53,7 +55,7 @@ class Review:
         return total
 
     async def original(self, path: str) -> str | None:
-        """Today's text without the listed changes. None if this file has none."""
+        """Returns the file's current text without the listed changes, or None if the file has no listed changes."""
         changes = await self.changes(path)
         edits = [change for change in changes if change.text or (change.kind == "edit" and change.old)]
         if not edits:
@@ -62,7 +64,7 @@ class Review:
         return spliced(text, [Splice(each.start, each.start + len(each.new), each.old) for each in edits])
 
     async def keep(self, change_ids: Collection[int] | None = None) -> None:
-        """Takes changes off the list. They can still be rewound."""
+        """Takes the given changes, or by default all changes, off the list. A rewind can still undo them."""
         ids = await self._ids(change_ids, with_uncertain=True)
         for remark in self._ledger.remarks():
             if remark.kind == "switch" and not remark.is_kept and (change_ids is None or remark.id in ids):
@@ -74,21 +76,26 @@ class Review:
                     self._ledger.put(replace(record, kept=record.kept | (ids & record.authors.keys())))
 
     async def undo(self, change_ids: Collection[int] | None = None, *, force: bool = False) -> list[int]:
-        """Returns the changes that had to stay. By default it takes all but the uncertain ones and git's.
+        """Undoes the given changes, and returns the ids of the changes that could not be undone. By default it undoes
+        all listed changes except uncertain changes and moves of git's HEAD.
 
-        With `force`, a change goes even if somebody has edited it since.
+        With `force`, a change is undone even if somebody has edited it since.
         """
         ids = await self._ids(change_ids, with_uncertain=False)
         left = await self._reverse(ids, force)
         return [each.id for each in await self.changes() if each.ids & left or (each.kind == "git" and each.id in ids)]
 
     async def rewind(self, prompt_ids: Collection[str]) -> list[int]:
-        """Undoes what was certainly done for these prompts, kept or not. Returns the changes that had to stay."""
+        """Undoes the changes that were certainly made for the given prompts, whether or not they were kept. Returns the
+        ids of the changes that could not be undone.
+        """
         left = await self._reverse(self.made_for(prompt_ids, is_uncertain=False), False)
         return [change.id for change in await self.changes(with_kept=True) if change.ids & left]
 
     async def redo(self) -> list[str] | None:
-        """Reverses the last undo or rewind. Returns the files that had to stay, or None if there is nothing to redo."""
+        """Reverses the last undo or rewind. Returns the files that could not be redone, or None if there is nothing to
+        redo.
+        """
         from harness.workspace.changes.undo import redo
 
         if (outcome := await redo(self._journal)) is None:
@@ -97,7 +104,9 @@ class Review:
         return sorted(outcome[1])
 
     def follow_rename(self, source: str, target: str) -> bool:
-        """Hears that the user has renamed a file or a folder. Returns whether changes went with it."""
+        """Moves the records along with a file or folder that the user has renamed. Returns whether there were any
+        records at or under `source`.
+        """
         moved = self.inside(source)
         for record in moved:
             path = target + record.path[len(source) :]
@@ -106,7 +115,7 @@ class Review:
         return bool(moved)
 
     def inside(self, path: str) -> list[Record]:
-        """The records of the file at `path`, or of the files in that folder."""
+        """Returns the records of the file at `path` or, if `path` is a folder, of the files in it."""
         return [each for each in self._ledger.records() if not each.is_deleted and paths.is_within(path, each.path)]
 
     def made_for(self, prompt_ids: Collection[str], *, is_uncertain: bool) -> set[int]:
@@ -133,7 +142,9 @@ class Review:
         }
 
     def _is_there(self, record: Record) -> bool:
-        """False for a buffer that never had a file, and has been thrown away."""
+        """Returns False if the record is for a buffer that never had a file and has been thrown away, and otherwise
+        True.
+        """
         return not record.path.startswith(paths.UNTITLED) or self._files.buffer(record.path) is not None
 
     async def _changes_in(self, record: Record, with_kept: bool) -> list[Change]:
@@ -169,7 +180,7 @@ class Review:
         return None
 
     def _is_back(self, record: Record) -> bool:
-        """Whether somebody else has brought a deleted file back as it was."""
+        """Returns whether somebody else has brought the record's deleted file back exactly as it was."""
         with suppress(OSError):
             if not self._ledger.knows(record.path) and (now := content.read(record.path)):
                 return now.digest == self._ledger.content_of(record.steps[-1]).digest

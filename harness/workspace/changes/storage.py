@@ -1,4 +1,4 @@
-"""How a journal is stored. Everything here blocks, and raises `RunError` if it cannot write."""
+"""This module stores a journal on disk. Its functions block, and raise `RunError` if they cannot write."""
 
 import base64
 import hashlib
@@ -25,7 +25,9 @@ _DAMAGE = OSError, ValueError, LookupError, TypeError
 
 
 class Storage:
-    """`N.json` is the record of one file, `bytes/` has large old contents, and `undone/N/` what one undo replaced."""
+    """This class reads and writes the folder of one journal. In that folder, `N.json` is the record of one file,
+    `bytes/` has large old contents, and `undone/N/` has what one undo replaced.
+    """
 
     def __init__(self, folder: str, listed_in: str | None = None) -> None:
         self.folder = folder
@@ -34,7 +36,9 @@ class Storage:
         self._syncing = threading.Lock()
 
     def sync(self) -> None:
-        """Makes what has been stored outlast a power cut, along with the file `listed_in`, by which it is found."""
+        """Makes everything that has been stored outlast a power cut, along with the file `listed_in`, through which the
+        journal is found.
+        """
         with self._syncing:
             if files := [self._unsynced.pop() for _ in range(len(self._unsynced))]:
                 files += self._listed_in
@@ -50,7 +54,9 @@ class Storage:
             os.unlink(os.path.join(self.folder, f"{record.number}.json"))
 
     def records(self) -> Iterator[Record | int]:
-        """Yields only the number of a record that is damaged. Raises `RunError` for one in a newer format."""
+        """Yields each stored record, or only its number if the record is damaged. Raises `RunError` for a record in a
+        newer format.
+        """
         for number in self._numbers(""):
             try:
                 yield _record_from_json(number, self._read(f"{number}.json"))
@@ -58,7 +64,7 @@ class Storage:
                 yield number
 
     def save_bytes(self, data: bytes) -> str:
-        """Returns the name to read them by."""
+        """Stores `data` in a file of its own, and returns the name to pass to `read_bytes`."""
         name = hashlib.sha256(data).hexdigest()
         with self._explained():
             os.makedirs(folder := os.path.join(self.folder, "bytes"), 0o700, exist_ok=True)
@@ -67,12 +73,12 @@ class Storage:
         return name
 
     def read_bytes(self, name: str) -> bytes:
-        """Raises `OSError`."""
+        """Returns the bytes that `save_bytes` stored under `name`. Raises `OSError`."""
         with open(os.path.join(self.folder, "bytes", os.path.basename(name)), "rb") as file:
             return file.read()
 
     def add_remark(self, remark: Remark) -> None:
-        """Takes the place of an earlier one with its id."""
+        """Stores the remark, which supersedes any earlier remark with the same id."""
         with self._explained():
             os.makedirs(self.folder, 0o700, exist_ok=True)
             with open(os.path.join(self.folder, "remarks.jsonl"), "a", encoding="ascii") as file:
@@ -87,7 +93,7 @@ class Storage:
                         yield Remark(**stored | {"author": Author(*stored["author"])})
 
     def undos(self) -> list[int]:
-        """Their numbers, oldest first."""
+        """Returns the numbers of the stored undos, oldest first."""
         return self._numbers("undone")
 
     def save_reversal(self, undo: int, index: int, reversal: Reversal) -> None:
@@ -98,7 +104,7 @@ class Storage:
             self.drop_undo(old)
 
     def reversals(self, undo: int) -> Iterator[Reversal]:
-        """In the order in which they were made. A damaged one is passed over."""
+        """Yields the reversals of one undo in the order in which they were made. A damaged reversal is skipped."""
         for index in self._numbers(f"undone/{undo}"):
             with suppress(*_DAMAGE):
                 stored = self._read(f"undone/{undo}/{index}.json")
@@ -135,7 +141,9 @@ class Storage:
 
 
 def _record_to_json(record: Record) -> dict[str, Any]:
-    """Hunks are listed flat, each before those under it, because they can lie deeper than JSON may nest."""
+    """Returns the record in its stored form. The hunks are in a flat list, each before the hunks under it, because they
+    can nest deeper than JSON may.
+    """
     hunks = [each.hunk for each in record.dormant]
     authors = {author: index for index, author in enumerate(dict.fromkeys(record.authors.values()))}
 
@@ -184,7 +192,7 @@ def _record_from_json(number: int, stored: dict[str, Any]) -> Record:
 
 
 def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    """From format 1, which knows only the prompt of each change, and has no dormant hunks."""
+    """Converts a stored record from format 1, which knows only the prompt of each change and has no dormant hunks."""
     return stored | {
         "hunks": [[*each, index << 32] for index, each in enumerate(stored["hunks"])],
         "authors": [[prompt] for prompt in stored["prompts"].values()],

@@ -1,4 +1,6 @@
-"""Undoes changes, and redoes an undo. An undo stores what it replaces before it replaces it."""
+"""This module undoes changes, and redoes what an undo took back. An undo stores each piece of content before replacing
+it.
+"""
 
 import asyncio
 import os
@@ -20,11 +22,13 @@ from harness.workspace.text.strings import spliced
 
 
 class Undo:
-    """One undo of the hunks and steps in `ids`. With `force`, what others have done to them since goes too."""
+    """This class carries out one undo of the hunks and steps in `ids`. With `force`, whatever others have since done to
+    those hunks and files is discarded too.
+    """
 
     def __init__(self, journal: Journal, ids: set[int], force: bool) -> None:
         self.paths: set[str] = set()
-        """The files that it has changed."""
+        """These are the files that the undo has changed."""
         self._journal = journal
         self._ledger = journal.ledger
         self._files = journal.files
@@ -34,7 +38,9 @@ class Undo:
         self._count = 0
 
     async def run(self) -> set[int]:
-        """Returns the ids that had to stay. Whole files go first, newest first, since each may free a name."""
+        """Carries out the undo, and returns the ids that could not be undone. Steps on whole files are undone before
+        hunks, newest first, since each step may free a name.
+        """
         ids, left = self._ids, set[int]()
         steps = [(step, record.number) for record in self._records() for step in record.steps if step.id in ids]
         for step, number in sorted(steps, key=lambda each: -each[0].id):
@@ -55,14 +61,19 @@ class Undo:
         return [record for record in self._ledger.records() if not self._ids.isdisjoint(record.authors)]
 
     def _keep(self, reversal: Reversal, *, again: bool = False) -> None:
-        """Stores what is about to be replaced. `again` is for a new try at the same."""
-        self._count -= again
+        """Stores what is about to be replaced, so that the undo can be redone. With `again`, the reversal overwrites
+        the one that was stored for the previous attempt.
+        """
+        if again:
+            self._count -= 1
         self._ledger.put_reversal(self._number, self._count, reversal)
         self._count += 1
         self.paths |= {reversal.record.path, *([reversal.undone.path] if reversal.undone else ())}
 
     async def _sync_if_forced(self) -> None:
-        """What a forced undo replaces may be the user's, and then only our copy holds it."""
+        """Syncs the ledger if this undo is forced. A forced undo may replace the user's work, and then only our stored
+        copy holds that work.
+        """
         if self._force:
             await self._ledger.sync()
 
@@ -98,7 +109,7 @@ class Undo:
             raise ToolError("a later step stands in the way")
         before = _pruned(replace(record, steps=tuple(each for each in record.steps if each is not step)))
         if step.kind == "move":
-            # It may be back already: by hand, or because a process died around the move or its undo.
+            # The file may be back already: moved by hand, or because a process died during the move or its undo.
             if os.path.lexists(record.path) or not os.path.lexists(step.path):
                 self._journal.require_whole_file(record.path)
                 self._journal.require_free(step.path, record.path)
@@ -123,12 +134,14 @@ class Undo:
         self._ledger.put(before)
 
     def _was_begun(self, step: Step) -> bool:
-        """Whether an earlier undo was at this step when its process died."""
+        """Returns whether an earlier undo was reversing `step` when its process died."""
         reversals = (each for number in self._ledger.undos() for each in self._ledger.reversals(number))
         return any(each.undone and each.undone.id == step.id for each in reversals)
 
     async def _remove_created(self, record: Record, step: Step) -> None:
-        """Removes it only if nothing of the user's is in it. Otherwise its hunks are undone like any others."""
+        """Removes a file that the agent created, but only if nothing of the user's is in it or the undo is forced. If
+        the file stays, its hunks are undone like any others.
+        """
         now = None if record.is_deleted else content.read(record.path)
         if record.is_deleted and record.steps[-1].id not in record.kept:
             raise ToolError("its deletion stays")
@@ -156,9 +169,10 @@ class Undo:
 
 
 async def redo(journal: Journal) -> tuple[set[str], set[str]] | None:
-    """Reverses the last undo. Returns the files that it changed, and those that it had to leave; None if there is none.
+    """Reverses the last undo. Returns the files that were changed and the files that had to be left, or None if there
+    is no undo.
 
-    An undo that could not be redone at all stays the last, so that what it replaced is not lost.
+    An undo of which nothing could be redone stays the last undo, so that the content that it replaced is not lost.
     """
     ledger = journal.ledger
     if not (undos := ledger.undos()):
@@ -212,7 +226,7 @@ async def _redo_step(journal: Journal, reversal: Reversal, step: Step) -> None:
 
 
 async def _put(journal: Journal, path: str, now: Content | None, wanted: Content | None) -> None:
-    """Makes the file at `path`, which holds `now`, hold `wanted`. None stands for no file."""
+    """Replaces the content `now` at `path` with `wanted`. A content of None means that there is no file."""
     if now and content.is_behind_link(path):
         raise ToolError("its folder has become a link")
     if now:
@@ -229,7 +243,7 @@ def _move(source: str, target: str) -> None:
 
 
 def _pruned(record: Record) -> Record:
-    """Without the notes on hunks and steps that are gone."""
+    """Returns the record without the authors and `kept` marks of hunks and steps that are gone."""
     dormant: Iterable[set[int]] = ({each.hunk.id, *each.hunk.buried} for each in record.dormant)
     ids = record.present_ids().union(*dormant)
     return replace(record, kept=record.kept & ids, authors={id: record.authors[id] for id in ids})

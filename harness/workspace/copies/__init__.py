@@ -1,1 +1,3 @@
-"""Copies of a project that an agent works in, and the ways back from them."""
+"""This package makes copies of a project for an agent to work in, and brings the work back as changes or as a
+branch.
+"""

@@ -1,4 +1,4 @@
-"""Brings the work of a copy into the project, as changes that can be reviewed and undone."""
+"""This module brings the work done in a copy into the project, as changes that can be reviewed and undone."""
 
 import asyncio
 import codecs
@@ -25,15 +25,17 @@ _OVERLAP = "it overlaps what was done in the project"
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """A change to one file of the project. A text is None where there is no file, or none that is text."""
+    """A proposal is a change to one file of the project. `old` or `new` is None if the file does not exist or is not
+    text.
+    """
 
     path: str
     old: str | None
     new: str | None
     note: str = ""
-    """Says what changes, where the texts cannot."""
+    """This note says what changes, in cases where the two texts cannot show the change."""
     problem: str = ""
-    """Why it cannot be applied."""
+    """This is the reason why the change cannot be applied. It is empty if there is none."""
 
     @property
     def overlaps(self) -> bool:
@@ -41,7 +43,9 @@ class Proposal:
 
     def diff(self, label: str) -> str:
         remark = "; ".join(filter(None, [self.note, self.problem and f"not applied: {self.problem}"]))
-        heading = f"--- {label}\n+++ {label}" + f" ({remark})" * bool(remark)
+        heading = f"--- {label}\n+++ {label}"
+        if remark:
+            heading += f" ({remark})"
         return f"{heading}\n{diff.unified(self.old or '', self.new or '')}".rstrip("\n")
 
 
@@ -49,7 +53,7 @@ class Proposal:
 class Applied:
     paths: list[str] = field(default_factory=list)
     left: list[Proposal] = field(default_factory=list)
-    """What stays in the copy."""
+    """These changes were not applied, and stay in the copy."""
 
 
 def unsaved_texts(files: Files) -> dict[str, str]:
@@ -57,16 +61,20 @@ def unsaved_texts(files: Files) -> dict[str, str]:
 
 
 def proposals(copy: Copy, unsaved: Mapping[str, str]) -> list[Proposal]:
-    """What `apply` would bring, and what it would leave. Blocks. Raises `RunError`."""
+    """Returns the changes that `apply` would bring into the project, and the changes that it would leave in the copy.
+    Blocks, and raises `RunError`.
+    """
     return [each for work in copy.unapplied(unsaved) for each in _proposals(copy, work, copy.present(work, unsaved))]
 
 
 async def apply(copy: Copy, journal: Journal, author: Author, is_denied: Callable[[str], bool]) -> Applied:
-    """`journal` is of the project. Leaves the paths that are denied. Do not cancel it. Raises `RunError`."""
+    """Brings the copy's work into the project through `journal`, which is the project's journal, and skips the paths
+    that are denied. The caller must not cancel this coroutine. Raises `RunError`.
+    """
     applied, versions = Applied(), {}
     works, applied.paths = await _with_moves(copy, await asyncio.to_thread(copy.work), journal, author, is_denied)
     try:
-        # A name has to be free before a file takes it, or a folder does.
+        # Deletions go first, because a name has to be free before a file or a folder can take it.
         for work in sorted(works, key=lambda each: each.latest is not None):
             path, taken, problem = copy.original_path(work.name), work.versions[-1], _OVERLAP
             try:
@@ -75,11 +83,14 @@ async def apply(copy: Copy, journal: Journal, author: Author, is_denied: Callabl
                 if is_denied(path):
                     raise ToolError("your config denies writing it")
                 taken, has_written = await _bring(copy, work, journal, author)
-                applied.paths += [path] * has_written
+                if has_written:
+                    applied.paths.append(path)
             except ToolError as error:
                 problem = str(error).rstrip(".")
             if work.is_readable:
-                versions[work.name] = [*work.versions, *[taken] * (not is_same(taken, work.versions[-1]))]
+                versions[work.name] = list(work.versions)
+                if not is_same(taken, work.versions[-1]):
+                    versions[work.name].append(taken)
             if not (work.is_readable and is_same(taken, work.latest)):
                 applied.left.append(_proposal(path, taken, work.latest, problem))
     finally:
@@ -92,9 +103,10 @@ async def apply(copy: Copy, journal: Journal, author: Author, is_denied: Callabl
 async def catch_up(
     copy: Copy, left: list[Proposal], project: Files, journal: Journal, author: Author
 ) -> list[Proposal]:
-    """Gives the copy the project's text of each file whose work overlaps, and returns the work that this takes out.
+    """Gives the copy the project's version of each file in `left` whose work overlaps, and returns the proposals that
+    were thereby removed from the copy.
 
-    `journal` is of the copy, and keeps what is replaced. Raises `RunError` or `ToolError`.
+    `journal` is the copy's journal, and keeps what is replaced. Raises `RunError` or `ToolError`.
     """
     overlapping = {each.path: each for each in left if each.overlaps}
     for work in await asyncio.to_thread(copy.work):
@@ -108,9 +120,9 @@ async def catch_up(
 async def _with_moves(
     copy: Copy, works: list[Work], journal: Journal, author: Author, is_denied: Callable[[str], bool]
 ) -> tuple[list[Work], list[str]]:
-    """Moves the files that the copy has moved, so that the user's edits and open tabs go along.
+    """Moves the files in the project that were moved in the copy, so that the user's edits and open tabs follow them.
 
-    Returns the work that is left, and where the files are now.
+    Returns the work that is left to apply, and the new paths of the moved files.
     """
     by_name, moved = {each.name: each for each in works}, []
     changes = [Difference(each.name, each.versions[-1], each.latest) for each in works if each.is_readable]
@@ -130,7 +142,9 @@ async def _with_moves(
 
 
 async def _bring(copy: Copy, work: Work, journal: Journal, author: Author) -> tuple[Content | None, bool]:
-    """Returns what was taken, as `Carried` has it, and whether the file has changed. Raises `ToolError`."""
+    """Brings the work on one file into the project. Returns the version that was taken, as in `Carried.taken`, and
+    whether the project's file has changed. Raises `ToolError`.
+    """
     files, path = journal.files, copy.original_path(work.name)
     await files.refresh(path)
     unsaved = {path: buffer.text} if (buffer := files.buffer(path)) and buffer.unsaved else {}
@@ -143,7 +157,8 @@ async def _bring(copy: Copy, work: Work, journal: Journal, author: Author) -> tu
     if not (present and result.content and _is_edit(present, result.content)):
         await _put(journal, path, present, result.content, author)
         return result.taken, True
-    mark, mode = codecs.BOM_UTF8 * present.data.startswith(codecs.BOM_UTF8), present.mode
+    mark = codecs.BOM_UTF8 if present.data.startswith(codecs.BOM_UTF8) else b""
+    mode = present.mode
 
     def change(document: Document) -> str:
         nonlocal result
@@ -191,7 +206,11 @@ def _proposals(copy: Copy, work: Work, present: Content | None) -> Iterator[Prop
 
 
 def _proposal(path: str, old: Content | None, new: Content | None, problem: str = "") -> Proposal:
-    notes = ["new"] * bool(new and not old) + ["deleted"] * bool(old and not new)
+    notes = []
+    if new and not old:
+        notes.append("new")
+    if old and not new:
+        notes.append("deleted")
     if (shown := new or old) and utf8_text(shown) is None:
         notes.append(f"link to {os.fsdecode(shown.data)}" if shown.is_link else "binary")
     if old and new and kind_of(old.mode)[1] != kind_of(new.mode)[1]:

@@ -1,4 +1,4 @@
-"""Keeps the work of a copy as a branch of the project's repository. Everything here blocks."""
+"""This module saves the work done in a copy as a branch of the project's repository. All I/O here blocks."""
 
 import os
 import tempfile
@@ -14,9 +14,10 @@ __all__ = ["keep_as_branch"]
 
 
 def keep_as_branch(copy: Copy, name: str, message: str) -> list[str]:
-    """Makes a new branch of the copy's commits, and of one more for what is not committed there.
+    """Creates a branch in the project that has the copy's commits, and one more commit for anything uncommitted in the
+    copy.
 
-    Returns the changed files that it leaves out: those that are ignored, in a submodule, or in need of a filter.
+    Returns the changed files that were left out because they are ignored, are in a submodule or need a git filter.
     Raises `RunError`.
     """
     checkout, ref = copy.checkout, f"refs/heads/{name}"
@@ -45,9 +46,8 @@ def keep_as_branch(copy: Copy, name: str, message: str) -> list[str]:
                 *("-c", f"user.name={in_project('config', '--default=Orca', 'user.name')}"),
                 *("-c", f"user.email={in_project('config', '--default=orca@localhost', 'user.email')}"),
             ]
-            commit = converting.run(
-                *author, "commit-tree", *["-p", head] * bool(head), tree, given=os.fsencode(message)
-            )
+            parent = ["-p", head] if head else []
+            commit = converting.run(*author, "commit-tree", *parent, tree, given=os.fsencode(message))
         known = in_project("rev-parse", "--branches", "--remotes").split()
         wanted = "".join([f"{commit}\n", *(f"^{id}\n" for id in known)]).encode()
         pack = converting.start("pack-objects", "-q", "--revs", "--stdout", given=wanted).output()
@@ -59,7 +59,9 @@ def keep_as_branch(copy: Copy, name: str, message: str) -> list[str]:
 
 
 def _converting(checkout: Checkout, scratch: str, autocrlf: str) -> Checkout:
-    """The same files, with a repository that converts line endings as the user's git does."""
+    """Returns a checkout of the same files whose repository, made in `scratch`, converts line endings as the user's git
+    does.
+    """
     for name in "refs", "info", "objects/info":
         Path(scratch, name).mkdir(parents=True)
     for name in "HEAD", "config", "info/exclude", "shallow":
@@ -72,7 +74,9 @@ def _converting(checkout: Checkout, scratch: str, autocrlf: str) -> Checkout:
 
 
 def _tree(checkout: Checkout, head: str, exact: str) -> tuple[str, set[str]]:
-    """`head` with the changes that lead to `exact`, and the names of those that cannot be committed."""
+    """Returns the tree of the commit `head` with the changes that lead to the tree `exact`, and the names of the
+    changed files that cannot be committed.
+    """
     start = head or checkout.run("mktree", given=b"")
     checkout.run("read-tree", start)
     changed = checkout.differences(start, exact)

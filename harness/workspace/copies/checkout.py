@@ -1,4 +1,6 @@
-"""A working tree whose state we can always tell, whatever is done to its own `.git`. Everything here blocks."""
+"""This module manages a working tree whose state we can always determine, whatever is done to its own `.git`. All I/O
+here blocks.
+"""
 
 import os
 import shutil
@@ -23,7 +25,7 @@ _PLACEHOLDER = ".orca-placeholder"
 
 
 class Entry(NamedTuple):
-    """A file in a tree."""
+    """An entry is the mode and the blob id of one file in a git tree."""
 
     mode: int
     id: str
@@ -39,10 +41,12 @@ def explained(action: str) -> Iterator[None]:
 
 
 class Checkout:
-    """The files in `top`, with a second repository in `private` that reads no config and so runs no program.
+    """A checkout is the files in `top`, tracked by a second repository in `private` that reads none of the user's
+    config and so runs no program.
 
-    That repository knows no submodules and no nested repositories: to it, their files are files like any other.
-    Names are relative to `top`, with `/`. Git is not taken from the folders `outside`. Methods raise `GitError`.
+    The private repository knows no submodules and no nested repositories: it treats their files like any others. Names
+    are relative to `top`, and use `/`. The git program is never taken from the folders in `outside`. The methods raise
+    `GitError`.
     """
 
     def __init__(self, top: str, private: str, outside: Collection[str] = ()) -> None:
@@ -73,10 +77,13 @@ class Checkout:
         return self.run(*arguments, index=index).split("\0")[:-1]
 
     def initialise(self, id_length: int, excludes: bytes, settings: Mapping[str, str]) -> None:
-        """Makes both repositories, empty. `settings` are those of git's section `core`."""
+        """Creates the private repository and the checkout's own `.git`, both empty. `settings` go into the `core`
+        section of their config.
+        """
         core = {"repositoryformatversion": "1", "filemode": str(system.HAS_FILE_MODES), **settings}
         lines = ["[core]", *(f"{name} = {value}" for name, value in core.items())]
-        lines += ["[extensions]", "objectformat = sha256"] * (id_length == 64)
+        if id_length == 64:
+            lines += ["[extensions]", "objectformat = sha256"]
         for folder in Path(self.private), Path(self.own):
             for name in "refs", "info", "objects/info", "objects/pack":
                 (folder / name).mkdir(parents=True, exist_ok=True)
@@ -85,7 +92,9 @@ class Checkout:
             (folder / "info/exclude").write_bytes(excludes)
 
     def unpack(self, pack: str, commit: str, excludes: str) -> str:
-        """Checks out `commit` from a pack file, with the submodules that the pack has. Returns the tree of all that."""
+        """Checks out `commit` from a pack file, along with the submodules that the pack has. Returns the id of a tree
+        that holds all of those files.
+        """
         self.initialise(len(commit), excludes.encode(), {})
         os.replace(pack, stored := os.path.join(self.private, "objects", "pack", "pack-sent.pack"))
         self.run("index-pack", stored)
@@ -100,12 +109,14 @@ class Checkout:
         while modules := self._submodules():
             self.forget(modules)
             for name, module_commit in modules.items():
-                with suppress(git.GitError):  # the user has not checked it out
+                with suppress(git.GitError):  # the user has not checked this submodule out
                     self.run("read-tree", "-u", f"--prefix={name}/", module_commit)
         return self.run("write-tree")
 
     def snapshot(self, also: Iterable[str] = ()) -> str:
-        """The tree of the files as they are now. Of those that are ignored, it has only the ones named in `also`."""
+        """Writes a tree of the files as they are now, and returns its id. An ignored file is included only if it is
+        tracked or named in `also`.
+        """
         fields = self.names("diff-files", "-z", "--name-status", "--no-renames")
         changed = dict(zip(fields[1::2], fields[::2], strict=True))
         self.forget(gone := {name for name, status in changed.items() if status == "D" or not self._is_file(name)})
@@ -123,7 +134,7 @@ class Checkout:
         return self.run("write-tree")
 
     def write_patch(self, base: str, file: str) -> None:
-        """Writes all that has changed since the tree `base`, as `git apply` takes it."""
+        """Writes everything that has changed since the tree `base` to `file`, as a patch for `git apply`."""
         self.run("diff", "--binary", f"--output={file}", base, self.snapshot(), "--")
 
     def add(self, names: Collection[str]) -> None:
@@ -142,7 +153,9 @@ class Checkout:
         return found
 
     def read(self, entries: Iterable[Entry]) -> dict[Entry, Content]:
-        """Leaves out those that are too large to hold, and those that git has lost."""
+        """Returns the content of each entry. Leaves out the entries that are too large to hold, and any that git has
+        lost.
+        """
         wanted = list(set(entries))
         sizes = self.run("cat-file", "--batch-check=%(objectsize)", given=_ids(wanted)).splitlines()
         fitting = [
@@ -156,7 +169,7 @@ class Checkout:
         return found
 
     def store(self, blobs: Sequence[bytes]) -> list[str]:
-        """Returns their ids."""
+        """Stores the blobs in the private repository, and returns their ids in the same order."""
         stream = (b"blob\nmark :1\ndata %d\n%b\nget-mark :1\n" % (len(data), data) for data in blobs)
         return self.run("fast-import", "--quiet", given=b"".join(stream)).split()
 
@@ -180,7 +193,9 @@ class Checkout:
 
 
 def link_objects(source: str, target: str) -> None:
-    """Gives one repository the objects of another, for good. On one file system that takes no room."""
+    """Gives the object store `target` all objects of the store `source`, so that they outlast `source`. On one file
+    system they are hard links, and take no room.
+    """
     for folder, _, names in os.walk(source):
         if (inner := os.path.relpath(folder, source)).startswith(("info", "tmp_")):
             continue
@@ -195,7 +210,7 @@ def link_objects(source: str, target: str) -> None:
 
 
 def joined(names: Iterable[str]) -> bytes:
-    """As git reads a list after `-z`."""
+    """Returns the names as the NUL-terminated list that git reads when given `-z`."""
     return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 

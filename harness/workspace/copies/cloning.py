@@ -1,4 +1,6 @@
-"""Fills a checkout with what the user sees in a repository now. It only reads there, and everything here blocks."""
+"""This module fills a checkout with what the user currently sees in a repository. The user's repository is only read.
+All I/O here blocks.
+"""
 
 import codecs
 import glob
@@ -24,10 +26,11 @@ _CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol))$"
 
 
 def clone(checkout: Checkout, source: Repository, unsaved: Mapping[str, str]) -> str:
-    """Returns the tree of what was copied. `unsaved` has the texts of buffers, by path.
+    """Copies the repository `source` into `checkout`, and returns the id of the copied tree. `unsaved` maps paths to
+    the texts of unsaved buffers.
 
     The checkout gets the history, branches, tags and index, but no stash, hook or remote address. Git writes the files
-    whose bytes it has, and all others are copied, so that no filter has to run. Raises `GitError` or `OSError`.
+    whose exact bytes it has, and all others are copied, so that no filter has to run. Raises `GitError` or `OSError`.
     """
     refs = ask(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
     branch, carried = ask(source, "symbolic-ref", "-q", "HEAD"), ask(source, "config", "-z", "--get-regexp", _CARRIED)
@@ -62,7 +65,7 @@ def clone(checkout: Checkout, source: Repository, unsaved: Mapping[str, str]) ->
 
 
 def ask(source: Repository, *arguments: str) -> git.Started:
-    """Runs git in the user's repository, with its hooks and its monitor off."""
+    """Starts git in the user's repository, with hooks and the file system monitor turned off."""
     return ask_in(source.program, source.top, *arguments)
 
 
@@ -100,7 +103,7 @@ def _link_stores(checkout: Checkout, source: Repository) -> None:
 
 
 def _differing(source: Repository) -> tuple[set[str], set[str]]:
-    """The paths at which the disk may hold something else than git would write, and the submodules."""
+    """Returns the paths at which the disk may hold something other than what git would write, and the submodules."""
     (changed, nested), (unwatched, modules), (filtered, converted) = (
         source.survey(),
         source.unusual(),
@@ -111,7 +114,7 @@ def _differing(source: Repository) -> tuple[set[str], set[str]]:
 
 
 def _files_of(program: str, folder: str) -> Iterator[str]:
-    """Those of a nested repository, and of the ones in it."""
+    """Yields the files of the nested repository in `folder`, including the files of any repositories inside it."""
     if os.path.lexists(os.path.join(folder, ".git")):
         listing = "ls-files", "-z", "--cached", "--others", "--exclude-standard", *(f"--exclude={n}/" for n in CACHES)
         for name in ask_in(program, folder, *listing).output().split(b"\0")[:-1]:
@@ -120,7 +123,7 @@ def _files_of(program: str, folder: str) -> Iterator[str]:
 
 
 def _is_part(source: Repository, path: str, copied: Collection[str]) -> bool:
-    """Whether the file of a buffer belongs in the copy. It may never have been saved."""
+    """Returns whether the file of an unsaved buffer belongs in the copy. The file may never have been saved."""
     if path in copied or path in source.tracked:
         return True
     if not paths.is_within(source.top, path) or os.path.lexists(path) or ".git" in path.split(os.sep):
@@ -142,7 +145,8 @@ def _copy_files(checkout: Checkout, source: Repository, files: Collection[str], 
                 )
             shutil.copy(path, target, follow_symlinks=False)
         if path in typed and not os.path.islink(target):
-            mark = codecs.BOM_UTF8 * (is_there and Path(target).read_bytes().startswith(codecs.BOM_UTF8))
+            has_mark = is_there and Path(target).read_bytes().startswith(codecs.BOM_UTF8)
+            mark = codecs.BOM_UTF8 if has_mark else b""
             Path(target).write_bytes(mark + typed[path].encode("utf-8", "replace"))
 
 

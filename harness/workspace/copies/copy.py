@@ -1,4 +1,6 @@
-"""A copy of a project on disk, and the record of what has been taken from it. Everything here blocks."""
+"""This module manages a copy of a project on disk, and the record of which work has been taken from the copy. All I/O
+here blocks.
+"""
 
 import codecs
 import json
@@ -27,7 +29,7 @@ __all__ = ["Copy", "stored_copies", "sweep"]
 
 FORMAT = 1
 
-_MAKING = threading.Lock()  # one copy keeps all processors busy
+_MAKING = threading.Lock()  # making one copy already keeps all processors busy
 _RECORD = "copy.json"
 _NO_GIT = "A copy of the project needs git, and {} is in no git repository. Run `git init` there, or work in place."
 
@@ -37,21 +39,25 @@ class _Record:
     original_root: str
     original_top: str
     base: str = ""
-    """The tree that it began with. Empty until the files are all there."""
+    """This is the tree that the copy began with. It is empty until all files have been copied."""
     first_commits: list[str] = field(default_factory=list)
-    """What its refs pointed to then, and what has been kept as a branch since."""
+    """These are the commits that the copy's refs pointed to at the start, and the commits that have been kept as a
+    branch since.
+    """
     versions: dict[str, list[Entry | None]] = field(default_factory=dict)
-    """Those of `Work`, for each file that has been applied."""
+    """This holds `Work.versions` for each file that has been applied."""
     ignored: list[str] = field(default_factory=list)
-    """The ignored files that count as work."""
+    """Changes to these files count as work even if git ignores the files."""
     kept_tree: str = ""
     is_set_up: bool = False
 
 
 class Copy:
-    """Lives in `folder`. To change it, `lock` it first. Construction and the methods raise `RunError`.
+    """A copy of a project lives in `folder`. Call `lock` before changing the copy. The constructor and the methods
+    raise `RunError`.
 
-    Without `original_root` it has to exist. With one it may not, and then `make` fills it.
+    Without `original_root`, the copy must already exist. With `original_root` it need not exist yet, and `make` then
+    fills it.
     """
 
     def __init__(self, folder: str, original_root: str | None = None) -> None:
@@ -81,7 +87,9 @@ class Copy:
         return os.path.join(self.original_top, name.replace("/", os.sep))
 
     def moved(self, path: str) -> str:
-        """Where a path of the original is in the copy. Any other stays as it is."""
+        """Returns the path in the copy that corresponds to a path in the original. A path outside the original is
+        returned unchanged.
+        """
         return self.top + path[len(self.original_top) :] if paths.is_within(self.original_top, path) else path
 
     def lock(self) -> None:
@@ -100,7 +108,7 @@ class Copy:
             self._descriptor = None
 
     def make(self, unsaved: Mapping[str, str]) -> None:
-        """Copies the project as it is now. `unsaved` has the texts of buffers, by path."""
+        """Copies the project as it is now. `unsaved` maps paths to the texts of unsaved buffers."""
         with self._indexing, _MAKING, explained("copy the project"):
             seen = os.path.join(self.folder, "original")
             for folder in self.top, self.checkout.private, seen:
@@ -116,7 +124,7 @@ class Copy:
             self._save()
 
     def count_in(self, files: Iterable[str]) -> None:
-        """Has what happens to these files count as work, even if git ignores them."""
+        """Makes changes to `files` count as work, even if git ignores the files."""
         inside = {paths.label(self.top, path) for path in files if paths.is_within(self.top, path)}
         if new := {name for name in inside if ".git" not in name.split("/")} - set(self._record.ignored):
             with self._indexing, explained("keep a copy of the project"):
@@ -124,22 +132,24 @@ class Copy:
                 self._save()
 
     def finish_setting_up(self, *, has_changed: bool) -> None:
-        """With `has_changed`, the files as they are now become what it began with."""
+        """Records that the copy is set up. With `has_changed`, the files as they are now become the base that work is
+        measured against.
+        """
         with self._indexing, explained("read the copy"):
             self._record.base = self.snapshot() if has_changed else self._record.base
             self._record.is_set_up = True
             self._save()
 
     def snapshot(self) -> str:
-        """Raises `GitError`."""
+        """Writes a tree of the copy's files as they are now, and returns its id. Raises `GitError`."""
         with self._indexing:
-            with suppress(FileNotFoundError):  # a git that was killed leaves it
+            with suppress(FileNotFoundError):  # a git that was killed leaves its lock behind
                 os.unlink(os.path.join(self.checkout.private, "index.lock"))
             self.checkout.start("update-index", "-q", "--refresh").output(may_fail=True)
             return self.checkout.snapshot(self._record.ignored)
 
     def work(self) -> list[Work]:
-        """Every file that differs from what the copy began with, or has at some apply."""
+        """Returns every file that differs from what the copy began with, or that differed at an earlier apply."""
         if not self.is_made:
             return []
         with self._indexing, explained("read the copy"):
@@ -157,7 +167,7 @@ class Copy:
         return found
 
     def note_versions(self, versions: Mapping[str, Iterable[Content | None]]) -> None:
-        """Sets the `versions` that `work` gives for these files from now on."""
+        """Sets the `versions` that `work` reports for the given files from now on."""
         with self._indexing, explained("keep the record of the copy"):
             chains = {name: list(chain) for name, chain in versions.items()}
             contents = list({each for chain in chains.values() for each in chain if each})
@@ -167,39 +177,45 @@ class Copy:
             self._save()
 
     def note_kept(self, tree: str, commit: str) -> None:
-        """Notes that a branch of the project has `commit`, and all of `tree` unless that is empty."""
+        """Records that a branch of the project has `commit`, and also everything in `tree` unless `tree` is the empty
+        string.
+        """
         self._record.kept_tree = tree
         self._record.first_commits.append(commit)
         self._save()
 
     def present(self, work: Work, unsaved: Mapping[str, str]) -> Content | None:
-        """The project's file, with the text of its buffer if `unsaved` has that."""
+        """Returns the project's current content of the file that `work` is about, using the buffer's text if `unsaved`
+        has the file.
+        """
         on_disk = content.read(path := self.original_path(work.name))
         if on_disk and not system.HAS_FILE_MODES and (base := work.versions[-1]) and not base.is_link:
             on_disk = on_disk._replace(mode=base.mode)
         if path not in unsaved:
             return on_disk
-        mark = codecs.BOM_UTF8 * bool(on_disk and on_disk.data.startswith(codecs.BOM_UTF8))
+        mark = codecs.BOM_UTF8 if on_disk and on_disk.data.startswith(codecs.BOM_UTF8) else b""
         return Content(
             mark + unsaved[path].encode("utf-8", "replace"), on_disk.mode if on_disk else stat.S_IFREG | 0o644
         )
 
     def unapplied(self, unsaved: Mapping[str, str]) -> list[Work]:
-        """The files with work that the project does not have."""
+        """Returns the files with work that the project does not have."""
         return [work for work in self.work() if not self._has_all(work, unsaved)]
 
     def own_commits(self) -> int:
-        """How many commits there are only in the copy, stashed ones included."""
+        """Returns how many commits exist only in the copy, including stashes."""
         if not self.is_made:
             return 0
         known = "".join(f"^{id}\n" for id in self._record.first_commits if id).encode()
         counting = f"--git-dir={self.checkout.own}", "rev-list", "--count", "--all", "--ignore-missing", "--stdin"
-        with suppress(GitError, ValueError):  # without its repository, it has none
+        with suppress(GitError, ValueError):  # a copy that has lost its repository has no commits
             return int(cloning.ask_in(self.checkout.program, self.top, *counting, given=known).output())
         return 0
 
     def holds_work(self, unsaved: Mapping[str, str]) -> bool:
-        """Whether removing it would lose something. What is only in a buffer may still be thrown away, so it counts."""
+        """Returns whether removing the copy would lose something. Work that has reached only an unsaved buffer of the
+        project counts, because the buffer may still be thrown away.
+        """
         if self.own_commits():
             return True
         if all(self._has_all(work, {}) and self._has_all(work, unsaved) for work in self.work()):
@@ -208,11 +224,11 @@ class Copy:
             return self.snapshot() != self._record.kept_tree
 
     def size(self) -> int:
-        """In bytes, without the objects that it shares with the project."""
+        """Returns the size of the copy in bytes, without the git objects that it shares with the project."""
         return disk.tree_size(self.folder)
 
     def remove(self) -> None:
-        """Also unlocks it."""
+        """Unlocks the copy and deletes it."""
         with self._indexing, explained("remove the copy"):
             Path(self.folder, _RECORD).unlink(missing_ok=True)  # first, so that a sweep finishes what a kill interrupts
             self._record = _Record(self.original_root, self.original_top)
@@ -229,14 +245,14 @@ class Copy:
 
 
 def stored_copies(parent: str) -> Iterator[Copy]:
-    """Those in `parent` whose records can be read."""
+    """Yields the copies in `parent` whose records can be read."""
     for record in sorted(Path(parent).glob(f"*/{_RECORD}")):
         with suppress(RunError):
             yield Copy(str(record.parent))
 
 
 def sweep(parent: str) -> None:
-    """Removes the copies in `parent` that nobody has open and that hold no work, and those that were never finished."""
+    """Removes each copy in `parent` that nobody has open, if it holds no work or was never finished."""
     for copy in stored_copies(parent):
         with suppress(RunError):
             copy.lock()
@@ -281,7 +297,7 @@ def _stored(folder: str) -> _Record | None:
 
 
 def _delete(folder: str) -> None:
-    """Also deletes what is read-only, as git's objects and Go's modules are."""
+    """Deletes the folder, including anything read-only, such as git's objects and Go's modules."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, folders, files in os.walk(folder):
         for path in (os.path.join(parent, name) for name in (*folders, *(() if system.HAS_FILE_MODES else files))):

@@ -1,4 +1,6 @@
-"""Lets the tests of a copy run, and keeps them from testing the original. Everything here blocks."""
+"""This module brings into a copy the ignored files that its tests need, and finds installs that would make the tests
+run the original's code. All I/O here blocks.
+"""
 
 import glob
 import json
@@ -18,9 +20,10 @@ __all__ = ["bring", "installs_of_original"]
 
 
 def bring(copy: Copy, patterns: Sequence[str]) -> list[str]:
-    """Copies what the patterns match in the project, and returns sentences on what it has left. Raises `RunError`.
+    """Copies the project's files that match `patterns` into the copy, and returns a warning for each match that was
+    left out. Raises `RunError`.
 
-    Nothing is linked, and a link into the project is made to lead into the copy.
+    Files are copied, never linked. A symbolic link into the project is rewritten to lead into the copy.
     """
     warnings = []
     found = (name for each in patterns for name in glob.glob(each, root_dir=copy.original_root, include_hidden=True))
@@ -40,12 +43,15 @@ def bring(copy: Copy, patterns: Sequence[str]) -> list[str]:
         else:
             with explained(f"bring {name} into the copy"):
                 _copy(copy, source)
-            copy.count_in([copy.moved(source)] * os.path.isfile(source))
+            if os.path.isfile(source):
+                copy.count_in([copy.moved(source)])
     return warnings
 
 
 def installs_of_original(copy: Copy, search_path: str) -> Iterator[str]:
-    """The names of the editable packages through which the first Python on `search_path` imports the original."""
+    """Yields the names of the editable packages through which the first Python on `search_path` imports the original
+    project.
+    """
     if not (python := shutil.which("python", path=search_path) or shutil.which("python3", path=search_path)):
         return
     places = Path(python).parent, Path(python).parent.parent, Path(os.path.expanduser("~/.local"))

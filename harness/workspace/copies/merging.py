@@ -1,4 +1,6 @@
-"""Works out what a file of the project becomes when the work of a copy is brought into it. No I/O."""
+"""This module works out what a file of the project becomes when the work of a copy is brought into it. The module does
+no I/O.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -10,25 +12,31 @@ from harness.workspace.text.merge import merged, restored
 
 
 class Work(NamedTuple):
-    """One file that was changed in a copy. None stands for no file."""
+    """This is the history of one file that was changed in a copy. A content of None means that the file does not
+    exist.
+    """
 
     name: str
     versions: Sequence[Content | None]
-    """What the copy began with, and then what each apply has taken from it."""
+    """The first version is what the copy began with. The later versions are what each apply has taken from the copy."""
     latest: Content | None
     is_readable: bool = True
-    """False if a version is too large to hold, or lost. The others then mean nothing."""
+    """This is false if a version is lost or too large to hold. The contents in `versions` and `latest` then mean
+    nothing.
+    """
 
 
 class Carried(NamedTuple):
     content: Content | None
-    """What the project is to have."""
+    """This is the content that the project's file should get."""
     taken: Content | None
-    """The copy's file, without the parts that overlap what was done in the project."""
+    """This is the copy's file, without the parts that overlap what was done in the project."""
 
 
 def carried(work: Work, present: Content | None) -> Carried:
-    """Brings what is new since the last apply, and what was applied before and has been undone."""
+    """Merges `work` into the project's file `present`. The merge brings in what is new since the last apply, and also
+    what was applied earlier and has since been undone.
+    """
     for before, after in itertools.pairwise(work.versions):
         present = _restored(before, after, present)
     base, latest = work.versions[-1], work.latest
@@ -52,7 +60,7 @@ def is_same(one: Content | None, other: Content | None) -> bool:
 
 
 def _restored(before: Content | None, after: Content | None, present: Content | None) -> Content | None:
-    """`present`, with all that was undone of the step from `before` to `after`."""
+    """Returns `present` with every undone part of the change from `before` to `after` made again."""
     if is_same(present, before):
         return after
     if not (before and after and present and (texts := _texts(before, after, present))):
@@ -65,7 +73,7 @@ def _merged_mode(base: Content, present: Content, theirs: Content) -> int:
 
 
 def _texts(*contents: Content) -> list[str]:
-    """Empty unless all are text."""
+    """Returns the text of each content, or an empty list unless all of them are text."""
     texts = [text for each in contents if (text := text_of(each, "utf-8")) is not None]
     return texts if len(texts) == len(contents) else []
 

@@ -1,4 +1,4 @@
-"""Finds the git checkout that a folder is in, without running git."""
+"""This module finds the git checkout that a folder is in, without running git."""
 
 import os
 from contextlib import suppress
@@ -10,7 +10,9 @@ __all__ = ["in_main_worktree", "top_of"]
 
 
 def top_of(root: str) -> str | None:
-    """The top of the checkout that `root` is in. One that holds the whole home folder does not count."""
+    """Returns the top folder of the checkout that `root` is in, or None. A checkout that holds the whole home folder
+    does not count.
+    """
     home = os.path.realpath(os.path.expanduser("~"))
     while not paths.is_within(root, home):
         if os.path.lexists(os.path.join(root, ".git")):
@@ -21,9 +23,10 @@ def top_of(root: str) -> str | None:
 
 
 def linked_folder(top: str) -> str | None:
-    """Where git keeps a linked worktree or a submodule.
+    """Returns the git folder of the linked worktree or submodule at `top`, or None. For a worktree, this is the folder
+    that all worktrees of the repository share.
 
-    A command can write a `.git` file that names any folder, so the folder must confirm that it belongs to `top`.
+    A command can write a `.git` file that names any folder, so the named folder must confirm that it belongs to `top`.
     """
     with suppress(OSError, ValueError):
         named = Path(top, Path(top, ".git").read_text("utf-8").removeprefix("gitdir:").strip()).resolve()
@@ -36,7 +39,9 @@ def linked_folder(top: str) -> str | None:
 
 
 def in_main_worktree(root: str) -> str:
-    """The same folder in the repository's main worktree, which all of its worktrees agree on. Otherwise `root`."""
+    """Returns the folder that corresponds to `root` in the repository's main worktree, so that all worktrees of a
+    repository agree on one path. Returns `root` itself if it is not in a linked worktree.
+    """
     top = top_of(root)
     if not (top and os.path.isfile(os.path.join(top, ".git")) and (common := linked_folder(top))):
         return root

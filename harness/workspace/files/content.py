@@ -1,4 +1,4 @@
-"""A file or a link as a value: its bytes and its mode. Everything here blocks."""
+"""This module represents a file or a link as a value: its bytes and its mode. All I/O here blocks."""
 
 import hashlib
 import os
@@ -10,9 +10,9 @@ from harness.workspace.files import disk
 
 class Content(NamedTuple):
     data: bytes
-    """Of a link, its target."""
+    """These are the bytes of the file, or the target of the link."""
     mode: int
-    """As `os.lstat` gives it."""
+    """This is the `st_mode` that `os.lstat` reports, including the file type."""
 
     @property
     def is_link(self) -> bool:
@@ -20,11 +20,14 @@ class Content(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(b"link:" * self.is_link + self.data).hexdigest()[:32]
+        prefix = b"link:" if self.is_link else b""
+        return hashlib.sha256(prefix + self.data).hexdigest()[:32]
 
 
 def read(path: str) -> Content | None:
-    """None unless it is a link, or an ordinary file that can be read and is within the limit."""
+    """Returns the content of the link or ordinary file at `path`. Returns None for anything else, and for a file that
+    cannot be read or is over the size limit.
+    """
     try:
         status = os.lstat(path)
         if stat.S_ISLNK(status.st_mode):
@@ -37,7 +40,9 @@ def read(path: str) -> Content | None:
 
 
 def create(path: str, content: Content) -> None:
-    """Makes missing folders. Raises `OSError` instead of replacing anything, or of writing through a link."""
+    """Creates the file or link at `path`, and any missing parent folders. A tree of empty folders at `path` is removed
+    first. Raises `OSError` instead of replacing anything else, or of writing through a link.
+    """
     if is_behind_link(path):
         raise FileExistsError(path)
     if os.path.isdir(path):
@@ -50,11 +55,13 @@ def create(path: str, content: Content) -> None:
 
 
 def is_behind_link(path: str) -> bool:
-    """Whether a folder on the way to `path` has become a link, so that the path now leads somewhere else."""
+    """Returns whether a parent folder of `path` has become a link, so that the path now leads somewhere else."""
     folder = os.path.dirname(path)
     return os.path.normcase(os.path.realpath(folder)) != os.path.normcase(folder)
 
 
 def kind_of(mode: int) -> tuple[bool, bool]:
-    """The part of a mode that counts as a change, as in git: whether it is a link, and whether it can be run."""
+    """Returns whether `mode` describes a link, and whether it describes an executable file. As in git, no other part of
+    a mode counts as a change.
+    """
     return stat.S_ISLNK(mode), stat.S_ISREG(mode) and bool(mode & stat.S_IXUSR)

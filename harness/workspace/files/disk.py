@@ -1,4 +1,6 @@
-"""Reads and writes bytes, so that a failure leaves the old file whole. Everything here blocks."""
+"""This module reads and writes bytes on disk in such a way that a failed write leaves the old file whole. All I/O here
+blocks.
+"""
 
 import os
 import stat
@@ -18,11 +20,13 @@ _NOTES_FOLDER = "orca-writing"
 
 
 class ChangedMeanwhileError(Exception):
-    """The file is no longer what the write was planned on."""
+    """This error means that the file no longer holds the bytes that the write was planned on."""
 
 
 def size(path: str, label: str) -> int | None:
-    """None if there is no such file. Raises `ToolError` for anything but an ordinary file within the limit."""
+    """Returns the size of the file in bytes, or None if there is no such file. Raises `ToolError`, naming the file as
+    `label`, for anything but an ordinary file within the size limit.
+    """
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -38,7 +42,7 @@ def size(path: str, label: str) -> int | None:
 
 
 def tree_size(folder: str) -> int:
-    """The bytes that deleting the folder would free: a file that has another hard link does not count."""
+    """Returns how many bytes deleting the folder would free. A file that has another hard link does not count."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
@@ -48,7 +52,9 @@ def tree_size(folder: str) -> int:
 
 
 def read(path: str) -> bytes:
-    """Stops just past the limit: a file can grow, and some report a size of 0."""
+    """Returns the bytes of the file, but stops reading once it is past the size limit. Checking the size beforehand is
+    not enough, because a file can grow and some files report a size of 0.
+    """
     descriptor = os.open(path, system.READ_FLAGS)
     try:
         chunks, total = [], 0
@@ -61,7 +67,9 @@ def read(path: str) -> bytes:
 
 
 def create(path: str, data: bytes, mode: int | None = None) -> None:
-    """Makes missing folders. Raises `FileExistsError` instead of replacing anything."""
+    """Creates a file that holds `data`, and any missing parent folders. Raises `FileExistsError` instead of replacing
+    anything.
+    """
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with _copy_beside(path, data, 0o666 if mode is None else 0o600) as copy:
         if mode is not None:
@@ -70,7 +78,9 @@ def create(path: str, data: bytes, mode: int | None = None) -> None:
 
 
 def replace(path: str, old: bytes, new: bytes) -> None:
-    """Keeps links, owner, mode and attributes. Raises `ChangedMeanwhileError` unless the file still holds `old`."""
+    """Replaces the bytes of the file with `new`, and keeps its hard links, owner, mode and attributes. Raises
+    `ChangedMeanwhileError` unless the file still holds `old`.
+    """
     if not os.access(path, os.W_OK) or not os.stat(path).st_mode & 0o222:
         raise PermissionError("the file is read-only")
     can_copy = os.access(os.path.dirname(path), os.W_OK)
@@ -79,7 +89,8 @@ def replace(path: str, old: bytes, new: bytes) -> None:
             _expect(path, old)
             if system.replace_file(copy, path):
                 return
-    # A rename would cut links or lose the owner. The copy outlasts only a crash, and then holds the old content.
+    # A rename would cut hard links or lose the owner, so write in place. A backup of the old content is left behind
+    # only after a crash.
     with _copy_beside(
         path if can_copy else os.path.join(system.shared_folder("orca"), "backup"), old, is_backup=True
     ) as copy:
@@ -96,13 +107,15 @@ def move(source: str, target: str) -> None:
 
 
 def is_respelling(source: str, target: str) -> bool:
-    """Whether `target` only differs in letter case, on a file system that ignores it."""
+    """Returns whether `target` names the same file as `source` in another letter case, on a file system that ignores
+    case.
+    """
     folder, name = os.path.split(target)
     return source.casefold() == target.casefold() and os.path.lexists(target) and name not in os.listdir(folder)
 
 
 def missing_folders(path: str) -> list[str]:
-    """Those that would have to be made for `path`, deepest first."""
+    """Returns the parent folders of `path` that do not exist yet, deepest first."""
     missing = []
     while not os.path.lexists(parent := os.path.dirname(path)) and parent != path:
         missing.append(path := parent)
@@ -165,7 +178,11 @@ def _overwrite(path: str, old: bytes, new: bytes, backup: str) -> None:
 
 @contextmanager
 def _copy_beside(path: str, data: bytes, mode: int = 0o600, *, is_backup: bool = False) -> Iterator[str]:
-    """A backup that a killed process leaves is never swept, since the file itself may be half written."""
+    """Writes `data` to a temporary file beside `path`, yields that file's path, and deletes the file afterwards.
+
+    With `is_backup`, `remove_stray_copies` never deletes a copy that a killed process leaves behind, because the file
+    at `path` may be half written.
+    """
     folder, name = os.path.split(path)
     copy = os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}{_COPY_SUFFIX}")
     with nullcontext() if is_backup else _noted(copy):
@@ -182,9 +199,10 @@ def _copy_beside(path: str, data: bytes, mode: int = 0o600, *, is_backup: bool =
 
 @contextmanager
 def _noted(copy: str) -> Iterator[None]:
-    """Lets `remove_stray_copies` find `copy` if this process dies within the block.
+    """Leaves a note that lets `remove_stray_copies` find `copy` if this process dies within the block.
 
-    A lock tells that it has not died yet. Its id would not, to a process in another container.
+    A lock on the note shows that this process is still alive. A process id would mean nothing to a process in another
+    container.
     """
     with ExitStack() as undoing:
         with suppress(OSError):  # a full temporary folder must not stop a write

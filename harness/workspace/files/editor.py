@@ -1,4 +1,4 @@
-"""How an editor's open buffers reach the tools."""
+"""This module defines the protocols through which the tools reach an editor's open buffers."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, runtime_checkable
@@ -8,7 +8,7 @@ from harness.workspace.text.strings import Splice
 
 
 class Buffer(Protocol):
-    """An open file at one version. Its text never changes; typing makes a new one."""
+    """A buffer is one version of an open file. Its text never changes; typing makes a new buffer."""
 
     @property
     def text(self) -> str: ...
@@ -17,11 +17,13 @@ class Buffer(Protocol):
     def unsaved(self) -> bool: ...
 
     def __getitem__(self, span: slice, /) -> str:
-        """A part of `text`, at a cost that follows the part."""
+        """Returns a slice of `text`. The cost depends on the size of the slice, not on the size of the whole text."""
 
 
 class Editor(Protocol):
-    """Paths are absolute, with links resolved. A buffer that has no file goes by its `untitled:` URI."""
+    """An editor gives access to its open buffers by path. Paths are absolute, with links resolved. A buffer that has no
+    file is named by its `untitled:` URI.
+    """
 
     @property
     def can_edit(self) -> bool: ...
@@ -32,52 +34,62 @@ class Editor(Protocol):
     def buffer(self, path: str) -> Buffer | None: ...
 
     def paths(self) -> Iterable[str]:
-        """Of all open buffers."""
+        """Returns the paths of all open buffers."""
 
     def disk_changed(self, path: str) -> bool:
-        """Whether the file changed on disk after its buffer last matched it."""
+        """Returns whether the file has changed on disk since its buffer last matched the disk."""
 
     def written(self, path: str, text: str) -> None:
-        """Hears that `text`, which the buffer holds or has just held, was written to the disk behind its back."""
+        """Notes that `text`, which the buffer holds or has just held, was written straight to disk instead of being
+        saved by the editor.
+        """
 
     async def apply(self, path: str, buffer: Buffer, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
-        """Edits the buffer if it is still `buffer`, and returns whether it did.
+        """Applies `splices` if `buffer` is still the current version of the file, and returns whether they were
+        applied.
 
-        Calls `landed` before it reports any typing that came after the edit. Raises `ToolError` if it cannot tell.
+        Calls `landed` before reporting any typing that came after the edit. Raises `ToolError` if there is no telling
+        whether the edit was applied.
         """
 
     async def save(self, path: str, buffer: Buffer) -> bool:
-        """Saves, without formatters, if the buffer is still `buffer`."""
+        """Saves the file without running formatters, if `buffer` is still its current version. Returns whether the file
+        was saved.
+        """
 
 
 @runtime_checkable
 class PolledEditor(Protocol):
-    """An `Editor` that reports no typing, and so has to be asked for its text."""
+    """A polled editor is an `Editor` that does not report typing, and so has to be asked for its text."""
 
     async def refresh(self, path: str) -> None:
-        """Is awaited before a file is used."""
+        """Fetches the editor's current text for `path`. Callers await this before they use the file."""
 
 
 @runtime_checkable
 class MergingEditor(Protocol):
-    """An `Editor` whose buffers can take in a change of their file without losing their unsaved text."""
+    """A merging editor is an `Editor` whose buffers can take in a change on disk without losing their unsaved text."""
 
     saved: Signal[[str, bytes | None, bytes]]
-    """Sends each save by the editor: the path, the bytes that it had last seen there, and those that it wrote."""
+    """This signal reports each save by the editor. It sends the path, the bytes that the editor had last seen on disk,
+    and the bytes that the editor wrote.
+    """
 
     @property
     def reloads(self) -> bool:
-        """Whether it brings a buffer without unsaved text up to its file by itself."""
+        """Returns whether the editor itself reloads a buffer that has no unsaved text when the file changes on disk."""
 
     def base(self, path: str) -> str | None:
-        """The text that the buffer had when it last matched its file. None if that is not known."""
+        """Returns the text that the buffer had when it last matched its file, or None if that text is not known."""
 
     def merged(self, path: str, data: bytes, text: str) -> None:
-        """Hears that the buffer now builds on these bytes of its file, so that a save over them loses nothing."""
+        """Notes that the buffer now includes the version of its file that has the bytes `data` and the text `text`, so
+        that saving over that version loses nothing.
+        """
 
 
 @runtime_checkable
 class NotebookEditor(Protocol):
-    """An `Editor` that shows notebooks as cells, which are no buffers."""
+    """A notebook editor is an `Editor` that shows notebooks as cells, which are not available as buffers."""
 
     unsaved_notebooks: set[str]

@@ -1,4 +1,4 @@
-"""Reads and changes a file where its truth is: in an unsaved buffer, or else on disk."""
+"""This module reads and changes each file where its current text is: in an unsaved buffer, or else on disk."""
 
 import asyncio
 import codecs
@@ -23,9 +23,11 @@ from harness.workspace.text.strings import Splice, spliced
 __all__ = ["Document"]
 
 RACE_SECONDS = 120.0
-"""Where the editor answers more slowly than keys come, an edit lands only when the typing pauses."""
+"""An edit is retried for this long while the file keeps changing. If the editor answers more slowly than the user
+types, an edit succeeds only when the typing pauses.
+"""
 REFUSAL_SECONDS = 10.0
-"""For an edit that fails although the text stays the same."""
+"""An edit is retried for this long when it fails although the text stays the same."""
 
 _QUIET_SECONDS = 0.15
 _SAVE_SECONDS = 1.0
@@ -39,15 +41,15 @@ _BOM = "\ufeff"
 class Document:
     path: str
     text: str
-    """Without a byte-order mark."""
+    """This is the text of the file, without a byte-order mark."""
     encoding: str
     data: bytes | None = None
-    """What the disk holds, if that is where the text came from."""
+    """These are the bytes on disk. The value is None if the text came from an unsaved buffer."""
     bom: str = ""
     buffer: Buffer | None = None
-    """The open buffer, also when it is clean."""
+    """This is the file's open buffer, even if the buffer has no unsaved text."""
     diverged: bool = False
-    """There is unsaved text, and the disk has changed too."""
+    """This is true if the buffer has unsaved text and the file has also changed on disk."""
 
     @property
     def unsaved(self) -> bool:
@@ -55,27 +57,28 @@ class Document:
 
 
 class Files:
-    """The files of one project, which all of its sessions share. A session's writes come here through its `Journal`.
+    """This class reads and writes the files of one project, for all of its sessions. A session's writes come here
+    through its `Journal`.
 
-    Projects that share an editor should share `behind` too, since each can edit the other's files.
+    Projects that share an editor should share the set `behind` too, since each project can edit the other's files.
     """
 
     def __init__(self, root: str, editor: Editor | None = None, behind: set[str] | None = None) -> None:
         self.root = root
         self.editor = editor
         self.behind = set() if behind is None else behind
-        """Files with an edit that is only in their buffer."""
+        """These files have an edit by the agent that is only in their buffer, and not yet on disk."""
         self.busy: set[str] = set()
-        """Files that the agent is changing right now."""
+        """The agent is changing these files right now."""
         self.saving: set[str] = set()
-        """Files that the editor is saving because we asked it to."""
+        """The editor is saving these files at our request."""
         self.running_calls = 0
-        """How many calls are running that may change any file."""
+        """This is the number of running calls that may change any file."""
         self.ahead: set[str] = set()
-        """Open files with a change of the agent's that is only on the disk so far."""
+        """These open files have a change by the agent that is only on disk, and not yet in their buffer."""
         self.taken: Signal[[str]] = Signal()
         self.released: Signal[[str]] = Signal()
-        """These two send the path of a file before and after we change it ourselves."""
+        """The signals `taken` and `released` send the path of a file before and after we change the file ourselves."""
         self.merging = editor if isinstance(editor, MergingEditor) else None
         self._notebooks = editor if isinstance(editor, NotebookEditor) else None
         self._polled = editor if isinstance(editor, PolledEditor) else None
@@ -87,7 +90,7 @@ class Files:
 
     @asynccontextmanager
     async def holding(self, *files: str) -> AsyncIterator[None]:
-        """Keeps other calls, sessions and daemons from changing these files meanwhile."""
+        """Keeps other calls, sessions and daemons from changing `files` until the block ends."""
         async with locked(*files):
             self.busy.update(files)
             for path in files:
@@ -100,7 +103,7 @@ class Files:
                     self.released.send(path)
 
     def is_changing(self, path: str) -> bool:
-        """Whether what the file holds now may be the agent's work, and not yet recorded as that."""
+        """Returns whether the file's present content may be work of the agent that has not been recorded yet."""
         return path in self.busy or self.running_calls > 0
 
     def label(self, path: str) -> str:
@@ -110,7 +113,9 @@ class Files:
         return self.editor.buffer(path) if self.editor else None
 
     def is_unsaved_elsewhere(self, path: str) -> bool:
-        """Whether the editor has changes to it that we can neither read nor merge."""
+        """Returns whether the file is a notebook with unsaved changes in the editor, which we can neither read nor
+        merge.
+        """
         return self._notebooks is not None and path in self._notebooks.unsaved_notebooks
 
     def require_saved_elsewhere(self, path: str) -> None:
@@ -132,7 +137,9 @@ class Files:
         return document
 
     async def find(self, path: str, encoding: str = "utf-8") -> Document | None:
-        """None if there is no such file. Raises `ToolError` for what is not text."""
+        """Returns the file's current text as a `Document`, or None if there is no such file. Raises `ToolError` if the
+        file is not text.
+        """
         while True:
             await self.refresh(path)
             buffer = self.buffer(path)
@@ -146,9 +153,10 @@ class Files:
                 return self._decode(path, data, encoding, buffer)
 
     async def attempts(self, path: str, encoding: str) -> AsyncIterator[Document]:
-        """Yields the file as it is now, and again each time that the caller goes on because its `commit` failed.
+        """Yields the file as it is now, and again each time that the caller continues the loop because its `commit`
+        failed.
 
-        Raises `ToolError` when it is no use to try again.
+        Raises `ToolError` when there is no point in trying again.
         """
         started = changed = time.monotonic()
         document = await self.read(path, encoding)
@@ -169,7 +177,9 @@ class Files:
                 raise ToolError(f"{self.label(path)} keeps changing, so the edit was not made.")
 
     async def agreed(self, document: Document) -> Document:
-        """The file once its buffer builds on the disk's text. Raises `ToolError` if another program changed that."""
+        """Returns an up-to-date document once the file's unsaved buffer is based on the text on disk. Raises
+        `ToolError` if another program has changed the file under the buffer.
+        """
         path, started = document.path, time.monotonic()
         while document.diverged and time.monotonic() - started < 2 * _SAVE_SECONDS:
             await self.settle(path)
@@ -178,14 +188,15 @@ class Files:
             document = await self.read(path, document.encoding)
             if time.time() - (stamp(path) or (0,) * 4)[3] / 1e9 > _SAVE_SECONDS:
                 break  # no save takes this long to be reported
-            await asyncio.sleep(0.01 * document.diverged)
+            await asyncio.sleep(0.01 if document.diverged else 0)
         self._require_agreement(document)
         return document
 
     async def commit(self, document: Document, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
-        """Makes the splices in the buffer or on the disk. False if typing or another program got in first.
+        """Applies the splices to the buffer or to the file on disk. Returns False if typing or another program changed
+        the text first.
 
-        Calls `landed` as soon as they are made, before any later typing is reported.
+        Calls `landed` as soon as the splices are applied, before any later typing is reported.
         """
         if not splices:
             landed()
@@ -200,7 +211,7 @@ class Files:
         await self.take_in(path)
 
     async def restore(self, path: str, old: content.Content) -> None:
-        """Makes a file or a link again. Raises `ToolError` if something is in its place."""
+        """Recreates a file or a link from its old content. Raises `ToolError` if something else is at `path`."""
         self.require_root()
         with self.explained(path):
             await asyncio.to_thread(content.create, path, old)
@@ -211,17 +222,20 @@ class Files:
         started = time.monotonic()
         while self.editor and (buffer := self.buffer(path)) and buffer.unsaved and self.editor.disk_changed(path):
             _, size, _, changed_at = stamp(path) or (0, 1, 0, 0)
-            patience = _SAVE_SECONDS if size % 4096 == 0 else _QUIET_SECONDS  # a save empties it, then writes blocks
+            patience = _SAVE_SECONDS if size % 4096 == 0 else _QUIET_SECONDS  # a save writes the file in blocks
             if time.time() - changed_at / 1e9 > patience or time.monotonic() - started > _SAVE_SECONDS:
                 return
             await asyncio.sleep(0.01)
 
     async def take_in(self, path: str, text: str | None = None, *, is_users: bool = False) -> str | None:
-        """Brings the agent's change of a file on disk into its buffer, if it is open. Hold the file meanwhile.
+        """Brings a change that the agent made on disk into the file's buffer, if the file is open. The caller must be
+        `holding` the file.
 
-        Unsaved text is merged with it, three ways; where the two overlap, the typing stays, and the result is the
-        file's text without what was left out. `text` is what the buffer should build on instead of the file's text.
-        With `is_users`, the change brings back their earlier work, so what they type at its place goes after it.
+        Unsaved text is joined with the change by a three-way merge. Where the two overlap, the typing stays, and the
+        result is the file's text without the parts that were left out. Otherwise the result is None.
+
+        If `text` is given, it is merged in instead of the file's text. `is_users` means that the change brings back the
+        user's earlier work, so whatever the user has typed at the same place goes after the change.
         """
         editor, merging, started = self.editor, self.merging, time.monotonic()
         self.ahead.discard(path)
@@ -257,7 +271,9 @@ class Files:
         return None
 
     async def save(self, path: str) -> bool:
-        """Saves a buffer with unsaved text, unless that would overwrite a change on disk."""
+        """Saves the file's buffer if it has unsaved text, unless saving would overwrite a change on disk. Returns False
+        if the text stays unsaved.
+        """
         for _ in range(20):  # each try fails only if a keystroke got in first
             buffer = self.buffer(path)
             if not (self.editor and buffer and buffer.unsaved):
@@ -336,14 +352,16 @@ class Files:
         return True
 
     async def _keep_clean(self, document: Document, text: str, data: bytes) -> bool:
-        """Takes an edit of a clean buffer on to the disk, and with it nothing that the user has typed since."""
+        """Brings an edit of a buffer that had no unsaved text to the disk, without anything that the user has typed
+        since. Returns whether the edit reached the disk.
+        """
         editor, path = self.editor, document.path
         assert editor
         if editor.can_save:
             buffer = self.buffer(path)
             if buffer and buffer.text == text and not editor.disk_changed(path):
                 await editor.save(path, buffer)
-            if buffer := self.buffer(path):  # a write behind the editor's back would make its next save a conflict
+            if buffer := self.buffer(path):  # writing to disk ourselves would make the editor's next save a conflict
                 return not buffer.unsaved
         with suppress(OSError):  # the edit is in the buffer, which then counts as unsaved
             if await self._replace(document, data):
@@ -369,7 +387,9 @@ class Files:
 
 
 def _plain_text(found: content.Content | None) -> str | None:
-    """None unless it is UTF-8 text, which an editor shows as we read it."""
+    """Returns the content as text if it is UTF-8, and otherwise None. An editor shows UTF-8 text exactly as we read
+    it.
+    """
     with suppress(UnicodeError):
         if found and not found.is_link and b"\0" not in found.data:
             return found.data.decode("utf-8-sig")
@@ -377,9 +397,11 @@ def _plain_text(found: content.Content | None) -> str | None:
 
 
 def _merge_edits(base: str, typed: str, wanted: str, is_users: bool) -> tuple[list[Splice], str | None]:
-    """The splices that merge `wanted` into `typed`, and what was accepted if something was left out.
+    """Returns the splices that merge `wanted` into `typed`, and the accepted part of `wanted`, which is None if nothing
+    was left out.
 
-    Small splices keep the cursor in its place, but an editor takes long over thousands of them.
+    The splices are made small, which keeps the cursor in its place, unless there are very many: an editor is slow to
+    apply thousands.
     """
     new, accepted = merged(base, typed, wanted, theirs_first=is_users)
     splices = diff.hunks(typed, new)

@@ -1,4 +1,4 @@
-"""Keeps writes to one file apart, across batches, sessions and processes."""
+"""This module keeps writes to the same file from overlapping, across batches, sessions and processes."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ from harness.kernel import ToolError
 from harness.workspace.files import paths
 from harness.workspace.platform import system
 
-_STRIPES = 4096  # files share lock files, so that these never need cleaning up
+_STRIPES = 4096  # files share a fixed set of lock files, which therefore never need cleaning up
 _PATIENCE_SECONDS = 60
 
 

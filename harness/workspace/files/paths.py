@@ -1,6 +1,6 @@
-"""Gives each file one name, however it was spelled.
+"""This module gives each file one name, however its path was spelled.
 
-A path in this package is a string: absolute, with links resolved, or the URI of a buffer that has no file.
+A path in this package is a string. It is either absolute, with links resolved, or the URI of a buffer that has no file.
 """
 
 import difflib
@@ -23,7 +23,9 @@ _UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates
 
 
 def resolve(root: str, path: str, *, follow: bool = True) -> str:
-    """Without `follow`, a link at the end of the path is the file that is meant."""
+    """Returns `path` as an absolute path with links resolved, taking a relative path from `root`. If `follow` is false,
+    a link at the end of the path is not resolved. Raises `ToolError` for an unusable path.
+    """
     if path.startswith(UNTITLED):
         return path
     if not path or _UNUSABLE.search(path) or len(path) > 4096:
@@ -36,7 +38,9 @@ def resolve(root: str, path: str, *, follow: bool = True) -> str:
 
 
 def as_stored(root: str, path: str) -> str:
-    """Spells the part below `root` as the disk does, so that `readme.md` finds the buffer of `README.md`."""
+    """Returns `path` with the part below `root` spelled as it is on disk, so that `readme.md` finds the buffer of
+    `README.md`.
+    """
     if not system.REALPATH_MISSES_CASE or path == root or not is_within(root, path):
         return path
     found = root
@@ -56,12 +60,16 @@ def is_within(folder: str, path: str) -> bool:
 
 
 def label(root: str, path: str) -> str:
-    """The shortest way to name `path` to the model."""
+    """Returns the shortest way to name `path` to the model: relative if it is inside `root`, and otherwise
+    unchanged.
+    """
     return (path[len(root) :].lstrip(os.sep).replace(os.sep, "/") or ".") if is_within(root, path) else path
 
 
 def identity(path: str) -> str:
-    """Equal for all names of one file, hard links too. Ignoring letter case costs only some overlap."""
+    """Returns a key that is equal for all names of one file, including its hard links. Letter case is always ignored,
+    which at worst makes work on two different files take turns.
+    """
     with suppress(OSError):
         status = os.stat(path)
         if status.st_nlink > 1:
@@ -70,17 +78,21 @@ def identity(path: str) -> str:
 
 
 def keys(*files: str) -> set[str]:
-    """What to hold while changing `files`. The name counts too, since the number of links can change meanwhile."""
+    """Returns the keys to lock while changing `files`. Each file's name is a key as well as its `identity`, because its
+    number of hard links can change in the meantime.
+    """
     return {key for path in files for key in (identity(path), _folded(path))}
 
 
 def listed(name: str) -> str:
-    """As a JSON string if it would not survive as a line of plain text."""
+    """Returns `name` as it should appear in a list: unchanged, or as a JSON string if it would not survive as a line of
+    plain text.
+    """
     return name if name.isprintable() and name == name.strip() else json.dumps(name)
 
 
 def folders_above(root: str, path: str) -> list[str]:
-    """Those between `path` and `root`, the deepest first."""
+    """Returns the folders that lie strictly between `path` and `root`, deepest first."""
     found = []
     while is_within(root, path := os.path.dirname(path)) and len(path) > len(root):
         found.append(path)
@@ -88,9 +100,10 @@ def folders_above(root: str, path: str) -> list[str]:
 
 
 def named(root: str, files: Collection[str], limit: int = 5) -> str:
-    """The first few, for a sentence."""
+    """Returns the names of the first `limit` files and a count of the rest, for use in a sentence."""
     names = [listed(label(root, path)) for path in itertools.islice(files, limit)]
-    return ", ".join(names) + f" and {len(files) - limit:,} more" * (len(files) > limit)
+    rest = f" and {len(files) - limit:,} more" if len(files) > limit else ""
+    return ", ".join(names) + rest
 
 
 def not_found(root: str, path: str) -> ToolError:
@@ -104,7 +117,9 @@ def not_found(root: str, path: str) -> ToolError:
 
 
 def _near_miss(path: str) -> str | None:
-    """Follows the path as far as it exists, then takes the most alike name at each step."""
+    """Returns an existing path that resembles `path`, or None. Follows `path` as far as it exists, and then takes the
+    most similar name at each step.
+    """
     folder, rest = path, []
     while not os.path.lexists(folder):
         folder, name = os.path.split(folder)
@@ -126,7 +141,9 @@ def _near_miss(path: str) -> str | None:
 
 
 def _looks_like(a: str, b: str) -> bool:
-    """Whether they differ only where one has a character of another script, which is a lot in a short name."""
+    """Returns whether two names differ only where one has an ASCII character and the other does not. In a short name,
+    one such look-alike is enough to defeat the usual test of similarity.
+    """
     return len(a) == len(b) and all(x == y or x.isascii() != y.isascii() for x, y in zip(a, b, strict=True))
 
 

@@ -1,4 +1,6 @@
-"""A cheap sign that a file may have changed. Only its content can confirm that."""
+"""This module takes a file's stamp, which is a cheap sign that the file may have changed. Only the content can confirm
+a change.
+"""
 
 import os
 

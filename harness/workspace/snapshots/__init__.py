@@ -1,1 +1,1 @@
-"""Finds out what changed in a folder between two looks, and has the old bytes."""
+"""This package finds out what changed in a folder between two looks at it, and keeps the old bytes."""

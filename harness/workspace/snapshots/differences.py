@@ -1,4 +1,4 @@
-"""Gives the files that a look found changed their old and new bytes. Everything here blocks."""
+"""This module loads the old and new bytes of the files that a snapshot found changed. All I/O here blocks."""
 
 import os
 from collections import defaultdict
@@ -17,14 +17,14 @@ from harness.workspace.text.merge import merged
 
 MAX_FILES = 10_000
 MAX_BYTES = 256_000_000
-"""These two bound what is recorded of one call."""
+"""`MAX_FILES` and `MAX_BYTES` limit how much of one call's changes is recorded."""
 
 _Key = tuple[str, Version]
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """None stands for no file."""
+    """A difference holds the old and the new content of one file. None means that the file does not exist."""
 
     path: str
     old: Content | None
@@ -35,17 +35,19 @@ class Difference:
 class Outcome:
     differences: dict[str, Difference] = field(default_factory=dict)
     earlier: list[Difference] = field(default_factory=list)
-    """Changes that came before those, and that the editor or we have since written over."""
+    """These changes came before the ones in `differences`, and the editor or we have since written over them."""
     returned: list[Difference] = field(default_factory=list)
-    """The files that end as they began, but whose buffers were typed in after they had loaded a state between."""
+    """These files end as they began, but the user typed in their buffers after the editor had loaded an intermediate
+    state.
+    """
     switched: set[str] = field(default_factory=set)
-    """The files that changed because HEAD moved to other content."""
+    """These files changed because HEAD moved to other content."""
     not_covered: list[str] = field(default_factory=list)
-    """The files that changed, and of which the old or the new bytes are missing."""
+    """These files changed, but their old or their new bytes are not available."""
     moves: list[HeadMove] = field(default_factory=list)
     new_repositories: list[str] = field(default_factory=list)
     by_user: set[str] = field(default_factory=set)
-    """The files and folders that the user has made, renamed or deleted in the editor meanwhile."""
+    """The user created, renamed or deleted these files and folders in the editor while the call ran."""
 
 
 def outcome_of(snapshot: Snapshot, look: Look) -> Outcome:
@@ -57,7 +59,7 @@ def outcome_of(snapshot: Snapshot, look: Look) -> Outcome:
         if snapshot.is_filtered(path) or (_is_at(old, old_blob) and _is_at(new, new_blob)):
             outcome.switched.add(path)
             del pairs[path]
-    names = sorted(pairs, key=lambda path: (pairs[path][0] is None, path))  # what can be lost comes first
+    names = sorted(pairs, key=lambda path: (pairs[path][0] is None, path))  # old files first: they can be lost
     wanted = [(path, each) for path in names[:MAX_FILES] for each in pairs[path] if each]
     wanted += [(path, _as_version(blob)) for path in names[:MAX_FILES] for blob in moved.get(path, ()) if blob]
     loaded = _load(snapshot, wanted)
@@ -78,7 +80,9 @@ def outcome_of(snapshot: Snapshot, look: Look) -> Outcome:
 
 
 def difference_at(snapshot: Snapshot, path: str) -> Difference | None:
-    """Looks at one file. Old and new are alike if it has not changed. None if either is missing."""
+    """Looks at one file, and returns its old and new content, which are alike if the file has not changed. Returns None
+    if the bytes of either version are not available.
+    """
     versions = snapshot.look_at(path)
     loaded = _load(snapshot, [(path, each) for each in versions if each])
     if any(each and (path, each) not in loaded for each in versions):
@@ -113,13 +117,15 @@ def _load(snapshot: Snapshot, wanted: Iterable[_Key]) -> dict[_Key, Content]:
                 if (data := _as_on_disk(blobs.get(version.id), size)) is not None:
                     mode = version.mode
                     if version.size < 0 and not repository.is_on("filemode") and os.path.isfile(path):
-                        mode = os.lstat(path).st_mode  # git's word on it means nothing here
+                        mode = os.lstat(path).st_mode  # git does not track modes in this repository
                     loaded[path, version] = Content(data, mode)
     return loaded
 
 
 def _as_on_disk(blob: bytes | None, size: int | None) -> bytes | None:
-    """The blob with the line endings that give it the size of the file. None if none do."""
+    """Returns the blob with the line endings that give it `size`, the size of the file on disk. Returns None if neither
+    its own line endings nor CRLF give that size.
+    """
     if blob is None or not size or size == len(blob):
         return blob
     return with_crlf if len(with_crlf := blob.replace(b"\n", b"\r\n")) == size else None
@@ -134,7 +140,9 @@ def _is_at(version: Version | None, blob: Blob | None) -> bool:
 
 
 def _apart_from_switch(found: Difference, was: Content | None, is_now: Content | None) -> Difference:
-    """What remains of a file's change without the part that the move of HEAD, from `was` to `is_now`, explains."""
+    """Returns the change `found` without the part that is explained by the move of HEAD, which took the file from `was`
+    to `is_now`.
+    """
     old, new = found.old, found.new
     if any(each and b"\r\n" in each.data for each in (old, new)):
         was, is_now = (each and _with_crlf(each) for each in (was, is_now))
@@ -153,7 +161,7 @@ def _with_crlf(blob: Content) -> Content:
 
 
 def _no_longer_ignored(differences: dict[str, Difference]) -> list[str]:
-    """Files that seem new only because an ignore file has changed. An undo must not delete them."""
+    """Returns the files that seem new only because an ignore file has changed. An undo must not delete these files."""
     rules = {
         each.path: each.old for each in differences.values() if each.old and each.path.endswith(os.sep + ".gitignore")
     }

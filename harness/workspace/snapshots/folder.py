@@ -1,4 +1,6 @@
-"""Where one process keeps a snapshot, and what is left there if it dies during a call. Everything here blocks."""
+"""This module manages the folder in which a process keeps its snapshot, and what is left there if the process dies
+during a call. All I/O here blocks.
+"""
 
 import glob
 import json
@@ -18,7 +20,9 @@ _SETTLING_SECONDS = 60
 
 
 class SnapshotFolder:
-    """Is locked for as long as it is open. Raises `OSError`, also if another process has it."""
+    """A snapshot folder stays locked for as long as it is open. The constructor raises `OSError` if the folder cannot
+    be opened or another process holds the lock.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -34,7 +38,7 @@ class SnapshotFolder:
         return SnapshotFolder(os.path.join(parent, os.urandom(8).hex()))
 
     def mark(self, session_id: str, about: object) -> None:
-        """Notes that a call of this session is running."""
+        """Records that a call of the given session is running, and stores `about` with the mark as JSON."""
         atomic.write(self._mark_path(session_id), json.dumps(about).encode())
 
     def renew_mark(self, session_id: str) -> None:
@@ -42,7 +46,9 @@ class SnapshotFolder:
             os.utime(self._mark_path(session_id))
 
     def read_mark(self, session_id: str) -> tuple[Any, float]:
-        """What `mark` was given, and when the call was last known to run. Also raises `ValueError`."""
+        """Returns the value that `mark` was given, and the time at which the call was last known to be running. Raises
+        `OSError` or `ValueError`.
+        """
         with open(self._mark_path(session_id), "rb") as file:
             return json.load(file), os.fstat(file.fileno()).st_mtime
 
@@ -51,7 +57,7 @@ class SnapshotFolder:
             os.unlink(self._mark_path(session_id))
 
     def close(self) -> None:
-        """Deletes it, unless a call is still marked as running."""
+        """Unlocks the folder, and deletes it unless a call is still marked as running."""
         os.close(self._lock)
         if not glob.glob("*.running", root_dir=self.path):
             shutil.rmtree(self.path, ignore_errors=True)
@@ -61,21 +67,25 @@ class SnapshotFolder:
 
 
 def abandoned(parent: str, session_id: str) -> Iterator[SnapshotFolder]:
-    """The folders of processes that died during a call of this session. The caller closes them."""
+    """Yields the folders of processes that died during a call of the given session. The caller must close each
+    folder.
+    """
     for name in glob.glob(os.path.join("*", f"{glob.escape(session_id)}.running"), root_dir=parent):
         with suppress(OSError):
             yield SnapshotFolder(os.path.join(parent, os.path.dirname(name)))
 
 
 def forget(parent: str, session_id: str) -> None:
-    """Frees what is kept for a session that has been deleted."""
+    """Frees the snapshot folders that were kept for a session that has been deleted."""
     for folder in abandoned(parent, session_id):
         folder.unmark(session_id)
         folder.close()
 
 
 def sweep(parent: str) -> None:
-    """Deletes the folders of dead processes that no session needs. A very new one may just not be locked yet."""
+    """Deletes the folders of dead processes that no session needs. A very new folder with no saved state is spared,
+    because its process may not have locked it yet.
+    """
     for name in glob.glob("*", root_dir=parent):
         with suppress(OSError):
             path = os.path.join(parent, name)

@@ -1,4 +1,4 @@
-"""Runs git for our own needs. Everything here blocks."""
+"""This module runs git for the harness's own needs. All I/O here blocks."""
 
 import os
 import subprocess
@@ -16,7 +16,9 @@ class GitError(Exception):
 
 
 class Started:
-    """A git command that is running, so that several can overlap."""
+    """This is a git command that starts on construction and runs in the background, so that several commands can
+    overlap.
+    """
 
     def __init__(
         self,
@@ -43,7 +45,9 @@ class Started:
         system.lower_priority(self._process.pid)
 
     def output(self, *, may_fail: bool = False) -> bytes:
-        """Waits for it. Raises `GitError`."""
+        """Waits for the command to end, and returns its standard output. Raises `GitError` if the command times out, or
+        if it fails and `may_fail` is false.
+        """
         try:
             output, errors = self._process.communicate(self._given, self._seconds)
         except subprocess.TimeoutExpired:
@@ -56,12 +60,16 @@ class Started:
 
 
 def user_variables() -> dict[str, str]:
-    """For reading the user's own settings and refs, which runs no program of theirs."""
+    """Returns the environment for git commands that read the user's own settings and refs. Such commands run none of
+    the user's programs.
+    """
     return {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG") or name[:4] != "GIT_"}
 
 
 def private_variables(git_folder: str, top: str, objects: str) -> dict[str, str]:
-    """For a git folder of our own. Git then reads no config of the user's, so it runs no filter, hook or monitor."""
+    """Returns the environment for running git with a git folder of our own. Git then reads none of the user's config,
+    so it runs no filter, hook or file system monitor.
+    """
     kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
     places = {"GIT_DIR": git_folder, "GIT_WORK_TREE": top, "GIT_OBJECT_DIRECTORY": objects}
     return {**kept, **places, "HOME": git_folder, "GIT_CONFIG_NOSYSTEM": "1"}

@@ -1,4 +1,4 @@
-"""Finds out how a repository's HEAD has moved. Everything here blocks, and raises `GitError`."""
+"""This module finds out how a repository's HEAD has moved. Its functions block, and raise `GitError`."""
 
 import os
 from contextlib import suppress
@@ -12,18 +12,22 @@ from harness.workspace.snapshots.repository import Blob, Repository
 class HeadMove:
     folder: str
     commits: list[str] = field(default_factory=list)
-    """The short id and subject of each commit that was made."""
+    """This lists the short id and the subject of each commit that was made."""
     switch: str = ""
-    """Git's words for a move to other content, such as a checkout, pull or reset."""
+    """This is git's description of a move to other content, such as a checkout, pull or reset. It is empty if there was
+    no such move.
+    """
     files: dict[str, tuple[Blob | None, Blob | None]] = field(default_factory=dict)
-    """What that move changes: each file's old and new blob."""
+    """This maps each file that the move to other content changed to its old and its new blob."""
     has_stashed: bool = False
     left: str = ""
-    """The short id of the commit that the move to other content left."""
+    """This is the short id of the commit that HEAD was at before the move to other content."""
 
 
 def follow(repository: Repository) -> HeadMove:
-    """What has happened since the last call."""
+    """Returns what has happened to HEAD since this function last ran on `repository`, and updates the repository's
+    `head` and `log_size`.
+    """
     argv = [repository.program, "rev-parse", "--verify", "-q", "HEAD"]
     asking = git.Started(argv, repository.root, git.user_variables())
     steps, before = _new_steps(repository), repository.head
@@ -42,7 +46,9 @@ def follow(repository: Repository) -> HeadMove:
 
 
 def _new_steps(repository: Repository) -> list[tuple[str, str, str]]:
-    """The lines that HEAD's reflog has gained: the old commit, the new one, and git's words."""
+    """Returns the entries that HEAD's reflog has gained since it was last read. Each has the old commit, the new commit
+    and git's description.
+    """
     lines = []
     with suppress(OSError), open(repository.log_path, "rb") as file:
         file.seek(min(repository.log_size, os.fstat(file.fileno()).st_size))
@@ -53,7 +59,9 @@ def _new_steps(repository: Repository) -> list[tuple[str, str, str]]:
 
 
 def _has_just_stashed(repository: Repository) -> bool:
-    """`git stash` writes its ref and then resets, so the two are about as new."""
+    """Returns whether the last reset came from `git stash`. That command writes the stash ref and then resets, so the
+    ref is about as new as HEAD's reflog.
+    """
     try:
         stashed = os.stat(os.path.join(repository.common_folder, "refs", "stash")).st_mtime
         return os.stat(repository.log_path).st_mtime - stashed < 5

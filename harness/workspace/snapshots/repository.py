@@ -1,6 +1,7 @@
-"""Lets git stand in for the clean files of one repository. Everything here blocks, and raises `GitError`.
+"""This module gets the bytes of a repository's unmodified files from git, so that a snapshot need not copy them. Its
+functions block, and raise `GitError`.
 
-It works on a copy of the index, which stays the same whatever a command does to the real one.
+Git runs on a copy of the index, which stays the same whatever a command does to the real index.
 """
 
 import glob
@@ -20,7 +21,7 @@ from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots import git
 
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv")
-"""Folders whose untracked files are left out, whether or not an ignore file names them."""
+"""Untracked files in these folders are left out, whether or not an ignore file names the folders."""
 
 _SETTINGS = "filemode|symlinks|ignorecase|precomposeunicode|trustctime|checkstat|longpaths|excludesfile|attributesfile"
 _UNUSUAL = re.compile(rb"\0(?:[a-zS] \d+|. (160000)) \w+ \d\t([^\0]+)")
@@ -37,7 +38,9 @@ class Blob(NamedTuple):
 
 @dataclass
 class Repository:
-    """Covers the files under `root`. All that it needs is in its fields, so that another process can take it up."""
+    """This class answers questions about the files under `root` in one git repository. All of its state is in its
+    fields, so that another process can take it over.
+    """
 
     program: str
     root: str
@@ -46,15 +49,15 @@ class Repository:
     common_folder: str
     own_folder: str
     head: str = ""
-    """The commit at the last look. Empty before the first commit."""
+    """This is the commit that HEAD was at during the last look. It is empty before the first commit."""
     log_size: int = 0
-    """How much of HEAD's reflog has been read."""
+    """This many bytes of HEAD's reflog have been read."""
     id_length: int = 40
     settings: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def find(program: str, root: str, own_folder: str) -> "Repository | None":
-        """The repository that `root` is in, with a copy of its index as it is now."""
+        """Returns the repository that `root` is in, or None, and copies its current index into `own_folder`."""
         variables = git.user_variables()
         asked = "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"
         places = git.Started([program, "rev-parse", *asked, "--verify", "-q", "HEAD"], root, variables)
@@ -80,7 +83,7 @@ class Repository:
         return os.path.join(self.git_folder, "logs", "HEAD")
 
     def stamps(self) -> list[object]:
-        """These change when the user's index or HEAD may have."""
+        """Returns stamps that change whenever the user's index or HEAD may have changed."""
         return [stamp(os.path.join(self.git_folder, name)) for name in ("index", "HEAD", "logs/HEAD")]
 
     def start(self, *arguments: str, given: bytes | None = None) -> git.Started:
@@ -91,7 +94,9 @@ class Repository:
         return git.Started([self.program, *settings, *arguments], self.root, variables, given)
 
     def survey(self) -> tuple[dict[str, Blob | None], list[str]]:
-        """The files that may differ from the index, each with its blob there; and the untracked repositories."""
+        """Returns the files that may differ from the index, and the untracked nested repositories. Each file is mapped
+        to its blob in the index, or to None if it is untracked.
+        """
         changed = self.start("diff-files", "--raw", "-z", "--relative", "--no-renames", "--ignore-submodules=all")
         others = self.start("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={n}/" for n in CACHES))
         try:
@@ -102,9 +107,11 @@ class Repository:
         return found, [self.path(name[:-1]) for name in names if name.endswith(b"/")]
 
     def refresh(self) -> bool:
-        """Has git note which files are clean, so that it need not read them at each survey. False if it is too early.
+        """Has git note which files are unmodified, so that it need not read them at each survey. Returns False, and
+        does nothing, if the index is too new.
 
-        Git does not trust the time of a file that is as new as the index, as thousands are after a clone.
+        Git does not trust the modification time of a file that is as new as the index, as thousands of files are after
+        a clone.
         """
         written = (stamp(os.path.join(self.own_folder, "index")) or (0, 0, 0))[2]
         if time.time() - written / 1e9 < 2:
@@ -113,14 +120,14 @@ class Repository:
         return True
 
     def entries_of(self, raw: bytes) -> Iterator[tuple[str, Blob | None, Blob | None]]:
-        """Reads git's raw diff format: each path, with its old and its new blob."""
+        """Parses git's raw diff format, and yields each path with its old and its new blob."""
         fields = raw.split(b"\0")
         for about, name in zip(fields[::2], fields[1::2], strict=False):
             old_mode, new_mode, old, new, _ = about[1:].decode().split()
             yield self.path(name), self._blob(old, old_mode), self._blob(new, new_mode)
 
     def blob_of(self, path: str) -> Blob | None:
-        """None unless the index has the file."""
+        """Returns the blob that the index has for `path`, or None if the index does not have the file."""
         name = os.fsencode(os.path.relpath(path, self.root).replace(os.sep, "/"))
         if (end := self._listing.find(b" 0\t%b\0" % name)) < 0:
             return None
@@ -129,7 +136,7 @@ class Repository:
 
     @cached_property
     def tracked(self) -> frozenset[str]:
-        """The paths that the index has."""
+        """Returns the paths of all files in the index."""
         names = os.fsdecode(b"\0".join(re.findall(rb"\t([^\0]+)", self._listing))).replace("/", os.sep)
         return frozenset(map(os.path.join(self.root, "").__add__, filter(None, names.split("\0"))))
 
@@ -138,12 +145,16 @@ class Repository:
         return len(self._listing) <= 1
 
     def unusual(self) -> tuple[list[str], list[str]]:
-        """The tracked files that git is told not to look at, and the submodules."""
+        """Returns the tracked files that git is told not to look at (assume-unchanged or skip-worktree), and the
+        submodules.
+        """
         found = [(self.path(name), bool(is_module)) for is_module, name in _UNUSUAL.findall(self._listing)]
         return [path for path, is_module in found if not is_module], [path for path, is_module in found if is_module]
 
     def converted(self) -> tuple[set[str], dict[str, Blob]]:
-        """The files that pass through a filter, and the others whose size on disk is not that of their blob."""
+        """Returns the files that pass through a git filter, and the files whose size on disk differs from the size of
+        their blob.
+        """
         if not self._may_convert():
             return set(), {}
         filtered = self.start("ls-files", "-z", "--", ".", _FILTERED)
@@ -157,7 +168,9 @@ class Repository:
         return set(map(self.path, filtered.output().split(b"\0")[:-1])), differing
 
     def read(self, ids: Collection[str], room: int) -> dict[str, bytes]:
-        """The blobs with these ids, as far as git still has them and they fit in `room`."""
+        """Returns the bytes of the blobs with the given ids. Leaves out the blobs that git no longer has, and any that
+        do not fit in a total of `room` bytes.
+        """
         if len(ids) * disk.MAX_FILE_BYTES > room:
             ids = list(self._fitting(ids, room))
         output = self.start("cat-file", "--batch", "--buffer", given="".join(f"{id}\n" for id in ids).encode()).output()
@@ -170,7 +183,9 @@ class Repository:
         return found
 
     def sizes_on_disk(self, paths: Collection[str]) -> Callable[[], dict[str, int]]:
-        """Starts to ask the index what size these files had. Call the result for the answer."""
+        """Starts asking the index what size the given files had on disk. Returns a function that waits for the
+        answer.
+        """
         named = [f":(literal){os.path.relpath(path, self.root)}" for path in paths] if len(paths) <= _MAX_NAMED else []
         asking = self.start("ls-files", "-z", "--stage", "--debug", "--", *named)
         return lambda: {self.path(name): int(size) for _, name, size in _WITH_SIZE.findall(asking.output())}
@@ -213,7 +228,9 @@ class Repository:
     def _copy_index(self) -> None:
         for name in "refs", "info":
             os.makedirs(os.path.join(self.own_folder, name))
-        extension = "[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n" * (self.id_length == 64)
+        extension = ""
+        if self.id_length == 64:
+            extension = "[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n"
         for name, text in ("HEAD", "ref: refs/heads/none\n"), ("config", extension):
             with open(os.path.join(self.own_folder, name), "w", encoding="ascii") as file:
                 file.write(text)

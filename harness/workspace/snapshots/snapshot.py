@@ -1,4 +1,4 @@
-"""The state of a folder's files at the last look. Everything here blocks."""
+"""This module remembers the state of a folder's files as of the last look at them. All I/O here blocks."""
 
 import itertools
 import json
@@ -20,14 +20,16 @@ from harness.workspace.snapshots.versions import IN_GIT, NOT_KEPT, Version, Vers
 FORMAT = 1
 MAX_FILES = 50_000
 MAX_BYTES = 256_000_000
-"""These two bound the files that git does not hold, and which therefore have to be copied."""
+"""`MAX_FILES` and `MAX_BYTES` limit the files that git does not hold, and that therefore have to be copied."""
 MAX_REPOSITORIES = 100
 MAX_IGNORED_FILES = 2000
 MAX_IGNORED_BYTES = 100_000_000
 
 FindUncovered = Callable[[object, Callable[[str], bool]], dict[str, list[str]]]
-"""Is given a token, and a test of whether looks cover a file; what passes it goes on passing while the token is the
-same. Returns the files that fail, grouped by a path that holds no others."""
+"""A function of this type finds the files that a snapshot does not cover. It is given a token, and a test of whether a
+file is covered; a file that passes the test keeps passing while the token stays the same. It returns the files that
+fail the test, grouped under paths that hold no other files.
+"""
 
 _TICK_NS = 2 * 10**9  # the coarsest clock of a file system in use
 _SLOW_SECONDS = 0.05
@@ -40,7 +42,7 @@ class TooLargeError(Exception):
 
 @dataclass(slots=True)
 class Look:
-    """What has changed since the last look."""
+    """A look reports what has changed in the folder since the previous look."""
 
     changed: dict[str, tuple[Version | None, Version | None]] = field(default_factory=dict)
     moves: list[HeadMove] = field(default_factory=list)
@@ -48,7 +50,8 @@ class Look:
 
 
 class Snapshot:
-    """Keeps its copies in `folder`, and never looks into `left_out`.
+    """A snapshot tracks the files under `root`. It keeps its copies in `folder`, and never looks into the folder
+    `left_out`.
 
     Its methods raise `TooLargeError`, `GitError` or `OSError`.
     """
@@ -57,7 +60,9 @@ class Snapshot:
         self._left_out = left_out
         self.root = root
         self.repositories: list[Repository] = []
-        """Those that lie deeper come later."""
+        """These are the repositories that the snapshot uses. A nested repository comes after the one that contains
+        it.
+        """
         self._folder = folder
         self._git = git_program
         self._generation = 0
@@ -74,7 +79,9 @@ class Snapshot:
 
     @staticmethod
     def load(folder: str, left_out: str) -> "Snapshot":
-        """As another process last saved it. Also raises `ValueError`."""
+        """Returns the snapshot that another process last saved in `folder`. Raises `OSError`, or `ValueError` if the
+        saved state is not usable.
+        """
         with open(os.path.join(folder, "state.json"), encoding="ascii") as file:
             state = json.load(file)
         if state["version"] != FORMAT:
@@ -104,7 +111,7 @@ class Snapshot:
             self._versions.close()
 
     def renew(self) -> None:
-        """Takes the present state without asking what has changed."""
+        """Brings the snapshot up to the present state of the files, without reporting what has changed."""
         if not self._needs_new_start:
             self._follow_heads()
         if not (self._needs_new_start or self._is_refreshed) and self._survey_seconds > _SLOW_SECONDS:
@@ -126,22 +133,25 @@ class Snapshot:
         return look
 
     def look_at(self, path: str) -> tuple[Version | None, Version | None]:
-        """Looks at one file, and from then on also if it is ignored. Returns its version before, and now."""
+        """Looks at one file, and returns its previous and its current version. Later looks include the file even if it
+        is ignored.
+        """
         listed = {} if path in self.versions.known else {path: self._blob_of(path)}
         before = self._before(path, listed)
         self._update([path], listed, {})
         return before, self.versions.known.get(path)
 
     def cover(self, files: Iterable[str]) -> None:
-        """Has looks include these files even if they are ignored."""
+        """Makes later looks include `files`, even if they are ignored."""
         for path in files:
             if path not in self.versions.known and paths.is_within(self.root, path) and not self._blob_of(path):
                 self.look_at(path)
 
     def keep(self, find: FindUncovered) -> list[str]:
-        """Has looks include the groups of files that `find` names, the smallest first, as far as there is room.
+        """Makes later looks include the groups of ignored files that `find` names, smallest group first, as far as
+        there is room.
 
-        Returns the paths that still could not be brought back.
+        Returns the paths that an undo still could not bring back.
         """
         left = []
         groups = find((self._folder, self._generation), self._covers)
@@ -178,12 +188,12 @@ class Snapshot:
             if (stamps := repository.stamps()) != self._stamps.get(repository.root):
                 self._stamps[repository.root], before = stamps, repository.head
                 moves.append(head.follow(repository))
-                # Until a new start, what the user's git now holds as clean would be looked at one by one.
+                # Without a new copy of the index, files that git now holds as clean would be checked one by one.
                 self._needs_new_start |= repository.head != before or len(self.versions.known) > _STALE_FILES
         return moves
 
     def _start_anew(self) -> None:
-        """Takes a new copy of each index, and drops the copies of files that are of no more use."""
+        """Takes a new copy of each repository's index, and drops the copies of files that are no longer needed."""
         self.close()
         shutil.rmtree(os.path.join(self._folder, str(self._generation)), ignore_errors=True)
         self._generation += 1
@@ -211,13 +221,13 @@ class Snapshot:
         own_folder = os.path.join(folder, f"git-{os.urandom(4).hex()}")
         found = Repository.find(self._git, root, own_folder) if self._git and _is_under_git(root) else None
         if found is None or (found.top != root and (root != self.root or found.is_empty)):
-            return None  # the repository around it may well ignore all of it
+            return None  # the enclosing repository may well ignore this whole folder
         self.repositories.append(found)
         self._stamps[root] = found.stamps()
         return found
 
     def _doubtful(self, repository: Repository) -> dict[str, Blob | None]:
-        """The tracked files whose bytes may not be those of their blob, although git takes them for clean."""
+        """Returns the tracked files whose bytes may differ from their blob although git considers them unmodified."""
         filtered, resized = repository.converted()
         self._filtered |= filtered
         doubtful = {*filtered, *filter(os.path.lexists, repository.unusual()[0])}
@@ -232,7 +242,9 @@ class Snapshot:
         return not self.repositories or self.repositories[0].root != self.root
 
     def _survey(self, repositories: list[Repository], walks: bool) -> tuple[dict[str, Blob | None], set[str]]:
-        """The files that may have changed, each with its blob; and the repositories among the untracked folders."""
+        """Returns the files that may have changed, each with its blob if it has one, and the untracked folders that are
+        repositories.
+        """
         listed: dict[str, Blob | None] = {}
         nested: set[str] = set()
         if walks:
@@ -247,7 +259,7 @@ class Snapshot:
         return listed, nested
 
     def _walk(self, nested: set[str]) -> Iterator[str]:
-        from harness.workspace.search.scan import walk  # its library takes a while to import
+        from harness.workspace.search.scan import walk  # the library that it uses is slow to import
 
         def enters(folder: str) -> bool:
             if self._git and os.path.isdir(os.path.join(folder, ".git")):
@@ -259,7 +271,9 @@ class Snapshot:
     def _update(
         self, files: Collection[str], listed: dict[str, Blob | None], held: dict[str, Blob | None]
     ) -> dict[str, tuple[Version | None, Version | None]]:
-        """Reads those of `files` whose stamp has changed, the smallest first. `held` has blobs that they may equal."""
+        """Rereads each of `files` whose stamp has changed, smallest first, and returns the old and new version of each
+        file that differs. `held` gives further blobs that the files may now equal, which saves copying them.
+        """
         unsure: list[tuple[str, Version | None, os.stat_result | None]] = []
         for path in files:
             before, status = self._before(path, listed), _status(path)
@@ -314,7 +328,7 @@ def _is_under_git(folder: str) -> bool:
 
 
 def _status(path: str) -> os.stat_result | None:
-    """None unless it is an ordinary file or a link."""
+    """Returns the `os.lstat` result for an ordinary file or a link, and None for anything else."""
     with suppress(OSError):
         status = os.lstat(path)
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):

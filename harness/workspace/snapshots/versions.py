@@ -1,4 +1,6 @@
-"""What a snapshot knows of the files that git cannot stand in for, and their bytes. Everything here blocks."""
+"""This module stores a snapshot's versions of the files that git's index cannot supply, and copies of their bytes. All
+I/O here blocks.
+"""
 
 import hashlib
 import json
@@ -12,18 +14,24 @@ IN_GIT, NOT_KEPT = -1, -2
 
 class Version(NamedTuple):
     id: str
-    """What git would call these bytes. Empty if they are not kept."""
+    """This is the id that git would give these bytes as a blob. It is empty if the bytes are not kept."""
     mode: int
     offset: int = IN_GIT
-    """Where the bytes are among the copies, or else `IN_GIT` or `NOT_KEPT`."""
+    """This is the position of the bytes in the file of copies, or else `IN_GIT` or `NOT_KEPT`."""
     size: int = -1
-    """On disk, which tells whether git's blob has CRLF there. Negative if only git's index knows it."""
+    """This is the file's size on disk, which tells whether git's blob was checked out with CRLF. It is negative if only
+    git's index knows the size.
+    """
     stamp: tuple[int, ...] = ()
-    """While the file has this stamp, it has these bytes. Empty if it was read too soon after it changed."""
+    """As long as the file has this stamp, it has this version's bytes. The stamp is empty if the file was read too soon
+    after it changed.
+    """
 
 
 class Versions:
-    """Holds the copies in one file, since making thousands of small ones would be slow. None stands for no file."""
+    """This class holds the last known version of each file, where None means that the file does not exist. All copies
+    go into one file, because making thousands of small files would be slow.
+    """
 
     def __init__(self, folder: str) -> None:
         self.known: dict[str, Version | None] = {}
@@ -41,7 +49,7 @@ class Versions:
             self._unsaved.add(path)
 
     def copy(self, data: bytes) -> int:
-        """Returns the offset."""
+        """Appends `data` to the file of copies, and returns its offset there."""
         offset = self.stored_bytes
         self._copies.write(data)
         return offset
@@ -51,7 +59,7 @@ class Versions:
         return self._copies.read(version.size)
 
     def save(self) -> None:
-        """Lets `load` find all that is known now."""
+        """Writes the unsaved versions to disk, so that `load` finds everything that is known now."""
         if self._unsaved:
             self._copies.flush()
             with open(self._list_path, "a", encoding="ascii") as file:
@@ -76,7 +84,7 @@ def blob_id(data: bytes, length: int = 40) -> str:
 
 
 def is_crlf_of(data: bytes, id: str) -> bool:
-    """Whether `data` is the blob `id` with every line ending made CRLF."""
+    """Returns whether `data` is the blob `id` with every line ending converted to CRLF."""
     return 0 < data.count(b"\r\n") == data.count(b"\n") and blob_id(data.replace(b"\r\n", b"\n"), len(id)) == id
 
 
