@@ -11,7 +11,7 @@ from typing import Any
 
 from _rig import Batch, Rig
 
-from orca_client.rpc import Peer
+from orca_client.pipes import DaemonPipes
 
 
 class WatchedEditor:
@@ -26,7 +26,7 @@ class WatchedEditor:
         self._versions: dict[str, int] = {}
         self._errors: list[object] = []
         handlers = {"workspace/applyEdit": self._apply, "orca/editor/problems": self._report_problems}
-        self.peer = Peer(process, self._take, handlers)
+        self.peer = DaemonPipes(process, self._take, handlers)
 
     @asynccontextmanager
     async def watching(self, name: str) -> AsyncIterator[None]:
@@ -92,7 +92,7 @@ async def watched_editor(model: Rig) -> AsyncIterator[WatchedEditor]:
     editor = WatchedEditor(model, process, notes)
     capabilities = {
         "workspace": {"applyEdit": True, "workspaceEdit": {"documentChanges": True}},
-        "experimental": {"orca": dict.fromkeys(["approval", "history", "language"], True)},
+        "experimental": {"orca": dict.fromkeys(["approval", "language"], True)},
     }
     try:
         await editor.peer.request("initialize", {"rootUri": model.project.as_uri(), "capabilities": capabilities})

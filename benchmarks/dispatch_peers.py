@@ -10,6 +10,7 @@ from _installs import ROOT, editors
 from _rig import report, rig
 from dispatch import compare
 
+from orca_daemon.common.launch import Launch
 from orca_daemon.host.host import Host
 from orca_daemon.session.client import Client
 
@@ -21,11 +22,11 @@ async def with_extensions(rounds: int = 200) -> dict[str, float]:
     """
     with rig() as model:
         os.environ["ORCA_DAEMON_HOME"] = str(model.home)
-        host = Host({"base_url": model.url, "model": "scripted", "mode": "auto"}, Client())
+        host = Host(Launch.of_process({"base_url": model.url, "model": "scripted", "mode": "auto"}), Client())
         session = host.new_session(str(model.project))
         session.recorder.begin("")
         try:
-            figures = await compare(rounds, (await session._assembly.build(session.events.emit)).extensions)
+            figures = await compare(rounds, (await session._builder.build(session.events.emit)).extensions)
             floor = await compare(rounds, [session.recorder, session.recorder.starts])
             return figures | {"logAloneRatio": floor["ratio"]}
         finally:

@@ -13,42 +13,26 @@ import tempfile
 from pathlib import Path
 from time import perf_counter
 
-import cattrs
 from _rig import Rig, report, rig
 
 from harness.workspace.changes.records import Author
 from orca_client import Client
-from orca_daemon.connection import Connection
+from orca_client.rpc import refuse_request
+from orca_daemon.common.launch import Launch
 from orca_daemon.server.router import Router
-
-
-class Discard:
-    def write(self, data: bytes) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
-class Forwarder:
-    router: Router
-
-    def take(self, method: str, params: object) -> None:
-        self.router.take(method, params)
+from orca_daemon.wire.connection import Connection
 
 
 async def keystrokes(folder: Path, lines: int, in_hunks: bool) -> list[float]:
     """Microseconds for each."""
     file, step = folder / f"{lines}-{in_hunks}.py", lines // 100
     file.write_text("".join(f"value_{n} = compute({n}, 'some text 😀')\n" for n in range(lines)), "utf-8")
-    server = Forwarder()
-    connection = Connection(server, cattrs.Converter())
-    connection.set_writer(Discard())
-    router = server.router = Router(connection, {}, {"rootUri": folder.as_uri()}, lambda: None)
+    connection = Connection(lambda data: None, refuse_request, lambda method, params: router.take(method, params))
+    router: Router = Router(connection, Launch.of_process({}), {"rootUri": folder.as_uri()}, lambda: None)
     session = router._host.new_session()
     rows = file.read_text("utf-8").split("\n")
     text = "\n".join(row.replace("compute", "changed") if n % step == 0 else row for n, row in enumerate(rows))
-    await session.workspace.journal(session.id).write(str(file), "utf-8", lambda _: text, Author())
+    await session.workspace.writer(session.id).write(str(file), "utf-8", lambda _: text, Author())
     session.reads.note(str(file), text, "utf-8")
     router.take("textDocument/didOpen", {"textDocument": {"uri": file.as_uri(), "version": 0, "text": text}})
     chance, times = random.Random(1), []
@@ -61,7 +45,7 @@ async def keystrokes(folder: Path, lines: int, in_hunks: bool) -> list[float]:
         bodies = [json.dumps({"method": method, "params": params}).encode() for method, params in messages]
         start = perf_counter()
         for body in bodies:
-            connection.receive(body)
+            connection.receive_frame(body)
         times.append((perf_counter() - start) * 1e6)
     changes = await session.changes.listed()
     assert [change.conflict for change in changes] == [in_hunks] * 100

@@ -21,7 +21,7 @@ GREP: Batch = [("grep", {"pattern": r"needle_\d+"})]
 def initialize_ratio(command: Path, model: Rig, rounds: int) -> dict[str, float]:
     """Each clock runs from the start of a process to its first byte."""
     body = b'{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{}}}'
-    importing = [str(command.with_name("python")), "-u", "-c", "import pygls.lsp.server; print(); input()"]
+    importing = [str(command.with_name("python")), "-u", "-c", "import asyncio; print(); input()"]
 
     def first_byte(argv: list[str]) -> float:
         began, pipe = perf_counter(), subprocess.PIPE
@@ -35,7 +35,7 @@ def initialize_ratio(command: Path, model: Rig, rounds: int) -> dict[str, float]
 
     pairs = [(first_byte([str(command), "serve"]), first_byte(importing)) for _ in range(rounds + 1)][1:]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-    return {"initializeMs": ours, "pyglsImportMs": theirs, "initializeRatio": ours / theirs}
+    return {"initializeMs": ours, "asyncioImportMs": theirs, "initializeRatio": ours / theirs}
 
 
 def write_tree(folder: Path, count: int) -> None:

@@ -9,7 +9,8 @@ from time import perf_counter
 
 from _rig import Rig, report, rig
 
-from orca_daemon.storage import store
+from harness.environment import Clock
+from orca_daemon.storage.store import SessionStore
 
 WIDE = "--context-window", "2000000"  # so that nothing is compacted, and every message is sent
 
@@ -24,15 +25,19 @@ def run(model: Rig, *flags: str) -> float:
     return (model.asked_at[0] - start) * 1e3
 
 
+def store_of(model: Rig) -> SessionStore:
+    return SessionStore(model.home / "sessions", Clock())
+
+
 def record(model: Rig, turns: int, *flags: str) -> str:
     """A session with one read of ten lines in each turn, over 50 files."""
     model.batches = [[("read_file", {"path": f"{n % 50}.py"})] for n in range(turns)]
     run(model, *flags)
-    return next(store.summaries()).id
+    return next(store_of(model).summaries()).id
 
 
 def resuming(model: Rig, *flags: str) -> tuple[float, float]:
-    path = store.log_path(record(model, 999, *flags))
+    path = store_of(model).log_path(record(model, 999, *flags))
     stored, pairs = path.read_bytes(), []
     for _ in range(21):
         path.write_bytes(stored)
@@ -53,7 +58,8 @@ def turns(model: Rig) -> dict[str, float]:
 
 
 def listing(model: Rig) -> dict[str, float]:
-    shutil.rmtree(store.folder())
+    store = store_of(model)
+    shutil.rmtree(store.folder)
     source = store.log_path(record(model, 25))
     for number in range(999):
         shutil.copy(source, store.log_path(f"{number:016x}"))

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-__all__ = ["replacing", "write"]
-
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], mode: int = 0o600, *, durable: bool = False) -> Iterator[BinaryIO]:

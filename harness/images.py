@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 
 from harness.kernel import Image
 
-__all__ = ["MAX_PIXELS", "read_header"]
-
 MAX_PIXELS = 80_000_000
 """Images with more pixels than this are not decoded, since decoding them could take gigabytes."""
 

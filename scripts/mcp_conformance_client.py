@@ -17,10 +17,11 @@ from typing import Any
 import httpx
 
 from harness.kernel import ToolError
+from orca_daemon.common.launch import Launch
 from orca_daemon.mcp import results
-from orca_daemon.mcp.definitions import Definition, definitions
-from orca_daemon.mcp.link import Link
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.definitions import McpDefinition, definitions
+from orca_daemon.mcp.link import McpConnection
+from orca_daemon.mcp.server import McpServer
 
 MAX_LOGINS = 2
 METADATA_URL = "https://conformance-test.local/client-metadata.json"  # the suite expects this id, and nobody fetches it
@@ -38,11 +39,13 @@ def main() -> int:
         if "private_key_pem" in context:
             client["private_key_file"] = os.path.join(home, "key.pem")
             Path(client["private_key_file"]).write_text(context["private_key_pem"], "ascii")
-        (definition,) = definitions({}, {"suite": {"url": sys.argv[-1], "oauth": client or None}}, home)
+        (definition,) = definitions(
+            {}, {"suite": {"url": sys.argv[-1], "oauth": client or None}}, home, Launch.of_process({})
+        )
         return asyncio.run(work(definition))
 
 
-async def work(definition: Definition) -> int:
+async def work(definition: McpDefinition) -> int:
     for logins in range(MAX_LOGINS + 1):
         try:
             await call_every_tool(definition)
@@ -54,8 +57,8 @@ async def work(definition: Definition) -> int:
     return 1
 
 
-async def call_every_tool(definition: Definition) -> None:
-    server = Server(definition, {})
+async def call_every_tool(definition: McpDefinition) -> None:
+    server = McpServer(definition, {})
     server.start()
     try:
         catalogue = await server.ready()
@@ -65,7 +68,7 @@ async def call_every_tool(definition: Definition) -> None:
         await server.close()
 
 
-async def call(name: str, link: Link) -> dict[str, Any]:
+async def call(name: str, link: McpConnection) -> dict[str, Any]:
     return await link.call(name, {"a": 2, "b": 3} if name == "add_numbers" else {}, print, take_default)
 
 
@@ -73,13 +76,13 @@ async def take_default(question: str, choices: Sequence[str]) -> str:
     return choices[0]
 
 
-async def log_in(definition: Definition) -> bool:
+async def log_in(definition: McpDefinition) -> bool:
     visits = []
 
     async def open_url(url: str) -> None:
         visits.append(asyncio.create_task(browse(url)))
 
-    server = Server(definition, {}, open_url)
+    server = McpServer(definition, {}, open_url)
     server.start()
     try:
         await server.settled()

@@ -11,7 +11,7 @@ class HasWindow(Protocol):
 
 
 @runtime_checkable
-class CutsOff(Protocol):
+class HasCutoff(Protocol):
     async def cutoff_tokens(self) -> int | None:
         """Returns the request size past which the server silently drops messages."""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from harness.context import tokens, view
-from harness.context.abilities import CutsOff, HasWindow
+from harness.context.abilities import HasCutoff, HasWindow
 from harness.context.compaction import Compaction
 from harness.context.recovery import Recovery
 from harness.kernel import (
@@ -153,7 +153,7 @@ class ContextBudget(Extension):
             tally = run.state[self] = _Tally(head, index + 1, tokens.overhead(_request(run)), tokens.total(head))
         new = messages[tally.seen :]
         if new:
-            if not tally.sent and len(new) > 2 and isinstance(run.agent.model, CutsOff):
+            if not tally.sent and len(new) > 2 and isinstance(run.agent.model, HasCutoff):
                 await run.agent.model.cutoff_tokens()  # a resumed session is counted with the same caution
             await tokens.measure(new, run.agent.model)
         for message in new:
@@ -167,7 +167,7 @@ class ContextBudget(Extension):
         The result is not cached, since a server that is still loading may not know its window yet.
         """
         model, given = run.agent.model, self._given(run)
-        cutoff = await model.cutoff_tokens() if isinstance(model, CutsOff) else None
+        cutoff = await model.cutoff_tokens() if isinstance(model, HasCutoff) else None
         # If the window is configured, asking the model only finds its tokenizer, so the first request skips that.
         reported = await model.window_tokens() if isinstance(model, HasWindow) and (run.turn > 1 or not given) else None
         told = min(filter(None, (given or reported, cutoff)), default=DEFAULT_WINDOW)

@@ -13,7 +13,7 @@ from enum import Enum
 from harness import rewrites
 from harness.context import tokens, view
 from harness.context.compaction import Compaction
-from harness.context.view import Plan
+from harness.context.view import CompactionPlan
 from harness.kernel import (
     AssistantMessage,
     ContextOverflowError,
@@ -29,7 +29,7 @@ from harness.kernel import (
 )
 
 
-class Step(Enum):
+class RecoveryStep(Enum):
     """A step is a way to simplify a refused request. Steps are tried in this order, and their values are shown to the
     user.
     """
@@ -47,10 +47,10 @@ class Step(Enum):
     PROMPT_ALONE = "only the latest prompt"
 
 
-_OF_FORM = {Step.PLAIN_IDS, Step.ALTERNATING_ROLES, Step.NO_BLANK_ANSWERS}
+_OF_FORM = {RecoveryStep.PLAIN_IDS, RecoveryStep.ALTERNATING_ROLES, RecoveryStep.NO_BLANK_ANSWERS}
 """These steps change only the form of a request, and lose none of its content."""
-_SHARES = {Step.HALF: 2, Step.EIGHTH: 8}
-_OF_IMAGES = Step.NO_OLDER_IMAGES, Step.NO_IMAGES
+_SHARES = {RecoveryStep.HALF: 2, RecoveryStep.EIGHTH: 8}
+_OF_IMAGES = RecoveryStep.NO_OLDER_IMAGES, RecoveryStep.NO_IMAGES
 _DOUBTFUL_STATUSES = 403, 404, 500
 """These HTTP statuses usually mean something else, but some servers and gateways use them to refuse a request's
 content.
@@ -65,8 +65,8 @@ class _Lessons:
     """
 
     model: Model
-    always: set[Step] = field(default_factory=set)
-    last_needed: Step | None = None
+    always: set[RecoveryStep] = field(default_factory=set)
+    last_needed: RecoveryStep | None = None
     """This is the step that the previous turn needed, or None if that turn needed no step."""
 
 
@@ -77,9 +77,9 @@ class _Attempt:
     error: ModelError
     sent: Sequence[Message]
     """These are the request's messages as they were before any rewrite."""
-    remaining: Iterator[Step]
-    taken: list[Step] = field(default_factory=list)
-    plan: Plan | None = None
+    remaining: Iterator[RecoveryStep]
+    taken: list[RecoveryStep] = field(default_factory=list)
+    plan: CompactionPlan | None = None
 
 
 class Recovery:
@@ -105,9 +105,9 @@ class Recovery:
             for message, own in zip(sent, _by_message(sent, steps), strict=True)
         )
         messages = [message for message in rewritten if message]
-        if Step.ONE_MESSAGE in (*lessons.always, *steps):
+        if RecoveryStep.ONE_MESSAGE in (*lessons.always, *steps):
             return rewrites.as_one_message(messages)
-        if Step.ALTERNATING_ROLES in (*lessons.always, *steps):
+        if RecoveryStep.ALTERNATING_ROLES in (*lessons.always, *steps):
             return rewrites.with_alternating_roles(messages)
         return messages
 
@@ -123,8 +123,8 @@ class Recovery:
         is_first = self._attempt(run) is None
         attempt = run.state[self] = self._attempt(run) or _Attempt(error, sent, iter(steps))
         refused = list(self.rewritten(sent, run))
-        if Step.ONE_MESSAGE in attempt.taken:  # this step makes models work worse, so it stays only if it helps
-            attempt.taken.remove(Step.ONE_MESSAGE)
+        if RecoveryStep.ONE_MESSAGE in attempt.taken:  # this step makes models work worse, so it stays only if it helps
+            attempt.taken.remove(RecoveryStep.ONE_MESSAGE)
         plain = list(self.rewritten(sent, run))
         for step in attempt.remaining:
             plan, attempt.plan = attempt.plan, await _plan(step, attempt, run) or attempt.plan
@@ -141,7 +141,7 @@ class Recovery:
             attempt.plan = plan
         return False
 
-    def accept(self, run: Run) -> Plan | None:
+    def accept(self, run: Run) -> CompactionPlan | None:
         """Remembers the step that made the server answer. Returns a compaction to add to the transcript, if any."""
         attempt, lessons = self._attempt(run), self._known(run)
         run.state.pop(self, None)
@@ -151,13 +151,13 @@ class Recovery:
         if attempt is None or (step := lessons.last_needed) is None:
             return None
         run.emit(NoticeEvent("warning", _report(attempt.taken)))
-        if step in _OF_FORM or (step is before and step is Step.NO_REASONING):
+        if step in _OF_FORM or (step is before and step is RecoveryStep.NO_REASONING):
             lessons.always.add(step)
         elif attempt.error.status in _DOUBTFUL_STATUSES and before is None:
             return None  # the server may just have recovered, so nothing is given up until it happens again
-        elif step is Step.ONE_MESSAGE:
+        elif step is RecoveryStep.ONE_MESSAGE:
             lessons.always.add(step)
-        elif step in _SHARES or step is Step.PROMPT_ALONE:
+        elif step in _SHARES or step is RecoveryStep.PROMPT_ALONE:
             return attempt.plan
         else:
             for message, own in zip(attempt.sent, _by_message(attempt.sent, [step]), strict=True):
@@ -172,10 +172,10 @@ class Recovery:
         return next((each for each in self._lessons if each.model is run.agent.model), None)
 
 
-def _steps_for(error: ModelError, sent: Sequence[Message]) -> list[Step]:
+def _steps_for(error: ModelError, sent: Sequence[Message]) -> list[RecoveryStep]:
     """Returns the steps to try for `error`, likeliest first, or none if changing the request cannot help."""
     if error.code == "policy":  # what a policy has refused is not sent again, but it must not block the next prompt
-        return [Step.NO_UNANSWERED, Step.PROMPT_ALONE] if _unanswered(sent) else []
+        return [RecoveryStep.NO_UNANSWERED, RecoveryStep.PROMPT_ALONE] if _unanswered(sent) else []
     if isinstance(error, ContextOverflowError):
         first = [*_SHARES]
     elif error.code == "too_large":
@@ -184,10 +184,10 @@ def _steps_for(error: ModelError, sent: Sequence[Message]) -> list[Step]:
         first = [*_OF_IMAGES] if "image" in str(error).lower() else []
     else:
         return []
-    return list(dict.fromkeys([*first, *Step]))
+    return list(dict.fromkeys([*first, *RecoveryStep]))
 
 
-async def _plan(step: Step, attempt: _Attempt, run: Run) -> Plan | None:
+async def _plan(step: RecoveryStep, attempt: _Attempt, run: Run) -> CompactionPlan | None:
     """Returns the compaction plan that `step` needs, or None. The model is not asked for a summary, since that request
     would be refused too.
     """
@@ -198,23 +198,23 @@ async def _plan(step: Step, attempt: _Attempt, run: Run) -> Plan | None:
         room = fixed + (tokens.total(attempt.sent) - fixed) // _SHARES[step]
         plan = (await Compaction(run, room, asks_model=False).plan(thorough=False))[0]
         return plan if tokens.total(view.head(messages, len(messages), plan)) < tokens.total(attempt.sent) else None
-    if step is not Step.PROMPT_ALONE:
+    if step is not RecoveryStep.PROMPT_ALONE:
         return None
     # In mid-run the last calls stay, or the model would make them again, and be refused again.
     answers = (
         n for n in reversed(range(min(request, default=0), len(messages))) if type(messages[n]) is AssistantMessage
     )
     kept = len(messages) - next(answers, len(messages))
-    return Plan(kept, kept, 0)
+    return CompactionPlan(kept, kept, 0)
 
 
-def _by_message(sent: Sequence[Message], steps: Sequence[Step]) -> list[set[Step]]:
+def _by_message(sent: Sequence[Message], steps: Sequence[RecoveryStep]) -> list[set[RecoveryStep]]:
     """Returns, for each message in `sent`, the subset of `steps` that applies to that message."""
-    spared: dict[Step, set[int]] = {}
-    if Step.NO_OLDER_IMAGES in steps:
-        spared[Step.NO_OLDER_IMAGES] = set([n for n, each in enumerate(sent) if rewrites.images_of(each)][-1:])
-    if Step.NO_UNANSWERED in steps:
-        spared[Step.NO_UNANSWERED] = set(range(len(sent))) - set(_unanswered(sent))
+    spared: dict[RecoveryStep, set[int]] = {}
+    if RecoveryStep.NO_OLDER_IMAGES in steps:
+        spared[RecoveryStep.NO_OLDER_IMAGES] = set([n for n, each in enumerate(sent) if rewrites.images_of(each)][-1:])
+    if RecoveryStep.NO_UNANSWERED in steps:
+        spared[RecoveryStep.NO_UNANSWERED] = set(range(len(sent))) - set(_unanswered(sent))
     return [{step for step in steps if index not in spared.get(step, ())} for index in range(len(sent))]
 
 
@@ -226,18 +226,18 @@ def _unanswered(sent: Sequence[Message]) -> range:
     return range(last_answer + 1, min(view.latest_request(sent, len(sent)), default=0))
 
 
-def _shed(message: Message, steps: set[Step]) -> Message | None:
-    if Step.NO_UNANSWERED in steps:
+def _shed(message: Message, steps: set[RecoveryStep]) -> Message | None:
+    if RecoveryStep.NO_UNANSWERED in steps:
         if isinstance(message, UserMessage):
             return None
         message = _without_output(message)
     if steps.intersection(_OF_IMAGES):
         message = rewrites.without_images(message)
-    if Step.NO_REASONING in steps:
+    if RecoveryStep.NO_REASONING in steps:
         message = rewrites.without_reasoning(message)
-    if Step.NO_BLANK_ANSWERS in steps:
+    if RecoveryStep.NO_BLANK_ANSWERS in steps:
         message = rewrites.with_text_before_calls(message)
-    return rewrites.with_plain_ids(message) if Step.PLAIN_IDS in steps else message
+    return rewrites.with_plain_ids(message) if RecoveryStep.PLAIN_IDS in steps else message
 
 
 @rewrites.remembered
@@ -246,9 +246,9 @@ def _without_output(message: Message) -> Message:
     return replace(message, result=ToolResult("[Left out: the server refused this output.]", message.result.is_error))
 
 
-def _report(taken: Sequence[Step]) -> str:
+def _report(taken: Sequence[RecoveryStep]) -> str:
     """Returns a notice for the user that names the step that helped, and any earlier step that left content out."""
-    if taken[-1] is Step.PROMPT_ALONE:
+    if taken[-1] is RecoveryStep.PROMPT_ALONE:
         taken = taken[-1:]
     named = [step.value for step in taken if step is taken[-1] or step not in _OF_FORM]
     advice = " If the model's window is the cause, set context_window." if taken[-1] in _SHARES else ""

@@ -8,8 +8,6 @@ from harness.images import ImageLimits, header_of
 from harness.kernel import Call, Image, Message, Model, Request, ToolMessage
 from harness.rewrites import images_of
 
-__all__ = ["estimate"]
-
 BYTES_PER_TOKEN = 3.6
 
 _PIXELS_PER_TOKEN = 750

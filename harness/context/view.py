@@ -11,14 +11,12 @@ from dataclasses import asdict, dataclass, replace
 from harness.context import tokens
 from harness.kernel import AssistantMessage, Message, Reasoning, Text, ToolMessage, ToolResult, UserMessage
 
-__all__ = ["is_compaction", "latest"]
-
 _NOT_WORTH_A_STUB = 300  # characters
 _ANSWERED_CHARS = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class CompactionPlan:
     kept: int
     """This is the number of messages before the compaction that are still sent. The summary replaces all older
     messages.
@@ -40,7 +38,7 @@ def is_compaction(message: Message) -> bool:
     return isinstance(message, UserMessage) and message.kind == "compaction"
 
 
-def latest(messages: Sequence[Message]) -> tuple[int, Plan]:
+def latest(messages: Sequence[Message]) -> tuple[int, CompactionPlan]:
     """Returns the index of the last compaction, and its plan. If there is no compaction, returns -1 and a plan that
     keeps no earlier messages.
     """
@@ -48,12 +46,12 @@ def latest(messages: Sequence[Message]) -> tuple[int, Plan]:
         if isinstance(message := messages[index], UserMessage) and message.kind == "compaction" and message.extra:
             counts = (message.extra[name] for name in ("kept", "whole", "clip"))
             return index, replace(
-                Plan(*counts), summary=message.text, is_answered=message.extra.get("is_answered", False)
+                CompactionPlan(*counts), summary=message.text, is_answered=message.extra.get("is_answered", False)
             )
-    return -1, Plan(0, 0)
+    return -1, CompactionPlan(0, 0)
 
 
-def head(messages: Sequence[Message], end: int, plan: Plan) -> list[Message]:
+def head(messages: Sequence[Message], end: int, plan: CompactionPlan) -> list[Message]:
     """Returns the messages to send in place of `messages[:end]`, once `plan` is applied to them."""
     start = boundary(messages, max(end - plan.kept, 0), end)
     sent: list[Message] = []

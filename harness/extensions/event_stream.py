@@ -21,8 +21,6 @@ from harness.kernel import (
     UserMessage,
 )
 
-__all__ = ["message_events"]
-
 
 class EventStream(Extension):
     """This extension passes every event of a run to `sink`, in order. The last event is a `ResultEvent` or an

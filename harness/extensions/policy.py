@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from harness.kernel import Call, Extension, ToolContext, ToolResult
+from harness.kernel import Call, Denial, Extension, ToolContext, ToolResult
 
 
 class ToolPolicy(Extension):
@@ -12,7 +12,7 @@ class ToolPolicy(Extension):
     `objection` may wait, for example to ask a person. If it raises an exception, the call does not run.
     """
 
-    def __init__(self, objection: Callable[[Call, ToolContext], Awaitable[str | None]]) -> None:
+    def __init__(self, objection: Callable[[Call, ToolContext], Awaitable[str | Denial | None]]) -> None:
         self._objection = objection
 
     async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:

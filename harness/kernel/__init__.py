@@ -23,6 +23,7 @@ from harness.kernel.loop import Agent
 from harness.kernel.messages import (
     AssistantMessage,
     Call,
+    Denial,
     Image,
     Json,
     Message,
@@ -49,6 +50,7 @@ __all__ = [
     "ContextEvent",
     "ContextOverflowError",
     "Delta",
+    "Denial",
     "ErrorEvent",
     "Event",
     "Extension",

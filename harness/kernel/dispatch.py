@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.kernel.contracts import Run, Tool, ToolContext, overridden
 from harness.kernel.errors import RunError, ToolError
 from harness.kernel.messages import Call, Json, ToolResult
-from harness.kernel.order import Concurrency, Order, Parallel
+from harness.kernel.order import Concurrency, Parallel, Schedule
 
 _MAX_RESOLVES = 8
 
@@ -33,7 +33,7 @@ class Batch:
         self._classes: dict[int, Concurrency] = {}
         self._tools = list(map(self._prepare, range(len(calls))))
         is_ordered = not all(type(each) is Parallel for each in self._classes.values())
-        self._order = Order(len(calls), self._classes) if is_ordered else None
+        self._order = Schedule(len(calls), self._classes) if is_ordered else None
         self._ready = deque(self._order.start() if self._order else range(len(calls)))
         self._results: list[ToolResult | None] = [None] * len(calls)
         self._interrupted: dict[int, ToolResult] = {}

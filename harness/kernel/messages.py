@@ -60,9 +60,11 @@ class ToolResult:
     images: tuple[Image, ...] = ()
 
     @staticmethod
-    def denied(reason: str) -> "ToolResult":
-        """Returns the result for a call that was not allowed to run."""
-        return ToolResult(f"Denied: {reason}", True, {"kind": "denied"})
+    def denied(reason: "str | Denial") -> "ToolResult":
+        """Returns the result of a call that was not allowed to run. A plain `reason` serves the model and the user."""
+        if isinstance(reason, str):
+            return ToolResult(f"Denied: {reason}", True, {"kind": "denied"})
+        return ToolResult(f"Denied: {reason.for_model}", True, {"kind": "denied", "text": reason.for_user})
 
     @staticmethod
     def unfinished(output_so_far: str | None) -> "ToolResult":
@@ -71,6 +73,14 @@ class ToolResult:
             return ToolResult("Not started: the run was stopped before this call began.", True)
         text = "Interrupted: this call was stopped before it finished, and may have done part of its work."
         return ToolResult(f"{text} Output so far:\n{output_so_far}" if output_so_far else text, True)
+
+
+@dataclass(frozen=True, slots=True)
+class Denial:
+    """A denial says why a call may not run: to the model with advice on what to do next, and to the user without."""
+
+    for_model: str
+    for_user: str
 
 
 @dataclass(frozen=True, slots=True)

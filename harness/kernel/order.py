@@ -35,7 +35,7 @@ class Serial:
 Concurrency = Parallel | Keyed | Serial
 
 
-class Order:
+class Schedule:
     """This class tracks which calls of a batch, by index, may start as other calls finish.
 
     Its cost is linear in the size of the batch.

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from harness.environment import Environment
 from harness.kernel import (
     AssistantMessage,
     Call,
@@ -17,7 +18,7 @@ from harness.kernel import (
     StreamItem,
     Usage,
 )
-from harness.providers.anthropic_reply import Reply
+from harness.providers.anthropic_reply import AnthropicReply
 from harness.providers.anthropic_request import CACHED, encode_request
 from harness.providers.catalogue import ModelInfo, at, read_models, token_count
 from harness.providers.http import KEY, Endpoint, KeySource
@@ -49,9 +50,12 @@ class AnthropicMessages(HttpModel):
         key_name: str = "the API key",
         headers: Mapping[str, str] | None = None,
         service: str | None = None,
+        environment: Environment | None = None,
     ) -> None:
         headers = {"anthropic-version": "2023-06-01", **(headers or {})}
-        endpoint = Endpoint(_with_version(base_url), api_key, headers, key_name, ("x-api-key", KEY))
+        endpoint = Endpoint(
+            _with_version(base_url), api_key, headers, key_name, ("x-api-key", KEY), environment=environment
+        )
         super().__init__("anthropic", model, endpoint, service_at(base_url, service))
         self._tuning = tuning
         self._options = options or {}
@@ -86,7 +90,7 @@ class AnthropicMessages(HttpModel):
         for _ in range(MAX_PAUSES + 1):
             asked = replace(request, messages=(*request.messages, paused)) if paused else request
             body, prefix = encode_request(asked, fields, origin)
-            reply = Reply()
+            reply = AnthropicReply()
             async with aclosing(self._endpoint.events("messages", body)) as events:
                 async for event in events:
                     for delta in reply.add(event):
@@ -155,7 +159,7 @@ def _continued(paused: AssistantMessage | None, rest: AssistantMessage) -> Assis
     return replace(paused, parts=paused.parts + rest.parts, usage=(paused.usage or Usage()) + (rest.usage or Usage()))
 
 
-def _ending(message: AssistantMessage, reply: Reply) -> list[StreamItem]:
+def _ending(message: AssistantMessage, reply: AnthropicReply) -> list[StreamItem]:
     match reply.stop_reason:
         case "model_context_window_exceeded":
             raise ContextOverflowError("The model's window filled up while it was answering.")

@@ -22,7 +22,7 @@ class _Block:
         return joined(self.pieces[name])
 
 
-class Reply:
+class AnthropicReply:
     """A reply collects the streamed events of one answer. Its methods raise `ModelError` if the server's events have
     the wrong shape.
     """

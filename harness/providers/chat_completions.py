@@ -6,8 +6,9 @@ from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 
+from harness.environment import Environment
 from harness.kernel import AssistantMessage, Json, NoticeEvent, Request, StreamItem
-from harness.providers.chat_reply import Reply
+from harness.providers.chat_reply import ChatReply
 from harness.providers.chat_request import encode_request
 from harness.providers.http import DONE, Endpoint, KeySource
 from harness.providers.http_model import HttpModel
@@ -42,10 +43,11 @@ class ChatCompletions(HttpModel):
         text_tool_calls: bool = False,
         headers: Mapping[str, str] | None = None,
         service: str | None = None,
+        environment: Environment | None = None,
     ) -> None:
         service = service or self._SERVICE
         base_url = service_at("", service or "openai").base_url if base_url is None else base_url
-        endpoint = Endpoint(base_url, api_key, headers, key_name)
+        endpoint = Endpoint(base_url, api_key, headers, key_name, environment=environment)
         super().__init__(self._PROTOCOL, model, endpoint, service_at(base_url, service))
         self._fields = {"model": model, "stream": True, **self._own_fields(tuning), **(options or {})}
         self._text_tool_calls = text_tool_calls
@@ -62,7 +64,7 @@ class ChatCompletions(HttpModel):
 
     async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
         body, has_images = encode_request(request, self._fields_for(request), origin, self._service)
-        reply, done = Reply(), False
+        reply, done = ChatReply(), False
         async with aclosing(self._endpoint.events("chat/completions", body)) as events:
             async for event in events:
                 done = event is DONE

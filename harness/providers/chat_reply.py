@@ -60,7 +60,7 @@ class _Draft:
         return self._last == "}" and not self._depth and not self._quoted
 
 
-class Reply:
+class ChatReply:
     def __init__(self) -> None:
         self.finish_reason: str | None = None
         self.cache_writes = 0

@@ -1,19 +1,17 @@
 """This module uses the Responses protocol on a ChatGPT plan, with the login that the Codex CLI has stored."""
 
 import json
-import os
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.environment import Environment
 from harness.kernel import Json, ModelError, Request, StreamItem
 from harness.providers.catalogue import ModelInfo, at, read_models
 from harness.providers.responses import Responses
 from harness.providers.services import SERVICES
 from harness.providers.tuning import Tuning
-
-__all__ = ["read_login"]
 
 _CLIENT_VERSION = "1.0.0"  # the request for the list of models must name a version
 _KEY_NAME = "the Codex login: starting `codex` renews it, and `codex login` replaces it"
@@ -46,6 +44,7 @@ class Codex(Responses):
         options: Json | None = None,
         on_secret: Callable[[str], object] = lambda secret: None,
         headers: Mapping[str, str] | None = None,
+        environment: Environment | None = None,
     ) -> None:
         tuning = Tuning(reasoning_effort=tuning.reasoning_effort)
         super().__init__(
@@ -56,8 +55,9 @@ class Codex(Responses):
             key_name=_KEY_NAME,
             headers=headers,
             service="codex",
+            environment=environment,
         )
-        self._home = home
+        self._home = home or login_folder(environment or Environment.of_process())
         self._on_secret = on_secret
         self._windows: dict[str, int | None] | None = None
 
@@ -88,11 +88,16 @@ class Codex(Responses):
         self._endpoint.set_headers({"Authorization": f"Bearer {login.token}", "chatgpt-account-id": login.account})
 
 
-def read_login(home: Path | None = None) -> Login:
+def login_folder(environment: Environment) -> Path:
+    """Returns the folder in which the Codex CLI keeps its login."""
+    return Path(environment.expand_home(environment.get("CODEX_HOME") or "~/.codex"))
+
+
+def read_login(home: Path) -> Login:
     """Reads the ChatGPT login that the Codex CLI has stored in `home`, which defaults to `CODEX_HOME` or `~/.codex`.
     Raises `ModelError` if there is no usable login.
     """
-    file = (home or Path(os.path.expanduser(os.environ.get("CODEX_HOME") or "~/.codex"))) / "auth.json"
+    file = home / "auth.json"
     try:
         tokens = at(json.loads(file.read_text("utf-8-sig")), "tokens")
     except FileNotFoundError:

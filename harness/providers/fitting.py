@@ -12,7 +12,7 @@ _OPEN_OBJECT = {"type": "object", "additionalProperties": True}
 _UNREADABLE = Text("[An image is left out here: it is damaged, or is not PNG, JPEG, GIF or WebP.]")
 
 
-class Fitting:
+class RequestFitter:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._scaled = rewrites.remembered(self._scale)

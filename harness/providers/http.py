@@ -13,12 +13,11 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from harness import tls
+from harness import network
+from harness.environment import Environment
 from harness.kernel import ModelError
 from harness.providers.failures import failure
 from harness.providers.silence import note_bytes
-
-__all__ = ["KEY"]
 
 LOOKUP_SECONDS = 5
 PAGE_SECONDS = 15
@@ -34,7 +33,6 @@ KeySource = Callable[[str | None], Awaitable[str]]
 """A key source returns the API key for a request. Its argument is the key that the server has just refused, or None."""
 
 _SHORTEST_SECRET = 8
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Endpoint:
@@ -51,6 +49,7 @@ class Endpoint:
         headers: Mapping[str, str] | None = None,
         key_name: str = "the API key",
         key_header: tuple[str, str] = ("Authorization", f"Bearer {KEY}"),
+        environment: Environment | None = None,
     ) -> None:
         # These messages quote nothing, because a URL can hold a key too.
         try:
@@ -63,7 +62,7 @@ class Endpoint:
         self._key_name = key_name
         self._secrets: set[str] = set()
         self.name = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
-        self._client = _client(url)
+        self._client = _client(url, environment or Environment.of_process())
         headers = headers or {}
         self._key_headers = {name: value for name, value in headers.items() if KEY in value}
         if not self._key_headers and key_header[0].lower() not in map(str.lower, headers):
@@ -214,20 +213,21 @@ class Endpoint:
         return text
 
 
-def _client(url: httpx.URL) -> httpx.AsyncClient:
+def _client(url: httpx.URL, environment: Environment) -> httpx.AsyncClient:
     is_secure = url.scheme == "https"  # loading certificates is a large share of start-up, and http needs none
+    is_direct = not is_secure and url.host in network.LOOPBACK  # a proxy could not reach this machine
     try:
         return httpx.AsyncClient(
             headers={"Content-Type": "application/json"},
             timeout=httpx.Timeout(None, connect=20),  # `SilenceWatch` bounds the rest
             limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
-            verify=is_secure and tls.client_context(),
-            trust_env=is_secure or url.host not in _LOOPBACK,  # a proxy could not reach this machine
+            verify=is_secure and network.tls_context(environment),
+            proxy=None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment),
+            trust_env=False,
         )
     except OSError as error:
-        message = (
-            f"Cannot read the certificates in {tls.named_bundle()}: {error}. Check {', '.join(tls.BUNDLE_VARIABLES)}."
-        )
+        bundle, names = network.named_bundle(environment), ", ".join(network.BUNDLE_VARIABLES)
+        message = f"Cannot read the certificates in {bundle}: {error}. Check {names}."
         raise ModelError(message, code="config") from None
     except (ValueError, httpx.InvalidURL):  # their messages quote the address, and its password
         raise ModelError("HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY is not valid.", code="config") from None

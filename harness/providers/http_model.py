@@ -9,9 +9,9 @@ from contextlib import aclosing
 from harness.kernel import AssistantMessage, ModelError, Request, StreamItem, Usage
 from harness.providers import prices
 from harness.providers.catalogue import ModelInfo, read_models
-from harness.providers.fitting import Fitting
+from harness.providers.fitting import RequestFitter
 from harness.providers.http import Endpoint
-from harness.providers.loading import Patience
+from harness.providers.loading import LoadingWait
 from harness.providers.server_facts import ServerFacts
 from harness.providers.services import Service
 from harness.providers.silence import SilenceWatch
@@ -29,7 +29,7 @@ class HttpModel:
         self._service = service
         self._origin = f"{protocol}/{model}@{endpoint.name}"
         self._facts = ServerFacts(endpoint, model, service)
-        self._fitting = Fitting(service)
+        self._fitting = RequestFitter(service)
         self._silence = SilenceWatch(endpoint.name, is_hosted=service.is_hosted)
 
     async def aclose(self) -> None:
@@ -59,7 +59,7 @@ class HttpModel:
         for notice in (*notices, *self._facts.notices()):
             yield notice
         origin = usual = self._latest_origin(request)
-        patience = Patience(self._endpoint.name)
+        patience = LoadingWait(self._endpoint.name)
         while True:
             try:
                 async with aclosing(self._silence.watching(self._turn(request, origin))) as items:

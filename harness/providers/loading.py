@@ -9,7 +9,7 @@ from harness.kernel import ModelError, NoticeEvent
 LOADING_SECONDS = 900
 
 
-class Patience:
+class LoadingWait:
     def __init__(self, name: str) -> None:
         self._name = name
         self._deadline = time.monotonic() + LOADING_SECONDS

@@ -3,11 +3,12 @@
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
+from harness.environment import Environment
 from harness.kernel import AssistantMessage, Json, Request, StreamItem
 from harness.providers.http import Endpoint, KeySource
 from harness.providers.http_model import HttpModel
 from harness.providers.replies import ending_notices
-from harness.providers.responses_reply import Reply
+from harness.providers.responses_reply import ResponsesReply
 from harness.providers.responses_request import encode_request
 from harness.providers.services import SERVICES, service_at
 from harness.providers.tuning import Tuning
@@ -30,10 +31,11 @@ class Responses(HttpModel):
         key_name: str = "the API key",
         headers: Mapping[str, str] | None = None,
         service: str | None = None,
+        environment: Environment | None = None,
     ) -> None:
         rules = service_at(base_url, service)
         address = base_url.rstrip("/").removesuffix("/responses")
-        endpoint = Endpoint(address, api_key, {**rules.headers, **(headers or {})}, key_name)
+        endpoint = Endpoint(address, api_key, {**rules.headers, **(headers or {})}, key_name, environment=environment)
         super().__init__("responses", model, endpoint, rules)
         effort = tuning.reasoning_effort
         self._fields = {
@@ -47,7 +49,7 @@ class Responses(HttpModel):
         }
 
     async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
-        reply, service = Reply(), self._service
+        reply, service = ResponsesReply(), self._service
         body = encode_request(request, self._fields, origin, system_as_item=service.system_as_item)
         headers = {service.session_header: request.session_id} if service.session_header and request.session_id else {}
         async with aclosing(self._endpoint.events("responses", body, headers)) as events:

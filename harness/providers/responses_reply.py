@@ -10,7 +10,7 @@ from harness.providers.replies import cache_writes, checking_shape, reported_usa
 _REPLAYED = "type", "id", "summary", "content", "encrypted_content"
 
 
-class Reply:
+class ResponsesReply:
     """A reply collects the streamed events of one answer. The deltas are for display, and the message is built from the
     finished items. The methods raise `ModelError` if an event has the wrong shape.
     """

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from harness.kernel import AssistantDelta, AssistantMessage, Call, ModelError, Request, StreamItem, Text
 
-Reply = str | Sequence[Call] | AssistantMessage | Exception
-Step = Reply | Callable[[Request], Reply | Awaitable[Reply]]
+ScriptedReply = str | Sequence[Call] | AssistantMessage | Exception
+ScriptStep = ScriptedReply | Callable[[Request], ScriptedReply | Awaitable[ScriptedReply]]
 
 
 class ScriptedModel:
@@ -19,7 +19,7 @@ class ScriptedModel:
     numbers count from 0.
     """
 
-    def __init__(self, *steps: Step) -> None:
+    def __init__(self, *steps: ScriptStep) -> None:
         self.steps = deque(steps)
         self.requests: list[Request] = []
 

@@ -14,8 +14,6 @@ from urllib.parse import urlsplit
 from harness.images import ImageLimits
 from harness.kernel import Json
 
-__all__ = ["SERVICES", "service_at", "writes_patches"]
-
 _NOTHING = "(?!)"
 
 

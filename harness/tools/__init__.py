@@ -18,7 +18,6 @@ from harness.tools.shell import Shell
 from harness.tools.subagent import Subagent
 from harness.tools.write_file import WriteFile
 from harness.workspace import Workspace
-from harness.workspace.processes.children import find_program
 
 __all__ = ["BUILT_IN", "Subagent", "core_tools"]
 
@@ -36,6 +35,6 @@ def core_tools(workspace: Workspace, *, subagent: Subagent | None = None, shell:
     tools: list[Tool] = [shell if shell and kind is Shell else kind(workspace) for kind in _ALWAYS_LISTED]
     tools += SearchTools(), CallTool()
     tools += (kind(workspace) for kind in _DEFERRED)
-    if find_program("bun"):
+    if workspace.environment.find_program("bun"):
         tools.append(Bun(workspace))
     return [*tools, subagent or Subagent()]

@@ -4,19 +4,16 @@ import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from harness.kernel import ToolContext, ToolError, ToolResult
-from harness.tools.base import Arguments, Proposal, WritingTool
+from harness.tools.base import Arguments, ProposedChange, WritingTool
 from harness.tools.delete_file import DeleteArguments, DeleteFile
 from harness.tools.move_file import MoveArguments, MoveFile
 from harness.workspace import Files
 from harness.workspace.processes.tasks import uninterrupted
-
-if TYPE_CHECKING:
-    from harness.workspace.text.patch import FilePatch
-
-__all__ = ["ApplyPatch", "joined"]
+from harness.workspace.text import patch
+from harness.workspace.text.patch import FilePatch
 
 _MAX_DIFF_CHARS = 20_000
 
@@ -48,7 +45,7 @@ class ApplyPatch(WritingTool[PatchArguments]):
     def sources(self, arguments: PatchArguments) -> list[str]:
         return [each.path for each in self._parts(arguments) if each.moved_to]
 
-    async def preview(self, arguments: PatchArguments, context: ToolContext) -> list[Proposal]:
+    async def preview(self, arguments: PatchArguments, context: ToolContext) -> list[ProposedChange]:
         found = []
         for part in self._parts(arguments):
             await asyncio.sleep(0)  # reading a small file never yields, so keystrokes would wait for all the files
@@ -66,9 +63,8 @@ class ApplyPatch(WritingTool[PatchArguments]):
         skipped = f"\n[What came after the patch has NOT run. Run it now: {arguments.skipped[:500]}]"
         return replace(result, text=result.text + skipped)
 
-    def _parts(self, arguments: PatchArguments) -> list["FilePatch"]:
+    def _parts(self, arguments: PatchArguments) -> list[FilePatch]:
         """Parses the patch, and returns one part for each file, with resolved paths."""
-        from harness.workspace.text import patch
 
         parts: dict[str, FilePatch] = {}
         for part in patch.parse(arguments.input):
@@ -87,17 +83,17 @@ class ApplyPatch(WritingTool[PatchArguments]):
                 parts[part.path] = part
         return list(parts.values())
 
-    async def _preview(self, part: "FilePatch", context: ToolContext) -> list[Proposal]:
+    async def _preview(self, part: FilePatch, context: ToolContext) -> list[ProposedChange]:
         if part.action == "Delete":
             return await DeleteFile(self.workspace).preview(DeleteArguments(path=part.path), context)
         if part.moved_to:
             await MoveFile(self.workspace).preview(MoveArguments(path=part.path, to=part.moved_to), context)
         editing = self.workspace.editing(part.path, context)
         if part.action == "Add":
-            return [Proposal(part.path, *await editing.preview_write(part.content))]
-        return [Proposal(part.path, *await editing.preview_edit(part.applied_to))] if part.chunks else []
+            return [ProposedChange(part.path, *await editing.preview_write(part.content))]
+        return [ProposedChange(part.path, *await editing.preview_edit(part.applied_to))] if part.chunks else []
 
-    async def _apply_all(self, parts: list["FilePatch"], context: ToolContext) -> list[ToolResult]:
+    async def _apply_all(self, parts: list[FilePatch], context: ToolContext) -> list[ToolResult]:
         """Applies the parts in order. If a part fails, tries to undo the earlier parts and raises `ToolError`.
 
         A part can fail although its preview passed, as when the user has typed in its lines since then.
@@ -113,7 +109,7 @@ class ApplyPatch(WritingTool[PatchArguments]):
                 raise ToolError(f"{outcome} In {self.files.label(part.path)}: {error}") from None
         return results
 
-    async def _apply(self, part: "FilePatch", context: ToolContext) -> list[ToolResult]:
+    async def _apply(self, part: FilePatch, context: ToolContext) -> list[ToolResult]:
         if part.action == "Delete":
             return [await DeleteFile(self.workspace).execute(DeleteArguments(path=part.path), context)]
         if part.action == "Add":

@@ -27,8 +27,6 @@ from harness.tools import habits
 from harness.workspace import Workspace
 from harness.workspace.files import paths
 
-__all__ = ["Arguments", "Proposal", "TypedTool", "WorkspaceTool", "WritingTool", "only_reads"]
-
 _BETWEEN_WRITES = Parallel(after_keyed=True, before_keyed=True)
 _PLAIN_TYPES: dict[object, str] = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
@@ -152,7 +150,7 @@ class WorkspaceTool(TypedTool[A]):
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class ProposedChange:
     """A proposal holds a file's text as it is now, and as it would be after a call."""
 
     path: str
@@ -169,7 +167,7 @@ class WritingTool(WorkspaceTool[A]):
         """Returns the paths among `targets` whose content the call moves to another path."""
         return []
 
-    async def preview(self, arguments: A, context: ToolContext) -> list[Proposal]:
+    async def preview(self, arguments: A, context: ToolContext) -> list[ProposedChange]:
         """Returns the changes that the call would make now, and changes nothing.
 
         Raises the `ToolError` that the call would fail with.

@@ -6,8 +6,6 @@ from typing import Any, ClassVar
 from harness.kernel import Call
 from harness.tools.base import Arguments, TypedTool
 
-__all__ = ["CallTool"]
-
 _ARGUMENTS = "arguments", "args", "parameters", "params", "input"
 
 

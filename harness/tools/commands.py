@@ -8,8 +8,6 @@ from harness.kernel import ToolContext, ToolError
 from harness.workspace import Workspace
 from harness.workspace.text.terminal import Screen
 
-__all__ = ["MAX_COMMAND_BYTES", "exit_words"]
-
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 3600
 MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from harness.kernel import ToolContext, ToolError, ToolResult
 from harness.tools import habits
-from harness.tools.base import Arguments, FilePath, Proposal, WritingTool
+from harness.tools.base import Arguments, FilePath, ProposedChange, WritingTool
 from harness.workspace.changes.records import Author
 
 
@@ -26,16 +26,16 @@ class DeleteFile(WritingTool[DeleteArguments]):
     def targets(self, arguments: DeleteArguments) -> list[str]:
         return [self.workspace.resolve(arguments.path, follow=False)]
 
-    async def preview(self, arguments: DeleteArguments, context: ToolContext) -> list[Proposal]:
+    async def preview(self, arguments: DeleteArguments, context: ToolContext) -> list[ProposedChange]:
         (path,) = self.targets(arguments)
-        self.workspace.journal(context.session_id).require_whole_file(path)
+        self.workspace.writer(context.session_id).require_whole_file(path)
         with suppress(ToolError):  # not text
             if not os.path.islink(path):
-                return [Proposal(path, (await self.files.read(path)).text, "")]
+                return [ProposedChange(path, (await self.files.read(path)).text, "")]
         return []
 
     async def execute(self, arguments: DeleteArguments, context: ToolContext) -> ToolResult:
         (path,) = self.targets(arguments)
-        await self.workspace.journal(context.session_id).delete(path, Author.of(context))
+        await self.workspace.writer(context.session_id).delete(path, Author.of(context))
         self.workspace.reads_of(context.run).files.pop(path, None)
         return ToolResult(f"Deleted {self.files.label(path)}.")

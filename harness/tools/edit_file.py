@@ -4,11 +4,8 @@ from typing import Any, ClassVar
 
 from harness.kernel import ToolContext, ToolError, ToolResult
 from harness.tools import habits
-from harness.tools.base import Arguments, FilePath, Proposal, WritingTool
+from harness.tools.base import Arguments, FilePath, ProposedChange, WritingTool
 from harness.workspace.text import matching
-
-__all__ = ["EditFile"]
-
 
 _NAMES = {
     "path": habits.PATH,
@@ -70,9 +67,9 @@ class EditFile(WritingTool[EditArguments]):
     def targets(self, arguments: EditArguments) -> list[str]:
         return [self.workspace.resolve(arguments.path)]
 
-    async def preview(self, arguments: EditArguments, context: ToolContext) -> list[Proposal]:
+    async def preview(self, arguments: EditArguments, context: ToolContext) -> list[ProposedChange]:
         texts = await self.workspace.editing(arguments.path, context).preview_edit(arguments.applied_to)
-        return [Proposal(self.workspace.resolve(arguments.path), *texts)]
+        return [ProposedChange(self.workspace.resolve(arguments.path), *texts)]
 
     async def execute(self, arguments: EditArguments, context: ToolContext) -> ToolResult:
         return await self.workspace.edit_text(arguments.path, arguments.applied_to, context)

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from harness import tls
+from harness import network
+from harness.environment import Environment
 from harness.kernel import Concurrency, Json, Parallel, ToolContext, ToolError, ToolResult
 from harness.tools.base import Arguments, WorkspaceTool
-
-__all__ = ["Fetch", "address", "host_of"]
 
 if TYPE_CHECKING:
     import httpx
@@ -19,7 +18,6 @@ MAX_BYTES = 5_000_000
 MAX_SECONDS = 30
 MAX_REDIRECTS = 10
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _SCHEME = re.compile(r"\s*[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)  # but not `localhost:3000`
 _HOST = re.compile(rb"[\w.:-]+")
 _HEADERS = {
@@ -49,7 +47,7 @@ class Fetch(WorkspaceTool[FetchArguments]):
     async def execute(self, arguments: FetchArguments, context: ToolContext) -> ToolResult:
         url = asked = address(arguments.url)
         for _ in range(MAX_REDIRECTS + 1):
-            response, body = await _get(url)
+            response, body = await _get(url, self.workspace.environment)
             if not response.has_redirect_location:
                 break
             previous, url = url, address(str(url.join(response.headers["Location"])))
@@ -105,7 +103,7 @@ def host_of(url: "httpx.URL") -> str:
     return (f"[{name}]" if ":" in name else name) + (f":{url.port}" if url.port else "")
 
 
-async def _get(url: "httpx.URL") -> tuple["httpx.Response", bytes]:
+async def _get(url: "httpx.URL", environment: Environment) -> tuple["httpx.Response", bytes]:
     """Sends a GET request, and returns the response and its body, which is cut off a little past `MAX_BYTES`.
 
     Each request has its own client, so no cookie is kept.
@@ -115,9 +113,11 @@ async def _get(url: "httpx.URL") -> tuple["httpx.Response", bytes]:
     try:
         async with asyncio.timeout(MAX_SECONDS):
             # Loading the certificates would stall the event loop, so a thread does it.
-            trusted = await asyncio.to_thread(tls.client_context)
+            trusted = await asyncio.to_thread(network.tls_context, environment)
             # A loopback address skips any proxy, since a proxy could not reach this machine.
-            client = httpx.AsyncClient(verify=trusted, trust_env=url.host not in _LOOPBACK, timeout=None)
+            is_direct = url.host in network.LOOPBACK
+            proxy = None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment)
+            client = httpx.AsyncClient(verify=trusted, proxy=proxy, trust_env=False, timeout=None)
             async with client, client.stream("GET", url, headers=_HEADERS) as response:
                 return response, b"" if response.has_redirect_location else await _body(response)
     except TimeoutError:

@@ -12,7 +12,7 @@ from harness.tools import habits
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.workspace.files import paths
 from harness.workspace.search.globs import Glob
-from harness.workspace.search.search import MAX_FOUND, Context, Match, Query
+from harness.workspace.search.search import MAX_FOUND, Context, Match, SearchQuery
 
 MAX_SHOWN = 200
 MAX_CONTEXT = 200
@@ -40,7 +40,7 @@ class GrepArguments(Arguments):
     multiline: bool = False
     limit: int = Field(0, ge=0)
 
-    def query(self) -> Query:
+    def query(self) -> SearchQuery:
         pattern = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", self.pattern) if self.literal else self.pattern
         has_break = any(each in _LINE_BREAKS for each in _PIECE.findall(pattern))
         spans_lines = has_break or self.multiline or bool(re.match(r"\(\?\w*s|.*\[\\s\\S\]", pattern))
@@ -50,8 +50,8 @@ class GrepArguments(Arguments):
         if self.ignore_case:
             pattern = f"(?i){pattern}"
         if self.files_only or self.count:
-            return Query(pattern, spans_lines=spans_lines, only_first=not self.count)
-        return Query(pattern, self.before or self.context, self.after or self.context, spans_lines)
+            return SearchQuery(pattern, spans_lines=spans_lines, only_first=not self.count)
+        return SearchQuery(pattern, self.before or self.context, self.after or self.context, spans_lines)
 
 
 class Grep(WorkspaceTool[GrepArguments]):

@@ -8,8 +8,6 @@ from typing import Any
 
 from harness.kernel import Json, ToolError
 
-__all__ = ["PATH", "renamed", "with_types"]
-
 PATH = "file_path filename file_name file target_file absolute_path relative_path notebook_path"
 """These are the other names that models use for a `path` argument, separated by spaces."""
 

@@ -11,12 +11,9 @@ from harness.kernel import Concurrency, Json, Run, Serial, ToolContext, ToolErro
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.tools.commands import DEFAULT_SECONDS, MAX_SECONDS, Capture, exit_words, in_seconds
 from harness.workspace.platform import system
-from harness.workspace.processes.children import find_program
 from harness.workspace.processes.confinement import Confinement
 from harness.workspace.processes.interpreter import Interpreter
 from harness.workspace.processes.tasks import uninterrupted
-
-__all__ = ["DRIVERS", "Bun", "CodeTool"]
 
 MAX_CODE_CHARS = 1_000_000
 
@@ -115,9 +112,13 @@ class Python(CodeTool):
 
     def argv(self) -> list[str]:
         folders = [os.path.join(self.workspace.root, name) for name in (".venv", "venv", "env")]
-        folders += filter(os.path.isabs, [os.environ.get("VIRTUAL_ENV", "")])
+        folders += filter(os.path.isabs, [self.workspace.environment.get("VIRTUAL_ENV")])
         own = (os.path.join(folder, system.VENV_PYTHON) for folder in folders)
-        program = next(filter(os.path.isfile, own), None) or find_program(system.PYTHON_NAME) or sys.executable
+        program = (
+            next(filter(os.path.isfile, own), None)
+            or self.workspace.environment.find_program(system.PYTHON_NAME)
+            or sys.executable
+        )
         return [program, "-X", "utf8", os.path.join(DRIVERS, "python_driver.py")]
 
 
@@ -134,4 +135,8 @@ class Bun(CodeTool):
     def argv(self) -> list[str]:
         # By default Bun would read .env, fetch missing packages, and run what the folder's bunfig.toml names.
         flags = "--no-env-file", "--no-install", f"--config={os.path.join(DRIVERS, 'bunfig.toml')}"
-        return [find_program("bun") or "bun", *flags, os.path.join(DRIVERS, "bun_driver.mjs")]
+        return [
+            self.workspace.environment.find_program("bun") or "bun",
+            *flags,
+            os.path.join(DRIVERS, "bun_driver.mjs"),
+        ]

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from harness.kernel import ToolContext, ToolResult
 from harness.tools import habits
-from harness.tools.base import Arguments, FilePath, Proposal, WritingTool
+from harness.tools.base import Arguments, FilePath, ProposedChange, WritingTool
 from harness.workspace import guard
 from harness.workspace.changes.records import Author
 
@@ -34,16 +34,16 @@ class MoveFile(WritingTool[MoveArguments]):
     def sources(self, arguments: MoveArguments) -> list[str]:
         return self.targets(arguments)[:1]
 
-    async def preview(self, arguments: MoveArguments, context: ToolContext) -> list[Proposal]:
+    async def preview(self, arguments: MoveArguments, context: ToolContext) -> list[ProposedChange]:
         source, target = self.targets(arguments)
-        journal = self.workspace.journal(context.session_id)
-        journal.require_whole_file(source)
-        journal.require_free(target, source)
+        writer = self.workspace.writer(context.session_id)
+        writer.require_whole_file(source)
+        writer.require_free(target, source)
         return []
 
     async def execute(self, arguments: MoveArguments, context: ToolContext) -> ToolResult:
         source, target = self.targets(arguments)
-        await self.workspace.journal(context.session_id).move(source, target, Author.of(context))
+        await self.workspace.writer(context.session_id).move(source, target, Author.of(context))
         self.workspace.reads_of(context.run).move(source, target)
         report = f"Moved {self.files.label(source)} to {self.files.label(target)}."
         return ToolResult(report, receipts=(guard.moved(target, source),))

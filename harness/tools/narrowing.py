@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 
-from harness.kernel import Call, Extension, Tool, ToolContext, ToolResult
-
-__all__ = ["Narrowing"]
+from harness.kernel import Call, Denial, Extension, Tool, ToolContext, ToolResult
 
 
-class Narrowing(Extension):
+class ToolRestriction(Extension):
     """This extension denies each call for which `allows` returns false, and gives `refusal` as the reason."""
 
-    def __init__(self, allows: Callable[[Call, Tool], bool], refusal: str) -> None:
+    def __init__(self, allows: Callable[[Call, Tool], bool], refusal: Denial) -> None:
         self.allows = allows
         self._refusal = refusal
 

@@ -15,8 +15,6 @@ from harness.workspace.processes.background import BackgroundProcess
 from harness.workspace.processes.confinement import Confinement
 from harness.workspace.processes.tasks import uninterrupted
 
-__all__ = ["Process"]
-
 _DEFAULT_SECONDS = 30
 _GLANCE_SECONDS = 0.5
 _MAX_LINE_BYTES = 4000  # how far back in a line that is still growing a match can begin

@@ -13,8 +13,6 @@ from functools import cache, lru_cache, reduce
 from harness.kernel import ToolSpec
 from harness.tools.thesaurus import COMMON_VERBS, OTHER_WORDS
 
-__all__ = ["Index"]
-
 # An acronym keeps its plural ("listPRs"), and ends where the next word begins ("HTTPServer").
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\dA-Za-z_]+")
 _TOKEN = re.compile(r"[^\W_]+")

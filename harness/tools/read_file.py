@@ -15,13 +15,12 @@ from harness.tools import habits
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.workspace import guard
 from harness.workspace.files import disk, paths
-from harness.workspace.files.files import Document
+from harness.workspace.files.documents import Document
 from harness.workspace.guard.reads import Reads
 from harness.workspace.processes.outputs import PAGE_BYTES
 from harness.workspace.processes.tasks import threaded_if_large
+from harness.workspace.text import notebook
 from harness.workspace.text.strings import has_undecoded, is_encoding, shown, with_lf
-
-__all__ = ["IMAGE_ENDINGS", "read_page"]
 
 MAX_LINES = 2000
 MAX_LINE_CHARS = 8000
@@ -145,7 +144,6 @@ def _is_notebook(document: Document) -> bool:
 def _cells(document: Document) -> _Cells | None:
     if not _is_notebook(document):
         return None
-    from harness.workspace.text import notebook
 
     text = notebook.as_text(document.text)
     return (text, not notebook.has_outputs(document.text), notebook.HOW_TO_EDIT) if text else None

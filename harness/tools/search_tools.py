@@ -3,17 +3,13 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
 from harness.kernel import ToolContext, ToolResult, ToolSpec
 from harness.tools.base import Arguments, TypedTool
-
-if TYPE_CHECKING:
-    from harness.tools.ranking import Index
-
-__all__ = ["describe"]
+from harness.tools.ranking import Index
 
 MAX_RESULTS = 5
 MAX_RESULT_CHARS = 5500
@@ -33,7 +29,7 @@ class SearchTools(TypedTool[SearchArguments]):
     other_names: ClassVar = {"query": "q name tool search pattern keywords", "": "limit max_results"}
     read_only = True
 
-    _indexed: "tuple[list[Sequence[ToolSpec]], Index] | None" = None
+    _indexed: tuple[list[Sequence[ToolSpec]], Index] | None = None
     """This is the last index that was built, with the catalogues that it covers.
 
     Every agent of the process shares it, since building a large index takes far longer than a search.
@@ -52,8 +48,7 @@ class SearchTools(TypedTool[SearchArguments]):
         return ToolResult("\n".join(filter(None, [*lines, *(each.describe() for each in agent.tool_sources)])))
 
     @classmethod
-    async def _index(cls, catalogues: list[Sequence[ToolSpec]]) -> "Index":
-        from harness.tools.ranking import Index
+    async def _index(cls, catalogues: list[Sequence[ToolSpec]]) -> Index:
 
         if cls._indexed is None or cls._indexed[0] != catalogues:
             specs = [spec for catalogue in catalogues for spec in catalogue]

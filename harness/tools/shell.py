@@ -18,8 +18,6 @@ from harness.workspace.platform import system
 from harness.workspace.processes.children import shell_argv
 from harness.workspace.processes.confinement import Confinement
 
-__all__ = ["Shell"]
-
 _PATCHING = re.compile(
     r"""\s*(?:cd (?P<folder>'[^']+'|"[^"$`]+"|[\w./-]+) *&&\s*)?apply_?patch\b[ \t]*(?P<rest>.*)""", re.DOTALL
 )
@@ -110,7 +108,7 @@ class Shell(WorkspaceTool[ShellArguments]):
         try:
             async with asyncio.timeout(seconds):
                 argv, confinement = (
-                    shell_argv(system.showing_failed_pipes(arguments.command), [root]),
+                    shell_argv(system.showing_failed_pipes(arguments.command), [root], self.workspace.environment),
                     Confinement.of(context),
                 )
                 code = await self.workspace.processes.run(argv, root, output.add, confinement=confinement)

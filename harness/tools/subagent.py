@@ -11,6 +11,7 @@ from harness.kernel import (
     Agent,
     AssistantMessage,
     Concurrency,
+    Denial,
     Extension,
     Json,
     Model,
@@ -26,16 +27,14 @@ from harness.kernel import (
 )
 from harness.kernel.contracts import AgentParts
 from harness.tools.base import Arguments, TypedTool, only_reads
-from harness.tools.narrowing import Narrowing
+from harness.tools.narrowing import ToolRestriction
 from harness.workspace.processes.tasks import uninterrupted
-
-__all__ = ["Apart", "Role"]
 
 _ROLE = Text("[You are a subagent. Another agent gave you this task, and will see only your final answer.]")
 _READ_ONLY = Text("[You can only read.]")
-_ONLY_READING = Narrowing(
+_ONLY_READING = ToolRestriction(
     lambda call, tool: only_reads(tool, call.arguments),
-    "this subagent can only read. Say in your answer what should be changed.",
+    Denial("this subagent can only read. Say in your answer what should be changed.", "This subagent can only read."),
 )
 _AFTER_WRITES = Parallel(after_keyed=True)
 
@@ -57,13 +56,13 @@ class Role:
 
     prompt: Callable[[], str]
     """This function returns the text to add to the child's system prompt. It may raise `ToolError`."""
-    narrowing: Narrowing | None = None
+    narrowing: ToolRestriction | None = None
     lists: Callable[[str], bool] = lambda name: True
     """This function returns whether the child's requests list the tool with the given name."""
     is_cheap: bool = False
 
 
-class Apart(Protocol):
+class IsolatedCopy(Protocol):
     """This protocol stands for a copy of the project in which one isolated subagent works."""
 
     agent: Agent
@@ -113,7 +112,7 @@ class Subagent(TypedTool[SubagentArguments]):
         max_width: int = 8,
         max_total_turns: int = 1000,
         roles: Mapping[str, Role] | None = None,
-        isolate: Callable[[ToolContext], Awaitable[Apart]] | None = None,
+        isolate: Callable[[ToolContext], Awaitable[IsolatedCopy]] | None = None,
     ) -> None:
         if min(max_depth, max_width, max_total_turns) < 1:
             raise ValueError("max_depth, max_width and max_total_turns must be at least 1")
@@ -187,7 +186,7 @@ class Subagent(TypedTool[SubagentArguments]):
         model = await self._cheap_model() if is_cheap and self._cheap_model else run.agent.model
         if (key := (parent, id(model), arguments.read_only, arguments.agent)) not in agents:
             is_limited = any(isinstance(each, _TurnLimit) for each in parent.extensions)
-            narrowings = [each for each in run.agent.extensions if isinstance(each, Narrowing)]
+            narrowings = [each for each in run.agent.extensions if isinstance(each, ToolRestriction)]
             own = [None if is_limited else self._turn_limit, *narrowings, role.narrowing]
             if arguments.read_only:
                 own.append(_ONLY_READING)

@@ -4,9 +4,7 @@ from typing import ClassVar
 
 from harness.kernel import ToolContext, ToolResult
 from harness.tools import habits
-from harness.tools.base import Arguments, FilePath, Proposal, WritingTool
-
-__all__ = ["WriteFile"]
+from harness.tools.base import Arguments, FilePath, ProposedChange, WritingTool
 
 
 class WriteArguments(Arguments):
@@ -28,9 +26,9 @@ class WriteFile(WritingTool[WriteArguments]):
     def targets(self, arguments: WriteArguments) -> list[str]:
         return [self.workspace.resolve(arguments.path)]
 
-    async def preview(self, arguments: WriteArguments, context: ToolContext) -> list[Proposal]:
+    async def preview(self, arguments: WriteArguments, context: ToolContext) -> list[ProposedChange]:
         texts = await self.workspace.editing(arguments.path, context).preview_write(arguments.content)
-        return [Proposal(self.workspace.resolve(arguments.path), *texts)]
+        return [ProposedChange(self.workspace.resolve(arguments.path), *texts)]
 
     async def execute(self, arguments: WriteArguments, context: ToolContext) -> ToolResult:
         return await self.workspace.write_text(arguments.path, arguments.content, context)

@@ -1,8 +1,8 @@
 """This package gives the tools files, the read-before-write guard, the change journal and child processes."""
 
-from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.listing import Change
 from harness.workspace.changes.review import Review
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files.editor import Buffer, Editor
 from harness.workspace.files.files import Files
 from harness.workspace.guard.reads import Reads
@@ -16,9 +16,9 @@ from harness.workspace.workspace import Workspace
 __all__ = [
     "Buffer",
     "Change",
+    "ChangeWriter",
     "Editor",
     "Files",
-    "Journal",
     "Processes",
     "Reads",
     "Review",

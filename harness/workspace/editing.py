@@ -9,12 +9,13 @@ from functools import partial
 
 from harness.kernel import Json, ToolContext, ToolError, ToolResult
 from harness.workspace import guard
-from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.records import Author
-from harness.workspace.files.files import Document
+from harness.workspace.changes.writer import ChangeWriter
+from harness.workspace.files.documents import Document
 from harness.workspace.processes.tasks import threaded_if_large
-from harness.workspace.text import diff, matching, merge
-from harness.workspace.text.strings import digest, has_undecoded, shown
+from harness.workspace.text import diff, matching, merge, notebook
+from harness.workspace.text.notebook import as_text
+from harness.workspace.text.strings import BOM, digest, has_undecoded, shown
 
 _MAX_DIFF_CHARS = 20_000
 
@@ -28,19 +29,19 @@ class Editing:
     def __init__(
         self,
         path: str,
-        journal: Journal,
+        writer: ChangeWriter,
         reads: guard.Reads,
         context: ToolContext,
         is_concealed: Callable[[], bool] = bool,
     ) -> None:
         self._is_concealed = is_concealed
         self._path = path
-        self._journal = journal
-        self._files = journal.files
-        self._label = journal.files.label(path)
+        self._writer = writer
+        self._files = writer.files
+        self._label = writer.files.label(path)
         self._reads = reads
         self._author = Author.of(context)
-        self._seen = guard.Seen(path, self._label, context)
+        self._seen = guard.FileGuard(path, self._label, context)
 
     async def edit(self, change: Callable[[str], str]) -> ToolResult:
         return await self._edit(partial(self._edited, change), self._author)
@@ -56,10 +57,8 @@ class Editing:
     async def write(self, content: str) -> ToolResult:
         self._require_valid(content)
         path, encoding = self._path, self._seen.encoding
-        before, text = await self._journal.write(
-            path, encoding, partial(self._replaced, content), self._author, content
-        )
-        encoding, text = encoding if before else "utf-8", text.removeprefix("\ufeff")
+        before, text = await self._writer.write(path, encoding, partial(self._replaced, content), self._author, content)
+        encoding, text = encoding if before else "utf-8", text.removeprefix(BOM)
         receipt = guard.wrote(path, encoding, self._reads.note(path, text, encoding))
         display = await threaded_if_large(len(text), partial(diff_display, path, before.text if before else "", text))
         return ToolResult(f"{'Wrote' if before else 'Created'} {self._label}.", display=display, receipts=(receipt,))
@@ -77,7 +76,7 @@ class Editing:
 
     async def _edit(self, change: Callable[[Document], str], author: Author, *, is_shown: bool = True) -> ToolResult:
         path, encoding = self._path, self._seen.encoding
-        before, text = await self._journal.write(path, encoding, change, author)
+        before, text = await self._writer.write(path, encoding, change, author)
         assert before
         report = f"Edited {self._label}."
         old, new, display = await threaded_if_large(
@@ -114,7 +113,7 @@ class Editing:
     def _replaced(self, content: str, document: Document) -> str:
         if document.text:  # an empty file has nothing to lose
             self._seen.require_whole(digest(document.text))
-        return self._unmixed(document, matching.overwritten(document.text, content.removeprefix("\ufeff")))
+        return self._unmixed(document, matching.overwritten(document.text, content.removeprefix(BOM)))
 
     def _unmixed(self, document: Document, new: str) -> str:
         if document.encoding == "utf-8" and has_undecoded(new):
@@ -128,21 +127,16 @@ class Editing:
 
     def _require_valid(self, content: str) -> None:
         if self._path.lower().endswith(".ipynb"):
-            from harness.workspace.text import notebook
-
             notebook.require_valid(content)
 
 
 def _changed_notebook(change: Callable[[str], str], text: str) -> str:
-    from harness.workspace.text import notebook
 
     return notebook.changed(text, change)
 
 
 def diff_display(path: str, old: str, new: str) -> Json:
     if path.lower().endswith(".ipynb"):
-        from harness.workspace.text.notebook import as_text
-
         old, new = (as_text(each, with_outputs=False) or each for each in (old, new))
     text = diff.unified(old, new)
     if len(text) > _MAX_DIFF_CHARS:

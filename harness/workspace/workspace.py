@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import cast
 
+from harness.environment import Environment
 from harness.kernel import Run, ToolContext, ToolResult
-from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.undo import Undo
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.editing import Editing
 from harness.workspace.files import paths
 from harness.workspace.files.editor import Editor
@@ -50,15 +51,17 @@ class Workspace:
         files: Files | None = None,
         journal_folder: str | None = None,
         adjust_variables: Adjust = dict,
+        environment: Environment | None = None,
     ) -> None:
         self.root = os.path.realpath(root)
         if files is None and not os.path.isdir(self.root):
             raise NotADirectoryError(f"{self.root} is not a folder")
         self.outputs = Outputs(session_folder and (lambda id: os.path.join(session_folder(id), "outputs")))
-        self.files = files or Files(self.root, editor)
+        self.files = files or Files(self.root, environment or Environment.of_process(), editor)
+        self.environment = self.files.environment
         self.secrets = Secrets(secrets)
         self.conceals = conceals
-        self.processes = Processes(hidden_variables, self.secrets, adjust_variables)
+        self.processes = Processes(hidden_variables, self.secrets, self.environment, adjust_variables)
         self.background = Background(self.processes)
         self.interpreters: dict[object, object] = {}
         self.search = Search(self.files, self.processes, conceals)
@@ -66,13 +69,13 @@ class Workspace:
         self._other_roots = other_roots
         self._session_folder = session_folder
         self._journal_folder = journal_folder
-        self._journals: dict[str, Journal] = {}
+        self._writers: dict[str, ChangeWriter] = {}
 
     def resolve(self, path: str, *, follow: bool = True) -> str:
         """Returns the absolute path, with links resolved. If `follow` is false, a link at the end of the path is
         kept.
         """
-        return paths.resolve(self.root, path, follow=follow)
+        return paths.resolve(self.root, path, self.environment, follow=follow)
 
     async def read_text(self, path: str, encoding: str = "utf-8") -> str:
         """Returns a file's text, from its buffer if the buffer is unsaved, or raises `ToolError`.
@@ -95,17 +98,17 @@ class Workspace:
 
     async def take_back(self, context: ToolContext) -> bool:
         """Undoes what the call has changed so far. Returns false if some of the changes could not be undone."""
-        journal = self.journal(context.session_id)
-        authors = (pair for record in journal.ledger.records() for pair in record.authors.items())
-        undo = Undo(journal, {id for id, author in authors if author.call_id == context.call_id}, False)
+        writer = self.writer(context.session_id)
+        authors = (pair for record in writer.journal.records() for pair in record.authors.items())
+        undo = Undo(writer, {id for id, author in authors if author.call_id == context.call_id}, False)
         left = await undo.run()
         for path in undo.paths:
-            journal.written.send(path)
+            writer.written.send(path)
         return not left
 
     def editing(self, path: str, context: ToolContext) -> Editing:
-        path, journal = self.resolve(path), self.journal(context.session_id)
-        return Editing(path, journal, self.reads_of(context.run), context, partial(self.conceals, path))
+        path, writer = self.resolve(path), self.writer(context.session_id)
+        return Editing(path, writer, self.reads_of(context.run), context, partial(self.conceals, path))
 
     def roots(self) -> list[str]:
         """Returns the folders that count as the project, with `root` first."""
@@ -121,11 +124,11 @@ class Workspace:
             return self.reads[run.transcript.session_id]
         return cast(Reads, run.state.setdefault(Reads, Reads()))
 
-    def journal(self, session_id: str) -> Journal:
-        if session_id not in self._journals:
+    def writer(self, session_id: str) -> ChangeWriter:
+        if session_id not in self._writers:
             folder = self._session_folder and os.path.join(self._session_folder(session_id), "journal")
-            self._journals[session_id] = Journal(self.files, self._journal_folder or folder)
-        return self._journals[session_id]
+            self._writers[session_id] = ChangeWriter(self.files, self._journal_folder or folder)
+        return self._writers[session_id]
 
     def close(self) -> None:
         """Ends every child process, and whatever commands left running. The same happens when this process ends."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, cast
 
@@ -16,16 +16,17 @@ from orca_daemon import __version__
 from orca_daemon.acp import content, pickers, updates
 from orca_daemon.acp.client import AcpClient
 from orca_daemon.acp.transport import LineTransport
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.host import readiness
 from orca_daemon.host.host import Host
 from orca_daemon.methods import builtin_commands
 from orca_daemon.policy import modes
 from orca_daemon.session.session import Session
-from orca_daemon.slash_command import SlashCommand
-from orca_daemon.stdio import Stdio
 from orca_daemon.storage import store
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.wire.events import WireEvent
+from orca_daemon.wire.transport import Transport
 
 Reply = dict[str, Any]
 
@@ -60,11 +61,11 @@ _STOP_REASONS = {
 _NEEDS_LOGIN = -32000
 
 
-async def serve(flags: Mapping[str, object], stdio: Stdio) -> None:
+async def serve(launch: Launch, stdio: Transport) -> None:
     """Serves one ACP client on `stdio`. Returns once the client has gone and every child process has ended."""
     transport = LineTransport(stdio)
     system.on_stop_signal(transport.end)
-    agent = Agent(flags, transport)
+    agent = AcpAgent(launch, transport)
     try:
         await acp.run_agent(cast(acp.Agent, agent), transport)
     finally:
@@ -72,11 +73,11 @@ async def serve(flags: Mapping[str, object], stdio: Stdio) -> None:
         stdio.close()
 
 
-class Agent:
+class AcpAgent:
     """An agent handles ACP requests. The `acp` package calls its methods by name, with the fields of each request."""
 
-    def __init__(self, flags: Mapping[str, object], transport: LineTransport) -> None:
-        self._flags = flags
+    def __init__(self, launch: Launch, transport: LineTransport) -> None:
+        self._launch = launch
         self._transport = transport
         self._started: Host | None = None
         self._listings: set[asyncio.Task[None]] = set()
@@ -94,7 +95,7 @@ class Agent:
         if self._started:
             raise RequestError(-32600, "initialize was already sent")
         self._client = AcpClient(self._connection, self._transport, client_capabilities or ClientCapabilities())
-        self._started = Host(self._flags, self._client)
+        self._started = Host(self._launch, self._client)
         has_terminal = client_capabilities and client_capabilities.auth and client_capabilities.auth.terminal
         ways = [_SET_UP, _LOOK_AGAIN] if has_terminal else [_LOOK_AGAIN]
         about = {"name": "orca-daemon", "title": "Orca", "version": __version__}
@@ -118,7 +119,7 @@ class Agent:
         with self._host() as host:
             root = _folder(host, cwd, mcp_servers)
             if session_id not in host.sessions:
-                store.require_in(root, session_id)
+                host.store.require_in(root, session_id)
             return self._show(host.session(session_id))
 
     async def load_session(
@@ -132,8 +133,8 @@ class Agent:
         return reply
 
     async def list_sessions(self, cwd: str | None = None, **rest: object) -> Reply:
-        with self._host():
-            found = await asyncio.to_thread(lambda: list(store.summaries()))
+        with self._host() as host:
+            found = await asyncio.to_thread(lambda: list(host.store.summaries()))
         root = cwd and os.path.realpath(cwd)
         listed = [
             {"sessionId": s.id, "cwd": cwd or s.root, "title": s.title, "updatedAt": store.timestamp(s.modified)}
@@ -228,10 +229,10 @@ class Agent:
                 task.add_done_callback(self._listings.discard)
 
         self._transport.after_reply.append(start_listing)
-        self._client.views[session.id] = updates.Updates(session.project.root, self._client.has_notices)
+        self._client.views[session.id] = updates.Updates(session.project.files, self._client.has_notices)
         mode = "ask"
         with suppress(RunError):  # the first prompt says what is wrong with the config
-            mode = session.overrides.reload().settings.mode
+            mode = session.settings.reload().settings.mode
         self._client.modes[session.id] = mode
         options = self._client.pickers[session.id] = pickers.Pickers()
         return {

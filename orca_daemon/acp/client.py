@@ -13,17 +13,16 @@ from orca_daemon.acp.files import ClientFiles
 from orca_daemon.acp.pickers import Pickers
 from orca_daemon.acp.transport import LineTransport
 from orca_daemon.acp.updates import Update, Updates
-from orca_daemon.notices import visible
+from orca_daemon.common.notices import visible
 from orca_daemon.policy.approval import NO_ANSWER, Answer, Question
 from orca_daemon.session.client import Client
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.wire.events import WireEvent
 
 _KINDS = {"once": "allow_once", "session": "allow_always", "workspace": "allow_always", "deny": "reject_once"}
 
 
 class AcpClient(Client):
     stays_open = True
-    wants_state = True
     takes_questions = True
 
     def __init__(self, client: AcpConnection, transport: LineTransport, offered: ClientCapabilities) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from acp import schema
 
-from orca_daemon import uris
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.methods.table import parse
 from orca_daemon.protocol import orca
-from orca_daemon.session.prompt import Prompt
+from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.wire import uris
 
 
 def prompt_of(blocks: Sequence[object]) -> Prompt:

@@ -14,12 +14,11 @@ from harness.kernel import ToolError
 from harness.workspace import Buffer, Signal, Splice
 from harness.workspace.files import disk
 from harness.workspace.text import matching
-from harness.workspace.text.strings import spliced, with_lf
+from harness.workspace.text.strings import BOM, spliced, with_lf
 
 ANSWER_SECONDS = 30
 
 _MAX_CLEAN = 200
-_BOM = "\ufeff"
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +106,7 @@ class ClientFiles:
             return False
         text = spliced(copy.text, splices)
         is_plain = "\r\n" in copy.text and "\r\n" not in copy.given
-        bom = _BOM if copy.given.startswith(_BOM) else ""
+        bom = BOM if copy.given.startswith(BOM) else ""
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self._write(path, bom + (with_lf(text) if is_plain else text))
@@ -128,7 +127,7 @@ def _compared(given: str, on_disk: str | None, old: _Copy | None) -> _Copy:
     Text that differs from the disk counts as unsaved, unless the disk held that text before and the client has not
     reloaded yet.
     """
-    text = given.removeprefix(_BOM)
+    text = given.removeprefix(BOM)
     if on_disk and "\r\n" not in text and "\r\n" in on_disk:
         text = matching.overwritten(on_disk, text)
     base = on_disk if old is None or on_disk in (text, old.text) else old.base

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from orca_daemon.common.errors import UsageError
 from orca_daemon.config.merge import PROFILE_PREFIX
-from orca_daemon.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.policy import modes
 from orca_daemon.session.session import Session
@@ -25,9 +25,9 @@ class Pickers:
 
     async def list_models(self, host: Host, session: Session) -> None:
         """Fetches the profiles and the provider's models for the model picker to offer. Raises `RunError`."""
-        settings, _ = await host.services.discovery.completed(session.overrides.peek())
+        settings, _ = await host.services.discovery.completed(session.settings.peek())
         self._models = {PROFILE_PREFIX + name: f"Profile {name}" for name in settings.profiles}
-        await session.overrides.look_up_model()
+        await session.settings.look_up_model()
         self._models |= {each.id: each.name or each.id for each in await host.services.models.listing(settings)}
 
     def of(self, state: Mapping[str, Any]) -> list[Option]:

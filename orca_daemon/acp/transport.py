@@ -3,16 +3,17 @@
 import asyncio
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from io import BufferedIOBase
+from typing import Any
 
-from orca_daemon.stdio import MAX_MESSAGE_BYTES, Stdio
-from orca_daemon.wire_events import json_line
+from orca_daemon.wire.events import json_line
+from orca_daemon.wire.transport import MAX_MESSAGE_BYTES, Transport
 
 
 class LineTransport:
     """This transport sends and receives JSON-RPC lines. Sending never waits, so messages go out in call order."""
 
-    def __init__(self, stdio: Stdio) -> None:
+    def __init__(self, stdio: Transport) -> None:
         self.after_reply: list[Callable[[], object]] = []
         """Each of these callbacks is called once, right after the next result is sent."""
         self._stdio = stdio
@@ -51,7 +52,7 @@ class LineTransport:
         self._stdio.write(json_line({"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": reason}}))
 
 
-def _lines(stream: BinaryIO) -> Iterator[bytes | None]:
+def _lines(stream: BufferedIOBase) -> Iterator[bytes | None]:
     """Yields each line of `stream` that is not blank, or None in place of a line that is too long."""
     while line := stream.readline(MAX_MESSAGE_BYTES):
         if len(line) == MAX_MESSAGE_BYTES and not line.endswith(b"\n"):

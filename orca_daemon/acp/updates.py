@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from orca_daemon.notices import visible
+from harness.workspace import Files
+from orca_daemon.common.notices import visible
 from orca_daemon.storage import export
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.wire.events import WireEvent
 
 Update = dict[str, Any]
 
@@ -20,14 +21,14 @@ class Updates:
     streamed text.
     """
 
-    def __init__(self, root: str, has_notices: bool) -> None:
+    def __init__(self, files: Files, has_notices: bool) -> None:
         self.early_end: str | None = None
         """This is the code of the notice that says why the latest answer ended early, or None if it did not end
         early.
         """
         self.end: WireEvent | None = None
         """This is the `result` or `error` event that ended the latest run."""
-        self._root = root
+        self._files = files
         self._has_notices = has_notices
         self._has_streamed = False
         self._output: dict[str, str] = {}
@@ -97,7 +98,9 @@ class Updates:
         update = {"sessionUpdate": "tool_call", "toolCallId": event["callId"], "title": title, "kind": kind}
         path, line = event["arguments"].get("path"), event["arguments"].get("offset")
         if isinstance(path, str) and kind != "other":
-            place = {"path": os.path.normpath(os.path.join(self._root, os.path.expanduser(path)))}
+            place = {
+                "path": os.path.normpath(os.path.join(self._files.root, self._files.environment.expand_home(path)))
+            }
             update["locations"] = [place | ({"line": line} if type(line) is int and 0 < line < 2**31 else {})]
         return update | {"status": "pending", "rawInput": event["arguments"]}
 

@@ -1,24 +1,25 @@
 """This module gathers a session's add-ons, such as MCP servers, instructions, skills and packages."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from harness.kernel import Extension, Tool, ToolContext, ToolSource
 from harness.workspace import Workspace
-from orca_daemon.addons import skills
+from orca_daemon.addons import commands, skills
 from orca_daemon.addons.agents import Agents
-from orca_daemon.addons.finder import Finder, Place
+from orca_daemon.addons.commands import INIT
+from orca_daemon.addons.finder import Finder, SearchFolder
 from orca_daemon.addons.instructions import Instructions
 from orca_daemon.addons.packages import Packages
 from orca_daemon.addons.skill_tools import SkillTools
 from orca_daemon.addons.skills import Skill
+from orca_daemon.common.launch import Folders
+from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Rules
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 from orca_daemon.mcp.source import McpSource
 from orca_daemon.policy.approval import NO_ANSWER, Answer, Question
 from orca_daemon.policy.rules import denied_tool
-from orca_daemon.slash_command import SlashCommand
 
 OWN_PREFIX = "project:"
 
@@ -33,9 +34,10 @@ class Addons:
     def __init__(
         self,
         workspace: Workspace,
-        servers: Callable[[], Sequence[Server]],
+        servers: Callable[[], Sequence[McpServer]],
         built_in: Collection[str],
         warn: Callable[[str], object],
+        folders: Folders,
         ask: Callable[[Question], Awaitable[Answer]] | None = None,
     ) -> None:
         async def ask_for(context: ToolContext, title: str, choices: Sequence[str]) -> str | None:
@@ -46,7 +48,7 @@ class Addons:
         self.mcp = McpSource(servers, warn, lambda: self._may_overlap, ask_for)
         self._may_overlap = False
         self._workspace = workspace
-        self.finder = Finder(workspace, warn)
+        self.finder = Finder(workspace, warn, folders)
         self.instructions = Instructions(self.finder)
         self.agents = Agents(self.finder)
         self.skills: list[Skill] = []
@@ -58,30 +60,22 @@ class Addons:
         self.sources: list[ToolSource] = [self.mcp, self._skill_tools, self.agents]
         self.extensions: list[Extension] = [self.instructions]
         self._instructions_text = ""
-        self.places: list[Place] = []
+        self.places: list[SearchFolder] = []
         self._system: str | None = None
         self._first_denials: Rules | None = None
 
-    async def read_ahead(self) -> None:
-        """Parses new front matter in a thread, so that `refresh` and `commands` find it in the cache and are quick."""
-        from orca_daemon.addons import commands
-
-        def read(finder: Finder) -> None:
-            places = finder.begin()
-            skills.find(finder, places, Instructions(finder).refresh(places))
-            Agents(finder).refresh(places)
-            commands.find(finder, places)
-
-        await asyncio.to_thread(read, Finder(self._workspace, lambda warning: None))  # `refresh` gives the warnings
-
-    def refresh(self, config: Config) -> None:
+    async def refresh(self, config: Config) -> None:
         """Looks for instructions, skills, agents and packages again."""
+
+        def scan() -> None:
+            self.places = places = self.finder.begin()
+            self.skills = skills.find(self.finder, places, self.instructions.refresh(places))
+            self.agents.refresh(places)
+
+        await self.finder.in_thread(scan)
         self._first_denials = self._first_denials or config.settings.deny
         self._may_overlap = config.settings.parallel_commands
-        self.places = places = self.finder.begin()
-        self.skills = skills.find(self.finder, places, self.instructions.refresh(places))
         self._skill_tools.offer(self.skills)
-        self.agents.refresh(places)
         lists = {"skills": self._skill_tools.listing(), "agents": self.agents.listing()}
         self._instructions_text = self.instructions.system_text(lists)
         self.tools, extensions = self._packages.parts(config.settings.packages)
@@ -112,9 +106,9 @@ class Addons:
         The skills and the folders that are searched date from the last `refresh`. A skill wins over a command file with
         the same name. If `starting` begins with `SERVER:`, this waits for that MCP server's prompts.
         """
-        from orca_daemon.addons import commands
 
-        of_skills, self.command_files = self._skill_tools.commands(), commands.find(self.finder, self.places)
+        self.command_files = await self.finder.in_thread(lambda: commands.find(self.finder, self.places))
+        of_skills = self._skill_tools.commands()
         for name in self.command_files.keys() & {each.name for each in of_skills}:
             self.finder.unused[self.command_files.pop(name)[0]] = "a skill has the same name"
         return [*of_skills, *(each for _, each in self.command_files.values()), *await self.mcp.commands(starting)]
@@ -124,7 +118,6 @@ class Addons:
 
         `/project:NAME` reaches a command whose name a built-in command has taken.
         """
-        from orca_daemon.addons.commands import INIT
 
         found = {each.name.lower(): each for each in reversed([*await self.commands(name), INIT])}
         return found.get(name.lower()) or found.get(name.lower().removeprefix(OWN_PREFIX))

@@ -7,9 +7,10 @@ from functools import partial
 from harness.kernel import Call, Json, Tool, ToolContext, ToolError, ToolResult, ToolSpec
 from harness.tools.subagent import Role
 from orca_daemon.addons import front_matter
-from orca_daemon.addons.finder import Finder, Found, Place
+from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
 from orca_daemon.addons.skills import MAX_DESCRIPTION_CHARS, usable_name
-from orca_daemon.errors import UnusableError
+from orca_daemon.addons.tool_lists import Limit, ToolList
+from orca_daemon.common.errors import UnusableError
 
 MAX_CHARS = 200_000
 MAX_LISTED = 12
@@ -41,12 +42,12 @@ class Agents:
         self._finder = finder
         self._specs: list[ToolSpec] = []
 
-    def refresh(self, places: Sequence[Place]) -> None:
+    def refresh(self, places: Sequence[SearchFolder]) -> None:
         """Reads the agent files in `places` again.
 
         If two agents have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
         """
-        finder, self.found = self._finder, {}
+        finder, found = self._finder, dict[str, NamedAgent]()
         for file in (file for place in places for below in _FOLDERS for file in finder.files(place, below, ".md")):
             try:
                 stem = file.name.rpartition("/")[2].partition(".")[0]
@@ -55,10 +56,11 @@ class Agents:
             except UnusableError as error:
                 finder.skip(file.path, error)
                 continue
-            if name in self.found:
-                finder.unused[self.found[name].path] = f"{file.path} has the same name"
-            self.found[name] = agent
-        specs = [ToolSpec(_PREFIX + n, f"Agent: {e.description}", _PARAMETERS, True) for n, e in self.found.items()]
+            if name in found:
+                finder.unused[found[name].path] = f"{file.path} has the same name"
+            found[name] = agent
+        self.found = found
+        specs = [ToolSpec(_PREFIX + n, f"Agent: {e.description}", _PARAMETERS, True) for n, e in found.items()]
         self._specs = self._specs if specs == self._specs else specs
 
     def find(self, name: str) -> Tool | None:
@@ -77,8 +79,7 @@ class Agents:
             return "There are agents for kinds of task. Look for one with search_tools."
         return rows and f"Agents. Hand one a `task` that fits it, with call_tool:\n{rows}"
 
-    def _agent(self, name: str, file: Found) -> NamedAgent:
-        from orca_daemon.addons.tool_lists import Limit, ToolList
+    def _agent(self, name: str, file: FoundFile) -> NamedAgent:
 
         fields = file.fields
         if not (description := front_matter.text_of(fields, "description")):
@@ -93,7 +94,7 @@ class Agents:
         role = Role(partial(self._prompt, file), limit.narrowing(f"the agent {name}"), limit.lists, is_cheap)
         return NamedAgent(file.path, description[:MAX_DESCRIPTION_CHARS], role)
 
-    def _prompt(self, file: Found) -> str:
+    def _prompt(self, file: FoundFile) -> str:
         try:
             text, is_whole = self._finder.read(file.path, file.boundary, MAX_CHARS)
             if not is_whole:

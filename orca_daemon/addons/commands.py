@@ -7,9 +7,11 @@ from functools import partial
 
 from harness.kernel import RunError
 from orca_daemon.addons import front_matter
-from orca_daemon.addons.finder import Finder, Found, Place
-from orca_daemon.errors import UnusableError
-from orca_daemon.slash_command import SlashCommand
+from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
+from orca_daemon.addons.templates import filled
+from orca_daemon.addons.tool_lists import Limit, ToolList
+from orca_daemon.common.errors import UnusableError
+from orca_daemon.common.slash_command import SlashCommand
 
 MAX_CHARS = 200_000
 
@@ -36,7 +38,7 @@ async def _draft(typed: str) -> str:
 INIT = SlashCommand("init", "Draft an AGENTS.md for this project", "command", _draft)
 
 
-def find(finder: Finder, places: Sequence[Place]) -> dict[str, tuple[str, SlashCommand]]:
+def find(finder: Finder, places: Sequence[SearchFolder]) -> dict[str, tuple[str, SlashCommand]]:
     """Returns the path and the slash command of each command file in `places`, by the command's name.
 
     If two commands have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
@@ -52,7 +54,7 @@ def find(finder: Finder, places: Sequence[Place]) -> dict[str, tuple[str, SlashC
     return found
 
 
-def _command(finder: Finder, file: Found, stem: str, is_copilots: bool) -> SlashCommand:
+def _command(finder: Finder, file: FoundFile, stem: str, is_copilots: bool) -> SlashCommand:
     fields = file.fields
     name = re.sub(r"\s+", "-", (is_copilots and front_matter.text_of(fields, "name")) or stem).replace("/", ":")
     allowed, denied = (
@@ -63,8 +65,6 @@ def _command(finder: Finder, file: Found, stem: str, is_copilots: bool) -> Slash
         allowed = []
     narrowing = None
     if allowed is not None or denied:
-        from orca_daemon.addons.tool_lists import Limit, ToolList
-
         tools = (
             None
             if allowed is None
@@ -77,8 +77,7 @@ def _command(finder: Finder, file: Found, stem: str, is_copilots: bool) -> Slash
     return SlashCommand(name, description[:1024], "command", partial(_expand, finder, file), hint, narrowing)
 
 
-async def _expand(finder: Finder, file: Found, typed: str) -> str:
-    from orca_daemon.addons.templates import filled
+async def _expand(finder: Finder, file: FoundFile, typed: str) -> str:
 
     try:
         text, is_whole = await asyncio.to_thread(finder.read, file.path, file.boundary, MAX_CHARS)

@@ -11,8 +11,8 @@ from harness.workspace import Secrets
 from harness.workspace.files.stamps import stamp
 from orca_daemon.addons import front_matter, reading
 from orca_daemon.addons.front_matter import Fields
-from orca_daemon.config.folders import state_folder
-from orca_daemon.errors import UnusableError
+from orca_daemon.common.errors import UnusableError
+from orca_daemon.common.launch import Folders
 
 _VERSION = 2  # goes up when the same file would parse to something else
 _HEAD_CHARS = 32_000
@@ -23,8 +23,8 @@ class FieldCache:
     only time is lost.
     """
 
-    def __init__(self, folder: str, secrets: Secrets) -> None:
-        self._path = state_folder() / "cache" / f"fields-{zlib.crc32(os.fsencode(folder)):08x}.json"
+    def __init__(self, folder: str, secrets: Secrets, folders: Folders) -> None:
+        self._path = folders.state / "cache" / f"fields-{zlib.crc32(os.fsencode(folder)):08x}.json"
         self._secrets = secrets
         self._stored = self._load()
         self._used: dict[str, Any] = {}

@@ -3,19 +3,22 @@
 It looks in the home folder, and in each folder from the top of the repository down to the project.
 """
 
+import asyncio
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from harness.workspace import Workspace
+from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.addons import reading
-from orca_daemon.errors import UnusableError
+from orca_daemon.addons.field_cache import FieldCache
+from orca_daemon.addons.front_matter import Fields
+from orca_daemon.common.errors import UnusableError
+from orca_daemon.common.launch import Folders
 
-if TYPE_CHECKING:
-    from orca_daemon.addons.field_cache import FieldCache
-    from orca_daemon.addons.front_matter import Fields
+T = TypeVar("T")
 
 MAX_DEPTH = 6
 MAX_ENTRIES = 20_000
@@ -24,7 +27,7 @@ _SKILL_FILE = "skill.md"
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class SearchFolder:
     """A place is a folder that may have instructions, skills, commands or agent files below it."""
 
     folder: str
@@ -33,12 +36,12 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundFile:
     path: str
     """This is the file's full path, with links not resolved."""
     name: str
     """This is the file's path relative to the folder that was searched, with `/` as the separator."""
-    fields: "Fields"
+    fields: Fields
     boundary: str | None
 
 
@@ -49,21 +52,35 @@ class Finder:
     `unused` until the next `begin`.
     """
 
-    def __init__(self, workspace: Workspace, warn: Callable[[str], object]) -> None:
+    def __init__(self, workspace: Workspace, warn: Callable[[str], object], folders: Folders) -> None:
+        self.folders = folders
         self.workspace = workspace
         self.unused: dict[str, str] = {}
         """This maps the path or name of each thing that was found but is not used to the reason."""
         self._warn = warn
+        self._scanning = asyncio.Lock()
         self._caches: dict[str, FieldCache] = {}
 
-    def begin(self) -> list[Place]:
+    async def in_thread(self, scan: Callable[[], T]) -> T:
+        """Runs `scan` in a thread, one scan at a time, so that keystrokes do not wait. Its warnings follow it."""
+        async with self._scanning:
+            warn, warnings = self._warn, list[str]()
+            self._warn = warnings.append
+            try:
+                return await uninterrupted(asyncio.to_thread(scan))
+            finally:
+                self._warn = warn
+                for warning in warnings:
+                    warn(warning)
+
+    def begin(self) -> list[SearchFolder]:
         """Starts a new search, which empties `unused`, and returns the places to look in.
 
         The places are ordered from the home folder to the project's own folder.
         """
         self.unused, self._caches = {}, {}  # another finder may have added to the caches on disk
-        home, folders = os.path.realpath(os.path.expanduser("~")), _from_the_top(self.workspace.root)
-        return [Place(home, None), *(Place(each, folders[0]) for each in folders if each != home)]
+        home, folders = self.workspace.environment.real_home, _from_the_top(self.workspace.root)
+        return [SearchFolder(home, None), *(SearchFolder(each, folders[0]) for each in folders if each != home)]
 
     def skip(self, path: str, reason: object) -> None:
         self.unused[path] = str(reason)
@@ -80,7 +97,7 @@ class Finder:
         text, is_whole = reading.read(reading.permitted(self.workspace, path, boundary), limit)
         return self.workspace.secrets.mask(text), is_whole
 
-    def files(self, place: Place, below: str, *endings: str, depth: int = MAX_DEPTH) -> list[Found]:
+    def files(self, place: SearchFolder, below: str, *endings: str, depth: int = MAX_DEPTH) -> list[FoundFile]:
         """Returns the files in the subfolder `below` of `place` whose names have one of `endings`, in any letter case.
 
         Without `endings`, it returns the `SKILL.md` of each skill.
@@ -88,15 +105,14 @@ class Finder:
         folder = os.path.join(place.folder, *below.split("/"))
         if not os.path.lexists(folder):
             return []
-        from orca_daemon.addons.field_cache import FieldCache
 
         if folder not in self._caches:
-            self._caches[folder] = FieldCache(folder, self.workspace.secrets)
+            self._caches[folder] = FieldCache(folder, self.workspace.secrets, self.folders)
         cache, found = self._caches[folder], []
         for path, real in self._walk(folder, place.boundary, endings, depth):
             try:
                 fields = cache.fields(reading.visible(self.workspace, path, real))
-                found.append(Found(path, path[len(folder) + 1 :].replace(os.sep, "/"), fields, place.boundary))
+                found.append(FoundFile(path, path[len(folder) + 1 :].replace(os.sep, "/"), fields, place.boundary))
             except UnusableError as error:
                 self.skip(path, error)
         cache.save()

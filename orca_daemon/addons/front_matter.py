@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from orca_daemon.errors import UnusableError
+from orca_daemon.common.errors import UnusableError
 
 Fields = Mapping[str, str | list[str]]
 """This type maps the names of front matter fields to their values. Names are in lower case, without `-` and `_`."""

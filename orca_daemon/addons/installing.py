@@ -13,10 +13,9 @@ from filelock import FileLock
 
 from harness.kernel import RunError
 from harness.workspace.files import paths
-from harness.workspace.processes.children import find_program
-from orca_daemon.addons import manifest, plugins
-from orca_daemon.config.folders import state_folder
-from orca_daemon.errors import UnusableError, UsageError
+from orca_daemon.addons import manifest
+from orca_daemon.common.errors import UnusableError, UsageError
+from orca_daemon.common.launch import Launch
 
 _PROTOCOLS = "https", "http", "ssh", "git", "file"
 _GIT_URL = re.compile(rf"(?:{'|'.join(_PROTOCOLS)})://(?!-).+|\w[\w.-]*@\w[\w.-]*:(?![:-]).+")
@@ -25,26 +24,26 @@ _MAX_FILES = 200_000
 _MAX_BYTES = 2 * 10**9
 
 
-def add(source: str) -> str:
+def add(source: str, launch: Launch) -> str:
     """Installs the plugin from a folder or git URL, and returns its name.
 
     It replaces an installed plugin of the same name. After a failure, the installed plugin is unchanged.
     """
-    folder = os.path.expanduser(source)
+    folder = launch.environment.expand_home(source)
     if not os.path.isdir(folder) and not _GIT_URL.fullmatch(source):
         raise UsageError(f"{_shown(source)!r} is neither a folder nor a git URL.")
-    with _scratch() as scratch:
+    with _scratch(launch) as scratch:
         new, old = scratch / "new", scratch / "old"
         if os.path.isdir(folder):
             _name(folder, source)  # checked before copying, since a folder that is no plugin may be huge
             _require_within_limits(folder, source)
             _copy(folder, new)
         else:
-            _clone(source, new)
+            _clone(source, new, launch)
             (new / ".git").rename(scratch / "git")  # .git holds the URL, which may contain a password
             _require_within_limits(str(new), source)
-        target = plugins.folder() / _name(str(new), source)
-        with FileLock(plugins.folder() / ".lock", timeout=10):
+        target = launch.folders.plugins / _name(str(new), source)
+        with FileLock(launch.folders.plugins / ".lock", timeout=10):
             try:
                 if os.path.lexists(target):
                     target.rename(old)
@@ -56,25 +55,25 @@ def add(source: str) -> str:
     return target.name
 
 
-def remove(name: str) -> None:
+def remove(name: str, launch: Launch) -> None:
     """Deletes the plugin and its data, even if it no longer loads."""
-    if not manifest.is_name(name) or not os.path.lexists(plugins.folder() / name):
+    if not manifest.is_name(name) or not os.path.lexists(launch.folders.plugins / name):
         raise UsageError(f"There is no plugin {name!r}. `orca-daemon plugin list` lists them.")
-    with _scratch() as scratch, FileLock(plugins.folder() / ".lock", timeout=10):
-        (plugins.folder() / name).rename(scratch / "old")
-        shutil.rmtree(plugins.data_folder(name), ignore_errors=True)
+    with _scratch(launch) as scratch, FileLock(launch.folders.plugins / ".lock", timeout=10):
+        (launch.folders.plugins / name).rename(scratch / "old")
+        shutil.rmtree(launch.folders.plugin_data(name), ignore_errors=True)
 
 
 @contextmanager
-def _scratch() -> Iterator[Path]:
+def _scratch(launch: Launch) -> Iterator[Path]:
     """Yields a temporary folder beside the plugins, so that one rename can add or remove a whole plugin."""
     try:
-        state_folder().mkdir(0o700, parents=True, exist_ok=True)
-        plugins.folder().mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=plugins.folder(), ignore_cleanup_errors=True) as folder:
+        launch.folders.state.mkdir(0o700, parents=True, exist_ok=True)
+        launch.folders.plugins.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=launch.folders.plugins, ignore_cleanup_errors=True) as folder:
             yield Path(folder)
     except OSError as error:
-        raise RunError(f"Cannot change the plugins in {plugins.folder()}: {error}", code="storage") from error
+        raise RunError(f"Cannot change the plugins in {launch.folders.plugins}: {error}", code="storage") from error
 
 
 def _name(folder: str, source: str) -> str:
@@ -103,13 +102,13 @@ def _copy(folder: str, to: Path) -> None:
     to.chmod(0o700)  # a folder that is read-only cannot be moved
 
 
-def _clone(url: str, to: Path) -> None:
-    if not (git := find_program("git", [os.getcwd()])):
+def _clone(url: str, to: Path, launch: Launch) -> None:
+    if not (git := launch.environment.find_program("git", [launch.environment.working_folder])):
         raise RunError("It takes git to add a plugin from a URL, and git is not installed.", code="plugin")
     command = [git, "clone", "--quiet", "--depth", "1", "--", url, str(to)]
-    environment = {**os.environ, "GIT_ALLOW_PROTOCOL": ":".join(_PROTOCOLS)}
+    variables = {**launch.environment.variables, "GIT_ALLOW_PROTOCOL": ":".join(_PROTOCOLS)}
     try:
-        done = subprocess.run(command, env=environment, capture_output=True, timeout=_CLONE_SECONDS, check=False)
+        done = subprocess.run(command, env=variables, capture_output=True, timeout=_CLONE_SECONDS, check=False)
     except subprocess.TimeoutExpired:
         raise RunError(f"git did not clone {_shown(url)} in {_CLONE_SECONDS} seconds.", code="plugin") from None
     if done.returncode:

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 
 from harness.workspace.files import paths
 from orca_daemon.addons import front_matter
-from orca_daemon.addons.finder import Finder, Found, Place
+from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
 from orca_daemon.addons.skills import MAX_DESCRIPTION_CHARS, Skill, usable_name
-from orca_daemon.config.folders import config_folder
-from orca_daemon.errors import UnusableError
+from orca_daemon.common.errors import UnusableError
 
 MAX_CHARS = 32_000
 MAX_IMPORT_DEPTH = 5
@@ -46,7 +45,7 @@ class Instruction:
 class PathRule:
     """A path rule is an instruction file that applies only to the files below `folder` that match one of `globs`."""
 
-    file: Found
+    file: FoundFile
     folder: str
     globs: tuple[str, ...]
 
@@ -59,10 +58,10 @@ class FolderInstructions:
     on_request: list[Skill] = field(default_factory=list)
 
 
-def read_folder(finder: Finder, place: Place) -> FolderInstructions:
+def read_folder(finder: Finder, place: SearchFolder) -> FolderInstructions:
     made, read = FolderInstructions(), list[Instruction]()
     if place.boundary is None:
-        files = [str(config_folder() / "AGENTS.md"), *(os.path.join(place.folder, each) for each in _OF_THE_USER)]
+        files = [str(finder.folders.config / "AGENTS.md"), *(os.path.join(place.folder, each) for each in _OF_THE_USER)]
         tops = {".claude"}
     else:
         spelled = _spellings(place.folder)
@@ -123,7 +122,9 @@ def _target(finder: Finder, importer: str, name: str) -> str | None:
     name = name.replace("\\ ", " ").partition("#")[0]
     for spelling in name, name.rstrip(".,;:!?)*_"):
         with suppress(ValueError):
-            path = os.path.normpath(os.path.join(os.path.dirname(importer), os.path.expanduser(spelling)))
+            path = os.path.normpath(
+                os.path.join(os.path.dirname(importer), finder.workspace.environment.expand_home(spelling))
+            )
             # A network path is never looked at, since that may involve a login.
             if not spelling.startswith(("//", "\\\\")) and os.path.isfile(path):
                 return path
@@ -155,7 +156,7 @@ def _distinct(finder: Finder, read: list[Instruction], main_count: int) -> Itera
             finder.unused[each.path] = f"it says the same as {paths.label(finder.workspace.root, twin)}"
 
 
-def _as_skill(finder: Finder, file: Found) -> list[Skill]:
+def _as_skill(finder: Finder, file: FoundFile) -> list[Skill]:
     """Turns a rule file that names no paths into a skill, and returns it in a list, which is empty if the name is
     unusable.
 

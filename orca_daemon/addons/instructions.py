@@ -11,10 +11,10 @@ from harness.context import view
 from harness.kernel import AssistantMessage, Extension, Message, Run, ToolError, UserMessage
 from harness.workspace.files import paths
 from harness.workspace.search.globs import Glob
-from orca_daemon.addons.finder import Finder, Place
+from orca_daemon.addons.finder import Finder, SearchFolder
 from orca_daemon.addons.instruction_files import Instruction, PathRule, read_folder, with_imports
 from orca_daemon.addons.skills import Skill
-from orca_daemon.notices import notice
+from orca_daemon.common.notices import notice
 
 MAX_GENERAL_CHARS = 200_000
 
@@ -44,14 +44,14 @@ class Instructions(Extension):
         self._boundary = ""
         self._in_system: dict[str, str] = {}
 
-    def refresh(self, places: Sequence[Place]) -> list[Skill]:
+    def refresh(self, places: Sequence[SearchFolder]) -> list[Skill]:
         """Rereads the instructions that apply everywhere, and returns the rules that are loaded only on request."""
         first: dict[str, str] = {}
-        self.general, self.by_path, self._boundary = {}, [], places[-1].boundary or ""
+        general, by_path = dict[str, str](), list[PathRule]()
         on_request, room = list[Skill](), MAX_GENERAL_CHARS
         for place in places:
             found = read_folder(self._finder, place)
-            self.by_path += found.by_path
+            by_path += found.by_path
             on_request += found.on_request
             for each in found.always:
                 if each.text in first:
@@ -62,7 +62,8 @@ class Instructions(Extension):
                     first[each.text] = each.path
                     own = "[The user's instructions for all projects:]"
                     heading = self._heading(each, "") if place.boundary else own
-                    self.general[each.path] = f"{heading}\n{each.text}"
+                    general[each.path] = f"{heading}\n{each.text}"
+        self.general, self.by_path, self._boundary = general, by_path, places[-1].boundary or ""
         self._general_bodies = set(first)
         return on_request
 
@@ -121,7 +122,7 @@ class Instructions(Extension):
                 same = f"The same as in {paths.label(self._workspace.root, first)}."
                 yield each.path, (f"{self._heading(each, scope)}\n{each.text if first == each.path else same}", body)
 
-    def _places_over(self, files: Sequence[str]) -> Iterator[Place]:
+    def _places_over(self, files: Sequence[str]) -> Iterator[SearchFolder]:
         """Returns a place for each folder that holds one of `files`, at any depth, except the project's own folder.
 
         The nearest folder comes last, since its instructions win.
@@ -131,7 +132,7 @@ class Instructions(Extension):
             while folder not in folders and (root := next((r for r in roots if paths.is_within(r, folder)), "")):
                 folders[folder] = self._boundary or root if root == roots[0] else root
                 folder = os.path.dirname(folder)
-        return (Place(folder, folders[folder]) for folder in sorted(folders) if folder != self._workspace.root)
+        return (SearchFolder(folder, folders[folder]) for folder in sorted(folders) if folder != self._workspace.root)
 
     def _heading(self, instruction: Instruction, scope: str) -> str:
         def label(path: str) -> str:

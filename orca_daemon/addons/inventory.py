@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.context.tokens import estimate
 from orca_daemon.addons.addons import Addons
-from orca_daemon.addons.finder import Place
+from orca_daemon.addons.finder import SearchFolder
 from orca_daemon.config import Config
 from orca_daemon.config.mcp_files import read_json
 
@@ -35,7 +35,7 @@ _OF_THE_USER = {".cursor/mcp.json": _SERVERS, ".claude.json": _SERVERS}
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class LoadedAddon:
     kind: str
     source: str
     tokens: int
@@ -47,30 +47,34 @@ class Item:
         return f"{self.source} ({', '.join(filter(None, [cost, self.remark]))})"
 
 
-async def loaded(addons: Addons, config: Config) -> list[Item]:
+async def loaded(addons: Addons, config: Config) -> list[LoadedAddon]:
     """Returns the add-ons and hooks that are in use as of the last `Addons.refresh`, grouped by kind."""
     await addons.commands()
     general, label = dict(addons.instructions.general), addons.finder.workspace.files.label
     lists = {name: general.pop(name) for name in ("skills", "agents")}
-    items = [Item("instructions", label(path), estimate(text)) for path, text in general.items()]
+    items = [LoadedAddon("instructions", label(path), estimate(text)) for path, text in general.items()]
     for rule in addons.instructions.by_path:
         items.append(
-            Item("instructions", label(rule.file.path), 0, f"{_size(rule.file.path)} for {', '.join(rule.globs)}")
+            LoadedAddon(
+                "instructions", label(rule.file.path), 0, f"{_size(rule.file.path)} for {', '.join(rule.globs)}"
+            )
         )
-    items += (Item(name, "their list", estimate(text)) for name, text in lists.items() if text)
+    items += (LoadedAddon(name, "their list", estimate(text)) for name, text in lists.items() if text)
     for each in addons.skills:
         who = "" if each.is_for_model else " by you alone"
         if not each.is_for_user:
             who += " by the model alone"
-        items.append(Item("skills", label(each.path), 0, f"{each.name}: {_size(each.path)} when used{who}"))
+        items.append(LoadedAddon("skills", label(each.path), 0, f"{each.name}: {_size(each.path)} when used{who}"))
     items += (
-        Item("agents", label(e.path), 0, f"{n}: {_size(e.path)} when used") for n, e in addons.agents.found.items()
+        LoadedAddon("agents", label(e.path), 0, f"{n}: {_size(e.path)} when used")
+        for n, e in addons.agents.found.items()
     )
     items += (
-        Item("commands", label(p), 0, f"/{n}: {_size(p)} when used") for n, (p, _) in addons.command_files.items()
+        LoadedAddon("commands", label(p), 0, f"/{n}: {_size(p)} when used")
+        for n, (p, _) in addons.command_files.items()
     )
-    items += (Item("hooks", each.command, 0, each.on) for each in config.settings.hooks)
-    items += [Item("MCP", line.partition(": ")[2], estimate(line))] if (line := addons.mcp.line()) else []
+    items += (LoadedAddon("hooks", each.command, 0, each.on) for each in config.settings.hooks)
+    items += [LoadedAddon("MCP", line.partition(": ")[2], estimate(line))] if (line := addons.mcp.line()) else []
     return sorted(items, key=lambda item: [each.kind for each in items].index(item.kind))
 
 
@@ -82,7 +86,7 @@ def unused(addons: Addons, config: Config) -> dict[str, str]:
     return {what.replace(root, ""): why.replace(root, "") for what, why in found.items()}
 
 
-def _of_other_agents(place: Place) -> Iterator[tuple[str, str]]:
+def _of_other_agents(place: SearchFolder) -> Iterator[tuple[str, str]]:
     for name, why in (_OTHERS if place.boundary else _OTHERS | _OF_THE_USER).items():
         if os.path.lexists(path := Path(place.folder, name)):
             yield str(path), why

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orca_daemon.addons import reading
-from orca_daemon.errors import UnusableError
+from orca_daemon.common.errors import UnusableError
 
 _SCHEMA = "https://agent-plugins.org/schemas/1.0.0/{}.schema.json"
 _MAX_CHARS = 1_000_000

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from harness.kernel import Agent, Extension, Tool, ToolSpec
 from harness.providers import ScriptedModel
 from harness.workspace import Workspace
+from orca_daemon.common.errors import UnusableError
 from orca_daemon.config.packages import HasExtensions, HasModel, HasTools, foreign_code, load
-from orca_daemon.errors import UnusableError
 
 Parts = tuple[list[Tool], list[Extension]]
 

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from orca_daemon.addons import manifest, reading
-from orca_daemon.errors import UnusableError
+from orca_daemon.common.errors import UnusableError
 
 _FIELDS = {"stdio": {"type", "command", "args", "env", "cwd"}, "streamable-http": {"type", "url", "headers"}}
 

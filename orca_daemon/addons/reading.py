@@ -4,7 +4,7 @@ import os
 
 from harness.workspace import Workspace
 from harness.workspace.files import paths
-from orca_daemon.errors import UnusableError
+from orca_daemon.common.errors import UnusableError
 from orca_daemon.policy import sensitive_paths
 
 

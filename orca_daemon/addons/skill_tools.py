@@ -8,8 +8,9 @@ from harness.kernel import Json, RunError, Tool, ToolContext, ToolError, ToolRes
 from harness.workspace import Workspace
 from orca_daemon.addons import front_matter, reading
 from orca_daemon.addons.skills import Skill
-from orca_daemon.errors import UnusableError
-from orca_daemon.slash_command import SlashCommand
+from orca_daemon.addons.templates import filled
+from orca_daemon.common.errors import UnusableError
+from orca_daemon.common.slash_command import SlashCommand
 
 MAX_LISTED = 12
 MAX_LISTING_CHARS = 4000
@@ -82,7 +83,6 @@ class SkillTool(Tool):
 
     async def expand(self, typed: str) -> str:
         """Returns the skill's instructions for its slash command, with what was typed in the place of `$ARGUMENTS`."""
-        from orca_daemon.addons.templates import filled
 
         try:
             return filled(await asyncio.to_thread(self._instructions), typed, is_skill=True)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from orca_daemon.addons import front_matter, plugins
-from orca_daemon.addons.finder import Finder, Found, Place
-from orca_daemon.errors import UnusableError
+from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
+from orca_daemon.common.errors import UnusableError
 
 MAX_DESCRIPTION_CHARS = 1024
 
@@ -29,14 +29,14 @@ class Skill:
     hint: str = ""
 
 
-def find(finder: Finder, places: Sequence[Place], rules: Iterable[Skill] = ()) -> list[Skill]:
+def find(finder: Finder, places: Sequence[SearchFolder], rules: Iterable[Skill] = ()) -> list[Skill]:
     """Returns all skills, sorted by name. They include `rules`, which are instructions that load only on request.
 
     If two skills have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
     """
     found = {each.name: each for each in rules}
     of_plugins: dict[str, Skill] = {}
-    for plugin in plugins.installed(finder.warn):
+    for plugin in plugins.installed(finder.warn, finder.folders):
         for name, skill in of_plugin(finder, plugin.root).items():
             if of_plugins.setdefault(name, skill) is not skill:
                 finder.skip(skill.path, f"another plugin has a skill named {name}")
@@ -53,11 +53,11 @@ def of_plugin(finder: Finder, root: str) -> dict[str, Skill]:
 
     A skill that does not follow the skill standard is skipped, as the plugin standard requires.
     """
-    files = finder.files(Place(root, root), "skills", depth=1)
+    files = finder.files(SearchFolder(root, root), "skills", depth=1)
     return _in(finder, [each for each in files if each.name.endswith("/SKILL.md")], "skills", True)
 
 
-def _in(finder: Finder, files: Sequence[Found], below: str, is_strict: bool) -> dict[str, Skill]:
+def _in(finder: Finder, files: Sequence[FoundFile], below: str, is_strict: bool) -> dict[str, Skill]:
     found: dict[str, Skill] = {}
     for file in files:
         fields = file.fields

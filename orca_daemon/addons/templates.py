@@ -2,7 +2,7 @@
 
 import re
 
-from orca_daemon.slash_command import arguments
+from orca_daemon.common.slash_command import arguments
 
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
 _SLOT = re.compile(

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from harness.kernel import Call, Tool
+from harness.kernel import Call, Denial, Tool
 from harness.tools.base import only_reads
-from harness.tools.narrowing import Narrowing
+from harness.tools.narrowing import ToolRestriction
 from harness.workspace.platform import system
-from orca_daemon.policy.shell import looking
+from orca_daemon.policy.shell import looking, wrappers
 
 _EDITS = "edit_file apply_patch rename_symbol"
 _MEANINGS = {
@@ -81,10 +81,11 @@ class Limit:
         allowed = self.allowed
         return allowed is None or self.may_read or allowed.has(name) or (name == "shell" and bool(allowed.commands))
 
-    def narrowing(self, owner: str) -> Narrowing | None:
+    def narrowing(self, owner: str) -> ToolRestriction | None:
         if self.allowed is None and self.denied == ToolList():
             return None
-        return Narrowing(self._allows, f"{owner} is limited to the tools and commands that its file lists.")
+        reason = f"{owner} is limited to the tools and commands that its file lists."
+        return ToolRestriction(self._allows, Denial(reason, reason[:1].upper() + reason[1:]))
 
     def _allows(self, call: Call, tool: Tool) -> bool:
         command = str(call.arguments.get("command") or "") if call.name in ("shell", "process") else ""
@@ -106,7 +107,6 @@ def _fits(line: str, patterns: Sequence[str]) -> list[bool | None]:
 
     None is added if part of the line cannot be understood, and False is added if the line redirects into a file.
     """
-    from orca_daemon.policy.shell import wrappers
 
     script = wrappers.flattened(line, system.SHELL_NAME == "bash")
     texts = [" ".join(word.text for word in each.words) for each in script.commands]

@@ -8,7 +8,8 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from orca_daemon.cli.parser import parse
+from orca_daemon.cli.parser import flags, parse
+from orca_daemon.common.launch import Launch
 
 GC_THRESHOLD = 50_000
 """This threshold makes garbage collection rarer. At Python's default, a third of the time to resume a session goes to
@@ -26,7 +27,7 @@ def main() -> NoReturn:
     try:
         command = import_module(f"orca_daemon.cli.{options.command}")
         gc.freeze()
-        sys.exit(command.main(options))
+        sys.exit(command.main(options, Launch.of_process(flags(options))))
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
@@ -35,7 +36,7 @@ def main() -> NoReturn:
 
 def _report(error: Exception) -> int:
     from harness.kernel import RunError
-    from orca_daemon.errors import UsageError
+    from orca_daemon.common.errors import UsageError
 
     if not isinstance(error, RunError | UsageError):
         raise error

@@ -6,16 +6,17 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from harness.environment import Environment
 from orca_client.printer import harmless, paint
-from orca_daemon.fleet.batch import Batch
-from orca_daemon.fleet.results import Record
-from orca_daemon.wire_events import json_line
+from orca_daemon.fleet.batch import TaskBatch
+from orca_daemon.fleet.results import TaskRecord
+from orca_daemon.wire.events import json_line
 
 
-class Report:
-    def __init__(self, as_json: bool) -> None:
+class BatchReport:
+    def __init__(self, as_json: bool, environment: Environment) -> None:
         self._as_json = as_json
-        self._has_status_line = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._has_status_line = sys.stderr.isatty() and environment.variables.get("TERM") != "dumb"
 
     def say(self, text: str, status: str = "") -> None:
         """Prints `text` on standard error. On a terminal, `status` is shown below it until the next call."""
@@ -23,11 +24,11 @@ class Report:
         with suppress(OSError):  # the batch goes on without a reader
             print(f"\r\x1b[K{text}{status}" if self._has_status_line else text, end="", file=sys.stderr, flush=True)
 
-    def begin(self, batch: Batch) -> None:
+    def begin(self, batch: TaskBatch) -> None:
         skipped = len(batch.records) - len(batch.due)
         self.say(f"Skipping {skipped:,} that completed before." if skipped else "", _status(batch))
 
-    def changed(self, batch: Batch, record: Record) -> None:
+    def changed(self, batch: TaskBatch, record: TaskRecord) -> None:
         if record.id in batch.running:
             retry = f"{record.id}: trying again, on a new worker" if record.attempts > 1 else ""
             return self.say(retry, _status(batch))
@@ -39,7 +40,7 @@ class Report:
                 os.write(1, json_line(record.model_dump()))
         return None
 
-    def end(self, batch: Batch, folder: Path) -> None:
+    def end(self, batch: TaskBatch, folder: Path) -> None:
         records = list(batch.records.values())
         self.say("")
         if not self._as_json:
@@ -52,11 +53,11 @@ class Report:
         self.say(f"Patches and events are in {folder}.{left}")
 
 
-def _status(batch: Batch) -> str:
+def _status(batch: TaskBatch) -> str:
     return f"{batch.ended}/{len(batch.due)} ended, {len(batch.running)} running, {batch.tokens:,} tokens"
 
 
-def _table(records: list[Record]) -> str:
+def _table(records: list[TaskRecord]) -> str:
     costs = [each.cost for each in records if each.cost is not None]
     counts = ", ".join(f"{count} {status}" for status, count in Counter(each.status for each in records).items())
     rows = [

@@ -6,12 +6,13 @@ import os
 
 from orca_daemon.cli.parser import as_arguments, flags
 from orca_daemon.cli.stored import chosen_session
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
 
 
-def main(options: argparse.Namespace) -> int:
+def main(options: argparse.Namespace, launch: Launch) -> int:
     _require_terminal()
-    session_id = chosen_session(options)
+    session_id = chosen_session(options, launch)
     from orca_client.chat.main import chat
 
     # A stored session's own choices win over the daemon's flags, so the chat makes these choices again.

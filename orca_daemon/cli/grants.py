@@ -1,15 +1,15 @@
 """`orca-daemon grants` lists or revokes the lasting permissions that the user has given."""
 
 import argparse
-import os
 
-from orca_daemon.errors import UsageError
-from orca_daemon.notices import visible
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import visible
 from orca_daemon.policy.grants import Grants
 
 
-def main(options: argparse.Namespace) -> int:
-    grants, here = Grants(), os.path.realpath(".")
+def main(options: argparse.Namespace, launch: Launch) -> int:
+    grants, here = Grants(launch), launch.environment.working_folder
     if options.revoke:
         if unknown := set(options.revoke) - {entry.id for entry in grants.entries()}:
             raise UsageError(f"There is no grant {', '.join(sorted(unknown))}. `orca-daemon grants --all` lists them.")

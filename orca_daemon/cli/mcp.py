@@ -3,33 +3,32 @@
 import argparse
 import asyncio
 import getpass
-import os
 import sys
 import webbrowser
 
 from orca_daemon.addons import plugins
-from orca_daemon.cli.parser import flags
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import visible
 from orca_daemon.config.mcp_files import Input, read_inputs
-from orca_daemon.errors import UsageError
 from orca_daemon.mcp import pool
 from orca_daemon.mcp.choices import Choices
-from orca_daemon.mcp.server import Server
-from orca_daemon.notices import visible
-from orca_daemon.services import Services
+from orca_daemon.mcp.server import McpServer
+from orca_daemon.services.services import Services
 
 
-def main(options: argparse.Namespace) -> int:
-    root = os.path.realpath(".")
-    services = Services(flags(options))
+def main(options: argparse.Namespace, launch: Launch) -> int:
+    root = launch.environment.working_folder
+    services = Services(launch)
     now = services.load_config(root)
     for warning in now.warnings:
         _warn(warning)
-    servers, off = plugins.all_servers(root, now, _warn)
+    servers, off = plugins.all_servers(root, now, _warn, launch)
     if wanting := next((each for each in servers if each.name == options.login and each.inputs), None):
         declared = read_inputs(root)
         asked = {each: visible(declared.get(each, Input()).description or each) for each in wanting.inputs}
-        Choices(root).give({each: _secret(f"{about}: ") for each, about in asked.items()})
-        servers, off = plugins.all_servers(root, now, _warn)
+        Choices(root, launch.folders).give({each: _secret(f"{about}: ") for each, about in asked.items()})
+        servers, off = plugins.all_servers(root, now, _warn, launch)
     chosen = [each for each in servers if options.login in (None, each.name)]
     if options.login and not any(each.entry.url or each.inputs for each in chosen):
         raise UsageError(f"No MCP server with a url or with inputs is named {options.login!r}.")
@@ -37,11 +36,11 @@ def main(options: argparse.Namespace) -> int:
         print(visible(f"{name}  off"))
     if not (chosen or off):
         print("No MCP server is configured.")
-    environment = pool.environment(services.secrets)
-    return asyncio.run(_show([Server(each, environment, _open if options.login else None) for each in chosen]))
+    variables = pool.server_variables(services.secrets, launch.environment)
+    return asyncio.run(_show([McpServer(each, variables, _open if options.login else None) for each in chosen]))
 
 
-async def _show(servers: list[Server]) -> int:
+async def _show(servers: list[McpServer]) -> int:
     try:
         for server in servers:
             server.start()

@@ -1,15 +1,15 @@
 """`orca-daemon memory` lists or removes the notes that the agent has saved."""
 
 import argparse
-import os
 
 from orca_daemon.addons.memory.notes import notebooks
-from orca_daemon.errors import UsageError
-from orca_daemon.notices import visible
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import visible
 
 
-def main(options: argparse.Namespace) -> int:
-    books = notebooks(os.path.realpath("."))
+def main(options: argparse.Namespace, launch: Launch) -> int:
+    books = notebooks(launch.environment.working_folder, launch)
     if options.clear:
         book = books["user" if options.user else "workspace"]
         book.remove(notes := book.notes())

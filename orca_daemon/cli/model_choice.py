@@ -47,6 +47,11 @@ async def offer_models(host: Host, session: Session) -> None:
 async def _save(host: Host, provider: str, model: str) -> None:
     """Saves `model` with its provider, so that a key that is added later does not pair it with another provider."""
     profile = (await readiness.settings(host)).profile
-    is_users_own = profile in config.read_table(config.user_file()).get("profiles", ())
-    await asyncio.to_thread(writer.save, {"provider": provider, "model": model}, profile if is_users_own else None)
-    print(harmless(f"Saved {model} in {config.user_file()}."), file=sys.stderr)
+    is_users_own = profile in config.read_table(host.services.folders.config_file).get("profiles", ())
+    await asyncio.to_thread(
+        writer.save,
+        host.services.folders.config_file,
+        {"provider": provider, "model": model},
+        profile if is_users_own else None,
+    )
+    print(harmless(f"Saved {model} in {host.services.folders.config_file}."), file=sys.stderr)

@@ -2,18 +2,17 @@
 
 import argparse
 import asyncio
-import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from harness.providers.catalogue import ModelInfo
-from orca_daemon.cli.parser import flags
-from orca_daemon.notices import visible
-from orca_daemon.services import Services
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import visible
+from orca_daemon.services.services import Services
 
 
-def main(options: argparse.Namespace) -> int:
-    models = asyncio.run(_listed(flags(options)))
+def main(options: argparse.Namespace, launch: Launch) -> int:
+    models = asyncio.run(_listed(launch))
     for row in rows(models):
         print(row)
     if not models:
@@ -31,9 +30,9 @@ def rows(models: Sequence[ModelInfo]) -> Iterator[str]:
         yield visible(f"{model.id:{width}} {window}  {about}".rstrip())
 
 
-async def _listed(given: Mapping[str, object]) -> list[ModelInfo]:
-    services = Services(given)
-    settings = services.load_config(os.path.realpath(".")).settings
+async def _listed(launch: Launch) -> list[ModelInfo]:
+    services = Services(launch)
+    settings = services.load_config(launch.environment.working_folder).settings
     settings, picked = await services.discovery.completed(settings)
     if picked:
         print(visible(picked), file=sys.stderr)

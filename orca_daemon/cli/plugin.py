@@ -8,29 +8,32 @@ from harness.workspace import Workspace
 from orca_daemon.addons import installing, manifest, plugin_servers, plugins
 from orca_daemon.addons.finder import Finder
 from orca_daemon.addons.skills import of_plugin
-from orca_daemon.notices import visible
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import visible
 
 
-def main(options: argparse.Namespace) -> int:
+def main(options: argparse.Namespace, launch: Launch) -> int:
     if options.action == "add":
-        plugin = manifest.load(str(plugins.folder() / installing.add(options.source)), _warn)
-        _show(plugin, "Added ")
+        plugin = manifest.load(str(launch.folders.plugins / installing.add(options.source, launch)), _warn)
+        _show(plugin, launch, "Added ")
     elif options.action == "remove":
-        installing.remove(options.name)
+        installing.remove(options.name, launch)
         print(f"Removed {options.name}.")
-    elif found := plugins.installed(_warn):
+    elif found := plugins.installed(_warn, launch.folders):
         for plugin in found:
-            _show(plugin)
+            _show(plugin, launch)
     else:
         print("No plugins. `orca-daemon plugin add FOLDER_OR_GIT_URL` adds one.")
     return 0
 
 
-def _show(plugin: manifest.Plugin, prefix: str = "") -> None:
+def _show(plugin: manifest.Plugin, launch: Launch, prefix: str = "") -> None:
     _line(f"{prefix}{plugin.name} {plugin.version}".rstrip() + (plugin.description and f": {plugin.description:.200}"))
-    if skills := of_plugin(Finder(Workspace(plugin.root), _warn), plugin.root):
+    if skills := of_plugin(
+        Finder(Workspace(plugin.root, environment=launch.environment), _warn, launch.folders), plugin.root
+    ):
         _line(f"  skills: {', '.join(skills)}")
-    for name, server in plugin_servers.load(plugin, plugins.data_folder(plugin.name), _warn).items():
+    for name, server in plugin_servers.load(plugin, launch.folders.plugin_data(plugin.name), _warn).items():
         if "url" in server:
             _line(f"  server {name} connects to: {server['url']}")
         else:

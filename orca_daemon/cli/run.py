@@ -14,15 +14,16 @@ from harness.workspace import Signal
 from harness.workspace.platform import system
 from orca_client import terminal
 from orca_client.printer import Printer
-from orca_daemon.cli.parser import flags
+from orca_daemon.cli.model_choice import offer_models
 from orca_daemon.cli.stored import chosen_session
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
 from orca_daemon.host.host import Host
 from orca_daemon.policy.approval import Answer, Decision, Question
 from orca_daemon.session.client import Client
-from orca_daemon.session.prompt import MAX_TEXT_BYTES, Prompt
+from orca_daemon.session.prompts.prompt import MAX_TEXT_BYTES, Prompt
 from orca_daemon.session.session import Session
-from orca_daemon.wire_events import WireEvent, json_line, to_wire
+from orca_daemon.wire.events import WireEvent, json_line, to_wire
 
 _EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
 _IN_A_COPY = """The work is in a copy of the project. To see it, and to bring it here:
@@ -30,12 +31,16 @@ _IN_A_COPY = """The work is in a copy of the project. To see it, and to bring it
   orca-daemon sessions --apply {id}"""
 
 
-def main(options: argparse.Namespace) -> int:
+def main(options: argparse.Namespace, launch: Launch) -> int:
     typed, piped = options.prompt.strip() and options.prompt, "" if options.no_input else _piped()
     if not typed and not piped.strip():
         raise UsageError("The prompt is empty.")
     prompt = Prompt(typed, quotes=[("standard input", piped)]) if typed and piped.strip() else Prompt(typed or piped)
-    end = asyncio.run(_run(options, prompt))
+    client = TerminalClient(_print_json if options.json else Printer().show, terminal.is_attended())
+    return exit_code(asyncio.run(carry_out(options, launch, prompt, client, system.on_stop_signal)))
+
+
+def exit_code(end: WireEvent) -> int:
     return _EXIT_CODES.get(end.get("status") or end["code"], 1)
 
 
@@ -56,17 +61,24 @@ def _piped() -> str:
     return data.decode("utf-8-sig", "replace")
 
 
-async def _run(options: argparse.Namespace, prompt: Prompt) -> WireEvent:
-    client = _Terminal(_print_json if options.json else Printer().show)
-    host = Host(flags(options), client)
+async def carry_out(
+    options: argparse.Namespace,
+    launch: Launch,
+    prompt: Prompt,
+    client: "TerminalClient",
+    on_stop: Callable[[Callable[[], None]], object],
+) -> WireEvent:
+    """Runs `prompt` in the session that `options` choose, and returns the run's last event.
+
+    `on_stop` is given the function that cancels the run, to call when the user asks for that.
+    """
+    host = Host(launch, client)
     try:
         session = _session(host, options)
-        if terminal.is_attended() and not options.json and not session.transcript.messages:
-            from orca_daemon.cli.model_choice import offer_models
-
+        if client.is_attended and not options.json and not session.transcript.messages:
             await offer_models(host, session)
         client.closed.connect(session.cancel)
-        system.on_stop_signal(session.cancel)
+        on_stop(session.cancel)
         end = await session.prompt(prompt)
         if client.denied and not options.json:
             print(f"Calls denied, with nobody to ask: {client.denied:,}.", file=sys.stderr)
@@ -86,31 +98,34 @@ async def _run(options: argparse.Namespace, prompt: Prompt) -> WireEvent:
 
 
 def _session(host: Host, options: argparse.Namespace) -> Session:
-    if (session_id := chosen_session(options)) is None:
-        return host.new_session(os.path.realpath("."), is_isolated=options.worktree)
+    if (session_id := chosen_session(options, host.services.launch)) is None:
+        return host.new_session(host.services.environment.working_folder, is_isolated=options.worktree)
     # The flags on this command line win over the settings that are stored with the session.
-    given = {*host.services.flags, *(("model", "base_url") if "provider" in host.services.flags else ())}
+    flags = host.services.launch.flags
+    given = {*flags, *(("model", "base_url") if "provider" in flags else ())}
     return host.session(session_id, without=given)
 
 
-class _Terminal(Client):
-    def __init__(self, show: Callable[[WireEvent], None]) -> None:
+class TerminalClient(Client):
+    """This client passes each event to `show`, and puts questions to the terminal if that `is_attended`."""
+
+    def __init__(self, show: Callable[[WireEvent], None], is_attended: bool) -> None:
         super().__init__()
-        self.knows_sandbox = self.takes_questions = terminal.is_attended()
+        self.is_attended = self.takes_sandbox_offer = self.takes_questions = is_attended
         self.denied = 0
         self.closed: Signal[[]] = Signal()
         """This signal is sent when nobody reads the output any more."""
         self._show = show
 
     async def approve(self, question: Question) -> Answer:
-        if not terminal.is_attended():
+        if not self.is_attended:
             self.denied += 1
             return await super().approve(question)
         said = await terminal.ask(self.approval_params(question))
         return Answer.of_user(cast(Decision, said["decision"]), said.get("message"))
 
     async def confirm(self, message: str, yes: str, no: str) -> bool:
-        return terminal.is_attended() and (await terminal.read_line(f"{message} [y/N] ")).lower() in ("y", "yes")
+        return self.is_attended and (await terminal.read_line(f"{message} [y/N] ")).lower() in ("y", "yes")
 
     def emit(self, session_id: str, event: WireEvent) -> None:
         try:

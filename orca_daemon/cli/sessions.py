@@ -5,53 +5,52 @@ import asyncio
 import os
 import sys
 import time
-from typing import TYPE_CHECKING
 
 from harness.kernel import RunError
+from harness.workspace.copies.copy import Copy
 from harness.workspace.snapshots import folder as snapshots
-from orca_daemon.config.folders import snapshots_folder
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host, delete_stored
+from orca_daemon.methods import copies as methods
 from orca_daemon.methods.table import parse
-from orca_daemon.notices import visible
+from orca_daemon.protocol import orca
+from orca_daemon.services.services import Services
 from orca_daemon.session.client import Client
 from orca_daemon.storage import copies, export, sizes, store
 
-if TYPE_CHECKING:
-    from harness.workspace.copies.copy import Copy
 
-
-def main(options: argparse.Namespace) -> int:
+def main(options: argparse.Namespace, launch: Launch) -> int:
+    services = Services(launch)
     if options.export:
-        text, damaged = export.exported(options.export)
+        text, damaged = export.exported(services.store, options.export)
         sys.stdout.buffer.write((visible(text) if sys.stdout.isatty() else text).encode("utf-8", "replace"))
         if damaged:
             print(f"orca-daemon: skipped {len(damaged)} damaged lines", file=sys.stderr)
     elif options.rename:
-        store.rename(*options.rename)
+        services.store.rename(*options.rename)
     elif options.delete:
         for session_id in options.delete:
-            delete_stored(session_id)
+            delete_stored(services, session_id)
     elif options.prune:
-        _prune(options.prune)
+        _prune(options.prune, services)
     elif options.sizes:
-        _list_sizes()
+        _list_sizes(services)
     elif options.discard:
         for copy_id in options.discard:
-            if not copies.remove(copy_id, discard=True):
+            if not copies.remove(copy_id, launch, discard=True):
                 raise UsageError(f"There is no copy {copy_id[:80]!r}. `orca-daemon sessions --all` lists them.")
     elif options.diff or options.apply or options.branch:
-        return asyncio.run(_act_on_copy(options))
+        return asyncio.run(_act_on_copy(options, launch))
     else:
-        _list(None if options.all else os.path.realpath("."))
+        _list(None if options.all else launch.environment.working_folder, services)
     return 0
 
 
-async def _act_on_copy(options: argparse.Namespace) -> int:
-    from orca_daemon.methods import copies as methods
-    from orca_daemon.protocol import orca
+async def _act_on_copy(options: argparse.Namespace, launch: Launch) -> int:
 
-    host = Host({}, Client())
+    host = Host(launch, Client())
     try:
         if options.apply:
             applied = await methods.apply(host, orca.ApplyParams(session_id=options.apply))
@@ -67,10 +66,10 @@ async def _act_on_copy(options: argparse.Namespace) -> int:
         await host.close()
 
 
-def _list(root: str | None) -> None:
-    copies.sweep()
-    kept, rows = {each.id: each for each in copies.stored()}, []
-    for each in store.summaries():
+def _list(root: str | None, services: Services) -> None:
+    copies.sweep(services.launch)
+    kept, rows = {each.id: each for each in copies.stored(services.launch)}, []
+    for each in services.store.summaries():
         copy = kept.pop(each.id, None)
         if root in (None, each.root):
             rows.append(f"{_row(each)}  ({each.root})" if root is None else _row(each))
@@ -83,35 +82,38 @@ def _list(root: str | None) -> None:
     print(visible("\n".join(rows)) or none)
 
 
-def _list_sizes() -> None:
-    for size, each in sorted(((sizes.of_session(each.id), each) for each in store.summaries()), key=lambda row: row[0]):
+def _list_sizes(services: Services) -> None:
+    for size, each in sorted(
+        ((sizes.of_session(each.id, services.store, services.folders), each) for each in services.store.summaries()),
+        key=lambda row: row[0],
+    ):
         print(visible(f"{sizes.megabytes(size):>12}  {_row(each)}  ({each.root})"))
-    print(sizes.measure())
+    print(sizes.measure(services.folders))
 
 
-def _prune(days: int) -> None:
+def _prune(days: int, services: Services) -> None:
     """Deletes the sessions that have not been used for `days` days. A session that is open, or whose copy holds work,
     is kept.
     """
     deleted, freed = 0, 0
-    for each in list(store.summaries()):
-        if time.time() - each.modified > days * 86_400:
-            size = sizes.of_session(each.id)
+    for each in list(services.store.summaries()):
+        if services.environment.clock.now() - each.modified > days * 86_400:
+            size = sizes.of_session(each.id, services.store, services.folders)
             try:
-                delete_stored(each.id)
+                delete_stored(services, each.id)
             except (UsageError, RunError) as error:
                 print(visible(f"Kept {each.id}. {error}"))
             else:
                 deleted, freed = deleted + 1, freed + size
-    copies.sweep()
-    snapshots.sweep(snapshots_folder())
+    copies.sweep(services.launch)
+    snapshots.sweep(services.folders.snapshots)
     noun = "session" if deleted == 1 else "sessions"
-    print(f"Deleted {deleted:,} {noun}, of {sizes.megabytes(freed)}. {sizes.measure()}")
+    print(f"Deleted {deleted:,} {noun}, of {sizes.megabytes(freed)}. {sizes.measure(services.folders)}")
 
 
-def _row(session: store.Summary) -> str:
+def _row(session: store.SessionHeading) -> str:
     return f"{session.id}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(session.modified))}  {session.title}"
 
 
-def _described(copy: "Copy") -> str:
+def _described(copy: Copy) -> str:
     return f"copy of {sizes.megabytes(copy.size())} in {copy.root}"

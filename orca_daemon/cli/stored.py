@@ -1,20 +1,20 @@
 """This module finds the session that `--resume` or `--continue` refers to."""
 
 import argparse
-import os
 
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+from orca_daemon.storage.store import SessionStore
 
 
-def chosen_session(options: argparse.Namespace) -> str | None:
+def chosen_session(options: argparse.Namespace, launch: Launch) -> str | None:
     """Returns the id of the session to resume, or of a new fork of it for `--fork`. None means a new session."""
     if not options.resume and not options.latest:
         if options.fork:
             raise UsageError("--fork needs --resume or --continue.")
         return None
-    from orca_daemon.storage import store
-
-    here = os.path.realpath(".")
+    store = SessionStore(launch.folders.sessions, launch.environment.clock)
+    here = launch.environment.working_folder
     if not (session_id := options.resume or next((s.id for s in store.summaries() if s.root == here), None)):
         raise UsageError("There is no session in this folder to continue.")
     store.require_in(here, session_id)

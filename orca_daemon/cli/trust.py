@@ -4,13 +4,14 @@ import argparse
 import os
 
 from orca_daemon import config
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import visible
 from orca_daemon.config.trust import Trust
-from orca_daemon.errors import UsageError
-from orca_daemon.notices import visible
 
 
-def main(options: argparse.Namespace) -> int:
-    trust, root = Trust(), os.path.realpath(options.folder)
+def main(options: argparse.Namespace, launch: Launch) -> int:
+    trust, root = Trust(launch), os.path.realpath(options.folder)
     if options.list:
         print(visible("\n".join(trust.folders())) or "No folder is trusted.")
     elif options.revoke:

@@ -12,7 +12,6 @@ from orca_daemon.config.loading import (
     needing_trust,
     plain_key,
     read_table,
-    user_file,
     workspace_file,
 )
 
@@ -28,6 +27,5 @@ __all__ = [
     "needing_trust",
     "plain_key",
     "read_table",
-    "user_file",
     "workspace_file",
 ]

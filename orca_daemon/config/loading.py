@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import os
 import re
 import tomllib
 import unicodedata
@@ -13,13 +12,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from harness.environment import Environment
 from harness.kernel import RunError
-from orca_daemon.config.folders import config_folder
+from orca_daemon.common.launch import Launch
 from orca_daemon.config.mcp_files import WORKSPACE_FILES, read_inputs, read_servers
 from orca_daemon.config.merge import Layer, merged, provider_of, without_model
 from orca_daemon.config.providers import PROVIDERS
 from orca_daemon.config.schema import Hook, LanguageServer, Profile, Rules, SandboxPaths, Settings, Worktree
-from orca_daemon.config.trust import Standing, Trust
+from orca_daemon.config.trust import Trust, TrustState
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
@@ -48,7 +48,7 @@ class ConfigError(RunError):
 @dataclass(frozen=True, slots=True)
 class Config:
     settings: Settings
-    standing: Standing = "untrusted"
+    standing: TrustState = "untrusted"
     ignored: Mapping[str, object] = field(default_factory=dict)
     """These settings of the workspace are not applied until the user trusts them."""
     warnings: tuple[str, ...] = ()
@@ -62,15 +62,11 @@ class Config:
         return self.standing == "trusted"
 
 
-def user_file() -> Path:
-    return config_folder() / "config.toml"
-
-
 def workspace_file(root: str) -> Path:
     return Path(root, ".orca", "config.toml")
 
 
-def load(flags: Mapping[str, object], root: str, trust: Trust, chosen: Mapping[str, object] | None = None) -> Config:
+def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] | None = None) -> Config:
     """Reads and merges the settings for the workspace `root`. Raises `ConfigError`.
 
     Each of these sources wins over those before it: the user's file, the workspace's file, the environment, `flags`,
@@ -94,16 +90,16 @@ def load(flags: Mapping[str, object], root: str, trust: Trust, chosen: Mapping[s
         warnings.append(f"Ignored settings of {root}, because {why}: {names}. To apply them: orca-daemon trust")
     applied = {name: value for name, value in held.items() if name not in ignored}
     layers = [
-        Layer(checked(read_table(user_file()), f"{user_file()}: {{}}"), is_file=True),
+        Layer(checked(read_table(launch.folders.config_file), f"{launch.folders.config_file}: {{}}"), is_file=True),
         *(Layer({"mcp_servers": applied[name]}) for name in WORKSPACE_FILES if name in applied),
         Layer(checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"), True),
-        Layer(_invocation(flags)),
+        Layer(_invocation(launch.flags, launch.environment)),
         Layer(checked(chosen or {}, "{}")),
     ]
     profiles = [Profile.model_construct(**layer.values) for layer in layers]
     profiles += (each for layer in layers for each in layer.values.get("profiles", {}).values())
     return Config(
-        Settings.model_construct(**_merged(layers, root)),
+        Settings.model_construct(**_merged(layers, root, launch.environment)),
         standing,
         ignored,
         tuple(warnings),
@@ -112,10 +108,14 @@ def load(flags: Mapping[str, object], root: str, trust: Trust, chosen: Mapping[s
     )
 
 
-def address_from_variable(provider: str) -> str | None:
+def address_from_variable(provider: str, environment: Environment) -> str | None:
     """Returns the URL in the provider's variable, such as OPENAI_BASE_URL, if it is set. Raises `ConfigError`."""
     name = PROVIDERS[provider].base_url_variable if provider in PROVIDERS else None
-    return checked({"base_url": os.environ[name]}, name)["base_url"] if name and os.environ.get(name) else None
+    return (
+        checked({"base_url": environment.variables[name]}, name)["base_url"]
+        if name and environment.variables.get(name)
+        else None
+    )
 
 
 def needing_trust(root: str) -> dict[str, Any]:
@@ -145,12 +145,12 @@ def _needing_trust(root: str, table: Mapping[str, Any], warn: Callable[[str], ob
     return held
 
 
-def _invocation(flags: Mapping[str, object]) -> dict[str, Any]:
+def _invocation(flags: Mapping[str, object], environment: Environment) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key in _FROM_VARIABLES:
-        if value := os.environ.get(name := f"ORCA_DAEMON_{key.upper()}"):
+        if value := environment.variables.get(name := f"ORCA_DAEMON_{key.upper()}"):
             values |= checked({key: value}, name)
-    if (servers := os.environ.get(name := "ORCA_DAEMON_LOCAL_SERVERS")) is not None:
+    if (servers := environment.variables.get(name := "ORCA_DAEMON_LOCAL_SERVERS")) is not None:
         values |= checked(
             {"local_servers": [each for each in servers.replace(",", " ").split() if each != "none"]}, name
         )
@@ -161,16 +161,16 @@ def _invocation(flags: Mapping[str, object]) -> dict[str, Any]:
     return values
 
 
-def _merged(layers: Sequence[Layer], root: str) -> dict[str, Any]:
+def _merged(layers: Sequence[Layer], root: str, environment: Environment) -> dict[str, Any]:
     try:
         values = merged(layers)
     except ValueError as error:
         raise ConfigError(str(error)) from None
-    if "base_url" not in values and (address := address_from_variable(provider_of(values))):
+    if "base_url" not in values and (address := address_from_variable(provider_of(values), environment)):
         values["base_url"] = address
     if named := values.get("mcp_config"):
         try:
-            values["mcp_servers"] |= read_servers(Path(root, os.path.expanduser(named)))
+            values["mcp_servers"] |= read_servers(Path(root, environment.expand_home(named)))
         except ValueError as error:
             raise ConfigError(str(error)) from None
     return values

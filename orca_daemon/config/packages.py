@@ -10,7 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from harness.kernel import Extension, Model, Tool
 from harness.workspace import Workspace
-from orca_daemon.errors import UnusableError
+from orca_daemon.common.errors import UnusableError
 
 GROUP = "orca_daemon.packages"
 

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from orca_daemon.config.packages import installed
 from orca_daemon.config.providers import LOCAL_SERVERS, PROVIDERS
 
 
@@ -30,7 +31,6 @@ def _provider(value: str) -> str:
     """
     if value.lower() in PROVIDERS:
         return value.lower()
-    from orca_daemon.config.packages import installed
 
     if value not in installed():
         raise ValueError(f"must be {', '.join(PROVIDERS)} or the name of an installed package")

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from harness.workspace.files.checkouts import in_main_worktree
-from orca_daemon.config.folders import state_folder
+from orca_daemon.common.launch import Launch
 from orca_daemon.config.state_file import StoredFile
 
-Standing = Literal["trusted", "untrusted", "changed"]
+TrustState = Literal["trusted", "untrusted", "changed"]
 
 
 class Trust:
@@ -17,13 +17,14 @@ class Trust:
     `RunError`.
     """
 
-    def __init__(self) -> None:
-        self._file = StoredFile(state_folder() / "trust.json", "workspaces", _decode, dict)
+    def __init__(self, launch: Launch) -> None:
+        self._home = launch.environment.real_home
+        self._file = StoredFile(launch.folders.state / "trust.json", "workspaces", _decode, dict)
 
     def folders(self) -> list[str]:
         return list(self._file.read())
 
-    def standing(self, root: str, settings: Mapping[str, object]) -> Standing:
+    def standing(self, root: str, settings: Mapping[str, object]) -> TrustState:
         """Returns whether `root` is trusted with `settings`, is untrusted, or has changed since it was trusted.
 
         The worktrees of a repository share trust, as long as their settings are ones that the user has trusted.
@@ -31,7 +32,7 @@ class Trust:
         known, digest = self._file.read(), _digest(settings)
         if root in known and (not settings or known[root] == digest):
             return "trusted"
-        if not (digests := {known[folder] for folder in _siblings(root, known)}):
+        if not (digests := {known[folder] for folder in _siblings(root, known, self._home)}):
             return "untrusted"
         return "trusted" if not settings or digest in digests else "changed"
 
@@ -46,15 +47,15 @@ class Trust:
         """Withdraws trust from `root`, and from the other worktrees of its repository."""
 
         def without(known: dict[str, str]) -> dict[str, str]:
-            gone = _siblings(root, known)
+            gone = _siblings(root, known, self._home)
             return {folder: digest for folder, digest in known.items() if folder not in gone}
 
         self._file.update(without)
 
 
-def _siblings(root: str, folders: Iterable[str]) -> set[str]:
-    shared = in_main_worktree(root)
-    return {folder for folder in folders if folder == root or in_main_worktree(folder) == shared}
+def _siblings(root: str, folders: Iterable[str], home: str) -> set[str]:
+    shared = in_main_worktree(root, home)
+    return {folder for folder in folders if folder == root or in_main_worktree(folder, home) == shared}
 
 
 def _digest(settings: Mapping[str, object]) -> str:

@@ -3,6 +3,7 @@
 import codecs
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from harness.workspace.files import disk
@@ -13,7 +14,7 @@ _HARD_TO_TYPE_AGAIN = "key_variable", "key_command", "headers"
 """When one of these settings is removed, it stays in the file as a comment."""
 
 
-def save(changes: Mapping[str, object], profile: str | None = None) -> None:
+def save(file: Path, changes: Mapping[str, object], profile: str | None = None) -> None:
     """Sets keys in the user's config file, at the top level or in `profile`. A value of None removes its key.
 
     Blocks. If it raises `ConfigError`, nothing has changed.
@@ -21,7 +22,6 @@ def save(changes: Mapping[str, object], profile: str | None = None) -> None:
     from filelock import FileLock
 
     values = config.checked({key: value for key, value in changes.items() if value is not None}, "{}")
-    file = config.user_file()
     try:
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
         with FileLock(file.with_suffix(".lock"), timeout=10):

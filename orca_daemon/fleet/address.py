@@ -5,7 +5,7 @@ import ipaddress
 from websockets.exceptions import InvalidURI
 from websockets.uri import WebSocketURI, parse_uri
 
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 
 CA_VARIABLE = "ORCA_WORKER_CA"
 

@@ -9,16 +9,16 @@ from typing import Any, BinaryIO
 
 from harness import atomic
 from harness.kernel import RunError
-from orca_daemon.fleet.link import Link, first_of
-from orca_daemon.fleet.peer import Peer
-from orca_daemon.fleet.results import Record, Results, Status
-from orca_daemon.fleet.snapshot import Snapshot
+from orca_daemon.fleet.link import WorkerLink, first_of
+from orca_daemon.fleet.link_peer import LinkPeer
+from orca_daemon.fleet.packed_head import PackedHead
+from orca_daemon.fleet.results import Results, Status, TaskRecord
 from orca_daemon.fleet.tail import TAIL_BYTES
 from orca_daemon.fleet.tasks import Task
 from orca_daemon.methods.table import parse
 from orca_daemon.policy.approval import UNASKED
 from orca_daemon.protocol import worker
-from orca_daemon.wire_events import json_line
+from orca_daemon.wire.events import json_line
 
 MAX_PATCH_BYTES = 1_000_000_000
 MAX_MESSAGE_CHARS = 2000
@@ -28,7 +28,7 @@ MAX_MESSAGE_CHARS = 2000
 class WorkerSettings:
     """These are the settings that all the tasks of a batch share."""
 
-    snapshot: Snapshot
+    snapshot: PackedHead
     settings: Mapping[str, object]
     key: str
     trusted: Mapping[str, object] | None
@@ -43,14 +43,19 @@ class Attempt:
     """
 
     def __init__(
-        self, task: Task, record: Record, link: Link, spend: Callable[[int], None], broke: asyncio.Future[None]
+        self,
+        task: Task,
+        record: TaskRecord,
+        link: WorkerLink,
+        spend: Callable[[int], None],
+        broke: asyncio.Future[None],
     ) -> None:
         self._task = task
         self._record = record
         self._link = link
         self._spend = spend
         self._broke = broke
-        self._peer = Peer(link, take=self._take)
+        self._peer = LinkPeer(link, take=self._take)
         self._events: BinaryIO | None = None
         self._disk_error: OSError | None = None
 

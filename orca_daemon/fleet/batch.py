@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from harness.kernel import RunError
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet.attempt import MAX_MESSAGE_CHARS, Attempt, WorkerSettings
-from orca_daemon.fleet.launchers import Launcher, Order
-from orca_daemon.fleet.link import PATIENCE_SECONDS, TOKEN_VARIABLE, Link, LinkError, first_of
+from orca_daemon.fleet.launchers import Launcher, WorkerSpec
+from orca_daemon.fleet.link import PATIENCE_SECONDS, TOKEN_VARIABLE, LinkError, WorkerLink, first_of
 from orca_daemon.fleet.listener import Listener
-from orca_daemon.fleet.results import Record, Results
+from orca_daemon.fleet.results import Results, TaskRecord
 from orca_daemon.fleet.tasks import Task
 
 MAX_ATTEMPTS = 3
@@ -23,7 +23,7 @@ _EXIT_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class BatchOptions:
     jobs: int
     start_timeout: float
     max_tokens: int | None
@@ -31,7 +31,7 @@ class Plan:
     worker_variables: Mapping[str, str]
 
 
-class Batch:
+class TaskBatch:
     """A batch runs the tasks that have not completed before, and calls `on_change` when a task starts, is retried or
     ends.
 
@@ -43,9 +43,9 @@ class Batch:
         self,
         tasks: Sequence[Task],
         settings: WorkerSettings,
-        plan: Plan,
+        plan: BatchOptions,
         results: Results,
-        on_change: Callable[["Batch", Record], None],
+        on_change: Callable[["TaskBatch", TaskRecord], None],
     ) -> None:
         finished = {task.id: results.finished(task) for task in tasks}
         if stale := next(
@@ -56,7 +56,7 @@ class Batch:
                 f"{settings.snapshot.commit[:12]}. Check that commit out to go on, or choose another --out."
             )
         self.records = {
-            task.id: finished[task.id] or Record(id=task.id, digest=task.digest, commit=settings.snapshot.commit)
+            task.id: finished[task.id] or TaskRecord(id=task.id, digest=task.digest, commit=settings.snapshot.commit)
             for task in tasks
         }
         self.due = [task for task in tasks if not finished[task.id]]
@@ -107,10 +107,13 @@ class Batch:
         self.ended += 1
         self._on_change(self, record)
 
-    async def _attempt(self, task: Task, record: Record, listener: Listener, launcher: Launcher) -> None:
-        link, limit = Link(PATIENCE_SECONDS, self._plan.start_timeout), 2 * self._settings.timeout + _TRANSFER_SECONDS
+    async def _attempt(self, task: Task, record: TaskRecord, listener: Listener, launcher: Launcher) -> None:
+        link, limit = (
+            WorkerLink(PATIENCE_SECONDS, self._plan.start_timeout),
+            2 * self._settings.timeout + _TRANSFER_SECONDS,
+        )
         attempt = Attempt(task, record, link, self._spend, self._broke)
-        order = Order(
+        order = WorkerSpec(
             name=f"{task.id}-{os.urandom(4).hex()}",
             url=listener.url,
             flags=self._plan.worker_flags,
@@ -150,7 +153,7 @@ def _last_words(worker: asyncio.Task[str]) -> str:
     return f"{type(error).__name__}: {error}" if (error := worker.exception()) else worker.result()
 
 
-async def _dismiss(link: Link, worker: asyncio.Task[str]) -> None:
+async def _dismiss(link: WorkerLink, worker: asyncio.Task[str]) -> None:
     """Ends the link and stops the worker. A worker that is still connected gets a few seconds to exit by itself."""
     can_hear = link.joined.done() and not link.ended.done()
     link.end()

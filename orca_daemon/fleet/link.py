@@ -11,8 +11,8 @@ from websockets.asyncio.connection import Connection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
-from orca_daemon.stdio import MAX_MESSAGE_BYTES, MAX_UNREAD_BYTES
-from orca_daemon.wire_events import json_line
+from orca_daemon.wire.events import json_line
+from orca_daemon.wire.transport import MAX_MESSAGE_BYTES, MAX_UNREAD_BYTES
 
 VERSION = 1
 TOKEN_VARIABLE = "ORCA_WORKER_TOKEN"
@@ -35,7 +35,7 @@ class LinkError(Exception):
     """The other side of the link is gone for good, or has broken the link's protocol."""
 
 
-class Link:
+class WorkerLink:
     """A link delivers each message to the other side's `on_message` once and in order, or else the link ends.
 
     The link also ends when it has had no socket for `patience` seconds, or when no first socket comes within

@@ -13,13 +13,13 @@ from urllib.parse import urlsplit
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet import address
-from orca_daemon.fleet.link import SOCKET_OPTIONS, Link, LinkError
+from orca_daemon.fleet.link import SOCKET_OPTIONS, LinkError, WorkerLink
 
 
 @dataclass(frozen=True, slots=True)
-class Listening:
+class ListenOptions:
     at: str = "127.0.0.1:0"
     url: str | None = None
     """This is the address that workers connect to, if it differs from `at`."""
@@ -32,9 +32,9 @@ class Listener:
     url: str
 
     def __init__(self) -> None:
-        self._links: dict[bytes, Link] = {}
+        self._links: dict[bytes, WorkerLink] = {}
 
-    def admit(self, link: Link) -> str:
+    def admit(self, link: WorkerLink) -> str:
         """Returns a new token with which a worker can connect to `link`. The token expires when the link ends."""
         token = secrets.token_urlsafe(32)
         self._links[digest := _digest(f"Bearer {token}")] = link
@@ -42,7 +42,7 @@ class Listener:
         return token
 
     @asynccontextmanager
-    async def open(self, listening: Listening) -> AsyncIterator[None]:
+    async def open(self, listening: ListenOptions) -> AsyncIterator[None]:
         """Listens for workers during the block, and sets `url`.
 
         Raises `UsageError` if an address or the certificate is unusable, or if TLS is needed and missing.
@@ -64,7 +64,7 @@ class Listener:
             self.url = listening.url or f"{'wss' if tls else 'ws'}://{f'[{host}]' if ':' in host else host}:{port}"
             yield
 
-    def _link_of(self, request: Request | None) -> Link | None:
+    def _link_of(self, request: Request | None) -> WorkerLink | None:
         given = request.headers.get_all("Authorization") if request else []
         link = self._links.get(_digest(given[0])) if given else None
         return link if link and not link.ended.done() else None
@@ -91,7 +91,7 @@ def _host_and_port(text: str) -> tuple[str, int]:
     raise UsageError(f"--listen: {text!r} is not HOST or HOST:PORT.")
 
 
-def _tls(listening: Listening) -> ssl.SSLContext | None:
+def _tls(listening: ListenOptions) -> ssl.SSLContext | None:
     if not listening.certificate:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -15,9 +15,9 @@ from pydantic.alias_generators import to_camel
 
 from harness import atomic
 from harness.workspace.platform import system
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet.tasks import Task
-from orca_daemon.wire_events import json_line
+from orca_daemon.wire.events import json_line
 
 FORMAT = 1
 
@@ -28,7 +28,7 @@ Status = Literal[
 _MAX_RECORD_BYTES = 100_000
 
 
-class Record(BaseModel):
+class TaskRecord(BaseModel):
     """A record holds the outcome of one task. Its tokens and cost are the sums over all attempts."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
@@ -81,11 +81,11 @@ class Results:
     def patch(self, task: Task) -> Path:
         return self.folder / f"{task.id}.patch"
 
-    def finished(self, task: Task) -> Record | None:
+    def finished(self, task: Task) -> TaskRecord | None:
         """Returns the task's stored record if it has already completed with the same prompt and check."""
         with suppress(FileNotFoundError, ValidationError), self.events(task).open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _MAX_RECORD_BYTES))
-            record = Record.model_validate_json(file.read().rstrip().rpartition(b"\n")[2])
+            record = TaskRecord.model_validate_json(file.read().rstrip().rpartition(b"\n")[2])
             if record.version > FORMAT:
                 raise UsageError(f"{file.name} has version {record.version}, and this orca-daemon reads {FORMAT}.")
             if (record.status, record.digest) == ("completed", task.digest) and self.patch(task).exists():
@@ -96,11 +96,11 @@ class Results:
         self.events(task).write_bytes(b"")
         self.patch(task).unlink(missing_ok=True)
 
-    def close_task(self, task: Task, record: Record) -> None:
+    def close_task(self, task: Task, record: TaskRecord) -> None:
         with self.events(task).open("ab") as file:
             file.write(json_line(record.model_dump()))
 
-    def summarise(self, records: Iterable[Record]) -> None:
+    def summarise(self, records: Iterable[TaskRecord]) -> None:
         listed = [record.model_dump(exclude={"type", "version"}) for record in records]
         summary = json.dumps({"version": FORMAT, "tasks": listed}, indent=1)
         atomic.write(self.folder / "summary.json", summary.encode(), 0o666)

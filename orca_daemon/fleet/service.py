@@ -6,38 +6,40 @@ the check.
 
 import asyncio
 import base64
-import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from harness.kernel import RunError
 from harness.workspace.processes.children import Processes, shell_argv
+from orca_client.rpc import INVALID_PARAMS, RpcError
 from orca_daemon import __version__, config
-from orca_daemon.config.folders import state_folder
-from orca_daemon.errors import UsageError
-from orca_daemon.fleet.link import Link, LinkError
-from orca_daemon.fleet.peer import Peer, UnknownMethodError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Folders, Launch
+from orca_daemon.fleet.link import LinkError, WorkerLink
+from orca_daemon.fleet.link_peer import LinkPeer
 from orca_daemon.fleet.tail import Tail
 from orca_daemon.fleet.task_copy import TaskCopy
 from orca_daemon.host.host import Host
 from orca_daemon.methods import METHODS
-from orca_daemon.methods.table import parse, plain
+from orca_daemon.methods.table import answer, parse
 from orca_daemon.policy.approval import NO_ANSWER, Answer, Question
 from orca_daemon.protocol import orca, worker
 from orca_daemon.protocol.base import Wire
 from orca_daemon.session.client import Client
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.wire.events import WireEvent
 
 
-class Service:
-    def __init__(self, link: Link, flags: Mapping[str, object], scratch: Path, token: str) -> None:
-        self._peer = Peer(link, answer=self._answer)
-        self._flags = flags
+class WorkerService:
+    def __init__(self, link: WorkerLink, launch: Launch, scratch: Path, token: str) -> None:
+        self._peer = LinkPeer(link, answer=self._answer)
+        self._launch = launch
         self._scratch = scratch
         self._token = token
-        self._copy = TaskCopy(scratch)
+        self._copy = TaskCopy(scratch, launch.environment)
         self._host: Host | None = None
         self._own: dict[str, tuple[type[Wire], Callable[[Host, Any], Awaitable[object]]]] = {
             "orca/worker/upload": (worker.UploadParams, self._upload),
@@ -53,47 +55,52 @@ class Service:
 
     async def _answer(self, method: str, params: Any) -> object:
         if method == "initialize":
-            return self._initialize(parse(worker.InitializeParams, params))
+            return await answer(worker.InitializeParams, self._initialize, params)
         if self._host is None:
-            raise UsageError("send initialize first")
+            raise RpcError(INVALID_PARAMS, "send initialize first")
         if method == "orca/session/new" and self._host.sessions:
-            raise UsageError("A worker serves one session.")
+            raise RpcError(INVALID_PARAMS, "A worker serves one session.")
         if method in self._own:
             model, handler = self._own[method]
         elif method in METHODS:
             model, handler = METHODS[method].params, METHODS[method].handler
         else:
-            raise UnknownMethodError
-        return plain(await handler(self._host, parse(model, params)))
+            raise RpcError.unknown_method(method)
+        return await answer(model, partial(handler, self._host), params)
 
-    def _initialize(self, params: worker.InitializeParams) -> object:
+    async def _initialize(self, params: worker.InitializeParams) -> object:
         if self._host:
             raise UsageError("initialize was already sent")
-        flags = {**(params.settings or {}), **self._flags}
+        flags = {**(params.settings or {}), **self._launch.flags}
+        folders = self._launch.folders
         if params.settings is not None:
-            self._leave_home(flags.get("provider") == "local")
+            folders = self._private_folders(flags.get("provider") == "local")
         if params.key and (variable := flags.get("key_variable")):
-            os.environ[str(variable)] = params.key
-        self._host = Host(flags, _RunnerClient(self._peer, params.answers.approval))
+            self._launch.environment.variables[str(variable)] = params.key
+        self._host = Host(
+            replace(self._launch, flags=flags, folders=folders), _RunnerClient(self._peer, params.answers.approval)
+        )
         self._host.services.keys.secrets.add(self._token)
         if params.key:
             self._host.services.keys.give(str(flags.get("provider", "openai")), params.key)
         return {"serverInfo": {"name": "orca-daemon", "version": __version__}}
 
-    def _leave_home(self, needs_models: bool) -> None:
-        """Points this process at an empty config and state folder, so that tasks share no session, grant or note.
+    def _private_folders(self, needs_models: bool) -> Folders:
+        """Returns an empty config and state folder, so that tasks share no session, grant or note, and drops the
+        variables that hold settings.
 
         With `needs_models`, the machine's downloaded models are still shared.
         """
-        models, private = state_folder() / "models", self._scratch / "home"
+        models, private = self._launch.folders.state / "models", self._scratch / "home"
         private.mkdir()
         if needs_models:
             with suppress(OSError):  # without the link, the model is downloaded again
                 models.mkdir(parents=True, exist_ok=True)
                 (private / "models").symlink_to(models, target_is_directory=True)
-        for name in [name for name in os.environ if name.startswith("ORCA_DAEMON_")]:
-            del os.environ[name]
-        os.environ["ORCA_DAEMON_HOME"] = str(private)
+        for name in [name for name in self._launch.environment.variables if name.startswith("ORCA_DAEMON_")]:
+            del self._launch.environment.variables[name]
+        self._launch.environment.variables["ORCA_DAEMON_HOME"] = str(private)
+        return Folders(private, private)
 
     async def _upload(self, host: Host, params: worker.UploadParams) -> None:
         self._copy.receive(params.data)
@@ -110,19 +117,21 @@ class Service:
         return {"data": base64.b64encode(data).decode(), "size": size}
 
     async def _check(self, host: Host, params: worker.CheckParams) -> worker.CheckResult:
-        processes = Processes(host.services.keys.variables, host.services.secrets)
+        processes = Processes(host.services.keys.variables, host.services.secrets, self._launch.environment)
         tail, code = Tail(), None
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(params.timeout):
-                    code = await processes.run(shell_argv(params.command, host.roots()), host.roots()[0], tail.add)
+                    code = await processes.run(
+                        shell_argv(params.command, host.roots(), self._launch.environment), host.roots()[0], tail.add
+                    )
         finally:
             processes.close()
         return worker.CheckResult(exit_code=code, output=tail.text())
 
 
 class _RunnerClient(Client):
-    def __init__(self, peer: Peer, can_ask: bool) -> None:
+    def __init__(self, peer: LinkPeer, can_ask: bool) -> None:
         super().__init__()
         self._peer = peer
         self._can_ask = can_ask

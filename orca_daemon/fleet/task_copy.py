@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from harness.workspace.copies.checkout import Checkout, explained
+from harness.environment import Environment
+from harness.workspace.copies.checkout import GitCheckout, explained
 from harness.workspace.files import paths
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet.git import git
 
 
@@ -14,9 +15,10 @@ class TaskCopy:
     `UsageError`.
     """
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, environment: Environment) -> None:
+        self._environment = environment
         self._pack, self._patch = scratch / "pack", scratch / "patch"
-        self._checkout = Checkout(str(scratch / "repository"), str(scratch / "base"))
+        self._checkout = GitCheckout(str(scratch / "repository"), str(scratch / "base"), environment)
         self._base = ""
 
     def receive(self, data: bytes) -> None:
@@ -28,8 +30,8 @@ class TaskCopy:
         if self._base or not self._pack.exists():
             raise UsageError("Upload a pack, and check it out once.")
         # A batch that was started from a hook has variables that lead to the user's own repository.
-        for name in git("rev-parse", "--local-env-vars").decode().split():
-            os.environ.pop(name, None)
+        for name in git(self._environment, "rev-parse", "--local-env-vars").decode().split():
+            self._environment.variables.pop(name, None)
         with explained("check out the commit"):
             self._base = self._checkout.unpack(str(self._pack), commit, excludes)
         if not paths.is_within(self._checkout.top, place := os.path.realpath(self._checkout.path(folder))):

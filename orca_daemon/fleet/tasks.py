@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.tools.commands import MAX_COMMAND_BYTES
-from orca_daemon.errors import UsageError
+from harness.workspace.text.strings import BOM
+from orca_daemon.common.errors import UsageError
 from orca_daemon.protocol.orca import MAX_PROMPT_CHARS
 
 MAX_BYTES = 100_000_000
@@ -64,7 +65,7 @@ def read_tasks(path: Path) -> list[Task]:
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     for number, row in enumerate(text.split("\n"), 1):
-        row = row.strip().removeprefix("\ufeff")  # each of several joined files may have a byte order mark
+        row = row.strip().removeprefix(BOM)  # each of several joined files may have a byte order mark
         if row and not row.startswith(("#", "//")):
             yield number, row
 

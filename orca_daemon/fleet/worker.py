@@ -1,36 +1,36 @@
 """This module connects a worker to its runner, and reconnects whenever the connection drops."""
 
 import asyncio
-import os
 import ssl
-from collections.abc import Mapping
 from typing import Any
 
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus, WebSocketException
 
+from harness.environment import Environment
 from harness.workspace.platform import system
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
 from orca_daemon.fleet import address
-from orca_daemon.fleet.link import SOCKET_OPTIONS, Link, LinkError, first_of
+from orca_daemon.fleet.link import SOCKET_OPTIONS, LinkError, WorkerLink, first_of
 from orca_daemon.fleet.scratch import scratch_folder, sweep
-from orca_daemon.fleet.service import Service
+from orca_daemon.fleet.service import WorkerService
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 
-async def work(url: str, token: str, flags: Mapping[str, object], patience: float, is_insecure: bool) -> str:
+async def work(url: str, token: str, launch: Launch, patience: float, is_insecure: bool) -> str:
     """Serves the runner at `url` until the link ends and all child processes have exited.
 
     Returns the reason why the link ended, which is empty if the runner dismissed the worker. Raises `UsageError` if the
     address or the CA certificate is unusable.
     """
-    dialler = _Dialler(url, token, is_insecure)
-    link = Link(patience, patience)
+    dialler = _Dialler(url, token, is_insecure, launch.environment)
+    link = WorkerLink(patience, patience)
     system.on_stop_signal(lambda: link.end("the worker was told to stop"))
     sweep()
     with scratch_folder() as scratch:
-        service = Service(link, flags, scratch, token)
+        service = WorkerService(link, launch, scratch, token)
         dialling = asyncio.create_task(dialler.keep_up(link))
         try:
             await first_of(link.ended, dialling)
@@ -44,7 +44,7 @@ async def work(url: str, token: str, flags: Mapping[str, object], patience: floa
 
 
 class _Dialler:
-    def __init__(self, url: str, token: str, is_insecure: bool) -> None:
+    def __init__(self, url: str, token: str, is_insecure: bool, environment: Environment) -> None:
         self.failure = "no answer"
         """This says why there is no connection to the runner. It is empty while the worker is connected."""
         where = address.checked(url, is_insecure)
@@ -54,11 +54,13 @@ class _Dialler:
             self._options["proxy"] = None
         if where.secure:
             try:
-                self._options["ssl"] = ssl.create_default_context(cadata=os.environ.get(address.CA_VARIABLE) or None)
+                self._options["ssl"] = ssl.create_default_context(
+                    cadata=environment.variables.get(address.CA_VARIABLE) or None
+                )
             except (ssl.SSLError, TypeError):
                 raise UsageError(f"{address.CA_VARIABLE} must hold a certificate in PEM, not a path.") from None
 
-    async def keep_up(self, link: Link) -> None:
+    async def keep_up(self, link: WorkerLink) -> None:
         pause = _FIRST_PAUSE
         while not link.ended.done():
             try:

@@ -4,7 +4,7 @@ import asyncio
 import difflib
 import os
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,21 +13,20 @@ from typing import Literal
 from harness.kernel import RunError
 from harness.workspace import Workspace
 from harness.workspace.platform import system
-from harness.workspace.processes.children import find_program
 from orca_daemon import config
 from orca_daemon.addons import inventory
 from orca_daemon.addons.addons import Addons
+from orca_daemon.common.launch import Folders, Launch
 from orca_daemon.config import Config
-from orca_daemon.config.folders import state_folder
 from orca_daemon.config.providers import KEY_OWNERS, address_of
 from orca_daemon.config.schema import Settings
 from orca_daemon.language.definitions import definitions
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.project.project import Project
 from orca_daemon.project.watcher import DEAF_SECONDS, Watcher
-from orca_daemon.services import Services
-from orca_daemon.session.built_in_tools import BUILT_IN_TOOLS
+from orca_daemon.services.services import Services
+from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
 from orca_daemon.storage import sizes
 
 ANSWER_SECONDS = 20
@@ -41,8 +40,8 @@ class Finding:
     fix: str = ""
 
 
-async def examine(flags: Mapping[str, object], root: str) -> AsyncIterator[Finding]:
-    services = Services(flags)
+async def examine(launch: Launch) -> AsyncIterator[Finding]:
+    services, root = Services(launch), launch.environment.working_folder
     project = Project(root, services)
     try:
         async for each in _configured(services, project):
@@ -50,9 +49,9 @@ async def examine(flags: Mapping[str, object], root: str) -> AsyncIterator[Findi
         yield await _sandbox(project)
     finally:
         await project.close()
-    yield _storage()
+    yield _storage(launch.folders)
     yield await _watcher(root)
-    if ripgrep := find_program("rg", [root]):
+    if ripgrep := services.environment.find_program("rg", [root]):
         yield Finding("ok", "search", ripgrep)
     else:
         yield Finding("note", "search", "ripgrep is not on the PATH, so searches are slower.", "Install ripgrep.")
@@ -65,8 +64,8 @@ async def _configured(services: Services, project: Project) -> AsyncIterator[Fin
     except RunError as error:
         yield Finding("FAULT", "config", str(error), "Correct that. The model and MCP servers are checked after it.")
         return
-    files = [str(path) for path in (config.user_file(), config.workspace_file(root)) if path.is_file()]
-    yield Finding("ok", "config", ", ".join(files) or f"none yet; yours would be {config.user_file()}")
+    files = [str(path) for path in (services.folders.config_file, config.workspace_file(root)) if path.is_file()]
+    yield Finding("ok", "config", ", ".join(files) or f"none yet; yours would be {services.folders.config_file}")
     warnings = list(now.warnings)
     servers = project.update_servers(now, warnings.append)
     for warning in warnings:
@@ -74,7 +73,8 @@ async def _configured(services: Services, project: Project) -> AsyncIterator[Fin
     for finding in await _addons(services, project, now):
         yield finding
     found = ", ".join(
-        f"{each.name} ({each.argv[0]})" for each in definitions(now.settings.language_servers, root, False)
+        f"{each.name} ({each.argv[0]})"
+        for each in definitions(now.settings.language_servers, root, False, services.environment)
     )
     if found and not now.is_trusted:
         yield Finding(
@@ -92,12 +92,12 @@ async def _configured(services: Services, project: Project) -> AsyncIterator[Fin
 
 
 async def _addons(services: Services, project: Project, now: Config) -> list[Finding]:
-    permissions = Permissions("", lambda: now, project.roots, services.grants, lambda warning: None)
+    permissions = Permissions("", lambda: now, project.roots, services.grants, lambda warning: None, services.launch)
     workspace = Workspace(
         project.root, files=project.files, secrets=services.keys.secrets, conceals=permissions.conceals
     )
-    addons = Addons(workspace, list, BUILT_IN_TOOLS, lambda warning: None)
-    addons.refresh(replace(now, settings=now.settings.model_copy(update={"packages": ()})))
+    addons = Addons(workspace, list, BUILT_IN_TOOLS, lambda warning: None, services.folders)
+    await addons.refresh(replace(now, settings=now.settings.model_copy(update={"packages": ()})))
     loaded = [Finding("ok", each.kind, str(each)) for each in await inventory.loaded(addons, now)]
     return loaded + [
         Finding("note", "not used", f"{what}: {why}.") for what, why in inventory.unused(addons, now).items()
@@ -146,7 +146,7 @@ def _refusal(error: RunError, provider: str) -> Finding:
     )
 
 
-async def _server(server: Server) -> Finding:
+async def _server(server: McpServer) -> Finding:
     with suppress(TimeoutError):
         await asyncio.wait_for(server.settled(), ANSWER_SECONDS)
     if server.state == "ready" and server.catalogue:
@@ -163,8 +163,8 @@ async def _sandbox(project: Project) -> Finding:
     return Finding("ok", "sandbox", f"{system.SANDBOX} passed its self-test, so --mode sandbox works")
 
 
-def _storage() -> Finding:
-    folder = state_folder()
+def _storage(folders: Folders) -> Finding:
+    folder = folders.state
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
@@ -172,7 +172,7 @@ def _storage() -> Finding:
     except OSError as error:
         fix = "Make it writable, or point ORCA_DAEMON_HOME at another folder."
         return Finding("FAULT", "storage", f"Cannot write in {folder}: {error.strerror}.", fix)
-    taken = sizes.measure()
+    taken = sizes.measure(folders)
     return Finding("note" if taken.warning() else "ok", "storage", f"{folder}. {taken.warning() or taken}")
 
 

@@ -3,49 +3,44 @@
 import asyncio
 import gc
 import os
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from harness.kernel import NoticeEvent, RunError
-from harness.workspace import Journal
+from harness.workspace import ChangeWriter
 from harness.workspace.files import disk, paths
 from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots.folder import forget
 from orca_daemon import config
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
 from orca_daemon.config import Config
-from orca_daemon.config.folders import snapshots_folder
 from orca_daemon.config.schema import Mode
-from orca_daemon.errors import UsageError
-from orca_daemon.mcp.server import Server
-from orca_daemon.policy.grants import Grants
+from orca_daemon.mcp.server import McpServer
 from orca_daemon.project.project import Project
-from orca_daemon.services import Services
-from orca_daemon.session.changes import Changes
+from orca_daemon.services.services import Services
 from orca_daemon.session.client import Client
+from orca_daemon.session.review.changes import Changes
 from orca_daemon.session.session import Session
-from orca_daemon.storage import copies, store
+from orca_daemon.storage import copies
 from orca_daemon.storage.history import History
 from orca_daemon.storage.log import Log
 
 
 class Host:
-    """The host finds, opens and closes projects and sessions for one client. `flags` are settings that win over all
-    others.
-    """
+    """A host finds, opens and closes the projects and sessions of the client that `launch` describes."""
 
-    def __init__(self, flags: Mapping[str, object], client: Client) -> None:
-        self.services = Services(flags)
+    def __init__(self, launch: Launch, client: Client) -> None:
+        self.services = Services(launch)
+        self.store = self.services.store
         self.client = client
         self.sessions: dict[str, Session] = {}
         """These are the open sessions, by id. The most recently used session comes last."""
         self.folders: list[str] = []
         """These are the folders that the editor has open."""
         self._projects: dict[str, Project] = {}
-        self._started_in = os.path.expanduser("~")
-        with suppress(FileNotFoundError):
-            self._started_in = os.getcwd()
         self._sweeping: asyncio.Task[None] | None = None
         self._swept_ids: list[str] = []
         self._awaiting_saves: set[str] = set()
@@ -86,7 +81,7 @@ class Host:
             raise UsageError(f"{root} is not a folder.")
         for session in self.sessions.values():
             if session.is_running and session.project.root == root:
-                session.overrides.reload()
+                session.settings.reload()
         if (project := self._projects.get(root)) and project.mcp.servers():
             self.configured(project)
 
@@ -100,7 +95,7 @@ class Host:
         chosen = {"mode": mode} if mode else {}
         session = Session(self.project(root), self.services, self.client, chosen=chosen, is_isolated=is_isolated)
         if mode:
-            session.recorder.record_settings(session.overrides.own)
+            session.recorder.record_settings(session.settings.own)
         self.sessions[session.id] = session
         if self.client.stays_open and not is_isolated:
             with suppress(RunError):  # MCP servers can start while the user is typing
@@ -109,14 +104,17 @@ class Host:
 
     def sweep_copies(self) -> None:
         """Starts to remove the copies that a killed daemon has left behind and that hold no work."""
-        if not self._sweeping and (ids := copies.ids()):
-            self._sweeping, self._swept_ids = asyncio.create_task(asyncio.to_thread(copies.sweep)), ids
+        if not self._sweeping and (ids := copies.ids(self.services.launch)):
+            self._sweeping, self._swept_ids = (
+                asyncio.create_task(asyncio.to_thread(copies.sweep, self.services.launch)),
+                ids,
+            )
 
     def unapplied_copies(self) -> set[str]:
         """Returns the ids of the copies, except those that only wait for a buffer to be saved. A closed session whose
         id is among them has work in its copy that neither the project's files nor its buffers have.
         """
-        return set(copies.ids()) - self._awaiting_saves
+        return set(copies.ids(self.services.launch)) - self._awaiting_saves
 
     async def swept(self, session_id: object) -> None:
         """Waits until `sweep_copies` can no longer be holding the lock on this session's copy."""
@@ -140,7 +138,7 @@ class Host:
         if session_id in self.sessions:
             yield self.sessions[session_id]
             return
-        history, log = store.read(session_id), Log(store.existing(session_id))
+        history, log = self.store.read(session_id), Log(self.store.existing(session_id))
         session = Session(self._project_of(history), self.services, self.client, log, chosen=history.settings)
         try:
             yield session
@@ -152,12 +150,12 @@ class Host:
         changes in the open folders. The stored sessions stay unlocked.
         """
         roots, known, self._stored_changes = self.roots(), self._stored_changes, {}
-        for summary in await asyncio.to_thread(store.unreviewed, roots):
+        for summary in await asyncio.to_thread(self.store.unreviewed, roots):
             if summary.id not in self.sessions and summary.root:
-                now = stamp(folder := store.journal_folder(summary.id))
+                now = stamp(folder := self.store.journal_folder(summary.id))
                 if summary.id not in known or known[summary.id][0] != now:
-                    journal = Journal(self.project(summary.root).files, folder)
-                    known[summary.id] = now, Changes(journal, partial(asyncio.sleep, 0), lambda event: None)
+                    writer = ChangeWriter(self.project(summary.root).files, folder)
+                    known[summary.id] = now, Changes(writer, partial(asyncio.sleep, 0), lambda event: None)
                 self._stored_changes[summary.id] = known[summary.id]
         held = [(each.id, each.changes) for each in reversed(self.sessions.values())]
         return held + [(session_id, changes) for session_id, (_, changes) in self._stored_changes.items()]
@@ -198,18 +196,18 @@ class Host:
     def fork(self, session_id: str, keep_prompts: int | None) -> str:
         """Forks a session and returns the id of the fork. It also works on a session that another window holds."""
         self._make_stored(session_id, "")
-        return store.fork(session_id, keep_prompts)
+        return self.store.fork(session_id, keep_prompts)
 
     def rename(self, session_id: str, title: str) -> None:
         self._make_stored(session_id, title)
-        store.rename(session_id, title)
+        self.store.rename(session_id, title)
 
     async def close_session(self, session_id: str, *, discard: bool = False) -> None:
         """Stops and closes a session, so that other windows can open it. With `discard`, an isolated session's copy is
         removed even if it holds work.
         """
         if session_id not in self.sessions:
-            store.existing(session_id)
+            self.store.existing(session_id)
             return
         self.stay_open(session_id)
         await (session := self.sessions[session_id]).close(discard=discard)
@@ -229,12 +227,12 @@ class Host:
         session = self.session(session_id)
         session.events.emit(NoticeEvent("info", "The copy and its work are gone."))
         with suppress(RunError):  # until then its state would name the default mode, and no model
-            await session.overrides.look_up_model()
+            await session.settings.look_up_model()
 
     async def delete(self, session_id: str, *, discard: bool = False) -> None:
         await self.close_session(session_id, discard=discard)
-        if store.log_path(session_id).exists():
-            await asyncio.to_thread(delete_stored, session_id, discard=discard)
+        if self.store.log_path(session_id).exists():
+            await asyncio.to_thread(delete_stored, self.services, session_id, discard=discard)
 
     def roots(self) -> list[str]:
         return self.folders or [os.path.realpath(self.default_root())]
@@ -263,9 +261,9 @@ class Host:
             return next(filter(os.path.isdir, self.folders), self.folders[0])
         editor = self.client.editor
         beside_files = [os.path.dirname(path) for path in (editor.paths() if editor else ())]
-        return next(filter(os.path.isdir, reversed(beside_files)), self._started_in)
+        return next(filter(os.path.isdir, reversed(beside_files)), self.services.environment.working_folder)
 
-    def configured(self, project: Project) -> tuple[Config, list[Server]]:
+    def configured(self, project: Project) -> tuple[Config, list[McpServer]]:
         """Loads a project's config, starts and stops its MCP servers to match, and returns the config and the servers.
         Raises `RunError`.
         """
@@ -281,11 +279,11 @@ class Host:
         await asyncio.gather(self.services.models.aclose(), *(each.close() for each in self._projects.values()))
 
     def _open(self, session_id: str, without: Collection[str]) -> Session:
-        log = Log(store.existing(session_id))
+        log = Log(self.store.existing(session_id))
         log.open()
         self._awaiting_saves.discard(session_id)
         try:
-            history = store.read(session_id)
+            history = self.store.read(session_id)
             chosen = {name: value for name, value in history.settings.items() if name not in without}
             project = self._project_of(history)
             return Session(project, self.services, self.client, log, history, chosen, is_isolated=history.is_isolated)
@@ -316,15 +314,15 @@ class Host:
         return max(around, key=len, default=os.path.dirname(path))
 
 
-def delete_stored(session_id: str, *, discard: bool = False) -> None:
+def delete_stored(services: Services, session_id: str, *, discard: bool = False) -> None:
     """Deletes a stored session with its copy, snapshots and grants. A session whose copy holds work is deleted only
     with `discard`.
 
     Raises `UsageError`, or `RunError` if the session is open anywhere.
     """
-    store.existing(session_id)
-    copies.remove(session_id, discard=discard)
-    store.delete(session_id)
-    forget(snapshots_folder(), session_id)
+    services.store.existing(session_id)
+    copies.remove(session_id, services.launch, discard=discard)
+    services.store.delete(session_id)
+    forget(services.folders.snapshots, session_id)
     with suppress(RunError):  # a grant for a session that is gone allows nothing
-        Grants().revoke(lambda entry: entry.session == session_id)
+        services.grants.revoke(lambda entry: entry.session == session_id)

@@ -1,24 +1,22 @@
 """This module reports which settings a new session would start with, and what would keep that session from working."""
 
-import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 
 from harness.kernel import RunError
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
 from orca_daemon.host.host import Host
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 
 
 @dataclass(frozen=True, slots=True)
 class Status:
     config: Config | None
     problems: list[str]
-    mcp_servers: Sequence[Server] = ()
+    mcp_servers: Sequence[McpServer] = ()
     mcp_servers_off: Sequence[str] = ()
 
 
@@ -48,15 +46,3 @@ async def sandbox_problem(host: Host) -> str | None:
         error = await host.project(host.default_root()).sandbox_problem()
         return error.with_fix() if error else None
     return None
-
-
-async def storage_warning() -> str | None:
-    """Returns a warning if the daemon's stored data has grown large. The size is measured once in each process."""
-    return await asyncio.to_thread(_measured_warning)
-
-
-@cache
-def _measured_warning() -> str | None:
-    from orca_daemon.storage import sizes
-
-    return sizes.measure().warning()

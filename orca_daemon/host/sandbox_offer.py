@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from harness.kernel import RunError
 from orca_daemon import config
+from orca_daemon.common.launch import Folders
 from orca_daemon.config import writer
 from orca_daemon.session.session import Session
 
@@ -19,15 +20,15 @@ async def offer_sandbox(session: Session) -> None:
     they agree, the mode is also saved in their config.
     """
     with suppress(RunError):
-        if not session.client.knows_sandbox or "mode" in session.overrides.peek().model_fields_set:
+        if not session.client.takes_sandbox_offer or "mode" in session.settings.peek().model_fields_set:
             return
         if await session.project.sandbox_problem():
             return
         if await session.client.confirm(_QUESTION, "Use the sandbox", "Keep asking"):
-            await asyncio.to_thread(writer.save, {"mode": "sandbox"})
+            await asyncio.to_thread(writer.save, session.services.folders.config_file, {"mode": "sandbox"})
             await session.configure({"mode": "sandbox"})
 
 
-def is_first_setup() -> bool:
+def is_first_setup(folders: Folders) -> bool:
     """Returns whether the user's config names no model or profile yet. Raises `ConfigError`."""
-    return not config.read_table(config.user_file()).keys() & {"model", "profile"}
+    return not config.read_table(folders.config_file).keys() & {"model", "profile"}

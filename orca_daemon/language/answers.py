@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from harness.kernel import ToolError
 from harness.workspace import Splice
-from orca_daemon import uris
+from orca_daemon.wire import uris
 
 _KINDS = """
     file module namespace package class method property field constructor enum interface function variable constant
@@ -20,7 +20,7 @@ _WITH_LOCALS = "method", "constructor", "function", "variable", "constant", "pro
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     path: str
     line: int
     """The line number counts from 1."""
@@ -40,13 +40,13 @@ class Edit(NamedTuple):
     text: str
 
 
-def places(result: Any) -> list[Place]:
+def places(result: Any) -> list[Location]:
     with _checked():
         found = [
             (uris.to_path(each.get("targetUri") or each["uri"]), each.get("targetSelectionRange") or each["range"])
             for each in ([result] if isinstance(result, dict) and result else result or ())
         ]
-        return sorted({Place(path, span["start"]["line"] + 1) for path, span in found if path})
+        return sorted({Location(path, span["start"]["line"] + 1) for path, span in found if path})
 
 
 def outline(result: Any) -> list[Symbol]:

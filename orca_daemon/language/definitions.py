@@ -1,11 +1,10 @@
 """This module decides which language servers the daemon can start, and for which files."""
 
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from harness.workspace.processes.children import find_program
+from harness.environment import Environment
 from orca_daemon.config.schema import LanguageServer
 
 LANGUAGES = {
@@ -28,7 +27,7 @@ _USUAL_SETTINGS: dict[str, object] = {"basedpyright": {"analysis": {"typeCheckin
 
 
 @dataclass(frozen=True, slots=True)
-class Definition:
+class LanguageDefinition:
     name: str
     argv: tuple[str, ...]
     extensions: tuple[str, ...]
@@ -40,7 +39,9 @@ class Definition:
         return path.lower().endswith(self.extensions)
 
 
-def definitions(configured: Mapping[str, LanguageServer], root: str, confines: bool) -> list[Definition]:
+def definitions(
+    configured: Mapping[str, LanguageServer], root: str, confines: bool, environment: Environment
+) -> list[LanguageDefinition]:
     """Returns the configured language servers, and the usual servers that are on the PATH.
 
     The program of a usual server is never taken from the project in `root`.
@@ -51,19 +52,25 @@ def definitions(configured: Mapping[str, LanguageServer], root: str, confines: b
             configured.get(name) or LanguageServer.model_construct(),
             _USUAL.get(name, ((), [])),
         )
-        usual = ((path, *rest) for first, *rest in map(str.split, commands) if (path := find_program(first, [root])))
-        if own.enabled and (argv := _resolved(own.command, root) or next(usual, ())):
+        usual = (
+            (path, *rest)
+            for first, *rest in map(str.split, commands)
+            if (path := environment.find_program(first, [root]))
+        )
+        if own.enabled and (argv := _resolved(own.command, root, environment) or next(usual, ())):
             extensions = own.extensions or tuple(end for end, each in LANGUAGES.items() if each.startswith(languages))
             settings = {**_USUAL_SETTINGS, **own.settings}
             found.append(
-                Definition(name, argv, extensions, confines and own.sandbox, settings, own.initialization_options)
+                LanguageDefinition(
+                    name, argv, extensions, confines and own.sandbox, settings, own.initialization_options
+                )
             )
     return found
 
 
-def _resolved(command: tuple[str, ...], root: str) -> tuple[str, ...]:
+def _resolved(command: tuple[str, ...], root: str, environment: Environment) -> tuple[str, ...]:
     if not command:
         return ()
-    program = os.path.expanduser(command[0])
+    program = environment.expand_home(command[0])
     program = os.path.join(root, program) if os.path.dirname(program) else program
-    return find_program(program, [root]) or shutil.which(program) or program, *command[1:]
+    return environment.find_program(program, [root]) or environment.which(program) or program, *command[1:]

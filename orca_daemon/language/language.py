@@ -5,16 +5,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from harness.kernel import ToolError
 from harness.workspace import Workspace
 from harness.workspace.text.strings import lines_of
-from orca_daemon.language.source import Problem, Query, Reply, Report, Source
+from orca_daemon.language.own_servers import OwnServers
+from orca_daemon.language.source import LanguageQuery, LanguageReply, LanguageSource, Problem, ProblemReport
 from orca_daemon.policy import sensitive_paths
-
-if TYPE_CHECKING:
-    from orca_daemon.language.own_servers import OwnServers
 
 _MAX_LINE_CHARS = 200
 
@@ -22,17 +19,17 @@ _MAX_LINE_CHARS = 200
 @dataclass(frozen=True, slots=True)
 class Language:
     workspace: Workspace
-    editor: Source | None
-    own: "OwnServers | None"
+    editor: LanguageSource | None
+    own: OwnServers | None
 
-    async def look(self, files: Sequence[str]) -> Report:
-        report = await self.editor.look(files) if self.editor else Report(unserved=frozenset(files))
+    async def look(self, files: Sequence[str]) -> ProblemReport:
+        report = await self.editor.look(files) if self.editor else ProblemReport(unserved=frozenset(files))
         if not (self.own and report.unserved):
             return report
         more = await self.own.look(sorted(report.unserved))
         return replace(more, problems=more.problems | report.problems)
 
-    async def ask(self, query: Query) -> Reply:
+    async def ask(self, query: LanguageQuery) -> LanguageReply:
         """Returns the first reply to `query`, asking the editor's servers before the daemon's.
 
         Raises `ToolError` if no server answers, or if a server refuses.

@@ -1,94 +1,60 @@
-"""This module runs the process of one language server, and talks to it through pygls's client."""
+"""This module runs the process of one language server, and exchanges messages with it."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import cattrs
-from pygls.client import JsonRPCClient
-from pygls.exceptions import JsonRpcException
-from pygls.io_ import run_async
-
 from harness.kernel import ToolError
 from harness.workspace.platform import system
-from orca_daemon.connection import Connection
-from orca_daemon.stdio import MAX_MESSAGE_BYTES
+from orca_client.framing import BadFrame, FrameReader
+from orca_client.rpc import INTERNAL_ERROR, RpcError
+from orca_daemon.wire.connection import Connection
+from orca_daemon.wire.transport import MAX_MESSAGE_BYTES
 
 _KEPT_BYTES = 400
+_MAX_BYTES_WITHOUT_MESSAGE = MAX_MESSAGE_BYTES + 65536
 
 
-class _Protocol(Connection):
-    def structure_message(self, data: dict[str, Any]) -> dict[str, Any]:
-        return data
+class LanguageConnection:
+    """This class starts a language server, and passes the server's requests to `answer` and its notifications to
+    `take`.
 
-    def handle_message(self, message: Any) -> None:
-        self.dispatch(message)
-
-
-class _LimitedReader:
-    """This reader raises `ValueError` for a message that is too large, as its stream does for too long a header."""
-
-    def __init__(self, stream: asyncio.StreamReader) -> None:
-        self._stream = stream
-
-    async def readline(self) -> bytes:
-        return await self._stream.readline()
-
-    async def readexactly(self, n: int) -> bytes:
-        if n > MAX_MESSAGE_BYTES:
-            raise ValueError(n)
-        return await self._stream.readexactly(n)
-
-
-class Link(JsonRPCClient):
-    """A link is the connection to one language server's process.
-
-    `answer` gets the server's requests, and `take` gets its notifications. If the process ends, `on_end` gets the
-    reason.
+    If the server ends, `on_end` is called with the reason.
     """
-
-    protocol: _Protocol
 
     def __init__(
         self, answer: Callable[[str, Any], object], take: Callable[[str, Any], None], on_end: Callable[[str], None]
     ) -> None:
-        super().__init__(_Protocol, cattrs.BaseConverter)  # type: ignore[arg-type]
-        logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)
-        self.take = take
-        self._answer = answer
+        async def on_request(method: str, params: Any) -> object:
+            return answer(method, params)
+
+        self._connection = Connection(self._write, on_request, take)
         self._on_end = on_end
         self._group = system.ProcessGroup()
-        self._complaint = b""
+        self._process: asyncio.subprocess.Process | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._stderr_tail = b""
         self._fault = ""
 
     async def start(self, argv: Sequence[str], folder: str, variables: Mapping[str, str]) -> None:
-        """Starts the server's process in `folder`, and begins to read its output. Raises `OSError` if it cannot
-        start.
-        """
+        """Starts the server's process in `folder`. Raises `OSError`."""
         argv, options = self._group.launch(argv, with_input=True)
         options |= dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-        self._server = server = await asyncio.create_subprocess_exec(*argv, cwd=folder, env=variables, **options)
-        assert server.stdin and server.stdout and server.stderr
-        self._group.adopt(server.pid)
-        self.protocol.set_writer(server.stdin)
-        work = self._read(server.stdout), self._server_exit(), self._drain(server.stderr)  # type: ignore[no-untyped-call]
-        self._async_tasks += map(asyncio.create_task, work)
+        self._process = process = await asyncio.create_subprocess_exec(*argv, cwd=folder, env=variables, **options)
+        assert process.stdout and process.stderr
+        self._group.adopt(process.pid)
+        work = self._read(process.stdout), self._keep_tail(process.stderr), self._report_exit(process)
+        self._tasks += map(asyncio.create_task, work)
 
     async def request(self, method: str, params: object) -> Any:
-        """Sends a request and returns the server's result. Raises `ToolError` if the request fails."""
+        """Returns the result of a request. Raises `ToolError` if the server refuses the request, or has ended."""
         try:
-            return await self.protocol.request(method, params)
-        except (JsonRpcException, RuntimeError) as error:
+            return await self._connection.request(method, params)
+        except RpcError as error:
             raise ToolError(f"The language server says: {str(error)[:500]}") from None
 
-    async def answer(self, method: str, params: Any) -> object:
-        return self._answer(method, params)
-
-    async def server_exit(self, server: asyncio.subprocess.Process) -> None:
-        said = " ".join(self._complaint.decode(errors="replace").split())
-        exited = f"it exited with code {server.returncode}"
-        self._on_end(self._fault or (f"{exited}: {said}" if said else exited))
+    def notify(self, method: str, params: object) -> None:
+        self._connection.notify(method, params)
 
     def kill(self) -> None:
         self._group.kill()
@@ -96,23 +62,41 @@ class Link(JsonRPCClient):
 
     async def close(self) -> None:
         self.kill()
-        if self._async_tasks:
-            _, left = await asyncio.wait(self._async_tasks, timeout=1)
+        if self._tasks:
+            _, left = await asyncio.wait(self._tasks, timeout=1)
             for task in left:
                 task.cancel()
-            await asyncio.gather(*self._async_tasks, return_exceptions=True)
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _write(self, data: bytes) -> None:
+        if self._process and self._process.stdin and not self._process.stdin.is_closing():
+            self._process.stdin.write(data)
 
     async def _read(self, stream: asyncio.StreamReader) -> None:
-        try:
-            await run_async(self._stop_event, _LimitedReader(stream), self.protocol)
-        except asyncio.IncompleteReadError:
-            return
-        except ValueError:
-            self._fault = f"it sent a message of over {MAX_MESSAGE_BYTES // 10**6} MB, or one that is not LSP"
-            self._group.kill()
-            while await stream.read(65536):  # the process counts as ended only when its output has been read
-                pass
-
-    async def _drain(self, stream: asyncio.StreamReader) -> None:
+        """Reads to the end of the stream even after a fault, since only then does the process count as ended."""
+        frames, since_message = FrameReader(MAX_MESSAGE_BYTES), 0
         while data := await stream.read(65536):
-            self._complaint = (self._complaint + data)[-_KEPT_BYTES:]
+            since_message += len(data)
+            for body in () if self._fault else frames.feed(data):
+                if body is BadFrame.TOO_LARGE:
+                    self._give_up()
+                elif isinstance(body, bytes):  # anything else is a banner or a log line
+                    since_message = 0
+                    self._connection.receive_frame(body)
+            if since_message > _MAX_BYTES_WITHOUT_MESSAGE and not self._fault:
+                self._give_up()
+
+    def _give_up(self) -> None:
+        self._fault = f"it sent a message of over {MAX_MESSAGE_BYTES // 10**6} MB, or one that is not LSP"
+        self._group.kill()
+
+    async def _keep_tail(self, stream: asyncio.StreamReader) -> None:
+        while data := await stream.read(65536):
+            self._stderr_tail = (self._stderr_tail + data)[-_KEPT_BYTES:]
+
+    async def _report_exit(self, process: asyncio.subprocess.Process) -> None:
+        reason = f"it exited with code {await process.wait()}"
+        if said := " ".join(self._stderr_tail.decode(errors="replace").split()):
+            reason += f": {said}"
+        self._connection.end(RpcError(INTERNAL_ERROR, self._fault or reason))
+        self._on_end(self._fault or reason)

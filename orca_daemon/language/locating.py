@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from harness.kernel import ToolError
 from orca_daemon.language import answers
-from orca_daemon.language.answers import Place
+from orca_daemon.language.answers import Location
 from orca_daemon.language.language import Language, listing, shortened
-from orca_daemon.language.source import Query
+from orca_daemon.language.source import LanguageQuery
 
 MAX_RELATED = 50
 
@@ -32,7 +32,7 @@ def occurrences(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w$]){re.escape(word(name))}(?![\w$])")
 
 
-async def locate(language: Language, name: str, path: str, line: int) -> tuple[Query, list[Place]]:
+async def locate(language: Language, name: str, path: str, line: int) -> tuple[LanguageQuery, list[Location]]:
     """Returns a query for the place where `name` is defined, or else used, and the places of its definitions.
 
     Raises `TwinsError` if several symbols have the name, and `ToolError` if none is found.
@@ -78,8 +78,8 @@ def _likely(name: str, uses: list[tuple[str, int, str]]) -> list[tuple[str, int,
 
 async def _distinct(
     language: Language, name: str, lines: list[tuple[str, int, bool]], files: list[str]
-) -> list[tuple[Query, list[Place]]]:
-    found: dict[tuple[Place, ...], Query] = {}
+) -> list[tuple[LanguageQuery, list[Location]]]:
+    found: dict[tuple[Location, ...], LanguageQuery] = {}
     failure = ToolError(f"The language server knows no symbol {name} there. Use grep instead.")
     for path, number, is_likely in (await _in_parent(language, name, lines))[:_MAX_TRIED]:
         if found and not is_likely:
@@ -87,7 +87,7 @@ async def _distinct(
         text = "".join((await language.lines(path))[number - 1 : number])
         related = [each for each in files if _is_alike(each, path)][:MAX_RELATED]
         for match in list(occurrences(name).finditer(text))[:3]:
-            query = Query("definition", path, number - 1, text[: match.start()], related=related)
+            query = LanguageQuery("definition", path, number - 1, text[: match.start()], related=related)
             try:
                 defined = answers.places((await language.ask(query)).result)
                 is_known = defined or (
@@ -97,7 +97,7 @@ async def _distinct(
                 failure = error
                 break
             if is_known:
-                defined = defined or [Place(path, number)]
+                defined = defined or [Location(path, number)]
                 if not any(set(defined) & set(each) for each in found):
                     found[tuple(defined)] = query
                 break
@@ -116,7 +116,7 @@ async def _in_parent(language: Language, name: str, lines: list[tuple[str, int, 
     of_class = {each[0] for each in await language.uses([parent])}
     kept = [each for each in lines if os.path.splitext(os.path.basename(each[0]))[0] == parent]
     for path in [*dict.fromkeys(each[0] for each in lines if each[0] in of_class)][:_MAX_TRIED]:
-        symbols = answers.outline((await language.ask(Query("documentSymbol", path))).result)
+        symbols = answers.outline((await language.ask(LanguageQuery("documentSymbol", path))).result)
         kept += [
             (path, each.line, True) for each in symbols if parent in each.parents and word(each.name) == word(name)
         ]

@@ -1,23 +1,19 @@
 """This module starts the daemon's own language servers for a project, each when a file first needs it."""
 
 import asyncio
-import importlib
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from harness.kernel import ToolError
 from harness.workspace import Files
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon.language.definitions import Definition
-from orca_daemon.language.source import Query, Reply, Report
-
-if TYPE_CHECKING:
-    from orca_daemon.language.server import Server
+from orca_daemon.language.definitions import LanguageDefinition
+from orca_daemon.language.server import LanguageServerProcess
+from orca_daemon.language.source import LanguageQuery, LanguageReply, ProblemReport
 
 MAX_OPEN = 60
 MAX_FILE_CHARS = 2_000_000
@@ -25,8 +21,8 @@ MAX_FILE_CHARS = 2_000_000
 
 @dataclass(slots=True)
 class Running:
-    definition: Definition
-    starting: "asyncio.Task[Server]"
+    definition: LanguageDefinition
+    starting: asyncio.Task[LanguageServerProcess]
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -41,9 +37,9 @@ class ServerPool:
         self._variables = variables
         self._warn = warn
         self._running: list[Running] = []
-        self._started: list[Server] = []
+        self._started: list[LanguageServerProcess] = []
 
-    def running(self, definition: Definition, confine: Callable[[], Awaitable[Confinement]]) -> Running:
+    def running(self, definition: LanguageDefinition, confine: Callable[[], Awaitable[Confinement]]) -> Running:
         if found := next((each for each in self._running if each.definition == definition), None):
             return found
         self._running.append(found := Running(definition, asyncio.create_task(self._start(definition, confine))))
@@ -55,9 +51,10 @@ class ServerPool:
         await asyncio.gather(*(each.starting for each in self._running), return_exceptions=True)
         await asyncio.gather(*(each.close() for each in self._started))
 
-    async def _start(self, definition: Definition, confine: Callable[[], Awaitable[Confinement]]) -> "Server":
-        module = await asyncio.to_thread(importlib.import_module, "orca_daemon.language.server")  # pygls takes a while
-        server: Server = module.Server(definition, self.files.root, self._warn)
+    async def _start(
+        self, definition: LanguageDefinition, confine: Callable[[], Awaitable[Confinement]]
+    ) -> LanguageServerProcess:
+        server = LanguageServerProcess(definition, self.files.root, self._warn)
         self._started.append(server)
         try:
             confinement = await confine() if definition.is_confined else UNCONFINED
@@ -72,7 +69,7 @@ class OwnServers:
     """This `Source` gives one session the servers of the pool that the session's settings name."""
 
     def __init__(
-        self, pool: ServerPool, definitions: Sequence[Definition], confine: Callable[[], Awaitable[Confinement]]
+        self, pool: ServerPool, definitions: Sequence[LanguageDefinition], confine: Callable[[], Awaitable[Confinement]]
     ) -> None:
         self._pool = pool
         self._files = pool.files
@@ -86,33 +83,33 @@ class OwnServers:
         inside = [path for path in files if self.takes(path)]
         return [self._pool.running(each, self._confine) for each in self._definitions if any(map(each.takes, inside))]
 
-    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> Report:
-        async def of(running: Running) -> Report:
+    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
+        async def of(running: Running) -> ProblemReport:
             async with running.turn:
                 with suppress(ToolError):
                     server = await self._shown(running, files, as_if or {})
-                    return Report(await server.problems())
-            return Report()
+                    return ProblemReport(await server.problems())
+            return ProblemReport()
 
-        found = Report(unserved=frozenset(path for path in files if not self.takes(path)))
+        found = ProblemReport(unserved=frozenset(path for path in files if not self.takes(path)))
         for report in await asyncio.gather(*map(of, self.start_for(files))):
             for path, problems in report.problems.items():
                 found.problems[path] = found.problems.get(path, []) + problems
         return found
 
-    async def ask(self, query: Query) -> Reply | None:
+    async def ask(self, query: LanguageQuery) -> LanguageReply | None:
         failure = ""
         for running in self.start_for([query.path]):
             async with running.turn:
                 server = await self._shown(running, [*query.related, query.path], {})
                 if not server.failure and server.offers(query.method):
-                    return Reply(await server.ask(query))
+                    return LanguageReply(await server.ask(query))
                 failure = failure or server.failure
         if failure:
             raise ToolError(f"{failure} Use grep instead.")
         return None
 
-    async def _shown(self, running: Running, files: Sequence[str], as_if: Mapping[str, str]) -> "Server":
+    async def _shown(self, running: Running, files: Sequence[str], as_if: Mapping[str, str]) -> LanguageServerProcess:
         """Waits for the server to start, opens `files` and all unsaved files in it, and returns the server.
 
         Every open text is brought up to date. A text in `as_if` is used in place of the file's real text.

@@ -9,7 +9,7 @@ from pydantic import Field
 from harness.kernel import Concurrency, Json, Serial, ToolContext, ToolError, ToolResult
 from harness.tools import habits
 from harness.tools.apply_patch import joined
-from harness.tools.base import Arguments, Proposal, WritingTool
+from harness.tools.base import Arguments, ProposedChange, WritingTool
 from harness.workspace import Splice
 from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.text.merge import merged
@@ -81,9 +81,9 @@ class RenameSymbol(WritingTool[RenameArguments]):
     def targets(self, arguments: RenameArguments) -> list[str]:
         return list(map(self.workspace.resolve, arguments.files))
 
-    async def preview(self, arguments: RenameArguments, context: ToolContext) -> list[Proposal]:
+    async def preview(self, arguments: RenameArguments, context: ToolContext) -> list[ProposedChange]:
         plan = cast(dict[str, _Renaming], context.run.state.get((self, context.call_id), {}))
-        return [Proposal(path, each.old, each.new) for path, each in plan.items()]
+        return [ProposedChange(path, each.old, each.new) for path, each in plan.items()]
 
     async def execute(self, arguments: RenameArguments, context: ToolContext) -> ToolResult:
         if arguments.path and not self._language.may_show(self.workspace.resolve(arguments.path)):

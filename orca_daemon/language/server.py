@@ -9,10 +9,10 @@ from typing import Any
 
 from harness.kernel import ToolError
 from harness.workspace.processes.confinement import Confinement
-from orca_daemon import uris
-from orca_daemon.language.definitions import LANGUAGES, Definition
-from orca_daemon.language.link import Link
-from orca_daemon.language.source import Problem, Query, problems_in
+from orca_daemon.language.definitions import LANGUAGES, LanguageDefinition
+from orca_daemon.language.link import LanguageConnection
+from orca_daemon.language.source import LanguageQuery, Problem, problems_in
+from orca_daemon.wire import uris
 
 ANSWER_SECONDS = 60.0
 """A server that takes longer than this to answer is assumed to hang."""
@@ -33,20 +33,20 @@ _CAPABILITIES = {
 }
 
 
-class Server:
+class LanguageServerProcess:
     """This class talks to one language server. Calls of its methods must not overlap.
 
     If the server becomes unusable, `on_failure` gets the reason once, and requests raise `ToolError` from then on.
     """
 
-    def __init__(self, definition: Definition, root: str, on_failure: Callable[[str], object]) -> None:
+    def __init__(self, definition: LanguageDefinition, root: str, on_failure: Callable[[str], object]) -> None:
         self.definition = definition
         self.failure = ""
         self.texts: dict[str, str] = {}
         """These are the texts of the files that are open in the server, by path. The most recently used comes last."""
         self._root = root
         self._on_failure = on_failure
-        self._link = Link(self._answer, self._take, self.fail)
+        self._link = LanguageConnection(self._answer, self._take, self.fail)
         self._capabilities: dict[str, Any] = {}
         self._versions: dict[str, int] = {}
         self._pulled: dict[str, list[Problem]] = {}
@@ -131,7 +131,7 @@ class Server:
                         await asyncio.wait_for(self._news.wait(), _QUIET_SECONDS)
         return {path: [] for path in self.texts} | self._pushed
 
-    async def ask(self, query: Query) -> Any:
+    async def ask(self, query: LanguageQuery) -> Any:
         await self._until(lambda: not self._work, time.monotonic() + ANSWER_SECONDS)
         params: dict[str, object] = {"textDocument": {"uri": uris.to_uri(query.path)}}
         if query.method != "documentSymbol":
@@ -191,7 +191,7 @@ class Server:
 
     def _notify(self, method: str, params: object) -> None:
         if not self.failure:
-            self._link.protocol.notify(method, params)
+            self._link.notify(method, params)
 
     def _answer(self, method: str, params: Any) -> object:
         if method == "workspace/configuration":

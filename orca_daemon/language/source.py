@@ -18,7 +18,7 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ProblemReport:
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     """These are the problems of each file, by path. A file with an empty list is known to have none."""
     unserved: frozenset[str] = frozenset()
@@ -26,7 +26,7 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class LanguageQuery:
     method: Method
     path: str
     line: int = 0
@@ -45,22 +45,22 @@ class Query:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class LanguageReply:
     result: Any
     """This is the server's result in the form that LSP gives it, not yet checked."""
     encoding: str = "utf-16"
     """The columns in the result count the units of this encoding."""
 
 
-class Source(Protocol):
-    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> Report:
+class LanguageSource(Protocol):
+    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
         """Waits for the servers to report on `files`, and returns the problems of those and of any other reported
         files.
 
         `as_if` gives texts to check in place of some files' real texts. An editor cannot do that, and ignores it.
         """
 
-    async def ask(self, query: Query) -> Reply | None:
+    async def ask(self, query: LanguageQuery) -> LanguageReply | None:
         """Returns a server's reply to `query`, or None if no server handles the file. Raises `ToolError` if the server
         refuses.
         """

@@ -14,7 +14,7 @@ from harness.tools.base import Arguments, WorkspaceTool
 from orca_daemon.language import answers
 from orca_daemon.language.language import Language, listing, shortened
 from orca_daemon.language.locating import TwinsError, locate
-from orca_daemon.language.source import Query
+from orca_daemon.language.source import LanguageQuery
 
 MAX_PROBLEMS = 100
 MAX_REFERENCES = 100
@@ -113,7 +113,7 @@ class Symbols(WorkspaceTool[SymbolsArguments]):
         if not path:
             raise ToolError("Call it as symbols(name) for a name, or symbols(path) for a file's outline.")
         document = await self.files.read(self.workspace.resolve(path))
-        symbols = answers.outline((await self._language.ask(Query("documentSymbol", document.path))).result)
+        symbols = answers.outline((await self._language.ask(LanguageQuery("documentSymbol", document.path))).result)
         lines = await self._language.lines(document.path)
         by_line = {each.line: each for each in reversed(symbols) if each.line <= len(lines)}
         rows = []
@@ -122,7 +122,7 @@ class Symbols(WorkspaceTool[SymbolsArguments]):
             rows.append(f"{span}|{shortened(lines[each.line - 1])}")
         return listing(rows, MAX_OUTLINE_ROWS) or "No symbols."
 
-    async def _rows(self, places: list[answers.Place]) -> list[str]:
+    async def _rows(self, places: list[answers.Location]) -> list[str]:
         rows = []
         for path, own in groupby(places, key=lambda each: each.path):
             lines = await self._language.lines(path) if self._language.may_show(path) else []

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -12,8 +11,8 @@ import httpx2
 from mcp.client import oauth
 
 from harness import atomic
-from orca_daemon.config.folders import state_folder
-from orca_daemon.mcp.definitions import Entry, OAuth
+from harness.environment import Clock
+from orca_daemon.mcp.definitions import McpDefinition, OAuth
 
 OpenUrl = Callable[[str], Awaitable[object]]
 
@@ -21,18 +20,23 @@ _NAME = "Orca Daemon"
 _ASSERTION_SECONDS = 300
 
 
-async def auth_for(entry: Entry, open_url: OpenUrl | None) -> httpx2.Auth:
+async def auth_for(definition: McpDefinition, open_url: OpenUrl | None) -> httpx2.Auth:
     """Returns the OAuth authentication for requests to the server that `entry` describes.
 
     Pass `open_url` only if the user is present to log in. The login then starts at once if an earlier call lacked a
     scope, and otherwise when the server asks for it.
     """
-    given, folder = entry.oauth or OAuth.model_construct(), state_folder() / "mcp" / "oauth"
+    entry = definition.entry
+    given, folder = entry.oauth or OAuth.model_construct(), definition.launch.folders.state / "mcp" / "oauth"
     store = oauth.FileOAuthStore(folder, encryption_key=None)
     client = None
     if given.client_id:
         issuer = given.issuer or await _issuer(oauth.OAuthApp(_NAME, store=store), entry.url)
-        signer = partial(_assertion, given.client_id, given.private_key_file) if given.private_key_file else None
+        signer = (
+            partial(_assertion, definition.launch.environment.clock, given.client_id, given.private_key_file)
+            if given.private_key_file
+            else None
+        )
         client = oauth.RegisteredClient(
             issuer=issuer, client_id=given.client_id, client_secret=given.client_secret, assertion_provider=signer
         )
@@ -54,18 +58,18 @@ async def auth_for(entry: Entry, open_url: OpenUrl | None) -> httpx2.Auth:
         server_settings={entry.url: settings},
     )
     auth = app.auth(entry.url, user_id="local")
-    if log_in and (path := _challenge_path(entry.url)).exists():
+    if log_in and (path := _challenge_path(definition)).exists():
         with suppress(ValueError):
             await log_in(auth, oauth.Challenge.model_validate_json(path.read_bytes()))
         path.unlink(missing_ok=True)
     return auth
 
 
-def remember_lack(url: str, error: oauth.AuthorizationRequiredError) -> None:
+def remember_lack(definition: McpDefinition, error: oauth.AuthorizationRequiredError) -> None:
     """Stores on disk which scopes a call lacked, since the next login may happen in another process."""
     if error.challenge and error.challenge.params.get("error") == "insufficient_scope":
         with suppress(OSError):
-            (path := _challenge_path(url)).parent.mkdir(0o700, parents=True, exist_ok=True)
+            (path := _challenge_path(definition)).parent.mkdir(0o700, parents=True, exist_ok=True)
             atomic.write(path, error.challenge.model_dump_json().encode())
 
 
@@ -77,16 +81,21 @@ async def _issuer(app: oauth.OAuthApp, url: str) -> str:
     return str((await app.auth(url, user_id="local").discover()).authorization_server.issuer)
 
 
-async def _assertion(client_id: str, key_file: str, audience: str) -> str:
+async def _assertion(clock: Clock, client_id: str, key_file: str, audience: str) -> str:
     import jwt
     from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    key, now = Path(key_file).read_bytes(), int(time.time())
+    key, now = Path(key_file).read_bytes(), int(clock.now())
     algorithm = "ES256" if isinstance(load_pem_private_key(key, None), EllipticCurvePrivateKey) else "RS256"
     claims = {"iss": client_id, "sub": client_id, "aud": audience, "iat": now, "exp": now + _ASSERTION_SECONDS}
     return jwt.encode({**claims, "jti": os.urandom(16).hex()}, key, algorithm)
 
 
-def _challenge_path(url: str) -> Path:
-    return state_folder() / "mcp" / "scopes" / f"{hashlib.sha256(url.encode()).hexdigest()[:32]}.json"
+def _challenge_path(definition: McpDefinition) -> Path:
+    return (
+        definition.launch.folders.state
+        / "mcp"
+        / "scopes"
+        / f"{hashlib.sha256(definition.entry.url.encode()).hexdigest()[:32]}.json"
+    )

@@ -10,8 +10,7 @@ from typing import Any
 
 from harness import atomic
 from harness.kernel import ToolSpec
-from orca_daemon.config.folders import state_folder
-from orca_daemon.mcp.definitions import Definition
+from orca_daemon.mcp.definitions import McpDefinition
 
 FORMAT = 1
 MAX_INSTRUCTION_CHARS = 8000
@@ -54,7 +53,7 @@ class Catalogue:
         return len(self.specs) - len(self.resource_tools)
 
 
-def build(definition: Definition, offer: Offer) -> Catalogue:
+def build(definition: McpDefinition, offer: Offer) -> Catalogue:
     made = Catalogue(prompts=[each for each in offer["prompts"] if isinstance(each.get("name"), str)])
     made.instructions = str(offer.get("instructions") or "").strip()[:MAX_INSTRUCTION_CHARS]
     for tool in offer["tools"]:
@@ -82,7 +81,7 @@ def flaw_of(tool: Any) -> str:
     return ""
 
 
-def load(definition: Definition) -> Catalogue | None:
+def load(definition: McpDefinition) -> Catalogue | None:
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         stored = json.loads(_path(definition).read_bytes())
         if stored["version"] == FORMAT:
@@ -90,7 +89,7 @@ def load(definition: Definition) -> Catalogue | None:
     return None
 
 
-def save(definition: Definition, offer: Offer) -> None:
+def save(definition: McpDefinition, offer: Offer) -> None:
     """Caches `offer` on disk. A failure to write is ignored."""
     path = _path(definition)
     with suppress(OSError):
@@ -98,12 +97,12 @@ def save(definition: Definition, offer: Offer) -> None:
         atomic.write(path, json.dumps({"version": FORMAT, **offer}).encode())
 
 
-def _spec(definition: Definition, tool: dict[str, Any]) -> ToolSpec:
+def _spec(definition: McpDefinition, tool: dict[str, Any]) -> ToolSpec:
     hints = tool.get("annotations") if definition.entry.trust_read_only_hints else None
     read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
     description = str(tool.get("description") or tool.get("title") or "")
     return ToolSpec(f"{definition.name}__{tool['name']}", description, tool["inputSchema"], True, read_only, read_only)
 
 
-def _path(definition: Definition) -> Path:
-    return state_folder() / "mcp" / f"{definition.key}.json"
+def _path(definition: McpDefinition) -> Path:
+    return definition.launch.folders.state / "mcp" / f"{definition.key}.json"

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from harness.kernel import RunError
-from orca_daemon.config.folders import state_folder
+from orca_daemon.common.launch import Folders
 from orca_daemon.config.state_file import StoredFile
 
 
@@ -21,9 +21,9 @@ class Choices:
     `turn` and `give` block, and raise `RunError`.
     """
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, folders: Folders) -> None:
         self._root = root
-        path = state_folder() / "mcp" / "choices.json"
+        path = folders.state / "mcp" / "choices.json"
         self._file = StoredFile(
             path, "projects", _decode, lambda all: {root: asdict(each) for root, each in all.items()}
         )

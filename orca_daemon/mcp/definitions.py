@@ -4,14 +4,15 @@ import fnmatch
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from harness.environment import Environment
 from harness.workspace.files import paths
+from orca_daemon.common.launch import Launch
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
 _SCRIPT = re.compile(r"[^\0]+\.(?:py|[cm]?[jt]s|sh|rb|pl|php|jar)")
@@ -24,7 +25,7 @@ _MAX_ENV_FILE_BYTES = 1_000_000
 class OAuth(BaseModel):
     """These are the OAuth settings for an authorization server that does not register clients by itself.
 
-    As in `Entry`, keys are in lower case, without underscores.
+    As in `McpEntry`, keys are in lower case, without underscores.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True, alias_generator=lambda name: name.replace("_", ""))
@@ -40,7 +41,7 @@ class OAuth(BaseModel):
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
 
 
-class Entry(BaseModel):
+class McpEntry(BaseModel):
     """An entry is the config of one MCP server.
 
     Its keys are in lower case, without underscores. Keys that only other tools know are ignored.
@@ -70,26 +71,12 @@ class Entry(BaseModel):
 
         return not is_in(self.disabled_tools) and (self.enabled_tools is None or is_in(self.enabled_tools))
 
-    def may_run_project(self, root: str) -> bool:
-        """Returns whether starting the server may run code from the project in `root`.
-
-        That is so if its program or one of its scripts lies in `root`, or if its launcher would look for code there
-        first.
-        """
-        if not self.command:
-            return False
-        name, scripts = os.path.basename(self.command), [each for each in self.args if _SCRIPT.fullmatch(each)]
-        program = self.command if name != self.command else shutil.which(name) or os.sep
-        places = [os.path.normpath(os.path.join(self.cwd, os.path.expanduser(each))) for each in (program, *scripts)]
-        if _LAUNCHER.match(" ".join([name, *self.args, ""])):
-            places.append(os.path.normpath(self.cwd))
-        return any(paths.is_within(root, each) for each in places)
-
 
 @dataclass(frozen=True, slots=True)
-class Definition:
+class McpDefinition:
     name: str
-    entry: Entry
+    entry: McpEntry
+    launch: Launch = field(repr=False, compare=False)
     problem: str = ""
     """This is the reason why the server cannot start. It is empty if the entry is usable."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
@@ -104,10 +91,35 @@ class Definition:
     def call_seconds(self) -> float:
         return min(self.entry.timeout, _MAX_SECONDS)
 
+    def may_run_project(self, root: str) -> bool:
+        """Returns whether starting the server may run code from the project in `root`.
+
+        That is so if its program or one of its scripts lies in `root`, or if its launcher would look for code there
+        first.
+        """
+        if not self.entry.command:
+            return False
+        name, scripts = (
+            os.path.basename(self.entry.command),
+            [each for each in self.entry.args if _SCRIPT.fullmatch(each)],
+        )
+        program = self.entry.command if name != self.entry.command else self.launch.environment.which(name) or os.sep
+        places = [
+            os.path.normpath(os.path.join(self.entry.cwd, self.launch.environment.expand_home(each)))
+            for each in (program, *scripts)
+        ]
+        if _LAUNCHER.match(" ".join([name, *self.entry.args, ""])):
+            places.append(os.path.normpath(self.entry.cwd))
+        return any(paths.is_within(root, each) for each in places)
+
 
 def definitions(
-    written: Mapping[str, Any], expanded: Mapping[str, Any], root: str, inputs: Mapping[str, str] | None = None
-) -> list[Definition]:
+    written: Mapping[str, Any],
+    expanded: Mapping[str, Any],
+    root: str,
+    launch: Launch,
+    inputs: Mapping[str, str] | None = None,
+) -> list[McpDefinition]:
     """Returns a definition for each enabled server. The definition of a server with a bad entry has a `problem`.
 
     Variables and `inputs` are expanded only in `written`, which wins over `expanded` for the same name.
@@ -117,7 +129,13 @@ def definitions(
         keys = _plain_keys(value)
         if keys.get("disabled") is not True and keys.get("enabled") is not False:
             plain = re.sub(r"[^\w.-]+", "-", name)[:64] or "server"
-            found[plain] = _define(plain, keys, root, _Expansion(root, inputs or {}) if name in written else None)
+            found[plain] = _define(
+                plain,
+                keys,
+                root,
+                _Expansion(root, inputs or {}, launch.environment) if name in written else None,
+                launch,
+            )
     return list(found.values())
 
 
@@ -126,7 +144,9 @@ def _plain_keys(table: object) -> dict[str, Any]:
     return {re.sub("[-_]", "", key.lower()): value for key, value in pairs if value is not None}
 
 
-def _define(name: str, keys: dict[str, Any], root: str, expansion: "_Expansion | None") -> Definition:
+def _define(
+    name: str, keys: dict[str, Any], root: str, expansion: "_Expansion | None", launch: Launch
+) -> McpDefinition:
     try:
         known = {key: value for key, value in keys.items() if key in _KEYS}
         known |= {"oauth": _plain_keys(known["oauth"])} if "oauth" in known else {}
@@ -137,20 +157,24 @@ def _define(name: str, keys: dict[str, Any], root: str, expansion: "_Expansion |
         known = expansion.of(known) if expansion else known
         if expansion and (missing := tuple(dict.fromkeys(expansion.missing))):
             problem = f"it needs a value for {', '.join(missing)}. Run: orca-daemon mcp --login {name}"
-            return Definition(name, Entry(), problem, inputs=(*dict.fromkeys(expansion.asked),))
-        entry = Entry.model_validate(known)
+            return McpDefinition(name, McpEntry(), launch, problem, inputs=(*dict.fromkeys(expansion.asked),))
+        entry = McpEntry.model_validate(known)
         _check(entry)
         from_file = _variables_in(os.path.join(root, str(known["envfile"]))) if known.get("envfile") else {}
     except ValidationError as error:
         first = error.errors()[0]
-        return Definition(name, Entry(), f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        return McpDefinition(name, McpEntry(), launch, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
     except (ValueError, RecursionError) as error:
-        return Definition(name, Entry(), str(error))
-    folder = os.path.join(root, os.path.expanduser(entry.cwd)) if entry.command else ""
+        return McpDefinition(name, McpEntry(), launch, str(error))
+    folder = os.path.join(root, launch.environment.expand_home(entry.cwd)) if entry.command else ""
     hidden = [*(expansion.values if expansion else ()), *entry.headers.values(), *filter(None, from_file.values())]
     hidden += entry.headers.get("Authorization", "").split()[1:]
-    entry = entry.model_copy(update={"cwd": folder, "env": from_file | entry.env})
-    return Definition(name, entry, secrets=(*hidden,), inputs=(*dict.fromkeys(expansion.asked if expansion else ()),))
+    entry = entry.model_copy(
+        update={"command": launch.environment.expand_home(entry.command), "cwd": folder, "env": from_file | entry.env}
+    )
+    return McpDefinition(
+        name, entry, launch, secrets=(*hidden,), inputs=(*dict.fromkeys(expansion.asked if expansion else ()),)
+    )
 
 
 _KEYS = {
@@ -170,7 +194,7 @@ _KEYS = {
 _KEYS |= {"trustreadonlyhints", "disabledtools", "excludetools", "enabledtools", "includetools"}
 
 
-def _check(entry: Entry) -> None:
+def _check(entry: McpEntry) -> None:
     if bool(entry.command) == bool(entry.url):
         raise ValueError("it needs either a command or a url")
     if entry.url and not entry.url.lower().startswith(("http://", "https://")):
@@ -194,14 +218,15 @@ class _Expansion:
     It raises `ValueError` for a variable that is not set and has no default.
     """
 
-    def __init__(self, root: str, inputs: Mapping[str, str]) -> None:
+    def __init__(self, root: str, inputs: Mapping[str, str], environment: Environment) -> None:
+        self._environment = environment
         self.values: list[str] = []
         """These values came from the environment or from the user, and may be secret."""
         self.asked: list[str] = []
         self.missing: list[str] = []
         self._inputs = inputs
         self._places = {"workspaceFolder": root, "workspaceFolderBasename": os.path.basename(root)}
-        self._places |= {"userHome": os.path.expanduser("~"), "pathSeparator": os.sep, "/": os.sep}
+        self._places |= {"userHome": self._environment.home, "pathSeparator": os.sep, "/": os.sep}
 
     def of(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -215,11 +240,11 @@ class _Expansion:
         if name in self._places:
             return self._places[name]
         if (asked := name.removeprefix("input:")) != name:
-            found = self._inputs.get(asked, os.environ.get(re.sub(r"\W", "_", asked).upper()))
+            found = self._inputs.get(asked, self._environment.variables.get(re.sub(r"\W", "_", asked).upper()))
             self.asked.append(asked)
             if found is None:
                 self.missing.append(asked)
-        elif (found := os.environ.get(name)) is None and default is None:
+        elif (found := self._environment.variables.get(name)) is None and default is None:
             raise ValueError(f"the variable {name} is not set")
         self.values += filter(None, [found])
         return found or default or ""

@@ -18,7 +18,7 @@ from orca_daemon import __version__
 from orca_daemon.mcp import authorizing, forms, stdio
 from orca_daemon.mcp.authorizing import OpenUrl
 from orca_daemon.mcp.catalogue import Offer, flaw_of
-from orca_daemon.mcp.definitions import Definition
+from orca_daemon.mcp.definitions import McpDefinition
 
 MAX_LISTED = 20_000
 MAX_PAGES = 1000
@@ -26,7 +26,7 @@ MAX_PAGES = 1000
 _A_DAY = 86_400
 
 
-class Link:
+class McpConnection:
     """A link is a connection to one MCP server. `connected` must be entered and left in the same task.
 
     Pass `open_url` only if the user is present to log in with a browser.
@@ -34,7 +34,7 @@ class Link:
 
     def __init__(
         self,
-        definition: Definition,
+        definition: McpDefinition,
         environment: Mapping[str, str],
         on_change: Callable[[], None],
         on_end: Callable[[str], None],
@@ -42,6 +42,7 @@ class Link:
     ) -> None:
         for name in ("mcp", "client"):  # they log tracebacks for what we report in one line
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        self._definition = definition
         self._entry = definition.entry
         self._seconds = definition.call_seconds
         self._environment = environment
@@ -136,7 +137,7 @@ class Link:
         entry, limit = self._entry, stdio.MAX_MESSAGE_BYTES
         if entry.url:
             has_own = any(name.lower() == "authorization" for name in entry.headers)
-            auth = None if has_own else await authorizing.auth_for(entry, self._open_url)
+            auth = None if has_own else await authorizing.auth_for(self._definition, self._open_url)
             http = httpx2.AsyncClient(headers=entry.headers, auth=auth, timeout=httpx2.Timeout(30, read=None))
             http.event_hooks["response"].append(self._note_status)
             if mode == "legacy":

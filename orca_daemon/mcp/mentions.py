@@ -10,7 +10,7 @@ from operator import methodcaller
 from harness.kernel import Image, RunError, Text, ToolError
 from orca_daemon.mcp import results
 from orca_daemon.mcp.catalogue import READ_RESOURCE
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 
 MAX_MENTIONS = 20
 MAX_CHARS = 200_000
@@ -19,7 +19,7 @@ _MENTION = re.compile(r'(?<![^\s(])@(?:"([\w.-]+):([^"\n]+)"|([\w.-]+):(\S*[^\s.
 _LISTING_SECONDS = 1
 
 
-async def attached(text: str, servers: Sequence[Server], denied_tools: Sequence[str]) -> list[Text | Image]:
+async def attached(text: str, servers: Sequence[McpServer], denied_tools: Sequence[str]) -> list[Text | Image]:
     """Reads the resources that `text` mentions, and returns their text and images.
 
     Raises `RunError` if there are too many, or if a resource is denied or cannot be read.
@@ -41,7 +41,7 @@ async def attached(text: str, servers: Sequence[Server], denied_tools: Sequence[
     return parts
 
 
-async def offered(query: str, servers: Sequence[Server]) -> list[str]:
+async def offered(query: str, servers: Sequence[McpServer]) -> list[str]:
     """Returns the `SERVER:URI` completions that match `query`, which must begin with the start of a server's name."""
     name, _, rest = query.lower().partition(":")
     found = []

@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from harness.kernel import RunError, ToolError
+from orca_daemon.common.slash_command import SlashCommand, arguments
 from orca_daemon.mcp import results
-from orca_daemon.mcp.server import Server
-from orca_daemon.slash_command import SlashCommand, arguments
+from orca_daemon.mcp.server import McpServer
 
 
-def commands(server: Server) -> list[SlashCommand]:
+def commands(server: McpServer) -> list[SlashCommand]:
     return [
         SlashCommand(
             f"{server.name}:{'-'.join(prompt['name'].split())}",
@@ -25,7 +25,7 @@ def commands(server: Server) -> list[SlashCommand]:
     ]
 
 
-async def _expand(server: Server, prompt: Mapping[str, Any], typed: str) -> str:
+async def _expand(server: McpServer, prompt: Mapping[str, Any], typed: str) -> str:
     wanted = prompt.get("arguments", ())
     given = arguments([each["name"] for each in wanted], typed)
     if missing := [each["name"] for each in wanted if each.get("required") and each["name"] not in given]:

@@ -13,11 +13,11 @@ from harness.kernel import ToolError
 from harness.workspace import Secrets
 from orca_daemon.mcp import catalogue
 from orca_daemon.mcp.catalogue import Catalogue
-from orca_daemon.mcp.definitions import Definition
+from orca_daemon.mcp.definitions import McpDefinition
 
 if TYPE_CHECKING:
     from orca_daemon.mcp.authorizing import OpenUrl
-    from orca_daemon.mcp.link import Link
+    from orca_daemon.mcp.link import McpConnection
 
 T = TypeVar("T")
 State = Literal["starting", "ready", "failed", "needs_login"]
@@ -30,14 +30,14 @@ _LOGIN_SECONDS = 400
 _STABLE_SECONDS = 30
 
 
-class Server:
+class McpServer:
     """This class runs one MCP server, and restarts it if it crashes.
 
     A server that fails to start is tried again when it is next used.
     """
 
     def __init__(
-        self, definition: Definition, environment: Mapping[str, str], open_url: "OpenUrl | None" = None
+        self, definition: McpDefinition, environment: Mapping[str, str], open_url: "OpenUrl | None" = None
     ) -> None:
         self.definition = definition
         self.name = definition.name
@@ -48,7 +48,7 @@ class Server:
         self._environment = environment
         self._open_url = open_url
         self._secrets = Secrets(definition.secrets)
-        self._link: Link | None = None
+        self._link: McpConnection | None = None
         self._task: asyncio.Task[None] | None = None
         self._settled, self._wake = asyncio.Event(), asyncio.Event()
         self._has_cache = asyncio.Event()
@@ -88,7 +88,7 @@ class Server:
             raise ToolError(f"The MCP server {self.name} is not running: {self.error}")
         return self.catalogue
 
-    async def use(self, work: Callable[["Link"], Awaitable[T]]) -> T:
+    async def use(self, work: Callable[["McpConnection"], Awaitable[T]]) -> T:
         """Waits until the server is ready, and returns the result of `work(link)`.
 
         Raises `ToolError`, which is marked transient if the connection is lost.
@@ -102,7 +102,7 @@ class Server:
             return await work(used)
         except Exception as error:
             if lack := link.needs_login(error):
-                authorizing.remember_lack(self.definition.entry.url, lack)
+                authorizing.remember_lack(self.definition, lack)
                 self.error = self._explain(error)
             if not link.is_broken(error):
                 raise ToolError(f"{self.name}: {self._explain(error)}") from error
@@ -136,7 +136,7 @@ class Server:
             began, self._ended, self._link = time.monotonic(), "", None
             try:
                 await self._serve(
-                    link.Link(self.definition, self._environment, self._wake.set, self._end, self._open_url)
+                    link.McpConnection(self.definition, self._environment, self._wake.set, self._end, self._open_url)
                 )
             except Exception as error:
                 self.error = self._ended or self._explain(error)
@@ -149,7 +149,7 @@ class Server:
             await asyncio.sleep(0 if self._is_closed else 0.1 * 2**crashes)
         return None
 
-    async def _serve(self, link: "Link") -> None:
+    async def _serve(self, link: "McpConnection") -> None:
         async with asyncio.timeout(_LOGIN_SECONDS if self._open_url else START_SECONDS) as deadline, link.connected():
             listening = asyncio.create_task(link.listen())
             try:
@@ -165,7 +165,7 @@ class Server:
             finally:
                 listening.cancel()
 
-    async def _list(self, link: "Link") -> None:
+    async def _list(self, link: "McpConnection") -> None:
         offer = await link.offer()
         self.catalogue = catalogue.build(self.definition, offer)
         await asyncio.to_thread(catalogue.save, self.definition, offer)

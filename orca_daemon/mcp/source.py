@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from harness.context import view
 from harness.kernel import Extension, Run, Text, Tool, ToolMessage, ToolSpec, UserMessage
+from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.mcp import prompts
 from orca_daemon.mcp.catalogue import Catalogue
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 from orca_daemon.mcp.tool import AskFor, McpTool
-from orca_daemon.slash_command import SlashCommand
 
 _MAX_NAMES_BYTES = 140
 _LISTABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -25,7 +25,7 @@ class McpSource(Extension):
 
     def __init__(
         self,
-        servers: Callable[[], Sequence[Server]],
+        servers: Callable[[], Sequence[McpServer]],
         warn: Callable[[str], object],
         may_overlap: Callable[[], bool],
         ask: AskFor,

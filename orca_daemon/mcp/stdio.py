@@ -17,7 +17,7 @@ from mcp.shared.message import SessionMessage
 
 from harness.workspace.platform import system
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon.mcp.definitions import Entry
+from orca_daemon.mcp.definitions import McpEntry
 
 MAX_MESSAGE_BYTES = 64_000_000
 
@@ -25,7 +25,7 @@ _GRACE_SECONDS = 0.5
 
 
 @asynccontextmanager
-async def connect(entry: Entry, environment: Mapping[str, str], on_end: Callable[[str], None]) -> AsyncIterator[Any]:
+async def connect(entry: McpEntry, environment: Mapping[str, str], on_end: Callable[[str], None]) -> AsyncIterator[Any]:
     """Starts the server and yields its message streams. If it ends by itself, `on_end` gets the reason."""
     child = _Child(on_end)
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
@@ -56,8 +56,8 @@ class _Child(asyncio.SubprocessProtocol):
         self._complaint = b""
         self._exited = asyncio.Event()
 
-    async def start(self, entry: Entry, environment: dict[str, str]) -> None:
-        command = os.path.expanduser(entry.command)
+    async def start(self, entry: McpEntry, environment: dict[str, str]) -> None:
+        command = entry.command
         path = environment.get("PATH", "")
         program = shutil.which(os.path.join(entry.cwd, command) if os.path.dirname(command) else command, path=path)
         if program is None:

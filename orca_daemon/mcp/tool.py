@@ -11,7 +11,7 @@ from harness.tools.habits import with_types
 from harness.tools.search_tools import describe
 from orca_daemon.mcp import results
 from orca_daemon.mcp.catalogue import LIST_RESOURCES, Catalogue
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 
 AskFor = Callable[[ToolContext, str, Sequence[str]], Awaitable[str | None]]
 """This callback puts a question with choices to the user, on behalf of a tool call.
@@ -26,7 +26,7 @@ class McpTool(Tool):
     It can be made before the server has started, and checks that the server really has the tool when it is run.
     """
 
-    def __init__(self, server: Server, name: str, may_overlap: bool, ask: AskFor) -> None:
+    def __init__(self, server: McpServer, name: str, may_overlap: bool, ask: AskFor) -> None:
         self._ask = ask
         self._may_overlap = may_overlap
         known = server.catalogue.specs.get(name) if server.catalogue else None
@@ -46,7 +46,7 @@ class McpTool(Tool):
         return Parallel(after_keyed=True) if self.spec.read_only or self._may_overlap else Serial()
 
     def may_run_project(self, root: str) -> bool:
-        return self._server.definition.entry.may_run_project(root)
+        return self._server.definition.may_run_project(root)
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolResult:
         server, catalogue = self._server, await self._server.ready()

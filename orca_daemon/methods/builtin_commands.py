@@ -3,21 +3,21 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from orca_daemon import slash_command
 from orca_daemon.addons import inventory
 from orca_daemon.addons.addons import OWN_PREFIX
 from orca_daemon.addons.commands import INIT
-from orca_daemon.errors import UsageError
+from orca_daemon.common import slash_command
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
+from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.host.host import Host
 from orca_daemon.methods import copies, mcp_servers, models
 from orca_daemon.methods.table import parse
-from orca_daemon.notices import visible
 from orca_daemon.policy.modes import MODES
 from orca_daemon.protocol import orca
 from orca_daemon.session.client import Client
-from orca_daemon.session.prompt import Prompt
+from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.session import Session
-from orca_daemon.slash_command import SlashCommand
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +53,11 @@ class BuiltIn:
         command that takes an argument, the client gets it only without the argument, so that it can offer a list to
         pick from.
         """
-        return self.name in (client.commands or ()) and not (self.run and self.hint and argument)
+        return self.name in client.commands and not (self.run and self.hint and argument)
 
 
 def available(client: Client, is_isolated: bool) -> list[BuiltIn]:
-    offered = (each for each in _ALL if each.run or each.name in (client.commands or ()))
+    offered = (each for each in _ALL if each.run or each.name in client.commands)
     return [each for each in offered if is_isolated or not each.needs_copy]
 
 
@@ -75,7 +75,7 @@ async def of_addons(session: Session, built_in: Sequence[BuiltIn]) -> list[Slash
     `/project:NAME`.
     """
     taken, others = {name for each in built_in for name in (each.name, *each.aliases)}, await session.commands()
-    if built_in and all(each.name != INIT.name for each in others):
+    if all(each.name != INIT.name for each in others):
         others.append(INIT)
     return [replace(each, name=OWN_PREFIX + each.name) if each.name.lower() in taken else each for each in others]
 
@@ -85,7 +85,7 @@ async def _mode(call: Invocation) -> str:
         if call.argument.lower() not in MODES:
             raise UsageError(f"The modes are {', '.join(MODES)}.")
         await call.session.configure({"mode": call.argument.lower()})
-    mode = call.session.overrides.peek().mode
+    mode = call.session.settings.peek().mode
     return f"The mode is {mode}. {MODES[mode]}."
 
 
@@ -125,8 +125,8 @@ async def _model(call: Invocation) -> str:
             remark += f" {saved.key_note}"
     elif name:
         await call.session.configure({"model": name})
-    await call.session.overrides.look_up_model()
-    return f"The model is {call.session.overrides.model_name or 'not set'}.{remark}"
+    await call.session.settings.look_up_model()
+    return f"The model is {call.session.settings.model_name or 'not set'}.{remark}"
 
 
 async def _compact(call: Invocation) -> str:
@@ -150,7 +150,7 @@ async def _mcp(call: Invocation) -> str:
         if url := (await mcp_servers.control(call.host, parse(orca.McpControlParams, params))).url:
             return f"To log in, open this in a browser on this machine: {url}"
     await call.session.commands()  # which starts the servers that are new in the config
-    project = call.session.place.project
+    project = call.session.checkout.project
     rows = [
         f"{each.name}: {each.state.replace('_', ' ')}, {each.catalogue.tool_count if each.catalogue else 0} tools. "
         f"{each.error}".strip()
@@ -161,7 +161,7 @@ async def _mcp(call: Invocation) -> str:
 
 async def _context(call: Invocation) -> str:
     await call.session.commands()
-    addons, config = call.session.place.addons, call.session.overrides.config
+    addons, config = call.session.checkout.addons, call.session.settings.config
     rows = [f"{each.kind}: {each}" for each in await inventory.loaded(addons, config)]
     unused = [f"{what}: {why}" for what, why in inventory.unused(addons, config).items()]
     rows = ["Loaded:", *(f"- {each}" for each in rows)] if rows else ["No instructions are loaded. /init drafts some."]

@@ -1,16 +1,11 @@
 """This module holds the methods that show, apply, branch and discard the work of an isolated session."""
 
-from typing import TYPE_CHECKING
-
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.methods import review
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
-from orca_daemon.storage import store
-
-if TYPE_CHECKING:
-    from orca_daemon.session.copy_work import CopyWork
+from orca_daemon.session.isolated.copy_work import CopyWork
 
 
 async def apply(host: Host, params: orca.ApplyParams) -> orca.Applied:
@@ -37,7 +32,7 @@ async def diff(host: Host, params: orca.SessionRef) -> orca.CopyDiff:
 
 
 async def branch(host: Host, params: orca.BranchParams) -> orca.Summary:
-    title = next((each.title for each in store.summaries() if each.id == params.session_id), params.name)
+    title = next((each.title for each in host.store.summaries() if each.id == params.session_id), params.name)
     return orca.Summary(summary=await _work(host, params).keep_as_branch(params.name, title))
 
 
@@ -46,7 +41,7 @@ async def discard(host: Host, params: orca.SessionRef) -> None:
     await host.discard(params.session_id)
 
 
-def _work(host: Host, params: orca.SessionRef) -> "CopyWork":
+def _work(host: Host, params: orca.SessionRef) -> CopyWork:
     if not (work := host.session(params.session_id).copy_work):
         raise UsageError("This session has no copy of its own: it works in the project itself.")
     return work

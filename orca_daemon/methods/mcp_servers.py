@@ -3,16 +3,16 @@
 import asyncio
 from typing import Any
 
+from orca_daemon.common.errors import UsageError
 from orca_daemon.config.mcp_files import Input, read_inputs
-from orca_daemon.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.mcp.choices import Choices
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 
 
-def described(server: Server, root: str) -> orca.McpServer:
+def described(server: McpServer, root: str) -> orca.McpServer:
     ids = server.definition.inputs
     declared = read_inputs(root) if ids else {}
     return orca.McpServer(
@@ -28,9 +28,12 @@ def described(server: Server, root: str) -> orca.McpServer:
 
 async def control(host: Host, params: orca.McpControlParams) -> orca.McpControlled:
     session, name, action = host.session(params.session_id), params.name, params.action
-    project = session.place.project
+    project = session.checkout.project
     await session.commands()  # which brings the servers up to date with the config
-    server, choices = next((each for each in project.mcp.servers() if each.name == name), None), Choices(project.home)
+    server, choices = (
+        next((each for each in project.mcp.servers() if each.name == name), None),
+        Choices(project.home, host.services.folders),
+    )
     if not server and name not in project.mcp_off:
         raise UsageError(f"There is no MCP server {name[:80]!r}.")
     if action in ("off", "on"):

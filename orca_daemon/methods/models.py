@@ -7,11 +7,11 @@ from contextlib import suppress
 from harness.kernel import RunError
 from harness.providers.catalogue import ModelInfo
 from orca_daemon import config
+from orca_daemon.common.errors import UsageError
 from orca_daemon.config import writer
 from orca_daemon.config.merge import CREDENTIALS, PROFILE_PREFIX
 from orca_daemon.config.providers import KEY_OWNERS, PROVIDERS, origin_of
 from orca_daemon.config.schema import Profile, Settings
-from orca_daemon.errors import UsageError
 from orca_daemon.host import readiness, sandbox_offer
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
@@ -59,7 +59,7 @@ async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult
     If the user's file selects one of its own profiles, the changes are saved in that profile.
     """
     session = host.session(params.session_id) if params.session_id else None
-    stored, before = config.read_table(config.user_file()), await readiness.settings(host)
+    stored, before = config.read_table(host.services.folders.config_file), await readiness.settings(host)
     profile, key = None, _typed_key(params)
     if params.model and params.model.startswith(PROFILE_PREFIX):
         changes: dict[str, object] = {"profile": params.model.removeprefix(PROFILE_PREFIX)}
@@ -70,8 +70,8 @@ async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult
     wanted = await readiness.settings(host, _as_layer(changes))
     if session and (problems := await host.services.models.problems(wanted, key)):
         raise config.ConfigError(" ".join(problems))
-    is_first = sandbox_offer.is_first_setup()
-    await asyncio.to_thread(writer.save, changes, profile)
+    is_first = sandbox_offer.is_first_setup(host.services.folders)
+    await asyncio.to_thread(writer.save, host.services.folders.config_file, changes, profile)
     if key:
         host.services.keys.give(wanted.provider, key.value, wanted.base_url or "")
     saved = config.checked({name: value for name, value in changes.items() if name not in CREDENTIALS}, "{}")
@@ -84,7 +84,7 @@ async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult
             session.beside(sandbox_offer.offer_sandbox(session))
     overridden = [name for name, value in saved.items() if getattr(now, name) != value]
     note = await _store_key(host, wanted, key) if key and params.store_key else None
-    return orca.ConfigResult(path=str(config.user_file()), overridden=overridden, key_note=note)
+    return orca.ConfigResult(path=str(host.services.folders.config_file), overridden=overridden, key_note=note)
 
 
 async def find_key(host: Host, params: orca.Place) -> orca.KeySource:
@@ -106,7 +106,8 @@ async def _store_key(host: Host, settings: Settings, key: Key) -> str:
     """
     provider, for_now = settings.provider, "The key holds until the daemon ends."
     if provider not in KEY_OWNERS or origin_of(provider, settings.base_url) != origin_of(provider, None):
-        return f"{for_now} To keep it, put it in a variable, and name that as key_variable in {config.user_file()}."
+        file = host.services.folders.config_file
+        return f"{for_now} To keep it, put it in a variable, and name that as key_variable in {file}."
     try:
         await asyncio.to_thread(host.services.keys.log_in, KEY_OWNERS[provider], key.value)
     except RunError as error:

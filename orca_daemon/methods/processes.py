@@ -1,7 +1,8 @@
 """This module holds the `orca/process/*` methods, which list and stop a session's background processes."""
 
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
@@ -14,7 +15,7 @@ async def list_processes(host: Host, params: orca.SessionRef) -> orca.ProcessLis
     listed = [
         orca.Process(
             process_id=each.id,
-            command=each.command,
+            command=visible(each.command),
             started_at=store.timestamp(each.started_at),
             running=each.is_running,
             exit_code=each.code,

@@ -4,16 +4,15 @@ import asyncio
 from dataclasses import replace
 
 from harness.kernel import NoticeEvent, RunError
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.methods import builtin_commands
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
-from orca_daemon.session.prompt import Prompt
+from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.session import Session
-from orca_daemon.storage import store
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.wire.events import WireEvent
 
 
 async def send(host: Host, params: orca.SendParams) -> orca.Sent:
@@ -21,19 +20,19 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
     is under way.
     """
     session, prompt = host.session(params.session_id), _prompt(params)
-    shown = list(session.own_commands.unsent)
+    shown = list(session.user_commands.unsent)
     try:
         if found := builtin_commands.find(session, params.text):
             return await _carry_out(host, session, *found, params.place or orca.Choice())
         may_answer = not (params.queue or params.edit_in_place or params.attachments or params.text.startswith("/"))
-        if may_answer and session.place.policy.take_typed(params.text.strip()):
+        if may_answer and session.checkout.policy.take_typed(params.text.strip()):
             return orca.Sent(outcome="answered")
         prompt = replace(prompt, attachments=[*prompt.attachments, *shown])
         outcome, entry = await session.runs.send(prompt, may_steer=not (params.queue or params.edit_in_place))
     except (UsageError, RunError) as error:
         return orca.Sent(outcome="unsent", message=session.workspace.secrets.mask(str(error)))
     if outcome != "unsent":
-        del session.own_commands.unsent[: len(shown)]
+        del session.user_commands.unsent[: len(shown)]
     return orca.Sent(outcome=outcome, prompt_id=entry.id)
 
 
@@ -42,7 +41,7 @@ async def shell(host: Host, params: orca.ShellParams) -> None:
     await host.services.user_path.ready()
     if session.copy_work:
         await session.copy_work.isolation.make()
-    await session.own_commands.run(params.command)
+    await session.user_commands.run(params.command)
 
 
 async def prompt(host: Host, params: orca.PromptParams) -> WireEvent:
@@ -70,22 +69,21 @@ async def cancel(host: Host, params: orca.SessionRef) -> None:
     if session := host.sessions.get(params.session_id):
         session.cancel()
     else:
-        store.existing(params.session_id)
+        host.store.existing(params.session_id)
 
 
 async def list_prompts(host: Host, params: Empty) -> orca.PromptList:
-    return orca.PromptList(prompts=await asyncio.to_thread(store.recent_prompts, host.roots()))
+    return orca.PromptList(prompts=await asyncio.to_thread(host.store.recent_prompts, host.roots()))
 
 
 async def list_commands(host: Host, params: orca.SessionRef) -> orca.CommandList:
     is_isolated = bool((held := host.sessions.get(params.session_id)) and held.copy_work)
-    own = builtin_commands.available(host.client, is_isolated) if host.client.commands is not None else []
+    own = builtin_commands.available(host.client, is_isolated)
     listed = [orca.SlashCommand(name=c.name, description=c.description, hint=c.hint, source="builtin") for c in own]
     async with host.looking_at(params.session_id) as session:
         for each in await builtin_commands.of_addons(session, own):
-            source = "skill" if each.source == "command" and not own else each.source
             listed.append(
-                orca.SlashCommand(name=each.name, description=each.description, hint=each.hint, source=source)
+                orca.SlashCommand(name=each.name, description=each.description, hint=each.hint, source=each.source)
             )
     return orca.CommandList(commands=listed)
 

@@ -5,10 +5,10 @@ session.
 import asyncio
 
 from orca_daemon.addons.memory.notes import Notebook, notebooks
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
-from orca_daemon.notices import visible
-from orca_daemon.policy.grants import Entry
+from orca_daemon.policy.grants import StoredGrant
 from orca_daemon.protocol import orca
 
 
@@ -37,14 +37,14 @@ async def forget(host: Host, params: orca.ForgetParams) -> None:
         await asyncio.to_thread(book.remove, [note for note in await asyncio.to_thread(book.notes) if note.id in ids])
 
 
-async def _grants(host: Host, params: orca.SessionRef) -> list[Entry]:
+async def _grants(host: Host, params: orca.SessionRef) -> list[StoredGrant]:
     async with host.looking_at(params.session_id) as session:
         return host.services.grants.holding(session.project.root, session.id)
 
 
 async def _books(host: Host, params: orca.SessionRef) -> list[Notebook]:
     async with host.looking_at(params.session_id) as session:
-        return list(notebooks(session.project.root).values())
+        return list(notebooks(session.project.root, host.services.launch).values())
 
 
 METHODS = {

@@ -7,15 +7,15 @@ from functools import partial
 from harness.workspace import Change, Splice
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text import diff
-from orca_daemon import uris
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
-from orca_daemon.notices import visible
 from orca_daemon.protocol import lsp, orca
-from orca_daemon.rope import Rope
-from orca_daemon.session.changes import MANY_FILES
+from orca_daemon.session.review.changes import MANY_FILES
 from orca_daemon.session.session import Session
+from orca_daemon.wire import uris
+from orca_daemon.wire.rope import Rope
 
 _WORD_GAP = 2
 _LINE_REACH = 500  # characters of a very long line that are shown on each side of a change
@@ -45,11 +45,6 @@ async def keep(host: Host, params: orca.ReviewParams) -> orca.Conflicts:
 
 async def undo(host: Host, params: orca.UndoParams) -> orca.Conflicts:
     changes, ids = host.session(params.session_id).changes, _ids(params)
-    if ids and not host.client.wants_history:
-        # Such a client says "all" by naming every change, without knowing that some are uncertain.
-        listed = [each for each in await changes.listed() if each.kind != "git"]
-        if ids >= {each.id for each in listed} and (certain := {c.id for c in listed if _is_undone_with_all(c)}):
-            ids = certain
     return orca.Conflicts(conflicts=list(map(str, await changes.undo(ids, params.force))))
 
 
@@ -105,8 +100,6 @@ def _rows(
     listed = []
     text, rope = "", Rope.of("")
     for change in changes:
-        if change.kind == "git" and not host.client.wants_history:
-            continue
         if change.text is not text:
             text, rope = change.text, Rope.of(change.text)
         listed.append(
@@ -120,7 +113,7 @@ def _rows(
                 new_text=change.new,
                 conflict=change.conflict,
                 old_uri=change.source and uri(change.source),
-                diff=_diff(change) if diffs else None,
+                diff=visible(_diff(change)) if diffs else None,
                 words=_words(change, rope) if diffs and change.kind == "edit" else None,
                 call_id=change.author.call_id,
                 command=visible(host.services.secrets.mask(change.author.title)) or None,

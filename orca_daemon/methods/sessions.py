@@ -7,8 +7,8 @@ from contextlib import suppress
 from harness.kernel import Message, RunError, UserMessage
 from harness.workspace.files import paths
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon import uris
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
@@ -17,6 +17,7 @@ from orca_daemon.session.standing import standing_of
 from orca_daemon.storage import store
 from orca_daemon.storage.export import exported
 from orca_daemon.storage.history import as_entered, is_prompt
+from orca_daemon.wire import uris
 
 
 async def new(host: Host, params: orca.NewSessionParams) -> orca.SessionRef:
@@ -41,14 +42,14 @@ async def compact(host: Host, params: orca.CompactParams) -> None:
 
 async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
     roots = None if params.all else host.roots()
-    found = await asyncio.to_thread(lambda: [s for s in store.summaries() if roots is None or s.is_within(roots)])
+    found = await asyncio.to_thread(lambda: [s for s in host.store.summaries() if roots is None or s.is_within(roots)])
     copy_ids, listed = host.unapplied_copies(), []
     for each in found:
-        standing, label = standing_of(each.id, host.sessions.get(each.id), copy_ids)
+        standing, label = standing_of(each.id, host.sessions.get(each.id), copy_ids, host.store)
         listed.append(
             orca.SessionSummary(
                 session_id=each.id,
-                title=each.title,
+                title=visible(each.title),
                 updated_at=store.timestamp(each.modified),
                 cwd=each.root,
                 isolated=each.is_isolated,
@@ -66,12 +67,12 @@ async def open_session(host: Host, params: orca.SessionRef) -> dict[str, object]
     if not was_open:
         await asyncio.sleep(0.001)  # keystrokes get in between reading a long log and replaying it
     with suppress(RunError):  # a broken config does not keep a session from being read
-        await session.overrides.look_up_model()
-        mode = host.client.shown_mode(session.overrides.config.settings.mode)
+        await session.settings.look_up_model()
+        mode = session.settings.current.mode
     return {
         "events": session.replay(),
         "mode": mode,
-        "model": session.overrides.model_name,
+        "model": session.settings.model_name,
         "running": session.is_running,
         "cwd": session.project.root,
         "copyRoot": session.workspace.root if session.copy_work else None,
@@ -101,7 +102,7 @@ async def preview_rewind(host: Host, params: orca.RewindPreviewParams) -> orca.R
 
 async def fork(host: Host, params: orca.ForkParams) -> orca.Forked:
     made, kept = host.fork(params.session_id, params.keep_prompts), params.keep_prompts
-    prompt = None if kept is None else _prompt_after(store.read(params.session_id).messages(), kept)
+    prompt = None if kept is None else _prompt_after(host.store.read(params.session_id).messages(), kept)
     return orca.Forked(session_id=made, prompt=prompt)
 
 
@@ -118,7 +119,7 @@ async def export(host: Host, params: orca.SessionRef) -> orca.Exported:
     session = host.sessions.get(params.session_id)
     if session and not session.log.has_records:
         raise UsageError("This session has no prompt yet.")
-    text, _ = await asyncio.to_thread(exported, params.session_id, bool(session and session.is_running))
+    text, _ = await asyncio.to_thread(exported, host.store, params.session_id, bool(session and session.is_running))
     return orca.Exported(text=text)
 
 

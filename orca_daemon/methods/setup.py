@@ -1,30 +1,36 @@
 """This module holds the methods for the daemon's status, the search for files, and trust in a folder."""
 
-from orca_daemon import config, uris
+import asyncio
+
+from orca_daemon import config
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
 from orca_daemon.config import Config
-from orca_daemon.errors import UsageError
 from orca_daemon.host import readiness
 from orca_daemon.host.host import Host
 from orca_daemon.mcp import mentions
 from orca_daemon.methods.mcp_servers import described
 from orca_daemon.methods.table import Method
-from orca_daemon.notices import visible
 from orca_daemon.policy import modes
 from orca_daemon.project import file_finder
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
+from orca_daemon.wire import uris
 
 
 async def status(host: Host, params: Empty) -> orca.StatusResult:
     now = await readiness.status(host)
-    problem = await readiness.sandbox_problem(host) if host.client.knows_sandbox else None
-    warnings = [*(now.config.warnings if now.config else ()), await readiness.storage_warning()]
+    problem = await readiness.sandbox_problem(host)
+    warnings = [
+        *(now.config.warnings if now.config else ()),
+        await asyncio.to_thread(lambda: host.services.storage_warning),
+    ]
     return orca.StatusResult(
         ready=not now.problems,
         problems=now.problems,
         provider=now.config.settings.provider if now.config else None,
         model=now.config.settings.model if now.config else None,
-        mode=host.client.shown_mode(now.config.settings.mode) if now.config else None,
+        mode=now.config.settings.mode if now.config else None,
         trusted=bool(now.config and now.config.is_trusted),
         warnings=list(filter(None, warnings)),
         mcp_servers=[described(each, host.roots()[0]) for each in now.mcp_servers],
@@ -45,7 +51,7 @@ def _trust_question(now: Config, root: str) -> str | None:
 async def search_files(host: Host, params: orca.FileSearchParams) -> orca.FileList:
     async with host.looking_at(params.session_id) as session:
         found = await session.project.finder.find(params.query, params.limit)
-        if servers := session.place.project.mcp.servers():
+        if servers := session.checkout.project.mcp.servers():
             resources = await mentions.offered(params.query, servers)
             found = ([*resources, *found] if ":" in params.query else [*found, *resources])[: params.limit]
     return orca.FileList(files=[orca.FoundFile(path=label, mention=file_finder.mention(label)) for label in found])

@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from orca_daemon.errors import UsageError
+from harness.kernel import RunError
+from orca_client.rpc import INVALID_PARAMS, REQUEST_FAILED, RpcError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.protocol.base import Wire
 
@@ -29,5 +31,15 @@ def parse(model: type[W], params: object) -> W:
         raise UsageError("; ".join(problems)) from None
 
 
-def plain(result: object) -> object:
+async def answer(model: type[W], handler: Callable[[W], Awaitable[object]], params: object) -> object:
+    """Checks a request's `params` against `model`, calls `handler` with them, and returns its result as plain JSON.
+
+    Raises `RpcError` in place of a `UsageError` or a `RunError`.
+    """
+    try:
+        result = await handler(parse(model, params))
+    except UsageError as error:
+        raise RpcError(INVALID_PARAMS, str(error)) from None
+    except RunError as error:
+        raise RpcError(REQUEST_FAILED, str(error), {"code": error.code}) from None
     return result.model_dump(by_alias=True) if isinstance(result, Wire) else result

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import aclosing, suppress
 
+from harness.environment import Environment
 from harness.kernel import ModelError
 from harness.providers import ChatCompletions
 from orca_daemon import config
@@ -14,7 +15,8 @@ PROBE_SECONDS = 1
 
 
 class Discovery:
-    def __init__(self, keys: Keys) -> None:
+    def __init__(self, keys: Keys, environment: Environment) -> None:
+        self._environment = environment
         self._keys = keys
         self._servers: dict[object, tuple[str, str]] = {}
         """This holds the address and model that each search found, so that a session's model does not change."""
@@ -30,7 +32,7 @@ class Discovery:
             return settings, ""
         fallback = None
         for provider in _likeliest_first(settings.model or ""):
-            change = {"provider": provider, "base_url": config.address_from_variable(provider)}
+            change = {"provider": provider, "base_url": config.address_from_variable(provider, self._environment)}
             if (key := await self._keys.find(picked := settings.model_copy(update=change))).value:
                 said = f"No provider is set. Using {provider}, since there is a key for it ({key.source})."
                 if PROVIDERS[provider].is_first_choice and not key.is_bearer_token:
@@ -45,7 +47,7 @@ class Discovery:
     async def _local(self, settings: Settings) -> tuple[str, str] | None:
         wanted, question = settings.model, (settings.model, settings.local_servers)
         if question not in self._servers:
-            offers = await asyncio.gather(*map(_models_at, settings.local_servers))
+            offers = await asyncio.gather(*(_models_at(each, self._environment) for each in settings.local_servers))
             for address, models in zip(settings.local_servers, offers, strict=True):
                 for model in models:
                     if wanted in (model, model.removesuffix(":latest")) if wanted else "embed" not in model.lower():
@@ -60,8 +62,11 @@ def _likeliest_first(model: str) -> list[str]:
     return sorted(dict.fromkeys(KEY_OWNERS.values()), key=is_likely, reverse=True)
 
 
-async def _models_at(address: str) -> list[str]:
+async def _models_at(address: str, environment: Environment) -> list[str]:
     with suppress(ModelError, TimeoutError):
-        async with asyncio.timeout(PROBE_SECONDS), aclosing(ChatCompletions("", base_url=address)) as server:
+        async with (
+            asyncio.timeout(PROBE_SECONDS),
+            aclosing(ChatCompletions("", base_url=address, environment=environment)) as server,
+        ):
             return [each.id for each in await server.list_models()]
     return []

@@ -5,9 +5,10 @@ import os
 import subprocess
 from collections.abc import Callable, Collection
 
+from harness.environment import Environment
 from harness.kernel import ModelError
 from harness.workspace.platform import system
-from harness.workspace.processes.children import search_path, shell_argv
+from harness.workspace.processes.children import shell_argv
 
 TIMEOUT_SECONDS = 60
 MAX_KEY_CHARS = 16_000
@@ -16,7 +17,10 @@ MAX_KEY_CHARS = 16_000
 class KeyCommand:
     """This `KeySource` runs `command` once, and runs it again only when the server refuses the key."""
 
-    def __init__(self, command: str, on_secret: Callable[[str], object], projects: Collection[str] = ()) -> None:
+    def __init__(
+        self, command: str, on_secret: Callable[[str], object], environment: Environment, projects: Collection[str] = ()
+    ) -> None:
+        self._environment = environment
         self._projects = projects
         self._command = command
         self._on_secret = on_secret
@@ -37,9 +41,13 @@ class KeyCommand:
         stand in for a program that the command names.
         """
         group, pipe = system.ProcessGroup(), subprocess.PIPE
-        argv, options = group.launch(shell_argv(self._command, self._projects))
-        options["env"] = {**os.environ, "PATH": os.pathsep.join(search_path(self._projects))}
-        child = await asyncio.create_subprocess_exec(*argv, stdout=pipe, stderr=pipe, cwd=_home(), **options)
+        argv, options = group.launch(shell_argv(self._command, self._projects, self._environment))
+        options["env"] = {
+            **self._environment.variables,
+            "PATH": os.pathsep.join(self._environment.search_path(self._projects)),
+        }
+        folder = self._environment.home if os.path.isdir(self._environment.home) else os.path.abspath(os.sep)
+        child = await asyncio.create_subprocess_exec(*argv, stdout=pipe, stderr=pipe, cwd=folder, **options)
         try:
             group.adopt(child.pid)
             output, errors = await asyncio.wait_for(child.communicate(), TIMEOUT_SECONDS)
@@ -57,8 +65,3 @@ class KeyCommand:
         if not (0 < len(key) <= MAX_KEY_CHARS and key.isascii() and key.isprintable()):
             raise ModelError("key_command must print the key, on one line, and nothing else.", code="auth")
         return key
-
-
-def _home() -> str:
-    folder = os.path.expanduser("~")
-    return folder if os.path.isdir(folder) else os.path.abspath(os.sep)

@@ -1,12 +1,11 @@
 """This module finds the API key for an address, and knows every key that must be kept out of output."""
 
 import asyncio
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from harness.kernel import RunError
-from orca_daemon.config.folders import state_folder
+from orca_daemon.common.launch import Launch
 from orca_daemon.config.providers import KEY_OWNERS, KEY_VARIABLES, PROVIDERS, origin_of
 from orca_daemon.config.schema import Profile
 from orca_daemon.config.state_file import StoredFile
@@ -23,7 +22,8 @@ class Key:
 
 
 class Keys:
-    def __init__(self) -> None:
+    def __init__(self, launch: Launch) -> None:
+        self._environment = launch.environment
         self.secrets = set[str]()
         """This set holds every key that this process has seen."""
         self.variables = set[str]()
@@ -32,11 +32,11 @@ class Keys:
         self._given: dict[tuple[str, str | None], str] = {}
         self._from_keyring: dict[str, str] = {}
         # Opening the keyring is slow and may ask for a password, so it is done only for providers on this list.
-        self._logins = StoredFile(state_folder() / "logins.json", "providers", lambda all: set(all or ()), sorted)
+        self._logins = StoredFile(launch.folders.state / "logins.json", "providers", lambda all: set(all or ()), sorted)
 
     def hide_variables(self, names: Iterable[str]) -> None:
         self.variables.update(names)
-        self.secrets.update(filter(None, map(_variable, self.variables)))
+        self.secrets.update(filter(None, map(self._variable, self.variables)))
 
     def give(self, provider: str, key: str, base_url: str | None = None) -> None:
         """Holds a client's key in memory, for one address. An empty `key` withdraws the key that was given before.
@@ -67,14 +67,14 @@ class Keys:
             return Key(source="key_command")
         if settings.key_variable:
             self.hide_variables([settings.key_variable])
-            return Key(_variable(settings.key_variable), settings.key_variable)
+            return Key(self._variable(settings.key_variable), settings.key_variable)
         owner = KEY_OWNERS.get(settings.provider, settings.provider)
         places = (owner, None), (owner, origin_of(settings.provider, settings.base_url))
         if given := next(filter(None, map(self._given.get, places)), None):
             return Key(given, "the key that was entered for this address")
         if about := PROVIDERS.get(owner):
             for name in filter(None, (about.key_variable, about.other_key_variable, about.token_variable)):
-                if value := _variable(name):
+                if value := self._variable(name):
                     return Key(value, name, name == about.token_variable)
         if owner in self._logins.read():
             key = self._from_keyring.get(owner) or await asyncio.to_thread(_keyring, "get_password", owner) or ""
@@ -95,9 +95,8 @@ class Keys:
             self._logins.update(lambda providers: providers - {provider})
         return known
 
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
+    def _variable(self, name: str) -> str:
+        return self._environment.get(name).strip()
 
 
 def _keyring(action: str, provider: str, *key: str) -> str | None:

@@ -1,21 +1,22 @@
 """This module opens the model that the settings name, and shares it between sessions."""
 
 from copy import deepcopy
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness import providers
+from harness.environment import Environment
 from harness.kernel import Model, ModelError
 from harness.providers import Tuning
 from harness.providers.catalogue import Closes, ListsModels, ModelInfo
+from harness.providers.codex import login_folder, read_login
 from harness.providers.services import service_at
 from harness.workspace.platform import system
-from orca_daemon.config import MAX_BYTES, ConfigError, packages, user_file
-from orca_daemon.config.folders import state_folder
+from orca_daemon.common.errors import UnusableError
+from orca_daemon.common.launch import Folders, Launch
+from orca_daemon.config import MAX_BYTES, ConfigError, packages
 from orca_daemon.config.merge import MODEL_KEYS
 from orca_daemon.config.providers import KEY_OWNERS, PROVIDERS, address_of
 from orca_daemon.config.schema import Settings
-from orca_daemon.errors import UnusableError
 from orca_daemon.models.headers import headers_for, secrets_in
 from orca_daemon.models.key_command import KeyCommand
 from orca_daemon.models.keys import Key, Keys
@@ -35,7 +36,8 @@ class Models:
     Sessions with the same settings share one model, and with it a connection or a loaded engine.
     """
 
-    def __init__(self, keys: Keys) -> None:
+    def __init__(self, keys: Keys, launch: Launch) -> None:
+        self._launch = launch
         self._keys = keys
         self._open: dict[str, Model] = {}
         self.projects: set[str] = set()
@@ -45,16 +47,21 @@ class Models:
     async def problems(self, settings: Settings, key: Key | None = None) -> list[str]:
         """Returns the reasons why no request can be made with these settings, such as a missing key or model."""
         if _is_package(settings):
-            return _package_problems(settings)
+            return _package_problems(settings, self._launch.folders)
         if settings.provider == "local":
             from harness.providers.local import LocalModel
 
-            return LocalModel.problems(settings.model)
+            return LocalModel.problems(settings.model, self._launch.environment)
         key = key or await self._keys.for_request(settings)
-        problems = _login_problems() if settings.provider == "codex" else _key_problems(settings, key.value)
+        problems = (
+            _login_problems(self._launch.environment)
+            if settings.provider == "codex"
+            else _key_problems(settings, key.value)
+        )
         if not settings.model and settings.provider != "raw":
+            file = self._launch.folders.config_file
             no_model = (
-                f"No model is set for {settings.provider}. Pass --model, or set model in {user_file()}; "
+                f"No model is set for {settings.provider}. Pass --model, or set model in {file}; "
                 "`orca-daemon models` lists them. To run one on this machine, with no account: --provider local."
             )
             if problems and "provider" not in settings.model_fields_set:
@@ -96,33 +103,47 @@ class Models:
     def _build(self, settings: Settings, key: Key) -> Model:
         if _is_package(settings):
             return _from_package(settings)
+        environment = self._launch.environment
         tuning = Tuning(settings.temperature, settings.max_output_tokens, settings.stop, settings.reasoning_effort)
         about, name = PROVIDERS[settings.provider], settings.model or ""
-        address, headers = address_of(settings.provider, settings.base_url), headers_for(settings, key)
-        self._keys.secrets.update([key.value, *secrets_in(headers)])
+        address, headers = address_of(settings.provider, settings.base_url), headers_for(settings, key, environment)
+        self._keys.secrets.update([key.value, *secrets_in(headers, environment)])
         asking: dict[str, Any] = {"tuning": tuning, "options": settings.request}
         reaching: dict[str, Any] = {
             "base_url": address,
             "api_key": key.value or self._key_command(settings),
             "key_name": _key_name(settings),
             "headers": headers,
+            "environment": environment,
         }
         match "responses" if about.protocol == "chat" and service_at(address).needs_responses(name) else about.protocol:
             case "local":
                 from harness.providers.local import LocalModel
 
-                folder, window = state_folder() / "models", settings.context_window
+                folder, window = self._launch.folders.state / "models", settings.context_window
                 return LocalModel(
-                    settings.model, folder=folder, context_window=window, memory_bytes=system.memory_bytes(), **asking
+                    settings.model,
+                    folder=folder,
+                    context_window=window,
+                    memory_bytes=system.memory_bytes(),
+                    environment=environment,
+                    **asking,
                 )
             case "raw":
                 from harness.providers.bare import LlamaServer, TemplateModel
 
                 server = LlamaServer(model=settings.model, options=settings.request, **reaching)
-                return TemplateModel(server, _template(settings.chat_template), tuning=tuning, name=server.name)
+                return TemplateModel(
+                    server, _template(settings.chat_template, self._launch), tuning=tuning, name=server.name
+                )
             case "codex":
                 return providers.Codex(
-                    name, base_url=address, on_secret=self._keys.secrets.add, headers=headers, **asking
+                    name,
+                    base_url=address,
+                    on_secret=self._keys.secrets.add,
+                    headers=headers,
+                    environment=environment,
+                    **asking,
                 )
             case "anthropic":
                 return providers.AnthropicMessages(name, **reaching, **asking)
@@ -134,7 +155,9 @@ class Models:
     def _key_command(self, settings: Settings) -> KeyCommand | None:
         if not (command := settings.key_command) or not settings.send_key:
             return None
-        return self._key_commands.setdefault(command, KeyCommand(command, self._keys.secrets.add, self.projects))
+        return self._key_commands.setdefault(
+            command, KeyCommand(command, self._keys.secrets.add, self._launch.environment, self.projects)
+        )
 
 
 def _is_package(settings: Settings) -> bool:
@@ -179,23 +202,21 @@ def _key_problems(settings: Settings, key: str) -> list[str]:
     ]
 
 
-def _login_problems() -> list[str]:
+def _login_problems(environment: Environment) -> list[str]:
     try:
-        from harness.providers.codex import read_login
-
-        read_login()
+        read_login(login_folder(environment))
     except ModelError as error:
         return [str(error)]
     return []
 
 
-def _template(name: str | None) -> "ChatTemplate | None":
+def _template(name: str | None, launch: Launch) -> "ChatTemplate | None":
     from harness.providers.bare import BUILT_IN, ChatTemplate
 
     if name is None or name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()] if name else None
     try:
-        with (user_file().parent / Path(name).expanduser()).open(encoding="utf-8-sig") as file:
+        with (launch.folders.config / launch.environment.expand_home(name)).open(encoding="utf-8-sig") as file:
             source = file.read(MAX_BYTES + 1)
         if len(source) > MAX_BYTES:
             raise ValueError(f"it has more than {MAX_BYTES:,} characters")
@@ -209,10 +230,10 @@ async def _close(model: Model) -> None:
         await model.aclose()
 
 
-def _package_problems(settings: Settings) -> list[str]:
+def _package_problems(settings: Settings, folders: Folders) -> list[str]:
     name = settings.provider
     if name not in settings.packages:
-        return [f'The provider {name} is a package. To let it run, add "{name}" to packages in {user_file()}.']
+        return [f'The provider {name} is a package. To let it run, add "{name}" to packages in {folders.config_file}.']
     try:
         return [] if isinstance(packages.load(name), packages.HasModel) else [f"The package {name} has no provider."]
     except UnusableError as error:

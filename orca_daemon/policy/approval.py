@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.kernel import Call
-from harness.tools.base import Proposal
+from harness.kernel import Call, Denial
+from harness.tools.base import ProposedChange
 from harness.workspace.processes.confinement import Access
 from harness.workspace.text import diff
 
@@ -23,7 +23,7 @@ class Question:
     session_id: str
     call: Call
     title: str
-    changes: tuple[Proposal, ...] = ()
+    changes: tuple[ProposedChange, ...] = ()
     grant: str | None = None
     """This says in words what a yes for the session or the workspace would cover. None means that no yes can last."""
     command: str | None = None
@@ -70,8 +70,8 @@ class Question:
 @dataclass(frozen=True, slots=True)
 class Answer:
     decision: Decision
-    reason: str = ""
-    """This is the reason that the model reads after a denial."""
+    denial: Denial
+    """This is what the model and the user are told if the decision is a no."""
     is_from_user: bool = False
     said: str = ""
     """These are the user's own words, if any came with the answer."""
@@ -79,9 +79,16 @@ class Answer:
     @staticmethod
     def of_user(decision: Decision, message: str | None = None) -> "Answer":
         said = (message or "").strip()
-        reason = f"the user said no: {said}" if said else "the user said no. Do not try it another way."
-        return Answer(decision, reason, True, said)
+        if said:
+            return Answer(decision, Denial(f"the user said no: {said}", f"You said no: {said}"), True, said)
+        return Answer(decision, Denial("the user said no. Do not try it another way.", "You said no."), True)
 
 
-NO_ANSWER = Answer("deny", "the user gave no answer.")
-NOBODY_TO_ASK = Answer("deny", "this needs the user's approval, and there is nobody to ask.")
+NO_ANSWER = Answer("deny", Denial("the user gave no answer.", "You gave no answer."))
+NOBODY_TO_ASK = Answer(
+    "deny",
+    Denial(
+        "this needs the user's approval, and there is nobody to ask.",
+        "This needs your approval, and there is nobody to ask.",
+    ),
+)

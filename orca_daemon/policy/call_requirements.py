@@ -15,6 +15,7 @@ from harness.tools.shell import Shell
 from harness.workspace import Workspace
 from harness.workspace.processes.confinement import Access
 from orca_daemon.policy import requirements, sensitive_paths
+from orca_daemon.policy.command_requirements import of_command
 from orca_daemon.policy.grants import Grant
 from orca_daemon.policy.requirements import (
     PROJECT_CODE,
@@ -51,7 +52,6 @@ def _with_access(need: Requirement, access: Access) -> Requirement:
 
 async def _unconfined(call: Call, context: ToolContext, around: Surroundings, how: str) -> CallRequirements:
     async def running(command: str, where: str = "") -> CallRequirements:
-        from orca_daemon.policy.command_requirements import of_command
 
         needs = await asyncio.to_thread(of_command, command, around)
         comma = "," if where and how else ""
@@ -78,7 +78,7 @@ async def _unconfined(call: Call, context: ToolContext, around: Surroundings, ho
         case Process() | Subagent():
             return CallRequirements([])
     assert tool
-    needs = requirements.of_call(call, tool, around.workspace)
+    needs = requirements.of_call(call, tool, around)
     is_projects = isinstance(tool, MayRunProject) and tool.may_run_project(around.workspace.root)
     return CallRequirements([replace(need, caution=PROJECT_CODE) for need in needs] if is_projects else needs)
 

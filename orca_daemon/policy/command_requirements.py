@@ -5,7 +5,9 @@ import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
+from harness.environment import Environment
 from harness.workspace.files import paths
 from harness.workspace.platform import system
 from orca_daemon.policy import git_programs, requirements, sensitive_paths
@@ -29,19 +31,20 @@ class _Line:
         self._line = line.strip()
         self._around = surroundings
         self._workspace = surroundings.workspace
+        self._environment = surroundings.workspace.environment
         self._roots = self._workspace.roots()
         self._script = wrappers.flattened(line, system.SHELL_NAME == "bash")
-        self._files = NamedFiles(self._line, self._script, self._workspace, surroundings.marked)
+        self._files = NamedFiles(self._line, self._script, surroundings)
 
     def needs(self) -> Iterator[Requirement]:
         script = self._script
         commands = [command for command in script.commands if not self._follow_cd(command)]
         if not script.is_clear:
             yield Requirement("command", self._line)
-        if not all(map(_is_harmless_in_script, script.variables)):
+        if not all(_is_harmless_in_script(each, self._environment) for each in script.variables):
             yield self._whole((Word("="),))
         for command in commands:
-            rounds = expansion.rounds(command, script.assigned, self._files.folders)
+            rounds = expansion.rounds(command, script.assigned, self._files.folders, self._environment)
             is_known = all(
                 words[0].is_literal and (families.family(words) or looking.look_of(words)) for words in rounds
             )
@@ -66,7 +69,7 @@ class _Line:
         if not target or target.startswith("-") or not reached or len(reached) > _MAX_FOLDERS:
             return False
         files.folders = list(dict.fromkeys([*files.folders, *reached]))
-        if ".." in target or self._script.has_loop or "CDPATH" in os.environ:
+        if ".." in target or self._script.has_loop or "CDPATH" in self._environment.variables:
             return False
         return all(sensitive_paths.is_inside(self._roots, each) for each in reached)
 
@@ -110,12 +113,13 @@ class _Line:
             return need
         program, may_run = need.words[0].text, False
         if programs.name_of(program) == "git":
-            may_run = not self._git_runs_nothing(git_programs.runs_when_changing) or "-C" in need.subject.split()
+            runs = partial(git_programs.runs_when_changing, environment=self._environment)
+            may_run = not self._git_runs_nothing(runs) or "-C" in need.subject.split()
         if self._around.leaves_sandbox:
             named = self._files.paths(need.words[0]) if "/" in program else []
             places = [
                 *(named or ()),
-                *(os.path.realpath(os.path.join(self._workspace.root, p)) for p in os.get_exec_path()),
+                *(os.path.realpath(os.path.join(self._workspace.root, p)) for p in self._environment.path_folders()),
             ]
             may_run |= programs.runs_the_project(need.words) or any(map(self._is_inside, places))
         return replace(need, caution=PROJECT_CODE) if may_run else need
@@ -127,10 +131,10 @@ class _Line:
         if not (found := self._files.paths(word) if is_one_file else None):
             yield Requirement("command", self._line)
         elif is_write:  # unlike an edit, this is not guarded, so nothing that allows edits allows it
-            for need in requirements.writing(self._workspace, found):
+            for need in requirements.writing(self._around, found):
                 yield replace(need, grant=Grant("write", need.subject), passes="never")
         else:
-            yield from (requirements.reading(self._roots, path, word.text) for path in found)
+            yield from (requirements.reading(self._roots, path, self._environment, word.text) for path in found)
 
     def _only_looks(self, words: tuple[Word, ...]) -> bool:
         if (look := looking.look_of(words)) is None or self._from_project(words[0].text):
@@ -143,7 +147,7 @@ class _Line:
         """Returns the path of the project's own program named `program`, if the PATH leads there first, or else
         None.
         """
-        folders = [os.path.join(self._workspace.root, each) for each in os.get_exec_path()]
+        folders = [os.path.join(self._workspace.root, each) for each in self._environment.path_folders()]
         found = None if "/" in program or "\0" in program else shutil.which(program, path=os.pathsep.join(folders))
         return found if found and (self._is_inside(found) or self._is_inside(os.path.realpath(found))) else None
 
@@ -182,10 +186,15 @@ def _depends_on_the_rest(words: tuple[Word, ...], has_input: bool) -> bool:
     return (takes_input and programs.runs_its_arguments(words)) or (has_input and programs.may_run_its_input(words))
 
 
-def _is_harmless_in_script(variable: str) -> bool:
+def _is_harmless_in_script(variable: str, environment: Environment) -> bool:
     """Returns whether a script can set `variable` without changing what its commands do.
 
     A new lower-case variable counts as the script's own, since neither bash nor a program reads it.
     """
-    is_own = variable.islower() and variable not in os.environ and "proxy" not in variable and "config" not in variable
+    is_own = (
+        variable.islower()
+        and variable not in environment.variables
+        and "proxy" not in variable
+        and "config" not in variable
+    )
     return is_own or bool(programs.HARMLESS_VARIABLES.fullmatch(variable))

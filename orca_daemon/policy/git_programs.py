@@ -7,6 +7,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from harness.environment import Environment
+from harness.workspace.text.strings import BOM
+
 _MAX_BYTES = 1_000_000
 _SETTING = re.compile(r"(?im)(?:^|\])[ \t\r]*+(?=([a-z][\w-]*+)[ \t\r]*+=[ \t\r]*+(.{0,500}))")
 _WHEN_LOOKING = {"clean", "command", "external", "fsmonitor", "path", "process", "program", "smudge", "textconv"}
@@ -39,7 +42,7 @@ def runs_when_looking(top: str) -> bool:
     return any(os.path.lexists(each / "post-index-change") for each in (*folders, _folders(top)[1] / "hooks"))
 
 
-def runs_when_changing(top: str) -> bool:
+def runs_when_changing(top: str, environment: Environment) -> bool:
     """Returns whether a command such as `git commit` may run a hook, or a program that the repository names.
 
     A hook counts wherever it is stored, since most hooks run the project's tools.
@@ -48,8 +51,8 @@ def runs_when_changing(top: str) -> bool:
     if settings is None or _names_one(settings, wanted) or any(value[:1] in ("!", '"') for _, value in settings):
         return True
     own = (
-        Path(os.path.expanduser("~")) / ".gitconfig",
-        Path(os.environ.get("XDG_CONFIG_HOME") or Path(os.path.expanduser("~")) / ".config", "git/config"),
+        Path(environment.home) / ".gitconfig",
+        Path(environment.variables.get("XDG_CONFIG_HOME") or Path(environment.home) / ".config", "git/config"),
     )
     if any(_names_one(_read(file) or [], {"hookspath"}) for file in own):
         return True
@@ -90,5 +93,5 @@ def _folders(top: str) -> tuple[Path, Path]:
 def _text(file: Path) -> str | None:
     with suppress(OSError, ValueError):
         if file.is_file() and file.stat().st_size <= _MAX_BYTES:
-            return os.fsdecode(file.read_bytes()).removeprefix("\ufeff")
+            return os.fsdecode(file.read_bytes()).removeprefix(BOM)
     return None

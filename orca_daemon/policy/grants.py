@@ -4,12 +4,12 @@ workspace.
 
 import hashlib
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import in_main_worktree
-from orca_daemon.config.folders import state_folder
+from orca_daemon.common.launch import Launch
 from orca_daemon.config.state_file import StoredFile
 from orca_daemon.policy.shell import families
 
@@ -58,7 +58,7 @@ class Grant:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class StoredGrant:
     workspace: str
     session: str | None
     """This is the id of the session that the grant is for, or None if it holds for every session in the workspace."""
@@ -73,42 +73,49 @@ class Entry:
 
     @property
     def id(self) -> str:
-        return hashlib.sha256(ascii(self).encode()).hexdigest()[:8]
+        return hashlib.sha256(ascii(astuple(self)).encode()).hexdigest()[:8]
 
 
 class Grants:
     """This class reads and writes the file of stored grants. Its methods raise `RunError` if that fails."""
 
-    def __init__(self) -> None:
-        self._file = StoredFile(state_folder() / "grants.json", "grants", _decode, lambda all: [*map(asdict, all)])
+    def __init__(self, launch: Launch) -> None:
+        self._environment = launch.environment
+        self._file = StoredFile(
+            launch.folders.state / "grants.json", "grants", _decode, lambda all: [*map(asdict, all)]
+        )
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[StoredGrant]:
         return self._file.read()
 
-    def holding(self, workspace: str, session: str) -> list[Entry]:
+    def holding(self, workspace: str, session: str) -> list[StoredGrant]:
         return [each for each in self.of_workspace(workspace) if each.session in (None, session)]
 
-    def of_workspace(self, workspace: str) -> list[Entry]:
+    def of_workspace(self, workspace: str) -> list[StoredGrant]:
         """Returns the grants that are stored for `workspace`. The worktrees of a repository share their grants."""
-        folders = (workspace, in_main_worktree(workspace)) if (entries := self.entries()) else ()
+        folders = (
+            (workspace, in_main_worktree(workspace, self._environment.real_home)) if (entries := self.entries()) else ()
+        )
         return [each for each in entries if each.workspace in folders]
 
     def held(self, workspace: str, session: str) -> list[Grant]:
         return [each.grant for each in self.holding(workspace, session)]
 
     def add(self, grants: Iterable[Grant], workspace: str, session: str | None) -> None:
-        workspace = in_main_worktree(workspace)
-        new = [Entry(workspace, session, f"{each.kind}+{each.access}".rstrip("+"), each.subject) for each in grants]
+        workspace = in_main_worktree(workspace, self._environment.real_home)
+        new = [
+            StoredGrant(workspace, session, f"{each.kind}+{each.access}".rstrip("+"), each.subject) for each in grants
+        ]
         self._file.update(lambda entries: list(dict.fromkeys([*entries, *new])))
 
-    def revoke(self, chosen: Callable[[Entry], bool]) -> int:
+    def revoke(self, chosen: Callable[[StoredGrant], bool]) -> int:
         if count := sum(map(chosen, self.entries())):
             self._file.update(lambda entries: [entry for entry in entries if not chosen(entry)])
         return count
 
 
-def _decode(listed: Any) -> list[Entry]:
-    entries = [Entry(**each) for each in ([] if listed is None else listed)]
+def _decode(listed: Any) -> list[StoredGrant]:
+    entries = [StoredGrant(**each) for each in ([] if listed is None else listed)]
     if not all(isinstance(value, str) for e in entries for value in (e.workspace, e.session or "", e.kind, e.subject)):
         raise TypeError("a grant holds something other than text")
     return entries

@@ -4,22 +4,20 @@ import fnmatch
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from harness.kernel import ToolError
-from harness.workspace import Workspace
 from harness.workspace.files import paths
-from harness.workspace.processes.children import find_program
 from harness.workspace.snapshots import git
 from orca_daemon.policy import requirements, sensitive_paths
 from orca_daemon.policy.grants import Grant
-from orca_daemon.policy.requirements import Requirement
+from orca_daemon.policy.requirements import Requirement, Surroundings
 from orca_daemon.policy.shell import expansion, looking, programs
 from orca_daemon.policy.shell.bash import Script, Word
-from orca_daemon.policy.shell.looking import Look
+from orca_daemon.policy.shell.looking import ReadScope
 
 MAX_CHANGED = 20_000
 
@@ -32,18 +30,19 @@ class NamedFiles:
     `marked` returns the project's secret, denied and protected paths, or None if the project is too large to tell.
     """
 
-    def __init__(self, line: str, script: Script, workspace: Workspace, marked: Callable[[], list[str] | None]) -> None:
-        self.folders = [workspace.root]
+    def __init__(self, line: str, script: Script, around: Surroundings) -> None:
+        self.folders = [around.workspace.root]
         """These are all the folders that a part of the line might run in, since any `cd` may be skipped or fail."""
         self._exactly = Grant("exact", line)
         self._script = script
-        self._workspace = workspace
-        self._roots = workspace.roots()
-        self._find_marked = marked
+        self._around = around
+        self._workspace = around.workspace
+        self._environment = around.workspace.environment
+        self._roots = around.workspace.roots()
 
     @cached_property
     def marked(self) -> list[str] | None:
-        return self._find_marked()
+        return self._around.marked()
 
     def of_part(self, words: tuple[Word, ...]) -> Iterator[Requirement]:
         """Yields the permissions for the files that one part of the command line reads or changes.
@@ -54,18 +53,18 @@ class NamedFiles:
         look = looking.look_of(words)
         for word in look.paths if look else words[1:] if words[0].text not in ("echo", "printf") else ():
             for spelled, path in self._named(word):
-                need = requirements.reading(self._roots, path, spelled)
+                need = requirements.reading(self._roots, path, self._environment, spelled)
                 is_shown = need.is_special and not (look and look.reach == "names")
                 yield need if is_shown else Requirement("read", path, passes="always")
         if (reader := look or looking.widest_look(words)) and reader.reach == "content":
             yield from self._reached(words, reader)
         if changed := list(itertools.islice(self._changed(words), MAX_CHANGED + 1)):
-            for need in requirements.writing(self._workspace, changed):
+            for need in requirements.writing(self._around, changed):
                 yield need if need.is_special else Requirement("write", need.subject, passes="always")
         if len(changed) > MAX_CHANGED:
             yield self._unknown(words, "it changes too many files to check")
 
-    def is_within_project(self, look: Look) -> bool:
+    def is_within_project(self, look: ReadScope) -> bool:
         """Returns whether every path that `look` covers is known in advance and lies in the project."""
         for word in look.paths:
             if self.paths(word) is None:
@@ -80,12 +79,12 @@ class NamedFiles:
 
         Returns None if they cannot be known, or if a pattern matches a name that would be taken for an option.
         """
-        found = [expansion.names(word, folder) for folder in self.folders]
+        found = [expansion.names(word, folder, self._environment) for folder in self.folders]
         if any(each is None or (not word.is_literal and any(name[:1] == "-" for name in each)) for each in found):
             return None
         with suppress(ToolError):
             pairs = zip(self.folders, found, strict=True)
-            return list(dict.fromkeys(_resolved(folder, name) for folder, each in pairs for name in each or ()))
+            return list(dict.fromkeys(self._resolved(folder, name) for folder, each in pairs for name in each or ()))
         return None
 
     def _spellings(self, word: Word) -> Iterator[tuple[str, str]]:
@@ -94,15 +93,15 @@ class NamedFiles:
         A name may also follow an option or a revision, as in `--file=PATH` and `HEAD:PATH`.
         """
         for folder in self.folders:
-            for name in expansion.names(word, folder) or ():
+            for name in expansion.names(word, folder, self._environment) or ():
                 for each in filter(None, dict.fromkeys([name, re.split("[=:]", name)[-1]])):
                     with suppress(ToolError):
-                        yield each, _resolved(folder, each)
+                        yield each, self._resolved(folder, each)
 
     def _named(self, word: Word) -> Iterator[tuple[str, str]]:
         return ((name, path) for name, path in self._spellings(word) if os.path.lexists(path))
 
-    def _reached(self, words: tuple[Word, ...], look: Look) -> Iterator[Requirement]:
+    def _reached(self, words: tuple[Word, ...], look: ReadScope) -> Iterator[Requirement]:
         """Yields the permissions for the concealed files that the command may show without naming them."""
         searches = [] if look.descends == "no" else [look]
         for word in look.paths:
@@ -125,8 +124,8 @@ class NamedFiles:
             "command", self._exactly.subject, self._exactly, is_special=True, words=words, caution=caution
         )
 
-    def _listers(self, word: Word) -> list[Look]:
-        """Returns the file-listing commands that supply `word` through `xargs` or `$(...)`, each as a `Look`.
+    def _listers(self, word: Word) -> list[ReadScope]:
+        """Returns the file-listing commands that supply `word` through `xargs` or `$(...)`, each as a `ReadScope`.
 
         The result is empty unless nothing but lists of the project's files can supply the word.
         """
@@ -145,7 +144,7 @@ class NamedFiles:
                 return []
         return [] if self._script.reads or "<<" in self._exactly.subject else found
 
-    def _concealed(self, folders: Sequence[str], search: Look) -> list[str]:
+    def _concealed(self, folders: Sequence[str], search: ReadScope) -> list[str]:
         found = []
         for path in self.marked or ():
             below = [paths.label(folder, path) for folder in folders if paths.is_within(folder, path)]
@@ -159,10 +158,12 @@ class NamedFiles:
 
     def _unignored(self, found: list[str]) -> list[str]:
         root = self._workspace.root
-        if program := find_program("git", [root]):
+        if program := self._environment.find_program("git", [root]):
             with suppress(git.GitError):
                 argv = [program, "-c", "core.fsmonitor=false", "check-ignore", "-z", "--stdin"]
-                asking = git.Started(argv, root, git.user_variables(), os.fsencode("\0".join(found)))
+                asking = git.GitProcess(
+                    argv, root, git.user_variables(self._environment), os.fsencode("\0".join(found))
+                )
                 ignored = os.fsdecode(asking.output(may_fail=True)).split("\0")
                 return [path for path in found if path not in ignored]
         return found
@@ -178,6 +179,5 @@ class NamedFiles:
                 for path in itertools.chain([source], inside):
                     yield os.path.realpath(os.path.join(place, os.path.relpath(path, source)))
 
-
-def _resolved(folder: str, name: str) -> str:
-    return paths.resolve(folder, os.path.join(folder, name))
+    def _resolved(self, folder: str, name: str) -> str:
+        return paths.resolve(folder, os.path.join(folder, name), self._environment)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from harness.kernel import RunError
+from orca_daemon.common.launch import Launch
 from orca_daemon.config import Config
 from orca_daemon.policy import requirements, rules
 from orca_daemon.policy.grants import Grant, Grants
@@ -25,9 +26,11 @@ class Permissions:
         roots: Callable[[], list[str]],
         grants: Grants,
         warn: Callable[[str], object],
+        launch: Launch,
         home: str = "",
         originals: Sequence[str] = (),
     ) -> None:
+        self.launch = launch
         self.config = config
         self.originals = originals
         self._home = home or roots()[0]
@@ -42,11 +45,11 @@ class Permissions:
 
     def denial(self, need: Requirement) -> str | None:
         """Returns the deny rule that forbids `need`, or None if no rule does."""
-        return rules.denial(self.config().settings.deny, need, self._roots())
+        return rules.denial(self.config().settings.deny, need, self._roots(), self.launch.environment)
 
     def conceals(self, path: str) -> bool:
         """Returns whether a file's content must stay out of searches and notices. Any thread may call this method."""
-        need = requirements.reading(self._roots(), path)
+        need = requirements.reading(self._roots(), path, self.launch.environment)
         return bool(self.denial(need)) or (need.is_special and not self._passes(need, lambda warning: None))
 
     async def grant(self, grants: list[Grant], for_session: bool) -> None:
@@ -64,7 +67,9 @@ class Permissions:
             "edit" if settings.mode == "sandbox" else settings.mode,
         ):
             return True
-        if not (need.grant and need.grant.access) and rules.allows(settings.allow, need, self._roots()):
+        if not (need.grant and need.grant.access) and rules.allows(
+            settings.allow, need, self._roots(), self.launch.environment
+        ):
             return True
         wanted = (need.grant, *need.also) if need.grant else ()
         return bool(wanted) and any(grant.covers(each) for grant in self._held(warn) for each in wanted)

@@ -3,11 +3,10 @@ that.
 """
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
 
-from harness.kernel import Call, Event, NoticeEvent, ToolContext
+from harness.kernel import Call, Denial, Event, NoticeEvent, ToolContext
 from harness.tools.base import only_reads
 from harness.tools.process import Process
 from harness.tools.shell import Shell
@@ -24,7 +23,14 @@ from orca_daemon.policy.shell import looking
 
 _UNSEEN_SECONDS = 1
 _STRAY = " That path is outside the project. Use grep to search the project."
-_PLAN = "plan mode allows only reading. Finish with a plan; the user will switch the mode."
+_PLAN = Denial(
+    "plan mode allows only reading. Finish with a plan; the user will switch the mode.",
+    "Plan mode allows only reading.",
+)
+_TOO_COMPLEX = Denial(
+    "this command is too complex to check against the user's deny rules. Write it more simply.",
+    "This command is too complex to check against your deny rules.",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +90,14 @@ class Policy:
         if not self._open or self._open[2].done():
             return False
         question, asked_at, given = self._open
-        if answer := question.typed_answer(text, was_seen=time.monotonic() - asked_at > _UNSEEN_SECONDS):
+        if answer := question.typed_answer(
+            text, was_seen=self._workspace.environment.clock.monotonic() - asked_at > _UNSEEN_SECONDS
+        ):
             given.set_result(answer)
             self._changed.set()
         return answer is not None
 
-    async def objection(self, call: Call, context: ToolContext) -> str | None:
+    async def objection(self, call: Call, context: ToolContext) -> Denial | None:
         """Returns the reason to deny `call`, or None if the call may run. The user is asked first if necessary.
 
         A call that may run is assigned its access. The sandbox itself is set up later.
@@ -99,7 +107,7 @@ class Policy:
         if isinstance(verdict, _Verdict) and verdict.open.needs:
             async with self._asking:
                 verdict = await self._settle(call, context)
-        if isinstance(verdict, str):
+        if isinstance(verdict, Denial):
             return verdict
         if verdict.access:
             Confinement(verdict.access).assign(context)
@@ -116,7 +124,7 @@ class Policy:
                 pass
             return answer
 
-    async def _judge(self, call: Call, context: ToolContext) -> str | _Verdict:
+    async def _judge(self, call: Call, context: ToolContext) -> Denial | _Verdict:
         """Returns a verdict on the call, or a string with the reason to deny the call.
 
         If the config changes meanwhile, the call is judged again.
@@ -127,11 +135,11 @@ class Policy:
             if config is self._permissions.config():
                 return verdict
 
-    async def _judge_by(self, config: Config, call: Call, context: ToolContext) -> str | _Verdict:
+    async def _judge_by(self, config: Config, call: Call, context: ToolContext) -> Denial | _Verdict:
         tool, deny, mode = context.tool, config.settings.deny, config.settings.mode
         assert tool
         if rule := rules.denied_tool(deny, call.name):
-            return f"the user's config forbids the tool `{rule}`."
+            return Denial(f"the user's config forbids the tool `{rule}`.", f"Your config forbids the tool `{rule}`.")
         access = await self._access(call, context) if mode in CONFINING else None
         if mode == "plan" and not _only_reads(call, context, access):
             return _PLAN
@@ -139,15 +147,19 @@ class Policy:
         originals = self._permissions.originals
         if is_unasked and not (deny.commands or deny.read or deny.write or deny.hosts or originals):
             return _Verdict(CallRequirements([]), access)
-        around = Surroundings(self._workspace, config.is_trusted, self._sandboxing.marked)
+        around = Surroundings(
+            self._workspace, self._permissions.launch.folders, config.is_trusted, self._sandboxing.marked
+        )
         required = await call_requirements.of_call(call, context, around, access)
         for need in (wanted := required.needs):
             if need.kind == "write" and any(paths.is_within(each, need.subject) for each in originals):
-                return f"that is the original project. You work in a copy, {self._workspace.root}: use paths in there."
+                advice = f"You work in a copy, {self._workspace.root}: use paths in there."
+                return Denial(f"that is the original project. {advice}", "That is the original project.")
             if rule := self._permissions.denial(need):
-                return f"the user's config has a deny rule for this {need.kind}: `{rule}`. Do not work around it."
+                fact = f"config has a deny rule for this {need.kind}: `{rule}`."
+                return Denial(f"the user's {fact} Do not work around it.", f"Your {fact}")
             if is_unasked and deny.commands and need.kind == "command" and need.grant is None:
-                return "this command is too complex to check against the user's deny rules. Write it more simply."
+                return _TOO_COMPLEX
         if tool.spec.kind == "edit" and mode == "ask" and context.run.root.prompt.extra:
             editable = await in_place.editable_by(context)
             wanted = [need for need in wanted if not (need.passes == "edit" and need.subject in editable)]
@@ -162,7 +174,7 @@ class Policy:
             return tool.find(tool.parse(call.arguments).id, context).confinement.access
         return await self._sandboxing.access(tool, call.arguments)
 
-    async def _settle(self, call: Call, context: ToolContext) -> str | _Verdict:
+    async def _settle(self, call: Call, context: ToolContext) -> Denial | _Verdict:
         """Asks the user about the call's open needs, and returns the verdict or a reason to deny the call.
 
         The call is judged again after each answer, since the mode may have changed, or a path may lead somewhere else
@@ -189,7 +201,9 @@ class Policy:
                 self._notify(NoticeEvent("warning", question.unasked()))
             if answer.decision in ("deny", "sandbox"):
                 is_stray = all(need.kind == "read" and not need.is_special for need in needs)
-                return answer.reason + _STRAY if is_stray and not answer.is_from_user else answer.reason
+                if is_stray and not answer.is_from_user:
+                    return replace(answer.denial, for_model=answer.denial.for_model + _STRAY)
+                return answer.denial
             approved = asked
             if answer.said:
                 self.remarked.send(answer.said)
@@ -216,7 +230,7 @@ class Policy:
         self._changed.set()
         asking = asyncio.create_task(self._approve(question))
         asking.add_done_callback(lambda _: self._changed.set())
-        self._open = question, time.monotonic(), (typed := asyncio.Future[Answer]())
+        self._open = question, self._workspace.environment.clock.monotonic(), (typed := asyncio.Future[Answer]())
         self._set_asking(True)
         try:
             while not asking.done():

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from harness.kernel import ToolContext, ToolError
-from harness.tools.base import Proposal, WritingTool
+from harness.tools.base import ProposedChange, WritingTool
 from harness.tools.write_file import WriteFile
 from harness.workspace import Workspace
 from harness.workspace.files import paths
@@ -43,7 +43,7 @@ async def question(context: ToolContext, required: CallRequirements, workspace: 
     )
 
 
-async def _changes(context: ToolContext, needs: Sequence[Requirement]) -> list[Proposal]:
+async def _changes(context: ToolContext, needs: Sequence[Requirement]) -> list[ProposedChange]:
     if not isinstance(tool := context.tool, WritingTool):
         return []
     try:
@@ -55,7 +55,7 @@ async def _changes(context: ToolContext, needs: Sequence[Requirement]) -> list[P
 
 
 def _title(
-    context: ToolContext, needs: Sequence[Requirement], changes: Sequence[Proposal], workspace: Workspace
+    context: ToolContext, needs: Sequence[Requirement], changes: Sequence[ProposedChange], workspace: Workspace
 ) -> str:
     assert context.tool
     call, spec, label = context.call, context.tool.spec, workspace.files.label
@@ -87,7 +87,7 @@ def _caution(need: Requirement, workspace: Workspace, in_command: bool) -> str:
     )
 
 
-def _fitted(change: Proposal, workspace: Workspace) -> Proposal:
+def _fitted(change: ProposedChange, workspace: Workspace) -> ProposedChange:
     """Returns `change` as the user is to see it, with secrets masked.
 
     A very large file is cut down to the lines from the first change to the last.
@@ -96,4 +96,4 @@ def _fitted(change: Proposal, workspace: Workspace) -> Proposal:
     if len(old) + len(new) > _MAX_PREVIEW_CHARS and (hunks := diff.hunks(old, new)):
         start, end = old.rfind("\n", 0, hunks[0].start) + 1, old.find("\n", hunks[-1].end) + 1 or len(old)
         old, new = old[start:end], new[start : len(new) - (len(old) - end)]
-    return Proposal(change.path, *(shown(workspace.secrets.mask(text)) for text in (old, new)))
+    return ProposedChange(change.path, *(shown(workspace.secrets.mask(text)) for text in (old, new)))

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
+from harness.environment import Environment
 from harness.kernel import Call, Json, Tool
 from harness.tools.base import TypedTool, WorkspaceTool, WritingTool
 from harness.workspace import Workspace
+from orca_daemon.common.launch import Folders
 from orca_daemon.policy import sensitive_paths
 from orca_daemon.policy.grants import Grant
 from orca_daemon.policy.shell.bash import Word
@@ -48,6 +50,7 @@ class CallRequirements:
 @dataclass(frozen=True, slots=True)
 class Surroundings:
     workspace: Workspace
+    folders: Folders
     is_trusted: bool
     marked: Callable[[], list[str] | None]
     """This function returns the project's secret, denied and protected paths, or None if the project is too large."""
@@ -76,35 +79,36 @@ class MayRunProject(Protocol):
     def may_run_project(self, root: str) -> bool: ...
 
 
-def of_call(call: Call, tool: Tool, workspace: Workspace) -> list[Requirement]:
+def of_call(call: Call, tool: Tool, around: Surroundings) -> list[Requirement]:
     """Returns the permissions that a call needs, for a file tool or a tool about which nothing more is known.
 
     Raises `ToolError` for bad arguments.
     """
+    workspace = around.workspace
     if isinstance(tool, WritingTool):
         given = tool.parse(call.arguments)
         # A secret that was moved could be read under its new name.
-        sources = [reading(workspace.roots(), path) for path in tool.sources(given)]
-        return [*sources, *writing(workspace, tool.targets(given))]
+        sources = [reading(workspace.roots(), path, workspace.environment) for path in tool.sources(given)]
+        return [*sources, *writing(around, tool.targets(given))]
     if not isinstance(tool, TypedTool) or not tool.spec.read_only:
         return [Requirement("tool", call.name, Grant("tool", call.name), "always" if tool.spec.read_only else "never")]
     path = tool.path_read(tool.parse(call.arguments)) if isinstance(tool, WorkspaceTool) else ""
-    return [reading(workspace.roots(), workspace.resolve(path), path)] if path else []
+    return [reading(workspace.roots(), workspace.resolve(path), workspace.environment, path)] if path else []
 
 
-def reading(roots: list[str], path: str, spelled: str = "") -> Requirement:
+def reading(roots: list[str], path: str, environment: Environment, spelled: str = "") -> Requirement:
     if sensitive_paths.is_secret(path) or (spelled and sensitive_paths.is_secret(spelled)):
         return Requirement("read", path, Grant("read", path), is_special=True)
     if sensitive_paths.is_inside(roots, path):
         return Requirement("read", path, passes="always")
     folder = path if os.path.isdir(path) else os.path.dirname(path)
-    is_too_wide = sensitive_paths.is_inside([folder], os.path.realpath(os.path.expanduser("~")))
+    is_too_wide = sensitive_paths.is_inside([folder], environment.real_home)
     return Requirement("read", path, Grant("read", path) if is_too_wide else Grant("folder", folder))
 
 
-def writing(workspace: Workspace, targets: Iterable[str]) -> Iterator[Requirement]:
-    roots = workspace.roots()
-    protected = sensitive_paths.ProtectedPaths(roots)
+def writing(around: Surroundings, targets: Iterable[str]) -> Iterator[Requirement]:
+    roots = around.workspace.roots()
+    protected = sensitive_paths.ProtectedPaths(roots, around.folders)
     for path in targets:
         is_protected = path in protected
         if sensitive_paths.is_inside(roots, path) and not is_protected:

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from harness.environment import Environment
 from harness.workspace.files import paths
 from harness.workspace.search.globs import Glob, split_folder
 from orca_daemon.config.schema import Rules
@@ -15,7 +16,7 @@ from orca_daemon.policy.shell import families, programs
 from orca_daemon.policy.shell.bash import Word
 
 
-def denial(rules: Rules, need: Requirement, roots: Sequence[str]) -> str | None:
+def denial(rules: Rules, need: Requirement, roots: Sequence[str], environment: Environment) -> str | None:
     """Returns the deny rule that forbids `need`, or None if no rule does.
 
     A deny rule is read widely: the letter case of paths, tools and programs does not matter, and other words of a
@@ -28,14 +29,14 @@ def denial(rules: Rules, need: Requirement, roots: Sequence[str]) -> str | None:
     if need.kind == "host":
         return next((rule for rule in rules.hosts if _is_host(need.subject, rule, True)), None)
     patterns = rules.read if need.kind == "read" else rules.write
-    return next((rule for rule in patterns if path_test(rule, roots, True)(need.subject)), None)
+    return next((rule for rule in patterns if path_test(rule, roots, True, environment)(need.subject)), None)
 
 
 def denied_tool(rules: Rules, name: str) -> str | None:
     return next((rule for rule in rules.tools if fnmatch.fnmatchcase(name.casefold(), rule.casefold())), None)
 
 
-def allows(rules: Rules, need: Requirement, roots: Sequence[str]) -> bool:
+def allows(rules: Rules, need: Requirement, roots: Sequence[str], environment: Environment) -> bool:
     """Returns whether an allow rule covers `need`.
 
     An allow rule is read narrowly: a command must start with the rule's words.
@@ -51,8 +52,8 @@ def allows(rules: Rules, need: Requirement, roots: Sequence[str]) -> bool:
         return any(_starts_with(need.words, shlex.split(rule)) for rule in rules.commands)
     patterns = rules.read if need.kind == "read" else rules.write
     if need.is_special:
-        return any(paths.resolve(root, rule) == need.subject for rule in patterns for root in roots)
-    return any(path_test(rule, roots, False)(need.subject) for rule in patterns)
+        return any(paths.resolve(root, rule, environment) == need.subject for rule in patterns for root in roots)
+    return any(path_test(rule, roots, False, environment)(need.subject) for rule in patterns)
 
 
 def _is_host(host: str, rule: str, widely: bool) -> bool:
@@ -119,14 +120,16 @@ def _may_hide(arguments: Sequence[Word], wanted: str) -> bool:
     )
 
 
-def path_test(rule: str, roots: Sequence[str], widely: bool) -> Callable[[str], bool]:
+def path_test(rule: str, roots: Sequence[str], widely: bool, environment: Environment) -> Callable[[str], bool]:
     """Returns a function that tells whether `rule` covers a path.
 
     A rule that matches a folder covers everything in the folder.
     """
     folder, rest = split_folder(rule.rstrip("/\\") or rule)
     glob = _glob(rest.casefold() if widely else rest)
-    bases = {base.casefold() if widely else base for base in (paths.resolve(root, folder) for root in roots)}
+    bases = {
+        base.casefold() if widely else base for base in (paths.resolve(root, folder, environment) for root in roots)
+    }
 
     def covers(path: str) -> bool:
         target = path.casefold() if widely else path

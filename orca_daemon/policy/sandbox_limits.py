@@ -7,39 +7,44 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.environment import Environment
 from harness.kernel import ToolError
 from harness.tools.interpreters import DRIVERS
 from harness.workspace.files import paths
 from harness.workspace.sandbox.sandbox import Limits
 from harness.workspace.sandbox.survey import Mark
 from harness.workspace.search.globs import alternatives, split_folder
-from orca_daemon.config.folders import config_folder, state_folder
+from orca_daemon.common.launch import Launch
 from orca_daemon.config.schema import Settings
 from orca_daemon.policy import rules, sensitive_paths
 
 
-def limits(settings: Settings, roots: Sequence[str], conceals: Callable[[str], bool]) -> Limits:
+def limits(settings: Settings, roots: Sequence[str], conceals: Callable[[str], bool], launch: Launch) -> Limits:
     """Returns the sandbox's limits under `settings`. The first of `roots` is the project's. This function blocks."""
-    root, own, state = roots[0], settings.sandbox, str(state_folder())
+    root, own, state = roots[0], settings.sandbox, str(launch.folders.state)
 
     def absolute(written: Sequence[str]) -> list[str]:
-        return [os.path.normpath(os.path.join(root, os.path.expanduser(each))) for each in written]
+        return [os.path.normpath(os.path.join(root, launch.environment.expand_home(each))) for each in written]
 
     changeable = [root, *absolute(own.writable)]
-    skills = *map(os.path.expanduser, ("~/.agents/skills", "~/.claude/skills")), os.path.join(state, "plugins")
+    skills = *map(launch.environment.expand_home, ("~/.agents/skills", "~/.claude/skills")), str(launch.folders.plugins)
     return Limits(
-        _Marker(tuple(roots), settings.deny.read, settings.deny.write),
+        _Marker(tuple(roots), settings.deny.read, settings.deny.write, launch.environment),
         conceals,
         other_roots=roots[1:],
-        private=[state, str(config_folder())],
+        private=[state, str(launch.folders.config)],
         readable=[DRIVERS, *skills, *(each for each in absolute(own.readable) if _stays(each, changeable))],
         writable=[each for each in absolute(own.writable) if _stays(each, changeable)],
         protected=[
-            *(each for each in sensitive_paths.linked_places(roots) if each not in (state, str(config_folder()))),
+            *(
+                each
+                for each in sensitive_paths.linked_places(roots, launch.folders)
+                if each not in (state, str(launch.folders.config))
+            ),
             *absolute([*filter(None, [settings.mcp_config])]),
-            *_spelled_out(settings.deny.write, root),
+            *_spelled_out(settings.deny.write, root, launch.environment),
         ],
-        hidden=[*absolute(own.hidden), *_spelled_out(settings.deny.read, root)],
+        hidden=[*absolute(own.hidden), *_spelled_out(settings.deny.read, root, launch.environment)],
     )
 
 
@@ -48,6 +53,7 @@ class _Marker:
     roots: tuple[str, ...]
     unreadable: tuple[str, ...]
     unwritable: tuple[str, ...]
+    environment: Environment
 
     def __call__(self, path: str) -> Mark | None:
         hiding, protecting = self._tests
@@ -63,7 +69,8 @@ class _Marker:
     @cached_property
     def _tests(self) -> list[list[Callable[[str], bool]]]:
         return [
-            [rules.path_test(rule, self.roots, True) for rule in each] for each in (self.unreadable, self.unwritable)
+            [rules.path_test(rule, self.roots, True, self.environment) for rule in each]
+            for each in (self.unreadable, self.unwritable)
         ]
 
 
@@ -76,7 +83,7 @@ def _stays(path: str, changeable: Sequence[str]) -> bool:
     return all(paths.is_within(os.path.realpath(folder), os.path.realpath(path)) for folder in holding)
 
 
-def _spelled_out(patterns: Sequence[str], root: str) -> Iterator[str]:
+def _spelled_out(patterns: Sequence[str], root: str, environment: Environment) -> Iterator[str]:
     """Yields the existing paths that match those `patterns` which name their folder.
 
     Such a folder may lie where the survey of the project does not go.
@@ -86,7 +93,7 @@ def _spelled_out(patterns: Sequence[str], root: str) -> Iterator[str]:
             for each in alternatives(pattern.removesuffix("/**")):
                 folder, rest = split_folder(each.rstrip("/") or each)
                 if folder != "." and "**" not in rest:
-                    base = paths.resolve(root, folder)
+                    base = paths.resolve(root, folder, environment)
                     yield from (
                         os.path.join(base, name) for name in glob.glob(rest, root_dir=base, include_hidden=True)
                     )

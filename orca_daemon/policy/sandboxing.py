@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from harness.kernel import Json, Tool
 from harness.tools.interpreters import CodeTool
@@ -12,13 +11,13 @@ from harness.tools.shell import Shell
 from harness.workspace import Workspace
 from harness.workspace.changes.observer import Observer
 from harness.workspace.processes.confinement import Access
+from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
+from harness.workspace.sandbox.session_sandbox import SessionSandbox
+from harness.workspace.sandbox.walls import SandboxError
 from orca_daemon.config.schema import Mode
 from orca_daemon.policy.permissions import Permissions
+from orca_daemon.policy.sandbox_limits import limits
 from orca_daemon.policy.shell import looking
-
-if TYPE_CHECKING:
-    from harness.workspace.sandbox.sandbox import Limits, Sandbox
-    from harness.workspace.sandbox.session_sandbox import SessionSandbox
 
 CONFINING: tuple[Mode, ...] = "plan", "sandbox"
 LABELS: dict[Access, str] = {
@@ -30,15 +29,14 @@ LABELS: dict[Access, str] = {
 
 
 class Sandboxing:
-    """This class chooses the access for each call of one session, and owns the session's sandbox.
+    """This class decides how each call of a session runs, and starts nothing until a call needs the sandbox.
 
-    It imports and starts nothing until a call needs the sandbox. `of_project` returns the sandbox that all sessions of
-    the project share.
+    `of_project` returns the sandbox that all sessions of the project share.
     """
 
     def __init__(
         self,
-        of_project: Callable[[], "Sandbox"],
+        of_project: Callable[[], "ProjectSandbox"],
         observer: Observer,
         permissions: Permissions,
         workspace: Workspace,
@@ -55,8 +53,7 @@ class Sandboxing:
         self._warn = warn
 
     @cached_property
-    def sandbox(self) -> "SessionSandbox":
-        from harness.workspace.sandbox.session_sandbox import SessionSandbox
+    def sandbox(self) -> SessionSandbox:
 
         return SessionSandbox(self._of_project(), self._observer, self.limits)
 
@@ -102,7 +99,6 @@ class Sandboxing:
 
         This method blocks.
         """
-        from harness.workspace.sandbox.walls import SandboxError
 
         with suppress(SandboxError):
             return list(self._of_project().marked(self.limits()))
@@ -112,10 +108,14 @@ class Sandboxing:
         if "sandbox" in vars(self):
             await self.sandbox.close()
 
-    def limits(self) -> "Limits":
-        from orca_daemon.policy.sandbox_limits import limits
+    def limits(self) -> Limits:
 
-        return limits(self._permissions.config().settings, self._workspace.roots(), self._permissions.conceals)
+        return limits(
+            self._permissions.config().settings,
+            self._workspace.roots(),
+            self._permissions.conceals,
+            self._permissions.launch,
+        )
 
 
 def wanted_access(mode: Mode, tool: Tool | None, arguments: Json) -> Access | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from harness.workspace.files import paths
-from orca_daemon.config.folders import config_folder, copies_folder, state_folder
+from orca_daemon.common.launch import Folders
 
 _PROTECTED = (".git", ".orca")
 _SECRET_NAME = re.compile(
@@ -33,10 +33,10 @@ def has_protected_name(path: str) -> bool:
     return _names(os.path.basename(path))[0] in _PROTECTED
 
 
-def linked_places(roots: Sequence[str]) -> list[str]:
+def linked_places(roots: Sequence[str], folders: Folders) -> list[str]:
     """Returns the protected paths that may be links to other places, and Orca's own config and state folders."""
     linked = [os.path.join(root, name) for root in roots for name in (*_PROTECTED, ".git/hooks", ".orca/config.toml")]
-    return [*linked, str(config_folder()), str(config_folder() / "config.toml"), str(state_folder())]
+    return [*linked, str(folders.config), str(folders.config_file), str(folders.state)]
 
 
 class ProtectedPaths:
@@ -45,10 +45,10 @@ class ProtectedPaths:
     Links are resolved once, when the container is made.
     """
 
-    def __init__(self, roots: Sequence[str]) -> None:
+    def __init__(self, roots: Sequence[str], folders: Folders) -> None:
         self._roots = roots
-        self._places = [os.path.realpath(each).casefold() for each in linked_places(roots)]
-        self._copies = copies_folder()
+        self._places = [os.path.realpath(each).casefold() for each in linked_places(roots, folders)]
+        self._copies = folders.copies
 
     def __contains__(self, path: str) -> bool:
         around = max((root for root in self._roots if paths.is_within(root, path)), key=len, default="")

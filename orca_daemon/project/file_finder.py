@@ -4,7 +4,6 @@ import asyncio
 import heapq
 import os
 import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 
 from harness.kernel import ToolError
@@ -29,8 +28,13 @@ class FileFinder:
 
     async def find(self, query: str, count: int) -> list[str]:
         """Returns the labels of at most `count` files and folders that match `query`, best match first."""
-        if self._listing is None or (self._listing[1].done() and time.monotonic() > self._listing[0]):
-            self._listing = time.monotonic() + _FRESH_SECONDS, asyncio.create_task(self._list())
+        if self._listing is None or (
+            self._listing[1].done() and self._files.environment.clock.monotonic() > self._listing[0]
+        ):
+            self._listing = (
+                self._files.environment.clock.monotonic() + _FRESH_SECONDS,
+                asyncio.create_task(self._list()),
+            )
         return await asyncio.to_thread(ranked, await asyncio.shield(self._listing[1]), query, count)
 
     async def _list(self) -> list[str]:

@@ -4,28 +4,24 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from harness.kernel import ToolError
 from harness.workspace import Editor, Files, Processes, Search, Signal
 from harness.workspace.changes.observer import Observer
+from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
+from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
+from harness.workspace.sandbox.session_sandbox import SessionSandbox
+from harness.workspace.sandbox.walls import SandboxError
 from orca_daemon.addons import plugins
 from orca_daemon.config import Config
-from orca_daemon.config.folders import snapshots_folder, state_folder
-from orca_daemon.mcp.pool import Pool, environment
-from orca_daemon.mcp.server import Server
+from orca_daemon.language.own_servers import ServerPool
+from orca_daemon.mcp.pool import McpPool, server_variables
+from orca_daemon.mcp.server import McpServer
+from orca_daemon.project.file_finder import FileFinder
 from orca_daemon.project.watcher import Watcher
-from orca_daemon.services import Services
-
-if TYPE_CHECKING:
-    from harness.workspace.copies.copy import Copy
-    from harness.workspace.sandbox.sandbox import Limits, Sandbox
-    from harness.workspace.sandbox.session_sandbox import SessionSandbox
-    from harness.workspace.sandbox.walls import SandboxError
-    from orca_daemon.language.own_servers import ServerPool
-    from orca_daemon.project.file_finder import FileFinder
+from orca_daemon.services.services import Services
 
 
 class Project:
@@ -48,34 +44,36 @@ class Project:
         copy_of: "tuple[Project, Copy] | None" = None,
     ) -> None:
         self.root = root
+        self._services = services
         self.original: Project | None = copy_of and copy_of[0]
         self.copy: Copy | None = copy_of and copy_of[1]
         self.home: str = self.original.home if self.original else root
         """This is the user's own folder, whose settings, trust, grants and notes apply here. It differs from `root`
         only in a copy.
         """
-        self.files = Files(root, editor, behind)
+        self.files = Files(root, services.environment, editor, behind)
         self.touched: Signal[[str]] = Signal()
         """This signal sends the path of a file that may have changed."""
         self.warned: Signal[[str]] = Signal()
         self.watcher = Watcher(self.touched.send, self.warned.send) if is_watched else None
-        store = os.path.join(self.copy.folder, "snapshots") if self.copy else snapshots_folder()
-        self.observer = Observer(self.files, store, store if self.copy else os.path.realpath(state_folder()))
+        store = os.path.join(self.copy.folder, "snapshots") if self.copy else self._services.folders.snapshots
+        self.observer = Observer(
+            self.files, store, store if self.copy else os.path.realpath(self._services.folders.state)
+        )
         self.observer.warned.connect(self.warned.send)
-        self.mcp = Pool(services.secrets, root)
+        self.mcp = McpPool(services.secrets, root)
         self.mcp_off: list[str] = []
         """These are the names of the MCP servers that the user has turned off."""
-        self._processes = Processes(services.keys.variables, services.secrets)
-        self._sandbox: Sandbox | None = None
+        self._processes = Processes(services.keys.variables, services.secrets, services.environment)
+        self._sandbox: ProjectSandbox | None = None
         self._language_servers: ServerPool | None = None
         self._enclosures: list[SessionSandbox] = []
-        self._variables = partial(environment, services.secrets)
+        self._variables = partial(server_variables, services.secrets, services.environment)
         self._open_folders = open_folders
         self._given_servers: dict[str, object] = {}
 
     @cached_property
-    def finder(self) -> "FileFinder":
-        from orca_daemon.project.file_finder import FileFinder
+    def finder(self) -> FileFinder:
 
         return FileFinder(self.files, Search(self.files, self._processes, lambda path: False), self.roots)
 
@@ -87,7 +85,7 @@ class Project:
         is_open = any(paths.is_within(folder, self.root) for folder in folders)
         return list(dict.fromkeys([self.root, *folders])) if is_open else [self.root]
 
-    def copies(self) -> "list[Copy]":
+    def copies(self) -> list[Copy]:
         """Returns the chain of copies between this project and the user's own folder, starting with this project's
         copy. The list is empty if the project is not a copy.
         """
@@ -103,18 +101,18 @@ class Project:
             }
         return variables
 
-    def sandbox(self) -> "Sandbox":
+    def sandbox(self) -> ProjectSandbox:
         """Returns the project's sandbox, and creates it on first use. This may be called from any thread."""
-        from harness.workspace.sandbox.sandbox import Sandbox
 
-        self._sandbox = self._sandbox or Sandbox(self.root, os.path.realpath(state_folder() / "sandbox"), self.home)
+        self._sandbox = self._sandbox or ProjectSandbox(
+            self.root, os.path.realpath(self._services.folders.state / "sandbox"), self._services.environment, self.home
+        )
         return self._sandbox
 
-    async def sandbox_problem(self) -> "SandboxError | None":
+    async def sandbox_problem(self) -> SandboxError | None:
         """Returns the error that keeps any command from being confined here, whatever the settings, or None if the
         sandbox works.
         """
-        from harness.workspace.sandbox.walls import SandboxError
 
         if self._sandbox and self._sandbox.has_passed:
             return None
@@ -124,20 +122,17 @@ class Project:
             return error
         return None
 
-    def language_servers(self) -> "ServerPool":
-        from orca_daemon.language.own_servers import ServerPool
+    def language_servers(self) -> ServerPool:
 
         self._language_servers = self._language_servers or ServerPool(self.files, self._variables, self.warned.send)
         return self._language_servers
 
-    async def confine_server(self, limits: Callable[[], "Limits"]) -> Confinement:
+    async def confine_server(self, limits: Callable[[], Limits]) -> Confinement:
         """Returns a read-only confinement for a server process that outlasts sessions. Where the sandbox does not work,
         the process runs unconfined, as it does in the modes that do not confine.
 
         Raises `ToolError`.
         """
-        from harness.workspace.sandbox.session_sandbox import SessionSandbox
-        from harness.workspace.sandbox.walls import SandboxError
 
         self._enclosures.append(enclosure := SessionSandbox(self.sandbox(), self.observer, limits))
         try:
@@ -151,11 +146,13 @@ class Project:
         """
         self._given_servers.update(servers)
 
-    def update_servers(self, config: Config, warn: Callable[[str], object]) -> list[Server]:
+    def update_servers(self, config: Config, warn: Callable[[str], object]) -> list[McpServer]:
         """Starts the MCP servers that are new in the config, in the background, and stops the servers that it no longer
         names.
         """
-        wanted, self.mcp_off = plugins.all_servers(self.root, config, warn, self._given_servers, self.home)
+        wanted, self.mcp_off = plugins.all_servers(
+            self.root, config, warn, self._services.launch, self._given_servers, self.home
+        )
         return self.mcp.update(wanted)
 
     def settled(self, path: str) -> None:

@@ -97,6 +97,8 @@ class ToolCallEvent(_Event):
     kind: Literal["read", "edit", "move", "delete", "search", "execute", "fetch", "think", "other"]
     summary: str
     """This sums up the arguments in one short line."""
+    input_text: str | None = None
+    """This is the command, the code or the arguments in full, to show when the call is opened. It is cut if long."""
     access: Literal["read", "confined", "network", "full"] | None = None
     """In the modes `sandbox` and `plan`, this is the access that a command is expected to run with. The `display` of
     the call's result says which access the command really had.

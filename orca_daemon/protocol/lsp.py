@@ -15,20 +15,20 @@ class Range(Wire):
     end: Position
 
 
-class Named(Wire):
+class DocumentId(Wire):
     uri: str
 
 
-class Versioned(Named):
+class VersionedDocumentId(DocumentId):
     version: int
 
 
-class DocumentItem(Versioned):
+class DocumentItem(VersionedDocumentId):
     text: str
 
 
 class DocumentParams(Wire):
-    text_document: Named
+    text_document: DocumentId
 
 
 class DidOpenParams(Wire):
@@ -41,13 +41,13 @@ class ContentChange(Wire):
 
 
 class DidChangeParams(Wire):
-    text_document: Versioned
+    text_document: VersionedDocumentId
     content_changes: list[ContentChange]
 
 
 class FoldersEvent(Wire):
-    added: list[Named] = Field(default_factory=list)
-    removed: list[Named] = Field(default_factory=list)
+    added: list[DocumentId] = Field(default_factory=list)
+    removed: list[DocumentId] = Field(default_factory=list)
 
 
 class DidChangeFoldersParams(Wire):
@@ -55,7 +55,7 @@ class DidChangeFoldersParams(Wire):
 
 
 class FilesParams(Wire):
-    files: list[Named]
+    files: list[DocumentId]
 
 
 class FileRename(Wire):

@@ -6,14 +6,14 @@ from collections.abc import Awaitable
 from typing import Any
 
 from pydantic import ValidationError
-from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
-from orca_daemon.connection import Connection
-from orca_daemon.errors import UsageError
-from orca_daemon.notices import visible
+from orca_client.rpc import METHOD_NOT_FOUND, RpcError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
 from orca_daemon.policy.approval import NO_ANSWER, Answer, Question
 from orca_daemon.protocol import orca
 from orca_daemon.server.greeting import Greeting
+from orca_daemon.wire.connection import Connection
 
 _MAX_DIFF_LINES = 12
 
@@ -52,7 +52,7 @@ class Approvals:
             raise UsageError("There is no question.")
         try:
             answer = await self._by_choice(self.open[number][0], None)
-        except JsonRpcException:
+        except RpcError:
             raise UsageError("Answer with a code action.") from None
         if answer:
             self.answer(number, answer)
@@ -60,13 +60,13 @@ class Approvals:
     async def confirm(self, message: str, yes: str, no: str) -> bool:
         try:
             return await self._choose(message, [no, yes]) == yes
-        except JsonRpcException:
+        except RpcError:
             return False
 
     async def _settle(self, number: int, request: Awaitable[Answer | None]) -> None:
         try:
             answer = await request
-        except (JsonRpcException, ValidationError):
+        except (RpcError, ValidationError):
             answer = NO_ANSWER
         if answer:
             self.answer(number, answer)
@@ -87,8 +87,8 @@ class Approvals:
         try:
             if not (has_actions and self._greeting.takes_keys_for_questions):
                 return await self._by_choice(question)
-        except JsonRpcMethodNotFound:
-            if not has_actions:
+        except RpcError as error:
+            if error.code != METHOD_NOT_FOUND or not has_actions:
                 raise
         title = " ".join(visible(question.title).split())
         self._connection.notify(

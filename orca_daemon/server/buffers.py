@@ -7,17 +7,16 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pygls.exceptions import JsonRpcException
-
 from harness.kernel import ToolError
 from harness.workspace import Buffer, Signal, Splice
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text.strings import spliced
-from orca_daemon import uris
+from orca_client.rpc import RpcError
 from orca_daemon.protocol import lsp, orca
-from orca_daemon.rope import Rope
-from orca_daemon.server.document import OpenDocument, Snapshot
-from orca_daemon.server.echo import Echo, Step
+from orca_daemon.server.document import BufferVersion, OpenDocument
+from orca_daemon.server.echo import BufferChange, Echo
+from orca_daemon.wire import uris
+from orca_daemon.wire.rope import Rope
 
 ANSWER_SECONDS = 30.0
 _MANY_CHANGES = 100
@@ -61,11 +60,13 @@ class OpenBuffers:
         if (document := self._by_uri.get(params.text_document.uri)) is None:
             return
         before, version = document.now, params.text_document.version
-        rope, steps, waiting = before.rope, list[Step](), deque(params.content_changes)
+        rope, steps, waiting = before.rope, list[BufferChange](), deque(params.content_changes)
         while waiting:
             splice = _take_run(rope, waiting) if len(waiting) > _MANY_CHANGES else _to_splice(rope, waiting.popleft())
             rope = rope.spliced(*splice)
-            steps.append(Step(steps[-1].after if steps else before, splice, Snapshot(rope, version, before.unsaved)))
+            steps.append(
+                BufferChange(steps[-1].after if steps else before, splice, BufferVersion(rope, version, before.unsaved))
+            )
         document.change(rope, version)
         if steps:
             steps[-1] = steps[-1]._replace(after=document.now)
@@ -97,7 +98,7 @@ class OpenBuffers:
         document = self._document(path)
         return document.uri if document else uris.to_uri(path)
 
-    def buffer(self, path: str) -> Snapshot | None:
+    def buffer(self, path: str) -> BufferVersion | None:
         document = self._document(path)
         return document.now if document else None
 
@@ -164,7 +165,7 @@ class OpenBuffers:
                 answer = await self._request(method, params)
         except TimeoutError:
             raise ToolError("The editor did not answer. Read the file to see whether the edit is there.") from None
-        except JsonRpcException as error:
+        except RpcError as error:
             raise ToolError(f"The editor could not make the edit: {error}") from None
         return answer if isinstance(answer, dict) else {}
 
@@ -177,7 +178,7 @@ class OpenBuffers:
             document.refresh()
         return max(documents, key=lambda document: document.now.unsaved, default=None)
 
-    def _tell(self, document: OpenDocument, steps: Sequence[Step]) -> None:
+    def _tell(self, document: OpenDocument, steps: Sequence[BufferChange]) -> None:
         for step in steps:
             self._typed(document.path, *step)
 
@@ -210,7 +211,7 @@ def _take_run(rope: Rope, waiting: deque[lsp.ContentChange]) -> Splice:
     return Splice(start, end, spliced(rope[start:end], inside))
 
 
-def _workspace_edit(uri: str, buffer: Snapshot, splices: Sequence[Splice]) -> object:
+def _workspace_edit(uri: str, buffer: BufferVersion, splices: Sequence[Splice]) -> object:
     text, edits = buffer.text, list[Splice]()
     for start, end, new in splices:
         # No position lies between CR and LF.

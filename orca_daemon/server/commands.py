@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Coroutine
 
-from orca_daemon import uris
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.methods import review
 from orca_daemon.methods.table import parse
 from orca_daemon.policy.approval import Answer
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.server.approvals import Approvals
-from orca_daemon.server.messages import Messages
-from orca_daemon.session.prompt import Prompt
+from orca_daemon.server.messages import PlainLspDisplay
+from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.wire import uris
 
 _PATIENCE_SECONDS = 1.0
 _AFTER_REPLY_SECONDS = 0.15
@@ -25,8 +25,8 @@ _TASKS = {
 }
 
 
-class Commands:
-    def __init__(self, host: Host, messages: Messages, approvals: Approvals) -> None:
+class ActionCommands:
+    def __init__(self, host: Host, messages: PlainLspDisplay, approvals: Approvals) -> None:
         self._approvals = approvals
         self._host = host
         self._messages = messages

@@ -11,13 +11,13 @@ from harness.workspace.files import disk, paths
 from harness.workspace.files.stamps import stamp
 from harness.workspace.text.matching import overwritten
 from harness.workspace.text.strings import has_undecoded, with_lf
-from orca_daemon.rope import Rope
+from orca_daemon.wire.rope import Rope
 
 _MAX_VERSIONS = 100
 
 
 @dataclass(slots=True, eq=False)
-class Snapshot:
+class BufferVersion:
     rope: Rope
     version: int
     unsaved: bool = True
@@ -49,7 +49,7 @@ class OpenDocument:
     ) -> None:
         self.uri = uri
         self.path = path
-        self.now = Snapshot(Rope.of(text), version)
+        self.now = BufferVersion(Rope.of(text), version)
         self._on_save = on_save
         self._said_dirty: bool | None = None
         self._unsaved_versions: deque[Rope] = deque(maxlen=_MAX_VERSIONS)
@@ -78,7 +78,7 @@ class OpenDocument:
         return self.base_text
 
     def change(self, rope: Rope, version: int) -> None:
-        self.now = Snapshot(rope, version)
+        self.now = BufferVersion(rope, version)
         self._said_dirty = None
         self.refresh()
         if self.now.unsaved:

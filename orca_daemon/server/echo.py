@@ -10,17 +10,17 @@ from typing import NamedTuple
 from harness.kernel import ToolError
 from harness.workspace import Splice
 from harness.workspace.text import diff
-from orca_daemon.server.document import Snapshot
+from orca_daemon.server.document import BufferVersion
 
 ECHO_SECONDS = 10.0  # some clients report changes only when the user pauses
 DOUBT_SECONDS = 0.5
 CATCH_UP_SECONDS = 0.2
 
 
-class Step(NamedTuple):
-    before: Snapshot
+class BufferChange(NamedTuple):
+    before: BufferVersion
     splice: Splice
-    after: Snapshot
+    after: BufferVersion
 
 
 class Echo:
@@ -29,14 +29,14 @@ class Echo:
     """
 
     def __init__(self, before: str, expected: str) -> None:
-        self.typing: list[Step] = []
+        self.typing: list[BufferChange] = []
         """These are the reported steps that are not known to be part of our edit."""
         self._before = before
         self._expected = expected
         self._checked = 0
         self._changed = asyncio.Event()
 
-    def add(self, steps: Sequence[Step]) -> None:
+    def add(self, steps: Sequence[BufferChange]) -> None:
         self.typing += steps
         self._changed.set()
 

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from orca_daemon.config.schema import Mode
-from orca_daemon.connection import Connection
 from orca_daemon.policy.approval import Answer, Question
 from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.buffers import OpenBuffers
-from orca_daemon.server.editor_language import EditorLanguage, FileByFile
+from orca_daemon.server.editor_language import EditorLanguage, PerFileDiagnostics
 from orca_daemon.server.greeting import Greeting
 from orca_daemon.session.client import Client
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.wire.connection import Connection
+from orca_daemon.wire.events import WireEvent
 
 
 class EditorClient(Client):
@@ -29,14 +28,12 @@ class EditorClient(Client):
             can_save=can_save,
             reloads=greeting.answers("reloads"),
         )
-        self.wants_state = greeting.answers("state")
-        self.wants_history = greeting.answers("history")
-        self.knows_sandbox = greeting.answers("sandbox")
+        self.takes_sandbox_offer = greeting.has_plugin
         self.takes_questions = greeting.answers("questions") or not greeting.has_plugin
         self.commands = greeting.commands
         self.relays_language = greeting.answers("language")
         if self.relays_language or greeting.answers("diagnostics"):
-            self.language = (EditorLanguage if self.relays_language else FileByFile)(connection, self.editor)
+            self.language = (EditorLanguage if self.relays_language else PerFileDiagnostics)(connection, self.editor)
         self.followers: dict[str, Callable[[WireEvent], None]] = {}
         """This maps a session's id to the function that shows its events to a client which cannot draw them itself."""
         self.approvals = Approvals(connection, greeting)
@@ -50,20 +47,18 @@ class EditorClient(Client):
             self._connection.notify("orca/event", {"sessionId": session_id, "event": event})
 
     def state_changed(self, state: dict[str, Any]) -> None:
-        self._connection.notify("orca/session/state", state)
+        if state["sessionId"] not in self.followers:
+            self._connection.notify("orca/session/state", state)
 
     def review_changed(self, session_id: str) -> None:
         if session_id not in self.followers:
             self._connection.notify("orca/review/changed", {"sessionId": session_id})
         if self._greeting.offers("workspace", "codeLens", "refreshSupport"):
-            self._connection.tell("workspace/codeLens/refresh", None)
+            self._connection.request_without_waiting("workspace/codeLens/refresh", None)
 
     def processes_changed(self, session_id: str) -> None:
         if session_id not in self.followers:
             self._connection.notify("orca/process/changed", {"sessionId": session_id})
-
-    def shown_mode(self, mode: Mode) -> Mode:
-        return "edit" if mode == "sandbox" and self._greeting.has_plugin and not self.knows_sandbox else mode
 
     def uri(self, path: str) -> str:
         return self.editor.uri(path)

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
-from pygls.exceptions import JsonRpcException
 
 from harness.kernel import ToolError
-from orca_daemon import uris
-from orca_daemon.connection import Connection
-from orca_daemon.language.source import Problem, Query, Reply, Report, problems_in
+from orca_client.rpc import RpcError
+from orca_daemon.language.source import LanguageQuery, LanguageReply, Problem, ProblemReport, problems_in
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.server.buffers import OpenBuffers
+from orca_daemon.wire import uris
+from orca_daemon.wire.connection import Connection
 
 ANSWER_SECONDS = 60
 
@@ -24,15 +24,15 @@ class EditorLanguage:
         self._connection = connection
         self._buffers = buffers
 
-    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> Report:
-        with suppress(JsonRpcException, ValidationError, TimeoutError):
+    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
+        with suppress(RpcError, ValidationError, TimeoutError):
             asking = self._connection.request("orca/editor/problems", {"uris": list(map(self._buffers.uri, files))})
             answer = orca.ProblemsResult.model_validate(await asyncio.wait_for(asking, ANSWER_SECONDS))
             found = {path: _problems(each.diagnostics) for each in answer.files if (path := uris.to_path(each.uri))}
-            return Report(found, frozenset(filter(None, map(uris.to_path, answer.unserved))))
-        return Report()
+            return ProblemReport(found, frozenset(filter(None, map(uris.to_path, answer.unserved))))
+        return ProblemReport()
 
-    async def ask(self, query: Query) -> Reply | None:
+    async def ask(self, query: LanguageQuery) -> LanguageReply | None:
         params = {
             "uri": self._buffers.uri(query.path),
             "method": query.method,
@@ -44,28 +44,28 @@ class EditorLanguage:
         try:
             asking = self._connection.request("orca/editor/language", params)
             answer = orca.LanguageResult.model_validate(await asyncio.wait_for(asking, ANSWER_SECONDS))
-        except (JsonRpcException, ValidationError, TimeoutError) as error:
+        except (RpcError, ValidationError, TimeoutError) as error:
             raise ToolError(f"The editor's language server says: {str(error)[:500] or 'nothing'}") from None
-        return Reply(answer.result, answer.encoding) if answer.is_served else None
+        return LanguageReply(answer.result, answer.encoding) if answer.is_served else None
 
 
-class FileByFile:
+class PerFileDiagnostics:
     """This class asks for diagnostics one file at a time, for a plugin that answers only `orca/editor/diagnostics`."""
 
     def __init__(self, connection: Connection, buffers: OpenBuffers) -> None:
         self._connection = connection
         self._buffers = buffers
 
-    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> Report:
+    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
         asked = list(dict.fromkeys([*files, *list(self._buffers.paths())[-_MAX_OTHERS:]]))
         answers = dict(zip(asked, await asyncio.gather(*map(self._of, asked)), strict=True))
-        return Report({path: found for path, found in answers.items() if found is not None})
+        return ProblemReport({path: found for path, found in answers.items() if found is not None})
 
-    async def ask(self, query: Query) -> Reply | None:
+    async def ask(self, query: LanguageQuery) -> LanguageReply | None:
         return None
 
     async def _of(self, path: str) -> list[Problem] | None:
-        with suppress(JsonRpcException, ValidationError, TimeoutError):
+        with suppress(RpcError, ValidationError, TimeoutError):
             asking = self._connection.request("orca/editor/diagnostics", {"uri": self._buffers.uri(path)})
             listed = orca.DiagnosticsResult.model_validate(await asyncio.wait_for(asking, 3)).diagnostics
             return None if listed is None else _problems(listed)

@@ -1,9 +1,13 @@
 """This module reads what a client said about itself in `initialize`."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
-from orca_daemon import uris
+from orca_daemon import __version__
+from orca_daemon.wire import uris
+
+_EDITORS_WITH_OUR_PLUGIN = "neovim", "visual studio code", "code-server", "code - oss", "vscodium"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +24,20 @@ class Greeting:
         return self.offers("experimental", "orca", request)
 
     @property
-    def commands(self) -> list[str] | None:
-        """Returns the built-in slash commands that the client carries out itself, or None if the client does not
-        say.
-        """
+    def commands(self) -> list[str]:
+        """Returns the names of the built-in slash commands that the client carries out itself."""
         names = self._capability("experimental", "orca", "commands")
-        return [name for name in names if isinstance(name, str)] if isinstance(names, list) else None
+        return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+    @property
+    def is_outdated_plugin(self) -> bool:
+        """Returns whether the client is our own plugin for VS Code or Neovim, and older than this daemon.
+
+        Ours give their version as `pluginVersion`. One that gives none is known by its editor's name.
+        """
+        if isinstance(version := self._capability("experimental", "orca", "pluginVersion"), str):
+            return _major_and_minor(version) < _major_and_minor(__version__)
+        return self.has_plugin and self._name.startswith(_EDITORS_WITH_OUR_PLUGIN)
 
     @property
     def has_plugin(self) -> bool:
@@ -66,3 +78,7 @@ class Greeting:
         for name in path:
             value = value.get(name) if isinstance(value, dict) else None
         return value
+
+
+def _major_and_minor(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:2]]

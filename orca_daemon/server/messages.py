@@ -7,22 +7,20 @@ import textwrap
 from contextlib import suppress
 from pathlib import Path
 
-from pygls.exceptions import JsonRpcException
-
-from orca_daemon.connection import Connection
-from orca_daemon.errors import UsageError
+from orca_client.rpc import RpcError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.protocol import lsp
 from orca_daemon.server.editor_client import EditorClient
 from orca_daemon.server.greeting import Greeting
 from orca_daemon.session.session import Session
-from orca_daemon.storage import store
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.wire.connection import Connection
+from orca_daemon.wire.events import WireEvent
 
 _LEVELS = {"error": 1, "warning": 2, "info": 3}
 _MAX_MESSAGE_CHARS = 200  # many editors show a message on one line
 
 
-class Messages:
+class PlainLspDisplay:
     def __init__(self, connection: Connection, greeting: Greeting, client: EditorClient) -> None:
         self._connection = connection
         self._greeting = greeting
@@ -46,7 +44,9 @@ class Messages:
         if not self.answer:
             raise UsageError("There is no answer to open.")
         if self._greeting.shows_documents:
-            self._connection.tell("window/showDocument", {"uri": self.answer.as_uri(), "takeFocus": True})
+            self._connection.request_without_waiting(
+                "window/showDocument", {"uri": self.answer.as_uri(), "takeFocus": True}
+            )
         else:
             self.show("info", f"The answer is in {self.answer}")
 
@@ -79,7 +79,7 @@ class Messages:
         text, self.answer = end["text"].strip() or "done.", None
         if len(text) <= _MAX_MESSAGE_CHARS and "\n" not in text:
             return self.show("info", text)
-        path = Path(store.files_folder(session.id), f"answer-{end['seq']}.md")
+        path = Path(session.services.store.files_folder(session.id), f"answer-{end['seq']}.md")
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.write_text(text + os.linesep, "utf-8", "replace", newline="")
@@ -114,7 +114,7 @@ class _Bar:
         self._waiting.clear()
 
     async def _create(self) -> None:
-        with suppress(JsonRpcException):
+        with suppress(RpcError):
             await self._connection.request("window/workDoneProgress/create", {"token": self.token})
             self._is_taken = True
             for value in self._waiting:

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from orca_daemon import uris
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.review import changes_of
-from orca_daemon.notices import visible
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.server.editor_client import EditorClient
-from orca_daemon.server.messages import Messages
+from orca_daemon.server.messages import PlainLspDisplay
+from orca_daemon.wire import uris
 
 Command = dict[str, Any]
 
@@ -17,8 +17,8 @@ _COMMENT = re.compile(r"""(?:^\s*(?:[#;%*]+|//+|--+|/\*+|<!--|"{3}|'{3})|\s(?:#|
 _MAX_FIXES = 5
 
 
-class Offers:
-    def __init__(self, host: Host, client: EditorClient, messages: Messages) -> None:
+class CodeActions:
+    def __init__(self, host: Host, client: EditorClient, messages: PlainLspDisplay) -> None:
         self._messages = messages
         self._host = host
         self._buffers = client.editor

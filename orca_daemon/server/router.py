@@ -1,50 +1,56 @@
 """This module joins one client to a host, and sends each of the client's messages to the right handler."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMethodNotFound
-
-from harness.kernel import RunError
 from harness.workspace.platform import system
-from orca_daemon import uris
-from orca_daemon.connection import Connection
-from orca_daemon.errors import UsageError
+from orca_client.rpc import RpcError
+from orca_daemon import __version__
+from orca_daemon.common.launch import Launch
 from orca_daemon.host.host import Host
 from orca_daemon.methods import METHODS
-from orca_daemon.methods.table import parse, plain
+from orca_daemon.methods.table import answer, parse
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.protocol.base import Wire
-from orca_daemon.server.commands import Commands
+from orca_daemon.server.commands import ActionCommands
 from orca_daemon.server.editor_client import EditorClient
 from orca_daemon.server.greeting import Greeting
-from orca_daemon.server.messages import Messages
-from orca_daemon.server.offers import Offers
+from orca_daemon.server.messages import PlainLspDisplay
+from orca_daemon.server.offers import CodeActions
+from orca_daemon.wire import uris
+from orca_daemon.wire.connection import Connection
 
-REQUEST_FAILED = -32803
+_OUTDATED_PLUGIN = (
+    f"your plugin is older than orca-daemon {__version__}, so parts of it may not work. Update the plugin."
+)
 
 
 class Router:
     def __init__(
-        self, connection: Connection, flags: Mapping[str, object], initialize: dict[str, Any], end: Callable[[], None]
+        self, connection: Connection, launch: Launch, initialize: dict[str, Any], end: Callable[[], None]
     ) -> None:
         greeting = Greeting(initialize)
         client = EditorClient(connection, greeting)
-        host = self._host = Host(flags, client)
+        host = self._host = Host(launch, client)
         host.services.user_path.start()
         host.change_folders(greeting.folders)
         host.sweep_copies()
         buffers = self._buffers = client.editor
-        messages = Messages(connection, greeting, client)
-        offers = Offers(host, client, messages)
+        messages = PlainLspDisplay(connection, greeting, client)
+        if greeting.is_outdated_plugin:
+            messages.show("warning", _OUTDATED_PLUGIN)
+        offers = CodeActions(host, client, messages)
         self._requests: dict[str, tuple[type[Wire], Callable[[Any], Awaitable[object]]]] = {
             **{name: (method.params, partial(method.handler, host)) for name, method in METHODS.items()},
-            "orca/editor/willSave": (lsp.Named, self._will_save),
+            "orca/editor/willSave": (lsp.DocumentId, self._will_save),
             "textDocument/codeAction": (lsp.CodeActionParams, offers.code_actions),
             "textDocument/codeLens": (lsp.DocumentParams, offers.code_lenses),
-            "workspace/executeCommand": (lsp.ExecuteCommandParams, Commands(host, messages, client.approvals).execute),
+            "workspace/executeCommand": (
+                lsp.ExecuteCommandParams,
+                ActionCommands(host, messages, client.approvals).execute,
+            ),
         }
         self._notifications: dict[str, tuple[type[Wire], Callable[[Any], None]]] = {
             "orca/editor/state": (orca.EditorState, buffers.did_report),
@@ -59,22 +65,16 @@ class Router:
             "workspace/didDeleteFiles": (lsp.FilesParams, self._deleted),
             "workspace/didRenameFiles": (lsp.RenameFilesParams, self._renamed),
         }
-        system.on_stop_signal(end)
         if greeting.process_id and system.is_running(greeting.process_id):  # a container hides the editor's process
             _end_with(greeting.process_id, end)
 
     async def answer(self, method: str, params: Any) -> object:
         if method not in self._requests:
-            raise JsonRpcMethodNotFound.of(method[:100])
+            raise RpcError.unknown_method(method)
         model, handler = self._requests[method]
         if isinstance(params, dict) and "sessionId" in params:
             await self._host.swept(params["sessionId"])
-        try:
-            return plain(await handler(parse(model, params)))
-        except UsageError as error:
-            raise JsonRpcInvalidParams(str(error)) from None
-        except RunError as error:
-            raise JsonRpcException(str(error), REQUEST_FAILED, {"code": error.code}) from None
+        return await answer(model, handler, params)
 
     def take(self, method: str, params: Any) -> None:
         if method in self._notifications:
@@ -85,7 +85,7 @@ class Router:
         self._buffers.can_edit = self._buffers.can_save = False  # the editor may be gone, and would never answer
         await self._host.close()
 
-    async def _will_save(self, params: lsp.Named) -> orca.SaveAdvice:
+    async def _will_save(self, params: lsp.DocumentId) -> orca.SaveAdvice:
         if path := uris.to_path(params.uri):
             await self._host.prepare_save(path)
         return orca.SaveAdvice(is_merged=path is not None and self._buffers.allow_save(path))
@@ -103,7 +103,7 @@ class Router:
             self._host.note_user_operation(uris.to_path(each.old_uri), uris.to_path(each.new_uri))
 
     def _change_folders(self, params: lsp.DidChangeFoldersParams) -> None:
-        def folders(named: list[lsp.Named]) -> list[str]:
+        def folders(named: list[lsp.DocumentId]) -> list[str]:
             return [path for each in named if (path := uris.to_path(each.uri))]
 
         self._host.change_folders(folders(params.event.added), folders(params.event.removed))

@@ -1,18 +1,16 @@
 """This module defines the interface to whoever uses the sessions: an editor, a terminal or the runner of a batch."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.workspace import Buffer, Editor, Signal, Splice
 from harness.workspace.text import diff
-from orca_daemon import uris
-from orca_daemon.config.schema import Mode
+from orca_daemon.common.notices import visible
+from orca_daemon.language.source import LanguageSource
 from orca_daemon.policy.approval import NOBODY_TO_ASK, Answer, Question
 from orca_daemon.policy.sandboxing import described
-from orca_daemon.wire_events import WireEvent
-
-if TYPE_CHECKING:
-    from orca_daemon.language.source import Source
+from orca_daemon.wire import uris
+from orca_daemon.wire.events import WireEvent
 
 
 class Client:
@@ -21,7 +19,7 @@ class Client:
     """
 
     editor: Editor | None = None
-    language: "Source | None" = None
+    language: LanguageSource | None = None
     """This gives access to the client's own language servers, if it has any."""
     relays_language = False
     """This is true if the client's language servers can be asked about symbols too, and not only for problems."""
@@ -30,20 +28,12 @@ class Client:
     each turn.
     """
 
-    wants_state = False
-    """This is true if the client has asked to have `state_changed` called."""
-    wants_history = False
-    """This is true if the client has asked for changes of the kind `git`, and distinguishes uncertain changes from the
-    others.
-    """
-    knows_sandbox = False
-    """This is true if the client can show the mode `sandbox`, and offer that mode in a question."""
+    takes_sandbox_offer = False
+    """This says whether the user can be offered the mode `sandbox`, in a question and after the first set-up."""
     takes_questions = False
     """This is true if `approve` also takes the questions that the model itself asks."""
-    commands: Collection[str] | None = None
-    """These are the built-in slash commands that the client can carry out. None means that the client has its own list
-    of commands, and so must not be sent the built-in list.
-    """
+    commands: Collection[str] = ()
+    """These are the names of the built-in slash commands that the client carries out itself."""
 
     def __init__(self) -> None:
         self.typed: Signal[[str, Buffer, Splice, Buffer]] = Signal()
@@ -67,10 +57,6 @@ class Client:
     def processes_changed(self, session_id: str) -> None:
         pass
 
-    def shown_mode(self, mode: Mode) -> Mode:
-        """Returns the mode that is nearest to `mode` among the modes that the client can show."""
-        return mode
-
     def uri(self, path: str) -> str:
         return uris.to_uri(path)
 
@@ -84,17 +70,17 @@ class Client:
     def approval_params(self, question: Question) -> dict[str, Any]:
         """Returns the question as the params of an `orca/approval` request."""
         changes = [
-            {"uri": self.uri(c.path), "oldText": c.old, "newText": c.new, "diff": diff.unified(c.old, c.new)}
+            {"uri": self.uri(c.path), "oldText": c.old, "newText": c.new, "diff": visible(diff.unified(c.old, c.new))}
             for c in question.changes
         ]
         more: dict[str, object] = {
             "changes": changes,
-            "grant": question.grant,
-            "command": question.command,
-            "cwd": question.folder,
+            "grant": question.grant and visible(question.grant),
+            "command": question.command and visible(question.command),
+            "cwd": question.folder and visible(question.folder),
         }
         more |= {"offersSandbox": question.offers_sandbox, **(described(question.access) if question.access else {})}
-        preview = {"title": question.title, **{name: value for name, value in more.items() if value}}
-        preview |= {} if question.answers is None else {"choices": list(question.answers)}
+        preview = {"title": visible(question.title), **{name: value for name, value in more.items() if value}}
+        preview |= {} if question.answers is None else {"choices": list(map(visible, question.answers))}
         call = {"callId": question.call.id, "name": question.call.name, "arguments": question.call.arguments}
         return {"sessionId": question.session_id, **call, "preview": preview}

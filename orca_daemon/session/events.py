@@ -9,7 +9,7 @@ from orca_daemon.session.client import Client
 from orca_daemon.storage.history import History
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.replay import replay
-from orca_daemon.wire_events import WireEvent, to_wire
+from orca_daemon.wire.events import WireEvent, make_ready_to_show, to_wire
 
 _EPOCH = 10**8  # a daemon that takes a session up again starts above any number that the last one can have sent
 _STORED = {"notice", "usage", "result", "error"}  # a replay derives other events from the messages
@@ -86,6 +86,7 @@ class Events:
     def _described(self, wire: WireEvent, is_live: bool) -> WireEvent:
         if wire["type"] == "tool_call":
             wire |= self._describe(wire, is_live)
+        make_ready_to_show(wire)
         return wire
 
     def _keep(self, wire: WireEvent, store: bool) -> None:

@@ -5,38 +5,38 @@ import os
 from collections.abc import Coroutine, Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from harness.kernel import AssistantMessage, NoticeEvent, Run, RunError, Transcript, UserMessage
-from harness.workspace import Change, Journal
+from harness.workspace import Change, ChangeWriter
+from harness.workspace.text.strings import with_lf
+from orca_daemon.common.notices import visible
+from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.config.schema import Mode
 from orca_daemon.policy.sandboxing import described
 from orca_daemon.project.project import Project
-from orca_daemon.services import Services
-from orca_daemon.session.assembly import Assembly
-from orca_daemon.session.built_in_tools import BUILT_IN_TOOLS
-from orca_daemon.session.changes import Changes
+from orca_daemon.services.services import Services
+from orca_daemon.session.checkout.session_checkout import SessionCheckout
 from orca_daemon.session.client import Client
-from orca_daemon.session.conversing import TodoChanges, todo_list
 from orca_daemon.session.events import Events
 from orca_daemon.session.extensions.steering import Steering
-from orca_daemon.session.jobs import Jobs, WaitForTurn
-from orca_daemon.session.overrides import Overrides
-from orca_daemon.session.own_commands import OwnCommands
-from orca_daemon.session.prompt import Prompt
-from orca_daemon.session.queue import Queue
-from orca_daemon.session.runs import Runs
-from orca_daemon.session.workplace import Workplace
-from orca_daemon.slash_command import SlashCommand
+from orca_daemon.session.isolated.copy_work import CopyWork
+from orca_daemon.session.isolated.isolation import Isolation
+from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
+from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.session.prompts.queue import Queue
+from orca_daemon.session.review.changes import Changes
+from orca_daemon.session.running.agent_builder import AgentBuilder
+from orca_daemon.session.running.runs import Runs
+from orca_daemon.session.running.user_commands import UserCommands
+from orca_daemon.session.settings import SessionSettings
+from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
+from orca_daemon.session.tools.todo import TodoChanges, todo_list
 from orca_daemon.storage import store
 from orca_daemon.storage.history import History, is_prompt
 from orca_daemon.storage.log import Log
-from orca_daemon.storage.recorder import Recorder
-from orca_daemon.wire_events import WireEvent
-
-if TYPE_CHECKING:
-    from orca_daemon.session.copy_work import CopyWork
-    from orca_daemon.session.isolation import Isolation
+from orca_daemon.storage.recorder import TranscriptRecorder
+from orca_daemon.wire.events import WireEvent, ready_todo_items
 
 _SHOWN_CHARS = 2000
 _STAYS_APPLIED = "What was applied to the project stays there. Undo it in the review."
@@ -64,39 +64,41 @@ class Session:
         self.id = log.path.stem if log else os.urandom(8).hex()
         self.project = project
         self.client = client
-        self.log = log or Log(store.log_path(self.id))
+        self.services = services
+        self._store = services.store
+        self.log = log or Log(self._store.log_path(self.id))
         self.transcript = Transcript(session_id=self.id)
-        self.recorder = Recorder(self.log, project.root, is_isolated)
+        self.recorder = TranscriptRecorder(self._store, self.log, project.root, is_isolated)
         self.events = events = Events(self.id, client, self.log, services.secrets, history, self._describe)
-        self.overrides = Overrides(project.root, services, chosen or {}, client.confirm, events.emit)
+        self.settings = SessionSettings(project.root, services, chosen or {}, client.confirm, events.emit)
         isolation = _isolation(self.id, project, services, events) if is_isolated else None
-        choose_sandbox = partial(self.configure, {"mode": "sandbox"}) if client.knows_sandbox else None
-        self.place = place = Workplace(
+        choose_sandbox = partial(self.configure, {"mode": "sandbox"}) if client.takes_sandbox_offer else None
+        self.checkout = checkout = SessionCheckout(
             self.id,
             isolation.project if isolation else project,
             services,
             client,
             events,
-            self.overrides,
+            self.settings,
             client.approve,
             choose_sandbox,
         )
-        self.workspace = place.workspace
-        self.reads = place.workspace.reads[self.id]
-        self.processes = place.workspace.background.of(self.id)
-        self._queue = Queue(store.files_folder(self.id), services.secrets, events.warn_once)
+        self.workspace = checkout.workspace
+        self.reads = checkout.workspace.reads[self.id]
+        self.processes = checkout.workspace.background.of(self.id)
+        self._queue = Queue(self._store.files_folder(self.id), services.secrets, events.warn_once)
         steering, todo_changes = Steering(self._queue, self.reads), TodoChanges(self._publish_soon)
-        self._assembly = Assembly(
-            self.id, services, client, place, self.overrides, events, self.recorder, steering, todo_changes
+        self._builder = AgentBuilder(
+            self.id, client, checkout, self.settings, events, self.recorder, steering, todo_changes
         )
         self._jobs = Jobs()
-        self.runs = Runs(self._assembly, self.transcript, self._queue, self._jobs, isolation)
-        self.own_commands = OwnCommands(self.workspace, events, self._jobs)
-        self._made = Changes(place.journal, place.commands.idle, events.emit, is_in_copy=is_isolated)
+        self.runs = Runs(self._builder, self.transcript, self._queue, self._jobs, isolation)
+        self.user_commands = UserCommands(self.workspace, events, self._jobs)
+        self._made = Changes(checkout.writer, checkout.record_commands.idle, events.emit, is_in_copy=is_isolated)
         self.changes = self._made
         self.copy_work = self._copy_work(isolation) if isolation else None
         if self.copy_work:
-            self.changes = Changes(self.copy_work.journal, place.commands.idle, events.emit)
+            self.changes = Changes(self.copy_work.writer, checkout.record_commands.idle, events.emit)
         self._published: dict[str, Any] | None = None
         self._publishing: asyncio.Handle | None = None
         self._connections = self._connect()
@@ -109,14 +111,14 @@ class Session:
 
     @property
     def activity(self) -> Literal["idle", "working", "waiting"]:
-        return "waiting" if self.place.policy.is_asking else "working" if self._jobs.is_busy else "idle"
+        return "waiting" if self.checkout.policy.is_asking else "working" if self._jobs.is_busy else "idle"
 
     def state(self) -> dict[str, Any]:
         """Returns the session's state in the form that `orca/session/state` carries."""
         queue = [
             {
                 "promptId": each.id,
-                "text": self.workspace.secrets.mask(each.prompt.text)[:_SHOWN_CHARS],
+                "text": visible(with_lf(self.workspace.secrets.mask(each.prompt.text)[:_SHOWN_CHARS])),
                 "attachmentCount": len(each.prompt.attachments),
                 "status": each.status,
             }
@@ -125,15 +127,15 @@ class Session:
         return {
             "sessionId": self.id,
             "activity": self.activity,
-            "mode": self.overrides.config.settings.mode,
-            "model": self.overrides.model_name,
+            "mode": self.settings.current.mode,
+            "model": self.settings.model_name,
             "queue": queue,
             "changeCount": self.changes.count(),
             "promptCount": len(self._prompt_places()),
             "isolated": self.copy_work is not None,
             "unappliedCount": self.copy_work.isolation.unapplied_count if self.copy_work else 0,
             "planMode": self.plan_mode(),
-            "todo": todo_list(self.transcript.messages),
+            "todo": ready_todo_items(todo_list(self.transcript.messages)),
         }
 
     def plan_mode(self) -> Mode | None:
@@ -142,7 +144,7 @@ class Session:
         """
         messages = self.transcript.messages
         has_plan = messages and isinstance(messages[-1], AssistantMessage) and not self._jobs.is_busy
-        return self.overrides.mode_before_plan if has_plan and self.overrides.config.settings.mode == "plan" else None
+        return self.settings.mode_before_plan if has_plan and self.settings.current.mode == "plan" else None
 
     async def prompt(self, prompt: Prompt) -> WireEvent:
         """Waits for earlier prompts, runs `prompt`, and returns its `result` or `error` event once that event is
@@ -163,15 +165,15 @@ class Session:
         """Changes the session's own settings, also during a run: a new mode applies from the next call, and a new model
         from the next turn. Raises `RunError`.
         """
-        if (model := await self.overrides.change(changes)) and (agent := self.runs.agent):
+        if (model := await self.settings.change(changes)) and (agent := self.runs.agent):
             agent.model = model
-        self.recorder.record_settings(self.overrides.own)
+        self.recorder.record_settings(self.settings.own)
 
     async def commands(self, *, wait: bool = False) -> list[SlashCommand]:
         """Returns the slash commands of the add-ons, such as skills and MCP servers. With `wait`, it first waits for
         servers that are still starting. Raises `RunError`.
         """
-        addons = await self._assembly.fresh_addons()
+        addons = await self._builder.fresh_addons()
         if wait:
             await addons.mcp.specs()
         return await addons.commands()
@@ -183,8 +185,8 @@ class Session:
 
         async def job(wait_for_turn: WaitForTurn) -> None:
             await wait_for_turn()
-            agent = await self._assembly.build(self.events.emit)
-            await self._assembly.budget.compact(Run(agent, self.transcript), self.workspace.secrets.mask(focus))
+            agent = await self._builder.build(self.events.emit)
+            await self._builder.budget.compact(Run(agent, self.transcript), self.workspace.secrets.mask(focus))
 
         await self._jobs.start(job, lambda _: None).outcome()
 
@@ -209,11 +211,11 @@ class Session:
                 return [], []
             self.log.write({"type": "rewind", "keepPrompts": keep_prompts, "promptId": dropped[0]})
             del self.transcript.messages[self._cut(keep_prompts) :]
-            self.place.external.recall(self.transcript.messages)
-            self.place.language.forget()
+            self.checkout.external.recall(self.transcript.messages)
+            self.checkout.language.forget()
             if not undo_files:
                 return [], []
-            await self.place.project.observer.catch_up()
+            await self.checkout.project.observer.catch_up()
             conflicts, left = await self._made.rewind(set(dropped))
             return [] if self.copy_work else conflicts, left + self._staying()
 
@@ -229,8 +231,8 @@ class Session:
         """Returns the events so far, for a client that rebuilds its view. An open question is asked again."""
         self._published = None
         self.log.catch_up()
-        history = store.read(self.id) if self.log.has_records else History()
-        self.place.policy.reconsider(ask_again=True)
+        history = self._store.read(self.id) if self.log.has_records else History()
+        self.checkout.policy.reconsider(ask_again=True)
         return self.events.replay(history, self.is_running)
 
     def beside(self, work: Coroutine[None, None, None]) -> None:
@@ -247,28 +249,28 @@ class Session:
         `discard` is true.
         """
         await self._jobs.stop()
-        await self.place.close()
+        await self.checkout.close()
         self._connections.close()
         if self.copy_work:
-            await self.copy_work.isolation.close(self.place, discard=discard)
+            await self.copy_work.isolation.close(self.checkout, discard=discard)
         if self._publishing:
             self._publishing.cancel()
         if self.changes.is_announcing:
-            store.mark_unreviewed(self.id, bool(self.changes.count()))
+            self._store.mark_unreviewed(self.id, bool(self.changes.count()))
         self._made.close()
         self.changes.close()
         self.log.close()
 
-    def _copy_work(self, isolation: "Isolation") -> "CopyWork":
-        from orca_daemon.session.copy_work import CopyWork
+    def _copy_work(self, isolation: Isolation) -> CopyWork:
 
-        journal = Journal(self.project.files, store.journal_folder(self.id), str(self.log.path))
+        writer = ChangeWriter(self.project.files, self._store.journal_folder(self.id), str(self.log.path))
         return CopyWork(
             isolation,
-            self.place,
-            journal,
+            self.checkout,
+            writer,
             self._jobs,
-            self.runs,
+            lambda: self.is_running,
+            partial(self.runs.start, is_kept=True),
             self.events,
             lambda: ["", *self._prompts_after(0)][-1],
         )
@@ -276,7 +278,7 @@ class Session:
     def _staying(self) -> list[str]:
         return (
             [_STAYS_APPLIED]
-            if self.copy_work and not all(r.is_empty for r in self.copy_work.journal.ledger.records())
+            if self.copy_work and not all(r.is_empty for r in self.copy_work.writer.journal.records())
             else []
         )
 
@@ -284,20 +286,20 @@ class Session:
         """Connects the signals between the session's parts. Closing the returned stack disconnects the session from the
         project and the client.
         """
-        client, place, connections = self.client, self.place, ExitStack()
-        place.workspace.background.changed.connect(lambda: client.processes_changed(self.id))
+        client, checkout, connections = self.client, self.checkout, ExitStack()
+        checkout.workspace.background.changed.connect(lambda: client.processes_changed(self.id))
         self.changes.changed.connect(self._review_changed)
-        place.recording.changed.connect(self._made.observed)
-        self._made.reversed.connect(place.external.suspect)  # to the model, an undo is a change by the user
-        for source in self.changes.changed, self.overrides.changed, self._queue.changed, self._jobs.changed:
+        checkout.command_recorder.changed.connect(self._made.observed)
+        self._made.reversed.connect(checkout.external.suspect)  # to the model, an undo is a change by the user
+        for source in self.changes.changed, self.settings.changed, self._queue.changed, self._jobs.changed:
             source.connect(self._publish_soon)
-        place.policy.asking_changed.connect(self._publish_soon)
-        place.policy.remarked.connect(lambda text: self.beside(self.runs.steer(Prompt(text))))
+        checkout.policy.asking_changed.connect(self._publish_soon)
+        checkout.policy.remarked.connect(lambda text: self.beside(self.runs.steer(Prompt(text))))
         for changes in {self._made, self.changes}:
             connections.callback(client.typed.connect(changes.typed))
-        connections.callback(client.typed.connect(place.external.typed))
+        connections.callback(client.typed.connect(checkout.external.typed))
         connections.callback(self.project.touched.connect(self.changes.touched))
-        connections.callback(self.project.touched.connect(place.external.suspect))
+        connections.callback(self.project.touched.connect(checkout.external.suspect))
         if merging := self.project.files.merging:
             connections.callback(merging.saved.connect(self._saved))
         if self.copy_work and client.stays_open:
@@ -309,17 +311,17 @@ class Session:
 
     def _review_changed(self) -> None:
         self.client.review_changed(self.id)
-        store.mark_unreviewed(self.id, bool(self.changes.count()))
+        self._store.mark_unreviewed(self.id, bool(self.changes.count()))
 
     def _recount(self) -> None:
         if self.copy_work and not self._jobs.is_busy:
-            self.copy_work.isolation.recount(self.place)
+            self.copy_work.isolation.recount(self.checkout)
 
     def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
-        self.place.recording.typing.saved(path, before, after, is_wanted=self.is_running)
+        self.checkout.command_recorder.typing.saved(path, before, after, is_wanted=self.is_running)
 
     def _publish_soon(self) -> None:
-        if self.client.wants_state and not self._publishing:
+        if self.client.stays_open and not self._publishing:
             self._publishing = asyncio.get_running_loop().call_soon(self._publish)
 
     def _publish(self) -> None:
@@ -331,7 +333,7 @@ class Session:
     def _describe(self, call: WireEvent, is_live: bool) -> dict[str, str]:
         tool = (agent := self.runs.agent) and agent.tools.get(call["name"])
         verb, kind = (tool.spec.verb, tool.spec.kind) if tool else BUILT_IN_TOOLS.get(call["name"], ("", "other"))
-        access = self.place.sandboxing.expected(tool, call["arguments"]) if is_live and tool else None
+        access = self.checkout.sandboxing.expected(tool, call["arguments"]) if is_live and tool else None
         return {"verb": verb or call["name"], "kind": kind, **(described(access) if access else {})}
 
     def _prompt_places(self) -> list[int]:
@@ -346,9 +348,9 @@ class Session:
 
     def _restore(self, history: History) -> None:
         self.transcript.messages, self.transcript.call_ids = history.messages(), history.call_ids
-        self.place.external.recall(self.transcript.messages)
+        self.checkout.external.recall(self.transcript.messages)
         self._queue.load()
-        self.place.commands.recover()
+        self.checkout.record_commands.recover()
         if history.damaged:
             lines = ", ".join(map(str, history.damaged[:10]))
             if len(history.damaged) > 10:
@@ -357,7 +359,6 @@ class Session:
             self.events.emit(NoticeEvent("warning", message), store=False)
 
 
-def _isolation(session_id: str, project: Project, services: Services, events: Events) -> "Isolation":
-    from orca_daemon.session.isolation import Isolation
+def _isolation(session_id: str, project: Project, services: Services, events: Events) -> Isolation:
 
     return Isolation(session_id, project, services, events.emit)

@@ -4,12 +4,14 @@ from collections.abc import Collection
 from typing import Literal
 
 from orca_daemon.session.session import Session
-from orca_daemon.storage import store
+from orca_daemon.storage.store import SessionStore
 
 Standing = Literal["waiting", "working", "unapplied", "unreviewed", "done"]
 
 
-def standing_of(session_id: str, session: Session | None, copy_ids: Collection[str]) -> tuple[Standing, str]:
+def standing_of(
+    session_id: str, session: Session | None, copy_ids: Collection[str], store: SessionStore
+) -> tuple[Standing, str]:
     """Returns a session's standing and the label to show for it. `session` is None unless the session is open in this
     daemon. A closed session in `copy_ids` counts as unapplied, since it keeps its copy only if the copy holds work.
     """

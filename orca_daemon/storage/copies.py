@@ -1,51 +1,40 @@
-"""This module lists and removes the copies of projects on this machine. Every function blocks, and imports little if
-there are no copies.
-"""
+"""This module lists and removes the copies of projects on this machine. Everything here blocks."""
 
 import os
-from typing import TYPE_CHECKING
 
-from orca_daemon.config.folders import copies_folder
-from orca_daemon.errors import UsageError
-
-if TYPE_CHECKING:
-    from harness.workspace.copies.copy import Copy
+from harness.workspace.copies import copy
+from harness.workspace.copies.copy import Copy
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
 
 
-def ids() -> list[str]:
+def ids(launch: Launch) -> list[str]:
     """Returns the ids of the stored copies. A session's copy has the same id as the session."""
-    return next(os.walk(copies_folder()), ("", [], []))[1]
+    return next(os.walk(launch.folders.copies), ("", [], []))[1]
 
 
-def stored() -> "list[Copy]":
-    if not ids():
-        return []
-    from harness.workspace.copies.copy import stored_copies
-
-    return list(stored_copies(copies_folder()))
+def stored(launch: Launch) -> list[Copy]:
+    return list(copy.stored_copies(launch.folders.copies, launch.environment))
 
 
-def sweep() -> None:
-    if ids():
-        from harness.workspace.copies.copy import sweep
-
-        sweep(copies_folder())
+def sweep(launch: Launch) -> None:
+    copy.sweep(launch.folders.copies, launch.environment)
 
 
-def remove(copy_id: str, *, discard: bool) -> bool:
+def remove(copy_id: str, launch: Launch, *, discard: bool) -> bool:
     """Removes a copy, and returns False if there is no such copy. Raises `UsageError` if the copy holds work that the
     project lacks and `discard` is false. It may also raise `RunError`.
     """
-    if not (copy := next((each for each in stored() if each.id == copy_id), None)):
+    if not (found := next((each for each in stored(launch) if each.id == copy_id), None)):
         return False
-    copy.lock()
+    found.lock()
     try:
-        if not discard and copy.holds_work({}):
+        if not discard and found.holds_work({}):
             raise UsageError(
                 "Its copy has work that the project does not have. Apply that, keep it as a branch, or discard it "
                 f"first: /discard force in the chat, or `orca-daemon sessions --discard {copy_id}`."
             )
-        copy.remove()
+        found.remove()
     finally:
-        copy.unlock()
+        found.unlock()
     return True

@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from orca_daemon.storage import store
 from orca_daemon.storage.replay import replay
-from orca_daemon.wire_events import WireEvent
+from orca_daemon.storage.store import SessionStore
+from orca_daemon.wire.events import WireEvent
 
 _END_LINES = 6  # the lines kept at each end of a call's output, since all of it would bury the conversation
 
 
-def exported(session_id: str, is_running: bool = False) -> tuple[str, list[int]]:
+def exported(store: SessionStore, session_id: str, is_running: bool = False) -> tuple[str, list[int]]:
     """Returns a session as Markdown, and the numbers of its damaged lines. Raises `UsageError` or `RunError`."""
     history = store.read(session_id)
     return markdown(store.title_of(session_id, history), replay(history, session_id, is_running)), history.damaged

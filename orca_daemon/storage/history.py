@@ -61,7 +61,7 @@ class History:
     def messages(self) -> list[Message]:
         """Returns a valid transcript: each call has a result, in call order, even if the file lacks it."""
         messages: list[Message] = []
-        batch = Batch()
+        batch = StoredBatch()
         for record, message in self.entries:
             if batch.take(record, message) or message is None:
                 continue
@@ -71,11 +71,11 @@ class History:
                     (Text(f"[An earlier {message.name} call gave:]\n{message.result.text}"),), "notice"
                 )
             messages.append(message)
-            batch = Batch(message.calls if isinstance(message, AssistantMessage) else None)
+            batch = StoredBatch(message.calls if isinstance(message, AssistantMessage) else None)
         return messages + batch.results()
 
 
-class Batch:
+class StoredBatch:
     """A batch tracks the calls of one answer from the model, and the result or partial output of each call."""
 
     def __init__(self, calls: list[Call] | None = None) -> None:

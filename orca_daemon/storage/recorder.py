@@ -15,14 +15,14 @@ from harness.kernel import (
     ToolResult,
     UserMessage,
 )
-from orca_daemon.storage import store
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.records import to_record
+from orca_daemon.storage.store import SessionStore
 
 _MAX_PROGRESS_CHARS = 16_000
 
 
-class Recorder(Extension):
+class TranscriptRecorder(Extension):
     """This extension writes a run's messages and results to the log.
 
     Put the recorder before all other extensions, and put its `starts` extension after every extension that can hold a
@@ -31,10 +31,11 @@ class Recorder(Extension):
 
     reaches_subagents = False  # the feed stores their events
 
-    def __init__(self, log: Log, root: str, is_isolated: bool = False) -> None:
+    def __init__(self, store: SessionStore, log: Log, root: str, is_isolated: bool = False) -> None:
         self._is_isolated = is_isolated
         self.starts = _Starts(log)
         self._log = log
+        self._store = store
         self._root = root
         self._settings: Mapping[str, object] = {}
         self._progress: dict[str, int] = {}
@@ -48,7 +49,7 @@ class Recorder(Extension):
         """Creates the session's file with its header and settings, if there is no file yet. Raises `RunError`."""
         if not self._log.has_records:
             settings = [{"type": "settings", "settings": self._settings}] if self._settings else []
-            self._log.write(store.header(self._log.path.stem, self._root, title, self._is_isolated), *settings)
+            self._log.write(self._store.header(self._log.path.stem, self._root, title, self._is_isolated), *settings)
 
     def record_settings(self, settings: Mapping[str, object]) -> None:
         self._settings = settings

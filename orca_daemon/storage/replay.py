@@ -17,8 +17,8 @@ from harness.kernel import (
     ToolResult,
     ToolResultEvent,
 )
-from orca_daemon.storage.history import Batch, History, is_prompt
-from orca_daemon.wire_events import WireEvent, to_wire
+from orca_daemon.storage.history import History, StoredBatch, is_prompt
+from orca_daemon.wire.events import WireEvent, to_wire
 
 
 def replay(history: History, session_id: str, is_running: bool) -> list[WireEvent]:
@@ -31,7 +31,7 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
     cut_off = ErrorEvent(session_id, "interrupted", "The daemon ended in the middle of this run.")
     resolved = {r["callId"]: r for r, _ in history.entries if r["type"] == "resolved" and "callId" in r}
     finished = {message.call_id for _, message in history.entries if isinstance(message, ToolMessage)}
-    batch, is_open = Batch(), False
+    batch, is_open = StoredBatch(), False
     nested: dict[str, WireEvent] = {}  # the calls of subagents that have no result yet
 
     def unfinished() -> Iterator[Event]:
@@ -65,7 +65,7 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
             if isinstance(message, AssistantMessage):
                 yield from (ReasoningDelta(part.text) for part in message.parts if isinstance(part, Reasoning))
             yield from message_events(message)
-            batch = Batch(message.calls if isinstance(message, AssistantMessage) else None)
+            batch = StoredBatch(message.calls if isinstance(message, AssistantMessage) else None)
             for call in batch.calls.values():
                 real = resolved.get(call.id, {})
                 yield ToolCallEvent(call.id, real.get("name", call.name), real.get("arguments", call.arguments))

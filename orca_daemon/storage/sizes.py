@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from harness.workspace.files.disk import tree_size
-from orca_daemon.config.folders import copies_folder, snapshots_folder
-from orca_daemon.storage import store
+from orca_daemon.common.launch import Folders
+from orca_daemon.storage.store import SessionStore
 
 WARNING_BYTES = 5 * 10**9
 
@@ -29,13 +29,13 @@ class Sizes:
         return f"{self} `orca-daemon sessions --sizes` shows the largest, and `--prune DAYS` deletes the old ones."
 
 
-def measure() -> Sizes:
-    return Sizes(*map(tree_size, (str(store.folder()), snapshots_folder(), copies_folder())))
+def measure(folders: Folders) -> Sizes:
+    return Sizes(*map(tree_size, (str(folders.sessions), folders.snapshots, folders.copies)))
 
 
-def of_session(session_id: str) -> int:
-    """Returns the total size in bytes of a session's file, journal, stored outputs and copy."""
-    size = tree_size(store.files_folder(session_id)) + tree_size(os.path.join(copies_folder(), session_id))
+def of_session(session_id: str, store: SessionStore, folders: Folders) -> int:
+    """Returns the bytes that one session takes, with its file, its journal, its outputs and its copy."""
+    size = tree_size(store.files_folder(session_id)) + tree_size(os.path.join(folders.copies, session_id))
     with suppress(OSError):
         size += store.log_path(session_id).stat().st_size
     return size

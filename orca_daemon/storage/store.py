@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness import atomic
+from harness.environment import Clock
 from harness.kernel import RunError, ToolMessage, UserMessage
 from harness.workspace.files import paths
-from orca_daemon.config.folders import state_folder
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.storage.history import History, parse
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.records import FORMAT, ISOLATED_FORMAT, Record
@@ -30,7 +30,7 @@ _RECENT_SESSIONS, _RECENT_BYTES, _RECENT_PROMPTS, _RECENT_CHARS = 30, 4_000_000,
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class SessionHeading:
     id: str
     title: str
     root: str | None
@@ -42,148 +42,156 @@ class Summary:
         return self.root is not None and any(paths.is_within(folder, self.root) for folder in folders)
 
 
-def folder() -> Path:
-    return state_folder() / "sessions"
+class SessionStore:
+    """A session store finds, lists, copies and deletes the sessions in `folder`. Its methods block."""
 
+    def __init__(self, folder: Path, clock: Clock) -> None:
+        self.folder = folder
+        self._clock = clock
 
-def log_path(session_id: str) -> Path:
-    return folder() / f"{session_id}.jsonl"
+    def log_path(self, session_id: str) -> Path:
+        return self.folder / f"{session_id}.jsonl"
 
+    def files_folder(self, session_id: str) -> str:
+        """Returns the folder for a session's journal and its stored tool outputs."""
+        return str(self.folder / session_id)
 
-def files_folder(session_id: str) -> str:
-    """Returns the folder for a session's journal and its stored tool outputs."""
-    return str(folder() / session_id)
+    def journal_folder(self, session_id: str) -> str:
+        return os.path.join(self.files_folder(session_id), "journal")
 
+    def existing(self, session_id: str) -> Path:
+        if not _ID.fullmatch(session_id) or not (path := self.log_path(session_id)).is_file():
+            raise UsageError(f"There is no session {session_id[:80]!r}. `orca-daemon sessions --all` lists them.")
+        return path
 
-def journal_folder(session_id: str) -> str:
-    return os.path.join(files_folder(session_id), "journal")
+    def header(self, session_id: str, root: str, title: str, is_isolated: bool = False) -> Record:
+        named = {"id": session_id, "root": root, "title": _one_line(title) or "(untitled)"}
+        version = {"format": ISOLATED_FORMAT, "isolated": True} if is_isolated else {"format": FORMAT}
+        return {"type": "session", **version, **named, "createdAt": timestamp(self._clock.now())}
 
+    def read(self, session_id: str) -> History:
+        """Returns a session's history, even while it is open elsewhere. Raises `UsageError` or `RunError`."""
+        path = self.existing(session_id)
+        with self._explained("read"):
+            return parse(path.read_bytes(), str(path))
 
-def existing(session_id: str) -> Path:
-    if not _ID.fullmatch(session_id) or not (path := log_path(session_id)).is_file():
-        raise UsageError(f"There is no session {session_id[:80]!r}. `orca-daemon sessions --all` lists them.")
-    return path
+    def summaries(
+        self,
+    ) -> Iterator[SessionHeading]:
+        """Yields a heading for each stored session, newest first. Reads only first lines, as they are needed."""
+        entries, retitled, base = [], set(), str(self.folder)
+        with self._explained("list"), suppress(FileNotFoundError, NotADirectoryError), os.scandir(base) as listing:
+            for entry in listing:
+                name, _, ending = entry.name.partition(".")
+                if ending == "title":
+                    retitled.add(name)
+                elif ending == "jsonl":
+                    with suppress(FileNotFoundError):
+                        entries.append((entry.stat().st_mtime, name, entry.path))
+        for modified, name, path in sorted(entries, reverse=True):
+            title, root, is_isolated = _first_line(path)
+            yield SessionHeading(
+                name, self._new_title(name) or title if name in retitled else title, root, modified, is_isolated
+            )
 
+    def require_in(self, folder: str, session_id: str) -> None:
+        """Raises `UsageError` if the session is unknown, or belongs to another folder that still exists."""
+        root = _first_line(str(self.existing(session_id)))[1]
+        if root and root != folder and os.path.isdir(root):
+            raise UsageError(f"Session {session_id} belongs to {root}. Resume it from there.")
 
-def header(session_id: str, root: str, title: str, is_isolated: bool = False) -> Record:
-    named = {"id": session_id, "root": root, "title": _one_line(title) or "(untitled)"}
-    version = {"format": ISOLATED_FORMAT, "isolated": True} if is_isolated else {"format": FORMAT}
-    return {"type": "session", **version, **named, "createdAt": timestamp(datetime.now().timestamp())}
+    def recent_prompts(self, folders: Sequence[str]) -> list[str]:
+        """Returns what the user typed in the latest sessions in `folders`, newest first and without duplicates."""
+        found: list[str] = []
+        for summary in itertools.islice(
+            (each for each in self.summaries() if each.is_within(folders)), _RECENT_SESSIONS
+        ):
+            with suppress(OSError), open(self.log_path(summary.id), "rb") as file:
+                file.seek(max(os.fstat(file.fileno()).st_size - _RECENT_BYTES, 0))
+                typed = parse(b"".join(line for line in file if line.startswith(_TYPED)), summary.id)
+                found += (message.text for message in reversed(typed.messages()) if isinstance(message, UserMessage))
+        return list(dict.fromkeys(text for text in found if len(text) <= _RECENT_CHARS))[:_RECENT_PROMPTS]
+
+    def title_of(self, session_id: str, history: History) -> str:
+        return self._new_title(session_id) or str(history.header.get("title", "(untitled)"))
+
+    def rename(self, session_id: str, title: str) -> None:
+        """Sets the session's title, in a file of its own so that listing never reads past a session's first line."""
+        path = self.existing(session_id).with_suffix(".title")
+        if not _one_line(title):
+            raise UsageError("The title is empty.")
+        with self._explained("rename"):
+            atomic.write(path, _one_line(title).encode("utf-8", "replace"))
+
+    def is_unreviewed(self, session_id: str) -> bool:
+        """Returns whether the session had changes to review when `mark_unreviewed` was last called."""
+        return os.path.exists(os.path.join(self.files_folder(session_id), _UNREVIEWED))
+
+    def unreviewed(self, folders: Sequence[str]) -> list[SessionHeading]:
+        """Returns the recent sessions in `folders` that are marked as having changes to review."""
+        latest = itertools.islice((each for each in self.summaries() if each.is_within(folders)), _RECENT_SESSIONS)
+        return [each for each in latest if self.is_unreviewed(each.id)]
+
+    def mark_unreviewed(self, session_id: str, has_changes: bool) -> None:
+        """Records whether the session has changes to review, so that listing sessions need not read their journals."""
+        with suppress(OSError):
+            mark = Path(self.files_folder(session_id), _UNREVIEWED)
+            if has_changes:
+                mark.touch(0o600)
+            else:
+                mark.unlink()
+
+    def delete(self, session_id: str) -> None:
+        """Deletes the session and its files. Raises `RunError` if the session is open anywhere."""
+        log = Log(self.existing(session_id))
+        log.open()
+        log.close()
+        with self._explained("delete"):
+            log.path.unlink(missing_ok=True)
+            for ending in (".title", ".title.new"):  # a rename that failed leaves ".title.new" behind
+                log.path.with_suffix(ending).unlink(missing_ok=True)
+        shutil.rmtree(self.files_folder(session_id), ignore_errors=True)
+
+    def fork(self, session_id: str, keep_prompts: int | None) -> str:
+        """Copies the conversation and its stored outputs to a new session, and returns its id.
+
+        The record of changes to files stays with the session that made them.
+        """
+        history, new_id = self.read(session_id), os.urandom(8).hex()
+        cut = cut_at(history.prompts(), keep_prompts, len(history.entries))
+        first = self.header(new_id, "", f"Fork of {self.title_of(session_id, history)}", history.is_isolated)
+        first |= {"root": history.header.get("root"), "forkOf": session_id}
+        log = Log(self.log_path(new_id))
+        try:
+            log.write(first, {"type": "settings", "settings": history.settings}, *(r for r, _ in history.entries[:cut]))
+        finally:
+            log.close()
+        outputs = (os.path.join(self.files_folder(each), "outputs") for each in (session_id, new_id))
+        # The files are shared, and the fork may use a dropped call's id again, which would write over the original's.
+        kept = {f"{message.call_id}.txt" for _, message in history.entries[:cut] if isinstance(message, ToolMessage)}
+        with suppress(OSError):  # without the outputs, the fork only loses the ability to page through them
+            shutil.copytree(
+                next(outputs), next(outputs), ignore=lambda _, names: set(names) - kept, copy_function=os.link
+            )
+        return new_id
+
+    def _new_title(self, session_id: str) -> str:
+        with suppress(OSError):
+            return _one_line(self.log_path(session_id).with_suffix(".title").read_text("utf-8-sig", "replace"))
+        return ""
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RunError(
+                f"Cannot {action} {error.filename or f'a session in {self.folder}'}: {error.strerror}.", code="storage"
+            ) from error
 
 
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def read(session_id: str) -> History:
-    """Returns a session's history, even while it is open elsewhere. Raises `UsageError` or `RunError`."""
-    path = existing(session_id)
-    with _explained("read"):
-        return parse(path.read_bytes(), str(path))
-
-
-def summaries() -> Iterator[Summary]:
-    """Yields a summary of each stored session, newest first. Only the first line of each file is read, and only when
-    its summary is needed.
-    """
-    entries, retitled, base = [], set(), str(folder())
-    with _explained("list"), suppress(FileNotFoundError, NotADirectoryError), os.scandir(base) as listing:
-        for entry in listing:
-            name, _, ending = entry.name.partition(".")
-            if ending == "title":
-                retitled.add(name)
-            elif ending == "jsonl":
-                with suppress(FileNotFoundError):
-                    entries.append((entry.stat().st_mtime, name, entry.path))
-    for modified, name, path in sorted(entries, reverse=True):
-        title, root, is_isolated = _first_line(path)
-        yield Summary(name, _new_title(name) or title if name in retitled else title, root, modified, is_isolated)
-
-
-def require_in(folder: str, session_id: str) -> None:
-    """Raises `UsageError` if the session is unknown, or belongs to another folder that still exists."""
-    root = _first_line(str(existing(session_id)))[1]
-    if root and root != folder and os.path.isdir(root):
-        raise UsageError(f"Session {session_id} belongs to {root}. Resume it from there.")
-
-
-def recent_prompts(folders: Sequence[str]) -> list[str]:
-    """Returns what the user typed in the latest sessions in `folders`, newest first and without duplicates."""
-    found: list[str] = []
-    for summary in itertools.islice((each for each in summaries() if each.is_within(folders)), _RECENT_SESSIONS):
-        with suppress(OSError), open(log_path(summary.id), "rb") as file:
-            file.seek(max(os.fstat(file.fileno()).st_size - _RECENT_BYTES, 0))
-            typed = parse(b"".join(line for line in file if line.startswith(_TYPED)), summary.id)
-            found += (message.text for message in reversed(typed.messages()) if isinstance(message, UserMessage))
-    return list(dict.fromkeys(text for text in found if len(text) <= _RECENT_CHARS))[:_RECENT_PROMPTS]
-
-
-def title_of(session_id: str, history: History) -> str:
-    return _new_title(session_id) or str(history.header.get("title", "(untitled)"))
-
-
-def rename(session_id: str, title: str) -> None:
-    """Sets the session's title, in a file of its own so that listing never reads past a session's first line."""
-    path = existing(session_id).with_suffix(".title")
-    if not _one_line(title):
-        raise UsageError("The title is empty.")
-    with _explained("rename"):
-        atomic.write(path, _one_line(title).encode("utf-8", "replace"))
-
-
-def is_unreviewed(session_id: str) -> bool:
-    """Returns whether the session had changes to review when `mark_unreviewed` was last called."""
-    return os.path.exists(os.path.join(files_folder(session_id), _UNREVIEWED))
-
-
-def unreviewed(folders: Sequence[str]) -> list[Summary]:
-    """Returns the recent sessions in `folders` that are marked as having changes to review."""
-    latest = itertools.islice((each for each in summaries() if each.is_within(folders)), _RECENT_SESSIONS)
-    return [each for each in latest if is_unreviewed(each.id)]
-
-
-def mark_unreviewed(session_id: str, has_changes: bool) -> None:
-    """Records whether the session has changes to review, so that listing sessions need not read their journals."""
-    with suppress(OSError):
-        mark = Path(files_folder(session_id), _UNREVIEWED)
-        if has_changes:
-            mark.touch(0o600)
-        else:
-            mark.unlink()
-
-
-def delete(session_id: str) -> None:
-    """Deletes the session and its files. Raises `RunError` if the session is open anywhere."""
-    log = Log(existing(session_id))
-    log.open()
-    log.close()
-    with _explained("delete"):
-        log.path.unlink(missing_ok=True)
-        for ending in (".title", ".title.new"):  # a rename that failed leaves ".title.new" behind
-            log.path.with_suffix(ending).unlink(missing_ok=True)
-    shutil.rmtree(files_folder(session_id), ignore_errors=True)
-
-
-def fork(session_id: str, keep_prompts: int | None) -> str:
-    """Copies the conversation and its stored outputs to a new session, and returns its id.
-
-    The record of changes to files stays with the session that made them.
-    """
-    history, new_id = read(session_id), os.urandom(8).hex()
-    cut = cut_at(history.prompts(), keep_prompts, len(history.entries))
-    first = header(new_id, "", f"Fork of {title_of(session_id, history)}", history.is_isolated)
-    first |= {"root": history.header.get("root"), "forkOf": session_id}
-    log = Log(log_path(new_id))
-    try:
-        log.write(first, {"type": "settings", "settings": history.settings}, *(r for r, _ in history.entries[:cut]))
-    finally:
-        log.close()
-    outputs = (os.path.join(files_folder(each), "outputs") for each in (session_id, new_id))
-    # The files are shared, and the fork may use a dropped call's id again, which would write over the original's.
-    kept = {f"{message.call_id}.txt" for _, message in history.entries[:cut] if isinstance(message, ToolMessage)}
-    with suppress(OSError):  # without the outputs, the fork only loses the ability to page through them
-        shutil.copytree(next(outputs), next(outputs), ignore=lambda _, names: set(names) - kept, copy_function=os.link)
-    return new_id
 
 
 def cut_at(prompts: list[int], keep_prompts: int | None, end: int) -> int:
@@ -207,22 +215,6 @@ def _first_line(path: str) -> tuple[str, str | None, bool]:
         return "(its first line is damaged)", None, False
 
 
-def _new_title(session_id: str) -> str:
-    with suppress(OSError):
-        return _one_line(log_path(session_id).with_suffix(".title").read_text("utf-8-sig", "replace"))
-    return ""
-
-
 def _one_line(text: str) -> str:
     words = " ".join(text[:1000].split())
     return words if len(words) <= MAX_TITLE_CHARS else f"{words[: MAX_TITLE_CHARS - 1]}…"
-
-
-@contextmanager
-def _explained(action: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise RunError(
-            f"Cannot {action} {error.filename or f'a session in {folder()}'}: {error.strerror}.", code="storage"
-        ) from error

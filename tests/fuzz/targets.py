@@ -21,9 +21,9 @@ from harness.providers.bare.reader import Reader
 from harness.workspace import Workspace, guard
 from harness.workspace.text import matching, merge, notebook, patch
 from harness.workspace.text.terminal import Screen
+from orca_client.framing import BadFrame, frame, read_frames
 from orca_daemon.addons import front_matter as matter
-from orca_daemon.errors import UnusableError
-from orca_daemon.framing import BadFrame, frame, read_frames
+from orca_daemon.common.errors import UnusableError
 from orca_daemon.language import answers
 from orca_daemon.policy import command_requirements
 from orca_daemon.session.events import usage_to_wire
@@ -44,9 +44,9 @@ def streams(data):
     """An event on each line. Any reply that is accepted can be shown, stored, opened again and sent back."""
     events = [each for each in _values(data) if isinstance(each, dict)]
     for reply, finish in (
-        (chat_reply.Reply(), lambda reply: reply.message("chat")),
-        (anthropic_reply.Reply(), lambda reply: AssistantMessage(reply.parts(), reply.usage(), "anthropic")),
-        (responses_reply.Reply(), lambda reply: AssistantMessage(reply.parts(), reply.usage, "responses")),
+        (chat_reply.ChatReply(), lambda reply: reply.message("chat")),
+        (anthropic_reply.AnthropicReply(), lambda reply: AssistantMessage(reply.parts(), reply.usage(), "anthropic")),
+        (responses_reply.ResponsesReply(), lambda reply: AssistantMessage(reply.parts(), reply.usage, "responses")),
     ):
         with suppress(ModelError):
             assert all(isinstance(delta.text, str) for event in events for delta in reply.add(event))

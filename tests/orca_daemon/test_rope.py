@@ -3,7 +3,7 @@ from unittest import mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orca_daemon import rope
+from orca_daemon.wire import rope
 from support.editor import index_of, position
 
 TEXT = st.text("ab\r\n\f\u2028😀é", max_size=30)

@@ -22,8 +22,8 @@ class LateEditor:
         )
 
     def typed(self, *arguments):
-        for journal in self.world.journals:
-            journal.ledger.follow(*arguments)
+        for writer in self.world.journals:
+            writer.journal.follow(*arguments)
 
     def settled(self, path):
         pass

@@ -2,14 +2,14 @@
 
 export interface Applied {
   applied: string[];
-  /** The URIs of the files with work that stays in the copy. */
+  /** These are the URIs of the files whose work was not applied and stays in the copy. */
   conflicts: string[];
   summary: string;
 }
 
 export interface ApplyParams {
   sessionId: string;
-  /** Then give the copy today's text of the files that overlap, and ask the model to make its changes again. */
+  /** If this is true, the files that conflict then get the project's current text in the copy, and the model is asked to make its changes to them again. */
   redo?: boolean;
 }
 
@@ -22,29 +22,29 @@ export interface ApprovalParams {
 }
 
 export interface ApprovalResult {
-  /** `sandbox` answers a question that offers it: the session switches to that mode, and the call is judged again. */
+  /** The decision `sandbox` is valid for a question that offers it. The session then switches to the mode `sandbox`, and the call is judged again. */
   decision: "once" | "session" | "workspace" | "sandbox" | "deny";
   message?: string | null;
 }
 
 export interface AssistantDelta {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "assistant_delta";
   text: string;
 }
 
-/** The turn's whole text, which replaces its deltas. */
+/** This event carries the whole text of a turn, which replaces the turn's deltas. */
 export interface AssistantEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "assistant";
   text: string;
 }
 
-/** An attachment, without an image's data. */
+/** This describes an attachment of a prompt. The data of an image is left out. */
 export interface Attached {
   uri?: string | null;
   range?: Range | null;
@@ -53,7 +53,7 @@ export interface Attached {
   text?: string | null;
 }
 
-/** A file or a selection (`uri`, `range`), an image (`mimeType`, and `data` in base64), or `text` with a `label`. */
+/** An attachment is a file or a selection (`uri`, `range`), an image (`mimeType`, and `data` in base64), or `text` with a `label`. */
 export interface Attachment {
   uri?: string | null;
   range?: Range | null;
@@ -66,7 +66,7 @@ export interface Attachment {
 export interface AuthParams {
   provider: string;
   key: string;
-  /** The address that it belongs to; empty for the provider's own. Without this, the next address that needs a key. */
+  /** This is the address that the key belongs to. An empty string means the provider's own address. If this is left out, the key goes to the next address that needs a key. */
   baseUrl?: string | null;
 }
 
@@ -83,34 +83,34 @@ export interface CallRef {
 export interface Change {
   sessionId: string;
   changeId: string;
-  /** `git` is a move of HEAD to other content. It cannot be undone. */
+  /** The kind `git` means that HEAD moved to a commit with other content. Such a change cannot be undone. */
   kind: "edit" | "create" | "move" | "delete" | "git";
   uri: string;
-  /** Where `newText` is in the file now. */
+  /** This is where `newText` is in the file now. */
   range: Range;
   oldText: string;
   newText: string;
-  /** Somebody has typed over it, so that undo will leave it. */
+  /** This is true if somebody has typed over the change. An undo then leaves the change in place, unless it is forced. */
   conflict: boolean;
-  /** Where a moved file came from. */
+  /** This is the URI that a moved file had before the move. */
   oldUri: string | null;
-  /** If asked for: the whole lines that it touches, each after `-` or `+`. */
+  /** If the request asked for `diffs`, this holds the whole lines that the change touches, each after `-` or `+`. */
   diff: string | null;
-  /** With `diff`, for an edit. */
+  /** If the request asked for `diffs` and the change is an edit, these are the parts of the change that differ. */
   words: Word[] | null;
-  /** The call that made it. Empty if that is not known. */
+  /** This is the id of the call that made the change. It is empty if the call is not known. */
   callId: string;
-  /** The command of that call, if no file tool made it. */
+  /** This is the command that made the change, if a file tool did not make it. */
   command: string | null;
-  /** Another program may have made it, so it is undone only if it is named. */
+  /** This is true if another program may have made the change. It is then undone only by an undo that names it. */
   uncertain: boolean;
-  /** An undo that names no changes takes this one. */
+  /** This is true if an undo without `changeIds` includes the change. */
   undoneWithAll: boolean;
-  /** Says what changed, where the texts cannot: a binary file, a link, a mode, git's HEAD. */
+  /** This says what changed where the texts cannot show it, as for a binary file, a link, a file's mode or git's HEAD. */
   note: string | null;
 }
 
-/** The changes of a call that changed many files, to be shown as one row. */
+/** A group holds the changes of one call that changed many files. A client should show the group as one row. */
 export interface ChangeGroup {
   sessionId: string;
   callId: string;
@@ -119,21 +119,21 @@ export interface ChangeGroup {
   changeIds: string[];
 }
 
-/** Where a model runs, and with which key. */
+/** This says where a model runs, and with which key. */
 export interface Choice {
   provider?: string | null;
   baseUrl?: string | null;
-  /** One that the user has just typed for this address. */
+  /** This is a key that the user has just typed for the address. */
   key?: string | null;
-  /** False sends this address no key, even if there is one in the environment. */
+  /** If this is false, no key is sent to the address, even if there is a key in the environment. */
   sendKey?: boolean | null;
-  /** Keep the key in the system keyring, if it is for the provider's own address. */
+  /** If this is true and the key is for the provider's own address, the key is kept in the system keyring. */
   storeKey?: boolean;
 }
 
 export interface CloseParams {
   sessionId: string;
-  /** Lets its prompts run to their end first. Opening it again takes that back. */
+  /** If this is true, the session's prompts run to their end before it closes. Opening the session again in the meantime cancels the close. */
   whenIdle?: boolean;
 }
 
@@ -143,30 +143,30 @@ export interface CommandList {
 
 export interface CompactParams {
   sessionId: string;
-  /** What the summary should keep. */
+  /** This says what the summary should keep. */
   focus?: string;
 }
 
-/** An empty value removes the setting. */
+/** These are the settings to save in the user's config. An empty value removes its setting. */
 export interface ConfigParams {
   provider?: string | null;
   baseUrl?: string | null;
-  /** One that the user has just typed for this address. */
+  /** This is a key that the user has just typed for the address. */
   key?: string | null;
-  /** False sends this address no key, even if there is one in the environment. */
+  /** If this is false, no key is sent to the address, even if there is a key in the environment. */
   sendKey?: boolean | null;
-  /** Keep the key in the system keyring, if it is for the provider's own address. */
+  /** If this is true and the key is for the provider's own address, the key is kept in the system keyring. */
   storeKey?: boolean;
   model?: string | null;
-  /** A session that should switch too. */
+  /** This is the id of a session that should switch to the new settings too. */
   sessionId?: string | null;
 }
 
 export interface ConfigResult {
   path: string;
-  /** Settings that were saved, and lose to a flag, a variable or the workspace. */
+  /** These settings were saved, but a flag, an environment variable or the workspace's settings override them. */
   overridden: string[];
-  /** With `storeKey`: what has become of the key, for the user. */
+  /** If the request had `storeKey`, this tells the user what became of the key. */
   keyNote?: string | null;
 }
 
@@ -185,7 +185,7 @@ export interface Conflicts {
 
 export interface ContextEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "context";
   usedTokens: number;
@@ -194,7 +194,7 @@ export interface ContextEvent {
 
 export interface CopyDiff {
   files: ProposedFile[];
-  /** All of them, for reading. */
+  /** This is one diff of all the files, meant for a person to read. */
   diff: string;
 }
 
@@ -205,7 +205,7 @@ export interface Cursor {
 
 export interface DeleteParams {
   sessionId: string;
-  /** Even if its copy holds work that the project does not have. */
+  /** If this is true, the session is deleted even if its copy holds work that the project does not have. */
   discard?: boolean;
 }
 
@@ -220,18 +220,22 @@ export interface DiagnosticsResult {
   diagnostics?: Diagnostic[] | null;
 }
 
-/** What a client may draw in place of a result's output. Ignore a kind that you don't know. */
+/** A client may draw this in place of a tool result's output. It should ignore a `kind` that it does not know. */
 export interface Display {
   kind: string;
   path?: string | null;
-  /** Of the kind `todo`. */
+  /** These are the items of the checklist, if `kind` is `todo`. */
   items?: TodoItem[] | null;
-  /** Unified, without a file header. */
+  /** This is a unified diff without a file header. */
   diff?: string | null;
-  /** Of the kind `command`: how it ran. */
+  /** This is the access that the command ran with, if `kind` is `command`. */
   access?: "read" | "confined" | "network" | "full" | null;
-  /** That in a few words. */
+  /** This describes `access` in a few words. */
   accessLabel?: string | null;
+}
+
+export interface DocumentId {
+  uri: string;
 }
 
 export interface EditorState {
@@ -244,7 +248,7 @@ export type Empty = Record<string, never>;
 
 export interface ErrorEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   sessionId: string;
   usage?: Usage | null;
@@ -252,7 +256,7 @@ export interface ErrorEvent {
   type: "error";
   code: string;
   message: string;
-  /** Setting up a model may mend it. */
+  /** This is true if setting up a model may fix the error. */
   needsSetup?: boolean | null;
 }
 
@@ -262,13 +266,13 @@ export interface EventParams {
 }
 
 export interface Exported {
-  /** Markdown. */
+  /** This is the session as Markdown. */
   text: string;
 }
 
 export interface FileChangedEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "file_changed";
   path: string;
@@ -302,44 +306,44 @@ export interface ForkParams {
 
 export interface Forked {
   sessionId: string;
-  /** The first that it leaves out, to put back into the input. */
+  /** This is the first prompt that the fork leaves out. The client can put it back into the input. */
   prompt: WithdrawnPrompt | null;
 }
 
 export interface FoundFile {
   path: string;
-  /** What names it in a prompt. */
+  /** This is the text that mentions the file in a prompt. */
   mention: string;
 }
 
 export type JsonValue = unknown;
 
 export interface KeySource {
-  /** Where the key that this address would get is from, in words. Null if there is none. */
+  /** This says in words where the key for the given address would come from. It is null if there is no key. */
   source: string | null;
 }
 
 export interface LanguageParams {
   uri: string;
-  /** LSP's, without `textDocument/`. */
+  /** This is the name of the LSP method, without the prefix `textDocument/`. */
   method: "documentSymbol" | "definition" | "references" | "hover" | "rename";
   line: number;
-  /** The column in `utf-8`, `utf-16` and `utf-32`. */
+  /** This gives the column in each of the encodings `utf-8`, `utf-16` and `utf-32`. */
   characters: Record<string, number>;
   newName: string;
-  /** Files that have the name in them, for a server that knows only of those that are open. */
+  /** These other files contain the symbol's name. They are listed for a language server that knows only of open files. */
   related: string[];
 }
 
 export interface LanguageResult {
   isServed: boolean;
-  /** As LSP has it. */
+  /** This is the language server's result, in the form that LSP defines for the method. */
   result?: JsonValue;
   encoding?: string;
 }
 
 export interface ListParams {
-  /** Those of other folders too. */
+  /** If this is true, the sessions of other folders are listed too. */
   all?: boolean;
 }
 
@@ -351,16 +355,16 @@ export interface McpControlParams {
   sessionId: string;
   name: string;
   action: "restart" | "login" | "off" | "on" | "inputs";
-  /** For `inputs`, by id. */
+  /** For the action `inputs`, these are the values that the user gave, keyed by the id of the input. */
   values?: Record<string, string>;
 }
 
 export interface McpControlled {
-  /** For `login`: what to open in a browser. Null if the server asked for none. */
+  /** For the action `login`, this is the URL to open in a browser. It is null if the server asked for no login. */
   url: string | null;
 }
 
-/** A value that the user gives for `${input:ID}`. It may be secret. */
+/** This describes a value that the user must give for `${input:ID}` in a server's settings. It may be secret. */
 export interface McpInput {
   id: string;
   description: string;
@@ -371,7 +375,7 @@ export interface McpServer {
   state: "starting" | "ready" | "failed" | "needs_login";
   toolCount: number;
   lastError: string | null;
-  /** Tools that cannot be used, each with the reason. */
+  /** These are the server's tools that cannot be used, each with the reason. */
   setAside: string[];
   canLogIn: boolean;
   inputs: McpInput[];
@@ -383,7 +387,7 @@ export interface ModeEntry {
   description: string;
 }
 
-/** Prices are in US dollars for a million tokens. */
+/** This describes a model that a provider offers. Prices are in US dollars per million tokens. */
 export interface ModelEntry {
   id: string;
   name: string | null;
@@ -395,43 +399,39 @@ export interface ModelEntry {
 
 export interface ModelList {
   providers: ProviderEntry[];
-  /** The one that was asked for its models. */
+  /** This is the provider that was asked for its models. */
   provider: string;
   baseUrl: string | null;
   models: ModelEntry[];
-  /** Why there are none. */
+  /** This says why no models are listed. */
   problem: string | null;
 }
 
 export interface ModelListParams {
   provider?: string | null;
   baseUrl?: string | null;
-  /** One that the user has just typed for this address. */
+  /** This is a key that the user has just typed for the address. */
   key?: string | null;
-  /** False sends this address no key, even if there is one in the environment. */
+  /** If this is false, no key is sent to the address, even if there is a key in the environment. */
   sendKey?: boolean | null;
-}
-
-export interface Named {
-  uri: string;
 }
 
 export interface NewSessionParams {
   mode?: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
-  /** A path or a `file:` URI. */
+  /** This is the session's folder, as a path or a `file:` URI. */
   cwd?: string | null;
-  /** Work in a copy of the project. */
+  /** If this is true, the session works in a copy of the project. */
   isolated?: boolean;
 }
 
 export interface NoticeEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "notice";
   level: "info" | "warning" | "error";
   message: string;
-  /** If it says why an answer has ended early. */
+  /** If the notice is about an answer that ended early, this code gives the reason. */
   code?: "cut_short" | "refused" | null;
 }
 
@@ -441,14 +441,14 @@ export interface OpenResult {
   model: string | null;
   running: boolean;
   cwd: string;
-  /** The same folder in its copy, if it is isolated. */
+  /** If the session is isolated, this is the folder in the session's copy that corresponds to `cwd`. */
   copyRoot: string | null;
   usage: Usage;
   state: SessionState;
 }
 
 export interface Original {
-  /** The file without the session's pending changes. Null if it has none. */
+  /** This is the file's text without the session's pending changes. It is null if the file has no pending changes. */
   text: string | null;
 }
 
@@ -457,7 +457,7 @@ export interface OriginalParams {
   uri: string;
 }
 
-/** By default, those of the settings. An empty `baseUrl` stands for the provider's own. */
+/** This names a provider and an address, which both default to the settings. An empty `baseUrl` stands for the provider's own address. */
 export interface Place {
   provider?: string | null;
   baseUrl?: string | null;
@@ -473,15 +473,15 @@ export interface Preview {
   changes?: PreviewChange[] | null;
   command?: string | null;
   cwd?: string | null;
-  /** What a lasting yes would cover. Without it, any yes counts once. */
+  /** This describes what the answer `session` or `workspace` would allow from now on. If it is absent, any yes counts only once. */
   grant?: string | null;
-  /** How a command would run. */
+  /** This is the access that the command would run with. */
   access?: "read" | "confined" | "network" | "full" | null;
-  /** That in a few words. */
+  /** This describes `access` in a few words. */
   accessLabel?: string | null;
-  /** The model itself asks `title`. Answer `once`, with a choice or any words as the `message`. Only for a client that announces `questions`. */
+  /** If this is present, `title` is the model's own question, and these are the answers that the model suggests. Answer with the decision `once`, and with a choice or any other words as the `message`. Only a client that announces `questions` gets this field. */
   choices?: string[] | null;
-  /** Whether the answer may be `sandbox`. Only for a client that announces `sandbox`. */
+  /** This says whether the decision may be `sandbox`. Only a client that announces `sandbox` gets this field. */
   offersSandbox?: boolean | null;
 }
 
@@ -489,29 +489,29 @@ export interface PreviewChange {
   uri: string;
   oldText: string;
   newText: string;
-  /** Unified, without a file header. */
+  /** This is a unified diff without a file header. */
   diff: string;
 }
 
 export interface ProblemsParams {
-  /** The files whose servers to wait for. Load them if need be. */
+  /** The client should wait for the language servers of these files, and load the files if necessary. */
   uris: string[];
 }
 
 export interface ProblemsResult {
-  /** Every file that has problems, and with an empty list each that is known to have none. */
+  /** This lists every file that has problems. A file that is known to have no problems is listed with empty `diagnostics`. */
   files: FileProblems[];
-  /** Those of `uris` that no language server takes. */
+  /** These are the requested URIs that no language server handles. */
   unserved?: string[];
 }
 
 export interface Process {
   processId: number;
   command: string;
-  /** ISO 8601, in UTC. */
+  /** This time is in ISO 8601 format, in UTC. */
   startedAt: string;
   running: boolean;
-  /** Negative for a signal. */
+  /** The exit code is negative if a signal ended the process. */
   exitCode: number | null;
 }
 
@@ -532,20 +532,20 @@ export interface PromptParams {
   sessionId: string;
   text: string;
   attachments?: Attachment[];
-  /** Attach the files that the text names with `@`. */
+  /** If this is true, the files that the text names with `@` are attached. */
   mentions?: boolean;
   active?: Cursor | null;
-  /** The text asks for a change to the attached selection, which then needs no approval. */
+  /** If this is true, the text asks for a change to the attached selection, and that change needs no approval. */
   editInPlace?: boolean;
 }
 
-/** A text is null where there is no file, or none that is text. */
+/** This describes what applying the copy would do to one file. `oldText` or `newText` is null if the file does not exist on that side, or is not text. */
 export interface ProposedFile {
   uri: string;
   oldText: string | null;
   newText: string | null;
   note: string | null;
-  /** Why it would stay in the copy. A file of which only a part would is listed twice. */
+  /** This says why the change would stay in the copy. A file is listed twice if only a part of its change would stay. */
   problem: string | null;
 }
 
@@ -553,16 +553,16 @@ export interface ProviderEntry {
   id: string;
   name: string;
   description: string;
-  /** Its own address. */
+  /** This is the provider's own address. */
   baseUrl: string | null;
-  /** The address in the settings, if they name this provider. */
+  /** This is the address in the settings, if the settings name this provider. */
   savedBaseUrl: string | null;
-  /** Whether a setup should ask for another. */
+  /** This says whether a setup dialog should ask the user for another address than `baseUrl`. */
   asksBaseUrl: boolean;
-  /** Null if it takes no key. */
+  /** This is the environment variable that holds the provider's key. It is null if the provider takes no key. */
   keyVariable: string | null;
   hasKey: boolean;
-  /** The extra of the distribution that has to be installed first. */
+  /** This names the extra of the Python distribution that must be installed before the provider can be used. */
   missingExtra: string | null;
 }
 
@@ -577,10 +577,10 @@ export interface QueueParams {
 
 export interface QueuedPrompt {
   promptId: string;
-  /** Its first 2,000 characters. */
+  /** These are the first 2,000 characters of the prompt. */
   text: string;
   attachmentCount: number;
-  /** One is `held` after a stop, a failure to start or a restart. It runs only after `orca/session/resume`. */
+  /** A prompt is `held` after a stop, a failure to start or a restart. A held prompt runs only after `orca/session/resume`. */
   status: "starting" | "queued" | "steering" | "held";
 }
 
@@ -591,18 +591,18 @@ export interface Range {
 
 export interface ReasoningDelta {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "reasoning_delta";
   text: string;
 }
 
 export interface Redone {
-  /** The URIs of the files that have changed too much since. */
+  /** These are the URIs of the files that were not redone, because they have changed too much since the undo. */
   left: string[];
 }
 
-/** A grant or a note. */
+/** This is a permission that the user has granted, or a note in the agent's memory. */
 export interface Remembered {
   id: string;
   text: string;
@@ -620,7 +620,7 @@ export interface RenameParams {
 
 export interface ResultEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   sessionId: string;
   usage?: Usage | null;
@@ -630,10 +630,10 @@ export interface ResultEvent {
   text: string;
 }
 
-/** Drop this turn's deltas. */
+/** This event says that the model call will be tried again. The client should drop the deltas of the current turn. */
 export interface RetryEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "retry";
   attempt: number;
@@ -644,9 +644,9 @@ export interface RetryEvent {
 export interface ReviewListParams {
   sessionId: string;
   diffs?: boolean;
-  /** After its own, those of the latest other sessions in the open folders. */
+  /** If this is true, the session's own changes are followed by the changes of the latest other sessions in the open folders. */
   all?: boolean;
-  /** Only those in this file. */
+  /** If this is given, only the changes in this file are listed. */
   uri?: string | null;
 }
 
@@ -658,7 +658,7 @@ export interface ReviewListResult {
 
 export interface ReviewParams {
   sessionId: string;
-  /** All changes, if left out. */
+  /** These are the ids of the changes to keep or undo. If this is left out, the request is for all changes. */
   changeIds?: string[] | null;
 }
 
@@ -669,9 +669,9 @@ export interface RewindParams {
 }
 
 export interface RewindPreview {
-  /** The files that it would change. */
+  /** These are the URIs of the files that the rewind would change. */
   uris: string[];
-  /** That, in a sentence. */
+  /** This says in one sentence what the rewind would change. */
   summary: string;
   notUndone: string[];
 }
@@ -683,14 +683,14 @@ export interface RewindPreviewParams {
 
 export interface Rewound {
   conflicts: string[];
-  /** The first that it dropped, to put back into the input. */
+  /** This is the first prompt that the rewind dropped. The client can put it back into the input. */
   prompt: WithdrawnPrompt | null;
-  /** Sentences on all that it did not take back. */
+  /** These sentences describe everything that the rewind did not take back. */
   notUndone: string[];
 }
 
 export interface SaveAdvice {
-  /** The file is newer than the editor knows, but the buffer has all that is in it, so the save needs no warning. */
+  /** This is true if the file is newer than the editor knows, but the buffer has everything that is in the file. The save then needs no warning. */
   isMerged: boolean;
 }
 
@@ -702,24 +702,24 @@ export interface SendParams {
   sessionId: string;
   text: string;
   attachments?: Attachment[];
-  /** Attach the files that the text names with `@`. */
+  /** If this is true, the files that the text names with `@` are attached. */
   mentions?: boolean;
   active?: Cursor | null;
-  /** The text asks for a change to the attached selection, which then needs no approval. */
+  /** If this is true, the text asks for a change to the attached selection, and that change needs no approval. */
   editInPlace?: boolean;
-  /** Wait for the end of a run that is under way, instead of steering it. */
+  /** If this is true, the prompt waits for the end of a run that is under way, instead of steering that run. */
   queue?: boolean;
-  /** The provider, address and key for `/model NAME`, if the user has just chosen others. */
+  /** This is the provider, address and key to use for `/model NAME`, if the user has just chosen new ones. */
   place?: Choice | null;
 }
 
 export interface Sent {
-  /** `answered` is for a yes, a no or an answer to the open question. `done` is a command that the daemon carried out, and `command` one that the client has to. */
+  /** This says what became of the text. `answered` means that it was a yes, a no or an answer to the open question. `done` means that it was a command which the daemon carried out, and `command` that the client has to carry it out. */
   outcome: "started" | "queued" | "steering" | "answered" | "done" | "command" | "withdrawn" | "unsent";
   promptId?: string | null;
   command?: string | null;
   argument?: string | null;
-  /** Why it is unsent, unless an `error` event has said so. */
+  /** This says why the outcome is `unsent`, unless an `error` event has already given the reason. */
   message?: string | null;
 }
 
@@ -729,7 +729,7 @@ export interface SessionRef {
 
 export interface SessionState {
   sessionId: string;
-  /** `waiting` is for the user's answer. */
+  /** The activity `waiting` means that the session waits for the user's answer. */
   activity: "idle" | "working" | "waiting";
   mode: "ask" | "edit" | "sandbox" | "plan" | "auto";
   model: string | null;
@@ -737,24 +737,24 @@ export interface SessionState {
   changeCount: number;
   promptCount: number;
   isolated: boolean;
-  /** Of the files in its copy with work that the project does not have. */
+  /** This is the number of files in the session's copy that hold work which the project does not have. */
   unappliedCount: number;
-  /** If a plan waits to be approved: the mode that `/approve` would carry it out in. */
+  /** If a plan waits for approval, this is the mode in which `/approve` would carry out the plan. */
   planMode: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
-  /** The model's plan, as a checklist. */
+  /** This is the model's plan, as a checklist. */
   todo: TodoItem[];
 }
 
 export interface SessionSummary {
   sessionId: string;
   title: string;
-  /** ISO 8601, in UTC. */
+  /** This time is in ISO 8601 format, in UTC. */
   updatedAt: string;
   cwd: string | null;
   isolated: boolean;
-  /** The first that holds. `unapplied` is work in its copy, and `unreviewed` are changes in the project. */
+  /** This is the first of the listed values that is true of the session. `unapplied` means that the session's copy holds work that the project lacks, and `unreviewed` that its changes in the project await review. */
   standing: "waiting" | "working" | "unapplied" | "unreviewed" | "done";
-  /** That, in a few words. Empty for `done`. */
+  /** This describes `standing` in a few words. It is empty for `done`. */
   standingLabel: string;
 }
 
@@ -767,7 +767,7 @@ export interface SlashCommand {
   name: string;
   description: string;
   hint: string;
-  /** `command` is from a Markdown file. A client that announces no `commands` is told `skill`. */
+  /** The source `command` means a Markdown file. A client that does not announce `commands` is told `skill` instead. */
   source: "builtin" | "skill" | "command" | "mcp";
 }
 
@@ -778,14 +778,14 @@ export interface StatusResult {
   model: string | null;
   mode: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
   trusted: boolean;
-  /** Such as the workspace's settings that are ignored until it is trusted. */
+  /** These warnings name, for example, the workspace's settings that are ignored until the workspace is trusted. */
   warnings: string[];
   mcpServers: McpServer[];
   mcpServersOff: string[];
   modes: ModeEntry[];
-  /** If the folder is not trusted: what to ask the user, with all that a yes would apply. */
+  /** If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would apply. */
   trustQuestion?: string | null;
-  /** Why commands cannot be confined here, and how to mend that. Only for a client that announces `sandbox`. */
+  /** This says why commands cannot be confined on this machine, and how to fix the problem. Only a client that announces `sandbox` gets this field. */
   sandboxProblem?: string | null;
 }
 
@@ -793,7 +793,7 @@ export interface SteerParams {
   sessionId: string;
   text: string;
   attachments?: Attachment[];
-  /** Attach the files that the text names with `@`. */
+  /** If this is true, the files that the text names with `@` are attached. */
   mentions?: boolean;
 }
 
@@ -808,26 +808,28 @@ export interface TodoItem {
 
 export interface ToolCallEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "tool_call";
   callId: string;
   name: string;
   arguments: Record<string, JsonValue>;
-  /** What to call it, as in "Read". For a tool that declares none, its name. */
+  /** This is the word to show for the call, such as "Read". It is the tool's name if the tool declares no verb. */
   verb: string;
   kind: "read" | "edit" | "move" | "delete" | "search" | "execute" | "fetch" | "think" | "other";
-  /** The arguments in one short line. */
+  /** This sums up the arguments in one short line. */
   summary: string;
-  /** In the modes `sandbox` and `plan`: how a command is expected to run. Its result's `display` says how it did. */
+  /** This is the command, the code or the arguments in full, to show when the call is opened. It is cut if long. */
+  inputText?: string | null;
+  /** In the modes `sandbox` and `plan`, this is the access that a command is expected to run with. The `display` of the call's result says which access the command really had. */
   access?: "read" | "confined" | "network" | "full" | null;
-  /** That in a few words. */
+  /** This describes `access` in a few words. */
   accessLabel?: string | null;
 }
 
 export interface ToolProgressEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "tool_progress";
   callId: string;
@@ -836,7 +838,7 @@ export interface ToolProgressEvent {
 
 export interface ToolResultEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "tool_result";
   callId: string;
@@ -844,56 +846,56 @@ export interface ToolResultEvent {
   output: string;
   isError: boolean;
   display?: Display | null;
-  /** If the call was not let run: why, in words for the user. */
+  /** If the call was denied, this gives the reason in words meant for the user. */
   denial?: string | null;
 }
 
 export interface TrustParams {
   uri: string;
   trusted: boolean;
-  /** For a client that mirrors its editor's trust: settings that changed in a trusted folder are still asked about. */
+  /** If this is true, the user is still asked about settings that changed since the folder was trusted. It is meant for a client that mirrors its editor's trust. */
   onlyIfNew?: boolean;
 }
 
 export interface UndoParams {
   sessionId: string;
-  /** All changes, if left out. */
+  /** These are the ids of the changes to keep or undo. If this is left out, the request is for all changes. */
   changeIds?: string[] | null;
-  /** Undo them even if somebody has edited them since. What that replaces comes back with `orca/review/redo`. */
+  /** If this is true, the changes are undone even if somebody has edited them since. `orca/review/redo` brings back the text that such an undo replaces. */
   force?: boolean;
 }
 
 export interface UnsavedNotebooks {
-  /** The URIs of all notebooks with unsaved cells. */
+  /** These are the URIs of all notebooks with unsaved cells. */
   unsaved: string[];
 }
 
 export interface Usage {
-  /** Cached ones included. */
+  /** This count includes the cached tokens. */
   inputTokens: number;
   cachedTokens: number;
   outputTokens: number;
-  /** In US dollars, if the provider says. */
+  /** This is the cost in US dollars, if the provider reports it. */
   cost?: number | null;
 }
 
-/** Of one model call. */
+/** This event reports the usage of one model call. */
 export interface UsageEvent {
-  /** Cached ones included. */
+  /** This count includes the cached tokens. */
   inputTokens: number;
   cachedTokens: number;
   outputTokens: number;
-  /** In US dollars, if the provider says. */
+  /** This is the cost in US dollars, if the provider reports it. */
   cost?: number | null;
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "usage";
 }
 
 export interface UserEvent {
   seq: number;
-  /** The `subagent` call that it comes from. */
+  /** If a subagent produced the event, this is the id of the `subagent` call that started the subagent. */
   parentCallId?: string | null;
   type: "user";
   promptId: string;
@@ -902,7 +904,7 @@ export interface UserEvent {
   steered: boolean;
 }
 
-export interface Versioned {
+export interface VersionedDocumentId {
   uri: string;
   version: number;
 }
@@ -917,7 +919,7 @@ export interface WithdrawnPrompt {
   attachments: Attachment[];
 }
 
-/** A part of a change, cut down to the words that differ. */
+/** This is a part of a change, cut down to the words that differ. */
 export interface Word {
   range: Range;
   oldText: string;
@@ -971,7 +973,7 @@ export interface ClientRequests {
   "orca/grant/revoke": { params: ForgetParams; result: null };
   "orca/memory/list": { params: SessionRef; result: RememberedList };
   "orca/memory/forget": { params: ForgetParams; result: null };
-  "orca/editor/willSave": { params: Named; result: SaveAdvice };
+  "orca/editor/willSave": { params: DocumentId; result: SaveAdvice };
 }
 
 export interface ClientNotifications {
@@ -981,10 +983,10 @@ export interface ClientNotifications {
 
 export interface DaemonRequests {
   "orca/approval": { params: ApprovalParams; result: ApprovalResult };
-  "orca/editor/save": { params: Versioned; result: SaveResult };
+  "orca/editor/save": { params: VersionedDocumentId; result: SaveResult };
   "orca/editor/problems": { params: ProblemsParams; result: ProblemsResult };
   "orca/editor/language": { params: LanguageParams; result: LanguageResult };
-  "orca/editor/diagnostics": { params: Named; result: DiagnosticsResult };
+  "orca/editor/diagnostics": { params: DocumentId; result: DiagnosticsResult };
 }
 
 export interface DaemonNotifications {

@@ -7,6 +7,6 @@ async with Client("path/to/project") as client:
 """
 
 from orca_client.client import Client, Event, Session
-from orca_client.rpc import DaemonError
+from orca_client.pipes import DaemonError
 
 __all__ = ["Client", "DaemonError", "Event", "Session"]

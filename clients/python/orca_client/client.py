@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
-from orca_client.rpc import DaemonError, Handler, Peer
+from orca_client.pipes import DaemonError, DaemonPipes, Handler
 
 Event = dict[str, Any]
 """This is an event as it is on the wire. Ignore an event whose `type` you don't know."""
@@ -56,17 +56,17 @@ class Client:
             )
         except OSError as error:
             raise DaemonError(f"Cannot start {self._command[0]} in {self._folder}: {error}") from error
-        self._peer = Peer(self._process, self._take, self._handlers)
+        self._pipes = DaemonPipes(self._process, self._take, self._handlers)
         try:
             answers = {name.rpartition("/")[2]: True for name in self._handlers if name.startswith("orca/")}
-            capabilities = {"experimental": {"orca": answers | {"sandbox": True} | self._capabilities}}
+            capabilities = {"experimental": {"orca": answers | self._capabilities}}
             await self.request(
                 "initialize", processId=os.getpid(), rootUri=self._folder.as_uri(), capabilities=capabilities
             )
         except BaseException:
             await self.__aexit__()
             raise
-        self._peer.notify("initialized", {})
+        self._pipes.notify("initialized", {})
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -77,18 +77,18 @@ class Client:
         finally:
             with suppress(ProcessLookupError):
                 self._process.kill()
-        await self._peer.wait_closed()
+        await self._pipes.wait_closed()
 
     async def request(self, method: str, /, **params: object) -> Any:
         """Sends any request of the protocol, and returns its result. Params that are None are left out.
 
         Raises `DaemonError` if the daemon refuses the request or has ended.
         """
-        return await self._peer.request(method, {name: value for name, value in params.items() if value is not None})
+        return await self._pipes.request(method, {name: value for name, value in params.items() if value is not None})
 
     async def wait_ended(self) -> None:
         """Waits until the daemon has ended."""
-        await self._peer.wait_closed()
+        await self._pipes.wait_closed()
 
     async def status(self) -> dict[str, Any]:
         return dict(await self.request("orca/status"))

@@ -1,117 +1,158 @@
-"""This module speaks JSON-RPC with LSP framing, over the pipes of a child process."""
+"""This module has one end of a JSON-RPC connection, for any transport.
+
+The client, the daemon's server, its links to language servers and its links to workers are all built on it.
+"""
 
 import asyncio
 import itertools
-import json
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+import logging
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-Handler = Callable[[Any], Awaitable[object]]
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
+NOT_INITIALIZED, CANCELLED, REQUEST_FAILED = -32002, -32800, -32803
+
+Message = dict[str, Any]
+OnRequest = Callable[[str, Any], Awaitable[object]]
+OnNotification = Callable[[str, Any], object]
+
+_log = logging.getLogger(__name__)
 
 
-class DaemonError(Exception):
-    """The daemon refused a request or cannot be reached.
+class RpcError(Exception):
+    """A request raises this error for an error reply, and a handler raises it to send one."""
 
-    `code` is the JSON-RPC error code, or None if the daemon cannot be reached. `cause` is the daemon's own word for the
-    failure, such as `locked`, if it gave one.
-    """
-
-    def __init__(self, message: str, code: int | None = None, cause: str = "") -> None:
+    def __init__(self, code: int, message: str, data: object = None) -> None:
         super().__init__(message)
         self.code = code
-        self.cause = cause
+        self.data = data
+
+    @staticmethod
+    def unknown_method(method: str) -> "RpcError":
+        return RpcError(METHOD_NOT_FOUND, f"unknown method: {method[:100]}")
+
+
+async def refuse_request(method: str, params: Any) -> object:
+    """Answers every request with the error for an unknown method."""
+    raise RpcError.unknown_method(method)
 
 
 class Peer:
+    """A peer sends its messages with `send`, which must not block, and is given the other end's through `receive`.
+
+    Each request is answered exactly once, by `on_request` in a task of its own. `on_notification` is called at once, so
+    that notifications take effect in the order in which they came.
+    """
+
     def __init__(
         self,
-        process: asyncio.subprocess.Process,
-        on_notification: Callable[[str, Any], None],
-        handlers: Mapping[str, Handler],
+        send: Callable[[Message], object],
+        on_request: OnRequest = refuse_request,
+        on_notification: OnNotification = lambda method, params: None,
     ) -> None:
-        self._process = process
+        self._send_message = send
+        self._on_request = on_request
         self._on_notification = on_notification
-        self._handlers = handlers
         self._numbers = itertools.count(1)
-        self._pending: dict[int, asyncio.Future[Any]] = {}
-        self._answering: dict[object, asyncio.Task[None]] = {}
-        self._reader = asyncio.create_task(self._read())
+        self._pending: dict[object, asyncio.Future[Any]] = {}
+        self._answering: dict[asyncio.Task[None], object] = {}
+        self._ending: Exception | None = None
 
     async def request(self, method: str, params: object) -> Any:
-        """Sends a request and returns its result, or raises `DaemonError`. If cancelled, it tells the daemon to stop
-        too.
+        """Sends a request and returns its result. If the caller is cancelled, the request is withdrawn.
+
+        Raises `RpcError` for an error reply, or the error that `end` was given.
         """
-        if self._reader.done():
-            raise DaemonError("The daemon has ended.")
+        if self._ending:
+            raise self._ending.with_traceback(None)
         number = next(self._numbers)
-        self._pending[number] = future = asyncio.get_running_loop().create_future()
+        self._pending[number] = reply = asyncio.get_running_loop().create_future()
         try:
-            self._send({"id": number, "method": method, "params": params})
-            return await future
+            self._call(method, params, id=number)
+            return await reply
         except asyncio.CancelledError:
             self.notify("$/cancelRequest", {"id": number})
             raise
         finally:
             del self._pending[number]
 
+    def request_without_waiting(self, method: str, params: object) -> None:
+        """Sends a request, and drops its answer when that comes."""
+        self._call(method, params, id=next(self._numbers))
+
     def notify(self, method: str, params: object) -> None:
-        self._send({"method": method, "params": params})
+        self._call(method, params)
 
-    async def wait_closed(self) -> None:
-        await asyncio.wait([self._reader])
+    def refuse(self, number: object, error: RpcError) -> None:
+        """Sends an error reply. `number` is the request's id, or None if the message was too broken to have one."""
+        data = {} if error.data is None else {"data": error.data}
+        self._send({"id": number, "error": {"code": error.code, "message": str(error), **data}})
 
-    def _send(self, message: dict[str, object]) -> None:
-        assert self._process.stdin
-        if not self._process.stdin.is_closing():
-            body = json.dumps({"jsonrpc": "2.0", **message}).encode()
-            self._process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+    def receive(self, message: object) -> None:
+        """Handles one decoded message from the other end. An exception from `on_notification` passes through."""
+        if not isinstance(message, dict) or not isinstance(message.get("id"), str | int | None):
+            self.refuse(None, RpcError(INVALID_REQUEST, "a message is an object whose id is a string or an integer"))
+            return
+        number, method, params = message.get("id"), message.get("method"), message.get("params")
+        if method is None and message.keys() & {"result", "error"}:
+            self._take_reply(number, message)
+        elif not isinstance(method, str):
+            self.refuse(number, RpcError(INVALID_REQUEST, "method must be a string"))
+        elif number is not None:
+            self._answering[task := asyncio.create_task(self._answer(number, method, params))] = number
+            task.add_done_callback(self._answering.pop)
+        elif method != "$/cancelRequest":
+            self._on_notification(method, params)
+        elif isinstance(params, dict):
+            self._cancel_answer(params.get("id"))
 
-    async def _read(self) -> None:
-        assert self._process.stdout
-        reason = "The daemon has ended."
+    def end(self, error: Exception) -> None:
+        """Makes every waiting request, and every later one, raise `error`. Call it when the other end has gone."""
+        self._ending = error
+        for reply in self._pending.values():
+            if not reply.done():
+                reply.set_exception(error)
+
+    async def stop_answering(self) -> None:
+        """Cancels the requests that are being answered, and waits until their handlers have ended."""
+        for task in self._answering:
+            task.cancel()
+        await asyncio.gather(*self._answering, return_exceptions=True)
+
+    def _cancel_answer(self, number: object) -> None:
+        for task, each in self._answering.items():
+            if each == number:
+                task.get_loop().call_soon(task.cancel)  # a task that is cancelled before it begins sends no reply
+
+    def _take_reply(self, number: object, message: Message) -> None:
+        if (reply := self._pending.get(number)) is None or reply.done():
+            return
+        if (error := message.get("error")) is None:
+            reply.set_result(message.get("result"))
+            return
+        details = error if isinstance(error, dict) else {"message": error}
+        code = details["code"] if isinstance(details.get("code"), int) else INTERNAL_ERROR
+        reply.set_exception(RpcError(code, str(details.get("message")), details.get("data")))
+
+    async def _answer(self, number: object, method: str, params: Any) -> None:
         try:
-            while True:
-                headers = await self._process.stdout.readuntil(b"\r\n\r\n")
-                length = int(headers.lower().partition(b"content-length:")[2].partition(b"\r")[0])
-                self._take(json.loads(await self._process.stdout.readexactly(length)))
-        except (asyncio.IncompleteReadError, ConnectionError):
-            pass
-        except (asyncio.LimitOverrunError, ValueError):
-            reason = "The daemon sent something that is not a message."
-        finally:
-            for task in self._answering.values():
-                task.cancel()
-            for future in self._pending.values():
-                if not future.done():
-                    future.set_exception(DaemonError(reason))
-
-    def _take(self, message: dict[str, Any]) -> None:
-        if "method" not in message:
-            if (future := self._pending.get(message["id"])) and not future.done():
-                if error := message.get("error"):
-                    cause = data.get("code", "") if isinstance(data := error.get("data"), dict) else ""
-                    future.set_exception(DaemonError(error["message"], error["code"], cause))
-                else:
-                    future.set_result(message.get("result"))
-        elif "id" in message:
-            self._answering[message["id"]] = asyncio.create_task(self._answer(message))
-        elif message["method"] == "$/cancelRequest":
-            with suppress(KeyError):
-                # A task that is cancelled before its first step would never send its reply.
-                asyncio.get_running_loop().call_soon(self._answering[message["params"]["id"]].cancel)
-        else:
-            self._on_notification(message["method"], message.get("params"))
-
-    async def _answer(self, request: dict[str, Any]) -> None:
-        reply: dict[str, object] = {"error": {"code": -32800, "message": "cancelled"}}
-        try:
-            if handler := self._handlers.get(request["method"]):
-                reply = {"result": await handler(request.get("params"))}
-            else:
-                reply = {"error": {"code": -32601, "message": "unknown method"}}
+            result = await self._on_request(method, params)
+        except asyncio.CancelledError:
+            self.refuse(number, RpcError(CANCELLED, "cancelled"))
+            raise
+        except RpcError as error:
+            self.refuse(number, error)
         except Exception as error:
-            reply = {"error": {"code": -32603, "message": str(error)}}
-        finally:
-            del self._answering[request["id"]]
-            self._send({"id": request["id"], **reply})
+            _log.exception("%s failed", method)
+            self.refuse(number, RpcError(INTERNAL_ERROR, f"{type(error).__name__}: {error}"))
+        else:
+            try:
+                self._send({"id": number, "result": result})
+            except (TypeError, ValueError, RecursionError) as error:
+                self.refuse(number, RpcError(INTERNAL_ERROR, f"the result is not JSON: {error}"))
+
+    def _call(self, method: str, params: object, **number: int) -> None:
+        self._send({**number, "method": method, **({} if params is None else {"params": params})})
+
+    def _send(self, message: Message) -> None:
+        self._send_message({"jsonrpc": "2.0", **message})

@@ -19,7 +19,7 @@ class Finish:
 class Backend(Protocol):
     """A backend completes text. It reports a failure by raising `ModelError`.
 
-    A backend may also implement any of `HasTemplate`, `HasWindow`, `ListsModels` and `Closes`.
+    A backend may also implement any of `HasTemplate`, `BackendWithWindow`, `ListsModels` and `Closes`.
     """
 
     def generate(self, prompt: str, tuning: Tuning) -> AsyncGenerator[str | Finish, None]:
@@ -42,5 +42,5 @@ class HasTemplate(Protocol):
 
 
 @runtime_checkable
-class HasWindow(Protocol):
+class BackendWithWindow(Protocol):
     async def window_tokens(self) -> int | None: ...

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
+from harness.environment import Environment
 from harness.kernel import ContextOverflowError, Json, ModelError
 from harness.providers.bare.backend import Finish
 from harness.providers.bare.reader import THINKING
@@ -36,9 +37,10 @@ class LlamaServer:
         options: Json | None = None,
         key_name: str = "the API key",
         headers: Mapping[str, str] | None = None,
+        environment: Environment | None = None,
     ) -> None:
         base_url = base_url.rstrip("/").removesuffix("/completion").removesuffix("/v1")
-        self._endpoint = Endpoint(base_url, api_key, headers, key_name)
+        self._endpoint = Endpoint(base_url, api_key, headers, key_name, environment=environment)
         self.name = self._endpoint.name
         self._model = {"model": model} if model else {}
         self._options = options or {}

@@ -8,12 +8,12 @@ from typing import Any
 
 from harness.kernel import AssistantMessage, Call, ModelError, Part, Request, StreamItem, Usage
 from harness.providers.arguments import make_call
-from harness.providers.bare.backend import Backend, Finish, HasTemplate, HasWindow
+from harness.providers.bare.backend import Backend, BackendWithWindow, Finish, HasTemplate
 from harness.providers.bare.dialect import Dialect
 from harness.providers.bare.reader import Reader, Until
 from harness.providers.bare.template import BUILT_IN, ChatTemplate
 from harness.providers.catalogue import Closes, ListsModels, ModelInfo
-from harness.providers.loading import Patience
+from harness.providers.loading import LoadingWait
 from harness.providers.replies import ending_notices
 from harness.providers.silence import SilenceWatch, note_bytes
 from harness.providers.text_calls import with_bare_calls
@@ -51,7 +51,7 @@ class TemplateModel:
             await self._backend.aclose()
 
     async def window_tokens(self) -> int | None:
-        return await self._backend.window_tokens() if isinstance(self._backend, HasWindow) else None
+        return await self._backend.window_tokens() if isinstance(self._backend, BackendWithWindow) else None
 
     async def list_models(self) -> list[ModelInfo]:
         return await self._backend.list_models() if isinstance(self._backend, ListsModels) else []
@@ -64,7 +64,7 @@ class TemplateModel:
             return None
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamItem, None]:
-        patience = Patience(self._name)
+        patience = LoadingWait(self._name)
         while not await self._backend.is_ready():
             for notice in patience.notices():
                 yield notice

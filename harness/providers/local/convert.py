@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.providers.local.progress import Progress
-from harness.providers.local.recipe import Recipe, Unsupported
+from harness.providers.local.recipe import GgufMetadata, Unsupported
 
 _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _SOURCE_NAME = re.compile(r"(?:model\.layers\.(\d+)\.)?(.+)\.weight")
@@ -57,7 +57,7 @@ class _Tensor:
         return gguf.GGMLQuantizationType.Q8_0 if packs else gguf.GGMLQuantizationType.F32
 
 
-def convert(recipe: Recipe, weights: Sequence[Path], target: Path, progress: Progress) -> None:
+def convert(recipe: GgufMetadata, weights: Sequence[Path], target: Path, progress: Progress) -> None:
     """Writes `weights` to the GGUF file `target`, which is left unfinished if the conversion is stopped. Raises
     `Unsupported` for weights that cannot be converted.
     """
@@ -73,7 +73,7 @@ def convert(recipe: Recipe, weights: Sequence[Path], target: Path, progress: Pro
             progress.advance(tensor.size)
 
 
-def _describe(writer: gguf.GGUFWriter, recipe: Recipe, tensors: list[_Tensor]) -> None:
+def _describe(writer: gguf.GGUFWriter, recipe: GgufMetadata, tensors: list[_Tensor]) -> None:
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     for key, value in recipe.metadata.items():
@@ -114,7 +114,7 @@ def _renamed(tensor: _Tensor) -> Iterator[_Tensor]:
         yield replace(piece, name=f"{block}{name}.weight", offset=tensor.offset + number * piece.size)
 
 
-def _values(tensor: _Tensor, recipe: Recipe) -> NDArray[np.float32]:
+def _values(tensor: _Tensor, recipe: GgufMetadata) -> NDArray[np.float32]:
     stored = np.fromfile(tensor.file, _STORED_AS[tensor.dtype], math.prod(tensor.shape), offset=tensor.offset)
     if tensor.dtype == "BF16":  # the upper half of a float32
         stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from harness.kernel import ModelError, NoticeEvent
 from harness.providers.local.names import HubName
-from harness.providers.local.progress import Display, Progress, Stopped
+from harness.providers.local.progress import Progress, ProgressDisplay, Stopped
 
 if TYPE_CHECKING:
     from harness.providers.local.engine import Engine
@@ -44,7 +44,7 @@ class Loader:
             # An executor's thread would be waited for at exit, however long its download had stalled.
             threading.Thread(target=self._work, args=self._attempt, name="local model", daemon=True).start()
         progress, outcome = self._attempt
-        display = Display(progress)
+        display = ProgressDisplay(progress)
         self._waiting += 1
         try:
             while True:

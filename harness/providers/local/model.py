@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from harness.environment import Environment
 from harness.kernel import Json, ModelError, NoticeEvent, Request, StreamItem
 from harness.providers.catalogue import ModelInfo
 from harness.providers.chat_completions import ChatCompletions
@@ -44,8 +45,9 @@ class LocalModel:
         tuning: Tuning = Tuning(),
         options: Json | None = None,
         memory_bytes: int = 0,
+        environment: Environment | None = None,
     ) -> None:
-        source = _source(model)
+        source = _source(model, environment)
         self._model = model
         suggested = (each.window_tokens for each in SUGGESTIONS if each.name == source)
         self._window = context_window or next(suggested, DEFAULT_WINDOW)
@@ -75,7 +77,7 @@ class LocalModel:
         return [*suggested, ModelInfo(str(STARTER), "The starter: tiny, and not a capable coder (a 705 MB download)")]
 
     @staticmethod
-    def problems(model: str | None) -> list[str]:
+    def problems(model: str | None, environment: Environment | None = None) -> list[str]:
         """Returns the reasons why `model` cannot run, as far as a quick check without the network can tell."""
         problems = []
         if not LocalModel.is_installed():
@@ -84,7 +86,7 @@ class LocalModel:
                 "it, run: python -m pip install '.[local]'"
             )
         try:
-            if isinstance(source := _source(model), Path) and not os.path.isfile(source):
+            if isinstance(source := _source(model, environment), Path) and not os.path.isfile(source):
                 problems.append(f"There is no model file at {source}. Check model in the settings.")
         except ModelError as error:
             problems.append(str(error))
@@ -130,9 +132,12 @@ class LocalModel:
         )
 
 
-def _source(model: str | None) -> Path | HubName:
+def _source(model: str | None, environment: Environment | None) -> Path | HubName:
     source = parse(model)
-    return Path(os.path.expanduser(source)).absolute() if isinstance(source, Path) else source
+    if not isinstance(source, Path):
+        return source
+    environment = environment or Environment.of_process()
+    return Path(environment.working_folder, environment.expand_home(str(source)))
 
 
 def _default_folder() -> Path:

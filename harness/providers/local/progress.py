@@ -17,7 +17,7 @@ class Stopped(Exception):
 
 
 @dataclass(slots=True)
-class Step:
+class ProgressStep:
     title: str
     done: int = 0
     total: int = 0
@@ -25,17 +25,17 @@ class Step:
 
 
 class Progress:
-    """This class records the steps of loading a model. One thread writes the steps, and any number of `Display`s read
-    them.
+    """This class records the steps of loading a model. One thread writes the steps, and any number of
+    `ProgressDisplay`s read them.
     """
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[ProgressStep] = []
         self.stopped = False
 
     def begin(self, title: str, total: int = 0) -> None:
         self.check()
-        self.steps.append(Step(title, total=total))
+        self.steps.append(ProgressStep(title, total=total))
 
     def advance(self, count: int) -> None:
         self.check()
@@ -46,7 +46,7 @@ class Progress:
             raise Stopped
 
 
-class Display:
+class ProgressDisplay:
     """A display shows a `Progress` to the user, with a notice at the start of each step. During a step it draws a bar
     if standard error is a terminal, and otherwise gives more notices.
     """

@@ -32,7 +32,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class GgufMetadata:
     architecture: str
     heads: int
     key_value_heads: int

@@ -14,7 +14,7 @@ from harness.providers.local import hub
 from harness.providers.local.convert import convert
 from harness.providers.local.names import HubName, choose_gguf
 from harness.providers.local.progress import Progress
-from harness.providers.local.recipe import DESCRIPTION_FILES, Recipe, Unsupported
+from harness.providers.local.recipe import DESCRIPTION_FILES, GgufMetadata, Unsupported
 
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 
@@ -89,7 +89,7 @@ def _converted(name: HubName, files: list[str], home: Path, progress: Progress) 
         for file in DESCRIPTION_FILES:
             if file in files:
                 hub.download(name.repo, file, source, progress)
-        recipe = Recipe.read(source)  # before the weights, so that a refusal costs no large download
+        recipe = GgufMetadata.read(source)  # before the weights, so that a refusal costs no large download
         convert(recipe, _download(name, weights, source, progress), draft, progress)
         return draft.replace(home / "model.gguf")
     except Unsupported as error:

@@ -1,205 +1,255 @@
-"""This module carries out one session's writes, moves and deletes, and records each before it happens."""
+"""This module holds the records of one session's changes, and keeps the records in step with the text of their
+files.
+"""
 
 import asyncio
 import os
 import stat
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 
-from harness.kernel import ToolError
-from harness.workspace.changes.ledger import Ledger
-from harness.workspace.changes.records import Author, Record
-from harness.workspace.files import content as contents
-from harness.workspace.files import disk, paths
+from harness.workspace.changes import dormancy, hunks
+from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal, StepKind
+from harness.workspace.changes.storage import MAX_UNDOS, Storage
 from harness.workspace.files.content import Content
-from harness.workspace.files.files import Document, Files
+from harness.workspace.files.editor import Buffer
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
 from harness.workspace.signals import Signal
-from harness.workspace.text import diff
-from harness.workspace.text.strings import Splice
+from harness.workspace.text.strings import Splice, spliced
 
-MAX_HUNKS = 2000
+_MAX_INLINE_BYTES = 64_000
 
 
 class Journal:
-    """A journal changes files for one session, and records the changes in its `ledger`. The ledger is stored in
-    `folder` if one is given, and otherwise only in memory.
+    """A journal holds one record for each changed file. It is stored in `folder` if one is given, and otherwise only in
+    memory. It touches no file of the project.
 
-    `listed_in` is a file without which nobody would find the folder, so that file is synced along with the records.
+    The `with_` methods only return a new record. `store` writes a record to disk, `adopt` makes a record current, and
+    `put` does both.
     """
 
-    def __init__(self, files: Files, folder: str | None, listed_in: str | None = None) -> None:
-        self.files = files
-        self.ledger = Ledger(folder, listed_in)
-        self.written: Signal[[str]] = Signal()
-        """This signal sends the path of each file that was written, moved or deleted."""
-        self.unsaved_ids: dict[str, set[int]] = {}
-        """This maps each path to the ids of the hunks that were made in its buffer since the buffer was last saved."""
+    def __init__(self, folder: str | None, listed_in: str | None = None) -> None:
+        self.damaged: Signal[[str]] = Signal()
+        """This signal sends a message for the user about each record that cannot be read."""
+        self._storage = Storage(folder, listed_in) if folder else None
+        self._is_sync_due = False
+        self._syncing: asyncio.Task[None] | None = None
+        self._last_id = 0
+        self._live: dict[str, int] = {}
+        self._deleted: dict[str, int] = {}
+        self._typed: dict[int, tuple[Buffer, hunks.Pieces]] = {}
+        self._remarks: dict[int, Remark] = {}
+        self._undos: dict[int, dict[int, Reversal]] = {}
 
-    async def write(
-        self, path: str, encoding: str, change: Callable[[Document], str], author: Author, content: str | None = None
-    ) -> tuple[Document | None, str]:
-        """Replaces the file's text with the text that `change` returns for it. `change` may be called several times,
-        and may raise.
-
-        A file that does not exist is created with `content`, if `content` is given. Returns the previous document,
-        which is None for a new file, and the new text.
+    def follow(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> bool:
+        """Moves the file's hunks to follow the user's typing, normally without building the buffer's whole text.
+        Returns whether the list of changes may now differ.
         """
-        ledger = self.ledger
-        async with self.files.holding(path):
-            if content is not None and await self.files.find(path, encoding) is None:
-                await self._create(path, content, author)
-                document, text = None, content
-            else:
-                async for document in self.files.attempts(path, encoding):
-                    text, splices = await worked_out(partial(change, document), document.text)
-                    ledger.adopt(before := await ledger.match(ledger.at(path).number, document.text, document.encoding))
-                    await ledger.store_held(record := ledger.with_edit(before, splices, author))
-                    if self.files.buffer(path):
-                        ledger.sync_soon()  # a wait would let the next keystroke overtake the edit
-                    else:
-                        await ledger.sync()
-                    if await self.files.commit(document, splices, partial(self._landed, before, record)):
-                        break
-        self.written.send(path)
-        return document, text
+        if (number := self._live.get(path)) is None:
+            return False
+        known, pieces = self._typed.get(number, (None, ()))
+        if known is not before:
+            record = self.record(number)
+            if record.text != before.text and not before.unsaved:
+                return True  # a buffer that was behind the disk; the next look at the file catches up
+            pieces = hunks.caught_up(record.pieces, record.text, before.text)
+        moved = hunks.shifted(pieces, splice)
+        self._typed[number] = after, hunks.followed(pieces, before, [splice]) if moved is None else moved
+        return moved is None or any(_may_wake(each.text, splice) for each in self._records[number].dormant)
 
-    async def move(self, source: str, target: str, author: Author) -> None:
-        async with self.files.holding(source, target):
-            await self.files.refresh(source, target)
-            self.require_whole_file(source)
-            self.require_free(target, source)
-            self.files.require_root()
-            record = self.ledger.with_step(self.ledger.at(source), "move", author, folders=disk.missing_folders(target))
-            with self.files.explained(target):
-                await self._perform(replace(record, path=target), lambda: asyncio.to_thread(disk.move, source, target))
-        self.written.send(source)
-        self.written.send(target)
-
-    async def create(self, path: str, new: Content, author: Author, text: str | None) -> None:
-        """Creates a file or a link with the content `new`. `text` is that content without a byte-order mark, or None if
-        the content is not text.
+    def records(self, path: str | None = None) -> list[FileRecord]:
+        """Returns the records of all files or, given `path`, of the files that are at that path or were deleted
+        there.
         """
-        async with self.files.holding(path):
-            if not os.path.islink(path):
-                disk.remove_empty(folder for folder, _, _ in os.walk(path, topdown=False))
-            self.require_free(path)
-            ledger, folders = self.ledger, disk.missing_folders(path)
-            if text is None:
-                record = ledger.with_step(ledger.new(path), "create", author, folders=folders, result=new.digest)
-            else:
-                record = ledger.with_text_created(path, text, folders, author)
-            await self._perform(record, lambda: self.files.restore(path, new))
-        self.written.send(path)
+        return [self.record(number) for number, each in list(self._records.items()) if path in (None, each.path)]
 
-    async def replace(self, path: str, old: Content, data: bytes, author: Author) -> None:
-        """Replaces the bytes of a file that is not text with `data`. Raises `ToolError` unless the file still holds
-        `old`.
+    def knows(self, path: str) -> bool:
+        return path in self._live
+
+    def record(self, number: int) -> FileRecord:
+        if typed := self._typed.pop(number, None):
+            self._records[number] = _advanced(self._records[number], typed[0].text, typed[1])
+        return self._records[number]
+
+    def at(self, path: str) -> FileRecord:
+        """Returns the record of the file that is at `path`, and creates the record if there is none yet."""
+        number = self._live.get(path) if self._records else None
+        return self.new(path) if number is None else self.record(number)
+
+    def last_deleted(self, path: str) -> FileRecord | None:
+        """Returns the record of the file that was most recently deleted at `path`, or None if no such file is still
+        deleted.
         """
-        async with self.files.holding(path):
-            self.require_whole_file(path)
-            result = old._replace(data=data).digest
-            record = self.ledger.with_step(self.ledger.at(path), "replace", author, old, result=result)
-            try:
-                with self.files.explained(path):
-                    await self._perform(record, lambda: asyncio.to_thread(disk.replace, path, old.data, data))
-            except disk.ChangedMeanwhileError:
-                raise ToolError(f"{self.files.label(path)} has just changed.") from None
-        self.written.send(path)
+        record = self._records.get(self._deleted.get(path, 0))
+        return record if record and record.is_deleted and record.path == path else None
 
-    async def set_mode(self, path: str, mode: int, author: Author) -> None:
-        async with self.files.holding(path):
-            with self.files.explained(path):
-                record = self.ledger.with_step(
-                    self.ledger.at(path), "mode", author, Content(b"", os.stat(path).st_mode)
-                )
-                await self._perform(record, lambda: asyncio.to_thread(os.chmod, path, stat.S_IMODE(mode)))
-        self.written.send(path)
+    def new(self, path: str) -> FileRecord:
+        number = self.next_id()
+        record = self._records[number] = FileRecord(number, path)
+        return record
 
-    async def delete(self, path: str, author: Author, expected: Content | None = None) -> None:
-        async with self.files.holding(path):
-            await self.files.refresh(path)
-            self.require_whole_file(path)
-            with self.files.explained(path):
-                if not os.path.islink(path):
-                    disk.size(path, self.files.label(path))
-                if (old := await asyncio.to_thread(contents.read, path)) is None:
-                    raise PermissionError("it cannot be read, so it could not be brought back")
-                if expected and expected.data != old.data:
-                    raise ToolError(f"{self.files.label(path)} has just changed.")
-                if (record := self.ledger.at(path)).pieces:  # to learn whether others' text is deleted too
-                    text = old.data.decode(record.encoding, "replace").removeprefix("\ufeff")
-                    record = record if "\ufffd" in text else await self.ledger.match(record.number, text)
-                record = self.ledger.with_step(record, "delete", author, old)
-                await self._perform(record, lambda: asyncio.to_thread(os.unlink, path))
-        self.written.send(path)
+    def next_id(self) -> int:
+        _ = self._records  # loading the records sets `_last_id`
+        self._last_id += 1
+        return self._last_id
 
-    def require_whole_file(self, path: str) -> None:
-        label = self.files.label(path)
-        self.files.require_saved_elsewhere(path)
-        if (buffer := self.files.buffer(path)) and buffer.unsaved:
-            raise ToolError(f"{label} has unsaved text in the editor. Ask the user to save or close it first.")
-        if not os.path.lexists(path):
-            raise paths.not_found(self.files.root, path)
-        if os.path.isdir(path) and not os.path.islink(path):
-            raise ToolError(f"{label} is a folder. This tool takes one file; use shell for folders.")
+    def matched(self, record: FileRecord, text: str, encoding: str | None = None) -> FileRecord:
+        """Returns `record` brought up to date with `text`, and with `encoding` if one is given."""
+        if record.text != text:
+            record = _advanced(record, text, hunks.caught_up(record.pieces, record.text, text))
+        return record if encoding in (None, record.encoding) else replace(record, encoding=encoding or "")
 
-    def require_free(self, path: str, source: str = "") -> None:
-        buffer = self.files.buffer(path)
-        if path.startswith(paths.UNTITLED):
-            raise ToolError(f"{path} is not open in the editor. Give the path of a file.")
-        if (os.path.lexists(path) and not disk.is_respelling(source, path)) or (buffer and buffer.unsaved):
-            raise ToolError(f"{self.files.label(path)} already exists, and is never replaced.")
-
-    def _landed(self, before: Record, record: Record) -> None:
-        self.ledger.adopt(record)
-        if self.files.buffer(record.path):
-            self.unsaved_ids.setdefault(record.path, set()).update(record.authors.keys() - before.authors.keys())
-
-    async def _perform(self, record: Record, action: Callable[[], Awaitable[object]]) -> None:
-        """Stores `record`, and then runs `action`, which makes the recorded change. If the action fails, the previous
-        record is stored again.
+    async def match(self, number: int, text: str, encoding: str | None = None) -> FileRecord:
+        """Returns the current record with the given number, brought up to date with `text` as by `matched`. A large
+        text does not hold up the event loop.
         """
-        previous = self.ledger.record(record.number)
+        record = self.record(number)
+        size = len(text) if (record.pieces or record.dormant) and record.text != text else 0
+        return await threaded_if_large(size, lambda: self.matched(record, text, encoding))
 
-        async def attempt() -> None:
-            try:
-                await self.ledger.sync()
-                await action()
-            except Exception:
-                disk.remove_empty(record.steps[-1].folders)
-                self.ledger.store(previous)
-                raise
-            self.ledger.adopt(record)
+    def with_edit(self, record: FileRecord, splices: Sequence[Splice], author: Author) -> FileRecord:
+        ids = [self.next_id() for _ in splices]
+        return replace(
+            record,
+            text=spliced(record.text, splices),
+            pieces=hunks.recorded(record.pieces, record.text, splices, ids[0]) if ids else record.pieces,
+            authors=record.authors | dict.fromkeys(ids, author),
+        )
 
-        self.ledger.store(record)
-        await uninterrupted(attempt())
+    def with_text_created(self, path: str, text: str, folders: Sequence[str], author: Author) -> FileRecord:
+        record = self.with_edit(self.new(path), [Splice(0, 0, text)], author)
+        return replace(record, steps=(FileStep(self._last_id, "create", path, tuple(folders)),))
 
-    async def _create(self, path: str, content: str, author: Author) -> None:
-        self.require_free(path)
-        data = self.files.encode(path, content, "utf-8")
-        record = self.ledger.with_text_created(path, content.removeprefix("\ufeff"), disk.missing_folders(path), author)
-        await self._perform(record, lambda: self.files.create(path, data))
+    def with_step(
+        self,
+        record: FileRecord,
+        kind: StepKind,
+        author: Author,
+        old: Content | None = None,
+        *,
+        folders: Sequence[str] = (),
+        result: str = "",
+    ) -> FileRecord:
+        step = self.holding(FileStep(self.next_id(), kind, record.path, tuple(folders), result=result), old)
+        return replace(record, steps=(*record.steps, step), authors=record.authors | {step.id: author})
+
+    def holding(self, step: FileStep, old: Content | None) -> FileStep:
+        """Returns `step` with the content `old` attached. Large content is stored in a separate file, which the step
+        names.
+        """
+        if old is None:
+            return step
+        step = replace(step, mode=stat.S_IMODE(old.mode))
+        if old.is_link:
+            return replace(step, link=os.fsdecode(old.data))
+        if self._storage and len(old.data) > _MAX_INLINE_BYTES:
+            return replace(step, data_file=self._storage.save_bytes(old.data))
+        return replace(step, data=old.data)
+
+    def content_of(self, step: FileStep) -> Content:
+        """Returns the old content that `holding` attached to `step`. Raises `OSError`."""
+        if step.link is not None:
+            return Content(os.fsencode(step.link), stat.S_IFLNK | step.mode)
+        data = self._storage.read_bytes(step.data_file) if self._storage and step.data_file else step.data
+        return Content(data, stat.S_IFREG | step.mode)
+
+    def store(self, record: FileRecord) -> None:
+        if self._storage:
+            self._storage.save(record)
+
+    async def store_held(self, record: FileRecord) -> None:
+        """Stores the record as `store` does, without holding up the event loop. The caller must hold the file with
+        `Files.holding`, so that no other write overtakes this write.
+        """
+        await uninterrupted(threaded_if_large(len(record.text), lambda: self.store(record)))
+
+    async def sync(self) -> None:
+        """Waits until everything that has been stored would outlast a power cut."""
+        if self._storage:
+            await asyncio.to_thread(self._storage.sync)
+
+    def sync_soon(self) -> None:
+        """Starts a `sync` in the background. This is for changes that have already happened, so that nobody has to wait
+        for the sync.
+        """
+
+        async def sync() -> None:
+            while self._is_sync_due:
+                self._is_sync_due = False
+                await self.sync()
+
+        self._is_sync_due = True
+        if self._storage and (self._syncing is None or self._syncing.done()):
+            self._syncing = asyncio.create_task(sync())
+
+    def adopt(self, record: FileRecord) -> None:
+        if (previous := self._records.get(record.number)) and self._live.get(previous.path) == record.number:
+            del self._live[previous.path]
+        self._records[record.number] = record
+        self._typed.pop(record.number, None)
+        (self._deleted if record.is_deleted else self._live)[record.path] = record.number
+
+    def put(self, record: FileRecord) -> None:
+        self.adopt(record)
+        self.store(record)
+
+    def remarks(self) -> list[Remark]:
+        _ = self._records
+        return list(self._remarks.values())
+
+    def put_remark(self, remark: Remark) -> None:
+        self._remarks[remark.id] = remark
+        if self._storage:
+            self._storage.add_remark(remark)
+
+    def put_reversal(self, undo: int, index: int, reversal: Reversal) -> None:
+        if self._storage:
+            self._storage.save_reversal(undo, index, reversal)
+            return
+        self._undos.setdefault(undo, {})[index] = reversal
+        for old in list(self._undos)[:-MAX_UNDOS]:
+            del self._undos[old]
+
+    def undos(self) -> list[int]:
+        """Returns the numbers of the undos that can be redone, oldest first."""
+        return self._storage.undos() if self._storage else list(self._undos)
+
+    def reversals(self, undo: int) -> list[Reversal]:
+        return list(self._storage.reversals(undo) if self._storage else self._undos[undo].values())
+
+    def drop_undo(self, undo: int) -> None:
+        self._undos.pop(undo, None)
+        if self._storage:
+            self._storage.drop_undo(undo)
+
+    @cached_property
+    def _records(self) -> dict[int, FileRecord]:
+        """Returns the records by number. They are read on first use, so that opening a session does not wait for
+        them.
+        """
+        loaded: dict[int, FileRecord] = {}
+        if not self._storage:
+            return loaded
+        self._remarks = {remark.id: remark for remark in self._storage.remarks()}
+        self._last_id = max([0, *self._remarks, *self._storage.undos()])
+        for record in self._storage.records():
+            if isinstance(record, int):
+                where = os.path.join(self._storage.folder, f"{record}.json")
+                self.damaged.send(f"{where} is damaged, so the changes to one file can no longer be undone.")
+                self._last_id = max(self._last_id, record)
+                continue
+            loaded[record.number] = record
+            self._last_id = max(self._last_id, record.number, *record.authors)
+            if not record.is_deleted:
+                self._live[record.path] = record.number
+        return loaded
 
 
-async def worked_out(change: Callable[[], str], old: str) -> tuple[str, list[Splice]]:
-    """Returns the text that `change` gives, and the splices that turn `old` into that text. For a large file, the work
-    is done in a thread.
-    """
-
-    def work() -> tuple[str, list[Splice]]:
-        new = change()
-        return new, _at_most(diff.in_clauses(old, diff.hunks(old, new)), old, new)
-
-    return await threaded_if_large(len(old), work)
+def _advanced(record: FileRecord, text: str, pieces: hunks.Pieces) -> FileRecord:
+    pieces, dormant = dormancy.advanced(record.text, record.pieces, record.dormant, text, pieces)
+    return replace(record, text=text, pieces=pieces, dormant=dormant)
 
 
-def _at_most(splices: list[Splice], old: str, new: str) -> list[Splice]:
-    """Returns the splices, joined into one if there are more than anyone would review. Every hunk adds to the cost of
-    each keystroke.
-    """
-    if len(splices) <= MAX_HUNKS:
-        return splices
-    start, end = splices[0].start, splices[-1].end
-    return [Splice(start, end, new[start : len(new) - (len(old) - end)])]
+def _may_wake(text: str, splice: Splice) -> bool:
+    return text.strip() in splice.text if text.strip() else splice.end - splice.start > len(splice.text)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from harness.workspace.changes import hunks
 from harness.workspace.changes.hunks import Pieces
-from harness.workspace.changes.records import Author, Record, Remark, Step
+from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark
 from harness.workspace.text.strings import shown, spliced
 
 
@@ -40,7 +40,9 @@ class Change:
     """
 
 
-def changes_in(record: Record, kept: frozenset[int], deleted_text: Callable[[Step], str | None]) -> list[Change]:
+def changes_in(
+    record: FileRecord, kept: frozenset[int], deleted_text: Callable[[FileStep], str | None]
+) -> list[Change]:
     """Returns the changes in `record` that are not in `kept`, going by the record's own text. `deleted_text` returns
     the text that a step deleted, or None if there is no text to show.
     """
@@ -82,7 +84,7 @@ def changes_in(record: Record, kept: frozenset[int], deleted_text: Callable[[Ste
     return found + edits
 
 
-def _has_text_of_others(record: Record) -> bool:
+def _has_text_of_others(record: FileRecord) -> bool:
     _, splices, left = hunks.undone(record.pieces, record.text, record.authors)
     return bool(left or spliced(record.text, splices).strip())
 
@@ -91,13 +93,13 @@ def of_switch(remark: Remark) -> Change:
     return Change(remark.id, frozenset({remark.id}), "git", remark.folder, note=remark.text, author=remark.author)
 
 
-def _kind_note(step: Step) -> str:
+def _kind_note(step: FileStep) -> str:
     return "link" if step.link is not None else "binary or large file"
 
 
 def _row(
-    record: Record,
-    steps: list[Step],
+    record: FileRecord,
+    steps: list[FileStep],
     kind: Literal["edit", "create", "move", "delete"],
     *,
     old: str = "",
@@ -108,7 +110,7 @@ def _row(
     return Change(min(ids), ids, kind, record.path, old, source=source, note=note, author=_author(record, ids))
 
 
-def _author(record: Record, ids: frozenset[int]) -> Author:
+def _author(record: FileRecord, ids: frozenset[int]) -> Author:
     return record.authors[max(ids)]._replace(is_uncertain=any(record.authors[id].is_uncertain for id in ids))
 
 
@@ -128,7 +130,7 @@ def _groups(pieces: Pieces, kept: frozenset[int]) -> Iterator[tuple[Pieces, set[
             ids = set()
 
 
-def _hunk_change(record: Record, pieces: Pieces, ids: set[int], created: int | None) -> Change:
+def _hunk_change(record: FileRecord, pieces: Pieces, ids: set[int], created: int | None) -> Change:
     text, start = record.text, pieces[0].start
     return Change(
         min(ids),

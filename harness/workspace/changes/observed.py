@@ -1,18 +1,18 @@
-"""This module enters in a session's ledger the changes that a call was seen to make to files."""
+"""This module enters in a session's journal the changes that a call was seen to make to files."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from harness.workspace.changes.journal import worked_out
-from harness.workspace.changes.ledger import Ledger
-from harness.workspace.changes.records import Author, Record
+from harness.workspace.changes.journal import Journal
+from harness.workspace.changes.records import Author, FileRecord
+from harness.workspace.changes.writer import worked_out
 from harness.workspace.files import paths
-from harness.workspace.files.content import Content, kind_of
+from harness.workspace.files.content import Content, kind_of, text_of
 from harness.workspace.snapshots.differences import Difference
+from harness.workspace.text.strings import BOM
 
-_BOM = "\ufeff"
 _MAX_CREATED_TEXT = 1_000_000  # nobody reviews more line by line
 
 
@@ -50,79 +50,64 @@ def with_moves(differences: Iterable[Difference]) -> list[tuple[Difference, str 
     return sorted(entries, key=lambda each: (bool(each[0].new), each[0].old is None, each[0].path))
 
 
-async def enter(ledger: Ledger, found: Difference, source: str | None, author: Author, root: str) -> None:
-    """Enters one observed difference in the ledger, as a move from `source` if `source` is given. There is no telling
+async def enter(journal: Journal, found: Difference, source: str | None, author: Author, root: str) -> None:
+    """Enters one observed difference in the journal, as a move from `source` if `source` is given. There is no telling
     which folders the call made, so an undo removes every folder that it leaves empty.
     """
     path, old, new = found.path, found.old, found.new
-    record = ledger.at(source or path) if old else _deleted_for(ledger, path, author)
+    record = journal.at(source or path) if old else _deleted_for(journal, path, author)
     if record and not old:  # the same prompt deleted the file and brought it back, as a stash does
-        old, step = ledger.content_of(record.steps[-1]), record.steps[-1]
+        old, step = journal.content_of(record.steps[-1]), record.steps[-1]
         record = replace(
             record, steps=record.steps[:-1], authors={k: v for k, v in record.authors.items() if k != step.id}
         )
     if record and old:
         if source:
             record = replace(
-                ledger.with_step(record, "move", author, folders=paths.folders_above(root, path)), path=path
+                journal.with_step(record, "move", author, folders=paths.folders_above(root, path)), path=path
             )
         before, after = text_of(old, record.encoding), text_of(new, record.encoding)
         if before is not None:
-            record = ledger.matched(record, before.removeprefix(_BOM))
-        if new and (changed := await _changed(ledger, record, (old, before), (new, after), author)):
-            ledger.put(changed)
+            record = journal.matched(record, before.removeprefix(BOM))
+        if new and (changed := await _changed(journal, record, (old, before), (new, after), author)):
+            journal.put(changed)
             return
-        ledger.put(ledger.with_step(record, "delete", author, old))
+        journal.put(journal.with_step(record, "delete", author, old))
     if new:
         text = text_of(new, "utf-8") if len(new.data) <= _MAX_CREATED_TEXT else None
         folders = paths.folders_above(root, path)
         if text is None:
-            ledger.put(ledger.with_step(ledger.new(path), "create", author, folders=folders, result=new.digest))
+            journal.put(journal.with_step(journal.new(path), "create", author, folders=folders, result=new.digest))
         else:
-            ledger.put(ledger.with_text_created(path, text.removeprefix(_BOM), folders, author))
-
-
-def text_of(found: Content | None, encoding: str) -> str | None:
-    """Returns the content as text, including any byte-order mark. Returns None unless the content is text that encodes
-    back to the same bytes.
-    """
-    try:
-        text = found.data.decode(encoding, "surrogateescape") if found and not found.is_link else "\0"
-        is_exact = found and "\0" not in text and text.encode(encoding, "surrogateescape") == found.data
-    except UnicodeError:
-        return None
-    return text if is_exact else None
-
-
-def utf8_text(found: Content | None) -> str | None:
-    """Returns the content as UTF-8 text without the byte-order mark, or None in the cases where `text_of` returns
-    None.
-    """
-    return (text := text_of(found, "utf-8")) and text.removeprefix(_BOM)
+            journal.put(journal.with_text_created(path, text.removeprefix(BOM), folders, author))
 
 
 async def _changed(
-    ledger: Ledger, record: Record, old: tuple[Content, str | None], new: tuple[Content, str | None], author: Author
-) -> Record | None:
+    journal: Journal,
+    record: FileRecord,
+    old: tuple[Content, str | None],
+    new: tuple[Content, str | None],
+    author: Author,
+) -> FileRecord | None:
     """Returns `record` with the change from `old` to `new` entered. Returns None if the file has become another kind of
     file, such as a binary file that is now text.
     """
     (was, before), (now, after) = old, new
     is_whole = any(step.result for step in record.steps)
-    if before is not None and after is not None and not is_whole and before.startswith(_BOM) == after.startswith(_BOM):
-        _, splices = await worked_out(lambda: after.removeprefix(_BOM), record.text)
-        record = ledger.with_edit(record, splices, author)
+    if before is not None and after is not None and not is_whole and before.startswith(BOM) == after.startswith(BOM):
+        _, splices = await worked_out(lambda: after.removeprefix(BOM), record.text)
+        record = journal.with_edit(record, splices, author)
     elif not is_whole and (before is not None or after is not None):
         return None
     elif was.digest != now.digest:
-        return ledger.with_step(record, "replace", author, was, result=now.digest)
+        return journal.with_step(record, "replace", author, was, result=now.digest)
     if kind_of(was.mode) != kind_of(now.mode):
-        record = ledger.with_step(record, "mode", author, was._replace(data=b""))
+        record = journal.with_step(record, "mode", author, was._replace(data=b""))
     return record
 
 
-def _deleted_for(ledger: Ledger, path: str, author: Author) -> Record | None:
-    record = ledger.last_deleted(path)
+def _deleted_for(journal: Journal, path: str, author: Author) -> FileRecord | None:
+    record = journal.last_deleted(path)
     if record and (last := record.steps[-1].id) not in record.kept and not author.is_uncertain:
         return record if record.authors[last].prompt_id == author.prompt_id and record.authors[last].title else None
     return None

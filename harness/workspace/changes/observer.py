@@ -10,17 +10,14 @@ from typing import Protocol, TypeVar
 
 from harness.workspace.changes.records import Author
 from harness.workspace.files import content, paths
-from harness.workspace.files.content import Content
+from harness.workspace.files.content import Content, is_same
 from harness.workspace.files.files import Files
-from harness.workspace.processes.children import find_program
 from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.signals import Signal
-from harness.workspace.snapshots.differences import Difference, Outcome, difference_at, is_alike, outcome_of
+from harness.workspace.snapshots.differences import Difference, Outcome, difference_at, outcome_of
 from harness.workspace.snapshots.folder import SnapshotFolder
 from harness.workspace.snapshots.git import GitError
-from harness.workspace.snapshots.snapshot import MAX_BYTES, FindUncovered, Snapshot, TooLargeError
-
-__all__ = ["Observer"]
+from harness.workspace.snapshots.snapshot import MAX_BYTES, FindUncovered, TooLargeError, TreeSnapshot
 
 T = TypeVar("T")
 
@@ -74,7 +71,7 @@ class Observer:
         self.early_look_ended = -FRESH_SECONDS
         self._files = files
         self._folder: SnapshotFolder | None = None
-        self._snapshot: Snapshot | None = None
+        self._snapshot: TreeSnapshot | None = None
         self._has_given_up = False
         self._lock = asyncio.Lock()
         self._running: list[Activity] = []
@@ -180,11 +177,11 @@ class Observer:
         return self._snapshot is not None
 
     async def keep(self, find: FindUncovered) -> list[str] | None:
-        """That of `Snapshot`. None if nothing is being recorded."""
+        """That of `TreeSnapshot`. None if nothing is being recorded."""
         async with self._lock:
             if len(self._calls()) > 1:  # a file that another call has just made must not pass for an ignored one
                 await uninterrupted(self._look(None))
-            return await self._try(Snapshot.keep, find)
+            return await self._try(TreeSnapshot.keep, find)
 
     async def close(self) -> None:
         if self._heartbeat:
@@ -210,7 +207,7 @@ class Observer:
         self._renames.clear()
         if not self._has_given_up and not self._snapshot:
             await self._try(self._open, needs_snapshot=False)
-        await self._try(Snapshot.renew)
+        await self._try(TreeSnapshot.renew)
         for path in list(self._writes):
             await self._look_at(path)
         self._writes.clear()
@@ -284,12 +281,18 @@ class Observer:
 
     def _open(self) -> None:
         root = self._files.root
-        if paths.is_within(root, os.path.realpath(os.path.expanduser("~"))):
+        if paths.is_within(root, self._files.environment.real_home):
             raise TooLargeError("it holds your whole home folder")
         self._folder, self.problem = SnapshotFolder.new(self.store), ""
-        self._snapshot = Snapshot(root, self._folder.path, find_program("git", [root]), self.left_out)
+        self._snapshot = TreeSnapshot(
+            root,
+            self._folder.path,
+            self._files.environment.find_program("git", [root]),
+            self.left_out,
+            self._files.environment,
+        )
 
-    def _prepare(self, snapshot: Snapshot, activity: Activity, also: list[str]) -> None:
+    def _prepare(self, snapshot: TreeSnapshot, activity: Activity, also: list[str]) -> None:
         """Stores all that it takes to find the call's changes if this process dies."""
         assert self._folder
         snapshot.cover(also)
@@ -364,4 +367,4 @@ def _between(
                 )
             )
         known = None if after is None else Content(after, mode)
-    return earlier, None if is_alike(known, whole.new) else Difference(whole.path, known, whole.new)
+    return earlier, None if is_same(known, whole.new) else Difference(whole.path, known, whole.new)

@@ -5,20 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness.workspace.changes import observed
-from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.observer import Activity
-from harness.workspace.changes.records import Author, Record
+from harness.workspace.changes.records import Author, FileRecord
 from harness.workspace.changes.saved_typing import SavedTyping
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import content, disk
-from harness.workspace.files.content import Content
+from harness.workspace.files.content import Content, utf8_text
 from harness.workspace.snapshots.differences import Difference
 from harness.workspace.text.merge import merged
-
-_BOM = "\ufeff"
+from harness.workspace.text.strings import BOM
 
 
 class _Stash(NamedTuple):
-    before: Record
+    before: FileRecord
     ids: set[int]
     """Those in the file's record after the stash."""
     left: str
@@ -28,9 +27,9 @@ class _Stash(NamedTuple):
 class Reconciler:
     """Hold the file while any of its methods runs."""
 
-    def __init__(self, journal: Journal, typing: SavedTyping) -> None:
-        self._ledger = journal.ledger
-        self._files = journal.files
+    def __init__(self, writer: ChangeWriter, typing: SavedTyping) -> None:
+        self._journal = writer.journal
+        self._files = writer.files
         self._typing = typing
         self._stashes: dict[str, _Stash] = {}
 
@@ -38,7 +37,7 @@ class Reconciler:
         self, found: Difference, source: str | None, activity: Activity, author: Author, has_stashed: bool
     ) -> None:
         """For the last change of a file, which was moved from `source` if there is one."""
-        path, old, new = found.path, observed.utf8_text(found.old), observed.utf8_text(found.new)
+        path, old, new = found.path, utf8_text(found.old), utf8_text(found.new)
         if old is None or new is None or source:
             accepted = await self.merge(path, None, activity, not has_stashed) if found.new else None
             await self._enter(found, source, author, accepted)
@@ -55,7 +54,7 @@ class Reconciler:
 
     async def take_earlier(self, found: Difference, activity: Activity, author: Author, has_stashed: bool) -> None:
         """For a change that the editor has reloaded, and then saved more typing over, while the call ran."""
-        path, old, new = found.path, observed.utf8_text(found.old), observed.utf8_text(found.new)
+        path, old, new = found.path, utf8_text(found.old), utf8_text(found.new)
         if old is None or new is None:
             await self._enter(found, None, author, None)
         elif has_stashed:
@@ -85,7 +84,7 @@ class Reconciler:
     async def _enter(self, found: Difference, source: str | None, author: Author, text: str | None) -> None:
         """`text`, if any, is what came of the change once it had met the user's typing."""
         found = replace(found, new=_with_text(found.new, text)) if found.new and text is not None else found
-        await observed.enter(self._ledger, found, source, author, self._files.root)
+        await observed.enter(self._journal, found, source, author, self._files.root)
 
     def _tell_of_stranded_typing(self, found: Difference, source: str | None, activity: Activity) -> None:
         path, label = found.path, self._files.label
@@ -108,11 +107,11 @@ class Reconciler:
                 await self._put_back(path, new, wanted, activity, False)
 
     async def _enter_stash(self, found: Difference, old: str, new: str, author: Author) -> None:
-        self._ledger.adopt(before := self._ledger.at(found.path))
+        self._journal.adopt(before := self._journal.at(found.path))
         await self._enter(found, None, author, None)
         if before.encoding == "utf-8":  # as `old` is
-            ids = set(self._ledger.at(found.path).authors)
-            self._stashes[found.path] = _Stash(self._ledger.matched(before, old), ids, new)
+            ids = set(self._journal.at(found.path).authors)
+            self._stashes[found.path] = _Stash(self._journal.matched(before, old), ids, new)
 
     async def _take_pop(
         self, found: Difference, base: str, old: str, new: str, activity: Activity, author: Author
@@ -131,10 +130,10 @@ class Reconciler:
         """The stash, if the file is as it was before that. So is its record then: the two are no change."""
         if (stash := self._stashes.pop(path, None)) is None or (before := stash.before).text != text:
             return None
-        now = self._ledger.record(before.number)
+        now = self._journal.record(before.number)
         if now.path != path or not now.authors.keys() <= stash.ids:
             return None
-        self._ledger.put(replace(before, kept=before.kept | (now.kept & before.authors.keys())))
+        self._journal.put(replace(before, kept=before.kept | (now.kept & before.authors.keys())))
         return stash
 
     async def _put_back(self, path: str, left: str, wanted: str, activity: Activity, may_save: bool) -> str:
@@ -143,7 +142,7 @@ class Reconciler:
         Returns `left` with as much as came back. The rest is then listed as a change, so that an undo brings it.
         """
         files, on_disk = self._files, content.read(path)
-        if on_disk is None or (now := observed.utf8_text(on_disk)) is None:
+        if on_disk is None or (now := utf8_text(on_disk)) is None:
             return left
         text, accepted = merged(left, now, wanted, theirs_first=True)
         if text != now:
@@ -162,5 +161,5 @@ class Reconciler:
 
 
 def _with_text(found: Content, text: str) -> Content:
-    mark = _BOM * found.data.startswith(_BOM.encode())
+    mark = BOM * found.data.startswith(BOM.encode())
     return found._replace(data=(mark + text).encode("utf-8", "surrogateescape"))

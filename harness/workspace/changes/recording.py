@@ -5,42 +5,39 @@ import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
+from harness.environment import Environment
 from harness.workspace.changes import observed
-from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.observer import HEARTBEAT_SECONDS, Activity, Observer
+from harness.workspace.changes.reconciling import Reconciler
 from harness.workspace.changes.records import Author, Remark, RemarkKind
 from harness.workspace.changes.saved_typing import SavedTyping
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import paths
+from harness.workspace.files.content import utf8_text
 from harness.workspace.signals import Signal
 from harness.workspace.snapshots import folder as folders
 from harness.workspace.snapshots.differences import Difference, Outcome, outcome_of
 from harness.workspace.snapshots.git import GitError
-from harness.workspace.snapshots.snapshot import Snapshot, TooLargeError
-
-if TYPE_CHECKING:
-    from harness.workspace.changes.reconciling import Reconciler
-
-__all__ = ["Activity", "Recording"]
+from harness.workspace.snapshots.snapshot import TooLargeError, TreeSnapshot
 
 _CLOCK_SLACK = 0.02  # seconds by which the time on a file can lag behind the clock
 
 
-class Recording:
+class CommandRecorder:
     """`changed` sends each file that a call has changed, with its text before and after if it is text."""
 
-    def __init__(self, session_id: str, journal: Journal, observer: Observer) -> None:
+    def __init__(self, session_id: str, writer: ChangeWriter, observer: Observer) -> None:
         self.session_id = session_id
         self.changed: Signal[[Activity, str, str | None, str | None]] = Signal()
-        self.typing = SavedTyping(journal)
-        self._ledger = journal.ledger
-        self._files = journal.files
+        self.typing = SavedTyping(writer)
+        self._journal = writer.journal
+        self._files = writer.files
         self._observer = observer
-        self._journal = journal
+        self._writer = writer
 
     def remark(self, kind: RemarkKind, author: Author, text: str, folder: str = "") -> None:
-        self._ledger.put_remark(Remark(self._ledger.next_id(), kind, author, text, folder))
+        self._journal.put_remark(Remark(self._journal.next_id(), kind, author, text, folder))
 
     async def take(self, outcome: Outcome, activity: Activity, is_uncertain: bool) -> None:
         """Raises `RunError` if the journal cannot be written."""
@@ -61,7 +58,7 @@ class Recording:
             await self._take(found, source, activity, own, has_stashed)
             await asyncio.sleep(0)
         if outcome.earlier or outcome.differences:
-            self._ledger.sync_soon()
+            self._journal.sync_soon()
         if has_stashed and (stashed := [path for path in activity.changed if self._files.buffer(path)]):
             activity.remarks.append(f"Uncommitted work on {paths.named(self._files.root, stashed)} is in git's stash.")
         for found in outcome.returned:
@@ -85,7 +82,9 @@ class Recording:
             try:
                 with suppress(OSError, ValueError, LookupError, TypeError, GitError, TooLargeError):
                     about, died_at = folder.read_mark(self.session_id)
-                    outcome = await asyncio.to_thread(_outcome_in, folder.path, self._observer.left_out)
+                    outcome = await asyncio.to_thread(
+                        _outcome_in, folder.path, self._observer.left_out, self._files.environment
+                    )
                     activity = Activity(self, Author(*about))
                     late = [path for path in outcome.differences if _changed_at(path) > died_at + 2 * HEARTBEAT_SECONDS]
                     since = Outcome({path: outcome.differences.pop(path) for path in late})
@@ -98,11 +97,10 @@ class Recording:
         return None
 
     @cached_property
-    def _reconciler(self) -> "Reconciler":
+    def _reconciler(self) -> Reconciler:
         """Loaded when a command first changes a file, since a start does not need it."""
-        from harness.workspace.changes.reconciling import Reconciler
 
-        return Reconciler(self._journal, self.typing)
+        return Reconciler(self._writer, self.typing)
 
     def _remark_on(self, outcome: Outcome, activity: Activity) -> None:
         author, root = activity.author, self._files.root
@@ -137,13 +135,13 @@ class Recording:
             self.changed.send(activity, source, None, None)
         else:
             activity.changed[path] = "deleted" if not found.new else "" if found.old else "new"
-        self.changed.send(activity, path, observed.utf8_text(found.old), observed.utf8_text(found.new))
+        self.changed.send(activity, path, utf8_text(found.old), utf8_text(found.new))
 
     async def _take_earlier(self, found: Difference, activity: Activity, author: Author, has_stashed: bool) -> None:
         async with self._files.holding(found.path):
             await self._reconciler.take_earlier(found, activity, author, has_stashed)
         activity.changed.setdefault(found.path, "")
-        self.changed.send(activity, found.path, observed.utf8_text(found.old), observed.utf8_text(found.new))
+        self.changed.send(activity, found.path, utf8_text(found.old), utf8_text(found.new))
 
 
 def _is_among(path: str, places: set[str]) -> bool:
@@ -151,8 +149,8 @@ def _is_among(path: str, places: set[str]) -> bool:
     return bool(places) and not places.isdisjoint([path, *map(str, PurePath(path).parents)])
 
 
-def _outcome_in(folder: str, left_out: str) -> Outcome:
-    snapshot = Snapshot.load(folder, left_out)
+def _outcome_in(folder: str, left_out: str, environment: Environment) -> Outcome:
+    snapshot = TreeSnapshot.load(folder, left_out, environment)
     try:
         return outcome_of(snapshot, snapshot.look())
     finally:

@@ -7,8 +7,6 @@ from harness.kernel import ToolContext
 from harness.workspace.changes.dormancy import Dormant
 from harness.workspace.changes.hunks import Pieces
 
-__all__ = ["Author", "Remark"]
-
 StepKind = Literal["create", "move", "delete", "replace", "mode"]
 RemarkKind = Literal["switch", "commit", "not_covered", "shared", "command"]
 
@@ -31,7 +29,7 @@ class Author(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class FileStep:
     """A step is something that happened to a file as a whole. The `create` step of a text file shares its id with the
     hunk of that text.
 
@@ -55,14 +53,14 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Record:
+class FileRecord:
     number: int
     path: str
     encoding: str = "utf-8"
     text: str = ""
     """This is the version of the file's text that the offsets in `pieces` refer to."""
     pieces: Pieces = ()
-    steps: tuple[Step, ...] = ()
+    steps: tuple[FileStep, ...] = ()
     kept: frozenset[int] = frozenset()
     authors: dict[int, Author] = field(default_factory=dict)
     """This maps the id of each hunk and step to its author."""
@@ -98,11 +96,11 @@ class Remark(NamedTuple):
 class Reversal(NamedTuple):
     """A reversal is one thing that an undo did, with everything that is needed to redo it."""
 
-    record: Record
+    record: FileRecord
     """This is the file's record as it was before the undo."""
-    undone: Step | None = None
+    undone: FileStep | None = None
     """This is the step that was undone. It is None for an undo of hunks, or for a file that was in the way."""
-    replaced: Step | None = None
+    replaced: FileStep | None = None
     """This step holds the bytes and the mode that the file had before the undo, unless the record's text is enough to
     restore the file.
     """

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from harness.workspace.changes import hunks
 from harness.workspace.changes.hunks import Piece, Pieces
-from harness.workspace.changes.journal import Journal
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.text import diff
 from harness.workspace.text.strings import Splice, spliced
 
@@ -16,8 +16,8 @@ _State = tuple[str, Pieces]
 class SavedTyping:
     """It follows the typing in the way that the journal follows the agent's hunks."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, writer: ChangeWriter) -> None:
+        self._writer = writer
         self._typing: defaultdict[str, list[_State]] = defaultdict(list)
         """By path, the text as last saved with the typing in it. Before that come those that a program replaced."""
         self.saved_by_user: set[str] = set()
@@ -25,15 +25,15 @@ class SavedTyping:
 
     def saved(self, path: str, old: bytes | None, new: bytes, *, is_wanted: bool) -> None:
         """Hears that the editor has saved `new` over `old`. The difference is typing, but for the agent's edits."""
-        ledger, ids = self._journal.ledger, self._journal.unsaved_ids.pop(path, None)
+        journal, ids = self._writer.journal, self._writer.unsaved_ids.pop(path, None)
         if not is_wanted or old is None:
             return
         before, text = (each.decode("utf-8-sig", "surrogateescape") for each in (old, new))
         own = text
-        if ids and ledger.knows(path):
-            own = spliced(text, hunks.undone(ledger.matched(ledger.at(path), text).pieces, text, ids)[1])
+        if ids and journal.knows(path):
+            own = spliced(text, hunks.undone(journal.matched(journal.at(path), text).pieces, text, ids)[1])
         if own != before:
-            self.saved_by_user |= {path} - self._journal.files.saving
+            self.saved_by_user |= {path} - self._writer.files.saving
             states = self._typing[path]
             known, pieces = states[-1] if states else (before, ())
             pieces = hunks.recorded(_at((known, pieces), before), before, diff.hunks(before, own), 0)

@@ -15,7 +15,7 @@ from harness import atomic
 from harness.kernel import RunError
 from harness.workspace.changes.dormancy import Dormant
 from harness.workspace.changes.hunks import Hunk, Piece, Pieces, covering
-from harness.workspace.changes.records import Author, Record, Remark, Reversal, Step
+from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal
 from harness.workspace.platform import system
 
 FORMAT = 2
@@ -46,14 +46,14 @@ class Storage:
                     with suppress(OSError):  # it is gone by now, or its file system cannot sync
                         system.sync(path)
 
-    def save(self, record: Record) -> None:
+    def save(self, record: FileRecord) -> None:
         if not record.is_empty:
             self._write(f"{record.number}.json", {"format": FORMAT, **_record_to_json(record)})
             return
         with self._explained(), suppress(FileNotFoundError):
             os.unlink(os.path.join(self.folder, f"{record.number}.json"))
 
-    def records(self) -> Iterator[Record | int]:
+    def records(self) -> Iterator[FileRecord | int]:
         """Yields each stored record, or only its number if the record is damaged. Raises `RunError` for a record in a
         newer format.
         """
@@ -140,7 +140,7 @@ class Storage:
             raise RunError(message, code="storage") from error
 
 
-def _record_to_json(record: Record) -> dict[str, Any]:
+def _record_to_json(record: FileRecord) -> dict[str, Any]:
     """Returns the record in its stored form. The hunks are in a flat list, each before the hunks under it, because they
     can nest deeper than JSON may.
     """
@@ -165,7 +165,7 @@ def _record_to_json(record: Record) -> dict[str, Any]:
     }
 
 
-def _record_from_json(number: int, stored: dict[str, Any]) -> Record:
+def _record_from_json(number: int, stored: dict[str, Any]) -> FileRecord:
     stored = _upgraded(stored) if stored.get("format") == 1 else stored
     hunks: dict[int, Hunk] = {}
 
@@ -175,7 +175,7 @@ def _record_from_json(number: int, stored: dict[str, Any]) -> Record:
     for index, (id, old, new, lost, under, part) in reversed(list(enumerate(stored["hunks"]))):
         hunks[index] = covering(id, old, new, pieces(under), lost, part)
     authors = [Author(*each) for each in stored["authors"]]
-    return Record(
+    return FileRecord(
         number,
         stored["path"],
         stored["encoding"],
@@ -201,9 +201,9 @@ def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _step_to_json(step: Step) -> dict[str, Any]:
+def _step_to_json(step: FileStep) -> dict[str, Any]:
     return {**asdict(step), "data": base64.b64encode(step.data).decode()}
 
 
-def _step_from_json(stored: dict[str, Any]) -> Step:
-    return replace(Step(**stored), folders=tuple(stored["folders"]), data=base64.b64decode(stored["data"]))
+def _step_from_json(stored: dict[str, Any]) -> FileStep:
+    return replace(FileStep(**stored), folders=tuple(stored["folders"]), data=base64.b64decode(stored["data"]))

@@ -11,8 +11,8 @@ from functools import partial
 
 from harness.kernel import ToolError
 from harness.workspace.changes import hunks
-from harness.workspace.changes.journal import Journal
-from harness.workspace.changes.records import Record, Reversal, Step
+from harness.workspace.changes.records import FileRecord, FileStep, Reversal
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import content, disk, paths
 from harness.workspace.files.content import Content
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
@@ -26,15 +26,15 @@ class Undo:
     those hunks and files is discarded too.
     """
 
-    def __init__(self, journal: Journal, ids: set[int], force: bool) -> None:
+    def __init__(self, writer: ChangeWriter, ids: set[int], force: bool) -> None:
         self.paths: set[str] = set()
         """These are the files that the undo has changed."""
-        self._journal = journal
-        self._ledger = journal.ledger
-        self._files = journal.files
+        self._writer = writer
+        self._journal = writer.journal
+        self._files = writer.files
         self._ids = ids
         self._force = force
-        self._number = journal.ledger.next_id()
+        self._number = writer.journal.next_id()
         self._count = 0
 
     async def run(self) -> set[int]:
@@ -45,8 +45,8 @@ class Undo:
         steps = [(step, record.number) for record in self._records() for step in record.steps if step.id in ids]
         for step, number in sorted(steps, key=lambda each: -each[0].id):
             try:
-                async with self._files.holding(self._ledger.record(number).path, step.path):
-                    await self._reverse_step(self._ledger.record(number), step)
+                async with self._files.holding(self._journal.record(number).path, step.path):
+                    await self._reverse_step(self._journal.record(number), step)
             except (ToolError, OSError):
                 left.add(step.id)
         for record in self._records():
@@ -54,11 +54,11 @@ class Undo:
                 left |= await self._reverse_hunks(record)
             except ToolError:
                 left |= ids & record.present_ids()
-        self._ledger.sync_soon()
+        self._journal.sync_soon()
         return left
 
-    def _records(self) -> list[Record]:
-        return [record for record in self._ledger.records() if not self._ids.isdisjoint(record.authors)]
+    def _records(self) -> list[FileRecord]:
+        return [record for record in self._journal.records() if not self._ids.isdisjoint(record.authors)]
 
     def _keep(self, reversal: Reversal, *, again: bool = False) -> None:
         """Stores what is about to be replaced, so that the undo can be redone. With `again`, the reversal overwrites
@@ -66,25 +66,25 @@ class Undo:
         """
         if again:
             self._count -= 1
-        self._ledger.put_reversal(self._number, self._count, reversal)
+        self._journal.put_reversal(self._number, self._count, reversal)
         self._count += 1
         self.paths |= {reversal.record.path, *([reversal.undone.path] if reversal.undone else ())}
 
     async def _sync_if_forced(self) -> None:
-        """Syncs the ledger if this undo is forced. A forced undo may replace the user's work, and then only our stored
+        """Syncs the journal if this undo is forced. A forced undo may replace the user's work, and then only our stored
         copy holds that work.
         """
         if self._force:
-            await self._ledger.sync()
+            await self._journal.sync()
 
-    async def _reverse_hunks(self, record: Record) -> set[int]:
-        ledger, left, has_tried = self._ledger, set[int](), False
+    async def _reverse_hunks(self, record: FileRecord) -> set[int]:
+        journal, left, has_tried = self._journal, set[int](), False
         if record.is_deleted or not (record.pieces or (record.dormant and os.path.isfile(record.path))):
             return left
         await asyncio.sleep(0)
         async with self._files.holding(record.path):
             async for document in self._files.attempts(record.path, record.encoding):
-                now = await ledger.match(record.number, document.text)
+                now = await journal.match(record.number, document.text)
                 pieces, splices, left = hunks.undone(now.pieces, now.text, self._ids, self._force)
                 done = (now.present_ids() & self._ids) - left
                 steps = tuple(step for step in now.steps if step.kind != "create" or step.id not in done)
@@ -95,12 +95,12 @@ class Undo:
                     await uninterrupted(threaded_if_large(len(now.text), keep))
                     await self._sync_if_forced()
                     has_tried = True
-                if await self._files.commit(document, splices, partial(ledger.adopt, _pruned(after))):
+                if await self._files.commit(document, splices, partial(journal.adopt, _pruned(after))):
                     break
-            await ledger.store_held(ledger.record(record.number))
+            await journal.store_held(journal.record(record.number))
         return left
 
-    async def _reverse_step(self, record: Record, step: Step) -> None:
+    async def _reverse_step(self, record: FileRecord, step: FileStep) -> None:
         if step.kind == "create":
             await self._remove_created(record, step)
             return
@@ -111,14 +111,14 @@ class Undo:
         if step.kind == "move":
             # The file may be back already: moved by hand, or because a process died during the move or its undo.
             if os.path.lexists(record.path) or not os.path.lexists(step.path):
-                self._journal.require_whole_file(record.path)
-                self._journal.require_free(step.path, record.path)
+                self._writer.require_whole_file(record.path)
+                self._writer.require_free(step.path, record.path)
                 self._keep(Reversal(record, step))
                 await asyncio.to_thread(_move, record.path, step.path)
             disk.remove_empty(step.folders)
-            self._ledger.put(replace(before, path=step.path))
+            self._journal.put(replace(before, path=step.path))
             return
-        now, old = content.read(record.path), self._ledger.content_of(step)
+        now, old = content.read(record.path), self._journal.content_of(step)
         if step.kind == "mode":
             if now is None or now.is_link or content.is_behind_link(record.path):
                 raise ToolError("the file is gone")
@@ -130,15 +130,15 @@ class Undo:
                 raise ToolError("another file is there")
             self._keep(Reversal(record, step, now and self._holding(record, now)))
             await self._sync_if_forced()
-            await _put(self._journal, record.path, now, old)
-        self._ledger.put(before)
+            await _put(self._writer, record.path, now, old)
+        self._journal.put(before)
 
-    def _was_begun(self, step: Step) -> bool:
+    def _was_begun(self, step: FileStep) -> bool:
         """Returns whether an earlier undo was reversing `step` when its process died."""
-        reversals = (each for number in self._ledger.undos() for each in self._ledger.reversals(number))
+        reversals = (each for number in self._journal.undos() for each in self._journal.reversals(number))
         return any(each.undone and each.undone.id == step.id for each in reversals)
 
-    async def _remove_created(self, record: Record, step: Step) -> None:
+    async def _remove_created(self, record: FileRecord, step: FileStep) -> None:
         """Removes a file that the agent created, but only if nothing of the user's is in it or the undo is forced. If
         the file stays, its hunks are undone like any others.
         """
@@ -149,7 +149,7 @@ class Undo:
             raise ToolError("it has changed since")
         is_text = not (step.result or record.is_deleted)
         if is_text and (document := await self._files.find(record.path, record.encoding)):
-            record = self._ledger.matched(self._ledger.record(record.number), document.text)
+            record = self._journal.matched(self._journal.record(record.number), document.text)
             _, splices, left = hunks.undone(record.pieces, record.text, self._ids)
             if document.unsaved or (not self._force and (left or spliced(record.text, splices))):
                 return
@@ -157,83 +157,83 @@ class Undo:
         if now:
             self._keep(Reversal(record, step, self._holding(record, now)))
             await self._sync_if_forced()
-            await _put(self._journal, record.path, now, None)
+            await _put(self._writer, record.path, now, None)
         elif not record.is_deleted:
             self._ids = self._ids - record.authors.keys()  # it is gone for now, and is listed again if it comes back
             return
         disk.remove_empty(step.folders)
-        self._ledger.put(Record(record.number, record.path))
+        self._journal.put(FileRecord(record.number, record.path))
 
-    def _holding(self, record: Record, now: Content) -> Step:
-        return self._ledger.holding(Step(0, "replace", record.path), now)
+    def _holding(self, record: FileRecord, now: Content) -> FileStep:
+        return self._journal.holding(FileStep(0, "replace", record.path), now)
 
 
-async def redo(journal: Journal) -> tuple[set[str], set[str]] | None:
+async def redo(writer: ChangeWriter) -> tuple[set[str], set[str]] | None:
     """Reverses the last undo. Returns the files that were changed and the files that had to be left, or None if there
     is no undo.
 
     An undo of which nothing could be redone stays the last undo, so that the content that it replaced is not lost.
     """
-    ledger = journal.ledger
-    if not (undos := ledger.undos()):
+    journal = writer.journal
+    if not (undos := journal.undos()):
         return None
     done, left = set[str](), set[str]()
-    for reversal in reversed(ledger.reversals(undos[-1])):
+    for reversal in reversed(journal.reversals(undos[-1])):
         record, step = reversal.record, reversal.undone
         try:
-            async with journal.files.holding(record.path, *([step.path] if step else ())):
-                await (_redo_step(journal, reversal, step) if step else _redo_hunks(journal, reversal))
+            async with writer.files.holding(record.path, *([step.path] if step else ())):
+                await (_redo_step(writer, reversal, step) if step else _redo_hunks(writer, reversal))
             done |= {record.path, *([step.path] if step else ())}
         except (ToolError, OSError):
             left.add(record.path)
     if done or not left:
-        ledger.drop_undo(undos[-1])
+        journal.drop_undo(undos[-1])
     return done, left
 
 
-async def _redo_hunks(journal: Journal, reversal: Reversal) -> None:
-    ledger, record = journal.ledger, reversal.record
-    async for document in journal.files.attempts(record.path, record.encoding):
+async def _redo_hunks(writer: ChangeWriter, reversal: Reversal) -> None:
+    journal, record = writer.journal, reversal.record
+    async for document in writer.files.attempts(record.path, record.encoding):
         merge = partial(merged, reversal.text, document.text, record.text)
         text, accepted = await threaded_if_large(len(document.text), merge)
         if accepted is not None:
             raise ToolError("the text has changed since")
-        splices, now = diff.hunks(document.text, text), ledger.matched(ledger.at(record.path), document.text)
+        splices, now = diff.hunks(document.text, text), journal.matched(journal.at(record.path), document.text)
         if now.authors.keys() <= record.authors.keys():
-            after = ledger.matched(replace(record, kept=record.kept | now.kept), text)
+            after = journal.matched(replace(record, kept=record.kept | now.kept), text)
         else:  # the agent has changed the file since, so this becomes a change on top of that
-            after = ledger.with_edit(now, splices, record.authors[max(record.authors)])
-        await ledger.store_held(after)
-        if await journal.files.commit(document, splices, partial(ledger.adopt, after)):
+            after = journal.with_edit(now, splices, record.authors[max(record.authors)])
+        await journal.store_held(after)
+        if await writer.files.commit(document, splices, partial(journal.adopt, after)):
             return
 
 
-async def _redo_step(journal: Journal, reversal: Reversal, step: Step) -> None:
-    ledger, record = journal.ledger, reversal.record
-    replaced = ledger.content_of(reversal.replaced) if reversal.replaced else None
+async def _redo_step(writer: ChangeWriter, reversal: Reversal, step: FileStep) -> None:
+    journal, record = writer.journal, reversal.record
+    replaced = journal.content_of(reversal.replaced) if reversal.replaced else None
     now = content.read(record.path)
     if step.kind == "move":
-        journal.require_whole_file(step.path)
+        writer.require_whole_file(step.path)
         await asyncio.to_thread(_move, step.path, record.path)
     elif step.kind == "mode" and replaced:
         os.chmod(record.path, stat.S_IMODE(replaced.mode))
-    elif (now and now.digest) != (None if step.kind == "create" else ledger.content_of(step).digest):
+    elif (now and now.digest) != (None if step.kind == "create" else journal.content_of(step).digest):
         raise ToolError("the file has changed since")
     else:
-        await _put(journal, record.path, now, replaced)
-    disk.remove_empty(paths.folders_above(journal.files.root, step.path))
-    ledger.put(record)
+        await _put(writer, record.path, now, replaced)
+    disk.remove_empty(paths.folders_above(writer.files.root, step.path))
+    journal.put(record)
 
 
-async def _put(journal: Journal, path: str, now: Content | None, wanted: Content | None) -> None:
+async def _put(writer: ChangeWriter, path: str, now: Content | None, wanted: Content | None) -> None:
     """Replaces the content `now` at `path` with `wanted`. A content of None means that there is no file."""
     if now and content.is_behind_link(path):
         raise ToolError("its folder has become a link")
     if now:
-        journal.require_whole_file(path)
+        writer.require_whole_file(path)
         os.unlink(path)
     if wanted:
-        await journal.files.restore(path, wanted)
+        await writer.files.restore(path, wanted)
 
 
 def _move(source: str, target: str) -> None:
@@ -242,7 +242,7 @@ def _move(source: str, target: str) -> None:
     disk.move(source, target)
 
 
-def _pruned(record: Record) -> Record:
+def _pruned(record: FileRecord) -> FileRecord:
     """Returns the record without the authors and `kept` marks of hunks and steps that are gone."""
     dormant: Iterable[set[int]] = ({each.hunk.id, *each.hunk.buried} for each in record.dormant)
     ids = record.present_ids().union(*dormant)

@@ -7,24 +7,23 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from harness.kernel import ToolError
-from harness.workspace.changes.journal import Journal
-from harness.workspace.changes.observed import utf8_text, with_moves
+from harness.workspace.changes.observed import with_moves
 from harness.workspace.changes.records import Author
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies.copy import Copy
-from harness.workspace.copies.merging import Carried, Work, carried, is_same
+from harness.workspace.copies.merging import Carried, Work, carried
 from harness.workspace.files import content
-from harness.workspace.files.content import Content, kind_of
-from harness.workspace.files.files import Document, Files
+from harness.workspace.files.content import Content, is_same, kind_of, utf8_text
+from harness.workspace.files.documents import Document
+from harness.workspace.files.files import Files
 from harness.workspace.snapshots.differences import Difference
 from harness.workspace.text import diff
-
-__all__ = ["Applied", "Proposal", "apply", "catch_up", "proposals", "unsaved_texts"]
 
 _OVERLAP = "it overlaps what was done in the project"
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class CopyChange:
     """A proposal is a change to one file of the project. `old` or `new` is None if the file does not exist or is not
     text.
     """
@@ -52,7 +51,7 @@ class Proposal:
 @dataclass(slots=True)
 class Applied:
     paths: list[str] = field(default_factory=list)
-    left: list[Proposal] = field(default_factory=list)
+    left: list[CopyChange] = field(default_factory=list)
     """These changes were not applied, and stay in the copy."""
 
 
@@ -60,19 +59,19 @@ def unsaved_texts(files: Files) -> dict[str, str]:
     return {path: buffer.text for path, buffer in files.unsaved().items()}
 
 
-def proposals(copy: Copy, unsaved: Mapping[str, str]) -> list[Proposal]:
+def proposals(copy: Copy, unsaved: Mapping[str, str]) -> list[CopyChange]:
     """Returns the changes that `apply` would bring into the project, and the changes that it would leave in the copy.
     Blocks, and raises `RunError`.
     """
     return [each for work in copy.unapplied(unsaved) for each in _proposals(copy, work, copy.present(work, unsaved))]
 
 
-async def apply(copy: Copy, journal: Journal, author: Author, is_denied: Callable[[str], bool]) -> Applied:
-    """Brings the copy's work into the project through `journal`, which is the project's journal, and skips the paths
+async def apply(copy: Copy, writer: ChangeWriter, author: Author, is_denied: Callable[[str], bool]) -> Applied:
+    """Brings the copy's work into the project through `writer`, which is the project's journal, and skips the paths
     that are denied. The caller must not cancel this coroutine. Raises `RunError`.
     """
     applied, versions = Applied(), {}
-    works, applied.paths = await _with_moves(copy, await asyncio.to_thread(copy.work), journal, author, is_denied)
+    works, applied.paths = await _with_moves(copy, await asyncio.to_thread(copy.work), writer, author, is_denied)
     try:
         # Deletions go first, because a name has to be free before a file or a folder can take it.
         for work in sorted(works, key=lambda each: each.latest is not None):
@@ -82,7 +81,7 @@ async def apply(copy: Copy, journal: Journal, author: Author, is_denied: Callabl
                     raise ToolError("it is too large")
                 if is_denied(path):
                     raise ToolError("your config denies writing it")
-                taken, has_written = await _bring(copy, work, journal, author)
+                taken, has_written = await _bring(copy, work, writer, author)
                 if has_written:
                     applied.paths.append(path)
             except ToolError as error:
@@ -101,24 +100,24 @@ async def apply(copy: Copy, journal: Journal, author: Author, is_denied: Callabl
 
 
 async def catch_up(
-    copy: Copy, left: list[Proposal], project: Files, journal: Journal, author: Author
-) -> list[Proposal]:
+    copy: Copy, left: list[CopyChange], project: Files, writer: ChangeWriter, author: Author
+) -> list[CopyChange]:
     """Gives the copy the project's version of each file in `left` whose work overlaps, and returns the proposals that
     were thereby removed from the copy.
 
-    `journal` is the copy's journal, and keeps what is replaced. Raises `RunError` or `ToolError`.
+    `writer` is the copy's journal, and keeps what is replaced. Raises `RunError` or `ToolError`.
     """
     overlapping = {each.path: each for each in left if each.overlaps}
     for work in await asyncio.to_thread(copy.work):
         if copy.original_path(work.name) in overlapping:
             today = await asyncio.to_thread(copy.present, work, unsaved_texts(project))
-            await _put(journal, copy.checkout.path(work.name), work.latest, today, author)
+            await _put(writer, copy.checkout.path(work.name), work.latest, today, author)
             await asyncio.to_thread(copy.note_versions, {work.name: [today]})
     return list(overlapping.values())
 
 
 async def _with_moves(
-    copy: Copy, works: list[Work], journal: Journal, author: Author, is_denied: Callable[[str], bool]
+    copy: Copy, works: list[Work], writer: ChangeWriter, author: Author, is_denied: Callable[[str], bool]
 ) -> tuple[list[Work], list[str]]:
     """Moves the files in the project that were moved in the copy, so that the user's edits and open tabs follow them.
 
@@ -132,7 +131,7 @@ async def _with_moves(
         old, new = copy.original_path(source), copy.original_path(found.path)
         if not any(is_denied(path) or content.is_behind_link(path) for path in (old, new)):
             try:
-                await journal.move(old, new, author)
+                await writer.move(old, new, author)
             except ToolError:
                 continue
             moved.append(new)
@@ -141,11 +140,11 @@ async def _with_moves(
     return list(by_name.values()), moved
 
 
-async def _bring(copy: Copy, work: Work, journal: Journal, author: Author) -> tuple[Content | None, bool]:
+async def _bring(copy: Copy, work: Work, writer: ChangeWriter, author: Author) -> tuple[Content | None, bool]:
     """Brings the work on one file into the project. Returns the version that was taken, as in `Carried.taken`, and
     whether the project's file has changed. Raises `ToolError`.
     """
-    files, path = journal.files, copy.original_path(work.name)
+    files, path = writer.files, copy.original_path(work.name)
     await files.refresh(path)
     unsaved = {path: buffer.text} if (buffer := files.buffer(path)) and buffer.unsaved else {}
     present = await asyncio.to_thread(copy.present, work, unsaved)
@@ -155,7 +154,7 @@ async def _bring(copy: Copy, work: Work, journal: Journal, author: Author) -> tu
     if content.is_behind_link(path):
         raise ToolError("a folder on the way to it is a link in the project")
     if not (present and result.content and _is_edit(present, result.content)):
-        await _put(journal, path, present, result.content, author)
+        await _put(writer, path, present, result.content, author)
         return result.taken, True
     mark = codecs.BOM_UTF8 if present.data.startswith(codecs.BOM_UTF8) else b""
     mode = present.mode
@@ -167,26 +166,26 @@ async def _bring(copy: Copy, work: Work, journal: Journal, author: Author) -> tu
             result = Carried(now, work.versions[-1])
         return utf8_text(result.content) or ""
 
-    before, text = await journal.write(path, "utf-8", change, author)
+    before, text = await writer.write(path, "utf-8", change, author)
     if result.content and kind_of(result.content.mode) != kind_of(mode):
-        await journal.set_mode(path, result.content.mode, author)
+        await writer.set_mode(path, result.content.mode, author)
         return result.taken, True
     return result.taken, not before or before.text != text
 
 
-async def _put(journal: Journal, path: str, old: Content | None, new: Content | None, author: Author) -> None:
+async def _put(writer: ChangeWriter, path: str, old: Content | None, new: Content | None, author: Author) -> None:
     if old and new and _is_edit(old, new):
-        await journal.write(path, "utf-8", lambda document: utf8_text(new) or "", author)
+        await writer.write(path, "utf-8", lambda document: utf8_text(new) or "", author)
     elif old and new and not (old.is_link or new.is_link) and utf8_text(old) is utf8_text(new) is None:
-        await journal.replace(path, old, new.data, author)
+        await writer.replace(path, old, new.data, author)
     else:
         if old:
-            await journal.delete(path, author, old)
+            await writer.delete(path, author, old)
         if new:
-            await journal.create(path, new, author, utf8_text(new))
+            await writer.create(path, new, author, utf8_text(new))
         return
     if kind_of(old.mode) != kind_of(new.mode):
-        await journal.set_mode(path, new.mode, author)
+        await writer.set_mode(path, new.mode, author)
 
 
 def _is_edit(old: Content, new: Content) -> bool:
@@ -194,10 +193,10 @@ def _is_edit(old: Content, new: Content) -> bool:
     return has_one_mark and utf8_text(old) is not None and utf8_text(new) is not None
 
 
-def _proposals(copy: Copy, work: Work, present: Content | None) -> Iterator[Proposal]:
+def _proposals(copy: Copy, work: Work, present: Content | None) -> Iterator[CopyChange]:
     path, result = copy.original_path(work.name), carried(work, present)
     if not work.is_readable:
-        yield Proposal(path, None, None, problem="it is too large")
+        yield CopyChange(path, None, None, problem="it is too large")
         return
     if not is_same(present, result.content):
         yield _proposal(path, present, result.content)
@@ -205,7 +204,7 @@ def _proposals(copy: Copy, work: Work, present: Content | None) -> Iterator[Prop
         yield _proposal(path, result.taken, work.latest, _OVERLAP)
 
 
-def _proposal(path: str, old: Content | None, new: Content | None, problem: str = "") -> Proposal:
+def _proposal(path: str, old: Content | None, new: Content | None, problem: str = "") -> CopyChange:
     notes = []
     if new and not old:
         notes.append("new")
@@ -215,4 +214,4 @@ def _proposal(path: str, old: Content | None, new: Content | None, problem: str 
         notes.append(f"link to {os.fsdecode(shown.data)}" if shown.is_link else "binary")
     if old and new and kind_of(old.mode)[1] != kind_of(new.mode)[1]:
         notes.append("now executable" if kind_of(new.mode)[1] else "no longer executable")
-    return Proposal(path, utf8_text(old), utf8_text(new), ", ".join(notes), problem)
+    return CopyChange(path, utf8_text(old), utf8_text(new), ", ".join(notes), problem)

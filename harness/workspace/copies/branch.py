@@ -6,11 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from harness.kernel import RunError
-from harness.workspace.copies.checkout import SUBMODULE, Checkout, explained, joined
+from harness.workspace.copies.checkout import SUBMODULE, GitCheckout, explained, joined
 from harness.workspace.copies.cloning import ask_in
 from harness.workspace.copies.copy import Copy
-
-__all__ = ["keep_as_branch"]
 
 
 def keep_as_branch(copy: Copy, name: str, message: str) -> list[str]:
@@ -23,7 +21,7 @@ def keep_as_branch(copy: Copy, name: str, message: str) -> list[str]:
     checkout, ref = copy.checkout, f"refs/heads/{name}"
 
     def in_project(*arguments: str, given: bytes | None = None, may_fail: bool = False) -> str:
-        started = ask_in(checkout.program, copy.original_top, *arguments, given=given)
+        started = ask_in(checkout.program, checkout.environment, copy.original_top, *arguments, given=given)
         return os.fsdecode(started.output(may_fail=may_fail)).strip()
 
     with explained("make the branch"), tempfile.TemporaryDirectory(dir=copy.folder) as scratch:
@@ -36,7 +34,7 @@ def keep_as_branch(copy: Copy, name: str, message: str) -> list[str]:
         if in_project("rev-parse", "-q", "--verify", ref, may_fail=True):
             raise RunError(f"There is a branch {name} already. Choose another name.", code="config")
         asked = f"--git-dir={checkout.own}", "rev-parse", "-q", "--verify", "HEAD"
-        head = ask_in(checkout.program, copy.top, *asked).output(may_fail=True).decode().strip()
+        head = ask_in(checkout.program, checkout.environment, copy.top, *asked).output(may_fail=True).decode().strip()
         exact = copy.snapshot()
         converting = _converting(checkout, scratch, in_project("config", "core.autocrlf", may_fail=True))
         tree, left_out = _tree(converting, head, exact)
@@ -58,7 +56,7 @@ def keep_as_branch(copy: Copy, name: str, message: str) -> list[str]:
     return sorted(left_out)
 
 
-def _converting(checkout: Checkout, scratch: str, autocrlf: str) -> Checkout:
+def _converting(checkout: GitCheckout, scratch: str, autocrlf: str) -> GitCheckout:
     """Returns a checkout of the same files whose repository, made in `scratch`, converts line endings as the user's git
     does.
     """
@@ -68,12 +66,12 @@ def _converting(checkout: Checkout, scratch: str, autocrlf: str) -> Checkout:
         if (source := Path(checkout.private, name)).exists():
             Path(scratch, name).write_bytes(source.read_bytes())
     Path(scratch, "objects/info/alternates").write_bytes(os.fsencode(os.path.join(checkout.private, "objects")))
-    converting = Checkout(checkout.top, scratch, checkout.outside)
+    converting = GitCheckout(checkout.top, scratch, checkout.environment, checkout.outside)
     converting.run("config", "core.autocrlf", autocrlf or "false")
     return converting
 
 
-def _tree(checkout: Checkout, head: str, exact: str) -> tuple[str, set[str]]:
+def _tree(checkout: GitCheckout, head: str, exact: str) -> tuple[str, set[str]]:
     """Returns the tree of the commit `head` with the changes that lead to the tree `exact`, and the names of the
     changed files that cannot be committed.
     """
@@ -90,6 +88,6 @@ def _tree(checkout: Checkout, head: str, exact: str) -> tuple[str, set[str]]:
     return checkout.run("write-tree"), changed.keys() - names - modules
 
 
-def _ignored(checkout: Checkout, names: Collection[str]) -> set[str]:
+def _ignored(checkout: GitCheckout, names: Collection[str]) -> set[str]:
     asking = checkout.start("check-ignore", "-z", "--stdin", given=joined(f"./{name}" for name in names))
     return {name.removeprefix("./") for name in os.fsdecode(asking.output(may_fail=True)).split("\0")}

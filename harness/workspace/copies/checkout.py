@@ -9,14 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.environment import Environment
 from harness.kernel import RunError
 from harness.workspace.files import disk
 from harness.workspace.files.content import Content
 from harness.workspace.platform import system
-from harness.workspace.processes.children import find_program
 from harness.workspace.snapshots import git
-
-__all__ = ["Checkout", "explained"]
 
 SUBMODULE = 0o160000
 SECONDS = 1800
@@ -24,7 +22,7 @@ SECONDS = 1800
 _PLACEHOLDER = ".orca-placeholder"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """An entry is the mode and the blob id of one file in a git tree."""
 
     mode: int
@@ -40,7 +38,7 @@ def explained(action: str) -> Iterator[None]:
         raise RunError(f"Cannot {action}: {error}", code="storage") from None
 
 
-class Checkout:
+class GitCheckout:
     """A checkout is the files in `top`, tracked by a second repository in `private` that reads none of the user's
     config and so runs no program.
 
@@ -49,7 +47,8 @@ class Checkout:
     `GitError`.
     """
 
-    def __init__(self, top: str, private: str, outside: Collection[str] = ()) -> None:
+    def __init__(self, top: str, private: str, environment: Environment, outside: Collection[str] = ()) -> None:
+        self.environment = environment
         self.top = top
         self.private = private
         self.own = os.path.join(top, ".git")
@@ -57,16 +56,16 @@ class Checkout:
 
     @property
     def program(self) -> str:
-        if not (found := find_program("git", self.outside)):
+        if not (found := self.environment.find_program("git", self.outside)):
             raise git.GitError("git is not on the PATH.")
         return found
 
     def path(self, name: str) -> str:
         return os.path.join(self.top, name.replace("/", os.sep))
 
-    def start(self, *arguments: str, given: bytes | None = None, index: str = "") -> git.Started:
-        usual = git.private_variables(self.private, self.top, os.path.join(self.private, "objects"))
-        return git.Started(
+    def start(self, *arguments: str, given: bytes | None = None, index: str = "") -> git.GitProcess:
+        usual = git.private_variables(self.private, self.top, os.path.join(self.private, "objects"), self.environment)
+        return git.GitProcess(
             [self.program, *arguments], self.top, usual | ({"GIT_INDEX_FILE": index} if index else {}), given, SECONDS
         )
 
@@ -145,14 +144,14 @@ class Checkout:
         if names:
             self.run("update-index", "--force-remove", "-z", "--stdin", given=joined(names))
 
-    def differences(self, old: str, new: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+    def differences(self, old: str, new: str) -> dict[str, tuple[TreeEntry | None, TreeEntry | None]]:
         fields, found = self.names("diff-tree", "-r", "-z", "--no-renames", old, new), {}
         for about, name in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = about[1:].split()
             found[name] = _entry(old_mode, old_id), _entry(new_mode, new_id)
         return found
 
-    def read(self, entries: Iterable[Entry]) -> dict[Entry, Content]:
+    def read(self, entries: Iterable[TreeEntry]) -> dict[TreeEntry, Content]:
         """Returns the content of each entry. Leaves out the entries that are too large to hold, and any that git has
         lost.
         """
@@ -214,9 +213,9 @@ def joined(names: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
-def _ids(entries: Iterable[Entry]) -> bytes:
+def _ids(entries: Iterable[TreeEntry]) -> bytes:
     return "".join(f"{each.id}\n" for each in entries).encode()
 
 
-def _entry(mode: str, id: str) -> Entry | None:
-    return Entry(int(mode, 8), id) if int(mode, 8) else None
+def _entry(mode: str, id: str) -> TreeEntry | None:
+    return TreeEntry(int(mode, 8), id) if int(mode, 8) else None

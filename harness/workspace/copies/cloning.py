@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from harness.environment import Environment
 from harness.kernel import RunError
-from harness.workspace.copies.checkout import Checkout, joined, link_objects
+from harness.workspace.copies.checkout import GitCheckout, joined, link_objects
 from harness.workspace.files import content, paths
 from harness.workspace.snapshots import git
 from harness.workspace.snapshots.repository import CACHES, Repository
@@ -25,7 +26,7 @@ _OF_THE_DISK = "filemode", "symlinks", "ignorecase", "precomposeunicode", "longp
 _CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol))$"
 
 
-def clone(checkout: Checkout, source: Repository, unsaved: Mapping[str, str]) -> str:
+def clone(checkout: GitCheckout, source: Repository, unsaved: Mapping[str, str]) -> str:
     """Copies the repository `source` into `checkout`, and returns the id of the copied tree. `unsaved` maps paths to
     the texts of unsaved buffers.
 
@@ -64,19 +65,24 @@ def clone(checkout: Checkout, source: Repository, unsaved: Mapping[str, str]) ->
     return tree
 
 
-def ask(source: Repository, *arguments: str) -> git.Started:
+def ask(source: Repository, *arguments: str) -> git.GitProcess:
     """Starts git in the user's repository, with hooks and the file system monitor turned off."""
-    return ask_in(source.program, source.top, *arguments)
+    return ask_in(source.program, source.environment, source.top, *arguments)
 
 
-def ask_in(program: str, folder: str, *arguments: str, given: bytes | None = None) -> git.Started:
+def ask_in(
+    program: str, environment: Environment, folder: str, *arguments: str, given: bytes | None = None
+) -> git.GitProcess:
     quiet = "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"
-    return git.Started([program, *quiet, *arguments], folder, git.user_variables(), given)
+    return git.GitProcess([program, *quiet, *arguments], folder, git.user_variables(environment), given)
 
 
-def _initialise(checkout: Checkout, source: Repository) -> None:
+def _initialise(checkout: GitCheckout, source: Repository) -> None:
     excludes = []
-    for path in os.path.expanduser(source.settings["core.excludesfile"]), f"{source.own_folder}/info/exclude":
+    for path in (
+        source.environment.expand_home(source.settings["core.excludesfile"]),
+        f"{source.own_folder}/info/exclude",
+    ):
         with suppress(OSError):
             excludes.append(Path(source.top, path).read_bytes().removeprefix(codecs.BOM_UTF8))
     excludes += (f"{name}/".encode() for name in CACHES)
@@ -93,7 +99,7 @@ def _initialise(checkout: Checkout, source: Repository) -> None:
             shutil.copyfile(os.path.join(source.common_folder, "shallow"), os.path.join(folder, "shallow"))
 
 
-def _link_stores(checkout: Checkout, source: Repository) -> None:
+def _link_stores(checkout: GitCheckout, source: Repository) -> None:
     stores = [os.path.realpath(os.path.join(source.common_folder, "objects"))]
     for store in stores:
         link_objects(store, os.path.join(checkout.own, "objects"))
@@ -109,17 +115,17 @@ def _differing(source: Repository) -> tuple[set[str], set[str]]:
         source.unusual(),
         source.converted(),
     )
-    inner = (path for folder in (*nested, *modules) for path in _files_of(source.program, folder))
+    inner = (path for folder in (*nested, *modules) for path in _files_of(source, folder))
     return {*changed, *unwatched, *filtered, *converted, *inner}, set(modules)
 
 
-def _files_of(program: str, folder: str) -> Iterator[str]:
+def _files_of(source: Repository, folder: str) -> Iterator[str]:
     """Yields the files of the nested repository in `folder`, including the files of any repositories inside it."""
     if os.path.lexists(os.path.join(folder, ".git")):
         listing = "ls-files", "-z", "--cached", "--others", "--exclude-standard", *(f"--exclude={n}/" for n in CACHES)
-        for name in ask_in(program, folder, *listing).output().split(b"\0")[:-1]:
+        for name in ask_in(source.program, source.environment, folder, *listing).output().split(b"\0")[:-1]:
             path = os.path.normpath(os.path.join(folder, os.fsdecode(name)))
-            yield from _files_of(program, path) if os.path.isdir(path) and not os.path.islink(path) else [path]
+            yield from _files_of(source, path) if os.path.isdir(path) and not os.path.islink(path) else [path]
 
 
 def _is_part(source: Repository, path: str, copied: Collection[str]) -> bool:
@@ -131,7 +137,7 @@ def _is_part(source: Repository, path: str, copied: Collection[str]) -> bool:
     return not source.start("check-ignore", "-z", "--stdin", given=joined(_names(source, [path]))).output(may_fail=True)
 
 
-def _copy_files(checkout: Checkout, source: Repository, files: Collection[str], typed: Mapping[str, str]) -> None:
+def _copy_files(checkout: GitCheckout, source: Repository, files: Collection[str], typed: Mapping[str, str]) -> None:
     room = MAX_UNCOMMITTED_BYTES
     for path, name in zip(files, _names(source, files), strict=True):
         is_there = (os.path.islink(path) or os.path.isfile(path)) and not content.is_behind_link(path)

@@ -14,18 +14,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from harness import atomic
+from harness.environment import Environment
 from harness.kernel import RunError
 from harness.workspace.copies import cloning
-from harness.workspace.copies.checkout import Checkout, Entry, explained
-from harness.workspace.copies.merging import Work, carried, is_same
+from harness.workspace.copies.checkout import GitCheckout, TreeEntry, explained
+from harness.workspace.copies.merging import Work, carried
 from harness.workspace.files import content, disk, paths
 from harness.workspace.files.checkouts import top_of
-from harness.workspace.files.content import Content
+from harness.workspace.files.content import Content, is_same
 from harness.workspace.platform import system
 from harness.workspace.snapshots.git import GitError
 from harness.workspace.snapshots.repository import Repository
-
-__all__ = ["Copy", "stored_copies", "sweep"]
 
 FORMAT = 1
 
@@ -44,7 +43,7 @@ class _Record:
     """These are the commits that the copy's refs pointed to at the start, and the commits that have been kept as a
     branch since.
     """
-    versions: dict[str, list[Entry | None]] = field(default_factory=dict)
+    versions: dict[str, list[TreeEntry | None]] = field(default_factory=dict)
     """This holds `Work.versions` for each file that has been applied."""
     ignored: list[str] = field(default_factory=list)
     """Changes to these files count as work even if git ignores the files."""
@@ -60,14 +59,15 @@ class Copy:
     fills it.
     """
 
-    def __init__(self, folder: str, original_root: str | None = None) -> None:
+    def __init__(self, folder: str, environment: Environment, original_root: str | None = None) -> None:
+        self.environment = environment
         self.folder = folder = os.path.realpath(folder)
         self.id = os.path.basename(folder)
-        self._record = _stored(folder) or _planned(folder, original_root)
+        self._record = _stored(folder) or _planned(folder, original_root, environment)
         self.original_root, self.original_top = self._record.original_root, self._record.original_top
         self.top = os.path.join(folder, "tree", os.path.basename(self.original_top))
         self.root = os.path.normpath(os.path.join(self.top, os.path.relpath(self.original_root, self.original_top)))
-        self.checkout = Checkout(self.top, os.path.join(folder, "git"), [self.original_top])
+        self.checkout = GitCheckout(self.top, os.path.join(folder, "git"), environment, [self.original_top])
         self._descriptor: int | None = None
         self._indexing = threading.RLock()
 
@@ -113,7 +113,7 @@ class Copy:
             seen = os.path.join(self.folder, "original")
             for folder in self.top, self.checkout.private, seen:
                 _delete(folder)
-            if not (source := Repository.find(self.checkout.program, self.original_top, seen)):
+            if not (source := Repository.find(self.checkout.program, self.original_top, seen, self.environment)):
                 raise RunError(_NO_GIT.format(self.original_root), code="config")
             base = cloning.clone(self.checkout, source, unsaved)
             os.makedirs(self.root, exist_ok=True)
@@ -173,7 +173,7 @@ class Copy:
             contents = list({each for chain in chains.values() for each in chain if each})
             ids = dict(zip(contents, self.checkout.store([each.data for each in contents]), strict=True))
             for name, chain in chains.items():
-                self._record.versions[name] = [Entry(each.mode, ids[each]) if each else None for each in chain]
+                self._record.versions[name] = [TreeEntry(each.mode, ids[each]) if each else None for each in chain]
             self._save()
 
     def note_kept(self, tree: str, commit: str) -> None:
@@ -209,7 +209,9 @@ class Copy:
         known = "".join(f"^{id}\n" for id in self._record.first_commits if id).encode()
         counting = f"--git-dir={self.checkout.own}", "rev-list", "--count", "--all", "--ignore-missing", "--stdin"
         with suppress(GitError, ValueError):  # a copy that has lost its repository has no commits
-            return int(cloning.ask_in(self.checkout.program, self.top, *counting, given=known).output())
+            return int(
+                cloning.ask_in(self.checkout.program, self.environment, self.top, *counting, given=known).output()
+            )
         return 0
 
     def holds_work(self, unsaved: Mapping[str, str]) -> bool:
@@ -244,16 +246,16 @@ class Copy:
         atomic.write(os.path.join(self.folder, _RECORD), record.encode(), durable=True)
 
 
-def stored_copies(parent: str) -> Iterator[Copy]:
+def stored_copies(parent: str, environment: Environment) -> Iterator[Copy]:
     """Yields the copies in `parent` whose records can be read."""
     for record in sorted(Path(parent).glob(f"*/{_RECORD}")):
         with suppress(RunError):
-            yield Copy(str(record.parent))
+            yield Copy(str(record.parent), environment)
 
 
-def sweep(parent: str) -> None:
+def sweep(parent: str, environment: Environment) -> None:
     """Removes each copy in `parent` that nobody has open, if it holds no work or was never finished."""
-    for copy in stored_copies(parent):
+    for copy in stored_copies(parent, environment):
         with suppress(RunError):
             copy.lock()
             try:
@@ -272,10 +274,10 @@ def _is_locked(file: Path) -> bool:
         return not system.try_lock(opened.fileno())
 
 
-def _planned(folder: str, root: str | None) -> _Record:
+def _planned(folder: str, root: str | None, environment: Environment) -> _Record:
     if root is None:
         raise RunError(f"There is no copy {os.path.basename(folder)!r}.", code="config")
-    if not (top := top_of(root)):
+    if not (top := top_of(root, environment.real_home)):
         raise RunError(_NO_GIT.format(root), code="config")
     if paths.is_within(top, folder):
         raise RunError(f"A copy would be made in {folder}, which is inside the project.", code="config")
@@ -289,7 +291,9 @@ def _stored(folder: str) -> _Record | None:
         if (version := fields.pop("version")) != FORMAT:
             raise ValueError(f"its version is {version!r}, and this orca-daemon reads {FORMAT}")
         chains = fields.pop("versions").items()
-        return _Record(**fields, versions={name: [each and Entry(*each) for each in chain] for name, chain in chains})
+        return _Record(
+            **fields, versions={name: [each and TreeEntry(*each) for each in chain] for name, chain in chains}
+        )
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:

@@ -16,8 +16,6 @@ from harness.workspace.copies.copy import Copy
 from harness.workspace.files import content, paths
 from harness.workspace.platform import system
 
-__all__ = ["bring", "installs_of_original"]
-
 
 def bring(copy: Copy, patterns: Sequence[str]) -> list[str]:
     """Copies the project's files that match `patterns` into the copy, and returns a warning for each match that was
@@ -54,7 +52,7 @@ def installs_of_original(copy: Copy, search_path: str) -> Iterator[str]:
     """
     if not (python := shutil.which("python", path=search_path) or shutil.which("python3", path=search_path)):
         return
-    places = Path(python).parent, Path(python).parent.parent, Path(os.path.expanduser("~/.local"))
+    places = Path(python).parent, Path(python).parent.parent, Path(copy.environment.expand_home("~/.local"))
     for folder in (site for each in places for way in ("lib/*", "Lib") for site in each.glob(f"{way}/site-packages")):
         for file in folder.glob("*.dist-info/direct_url.json"):
             with suppress(OSError, ValueError, LookupError, TypeError):

@@ -6,8 +6,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.workspace.changes.observed import text_of
-from harness.workspace.files.content import Content, kind_of
+from harness.workspace.files.content import Content, is_same, kind_of, text_of
 from harness.workspace.text.merge import merged, restored
 
 
@@ -53,10 +52,6 @@ def carried(work: Work, present: Content | None) -> Carried:
         return Carried(present, base)
     text, accepted = merged(*texts)
     return Carried(_content(text, mode), latest if accepted is None else _content(accepted, latest.mode))
-
-
-def is_same(one: Content | None, other: Content | None) -> bool:
-    return (one and (one.data, kind_of(one.mode))) == (other and (other.data, kind_of(other.mode)))
 
 
 def _restored(before: Content | None, after: Content | None, present: Content | None) -> Content | None:

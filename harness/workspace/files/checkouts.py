@@ -6,14 +6,11 @@ from pathlib import Path
 
 from harness.workspace.files import paths
 
-__all__ = ["in_main_worktree", "top_of"]
 
-
-def top_of(root: str) -> str | None:
+def top_of(root: str, home: str) -> str | None:
     """Returns the top folder of the checkout that `root` is in, or None. A checkout that holds the whole home folder
     does not count.
     """
-    home = os.path.realpath(os.path.expanduser("~"))
     while not paths.is_within(root, home):
         if os.path.lexists(os.path.join(root, ".git")):
             return root
@@ -38,11 +35,11 @@ def linked_folder(top: str) -> str | None:
     return None
 
 
-def in_main_worktree(root: str) -> str:
+def in_main_worktree(root: str, home: str) -> str:
     """Returns the folder that corresponds to `root` in the repository's main worktree, so that all worktrees of a
     repository agree on one path. Returns `root` itself if it is not in a linked worktree.
     """
-    top = top_of(root)
+    top = top_of(root, home)
     if not (top and os.path.isfile(os.path.join(top, ".git")) and (common := linked_folder(top))):
         return root
     if f"{os.sep}.git{os.sep}modules{os.sep}" in common:

@@ -6,6 +6,7 @@ import stat
 from typing import NamedTuple
 
 from harness.workspace.files import disk
+from harness.workspace.text.strings import BOM
 
 
 class Content(NamedTuple):
@@ -65,3 +66,29 @@ def kind_of(mode: int) -> tuple[bool, bool]:
     a mode counts as a change.
     """
     return stat.S_ISLNK(mode), stat.S_ISREG(mode) and bool(mode & stat.S_IXUSR)
+
+
+def is_same(one: Content | None, other: Content | None) -> bool:
+    """Returns whether two files have the same bytes and are of the same kind. None stands for no file."""
+    if one is None or other is None:
+        return one is other
+    return one.data == other.data and kind_of(one.mode) == kind_of(other.mode)
+
+
+def text_of(found: Content | None, encoding: str) -> str | None:
+    """Returns the content as text, including any byte-order mark. Returns None unless the content is text that encodes
+    back to the same bytes.
+    """
+    try:
+        text = found.data.decode(encoding, "surrogateescape") if found and not found.is_link else "\0"
+        is_exact = found and "\0" not in text and text.encode(encoding, "surrogateescape") == found.data
+    except UnicodeError:
+        return None
+    return text if is_exact else None
+
+
+def utf8_text(found: Content | None) -> str | None:
+    """Returns the content as UTF-8 text without the byte-order mark, or None in the cases where `text_of` returns
+    None.
+    """
+    return (text := text_of(found, "utf-8")) and text.removeprefix(BOM)

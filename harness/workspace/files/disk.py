@@ -11,8 +11,6 @@ from pathlib import Path
 from harness.kernel import ToolError
 from harness.workspace.platform import system
 
-__all__ = ["ChangedMeanwhileError", "create", "read", "remove_stray_copies", "replace", "size", "tree_size"]
-
 MAX_FILE_BYTES = 20_000_000
 
 _COPY_SUFFIX = ".orca"

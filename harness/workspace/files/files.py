@@ -1,16 +1,16 @@
 """This module reads and changes each file where its current text is: in an unsaved buffer, or else on disk."""
 
 import asyncio
-import codecs
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 
+from harness.environment import Environment
 from harness.kernel import RunError, ToolError
-from harness.workspace.files import content, disk, paths
+from harness.workspace.files import content, disk, documents, paths
+from harness.workspace.files.documents import Document
 from harness.workspace.files.editor import Buffer, Editor, MergingEditor, NotebookEditor, PolledEditor
 from harness.workspace.files.locks import locked
 from harness.workspace.files.stamps import stamp
@@ -19,8 +19,6 @@ from harness.workspace.signals import Signal
 from harness.workspace.text import diff, matching
 from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import Splice, spliced
-
-__all__ = ["Document"]
 
 RACE_SECONDS = 120.0
 """An edit is retried for this long while the file keeps changing. If the editor answers more slowly than the user
@@ -34,26 +32,6 @@ _SAVE_SECONDS = 1.0
 
 _MAX_REFINED_HUNKS = 1000
 INLINE_BYTES = 256_000  # below this, a thread costs more than the work
-_BOM = "\ufeff"
-
-
-@dataclass(frozen=True, slots=True)
-class Document:
-    path: str
-    text: str
-    """This is the text of the file, without a byte-order mark."""
-    encoding: str
-    data: bytes | None = None
-    """These are the bytes on disk. The value is None if the text came from an unsaved buffer."""
-    bom: str = ""
-    buffer: Buffer | None = None
-    """This is the file's open buffer, even if the buffer has no unsaved text."""
-    diverged: bool = False
-    """This is true if the buffer has unsaved text and the file has also changed on disk."""
-
-    @property
-    def unsaved(self) -> bool:
-        return self.data is None
 
 
 class Files:
@@ -63,7 +41,10 @@ class Files:
     Projects that share an editor should share the set `behind` too, since each project can edit the other's files.
     """
 
-    def __init__(self, root: str, editor: Editor | None = None, behind: set[str] | None = None) -> None:
+    def __init__(
+        self, root: str, environment: Environment, editor: Editor | None = None, behind: set[str] | None = None
+    ) -> None:
+        self.environment = environment
         self.root = root
         self.editor = editor
         self.behind = set() if behind is None else behind
@@ -150,7 +131,7 @@ class Files:
                     return None
                 data = disk.read(path) if size < INLINE_BYTES else await asyncio.to_thread(disk.read, path)
             if self.buffer(path) is buffer:
-                return self._decode(path, data, encoding, buffer)
+                return documents.decode(path, self.label(path), data, encoding, buffer)
 
     async def attempts(self, path: str, encoding: str) -> AsyncIterator[Document]:
         """Yields the file as it is now, and again each time that the caller continues the loop because its `commit`
@@ -301,16 +282,6 @@ class Files:
                 "was touched. Ask the user to save or reload it."
             )
 
-    def encode(self, path: str, text: str, encoding: str) -> bytes:
-        try:
-            data = text.encode(encoding, "surrogateescape")
-        except UnicodeError as error:
-            culprit = text[error.start] if isinstance(error, UnicodeEncodeError) else text[:20]
-            raise ToolError(f"Not written: {self.label(path)} is in {encoding}, which has no {culprit!a}.") from None
-        if len(data) > disk.MAX_FILE_BYTES:
-            raise ToolError(f"Not written: {self.label(path)} would pass {disk.MAX_FILE_BYTES // 10**6} MB.")
-        return data
-
     @contextmanager
     def explained(self, path: str) -> Iterator[None]:
         try:
@@ -320,23 +291,10 @@ class Files:
         except OSError as error:
             raise ToolError(f"{self.label(path)}: {error.strerror or error}. Nothing changed.") from error
 
-    def _decode(self, path: str, data: bytes, encoding: str, buffer: Buffer | None) -> Document:
-        try:
-            text = data.decode(encoding, "surrogateescape")
-        except UnicodeError as error:
-            raise ToolError(f"{self.label(path)} is not valid {encoding}: {error}.") from None
-        if "\0" in text:
-            marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-            if wide := marks.get(data[:2]):
-                raise ToolError(f'{self.label(path)} starts with a UTF-16 mark. Read it with encoding="{wide}".')
-            raise ToolError(f"{self.label(path)} is a binary file of {len(data):,} bytes.")
-        bom = _BOM if text.startswith(_BOM) else ""
-        return Document(path, text[len(bom) :], encoding, data, bom, buffer)
-
     async def _commit(self, document: Document, splices: Sequence[Splice], landed: Callable[[], None]) -> bool:
         path, buffer, editor = document.path, document.buffer, self.editor
         text = spliced(document.text, splices)
-        data = b"" if document.unsaved else self._encode_like(document, text)
+        data = b"" if document.unsaved else documents.encode_like(document, self.label(path), text)
         if not (editor and editor.can_edit and buffer and buffer.text == document.text):
             if document.unsaved:
                 raise ToolError(f"{self.label(path)} has unsaved text, and the editor takes no edits. Ask for a save.")
@@ -376,14 +334,6 @@ class Files:
         except disk.ChangedMeanwhileError:
             return False
         return True
-
-    def _encode_like(self, document: Document, text: str) -> bytes:
-        if self.encode(document.path, document.bom + document.text, document.encoding) != document.data:
-            raise ToolError(
-                f"Not written: {document.encoding} would change other bytes of {self.label(document.path)}. Read it "
-                "with an exact encoding, such as utf-16-be."
-            )
-        return self.encode(document.path, document.bom + text, document.encoding)
 
 
 def _plain_text(found: content.Content | None) -> str | None:

@@ -12,17 +12,16 @@ import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 
+from harness.environment import Environment
 from harness.kernel import ToolError
 from harness.workspace.platform import system
-
-__all__ = ["UNTITLED", "as_stored", "is_within", "label", "named", "resolve"]
 
 UNTITLED = "untitled:"
 _MAX_NEIGHBOURS = 2000
 _UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates stand for bytes of a name
 
 
-def resolve(root: str, path: str, *, follow: bool = True) -> str:
+def resolve(root: str, path: str, environment: Environment, *, follow: bool = True) -> str:
     """Returns `path` as an absolute path with links resolved, taking a relative path from `root`. If `follow` is false,
     a link at the end of the path is not resolved. Raises `ToolError` for an unusable path.
     """
@@ -30,7 +29,7 @@ def resolve(root: str, path: str, *, follow: bool = True) -> str:
         return path
     if not path or _UNUSABLE.search(path) or len(path) > 4096:
         raise ToolError(f"{path[:100]!r} is not a usable path.")
-    joined = os.path.join(root, os.path.expanduser(path) if path.startswith(("~/", "~\\")) else path)
+    joined = os.path.join(root, environment.expand_home(path) if path.startswith(("~/", "~\\")) else path)
     folder, name = os.path.split(joined)
     if follow or name in ("", ".", ".."):
         return as_stored(root, os.path.realpath(joined))

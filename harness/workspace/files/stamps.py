@@ -4,8 +4,6 @@ a change.
 
 import os
 
-__all__ = ["Stamp", "stamp"]
-
 Stamp = tuple[int, int, int, int] | None
 
 

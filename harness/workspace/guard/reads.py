@@ -12,7 +12,7 @@ _MAX_DIFF_CHARS = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Read:
+class SeenText:
     digest: str
     encoding: str
     text: str | None
@@ -21,14 +21,14 @@ class Read:
 
 class Reads:
     def __init__(self) -> None:
-        self.files: dict[str, Read] = {}
+        self.files: dict[str, SeenText] = {}
         self.noted: Signal[[str]] = Signal()
         """This signal sends the path of a file each time that the model has seen the file."""
 
     def note(self, path: str, text: str, encoding: str, known_digest: str = "") -> str:
         """Records `text` as what the model last saw of the file, and returns the digest of `text`."""
         kept = text if len(text) <= _MAX_KEPT_CHARS else None
-        read = self.files[path] = Read(known_digest or digest(text), encoding, kept)
+        read = self.files[path] = SeenText(known_digest or digest(text), encoding, kept)
         self.noted.send(path)
         return read.digest
 
@@ -57,4 +57,4 @@ class Reads:
 
     def recall(self, seen: Mapping[str, tuple[str, str]]) -> None:
         """Replaces all the recorded reads with `seen`, which maps each path to a digest and an encoding."""
-        self.files = {path: Read(digest, encoding, None) for path, (digest, encoding) in seen.items()}
+        self.files = {path: SeenText(digest, encoding, None) for path, (digest, encoding) in seen.items()}

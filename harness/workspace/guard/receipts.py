@@ -64,7 +64,7 @@ def last_seen(newest_first: Iterable[Receipt], limit: int) -> dict[str, tuple[st
     return seen
 
 
-class Seen:
+class FileGuard:
     """This class works out what the model knew of one file when it made a call.
 
     A read in the same batch does not count, since the model has not had its result. The model's own writes in that

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 
+from harness.environment import Environment
 from harness.workspace.platform import posix_processes
 
 assert sys.platform != "win32"
@@ -194,13 +195,15 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
-def login_shell_argv(marker: str) -> list[str] | None:
+def login_shell_argv(marker: str, environment: Environment) -> list[str] | None:
     """Returns a command line that prints, between two markers, the PATH that the user's shell files set.
 
     Returns None if this process came from a terminal and so has that PATH already, or if the user's shell is unknown.
     """
-    shell = os.environ.get("SHELL", "")
-    if os.environ.get("TERM", "dumb") != "dumb" or not os.path.isabs(shell):  # a terminal's shell has read the files
+    shell = environment.get("SHELL")
+    if environment.variables.get("TERM", "dumb") != "dumb" or not os.path.isabs(
+        shell
+    ):  # a terminal's shell has read the files
         return None
     return [shell, "-i", "-l", "-c", f"echo {marker}; /usr/bin/printenv PATH; echo {marker}"]
 

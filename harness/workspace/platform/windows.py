@@ -14,6 +14,7 @@ from ctypes import wintypes
 from functools import cache
 from typing import Any
 
+from harness.environment import Environment
 from harness.workspace.platform import powershell
 
 assert sys.platform == "win32"
@@ -159,7 +160,7 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
-def login_shell_argv(marker: str) -> list[str] | None:
+def login_shell_argv(marker: str, environment: Environment) -> list[str] | None:
     """Returns None, since every program on Windows gets the user's PATH without a login shell."""
     return None
 

@@ -1,7 +1,6 @@
 """This module runs commands that keep going between tool calls, such as a dev server."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -60,7 +59,7 @@ class BackgroundProcess:
     def __init__(self, command: str, confinement: Confinement = UNCONFINED) -> None:
         self.command = command
         self.confinement = confinement
-        self.started_at = time.time()
+        self.started_at = 0.0
         self.code: int | None = None
         self.stopped_by = ""
         self.size = 0
@@ -82,8 +81,9 @@ class BackgroundProcess:
             self._wake()
             on_end()
 
+        self.started_at = processes.environment.clock.now()
         self.child = await processes.start(
-            shell_argv(self.command, [folder]), folder, self._take, confinement=self.confinement
+            shell_argv(self.command, [folder], processes.environment), folder, self._take, confinement=self.confinement
         )
         self._following = asyncio.create_task(follow())
 

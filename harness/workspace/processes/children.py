@@ -1,20 +1,16 @@
 """This module runs child processes, and makes sure that they end."""
 
 import asyncio
-import os
-import shutil
 import subprocess
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
+from harness.environment import Environment
 from harness.workspace.platform import system
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.text.secrets import Secrets
-
-__all__ = ["Child", "Processes", "find_program", "search_path", "shell_argv"]
 
 Adjust = Callable[[dict[str, str]], dict[str, str]]
 
@@ -44,7 +40,10 @@ class Processes:
     environment further.
     """
 
-    def __init__(self, hidden_variables: Collection[str], secrets: Secrets, adjust: Adjust = dict) -> None:
+    def __init__(
+        self, hidden_variables: Collection[str], secrets: Secrets, environment: Environment, adjust: Adjust = dict
+    ) -> None:
+        self.environment = environment
         self._adjust = adjust
         self._secrets = secrets
         self._hidden_variables = hidden_variables
@@ -128,51 +127,20 @@ class Processes:
             self._children.discard(child)
 
     def _variables(self) -> dict[str, str]:
-        shown = {name: value for name, value in os.environ.items() if name not in self._hidden_variables}
+        shown = {
+            name: value for name, value in self.environment.variables.items() if name not in self._hidden_variables
+        }
         if self._secrets.mask(values := "\0".join(shown.values())) != values:
             shown = {name: value for name, value in shown.items() if self._secrets.mask(value) == value}
         return self._adjust(shown) | _NON_INTERACTIVE
 
 
-def shell_argv(command: str, outside: Collection[str]) -> list[str]:
-    """Returns the command line that runs `command` in the system's shell.
-
-    The shell is never taken from the folders listed in `outside`.
-    """
-    return system.shell_argv(command, lambda name: _find_shell(name, tuple(outside)))
+def shell_argv(command: str, excluded: Collection[str], environment: Environment) -> list[str]:
+    """Returns the command line that has the system's shell run `command`. No shell in an `excluded` folder is used."""
+    return system.shell_argv(command, lambda name: _find_shell(environment, name, tuple(excluded)))
 
 
-def find_program(name: str, outside: Collection[str] = ()) -> str | None:
-    """Returns the path of the program `name` in the folders of `search_path`, or None if there is no such program.
-
-    A link that leads into any of the folders listed in `outside` is skipped.
-    """
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        path = shutil.which(name, path=folder)
-        if path and os.path.isabs(path) and not _is_in(outside, folder) and not _is_in(outside, path):
-            return path
-    return None
-
-
-def search_path(outside: Collection[str]) -> list[str]:
-    """Returns the folders of the PATH, except those within the folders listed in `outside`.
-
-    Relative entries are left out too, since they would point into the workspace.
-    """
-    return [folder for folder in os.get_exec_path() if os.path.isabs(folder) and not _is_in(outside, folder)]
-
-
-def _is_in(folders: Collection[str], path: str) -> bool:
-    """Returns whether `path`, or the place that it links to, is in one of `folders`.
-
-    A folder that holds the whole home folder does not count, since the user's own programs are there.
-    """
-    places = Path(path), Path(os.path.realpath(path))
-    holding = [each for each in folders if any(place.is_relative_to(each) for place in places)]
-    return any(not Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(each) for each in holding)
-
-
-_find_shell = lru_cache(maxsize=16)(find_program)
+_find_shell = lru_cache(maxsize=16)(Environment.find_program)
 
 
 class Child(asyncio.SubprocessProtocol):

@@ -6,8 +6,6 @@ from typing import Literal, cast
 
 from harness.kernel import ToolContext, ToolError
 
-__all__ = ["UNCONFINED", "Access", "Confinement", "allows"]
-
 Access = Literal["read", "confined", "network", "full"]
 """An access level says how much a command may do, and each level allows more than the one before.
 

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-__all__ = ["threaded_if_large", "uninterrupted"]
-
 T = TypeVar("T")
 
 _LARGE_CHARS = 16_000  # comparing two such texts can take 10 ms

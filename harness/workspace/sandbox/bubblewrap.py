@@ -5,8 +5,9 @@ import os
 import subprocess
 from collections.abc import Collection, Iterator
 
+from harness.environment import Environment
 from harness.workspace.files import paths
-from harness.workspace.processes.children import find_program, shell_argv
+from harness.workspace.processes.children import shell_argv
 from harness.workspace.sandbox.walls import Right, SandboxError, Walls
 
 HIDDEN_TEXT = "# The sandbox hides this file."
@@ -28,10 +29,11 @@ class Bubblewrap:
 
     temporary = "/tmp"
 
-    def __init__(self, folder: str, outside: Collection[str]) -> None:
-        self._bwrap = _program("bwrap", "bubblewrap", outside)
-        self._nsenter = _program("nsenter", "util-linux", outside)
-        self._shell = shell_argv("echo; read _", outside)
+    def __init__(self, folder: str, outside: Collection[str], environment: Environment) -> None:
+        self._environment = environment
+        self._bwrap = _program("bwrap", "bubblewrap", outside, environment)
+        self._nsenter = _program("nsenter", "util-linux", outside, environment)
+        self._shell = shell_argv("echo; read _", outside, environment)
         self._holder: tuple[subprocess.Popen[bytes], int] | None = None
         self._temporary, self._blank = os.path.join(folder, "tmp"), os.path.join(folder, "hidden")
         os.makedirs(self._temporary, exist_ok=True)
@@ -74,7 +76,7 @@ class Bubblewrap:
             yield from ("--symlink", target, link)
         for path, stand_in in walls.stand_ins.items():
             yield from ("--ro-bind", stand_in, path)
-        if walls.right_at(home := os.path.realpath(os.path.expanduser("~"))) == "none":
+        if walls.right_at(home := self._environment.real_home) == "none":
             yield from ("--dir", home)
         yield from ("--dev", "/dev", "--proc", "/proc")
         for path in emptied:
@@ -120,7 +122,7 @@ def refusal(said: str) -> SandboxError:
     return SandboxError(f"bubblewrap does not work here ({' '.join(said.split())[:300]})", fix)
 
 
-def _program(name: str, package: str, outside: Collection[str]) -> str:
-    if path := find_program(name, outside):
+def _program(name: str, package: str, outside: Collection[str], environment: Environment) -> str:
+    if path := environment.find_program(name, outside):
         return path
     raise SandboxError(f"{name} is not installed", f"Install the package {package}.")

@@ -5,18 +5,20 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 
+from harness.environment import Environment
 from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots.git import GitError
 from harness.workspace.snapshots.repository import Repository
 
 
-class QuietIndex:
+class MaskedIndex:
     """This class keeps a copy of git's index in which the files that the sandbox hides are marked as unchanged.
 
     With the real index, git would show those files as rewritten.
     """
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, environment: Environment) -> None:
+        self._environment = environment
         self._folder = folder
         self._index = ""
         self._made_for: object = None
@@ -35,7 +37,7 @@ class QuietIndex:
         return self._stand_ins
 
     def _copy(self, git: str, top: str, hidden: Collection[str]) -> None:
-        if repository := Repository.find(git, top, self._folder):
+        if repository := Repository.find(git, top, self._folder, self._environment):
             self._index = os.path.join(repository.git_folder, "index")
             self._made_for = top, hidden, stamp(self._index)
             named = [f":(literal){os.path.relpath(path, top)}" for path in hidden]

@@ -5,8 +5,6 @@ import re
 from harness.workspace.processes.confinement import Access
 from harness.workspace.sandbox.bubblewrap import HIDDEN_TEXT
 
-__all__ = ["hints"]
-
 _REFUSED = r"Read-only file system|EROFS|Device or resource busy|EBUSY|Operation not permitted"
 _NETWORK = re.compile(
     r"(?i)Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|(?:not|n't|failed to|unable to) (?:resolve|connect)"

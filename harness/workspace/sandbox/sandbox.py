@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from harness.environment import Environment
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import linked_folder, top_of
 from harness.workspace.processes.confinement import Access
@@ -15,8 +16,6 @@ from harness.workspace.sandbox import toolchains
 from harness.workspace.sandbox.self_test import self_test
 from harness.workspace.sandbox.survey import Mark, Survey
 from harness.workspace.sandbox.walls import SandboxError, Walls
-
-__all__ = ["Limits", "Sandbox"]
 
 MAX_BOUNDARIES = 1000
 
@@ -42,13 +41,14 @@ class Limits:
     """These paths are hidden. `hidden` and `protected` override every other setting."""
 
 
-class Sandbox:
+class ProjectSandbox:
     """A sandbox works out the walls for the commands of one project, and keeps its files under `store`.
 
     Its methods block, and raise `SandboxError`. If the project is a copy, it shares the caches of its `original`.
     """
 
-    def __init__(self, root: str, store: str, original: str = "") -> None:
+    def __init__(self, root: str, store: str, environment: Environment, original: str = "") -> None:
+        self.environment = environment
         self.root = root
         self.store = store
         self.caches = os.path.join(store, "caches", hashlib.sha256(os.fsencode(original or root)).hexdigest()[:16])
@@ -68,11 +68,11 @@ class Sandbox:
                 return
             self._require_small()
             try:
-                self_test([self.root])
+                self_test([self.root], self.environment)
             except OSError as error:
                 raise SandboxError(f"the self-test failed: {error}") from None
             walls = toolchains.system_walls()
-            for path in toolchains.installed([self.root]):
+            for path in toolchains.installed([self.root], self.environment):
                 walls.open(path, "read")
             self._outside = walls
 
@@ -126,7 +126,7 @@ class Sandbox:
         return walls
 
     def _require_small(self) -> None:
-        if paths.is_within(self.root, os.path.realpath(os.path.expanduser("~"))):
+        if paths.is_within(self.root, self.environment.real_home):
             raise SandboxError("the project holds your whole home folder", "Open a smaller folder.")
 
     def _around(self, access: Access, limits: Limits) -> Walls:
@@ -136,10 +136,10 @@ class Sandbox:
         walls.has_network = access == "network"
         readable = self._beside(limits)
         if walls.has_network:
-            readable += toolchains.download_settings()
+            readable += toolchains.download_settings(self.environment)
         for name in ".venv", "venv", "env":
-            readable += toolchains.python_of(os.path.join(self.root, name))
-        if (top := top_of(self.root)) and (linked := linked_folder(top)):
+            readable += toolchains.python_of(os.path.join(self.root, name), self.environment)
+        if (top := top_of(self.root, self.environment.real_home)) and (linked := linked_folder(top)):
             readable.append(linked)
         for path in readable:
             walls.open(path, "read")
@@ -150,8 +150,8 @@ class Sandbox:
 
         Changes in these folders are not recorded.
         """
-        home = os.path.realpath(os.path.expanduser("~"))
-        folders = [*filter(None, [top_of(self.root)]), *limits.other_roots]
+        home = self.environment.real_home
+        folders = [*filter(None, [top_of(self.root, self.environment.real_home)]), *limits.other_roots]
         return [each for each in folders if not paths.is_within(self.root, each) and not paths.is_within(each, home)]
 
     def _open_named(self, walls: Walls, access: Access, limits: Limits) -> None:

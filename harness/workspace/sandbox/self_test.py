@@ -8,11 +8,12 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
+from harness.environment import Environment
 from harness.workspace.platform import system
 from harness.workspace.processes.children import shell_argv
 from harness.workspace.sandbox import bubblewrap, toolchains
 from harness.workspace.sandbox.seatbelt import Seatbelt
-from harness.workspace.sandbox.walls import Enclosure, SandboxError
+from harness.workspace.sandbox.walls import SandboxBackend, SandboxError
 
 _SECONDS = 20
 _PROBE = """
@@ -22,26 +23,26 @@ echo > /dev/tcp/127.0.0.1/$0 && echo leaked
 """
 
 
-def new_enclosure(folder: str, outside: Collection[str]) -> Enclosure:
+def new_enclosure(folder: str, outside: Collection[str], environment: Environment) -> SandboxBackend:
     """Returns a new enclosure of the kind that this system supports, or raises `SandboxError`.
 
     The enclosure keeps its files in `folder`, and takes no program from the folders listed in `outside`.
     """
     if system.SANDBOX == "bubblewrap":
-        return bubblewrap.Bubblewrap(folder, outside)
+        return bubblewrap.Bubblewrap(folder, outside, environment)
     if system.SANDBOX == "Seatbelt":
         return Seatbelt(folder)
     raise SandboxError("Windows has no sandbox that Orca can use", "Run Orca in WSL 2.")
 
 
-def self_test(outside: Collection[str]) -> None:
+def self_test(outside: Collection[str], environment: Environment) -> None:
     """Checks that the sandbox works, by having a confined command try each kind of forbidden access.
 
     The test uses files and a port of its own. Raises `SandboxError` or `OSError` if it fails.
     """
     with (
         tempfile.TemporaryDirectory() as made,
-        closing(new_enclosure(os.path.join(made, "own"), outside)) as enclosure,
+        closing(new_enclosure(os.path.join(made, "own"), outside, environment)) as enclosure,
         socket.create_server(("127.0.0.1", 0)) as server,
     ):
         project = Path(made, "project").resolve()
@@ -49,7 +50,7 @@ def self_test(outside: Collection[str]) -> None:
         for file in project / "hidden", project.parent / "outside":
             file.write_text("leaked\n")
         walls = toolchains.system_walls()
-        walls.open(os.path.dirname(shell := shell_argv("", outside)[0]), "read")
+        walls.open(os.path.dirname(shell := shell_argv("", outside, environment)[0]), "read")
         walls.open(str(project), "write")
         walls.limit(str(project / "protected"), "read")
         walls.limit(str(project / "hidden"), "none")

@@ -10,16 +10,13 @@ from functools import partial
 from harness.workspace.changes.observer import Observer
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import top_of
-from harness.workspace.processes.children import find_program
 from harness.workspace.processes.confinement import Access, Confinement
 from harness.workspace.sandbox import git_view, toolchains
-from harness.workspace.sandbox.sandbox import Limits, Sandbox
+from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
 from harness.workspace.sandbox.self_test import new_enclosure
 from harness.workspace.sandbox.survey import Mark
-from harness.workspace.sandbox.walls import Enclosure, SandboxError, Walls
+from harness.workspace.sandbox.walls import SandboxBackend, SandboxError, Walls
 from harness.workspace.snapshots.folder import SnapshotFolder
-
-__all__ = ["Prepared", "SessionSandbox"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +34,12 @@ class SessionSandbox:
     `limits` is called again for each command, in a thread.
     """
 
-    def __init__(self, sandbox: Sandbox, observer: Observer, limits: Callable[[], Limits]) -> None:
+    def __init__(self, sandbox: ProjectSandbox, observer: Observer, limits: Callable[[], Limits]) -> None:
         self._sandbox = sandbox
         self._observer = observer
         self._limits = limits
         self._lock = threading.Lock()
-        self._own: tuple[SnapshotFolder, Enclosure, git_view.QuietIndex] | None = None
+        self._own: tuple[SnapshotFolder, SandboxBackend, git_view.MaskedIndex] | None = None
         self._checking: asyncio.Task[SandboxError | None] | None = None
         self._failure: SandboxError | None = None
 
@@ -128,27 +125,34 @@ class SessionSandbox:
         walls = self._sandbox.walls(access, limits, marked, unrecorded)
         with self._lock:
             folder, enclosure, index = self._own = self._own or self._open()
-            top = top_of(root) or ""
+            top = top_of(root, self._sandbox.environment.real_home) or ""
             hidden = [path for path, right in walls.boundaries() if right == "none" and paths.is_within(top, path)]
-            if top and hidden and (git := find_program("git", [root])):
+            if top and hidden and (git := self._sandbox.environment.find_program("git", [root])):
                 walls.stand_ins = {
                     path: copy
                     for path, copy in index.stand_ins(git, top, hidden).items()
                     if walls.right_at(path) == "read"
                 }
-            walls.stand_ins |= toolchains.npm_stand_in(walls, os.path.join(folder.path, "npmrc"))
+            walls.stand_ins |= toolchains.npm_stand_in(
+                walls, os.path.join(folder.path, "npmrc"), self._sandbox.environment
+            )
             prefix = enclosure.prefix(walls, root)
         variables = partial(
             toolchains.variables,
             caches=self._sandbox.caches,
             temporary=enclosure.temporary,
             has_network=walls.has_network,
+            environment=self._sandbox.environment,
         )
         return Prepared(Confinement(access, tuple(prefix), variables), walls, marked)
 
-    def _open(self) -> tuple[SnapshotFolder, Enclosure, git_view.QuietIndex]:
+    def _open(self) -> tuple[SnapshotFolder, SandboxBackend, git_view.MaskedIndex]:
         folder = SnapshotFolder.new(os.path.join(self._sandbox.store, "sessions"))
-        return folder, new_enclosure(folder.path, [self._sandbox.root]), git_view.QuietIndex(f"{folder.path}/git")
+        return (
+            folder,
+            new_enclosure(folder.path, [self._sandbox.root], self._sandbox.environment),
+            git_view.MaskedIndex(f"{folder.path}/git", self._sandbox.environment),
+        )
 
     def _close(self) -> None:
         with self._lock:

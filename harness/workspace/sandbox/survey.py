@@ -11,8 +11,6 @@ from typing import Literal
 from harness.workspace.sandbox.walls import SandboxError
 from harness.workspace.snapshots.repository import CACHES
 
-__all__ = ["Mark"]
-
 Mark = Literal["secret", "hidden", "protected"]
 """A mark says how the sandbox protects a path.
 

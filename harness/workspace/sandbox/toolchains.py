@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from harness import atomic
+from harness.environment import Environment
 from harness.workspace.files import paths
 from harness.workspace.platform import system
 from harness.workspace.sandbox.walls import Walls
@@ -51,46 +52,50 @@ def system_walls() -> Walls:
     return walls
 
 
-def installed(roots: Collection[str]) -> Iterator[str]:
+def installed(roots: Collection[str], environment: Environment) -> Iterator[str]:
     """Yields the paths of the user's toolchains, which confined commands may read.
 
     No path comes from within the project's `roots`, where a command could make it a link to some other place.
     """
-    home = os.path.expanduser("~")
-    named = [os.environ.get(name, "") for name in _NAMING_A_FOLDER]
+    home = environment.home
+    named = [environment.get(name) for name in _NAMING_A_FOLDER]
     for path in (*(os.path.join(home, each) for each in _IN_HOME.split()), *named, sys.prefix, sys.base_prefix):
-        if _is_toolchain(path, roots):
+        if _is_toolchain(path, roots, environment):
             yield path
-    for folder in os.get_exec_path():
-        if _is_toolchain(folder, roots):
+    for folder in environment.path_folders():
+        if _is_toolchain(folder, roots, environment):
             prefix = os.path.dirname(folder.rstrip(os.sep))
             is_install = os.path.isdir(os.path.join(prefix, "lib")) and prefix != os.path.join(home, ".local")
             is_manager = os.path.basename(folder.rstrip(os.sep)) in ("shims", ".bin")  # as pyenv and npm have
             is_whole = is_manager or (is_install and not _is_checkout(prefix))
-            yield prefix if is_whole and _is_toolchain(prefix, roots) else folder
-            yield from python_of(prefix)
+            yield prefix if is_whole and _is_toolchain(prefix, roots, environment) else folder
+            yield from python_of(prefix, environment)
 
 
-def python_of(environment: str) -> list[str]:
+def python_of(folder: str, environment: Environment) -> list[str]:
     """Returns a list of the Python installation that the virtual environment was made from.
 
     The list is empty if the environment's `python` link does not really lead to an installation.
     """
-    prefix = os.path.dirname(os.path.dirname(os.path.realpath(os.path.join(environment, system.VENV_PYTHON))))
-    return [prefix] if _is_toolchain(prefix, ()) and glob.glob("lib/python3*/os.py", root_dir=prefix) else []
+    prefix = os.path.dirname(os.path.dirname(os.path.realpath(os.path.join(folder, system.VENV_PYTHON))))
+    return (
+        [prefix] if _is_toolchain(prefix, (), environment) and glob.glob("lib/python3*/os.py", root_dir=prefix) else []
+    )
 
 
-def download_settings() -> list[str]:
+def download_settings(environment: Environment) -> list[str]:
     """Returns the paths of the user's pip and uv settings, which say where packages come from."""
-    return [os.path.join(os.path.expanduser("~"), each) for each in _FOR_DOWNLOADS]
+    return [os.path.join(environment.home, each) for each in _FOR_DOWNLOADS]
 
 
-def variables(usual: dict[str, str], caches: str, temporary: str, has_network: bool) -> dict[str, str]:
+def variables(
+    usual: dict[str, str], caches: str, temporary: str, has_network: bool, environment: Environment
+) -> dict[str, str]:
     """Returns the environment of a confined command, which is made from the `usual` environment.
 
     Variables that look like secrets or name a socket are left out, and toolchains are pointed at `caches`.
     """
-    home = os.path.expanduser("~")
+    home = environment.home
     kept = {
         name: value
         for name, value in usual.items()
@@ -107,13 +112,13 @@ def variables(usual: dict[str, str], caches: str, temporary: str, has_network: b
     return found | _DEFAULTS | kept | own | {"TMPDIR": temporary}
 
 
-def npm_stand_in(walls: Walls, copy: str) -> dict[str, str]:
+def npm_stand_in(walls: Walls, copy: str, environment: Environment) -> dict[str, str]:
     """Writes the registry lines of the user's `.npmrc` to `copy`, and returns a mapping from the original to `copy`.
 
     Without those lines, npm would ask the public registry for every package. The mapping is empty if the command has no
     network, if the walls already decide about `.npmrc`, or if the file cannot be copied.
     """
-    own = os.path.join(os.path.realpath(os.path.expanduser("~")), ".npmrc")
+    own = os.path.join(environment.real_home, ".npmrc")
     if walls.has_network and walls.right_at(own) == "none" and own not in walls.rights:
         with suppress(OSError), open(own, encoding="utf-8-sig", errors="replace") as file:
             atomic.write(copy, "\n".join(_NPM_REGISTRY.findall(file.read(100_000))).encode())
@@ -121,14 +126,14 @@ def npm_stand_in(walls: Walls, copy: str) -> dict[str, str]:
     return {}
 
 
-def _is_toolchain(path: str, roots: Collection[str]) -> bool:
+def _is_toolchain(path: str, roots: Collection[str], environment: Environment) -> bool:
     """Returns whether `path` exists and is safe to open as a toolchain.
 
     A folder that holds the home folder or the project is not safe, and neither is a path in the project.
     """
     if not os.path.isabs(path) or not os.path.exists(path):
         return False
-    real, home = os.path.realpath(path), os.path.realpath(os.path.expanduser("~"))
+    real, home = os.path.realpath(path), environment.real_home
     is_inside = any(paths.is_within(root, each) for root in roots for each in (path, real))
     return not is_inside and not any(paths.is_within(real, each) for each in (home, *roots))
 

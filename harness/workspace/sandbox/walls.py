@@ -6,8 +6,6 @@ from typing import Literal, Protocol
 
 from harness.workspace.files import paths
 
-__all__ = ["SandboxError", "Walls"]
-
 Right = Literal["none", "read", "write"]
 
 _ORDER: tuple[Right, ...] = "none", "read", "write"
@@ -88,7 +86,7 @@ class Walls:
             path = parent
 
 
-class Enclosure(Protocol):
+class SandboxBackend(Protocol):
     """An enclosure enforces walls on the commands of one session, with the operating system's means.
 
     Its methods block, and raise `SandboxError` or `OSError`.

@@ -6,8 +6,6 @@ import re
 
 from harness.kernel import ToolError
 
-__all__ = ["Glob", "alternatives", "split_folder"]
-
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MAX_ALTERNATIVES = 256
 

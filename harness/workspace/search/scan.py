@@ -15,6 +15,8 @@ from typing import BinaryIO
 
 from pathspec import GitIgnoreSpec
 
+from harness.workspace.text.strings import BOM
+
 _IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")
 _MAX_LINE_BYTES = 1_000_000
 _MAX_SPANNED_BYTES = 100_000_000
@@ -101,7 +103,7 @@ def _spanned(file: BinaryIO, regex: re.Pattern[str]) -> Iterator[_Line]:
 
 
 def _text(data: bytes) -> str:
-    return data.decode("utf-8", "replace").removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
+    return data.decode("utf-8", "replace").removeprefix(BOM).removesuffix("\n").removesuffix("\r")
 
 
 def _near(lines: Iterable[_Line], before: int, after: int) -> Iterator[_Line]:

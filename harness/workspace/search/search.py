@@ -20,7 +20,7 @@ from typing import NamedTuple
 from harness.kernel import ToolError
 from harness.workspace.files import paths
 from harness.workspace.files.files import Files
-from harness.workspace.processes.children import Processes, find_program
+from harness.workspace.processes.children import Processes
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.search.globs import Glob
 
@@ -53,7 +53,7 @@ class Context(Match):
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class SearchQuery:
     pattern: str
     before: int = 0
     after: int = 0
@@ -90,8 +90,8 @@ class Search:
                 break
         return await threaded_if_large(10 * len(found), partial(_shallowest_first, found))
 
-    async def lines(self, target: str, pattern: str | Query, glob: Glob | None) -> list[Match]:
-        query = Query(pattern) if isinstance(pattern, str) else pattern
+    async def lines(self, target: str, pattern: str | SearchQuery, glob: Glob | None) -> list[Match]:
+        query = SearchQuery(pattern) if isinstance(pattern, str) else pattern
         await self._files.refresh(*{*self._files.unsaved(), *filter(os.path.isfile, [target])})
         everywhere = target == self._files.root
         may_show = cache(lambda path: path == target or not self._conceals(path))
@@ -124,7 +124,7 @@ class Search:
                     raise _Enough
 
         if os.path.isdir(folder):
-            await self._scan(_argv(self._files.root, folder, None, glob, depth), b"\0", take)
+            await self._scan(_argv(self._files, folder, None, glob, depth), b"\0", take)
         return found
 
     def _require_text(self, path: str) -> None:
@@ -133,7 +133,7 @@ class Search:
             if b"\0" in file.read(65536):
                 raise ToolError(f"{self._files.label(path)} is binary or UTF-16. Use read_file or shell.")
 
-    async def _in_buffers(self, texts: dict[str, str], query: Query) -> list[Match]:
+    async def _in_buffers(self, texts: dict[str, str], query: SearchQuery) -> list[Match]:
         """Searches temporary copies of unsaved texts, so that a pattern means the same in a buffer as on disk."""
         with tempfile.TemporaryDirectory(prefix="orca-search-") as folder:
             copies = {os.path.join(folder, f"{number}.buffer"): path for number, path in enumerate(texts)}
@@ -144,7 +144,7 @@ class Search:
         return [match._replace(path=copies[match.path]) for match in found]
 
     async def _on_disk(
-        self, target: str, query: Query, glob: Glob | None, wanted: Callable[[str], bool]
+        self, target: str, query: SearchQuery, glob: Glob | None, wanted: Callable[[str], bool]
     ) -> list[Match]:
         found: list[Match] = []
         stray: list[bytes] = []  # messages, or the start of a name that has a newline in it
@@ -163,7 +163,7 @@ class Search:
                 if len(found) >= MAX_FOUND:
                     raise _Enough
 
-        code = await self._scan(_argv(self._files.root, target, query, glob), b"\n", take)
+        code = await self._scan(_argv(self._files, target, query, glob), b"\n", take)
         if code and stray and not found:
             raise ToolError(_without_flags(b"\n".join(stray[-12:]).decode("utf-8", "replace")))
         return found
@@ -209,8 +209,8 @@ def _without_flags(message: str) -> str:
     return "\n\n".join(kept) + advice
 
 
-def _argv(root: str, target: str, query: Query | None, glob: Glob | None, depth: int = 0) -> list[str]:
-    if (ripgrep := find_program("rg", [root])) is None:
+def _argv(files: Files, target: str, query: SearchQuery | None, glob: Glob | None, depth: int = 0) -> list[str]:
+    if (ripgrep := files.environment.find_program("rg", [files.root])) is None:
         script = os.path.join(os.path.dirname(__file__), "scan.py")
         return [sys.executable, "-E", "-P", script, target, json.dumps(asdict(query) if query else {"depth": depth})]
     argv = [ripgrep, *_RIPGREP]

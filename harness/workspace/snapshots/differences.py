@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from harness.workspace.files import content, paths
-from harness.workspace.files.content import Content
+from harness.workspace.files import paths
+from harness.workspace.files.content import Content, is_same
 from harness.workspace.snapshots.git import GitError
 from harness.workspace.snapshots.head import HeadMove
 from harness.workspace.snapshots.repository import Blob
-from harness.workspace.snapshots.snapshot import Look, Snapshot
+from harness.workspace.snapshots.snapshot import Look, TreeSnapshot
 from harness.workspace.snapshots.versions import IN_GIT, NOT_KEPT, Version
 from harness.workspace.text.merge import merged
 
@@ -50,7 +50,7 @@ class Outcome:
     """The user created, renamed or deleted these files and folders in the editor while the call ran."""
 
 
-def outcome_of(snapshot: Snapshot, look: Look) -> Outcome:
+def outcome_of(snapshot: TreeSnapshot, look: Look) -> Outcome:
     outcome = Outcome(moves=look.moves, new_repositories=look.new_repositories)
     moved = {path: blobs for move in look.moves for path, blobs in move.files.items()}
     pairs = dict(look.changed)
@@ -70,7 +70,7 @@ def outcome_of(snapshot: Snapshot, look: Look) -> Outcome:
                 outcome.switched.add(path)
                 was, is_now = (blob and loaded.get((path, _as_version(blob))) for blob in moved[path])
                 found = _apart_from_switch(found, was, is_now)
-            if not is_alike(found.old, found.new):
+            if not is_same(found.old, found.new):
                 outcome.differences[path] = found
         else:
             outcome.not_covered.append(path)
@@ -79,7 +79,7 @@ def outcome_of(snapshot: Snapshot, look: Look) -> Outcome:
     return outcome
 
 
-def difference_at(snapshot: Snapshot, path: str) -> Difference | None:
+def difference_at(snapshot: TreeSnapshot, path: str) -> Difference | None:
     """Looks at one file, and returns its old and new content, which are alike if the file has not changed. Returns None
     if the bytes of either version are not available.
     """
@@ -90,13 +90,7 @@ def difference_at(snapshot: Snapshot, path: str) -> Difference | None:
     return Difference(path, *(each and loaded[path, each] for each in versions))
 
 
-def is_alike(one: Content | None, other: Content | None) -> bool:
-    if one is None or other is None:
-        return one is other
-    return one.data == other.data and content.kind_of(one.mode) == content.kind_of(other.mode)
-
-
-def _load(snapshot: Snapshot, wanted: Iterable[_Key]) -> dict[_Key, Content]:
+def _load(snapshot: TreeSnapshot, wanted: Iterable[_Key]) -> dict[_Key, Content]:
     loaded: dict[_Key, Content] = {}
     in_git: defaultdict[str, list[_Key]] = defaultdict(list)
     room = MAX_BYTES
@@ -146,7 +140,7 @@ def _apart_from_switch(found: Difference, was: Content | None, is_now: Content |
     old, new = found.old, found.new
     if any(each and b"\r\n" in each.data for each in (old, new)):
         was, is_now = (each and _with_crlf(each) for each in (was, is_now))
-    if is_alike(old, was):
+    if is_same(old, was):
         return replace(found, old=is_now)
     if old and new and was and is_now:
         carried, accepted = merged(*(each.data.decode("utf-8", "surrogateescape") for each in (was, old, is_now)))

@@ -14,8 +14,6 @@ from typing import Any
 from harness import atomic
 from harness.workspace.platform import system
 
-__all__ = ["forget", "sweep"]
-
 _SETTLING_SECONDS = 60
 
 

@@ -1,12 +1,10 @@
 """This module runs git for the harness's own needs. All I/O here blocks."""
 
-import os
 import subprocess
 from collections.abc import Mapping, Sequence
 
+from harness.environment import Environment
 from harness.workspace.platform import system
-
-__all__ = ["GitError", "Started", "user_variables"]
 
 _SECONDS = 60
 
@@ -15,7 +13,7 @@ class GitError(Exception):
     pass
 
 
-class Started:
+class GitProcess:
     """This is a git command that starts on construction and runs in the background, so that several commands can
     overlap.
     """
@@ -59,17 +57,21 @@ class Started:
         return output
 
 
-def user_variables() -> dict[str, str]:
+def user_variables(environment: Environment) -> dict[str, str]:
     """Returns the environment for git commands that read the user's own settings and refs. Such commands run none of
     the user's programs.
     """
-    return {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG") or name[:4] != "GIT_"}
+    return {
+        name: value
+        for name, value in environment.variables.items()
+        if name.startswith("GIT_CONFIG") or name[:4] != "GIT_"
+    }
 
 
-def private_variables(git_folder: str, top: str, objects: str) -> dict[str, str]:
+def private_variables(git_folder: str, top: str, objects: str, environment: Environment) -> dict[str, str]:
     """Returns the environment for running git with a git folder of our own. Git then reads none of the user's config,
     so it runs no filter, hook or file system monitor.
     """
-    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    kept = {name: environment.variables[name] for name in ("PATH", "SYSTEMROOT") if name in environment.variables}
     places = {"GIT_DIR": git_folder, "GIT_WORK_TREE": top, "GIT_OBJECT_DIRECTORY": objects}
     return {**kept, **places, "HOME": git_folder, "GIT_CONFIG_NOSYSTEM": "1"}

@@ -29,7 +29,7 @@ def follow(repository: Repository) -> HeadMove:
     `head` and `log_size`.
     """
     argv = [repository.program, "rev-parse", "--verify", "-q", "HEAD"]
-    asking = git.Started(argv, repository.root, git.user_variables())
+    asking = git.GitProcess(argv, repository.root, git.user_variables(repository.environment))
     steps, before = _new_steps(repository), repository.head
     now = repository.head = asking.output(may_fail=True).decode().strip()
     commits = [f"{new[:7]} {words.partition(': ')[2]}" for _, new, words in steps if words.startswith("commit")]

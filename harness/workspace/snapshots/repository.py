@@ -4,6 +4,7 @@ functions block, and raise `GitError`.
 Git runs on a copy of the index, which stays the same whatever a command does to the real index.
 """
 
+import dataclasses
 import glob
 import os
 import re
@@ -16,6 +17,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from harness.environment import Environment
 from harness.workspace.files import disk
 from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots import git
@@ -48,6 +50,7 @@ class Repository:
     git_folder: str
     common_folder: str
     own_folder: str
+    environment: Environment
     head: str = ""
     """This is the commit that HEAD was at during the last look. It is empty before the first commit."""
     log_size: int = 0
@@ -56,27 +59,31 @@ class Repository:
     settings: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
-    def find(program: str, root: str, own_folder: str) -> "Repository | None":
+    def find(program: str, root: str, own_folder: str, environment: Environment) -> "Repository | None":
         """Returns the repository that `root` is in, or None, and copies its current index into `own_folder`."""
-        variables = git.user_variables()
+        variables = git.user_variables(environment)
         asked = "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"
-        places = git.Started([program, "rev-parse", *asked, "--verify", "-q", "HEAD"], root, variables)
+        places = git.GitProcess([program, "rev-parse", *asked, "--verify", "-q", "HEAD"], root, variables)
         pattern = rf"^core\.({_SETTINGS}|autocrlf)$"
-        config = git.Started([program, "config", "-z", "--get-regexp", pattern], root, variables)
+        config = git.GitProcess([program, "config", "-z", "--get-regexp", pattern], root, variables)
         lines, pairs = (os.fsdecode(each.output(may_fail=True)) for each in (places, config))
         if len(parts := lines.splitlines()) not in (4, 5):
             return None
         top, git_folder, common = (os.path.realpath(os.path.join(root, each)) for each in parts[:3])
-        found = Repository(program, root, top, git_folder, common, own_folder, "".join(parts[4:]))
+        found = Repository(program, root, top, git_folder, common, own_folder, environment, "".join(parts[4:]))
         found.id_length = 64 if parts[3] == "sha256" else 40
         found.log_size = (stamp(found.log_path) or (0, 0))[1]
-        home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        home = environment.get("XDG_CONFIG_HOME") or "~/.config"
         found.settings = {"core.excludesfile": f"{home}/git/ignore", "core.attributesfile": f"{home}/git/attributes"}
         found.settings |= {
             name: value or "true" for name, _, value in (p.partition("\n") for p in pairs.split("\0")) if name
         }
         found._copy_index()
         return found
+
+    def stored(self) -> dict[str, object]:
+        """Returns the fields that another process needs to take the repository up, which are all but `environment`."""
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self) if each.name != "environment"}
 
     @property
     def log_path(self) -> str:
@@ -86,12 +93,16 @@ class Repository:
         """Returns stamps that change whenever the user's index or HEAD may have changed."""
         return [stamp(os.path.join(self.git_folder, name)) for name in ("index", "HEAD", "logs/HEAD")]
 
-    def start(self, *arguments: str, given: bytes | None = None) -> git.Started:
+    def start(self, *arguments: str, given: bytes | None = None) -> git.GitProcess:
         settings = [
-            word for name, value in self.settings.items() for word in ("-c", f"{name}={os.path.expanduser(value)}")
+            word
+            for name, value in self.settings.items()
+            for word in ("-c", f"{name}={self.environment.expand_home(value)}")
         ]
-        variables = git.private_variables(self.own_folder, self.top, os.path.join(self.common_folder, "objects"))
-        return git.Started([self.program, *settings, *arguments], self.root, variables, given)
+        variables = git.private_variables(
+            self.own_folder, self.top, os.path.join(self.common_folder, "objects"), self.environment
+        )
+        return git.GitProcess([self.program, *settings, *arguments], self.root, variables, given)
 
     def survey(self) -> tuple[dict[str, Blob | None], list[str]]:
         """Returns the files that may differ from the index, and the untracked nested repositories. Each file is mapped
@@ -214,7 +225,10 @@ class Repository:
     def _may_convert(self) -> bool:
         if self.settings.get("core.autocrlf", "false").lower() not in _FALSE or b".gitattributes\0" in self._listing:
             return True
-        files = [os.path.expanduser(self.settings["core.attributesfile"]), f"{self.own_folder}/info/attributes"]
+        files = [
+            self.environment.expand_home(self.settings["core.attributesfile"]),
+            f"{self.own_folder}/info/attributes",
+        ]
         folder = self.root
         while len(folder) >= len(self.top) and folder != os.path.dirname(folder):
             files.append(os.path.join(folder, ".gitattributes"))

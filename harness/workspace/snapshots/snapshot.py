@@ -8,14 +8,23 @@ import stat
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from harness import atomic
+from harness.environment import Environment
 from harness.workspace.files import content, disk, paths
 from harness.workspace.snapshots import head
 from harness.workspace.snapshots.head import HeadMove
 from harness.workspace.snapshots.repository import CACHES, Blob, Repository
-from harness.workspace.snapshots.versions import IN_GIT, NOT_KEPT, Version, Versions, blob_id, is_crlf_of, is_same
+from harness.workspace.snapshots.versions import (
+    IN_GIT,
+    NOT_KEPT,
+    Version,
+    Versions,
+    blob_id,
+    is_crlf_of,
+    is_same_version,
+)
 
 FORMAT = 1
 MAX_FILES = 50_000
@@ -49,14 +58,17 @@ class Look:
     new_repositories: list[str] = field(default_factory=list)
 
 
-class Snapshot:
+class TreeSnapshot:
     """A snapshot tracks the files under `root`. It keeps its copies in `folder`, and never looks into the folder
     `left_out`.
 
     Its methods raise `TooLargeError`, `GitError` or `OSError`.
     """
 
-    def __init__(self, root: str, folder: str, git_program: str | None, left_out: str) -> None:
+    def __init__(
+        self, root: str, folder: str, git_program: str | None, left_out: str, environment: Environment
+    ) -> None:
+        self._environment = environment
         self._left_out = left_out
         self.root = root
         self.repositories: list[Repository] = []
@@ -78,7 +90,7 @@ class Snapshot:
         self._is_refreshed = False
 
     @staticmethod
-    def load(folder: str, left_out: str) -> "Snapshot":
+    def load(folder: str, left_out: str, environment: Environment) -> "TreeSnapshot":
         """Returns the snapshot that another process last saved in `folder`. Raises `OSError`, or `ValueError` if the
         saved state is not usable.
         """
@@ -86,8 +98,8 @@ class Snapshot:
             state = json.load(file)
         if state["version"] != FORMAT:
             raise ValueError(f"it is in format {state['version']}")
-        loaded = Snapshot(state["root"], folder, None, left_out)
-        loaded.repositories = [Repository(**each) for each in state["repositories"]]
+        loaded = TreeSnapshot(state["root"], folder, None, left_out, environment)
+        loaded.repositories = [Repository(**each, environment=environment) for each in state["repositories"]]
         loaded._nested = set(state["nested"])
         loaded._versions = Versions(os.path.join(folder, str(state["generation"])))
         loaded._versions.load()
@@ -101,7 +113,7 @@ class Snapshot:
     def save(self) -> None:
         self.versions.save()
         state = {"version": FORMAT, "root": self.root, "generation": self._generation, "nested": sorted(self._nested)}
-        repositories = [asdict(each) for each in self.repositories]
+        repositories = [each.stored() for each in self.repositories]
         atomic.write(
             os.path.join(self._folder, "state.json"), json.dumps(state | {"repositories": repositories}).encode()
         )
@@ -219,7 +231,11 @@ class Snapshot:
         if len(self.repositories) >= MAX_REPOSITORIES:
             raise TooLargeError(f"it holds over {MAX_REPOSITORIES} repositories")
         own_folder = os.path.join(folder, f"git-{os.urandom(4).hex()}")
-        found = Repository.find(self._git, root, own_folder) if self._git and _is_under_git(root) else None
+        found = (
+            Repository.find(self._git, root, own_folder, self._environment)
+            if self._git and _is_under_git(root)
+            else None
+        )
         if found is None or (found.top != root and (root != self.root or found.is_empty)):
             return None  # the enclosing repository may well ignore this whole folder
         self.repositories.append(found)
@@ -283,7 +299,7 @@ class Snapshot:
         for path, before, status in sorted(unsure, key=lambda each: each[2].st_size if each[2] else 0):
             now = status and self._read(path, status, before, held.get(path) or listed.get(path))
             self.versions.put(path, now)
-            if not is_same(before, now):
+            if not is_same_version(before, now):
                 changed[path] = before, now
         return changed
 

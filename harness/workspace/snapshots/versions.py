@@ -88,7 +88,7 @@ def is_crlf_of(data: bytes, id: str) -> bool:
     return 0 < data.count(b"\r\n") == data.count(b"\n") and blob_id(data.replace(b"\r\n", b"\n"), len(id)) == id
 
 
-def is_same(one: Version | None, other: Version | None) -> bool:
+def is_same_version(one: Version | None, other: Version | None) -> bool:
     if one is None or other is None:
         return one is other
     if one.offset == NOT_KEPT or other.offset == NOT_KEPT:

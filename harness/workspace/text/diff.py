@@ -9,8 +9,6 @@ from collections.abc import Sequence
 
 from harness.workspace.text.strings import Splice, lines_of, shown, with_lf
 
-__all__ = ["common_lines", "common_prefix", "common_suffix", "hunks", "in_clauses", "refined", "unified"]
-
 _Block = tuple[int, int, int, int]
 
 _TOKEN = re.compile(r"\r\n|\w+|.", re.DOTALL)

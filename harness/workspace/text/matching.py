@@ -12,8 +12,6 @@ from harness.kernel import ToolError
 from harness.workspace.text import diff
 from harness.workspace.text.strings import Splice, has_undecoded, shown, spliced, with_lf
 
-__all__ = ["overwritten"]
-
 _CR = re.compile(r"\r(?=\n)")
 _TRAILING = re.compile(r"(?<![ \t])[ \t]++\r?(?=\n|\Z)|\r(?=\n)")
 _ENDING = re.compile(r"\r?\n")

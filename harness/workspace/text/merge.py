@@ -9,8 +9,6 @@ from typing import NamedTuple
 from harness.workspace.text import diff
 from harness.workspace.text.strings import Splice, lines_of, spliced
 
-__all__ = ["merged"]
-
 _LAYOUT = re.compile(r",(?=\s*(?:[)\]}]|\Z))|\\(?=\r?\n)|[\s();]+")
 
 

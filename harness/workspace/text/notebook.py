@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from harness.kernel import ToolError
-from harness.workspace.text.strings import Splice, digest, lines_of, spliced, with_lf
+from harness.workspace.text.strings import BOM, Splice, digest, lines_of, spliced, with_lf
 
 HOW_TO_EDIT = "[Edit the cells as this text. A line such as <<code>> or <<markdown>> starts a new cell.]"
 
@@ -48,7 +48,7 @@ def has_outputs(raw: str) -> bool:
 
 
 def require_valid(raw: str) -> None:
-    if _cells(raw.removeprefix("\ufeff")) is None:
+    if _cells(raw.removeprefix(BOM)) is None:
         raise ToolError(
             "Not written: that would not be a valid notebook, which is JSON with nbformat and a list of cells that "
             "each have cell_type and source. To change one, read it and edit the text of its cells."

@@ -8,7 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-__all__ = ["digest", "has_undecoded", "lines_of", "shown", "spliced", "with_lf"]
+BOM = "\ufeff"
+"""A text that was decoded from a file may begin with this byte-order mark."""
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _UNDECODED = re.compile("[\ud800-\udfff]")

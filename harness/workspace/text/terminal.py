@@ -2,8 +2,6 @@
 
 import re
 
-__all__ = ["Screen"]
-
 _ROWS = 60
 """This is how many rows the cursor can go up."""
 _MAX_ROW_BYTES = 65_536

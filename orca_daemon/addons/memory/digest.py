@@ -8,7 +8,8 @@ from harness.context import view
 from harness.kernel import AssistantMessage, Extension, Message, Run, RunError, UserMessage
 from harness.workspace import Workspace
 from orca_daemon.addons.memory.notes import Note, notebooks
-from orca_daemon.notices import notice
+from orca_daemon.common.launch import Launch
+from orca_daemon.common.notices import notice
 
 MAX_BYTES = 1000
 
@@ -16,14 +17,15 @@ _HEADING = "[Notes that you saved in earlier sessions:]"
 _MORE = "[{} more: search them with the memory tool.]"
 
 
-class Digest(Extension):
+class RecentNotes(Extension):
     """This extension adds the newest notes to the transcript as a message.
 
     They stay out of the system prompt, where each new note would lose the provider's cache.
     """
 
-    def __init__(self, workspace: Workspace, root: str, warn: Callable[[str], object]) -> None:
+    def __init__(self, workspace: Workspace, launch: Launch, root: str, warn: Callable[[str], object]) -> None:
         self._root = root
+        self._launch = launch
         self._workspace = workspace
         self._warn = warn
 
@@ -39,7 +41,7 @@ class Digest(Extension):
     def _newest_first(self) -> list[Note]:
         """Returns the notes, newest first, alternating the two scopes so that neither crowds the other out."""
         lists = []
-        for book in notebooks(self._root).values():
+        for book in notebooks(self._root, self._launch).values():
             try:
                 lists.append(reversed(book.notes()))
             except RunError as error:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.kernel import RunError
 from harness.workspace.files.checkouts import in_main_worktree
-from orca_daemon.config.folders import state_folder
+from orca_daemon.common.launch import Folders, Launch
 from orca_daemon.config.state_file import rewrite
 
 FORMAT = 1
@@ -48,11 +48,11 @@ class Notebook:
     The methods block, and raise `RunError`.
     """
 
-    def __init__(self, scope: Scope, root: str) -> None:
+    def __init__(self, scope: Scope, root: str, folders: Folders) -> None:
         self.scope = scope
         name = re.sub(r"[^\w-]", "_", os.path.basename(root))[:40]
         name = "user" if scope == "user" else f"{name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
-        self.path: Path = state_folder() / "memory" / f"{name}.md"
+        self.path: Path = folders.state / "memory" / f"{name}.md"
         self._title = "every project" if scope == "user" else ascii(root)[1:-1] if not root.isprintable() else root
 
     def notes(self) -> list[Note]:
@@ -104,15 +104,17 @@ class Notebook:
         return RunError(f"Cannot read the notes in {self.path}: {why}.", code="storage")
 
 
-def notebooks(root: str) -> dict[Scope, Notebook]:
+def notebooks(root: str, launch: Launch) -> dict[Scope, Notebook]:
     """Returns the notebook of the workspace `root` and the user's notebook, by scope.
 
     The worktrees of a repository share their notes, unless a worktree has a notes file of its own.
     """
-    own = Notebook("workspace", root)
+    own = Notebook("workspace", root, launch.folders)
     return {
-        "workspace": own if own.path.exists() else Notebook("workspace", in_main_worktree(root)),
-        "user": Notebook("user", root),
+        "workspace": own
+        if own.path.exists()
+        else Notebook("workspace", in_main_worktree(root, launch.environment.real_home), launch.folders),
+        "user": Notebook("user", root, launch.folders),
     }
 
 

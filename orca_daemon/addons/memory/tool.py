@@ -8,8 +8,10 @@ from pydantic import Field
 
 from harness.kernel import Concurrency, Json, Keyed, RunError, ToolContext, ToolError, ToolResult, ToolSpec
 from harness.tools.base import Arguments, WorkspaceTool
+from harness.tools.ranking import Index
 from harness.workspace import Workspace
 from orca_daemon.addons.memory.notes import MAX_NOTE_CHARS, Note, Scope, notebooks
+from orca_daemon.common.launch import Launch
 from orca_daemon.policy.grants import Grant
 from orca_daemon.policy.requirements import CallRequirements, Requirement
 
@@ -32,10 +34,11 @@ class Memory(WorkspaceTool[MemoryArguments]):
     other_names: ClassVar = {"text": "note fact content"}
     deferred = True
 
-    def __init__(self, workspace: Workspace, root: str = "") -> None:
+    def __init__(self, workspace: Workspace, launch: Launch, root: str = "") -> None:
         """Creates the tool for the notes about the folder `root`, which is the workspace's root by default."""
         super().__init__(workspace)
         self._root = root or workspace.root
+        self._launch = launch
 
     def classify(self, arguments: Json) -> Concurrency:
         return Keyed((Memory,))
@@ -78,7 +81,7 @@ class Memory(WorkspaceTool[MemoryArguments]):
             found = _search(self._notes()[::-1], (arguments.query or arguments.text).strip())
             return "\n".join(f"[{note.id}] ({note.scope}) {note.text[:2000]}" for note in found) or "No note matches."
         note = self.subject(arguments)
-        book = notebooks(self._root)[note.scope]
+        book = notebooks(self._root, self._launch)[note.scope]
         if arguments.action == "save":
             return f"Saved as [{book.add(note.text).id}]."
         book.remove([note])
@@ -86,7 +89,7 @@ class Memory(WorkspaceTool[MemoryArguments]):
 
     def _notes(self) -> list[Note]:
         try:
-            return [note for book in reversed(notebooks(self._root).values()) for note in book.notes()]
+            return [note for book in reversed(notebooks(self._root, self._launch).values()) for note in book.notes()]
         except RunError as error:
             raise ToolError(str(error)) from None
 
@@ -95,8 +98,6 @@ def _search(notes: Sequence[Note], query: str) -> list[Note]:
     """Returns up to `MAX_FOUND` notes: first those that contain `query`, then those that share words with it."""
     found = [note for note in notes if query.casefold() in note.text.casefold()]
     if len(found) < MAX_FOUND and notes:
-        from harness.tools.ranking import Index
-
         by_id = {note.id: note for note in notes}
         ranked = Index([ToolSpec(note.id, note.text, {}) for note in notes]).search(query, MAX_FOUND)
         found += [by_id[spec.name] for spec in ranked]

@@ -6,7 +6,7 @@ from typing import Protocol
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class WorkerSpec:
     name: str
     """This is the worker's name, which is unique and made of letters, digits and `-_.`."""
     url: str
@@ -23,7 +23,7 @@ class Order:
 
 
 class Launcher(Protocol):
-    async def run(self, order: Order) -> str:
+    async def run(self, order: WorkerSpec) -> str:
         """Runs a worker until it ends, and returns a description of how it ended.
 
         Cancelling stops the worker and frees its process or sandbox.

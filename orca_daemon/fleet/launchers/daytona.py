@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 from daytona import AsyncDaytona, AsyncDaytonaV2Client, DaytonaError
 
-from orca_daemon.errors import UsageError
-from orca_daemon.fleet.launchers import Launcher, Order, ending
+from orca_daemon.common.errors import UsageError
+from orca_daemon.fleet.launchers import Launcher, WorkerSpec, ending
 from orca_daemon.fleet.launchers.rented import rented
 
 
@@ -26,7 +26,7 @@ class _Daytona:
         self._service = service
         self._image = image
 
-    async def run(self, order: Order) -> str:
+    async def run(self, order: WorkerSpec) -> str:
         create = self._service.create(
             self._image,
             labels={"orca": order.name},

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 from e2b import AsyncSandbox, CommandExitException
 
-from orca_daemon.errors import UsageError
-from orca_daemon.fleet.launchers import Launcher, Order, ending
+from orca_daemon.common.errors import UsageError
+from orca_daemon.fleet.launchers import Launcher, WorkerSpec, ending
 from orca_daemon.fleet.launchers.rented import rented
 
 
@@ -23,7 +23,7 @@ class _E2b:
     def __init__(self, template: str | None) -> None:
         self._template = template
 
-    async def run(self, order: Order) -> str:
+    async def run(self, order: WorkerSpec) -> str:
         create = AsyncSandbox.create(self._template, timeout=order.lifetime, metadata={"orca": order.name})
         async with rented(order.name, create, lambda sandbox: sandbox.kill()) as sandbox:
             command = shlex.join(["orca-daemon", *order.arguments])

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from harness.workspace.processes.children import Child
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon.fleet.launchers import Launcher, Order, ending
+from orca_daemon.fleet.launchers import Launcher, WorkerSpec, ending
 from orca_daemon.fleet.scratch import scratch_folder
 from orca_daemon.fleet.tail import Tail
 
@@ -20,7 +20,7 @@ async def open_launcher(setting: str | None) -> AsyncIterator[Launcher]:
 
 
 class Local:
-    async def run(self, order: Order) -> str:
+    async def run(self, order: WorkerSpec) -> str:
         """Runs a worker as a child process, in a temporary folder that is deleted even if the worker is killed."""
         with scratch_folder() as scratch:
             folder = str(scratch)

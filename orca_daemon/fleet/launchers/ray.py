@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import ray
 
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet import address
-from orca_daemon.fleet.launchers import Launcher, Order
+from orca_daemon.fleet.launchers import Launcher, WorkerSpec
 from orca_daemon.fleet.launchers.local import Local
 from orca_daemon.fleet.scratch import scratch_folder
 
@@ -39,7 +39,7 @@ class _Ray:
         self._remote = ray.remote(num_cpus=1, max_retries=0)(_on_node)
         self._has_other_nodes = len({node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}) > 1
 
-    async def run(self, order: Order) -> str:
+    async def run(self, order: WorkerSpec) -> str:
         if self._has_other_nodes and address.is_loopback(address.checked(order.url, True).host):
             return "other nodes cannot dial loopback. Pass --listen with an address of this machine."
         task = self._remote.remote(order)
@@ -50,6 +50,6 @@ class _Ray:
             raise
 
 
-def _on_node(order: Order) -> str:
+def _on_node(order: WorkerSpec) -> str:
     hidden = {"RAY_AUTH_TOKEN": ""}  # with it, a command could run code on any node
     return asyncio.run(Local().run(replace(order, variables={**order.variables, **hidden})))

@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
+from harness.environment import Environment
 from harness.kernel import ToolError
 from harness.workspace.search.globs import alternatives
 from orca_daemon.policy.shell.bash import Command, Word
@@ -22,12 +23,14 @@ _QUOTED_PIECE = re.compile(r"""(?P<text>[^"\\$`]+)|\\(?P<escaped>["\\$`])|\$(?P<
 _SPLITS_AGAIN = re.compile(r"[\s*?\[]")
 
 
-def rounds(command: Command, assigned: Collection[str], folders: Collection[str]) -> list[tuple[Word, ...]]:
+def rounds(
+    command: Command, assigned: Collection[str], folders: Collection[str], environment: Environment
+) -> list[tuple[Word, ...]]:
     """Returns the command's words for each iteration of the loops around it, as far as the loops' values are known."""
     known = {
         name: values
         for name, values in command.loops
-        if name not in assigned and values and all(_stays_whole(each, folders) for each in values)
+        if name not in assigned and values and all(_stays_whole(each, folders, environment) for each in values)
     }
     if math.prod(map(len, known.values())) > MAX_ROUNDS:
         return [command.words]
@@ -35,30 +38,30 @@ def rounds(command: Command, assigned: Collection[str], folders: Collection[str]
     return list(dict.fromkeys(tuple(_with(word, values) for word in command.words) for values in each_round))
 
 
-def names(word: Word, folder: str) -> list[str] | None:
+def names(word: Word, folder: str, environment: Environment) -> list[str] | None:
     """Returns the names that `word` expands to in `folder`, and perhaps a few more, or None if they cannot be known."""
     if word.is_literal:
         return [word.text]
     if re.fullmatch(r"<\([^()]*\)", word.text):  # the output of a command, which is judged by itself
         return []
-    pieces = _pieces(word, {"HOME": Word(os.path.expanduser("~")), "PWD": Word(folder)})
+    pieces = _pieces(word, {"HOME": Word(environment.home), "PWD": Word(folder)})
     if pieces is None or any(each.is_literal and set(each.text) & set("{},") for each in pieces):
         return None
     pattern = "".join(glob.escape(each.text) if each.is_literal else _widened(each.text) for each in pieces)
     with suppress(ToolError):
-        found = [_matches(each, folder) for each in alternatives(pattern)]
+        found = [_matches(each, folder, environment) for each in alternatives(pattern)]
         if all(each is not None for each in found):
             return [name for each in found for name in each or ()]
     return None
 
 
-def _stays_whole(value: Word, folders: Collection[str]) -> bool:
+def _stays_whole(value: Word, folders: Collection[str], environment: Environment) -> bool:
     """Returns whether each word that a loop's `value` expands to stays that same word when used as an unquoted
     `$name`.
     """
     if value.is_computed or not value.text:
         return False
-    found = [names(value, folder) for folder in folders]
+    found = [names(value, folder, environment) for folder in folders]
     return all(
         each is not None and not any(map(_SPLITS_AGAIN.search, set(each) - {value.text})) for each in found
     ) and (not value.is_literal or not _SPLITS_AGAIN.search(value.text))
@@ -105,10 +108,10 @@ def _widened(pattern: str) -> str:
     return re.sub(r"\[[^/]*\]", "*", pattern)
 
 
-def _matches(pattern: str, folder: str) -> list[str] | None:
+def _matches(pattern: str, folder: str, environment: Environment) -> list[str] | None:
     if re.search(r"\{[^{}]*\.\.[^{}]*\}", pattern):
         return None
-    whole = os.path.expanduser(pattern)
+    whole = environment.expand_home(pattern)
     found, room = [""], MAX_NAMES
     for part in whole.split("/"):
         if not re.search(r"[*?\[]", part):

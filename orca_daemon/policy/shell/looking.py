@@ -36,7 +36,7 @@ class _Usage:
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class ReadScope:
     reach: Reach
     paths: list[Word] = field(default_factory=list)
     descends: Literal["no", "visible", "unignored", "all"] = "no"
@@ -142,20 +142,22 @@ def changes_nothing(line: str) -> bool:
     return all(_is_idle(command.words) or look_of(command.words) for command in script.commands)
 
 
-def look_of(words: Sequence[Word]) -> Look | None:
+def look_of(words: Sequence[Word]) -> ReadScope | None:
     """Returns what the command reads, or None unless the command is known only to read."""
     if not words[0].is_literal or " " in words[0].text:
         return None
     name, arguments = words[0].text, list(programs.arguments_of(words))
     line = " ".join([name, *(word.text for word in arguments)])
     if all(word.is_literal for word in words) and (_PLAIN.fullmatch(line) or _VERSIONED.fullmatch(line)):
-        return Look("nothing")
+        return ReadScope("nothing")
     if name == "echo":
         is_plain = all(not word.is_computed or _ECHOED.fullmatch(word.text) for word in arguments)
-        return Look("names", [w for w in arguments if not w.is_literal and not w.is_computed]) if is_plain else None
+        return (
+            ReadScope("names", [w for w in arguments if not w.is_literal and not w.is_computed]) if is_plain else None
+        )
     if name in ("printf", "sed") and programs.tame_family(words):
         is_plain = all(word.is_literal for word in words)
-        return Look("content", arguments[2:]) if name == "sed" else Look("nothing") if is_plain else None
+        return ReadScope("content", arguments[2:]) if name == "sed" else ReadScope("nothing") if is_plain else None
     if name == "git" and arguments and arguments[0].is_literal:
         name = f"git {arguments.pop(0).text}"
     if (usage := _USAGES.get(name)) is None or (found := _split(usage, arguments)) is None:
@@ -166,7 +168,7 @@ def look_of(words: Sequence[Word]) -> Look | None:
     ):
         return None
     if name == "rg" and "--files" in options:
-        return Look("names", operands, lists_files=True)
+        return ReadScope("names", operands, lists_files=True)
     if usage.takes_pattern and not any(re.fullmatch(r"-\w*e", each) for each in options):
         pattern, operands = operands[:1], operands[1:]
         if name == "jq" and any(
@@ -177,14 +179,16 @@ def look_of(words: Sequence[Word]) -> Look | None:
         operands = [word for word in operands if word.text not in ("(", ")", "!", ",")]
     operands += [Word(each.rpartition(":")[2]) for each in options if each.startswith("-L") and ":" in each]
     paths = operands if usage.reach != "nothing" else []
-    return Look(usage.reach, paths, _descent(name, options), _only_named(name, arguments), _lists_files(name, options))
+    return ReadScope(
+        usage.reach, paths, _descent(name, options), _only_named(name, arguments), _lists_files(name, options)
+    )
 
 
 def is_known(program: str) -> bool:
     return program in _USAGES or program in ("git", "sed")
 
 
-def widest_look(words: Sequence[Word]) -> Look | None:
+def widest_look(words: Sequence[Word]) -> ReadScope | None:
     """Returns the most that a command may read, if its program shows or copies the content of files, or else None.
 
     This is the fallback for a command whose options are not understood.
@@ -196,8 +200,8 @@ def widest_look(words: Sequence[Word]) -> Look | None:
     is_search = name in ("grep", "egrep", "fgrep", "rg")
     is_recursive = name == "rg" or any(re.match(r"-\w*[rRd]|--(?:rec|dere|dir)", word.text) for word in words[1:])
     if is_search and is_recursive:
-        return Look("content", [*operands, Word(".")] if len(operands) < 2 else operands, "all")
-    return Look("content", operands, "all" if name == "diff" else "no")
+        return ReadScope("content", [*operands, Word(".")] if len(operands) < 2 else operands, "all")
+    return ReadScope("content", operands, "all" if name == "diff" else "no")
 
 
 def _split(usage: _Usage, arguments: list[Word]) -> tuple[list[str], list[Word]] | None:

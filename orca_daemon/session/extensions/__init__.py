@@ -1,1 +1,1 @@
-"""This package holds the daemon's own extensions of the agent loop. `assembly.py` gives their order."""
+"""This package holds the daemon's own extensions of the agent loop. `running/agent_builder.py` gives their order."""

@@ -1,16 +1,17 @@
 """This module tells the model the facts that can change in mid-session, and so cannot be in the system prompt."""
 
 import os
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
+from harness.environment import Environment
 from harness.kernel import Extension, Message, Run, UserMessage
 from harness.workspace import Workspace
 from harness.workspace.platform import system
-from orca_daemon.notices import notice
+from orca_daemon.common.notices import notice
 from orca_daemon.policy.sandboxing import Sandboxing
 
 _PLAN = "[Plan mode: you can only read. Investigate, then answer with a plan.]"
@@ -41,7 +42,7 @@ class Briefing(Extension):
     async def before_turn(self, run: Run) -> None:
         others = ", ".join(self._workspace.roots()[1:])
         mode = self._sandboxing.mode
-        facts = [_place(self._workspace.root)]
+        facts = [_place(self._workspace.root, self._workspace.environment)]
         if self._is_copy:
             facts.append(_COPY)
         facts += [
@@ -67,12 +68,17 @@ class Briefing(Extension):
             run.append(notice("\n".join(ended), self._workspace.secrets))
 
 
-def _place(root: str) -> str:
-    facts = [f"Project folder: {root}", _head(root), f"{system.SHELL_NAME} on {system.NAME}", time.strftime("%Y-%m-%d")]
+def _place(root: str, environment: Environment) -> str:
+    facts = [
+        f"Project folder: {root}",
+        _head(root),
+        f"{system.SHELL_NAME} on {system.NAME}",
+        date.fromtimestamp(environment.clock.now()).isoformat(),
+    ]
     python = next(
         (each for each in (".venv", "venv") if os.path.exists(os.path.join(root, each, system.VENV_PYTHON))), ""
     )
-    if python and os.path.dirname(os.path.join(root, python, system.VENV_PYTHON)) not in os.get_exec_path():
+    if python and os.path.dirname(os.path.join(root, python, system.VENV_PYTHON)) not in environment.path_folders():
         facts.append(f"the project's Python is {os.path.join(python, system.VENV_PYTHON)}, which is not on the PATH")
     return f"[{'; '.join(filter(None, facts))}]"
 

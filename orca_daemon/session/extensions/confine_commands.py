@@ -8,8 +8,9 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from harness.environment import Environment
 from harness.kernel import (
     Call,
     ErrorEvent,
@@ -23,13 +24,13 @@ from harness.kernel import (
     ToolResult,
 )
 from harness.tools.process import Process
+from harness.workspace import Workspace
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import UNCONFINED, Access, Confinement
+from harness.workspace.sandbox.hints import hints
+from harness.workspace.sandbox.session_sandbox import Prepared
+from harness.workspace.sandbox.walls import SandboxError, Walls
 from orca_daemon.policy.sandboxing import Sandboxing, described
-
-if TYPE_CHECKING:
-    from harness.workspace.sandbox.session_sandbox import Prepared
-    from harness.workspace.sandbox.walls import Walls
 
 _PATH = re.compile(r"(?<![\w/.:])(?:~|\$HOME|\.\.)?/[\w@+./-]{1,300}")
 _MAX_PATHS = 50
@@ -38,9 +39,10 @@ _READ_CHARS = 8000
 
 
 class ConfineCommands(Extension):
-    def __init__(self, sandboxing: Sandboxing, root: str, emit: Callable[[Event], object]) -> None:
+    def __init__(self, sandboxing: Sandboxing, workspace: Workspace, emit: Callable[[Event], object]) -> None:
         self._sandboxing = sandboxing
-        self._root = root
+        self._root = workspace.root
+        self._environment = workspace.environment
         self._emit = emit
 
     async def before_model(self, request: Request, run: Run) -> Request:
@@ -60,7 +62,6 @@ class ConfineCommands(Extension):
     async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:
         if (access := Confinement.of(context).access) == "full" or call.arguments.get("action") == "stop":
             return None
-        from harness.workspace.sandbox.walls import SandboxError
 
         try:
             prepared = await self._sandboxing.sandbox.prepare(access)
@@ -99,8 +100,7 @@ class ConfineCommands(Extension):
             return process.confinement.access if process and process.confinement.prefix else None
         return None
 
-    async def _hints(self, call: Call, result: ToolResult, access: Access, prepared: "Prepared | None") -> list[str]:
-        from harness.workspace.sandbox.hints import hints
+    async def _hints(self, call: Call, result: ToolResult, access: Access, prepared: Prepared | None) -> list[str]:
 
         output = (
             result.text
@@ -109,17 +109,21 @@ class ConfineCommands(Extension):
         )
         command = str(call.arguments.get("command", ""))
         text = f"{command}\n{output}"
-        unseen = await asyncio.to_thread(_unseen, text, self._root, prepared.walls) if prepared and "/" in text else ""
+        unseen = (
+            await asyncio.to_thread(_unseen, text, self._root, prepared.walls, self._environment)
+            if prepared and "/" in text
+            else ""
+        )
         may_ask = self._sandboxing.mode != "plan"
         return hints(command, output, access, has_failed=result.is_error, may_ask=may_ask, unseen=unseen)
 
 
-def _unseen(text: str, root: str, walls: "Walls") -> str:
+def _unseen(text: str, root: str, walls: Walls, environment: Environment) -> str:
     """Returns the first path in `text` that exists but that the sandbox hid from the command, or "" if there is
     none.
     """
     for found in itertools.islice(_PATH.finditer(text), _MAX_PATHS):
-        path = os.path.realpath(os.path.join(root, os.path.expanduser(found[0].replace("$HOME", "~"))))
+        path = os.path.realpath(os.path.join(root, environment.expand_home(found[0].replace("$HOME", "~"))))
         is_on_the_way = any(paths.is_within(path, each) for each in (root, "/tmp")) or path.startswith(
             ("/dev", "/proc")
         )

@@ -18,13 +18,13 @@ from harness.kernel import (
     ToolResult,
 )
 from harness.workspace import Buffer, Splice, Workspace, guard
-from harness.workspace.changes.recording import Activity
+from harness.workspace.changes.observer import Activity
 from harness.workspace.files import paths
-from harness.workspace.files.files import Document
+from harness.workspace.files.documents import Document
 from harness.workspace.files.stamps import stamp
 from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import digest
-from orca_daemon.notices import notice
+from orca_daemon.common.notices import notice
 from orca_daemon.project.watcher import Watcher
 
 MAX_NOTICE_CHARS = 6000

@@ -11,12 +11,12 @@ from typing import cast
 from harness.kernel import Call, Extension, Run, ToolContext, ToolError
 from harness.tools.base import WritingTool
 from harness.workspace import Buffer, Signal, Splice
-from harness.workspace.changes.recording import Activity
+from harness.workspace.changes.observer import Activity
 from harness.workspace.processes.tasks import threaded_if_large
+from orca_daemon.common.notices import notice
 from orca_daemon.language.comparing import FileState, broken_names, new_problems
 from orca_daemon.language.language import Language, listing
-from orca_daemon.language.source import Problem, Report
-from orca_daemon.notices import notice
+from orca_daemon.language.source import Problem, ProblemReport
 from orca_daemon.session.extensions.record_commands import is_recorded
 
 WAIT_SECONDS = 3.0
@@ -46,7 +46,7 @@ class _Watch:
     """This maps each file that the current batch may have changed to its text before the batch."""
     call_ids: set[str] = field(default_factory=set)
     looking: asyncio.Lock = field(default_factory=asyncio.Lock)
-    known: Report | None = None
+    known: ProblemReport | None = None
     """This is the editor's latest report of problems."""
     was_open: Collection[str] = ()
     is_current: bool = False

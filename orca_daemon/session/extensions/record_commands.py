@@ -25,12 +25,12 @@ from harness.tools.call_tool import CallTool
 from harness.tools.process import Process
 from harness.tools.shell import Shell
 from harness.workspace import Workspace
-from harness.workspace.changes.observer import Observer
-from harness.workspace.changes.recording import Activity, Recording
+from harness.workspace.changes.observer import Activity, Observer
+from harness.workspace.changes.recording import CommandRecorder
 from harness.workspace.changes.records import Author
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import Confinement
-from orca_daemon.notices import notice, visible
+from orca_daemon.common.notices import notice, visible
 from orca_daemon.policy.shell import looking
 
 T = TypeVar("T")
@@ -58,13 +58,13 @@ class RecordCommands(Extension):
         self,
         workspace: Workspace,
         observer: Observer,
-        recording: Recording,
+        command_recorder: CommandRecorder,
         may_save: Callable[[], bool],
         emit: Callable[[Event], object],
     ) -> None:
         self._workspace = workspace
         self._observer = observer
-        self._recording = recording
+        self._command_recorder = command_recorder
         self._may_save = may_save
         self._emit = emit
         self._calls: dict[str, Activity] = {}
@@ -99,10 +99,10 @@ class RecordCommands(Extension):
         has_waited_for_look = time.monotonic() < self._observer.early_look_ended + _AT_ONCE_SECONDS
         may_reuse = has_waited_for_look or time.monotonic() < self._turn(context.run).is_fresh_until
         title = " ".join(str(call.arguments.get("command") or call.name)[:200].split())
-        activity = Activity(self._recording, Author.of(context)._replace(title=title))
+        activity = Activity(self._command_recorder, Author.of(context)._replace(title=title))
         editor = self._workspace.files.editor
         also = [*(editor.paths() if editor else ()), *self._workspace.reads_of(context.run).files]
-        self._recording.remark("command", activity.author, title)
+        self._command_recorder.remark("command", activity.author, title)
         await self._observer.begin(activity, also, may_reuse=may_reuse)
         self._calls[call.id] = activity
 
@@ -126,7 +126,7 @@ class RecordCommands(Extension):
 
     async def recorded(self, author: Author, work: Callable[[], Awaitable[T]]) -> T:
         """Runs `work`, which is not a call of the model's, and records its changes to files as made by `author`."""
-        editor, activity = self._workspace.files.editor, Activity(self._recording, author, is_models=False)
+        editor, activity = self._workspace.files.editor, Activity(self._command_recorder, author, is_models=False)
         await self._observer.begin(activity, editor.paths() if editor else ())
         try:
             return await work()
@@ -142,7 +142,7 @@ class RecordCommands(Extension):
         """Starts to record the changes of a call that was running when an earlier daemon died."""
 
         async def recover() -> None:
-            if (activity := await self._recording.recover()) and activity.changed:
+            if (activity := await self._command_recorder.recover()) and activity.changed:
                 named = paths.named(self._workspace.root, activity.changed)
                 message = (
                     f"The daemon ended during `{visible(activity.author.title)}`. Since it began, {named} changed."
@@ -165,11 +165,11 @@ class RecordCommands(Extension):
     async def _end(self, activity: Activity) -> str:
         """Ends the recording of `activity`, and returns the note that tells the model what changed."""
         if self._has_background() and not self._background:
-            self._background = Activity(self._recording, activity.author._replace(title=_BACKGROUND), True)
+            self._background = Activity(self._command_recorder, activity.author._replace(title=_BACKGROUND), True)
             await self._observer.begin(self._background)
         await self._observer.end(activity)
         if self._observer.problem:
-            self._recording.remark("not_covered", activity.author, "the project")
+            self._command_recorder.remark("not_covered", activity.author, "the project")
         for path in sorted(activity.merged) if self._may_save() else ():
             await self._workspace.files.save(path)
         for remark in dict.fromkeys(activity.remarks):
@@ -185,10 +185,12 @@ class RecordCommands(Extension):
         on, that typing is saved work like any other, which the user may ask to have discarded.
         """
         await asyncio.gather(*earlier)
-        self._recording.typing.forget()
+        self._command_recorder.typing.forget()
 
     def _has_background(self) -> bool:
-        return any(each.is_running for each in self._workspace.background.of(self._recording.session_id).values())
+        return any(
+            each.is_running for each in self._workspace.background.of(self._command_recorder.session_id).values()
+        )
 
     def _turn(self, run: Run) -> _Turn:
         turn = run.state.setdefault(self, _Turn())

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.kernel import Extension, Run, UserMessage
 from harness.workspace import Reads
-from orca_daemon.session.queue import Queue
+from orca_daemon.session.prompts.queue import Queue
 
 
 class Steering(Extension):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.kernel import Keyed, Parallel, Serial, ToolResult
-from harness.kernel.order import Order
+from harness.kernel.order import Schedule
 
 KINDS = st.one_of(
     st.builds(Parallel, st.booleans()),
@@ -36,7 +36,7 @@ async def ok(context):
 @settings(max_examples=200)
 @given(st.lists(KINDS, min_size=1, max_size=12), st.randoms(use_true_random=False))
 def test_order_releases_exactly_the_calls_that_wait_for_nothing(kinds, random):
-    order, finished = Order(len(kinds), dict(enumerate(kinds))), set()
+    order, finished = Schedule(len(kinds), dict(enumerate(kinds))), set()
     running = order.start()
     while len(finished) < len(kinds):
         assert sorted(running) == sorted(free(kinds, finished))

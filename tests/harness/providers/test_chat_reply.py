@@ -6,7 +6,7 @@ import pytest
 
 from harness.kernel import AssistantDelta, ModelError, ReasoningDelta, Usage
 from harness.providers.arguments import MAX_CALLS
-from harness.providers.chat_reply import Reply
+from harness.providers.chat_reply import ChatReply
 
 
 def chunk(finish=None, **delta):
@@ -18,7 +18,7 @@ def fragment(index=None, call_id=None, name=None, arguments=None):
 
 
 def build(*chunks):
-    reply = Reply()
+    reply = ChatReply()
     for each in chunks:
         reply.add(each)
     return reply.message("here")
@@ -109,7 +109,7 @@ def test_only_the_call_that_the_limit_cut_is_refused(last, cut):
     ],
 )
 def test_reasoning_is_shown_once_and_stored(delta):
-    reply = Reply()
+    reply = ChatReply()
     assert reply.add(chunk(**delta)) + reply.add(chunk(content="Yes.")) == [
         ReasoningDelta("Hm."),
         AssistantDelta("Yes."),
@@ -189,7 +189,7 @@ LONG_STREAMS = {
 @pytest.mark.parametrize("make", LONG_STREAMS.values(), ids=LONG_STREAMS)
 def test_a_fragment_does_not_copy_what_came_before(make):
     """Memory shows a copy without a clock: it would need as much again as the stream so far."""
-    reply, earlier = Reply(), '{"content":"' + "x" * 1_000_000
+    reply, earlier = ChatReply(), '{"content":"' + "x" * 1_000_000
     for n, piece in enumerate([earlier, "{a}", "{b}"]):
         reply.add(make(n, piece))
     tracemalloc.start()

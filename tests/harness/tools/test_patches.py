@@ -46,9 +46,7 @@ async def test_adding_deleting_and_moving_are_changes_that_can_be_undone(bench):
     await bench.ok("shell", command=f"cd {bench.root} && apply_patch <<'EOF'\n{patch(*ALL)}\nEOF\n")
     assert tree(bench.root) == {"new/n": (b"n\n", False), "c": (b"A\n", False)}
     await bench.ok("edit_file", path="c", old_text="A", new_text="B")
-    assert (
-        await Review(bench.workspace.journal(bench.transcript.session_id)).undo() == [] and tree(bench.root) == before
-    )
+    assert await Review(bench.workspace.writer(bench.transcript.session_id)).undo() == [] and tree(bench.root) == before
 
 
 @pytest.mark.parametrize(
@@ -73,15 +71,15 @@ async def test_a_patch_with_a_bad_part_changes_nothing(bench, text, said):
 
 async def test_a_failure_after_the_first_writes_takes_them_back(bench, monkeypatch):
     bench.put("a", "a\n"), bench.put("b", "b\n")
-    before, journal = tree(bench.root), bench.workspace.journal(bench.transcript.session_id)
+    before, writer = tree(bench.root), bench.workspace.writer(bench.transcript.session_id)
 
     async def refuse(*arguments):
         raise ToolError("the disk is full.")
 
-    monkeypatch.setattr(journal, "move", refuse)
+    monkeypatch.setattr(writer, "move", refuse)
     await bench.ok("read_file", path="a")
     assert (await bench.refused("apply_patch", input=patch(*ALL))).startswith("Nothing changed.")
-    assert tree(bench.root) == before and await Review(journal).changes() == []
+    assert tree(bench.root) == before and await Review(writer).changes() == []
 
 
 async def test_the_forms_that_a_shell_call_takes(bench):

@@ -67,7 +67,7 @@ async def test_policy_retry_truncation_usage_and_the_journal_reach_a_grandchild(
     assert [result.is_error for result in model.results("b")] == [True, False, False]
     assert all("read_tool_result" in model.results(task)[-1].text for task in ("root", "a", "b"))
     assert meter.total == Usage(300, 0, 30, 1.5)
-    assert [record.path for record in bench.workspace.journal(bench.transcript.session_id).ledger.records()] == [
+    assert [record.path for record in bench.workspace.writer(bench.transcript.session_id).journal.records()] == [
         str(tmp_path.resolve() / "yes.txt")
     ]
     (retry,) = (event for event in bench.events if event.type == "retry")

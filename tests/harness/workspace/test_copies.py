@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from harness.kernel import RunError
-from harness.workspace import Files, Journal, Review
+from harness.workspace import ChangeWriter, Files, Review
 from harness.workspace.changes.records import Author
 from harness.workspace.copies import applying, ignored_files
 from harness.workspace.copies.branch import keep_as_branch
@@ -21,7 +21,7 @@ class Scene:
     def __init__(self, folder):
         self.project, self.store = folder / "a project", folder / "copies"
         self.project.mkdir()
-        self.journal = Journal(Files(str(self.project)), None)
+        self.writer = ChangeWriter(Files(str(self.project)), None)
 
     def write(self, name, data, folder=None):
         (path := (folder or self.project) / name).parent.mkdir(parents=True, exist_ok=True)
@@ -39,11 +39,11 @@ class Scene:
         (folder / name).write_bytes((folder / name).read_bytes().replace(old.encode(), new.encode()))
 
     async def apply(self):
-        applied = await applying.apply(self.copy, self.journal, Author(), lambda path: path.endswith("denied"))
+        applied = await applying.apply(self.copy, self.writer, Author(), lambda path: path.endswith("denied"))
         return [os.path.basename(each.path) for each in applied.left]
 
     async def undo(self):
-        assert not await Review(self.journal).undo(None)
+        assert not await Review(self.writer).undo(None)
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ async def test_every_kind_of_change_is_applied_and_undone_to_the_byte(scene):
         scene.write(name, "new\n", there)
     commit_all(there / "svc/deep"), git(there / "svc", "init", "-q")
     assert not await scene.apply() and tree(scene.project) == tree(there) and not scene.copy.holds_work({})
-    assert {each.kind for each in await Review(scene.journal).changes()} == {"edit", "create", "delete", "move"}
+    assert {each.kind for each in await Review(scene.writer).changes()} == {"edit", "create", "delete", "move"}
     await scene.undo()
     assert tree(scene.project) == before and scene.copy.holds_work({})
     assert not await scene.apply() and tree(scene.project) == tree(there)
@@ -161,8 +161,8 @@ async def test_what_overlaps_stays_in_the_copy_until_it_is_made_again(scene):
         assert sorted(await scene.apply()) == ["a.txt", "both", "data", "denied", "doomed", "file"]
     assert (scene.project / "a.txt").read_text() == LINES.replace("line 1", "mine").replace("line 7", "seven")
     assert "theirs" in (there / "a.txt").read_text() and not (scene.store / "file").exists()
-    left, own = applying.proposals(scene.copy, {}), Journal(Files(str(there)), None)
-    taken_out = await applying.catch_up(scene.copy, left, scene.journal.files, own, Author())
+    left, own = applying.proposals(scene.copy, {}), ChangeWriter(Files(str(there)), None)
+    taken_out = await applying.catch_up(scene.copy, left, scene.writer.files, own, Author())
     assert "-line 1\n+theirs" in taken_out[0].diff("a.txt") and "+seven" not in taken_out[0].diff("a.txt")
     scene.change(there, "mine", "mine and theirs")
     assert await scene.apply() == ["denied", "file"] and "mine and theirs" in (scene.project / "a.txt").read_text()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.workspace import Journal, Workspace
+from harness.workspace import ChangeWriter, Workspace
 from harness.workspace.changes.records import Author
 from harness.workspace.files import disk
 from harness.workspace.platform import system
@@ -49,9 +49,9 @@ async def test_the_way_back_is_on_the_disk_before_the_file_changes(tmp_path, mon
             synced.add(Path(path))
 
     monkeypatch.setattr(system, "sync", watched)
-    journal = Journal(Workspace(root).files, str(folder := tmp_path / "session" / "journal"), str(log))
+    writer = ChangeWriter(Workspace(root).files, str(folder := tmp_path / "session" / "journal"), str(log))
     if is_deleted:
-        await journal.delete(str(file), Author())
+        await writer.delete(str(file), Author())
     else:
-        await journal.write(str(file), "utf-8", lambda document: f"new\n{document.text}", Author())
+        await writer.write(str(file), "utf-8", lambda document: f"new\n{document.text}", Author())
     assert synced == {*folder.rglob("*"), folder, folder.parent, log, tmp_path} and any(folder.glob("*.json"))

@@ -6,7 +6,7 @@ import pytest
 
 from harness.workspace.files import paths
 from harness.workspace.platform import system
-from orca_daemon import uris
+from orca_daemon.wire import uris
 
 
 @pytest.fixture

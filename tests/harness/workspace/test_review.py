@@ -16,20 +16,20 @@ class Project:
     def __init__(self, folder, session="s"):
         self.folder, self.root = folder, folder.resolve() / "project"
         self.root.mkdir(exist_ok=True)
-        self.journal = Workspace(self.root, session_folder=lambda id: str(folder / id)).journal(session)
-        self.review = Review(self.journal)
+        self.writer = Workspace(self.root, session_folder=lambda id: str(folder / id)).writer(session)
+        self.review = Review(self.writer)
         self.file, self.author = self.root / "a.txt", records.Author()
 
     async def edit(self, old, new, name="a.txt"):
-        await self.journal.write(
+        await self.writer.write(
             str(self.root / name), "utf-8", lambda document: document.text.replace(old, new), self.author
         )
 
     async def create(self, name, content):
-        await self.journal.write(str(self.root / name), "utf-8", None, self.author, content)
+        await self.writer.write(str(self.root / name), "utf-8", None, self.author, content)
 
     async def move(self, name, to):
-        await self.journal.move(str(self.root / name), str(self.root / to), self.author)
+        await self.writer.move(str(self.root / name), str(self.root / to), self.author)
 
     def outside(self, old, new):
         assert old in self.file.read_text()
@@ -117,7 +117,7 @@ async def test_creates_moves_and_deletes_are_undone_in_order(project):
     await project.create("b.txt", "new b")
     await project.create("new/d.txt", "")
     for name in ("deep/er/c.txt", "link"):
-        await project.journal.delete(str(project.root / name), project.author)
+        await project.writer.delete(str(project.root / name), project.author)
     assert sorted(kind for kind, _, _ in await project.listed()) == ["create"] * 2 + ["delete"] * 2 + ["move"] * 2
     assert await project.review.undo() == []
     assert project.tree() == before and await project.listed() == []
@@ -136,12 +136,14 @@ async def test_an_undo_that_died_in_a_step_is_finished_by_the_next(project, monk
         raise Died
 
     (binary := project.root / "c.bin").write_bytes(b"\0mine")
-    before, ledger = project.tree(), project.journal.ledger
+    before, journal = project.tree(), project.writer.journal
     await project.move("a.txt", "b.txt")
     old = content.read(str(binary))
     binary.write_bytes(b"\0new")
-    step = records.Step(ledger.next_id(), "replace", str(binary), result=content.read(str(binary)).digest)
-    ledger.put(replace(ledger.at(str(binary)), steps=(ledger.holding(step, old),), authors={step.id: project.author}))
+    step = records.FileStep(journal.next_id(), "replace", str(binary), result=content.read(str(binary)).digest)
+    journal.put(
+        replace(journal.at(str(binary)), steps=(journal.holding(step, old),), authors={step.id: project.author})
+    )
     with monkeypatch.context() as patch, pytest.raises(Died):
         patch.setattr(module, name, then_die)
         await project.review.undo()
@@ -159,7 +161,7 @@ async def test_a_move_that_never_happened_or_was_taken_back_by_hand_is_no_confli
 
 async def test_undo_replaces_no_file_of_the_users(project):
     await project.move("a.txt", "b.txt")
-    await project.journal.delete(str(project.root / "b.txt"), project.author)
+    await project.writer.delete(str(project.root / "b.txt"), project.author)
     (project.root / "b.txt").write_text("mine")
     assert len(await project.review.undo()) == 2
     assert project.tree() == {"b.txt": "mine"}
@@ -209,7 +211,7 @@ async def test_a_damaged_record_costs_only_itself_and_a_newer_one_is_refused(pro
     first, second = sorted((project.folder / "s" / "journal").iterdir())
     first.write_text("{")
     later, reports = Project(project.folder), []
-    later.journal.ledger.damaged.connect(reports.append)
+    later.writer.journal.damaged.connect(reports.append)
     assert await later.listed() == [("create", "", "b")] and str(first) in reports[0]
     second.write_text(json.dumps({"format": 3}))
     with pytest.raises(RunError, match="format 3"):
@@ -220,6 +222,6 @@ def test_hunks_can_lie_deeper_than_python_recurses(tmp_path):
     text, pieces = "v0", ()
     for number in range(1, 1200):
         pieces, text = hunks.recorded(pieces, text, [Splice(0, len(text), f"v{number}")], number), f"v{number}"
-    Storage(str(tmp_path)).save(records.Record(1, "a.txt", text=text, pieces=pieces))
+    Storage(str(tmp_path)).save(records.FileRecord(1, "a.txt", text=text, pieces=pieces))
     (loaded,) = Storage(str(tmp_path)).records()
     assert hunks.undone(loaded.pieces, text, range(1200)) == ((), [Splice(0, 5, "v0")], set())

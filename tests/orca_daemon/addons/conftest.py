@@ -9,7 +9,7 @@ from harness.workspace import Workspace
 from orca_daemon.addons.addons import Addons
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
-from orca_daemon.session.built_in_tools import BUILT_IN_TOOLS
+from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
 
 KEY = "sk-test-0123456789abcdef"
 

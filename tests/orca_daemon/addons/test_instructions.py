@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harness.context.view import Plan
+from harness.context.view import CompactionPlan
 from orca_daemon.addons.instruction_files import MAX_CHARS
 
 READ = "read_file", {"path": "a/b/code.py"}
@@ -56,9 +56,9 @@ def test_nested_ones_come_once_after_a_read_or_a_write(bench, nested):
 def test_they_come_again_only_when_they_were_dropped(bench, nested):
     messages = bench.transcript.messages
     nested(READ)
-    messages.append(Plan(len(messages), 0).to_message())
+    messages.append(CompactionPlan(len(messages), 0).to_message())
     assert nested(READ) == []
-    messages.append(Plan(0, 0, summary="Earlier.").to_message())
+    messages.append(CompactionPlan(0, 0, summary="Earlier.").to_message())
     assert nested() == [] and nested(READ) == ["Outer.", "Inner."]
     messages.clear()
     assert nested(READ) == ["Outer.", "Inner."]

@@ -8,7 +8,7 @@ import pytest
 from harness.kernel import RunError
 from orca_daemon.addons import plugins
 from orca_daemon.cli.plugin import main
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 
 SCHEMA = "https://agent-plugins.org/schemas/1.0.0/{}.schema.json"
 GOOD = {"type": "stdio", "command": "node"}

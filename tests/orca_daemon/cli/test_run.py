@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from orca_daemon.config.folders import state_folder
 
 from harness.kernel import RunError
-from orca_daemon.config.folders import state_folder
 from support.daemon import errors, eventually, is_running, of_type, results
 from support.model_server import END, delta, error, tool, usage
 

@@ -9,9 +9,9 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from orca_daemon.fleet import link as link_module
-from orca_daemon.fleet.link import Link
-from orca_daemon.fleet.listener import Listener, Listening
-from orca_daemon.fleet.peer import Peer
+from orca_daemon.fleet.link import WorkerLink
+from orca_daemon.fleet.link_peer import LinkPeer
+from orca_daemon.fleet.listener import Listener, ListenOptions
 from orca_daemon.fleet.worker import _Dialler
 from support.daemon import eventually, is_running
 from support.fleet import Relay
@@ -20,8 +20,8 @@ from support.model_server import tool
 
 @asynccontextmanager
 async def runner(first_patience=30, **listening):
-    listener, link = Listener(), Link(30, first_patience)
-    async with listener.open(Listening(**listening)):
+    listener, link = Listener(), WorkerLink(30, first_patience)
+    async with listener.open(ListenOptions(**listening)):
         try:
             yield listener.url, listener.admit(link), link
         finally:
@@ -43,7 +43,7 @@ async def test_links_cut_at_any_byte_lose_and_double_nothing(monkeypatch):
     chance, count = random.Random(1), 2000
     async with runner() as (url, token, near):
         relay, through = relayed(url, lambda: chance.randrange(100, 6000))
-        far = Link(30, 30)
+        far = WorkerLink(30, 30)
         got = {near: asyncio.Queue(), far: asyncio.Queue()}
         near.on_message, far.on_message = got[near].put_nowait, got[far].put_nowait
         dialling = asyncio.create_task(_Dialler(through, token, False).keep_up(far))
@@ -89,7 +89,7 @@ async def test_a_wrong_an_expired_and_a_second_use_of_a_token_are_refused():
 async def test_an_oversized_or_bad_frame_ends_the_link(monkeypatch, frame, reason):
     monkeypatch.setitem(link_module.SOCKET_OPTIONS, "max_size", 1000)
     async with runner() as (url, token, link), dial(url, token) as socket:
-        Peer(link)
+        LinkPeer(link)
         await socket.send(json.dumps({"version": 1, "id": "a", "ack": 0}))
         await socket.recv()
         await socket.send(frame)
@@ -112,7 +112,7 @@ async def test_a_worker_speaks_as_to_an_editor_over_tls_and_hides_its_token(sand
         assert refused.returncode == 1 and "certificate verify failed" in refused.stderr
         sandbox.env["ORCA_WORKER_CA"] = authority.cert_pem.bytes().decode()
         worker = sandbox.spawn("worker", "--connect", url, *sandbox.flags)
-        peer = Peer(link, answer=approve, take=lambda method, params: seen.append(params.get("event")))
+        peer = LinkPeer(link, answer=approve, take=lambda method, params: seen.append(params.get("event")))
         await peer.request("initialize", answers={"approval": True})
         session = await peer.request("orca/session/new")
         sandbox.write("leak", token)
@@ -135,7 +135,7 @@ async def test_a_worker_whose_runner_stays_away_stops_its_children_and_exits(san
         relay, through = relayed(url, lambda: 10**9)
         sandbox.env["ORCA_WORKER_TOKEN"] = token
         worker = sandbox.spawn("worker", "--connect", through, "--patience", "1", "--mode", "auto", *sandbox.flags)
-        peer, pid = Peer(link), sandbox.project / "pid"
+        peer, pid = LinkPeer(link), sandbox.project / "pid"
         await peer.request("initialize")
         sandbox.model.play(tool("shell", command="echo $$ >pid; exec sleep 60"))
         await peer.request("orca/session/steer", **await peer.request("orca/session/new"), text="Go.")

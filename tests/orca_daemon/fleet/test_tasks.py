@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from orca_daemon.errors import UsageError
+from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet.tasks import Task, read_tasks
 
 

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse
 
 from orca_daemon.mcp.definitions import definitions
-from orca_daemon.mcp.server import Server
+from orca_daemon.mcp.server import McpServer
 from support.daemon import eventually
 from support.editor import Editor
 
@@ -75,7 +75,7 @@ async def url(tmp_path, monkeypatch, request):
 
 async def settled(entry, open_url=None):
     (definition,) = definitions({"shop": entry}, {}, "/")
-    server = Server(definition, {}, open_url)
+    server = McpServer(definition, {}, open_url)
     server.start()
     await server.settled()
     return server

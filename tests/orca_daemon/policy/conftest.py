@@ -5,7 +5,7 @@ from harness.extensions import ToolPolicy
 from harness.kernel import Extension, ToolMessage, ToolResult, Transcript
 from harness.providers import ScriptedModel
 from harness.workspace.changes.observer import Observer
-from harness.workspace.sandbox.sandbox import Sandbox
+from harness.workspace.sandbox.sandbox import ProjectSandbox
 from orca_daemon.addons.memory.tool import Memory
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
@@ -24,7 +24,7 @@ class Judge(Extension):
         permissions = Permissions("session", lambda: self.config, lambda: [str(root)], Grants(), pytest.fail)
         self.workspace = Workspace(root, conceals=permissions.conceals)
         store = str(root.parent / "store")
-        sandbox, observer = Sandbox(str(root), store), Observer(self.workspace.files, store, store)
+        sandbox, observer = ProjectSandbox(str(root), store), Observer(self.workspace.files, store, store)
         sandboxing = Sandboxing(lambda: sandbox, observer, permissions, self.workspace, pytest.fail)
         self.can_confine, sandboxing.works = True, self.works
         self.policy = Policy(permissions, self.workspace, lambda asked: self.approve(asked), pytest.fail, sandboxing)

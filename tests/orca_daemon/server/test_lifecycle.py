@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from orca_daemon import framing
+from orca_client import framing
 from support.daemon import eventually, is_running, of_type
 from support.editor import Editor, Wire
 from support.git import commit_all

@@ -31,8 +31,8 @@ class World:
         self.symbols = itertools.chain.from_iterable(zip(range(0x1F300, 0x1F900), itertools.count(0xE000)))
         self.path = folder / f"{seed}.txt"
         self.client = LateEditor(self, has_plugin=self.chance(0.6))
-        self.journal = Workspace(folder, editor=self.client.buffers).journal("s")
-        self.review, self.journals = Review(self.journal), [self.journal]
+        self.writer = Workspace(folder, editor=self.client.buffers).writer("s")
+        self.review, self.journals = Review(self.writer), [self.writer]
         self.path.write_bytes("".join(self.fresh(self.random.randint(0, 14))).encode())
         self.users = set(self.atoms())  # what the user has written and not deleted
         self.orders = [self.atoms()]
@@ -124,7 +124,7 @@ class World:
             return "".join([*atoms[:start], *new, *atoms[end:]])
 
         try:
-            await self.journal.write(str(self.path), "utf-8", change, Author())
+            await self.writer.write(str(self.path), "utf-8", change, Author())
             self.landed()
         except ToolError as error:
             assert "typed in the text being edited" in str(error) and self.plan

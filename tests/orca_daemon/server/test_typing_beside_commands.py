@@ -15,9 +15,9 @@ from collections import Counter
 import pytest
 
 from harness.kernel import ToolError
-from harness.workspace import Files, Journal, Review
-from harness.workspace.changes.observer import Observer
-from harness.workspace.changes.recording import Activity, Recording
+from harness.workspace import ChangeWriter, Files, Review
+from harness.workspace.changes.observer import Activity, Observer
+from harness.workspace.changes.recording import CommandRecorder
 from harness.workspace.changes.records import Author
 from harness.workspace.files import files as files_module
 from orca_daemon.protocol import lsp
@@ -53,8 +53,10 @@ class World:
         self.client = LateEditor(self, has_plugin=True, reloads=self.chance(0.5))
         self.files = Files(str(self.root), self.client.buffers)
         self.observer = Observer(self.files, str(self.state / "snapshots"), str(self.state))
-        self.journals = [Journal(self.files, str(self.state / name)) for name in "12"]
-        self.sessions = [Recording(name, each, self.observer) for name, each in zip("12", self.journals, strict=True)]
+        self.journals = [ChangeWriter(self.files, str(self.state / name)) for name in "12"]
+        self.sessions = [
+            CommandRecorder(name, each, self.observer) for name, each in zip("12", self.journals, strict=True)
+        ]
         for session in self.sessions:
             self.client.buffers.saved.connect(lambda *save, to=session: to.typing.saved(*save, is_wanted=True))
 
@@ -213,10 +215,10 @@ class World:
                 self.client.flush()
         words, left = before[0], [change for changes in before[1] for change in changes]
         dormant = [
-            each.hunk for journal in self.journals for record in journal.ledger.records() for each in record.dormant
+            each.hunk for writer in self.journals for record in writer.journal.records() for each in record.dormant
         ]
         # A conflict stands for what the agent wrote there, which its row cannot always point at any more.
-        records = [each for journal in self.journals for each in journal.ledger.records()]
+        records = [each for writer in self.journals for each in writer.journal.records()]
         conflicts = {(change.path, id) for change in left if change.conflict for id in change.ids}
         dormant += [p.hunk for each in records for p in each.pieces if (each.path, p.hunk.id) in conflicts]
         reported = set(WORD.findall(" ".join(f"{each.old} {each.new}" for each in (*left, *dormant))))

@@ -75,7 +75,7 @@ class Conversation:
                     handlers=handlers,
                     on_notification=self._take,
                     stderr=log,
-                    capabilities={"state": True, "history": True, "questions": True, "commands": list(commands)},
+                    capabilities={"questions": True, "commands": list(commands)},
                 )
                 try:
                     async with client as self._client:

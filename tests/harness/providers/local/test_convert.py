@@ -4,11 +4,11 @@ gguf = pytest.importorskip("gguf")
 
 from harness.providers.local.convert import convert  # noqa: E402
 from harness.providers.local.progress import Progress  # noqa: E402
-from harness.providers.local.recipe import Recipe, Unsupported  # noqa: E402
+from harness.providers.local.recipe import GgufMetadata, Unsupported  # noqa: E402
 
 
 def converted(folder):
-    convert(Recipe.read(folder), [folder / "model.safetensors"], folder / "out.gguf", Progress())
+    convert(GgufMetadata.read(folder), [folder / "model.safetensors"], folder / "out.gguf", Progress())
     return gguf.GGUFReader(folder / "out.gguf")
 
 

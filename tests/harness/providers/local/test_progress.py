@@ -3,14 +3,14 @@ import sys
 import pytest
 
 from harness.providers.local import progress as module
-from harness.providers.local.progress import Display, Progress
+from harness.providers.local.progress import Progress, ProgressDisplay
 
 
 @pytest.fixture
 def display(monkeypatch):
     monkeypatch.setattr(module, "_BAR_DELAY_SECONDS", 0)
     monkeypatch.setattr(module, "_NOTICE_SECONDS", 0)
-    made = Display(progress := Progress())
+    made = ProgressDisplay(progress := Progress())
     progress.begin("Downloading", 200_000_000)
     progress.advance(100_000_000)
     assert [notice.message for notice in made.update()] == ["Downloading..."]

@@ -21,7 +21,7 @@ def bench(sandbox, monkeypatch):
     made = Bench(sandbox.project, workspace, tools=[Memory(workspace)])
     made.warnings, made.book = [], notes.Notebook("workspace", workspace.root)
     made.book.path.parent.mkdir()
-    made.extensions.append(digest.Digest(workspace, workspace.root, made.warnings.append))
+    made.extensions.append(digest.RecentNotes(workspace, workspace.root, made.warnings.append))
     return made
 
 

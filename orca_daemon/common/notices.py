@@ -1,0 +1,29 @@
+"""This module makes text safe to show. It masks keys for the model, and reveals hidden characters for the user."""
+
+import re
+from dataclasses import replace
+
+from harness.kernel import Text, UserMessage
+from harness.workspace import Secrets, guard
+
+_NOT_PLAIN_ASCII = re.compile(r"[^ -~\n\t]")
+
+
+def masked(message: UserMessage, secrets: Secrets) -> UserMessage:
+    parts = tuple(Text(secrets.mask(part.text)) if isinstance(part, Text) else part for part in message.parts)
+    if parts == message.parts:
+        return message
+    return replace(message, parts=parts, receipts=tuple(map(guard.in_part, message.receipts)))
+
+
+def notice(text: str, secrets: Secrets) -> UserMessage:
+    """Returns a message from the harness to the model, with the secrets in `text` masked."""
+    return UserMessage((Text(secrets.mask(text)),), "notice")
+
+
+def visible(text: str) -> str:
+    """Returns `text` with each character that could hide or reorder what the user sees written out, as in `\\u202e`.
+
+    All text that the daemon sends to be shown has passed through this function, so no client escapes anything.
+    """
+    return _NOT_PLAIN_ASCII.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)

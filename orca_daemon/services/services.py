@@ -1,0 +1,51 @@
+"""This module gathers what all the projects and sessions of one client share."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from harness.workspace import Secrets
+from orca_daemon import config
+from orca_daemon.common.launch import Launch
+from orca_daemon.config.trust import Trust
+from orca_daemon.models.discovery import Discovery
+from orca_daemon.models.headers import secrets_in
+from orca_daemon.models.keys import Keys
+from orca_daemon.models.pool import Models
+from orca_daemon.policy.grants import Grants
+from orca_daemon.services.user_path import UserPath
+from orca_daemon.storage import sizes
+from orca_daemon.storage.store import SessionStore
+
+
+class Services:
+    """This class holds the keys, models, grants, trust and stored sessions of the client that `launch` describes."""
+
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.environment = launch.environment
+        self.folders = launch.folders
+        self.store = SessionStore(launch.folders.sessions, launch.environment.clock)
+        self.keys = Keys(launch)
+        self.secrets = Secrets(self.keys.secrets)
+        self.user_path = UserPath(launch.environment)
+        self.grants = Grants(launch)
+        self.trust = Trust(launch)
+        self.models = Models(self.keys, launch)
+        self.discovery = Discovery(self.keys, launch.environment)
+
+    @cached_property
+    def storage_warning(self) -> str | None:
+        """Returns a warning if what is stored has grown large. The first use measures it, and blocks."""
+        return sizes.measure(self.folders).warning()
+
+    def load_config(self, root: str, chosen: Mapping[str, object] | None = None) -> config.Config:
+        """Loads the config for the folder `root`, and from now on hides every key that the config names. Raises
+        `ConfigError`.
+        """
+        now = config.load(self.launch, root, self.trust, chosen)
+        self.models.projects.add(root)
+        self.keys.hide_variables(each.key_variable for each in now.profiles if each.key_variable)
+        self.keys.secrets.update(
+            secret for each in now.profiles for secret in secrets_in(each.headers, self.environment)
+        )
+        return now

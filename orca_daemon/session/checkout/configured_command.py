@@ -1,0 +1,85 @@
+"""This module runs a command that the user's config names, such as a hook."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from harness.kernel import ToolError
+from harness.tools.commands import exit_words
+from harness.workspace import Workspace
+from harness.workspace.changes.records import Author
+from harness.workspace.processes.children import shell_argv
+from harness.workspace.processes.confinement import UNCONFINED, Access, Confinement
+from harness.workspace.sandbox.walls import SandboxError
+from orca_daemon.policy.sandboxing import CONFINING, Sandboxing
+from orca_daemon.project.project import Project
+from orca_daemon.session.extensions.record_commands import RecordCommands
+
+_KEPT_BYTES = 8000
+
+
+@dataclass(frozen=True, slots=True)
+class CommandResult:
+    code: int | None
+    """This is the exit code, or None if the command did not start or did not end in time."""
+    ending: str
+    """This sentence says how the command failed. It is empty if the command succeeded."""
+    output: str = ""
+    """This is the last part of the command's output."""
+
+
+@dataclass(frozen=True, slots=True)
+class ConfiguredCommand:
+    line: str
+    seconds: float
+    access: Access
+    """This is the access that the command gets in a mode that confines commands. It is limited there because the
+    command may run files that a confined command wrote.
+    """
+    given: bytes | None = None
+    """These bytes are the command's standard input."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class CommandRunner:
+    """This class runs configured commands in one checkout, confined as the session's mode requires."""
+
+    project: Project
+    workspace: Workspace
+    sandboxing: Sandboxing
+    record_commands: RecordCommands
+
+    async def run(self, command: ConfiguredCommand, author: Author) -> CommandResult:
+        """Runs `command` in the project's folder, and records what it changes as the work of `author`."""
+        return await self.record_commands.recorded(author, lambda: self._run(command))
+
+    async def _run(self, command: ConfiguredCommand) -> CommandResult:
+        root, output, code = self.workspace.root, bytearray(), None
+
+        def keep(data: bytes) -> None:
+            output[:] = (output + data)[-_KEPT_BYTES:]
+
+        try:
+            walls = await self._confinement(command.access)
+            confinement = replace(walls, variables=lambda usual: {**walls.variables(usual), **command.variables})
+            async with asyncio.timeout(command.seconds):
+                argv = shell_argv(command.line, [root], self.workspace.environment)
+                code = await self.workspace.processes.run(
+                    argv, root, keep, confinement=confinement, given=command.given
+                )
+            ending = f"{exit_words(code)}." if code else ""
+        except TimeoutError:
+            ending = f"It was stopped after {command.seconds:g} s."
+        except (OSError, ToolError) as error:
+            ending = f"It could not start: {error}"
+        return CommandResult(code, ending, output.decode("utf-8", "replace").strip())
+
+    async def _confinement(self, access: Access) -> Confinement:
+        mode = self.sandboxing.mode
+        if access == "full" or mode not in CONFINING or await self.project.sandbox_problem():
+            return UNCONFINED
+        try:
+            return (await self.sandboxing.sandbox.prepare("read" if mode == "plan" else access)).confinement
+        except SandboxError as error:
+            raise ToolError(f"it cannot be confined: {error}.") from None

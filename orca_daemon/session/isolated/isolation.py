@@ -1,0 +1,183 @@
+"""This module makes a copy of the project for an agent to work in, sets the copy up, and brings its work back."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from harness.kernel import Event, NoticeEvent, RunError, ToolError
+from harness.workspace import ChangeWriter, Signal
+from harness.workspace.changes.records import Author
+from harness.workspace.copies import applying, ignored_files
+from harness.workspace.copies.applying import Applied, CopyChange
+from harness.workspace.copies.branch import keep_as_branch
+from harness.workspace.copies.copy import Copy
+from harness.workspace.files import paths
+from harness.workspace.processes.tasks import uninterrupted
+from orca_daemon.common.notices import visible
+from orca_daemon.policy.requirements import Requirement
+from orca_daemon.project.project import Project
+from orca_daemon.services.services import Services
+from orca_daemon.session.checkout.configured_command import ConfiguredCommand
+from orca_daemon.session.checkout.session_checkout import SessionCheckout
+
+SETUP_SECONDS = 1200
+MAX_DIFF_CHARS = 30_000
+
+
+class Isolation:
+    """An isolation manages the copy `copy_id` of the project `original`, and holds the lock on that copy until `close`.
+    The constructor and the methods raise `RunError`.
+    """
+
+    def __init__(self, copy_id: str, original: Project, services: Services, emit: Callable[[Event], object]) -> None:
+        self.original = original
+        self.copy = Copy(os.path.join(services.folders.copies, copy_id), services.environment, original.root)
+        self.copy.lock()
+        self.project = Project(self.copy.root, services, original.files.editor, copy_of=(original, self.copy))
+        self.project.warned.connect(original.warned.send)
+        self.unapplied_count = 0
+        """This is the number of files with work that the project does not have, as of the last `recount`."""
+        self.waits_for_save = False
+        """After `close`, this is true if the copy stays only because its applied work is still in unsaved buffers."""
+        self.changed: Signal[[]] = Signal()
+        self._emit = emit
+        self._making = asyncio.Lock()
+        self._counting: asyncio.Task[None] | None = None
+        self._is_count_stale = False
+
+    async def make(self) -> None:
+        """Copies the project as the user sees it now, with unsaved buffers, unless the copy already exists."""
+        async with self._making:
+            if not self.copy.is_made:
+                self.original.files.require_root()
+                await uninterrupted(asyncio.to_thread(self.copy.make, self._unsaved()))
+
+    async def set_up(self, checkout: SessionCheckout) -> str:
+        """Sets the copy up as the config's `[worktree]` says, unless that has been done. Returns the resulting warnings
+        as text for the model.
+        """
+        if self.copy.is_set_up:
+            return ""
+        settings, search_path = (
+            checkout.config().settings.worktree,
+            self.project.adjust_variables(dict(checkout.services.environment.variables)).get("PATH", os.defpath),
+        )
+        warnings = await uninterrupted(asyncio.to_thread(ignored_files.bring, self.copy, settings.bring))
+        if settings.setup:
+            self._emit(NoticeEvent("info", f"Setting up the copy: {visible(settings.setup)}"))
+            command = ConfiguredCommand(settings.setup, SETUP_SECONDS, "network")
+            done = await checkout.runner.run(command, Author(title=settings.setup))
+            if done.ending:
+                warnings.append(f"The set-up command `{settings.setup}` failed. {done.ending}\n{done.output}")
+        if names := await asyncio.to_thread(
+            lambda: sorted({*ignored_files.installs_of_original(self.copy, search_path)})
+        ):
+            warnings.append(
+                f"The Python on the PATH imports {', '.join(names[:10])} from the original project, not from the copy. "
+                "Tests need a virtual environment in the copy, or PYTHONPATH."
+            )
+        has_changed = bool(settings.bring or settings.setup)
+        await uninterrupted(asyncio.to_thread(self.copy.finish_setting_up, has_changed=has_changed))
+        for warning in warnings:
+            self._emit(NoticeEvent("warning", visible(warning).rstrip()))
+        return checkout.workspace.secrets.mask("\n".join(f"[{warning.rstrip()}]" for warning in warnings))
+
+    async def proposals(self, checkout: SessionCheckout) -> list[CopyChange]:
+        await self._settle(checkout)
+        return await asyncio.to_thread(applying.proposals, self.copy, self._unsaved())
+
+    async def apply(self, checkout: SessionCheckout, writer: ChangeWriter, author: Author) -> Applied:
+        """Merges the copy's work into the original project. `writer` must be a journal of the original, and records
+        the changes.
+        """
+
+        def is_denied(path: str) -> bool:
+            return bool(checkout.permissions.denial(Requirement("write", self.copy.moved(path))))
+
+        await self._settle(checkout)
+        return await uninterrupted(applying.apply(self.copy, writer, author, is_denied))
+
+    async def catch_up(self, checkout: SessionCheckout, left: list[CopyChange], author: Author) -> list[CopyChange]:
+        """Gives the copy the project's current text of each file in `left` whose work overlaps the user's changes.
+        Returns the proposals that this removes from the copy.
+        """
+        try:
+            return await uninterrupted(applying.catch_up(self.copy, left, self.original.files, checkout.writer, author))
+        except ToolError as error:
+            raise RunError(f"Cannot bring the copy up to date: {error}", code="storage") from None
+
+    async def keep_as_branch(self, checkout: SessionCheckout, name: str, message: str) -> list[str]:
+        await self.make()
+        await self._settle(checkout)
+        return await uninterrupted(asyncio.to_thread(keep_as_branch, self.copy, name, message))
+
+    async def has_commits(self) -> bool:
+        return bool(await asyncio.to_thread(self.copy.own_commits))
+
+    def recount(self, checkout: SessionCheckout) -> None:
+        """Starts to bring `unapplied_count` up to date in the background."""
+
+        async def count() -> None:
+            while self._is_count_stale:
+                self._is_count_stale = False
+                with suppress(RunError):
+                    self.unapplied_count = len({each.path for each in await self.proposals(checkout)})
+                    self.changed.send()
+
+        self._is_count_stale = True
+        if not self._counting or self._counting.done():
+            self._counting = asyncio.create_task(count())
+
+    def diff(self, proposals: Sequence[CopyChange], limit: int | None = None) -> str:
+        text = "\n".join(each.diff(self.original.files.label(each.path)) for each in proposals)
+        return text if limit is None or len(text) <= limit else f"{text[:limit]}\n[The rest is left out.]"
+
+    def summary(self, applied: Applied) -> str:
+        root, problems = self.original.root, dict[str, list[str]]()
+        for each in applied.left:
+            problems.setdefault(each.problem, []).append(each.path)
+        left = {each.path for each in applied.left}
+        whole, partly = ([path for path in applied.paths if (path in left) == is_left] for is_left in (False, True))
+        sentences = [f"Applied {paths.named(root, whole)}."] if whole else []
+        if partly:
+            sentences.append(f"Applied part of {paths.named(root, partly)}.")
+        sentences += (f"Left in the copy, since {why}: {paths.named(root, files)}." for why, files in problems.items())
+        return " ".join(sentences) or "The project has all of the copy's work already."
+
+    async def close(self, checkout: SessionCheckout, *, discard: bool = False) -> bool:
+        """Unlocks the copy, and removes it if it holds no work or `discard` is true. Returns whether the copy still
+        exists.
+        """
+        self._is_count_stale = False
+        if self._counting:
+            await self._counting
+        await self.project.close()
+        try:
+            await self._settle(checkout)
+            if discard or not await asyncio.to_thread(self.copy.holds_work, self._unsaved()):
+                await asyncio.to_thread(self.copy.remove)
+            elif self._unsaved():
+                self.waits_for_save = not (await self.proposals(checkout) or await self.has_commits())
+        except RunError as error:
+            self._emit(NoticeEvent("warning", str(error)))
+        finally:
+            self.copy.unlock()
+        return self.copy.is_made
+
+    async def _settle(self, checkout: SessionCheckout) -> None:
+        """Makes sure that everything the agent wrote is on the copy's disk, and that the files its tools wrote count as
+        work even if git ignores them.
+        """
+        await checkout.record_commands.idle()
+        for path in list(self.project.files.behind):
+            await self.project.files.save(path)
+        if self.copy.is_made:
+            await asyncio.to_thread(self.copy.count_in, _written_by_tools(checkout.writer))
+
+    def _unsaved(self) -> dict[str, str]:
+        return applying.unsaved_texts(self.original.files)
+
+
+def _written_by_tools(writer: ChangeWriter) -> list[str]:
+    return [each.path for each in writer.journal.records() if any(not author.title for author in each.authors.values())]

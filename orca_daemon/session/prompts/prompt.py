@@ -1,0 +1,190 @@
+"""This module builds the message for a prompt, with its attachments and the user's position in the editor."""
+
+import asyncio
+import base64
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from harness import images
+from harness.kernel import Image, Json, Receipt, RunError, Text, ToolError, UserMessage
+from harness.tools.read_file import IMAGE_ENDINGS, read_page
+from harness.workspace import Files, Reads, Workspace
+from harness.workspace.files import disk, paths
+from harness.workspace.text.strings import shown
+from orca_daemon.common.notices import masked
+from orca_daemon.policy import sensitive_paths
+from orca_daemon.policy.in_place import EDITABLE, SELECTED
+from orca_daemon.wire import uris
+from orca_daemon.wire.rope import Rope
+
+MAX_FILE_BYTES = 200_000
+MAX_TEXT_BYTES = 1_000_000
+MAX_IMAGE_BYTES = 20_000_000
+
+MAX_MENTIONS = 50
+_LIKE_A_FILE = re.compile(
+    r"[\w./ -]*(?:/[\w -]*\.\w{1,9}|\.(?:py|[cm]?[jt]sx?|json|toml|ya?ml|md|txt|rs|go|java|lua|sh|c|h))"
+)
+_MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|([^\s"]{1,1000}))')
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A prompt is what the user sent, before any file is read for it. `attachments` and `active` are in their wire
+    format, and have already been validated.
+    """
+
+    text: str
+    attachments: Sequence[Json] = ()
+    active: Json | None = None
+    mentions: bool = False
+    """If this is true, `@path` in the text attaches that file."""
+    edit_in_place: bool = False
+    quotes: Sequence[tuple[str, str]] = ()
+    """These are pairs of a label and a text, for texts that came with the prompt and are in no file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Composed:
+    message: UserMessage
+    reads: Reads
+    """These are the files that the message shows. They count as read only once the message reaches the model."""
+
+
+async def compose(
+    prompt: Prompt, prompt_id: str, workspace: Workspace, known: Reads, original: Files | None = None
+) -> Composed:
+    """Reads a prompt's attachments and builds its message. `known` gives the encodings of files that were read before.
+    Raises `RunError` if something cannot be attached.
+
+    When the session works in a copy, a file of the `original` project is attached under the relative name that it has
+    in both, and does not count as read.
+    """
+    reads = Reads()
+
+    def files_of(uri: str) -> Files:
+        is_theirs = original and paths.is_within(original.root, uris.to_path(uri) or "")
+        return original if original and is_theirs else workspace.files
+
+    parts: list[Text | Image] = [Text(prompt.text)]
+    receipts: list[Receipt] = []
+    named = [{"uri": uris.to_uri(path)} for path in mentioned(prompt.text, workspace)] if prompt.mentions else []
+    attachments = [*prompt.attachments, *(each for each in named if each not in prompt.attachments)]
+    try:
+        for attachment in attachments:
+            files = files_of(attachment.get("uri", ""))
+            part, proof = await _attach(attachment, files, known, Reads() if files is original else reads)
+            parts.append(part)
+            receipts += () if files is original else proof
+    except ToolError as error:
+        raise RunError(f"Cannot attach: {error}", code="attachment") from None
+    parts += (Text(f"[Attached: {label}]\n{text}") for label, text in prompt.quotes)
+    if sum(len(part.text.encode("utf-8", "replace")) for part in parts[1:] if isinstance(part, Text)) > MAX_TEXT_BYTES:
+        raise RunError(f"The attached text is over {MAX_TEXT_BYTES:,} bytes. Attach less.", code="attachment")
+    if prompt.active and (path := uris.to_path(prompt.active["uri"])):
+        line = f", at line {prompt.active['position']['line'] + 1}" if prompt.active.get("position") else ""
+        parts.append(Text(f"[The user is in {files_of(prompt.active['uri']).label(path)}{line}.]"))
+    if prompt.edit_in_place:
+        where = "in the selected lines" if any("range" in each for each in prompt.attachments) else "where the user is"
+        parts.append(Text(f"[Make this change now, {where}, with edit_file. Answer in one line.]"))
+    labels = tuple(
+        {
+            name: workspace.secrets.mask(value) if name == "text" else value
+            for name, value in each.items()
+            if name != "data"
+        }
+        for each in attachments
+    )
+    message = UserMessage(tuple(parts), "prompt", prompt_id, labels, tuple(receipts))
+    if prompt.edit_in_place:  # asking for a change to a selection is the permission to make it
+        files_named = [(uris.to_path(each["uri"]), each.get("range")) for each in prompt.attachments if "uri" in each]
+        selected = {path: await _selected(workspace.files, path, span) for path, span in files_named if path and span}
+        message = replace(message, extra={EDITABLE: [path for path, _ in files_named], SELECTED: selected})
+    return Composed(masked(message, workspace.secrets), reads)
+
+
+async def _attach(attachment: Json, files: Files, known: Reads, reads: Reads) -> tuple[Text | Image, Sequence[Receipt]]:
+    if "text" in attachment:
+        return Text(f"[Attached: {attachment.get('label', 'text')}]\n{attachment['text']}"), ()
+    if "data" in attachment:
+        try:
+            return await asyncio.to_thread(lambda: _image(_decoded(attachment["data"]))), ()
+        except ValueError:
+            raise ToolError("the image's data is not base64.") from None
+    if (path := uris.to_path(attachment["uri"])) is None:
+        raise ToolError(f"{attachment['uri'][:200]} is not a file or an untitled buffer.")
+    label = files.label(path)
+    if os.path.isdir(path):
+        return Text(f"[The user points at the folder {label}.]"), ()
+    if path.lower().endswith(IMAGE_ENDINGS):
+        with files.explained(path):
+            disk.size(path, label)
+            return await asyncio.to_thread(lambda: _image(disk.read(path))), ()
+    document = await files.read(path, known.files[path].encoding if path in known.files else "utf-8")
+    first, count, heading = 1, MAX_FILE_BYTES, f"[Attached: {label}]"
+    if selection := attachment.get("range"):
+        first, count, heading = _selection(document.text, selection, label)
+    page = read_page(document, reads, first, count, MAX_FILE_BYTES)
+    return Text(f"{heading}\n{page.text}"), page.receipts
+
+
+async def _selected(files: Files, path: str, selection: Json) -> list[int]:
+    """Returns the numbers of the first and the last selected line, or `[0, 0]` if the file cannot be read."""
+    with suppress(ToolError):
+        first, count, _ = _selection((await files.read(path)).text, selection, "")
+        return [first, first + count - 1]
+    return [0, 0]
+
+
+def _selection(text: str, selection: Json, label: str) -> tuple[int, int, str]:
+    """Returns the first line, the number of lines and the heading for a selection. Whole lines are sent, since a part
+    of a line says little. The heading quotes a short selection that lies within one line.
+    """
+    rope = Rope.of(text)
+    start, end = sorted(rope.offset(selection[side]["line"], selection[side]["character"]) for side in ("start", "end"))
+    first = text.count("\n", 0, min(start, max(len(text) - 1, 0))) + 1
+    count = text.count("\n", start, max(start, end - 1)) + 1
+    if count > 1:
+        return first, count, f"[Selected in {label}: lines {first}-{first + count - 1}]"
+    words = shown(text[start:end].strip())
+    return first, 1, f"[Selected in {label}: {f'`{words}` in ' if 0 < len(words) <= 200 else ''}line {first}]"
+
+
+def _decoded(data: str) -> bytes:
+    return base64.b64decode("".join(data.split()), validate=True)
+
+
+def _image(data: bytes) -> Image:
+    """Returns `data` as an image, or raises `ToolError` if it is too large or in no supported format. The type is taken
+    from the content, because providers refuse an image whose declared type is wrong.
+    """
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ToolError(f"the image has {len(data):,} bytes, and the limit is {MAX_IMAGE_BYTES:,}.")
+    if (header := images.read_header(data)) is None:
+        raise ToolError(f"an image must be PNG, JPEG, GIF or WebP, with at most {images.MAX_PIXELS:,} pixels.")
+    return Image(header.mime_type, base64.b64encode(data).decode())
+
+
+def mentioned(text: str, workspace: Workspace) -> list[str]:
+    """Returns the files that `text` names with `@`. Since the text may have been pasted, only files that the model
+    could read without asking are returned.
+    """
+    found: dict[str, None] = {}
+    for quoted, bare in dict.fromkeys(_MENTION.findall(text)[: 20 * MAX_MENTIONS]):
+        for name in (quoted,) if quoted else (bare, bare.rstrip(".,;:!?)'`")):
+            path = os.path.realpath(os.path.join(workspace.root, name.replace("\0", "")))
+            if name and sensitive_paths.is_inside(workspace.roots(), path) and os.path.exists(path):
+                if not workspace.conceals(path):
+                    found[path] = None
+                break
+    return list(found)[:MAX_MENTIONS]
+
+
+def mistyped(text: str, workspace: Workspace) -> list[str]:
+    """Returns the names that follow an `@` in `text` and look like paths, but do not exist."""
+    names = (quoted or bare.rstrip(".,;:!?)'`") for quoted, bare in _MENTION.findall(text)[:MAX_MENTIONS])
+    likely = (name for name in names if _LIKE_A_FILE.fullmatch(name))
+    return [name for name in dict.fromkeys(likely) if not os.path.lexists(os.path.join(workspace.root, name))]

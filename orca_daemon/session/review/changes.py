@@ -1,0 +1,154 @@
+"""This module keeps the list of a session's changes in step with the user's typing, and tells the client when the list
+may have changed.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+
+from harness.kernel import Event, FileChangedEvent, NoticeEvent
+from harness.workspace import Buffer, Change, ChangeWriter, Review, Signal, Splice
+from harness.workspace.changes.observer import Activity
+from orca_daemon.session.review import rewind_report
+
+_ANNOUNCE_SECONDS = 0.05
+_QUIET_SECONDS = 0.25
+MANY_FILES = 5
+"""If one call changes this many files or more, they are shown as one row and are not opened."""
+
+
+class Changes:
+    """This class lists, keeps and undoes the changes in one journal, and announces when their list may have changed.
+
+    `recorded` must return once every change that calls have made so far is in the journal. With `is_in_copy`, the
+    client is told of a changed file only if it has that file open.
+    """
+
+    def __init__(
+        self,
+        writer: ChangeWriter,
+        recorded: Callable[[], Awaitable[None]],
+        emit: Callable[[Event], object],
+        *,
+        is_in_copy: bool = False,
+    ) -> None:
+        self._is_in_copy = is_in_copy
+        self.changed: Signal[[]] = Signal()
+        """This signal says that the list of changes may have changed. It is sent once for a burst of changes."""
+        self.reversed: Signal[[str]] = Signal()
+        """This signal sends the path of each file that an undo or a redo has changed."""
+        self._files = writer.files
+        self._journal = writer.journal
+        self._review = Review(writer)
+        self._recorded = recorded
+        self._emit = emit
+        self._announcement: asyncio.TimerHandle | None = None
+        writer.written.connect(self._written)
+        writer.journal.damaged.connect(lambda message: emit(NoticeEvent("warning", message)))
+        self._review.reversed.connect(self._reversed)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._journal.undos())
+
+    @property
+    def is_announcing(self) -> bool:
+        """Returns whether the signal `changed` is scheduled and has not been sent yet."""
+        return self._announcement is not None
+
+    def count(self) -> int:
+        return self._review.count()
+
+    async def listed(self, path: str | None = None) -> list[Change]:
+        await self._recorded()
+        return await self._review.changes(path)
+
+    async def original(self, path: str) -> str | None:
+        return await self._review.original(path)
+
+    async def keep(self, change_ids: Collection[int] | None) -> None:
+        await self._recorded()
+        await self._review.keep(change_ids)
+        self.announce()
+
+    async def undo(self, change_ids: Collection[int] | None, force: bool = False) -> list[int]:
+        await self._recorded()
+        return await self._review.undo(change_ids, force=force)
+
+    async def redo(self) -> list[str] | None:
+        return await self._review.redo()
+
+    async def preview_rewind(self, prompt_ids: Collection[str]) -> tuple[list[Change], list[str]]:
+        """Returns the changes that a rewind of these prompts would undo, and sentences that describe what it would
+        leave.
+        """
+        await self._recorded()
+        certain = self._review.made_for(prompt_ids, is_uncertain=False)
+        changes = await self._review.changes(with_kept=True)
+        undone = [each for each in changes if each.ids & certain and not each.conflict]
+        blocked = [each for each in changes if each.ids & certain and each.conflict]
+        return undone, rewind_report.sentences(self._journal, self._files.root, prompt_ids, changes, blocked)
+
+    async def rewind(self, prompt_ids: Collection[str]) -> tuple[list[int], list[str]]:
+        """Undoes the changes of these prompts. Returns the ids of the changes that had to stay, and sentences that
+        describe everything that was not undone.
+        """
+        await self._recorded()
+        conflicts = await self._review.rewind(prompt_ids)
+        changes = await self._review.changes(with_kept=True)
+        blocked = [each for each in changes if each.id in conflicts]
+        return conflicts, rewind_report.sentences(self._journal, self._files.root, prompt_ids, changes, blocked)
+
+    def typed(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
+        if self._journal.follow(path, before, splice, after):
+            self.announce()
+
+    def touched(self, path: str) -> None:
+        """Takes note that the file at `path` may have changed."""
+        if self._journal.knows(path):
+            self.announce()
+
+    def covers(self, path: str) -> bool:
+        """Returns whether changes are recorded for the file at `path`, or for any file in the folder at `path`."""
+        return bool(self._review.inside(path))
+
+    def renamed(self, source: str, target: str) -> None:
+        """Moves the recorded changes along when the user has renamed a file or a folder."""
+        if self._review.follow_rename(source, target):
+            self.announce()
+
+    def observed(self, activity: Activity, path: str, old: str | None, new: str | None) -> None:
+        """Tells the client that a command has changed a file. If the command changed many files, the client is told
+        only of the open files.
+        """
+        if self._files.buffer(path) or (new is not None and activity.file_count < MANY_FILES and not self._is_in_copy):
+            self._emit(FileChangedEvent(path, "other" if activity.is_background else "agent"))
+        if activity.file_count < MANY_FILES:
+            return self.announce()
+        # A client answers each announcement by listing all changes, so it hears of many files only after the last.
+        if self._announcement:
+            self._announcement.cancel()
+        self._announcement = None
+        return self.announce(_QUIET_SECONDS)
+
+    def announce(self, seconds: float = _ANNOUNCE_SECONDS) -> None:
+        def send() -> None:
+            self._announcement = None
+            self.changed.send()
+
+        self._announcement = self._announcement or asyncio.get_running_loop().call_later(seconds, send)
+
+    def close(self) -> None:
+        if self._announcement:
+            self._announcement.cancel()
+
+    def _written(self, path: str) -> None:
+        if self._files.buffer(path) or not self._is_in_copy:
+            self._emit(FileChangedEvent(path, "agent"))
+        self.announce()
+
+    def _reversed(self, paths: Collection[str]) -> None:
+        for path in paths:
+            self.reversed.send(path)
+            if path in self._files.ahead:  # so that the editor reloads it
+                self._emit(FileChangedEvent(path, "other"))
+        self.announce()
