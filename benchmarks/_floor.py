@@ -4,12 +4,11 @@ import gc
 import sys
 
 gc.disable()
-sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
 import asyncio  # noqa: E402
 import json  # noqa: E402
 
-import httpx  # noqa: E402
+import httpx2  # noqa: E402
 import pydantic  # noqa: E402
 
 
@@ -24,7 +23,7 @@ def read(path: str) -> str:
 
 async def run(settings: Settings) -> None:
     messages: list[object] = [{"role": "user", "content": "Go."}]
-    async with httpx.AsyncClient(verify=False) as client:
+    async with httpx2.AsyncClient(verify=False) as client:
         while True:
             answer = await client.post(f"{settings.url}/chat/completions", json={"tools": [], "messages": messages})
             delta = json.loads(answer.text.partition("\n")[0].removeprefix("data:"))["choices"][0]["delta"]

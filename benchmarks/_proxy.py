@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-import httpx
+import httpx2
 
 
 @dataclass(slots=True)
@@ -26,7 +26,7 @@ class Tally:
 class Proxy(ThreadingHTTPServer):
     """One for each run. Of a request it keeps only the messages and the tools; `settings` are all the rest."""
 
-    def __init__(self, upstream: httpx.Client, settings: Mapping[str, object], max_turns: int) -> None:
+    def __init__(self, upstream: httpx2.Client, settings: Mapping[str, object], max_turns: int) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.tally = f"http://127.0.0.1:{self.server_port}/v1", Tally()
         self._upstream, self._settings, self._max_turns = upstream, settings, max_turns

@@ -22,7 +22,7 @@ BUDGETS = {
     "modules imported by run": 650,
     "heavy packages imported by run": 0,
     "peak MiB, with the sandbox's helpers": 65,
-    "start / importing asyncio, httpx and pydantic": 2.9,
+    "start / importing asyncio, httpx2 and pydantic": 2.9,
     "initialize / importing pygls": 1.25,
     "100 reads / start": 0.2,
     "dispatch / gather": 0.5,
@@ -59,7 +59,7 @@ def imported(model: Rig) -> list[str]:
 
 
 def libraries_ms() -> float:
-    code = "import sys; sys.modules['httpx._main'] = None; import asyncio, httpx; from pydantic import BaseModel"
+    code = "import asyncio, httpx2; from pydantic import BaseModel"
     began = perf_counter()
     subprocess.run([sys.executable, "-c", f"{code}; import os; os._exit(0)"], check=True)
     return (perf_counter() - began) * 1e3

@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import _project
-import httpx
+import httpx2
 from _agents import Contender, Job, OhMyPi, Orca, Pi
 from _installs import editors, isolate
 from _proxy import Proxy, Tally
@@ -89,8 +89,8 @@ def starter(window: int) -> Iterator[str]:
     with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
-                with suppress(httpx.HTTPError):
-                    httpx.get("http://127.0.0.1:8080/health", trust_env=False).raise_for_status()
+                with suppress(httpx2.HTTPError):
+                    httpx2.get("http://127.0.0.1:8080/health", trust_env=False).raise_for_status()
                     break
                 time.sleep(0.2)
             yield "http://127.0.0.1:8080/v1"
@@ -126,7 +126,7 @@ def main() -> None:
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     with (
         nullcontext(options.base_url) if options.base_url else starter(options.window) as url,
-        httpx.Client(base_url=url, headers=headers, timeout=options.timeout, trust_env=bool(key)) as upstream,
+        httpx2.Client(base_url=url, headers=headers, timeout=options.timeout, trust_env=bool(key)) as upstream,
         tempfile.TemporaryDirectory() as folder,
         options.log.open("w") as log,
     ):

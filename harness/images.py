@@ -4,9 +4,10 @@ the first image is read.
 
 import base64
 import io
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.kernel import Image
+from harness.kernel.frozen import frozen
 
 MAX_PIXELS = 80_000_000
 """Images with more pixels than this are not decoded, since decoding them could take gigabytes."""
@@ -16,7 +17,7 @@ _FORMATS = "PNG", "JPEG", "GIF", "WEBP"
 _BROKEN = OSError, ValueError, SyntaxError, EOFError
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ImageLimits:
     """These limits describe the images that a model service accepts. The defaults suit every service that we know.
     Sizes in bytes are measured on the base64 text.
@@ -29,7 +30,7 @@ class ImageLimits:
     bytes_in_all: int = 16_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Header:
     mime_type: str
     width: int

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from harness.kernel import ToolError
 from orca_daemon.common.launch import Launch
@@ -97,7 +97,7 @@ async def browse(url: str) -> None:
     """Visits `url` in place of a browser. The suite's authorization servers agree at once and redirect to our
     callback.
     """
-    async with httpx.AsyncClient(follow_redirects=True, trust_env=False) as browser:
+    async with httpx2.AsyncClient(follow_redirects=True, trust_env=False) as browser:
         await browser.get(url)
 
 

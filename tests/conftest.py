@@ -13,9 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # the server collects garbage whenever it closes a session
+
+
 @pytest.fixture(autouse=True)
 def no_local_servers(monkeypatch):
     monkeypatch.setenv("ORCA_DAEMON_LOCAL_SERVERS", "none")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
 
 
 @pytest.fixture
@@ -25,7 +30,13 @@ def model():
 
 
 @pytest.fixture
-def sandbox(tmp_path, model):
-    made = Sandbox(tmp_path, model)
+def sandbox_folder(tmp_path):
+    return tmp_path
+
+
+@pytest.fixture
+def sandbox(sandbox_folder, model, request):
+    made = Sandbox(sandbox_folder, model)
+    made.has_own_processes = any(map(request.node.get_closest_marker, ("own_processes", "live", "editors")))
     yield made
     made.close()

@@ -1,29 +1,51 @@
+"""These tests hold the rules of the source's layout that import-linter and ruff cannot express."""
+
 import ast
-from importlib import import_module
-from inspect import ismodule
+from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+SOURCES = {
+    file.relative_to(ROOT).as_posix(): ast.parse(file.read_bytes())
+    for package in ("harness", "orca_daemon")
+    for file in (ROOT / package).rglob("*.py")
+}
+HEAVY = {
+    "harness.providers.bare": "jinja2",
+    "harness.providers.local": "xllamacpp and huggingface_hub",
+    "harness.tools.web_text": "bs4 and markdownify",
+    "harness.workspace.search.scan": "pathspec",
+    "orca_client.chat": "prompt_toolkit and rich",
+    "orca_daemon.acp": "agent-client-protocol",
+    "orca_daemon.mcp.authorizing": "mcp",
+    "orca_daemon.mcp.link": "mcp",
+    "orca_daemon.server.router": "pydantic and httpx2, which the reply to initialize does not need",
+}
+"""These modules of ours may be imported inside a function, because each loads the heavy packages named beside it."""
 
 
-def test_the_daemon_uses_only_names_that_the_harness_exports():
-    private = []
-    for file in (ROOT / "orca_daemon").rglob("*.py"):
-        nodes, used, modules = list(ast.walk(ast.parse(file.read_bytes()))), [], {}
-        for node in nodes:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("harness"):
-                home = __import__(node.module, fromlist=[each.name for each in node.names])
-                for each in node.names:
-                    if ismodule(value := getattr(home, each.name)) and each.name not in getattr(home, "__all__", ()):
-                        modules[each.asname or each.name] = value.__name__
-                    else:
-                        used.append((node.module, each.name))
-        for node in nodes:
-            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in modules:
-                used += [(modules[node.value.id], node.attr)] * hasattr(
-                    import_module(modules[node.value.id]), node.attr
-                )
-        private += [
-            (file.name, *pair) for pair in used if pair[1] not in getattr(import_module(pair[0]), "__all__", ())
-        ]
-    assert private == []
+def test_only_what_loads_a_heavy_package_is_imported_inside_a_function():
+    late = {
+        (file, f"{node.module}.{each.name}")
+        for file, tree in SOURCES.items()
+        for function in ast.walk(tree)
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
+        for node in ast.walk(function)
+        if isinstance(node, ast.ImportFrom) and node.module.startswith(("harness", "orca_"))
+        for each in node.names
+    }
+    assert late and [pair for pair in late if not pair[1].startswith(tuple(HEAVY))] == []
+
+
+def test_no_two_classes_have_one_name():
+    """Wire models are named after the values that they carry, and each platform has its own form of a class."""
+    homes = defaultdict(list)
+    for file, tree in SOURCES.items():
+        for node in () if file.startswith(("orca_daemon/protocol/", "harness/platform/")) else tree.body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(file)
+    assert {name: files for name, files in homes.items() if len(files) > 1} == {}
+
+
+def test_the_daemon_has_no_loose_module():
+    assert sorted(file.name for file in (ROOT / "orca_daemon").glob("*.py")) == ["__init__.py", "__main__.py"]

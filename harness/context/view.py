@@ -6,16 +6,17 @@ sent.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 from harness.context import tokens
 from harness.kernel import AssistantMessage, Message, Reasoning, Text, ToolMessage, ToolResult, UserMessage
+from harness.kernel.frozen import frozen
 
 _NOT_WORTH_A_STUB = 300  # characters
 _ANSWERED_CHARS = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CompactionPlan:
     kept: int
     """This is the number of messages before the compaction that are still sent. The summary replaces all older

@@ -2,7 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
-from harness.kernel import Call, Denial, Extension, ToolContext, ToolResult
+from harness.kernel import Call, Extension, ToolContext, ToolResult
+from harness.kernel.messages import Denial
 
 
 class ToolPolicy(Extension):

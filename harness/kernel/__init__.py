@@ -23,7 +23,6 @@ from harness.kernel.loop import Agent
 from harness.kernel.messages import (
     AssistantMessage,
     Call,
-    Denial,
     Image,
     Json,
     Message,
@@ -50,7 +49,6 @@ __all__ = [
     "ContextEvent",
     "ContextOverflowError",
     "Delta",
-    "Denial",
     "ErrorEvent",
     "Event",
     "Extension",

@@ -1,20 +1,21 @@
 """This module defines the events that a run reports to the outside world."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import ClassVar, Literal
 
+from harness.kernel.frozen import frozen
 from harness.kernel.messages import Json
 
 Status = Literal["completed", "cancelled", "max_turns"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Event:
     type: ClassVar[str]
     parent_call_id: str | None = field(default=None, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UserEvent(_Event):
     type = "user"
     prompt_id: str
@@ -23,19 +24,19 @@ class UserEvent(_Event):
     steered: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AssistantDelta(_Event):
     type = "assistant_delta"
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReasoningDelta(_Event):
     type = "reasoning_delta"
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AssistantEvent(_Event):
     """This event carries the whole text of a turn, which replaces the deltas that were streamed for the turn."""
 
@@ -43,7 +44,7 @@ class AssistantEvent(_Event):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RetryEvent(_Event):
     """This event says that the turn starts again, so a client should drop the deltas that it has had for the turn."""
 
@@ -53,7 +54,7 @@ class RetryEvent(_Event):
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCallEvent(_Event):
     type = "tool_call"
     call_id: str
@@ -61,14 +62,14 @@ class ToolCallEvent(_Event):
     arguments: Json
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolProgressEvent(_Event):
     type = "tool_progress"
     call_id: str
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolResultEvent(_Event):
     type = "tool_result"
     call_id: str
@@ -78,14 +79,14 @@ class ToolResultEvent(_Event):
     display: Json | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FileChangedEvent(_Event):
     type = "file_changed"
     path: str
     by: Literal["agent", "other"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NoticeEvent(_Event):
     """This event carries a message for the user. The model does not see it."""
 
@@ -96,7 +97,7 @@ class NoticeEvent(_Event):
     """This is set if the notice says why an answer ended early."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UsageEvent(_Event):
     """This event reports the tokens and the cost of one model call."""
 
@@ -107,14 +108,14 @@ class UsageEvent(_Event):
     cost: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ContextEvent(_Event):
     type = "context"
     used_tokens: int
     window_tokens: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ResultEvent(_Event):
     type = "result"
     session_id: str
@@ -122,7 +123,7 @@ class ResultEvent(_Event):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ErrorEvent(_Event):
     type = "error"
     session_id: str

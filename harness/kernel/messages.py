@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
+
+from harness.kernel.frozen import frozen
 
 Json = Mapping[str, Any]
 
@@ -15,14 +17,14 @@ compaction.
 """
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Text:
     text: str
     extra: Json | None = None
     """These are a provider's own fields, which are sent back to it unchanged. The same holds for every `extra`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Image:
     mime_type: str
     data: str
@@ -30,13 +32,13 @@ class Image:
     extra: Json | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reasoning:
     text: str
     extra: Json | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Call:
     id: str
     name: str
@@ -49,7 +51,7 @@ class Call:
 Part = Text | Image | Reasoning | Call
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolResult:
     text: str
     """This is the text that the model reads."""
@@ -75,7 +77,7 @@ class ToolResult:
         return ToolResult(f"{text} Output so far:\n{output_so_far}" if output_so_far else text, True)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Denial:
     """A denial says why a call may not run: to the model with advice on what to do next, and to the user without."""
 
@@ -83,7 +85,7 @@ class Denial:
     for_user: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Usage:
     input_tokens: int = 0
     """This count includes the cached tokens."""
@@ -101,13 +103,13 @@ class Usage:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Memoised:
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """This caches values derived from the message, such as its wire form, so that a turn computes only new ones."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UserMessage(_Memoised):
     """A user message is input for the model.
 
@@ -133,7 +135,7 @@ class UserMessage(_Memoised):
         return next((part.text for part in self.parts if isinstance(part, Text)), "")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AssistantMessage(_Memoised):
     parts: tuple[Part, ...]
     usage: Usage | None = None
@@ -150,7 +152,7 @@ class AssistantMessage(_Memoised):
         return [part for part in self.parts if isinstance(part, Call)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolMessage(_Memoised):
     call_id: str
     name: str

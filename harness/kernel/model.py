@@ -1,16 +1,17 @@
 """This module defines what a model is sent, and what it streams back."""
 
 from collections.abc import AsyncGenerator, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, Protocol, runtime_checkable
 
 from harness.kernel.events import AssistantDelta, NoticeEvent, ReasoningDelta
+from harness.kernel.frozen import frozen
 from harness.kernel.messages import AssistantMessage, Json, Message
 
 ToolKind = Literal["read", "edit", "move", "delete", "search", "execute", "fetch", "think", "other"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolSpec:
     name: str
     description: str
@@ -27,7 +28,7 @@ class ToolSpec:
     """The kind lets a client pick an icon. The model sees neither the kind nor the verb."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Request:
     system: str
     messages: Sequence[Message]

@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+
+from harness.kernel.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Parallel:
     """A call of this class can run beside other calls.
 
@@ -17,7 +18,7 @@ class Parallel:
     before_keyed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Keyed:
     """Calls of this class run in call order if they share a key."""
 
@@ -27,7 +28,7 @@ class Keyed:
         frozenset(self.keys)  # keys come from the model: one that cannot be hashed must fail its call, not the batch
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Serial:
     """A call of this class runs alone: after all the calls before it, and before all the calls after it."""
 

@@ -1,13 +1,14 @@
 """This module parses a server's list of models. It does no I/O."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
+
+from harness.kernel.frozen import frozen
 
 _WINDOW_FIELDS = "context_length", "max_model_len", "context_window", "max_context_length", "max_input_tokens"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelInfo:
     """This describes one model that a server offers. Prices are in US dollars for a million tokens."""
 

@@ -3,11 +3,12 @@
 import json
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from harness.environment import Environment
 from harness.kernel import Json, ModelError, Request, StreamItem
+from harness.kernel.frozen import frozen
 from harness.providers.catalogue import ModelInfo, at, read_models
 from harness.providers.responses import Responses
 from harness.providers.services import SERVICES
@@ -17,7 +18,7 @@ _CLIENT_VERSION = "1.0.0"  # the request for the list of models must name a vers
 _KEY_NAME = "the Codex login: starting `codex` renews it, and `codex login` replaces it"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Login:
     account: str
     token: str = field(repr=False)

@@ -10,8 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
-import httpx
-from httpx_sse import EventSource
+import httpx2
 
 from harness import network
 from harness.environment import Environment
@@ -53,8 +52,8 @@ class Endpoint:
     ) -> None:
         # These messages quote nothing, because a URL can hold a key too.
         try:
-            url = httpx.URL(base_url)
-        except httpx.InvalidURL:
+            url = httpx2.URL(base_url)
+        except httpx2.InvalidURL:
             raise ValueError("base_url is not a valid URL") from None
         if url.scheme not in ("http", "https") or not url.host:
             raise ValueError("base_url must start with http:// or https:// and name a host")
@@ -88,7 +87,7 @@ class Endpoint:
         request, or None if the server cannot answer now.
         """
         url = self._url.copy_with(path=posixpath.normpath(f"{self._url.path.rstrip('/')}/{path}"))
-        with suppress(httpx.RequestError, TimeoutError, ModelError):
+        with suppress(httpx2.RequestError, TimeoutError, ModelError):
             async with (
                 asyncio.timeout(seconds or LOOKUP_SECONDS),
                 self._send("POST" if body else "GET", url, content=body) as response,
@@ -127,7 +126,7 @@ class Endpoint:
         self.set_headers({name: value.replace(KEY, key) for name, value in self._key_headers.items()})
 
     @asynccontextmanager
-    async def _send(self, method: str, url: httpx.URL, **options: Any) -> AsyncIterator[httpx.Response]:
+    async def _send(self, method: str, url: httpx2.URL, **options: Any) -> AsyncIterator[httpx2.Response]:
         """Sends a request and yields the response. After a 401, the request is sent once more if a `KeySource` gave the
         key.
         """
@@ -140,22 +139,22 @@ class Endpoint:
                 if response.status_code == 401 and key and refused is None:
                     refused = key
                     continue
-                assert isinstance(response.stream, httpx.AsyncByteStream)
+                assert isinstance(response.stream, httpx2.AsyncByteStream)
                 response.stream = _Capped(response.stream)
                 yield response
                 return
 
     @asynccontextmanager
-    async def _exchange(self, method: str, path: str, **options: Any) -> AsyncIterator[httpx.Response]:
+    async def _exchange(self, method: str, path: str, **options: Any) -> AsyncIterator[httpx2.Response]:
         url = self._url.copy_with(path=f"{self._url.path.rstrip('/')}/{path}")
         try:
             async with self._send(method, url, **options) as response:
                 response.encoding = "utf-8-sig"
                 yield response
-        except httpx.ProxyError as error:
+        except httpx2.ProxyError as error:
             message = f"The proxy refused to reach {self.name}: {self._cause(error)}. Check HTTPS_PROXY and NO_PROXY."
             raise ModelError(message, code="unreachable") from error
-        except httpx.ConnectError as error:
+        except httpx2.ConnectError as error:
             if "certificate" in str(error).lower():  # each system words it in its own way
                 advice = "Add its authority to the system's store, or name that file in SSL_CERT_FILE."
                 raise ModelError(
@@ -163,12 +162,12 @@ class Endpoint:
                 ) from error
             message = f"Cannot reach {self.name}: {self._cause(error)}. Is the server running, and is base_url right?"
             raise ModelError(message, code="unreachable", transient=True) from error
-        except httpx.RequestError as error:
+        except httpx2.RequestError as error:
             message = f"The connection to {self.name} failed: {self._cause(error)}."
             raise ModelError(message, code="connection", transient=True) from error
 
-    async def _parse(self, response: httpx.Response) -> AsyncGenerator[Mapping[str, Any], None]:
-        async with aclosing(EventSource(response).aiter_sse()) as events:
+    async def _parse(self, response: httpx2.Response) -> AsyncGenerator[Mapping[str, Any], None]:
+        async with aclosing(_server_events(response)) as events:
             async for event in events:
                 data = event.data.strip()
                 if data == "[DONE]":
@@ -180,7 +179,7 @@ class Endpoint:
                 if data and (event.event == "message" or (event.event != "ping" and data.startswith("{"))):
                     yield self._decode(data)
 
-    async def _whole(self, response: httpx.Response) -> Mapping[str, Any]:
+    async def _whole(self, response: httpx2.Response) -> Mapping[str, Any]:
         await response.aread()
         if not response.is_success:
             raise self._failure(response.status_code, response.text, response.headers)
@@ -213,14 +212,14 @@ class Endpoint:
         return text
 
 
-def _client(url: httpx.URL, environment: Environment) -> httpx.AsyncClient:
+def _client(url: httpx2.URL, environment: Environment) -> httpx2.AsyncClient:
     is_secure = url.scheme == "https"  # loading certificates is a large share of start-up, and http needs none
     is_direct = not is_secure and url.host in network.LOOPBACK  # a proxy could not reach this machine
     try:
-        return httpx.AsyncClient(
+        return httpx2.AsyncClient(
             headers={"Content-Type": "application/json"},
-            timeout=httpx.Timeout(None, connect=20),  # `SilenceWatch` bounds the rest
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
+            timeout=httpx2.Timeout(None, connect=20),  # `SilenceWatch` bounds the rest
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
             verify=is_secure and network.tls_context(environment),
             proxy=None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment),
             trust_env=False,
@@ -229,19 +228,25 @@ def _client(url: httpx.URL, environment: Environment) -> httpx.AsyncClient:
         bundle, names = network.named_bundle(environment), ", ".join(network.BUNDLE_VARIABLES)
         message = f"Cannot read the certificates in {bundle}: {error}. Check {names}."
         raise ModelError(message, code="config") from None
-    except (ValueError, httpx.InvalidURL):  # their messages quote the address, and its password
+    except (ValueError, httpx2.InvalidURL):  # their messages quote the address, and its password
         raise ModelError("HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY is not valid.", code="config") from None
 
 
-def _secrets(url: httpx.URL, headers: Mapping[str, str]) -> list[str]:
+async def _server_events(response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent, None]:
+    """Yields the events of a reply. No event has a limit of its own, since `MAX_REPLY_BYTES` bounds them all."""
+    async for event in httpx2.EventSource(response, max_event_size=None):
+        yield event
+
+
+def _secrets(url: httpx2.URL, headers: Mapping[str, str]) -> list[str]:
     """Returns the credentials in `url` and `headers`, except short placeholders such as "none"."""
     named = [*headers.items(), *url.params.multi_items()]
     found = [value.removeprefix("Bearer ") for name, value in named if re.search("(?i)auth|key|token", name)]
     return [secret for secret in (*found, url.password) if len(secret) >= _SHORTEST_SECRET]
 
 
-class _Capped(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream) -> None:
+class _Capped(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -254,14 +259,14 @@ class _Capped(httpx.AsyncByteStream):
             yield chunk
 
     async def aclose(self) -> None:
-        # httpx's stream points back at its response, and that cycle would hold each request's body until a collection.
-        stream, self._stream = self._stream, httpx.ByteStream(b"")
+        # httpx2's stream points back at its response, and that cycle would hold each request's body until a collection.
+        stream, self._stream = self._stream, httpx2.ByteStream(b"")
         await stream.aclose()
 
 
 async def _drain(events: AsyncIterator[object]) -> None:
     """Reads the rest of a reply, for at most a moment, so that its connection can be reused."""
-    with suppress(TimeoutError, httpx.RequestError):
+    with suppress(TimeoutError, httpx2.RequestError):
         async with asyncio.timeout(0.25):
             async for _ in events:
                 pass

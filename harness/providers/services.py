@@ -8,16 +8,17 @@ and the services' own pages.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from urllib.parse import urlsplit
 
 from harness.images import ImageLimits
 from harness.kernel import Json
+from harness.kernel.frozen import frozen
 
 _NOTHING = "(?!)"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Service:
     """This describes how one model service differs from others. The defaults suit an unknown server, such as a
     gateway.

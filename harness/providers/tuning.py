@@ -2,13 +2,14 @@
 differently.
 """
 
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from harness.kernel.frozen import frozen
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tuning:
     """A tuning holds the settings for generation. A setting that is unset is left to the server, and a setting that the
     protocol lacks is not sent.

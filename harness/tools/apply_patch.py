@@ -10,7 +10,7 @@ from harness.kernel import ToolContext, ToolError, ToolResult
 from harness.tools.base import Arguments, ProposedChange, WritingTool
 from harness.tools.delete_file import DeleteArguments, DeleteFile
 from harness.tools.move_file import MoveArguments, MoveFile
-from harness.workspace import Files
+from harness.workspace.files.files import Files
 from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.text import patch
 from harness.workspace.text.patch import FilePatch

@@ -3,7 +3,7 @@
 import difflib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, Union, get_args, get_origin
@@ -23,6 +23,7 @@ from harness.kernel import (
     ToolResult,
     ToolSpec,
 )
+from harness.kernel.frozen import frozen
 from harness.tools import habits
 from harness.workspace import Workspace
 from harness.workspace.files import paths
@@ -149,7 +150,7 @@ class WorkspaceTool(TypedTool[A]):
         return ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProposedChange:
     """A proposal holds a file's text as it is now, and as it would be after a call."""
 

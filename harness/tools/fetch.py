@@ -12,7 +12,7 @@ from harness.kernel import Concurrency, Json, Parallel, ToolContext, ToolError, 
 from harness.tools.base import Arguments, WorkspaceTool
 
 if TYPE_CHECKING:
-    import httpx
+    import httpx2
 
 MAX_BYTES = 5_000_000
 MAX_SECONDS = 30
@@ -72,29 +72,29 @@ class Fetch(WorkspaceTool[FetchArguments]):
         )
 
 
-def address(text: str) -> "httpx.URL":
+def address(text: str) -> "httpx2.URL":
     """Parses `text` as an http or https address without a password, or raises `ToolError`.
 
     A policy must parse an address with this function, so that it judges the very host that is contacted.
     """
-    import httpx
+    import httpx2
 
     try:
-        url = httpx.URL(text.strip() if _SCHEME.match(text) else f"https://{text.strip()}")
+        url = httpx2.URL(text.strip() if _SCHEME.match(text) else f"https://{text.strip()}")
         is_valid = (
             url.scheme in ("http", "https")
             and _HOST.fullmatch(url.raw_host)
             and not url.userinfo
             and (url.port or 0) < 65536
         )
-    except (httpx.InvalidURL, ValueError):
+    except (httpx2.InvalidURL, ValueError):
         is_valid = False
     if not is_valid:
         raise ToolError(f"Not an http or https address without a password: {text[:200]!r}")
     return url
 
 
-def host_of(url: "httpx.URL") -> str:
+def host_of(url: "httpx2.URL") -> str:
     """Returns the host of `url`, with its port unless that is the scheme's default.
 
     The host is in ASCII, so that a look-alike name can be told from the real name.
@@ -103,12 +103,12 @@ def host_of(url: "httpx.URL") -> str:
     return (f"[{name}]" if ":" in name else name) + (f":{url.port}" if url.port else "")
 
 
-async def _get(url: "httpx.URL", environment: Environment) -> tuple["httpx.Response", bytes]:
+async def _get(url: "httpx2.URL", environment: Environment) -> tuple["httpx2.Response", bytes]:
     """Sends a GET request, and returns the response and its body, which is cut off a little past `MAX_BYTES`.
 
     Each request has its own client, so no cookie is kept.
     """
-    import httpx
+    import httpx2
 
     try:
         async with asyncio.timeout(MAX_SECONDS):
@@ -117,16 +117,16 @@ async def _get(url: "httpx.URL", environment: Environment) -> tuple["httpx.Respo
             # A loopback address skips any proxy, since a proxy could not reach this machine.
             is_direct = url.host in network.LOOPBACK
             proxy = None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment)
-            client = httpx.AsyncClient(verify=trusted, proxy=proxy, trust_env=False, timeout=None)
+            client = httpx2.AsyncClient(verify=trusted, proxy=proxy, trust_env=False, timeout=None)
             async with client, client.stream("GET", url, headers=_HEADERS) as response:
                 return response, b"" if response.has_redirect_location else await _body(response)
     except TimeoutError:
         raise ToolError(f"{host_of(url)} did not send the page within {MAX_SECONDS} s.") from None
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ToolError(f"Cannot fetch from {host_of(url)}: {str(error) or type(error).__name__}") from None
 
 
-async def _body(response: "httpx.Response") -> bytes:
+async def _body(response: "httpx2.Response") -> bytes:
     # One layer of gzip grows a piece a thousandfold at most. Other encodings, or several layers, have no such bound.
     if (encoding := response.headers.get("Content-Encoding", "gzip").lower()) not in ("gzip", "identity", ""):
         raise ToolError(f"The page came in an encoding that was not asked for: {encoding[:50]}.")

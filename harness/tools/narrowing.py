@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from harness.kernel import Call, Denial, Extension, Tool, ToolContext, ToolResult
+from harness.kernel import Call, Extension, Tool, ToolContext, ToolResult
+from harness.kernel.messages import Denial
 
 
 class ToolRestriction(Extension):

@@ -11,7 +11,6 @@ from harness.kernel import (
     Agent,
     AssistantMessage,
     Concurrency,
-    Denial,
     Extension,
     Json,
     Model,
@@ -26,6 +25,8 @@ from harness.kernel import (
     UserMessage,
 )
 from harness.kernel.contracts import AgentParts
+from harness.kernel.frozen import frozen
+from harness.kernel.messages import Denial
 from harness.tools.base import Arguments, TypedTool, only_reads
 from harness.tools.narrowing import ToolRestriction
 from harness.workspace.processes.tasks import uninterrupted
@@ -50,7 +51,7 @@ class SubagentArguments(Arguments):
     agent: str = Field("", description="The name of an agent that the project defines")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Role:
     """A role defines a kind of subagent that a call can ask for by name."""
 

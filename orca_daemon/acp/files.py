@@ -6,22 +6,24 @@ An ACP client reports no typing and has no document versions, so it is asked for
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from acp import RequestError
 
 from harness.kernel import ToolError
-from harness.workspace import Buffer, Signal, Splice
+from harness.kernel.frozen import frozen
 from harness.workspace.files import disk
+from harness.workspace.files.editor import Buffer
+from harness.workspace.signals import Signal
 from harness.workspace.text import matching
-from harness.workspace.text.strings import BOM, spliced, with_lf
+from harness.workspace.text.strings import BOM, Splice, spliced, with_lf
 
 ANSWER_SECONDS = 30
 
 _MAX_CLEAN = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Copy:
     text: str
     """This is the client's text with the line endings of the file on disk, since many editors send LF whatever the file

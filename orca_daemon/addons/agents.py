@@ -1,10 +1,11 @@
 """This module reads named subagents from Markdown files, and offers each to the model as a deferred tool."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from harness.kernel import Call, Json, Tool, ToolContext, ToolError, ToolResult, ToolSpec
+from harness.kernel.frozen import frozen
 from harness.tools.subagent import Role
 from orca_daemon.addons import front_matter
 from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
@@ -27,7 +28,7 @@ _NOT_USED = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NamedAgent:
     path: str
     description: str

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from harness import atomic
-from harness.workspace import Secrets
 from harness.workspace.files.stamps import stamp
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.addons import front_matter, reading
 from orca_daemon.addons.front_matter import Fields
 from orca_daemon.common.errors import UnusableError

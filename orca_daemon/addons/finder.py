@@ -6,10 +6,10 @@ It looks in the home folder, and in each folder from the top of the repository d
 import asyncio
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from harness.kernel.frozen import frozen
 from harness.workspace import Workspace
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.addons import reading
@@ -26,7 +26,7 @@ MAX_ENTRIES = 20_000
 _SKILL_FILE = "skill.md"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SearchFolder:
     """A place is a folder that may have instructions, skills, commands or agent files below it."""
 
@@ -35,7 +35,7 @@ class SearchFolder:
     """Links in this place must not lead outside this folder. It is None for the user's own files."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FoundFile:
     path: str
     """This is the file's full path, with links not resolved."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from orca_daemon.addons import front_matter
 from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
@@ -34,14 +35,14 @@ _EVERYWHERE = {"*", "**", "**/*"}
 _LONG_ENOUGH_TO_CUT = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Instruction:
     path: str
     text: str
     importer: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PathRule:
     """A path rule is an instruction file that applies only to the files below `folder` that match one of `globs`."""
 

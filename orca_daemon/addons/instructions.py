@@ -47,6 +47,7 @@ class Instructions(Extension):
     def refresh(self, places: Sequence[SearchFolder]) -> list[Skill]:
         """Rereads the instructions that apply everywhere, and returns the rules that are loaded only on request."""
         first: dict[str, str] = {}
+        self._boundary = places[-1].boundary or ""
         general, by_path = dict[str, str](), list[PathRule]()
         on_request, room = list[Skill](), MAX_GENERAL_CHARS
         for place in places:
@@ -63,7 +64,7 @@ class Instructions(Extension):
                     own = "[The user's instructions for all projects:]"
                     heading = self._heading(each, "") if place.boundary else own
                     general[each.path] = f"{heading}\n{each.text}"
-        self.general, self.by_path, self._boundary = general, by_path, places[-1].boundary or ""
+        self.general, self.by_path = general, by_path
         self._general_bodies = set(first)
         return on_request
 

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.context.tokens import estimate
+from harness.kernel.frozen import frozen
 from orca_daemon.addons.addons import Addons
 from orca_daemon.addons.finder import SearchFolder
 from orca_daemon.config import Config
@@ -34,7 +34,7 @@ _OTHERS = {
 _OF_THE_USER = {".cursor/mcp.json": _SERVERS, ".claude.json": _SERVERS}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LoadedAddon:
     kind: str
     source: str

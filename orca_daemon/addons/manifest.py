@@ -4,9 +4,9 @@ import json
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
+from harness.kernel.frozen import frozen
 from orca_daemon.addons import reading
 from orca_daemon.common.errors import UnusableError
 
@@ -16,7 +16,7 @@ _TEXTS = "version", "description", "homepage", "repository", "license"
 _FIELDS = {"$schema", "name", "author", "keywords", "extensions", *_TEXTS}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Plugin:
     name: str
     version: str

@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from harness.kernel.frozen import frozen
 from orca_daemon.addons import front_matter, plugins
 from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
 from orca_daemon.common.errors import UnusableError
@@ -16,7 +16,7 @@ _USABLE_NAME = r"\w[\w.-]{0,63}"
 _STANDARD_NAME = r"(?=.{1,64}\Z)[^\W_]+(?:-[^\W_]+)*"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Skill:
     name: str
     description: str

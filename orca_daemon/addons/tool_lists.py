@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from harness.kernel import Call, Denial, Tool
+from harness.kernel import Call, Tool
+from harness.kernel.frozen import frozen
+from harness.kernel.messages import Denial
 from harness.tools.base import only_reads
 from harness.tools.narrowing import ToolRestriction
 from harness.workspace.platform import system
@@ -64,7 +66,7 @@ class ToolList:
         return any(fnmatch.fnmatchcase(name.lower(), each) for each in self.names)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Limit:
     """A limit decides which tools and commands a command file or an agent file lets a run use.
 

@@ -8,7 +8,9 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
+from harness.kernel import RunError
 from orca_daemon.cli.parser import flags, parse
+from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 
 GC_THRESHOLD = 50_000
@@ -19,14 +21,14 @@ scanning long-lived objects.
 
 def main() -> NoReturn:
     options = parse(sys.argv[1:])
-    # httpx would import its own command line, and with it rich and click, wherever those happen to be installed.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most characters
         sys.stdout.reconfigure(errors="replace")
-    gc.set_threshold(GC_THRESHOLD)
+    gc.disable()  # nothing that the imports make is garbage
     try:
         command = import_module(f"orca_daemon.cli.{options.command}")
         gc.freeze()
+        gc.set_threshold(GC_THRESHOLD)
+        gc.enable()
         sys.exit(command.main(options, Launch.of_process(flags(options))))
     except KeyboardInterrupt:
         sys.exit(130)
@@ -35,9 +37,6 @@ def main() -> NoReturn:
 
 
 def _report(error: Exception) -> int:
-    from harness.kernel import RunError
-    from orca_daemon.common.errors import UsageError
-
     if not isinstance(error, RunError | UsageError):
         raise error
     print(f"orca-daemon: {error}", file=sys.stderr)

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import cast
 
 from harness.kernel import ErrorEvent, RunError
-from harness.workspace import Signal
 from harness.workspace.platform import system
+from harness.workspace.signals import Signal
 from orca_client import terminal
 from orca_client.printer import Printer
 from orca_daemon.cli.model_choice import offer_models

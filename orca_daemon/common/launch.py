@@ -22,15 +22,15 @@ class Folders:
     def of_process(environment: Environment) -> "Folders":
         """Returns the folder that ORCA_DAEMON_HOME names, or else the system's usual ones. Raises `UsageError`."""
         if moved := environment.get("ORCA_DAEMON_HOME"):
-            config = state = Path(environment.working_folder, environment.expand_home(moved))
-        else:
-            import platformdirs
+            folder = Path(environment.working_folder, environment.expand_home(moved))
+            return Folders(folder, folder)
+        import platformdirs
 
+        try:
             config = platformdirs.user_config_path(_NAME, appauthor=False)
-            state = platformdirs.user_data_path(_NAME, appauthor=False)
-        if environment.home == "~" and (not moved or moved.startswith("~")):
-            raise UsageError("There is no home folder. Set HOME, or ORCA_DAEMON_HOME.")
-        return Folders(config, state)
+            return Folders(config, platformdirs.user_data_path(_NAME, appauthor=False))
+        except RuntimeError:
+            raise UsageError("There is no home folder. Set HOME, or ORCA_DAEMON_HOME.") from None
 
     @property
     def config_file(self) -> Path:

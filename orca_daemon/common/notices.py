@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from harness.kernel import Text, UserMessage
-from harness.workspace import Secrets, guard
+from harness.workspace import guard
+from harness.workspace.text.secrets import Secrets
 
 _NOT_PLAIN_ASCII = re.compile(r"[^ -~\n\t]")
 

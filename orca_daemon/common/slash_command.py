@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from harness.kernel import Extension
+from harness.kernel.frozen import frozen
 
 _VALUE = re.compile(r"""\s*(?:([\w-]+)=)?(?:"([^"]*)"|'([^']*)'|(\S+))""")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SlashCommand:
     name: str
     """The name does not include the slash, and has no spaces."""

@@ -6,14 +6,16 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
 from harness.environment import Environment
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from orca_daemon.common.launch import Launch
 from orca_daemon.config.mcp_files import WORKSPACE_FILES, read_inputs, read_servers
 from orca_daemon.config.merge import Layer, merged, provider_of, without_model
@@ -45,7 +47,7 @@ class ConfigError(RunError):
         super().__init__(message, code="config")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Config:
     settings: Settings
     standing: TrustState = "untrusted"
@@ -227,7 +229,7 @@ def checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
     if not values:
         return {}
     try:
-        settings = Settings.model_validate(values)
+        settings = _model_for(frozenset(values).intersection(Settings.model_fields)).model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(
@@ -249,3 +251,12 @@ def checked(values: Mapping[str, object], source: str) -> dict[str, Any]:
         where = source.removesuffix("{}") + key if source.endswith("{}") else source
         raise ConfigError(f"{where}: {reason}") from None
     return {key: getattr(settings, key) for key in values}
+
+
+@cache
+def _model_for(names: frozenset[str]) -> type[BaseModel]:
+    """Returns a model of only the named settings. A validator for all settings takes much longer to build."""
+    fields: dict[str, Any] = {
+        name: (each.annotation, each) for name, each in Settings.model_fields.items() if name in names
+    }
+    return create_model("Settings", __config__=Settings.model_config, **fields)

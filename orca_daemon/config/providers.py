@@ -1,13 +1,13 @@
 """This module lists the providers that a user can name, how each is shown, and where its key and address come from."""
 
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
+from harness.kernel.frozen import frozen
 from harness.providers.services import SERVICES
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Provider:
     name: str
     description: str

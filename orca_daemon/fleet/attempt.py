@@ -3,12 +3,12 @@
 import asyncio
 import base64
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from harness import atomic
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from orca_daemon.fleet.link import WorkerLink, first_of
 from orca_daemon.fleet.link_peer import LinkPeer
 from orca_daemon.fleet.packed_head import PackedHead
@@ -24,7 +24,7 @@ MAX_PATCH_BYTES = 1_000_000_000
 MAX_MESSAGE_CHARS = 2000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WorkerSettings:
     """These are the settings that all the tasks of a batch share."""
 

@@ -4,9 +4,9 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet.attempt import MAX_MESSAGE_CHARS, Attempt, WorkerSettings
@@ -22,7 +22,7 @@ _TRANSFER_SECONDS = 900
 _EXIT_SECONDS = 5
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BatchOptions:
     jobs: int
     start_timeout: float

@@ -6,19 +6,19 @@ import secrets
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
+from harness.kernel.frozen import frozen
 from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet import address
 from orca_daemon.fleet.link import SOCKET_OPTIONS, LinkError, WorkerLink
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ListenOptions:
     at: str = "127.0.0.1:0"
     url: str | None = None

@@ -4,17 +4,17 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.environment import Environment
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from harness.workspace.snapshots.git import user_variables
 from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet.git import git
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PackedHead:
     commit: str
     folder: str

@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from harness.kernel.frozen import frozen
 from harness.tools.commands import MAX_COMMAND_BYTES
 from harness.workspace.text.strings import BOM
 from orca_daemon.common.errors import UsageError
@@ -22,7 +22,7 @@ _ARRAY = re.compile(r"(?:\s|(?:#|//).*)*+\[(?=(?:\s|//.*)*+[{\]])")
 _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Task:
     id: str
     prompt: str

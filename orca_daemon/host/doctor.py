@@ -6,11 +6,12 @@ import os
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from harness.workspace import Workspace
 from harness.workspace.platform import system
 from orca_daemon import config
@@ -32,7 +33,7 @@ from orca_daemon.storage import sizes
 ANSWER_SECONDS = 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Finding:
     level: Literal["ok", "note", "FAULT"]
     subject: str

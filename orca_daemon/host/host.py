@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.kernel import NoticeEvent, RunError
-from harness.workspace import ChangeWriter
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import disk, paths
 from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots.folder import forget

@@ -3,16 +3,17 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
 from orca_daemon.host.host import Host
 from orca_daemon.mcp.server import McpServer
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Status:
     config: Config | None
     problems: list[str]

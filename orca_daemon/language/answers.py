@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from harness.kernel import ToolError
-from harness.workspace import Splice
+from harness.workspace.text.strings import Splice
 from orca_daemon.wire import uris
 
 _KINDS = """

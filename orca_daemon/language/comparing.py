@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from harness.kernel.frozen import frozen
 from harness.workspace.text import diff
 from orca_daemon.language.source import Problem
 
@@ -16,7 +17,7 @@ _DEFINED = re.compile(
 _PLACE = re.compile(r"(?i)\bline \d+|:\d+(?::\d+)?")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FileState:
     lines: list[str]
     old_lines: frozenset[str] | None = None

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from harness.environment import Environment
+from harness.kernel.frozen import frozen
 from orca_daemon.config.schema import LanguageServer
 
 LANGUAGES = {
@@ -26,7 +27,7 @@ _USUAL = {
 _USUAL_SETTINGS: dict[str, object] = {"basedpyright": {"analysis": {"typeCheckingMode": "standard"}}}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LanguageDefinition:
     name: str
     argv: tuple[str, ...]

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.kernel import ToolError
+from harness.kernel.frozen import frozen
 from harness.workspace import Workspace
 from harness.workspace.text.strings import lines_of
 from orca_daemon.language.own_servers import OwnServers
@@ -16,7 +17,7 @@ from orca_daemon.policy import sensitive_paths
 _MAX_LINE_CHARS = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Language:
     workspace: Workspace
     editor: LanguageSource | None

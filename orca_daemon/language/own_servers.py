@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from harness.kernel import ToolError
-from harness.workspace import Files
 from harness.workspace.files import paths
+from harness.workspace.files.files import Files
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.language.definitions import LanguageDefinition

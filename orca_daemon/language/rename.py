@@ -1,19 +1,19 @@
 """This module has the tool that renames a symbol, either in all files or in none."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import ClassVar, cast
 
 from pydantic import Field
 
 from harness.kernel import Concurrency, Json, Serial, ToolContext, ToolError, ToolResult
+from harness.kernel.frozen import frozen
 from harness.tools import habits
 from harness.tools.apply_patch import joined
 from harness.tools.base import Arguments, ProposedChange, WritingTool
-from harness.workspace import Splice
 from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.text.merge import merged
-from harness.workspace.text.strings import spliced
+from harness.workspace.text.strings import Splice, spliced
 from orca_daemon.language import answers
 from orca_daemon.language.language import Language, listing, shortened
 from orca_daemon.language.locating import locate, occurrences, word
@@ -35,7 +35,7 @@ class RenameArguments(Arguments):
     """
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Renaming:
     name: str
     old: str

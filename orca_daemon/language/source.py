@@ -1,13 +1,15 @@
 """This module defines the one interface to language servers, whether the editor or the daemon runs them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, Protocol
+
+from harness.kernel.frozen import frozen
 
 Method = Literal["documentSymbol", "definition", "references", "hover", "rename"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Problem:
     """A problem is an error or a warning from a language server."""
 
@@ -17,7 +19,7 @@ class Problem:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProblemReport:
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     """These are the problems of each file, by path. A file with an empty list is known to have none."""
@@ -25,7 +27,7 @@ class ProblemReport:
     """These files were asked about, but no server handles them."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LanguageQuery:
     method: Method
     path: str
@@ -44,7 +46,7 @@ class LanguageQuery:
         return {name: len(self.before.encode(codecs[name], "replace")) // size for name, size in sizes.items()}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LanguageReply:
     result: Any
     """This is the server's result in the form that LSP gives it, not yet checked."""

@@ -1,15 +1,16 @@
 """This module stores, for each project, which MCP servers the user has turned off and the values of their inputs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from typing import Any
 
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from orca_daemon.common.launch import Folders
 from orca_daemon.config.state_file import StoredFile
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Chosen:
     off: list[str] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)

@@ -5,12 +5,13 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from harness.environment import Environment
+from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from orca_daemon.common.launch import Launch
 
@@ -72,7 +73,7 @@ class McpEntry(BaseModel):
         return not is_in(self.disabled_tools) and (self.enabled_tools is None or is_in(self.enabled_tools))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class McpDefinition:
     name: str
     entry: McpEntry

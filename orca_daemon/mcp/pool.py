@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from harness.environment import Environment
-from harness.workspace import Secrets
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.config.providers import KEY_VARIABLES
 from orca_daemon.mcp.definitions import McpDefinition
 from orca_daemon.mcp.server import McpServer

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from harness.kernel import ToolError
-from harness.workspace import Secrets
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.mcp import catalogue
 from orca_daemon.mcp.catalogue import Catalogue
 from orca_daemon.mcp.definitions import McpDefinition

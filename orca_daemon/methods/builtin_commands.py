@@ -1,8 +1,9 @@
 """This module defines the built-in slash commands, which all clients share."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from harness.kernel.frozen import frozen
 from orca_daemon.addons import inventory
 from orca_daemon.addons.addons import OWN_PREFIX
 from orca_daemon.addons.commands import INIT
@@ -20,7 +21,7 @@ from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.session import Session
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Invocation:
     host: Host
     session: Session
@@ -31,7 +32,7 @@ class Invocation:
     """
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BuiltIn:
     """This describes a built-in slash command. A command without `run` changes what a client shows, so it exists only
     for a client that carries it out.

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from harness.workspace import Change, Splice
+from harness.workspace.changes.listing import Change
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text import diff
+from harness.workspace.text.strings import Splice
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host

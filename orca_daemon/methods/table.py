@@ -1,12 +1,12 @@
 """This module defines how a method is declared, and converts a method's params and result from and to JSON values."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from orca_client.rpc import INVALID_PARAMS, REQUEST_FAILED, RpcError
 from orca_daemon.common.errors import UsageError
 from orca_daemon.host.host import Host
@@ -15,7 +15,7 @@ from orca_daemon.protocol.base import Wire
 W = TypeVar("W", bound=Wire)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Method:
     params: type[Wire]
     handler: Callable[[Host, Any], Awaitable[object]]

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from orca_daemon.common.launch import Launch
 from orca_daemon.config.providers import KEY_OWNERS, KEY_VARIABLES, PROVIDERS, origin_of
 from orca_daemon.config.schema import Profile
@@ -13,7 +14,7 @@ from orca_daemon.config.state_file import StoredFile
 _SERVICE = "orca-daemon"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Key:
     value: str = field(default="", repr=False)
     source: str = ""

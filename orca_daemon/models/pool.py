@@ -130,7 +130,8 @@ class Models:
                     **asking,
                 )
             case "raw":
-                from harness.providers.bare import LlamaServer, TemplateModel
+                from harness.providers.bare import TemplateModel
+                from harness.providers.bare.llama_server import LlamaServer
 
                 server = LlamaServer(model=settings.model, options=settings.request, **reaching)
                 return TemplateModel(
@@ -211,7 +212,8 @@ def _login_problems(environment: Environment) -> list[str]:
 
 
 def _template(name: str | None, launch: Launch) -> "ChatTemplate | None":
-    from harness.providers.bare import BUILT_IN, ChatTemplate
+    from harness.providers.bare import ChatTemplate
+    from harness.providers.bare.template import BUILT_IN
 
     if name is None or name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()] if name else None

@@ -1,10 +1,11 @@
 """This module defines a question to the user about a tool call, and the user's answer."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 
-from harness.kernel import Call, Denial
+from harness.kernel import Call
+from harness.kernel.frozen import frozen
+from harness.kernel.messages import Denial
 from harness.tools.base import ProposedChange
 from harness.workspace.processes.confinement import Access
 from harness.workspace.text import diff
@@ -18,7 +19,7 @@ Decision = Literal["once", "session", "workspace", "sandbox", "deny"]
 UNASKED = "Denied, with nobody to ask"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Question:
     session_id: str
     call: Call
@@ -67,7 +68,7 @@ class Question:
         return "\n".join(diff.unified(change.old, change.new, context) for change in self.changes)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Answer:
     decision: Decision
     denial: Denial

@@ -4,9 +4,10 @@ workspace.
 
 import hashlib
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple
 from typing import Any
 
+from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import in_main_worktree
 from orca_daemon.common.launch import Launch
@@ -33,7 +34,7 @@ _ACCESS_WORDS = {
 _COVERED = {"network": ("network",), "full": ("", "network", "full"), "project": ("", "network", "full", "project")}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Grant:
     kind: str
     subject: str
@@ -57,7 +58,7 @@ class Grant:
         return words + _ACCESS_WORDS.get(self.access, "")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoredGrant:
     workspace: str
     session: str | None

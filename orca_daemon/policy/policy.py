@@ -4,15 +4,18 @@ that.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from harness.kernel import Call, Denial, Event, NoticeEvent, ToolContext
+from harness.kernel import Call, Event, NoticeEvent, ToolContext
+from harness.kernel.frozen import frozen
+from harness.kernel.messages import Denial
 from harness.tools.base import only_reads
 from harness.tools.process import Process
 from harness.tools.shell import Shell
-from harness.workspace import Signal, Workspace
+from harness.workspace import Workspace
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import Access, Confinement
+from harness.workspace.signals import Signal
 from orca_daemon.config import Config
 from orca_daemon.policy import call_requirements, in_place, questions, rules
 from orca_daemon.policy.approval import NOBODY_TO_ASK, Answer, Question
@@ -33,7 +36,7 @@ _TOO_COMPLEX = Denial(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Verdict:
     """A verdict says that a call may run once the user has agreed to the needs in `open`."""
 

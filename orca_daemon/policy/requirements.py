@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
 from harness.environment import Environment
 from harness.kernel import Call, Json, Tool
+from harness.kernel.frozen import frozen
 from harness.tools.base import TypedTool, WorkspaceTool, WritingTool
 from harness.workspace import Workspace
 from orca_daemon.common.launch import Folders
@@ -17,7 +17,7 @@ from orca_daemon.policy.shell.bash import Word
 PROJECT_CODE = "the project's code may run with it"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Requirement:
     kind: Literal["read", "write", "command", "tool", "host"]
     subject: str
@@ -38,7 +38,7 @@ class Requirement:
     """The question to the user includes this warning."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallRequirements:
     needs: list[Requirement]
     title: str = ""
@@ -47,7 +47,7 @@ class CallRequirements:
     """This is the command or code that would run. The title holds the same text, in backticks."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Surroundings:
     workspace: Workspace
     folders: Folders

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from harness.kernel import ToolError
-from harness.workspace import Files, Search
+from harness.workspace.files.files import Files
 from harness.workspace.search.globs import Glob
+from harness.workspace.search.search import Search
 
 MAX_FILES = 200_000
 

@@ -6,14 +6,18 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
 from harness.kernel import ToolError
-from harness.workspace import Editor, Files, Processes, Search, Signal
 from harness.workspace.changes.observer import Observer
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
+from harness.workspace.files.editor import Editor
+from harness.workspace.files.files import Files
+from harness.workspace.processes.children import Processes
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
 from harness.workspace.sandbox.session_sandbox import SessionSandbox
 from harness.workspace.sandbox.walls import SandboxError
+from harness.workspace.search.search import Search
+from harness.workspace.signals import Signal
 from orca_daemon.addons import plugins
 from orca_daemon.config import Config
 from orca_daemon.language.own_servers import ServerPool

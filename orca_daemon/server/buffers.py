@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from harness.kernel import ToolError
-from harness.workspace import Buffer, Signal, Splice
+from harness.workspace.files.editor import Buffer
 from harness.workspace.processes.tasks import threaded_if_large
-from harness.workspace.text.strings import spliced
+from harness.workspace.signals import Signal
+from harness.workspace.text.strings import Splice, spliced
 from orca_client.rpc import RpcError
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.server.document import BufferVersion, OpenDocument

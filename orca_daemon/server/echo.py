@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from harness.kernel import ToolError
-from harness.workspace import Splice
 from harness.workspace.text import diff
+from harness.workspace.text.strings import Splice
 from orca_daemon.server.document import BufferVersion
 
 ECHO_SECONDS = 10.0  # some clients report changes only when the user pauses

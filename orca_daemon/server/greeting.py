@@ -1,16 +1,16 @@
 """This module reads what a client said about itself in `initialize`."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
+from harness.kernel.frozen import frozen
 from orca_daemon import __version__
 from orca_daemon.wire import uris
 
 _EDITORS_WITH_OUR_PLUGIN = "neovim", "visual studio code", "code-server", "code - oss", "vscodium"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Greeting:
     """A greeting wraps the params of `initialize`. A capability that is missing or malformed counts as not offered."""
 

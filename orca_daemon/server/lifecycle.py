@@ -73,7 +73,7 @@ class EditorServer:
 
     @cached_property
     def _router(self) -> "Router":
-        """Builds the router on first use, so that the reply to `initialize` does not wait for pydantic and httpx to
+        """Builds the router on first use, so that the reply to `initialize` does not wait for pydantic and httpx2 to
         load.
         """
         from orca_daemon.server.router import Router

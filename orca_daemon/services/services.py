@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from harness.workspace import Secrets
+from harness.workspace.text.secrets import Secrets
 from orca_daemon import config
 from orca_daemon.common.launch import Launch
 from orca_daemon.config.trust import Trust

@@ -5,8 +5,9 @@ import os
 from contextlib import suppress
 
 from harness.environment import Environment
-from harness.workspace import Processes, Secrets
 from harness.workspace.platform import system
+from harness.workspace.processes.children import Processes
+from harness.workspace.text.secrets import Secrets
 
 SECONDS = 5
 

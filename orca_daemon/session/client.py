@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
-from harness.workspace import Buffer, Editor, Signal, Splice
+from harness.workspace.files.editor import Buffer, Editor
+from harness.workspace.signals import Signal
 from harness.workspace.text import diff
+from harness.workspace.text.strings import Splice
 from orca_daemon.common.notices import visible
 from orca_daemon.language.source import LanguageSource
 from orca_daemon.policy.approval import NOBODY_TO_ASK, Answer, Question

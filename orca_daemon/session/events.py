@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.kernel import ErrorEvent, Event, NoticeEvent, ResultEvent, Usage, UsageEvent, UserEvent
-from harness.workspace import Secrets
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.session.client import Client
 from orca_daemon.storage.history import History
 from orca_daemon.storage.log import Log

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any, Literal
 
 from harness.kernel import AssistantMessage, NoticeEvent, Run, RunError, Transcript, UserMessage
-from harness.workspace import Change, ChangeWriter
+from harness.workspace.changes.listing import Change
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.text.strings import with_lf
 from orca_daemon.common.notices import visible
 from orca_daemon.common.slash_command import SlashCommand

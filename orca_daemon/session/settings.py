@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from harness.kernel import Event, Model, NoticeEvent
-from harness.workspace import Signal
+from harness.workspace.signals import Signal
 from orca_daemon import config
 from orca_daemon.common.notices import visible
 from orca_daemon.config import Config

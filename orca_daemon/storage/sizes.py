@@ -2,8 +2,8 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 
+from harness.kernel.frozen import frozen
 from harness.workspace.files.disk import tree_size
 from orca_daemon.common.launch import Folders
 from orca_daemon.storage.store import SessionStore
@@ -11,7 +11,7 @@ from orca_daemon.storage.store import SessionStore
 WARNING_BYTES = 5 * 10**9
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Sizes:
     """These are the total sizes of all sessions, snapshots and copies, in bytes."""
 

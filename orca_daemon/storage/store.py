@@ -7,13 +7,13 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from harness import atomic
 from harness.environment import Clock
 from harness.kernel import RunError, ToolMessage, UserMessage
+from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from orca_daemon.common.errors import UsageError
 from orca_daemon.storage.history import History, parse
@@ -29,7 +29,7 @@ _TYPED = b'{"type":"user","kind":"prompt"', b'{"type":"user","kind":"steer"'
 _RECENT_SESSIONS, _RECENT_BYTES, _RECENT_PROMPTS, _RECENT_CHARS = 30, 4_000_000, 200, 20_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SessionHeading:
     id: str
     title: str

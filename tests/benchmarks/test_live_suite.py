@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import _project
-import httpx
+import httpx2
 import pytest
 from _agents import Orca
 from _proxy import Proxy
@@ -29,7 +29,7 @@ def test_the_proxy_sets_the_sampling_counts_and_limits_turns(tmp_path, model):
     def run(max_turns):
         read, change = tool("read_file", path="src/mailer.py"), edit("src/mailer.py", "LIMIT = 3", "LIMIT = 7")
         model.play(read, change, delta("stop", content="Done.") + usage(900, 5, cost=0.25) + END)
-        with httpx.Client(base_url=model.url) as upstream, Proxy(upstream, {"seed": 1}, max_turns) as proxy:
+        with httpx2.Client(base_url=model.url) as upstream, Proxy(upstream, {"seed": 1}, max_turns) as proxy:
             return attempt(Orca(Path(COMMAND)), TASKS["edit-constant"], proxy, tmp_path / "run", 60, 32_768)
 
     passed, stopped = run(3), run(2)

@@ -21,15 +21,17 @@ from harness.providers.bare.reader import Reader
 from harness.workspace import Workspace, guard
 from harness.workspace.text import matching, merge, notebook, patch
 from harness.workspace.text.terminal import Screen
-from orca_client.framing import BadFrame, frame, read_frames
+from orca_client.framing import BadFrame, frame
 from orca_daemon.addons import front_matter as matter
 from orca_daemon.common.errors import UnusableError
+from orca_daemon.common.launch import Launch
 from orca_daemon.language import answers
 from orca_daemon.policy import command_requirements
 from orca_daemon.session.events import usage_to_wire
 from orca_daemon.storage import export, history, records
 from orca_daemon.storage.log import line
 from orca_daemon.storage.replay import replay
+from orca_daemon.wire.connection import read_frames
 
 SEEDS = Path(__file__).with_name("seeds")
 
@@ -108,7 +110,9 @@ def commands(data):
     """A line that could not be made out is never let through, or granted for good."""
     text = data.decode("utf-8", "replace")
     with suppress(ToolError):
-        needs = command_requirements.of_command(text, command_requirements.Surroundings(_workspace(), True, list))
+        needs = command_requirements.of_command(
+            text, command_requirements.Surroundings(_workspace(), Launch.of_process({}).folders, True, list)
+        )
         if not command_requirements.wrappers.flattened(text, True).is_clear:
             assert any(need.passes == "never" and need.grant is None for need in needs)
 

@@ -18,7 +18,7 @@ READ = tool("read_file", path="a.x")
 
 def window(sandbox):
     """One that has no language servers of its own."""
-    return Editor(sandbox, plugin=("approval", "history"))
+    return Editor(sandbox, plugin=("approval",))
 
 
 def notices(editor):

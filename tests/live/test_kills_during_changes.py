@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from support.daemon import Sandbox, eventually, of_type, working_in
-from support.editor import PLUGIN, Editor
+from support.editor import Editor
 from support.git import commit_all, tree
 from support.model_server import tool
 
@@ -33,7 +33,7 @@ class Scene:
         self.before, self.editor = tree(sandbox.project), self.window()
 
     def window(self):
-        return Editor(self.sandbox, plugin=(*PLUGIN, "history", "state"))
+        return Editor(self.sandbox)
 
     def reopen(self):
         dead, self.editor = self.editor, self.window()

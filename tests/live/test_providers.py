@@ -10,13 +10,14 @@ from contextlib import aclosing, contextmanager, suppress
 from pathlib import Path
 
 import demo
-import httpx
+import httpx2
 import pytest
 
 import editors
 from harness.kernel import ContextOverflowError, Request, Text, UserMessage
 from harness.providers import AnthropicMessages, ChatCompletions, Responses
-from harness.providers.bare import ChatTemplate, LlamaServer, TemplateModel
+from harness.providers.bare import ChatTemplate, TemplateModel
+from harness.providers.bare.llama_server import LlamaServer
 from harness.providers.local import names
 from support.daemon import eventually, of_type, results
 
@@ -49,8 +50,8 @@ def free_address():
 
 
 def status(url):
-    with suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False).status_code
+    with suppress(httpx2.TransportError):
+        return httpx2.get(url, trust_env=False).status_code
 
 
 @contextmanager

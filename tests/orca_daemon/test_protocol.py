@@ -33,7 +33,7 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
     def check(method, side, value):
         jsonschema.Draft202012Validator({**schema["messages"][method][side], "$defs": shapes}).validate(value)
 
-    editor = Editor(sandbox, mode="ask", plugin=(*PLUGIN, "state", "history"))
+    editor = Editor(sandbox, mode="ask")
     editor.handlers["orca/approval"] = lambda params: {"decision": "once"}
     editor.handlers["orca/editor/diagnostics"] = lambda params: {"diagnostics": []}
     file = editor.open(sandbox.write("a.py", "one\n"))

@@ -7,7 +7,7 @@ from orca_daemon import __version__
 from orca_daemon.mcp.choices import Choices
 from support import samples
 from support.daemon import eventually
-from support.editor import PLUGIN, Editor
+from support.editor import Editor
 from support.git import commit_all
 from support.model_server import tool
 
@@ -18,7 +18,7 @@ def test_store_the_sample(sandbox, monkeypatch):
         sandbox.write(name, "one\r\ntwo\r\n")
     sandbox.write("large.txt", "x" * 65_000 + "\n")
     commit_all(sandbox.project, init=["--template="])
-    editor = Editor(sandbox, plugin=(*PLUGIN, "history", "state"))
+    editor = Editor(sandbox)
 
     editor.session = editor.request("orca/session/new", isolated=True)["sessionId"]
     editor.prompt(tool("shell", command="sed -i s/one/applied/ c.txt"), text="In a copy")

@@ -1,17 +1,22 @@
-"""Lists what programs can depend on, a fact to a line. Run it to add the new facts to surface.txt."""
+"""This module lists what the manual lets programs depend on, a fact to a line. Run it to record new facts in
+surface.txt.
+"""
 
 import argparse
 import inspect
 import json
 import re
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 from harness import Workspace, core_tools
 from harness.kernel import Extension, Tool
+from harness.tools import Subagent
 from harness.tools.interpreters import Bun
 from orca_daemon.addons.memory.tool import Memory
 from orca_daemon.cli.parser import make_parser
+from orca_daemon.common.launch import Launch
 from orca_daemon.config.schema import Rules, Settings
 from orca_daemon.protocol import worker
 
@@ -20,21 +25,37 @@ RELEASED = Path(__file__).with_name("surface.txt")
 NEEDS = " needs "
 """Such a fact may go away, but nothing that is released may gain one."""
 
-PACKAGES = "harness orca_client", "context extensions kernel providers providers.bare providers.local tools workspace"
-PUBLIC_MEMBERS = {
-    "Workspace": {"root", "outputs", "resolve", "close", "read_text", "edit_text", "write_text"},
-    "Review": {"changes", "original", "keep", "undo", "rewind", "redo"},
-    **{name: set() for name in ("Files", "Journal", "Processes", "Reads", "Search")},
-    "Subagent": set(),
-    "ContextBudget": {"compact"},
-    "Tuning": {"temperature", "max_output_tokens", "stop", "reasoning_effort"},
-    "LocalModel": {"stream", "aclose"},
+PACKAGES = [
+    "harness",
+    *(
+        f"harness.{name}"
+        for name in [
+            "context",
+            "extensions",
+            "kernel",
+            "providers",
+            "providers.bare",
+            "providers.local",
+            "tools",
+            "workspace",
+        ]
+    ),
+    "orca_client",
+]
+CONTRACTS = "harness.kernel"
+"""The manual sends the authors of tools, extensions and models to this package's docstrings, so all of it counts."""
+
+SHOWN_FOR_OTHER_REASONS = {
+    "ContextBudget": {"window_tokens"},
+    "LocalModel": {"problems"},
+    "Subagent": {*vars(Subagent), *vars(Tool), "arguments", "kind", "read_only", "run", "spec", "verb"},
+    "Workspace": {"editor", "files", "hidden_variables", "processes", "search"},
 }
-"""Of classes that have further members for the package's own use."""
+"""The manual shows these words as code, but as a setting, a tool's name or the like, and not as part of this class."""
 
 
 def facts():
-    return {*_python(), *_modules(), *_command("orca-daemon", make_parser()), *_protocol(), *_names()}
+    return {*_python(), *_command("orca-daemon", make_parser()), *_protocol(), *_names()}
 
 
 def broken(released, current):
@@ -44,20 +65,31 @@ def broken(released, current):
 
 
 def _python():
-    for package in [*PACKAGES[0].split(), *(f"harness.{name}" for name in PACKAGES[1].split())]:
+    for package in PACKAGES:
         for name in (module := import_module(package)).__all__:
             value, full = getattr(module, name), f"{package}.{name}"
-            yield from _callable(full, value) if package != "harness" else [full]
-            if inspect.isclass(value) and package != "harness":
-                yield from (fact for member in _members(value) for fact in _member(full, value, member))
+            if package == "harness":  # it only repeats names of its subpackages
+                yield full
+                continue
+            yield from _callable(full, value)
+            for member in _members(value) if inspect.isclass(value) else ():
+                if _is_public(full, member):
+                    yield from _member(full, value, member)
 
 
-def _modules():
-    """What single modules export is recorded by name."""
-    for file in (ROOT / "harness").rglob("[!_]*.py"):
-        if "\n__all__ = " in file.read_text("utf-8"):
-            module = import_module(".".join(file.relative_to(ROOT).with_suffix("").parts))
-            yield from (f"{module.__name__}.{name}" for name in module.__all__)
+@cache
+def shown_names():
+    """Returns each word that the user's manual shows as code, in an example or between backticks."""
+    pages = [page for page in (ROOT / "docs").glob("*.md") if page.stem not in ("architecture", "performance")]
+    code = [
+        each for page in pages for each in re.findall(r"(?ms)```.*?```|`[^`\n]+`|^    [^\n]+", page.read_text("utf-8"))
+    ]
+    return set(re.findall(r"\w+", " ".join([*code, (ROOT / "examples/backend_mlx.py").read_text("utf-8")])))
+
+
+def _is_public(owner, name):
+    unrelated = SHOWN_FOR_OTHER_REASONS.get(owner.rpartition(".")[2], set())
+    return owner.startswith(CONTRACTS) or name in shown_names() - unrelated
 
 
 def _members(kind):
@@ -66,7 +98,7 @@ def _members(kind):
     names |= {name for each in bases for name in re.findall(r"self\.([a-z]\w*)(?::[^=]+)? = ", inspect.getsource(each))}
     if kind not in (Extension, Tool) and Extension in bases:
         names -= set(vars(Extension))  # which hooks it uses is its own affair
-    return PUBLIC_MEMBERS.get(kind.__name__, names - {"memo"})
+    return names - {"memo"}
 
 
 def _member(owner, kind, name):
@@ -83,8 +115,10 @@ def _callable(name, value):
     if inspect.iscoroutinefunction(value):
         yield f"{name} is async"
     for place, each in enumerate(p for p in inspect.signature(value).parameters.values() if p.name != "self"):
+        if each.default is not each.empty and not _is_public(name, each.name):
+            continue
         is_variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        yield f"{name} takes {each.name}" + f" at {place}" * (each.kind <= each.POSITIONAL_OR_KEYWORD)
+        yield f"{name} takes {each.name}" + (f" at {place}" if each.kind <= each.POSITIONAL_OR_KEYWORD else "")
         if each.default is each.empty and not is_variadic:
             yield f"{name}{NEEDS}{each.name}"
 
@@ -97,7 +131,8 @@ def _command(name, parser):
             continue
         for flag in action.option_strings or [action.dest]:
             yield from (f"{name} takes {flag} {choice}".rstrip() for choice in ("", *(action.choices or ())))
-            yield from [f"{name}{NEEDS}{flag}"] * action.required
+            if action.required:
+                yield f"{name}{NEEDS}{flag}"
 
 
 def _protocol():
@@ -129,7 +164,11 @@ def _protocol():
 
 def _names():
     workspace = Workspace(ROOT)
-    for spec in (tool.spec for tool in (*core_tools(workspace), Memory(workspace)) if not isinstance(tool, Bun)):
+    for spec in (
+        tool.spec
+        for tool in (*core_tools(workspace), Memory(workspace, Launch.of_process({})))
+        if not isinstance(tool, Bun)
+    ):
         yield from (f"tool:{spec.name} takes {each}" for each in spec.parameters["properties"])
         yield from (f"tool:{spec.name}{NEEDS}{each}" for each in spec.parameters["required"])
     for model in (Settings, Rules, *(v for k, v in vars(worker).items() if k.endswith(("Params", "Result")))):

@@ -22,7 +22,9 @@ def stored(sandbox):
     for path in filter(Path.is_file, sandbox.folder.rglob("*")):
         path.write_bytes(path.read_bytes().replace(b"/PROJECT", bytes(sandbox.project)))
     notes = sandbox.home / "memory"
-    (notes / "project.md").rename(notes / Notebook("workspace", str(sandbox.project)).path.name)
+    (notes / "project.md").rename(
+        notes / Notebook("workspace", str(sandbox.project), sandbox.launch().folders).path.name
+    )
     editor = Editor(sandbox, mode=None)
     (listed,) = editor.request("orca/session/list")["sessions"]
     editor.session = listed["sessionId"]

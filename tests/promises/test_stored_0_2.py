@@ -8,7 +8,7 @@ import pytest
 from orca_daemon.mcp.choices import Choices, Chosen
 from support import release, samples
 from support.daemon import eventually, of_type
-from support.editor import PLUGIN, Editor, Wire
+from support.editor import Editor, Wire
 from support.git import tree
 
 
@@ -25,7 +25,7 @@ def ids(wire):
 
 
 def opened(sandbox, title):
-    editor = Editor(sandbox, plugin=(*PLUGIN, "history", "state"))
+    editor = Editor(sandbox)
     editor.session = ids(editor)[title]
     return editor
 
@@ -57,8 +57,9 @@ def test_the_rest_of_a_copys_work_can_be_applied_and_all_of_it_undone(sandbox, p
 
 
 def test_choices_about_mcp_servers_still_hold(sandbox, project, monkeypatch):
-    monkeypatch.setenv("ORCA_DAEMON_HOME", str(sandbox.home))
-    assert Choices(str(project)).read(pytest.fail) == Chosen(["unwanted"], {"region": "north"})
+    assert Choices(str(project), sandbox.launch().folders).read(pytest.fail) == Chosen(
+        ["unwanted"], {"region": "north"}
+    )
 
 
 def test_the_release_before_says_that_they_are_newer_and_changes_nothing(sandbox, project, tmp_path):

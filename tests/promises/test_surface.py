@@ -1,4 +1,6 @@
-from promises.surface import RELEASED, broken, facts
+from importlib import import_module
+
+from promises.surface import CONTRACTS, PACKAGES, RELEASED, broken, facts, shown_names
 
 KNOWN = set(RELEASED.read_text("utf-8").splitlines())
 
@@ -19,3 +21,8 @@ def test_a_lost_name_and_a_new_requirement_are_breaks_and_an_addition_is_none(mo
     found = broken(KNOWN, facts())
     assert {"harness.kernel.Agent.run takes prompt at 0", "harness.kernel.Agent.run needs deadline"} < set(found)
     assert "orca-daemon:run takes --max-turns" in found and "extra" not in str(found)
+
+
+def test_every_exported_name_is_shown_in_the_manual():
+    exported = {name for package in PACKAGES if package != CONTRACTS for name in import_module(package).__all__}
+    assert exported - shown_names() == set()

@@ -1,4 +1,4 @@
-"""Runs the installed command in a project and a home of its own."""
+"""This module gives a test a project and a home of its own, and runs the product there."""
 
 import json
 import os
@@ -7,6 +7,11 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from harness.environment import Clock, Environment
+from orca_daemon.cli import parser
+from orca_daemon.common.launch import Folders, Launch
+from support.in_process import InProcessServer, run_prompt
 
 COMMAND = str(Path(sys.executable).with_name("orca-daemon"))
 KEY = "sk-test-0123456789abcdef"
@@ -68,7 +73,11 @@ class Sandbox:
             "OPENAI_API_KEY": KEY,
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }
+        self.clock = Clock()
+        self.has_own_processes = False
+        """If this is true, `serve` and `run` start the installed command. Otherwise they run in this process."""
         self._processes = []
+        self._servers = []
 
     def write(self, name, content):
         path = self.project / name
@@ -88,12 +97,30 @@ class Sandbox:
         options = {"cwd": self.project, "env": self.env, "capture_output": True, "text": True, "timeout": 60}
         return subprocess.run([COMMAND, *arguments], input=input, **options)
 
+    def launch(self, flags=None):
+        """Returns what a command that is started in the project would take from its process."""
+        environment = Environment(dict(self.env), self.env["HOME"], str(self.project), self.clock)
+        return Launch(flags or {}, environment, Folders.of_process(environment))
+
+    def serve(self, *flags):
+        """Starts a server, and returns its process or what stands for that."""
+        if self.has_own_processes:
+            return self.spawn("serve", *flags, stdin=subprocess.PIPE)
+        self._servers.append(InProcessServer(self.launch(parser.flags(parser.parse(["serve", *flags])))))
+        return self._servers[-1]
+
     def run(self, *steps, prompt="Do it.", mode="auto", flags=(), code=0):
-        """The events of one headless run."""
+        """Returns the events of one headless run, which must end with the exit code `code`."""
         self.model.play(*steps)
-        done = self.command("run", prompt, "--json", *self.flags, *(["--mode", mode] if mode else []), *flags)
-        assert done.returncode == code, (done.stdout[-2000:], done.stderr)
-        events = [json.loads(line) for line in done.stdout.split("\n") if line]
+        arguments = ["run", prompt, "--json", *self.flags, *(["--mode", mode] if mode else []), *map(str, flags)]
+        if self.has_own_processes:
+            done = self.command(*arguments)
+            assert done.returncode == code, (done.stdout[-2000:], done.stderr)
+            events = [json.loads(line) for line in done.stdout.split("\n") if line]
+        else:
+            options = parser.parse(arguments)
+            exit_code, events = run_prompt(options, self.launch(parser.flags(options)))
+            assert exit_code == code, events[-3:]
         assert [event for event in events if event["type"] in ("result", "error")] == events[-1:]
         self.model.check_pairs()
         return events
@@ -102,6 +129,8 @@ class Sandbox:
         for process in self._processes:
             process.kill()
             process.wait()
+        for server in self._servers:
+            server.close()
 
 
 def working_in(folder):

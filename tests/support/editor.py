@@ -1,13 +1,13 @@
-"""A small editor that talks to a real `serve` process. It shares no code with the daemon."""
+"""This module has a small editor that talks to the real server over pipes. It shares no code with the daemon."""
 
 import itertools
 import json
 import os
 import queue
 import re
-import subprocess
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -39,7 +39,7 @@ class Wire:
     """JSON-RPC with a `serve` process. `handlers` answer its requests, each in a thread."""
 
     def __init__(self, sandbox, *flags, process=None):
-        self.process = process or sandbox.spawn("serve", *flags, stdin=subprocess.PIPE)
+        self.process = process or sandbox.serve(*flags)
         self.handlers = {}
         self.received = []
         self.strays = queue.Queue()
@@ -99,7 +99,7 @@ class Wire:
             reply = {"result": self.handlers.get(request["method"], lambda params: None)(request.get("params"))}
         except LookupError as error:
             reply = {"error": {"code": -32603, "message": repr(error)}}
-        if self.process.poll() is None and not self.process.stdin.closed:
+        with suppress(OSError, ValueError):  # the server has ended, or the test has closed its input
             self.send({"id": request["id"], **reply})
 
 

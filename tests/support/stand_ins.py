@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass, field
 
 from harness.providers import AnthropicMessages, ChatCompletions, Codex, OpenRouter, Responses
-from harness.providers.bare import LlamaServer, TemplateModel
+from harness.providers.bare import TemplateModel
+from harness.providers.bare.llama_server import LlamaServer
 from support.daemon import KEY
 from support.model_server import END, Http, delta, sse, usage
 from support.sdk_types import require

@@ -1,15 +1,15 @@
 """This module defines the interface that a text-completion engine implements."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from harness.kernel import Usage
+from harness.kernel.frozen import frozen
 from harness.providers.bare.template import ChatTemplate
 from harness.providers.tuning import Tuning
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Finish:
     usage: Usage | None = None
     is_cut: bool = False

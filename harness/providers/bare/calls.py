@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 from harness.kernel import Call, Json
+from harness.kernel.frozen import frozen
 from harness.providers.arguments import is_json, make_call, require_room
 from harness.providers.catalogue import at
 from harness.providers.text_calls import OPEN_TAG, broken_call, call_from, split_calls
@@ -15,7 +15,7 @@ Schemas = Mapping[str, Json]
 """This maps each tool's name to the JSON schema of its parameters."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Format:
     opener: str
     read: Callable[[str, Schemas], tuple[str, list[Call]]]

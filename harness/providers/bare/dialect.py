@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -23,6 +23,7 @@ from harness.kernel import (
     ToolSpec,
     UserMessage,
 )
+from harness.kernel.frozen import frozen
 from harness.providers.bare.calls import FORMATS, TAGGED_JSON, Format
 from harness.providers.bare.template import ChatTemplate
 from harness.providers.chat_request import function_tool
@@ -38,7 +39,7 @@ _HOW_TO_CALL = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Dialect:
     template: ChatTemplate
     formats: Sequence[Format] = (TAGGED_JSON,)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NoReturn
@@ -11,11 +10,12 @@ from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from harness.kernel import ModelError
+from harness.kernel.frozen import frozen
 
 MAX_PROMPT_CHARS = 32_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ChatTemplate:
     """This is a Jinja chat template, in the form that Hugging Face models and GGUF files carry."""
 

@@ -7,13 +7,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.kernel.frozen import frozen
 from harness.providers.local.progress import Progress
 from harness.providers.local.recipe import GgufMetadata, Unsupported
 
@@ -37,7 +38,7 @@ _NAMES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Tensor:
     name: str
     shape: tuple[int, ...]

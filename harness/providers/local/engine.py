@@ -8,7 +8,7 @@ import re
 import secrets
 from pathlib import Path
 
-import httpx
+import httpx2
 import xllamacpp
 
 from harness.kernel import ModelError
@@ -37,7 +37,7 @@ class Engine:
         self.url = str(self._server.listening_address)
         # The server never goes past the window that the model was trained with.
         headers = {"Authorization": f"Bearer {self.key}"}
-        properties = httpx.get(f"{self.url}/props", headers=headers, trust_env=False, verify=False, timeout=60).json()
+        properties = httpx2.get(f"{self.url}/props", headers=headers, trust_env=False, verify=False, timeout=60).json()
         self.context_window = int(properties["default_generation_settings"]["n_ctx"])
 
     def close(self) -> None:

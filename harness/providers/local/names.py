@@ -5,10 +5,10 @@ I/O.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.kernel import ModelError
+from harness.kernel.frozen import frozen
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", re.ASCII)
 _PART = re.compile(r"(.*?)(?:-\d{5}-of-(\d{5}))?\.gguf", re.IGNORECASE)
@@ -18,7 +18,7 @@ _QUANT = re.compile(r"(?:^|[-_./])((?:UD-)?(?:[IT]?Q\d(?:_[A-Z0-9]+)*|B?FP?(?:16
 _PREFERRED = ("Q4_K_M", "Q4_K", "Q4_0", "MXFP4", "Q4", "IQ4", "Q5_K_M", "Q5", "Q6", "Q8", "Q3", "IQ3", "F16", "BF16")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HubName:
     repo: str
     quant: str | None = None

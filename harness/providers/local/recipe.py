@@ -3,9 +3,10 @@ the converter would get wrong.
 """
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+
+from harness.kernel.frozen import frozen
 
 DESCRIPTION_FILES = "config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"
 
@@ -31,7 +32,7 @@ class Unsupported(Exception):
     """
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GgufMetadata:
     architecture: str
     heads: int

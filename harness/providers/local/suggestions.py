@@ -1,11 +1,10 @@
 """This module suggests open models that suit the machine's memory. Each model is in its maker's own GGUF repository."""
 
-from dataclasses import dataclass
-
+from harness.kernel.frozen import frozen
 from harness.providers.local.names import HubName
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Suggestion:
     name: HubName
     title: str

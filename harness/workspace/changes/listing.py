@@ -1,16 +1,17 @@
 """This module turns the record of one file into the changes that the user reviews. It does no I/O."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
+from harness.kernel.frozen import frozen
 from harness.workspace.changes import hunks
 from harness.workspace.changes.hunks import Pieces
 from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark
 from harness.workspace.text.strings import shown, spliced
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Change:
     """A change is one hunk together with any later edits of the same text, or the creation, move, deletion or
     replacement of a file.

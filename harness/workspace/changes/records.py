@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from harness.kernel import ToolContext
+from harness.kernel.frozen import frozen
 from harness.workspace.changes.dormancy import Dormant
 from harness.workspace.changes.hunks import Pieces
 
@@ -28,7 +29,7 @@ class Author(NamedTuple):
         return Author(context.run.root.prompt.prompt_id, context.call_id)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FileStep:
     """A step is something that happened to a file as a whole. The `create` step of a text file shares its id with the
     hunk of that text.

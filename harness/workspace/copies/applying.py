@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from harness.kernel import ToolError
+from harness.kernel.frozen import frozen
 from harness.workspace.changes.observed import with_moves
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.writer import ChangeWriter
@@ -22,7 +23,7 @@ from harness.workspace.text import diff
 _OVERLAP = "it overlaps what was done in the project"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CopyChange:
     """A proposal is a change to one file of the project. `old` or `new` is None if the file does not exist or is not
     text.

@@ -1,15 +1,15 @@
 """This module turns a file's bytes into the text that tools work on, and text back into bytes. It does no I/O."""
 
 import codecs
-from dataclasses import dataclass
 
 from harness.kernel import ToolError
+from harness.kernel.frozen import frozen
 from harness.workspace.files import disk
 from harness.workspace.files.editor import Buffer
 from harness.workspace.text.strings import BOM
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Document:
     path: str
     text: str

@@ -1,8 +1,8 @@
 """This module remembers what a session's model last saw of each file, so that it can be told what others changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from harness.kernel.frozen import frozen
 from harness.workspace.signals import Signal
 from harness.workspace.text import diff
 from harness.workspace.text.strings import digest
@@ -11,7 +11,7 @@ _MAX_KEPT_CHARS = 500_000
 _MAX_DIFF_CHARS = 2000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SeenText:
     digest: str
     encoding: str

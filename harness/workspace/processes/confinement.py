@@ -1,10 +1,10 @@
 """This module describes how far a command is confined, and attaches that description to a tool call."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal, cast
 
 from harness.kernel import ToolContext, ToolError
+from harness.kernel.frozen import frozen
 
 Access = Literal["read", "confined", "network", "full"]
 """An access level says how much a command may do, and each level allows more than the one before.
@@ -16,7 +16,7 @@ network, and `full` runs with no sandbox.
 _ORDER: tuple[Access, ...] = "read", "confined", "network", "full"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Confinement:
     """A confinement says how to start a command at one access level.
 

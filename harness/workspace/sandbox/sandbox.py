@@ -6,9 +6,9 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from harness.environment import Environment
+from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import linked_folder, top_of
 from harness.workspace.processes.confinement import Access
@@ -20,7 +20,7 @@ from harness.workspace.sandbox.walls import SandboxError, Walls
 MAX_BOUNDARIES = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Limits:
     """Limits say what the user's settings have the sandbox hide, protect and open. All paths are absolute."""
 

@@ -4,9 +4,9 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import partial
 
+from harness.kernel.frozen import frozen
 from harness.workspace.changes.observer import Observer
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import top_of
@@ -19,7 +19,7 @@ from harness.workspace.sandbox.walls import SandboxBackend, SandboxError, Walls
 from harness.workspace.snapshots.folder import SnapshotFolder
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Prepared:
     """This value holds the confinement of one command, with the walls and marked paths that it was made from."""
 

@@ -12,12 +12,13 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.kernel import ToolError
+from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.files.files import Files
 from harness.workspace.processes.children import Processes
@@ -52,7 +53,7 @@ class Context(Match):
     """This is a line that does not match, but is shown because it is near a match."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SearchQuery:
     pattern: str
     before: int = 0

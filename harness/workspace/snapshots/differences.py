@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.files.content import Content, is_same
 from harness.workspace.snapshots.git import GitError
@@ -22,7 +23,7 @@ MAX_BYTES = 256_000_000
 _Key = tuple[str, Version]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Difference:
     """A difference holds the old and the new content of one file. None means that the file does not exist."""
 

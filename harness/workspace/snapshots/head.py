@@ -2,13 +2,14 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from harness.kernel.frozen import frozen
 from harness.workspace.snapshots import git
 from harness.workspace.snapshots.repository import Blob, Repository
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HeadMove:
     folder: str
     commits: list[str] = field(default_factory=list)

@@ -4,11 +4,11 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from harness.kernel import RunError
+from harness.kernel.frozen import frozen
 from harness.workspace.files.checkouts import in_main_worktree
 from orca_daemon.common.launch import Folders, Launch
 from orca_daemon.config.state_file import rewrite
@@ -24,7 +24,7 @@ _VERSION = re.compile(r"<!--\s*orca memory, version (\d{1,9})", re.IGNORECASE)
 _MARKER = re.compile(r"(?:[-*+]|\d+[.)])(?:\s+|$)")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Note:
     scope: Scope
     text: str
@@ -34,7 +34,7 @@ class Note:
         return hashlib.sha256(f"{self.scope} {self.text}".encode()).hexdigest()[:6]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Block:
     """A block is a note with its indented continuation lines, or else a heading, a comment or a blank line."""
 

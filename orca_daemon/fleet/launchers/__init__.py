@@ -1,11 +1,12 @@
 """This package has the ways to start a worker. Each launcher's module has an async context manager, `open_launcher`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
+from harness.kernel.frozen import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class WorkerSpec:
     name: str
     """This is the worker's name, which is unique and made of letters, digits and `-_.`."""

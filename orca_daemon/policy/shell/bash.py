@@ -10,6 +10,8 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from harness.kernel.frozen import frozen
+
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
@@ -52,7 +54,7 @@ _STRUCTURE |= {
 _PUNCTUATION = {"&&", "||", "|", "|&", ";", "&", "(", ")", "\n", "$(", "<(", ">(", "`"} | _KEYWORDS - {"[[", "]]"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Word:
     text: str
     """This is the word without its quotes if the word is literal, and otherwise the word as it was written."""
@@ -64,7 +66,7 @@ class Word:
     """
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Command:
     words: tuple[Word, ...]
     variables: tuple[str, ...] = ()

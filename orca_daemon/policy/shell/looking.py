@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
+from harness.kernel.frozen import frozen
 from harness.workspace.platform import system
 from orca_daemon.policy.shell import programs, wrappers
 from orca_daemon.policy.shell.bash import Word
@@ -17,7 +18,7 @@ Reach = Literal["nothing", "names", "sums", "content"]
 """A reach says what a program shows of the paths that it is given: nothing, names, counts and checksums, or content."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Usage:
     """A usage describes the arguments with which one program only reads.
 
@@ -35,7 +36,7 @@ class _Usage:
     has_no_harmful_use: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReadScope:
     reach: Reach
     paths: list[Word] = field(default_factory=list)

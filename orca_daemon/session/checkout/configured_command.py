@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from harness.kernel import ToolError
+from harness.kernel.frozen import frozen
 from harness.tools.commands import exit_words
 from harness.workspace import Workspace
 from harness.workspace.changes.records import Author
@@ -18,7 +19,7 @@ from orca_daemon.session.extensions.record_commands import RecordCommands
 _KEPT_BYTES = 8000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CommandResult:
     code: int | None
     """This is the exit code, or None if the command did not start or did not end in time."""
@@ -28,7 +29,7 @@ class CommandResult:
     """This is the last part of the command's output."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ConfiguredCommand:
     line: str
     seconds: float
@@ -41,7 +42,7 @@ class ConfiguredCommand:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CommandRunner:
     """This class runs configured commands in one checkout, confined as the session's mode requires."""
 

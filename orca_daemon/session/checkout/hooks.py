@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from harness.kernel import (
     AssistantMessage,
     Call,
-    Denial,
     ErrorEvent,
     Extension,
     NoticeEvent,
@@ -21,6 +20,7 @@ from harness.kernel import (
     ToolResult,
     UserMessage,
 )
+from harness.kernel.messages import Denial
 from harness.workspace.changes.records import Author
 from harness.workspace.files import paths
 from harness.workspace.search.globs import Glob

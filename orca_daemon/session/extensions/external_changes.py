@@ -17,13 +17,14 @@ from harness.kernel import (
     ToolError,
     ToolResult,
 )
-from harness.workspace import Buffer, Splice, Workspace, guard
+from harness.workspace import Workspace, guard
 from harness.workspace.changes.observer import Activity
 from harness.workspace.files import paths
 from harness.workspace.files.documents import Document
+from harness.workspace.files.editor import Buffer
 from harness.workspace.files.stamps import stamp
 from harness.workspace.text.merge import merged
-from harness.workspace.text.strings import digest
+from harness.workspace.text.strings import Splice, digest
 from orca_daemon.common.notices import notice
 from orca_daemon.project.watcher import Watcher
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from harness.kernel import Call, Extension, ToolContext, ToolResult
-from harness.workspace import Secrets, guard
+from harness.workspace import guard
+from harness.workspace.text.secrets import Secrets
 
 
 class Masking(Extension):

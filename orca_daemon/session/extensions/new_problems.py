@@ -10,9 +10,11 @@ from typing import cast
 
 from harness.kernel import Call, Extension, Run, ToolContext, ToolError
 from harness.tools.base import WritingTool
-from harness.workspace import Buffer, Signal, Splice
 from harness.workspace.changes.observer import Activity
+from harness.workspace.files.editor import Buffer
 from harness.workspace.processes.tasks import threaded_if_large
+from harness.workspace.signals import Signal
+from harness.workspace.text.strings import Splice
 from orca_daemon.common.notices import notice
 from orca_daemon.language.comparing import FileState, broken_names, new_problems
 from orca_daemon.language.language import Language, listing

@@ -1,7 +1,7 @@
 """This module ends a run whose project folder has been deleted or renamed."""
 
 from harness.kernel import Call, Extension, Run, ToolContext
-from harness.workspace import Files
+from harness.workspace.files.files import Files
 
 
 class ProjectCheck(Extension):

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from harness.kernel import Call, Extension, ToolContext, ToolResult
 from harness.tools.base import TypedTool, only_reads
-from harness.workspace import Files, Workspace
+from harness.workspace import Workspace
 from harness.workspace.files import paths
+from harness.workspace.files.files import Files
 
 
 class SaveBeforeCommands(Extension):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.kernel import Extension, Run, UserMessage
-from harness.workspace import Reads
+from harness.workspace.guard.reads import Reads
 from orca_daemon.session.prompts.queue import Queue
 
 

@@ -1,11 +1,11 @@
 """This module holds the actions that the user can take on the work of an isolated session."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from harness.kernel import NoticeEvent, RunError
-from harness.workspace import ChangeWriter
+from harness.kernel.frozen import frozen
 from harness.workspace.changes.records import Author
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies.applying import Applied, CopyChange
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
@@ -18,7 +18,7 @@ from orca_daemon.session.prompts.prompt import Prompt
 _REDO = "Some of your changes overlap the user's. Those files now have the user's text. Make the changes again on it."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CopyWork:
     """This class lists the work in an isolated session's copy, applies it to the project, or keeps it as a branch.
     `writer` holds the changes that have been applied to the project. The methods raise `RunError` or `UsageError`.

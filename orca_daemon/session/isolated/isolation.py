@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from harness.kernel import Event, NoticeEvent, RunError, ToolError
-from harness.workspace import ChangeWriter, Signal
 from harness.workspace.changes.records import Author
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies import applying, ignored_files
 from harness.workspace.copies.applying import Applied, CopyChange
 from harness.workspace.copies.branch import keep_as_branch
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
 from harness.workspace.processes.tasks import uninterrupted
+from harness.workspace.signals import Signal
 from orca_daemon.common.notices import visible
 from orca_daemon.policy.requirements import Requirement
 from orca_daemon.project.project import Project

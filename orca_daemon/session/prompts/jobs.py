@@ -3,10 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from harness.workspace import Signal
+from harness.kernel.frozen import frozen
+from harness.workspace.signals import Signal
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,7 +14,7 @@ R = TypeVar("R")
 WaitForTurn = Callable[[], Awaitable[None]]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Job(Generic[R]):
     """A job is one piece of a session's work. The task `work` can be cancelled. The task `end` follows it in any case,
     and returns the outcome.

@@ -6,13 +6,16 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness import images
 from harness.kernel import Image, Json, Receipt, RunError, Text, ToolError, UserMessage
+from harness.kernel.frozen import frozen
 from harness.tools.read_file import IMAGE_ENDINGS, read_page
-from harness.workspace import Files, Reads, Workspace
+from harness.workspace import Workspace
 from harness.workspace.files import disk, paths
+from harness.workspace.files.files import Files
+from harness.workspace.guard.reads import Reads
 from harness.workspace.text.strings import shown
 from orca_daemon.common.notices import masked
 from orca_daemon.policy import sensitive_paths
@@ -31,7 +34,7 @@ _LIKE_A_FILE = re.compile(
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|([^\s"]{1,1000}))')
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Prompt:
     """A prompt is what the user sent, before any file is read for it. `attachments` and `active` are in their wire
     format, and have already been validated.
@@ -47,7 +50,7 @@ class Prompt:
     """These are pairs of a label and a text, for texts that came with the prompt and are in no file."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Composed:
     message: UserMessage
     reads: Reads

@@ -9,7 +9,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from harness import atomic
-from harness.workspace import Secrets, Signal
+from harness.workspace.signals import Signal
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.common.errors import UsageError
 from orca_daemon.session.prompts.jobs import Job
 from orca_daemon.session.prompts.prompt import Composed, Prompt

@@ -6,8 +6,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 
 from harness.kernel import Event, FileChangedEvent, NoticeEvent
-from harness.workspace import Buffer, Change, ChangeWriter, Review, Signal, Splice
+from harness.workspace.changes.listing import Change
 from harness.workspace.changes.observer import Activity
+from harness.workspace.changes.review import Review
+from harness.workspace.changes.writer import ChangeWriter
+from harness.workspace.files.editor import Buffer
+from harness.workspace.signals import Signal
+from harness.workspace.text.strings import Splice
 from orca_daemon.session.review import rewind_report
 
 _ANNOUNCE_SECONDS = 0.05

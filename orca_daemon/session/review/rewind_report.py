@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from harness.workspace import Change
 from harness.workspace.changes.journal import Journal
+from harness.workspace.changes.listing import Change
 from harness.workspace.files import paths
 from orca_daemon.common.notices import visible
 

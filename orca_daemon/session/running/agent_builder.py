@@ -1,12 +1,14 @@
 """This module builds a session's agent: it chooses the tools, and puts the extensions in their order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
-from harness.context import ContextBudget, system_prompt
+from harness.context import ContextBudget
+from harness.context.prompt import system_prompt
 from harness.extensions import EventStream, ModelRetry, RepetitionGuard, ToolPolicy, ToolRetry, Truncation, UsageMeter
 from harness.kernel import Agent, Event, Extension, Model, Tool, ToolContext
+from harness.kernel.frozen import frozen
 from harness.providers.services import writes_patches
 from harness.tools import Subagent, core_tools
 from harness.tools.apply_patch import ApplyPatch
@@ -41,7 +43,7 @@ from orca_daemon.storage.recorder import TranscriptRecorder
 from orca_daemon.storage.sweeping import Sweeper
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AgentBuilder:
     """An assembly holds the parts that last as long as the session, and builds a new agent from them for each
     prompt.

@@ -15,7 +15,7 @@ from harness.kernel import (
 )
 from harness.tools import habits
 from harness.tools.base import Arguments, TypedTool
-from harness.workspace import Secrets
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.policy.approval import Answer, Question
 
 

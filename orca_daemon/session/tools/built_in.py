@@ -1,7 +1,7 @@
 """This module describes the built-in tools for code that has no agent to ask, such as a replay."""
 
 from harness.kernel import ToolKind
-from harness.tools import BUILT_IN
+from harness.tools.core import BUILT_IN
 from orca_daemon.addons.memory.tool import Memory
 from orca_daemon.language.rename import RenameSymbol
 from orca_daemon.language.tools import Diagnostics, Symbols

@@ -15,7 +15,7 @@ from harness.kernel import (
     ToolResult,
 )
 from harness.tools.base import Arguments, TypedTool
-from harness.workspace import Secrets
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.storage.history import is_prompt
 
 _MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}

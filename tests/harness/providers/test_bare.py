@@ -16,9 +16,10 @@ from harness.kernel import (
     UserMessage,
 )
 from harness.providers import Tuning
-from harness.providers.bare import BUILT_IN, ChatTemplate, TemplateModel
+from harness.providers.bare import ChatTemplate, TemplateModel
 from harness.providers.bare.dialect import Dialect
 from harness.providers.bare.reader import Reader, Until
+from harness.providers.bare.template import BUILT_IN
 
 SPEC = ToolSpec(
     "put", "Puts.", {"type": "object", "properties": {"text": {"type": "string"}, "n": {"type": "integer"}}}

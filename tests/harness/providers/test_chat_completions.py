@@ -8,7 +8,7 @@ import socket
 from contextlib import aclosing
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from harness.extensions import EventStream, ModelRetry
@@ -283,7 +283,7 @@ async def test_reasoning_and_signatures_go_back_only_to_their_origin_and_other_f
 
 async def test_no_request_waits_for_the_garbage_collector(chat):
     def alive():
-        return sum(type(each) is httpx.Request for each in gc.get_objects())
+        return sum(type(each) is httpx2.Request for each in gc.get_objects())
 
     gc.disable()
     try:

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.kernel import ToolError
-from harness.workspace import Review
+from harness.workspace.changes.review import Review
 from support.git import tree
 from support.tools import call
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.context import system_prompt
+from harness.context.prompt import system_prompt
 from harness.kernel import Tool, ToolCallEvent, ToolSpec
 from support.tools import Bench, call
 

@@ -4,14 +4,17 @@ import stat
 
 import pytest
 
+from harness.environment import Environment
 from harness.kernel import RunError
-from harness.workspace import ChangeWriter, Files, Review
 from harness.workspace.changes.records import Author
+from harness.workspace.changes.review import Review
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies import applying, ignored_files
 from harness.workspace.copies.branch import keep_as_branch
 from harness.workspace.copies.copy import Copy, stored_copies, sweep
 from harness.workspace.copies.merging import Work, carried
 from harness.workspace.files.content import Content
+from harness.workspace.files.files import Files
 from support.git import age_index, commit_all, git, tree
 
 LINES = "".join(f"line {n}\n" for n in range(9))
@@ -21,7 +24,7 @@ class Scene:
     def __init__(self, folder):
         self.project, self.store = folder / "a project", folder / "copies"
         self.project.mkdir()
-        self.writer = ChangeWriter(Files(str(self.project)), None)
+        self.writer = ChangeWriter(Files(str(self.project), Environment.of_process()), None)
 
     def write(self, name, data, folder=None):
         (path := (folder or self.project) / name).parent.mkdir(parents=True, exist_ok=True)
@@ -29,7 +32,7 @@ class Scene:
         return path
 
     def make(self, unsaved=None, name="one"):
-        self.copy = Copy(str(self.store / name), str(self.project))
+        self.copy = Copy(str(self.store / name), Environment.of_process(), str(self.project))
         self.copy.lock()
         self.copy.make(unsaved or {})
         self.there = type(self.project)(self.copy.top)
@@ -161,7 +164,7 @@ async def test_what_overlaps_stays_in_the_copy_until_it_is_made_again(scene):
         assert sorted(await scene.apply()) == ["a.txt", "both", "data", "denied", "doomed", "file"]
     assert (scene.project / "a.txt").read_text() == LINES.replace("line 1", "mine").replace("line 7", "seven")
     assert "theirs" in (there / "a.txt").read_text() and not (scene.store / "file").exists()
-    left, own = applying.proposals(scene.copy, {}), ChangeWriter(Files(str(there)), None)
+    left, own = applying.proposals(scene.copy, {}), ChangeWriter(Files(str(there), Environment.of_process()), None)
     taken_out = await applying.catch_up(scene.copy, left, scene.writer.files, own, Author())
     assert "-line 1\n+theirs" in taken_out[0].diff("a.txt") and "+seven" not in taken_out[0].diff("a.txt")
     scene.change(there, "mine", "mine and theirs")
@@ -228,9 +231,9 @@ def test_a_sweep_takes_only_copies_that_are_closed_and_hold_nothing(scene):
     (scene.store / "unfinished/copy.json").unlink(), (scene.store / "newer/copy.json").write_text('{"version": 2}')
     for name in held.keys() - {"open"}:
         held[name].unlock()
-    sweep(str(scene.store))
+    sweep(str(scene.store), Environment.of_process())
     assert sorted(os.listdir(scene.store)) == ["newer", "open", "working"]
-    assert [each.id for each in stored_copies(str(scene.store))] == ["open", "working"]
+    assert [each.id for each in stored_copies(str(scene.store), Environment.of_process())] == ["open", "working"]
 
 
 def test_ignored_files_are_real_copies_that_do_not_lead_back(scene):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.workspace import ChangeWriter, Workspace
+from harness.workspace import Workspace
 from harness.workspace.changes.records import Author
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import disk
 from harness.workspace.platform import system
 

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness.environment import Environment
 from harness.workspace.files import paths
 from harness.workspace.platform import system
 from orca_daemon.wire import uris
@@ -25,15 +26,23 @@ def ignoring_case(root, monkeypatch):
 
 def test_the_model_and_the_editor_arrive_at_one_name(root, ignoring_case):
     stored = str(root / "Docs" / "README.md")
-    assert paths.resolve(str(root), "docs/readme.md") == uris.to_path((root / "Docs/Readme.md").as_uri()) == stored
+    assert (
+        paths.resolve(str(root), "docs/readme.md", Environment.of_process())
+        == uris.to_path((root / "Docs/Readme.md").as_uri())
+        == stored
+    )
 
 
 def test_a_new_name_keeps_its_spelling(root, ignoring_case):
-    assert paths.resolve(str(root), "docs/New/File.md") == str(root / "Docs" / "New" / "File.md")
-    assert paths.resolve(str(root), "docs/readme.md", follow=False) == str(root / "Docs" / "readme.md")
+    assert paths.resolve(str(root), "docs/New/File.md", Environment.of_process()) == str(
+        root / "Docs" / "New" / "File.md"
+    )
+    assert paths.resolve(str(root), "docs/readme.md", Environment.of_process(), follow=False) == str(
+        root / "Docs" / "readme.md"
+    )
 
 
 def test_a_volume_that_tells_case_apart_is_left_alone(root):
     if (root / "docs").exists():
         pytest.skip("this volume ignores case")
-    assert paths.resolve(str(root), "Docs/readme.md") == str(root / "Docs" / "readme.md")
+    assert paths.resolve(str(root), "Docs/readme.md", Environment.of_process()) == str(root / "Docs" / "readme.md")

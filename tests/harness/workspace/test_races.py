@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from harness.environment import Environment
 from harness.kernel import ToolError
 from harness.workspace.files import files
 from harness.workspace.text.strings import Splice, spliced
@@ -35,7 +36,7 @@ class Losing:
 
 
 async def rewrite(folder, editor):
-    project = files.Files(str(folder), editor)
+    project = files.Files(str(folder), Environment.of_process(), editor)
     async for document in project.attempts(str(folder / "a.txt"), "utf-8"):
         if await project.commit(document, [Splice(0, 3, "new")], lambda: None):
             break

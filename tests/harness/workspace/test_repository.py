@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import time
 
+from harness.environment import Environment
 from harness.workspace.snapshots.repository import Repository
 
 
@@ -16,7 +17,7 @@ def test_a_refresh_stops_git_from_doubting_clean_files_and_leaves_the_users_inde
     for name in "clean", ".git/index":
         os.utime(root / name, (earlier, earlier))
     index = (root / ".git/index").read_bytes()
-    repository = Repository.find(shutil.which("git"), str(root), str(tmp_path / "own"))
+    repository = Repository.find(shutil.which("git"), str(root), str(tmp_path / "own"), Environment.of_process())
     assert len(repository.survey()[0]) == 2
     assert repository.refresh()
     assert list(repository.survey()[0]) == [str(root / "edited")]

@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from harness.kernel import RunError
-from harness.workspace import Splice, Workspace
+from harness.workspace import Workspace
 from harness.workspace.changes import hunks, records
 from harness.workspace.changes.review import Review
 from harness.workspace.changes.storage import Storage
 from harness.workspace.files import content, disk
+from harness.workspace.text.strings import Splice
 
 
 class Project:

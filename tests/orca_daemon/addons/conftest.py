@@ -7,6 +7,7 @@ from harness.providers.scripted import ScriptedModel
 from harness.tools import core_tools
 from harness.workspace import Workspace
 from orca_daemon.addons.addons import Addons
+from orca_daemon.common.launch import Launch
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
 from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
@@ -29,7 +30,7 @@ class Bench:
 
     def restart(self):
         self.warnings = []
-        self.addons = Addons(self.workspace, list, BUILT_IN_TOOLS, self.warn_once)
+        self.addons = Addons(self.workspace, list, BUILT_IN_TOOLS, self.warn_once, Launch.of_process({}).folders)
 
     def warn_once(self, message):
         self.warnings += [message] * (message not in self.warnings)
@@ -48,7 +49,7 @@ class Bench:
         return self.write(f"{under}/{name}/SKILL.md", f"---\nname: {name}\ndescription: {description}\n---\n{body}\n")
 
     def refresh(self, **settings):
-        self.addons.refresh(Config(Settings(**settings)))
+        asyncio.run(self.addons.refresh(Config(Settings(**settings))))
         return self.addons
 
     def skills(self):

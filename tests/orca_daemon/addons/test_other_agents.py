@@ -104,12 +104,9 @@ def test_a_command_expands_attaches_and_narrows_and_grants_nothing(sandbox, mode
 
 def test_a_command_that_a_built_in_hides_is_still_reached_and_init_drafts(sandbox, model):
     sandbox.write(".github/prompts/mode.prompt.md", "---\ndescription: Mine\n---\nMY MODE")
-    editor = Editor(sandbox, capabilities={"experimental": {"orca": {"commands": []}}})
+    editor = Editor(sandbox)
     listed = {each["name"]: each["source"] for each in editor.orca("command/list")["commands"]}
     assert (listed["mode"], listed["project:mode"], listed["init"]) == ("builtin", "command", "command")
-    assert [(each["name"], each["source"]) for each in Editor(sandbox).orca("command/list")["commands"]] == [
-        ("mode", "skill")
-    ]
     editor.prompt(text="/project:mode"), editor.prompt(text="/init")
     assert "MY MODE" in model.sent() and "Draft this project's AGENTS.md" in model.sent()
 

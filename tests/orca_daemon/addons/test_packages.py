@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from orca_daemon.common.launch import Launch
 from orca_daemon.config import ConfigError
 from orca_daemon.config.schema import Settings
 from orca_daemon.models.keys import Keys
@@ -74,7 +75,7 @@ def test_one_that_fails_is_skipped_alone(bench, install, source, reason):
 
 def test_a_provider(install):
     install(good=GOOD, bad="def model(options): raise ValueError('no account')")
-    models = Models(Keys())
+    models = Models(Keys(launch := Launch.of_process({})), launch)
     with pytest.raises(ConfigError, match='add "good" to packages'):
         asyncio.run(models.get(Settings(provider="good")))
     assert "orca_good" not in sys.modules

@@ -9,8 +9,15 @@ from harness.kernel import RunError
 from orca_daemon.addons import plugins
 from orca_daemon.cli.plugin import main
 from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
 
 SCHEMA = "https://agent-plugins.org/schemas/1.0.0/{}.schema.json"
+
+
+def folders():
+    return Launch.of_process({}).folders
+
+
 GOOD = {"type": "stdio", "command": "node"}
 REMOTE = {"type": "streamable-http", "url": "https://example.invalid/${PLUGIN_ROOT}"}
 
@@ -23,7 +30,7 @@ def make(bench, folder="source", servers=None, **fields):
 
 
 def add(source):
-    assert main(Namespace(action="add", source=str(source))) == 0
+    assert main(Namespace(action="add", source=str(source)), Launch.of_process({})) == 0
 
 
 def test_add_list_update_and_remove(bench, capsys):
@@ -35,15 +42,15 @@ def test_add_list_update_and_remove(bench, capsys):
 
     bench.skill("new", under="second/skills")
     add(make(bench, "second", version="2"))
-    main(Namespace(action="list"))
+    main(Namespace(action="list"), Launch.of_process({}))
     assert capsys.readouterr().out.endswith("\nkit 2\n  skills: new\n")
     assert list(bench.skills()) == ["new"] and data.exists()
 
-    main(Namespace(action="remove", name="kit"))
+    main(Namespace(action="remove", name="kit"), Launch.of_process({}))
     assert bench.skills() == {} and not data.exists()
     for name in "kit", "..", "../plugins", "":
         with pytest.raises(UsageError, match="no plugin"):
-            main(Namespace(action="remove", name=name))
+            main(Namespace(action="remove", name=name), Launch.of_process({}))
 
 
 def test_one_that_is_too_large_is_refused_and_the_installed_one_stays(bench):
@@ -53,7 +60,7 @@ def test_one_that_is_too_large_is_refused_and_the_installed_one_stays(bench):
     os.truncate(bench.write("source/data/huge", ""), 3 * 10**9)
     with pytest.raises(UsageError, match="at most 200,000 files and 2 GB"):
         add(make(bench, version="3"))
-    assert [each.version for each in plugins.installed(pytest.fail)] == ["2"]
+    assert [each.version for each in plugins.installed(pytest.fail, folders())] == ["2"]
 
 
 def test_git_is_never_the_projects_own(bench, monkeypatch):
@@ -69,10 +76,10 @@ def test_from_git(bench):
     for arguments in ["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-m", "One"]:
         subprocess.run(["git", *arguments], cwd=source, check=True, capture_output=True)
     add(source.as_uri())
-    assert [path.name for path in (plugins.folder() / "kit").iterdir()] == ["plugin.json"]
+    assert [path.name for path in (folders().plugins / "kit").iterdir()] == ["plugin.json"]
     with pytest.raises(RunError, match="Cannot clone"):
         add((bench.folder / "missing").as_uri())
-    assert [path.name for path in plugins.folder().iterdir() if path.is_dir()] == ["kit"]
+    assert [path.name for path in folders().plugins.iterdir() if path.is_dir()] == ["kit"]
 
 
 @pytest.mark.parametrize("source", ["--upload-pack=true", "ext::true", "no/such/folder", ""])
@@ -90,7 +97,7 @@ def test_a_bad_manifest_leaves_the_installed_plugin(bench, fields):
     add(make(bench, version="1"))
     with pytest.raises(UsageError, match=next(iter(fields)).lstrip("$")):
         add(make(bench, **fields))
-    assert [plugin.version for plugin in plugins.installed(pytest.fail)] == ["1"]
+    assert [plugin.version for plugin in plugins.installed(pytest.fail, folders())] == ["1"]
 
 
 def test_what_is_bad_is_skipped_alone(bench):
@@ -105,7 +112,7 @@ def test_what_is_bad_is_skipped_alone(bench):
     assert list(bench.skills()) == ["good"]
     for warning, word in zip(bench.warnings, ["broken", "'extensions', 'hooks'", "outside", "Capital"], strict=True):
         assert word in warning
-    assert plugins.mcp_servers(bench.warnings.append) == {} and "$schema" in bench.warnings[-1]
+    assert plugins.mcp_servers(bench.warnings.append, folders()) == {} and "$schema" in bench.warnings[-1]
 
 
 def test_variables_expand_once_and_only_where_the_standard_says(bench, monkeypatch):
@@ -114,7 +121,7 @@ def test_variables_expand_once_and_only_where_the_standard_says(bench, monkeypat
     add(make(bench, servers={"a.b": {**GOOD, **local, "cwd": "${PLUGIN_DATA}/work"}, "a_b": REMOTE, "kit": GOOD}))
     root, data = state / "plugins/kit", state / "plugin-data/kit"
     variables = {"PLUGIN_ROOT": str(root), "PLUGIN_DATA": str(data)}
-    assert plugins.mcp_servers(pytest.fail) == {
+    assert plugins.mcp_servers(pytest.fail, folders()) == {
         "kit-a-b": {
             "command": str(root / "bin/run"),
             "args": [f"{root}/x", "${HOME}"],
@@ -140,5 +147,5 @@ def test_a_bad_server_is_skipped_alone(bench):
     good = {"good": GOOD, "near": {**REMOTE, "url": "http://[::1]:1/mcp"}}
     make(bench, "state/plugins/kit", {**good, **{f"bad{n}": each for n, each in enumerate(bad)}})
     bench.link("state/plugins/kit/link", "project")
-    assert list(plugins.mcp_servers(bench.warnings.append)) == ["kit-good", "kit-near"]
+    assert list(plugins.mcp_servers(bench.warnings.append, folders())) == ["kit-good", "kit-near"]
     assert len(bench.warnings) == len(bad)

@@ -1,10 +1,12 @@
 import asyncio
 import json
 import sys
+import threading
 
 import pytest
 
 from harness.kernel import RunError
+from orca_daemon.addons import front_matter
 
 SKILLS = "project/.agents/skills"
 
@@ -116,18 +118,18 @@ def test_a_second_start_parses_no_yaml_until_a_file_changes(bench, monkeypatch):
     assert bench.skills() == {"a": "Second."}
 
 
-def test_after_reading_ahead_no_yaml_is_parsed_on_the_loop(bench, monkeypatch):
+def test_front_matter_is_parsed_once_and_never_on_the_loop(bench, monkeypatch):
     bench.skill("a")
     bench.refresh()
     bench.skill("b")
     bench.write(f"{SKILLS}/bad/SKILL.md", "---\n---\n")
     for name in ".cursor/rules/rule.mdc", ".claude/agents/agent.md", ".claude/commands/command.md":
         bench.write(f"project/{name}", "---\ndescription: Does it.\n---\nBe brief.\n")
-    asyncio.run(bench.addons.read_ahead())
-    assert bench.warnings == []
-    monkeypatch.setitem(sys.modules, "yaml", None)
+    threads, parse = [], front_matter.parse
+    monkeypatch.setattr(front_matter, "parse", lambda text: threads.append(threading.current_thread()) or parse(text))
     assert list(bench.skills()) == ["a", "b", "rule", "command"] and len(bench.warnings) == 1
     assert list(bench.addons.agents.found) == ["agent"]
+    assert len(threads) == 5 and threading.current_thread() not in threads
 
 
 def test_a_broken_or_unwritable_cache_is_harmless(bench):

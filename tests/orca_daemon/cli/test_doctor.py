@@ -10,7 +10,7 @@ async def findings(sandbox, monkeypatch, config):
     for name, value in sandbox.env.items():
         monkeypatch.setenv(name, value)
     sandbox.configure(config)
-    found = [each async for each in doctor.examine({}, str(sandbox.project))]
+    found = [each async for each in doctor.examine(sandbox.launch())]
     assert not any(sandbox.project.iterdir()) and not sandbox.model.requests
     return {
         each.subject: f"{each.text} {each.fix}"

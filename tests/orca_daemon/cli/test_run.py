@@ -5,11 +5,13 @@ import subprocess
 import sys
 
 import pytest
-from orca_daemon.config.folders import state_folder
 
-from harness.kernel import RunError
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
 from support.daemon import errors, eventually, is_running, of_type, results
 from support.model_server import END, delta, error, tool, usage
+
+pytestmark = pytest.mark.own_processes
 
 FIX = [tool("read_file", path="a.py"), tool("edit_file", path="a.py", old_text="1", new_text="2")]
 
@@ -88,7 +90,7 @@ def test_run_imports_no_server_and_no_terminal_library(sandbox):
     argv = [sys.executable, "-I", "-X", "importtime", "-m", "orca_daemon", "run", "Go.", *sandbox.flags]
     done = subprocess.run(argv, cwd=sandbox.project, env=sandbox.env, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert "httpx" in imported and not imported & {"pygls", "lsprotocol", "rich", "click", "mcp", "keyring"}
+    assert "httpx2" in imported and not imported & {"pygls", "lsprotocol", "rich", "click", "mcp", "keyring"}
 
 
 @pytest.mark.parametrize("arguments", [["run"], ["run", " "], ["run", "x", "--nope"], ["nope"]])
@@ -169,5 +171,5 @@ def test_with_no_home_folder_it_says_so(monkeypatch):
     for name in "HOME", "XDG_DATA_HOME":
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("pwd.getpwuid", lambda uid: {}[uid])
-    with pytest.raises(RunError, match="There is no home folder"):
-        state_folder()
+    with pytest.raises(UsageError, match="There is no home folder"):
+        Launch.of_process({})

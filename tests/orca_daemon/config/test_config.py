@@ -3,6 +3,7 @@ import os
 import pytest
 
 from orca_daemon import config
+from orca_daemon.common.launch import Launch
 from orca_daemon.config.trust import Trust
 
 
@@ -15,7 +16,7 @@ def file(tmp_path, monkeypatch):
 
 
 def load(flags):
-    return config.load(flags, os.environ["ORCA_DAEMON_HOME"], Trust())
+    return config.load(launch := Launch.of_process(flags), os.environ["ORCA_DAEMON_HOME"], Trust(launch))
 
 
 def problem(flags=None):

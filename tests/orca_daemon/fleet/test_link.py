@@ -8,6 +8,7 @@ import trustme
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from harness.environment import Environment
 from orca_daemon.fleet import link as link_module
 from orca_daemon.fleet.link import WorkerLink
 from orca_daemon.fleet.link_peer import LinkPeer
@@ -46,7 +47,7 @@ async def test_links_cut_at_any_byte_lose_and_double_nothing(monkeypatch):
         far = WorkerLink(30, 30)
         got = {near: asyncio.Queue(), far: asyncio.Queue()}
         near.on_message, far.on_message = got[near].put_nowait, got[far].put_nowait
-        dialling = asyncio.create_task(_Dialler(through, token, False).keep_up(far))
+        dialling = asyncio.create_task(_Dialler(through, token, False, Environment.of_process()).keep_up(far))
         for number in range(count):
             near.send({"n": number})
             far.send({"n": number})

@@ -5,13 +5,14 @@ import json
 import socket
 from urllib.parse import parse_qs
 
-import httpx
+import httpx2
 import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse
 
+from orca_daemon.common.launch import Launch
 from orca_daemon.mcp.definitions import definitions
 from orca_daemon.mcp.server import McpServer
 from support.daemon import eventually
@@ -74,7 +75,7 @@ async def url(tmp_path, monkeypatch, request):
 
 
 async def settled(entry, open_url=None):
-    (definition,) = definitions({"shop": entry}, {}, "/")
+    (definition,) = definitions({"shop": entry}, {}, "/", Launch.of_process({}))
     server = McpServer(definition, {}, open_url)
     server.start()
     await server.settled()
@@ -95,7 +96,7 @@ async def test_headers_the_current_protocol_and_its_changes(url, monkeypatch):
 async def test_a_login_is_asked_for_and_then_kept(url, tmp_path):
     async def browse(address):
         async def visit():
-            async with httpx.AsyncClient(follow_redirects=True, trust_env=False) as browser:
+            async with httpx2.AsyncClient(follow_redirects=True, trust_env=False) as browser:
                 await browser.get(address)
 
         visits.append(asyncio.create_task(visit()))
@@ -141,7 +142,7 @@ async def test_an_editor_logs_in_with_a_client_whose_issuer_is_not_given(url, sa
         sandbox.configure(f'[mcp_servers.shop]\nurl = "{url}"\noauth = {{ clientId = "id" }}')
         editor = Editor(sandbox)
         eventually(lambda: editor.request("orca/status")["mcpServers"][0]["state"] == "needs_login")
-        httpx.get(
+        httpx2.get(
             editor.orca("mcp/control", name="shop", action="login")["url"], follow_redirects=True, trust_env=False
         )
         return eventually(lambda: editor.request("orca/status")["mcpServers"][0]["toolCount"])

@@ -1,5 +1,6 @@
 import pytest
 
+from orca_daemon.common.launch import Launch
 from orca_daemon.mcp.definitions import definitions
 
 
@@ -16,5 +17,5 @@ from orca_daemon.mcp.definitions import definitions
     ],
 )
 def test_which_servers_may_run_the_projects_code(tmp_path, entry, may_run):
-    (server,) = definitions({"a": entry}, {}, str(tmp_path))
-    assert server.entry.may_run_project(str(tmp_path)) is may_run
+    (server,) = definitions({"a": entry}, {}, str(tmp_path), Launch.of_process({}))
+    assert server.may_run_project(str(tmp_path)) is may_run

@@ -129,6 +129,7 @@ def test_the_index_follows_a_change_and_the_tool_list_does_not(sandbox):
 
 
 @pytest.mark.parametrize("how", ["close", "kill"])
+@pytest.mark.own_processes
 def test_a_servers_children_end_with_the_daemon(sandbox, how):
     configure(sandbox, one=server("parent"))
     editor = Editor(sandbox)
@@ -154,7 +155,7 @@ def test_prompts_are_slash_commands(sandbox):
     editor = Editor(sandbox)
     editor.prompt(text='/one:greet "Ada L" very warmly')
     assert r"Greet {\"who\": \"Ada L\", \"how\": \"very warmly\"}" in sandbox.model.sent()
-    assert editor.orca("command/list")["commands"] == [
+    assert [each for each in editor.orca("command/list")["commands"] if each["source"] == "mcp"] == [
         {"name": "one:greet", "description": "", "hint": "who [how]", "source": "mcp"}
     ]
     assert editor.begin(text="/one:greet how=x").result(20)["result"]["message"] == "/one:greet needs who."

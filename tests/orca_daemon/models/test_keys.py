@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,6 +50,7 @@ def test_a_key_from_the_client_comes_first_and_stays_in_memory(sandbox):
     assert given_key not in editor.refusal("orca/auth/set", provider="nobody", key=given_key)["message"]
 
 
+@pytest.mark.own_processes
 def test_login_uses_the_keyring(sandbox):
     del sandbox.env["OPENAI_API_KEY"]
     failed = sandbox.command("login", input=KEY)

@@ -7,6 +7,7 @@ from harness.providers import ScriptedModel
 from harness.workspace.changes.observer import Observer
 from harness.workspace.sandbox.sandbox import ProjectSandbox
 from orca_daemon.addons.memory.tool import Memory
+from orca_daemon.common.launch import Launch
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
 from orca_daemon.policy.approval import Answer
@@ -21,10 +22,16 @@ class Judge(Extension):
 
     def __init__(self, root):
         self.root, self.questions, self.decision = root, [], "deny"
-        permissions = Permissions("session", lambda: self.config, lambda: [str(root)], Grants(), pytest.fail)
+        launch = Launch.of_process({})
+        permissions = Permissions(
+            "session", lambda: self.config, lambda: [str(root)], Grants(launch), pytest.fail, launch
+        )
         self.workspace = Workspace(root, conceals=permissions.conceals)
         store = str(root.parent / "store")
-        sandbox, observer = ProjectSandbox(str(root), store), Observer(self.workspace.files, store, store)
+        sandbox, observer = (
+            ProjectSandbox(str(root), store, launch.environment),
+            Observer(self.workspace.files, store, store),
+        )
         sandboxing = Sandboxing(lambda: sandbox, observer, permissions, self.workspace, pytest.fail)
         self.can_confine, sandboxing.works = True, self.works
         self.policy = Policy(permissions, self.workspace, lambda asked: self.approve(asked), pytest.fail, sandboxing)
@@ -50,7 +57,7 @@ class Judge(Extension):
             Transcript(session_id="session"),
             len(self.questions),
         )
-        tools = [*core_tools(self.workspace), Memory(self.workspace)]
+        tools = [*core_tools(self.workspace), Memory(self.workspace, Launch.of_process({}))]
         await Agent(model, tools=tools, extensions=[ToolPolicy(self.policy.objection), self]).run("Go.", transcript)
         self.output = next(m.result.text for m in transcript.messages if isinstance(m, ToolMessage))
         return "asks" if len(self.questions) > asked else "denied" if self.output.startswith("Denied") else "passes"

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from orca_daemon.common.launch import Launch
 from orca_daemon.policy import named_files
 from orca_daemon.policy.grants import Grant, Grants
 from support.git import commit_all
@@ -415,7 +416,7 @@ async def test_a_lasting_yes_to_checking_out_branches_covers_no_checkout_of_file
 
 async def test_the_grants_that_were_stored_for_a_command_still_cover_it(judge):
     stored = [Grant("exact", "python -m pytest a"), Grant("command", "npm run"), Grant("exact", "cd src && npx tsc")]
-    Grants().add(stored, str(judge.root), None)
+    Grants(Launch.of_process({})).add(stored, str(judge.root), None)
     for command in ("python -m pytest a", "npm run build", "cd src && npx tsc"):
         assert await judge.verdict("shell", command=command) == "passes"
     assert await judge.verdict("shell", command="python -m pytest b") == "asks"

@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 
+from harness.environment import Environment
 from orca_daemon.policy.shell import bash, expansion
 
 FILES = ["a/.env", "a/b.py", "a/[id]/c.py", "a b/d", ".x/e", "b.py", ".env", "{a,b}", "-n"]
@@ -40,8 +41,10 @@ def test_against_bash(tmp_path, monkeypatch):
         word = rng.choice([each for each in PARTS if each != "/"]) + "".join(rng.choices(PARTS, k=rng.randrange(4)))
         script = bash.parse(line := f"for f in {rng.choice(VALUES)}; do printf '%s\\0' {word}; done")
         if script.is_clear:
-            rounds = expansion.rounds(script.commands[-1], script.assigned, [str(folder)])
-            found = [expansion.names(each, str(folder)) for words in rounds for each in words[2:]]
+            rounds = expansion.rounds(script.commands[-1], script.assigned, [str(folder)], Environment.of_process())
+            found = [
+                expansion.names(each, str(folder), Environment.of_process()) for words in rounds for each in words[2:]
+            ]
             if None not in found:
                 foreseen[line] = {os.path.realpath(folder / name) for each in found for name in each}
     text = "".join(f"{line}; echo\n" for line in foreseen)

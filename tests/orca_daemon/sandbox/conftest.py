@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import Sandbox, results
+from support.daemon import results
 from support.editor import PLUGIN, Editor
 from support.git import commit_all
 from support.model_server import tool
@@ -12,7 +12,7 @@ from support.model_server import tool
 class Confined(Editor):
     """Answers each question with `decision`."""
 
-    def __init__(self, sandbox, mode="sandbox", plugin=(*PLUGIN, "sandbox", "history"), **options):
+    def __init__(self, sandbox, mode="sandbox", plugin=PLUGIN, **options):
         super().__init__(sandbox, mode=mode, plugin=plugin, **options)
         self.decision, self.questions = "deny", []
         self.handlers["orca/approval"] = self._decide
@@ -35,14 +35,17 @@ class Confined(Editor):
 
 
 @pytest.fixture
-def sandbox(model):
-    """Not under /tmp, so that a /tmp of its own does not pass for confinement."""
+def sandbox_folder():
+    """The folder is not under /tmp, so that a private /tmp does not pass for confinement."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        made = Sandbox(Path(folder), model)
-        made.write("a.txt", "one\n")
-        commit_all(made.project)
-        yield made
-        made.close()
+        yield Path(folder)
+
+
+@pytest.fixture
+def sandbox(sandbox):
+    sandbox.write("a.txt", "one\n")
+    commit_all(sandbox.project)
+    return sandbox
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ import pytest
 
 from support.confining import break_sandbox, needs_sandbox
 from support.daemon import eventually, of_type, results
-from support.editor import PLUGIN
 from support.git import git
 from support.model_server import tool
 
@@ -86,6 +85,7 @@ def test_python_keeps_its_state_through_an_interrupt_and_is_confined(sandbox, st
 
 @pytest.mark.parametrize("mode", ["sandbox", "auto"])
 @pytest.mark.parametrize("ending", ["cancel", "kill"])
+@pytest.mark.own_processes
 def test_children_that_leave_their_group_end_too(sandbox, start, mode, ending):
     editor, marker = start(mode=mode), f"sleep 100.{abs(hash(sandbox.folder))}"
     sandbox.write("wait.sh", f"touch $1; exec {marker}")
@@ -109,18 +109,17 @@ def test_a_commit_asks_once_and_each_row_says_how_it_ran(sandbox, start):
     assert git(sandbox.project, "rev-list", "--count", "HEAD") == "3\n" and "run in a sandbox" in sandbox.model.sent()
 
 
-def test_the_first_question_offers_the_sandbox_to_a_client_that_knows_it(sandbox, start):
+def test_the_first_question_offers_the_sandbox_to_a_client_with_a_plugin(sandbox, start):
     editor = start(mode="ask")
     editor.decision = "sandbox"
     assert editor.shell("touch b")["display"]["access"] == "confined" and not editor.shell("touch c")["isError"]
     assert [each["offersSandbox"] for each in editor.questions] == [True]
     assert editor.orca("session/open")["mode"] == "sandbox"
-    declining, older = start(mode="ask"), start(mode="ask", plugin=PLUGIN)
+    declining = start(mode="ask")
     declining.shell("touch d"), declining.shell("touch d")
     assert ["offersSandbox" in each for each in declining.questions] == [True, False]
-    older.decision = "sandbox"
-    assert older.shell("touch d")["isError"] and "offersSandbox" not in older.questions[0]
-    assert start(plugin=PLUGIN).orca("session/open")["mode"] == "edit"
+    plain = start(mode="ask", plugin=())
+    assert plain.shell("touch d")["isError"] and "sandbox" not in str(plain.got("window/showMessageRequest"))
 
 
 def test_the_first_setup_offers_it_and_saves_a_yes(sandbox, start):

@@ -37,6 +37,7 @@ def test_previews_show_the_change_the_command_and_the_grant(sandbox):
     write, command, _ = editor.got("orca/approval")
     assert (write["name"], write["callId"], write["arguments"]["new_text"]) == ("edit_file", "c1_0", "new")
     change = {"uri": file.as_uri(), "oldText": "old\n", "newText": "new\n", "diff": "@@ -1,1 +1,1 @@\n-old\n+new"}
+    write["preview"].pop("offersSandbox", None)  # only where bubblewrap works
     assert write["preview"] == {"title": "Edit a.txt", "changes": [change], "grant": "edits in this workspace"}
     assert command["preview"].items() >= {"command": "git --version", "cwd": str(sandbox.project)}.items()
 
@@ -190,7 +191,7 @@ def test_words_that_go_with_a_yes_reach_the_model(sandbox):
 
 
 def test_a_plan_is_approved_in_one_step_in_the_mode_from_before(sandbox):
-    editor = Editor(sandbox, mode="edit", plugin=("approval", "state"))
+    editor = Editor(sandbox, mode="edit", plugin=("approval",))
     editor.orca("session/open"), editor.orca("session/configure", mode="plan")
     assert "No plan" in editor.orca("session/send", text="/approve")["message"]
     editor.prompt("First, write a.")

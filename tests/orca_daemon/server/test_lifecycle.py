@@ -6,10 +6,13 @@ import threading
 import pytest
 
 from orca_client import framing
+from orca_daemon.wire import connection
 from support.daemon import eventually, is_running, of_type
 from support.editor import Editor, Wire
 from support.git import commit_all
 from support.model_server import tool
+
+pytestmark = pytest.mark.own_processes
 
 SLEEP = tool("shell", command="sleep 99 & echo $! > pid.new; mv pid.new pid; wait")
 
@@ -153,7 +156,7 @@ def test_a_client_that_does_not_read_does_not_stall_the_run(sandbox):
 
     send(1, b"initialize", b"{}")
     send(2, b"orca/session/new", b"{}")
-    replies = framing.read_frames(process.stdout)
+    replies = connection.read_frames(process.stdout)
     session = next(body for body in replies if b"sessionId" in body).split(b'"')[-2]
     sandbox.model.play(*[tool("shell", command="seq 7000")] * 10, tool("shell", command="touch reached"))
     send(3, b"orca/session/prompt", b'{"sessionId": "%b", "text": "Go."}' % session)
@@ -161,7 +164,7 @@ def test_a_client_that_does_not_read_does_not_stall_the_run(sandbox):
 
 
 def test_framing_takes_any_header_spelling_and_recovers(monkeypatch):
-    monkeypatch.setattr(framing, "MAX_MESSAGE_BYTES", 5)
+    monkeypatch.setattr(connection, "MAX_MESSAGE_BYTES", 5)
     stream = (
         b"Content-Type: x\r\ncontent-length:2\r\n\r\n{}"
         b"Content-Length: 9\n\n123456789"
@@ -169,5 +172,5 @@ def test_framing_takes_any_header_spelling_and_recovers(monkeypatch):
         b"left overContent-Length: 1\r\n\r\n7"
         b"Content-Length: 4\r\n\r\ncut"
     )
-    frames = list(framing.read_frames(io.BytesIO(stream)))
+    frames = list(connection.read_frames(io.BytesIO(stream)))
     assert [None if isinstance(each, framing.BadFrame) else each for each in frames] == [b"{}", None, None, b"7"]

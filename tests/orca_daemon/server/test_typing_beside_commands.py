@@ -14,12 +14,15 @@ from collections import Counter
 
 import pytest
 
+from harness.environment import Environment
 from harness.kernel import ToolError
-from harness.workspace import ChangeWriter, Files, Review
 from harness.workspace.changes.observer import Activity, Observer
 from harness.workspace.changes.recording import CommandRecorder
 from harness.workspace.changes.records import Author
+from harness.workspace.changes.review import Review
+from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import files as files_module
+from harness.workspace.files.files import Files
 from orca_daemon.protocol import lsp
 from orca_daemon.server import echo
 from support.git import commit_all, git
@@ -51,7 +54,7 @@ class World:
 
     def start(self):
         self.client = LateEditor(self, has_plugin=True, reloads=self.chance(0.5))
-        self.files = Files(str(self.root), self.client.buffers)
+        self.files = Files(str(self.root), Environment.of_process(), self.client.buffers)
         self.observer = Observer(self.files, str(self.state / "snapshots"), str(self.state))
         self.journals = [ChangeWriter(self.files, str(self.state / name)) for name in "12"]
         self.sessions = [

@@ -50,7 +50,7 @@ def test_commands_get_the_path_of_the_users_shell_files(sandbox):
 
 
 def test_the_plan_is_state_that_outlasts_a_compaction_and_follows_a_rewind(sandbox):
-    editor = Editor(sandbox, mode="plan", plugin=(*PLUGIN, "state"))
+    editor = Editor(sandbox, mode="plan")
     editor.prompt()
     assert errors(editor.prompt(tool("todo", todos=PLAN))) == [False]
     items = [{"text": "Find it", "status": "completed"}, {"text": "Fix it", "status": "in_progress"}]

@@ -7,7 +7,7 @@ import pytest
 
 from support.confining import needs_sandbox
 from support.daemon import KEY, eventually, of_type, results
-from support.editor import PLUGIN, Editor
+from support.editor import Editor
 from support.git import commit_all, git, tree
 from support.model_server import delta, edit, held, tool
 
@@ -23,7 +23,7 @@ def file(sandbox):
 
 
 def isolated(sandbox, editor=None, **options):
-    editor = editor or Editor(sandbox, plugin=(*PLUGIN, "state", "history"), **options)
+    editor = editor or Editor(sandbox, **options)
     editor.session = editor.request("orca/session/new", isolated=True)["sessionId"]
     return editor
 
@@ -45,7 +45,7 @@ def standing(editor):
 
 
 def test_two_sessions_change_a_file_that_is_being_typed_in_and_both_are_applied(sandbox, file):
-    editor = Editor(sandbox, plugin=(*PLUGIN, "state"))
+    editor = Editor(sandbox)
     editor.open(file), editor.type(file, "one", "one typed")
     first = isolated(sandbox, editor).session
     assert said(editor, "head -1 a.txt; sed -i s/two/TWO/ a.txt").startswith("one typed\n")
@@ -144,6 +144,7 @@ def test_grants_notes_and_trust_are_the_repositorys(sandbox, file):
     assert not Editor(sandbox, folders=[main]).request("orca/status")["trusted"]
 
 
+@pytest.mark.own_processes
 def test_work_is_removed_only_on_the_users_word_and_other_copies_go_after_a_kill(sandbox, file):
     editor = isolated(sandbox)
     said(editor, "cat a.txt")

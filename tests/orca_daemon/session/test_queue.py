@@ -11,7 +11,7 @@ from support.model_server import END, delta, held, tool
 
 
 def start(sandbox, **orca):
-    return Editor(sandbox, capabilities={"experimental": {"orca": {"approval": True, "state": True, **orca}}})
+    return Editor(sandbox, capabilities={"experimental": {"orca": {"approval": True, **orca}}})
 
 
 def state(editor):
@@ -65,6 +65,7 @@ def test_a_mention_that_is_withdrawn_was_never_read(busy, sandbox):
     assert "a.txt" not in sandbox.model.sent(-1)
 
 
+@pytest.mark.own_processes
 def test_the_queue_outlives_the_daemon_and_waits_for_the_user(busy, sandbox):
     busy.orca("session/send", text="Second.", queue=True)
     busy.orca("session/send", text="Third.", queue=True)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support.daemon import errors, eventually, of_type, results
-from support.editor import PLUGIN, Editor
+from support.editor import Editor
 from support.git import age_index, commit_all, git, tree
 from support.model_server import tool
 
@@ -19,7 +19,7 @@ def shell(command, **more):
 
 
 def start(sandbox, **options):
-    return Editor(sandbox, plugin=(*PLUGIN, "history"), **options)
+    return Editor(sandbox, **options)
 
 
 def rows(editor):
@@ -171,10 +171,10 @@ def test_a_move_of_head_is_one_row_and_the_work_that_it_destroyed_is_apart(sandb
     assert "git moved HEAD, which changed 4 files" in result["output"]
     assert rows(editor) == [("edit", "a"), ("edit", "b"), ("git", "a%20project%20%C3%BC")]
     editor.orca("session/close")
-    released = Editor(sandbox)
-    released.session = editor.session
-    assert rows(released) == [("edit", "a"), ("edit", "b")]
-    assert "HEAD stays" in " ".join(rewind(released)["notUndone"])
+    later = Editor(sandbox)
+    later.session = editor.session
+    assert [kind for kind, _ in rows(later)] == ["edit", "edit", "git"]
+    assert "HEAD stays" in " ".join(rewind(later)["notUndone"])
     assert [(project / name).read_text() for name in "abcd"] == ["new\nmine\n", "old\n", "old\n", "old\n"]
 
 
@@ -246,6 +246,7 @@ def test_the_interpreter_and_a_cancelled_command_are_recorded(sandbox):
 
 
 @EITHER
+@pytest.mark.own_processes
 def test_a_command_is_recorded_after_the_daemon_was_killed_during_it(sandbox, under_git):
     file, editor = sandbox.write("a.txt", "one\n"), start(sandbox)
     if under_git:
@@ -266,6 +267,7 @@ def test_a_command_is_recorded_after_the_daemon_was_killed_during_it(sandbox, un
     assert not any((sandbox.home / "snapshots").iterdir())
 
 
+@pytest.mark.own_processes
 def test_deleting_a_session_frees_what_was_kept_for_it(sandbox):
     sandbox.write("big.bin", os.urandom(200_000))
     editor = start(sandbox)
@@ -284,16 +286,15 @@ def test_many_files_are_announced_after_the_last_and_not_while_they_are_recorded
     assert len(eventually(lambda: editor.got("orca/review/changed"))) <= 5
 
 
-@pytest.mark.parametrize("plugin", [PLUGIN, (*PLUGIN, "history")], ids=["released client", "today's"])
-def test_what_a_background_process_did_is_undone_only_by_name(sandbox, plugin):
-    editor = Editor(sandbox, plugin=plugin)
+def test_what_a_background_process_did_is_undone_only_by_name(sandbox):
+    editor = Editor(sandbox)
     late = "until [ -e ../go ]; do sleep 0.02; done; echo x > late.txt"
     editor.prompt(tool("process", action="start", command=f"echo x > soon.txt; echo up; {late}", pattern="up"))
     (sandbox.folder / "go").touch()
     eventually(lambda: len(rows(editor)) == 2)
     ids = {each["uncertain"]: each["changeId"] for each in editor.orca("review/list")["changes"]}
     assert [each["changeId"] for each in editor.orca("review/list")["changes"] if each["undoneWithAll"]] == [ids[False]]
-    editor.orca("review/undo", **({} if "history" in plugin else {"changeIds": list(ids.values())}))
+    editor.orca("review/undo")
     assert list(tree(sandbox.project)) == ["late.txt"]
     assert editor.orca("review/undo", changeIds=[ids[True]]) == {"conflicts": []} and tree(sandbox.project) == {}
 

@@ -83,6 +83,7 @@ def test_an_open_question_is_asked_again(sandbox):
     assert run.result(20)["result"]["status"] == "completed" and (sandbox.project / "x").exists()
 
 
+@pytest.mark.own_processes
 def test_a_run_that_was_killed_replays_with_an_end(sandbox):
     editor = Editor(sandbox)
     editor.begin(SLEEP)
@@ -289,6 +290,7 @@ def test_a_fork_takes_no_output_of_the_prompts_that_it_drops(sandbox):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="changes the limits of another process")
+@pytest.mark.own_processes
 def test_what_waited_for_room_on_the_disk_is_stored_when_the_session_closes(sandbox):
     editor, unlimited = Editor(sandbox), resource.RLIM_INFINITY
     editor.prompt()

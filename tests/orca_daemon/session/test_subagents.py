@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from support.daemon import eventually, is_running, of_type
 from support.editor import Editor
 from support.model_server import END, delta, edit, held, tool, usage
@@ -44,6 +46,7 @@ def test_steering_goes_to_the_parent_and_a_cancel_withdraws_a_childs_question(sa
     assert "Also the docs." in sandbox.model.sent() and not (sandbox.project / "never").exists()
 
 
+@pytest.mark.own_processes
 def test_after_a_kill_every_nested_call_has_a_result(sandbox):
     editor = Editor(sandbox)
     editor.begin(tool("subagent", task="a"), tool("subagent", task="b"), tool("shell", command="touch up; sleep 60"))

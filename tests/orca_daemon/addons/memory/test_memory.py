@@ -7,6 +7,7 @@ from harness import Transcript, Workspace
 from harness.kernel import UserMessage
 from orca_daemon.addons.memory import digest, notes
 from orca_daemon.addons.memory.tool import Memory
+from orca_daemon.common.launch import Launch
 from support.daemon import KEY, results
 from support.model_server import tool
 from support.tools import Bench
@@ -18,10 +19,10 @@ TYPED = "<!-- orca memory, version 1 -->\n# Mine\n\n- Use pnpm.\n* Tests are slo
 def bench(sandbox, monkeypatch):
     monkeypatch.setenv("ORCA_DAEMON_HOME", str(sandbox.home))
     workspace = Workspace(sandbox.project, secrets=[KEY])
-    made = Bench(sandbox.project, workspace, tools=[Memory(workspace)])
-    made.warnings, made.book = [], notes.Notebook("workspace", workspace.root)
+    made = Bench(sandbox.project, workspace, tools=[Memory(workspace, Launch.of_process({}))])
+    made.warnings, made.book = [], notes.Notebook("workspace", workspace.root, Launch.of_process({}).folders)
     made.book.path.parent.mkdir()
-    made.extensions.append(digest.RecentNotes(workspace, workspace.root, made.warnings.append))
+    made.extensions.append(digest.RecentNotes(workspace, Launch.of_process({}), workspace.root, made.warnings.append))
     return made
 
 
@@ -79,7 +80,9 @@ async def test_a_capped_digest_enters_a_new_session_and_a_compacted_one(bench):
 
 def test_processes_that_write_at_once_lose_nothing(bench, sandbox):
     code = f"""import sys; from orca_daemon.addons.memory.notes import Notebook
-book = Notebook("workspace", {bench.workspace.root!r}); print(flush=True); sys.stdin.read()
+from orca_daemon.common.launch import Launch
+book = Notebook("workspace", {bench.workspace.root!r}, Launch.of_process({{}}).folders)
+print(flush=True); sys.stdin.read()
 for n in range(40): book.add(f"{{sys.argv[1]}} {{n}}")"""
     options = {"env": sandbox.env, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [subprocess.Popen([sys.executable, "-c", code, name], **options) for name in "ab"]
