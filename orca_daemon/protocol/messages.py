@@ -55,7 +55,7 @@ class Preview(Wire):
     `questions` gets this field.
     """
     offers_sandbox: bool | None = None
-    """This says whether the decision may be `sandbox`. Only a client that announces `sandbox` gets this field."""
+    """This says whether the decision may be `sandbox`."""
 
 
 class ApprovalParams(orca.SessionRef):

@@ -36,9 +36,7 @@ class SlashCommand(Wire):
     description: str
     hint: str
     source: Literal["builtin", "skill", "command", "mcp"]
-    """The source `command` means a Markdown file. A client that does not announce `commands` is told `skill`
-    instead.
-    """
+    """The source `command` means a Markdown file."""
 
 
 class CommandList(Wire):
@@ -68,9 +66,7 @@ class StatusResult(Wire):
     apply.
     """
     sandbox_problem: str | None = None
-    """This says why commands cannot be confined on this machine, and how to fix the problem. Only a client that
-    announces `sandbox` gets this field.
-    """
+    """This says why commands cannot be confined on this machine, and how to fix the problem."""
 
 
 class SessionRef(Wire):

@@ -1,7 +1,7 @@
 // Tells the daemon which buffers are unsaved, and saves them for it without formatters.
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
-import type { SaveResult, Versioned } from "./protocol";
+import type { SaveResult, VersionedDocumentId } from "./protocol";
 
 type Change = vscode.TextDocumentChangeEvent;
 type HeldChange = [Change, (change: Change) => Promise<void>];
@@ -70,7 +70,7 @@ export class Buffers {
     this.daemon.notify("orca/editor/state", state);
   }
 
-  private async save({ uri, version }: Versioned): Promise<SaveResult> {
+  private async save({ uri, version }: VersionedDocumentId): Promise<SaveResult> {
     const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
     if (!document || document.isUntitled || document.version !== version) return { saved: false };
     const result = { saved: false };

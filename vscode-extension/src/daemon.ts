@@ -3,13 +3,14 @@ import * as fs from "node:fs";
 import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient, RevealOutputChannelOn } from "vscode-languageclient/node";
 import type { Middleware, StaticFeature } from "vscode-languageclient/node";
+import { version as VERSION } from "../package.json";
 import { messageOf } from "./errors";
 import { Installation } from "./installation";
 import type { Phase } from "./messages";
 import type { ClientNotifications, ClientRequests, DaemonNotifications, DaemonRequests } from "./protocol";
 import { SLASH_COMMANDS } from "./slash";
 
-const OLDEST_DAEMON = "0.2.0";
+const OLDEST_DAEMON = VERSION;
 const MAX_CRASHES = 3;
 const CRASH_WINDOW_MS = 60_000;
 
@@ -200,13 +201,11 @@ const ORCA_FEATURE: StaticFeature = {
     const commands = [...SLASH_COMMANDS.keys()];
     capabilities.experimental = {
       orca: {
+        pluginVersion: VERSION,
         approval: true,
         save: true,
         language: true,
-        state: true,
-        history: true,
         reloads: true,
-        sandbox: true,
         questions: true,
         commands,
       },

@@ -5,7 +5,6 @@ import { drawAttention } from "./attention";
 import type { Chat } from "./chat";
 import { showingErrors } from "./errors";
 import { Highlights } from "./highlights";
-import { bindCtrlK } from "./in_place";
 import { showCount, showLenses } from "./lenses";
 import { manageServers } from "./mcp_servers";
 import type { Chip } from "./messages";
@@ -31,7 +30,6 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     followTrust(parts.daemon),
     drawAttention(parts, panel),
-    bindCtrlK(context),
     keepCursorsOnReload(),
     new Highlights(parts.pending),
     showLenses(parts.pending),

@@ -1,5 +1,4 @@
 // An edit that is asked for in the editor, and followed there.
-import * as fs from "node:fs";
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import { inert } from "./errors";
@@ -81,20 +80,4 @@ function showProgress(editor: vscode.TextEditor, range: vscode.Range, questions:
   editor.setDecorations(lines, [range]);
   say();
   return vscode.Disposable.from(lines, words, questions.onChange(say));
-}
-
-/** Ctrl+K hides VS Code's own chords, so it is ours only by the setting, or for those who had it by default. */
-export function bindCtrlK({ globalState, globalStorageUri }: vscode.ExtensionContext): vscode.Disposable {
-  const hadIt = globalState.get("hadCtrlK", fs.existsSync(vscode.Uri.joinPath(globalStorageUri, "scratch").fsPath));
-  void globalState.update("hadCtrlK", hadIt);
-  const update = (): void => {
-    const set = vscode.workspace.getConfiguration("orca").inspect<boolean>("editWithCtrlK");
-    void vscode.commands.executeCommand(
-      "setContext",
-      "orca.hasCtrlK",
-      set?.workspaceValue ?? set?.globalValue ?? hadIt,
-    );
-  };
-  update();
-  return vscode.workspace.onDidChangeConfiguration(update);
 }

@@ -481,7 +481,7 @@ export interface Preview {
   accessLabel?: string | null;
   /** If this is present, `title` is the model's own question, and these are the answers that the model suggests. Answer with the decision `once`, and with a choice or any other words as the `message`. Only a client that announces `questions` gets this field. */
   choices?: string[] | null;
-  /** This says whether the decision may be `sandbox`. Only a client that announces `sandbox` gets this field. */
+  /** This says whether the decision may be `sandbox`. */
   offersSandbox?: boolean | null;
 }
 
@@ -767,7 +767,7 @@ export interface SlashCommand {
   name: string;
   description: string;
   hint: string;
-  /** The source `command` means a Markdown file. A client that does not announce `commands` is told `skill` instead. */
+  /** The source `command` means a Markdown file. */
   source: "builtin" | "skill" | "command" | "mcp";
 }
 
@@ -785,7 +785,7 @@ export interface StatusResult {
   modes: ModeEntry[];
   /** If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would apply. */
   trustQuestion?: string | null;
-  /** This says why commands cannot be confined on this machine, and how to fix the problem. Only a client that announces `sandbox` gets this field. */
+  /** This says why commands cannot be confined on this machine, and how to fix the problem. */
   sandboxProblem?: string | null;
 }
 

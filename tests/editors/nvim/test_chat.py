@@ -320,7 +320,7 @@ def test_an_older_daemon_is_named_and_the_prompt_is_kept(nvim, tmp_path):
     nvim.lua(f"require('orca').setup({{ cmd = {{ '{release.command(tmp_path / 'release')}', 'serve' }} }})")
     nvim.ex("Orca ask Keep me.")
     (notice,) = eventually(nvim.notices)
-    assert "0.2.0 or later" in notice and "is 0.1.0" in notice
+    assert "0.3.0 or later" in notice and "is 0.1.0" in notice
     eventually(lambda: nvim.lines("orca://input") == ["Keep me."])
 
 

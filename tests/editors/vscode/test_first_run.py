@@ -83,7 +83,7 @@ def test_an_older_daemon_of_the_users_is_named(chromium, sandbox, tmp_path):
     with workbench(chromium, sandbox, settings, "--disable-workspace-trust") as code:
         code.load()
         code.show_panel()
-        code.sees("needs orca-daemon 0.2.0 or later, and found 0.1.0")
+        code.sees("needs orca-daemon 0.3.0 or later, and found 0.1.0")
 
 
 def test_several_folders_follow_workspace_trust(chromium, sandbox, model):

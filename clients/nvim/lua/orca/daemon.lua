@@ -7,7 +7,8 @@ local task = require("orca.task")
 
 local M = {}
 
-local OLDEST_DAEMON = "0.2.0"
+local VERSION = "0.3.0"
+local OLDEST_DAEMON = VERSION
 
 --- The built-in slash commands that the plugin carries out, each as the `:Orca` command of its name.
 local SLASH_COMMANDS =
@@ -137,8 +138,7 @@ function M.start()
     task.fail(M.missing())
   end
   local new = { waiting = {} }
-  local ours = { approval = true, save = true, language = true, state = true, history = true, sandbox = true }
-  ours.questions = true
+  local ours = { pluginVersion = VERSION, approval = true, save = true, language = true, questions = true }
   ours.commands, ours.reloads = SLASH_COMMANDS, vim.o.autoread
   link = new
   local is_started, id = pcall(compat.start_client, {

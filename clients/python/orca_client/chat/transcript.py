@@ -20,9 +20,7 @@ _PROMPT_LINES = 12
 _KEPT_OUTPUTS = 200
 _LEVELS = {"info": "dim", "warning": "yellow", "error": "red"}
 _ENDINGS = {"cancelled": "Stopped.", "max_turns": "It has used all its turns. Say “go on” to continue."}
-_ADVICE = dict.fromkeys(
-    ("config", "auth", "unreachable"), "\n/provider sets up a model, and `orca-daemon doctor` checks it."
-)
+_SETUP_ADVICE = "/provider sets up a model, and `orca-daemon doctor` checks it."
 
 
 @dataclass(slots=True)
@@ -142,7 +140,8 @@ class Transcript:
             case "result" | "error":
                 self.end_run()
                 if event["type"] == "error":
-                    self.note(event["message"] + _ADVICE.get(event["code"], "\n/retry goes on."), "error")
+                    advice = _SETUP_ADVICE if event.get("needsSetup") else "/retry goes on."
+                    self.note(f"{event['message']}\n{advice}", "error")
                 elif event["status"] in _ENDINGS:
                     self.note(_ENDINGS[event["status"]], "warning")
 
