@@ -73,7 +73,7 @@ async def whole_diff(session: Session) -> str:
             is_deleted = any(each.kind == "delete" for each in changes)
             new = "" if is_deleted else max((each.text for each in changes), key=len)
             parts.append(await threaded_if_large(len(old), partial(diff.unified, old, new)))
-    return session.workspace.secrets.mask("\n".join(filter(None, parts)))
+    return visible(session.workspace.secrets.mask("\n".join(filter(None, parts))))
 
 
 def _is_undone_with_all(change: Change) -> bool:
@@ -159,6 +159,7 @@ def _words(change: Change, rope: Rope) -> list[orca.Word]:
         orca.Word(
             range=lsp.Range.model_validate(rope.range(change.start + first, change.start + last)),
             old_text=change.old[start:end],
+            shown_old_text=visible(change.old[start:end].replace("\r\n", "\n").removesuffix("\r")),
         )
         for start, end, first, last in parts
     ]

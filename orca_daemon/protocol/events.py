@@ -160,6 +160,8 @@ class ResultEvent(_End):
     type: Literal["result"]
     status: Literal["completed", "cancelled", "max_turns"]
     text: str
+    shown_text: str | None = None
+    """This is `text` with hidden characters written out and with LF line endings. It is absent if it equals `text`."""
 
 
 class ErrorEvent(_End):

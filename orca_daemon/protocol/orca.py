@@ -509,6 +509,8 @@ class Word(Wire):
 
     range: Range
     old_text: str
+    shown_old_text: str
+    """This is `oldText` with hidden characters written out and with LF line endings."""
 
 
 class Change(Wire):

@@ -16,7 +16,7 @@ _PATCHED = re.compile(r"^\*\*\* (?:Add|Delete|Update) File: *(.*\S)", re.MULTILI
 _SETUP_CODES = "config", "auth", "unreachable"
 _SUMMARY_CHARS = 200
 _INPUT_CHARS = 20_000
-_SHOWN_FIELDS = "summary", "message", "denial"
+_SHOWN_FIELDS = "verb", "summary", "message", "denial"
 
 
 def to_wire(event: Event, seq: int) -> WireEvent:
@@ -40,10 +40,13 @@ def to_wire(event: Event, seq: int) -> WireEvent:
 def make_ready_to_show(wire: WireEvent) -> None:
     """Escapes the hidden characters in the fields of `wire` that clients show, and adds the `inputText` of a call.
 
-    What the model wrote and read, such as `arguments` and `output`, stays exact.
+    What the model wrote and read, such as `arguments` and `output`, stays exact. So does the `text` of a result, which
+    gets a `shownText` beside it if it has hidden characters.
     """
     if wire["type"] == "tool_call" and (text := _input_text(wire["arguments"], wire["summary"])):
         wire["inputText"] = visible(text[:_INPUT_CHARS])
+    elif wire["type"] == "result" and (shown := visible(wire["text"].replace("\r\n", "\n"))) != wire["text"]:
+        wire["shownText"] = shown
     for name in _SHOWN_FIELDS:
         if isinstance(text := wire.get(name), str):
             wire[name] = visible(text)

@@ -93,7 +93,9 @@ function struckOut(document: vscode.TextDocument, word: Word): vscode.Decoration
   const place = isLines
     ? document.validatePosition(new vscode.Position(start.line - 1, Number.MAX_SAFE_INTEGER))
     : start;
-  const text = (isLines ? `\n${word.oldText.trim()}` : word.oldText).slice(0, 400).replace(/\s*\n\s*/g, " ⏎ ");
+  const text = (isLines ? `\n${word.shownOldText.trim()}` : word.shownOldText)
+    .slice(0, 400)
+    .replace(/\s*\n\s*/g, " ⏎ ");
   const contentText = text.length > MAX_INLINE_CHARS ? `${text.slice(0, MAX_INLINE_CHARS)}…` : text;
   return { range: new vscode.Range(place, place), renderOptions: { before: { contentText } } };
 }

@@ -628,6 +628,8 @@ export interface ResultEvent {
   type: "result";
   status: "completed" | "cancelled" | "max_turns";
   text: string;
+  /** This is `text` with hidden characters written out and with LF line endings. It is absent if it equals `text`. */
+  shownText?: string | null;
 }
 
 /** This event says that the model call will be tried again. The client should drop the deltas of the current turn. */
@@ -923,6 +925,8 @@ export interface WithdrawnPrompt {
 export interface Word {
   range: Range;
   oldText: string;
+  /** This is `oldText` with hidden characters written out and with LF line endings. */
+  shownOldText: string;
 }
 
 export type Event = UserEvent | AssistantDelta | ReasoningDelta | AssistantEvent | RetryEvent | ToolCallEvent | ToolProgressEvent | ToolResultEvent | FileChangedEvent | NoticeEvent | UsageEvent | ContextEvent | ResultEvent | ErrorEvent;

@@ -4,7 +4,7 @@ import type { ApprovalResult } from "../src/protocol";
 import { diffBlock } from "./code";
 import { button, fill, h, icon, iconButton } from "./dom";
 import { post } from "./host";
-import { plural, visible } from "./words";
+import { plural } from "./words";
 
 type Decision = ApprovalResult["decision"];
 
@@ -72,10 +72,10 @@ export class Approval {
     own.onkeydown = ({ key, isComposing }) => {
       if (key === "Enter" && !isComposing && own.value.trim()) answer(own.value.trim());
     };
-    this.buttons = choices.map((choice, at) => keyed("secondary", visible(choice), at, () => answer(choice)));
+    this.buttons = choices.map((choice, at) => keyed("secondary", choice, at, () => answer(choice)));
     const skip = iconButton("close", "Skip", () => answer(""));
     return [
-      h("header", "", icon("question"), h("h2", "", ...withCode(visible(preview.title))), skip),
+      h("header", "", icon("question"), h("h2", "", ...withCode(preview.title)), skip),
       h("div", "answers choices", ...this.buttons),
       own,
     ];
@@ -102,11 +102,11 @@ export class Approval {
     const shown = h(
       "div",
       { className: "shown", tabIndex: 0, role: "region", ariaLabel: "What it asks for" },
-      command && h("pre", "command", visible(command)),
+      command && h("pre", "command", command),
       ...(changes ?? []).filter(({ diff }) => diff).map(({ diff }) => diffBlock(diff)),
     );
     return [
-      h("header", "", icon("shield"), h("h2", "", ...withCode(visible(heading))), compare),
+      h("header", "", icon("shield"), h("h2", "", ...withCode(heading)), compare),
       shown,
       moreBelow(shown),
       h("div", "fine", cwd && `In ${cwd}${accessLabel ? ` (${accessLabel})` : ""}`),
@@ -114,7 +114,7 @@ export class Approval {
       h(
         "div",
         "fine lasting",
-        grant && h("div", "", ...withCode(`Always allow ${visible(grant)}:`)),
+        grant && h("div", "", ...withCode(`Always allow ${grant}:`)),
         inChat,
         inWorkspace,
         offersSandbox ? h("div", "", "To have edits and confined commands pass unasked:") : null,

@@ -3,10 +3,10 @@ import type { ToolCallEvent, ToolResultEvent } from "../src/protocol";
 import { diffBlock, diffStat } from "./code";
 import { fill, h, pathLink } from "./dom";
 import { Fold } from "./fold";
-import { duration, plain, visible } from "./words";
+import { duration, plain } from "./words";
 
 const LIVE_CHARS = 8000;
-const MAX_ARGUMENT_CHARS = 20_000;
+const SHORT_SUMMARY_CHARS = 30;
 const SHORT_DIFF_LINES = 16;
 const ERROR_LINES = 4;
 
@@ -96,9 +96,8 @@ export class Call {
     const symbol = { denied: "circle-slash", failed: "error", done: kind, waiting: "question", running: "loading" }[
       state
     ];
-    const text = visible(summary);
     const isPath = typeof given.path === "string" && given.path === summary;
-    const subject = h("span", { className: "subject", title: text }, isPath ? pathLink(summary, text) : text);
+    const subject = h("span", { className: "subject", title: summary }, isPath ? pathLink(summary, summary) : summary);
     const diff = this.result?.display?.diff;
     const stat = diff ? diffStat(diff.match(/^\+/gm)?.length ?? 0, diff.match(/^-/gm)?.length ?? 0) : undefined;
     this.element.dataset.state = state;
@@ -108,7 +107,7 @@ export class Call {
     this.fold.label(
       symbol,
       verb,
-      [...new Set([`${verb} ${text}`, how, state])].filter(Boolean).join(", "),
+      [...new Set([`${verb} ${summary}`, how, state])].filter(Boolean).join(", "),
       subject,
       stat,
       access,
@@ -130,12 +129,8 @@ export class Call {
 
   /** What the row has no room for. */
   private input(): HTMLElement[] {
-    const { summary, arguments: given } = this.call;
-    const main = given.command ?? given.code ?? given.task;
-    if (typeof main !== "string" && (!summary || summary === given.path)) return [];
-    const text = typeof main === "string" ? main : JSON.stringify(given, null, 2);
-    return main === summary && summary.length < 30
-      ? []
-      : [h("pre", "input", visible(text.slice(0, MAX_ARGUMENT_CHARS)))];
+    const { summary, inputText } = this.call;
+    const fitsInRow = inputText === summary && summary.length < SHORT_SUMMARY_CHARS;
+    return inputText && !fitsInRow ? [h("pre", "input", inputText)] : [];
   }
 }

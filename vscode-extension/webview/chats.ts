@@ -4,7 +4,7 @@ import { button, fill, h, icon, iconButton, onChange } from "./dom";
 import { Fold } from "./fold";
 import { command, post } from "./host";
 import type { Tray } from "./trays";
-import { plural, visible } from "./words";
+import { plural } from "./words";
 
 const MARKS = {
   waiting: "question",
@@ -19,7 +19,7 @@ export function otherChats(): Tray<SessionSummary> {
   const fold = new Fold("tray chats", () => undefined);
   const row = ({ sessionId, title, standing, standingLabel }: SessionSummary): HTMLElement => {
     const show = (): void => post({ type: "showChat", sessionId });
-    const open = button("name", show, h("span", "", visible(title)), h("span", "dim", standingLabel));
+    const open = button("name", show, h("span", "", title), h("span", "dim", standingLabel));
     open.title = `${title}: ${standingLabel}`;
     return h("div", `item ${standing}`, icon(MARKS[standing]), open);
   };

@@ -2,7 +2,7 @@
 import { common, createLowlight } from "lowlight";
 import { button, fill, h, icon, iconButton } from "./dom";
 import { post } from "./host";
-import { plural, visible } from "./words";
+import { plural } from "./words";
 
 type Highlighted = ReturnType<typeof lowlight.highlight>["children"][number];
 
@@ -75,14 +75,14 @@ function partnersIn(lines: string[]): Map<number, string> {
 
 function diffLine(line: string, partner: string | undefined): HTMLElement {
   const start = /^@@ -\S+ \+(\d+)/.exec(line)?.[1];
-  const text = start ? `Line ${Math.max(1, Number(start))}` : visible(line);
+  const text = start ? `Line ${Math.max(1, Number(start))}` : line;
   const parts = partner === undefined ? [text || " "] : [text.charAt(0), ...marked(text.slice(1), partner.slice(1))];
   return h("div", DIFF_CLASSES[line.charAt(0)] ?? "", ...parts);
 }
 
 /** With all between the words that both begin with and those that both end with marked, if they share any. */
 function marked(text: string, other: string): (HTMLElement | string)[] {
-  const [own, theirs] = [text.match(TOKEN) ?? [], visible(other).match(TOKEN) ?? []];
+  const [own, theirs] = [text.match(TOKEN) ?? [], other.match(TOKEN) ?? []];
   const most = Math.min(own.length, theirs.length);
   let [head, tail] = [0, 0];
   while (head < most && own[head] === theirs[head]) head++;

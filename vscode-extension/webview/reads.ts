@@ -2,7 +2,7 @@
 import type { Call } from "./call";
 import { h } from "./dom";
 import { Fold } from "./fold";
-import { plural, visible } from "./words";
+import { plural } from "./words";
 
 export class Reads {
   private readonly fold = new Fold("reads", () => undefined);
@@ -40,7 +40,7 @@ export class Reads {
     const searches = calls.length - reads;
     const parts = [reads && plural(reads, "read"), searches && `${searches} search${searches > 1 ? "es" : ""}`];
     const title = parts.filter(Boolean).join(", ");
-    const names = visible([...new Set(calls.slice(0, 12).map(({ call }) => call.summary))].join(", "));
+    const names = [...new Set(calls.slice(0, 12).map(({ call }) => call.summary))].join(", ");
     const failures = missed > 0 && h("span", "access", `${missed} failed`);
     this.fold.label(count("running") ? "loading" : "files", title, title, h("span", "subject", names), failures);
     this.fold.suggest(count("waiting") > 0);

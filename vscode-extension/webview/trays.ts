@@ -5,7 +5,7 @@ import { diffStat } from "./code";
 import { button, fill, h, icon, iconButton, onChange } from "./dom";
 import { Fold } from "./fold";
 import { command, post } from "./host";
-import { baseName, plural, visible } from "./words";
+import { baseName, plural } from "./words";
 
 export interface Tray<T> {
   element: HTMLElement;
@@ -94,7 +94,7 @@ export function checklist(): Tray<TodoItem> {
       "div",
       { className: `item ${status}`, role: "listitem", ariaLabel: `${text}, ${status.replace("_", " ")}` },
       icon(MARKS[status]),
-      h("span", { className: "name", title: text }, visible(text)),
+      h("span", { className: "name", title: text }, text),
     );
   const show = (items: TodoItem[]): void => {
     const done = items.filter(({ status }) => status === "completed").length;
@@ -120,7 +120,7 @@ export function planApproval(): { element: HTMLElement; show: (modeName: string 
 export function runningProcesses(): Tray<Process> {
   const element = h("div", { className: "tray waiting", role: "list", ariaLabel: "Running in the background" });
   const row = ({ processId, command: line }: Process): HTMLElement => {
-    const text = visible(line.slice(0, 200));
+    const text = line.slice(0, 200);
     return h(
       "div",
       { className: "item", role: "listitem" },

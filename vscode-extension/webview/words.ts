@@ -15,12 +15,6 @@ export function duration(ms: number): string {
   return seconds < 60 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
-/** Spells out the characters that could hide or reorder what the user is about to approve. */
-export function visible(text: string): string {
-  const spelled = (char: string): string => `\\u{${(char.codePointAt(0) ?? 0).toString(16)}}`;
-  return text.replace(/\r$/gm, "").replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spelled);
-}
-
 /** Without a terminal's colours and cursor moves. */
 export function plain(output: string): string {
   return output.replace(/\u001b\[[0-?]*[ -/]*[@-~]/g, "").replace(/\r\n?/g, "\n");

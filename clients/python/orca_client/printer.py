@@ -24,14 +24,6 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub("", text)
 
 
-def spelled_out(text: str) -> str:
-    """Returns `text` with unprintable characters written as escapes, except for newlines and tabs.
-
-    Use this for text that the user is about to approve, since the terminal obeys none of it and nothing is hidden.
-    """
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
-
-
 def retry_note(event: Mapping[str, Any]) -> str:
     delay = event["delaySeconds"]
     return f"{event['message']} Trying again in {delay:g} s." if delay else event["message"]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from orca_client.printer import diff_colour, paint, spelled_out
+from orca_client.printer import diff_colour, harmless, paint
 
 _MAX_DIFF_LINES = 200
 _DECISIONS = {
@@ -146,4 +146,4 @@ def _show(diff: list[str]) -> None:
 
 
 def _say(text: str, colour: str) -> None:
-    print(paint(spelled_out(text), colour, sys.stderr), file=sys.stderr)
+    print(paint(harmless(text), colour, sys.stderr), file=sys.stderr)

@@ -131,12 +131,30 @@ def test_a_question_takes_neither_the_cursor_nor_a_key(nvim, is_chat_open):
         nvim.ex("Orca")
     nvim.keys("igy1")
     typing.set()
-    assert "$ touch ran # \\u{202e}" in nvim.question()
+    assert "$ touch ran # \\u202e" in nvim.question()
     nvim.keys("gy2<CR>y<Esc>")
     assert nvim.lines() == ["gy1gy2", "y"] and nvim.status() == "Orca: needs an answer"
     nvim.keys(":Orca<CR>gy")
     nvim.sees("Finished.")
     assert (nvim.sandbox.project / "ran").exists() and not nvim.window("question")
+
+
+def test_hidden_characters_in_a_command_are_written_out(nvim):
+    nvim.ask(tool("shell", command="touch ran # \u202e \U000e0041"))
+    question = nvim.question()
+    assert r"$ touch ran # \u202e \U000e0041" in question
+    nvim.sees(r"touch ran # \u202e \U000e0041")
+    assert not {"\u202e", "\U000e0041"} & set(question + nvim.chat())
+
+
+def test_hidden_characters_in_the_old_text_of_a_change_are_written_out(nvim):
+    nvim.open("a.txt", "same\U000e0042 old\u202e\U000e0041\n")
+    nvim.mode("edit")
+    edit = tool("edit_file", path="a.txt", old_string="old\u202e\U000e0041", new_string="new")
+    nvim.run(tool("read_file", path="a.txt"), edit)
+    marks = eventually(lambda: nvim.vim.api.buf_get_extmarks(0, -1, 0, -1, {"details": True, "type": "virt_lines"}))
+    (line,) = marks[0][3]["virt_lines"]
+    assert "".join(part[0] for part in line) == r"same\U000e0042 old\u202e\U000e0041"
 
 
 def test_an_answer_can_be_typed_into_the_input_in_insert_mode(nvim):

@@ -46,6 +46,18 @@ def test_an_approval_by_key_and_a_denial_with_a_reason(code):
     assert "Use the other folder" in code.model.sent()
 
 
+def test_hidden_characters_in_a_command_are_written_out(code, tmp_path):
+    shown = r"touch hidden.txt # \u202e \U000e0041"
+    code.send("Go.", tool("shell", command="touch hidden.txt # \u202e \U000e0041"))
+    expect(code.question.locator("pre.command")).to_have_text(shown)
+    code.panel.locator(".call .toggle").click()
+    expect(code.panel.locator(".call pre.input")).to_have_text(shown)
+    assert not {"\u202e", "\U000e0041"} & set(code.panel.locator("body").text_content())
+    code.page.screenshot(path=tmp_path / "question.png")
+    code.button("Deny").click()
+    code.sees("Finished.")
+
+
 def test_steering_a_queued_prompt_and_stop(code):
     gate = threading.Event()
     look = delta(tool_calls=[{"index": 0, "id": "g", "function": tool("glob", pattern="*.none")}]) + END

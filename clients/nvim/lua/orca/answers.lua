@@ -37,7 +37,7 @@ local function show(text, colour)
     return
   end
   local buf, place, most = scratch.buffer("answer", colour and "" or "markdown"), corner.place()
-  scratch.write(buf, 0, -1, words.lines(words.visible(text)))
+  scratch.write(buf, 0, -1, words.lines(text))
   vim.bo[buf].bufhidden = "wipe"
   vim.keymap.set("n", "q", M.dismiss, { buffer = buf })
   win = scratch.window(buf, place, { foldenable = false, winhighlight = colour and "NormalFloat:" .. colour or "" })
@@ -74,10 +74,8 @@ signals.on("event", function(event)
   elseif event.type == "notice" and event.level ~= "info" then
     table.insert(warnings, event.message)
   elseif event.type == "result" or event.type == "error" then
-    local said = event.message
-      or ENDINGS[event.status]
-      or vim.trim(event.text) ~= "" and vim.trim(event.text)
-      or "Done."
+    local answer = vim.trim(event.shownText or event.text or "")
+    local said = event.message or ENDINGS[event.status] or answer ~= "" and answer or "Done."
     said = said .. (event.message and "\n" .. words.advice(event) or "")
     local text = table.concat(vim.list_extend(warnings, { said }), "\n\n")
     warnings = {}

@@ -100,10 +100,10 @@ end
 
 ---@return string[]
 function Call:body()
-  local given, diff = self.event.arguments, self:diff()
+  local input, diff = self.event.inputText, self:diff()
   local output = self.result and (self.result.denial and "" or self.result.output) or self.output
   local text = (diff or words.plain(output)):gsub("^\n+", "")
-  local lines = vim.split(words.visible(text), "\n", { trimempty = true })
+  local lines = vim.split(text, "\n", { trimempty = true })
   if not self.result then
     return vim.list_slice(lines, math.max(1, #lines - LIVE_LINES + 1))
   elseif diff then -- the file shows what is around a change
@@ -111,9 +111,8 @@ function Call:body()
       return line:find("^[-+@]") ~= nil
     end, lines)
   end
-  local input = given.command or given.code or given.task
-  if type(input) == "string" and input ~= self.event.summary then
-    lines = vim.list_extend(words.lines(words.visible(input) .. "\n"), lines)
+  if input and not diff and input ~= self.event.summary then
+    lines = vim.list_extend(words.lines(input .. "\n"), lines)
   end
   if #lines > MAX_LINES then
     lines = vim.list_extend(vim.list_slice(lines, 1, MAX_LINES), { words.plural(#lines - MAX_LINES, "more line") })

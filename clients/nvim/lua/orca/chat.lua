@@ -130,7 +130,7 @@ end
 ---@return [string, string?][]
 local function todo_line(item)
   local look = TODO_LOOKS[item.status]
-  return { { look[1] .. " " .. words.visible(item.text), look[2] } }
+  return { { look[1] .. " " .. item.text, look[2] } }
 end
 
 local function refresh()

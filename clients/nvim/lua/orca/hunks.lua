@@ -31,7 +31,7 @@ function M.placed(document, changes)
       first = math.min(from[1], last_row),
       last = math.min(last, last_row),
       words = vim.tbl_map(function(word)
-        return { from = to_point(word.range.start), to = to_point(word.range["end"]), old = word.oldText }
+        return { from = to_point(word.range.start), to = to_point(word.range["end"]), old = word.shownOldText }
       end, change.words or {}),
     }
   end, changes)
@@ -48,7 +48,7 @@ end
 local function old_lines(buf, group)
   local lines, at = { {} }, { group[1].from[1], 0 }
   local function add(part, colour)
-    for index, piece in ipairs(words.lines(words.visible(part))) do
+    for index, piece in ipairs(words.lines(part)) do
       lines[#lines + (index > 1 and 1 or 0)] = index > 1 and {} or lines[#lines]
       table.insert(lines[#lines], { (piece:gsub("\t", (" "):rep(vim.bo[buf].tabstop))), colour })
     end
@@ -56,7 +56,7 @@ local function old_lines(buf, group)
   local function add_unchanged(to)
     for row = at[1], to[1] do
       local line = text.line(buf, row):sub(row == at[1] and at[2] + 1 or 1, row == to[1] and to[2] or -1)
-      add(row < to[1] and line .. "\n" or line, "OrcaRemovedLine")
+      add(words.written_out((line:gsub("\r$", ""))) .. (row < to[1] and "\n" or ""), "OrcaRemovedLine")
     end
   end
   for _, hunk in ipairs(group) do

@@ -129,7 +129,7 @@ end
 ---@param text? string
 ---@param colour? string
 local function add(lines, text, colour)
-  for _, line in ipairs(text and words.lines(words.visible(text)) or {}) do
+  for _, line in ipairs(text and words.lines(text) or {}) do
     table.insert(
       lines,
       { line, colour == "diff" and DIFF_COLOURS[line:sub(1, 1)] or colour ~= "diff" and colour or nil }
@@ -155,7 +155,7 @@ daemon.handle("orca/approval", function(params)
   add(lines, preview.cwd and "In " .. vim.fn.fnamemodify(preview.cwd, ":~") .. how, "OrcaDim")
   add(lines, preview.command and (is_code and "" or "$ ") .. preview.command)
   for _, change in ipairs(preview.changes or {}) do
-    add(lines, #preview.changes > 1 and places.label(change.uri) or nil, "OrcaTool")
+    add(lines, #preview.changes > 1 and words.one_line(places.label(change.uri)) or nil, "OrcaTool")
     add(lines, change.diff ~= "" and change.diff:gsub("\n$", "") or nil, "diff")
   end
   add(lines, preview.grant and ("A lasting yes covers %s."):format(preview.grant), "OrcaDim")

@@ -59,7 +59,7 @@ end
 ---@param level "info"|"warning"|"error"
 ---@param message string
 function M.note(level, message)
-  add("text", fixed({ lines = words.lines(words.visible(message)), colour = NOTES[level] }))
+  add("text", fixed({ lines = words.lines(message), colour = NOTES[level] }))
 end
 
 --- A fence that is left open would turn the rest of the chat into code.

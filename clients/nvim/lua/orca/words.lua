@@ -12,14 +12,15 @@ local HIDDEN = {
   "\243\160[\128\129].",
 }
 
---- Spells out what could hide or reorder something that the user is about to approve.
+--- Returns a piece of one line with its hidden characters written out, as in `\u202e`. The daemon's text comes ready,
+--- so this is only for what the plugin holds exactly: paths from URIs, ids, prompts and the text of buffers.
 ---@param text string
 ---@return string
-function M.visible(text)
-  text = text:gsub("\r\n", "\n"):gsub("\r$", "")
+function M.written_out(text)
   for _, pattern in ipairs(HIDDEN) do
     text = text:gsub(pattern, function(char)
-      return ("\\u{%x}"):format(#char == 1 and char:byte() or vim.fn.char2nr(char))
+      local code = #char == 1 and char:byte() or vim.fn.char2nr(char)
+      return (code > 0xFFFF and "\\U%08x" or "\\u%04x"):format(code)
     end)
   end
   return text
@@ -41,7 +42,7 @@ end
 ---@param text string
 ---@return string
 function M.one_line(text)
-  return (M.visible(text):gsub("[\n\t]+", " "))
+  return M.written_out((text:gsub("[\r\n\t]+", " ")))
 end
 
 ---@param text string

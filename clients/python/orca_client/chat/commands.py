@@ -12,7 +12,6 @@ from orca_client.chat.questions import Questions
 from orca_client.chat.review import NO_CHANGES, Review
 from orca_client.chat.setup import Setup
 from orca_client.chat.transcript import Transcript
-from orca_client.printer import spelled_out
 
 Options = dict[str, str]
 """This maps each argument that can be typed after a command to its meaning."""
@@ -108,7 +107,7 @@ class Commands:
 
     async def _diff(self, argument: str) -> None:
         if found := (await self._request("session/diff"))["diff"]:
-            self._transcript.say(drawing.diff(map(spelled_out, found.split("\n"))))
+            self._transcript.say(drawing.diff(found.split("\n")))
         else:
             is_isolated = self._conversation.is_isolated
             self._transcript.note("The project has all of the copy's work." if is_isolated else NO_CHANGES)

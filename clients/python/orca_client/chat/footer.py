@@ -10,7 +10,7 @@ from orca_client.chat.conversation import Conversation
 from orca_client.chat.drawing import styled
 from orca_client.chat.questions import Questions
 from orca_client.chat.transcript import Transcript
-from orca_client.printer import TODO_MARKS, harmless, spelled_out
+from orca_client.printer import TODO_MARKS, harmless
 
 _SPINNER = "⠋⠙⠸⠴⠦⠇"
 _MAX_TODO_ROWS = 8
@@ -34,7 +34,7 @@ class Footer:
         now = self._conversation
         waiting = [styled((f"↳ {' '.join(text[:300].split())}", "dim"), cut=True) for text in now.waiting]
         if choices := self._questions.choices:
-            title = " ".join(spelled_out(self._questions.reminder[:500]).split())
+            title = " ".join(self._questions.reminder[:500].split())
             hint = "\nTab sets your draft aside until you have answered." if has_draft_in_the_way else ""
             reminder = drawing.lines(styled((f"? {title}", "bold"), cut=True)) if title else []
             sent = [line for each in waiting[-_MAX_WAITING_ROWS:] for line in drawing.lines(each)]

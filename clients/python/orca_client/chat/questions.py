@@ -9,7 +9,6 @@ from typing import Any
 from orca_client.chat import drawing
 from orca_client.chat.drawing import styled
 from orca_client.chat.transcript import Transcript
-from orca_client.printer import spelled_out
 from orca_client.terminal import SANDBOX_OFFER, answer_in, choices, chosen_in, decisions, how_to_answer, numbered
 
 _MAX_DIFF_LINES = 2000
@@ -73,18 +72,18 @@ class Questions:
             self._say_title(title := preview["title"])
             if (offered := preview.get("choices")) is not None:
                 for line in numbered(offered):
-                    say(styled((spelled_out(line), "")), close=True)
+                    say(styled((line, "")), close=True)
                 return await self._ask(_Question(title, how_to_answer(offered), decisions({}), offered))
             rows = [
                 row for change in preview.get("changes", ()) if change["diff"] for row in change["diff"].split("\n")
             ]
             if rows:
                 more = [f"... {len(rows) - _MAX_DIFF_LINES:,} more lines"] if len(rows) > _MAX_DIFF_LINES else []
-                say(drawing.diff(map(spelled_out, rows[:_MAX_DIFF_LINES] + more)), close=True)
+                say(drawing.diff(rows[:_MAX_DIFF_LINES] + more), close=True)
             if how := preview.get("accessLabel"):
                 say(styled((f"  How it runs: {how}.", "dim")), close=True)
             if grant := preview.get("grant"):
-                say(styled((spelled_out(f"  A lasting yes (s or w) allows {grant}."), "dim")), close=True)
+                say(styled((f"  A lasting yes (s or w) allows {grant}.", "dim")), close=True)
             if "sandbox" in (allowed := decisions(preview)):
                 say(styled((f"  {SANDBOX_OFFER}", "dim")), close=True)
             answer = await self._ask(
@@ -146,7 +145,7 @@ class Questions:
         return bool(self.take("n" if self._open is None or self._open.offered is None else ""))
 
     def _say_title(self, title: str) -> None:
-        self._transcript.say(styled(("? ", "yellow bold"), (spelled_out(title), "bold")))
+        self._transcript.say(styled(("? ", "yellow bold"), (title, "bold")))
 
     def _settle(self, question: _Question, answer: dict[str, str], shown: str) -> bool:
         self._open = None
