@@ -131,7 +131,8 @@ def test_the_terminal_marks_pastes_while_answers_are_printed_and_stops_when_the_
         assert stop_marking not in written.read_bytes()
         terminal.press("C-d")
         eventually(lambda: b"To go on" in written.read_bytes())
-    assert written.read_bytes().count(stop_marking) == 1 and b"\x1b[?2004h" not in written.read_bytes()
+    _, after_the_stop = written.read_bytes().split(stop_marking)
+    assert b"\x1b[?2004h" not in after_the_stop
 
 
 def test_the_set_up_for_an_acp_client_ends_with_a_working_model(chat, sandbox, model):

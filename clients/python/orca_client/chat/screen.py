@@ -1,6 +1,7 @@
 """This module manages the prompt at the bottom of the terminal. All else is printed above it, into the scrollback."""
 
 from collections.abc import Callable
+from typing import cast
 
 from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer
@@ -10,6 +11,7 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout import BufferControl, Dimension, FormattedTextControl, HSplit, Layout, Window
 from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.layout.processors import ConditionalProcessor, PasswordProcessor
+from prompt_toolkit.output import Output
 from prompt_toolkit.renderer import Renderer
 from prompt_toolkit.styles import Style
 
@@ -104,6 +106,22 @@ def _erase_prompt(renderer: Renderer) -> None:
     `Renderer.erase` alone would turn bracketed paste off until the next drawing, and each line of a paste in between
     would be sent as if typed.
     """
-    was_on, renderer._bracketed_paste_enabled = renderer._bracketed_paste_enabled, False
-    renderer.erase()
-    renderer._bracketed_paste_enabled = was_on
+    output = renderer.output
+    renderer.output = cast(Output, _KeepsBracketedPaste(output))
+    try:
+        renderer.erase()
+    finally:
+        renderer.output = output
+
+
+class _KeepsBracketedPaste:
+    """This passes every call on to an `Output`, except for the one that turns bracketed paste off."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+
+    def disable_bracketed_paste(self) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._output, name)
