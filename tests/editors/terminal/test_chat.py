@@ -204,6 +204,7 @@ def test_a_commands_changes_are_one_row_that_opens_and_can_be_undone_and_redone(
         enter(terminal, "Format.", "Formatted.")
         name = re.search(r"(g\d+)  8 files, by perl", enter(terminal, "/review", "opens it"))[1]
         enter(terminal, f"/review {name}", "f7.py:1")
+        enter(terminal, f"/review {name},999", "There is no change 999.")
         files[0].write_text("x == 1\n")
         enter(terminal, f"/undo {name}", "force takes back")
         enter(terminal, "/undo all force", "Undid 1 change in")

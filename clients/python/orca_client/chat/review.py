@@ -45,7 +45,7 @@ class Review:
         """
         rows = (await self._rows())[0]
         if which:
-            rows = {each["changeId"]: _Row(_title(each), [each]) for each in await self._named(which.split())}
+            rows = {each["changeId"]: _Row(_title(each), [each]) for each in await self._named(_words(which))}
         for name, row in rows.items():
             self._transcript.say(styled((f"{name}  ", "cyan"), (row.title, "bold")))
             if row.is_group:
@@ -55,12 +55,12 @@ class Review:
         self._transcript.note("/undo and /keep take these numbers, or all." if rows else NO_CHANGES)
 
     async def keep(self, which: str) -> None:
-        ids = [each["changeId"] for each in await self._named(which.replace(",", " ").split())]
+        ids = [each["changeId"] for each in await self._named(_words(which))]
         await self._request("review/keep", changeIds=ids)
         self._transcript.note(f"Kept {len(ids)}.")
 
     async def undo(self, which: str) -> None:
-        words = which.lower().replace(",", " ").split()
+        words = _words(which.lower())
         chosen = await self._named([word for word in words if word != "force"])
         is_all = "all" in words
         ids = [each["changeId"] for each in chosen if each["kind"] != "git" and not (is_all and each["uncertain"])]
@@ -105,6 +105,10 @@ class Review:
         if unknown := [name for name in names or [""] if name.lower() not in known]:
             raise DaemonError(f"There is no change {unknown[0] or 'named'}. /review lists them.")
         return [change for name in names for change in known[name.lower()]]
+
+
+def _words(argument: str) -> list[str]:
+    return argument.replace(",", " ").split()
 
 
 def _title(change: Change) -> str:
