@@ -23,7 +23,7 @@ export async function pickAttachments(): Promise<Chip[]> {
   return (await (await vscode.window.showQuickPick(items, { title: "Attach" }))?.take()) ?? [];
 }
 
-/** The errors and warnings of all files, errors first. Null if there are none. */
+/** Returns a chip with the errors and warnings of all files, errors first, or null if there are none. */
 export function problemsChip(): Chip | null {
   const all = vscode.languages
     .getDiagnostics()
@@ -37,7 +37,10 @@ export function problemsChip(): Chip | null {
   return lines.length ? textChip(`Problems (${lines.length})`, text) : null;
 }
 
-/** VS Code hands a terminal's selection to extensions only through the clipboard, which gets its text back. */
+/**
+ * Returns a chip with the terminal's selection. VS Code hands that to extensions only through the clipboard, so the
+ * clipboard's text is saved and put back.
+ */
 export async function terminalChips(): Promise<Chip[]> {
   const { clipboard } = vscode.env;
   const before = await clipboard.readText();

@@ -44,7 +44,10 @@ export class Buffers {
     );
   }
 
-  /** The cells of a notebook are no buffers, so the daemon leaves its file alone while they are unsaved. */
+  /**
+   * Tells the daemon which notebooks have unsaved cells. Cells are not buffers, so the daemon leaves a notebook's file
+   * alone while they are unsaved.
+   */
   private reportNotebooks(isNewDaemon: boolean): void {
     const unsaved = vscode.window.tabGroups.all
       .flatMap(({ tabs }) => tabs)
@@ -63,7 +66,9 @@ export class Buffers {
     await Promise.race([merging, new Promise((resolve) => setTimeout(resolve, MERGE_MS))]);
   }
 
-  /** The state as it is now, sent once the daemon has that version. */
+  /**
+   * Notes the document's current version and whether it is unsaved, and sends both once the daemon has that version.
+   */
   private async report(document: vscode.TextDocument, sending: Promise<unknown>): Promise<void> {
     const state = { uri: document.uri.toString(), version: document.version, dirty: document.isDirty };
     await (this.sent = sending.catch(() => undefined));
@@ -87,8 +92,8 @@ export class Buffers {
   }
 
   /**
-   * VS Code can skip formatters only for the editor in front. For any other, we write the text again over what they
-   * made of it. The buffer follows the disk, and the daemon never hears of it.
+   * Saves a document that is not in front. VS Code can skip formatters only for the editor in front, so this writes the
+   * text again over what they made of it. The buffer follows the disk, and the daemon never hears of the formatting.
    */
   private async saveInBackground(document: vscode.TextDocument): Promise<void> {
     const [text, held] = [document.getText(), [] as HeldChange[]];

@@ -59,7 +59,10 @@ function notesOf({ kind, conflict, uncertain, note, oldUri }: Change): string[] 
   ];
 }
 
-/** Added and removed, as a diff counts them: a line with changed words is both, once. */
+/**
+ * Returns the numbers of added and removed lines, as a diff counts them. A line with changed words counts once as added
+ * and once as removed.
+ */
 function lineCounts({ uri, kind, range, oldText, newText }: Change, before: Change | undefined): [number, number] {
   const isInLine = kind === "edit" && (range.start.character > 0 || /[^\n]$/.test(oldText) || /[^\n]$/.test(newText));
   const isCounted = before?.uri === uri && before.range.end.line === range.start.line && before.range.end.character > 0;

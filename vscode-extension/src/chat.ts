@@ -24,7 +24,7 @@ const STATUS_POLL_MS = 1000;
 export class Chat {
   sessionId: string | undefined;
   folder = "";
-  /** Where the paths in the chat lead: into its copy, if it has one. */
+  /** This is the folder that paths in the chat are relative to. It is in the chat's copy, if the chat has one. */
   workingFolder = "";
   status: StatusResult | null = null;
   private state: SessionState | undefined;
@@ -38,7 +38,7 @@ export class Chat {
   private readonly posted = new vscode.EventEmitter<ToPanel>();
   readonly onPost = this.posted.event;
   private readonly heard = new vscode.EventEmitter<Event>();
-  /** Live events only. */
+  /** This fires for each live event of the session, and not for replayed events. */
   readonly onEvent = this.heard.event;
 
   constructor(
@@ -83,7 +83,7 @@ export class Chat {
     return this.state?.queue.filter(({ status }) => status !== "starting") ?? [];
   }
 
-  /** How many files in its copy have work that the project lacks. Null if it has no copy. */
+  /** Returns how many files in the chat's copy have work that the project lacks, or null if it has no copy. */
   get unapplied(): number | null {
     return this.state?.isolated ? this.state.unappliedCount : null;
   }
@@ -92,7 +92,7 @@ export class Chat {
     return !this.state?.promptCount;
   }
 
-  /** The open session, starting the daemon if need be. */
+  /** Resolves to the id of the open session, and starts the daemon if need be. */
   async session(): Promise<{ sessionId: string }> {
     const isReady = await this.daemon.use();
     await this.opening;
@@ -115,19 +115,19 @@ export class Chat {
     });
   }
 
-  /** Without an id, a new session. */
+  /** Shows the session `sessionId`, or a new session if there is no id. */
   async open(sessionId?: string): Promise<void> {
     await this.session();
     await this.inTurn(() => this.load(sessionId)).catch((error: unknown) => this.explain(error, sessionId));
   }
 
-  /** A new session in its own copy of the project. */
+  /** Shows a new session that works in its own copy of the project. */
   async openIsolated(): Promise<void> {
     await this.session();
     await this.inTurn(() => this.load(undefined, this.mode, true));
   }
 
-  /** What is not sent goes back into the input. */
+  /** Sends a draft to the session. Whatever is not sent goes back into the input. */
   async send(draft: Draft, options: { queue?: boolean } = {}): Promise<void> {
     const { text, chips } = draft;
     const params = { text, attachments: chips.map((chip) => chip.attachment), active: cursor(), mentions: true };
@@ -143,13 +143,16 @@ export class Chat {
     if (outcome === "command") await vscode.commands.executeCommand(SLASH_COMMANDS.get(command ?? "") ?? "");
   }
 
-  /** A built-in command, such as `/retry`, which leaves the input as it is. */
+  /** Runs a built-in command, such as `/retry`, and leaves the input as it is. */
   async run(text: string): Promise<void> {
     const { message } = await this.daemon.request("orca/session/send", { ...(await this.session()), text });
     if (message) throw new Error(message);
   }
 
-  /** Resolves to the end of its run. The edit is for the project itself, so a chat with a copy gives way to a new one. */
+  /**
+   * Asks for an edit in place, and resolves to the event that ends its run. The edit is for the project itself, so if
+   * the chat works in a copy, a new chat is opened first.
+   */
   async editInPlace(text: string, { attachment }: Chip): Promise<ResultEvent | ErrorEvent> {
     if (this.state?.isolated) await this.open();
     await this.followFolder();
@@ -157,13 +160,13 @@ export class Chat {
     return this.daemon.request("orca/session/prompt", { ...(await this.session()), ...params });
   }
 
-  /** Leaves a session that is not the one shown to other windows, once its prompts have run. */
+  /** Closes a session once its prompts have run, so that other windows can open it. The shown session stays open. */
   release(sessionId: string): void {
     if (sessionId === this.sessionId) return;
     this.daemon.request("orca/session/close", { sessionId, whenIdle: true }).catch(() => undefined); // it may be gone
   }
 
-  /** Moves waiting prompts back into the input: by default, all of them. */
+  /** Moves the waiting prompts with these ids back into the input. Without ids, it moves all of them. */
   async takeBack(promptIds?: string[]): Promise<void> {
     const { prompts } = await this.daemon.request("orca/session/withdraw", { ...(await this.session()), promptIds });
     for (const prompt of prompts.reverse()) this.giveBack(draftOf(prompt));
@@ -199,7 +202,10 @@ export class Chat {
     return done;
   }
 
-  /** A new session starts in the mode that the user last chose in this workspace. */
+  /**
+   * Shows the session `id`, or a new one. By default, a new session starts in the mode that the user last chose in this
+   * workspace.
+   */
   private async load(id: string | undefined, mode = this.memory.get<Mode>("mode"), isolated = false): Promise<void> {
     const wanted = { cwd: workingFolder(), mode, isolated };
     const sessionId = id ?? (await this.daemon.request("orca/session/new", wanted)).sessionId;
@@ -222,7 +228,10 @@ export class Chat {
     await Promise.all([this.memory.update("session", sessionId), this.refreshStatus()]);
   }
 
-  /** After a reload of the window, the last daemon may hold the session for a moment more. */
+  /**
+   * Opens a session, and tries again while it is locked. After a reload of the window, the last daemon may hold the
+   * session for a moment more.
+   */
   private async openWhenFree(sessionId: string, tries = LOCK_TRIES): Promise<OpenResult> {
     try {
       return await this.daemon.request("orca/session/open", { sessionId });
@@ -240,7 +249,7 @@ export class Chat {
     }
   }
 
-  /** A chat works where the user is when they first write in it. */
+  /** Moves a chat that is still empty to the user's current folder, so that it works where they first write in it. */
   private async followFolder(): Promise<void> {
     await this.session();
     const wanted = workingFolder();

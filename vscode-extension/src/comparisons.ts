@@ -6,11 +6,11 @@ import type { PreviewChange, ProposedFile } from "./protocol";
 const SCHEME = "orca";
 const PROPOSED = "proposed-";
 
-/** A file as it was without its pending changes. */
+/** This describes a file as it was without its pending changes. */
 export interface Original {
   file: vscode.Uri;
   text: string | null;
-  /** Where it was moved from. */
+  /** If the file was moved, this is where it was before. */
   source: string | null;
   note: string | null;
   isNew: boolean;
@@ -84,7 +84,10 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
     }
   }
 
-  /** The right side is the file itself, and can be edited. Where there is no text, a sentence stands for it. */
+  /**
+   * Returns the two sides of a comparison. The right side is the file itself, and can be edited. Where there is no
+   * text, a sentence stands for it.
+   */
   private sides({ file, text, source, note, isDeleted }: Original): [vscode.Uri, vscode.Uri | undefined] {
     const hasText = note ? Boolean(text) : text !== null;
     if (hasText) return [this.put(file, "original", text ?? ""), isDeleted ? undefined : file];

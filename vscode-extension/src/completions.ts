@@ -29,7 +29,7 @@ async function files(daemon: Daemon, sessionId: string, query: string): Promise<
   }));
 }
 
-/** Those that the editor's language servers name at once. */
+/** Returns the symbols that match `query`, if the editor's language servers answer at once. */
 async function symbols(query: string): Promise<Completion[]> {
   if (!/^\w{3,}$/.test(query)) return [];
   const found = await Promise.race([

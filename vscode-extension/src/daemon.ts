@@ -22,7 +22,7 @@ type Answer<M extends keyof DaemonRequests> = (
 export class Daemon {
   phase: Phase = { kind: "starting" };
   readonly middleware: Middleware = { provideCodeActions: () => [], provideCodeLenses: () => [] };
-  /** Each runs after every start, before anything else is sent. */
+  /** Each of these functions runs after every start of the daemon, before anything else is sent. */
   readonly preparations: (() => Promise<void>)[] = [];
   readonly installation: Installation;
   private readonly changed = new vscode.EventEmitter<Phase>();
@@ -44,7 +44,7 @@ export class Daemon {
     return this.phase.kind === "ready";
   }
 
-  /** Starts it on first use. Resolves to whether it is there. */
+  /** Starts the daemon on first use, and resolves to whether it is ready. */
   async use(): Promise<boolean> {
     await (this.starting ??= this.start());
     return this.isReady;
@@ -189,7 +189,7 @@ export class Daemon {
   }
 }
 
-/** The panel says what went wrong, so the client's own pop-ups would only repeat it. */
+/** This language client shows no pop-ups for errors, since the panel already says what went wrong. */
 class QuietClient extends LanguageClient {
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);

@@ -11,9 +11,9 @@ const QUIET_MS = 250;
 const MAX_PULLED = 30;
 
 export class Diagnostics {
-  /** By URI, the time at which nothing more is expected. */
+  /** This maps a URI to the time after which no more diagnostics are expected for it. */
   private readonly settlesAt = new Map<string, number>();
-  /** The languages for which something has published that cannot be asked. */
+  /** These are the languages with a server that has published diagnostics, and that cannot be asked for them. */
   private readonly publishing = new Set<string>();
   private readonly opening = new Map<string, Thenable<unknown>>();
 
@@ -77,7 +77,10 @@ export class Diagnostics {
     return { files: [...found].map(([uri, all]) => onWire(uri, all)), unserved };
   }
 
-  /** Waits for the servers that can only publish. Gives its URI if none takes it. */
+  /**
+   * Waits for the document's servers that can only publish. Resolves to a list with the document's URI if no server
+   * takes it, and otherwise to an empty list.
+   */
   private async settled(document: vscode.TextDocument): Promise<string[]> {
     const [key, { languageId }] = [document.uri.toString(), document];
     const isPublished = this.publishing.has(languageId);

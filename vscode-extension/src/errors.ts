@@ -6,17 +6,20 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** The daemon's reason for a request that could not be done. */
+/** Returns the daemon's code for why a request could not be done, if the error has one. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof ResponseError ? (error.data as { code?: string } | undefined)?.code : undefined;
 }
 
-/** Notifications turn `[text](command:...)` into a link, and labels turn `$(name)` into an icon. */
+/**
+ * Returns `text` in a form that VS Code shows literally. Notifications would turn `[text](command:...)` into a link,
+ * and labels would turn `$(name)` into an icon.
+ */
 export function inert(text: string): string {
   return text.replace(/([\]$])\(/g, "$1\u200b(");
 }
 
-/** For work that nobody awaits. */
+/** Shows an error message if `work` fails. Use this for work that nobody awaits. */
 export function showingErrors(work: PromiseLike<unknown>): void {
   work.then(undefined, (error: unknown) => vscode.window.showErrorMessage(`Orca: ${inert(messageOf(error))}`));
 }

@@ -86,7 +86,10 @@ function decoration(options: vscode.DecorationRenderOptions): vscode.TextEditorD
   });
 }
 
-/** VS Code lets no extension add lines, so whole lines that are gone stand at the end of the line before. */
+/**
+ * Returns the decoration that shows a word's old text struck out. VS Code lets no extension add lines, so whole lines
+ * that are gone stand at the end of the line before.
+ */
 function struckOut(document: vscode.TextDocument, word: Word): vscode.DecorationOptions {
   const { start, isEmpty } = rangeOf(word);
   const isLines = isEmpty && word.oldText.endsWith("\n") && !start.character && start.line > 0;

@@ -44,7 +44,7 @@ export class History {
     picker.show();
   }
 
-  /** To before a prompt, which goes back into the input. */
+  /** Asks the user to confirm, and rewinds the chat to before a prompt. That prompt goes back into the input. */
   async rewind(keepPrompts: number): Promise<void> {
     const [both, chatOnly] = ["Rewind and Undo Edits", "Rewind the Chat Only"];
     const place = { ...(await this.chat.session()), keepPrompts };

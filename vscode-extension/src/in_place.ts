@@ -10,7 +10,7 @@ import type { Questions } from "./questions";
 const MAX_ANSWER_CHARS = 900;
 
 export class InPlace {
-  /** What was last asked and not carried out, to be offered again. */
+  /** This is the last request that was not carried out. The input box offers it again. */
   private unfinished = "";
 
   constructor(
@@ -19,7 +19,10 @@ export class InPlace {
     private readonly questions: Questions,
   ) {}
 
-  /** Without a selection it refines the change at the cursor, or lets the model choose the lines. */
+  /**
+   * Asks what should change, and has the selection edited. Without a selection it refines the change at the cursor, or
+   * lets the model choose the lines.
+   */
   async edit(): Promise<void> {
     const editor = activeEditor();
     if (!editor) throw new Error("Open the file that Orca should edit.");

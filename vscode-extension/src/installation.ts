@@ -22,7 +22,7 @@ export class Installation {
     this.folder = path.join(context.globalStorageUri.fsPath, "daemon");
   }
 
-  /** The command, or what to tell the user. */
+  /** Returns the daemon's command, or a phase that tells the user why there is none. */
   locate(): string | Phase {
     const setting = vscode.workspace.getConfiguration("orca").get("path", "").trim();
     const found = findProgram(setting.replace(/^~(?=[/\\])/, homedir()) || COMMAND);
@@ -43,7 +43,7 @@ export class Installation {
     return this.locate() === this.ownCommand();
   }
 
-  /** Throws an error that says what to do. */
+  /** Installs the bundled daemon with `extras`. If that fails, it throws an error that tells the user what to do. */
   async install(extras: string[], report: (step: string) => void, token: vscode.CancellationToken): Promise<void> {
     const before = this.record();
     const wanted = [...new Set([...(before?.extras ?? []), ...extras])];
@@ -98,7 +98,10 @@ export class Installation {
     }
   }
 
-  /** Written last, so that half an installation counts as none. */
+  /**
+   * Returns the path of the file that records an installation. The file is written last, so that half an installation
+   * counts as none.
+   */
   private recordFile(): string {
     return path.join(this.folder, "installed.json");
   }

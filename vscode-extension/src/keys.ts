@@ -6,7 +6,7 @@ const SECRET = "keys";
 
 interface SavedKey {
   provider: string;
-  /** Empty for the provider's own. */
+  /** This is the address that the key belongs to. It is empty for the provider's own address. */
   baseUrl: string;
   key: string;
 }
@@ -34,7 +34,9 @@ export class SavedKeys {
     return stored ? (JSON.parse(stored) as { keys: SavedKey[] }).keys : [];
   }
 
-  /** Version 0.1 kept one key for each provider. It belongs to the address that the settings name. */
+  /**
+   * Moves keys that are stored by provider alone, as version 0.1 stored them, to the address that the settings name.
+   */
   private async migrate(): Promise<void> {
     for (const { id, savedBaseUrl } of (await this.daemon.request("orca/provider/list", {})).providers) {
       const key = await this.secrets.get(`key:${id}`);

@@ -24,7 +24,10 @@ export function relayLanguage(daemon: Daemon): void {
 const served = new Set<string>();
 const waitedFor = new Set<string>();
 
-/** VS Code cannot be asked that outright, but any server of a language gives an outline. */
+/**
+ * Resolves to whether a language server takes the document. VS Code cannot be asked that outright, but any server of a
+ * language gives an outline.
+ */
 export async function isServed({ uri, languageId }: vscode.TextDocument, ms = START_MS): Promise<boolean> {
   const latest = Date.now() + (!waitedFor.has(languageId) && hasExtension(languageId) ? ms : 0);
   while (!served.has(languageId)) {
@@ -36,7 +39,7 @@ export async function isServed({ uri, languageId }: vscode.TextDocument, ms = ST
   return served.has(languageId) || isScript(languageId);
 }
 
-/** One that starts for this language, and so may not be ready yet. */
+/** Returns whether an extension starts for this language, and so may not be ready yet. */
 function hasExtension(languageId: string): boolean {
   return vscode.extensions.all.some(({ packageJSON }) =>
     (packageJSON as { activationEvents?: string[] }).activationEvents?.includes(`onLanguage:${languageId}`),
@@ -53,7 +56,10 @@ interface TsProblem {
   category: string;
 }
 
-/** Asks the built-in TypeScript server, which publishes only for tabs, and only after a delay. */
+/**
+ * Asks the built-in TypeScript server for a document's problems. Left to itself, that server publishes only for tabs,
+ * and only after a delay.
+ */
 export async function tsProblems(
   { uri, languageId }: vscode.TextDocument,
   kinds = ["syntactic", "semantic"],

@@ -38,13 +38,16 @@ export interface ChangedFile {
   added: number;
   removed: number;
   note: string;
-  /** The command that changed it, if one did. */
+  /** This is the command that changed the file, if one did. */
   command: string | null;
-  /** `forced` if somebody has typed over a change; `no` for what git did. */
+  /**
+   * This says how the file can be undone. It is `forced` if somebody has typed over a change, and `no` for what git
+   * did.
+   */
   undo: "plain" | "forced" | "no";
-  /** The call that changed it along with many others. */
+  /** If one call changed the file along with many others, this is the id of that call. */
   callId: string | null;
-  /** False if only other chats have changed it. */
+  /** This is false if only other chats have changed the file. */
   isOwn: boolean;
 }
 
@@ -53,7 +56,7 @@ export interface Completion {
   detail: string;
   insert: string;
   icon?: string;
-  /** What choosing it attaches. */
+  /** This chip is attached when the user chooses the completion. */
   chip?: Chip;
 }
 
@@ -66,11 +69,11 @@ export interface ViewState {
   waiting: QueuedPrompt[];
   todo: TodoItem[];
   question: Question | null;
-  /** If a plan waits to be approved: the mode that would carry it out. */
+  /** If a plan waits to be approved, this is the mode that would carry it out. */
   planMode: Mode | null;
   files: ChangedFile[];
   canRedo: boolean;
-  /** That of `Chat`. */
+  /** This counts the files in the chat's copy that have work that the project lacks. It is null if there is no copy. */
   unapplied: number | null;
   otherChats: SessionSummary[];
   processes: Process[];
@@ -85,7 +88,7 @@ export type ToPanel =
   | { type: "completions"; word: string; items: Completion[] }
   | { type: "focus" };
 
-/** The only commands that the panel can run. */
+/** These are the only commands that the panel can run. */
 export const PANEL_COMMANDS = [
   "chat.approve",
   "chat.mode",

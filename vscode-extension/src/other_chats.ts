@@ -8,7 +8,7 @@ const URGENCY = ["waiting", "working", "unapplied", "unreviewed"];
 const BATCH_MS = 100;
 
 export class OtherChats {
-  /** The most urgent first. */
+  /** These are the other chats that are not done, with the most urgent first. */
   all: SessionSummary[] = [];
   private timer: NodeJS.Timeout | undefined;
   private readonly changed = new vscode.EventEmitter<void>();

@@ -19,7 +19,7 @@ export class Panel implements vscode.WebviewViewProvider {
   private timer: NodeJS.Timeout | undefined;
   private files: ChangedFile[] = [];
   private readonly images: DraftImages;
-  /** Drafts and the focus wait for the page. */
+  /** These messages, which are drafts and requests for the focus, wait until the page has loaded. */
   private readonly undelivered: ToPanel[] = [];
 
   constructor(
@@ -157,7 +157,10 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 }
 
-/** In a remote window, what is dragged from the explorer names the machine that this runs on. */
+/**
+ * Returns the URI of a dragged file as the extension knows it. In a remote window, what is dragged from the explorer
+ * has a remote URI, which names the machine that the extension runs on.
+ */
 function localUri(dragged: string): vscode.Uri {
   const uri = vscode.Uri.parse(dragged);
   return uri.scheme === "vscode-remote" ? uri.with({ scheme: "file", authority: "" }) : uri;

@@ -9,7 +9,7 @@ import { followMoves } from "./tabs";
 const WAS_LEFT = "hasChanges";
 
 export class PendingChanges {
-  /** By file, and within a file from the top. */
+  /** These are all pending changes, ordered by file, and within a file from the top. */
   all: Change[] = [];
   groups: ChangeGroup[] = [];
   canRedo = false;
@@ -35,12 +35,12 @@ export class PendingChanges {
     );
   }
 
-  /** Whether there were any when this workspace was last open. */
+  /** Returns whether there were pending changes when this workspace was last open. */
   get wereLeft(): boolean {
     return this.context.workspaceState.get(WAS_LEFT, false);
   }
 
-  /** Those that have a place to go to. */
+  /** Returns the changes that have a place in a file that the cursor can go to. */
   get stops(): Change[] {
     return this.all.filter(({ kind }) => kind !== "delete" && kind !== "git");
   }
@@ -61,7 +61,7 @@ export class PendingChanges {
     await followMoves(before, this.all);
   }
 
-  /** With the places that typing has moved them to. */
+  /** Resolves to the changes in `file`, at the places that typing has moved them to. */
   async nowIn(file: vscode.Uri | undefined): Promise<Change[]> {
     if (!file || !this.in(file).length) return [];
     const moved = new Map((await this.list(file))?.changes.map((change) => [keyOf(change), change]));
@@ -88,7 +88,7 @@ export class PendingChanges {
   }
 }
 
-/** Ids are counted in each session apart. */
+/** Returns a key that is unique to a change. Its id alone is not, since each session counts its own ids. */
 export function keyOf({ sessionId, changeId }: Pick<Change, "sessionId" | "changeId">): string {
   return `${sessionId} ${changeId}`;
 }

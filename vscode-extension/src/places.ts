@@ -17,7 +17,10 @@ export function cursor(): Cursor | undefined {
   return editor && { uri: editor.document.uri.toString(), position: plainRange(editor.selection).end };
 }
 
-/** The workspace folder of the active file, or the first one; with none, the folder of that file. */
+/**
+ * Returns the workspace folder of the active file, or else the first workspace folder. If no folder is open, it returns
+ * the folder that the active file is in.
+ */
 export function workingFolder(): string | undefined {
   const uri = activeEditor()?.document.uri;
   const folder = (uri && vscode.workspace.getWorkspaceFolder(uri)) ?? vscode.workspace.workspaceFolders?.[0];
@@ -47,7 +50,7 @@ export function rangeOf({ range: { start, end } }: { range: Range }): vscode.Ran
   return new vscode.Range(start.line, start.character, end.line, end.character);
 }
 
-/** Whether they share a line. */
+/** Returns whether two ranges share a line. */
 export function touches(one: vscode.Range, other: vscode.Range): boolean {
   return one.start.line <= lastLine(other) && other.start.line <= lastLine(one);
 }
@@ -57,7 +60,7 @@ export function goTo(uri: vscode.Uri, { start }: vscode.Range): Thenable<vscode.
   return vscode.window.showTextDocument(uri, { selection: new vscode.Range(start, start) });
 }
 
-/** In place of the selection. */
+/** Inserts `text` into the editor, in place of the selection. */
 export async function insert(text: string): Promise<void> {
   const editor = activeEditor() ?? vscode.window.visibleTextEditors.find(({ document }) => isBuffer(document.uri));
   if (!editor) throw new Error("Open the file that the code should go into.");
@@ -70,12 +73,14 @@ export function selectionChip(): Chip | null {
   return editor && !editor.selection.isEmpty ? chipFor(editor.document.uri, editor.selection) : null;
 }
 
-/** A range that ends at the start of a line has nothing of that line. */
+/** Returns the last line of a range. A range that ends at the start of a line does not include that line. */
 export function lastLine({ start, end }: vscode.Range): number {
   return end.line - Number(end.character === 0 && end.line > start.line);
 }
 
-/** `named` is a path as a model writes it, perhaps with `:line`, or the URI of a buffer. */
+/**
+ * Opens the file or folder `named`, which is a path as a model writes it, perhaps with `:line`, or the URI of a buffer.
+ */
 export async function openPath(folder: string, named: string): Promise<void> {
   const [, name = named, line] = /^(.*?)(?:(?::|#L)(\d+)(?:[-:]L?\d+)?)?$/s.exec(named) ?? [];
   // Merely looking at a network path would hand the user's Windows login to that host.

@@ -21,7 +21,7 @@ export class Processes {
     });
   }
 
-  /** Without an id, it asks which. */
+  /** Stops a background process. Without an id, it asks the user which one. */
   async stop(processId?: number): Promise<void> {
     const session = await this.chat.session();
     const items = this.running.map((each) => ({ label: `${each.processId}`, description: each.command, each }));

@@ -10,7 +10,7 @@ export class Questions {
   private readonly open = new Map<number, { question: Question; resolve: (answer: ApprovalResult) => void }>();
   private count = 0;
   private readonly changed = new vscode.EventEmitter<Question | undefined>();
-  /** With the question, if it is a new one. */
+  /** This fires when a question opens or closes. Listeners get the question if it is a new one. */
   readonly onChange = this.changed.event;
 
   constructor(daemon: Daemon) {

@@ -3,7 +3,10 @@ import * as vscode from "vscode";
 
 const MAX_CHARS = 2_000_000;
 
-/** VS Code reloads by one edit from the first changed line to the last, and throws a cursor in between to its end. */
+/**
+ * Keeps cursors with their text when a file is reloaded. VS Code reloads by one edit from the first changed line to the
+ * last, and would throw a cursor in between to the end of that edit.
+ */
 export function keepCursorsOnReload(): vscode.Disposable {
   const cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string }>();
   const remember = (document: vscode.TextDocument): void => {
@@ -40,7 +43,9 @@ function followed({ line, character }: vscode.Position, old: string[], now: stri
   return new vscode.Position(found, after.endsWith(rest) ? after.length - rest.length : character);
 }
 
-/** It keeps its distance from the nearest line that is in both texts just once. */
+/**
+ * Returns where `line` is in the new text. It keeps its distance from the nearest line that is in both texts just once.
+ */
 function followedLine(line: number, old: string[], now: string[]): number {
   const [inOld, inNow] = [uniqueLines(old), uniqueLines(now)];
   for (let distance = 0; distance < old.length; distance++) {
@@ -53,7 +58,7 @@ function followedLine(line: number, old: string[], now: string[]): number {
   return line;
 }
 
-/** By its text without indentation, the number of each line. One that repeats has none. */
+/** Maps the text of each line, without indentation, to the line's number. A text that repeats maps to undefined. */
 function uniqueLines(lines: string[]): Map<string, number | undefined> {
   const numbers = new Map<string, number | undefined>();
   lines.forEach((line, number) => numbers.set(line.trim(), numbers.has(line.trim()) ? undefined : number));

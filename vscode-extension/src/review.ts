@@ -15,7 +15,7 @@ type Ref = Pick<Change, "sessionId" | "changeId">;
 const MAX_COMPARED_FILES = 500;
 
 export class Review {
-  /** The other chat whose change was the last to be undone. */
+  /** If the last change to be undone was another chat's, this is the id of that chat. */
   private undoneElsewhere: string | undefined;
 
   constructor(
@@ -31,7 +31,10 @@ export class Review {
     return this.pending.canRedo || this.undoneElsewhere !== undefined;
   }
 
-  /** Then it goes to the next change, so that one key is enough for a whole review. */
+  /**
+   * Keeps or undoes the changes at the cursor. It then goes to the next change, so that one key is enough for a whole
+   * review.
+   */
   async settleAtCursor(verb: Verb): Promise<void> {
     const editor = activeEditor();
     const here = await this.pending.nowIn(editor?.document.uri);
@@ -46,7 +49,7 @@ export class Review {
     await this.settle(verb, await this.pending.nowIn(file));
   }
 
-  /** Undoes only what this chat has certainly done. */
+  /** Keeps all pending changes, or undoes all those that this chat has certainly made. */
   async settleAll(verb: Verb): Promise<void> {
     await this.pending.refresh();
     const isOwn = (change: Change): boolean => change.undoneWithAll && change.sessionId === this.chat.sessionId;
@@ -59,7 +62,7 @@ export class Review {
     await this.settle(verb, refs);
   }
 
-  /** Resolves to whether that left nothing of `chosen`. */
+  /** Keeps or undoes the `chosen` changes, and resolves to whether there were any and all of them were settled. */
   async settle(verb: Verb, chosen: Ref[]): Promise<boolean> {
     if (!chosen.length) vscode.window.setStatusBarMessage("Orca has no change here.", 3000);
     const conflicts = await this.send(verb, chosen, false);
@@ -83,7 +86,7 @@ export class Review {
     if (left.length) void vscode.window.showWarningMessage(`Orca left ${names}, which changed after the undo.`);
   }
 
-  /** Goes on into the next file, and round again. */
+  /** Goes to the next or the previous change. It goes on into the next file, and from the last change to the first. */
   async step(direction: 1 | -1, mayStay = false): Promise<void> {
     const editor = activeEditor();
     const here = await this.pending.nowIn(editor?.document.uri);
@@ -124,7 +127,7 @@ export class Review {
     };
   }
 
-  /** Resolves to those that could not be undone. */
+  /** Has the daemon keep or undo the `chosen` changes, and resolves to those that could not be undone. */
   private async send(verb: Verb, chosen: Ref[], force: boolean): Promise<Ref[]> {
     const left: Ref[] = [];
     for (const sessionId of new Set(chosen.map((each) => each.sessionId))) {

@@ -84,7 +84,7 @@ export class Setup {
     return this.daemon.isReady && !(await this.providers()).some((each) => each.missingExtra === extra);
   }
 
-  /** Resolves to undefined if the user gave up. */
+  /** Asks which API key the address gets, and resolves to the choice, or to undefined if the user gave up. */
   private async chooseKey(provider: ProviderEntry, baseUrl: string): Promise<ModelListParams | undefined> {
     const { source } = await this.daemon.request("orca/auth/find", { provider: provider.id, baseUrl });
     const server = inert(baseUrl) || provider.name;
@@ -114,7 +114,10 @@ async function askKey(server: string): Promise<string | undefined> {
   return typed?.trim();
 }
 
-/** Empty for the provider's own. */
+/**
+ * Asks for the server's address. Resolves to an empty string for the provider's own address, and to undefined if the
+ * user gave up.
+ */
 async function askAddress({ baseUrl, savedBaseUrl }: ProviderEntry): Promise<string | undefined> {
   const typed = await vscode.window.showInputBox({
     title: TITLE,
@@ -126,7 +129,7 @@ async function askAddress({ baseUrl, savedBaseUrl }: ProviderEntry): Promise<str
   return typed?.trim() === baseUrl ? "" : typed?.trim();
 }
 
-/** Any name can be typed, since not every server lists its models. */
+/** Lets the user pick a model. Any name can be typed, since not every server lists its models. */
 function pickModel(listing: Promise<ModelList>, current: string | null): Promise<ModelItem | undefined> {
   const picker = vscode.window.createQuickPick<ModelItem>();
   Object.assign(picker, {

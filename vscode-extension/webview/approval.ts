@@ -15,7 +15,10 @@ const ANSWERS: [Decision, string][] = [
   ["deny", "Deny"],
   ["sandbox", "Use the sandbox"],
 ];
-/** A double click, or a key that repeats, must not answer the next question unseen. */
+/**
+ * A question takes no answer for this long, so that a double click or a key that repeats cannot answer the next
+ * question unseen.
+ */
 const UNSEEN_MS = 350;
 const ROW_PIXELS = 18;
 const isMac = navigator.userAgent.includes("Mac"); // where Option and a digit type a character
@@ -60,7 +63,7 @@ export class Approval {
     post({ type: "answer", id, answer });
   }
 
-  /** For a question that the model itself asks. */
+  /** Builds the card for a question that the model itself asks. */
   private choiceCard({ id, preview }: Question, choices: string[]): HTMLElement[] {
     const answer = (message: string): void => {
       this.answer(id, { decision: message ? "once" : "deny", message });
@@ -125,7 +128,7 @@ export class Approval {
   }
 }
 
-/** A button that is there while some of `box` is out of sight, says how much, and scrolls to it. */
+/** Returns a button that shows while part of `box` is out of sight. It says how much is hidden, and scrolls to it. */
 function moreBelow(box: HTMLElement): HTMLElement {
   const more = button("link more", () => box.scrollBy({ top: box.clientHeight - 20 }));
   const update = (): void => {
@@ -138,7 +141,9 @@ function moreBelow(box: HTMLElement): HTMLElement {
   return more;
 }
 
-/** A button that has the key of its place, and takes no answer at first. */
+/**
+ * Returns an answer button whose shortcut is the digit for position `at`. The button is disabled for a moment at first.
+ */
 function keyed(kind: string, label: string, at: number, action: () => void): HTMLButtonElement {
   const keys = `${MODIFIER}+${at + 1}`;
   const made = button(kind, action, label, h("kbd", { ariaHidden: "true" }, keys));

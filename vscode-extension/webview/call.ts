@@ -25,7 +25,7 @@ const ICONS: Record<ToolCallEvent["kind"], string> = {
 export class Call {
   private readonly fold = new Fold("call", () => this.drawBody());
   readonly element = this.fold.element;
-  /** What a subagent does. */
+  /** If the call started a subagent, this element shows what the subagent does. */
   readonly nested = h("div", "nested");
   onState: () => void = () => undefined;
   private readonly details = h("div");
@@ -36,7 +36,7 @@ export class Call {
   private isAsking = false;
   private startedAt: number | undefined;
 
-  /** A replayed call has no timing. */
+  /** Draws the row of a call. Only a live call is timed, and a replayed one is not. */
   constructor(
     readonly call: ToolCallEvent,
     isLive: boolean,
@@ -61,7 +61,7 @@ export class Call {
     if (!this.result) this.fold.suggest(true);
   }
 
-  /** The wait for an answer is not the call's time. */
+  /** Records whether the call waits for the user's answer. The wait is not counted in the call's time. */
   setAsking(isAsking: boolean): void {
     if (this.result) return;
     [this.isAsking, this.startedAt] = [isAsking, isAsking ? undefined : performance.now()];
@@ -127,7 +127,7 @@ export class Call {
     if (isFollowing) live.scrollTop = live.scrollHeight;
   }
 
-  /** What the row has no room for. */
+  /** Returns the element that shows the call's input, or none if the row already shows all of it. */
   private input(): HTMLElement[] {
     const { summary, inputText } = this.call;
     const fitsInRow = inputText === summary && summary.length < SHORT_SUMMARY_CHARS;

@@ -60,7 +60,7 @@ export function diffBlock(diff: string): HTMLElement {
   return h("div", { className: "diff", tabIndex: 0, role: "group", ariaLabel: "Diff" }, body);
 }
 
-/** For each line that replaces another or is replaced, by its number: that other line. */
+/** Maps the number of each line that replaces another, or is replaced, to the text of that other line. */
 function partnersIn(lines: string[]): Map<number, string> {
   const partners = new Map<number, string>();
   let removed: number[] = [];
@@ -80,7 +80,10 @@ function diffLine(line: string, partner: string | undefined): HTMLElement {
   return h("div", DIFF_CLASSES[line.charAt(0)] ?? "", ...parts);
 }
 
-/** With all between the words that both begin with and those that both end with marked, if they share any. */
+/**
+ * Returns `text` with the part that differs from `other` marked. That part is all between the words that both begin
+ * with and those that both end with. If they share no such words, nothing is marked.
+ */
 function marked(text: string, other: string): (HTMLElement | string)[] {
   const [own, theirs] = [text.match(TOKEN) ?? [], other.match(TOKEN) ?? []];
   const most = Math.min(own.length, theirs.length);

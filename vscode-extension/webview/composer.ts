@@ -33,10 +33,10 @@ export class Composer {
   );
   private chips: Chip[] = [];
   private selection: Chip | null = null;
-  /** The selection is offered until it is sent or dismissed. */
+  /** This is true while the editor's selection is offered, which lasts until it is sent or dismissed. */
   private isSelectionWanted = true;
   private isRunning = false;
-  /** Those that the extension has been given to keep. */
+  /** These are the images that the extension has been given to keep over a reload. */
   private images: Chip[] = [];
   private readonly select = onChange((selection: Chip | null) => {
     [this.selection, this.isSelectionWanted] = [selection, true];
@@ -64,7 +64,7 @@ export class Composer {
     this.input.focus();
   }
 
-  /** Puts it before whatever is there. */
+  /** Adds a draft to the input. Its text goes before whatever is there. */
   add({ text, chips }: Draft): void {
     this.input.value = [text, this.input.value].filter(Boolean).join("\n");
     this.chips = [...new Map([...this.chips, ...chips].map((chip) => [keyOf(chip), chip])).values()];

@@ -29,7 +29,7 @@ export function iconButton(name: string, label: string, onclick?: () => void): H
   return h("button", { className: "icon", title: label, ariaLabel: label, onclick: onclick ?? null }, icon(name));
 }
 
-/** The page has one click handler for all of these. */
+/** Returns a link that opens `path`. It has no handler, since the page has one click handler for all such links. */
 export function pathLink(path: string, ...children: Child[]): HTMLElement {
   const link = h("a", { className: "path", role: "link", tabIndex: 0, title: `Open ${path}` }, ...children);
   link.dataset.path = path;
@@ -38,7 +38,7 @@ export function pathLink(path: string, ...children: Child[]): HTMLElement {
 
 /**
  * Makes the children of `parent`, from `start` on, equal to `fresh`. What is already equal stays, with its selection,
- * focus and scroll position. Only for nodes without handlers of their own.
+ * focus and scroll position. Use this only for nodes without handlers of their own.
  */
 export function patch(parent: Node, fresh: Node[], start = 0): void {
   const old = [...parent.childNodes].slice(start);
@@ -54,7 +54,10 @@ export function patch(parent: Node, fresh: Node[], start = 0): void {
   for (const extra of old.slice(fresh.length)) extra.remove();
 }
 
-/** Runs `draw` only when its argument has changed, so that nothing is rebuilt under the user's focus. */
+/**
+ * Returns a function that runs `draw` only when its argument has changed, so that nothing is rebuilt under the user's
+ * focus.
+ */
 export function onChange<T>(draw: (value: T) => void): (value: T) => void {
   let drawn: string | undefined;
   return (value) => {

@@ -9,7 +9,7 @@ export class Fold {
   private readonly toggle = h("button", { className: "toggle", ariaExpanded: "false" });
   private isUsersChoice = false;
 
-  /** `onOpen` fills the body, which costs nothing while it is closed. */
+  /** Makes a closed fold. `onOpen` fills the body, so that the body costs nothing while the fold is closed. */
   constructor(
     className: string,
     private readonly onOpen: () => void,
@@ -33,7 +33,7 @@ export class Fold {
     this.row.append(...fill(h("div"), ...rest).childNodes);
   }
 
-  /** Does nothing once the user has opened or closed it. */
+  /** Opens or closes the fold, unless the user has already opened or closed it. */
   suggest(isOpen: boolean): void {
     this.show(this.isUsersChoice ? this.isOpen : isOpen);
   }

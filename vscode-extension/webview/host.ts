@@ -11,5 +11,5 @@ export function command(name: PanelCommand, uri?: string): () => void {
   return () => post({ type: "command", name, uri });
 }
 
-/** What is in the input outlives a reload of the page. */
+/** This stores what is in the input, so that it outlives a reload of the page. */
 export const stored = { get: () => api.getState(), set: (draft: Draft) => api.setState(draft) };

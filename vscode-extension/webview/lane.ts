@@ -15,7 +15,10 @@ export class Lane {
   private thought: Thought | undefined;
   private reads: Reads | undefined;
   private lastAnswer = "";
-  /** The note on the retry that is under way, and the button that goes on after an error. Both go when that is past. */
+  /**
+   * This is the note on a retry that is under way, or the button that goes on after an error. It is removed when the
+   * next thing is added to the lane.
+   */
   private passing: HTMLElement | undefined;
 
   constructor(private readonly place: (node: HTMLElement) => void) {}
@@ -91,7 +94,9 @@ export class Lane {
     }
   }
 
-  /** Also for a subagent, whose end is the result of its call. */
+  /**
+   * Ends the current answer and thought. This is also called for a subagent, which ends with the result of its call.
+   */
   endTurn(): void {
     this.thought?.finish();
     [this.answer, this.thought] = [undefined, undefined];

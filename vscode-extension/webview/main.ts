@@ -64,7 +64,7 @@ setInterval(() => {
 }, 500);
 post({ type: "ready" });
 
-/** A button that goes away while it has the focus hands that to the input. */
+/** Applies a message from the extension. If that removes the button that has the focus, the input gets the focus. */
 function take(message: ToPanel): void {
   const focused = document.hasFocus() ? document.activeElement : null;
   apply(message);
@@ -142,7 +142,7 @@ function notice(event: Event): void {
   else if (event.type === "result") announce(event.status === "completed" ? event.text || "Done." : "Stopped.");
 }
 
-/** Whole answers are read out, since a stream of words would be noise. */
+/** Has a screen reader read `text` out. Answers are announced whole, since a stream of words would be noise. */
 function announce(text: string): void {
   fill(speaker, h("p", "", text.slice(0, MAX_SPOKEN_CHARS)));
 }

@@ -18,7 +18,7 @@ const TASK = /^\[([ xX])\] /;
 
 export class Markdown {
   readonly element = h("div", "markdown");
-  /** The text of the blocks that may still change, and how many nodes come before theirs. */
+  /** This is the text of the blocks that may still change. `settled` counts the nodes that come before theirs. */
   private tail = "";
   private settled = 0;
 
@@ -105,7 +105,7 @@ function leaf(token: Token, isGrowing: boolean): (Node | string)[] {
   }
 }
 
-/** A web address, a file, or nothing. */
+/** Returns a link to a web address or a file. For any other target, it returns an element that leads nowhere. */
 function link(target: string): HTMLElement {
   if (/^https?:\/\//i.test(target)) return h("a", { href: target, title: target });
   return /^([a-z][\w+.-]+:(?!\d)|#|$)/i.test(target) ? h("span") : pathLink(parser.normalizeLinkText(target));

@@ -12,7 +12,10 @@ export class Reads {
     return kind === "read" || kind === "search";
   }
 
-  /** `first` is on the page, and stays a row of its own until another joins it. */
+  /**
+   * Starts a group with the call `first`, which is already on the page and stays a row of its own until another call
+   * joins it.
+   */
   constructor(first: Call) {
     this.calls.push(first);
   }

@@ -7,7 +7,7 @@ import { command } from "./host";
 export interface Situation {
   phase: Phase;
   isEmpty: boolean;
-  /** What stands in the way of a first prompt. */
+  /** These problems stand in the way of a first prompt. */
   problems: string[];
   hasModel: boolean;
   warnings: string[];

@@ -6,15 +6,15 @@ import { post } from "./host";
 import { Lane } from "./lane";
 import { baseName } from "./words";
 
-/** The browser skips the layout of whole pages that are out of sight. */
+/** A page holds this many items. The browser skips the layout of whole pages that are out of sight. */
 const PAGE_ITEMS = 50;
 
 export class Transcript {
   readonly element = h("div", "transcript");
   lastPrompt = "";
-  /** Notices alone are no conversation yet. */
+  /** This is true until the conversation has begun. Notices alone do not count. */
   isEmpty = true;
-  /** Whether it holds a notice that informs, as the answer to a slash command does. */
+  /** This is true if the transcript holds a notice that informs, such as the answer to a slash command. */
   hasAnswer = false;
   private page = this.element.appendChild(h("div", "page"));
   private readonly main = new Lane((node) => this.add(node));
@@ -24,7 +24,7 @@ export class Transcript {
   private isInRun = false;
   private asking: Call | undefined;
 
-  /** Whether something on the page already shows that it is at work. */
+  /** Returns whether something on the page already shows that the agent is at work. */
   get isBusy(): boolean {
     return this.running.size > 0 || this.main.isStreaming;
   }
@@ -110,7 +110,7 @@ function attached({ uri, range, label, text }: Attached): HTMLElement {
   return h("span", "chip", icon("file"), pathLink(uri + line, name + line));
 }
 
-/** With each row of deltas made one. */
+/** Returns the events with each run of consecutive deltas joined into one. */
 function joined(events: Event[]): Event[] {
   const result: Event[] = [];
   for (const event of events) {

@@ -42,7 +42,10 @@ export function changedFiles(): { element: HTMLElement; show: (now: [ChangedFile
   return { element: fold.element, show: onChange(show) };
 }
 
-/** Many files that one command changed. `opened` keeps it open when the list is drawn again. */
+/**
+ * Returns one row for the many files that one command changed. `opened` keeps the row open when the list is drawn
+ * again.
+ */
 function groupRow(callId: string, files: ChangedFile[], opened: Set<string>): HTMLElement {
   const fold = new Fold("group", () => fill(fold.body, ...files.map(fileRow)));
   const [text, count] = [files[0]?.command ?? "", plural(files.length, "file")];
@@ -107,7 +110,7 @@ export function checklist(): Tray<TodoItem> {
   return { element: fold.element, show: onChange(show) };
 }
 
-/** Offers to carry out the plan that the model has just made. */
+/** Returns the tray that offers to carry out the plan that the model has just made. */
 export function planApproval(): { element: HTMLElement; show: (modeName: string | null) => void } {
   const element = h("div", { className: "tray plan-approval", role: "group", ariaLabel: "The plan is ready" });
   const show = (modeName: string | null): void => {

@@ -15,7 +15,7 @@ export function duration(ms: number): string {
   return seconds < 60 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
-/** Without a terminal's colours and cursor moves. */
+/** Returns a command's output without a terminal's colours and cursor moves. */
 export function plain(output: string): string {
   return output.replace(/\u001b\[[0-?]*[ -/]*[@-~]/g, "").replace(/\r\n?/g, "\n");
 }

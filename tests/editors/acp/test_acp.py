@@ -73,7 +73,8 @@ def test_unsaved_text_is_seen_and_the_guard_holds(sandbox):
 
     def racing(params):  # keys come between the edit's own read and its last look
         looks.append(answer := editor.read(params))
-        editor.buffers[file] += "raced\n" * (len(looks) <= 2)
+        if len(looks) <= 2:
+            editor.buffers[file] += "raced\n"
         return answer
 
     editor.handlers["fs/read_text_file"] = racing

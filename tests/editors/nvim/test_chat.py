@@ -150,7 +150,7 @@ def test_hidden_characters_in_a_command_are_written_out(nvim):
 def test_hidden_characters_in_the_old_text_of_a_change_are_written_out(nvim):
     nvim.open("a.txt", "same\U000e0042 old\u202e\U000e0041\n")
     nvim.mode("edit")
-    edit = tool("edit_file", path="a.txt", old_string="old\u202e\U000e0041", new_string="new")
+    edit = tool("edit_file", path="a.txt", old_text="old\u202e\U000e0041", new_text="new")
     nvim.run(tool("read_file", path="a.txt"), edit)
     marks = eventually(lambda: nvim.vim.api.buf_get_extmarks(0, -1, 0, -1, {"details": True, "type": "virt_lines"}))
     (line,) = marks[0][3]["virt_lines"]

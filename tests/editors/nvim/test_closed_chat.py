@@ -1,4 +1,4 @@
-"""Work with the chat closed, review after a restart, and the first run."""
+"""These tests cover work with the chat closed, review after a restart, and the first run."""
 
 import threading
 

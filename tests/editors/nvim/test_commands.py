@@ -1,4 +1,4 @@
-"""The agent's commands, beside typing and saving."""
+"""These tests run the agent's commands while the user types and saves."""
 
 import subprocess
 
@@ -21,7 +21,7 @@ def shell(command):
 
 
 def write(nvim):
-    """By keys, so that a question about a changed file would block."""
+    """Saves the buffer by pressing keys, so that a question about a changed file would block."""
     nvim.vim.input("<Esc>:w<CR>")
     eventually(lambda: not nvim.vim.api.get_mode()["blocking"] and not nvim.lua("return vim.bo.modified"))
 

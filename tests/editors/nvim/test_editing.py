@@ -28,12 +28,12 @@ def test_keys_in_insert_mode_while_40_edits_land(nvim, with_menu):
     while len(nvim.model.requests) < 42:
         typed += (key := chance.choice("enw é😀 \n"))
         opens_menu = with_menu and key == "n" and not nvim.call("pumvisible")
-        nvim.keys(key.replace("\n", line_break) + "<C-n>" * opens_menu)
+        nvim.keys(key.replace("\n", line_break) + ("<C-n>" if opens_menu else ""))
         typing.set()
         nvim.vim.command("sleep 2m")
     nvim.settle()
     assert nvim.vim.api.get_mode()["mode"].startswith("i")
-    landed = "".join(f"new{k};\n" + f"more{k};\n" * bool(k % 3) for k in range(40))
+    landed = "".join(f"new{k};\nmore{k};\n" if k % 3 else f"new{k};\n" for k in range(40))
     assert len(typed) > 40 and "\n".join(nvim.lines()) == landed + typed + "\nend0;\nend1;\nend2;"
     nvim.keys("<Esc>")
     nvim.ex("Orca undo all")
@@ -194,7 +194,7 @@ def test_the_daemon_has_the_buffers_text_after_any_editing(nvim, content):
         nvim.keys(f"Goend{number}.<Esc>")
         eventually(lambda last=f"end{number}.": nvim.lines()[-1] == last and nvim.call("mode") == "n")
         before = nvim.lines()
-        ending = "\n" * nvim.vim.eval("&endofline")
+        ending = "\n" if nvim.vim.eval("&endofline") else ""
         nvim.run(read("a.txt"), edit("a.txt", "\n".join(before) + ending, "\n".join([*before, "agent"]) + ending))
         assert nvim.lines() == [*before, "agent"], nvim.chat()
 

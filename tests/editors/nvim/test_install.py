@@ -1,4 +1,4 @@
-"""The install lines of the manual, in a terminal."""
+"""These tests follow the manual's instructions for installing the plugin, in a terminal."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""With ruff and basedpyright as the user's own servers."""
+"""These tests run Neovim with ruff and basedpyright as the user's own language servers."""
 
 import pytest
 

@@ -1,4 +1,6 @@
-"""With a language server that reports on a patch when only its first file has changed, and then falls silent."""
+"""These tests use a language server that reports on a patch when only the patch's first file has changed, and then
+falls silent.
+"""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Real language servers that the daemon starts."""
+"""These tests use real language servers, which the daemon starts itself."""
 
 import pytest
 

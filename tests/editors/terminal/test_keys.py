@@ -1,4 +1,4 @@
-"""The keys and short commands of the terminal chat, on a small screen and a large one."""
+"""These tests cover the keys and short commands of the terminal chat, on a small screen and a large one."""
 
 import re
 import threading

@@ -27,7 +27,7 @@ def shared(chromium, tmp_path_factory):
 
 @pytest.fixture
 def code(shared, tmp_path):
-    """The shared workbench, with a new chat in the first mode, nothing to review and no editor open."""
+    """Yields the shared workbench, with a new chat in the mode `ask`, nothing to review and no editor open."""
     shared.model.requests.clear()
     yield shared
     shared.page.screenshot(path=tmp_path / "end.png")

@@ -1,4 +1,4 @@
-"""Several chats at once."""
+"""These tests run several chats at once."""
 
 import shutil
 import threading

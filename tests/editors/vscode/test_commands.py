@@ -1,4 +1,4 @@
-"""The agent's commands, beside typing, auto-save and format-on-save."""
+"""These tests run the agent's commands while the user types, with auto-save and with format-on-save."""
 
 import json
 import re
@@ -21,7 +21,7 @@ def shell(command):
 
 
 def set_auto_save(code, is_on):
-    """Returns once the open file behaves so."""
+    """Changes the setting for auto-save, and returns once the open file follows the new setting."""
 
     def has_taken_effect():
         settings = {"files.autoSave": "afterDelay", "files.autoSaveDelay": 100} if is_on else {}

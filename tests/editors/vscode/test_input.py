@@ -1,4 +1,4 @@
-"""What can be attached, how questions are answered, and that the input loses nothing."""
+"""These tests check what can be attached, how questions are answered, and that the input loses nothing."""
 
 import base64
 import threading

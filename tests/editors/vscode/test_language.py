@@ -1,4 +1,4 @@
-"""With the TypeScript server that comes with VS Code."""
+"""These tests use the TypeScript server that comes with VS Code."""
 
 import pytest
 from playwright.sync_api import expect

@@ -1,4 +1,4 @@
-"""The panel in each theme and at each width: nothing overflows, and axe finds nothing serious."""
+"""These tests check in each theme and at each width that nothing overflows, and that axe finds nothing serious."""
 
 import json
 
@@ -40,7 +40,7 @@ def set_width(code, width):
 
 
 def faults(code, folder, state):
-    """Leaves a picture of each look in `folder`."""
+    """Returns the faults of the panel in each theme and at each width, and saves a picture of each in `folder`."""
     body, found = code.panel.locator("body"), []
     body.evaluate(f"() => {{ {(editors.ROOT / 'vscode-extension/node_modules/axe-core/axe.min.js').read_text()} }}")
     for theme in THEMES:

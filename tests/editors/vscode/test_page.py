@@ -1,4 +1,4 @@
-"""The panel's page alone."""
+"""These tests load the panel's page in a browser, without VS Code or a daemon."""
 
 import random
 

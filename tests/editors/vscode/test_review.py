@@ -1,4 +1,4 @@
-"""Review in the editor, and edits in place."""
+"""These tests cover the review of changes in the editor, and edits in place."""
 
 import json
 import re

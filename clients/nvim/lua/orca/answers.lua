@@ -17,7 +17,7 @@ local ENDINGS = { cancelled = "Stopped.", max_turns = "It has used all its turns
 local group = api.nvim_create_augroup("orca.answers", {})
 ---@type integer?
 local win
----@type string[] The warnings of the run that is under way.
+---@type string[] These are the warnings of the run that is under way.
 local warnings = {}
 
 function M.dismiss()
@@ -28,7 +28,8 @@ function M.dismiss()
   win = nil
 end
 
---- It goes at the first move of the cursor after there has been time to read it, unless it asks something.
+--- Shows `text` in a corner, unless the chat is open. The window closes at the first move of the cursor after there has
+--- been time to read it, unless the text asks something.
 ---@param text string
 ---@param colour? string
 local function show(text, colour)

@@ -8,11 +8,11 @@ local MAX_LINES = 2000
 
 ---@class orca.Call: orca.Block
 ---@field event table
----@field children orca.Call[] What a subagent does.
+---@field children orca.Call[] If the call started a subagent, these are the subagent's calls.
 ---@field parent? orca.Call
 ---@field result? table
 ---@field output string
----@field started_at? number A replayed call has no timing.
+---@field started_at? number This is when the call started. A replayed call has no start time.
 ---@field ms? number
 ---@field is_asking? boolean
 local Call = {}
@@ -33,7 +33,7 @@ function Call:progress(text)
   self.output = (self.output .. text):sub(-LIVE_CHARS):gsub("^[\128-\191]+", "")
 end
 
---- The wait for an answer is not the call's time.
+--- Records whether the call waits for the user's answer. Its timer restarts, so that the wait is not counted.
 ---@param is_asking boolean
 function Call:set_asking(is_asking)
   self.is_asking, self.started_at = is_asking, vim.uv.hrtime()
@@ -87,7 +87,7 @@ local function joined(parts)
   end, parts))
 end
 
---- Its row, and those of its children.
+--- Returns the call's row, followed by the rows of its subagent's calls.
 ---@param indent string
 ---@return string[]
 function Call:rows(indent)

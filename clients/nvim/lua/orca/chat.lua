@@ -19,7 +19,7 @@ local M = {}
 
 local TODO_LOOKS = { pending = { "☐" }, in_progress = { "▸", "OrcaTool" }, completed = { "☑", "OrcaDim" } }
 local INPUT_ROWS = { least = 3, most = 12 }
---- For the input, a glimpse of the conversation, their bars and the command line.
+--- A question leaves this many rows for the input, a glimpse of the conversation, their bars and the command line.
 local ROWS_BESIDE_QUESTION = 13
 
 ---@type { buf?: integer, win?: integer, question?: orca.Question, beside?: integer }
@@ -62,7 +62,7 @@ local function hide_question()
   asking = { buf = asking.buf }
 end
 
---- Above the input, or with no chat in sight, floating in a corner away from the cursor.
+--- Shows the question above the input. If no chat is in sight, it floats in a corner away from the cursor.
 ---@param question? orca.Question
 local function show_question(question)
   local beside = scratch.window_of(input.buf)
@@ -161,7 +161,7 @@ local function width()
   return math.floor(wanted < 1 and wanted * vim.o.columns or wanted)
 end
 
---- Leaves the cursor where it is.
+--- Opens the chat's windows, and leaves the cursor where it is.
 function M.open()
   answers.dismiss()
   local page_buf, is_new_page = page.buffer()
@@ -208,7 +208,7 @@ function M.write()
   vim.cmd("startinsert!")
 end
 
---- With a question open, it goes there instead.
+--- Opens or closes the chat. If a question is open, it moves the cursor to the question instead.
 function M.toggle()
   if questions.first() and api.nvim_get_current_win() ~= asking.win then
     M.open()
@@ -221,7 +221,7 @@ function M.toggle()
   end
 end
 
---- Shows what a new prompt brings, unless the user is reading there.
+--- Scrolls the chat to its end for a new prompt, unless the cursor is in the conversation's window.
 function M.follow()
   local win = scratch.window_of(page.buf)
   if win and win ~= api.nvim_get_current_win() then

@@ -43,10 +43,10 @@ local function choose_model(place)
   return name ~= "" and name or task.fail()
 end
 
---- Saves it for new chats too.
+--- Switches to the model `name`, and saves the choice for new chats too. If `name` is empty, the user picks a model.
 ---@async
 ---@param name string
----@param place? table A provider and its address.
+---@param place? table This holds a provider and its address.
 function M.model(name, place)
   session.ensure()
   local choice = vim.tbl_extend("force", place or {}, { model = name ~= "" and name or choose_model(place or {}) })
@@ -62,9 +62,9 @@ function M.model(name, place)
   end
 end
 
---- Nothing is saved until a model has been chosen too.
+--- Asks which API key the provider gets, and returns the answer. Nothing is saved until a model has been chosen too.
 ---@async
----@param place table A provider and its address.
+---@param place table This holds a provider and its address.
 ---@return table
 local function choose_key(place)
   local source = daemon.request("orca/auth/find", place).source

@@ -25,7 +25,7 @@ local task = require("orca.task")
 local M = {}
 
 ---@class orca.Invocation
----@field text string What follows the subcommand.
+---@field text string This is the text that follows the subcommand.
 ---@field has_range boolean
 ---@field is_forced boolean
 ---@field first integer
@@ -33,10 +33,11 @@ local M = {}
 
 ---@class orca.Command
 ---@field [1] async fun(call: orca.Invocation)
----@field takes? string[]|"text"|"file" Without it, no argument.
+--- This says which argument the command takes. If it is nil, the command takes none.
+---@field takes? string[]|"text"|"file"
 
 ---@param work function
----@param argument? any By default, the text.
+---@param argument? any This is passed to `work`. By default it is the text that follows the subcommand.
 local function with(work, argument)
   return function(call)
     work(argument or call.text)
@@ -170,7 +171,7 @@ function M.run(given)
 end
 
 ---@param word string
----@param line string Up to the cursor.
+---@param line string This is the command line up to the cursor.
 ---@return string[]
 function M.complete(word, line)
   local name = line:match("Or?c?a?!?%s+(%S+)%s")

@@ -15,7 +15,7 @@ local M = {}
 
 ---@type { question: orca.Question, tabs: integer[], from: integer }?
 local proposal
----@type table<integer, string> By buffer: the file whose original it holds.
+---@type table<integer, string> This maps a buffer to the URI of the file whose original text it holds.
 local originals = {}
 
 ---@param buf integer
@@ -39,7 +39,7 @@ local function side(name, filetype, text)
   return buf
 end
 
---- The cursor is in the last of them.
+--- Opens a tab page that shows the buffers side by side, with the cursor in the last of them.
 ---@param bufs integer[]
 ---@param titles string[]
 ---@return integer tab
@@ -95,7 +95,8 @@ local function original_of(uri)
   return change and session.request_of(change.sessionId, "orca/review/original", { uri = uri }).text
 end
 
---- What the open question asks for; or else the current file beside its text without the changes.
+--- Shows what the open question asks for. If there is none, it shows the current file beside its text without the
+--- pending changes.
 ---@async
 function M.compare()
   local question = questions.first()

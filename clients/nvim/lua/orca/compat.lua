@@ -4,7 +4,7 @@ local M = {}
 local is_old = vim.fn.has("nvim-0.11") == 0
 local old = vim --[[@as any]]
 
---- The bytes in the first `units` UTF-16 units of `line`, or in all of it.
+--- Returns how many bytes the first `units` UTF-16 units of `line` take, or the length of the line if it is shorter.
 ---@param line string
 ---@param units integer
 ---@return integer
@@ -16,7 +16,8 @@ function M.byte_column(line, units)
   return is_within and bytes or #line
 end
 
---- In 0.10, `nvim_buf_call` takes the end of the line out of a selection, even in the current buffer.
+--- Runs `work` with `buf` as the current buffer. It avoids `nvim_buf_call` where it can, because in Neovim 0.10 that
+--- takes the end of the line out of a selection, even in the current buffer.
 ---@param buf integer
 ---@param work function
 function M.in_buffer(buf, work)
@@ -53,9 +54,10 @@ function M.send(client, name, ...)
   return client[name](client, ...)
 end
 
---- Goes by what the server has said, since in 0.10 a method that Neovim does not know counts as supported.
+--- Returns whether the server has announced the method `name`. Neovim's own check is not enough, since in 0.10 a method
+--- that Neovim does not know counts as supported.
 ---@param client vim.lsp.Client
----@param name string Such as `rename`.
+---@param name string This is the method without its `textDocument/`, such as `rename`.
 ---@param buf integer
 ---@return boolean
 function M.offers(client, name, buf)

@@ -7,7 +7,7 @@ local words = require("orca.words")
 local api = vim.api
 local M = {}
 
----@return string? word What is before the cursor, if it can be completed.
+---@return string? word This is the word before the cursor, or nil if it cannot be completed.
 local function typed()
   local row, column = unpack(api.nvim_win_get_cursor(0))
   local before = api.nvim_get_current_line():sub(1, column)

@@ -2,10 +2,10 @@
 local M = {}
 
 ---@class orca.Options
----@field cmd? string[] What starts the daemon.
----@field width? number Of the chat: columns, or under 1, a share of the screen.
----@field load_edited_files? boolean Give the files that the agent edits a buffer, so that language servers check them.
----@field motion? string After `]` or `[`, it goes to a change. Empty for none.
+---@field cmd? string[] This is the command that starts the daemon.
+---@field width? number This is the chat's width in columns. A value under 1 is a share of the screen.
+---@field load_edited_files? boolean If true, files that the agent edits get a buffer, so language servers check them.
+---@field motion? string Typed after `]` or `[`, this key goes to a change. An empty string maps no key.
 
 local DEFAULTS = { cmd = { "orca-daemon", "serve" }, width = 0.4, load_edited_files = true, motion = "g" }
 

@@ -4,7 +4,7 @@ local M = {}
 local COLUMNS = 80
 local BORDER_ROWS = 2
 
---- The place for `nvim_open_win`, and how many rows it may have.
+--- Returns the place of a floating window, for `nvim_open_win`, and how many rows the window may have.
 ---@return vim.api.keyset.win_config, integer
 function M.place()
   local row, last = vim.fn.win_screenpos(0)[1] + vim.fn.winline() - 1, vim.o.lines - vim.o.cmdheight - 1

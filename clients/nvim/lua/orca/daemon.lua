@@ -10,24 +10,25 @@ local M = {}
 local VERSION = "0.3.0"
 local OLDEST_DAEMON = VERSION
 
---- The built-in slash commands that the plugin carries out, each as the `:Orca` command of its name.
+--- These are the built-in slash commands that the plugin carries out, each as the `:Orca` command of its name.
 local SLASH_COMMANDS =
   vim.split("new isolated discard sessions rewind fork rename export mode model provider review redo trust mcp", " ")
 
 ---@class orca.Link
 ---@field rpc? vim.lsp.rpc.PublicClient
 ---@field is_ready? boolean
----@field waiting table<function, true> The tasks that its end must wake.
+---@field waiting table<function, true> These resume the tasks that must be woken if the daemon ends.
 
 ---@type orca.Link?
 local link
 ---@type table<string, async fun(params: any): any>
 local handlers = {}
 
---- Runs before each request, so that the daemon has the newest text.
+--- Runs before each request. `orca.documents` replaces it, so that the daemon has the newest text.
 M.before_request = function() end
 
---- A request's handler may wait, and returns the answer, or nil and an error.
+--- Registers the handler of a message from the daemon. The handler of a request may wait, and returns the answer, or
+--- nil and an error.
 ---@param method string
 ---@param handler async fun(params: any): any, lsp.ResponseError?
 function M.handle(method, handler)
@@ -39,7 +40,7 @@ function M.is_ready()
   return link ~= nil and link.is_ready == true
 end
 
---- Neovim 0.12 keeps JSON's nulls, which are true in Lua.
+--- Removes JSON's nulls from `value` in place, and returns it. Neovim 0.12 keeps them, and they are true in Lua.
 local function without_nulls(value)
   if type(value) == "table" then
     for key, each in pairs(value) do
@@ -119,7 +120,7 @@ local function spawn(new, dispatchers)
   return new.rpc
 end
 
---- What to tell the user if the command is not there.
+--- Returns a message for the user if the daemon's command cannot be found, and otherwise nil.
 ---@return string?
 function M.missing()
   local command = config.options.cmd[1]
@@ -129,7 +130,7 @@ function M.missing()
   end
 end
 
---- Unless it is running.
+--- Starts the daemon unless it is running, and waits until it is ready.
 ---@async
 function M.start()
   if link then
@@ -169,7 +170,7 @@ function M.start()
   wait(new)
 end
 
---- The daemon ends its runs and its children when it is told to end.
+--- Tells the daemon to end, and waits until it has. The daemon ends its runs and its children too.
 ---@async
 function M.stop()
   if link and link.rpc then
@@ -179,7 +180,7 @@ function M.stop()
   end
 end
 
---- Raises an `orca.Failure`.
+--- Sends a request to the daemon, and returns the result. Raises an `orca.Failure` if the request fails.
 ---@async
 ---@param method string
 ---@param params? table

@@ -9,7 +9,7 @@ local task = require("orca.task")
 local api = vim.api
 
 local WAIT_MS = 2900
---- For a server that may publish nothing when nothing is wrong.
+--- This is how long to wait for a server that may publish nothing when nothing is wrong.
 local SILENCE_MS = 1200
 local QUIET_MS = 120
 local POLL_MS = 10
@@ -18,10 +18,11 @@ local MAX_FAILURES = 3
 local CANCELLED = { -32800, -32801, -32802 }
 local PUBLISH = "textDocument/publishDiagnostics"
 
---- By client: when it last published at all and for each URI, and whether it has ever published an empty list twice.
+--- This records for each client when it last published at all and for each file, and whether it has ever published an
+--- empty list twice in a row.
 ---@type table<integer, { at: integer, by_uri: table<string, integer>, is_empty: table<string, boolean>, always: boolean }>
 local heard = {}
----@type table<integer, table[]> By buffer, the problems in the last answer.
+---@type table<integer, table[]> This maps each buffer to its problems in the last answer to the daemon.
 local answered = {}
 
 ---@param client vim.lsp.Client
@@ -58,10 +59,11 @@ local function changed_at(document)
   return document.changed_at or (document.is_new and document.opened_at) or 0
 end
 
---- Whether it published problems for this text before another file changed.
+--- Returns whether the client published problems for the document's current text before another file changed, so that
+--- the other change may have fixed them.
 ---@param client vim.lsp.Client
 ---@param document orca.Document
----@param last_change integer Of any file in question.
+---@param last_change integer This is the time of the latest change to any file that the daemon asked about.
 ---@return boolean
 local function may_be_mended(client, document, last_change)
   local log, path = heard[client.id], api.nvim_buf_get_name(document.buf)
@@ -87,15 +89,17 @@ end
 ---@type integer?
 local requester
 
---- Neovim cancels a buffer's requests when it sends its own, and a server may answer a cancelled one with no problems.
+--- Returns a hidden buffer to send requests from. Neovim cancels a buffer's requests when it sends its own, and a
+--- server may answer a cancelled request with no problems.
 ---@return integer
 local function own_buffer()
   requester = requester and api.nvim_buf_is_valid(requester) and requester or api.nvim_create_buf(false, true)
   return requester
 end
 
---- Asks each server that offers it. Returns, by buffer and client, the lists so far; and a test of whether all are in.
---- That test asks again where a server has dropped a request.
+--- Requests the diagnostics of `bufs` from each server that offers them. Returns the lists that have arrived so far, by
+--- buffer and client, and a function that says whether all have arrived.
+--- That function also asks again where a server has dropped a request.
 ---@param bufs integer[]
 ---@return table<integer, table<integer, table[]>>, fun(): boolean
 local function pull(bufs)
@@ -128,7 +132,7 @@ local function pull(bufs)
   end
 end
 
---- What was pulled, and all that Neovim holds from elsewhere.
+--- Returns the buffer's problems: those in `pulled`, and all that Neovim holds from other sources.
 ---@param buf integer
 ---@param pulled table<integer, table[]>
 ---@return table[]

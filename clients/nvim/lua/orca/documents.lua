@@ -16,20 +16,21 @@ local MAX_BYTES = 20e6
 ---@field buf integer
 ---@field uri string
 ---@field version integer
----@field rows integer How many the daemon has.
----@field shape string Its line ending, and whether the last line has one.
+---@field rows integer This is the number of rows in the daemon's copy.
+---@field shape string This encodes the line ending, and whether the last line has one.
 ---@field has_cr boolean
 ---@field opened_at integer
 ---@field changed_at? integer
----@field is_new? boolean Whether it was loaded for its problems, so that servers have yet to report on it.
----@field dirty? boolean What the daemon was last told.
----@field unsent? { above: integer, below: integer, rows: integer } The rows at each end that are as they were.
+---@field is_new? boolean This is true if it was loaded for its problems, so servers have yet to report on it.
+---@field dirty? boolean This is true if the daemon was last told that the buffer has unsaved text.
+---@field unsent? { above: integer, below: integer, rows: integer } This counts the unchanged rows at each end.
 
 ---@type table<integer, orca.Document>
 local open = {}
 local last_version = 0
 
---- None repeats, so an edit made for a buffer's old text cannot match after it is opened again.
+--- Returns a new version number. No number repeats, so an edit made for a buffer's old text cannot match after the
+--- buffer is opened again.
 local function next_version()
   last_version = last_version + 1
   return last_version
@@ -63,7 +64,7 @@ local function take_change(document)
   return { text = whole }
 end
 
---- Sends what the daemon does not have yet.
+--- Sends the changes to the document that the daemon does not have yet.
 ---@param document orca.Document
 function M.flush(document)
   if open[document.buf] ~= document or not api.nvim_buf_is_loaded(document.buf) then
@@ -89,7 +90,7 @@ local function close(document)
   end
 end
 
---- Only notes the rows, since a macro or a substitution reports thousands of changes.
+--- Notes which rows changed, and sends them later, since a macro or a substitution reports thousands of changes.
 ---@param document orca.Document
 local function note_change(document, first, old_last, new_last)
   if not document.unsent then
@@ -142,7 +143,8 @@ local function track(buf, uri)
   })
 end
 
---- Opens, renames, closes or flushes it, whichever is due.
+--- Brings the daemon's copy of the buffer up to date, by opening, renaming, closing or flushing its document. Returns
+--- the document, or nil if the buffer has none.
 ---@param buf integer
 ---@return orca.Document?
 function M.sync(buf)
@@ -159,7 +161,7 @@ function M.sync(buf)
   return open[buf]
 end
 
---- Flushed, so that its version is that of the buffer's text.
+--- Returns the open document with this URI, or nil. It is flushed first, so its version is that of the buffer's text.
 ---@param uri string
 ---@return orca.Document?
 function M.find(uri)
@@ -180,7 +182,7 @@ local function sync_all()
   vim.tbl_map(M.sync, api.nvim_list_bufs())
 end
 
---- Rises with every change to any buffer.
+--- Returns the newest version of any document. The number rises with every change to any buffer.
 ---@return integer
 function M.newest_version()
   sync_all()

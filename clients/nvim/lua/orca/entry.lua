@@ -15,7 +15,8 @@ local MAPS = {
 }
 local MAPS_WITH_A_RANGE = { "ask", "edit", "keep", "undo" }
 
---- Also called by setup(), for a plugin manager that adds this subfolder after it has sourced plugins.
+--- Defines `:Orca` and the <Plug> maps. setup() calls this too, for a plugin manager that adds this subfolder after it
+--- has sourced plugins.
 function M.register()
   vim.api.nvim_create_user_command("Orca", function(call)
     require("orca.commands").run(call)

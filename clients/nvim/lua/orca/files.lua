@@ -15,7 +15,7 @@ local api = vim.api
 
 local MERGE_MS = 1000
 
---- With one of the buffer's options turned off meanwhile.
+--- Runs `work` while one of the buffer's options is turned off, and returns whether it ran without an error.
 ---@param buf integer
 ---@param option string
 ---@param work function
@@ -58,7 +58,7 @@ daemon.handle("workspace/applyEdit", function(params)
   return { applied = true }
 end)
 
---- Writes without autocommands, and without the question that a newer time on the file would raise.
+--- Writes the buffer without autocommands, and without the question that a newer time on the file would raise.
 ---@param buf integer
 local function write(buf)
   without(buf, "fixendofline", function()

@@ -32,7 +32,8 @@ local function choose_session(prompt, is_everywhere)
   end)
 end
 
---- How many prompts to keep: all before the one named, that under the cursor in the chat, or one that the user picks.
+--- Returns how many prompts come before the chosen one. That is the prompt that `number` names, or else the one under
+--- the cursor in the chat, or else one that the user picks.
 ---@async
 ---@param prompt string
 ---@param number string
@@ -95,7 +96,8 @@ function M.rewind(number)
   end
 end
 
---- All of the chat, unless a prompt is named, or the cursor is in the chat above its last line.
+--- Copies the chat, and shows the copy. If `number` names a prompt, or the cursor is in the chat above its last line,
+--- the copy ends before that prompt.
 ---@async
 ---@param number string
 function M.fork(number)
@@ -138,7 +140,7 @@ function M.reuse_prompt()
   input.give_back({ text = text, attachments = {} })
 end
 
---- Into a new buffer, for the user to write where they like.
+--- Exports the chat as Markdown into a new buffer, for the user to write where they like.
 ---@async
 function M.export()
   local text = session.request("orca/session/export").text

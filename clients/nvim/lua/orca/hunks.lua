@@ -8,13 +8,13 @@ local M = {}
 local NAMESPACE = api.nvim_create_namespace("orca.review")
 local MAX_OLD_LINES = 200
 
----@class orca.Hunk A change, with its place in a buffer.
+---@class orca.Hunk A hunk is a change together with its place in a buffer.
 ---@field change table
 ---@field from orca.Point
 ---@field to orca.Point
----@field first integer The rows that it is shown in.
+---@field first integer The hunk is shown in the rows from `first` to `last`.
 ---@field last integer
----@field words { from: orca.Point, to: orca.Point, old: string }[] The parts that differ.
+---@field words { from: orca.Point, to: orca.Point, old: string }[] These are the parts that differ.
 
 ---@param document orca.Document
 ---@param changes table[]
@@ -42,7 +42,7 @@ local function is_whole_lines(hunk)
   return hunk.from[2] == 0 and hunk.to[2] == 0 and not hunk.change.oldText:find("[^\n]$")
 end
 
---- The rows as they were, for hunks that share them.
+--- Returns the old text of the rows that a group of hunks shares, as virtual lines.
 ---@param buf integer
 ---@param group orca.Hunk[]
 local function old_lines(buf, group)
@@ -107,7 +107,7 @@ function M.clear(buf)
 end
 
 ---@param buf integer
----@param hunks orca.Hunk[] In the order of the text.
+---@param hunks orca.Hunk[] These must be in the order of the text.
 function M.draw(buf, hunks)
   local groups, numbered_row = {}, nil
   for _, hunk in ipairs(hunks) do
@@ -145,7 +145,7 @@ function M.draw(buf, hunks)
   end
 end
 
---- Neovim shows nothing above the first line until it is scrolled to.
+--- Scrolls `rows` virtual lines above the first line into view. Neovim does not show them until they are scrolled to.
 ---@param buf integer
 ---@param rows integer
 function M.uncover_top(buf, rows)

@@ -9,17 +9,17 @@ local M = {}
 
 local NAMESPACE = api.nvim_create_namespace("orca.input")
 
----@class orca.Chip A file, lines of a buffer, an image or a text.
----@field whole table As an attachment, without any range.
+---@class orca.Chip A chip is something attached to the input: a file, lines of a buffer, an image or a text.
+---@field whole table This is the chip as an attachment, without any range.
 ---@field buf? integer
----@field mark? integer An extmark, so that the lines follow edits until they are sent.
+---@field mark? integer This extmark makes the attached lines follow edits until they are sent.
 
 ---@type integer?
 M.buf = nil
 ---@type orca.Chip[]
 local chips = {}
 
---- Makes the buffer if there is none, or the user has deleted it.
+--- Returns the input's buffer. It makes one if there is none, or if the user has deleted it.
 ---@return integer
 function M.buffer()
   if not scratch.is_usable(M.buf) then
@@ -29,7 +29,7 @@ function M.buffer()
   return M.buf
 end
 
---- Whole lines of a buffer, counted from 1.
+--- Returns an attachment for the whole lines from `first` to `last` of a buffer, counted from 1.
 ---@param buf integer
 ---@param first integer
 ---@param last integer
@@ -60,7 +60,7 @@ function M.attachments()
   end, chips)
 end
 
---- Leaves the input empty.
+--- Returns the text and attachments in the input, and leaves the input empty.
 ---@return orca.Draft
 function M.take()
   local buf = M.buffer()
@@ -70,7 +70,7 @@ function M.take()
   return draft
 end
 
----@return table[] attachments Those that there were.
+---@return table[] attachments These are the attachments that were removed.
 function M.detach()
   local attachments = M.attachments()
   for _, chip in ipairs(chips) do
@@ -83,7 +83,8 @@ function M.detach()
   return attachments
 end
 
---- Above whatever is being typed there. If nothing is, typing goes on at its end.
+--- Puts a draft back into the input, above whatever is being typed there. If the input was empty, the cursor goes to
+--- the end of the draft.
 ---@param draft orca.Draft
 function M.give_back(draft)
   local buf = M.buffer()

@@ -65,7 +65,8 @@ function M.page(buf, chat)
   end
 end
 
---- The input stays in Insert mode, where the keys that answer a question are text. Alone there, they are no prompt.
+--- Sends what is in the input. The input stays in Insert mode, where the keys that answer a question are typed as text.
+--- If such keys are all that it holds, they answer the question instead.
 ---@param buf integer
 local function send(buf)
   local typed = table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, true), "\n"):match("^%s*(g%a)%s*$")

@@ -10,14 +10,14 @@ local FOOTER = api.nvim_create_namespace("orca.footer")
 
 ---@class orca.Look
 ---@field lines string[]
----@field head? [string, string?][] The first line, in parts, each with its highlight.
----@field colour? string Of all lines.
----@field fold? "open"|"closed" Only for a block that will not change again.
+---@field head? [string, string?][] This is the first line in parts, each with its highlight.
+---@field colour? string This is the highlight of all lines.
+---@field fold? "open"|"closed" This may be set only for a block that will not change again.
 
 ---@class orca.Block
 ---@field look fun(self: orca.Block): orca.Look
----@field path? string The file that it is about.
----@field prompt? integer How many prompts came before it.
+---@field path? string This is the file that the block is about.
+---@field prompt? integer If the block is a prompt, this is how many prompts came before it.
 ---@field package index? integer
 ---@field package row? integer
 ---@field package drawn? orca.Look
@@ -86,7 +86,8 @@ local function draw(buf, block)
   end
 end
 
---- The buffer ends in an empty line. A window whose cursor is there follows the text, and any other stays.
+--- Moves the window's cursor to the empty line that ends the buffer. A window whose cursor is there follows new text,
+--- and any other window stays where it is.
 ---@param win integer
 function M.follow(win)
   api.nvim_win_call(win, function()
@@ -168,7 +169,7 @@ local function redraw_all()
   end
 end
 
---- Makes the buffer if there is none, or the user has deleted it.
+--- Returns the chat's buffer. It makes one if there is none, or if the user has deleted it.
 ---@return integer buf
 ---@return boolean is_new
 function M.buffer()
@@ -205,7 +206,7 @@ function M.furnish(win)
   M.follow(win)
 end
 
---- The nearest block, at or above `row`, that has `field`.
+--- Returns the nearest block at or above `row`. If `field` is given, only blocks that have that field count.
 ---@param row integer
 ---@param field? string
 ---@return orca.Block?

@@ -3,7 +3,7 @@ local M = {}
 
 local UNTITLED = "untitled:buffer-"
 
---- Nothing for a buffer that is no document, such as a terminal or a plugin's window.
+--- Returns the buffer's URI, or nil for a buffer that is no document, such as a terminal or a plugin's window.
 ---@param buf integer
 ---@return string?
 function M.uri(buf)
@@ -14,7 +14,7 @@ function M.uri(buf)
   return name == "" and UNTITLED .. buf or vim.uri_from_fname(name)
 end
 
---- Adds an unloaded one if there is none.
+--- Returns the buffer of `uri`. It adds an unloaded buffer if there is none.
 ---@param uri string
 ---@return integer
 function M.buffer(uri)
@@ -27,7 +27,7 @@ function M.label(uri)
   return uri:find("^file:") and vim.fn.fnamemodify(vim.uri_to_fname(uri), ":~:.") or "[No Name]"
 end
 
---- The window with a document that the user is in, or was in last.
+--- Returns the window with a document that the user is in, or was in last.
 ---@return integer?
 function M.window()
   local windows = { vim.fn.win_getid(), vim.fn.win_getid(vim.fn.winnr("#")), unpack(vim.api.nvim_tabpage_list_wins(0)) }
@@ -36,7 +36,7 @@ function M.window()
   end)
 end
 
---- Goes to that window, making one if there is none.
+--- Goes to the window with a document that the user was in last, and makes a window if there is none.
 function M.enter_window()
   local win = M.window()
   if win then
@@ -48,7 +48,7 @@ end
 
 --- Takes the user to a document.
 ---@param uri string
----@param line? integer From 1.
+---@param line? integer This is counted from 1.
 ---@param column? integer
 function M.show(uri, line, column)
   local buf = M.buffer(uri)
@@ -65,7 +65,8 @@ function M.show(uri, line, column)
   end
 end
 
---- The working directory, unless that is plainly not the project of the file in hand.
+--- Returns the folder that a chat should work in. That is the working directory, unless it is plainly not the project
+--- of the current file. Then it is the file's repository or folder.
 ---@return string
 function M.root()
   local win = M.window()
@@ -78,7 +79,8 @@ function M.root()
   return vim.fn.isdirectory(folder) == 1 and folder or cwd
 end
 
---- Whether a swap file may hold work that loading the file unasked would keep the user from hearing of.
+--- Returns whether the file has a swap file. That may hold work, which the user would not hear of if the file were
+--- loaded without their asking.
 ---@param path string
 ---@return boolean
 function M.has_swap_file(path)

@@ -30,7 +30,7 @@ local function refresh_soon()
   task.run(pcall, refresh) -- the next notice tries again
 end
 
---- Lists them, and stops the one that is chosen.
+--- Lists the running processes, and stops the one that the user chooses.
 ---@async
 function M.choose()
   if #M.running == 0 then

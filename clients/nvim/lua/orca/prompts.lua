@@ -44,7 +44,7 @@ local function selection(call)
   return places.uri(buf) and input.lines_of(buf, call.first, call.last) or task.fail("This buffer is no file.")
 end
 
---- Without text, it opens the input.
+--- Sends the command's text as a prompt, with its range attached. Without text, it opens the input.
 ---@async
 ---@param call orca.Invocation
 function M.ask(call)
@@ -58,7 +58,7 @@ function M.ask(call)
   send({ text = call.text, attachments = input.detach() }, {})
 end
 
---- What is in the input.
+--- Sends what is in the input, unless it is empty.
 ---@async
 ---@param options { queue?: boolean }
 function M.submit(options)
@@ -93,7 +93,7 @@ function M.fix(call)
   send({ text = "Fix this problem: " .. table.concat(messages, "\n"), attachments = { lines } }, {})
 end
 
---- A file, which may be an image; or the range; or the current file.
+--- Attaches the named file, which may be an image. Without a name it attaches the range, or else the current file.
 ---@param call orca.Invocation
 function M.attach(call)
   local path = call.text ~= "" and vim.fn.fnamemodify(vim.fs.normalize((call.text:gsub("\\ ", " "))), ":p")
@@ -106,7 +106,7 @@ function M.attach(call)
   task.say(("The next prompt has %s."):format(words.plural(#input.attachments(), "attachment")))
 end
 
---- One that the daemon carries out.
+--- Sends the slash command `name`, which must be one that the daemon carries out.
 ---@async
 ---@param name string
 function M.slash(name)

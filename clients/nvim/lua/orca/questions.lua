@@ -11,7 +11,7 @@ local words = require("orca.words")
 local api = vim.api
 local M = {}
 
---- A key that repeats must not answer the next question unseen.
+--- A question takes no yes for this long, so that a key that repeats cannot answer the next question unseen.
 local UNSEEN_MS = 350
 local NAMESPACE = api.nvim_create_namespace("orca.questions")
 local SANDBOX_OFFER = "gb or :Orca allow sandbox: edits and confined commands then need no question."
@@ -20,11 +20,11 @@ local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "Orca
 ---@alias orca.Decision "once"|"session"|"workspace"|"sandbox"|"deny"
 
 ---@class orca.Question
----@field lines [string, string?][] Each with its highlight.
----@field is_lasting boolean Whether a yes can cover more than this call.
+---@field lines [string, string?][] These are the lines to show, each with its highlight.
+---@field is_lasting boolean This is true if a yes can cover more than this call.
 ---@field offers_sandbox? boolean
----@field choices? string[] If the model itself asks.
----@field params? table Those of `orca/approval`.
+---@field choices? string[] If the model itself asks, these are the answers that it suggests.
+---@field params? table These are the params of the `orca/approval` request.
 ---@field resume? function
 ---@field shown_at? integer
 
@@ -42,7 +42,8 @@ local function is_of_another_chat(question)
   return question.params ~= nil and question.params.sessionId ~= session.id
 end
 
---- Those of the open chat come first. One that moves has to be seen anew before it can be answered.
+--- Sorts the questions so that those of the open chat come first. A question that moves has to be seen anew before it
+--- can be answered.
 local function put_in_order()
   local own, others = {}, {}
   for _, question in ipairs(open) do

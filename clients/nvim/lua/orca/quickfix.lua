@@ -12,10 +12,10 @@ local KINDS = { create = "new file", delete = "deleted", git = "git moved HEAD" 
 
 ---@type integer?
 local list_id
----@type table<string, true> By call: those whose row in the list has been opened.
+---@type table<string, true> This holds the ids of the calls whose row in the list has been opened.
 local opened = {}
 
---- How many lines came and went, and the first that came, or else the first that went.
+--- Returns how many lines the diff adds and removes, with the first added line, or else the first removed line.
 ---@param diff string
 ---@return string
 local function summary(diff)
@@ -42,7 +42,7 @@ local function item(change)
   return { bufnr = buf, lnum = buf and change.range.start.line + 1, text = table.concat(parts, ": ") .. origin }
 end
 
---- A call that changed many files is one row, until that is opened.
+--- Returns the items of the quickfix list. A call that changed many files is one row, until that row is opened.
 local function items()
   local group_of, rows, seen = {}, {}, {}
   for _, group in ipairs(review.groups) do

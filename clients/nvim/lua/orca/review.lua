@@ -12,21 +12,21 @@ local words = require("orca.words")
 
 local api = vim.api
 local M = {
-  ---@type table[] In the order of their files' text.
+  ---@type table[] These are the pending changes, by file and in the order of each file's text.
   changes = {},
-  ---@type table[] The calls that changed many files.
+  ---@type table[] Each of these groups holds the changes of one call that changed many files.
   groups = {},
 }
 
 ---@type table<integer, orca.Hunk[]>
 local placed = {}
----@type table<integer, true> The buffers that a comparison shows, whose panes virtual lines would put out of step.
+---@type table<integer, true> These buffers are in a comparison, whose panes virtual lines would put out of step.
 local unmarked = {}
 local is_due = false
----@type string? The session whose change was the last to be undone.
+---@type string? This is the id of the session whose change was the last to be undone.
 local last_undone
 
---- The windows of a file that is gone, and that has no unsaved text, show it at its new place.
+--- Has the windows of a moved file show it at its new place, if the old file is gone and has no unsaved text.
 ---@param from string
 ---@param to string
 local function follow_move(from, to)
@@ -48,7 +48,7 @@ local function follow_move(from, to)
   end
 end
 
---- Whether there is a place to go to.
+--- Returns whether the change has a place in a file that the cursor can go to.
 ---@param change table
 local function is_stop(change)
   return change.kind ~= "delete" and change.kind ~= "git"
@@ -90,7 +90,8 @@ local function show(changes)
   signals.publish("OrcaChanges", { count = #changes })
 end
 
---- Each file's together, from its top, whichever chats made them.
+--- Sorts the changes in place, and returns them. Each file's changes come together and from its top, whichever chats
+--- made them.
 ---@param changes table[]
 ---@return table[]
 local function in_order(changes)
@@ -110,7 +111,8 @@ local function in_order(changes)
   return changes
 end
 
---- Asks again if a key came in between, since the ranges are then for older text.
+--- Fetches the pending changes, and draws them. It asks again if a buffer changed meanwhile, since the ranges are then
+--- for older text.
 ---@async
 function M.refresh()
   session.ensure()
@@ -157,10 +159,11 @@ function M.redo()
   end
 end
 
---- Those in the given lines of the current buffer. Without any: to keep, all; to undo, all of one chat.
+--- Keeps or undoes the changes in the given lines of the current buffer. Without lines, it keeps all changes, or undoes
+--- all those of one chat.
 ---@async
 ---@param verb "keep"|"undo"
----@param first? integer From 1.
+---@param first? integer This is counted from 1.
 ---@param last? integer
 ---@param force? boolean
 function M.settle(verb, first, last, force)
@@ -201,7 +204,7 @@ function M.settle(verb, first, last, force)
   end
 end
 
---- Goes on into the next file, and round again.
+--- Goes to the next or the previous change. It goes on into the next file, and from the last change to the first.
 ---@async
 ---@param direction 1|-1
 function M.step(direction)

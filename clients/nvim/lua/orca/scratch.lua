@@ -49,7 +49,7 @@ end
 link_colours()
 api.nvim_create_autocmd("ColorScheme", { group = api.nvim_create_augroup("orca.colours", {}), callback = link_colours })
 
---- A buffer that is never saved, and runs no modeline.
+--- Makes and returns a buffer that is never saved, and that runs no modeline.
 ---@param name string
 ---@param filetype string
 ---@return integer
@@ -71,7 +71,7 @@ function M.is_usable(buf)
   return buf ~= nil and api.nvim_buf_is_loaded(buf)
 end
 
---- Into a buffer that the user cannot change.
+--- Replaces the rows from `first` to before `last` in a buffer that the user cannot change.
 ---@param buf integer
 ---@param first integer
 ---@param last integer
@@ -82,7 +82,7 @@ function M.write(buf, first, last, lines)
   vim.bo[buf].modifiable = false
 end
 
---- For this window and its buffer alone.
+--- Sets options for this window and its buffer alone.
 ---@param win integer
 ---@param options table<string, any>
 function M.set(win, options)
@@ -91,7 +91,7 @@ function M.set(win, options)
   end
 end
 
---- Never moves the cursor there.
+--- Opens a window for `buf` and returns it, without moving the cursor there.
 ---@param buf integer
 ---@param place vim.api.keyset.win_config
 ---@param options table<string, any>
@@ -102,7 +102,7 @@ function M.window(buf, place, options)
   return win
 end
 
---- The one in this tab page.
+--- Returns the window that shows `buf` in this tab page, or nil.
 ---@param buf? integer
 ---@return integer?
 function M.window_of(buf)

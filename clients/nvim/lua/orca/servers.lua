@@ -11,7 +11,7 @@ local M = {}
 local MAX_LOADED = 60
 local START_MS = 10000
 
---- The buffers that were loaded only so that servers see them, oldest first.
+--- These buffers were loaded only so that servers see them. The oldest comes first.
 ---@type integer[]
 local loaded = {}
 
@@ -23,7 +23,7 @@ local function unload_oldest()
   end
 end
 
---- The file's buffer, which is loaded out of sight if need be.
+--- Returns the file's buffer, which is loaded out of sight if need be. Returns nil if it cannot be loaded.
 ---@param uri string
 ---@return integer?
 function M.buffer(uri)
@@ -45,10 +45,10 @@ function M.buffer(uri)
   return api.nvim_buf_is_loaded(buf) and buf or nil
 end
 
---- Those of a buffer, once they have started.
+--- Waits until the language clients of a buffer have started, and returns them.
 ---@async
 ---@param buf integer
----@param ms integer How long to wait for that.
+---@param ms integer This is how long to wait at most.
 ---@return vim.lsp.Client[]
 function M.clients(buf, ms)
   task.sleep(0) -- a server is attached only after the buffer has its file type
@@ -62,7 +62,7 @@ function M.clients(buf, ms)
   return vim.lsp.get_clients({ bufnr = buf })
 end
 
---- Takes in what has changed on disk, which Neovim would do for a hidden buffer only when it is shown.
+--- Reloads the hidden buffers whose files have changed on disk. Neovim would do that only when they are shown.
 function M.reload()
   for _, buf in ipairs(loaded) do
     if

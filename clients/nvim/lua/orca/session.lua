@@ -7,31 +7,31 @@ local task = require("orca.task")
 ---@class orca.Draft
 ---@field text string
 ---@field attachments table[]
----@field is_command? boolean Made by an Ex command, so it is not put into the input if it is refused.
+---@field is_command? boolean This is true if an Ex command made it. If refused, it does not go into the input.
 
 ---@class orca.Session
 ---@field id? string
 ---@field root? string
 ---@field mode? string
 ---@field model? string
----@field plan_mode? string If a plan waits to be approved, the mode to carry it out in.
----@field status? table The answer to `orca/status`.
+---@field plan_mode? string If a plan waits to be approved, this is the mode to carry it out in.
+---@field status? table This is the latest answer to `orca/status`.
 ---@field context? { usedTokens: integer, windowTokens: integer }
 local M = {
   is_running = false,
-  --- How many entries the daemon has not answered yet.
+  --- This counts the prompts and commands that have been sent, and that the daemon has not answered yet.
   sending = 0,
   usage = { inputTokens = 0, outputTokens = 0, cost = 0 },
-  ---@type string[] The text of each prompt.
+  ---@type string[] This holds the text of each prompt.
   prompts = {},
-  ---@type table[] Sent, and not in the conversation yet.
+  ---@type table[] These prompts have been sent, and are not in the conversation yet.
   queue = {},
-  ---@type { text: string, status: string }[] The model's plan.
+  ---@type { text: string, status: string }[] This is the model's plan.
   todo = {},
   is_isolated = false,
-  --- How many files in its copy have work that the project lacks.
+  --- This counts the files in the session's copy that have work that the project lacks.
   unapplied_count = 0,
-  ---@type table<string, string> The activity of each session that the daemon has told of, by id.
+  ---@type table<string, string> This maps the id of each session that the daemon has told of to its activity.
   activities = {},
 }
 
@@ -39,9 +39,9 @@ local STATUS_POLL_MS = 1000
 
 local is_open = false
 local last_seq = 0
----@type function[]? While a session is being opened, the tasks that wait for it.
+---@type function[]? While a session is being opened, this holds the tasks that wait for it.
 local opening
----@type table[] The live events that came meanwhile.
+---@type table[] These are the live events that came while a session was being opened.
 local held = {}
 local poll = assert(vim.uv.new_timer())
 
@@ -68,7 +68,7 @@ local function take_state(state)
   signals.send("changed")
 end
 
---- Moves waiting prompts back into the input: by default, all of them.
+--- Moves the waiting prompts with these ids back into the input. Without ids, it moves all of them.
 ---@async
 ---@param ids? string[]
 function M.take_back(ids)
@@ -77,7 +77,7 @@ function M.take_back(ids)
   end
 end
 
---- What both a replay and a live event tell.
+--- Records the prompt or the context size that an event tells of, whether the event is live or replayed.
 local function absorb(event)
   if event.parentCallId then
     return
@@ -181,7 +181,7 @@ function M.ensure()
   end
 end
 
---- A request about this session.
+--- Sends a request about the shown session, and returns the result.
 ---@async
 ---@param method string
 ---@param params? table
@@ -190,7 +190,8 @@ function M.request(method, params)
   return daemon.request(method, vim.tbl_extend("force", params or {}, { sessionId = M.id }))
 end
 
---- A request about any session. Another than this is then left to other windows again.
+--- Sends a request about the session `id`, and returns the result. If that is not the shown session, it is then closed
+--- again, so that other windows can open it.
 ---@async
 ---@param id string
 ---@param method string
@@ -203,7 +204,7 @@ function M.request_of(id, method, params)
   return answer
 end
 
---- As `pcall`. The session counts as working meanwhile.
+--- Calls `work` as `pcall` does. The session counts as working meanwhile.
 ---@async
 ---@param work async fun(): any
 ---@return boolean, any
@@ -216,7 +217,7 @@ function M.while_sending(work)
   return is_done, result
 end
 
---- Returns the daemon's answer. What is not sent is handed back.
+--- Sends a draft, and returns the daemon's answer. A draft that is not sent goes back into the input.
 ---@async
 ---@param draft orca.Draft
 ---@param options { queue?: boolean, active?: table, editInPlace?: boolean }

@@ -3,12 +3,12 @@ local M = {}
 
 ---@alias orca.Signal
 ---| "started" The daemon is ready for documents.
----| "stopped" It has ended.
----| "opened" Another session is shown, or the same one anew: with its events.
----| "event" A live event of that session.
----| "changed" Something that a status shows.
+---| "stopped" The daemon has ended.
+---| "opened" Another session is shown, or the same one anew. Listeners get its events.
+---| "event" The shown session has a live event.
+---| "changed" Something that a status shows has changed.
 ---| "reviewed" The list of pending changes is new.
----| "unsent" A draft that never reached the model.
+---| "unsent" A draft never reached the model. Listeners get the draft.
 
 ---@type table<orca.Signal, function[]>
 local listeners = vim.defaulttable(function()

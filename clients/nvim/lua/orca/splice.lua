@@ -9,7 +9,7 @@ local M = {}
 ---@field to orca.Point
 ---@field lines string[]
 
---- Where a point is after a splice.
+--- Returns where a point is after a splice.
 ---@param point orca.Point
 ---@param splice orca.Splice
 ---@return orca.Point
@@ -25,7 +25,8 @@ local function moved(point, splice)
   return { point[1] + last[1] - to[1], point[1] == to[1] and point[2] + last[2] - to[2] or point[2] }
 end
 
---- The other end of the selection, which no function sets. The cursor has to be put back afterwards.
+--- Moves the end of the selection that the cursor is not at, which no function of Neovim sets. The caller has to put
+--- the cursor back afterwards.
 ---@param number integer
 ---@param column integer
 ---@param offset integer
@@ -35,7 +36,8 @@ local function set_anchor(number, column, offset)
   vim.cmd("noautocmd normal! " .. toggle .. "o" .. toggle)
 end
 
---- Notes where everything is. The function that it returns puts it back, after the splices.
+--- Notes where the buffer's marks, selection, cursors and views are. Returns a function that puts them back with their
+--- text after the splices.
 ---@param buf integer
 ---@return fun(splices: orca.Splice[])
 local function remember(buf)
@@ -99,7 +101,8 @@ local function rewrite_row(buf, row, old, new)
   end
 end
 
---- Row by row, because one `nvim_buf_set_text` over several rows shifts the folds that start or end there.
+--- Makes one splice, and returns whether the text now ends in a line ending. It works row by row, because one
+--- `nvim_buf_set_text` over several rows shifts the folds that start or end there.
 ---@param buf integer
 ---@param splice orca.Splice
 ---@param is_terminated boolean
@@ -134,7 +137,7 @@ local function end_undo_step(buf)
 end
 
 ---@param buf integer
----@param splices orca.Splice[] From the last in the text to the first.
+---@param splices orca.Splice[] These must be ordered from the last in the text to the first.
 function M.apply(buf, splices)
   local restore, is_terminated = remember(buf), text.is_terminated(buf)
   end_undo_step(buf)

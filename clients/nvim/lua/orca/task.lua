@@ -4,8 +4,8 @@ local words = require("orca.words")
 local M = {}
 
 ---@class orca.Failure
----@field message? string Without one, the user knows already.
----@field code? string The daemon's word for it.
+---@field message? string This is what to tell the user. It is nil if the user knows already.
+---@field code? string This is the daemon's code for the cause.
 
 --- Runs `work` as a coroutine, and tells the user if it fails.
 ---@param work async fun(...)
@@ -57,7 +57,7 @@ function M.fail(message)
   error({ message = message })
 end
 
---- Ends the task if the user chooses nothing.
+--- Asks the user to choose an item, and returns it. Ends the task if the user chooses nothing.
 ---@async
 ---@generic T
 ---@param prompt string
@@ -73,7 +73,7 @@ function M.choose(prompt, items, label)
   end) or M.fail()
 end
 
---- Ends the task if the user gives up.
+--- Asks the user for a line of text, and returns it trimmed. Ends the task if the user gives up.
 ---@async
 ---@param prompt string
 ---@param default? string
@@ -84,7 +84,7 @@ function M.input(prompt, default)
   end) or M.fail())
 end
 
---- While the user is typing, a message that does not fit would take their next key, so then it is cut.
+--- Shows a message. While the user is typing it is cut to fit, since a longer message would take their next key.
 ---@param message string
 ---@param level? integer
 function M.say(message, level)

@@ -5,7 +5,7 @@ local M = {}
 
 local ENDINGS = { unix = "\n", dos = "\r\n", mac = "\r" }
 
----@alias orca.Point [integer, integer] A row and a byte column, both from 0.
+---@alias orca.Point [integer, integer] A point is a row and a byte column, both counted from 0.
 
 ---@param buf integer
 ---@return string
@@ -13,14 +13,14 @@ function M.ending(buf)
   return ENDINGS[vim.bo[buf].fileformat]
 end
 
---- Whether the text ends in a line ending. An empty buffer is no text at all.
+--- Returns whether the text ends in a line ending. An empty buffer has no text at all, so it does not.
 ---@param buf integer
 ---@return boolean
 function M.is_terminated(buf)
   return vim.bo[buf].endofline and (vim.api.nvim_buf_line_count(buf) > 1 or M.line(buf, 0) ~= "")
 end
 
---- Empty past the end.
+--- Returns the text of a row, or an empty string if the row is past the end.
 ---@param buf integer
 ---@param row integer
 ---@return string
@@ -28,7 +28,7 @@ function M.line(buf, row)
   return vim.api.nvim_buf_get_lines(buf, row, row + 1, false)[1] or ""
 end
 
---- The rows from `first` to before `last`, and whether a CR stands within one.
+--- Returns the text of the rows from `first` to before `last`, and whether any of them holds a CR.
 ---@param buf integer
 ---@param first integer
 ---@param last integer
@@ -42,7 +42,7 @@ function M.slice(buf, first, last)
   return table.concat(lines, M.ending(buf)), has_cr
 end
 
---- Where each of LSP's lines starts. It also ends a line at a CR, which Neovim shows as ^M.
+--- Returns where each of LSP's lines starts. LSP also ends a line at a CR, which Neovim shows as ^M.
 ---@param buf integer
 ---@return orca.Point[]
 local function line_starts(buf)
@@ -59,7 +59,7 @@ local function line_starts(buf)
   return starts
 end
 
---- For the buffer as it is now.
+--- Returns a function that turns an LSP position into a point. It is valid only until the buffer changes.
 ---@param buf integer
 ---@param has_cr boolean
 ---@return fun(position: lsp.Position): orca.Point

@@ -29,7 +29,7 @@ local answer, thought
 local running = {}
 local prompts = 0
 local is_in_run = false
----@type "row"|"text"|nil What the page ends in.
+---@type "row"|"text"|nil This is the kind of the last block on the page.
 local last_kind
 
 ---@param look orca.Look
@@ -42,7 +42,7 @@ local function fixed(look)
   }
 end
 
---- Rows stand together, and all else has a gap around it.
+--- Adds a block to the page, and returns it. Rows stand together, and every other block has an empty line around it.
 ---@generic T: orca.Block
 ---@param kind "row"|"text"
 ---@param block T
@@ -62,7 +62,7 @@ function M.note(level, message)
   add("text", fixed({ lines = words.lines(message), colour = NOTES[level] }))
 end
 
---- A fence that is left open would turn the rest of the chat into code.
+--- Closes a code fence that `lines` leave open, since it would turn the rest of the chat into code. Returns `lines`.
 ---@param lines string[]
 ---@return string[]
 local function closed(lines)

@@ -14,7 +14,8 @@ local function is_inserting_in_block()
   return vim.fn.state("o") ~= "" and vim.fn.visualmode() == "\22" and vim.fn.line("'<") == vim.fn.line(".")
 end
 
---- An operator has noted where it starts, and so has a search or a substitution. A range may be typed in numbers.
+--- Returns whether the user is in the middle of a command that holds a position. An operator has noted where it starts,
+--- and so has a search or a substitution. A range may be typed in numbers.
 local function is_in_mid_command()
   local kind = vim.fn.getcmdtype()
   local is_prose = kind == "@" or kind == ":" and vim.fn.getcmdline():find("^[%s'<>,]*Orca ") ~= nil
@@ -29,7 +30,8 @@ local function moves_cursor(splices)
   end)
 end
 
---- Closes a completion menu that is in the way, leaving the text as it is. The other states have to be waited out.
+--- Returns whether the splices can be made safely now. It first closes a completion menu that is in the way, and leaves
+--- the text as it is. The caller has to wait out any other state that holds a position.
 ---@async
 ---@param buf integer
 ---@param splices orca.Splice[]

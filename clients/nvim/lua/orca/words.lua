@@ -26,7 +26,7 @@ function M.written_out(text)
   return text
 end
 
---- Without a terminal's colours and cursor moves.
+--- Returns a command's output without a terminal's colours and cursor moves.
 ---@param output string
 ---@return string
 function M.plain(output)
@@ -59,7 +59,7 @@ function M.cut(text, cells)
   return text .. "…"
 end
 
---- For a winbar or statusline, where `%` starts an expression.
+--- Returns `text` as one line that is safe in a winbar or statusline, where `%` starts an expression.
 ---@param text string
 ---@return string
 function M.literal(text)
@@ -88,7 +88,7 @@ function M.duration(ms)
   return ms < 1000 and ("%d ms"):format(math.max(1, ms)) or ("%.1f s"):format(ms / 1000)
 end
 
---- What to do after an error.
+--- Returns a sentence that tells the user what to do after an error.
 ---@param event { needsSetup: boolean? }
 ---@return string
 function M.advice(event)
