@@ -114,7 +114,7 @@ def test_calls_are_folded_while_the_user_types_and_after_reopening(nvim):
 
     assert in_sight() == ["> Go.", "", "✓ Read b.txt", "✓ List *.txt", "", "Finished.", ""]
     nvim.keys("<Esc>:Orca<CR>")
-    assert len(nvim.vim.windows) == 1
+    assert not nvim.window("chat") and not nvim.window("input")  # the answer may float, if the run has only just ended
     nvim.ex("bwipe orca://chat")
     nvim.keys(":Orca<CR>")
     eventually(lambda: len(in_sight()) == 7)

@@ -75,6 +75,14 @@ def test_files_folders_symbols_problems_and_the_terminal_are_attached(code):
     dragged = code.sandbox.write("shelf/dragged.txt", "dragged words\n")
     code.open("named.ts", 'export function quokka(): number {\n  return "no";\n}\n')
     expect(code.editor.locator(".squiggly-error")).to_have_count(1, timeout=60_000)
+
+    def offers_the_new_folder():  # the daemon may still hold a listing of files from an earlier test
+        code.input.fill("")
+        code.input.press_sequentially("@shel", delay=100)
+        return code.panel.get_by_role("option", name="shelf").count()
+
+    eventually(offers_the_new_folder)
+    code.input.fill("")
     for typed, offered in ("@shel", "shelf"), ("@prob", "Problems (1)"), ("@quokka", "quokka"):
         code.input.press_sequentially(typed, delay=100)
         code.panel.get_by_role("option", name=offered).first.click()
