@@ -3,13 +3,14 @@ import * as fs from "node:fs";
 import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient, RevealOutputChannelOn } from "vscode-languageclient/node";
 import type { Middleware, StaticFeature } from "vscode-languageclient/node";
+import { version as VERSION } from "../package.json";
 import { messageOf } from "./errors";
 import { Installation } from "./installation";
 import type { Phase } from "./messages";
 import type { ClientNotifications, ClientRequests, DaemonNotifications, DaemonRequests } from "./protocol";
 import { SLASH_COMMANDS } from "./slash";
 
-const OLDEST_DAEMON = "0.2.0";
+const OLDEST_DAEMON = VERSION;
 const MAX_CRASHES = 3;
 const CRASH_WINDOW_MS = 60_000;
 
@@ -21,7 +22,7 @@ type Answer<M extends keyof DaemonRequests> = (
 export class Daemon {
   phase: Phase = { kind: "starting" };
   readonly middleware: Middleware = { provideCodeActions: () => [], provideCodeLenses: () => [] };
-  /** Each runs after every start, before anything else is sent. */
+  /** Each of these functions runs after every start of the daemon, before anything else is sent. */
   readonly preparations: (() => Promise<void>)[] = [];
   readonly installation: Installation;
   private readonly changed = new vscode.EventEmitter<Phase>();
@@ -43,7 +44,7 @@ export class Daemon {
     return this.phase.kind === "ready";
   }
 
-  /** Starts it on first use. Resolves to whether it is there. */
+  /** Starts the daemon on first use, and resolves to whether it is ready. */
   async use(): Promise<boolean> {
     await (this.starting ??= this.start());
     return this.isReady;
@@ -188,7 +189,7 @@ export class Daemon {
   }
 }
 
-/** The panel says what went wrong, so the client's own pop-ups would only repeat it. */
+/** This language client shows no pop-ups for errors, since the panel already says what went wrong. */
 class QuietClient extends LanguageClient {
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
@@ -200,13 +201,11 @@ const ORCA_FEATURE: StaticFeature = {
     const commands = [...SLASH_COMMANDS.keys()];
     capabilities.experimental = {
       orca: {
+        pluginVersion: VERSION,
         approval: true,
         save: true,
         language: true,
-        state: true,
-        history: true,
         reloads: true,
-        sandbox: true,
         questions: true,
         commands,
       },

@@ -86,14 +86,19 @@ function decoration(options: vscode.DecorationRenderOptions): vscode.TextEditorD
   });
 }
 
-/** VS Code lets no extension add lines, so whole lines that are gone stand at the end of the line before. */
+/**
+ * Returns the decoration that shows a word's old text struck out. VS Code lets no extension add lines, so whole lines
+ * that are gone stand at the end of the line before.
+ */
 function struckOut(document: vscode.TextDocument, word: Word): vscode.DecorationOptions {
   const { start, isEmpty } = rangeOf(word);
   const isLines = isEmpty && word.oldText.endsWith("\n") && !start.character && start.line > 0;
   const place = isLines
     ? document.validatePosition(new vscode.Position(start.line - 1, Number.MAX_SAFE_INTEGER))
     : start;
-  const text = (isLines ? `\n${word.oldText.trim()}` : word.oldText).slice(0, 400).replace(/\s*\n\s*/g, " ⏎ ");
+  const text = (isLines ? `\n${word.shownOldText.trim()}` : word.shownOldText)
+    .slice(0, 400)
+    .replace(/\s*\n\s*/g, " ⏎ ");
   const contentText = text.length > MAX_INLINE_CHARS ? `${text.slice(0, MAX_INLINE_CHARS)}…` : text;
   return { range: new vscode.Range(place, place), renderOptions: { before: { contentText } } };
 }

@@ -1,5 +1,4 @@
 // An edit that is asked for in the editor, and followed there.
-import * as fs from "node:fs";
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import { inert } from "./errors";
@@ -11,7 +10,7 @@ import type { Questions } from "./questions";
 const MAX_ANSWER_CHARS = 900;
 
 export class InPlace {
-  /** What was last asked and not carried out, to be offered again. */
+  /** This is the last request that was not carried out. The input box offers it again. */
   private unfinished = "";
 
   constructor(
@@ -20,7 +19,10 @@ export class InPlace {
     private readonly questions: Questions,
   ) {}
 
-  /** Without a selection it refines the change at the cursor, or lets the model choose the lines. */
+  /**
+   * Asks what should change, and has the selection edited. Without a selection it refines the change at the cursor, or
+   * lets the model choose the lines.
+   */
   async edit(): Promise<void> {
     const editor = activeEditor();
     if (!editor) throw new Error("Open the file that Orca should edit.");
@@ -81,20 +83,4 @@ function showProgress(editor: vscode.TextEditor, range: vscode.Range, questions:
   editor.setDecorations(lines, [range]);
   say();
   return vscode.Disposable.from(lines, words, questions.onChange(say));
-}
-
-/** Ctrl+K hides VS Code's own chords, so it is ours only by the setting, or for those who had it by default. */
-export function bindCtrlK({ globalState, globalStorageUri }: vscode.ExtensionContext): vscode.Disposable {
-  const hadIt = globalState.get("hadCtrlK", fs.existsSync(vscode.Uri.joinPath(globalStorageUri, "scratch").fsPath));
-  void globalState.update("hadCtrlK", hadIt);
-  const update = (): void => {
-    const set = vscode.workspace.getConfiguration("orca").inspect<boolean>("editWithCtrlK");
-    void vscode.commands.executeCommand(
-      "setContext",
-      "orca.hasCtrlK",
-      set?.workspaceValue ?? set?.globalValue ?? hadIt,
-    );
-  };
-  update();
-  return vscode.workspace.onDidChangeConfiguration(update);
 }

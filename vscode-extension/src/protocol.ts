@@ -481,7 +481,7 @@ export interface Preview {
   accessLabel?: string | null;
   /** If this is present, `title` is the model's own question, and these are the answers that the model suggests. Answer with the decision `once`, and with a choice or any other words as the `message`. Only a client that announces `questions` gets this field. */
   choices?: string[] | null;
-  /** This says whether the decision may be `sandbox`. Only a client that announces `sandbox` gets this field. */
+  /** This says whether the decision may be `sandbox`. */
   offersSandbox?: boolean | null;
 }
 
@@ -628,6 +628,8 @@ export interface ResultEvent {
   type: "result";
   status: "completed" | "cancelled" | "max_turns";
   text: string;
+  /** This is `text` with hidden characters written out and with LF line endings. It is absent if it equals `text`. */
+  shownText?: string | null;
 }
 
 /** This event says that the model call will be tried again. The client should drop the deltas of the current turn. */
@@ -767,7 +769,7 @@ export interface SlashCommand {
   name: string;
   description: string;
   hint: string;
-  /** The source `command` means a Markdown file. A client that does not announce `commands` is told `skill` instead. */
+  /** The source `command` means a Markdown file. */
   source: "builtin" | "skill" | "command" | "mcp";
 }
 
@@ -785,7 +787,7 @@ export interface StatusResult {
   modes: ModeEntry[];
   /** If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would apply. */
   trustQuestion?: string | null;
-  /** This says why commands cannot be confined on this machine, and how to fix the problem. Only a client that announces `sandbox` gets this field. */
+  /** This says why commands cannot be confined on this machine, and how to fix the problem. */
   sandboxProblem?: string | null;
 }
 
@@ -923,6 +925,8 @@ export interface WithdrawnPrompt {
 export interface Word {
   range: Range;
   oldText: string;
+  /** This is `oldText` with hidden characters written out and with LF line endings. */
+  shownOldText: string;
 }
 
 export type Event = UserEvent | AssistantDelta | ReasoningDelta | AssistantEvent | RetryEvent | ToolCallEvent | ToolProgressEvent | ToolResultEvent | FileChangedEvent | NoticeEvent | UsageEvent | ContextEvent | ResultEvent | ErrorEvent;

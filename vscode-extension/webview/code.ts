@@ -2,7 +2,7 @@
 import { common, createLowlight } from "lowlight";
 import { button, fill, h, icon, iconButton } from "./dom";
 import { post } from "./host";
-import { plural, visible } from "./words";
+import { plural } from "./words";
 
 type Highlighted = ReturnType<typeof lowlight.highlight>["children"][number];
 
@@ -60,7 +60,7 @@ export function diffBlock(diff: string): HTMLElement {
   return h("div", { className: "diff", tabIndex: 0, role: "group", ariaLabel: "Diff" }, body);
 }
 
-/** For each line that replaces another or is replaced, by its number: that other line. */
+/** Maps the number of each line that replaces another, or is replaced, to the text of that other line. */
 function partnersIn(lines: string[]): Map<number, string> {
   const partners = new Map<number, string>();
   let removed: number[] = [];
@@ -75,14 +75,17 @@ function partnersIn(lines: string[]): Map<number, string> {
 
 function diffLine(line: string, partner: string | undefined): HTMLElement {
   const start = /^@@ -\S+ \+(\d+)/.exec(line)?.[1];
-  const text = start ? `Line ${Math.max(1, Number(start))}` : visible(line);
+  const text = start ? `Line ${Math.max(1, Number(start))}` : line;
   const parts = partner === undefined ? [text || " "] : [text.charAt(0), ...marked(text.slice(1), partner.slice(1))];
   return h("div", DIFF_CLASSES[line.charAt(0)] ?? "", ...parts);
 }
 
-/** With all between the words that both begin with and those that both end with marked, if they share any. */
+/**
+ * Returns `text` with the part that differs from `other` marked. That part is all between the words that both begin
+ * with and those that both end with. If they share no such words, nothing is marked.
+ */
 function marked(text: string, other: string): (HTMLElement | string)[] {
-  const [own, theirs] = [text.match(TOKEN) ?? [], visible(other).match(TOKEN) ?? []];
+  const [own, theirs] = [text.match(TOKEN) ?? [], other.match(TOKEN) ?? []];
   const most = Math.min(own.length, theirs.length);
   let [head, tail] = [0, 0];
   while (head < most && own[head] === theirs[head]) head++;

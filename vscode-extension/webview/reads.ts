@@ -2,7 +2,7 @@
 import type { Call } from "./call";
 import { h } from "./dom";
 import { Fold } from "./fold";
-import { plural, visible } from "./words";
+import { plural } from "./words";
 
 export class Reads {
   private readonly fold = new Fold("reads", () => undefined);
@@ -12,7 +12,10 @@ export class Reads {
     return kind === "read" || kind === "search";
   }
 
-  /** `first` is on the page, and stays a row of its own until another joins it. */
+  /**
+   * Starts a group with the call `first`, which is already on the page and stays a row of its own until another call
+   * joins it.
+   */
   constructor(first: Call) {
     this.calls.push(first);
   }
@@ -40,7 +43,7 @@ export class Reads {
     const searches = calls.length - reads;
     const parts = [reads && plural(reads, "read"), searches && `${searches} search${searches > 1 ? "es" : ""}`];
     const title = parts.filter(Boolean).join(", ");
-    const names = visible([...new Set(calls.slice(0, 12).map(({ call }) => call.summary))].join(", "));
+    const names = [...new Set(calls.slice(0, 12).map(({ call }) => call.summary))].join(", ");
     const failures = missed > 0 && h("span", "access", `${missed} failed`);
     this.fold.label(count("running") ? "loading" : "files", title, title, h("span", "subject", names), failures);
     this.fold.suggest(count("waiting") > 0);

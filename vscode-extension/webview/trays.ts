@@ -5,7 +5,7 @@ import { diffStat } from "./code";
 import { button, fill, h, icon, iconButton, onChange } from "./dom";
 import { Fold } from "./fold";
 import { command, post } from "./host";
-import { baseName, plural, visible } from "./words";
+import { baseName, plural } from "./words";
 
 export interface Tray<T> {
   element: HTMLElement;
@@ -42,7 +42,10 @@ export function changedFiles(): { element: HTMLElement; show: (now: [ChangedFile
   return { element: fold.element, show: onChange(show) };
 }
 
-/** Many files that one command changed. `opened` keeps it open when the list is drawn again. */
+/**
+ * Returns one row for the many files that one command changed. `opened` keeps the row open when the list is drawn
+ * again.
+ */
 function groupRow(callId: string, files: ChangedFile[], opened: Set<string>): HTMLElement {
   const fold = new Fold("group", () => fill(fold.body, ...files.map(fileRow)));
   const [text, count] = [files[0]?.command ?? "", plural(files.length, "file")];
@@ -94,7 +97,7 @@ export function checklist(): Tray<TodoItem> {
       "div",
       { className: `item ${status}`, role: "listitem", ariaLabel: `${text}, ${status.replace("_", " ")}` },
       icon(MARKS[status]),
-      h("span", { className: "name", title: text }, visible(text)),
+      h("span", { className: "name", title: text }, text),
     );
   const show = (items: TodoItem[]): void => {
     const done = items.filter(({ status }) => status === "completed").length;
@@ -107,7 +110,7 @@ export function checklist(): Tray<TodoItem> {
   return { element: fold.element, show: onChange(show) };
 }
 
-/** Offers to carry out the plan that the model has just made. */
+/** Returns the tray that offers to carry out the plan that the model has just made. */
 export function planApproval(): { element: HTMLElement; show: (modeName: string | null) => void } {
   const element = h("div", { className: "tray plan-approval", role: "group", ariaLabel: "The plan is ready" });
   const show = (modeName: string | null): void => {
@@ -120,7 +123,7 @@ export function planApproval(): { element: HTMLElement; show: (modeName: string 
 export function runningProcesses(): Tray<Process> {
   const element = h("div", { className: "tray waiting", role: "list", ariaLabel: "Running in the background" });
   const row = ({ processId, command: line }: Process): HTMLElement => {
-    const text = visible(line.slice(0, 200));
+    const text = line.slice(0, 200);
     return h(
       "div",
       { className: "item", role: "listitem" },

@@ -17,7 +17,7 @@ local ENDINGS = { cancelled = "Stopped.", max_turns = "It has used all its turns
 local group = api.nvim_create_augroup("orca.answers", {})
 ---@type integer?
 local win
----@type string[] The warnings of the run that is under way.
+---@type string[] These are the warnings of the run that is under way.
 local warnings = {}
 
 function M.dismiss()
@@ -28,7 +28,8 @@ function M.dismiss()
   win = nil
 end
 
---- It goes at the first move of the cursor after there has been time to read it, unless it asks something.
+--- Shows `text` in a corner, unless the chat is open. The window closes at the first move of the cursor after there has
+--- been time to read it, unless the text asks something.
 ---@param text string
 ---@param colour? string
 local function show(text, colour)
@@ -37,7 +38,7 @@ local function show(text, colour)
     return
   end
   local buf, place, most = scratch.buffer("answer", colour and "" or "markdown"), corner.place()
-  scratch.write(buf, 0, -1, words.lines(words.visible(text)))
+  scratch.write(buf, 0, -1, words.lines(text))
   vim.bo[buf].bufhidden = "wipe"
   vim.keymap.set("n", "q", M.dismiss, { buffer = buf })
   win = scratch.window(buf, place, { foldenable = false, winhighlight = colour and "NormalFloat:" .. colour or "" })
@@ -74,10 +75,8 @@ signals.on("event", function(event)
   elseif event.type == "notice" and event.level ~= "info" then
     table.insert(warnings, event.message)
   elseif event.type == "result" or event.type == "error" then
-    local said = event.message
-      or ENDINGS[event.status]
-      or vim.trim(event.text) ~= "" and vim.trim(event.text)
-      or "Done."
+    local answer = vim.trim(event.shownText or event.text or "")
+    local said = event.message or ENDINGS[event.status] or answer ~= "" and answer or "Done."
     said = said .. (event.message and "\n" .. words.advice(event) or "")
     local text = table.concat(vim.list_extend(warnings, { said }), "\n\n")
     warnings = {}

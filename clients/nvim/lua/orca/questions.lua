@@ -11,7 +11,7 @@ local words = require("orca.words")
 local api = vim.api
 local M = {}
 
---- A key that repeats must not answer the next question unseen.
+--- A question takes no yes for this long, so that a key that repeats cannot answer the next question unseen.
 local UNSEEN_MS = 350
 local NAMESPACE = api.nvim_create_namespace("orca.questions")
 local SANDBOX_OFFER = "gb or :Orca allow sandbox: edits and confined commands then need no question."
@@ -20,11 +20,11 @@ local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "Orca
 ---@alias orca.Decision "once"|"session"|"workspace"|"sandbox"|"deny"
 
 ---@class orca.Question
----@field lines [string, string?][] Each with its highlight.
----@field is_lasting boolean Whether a yes can cover more than this call.
+---@field lines [string, string?][] These are the lines to show, each with its highlight.
+---@field is_lasting boolean This is true if a yes can cover more than this call.
 ---@field offers_sandbox? boolean
----@field choices? string[] If the model itself asks.
----@field params? table Those of `orca/approval`.
+---@field choices? string[] If the model itself asks, these are the answers that it suggests.
+---@field params? table These are the params of the `orca/approval` request.
 ---@field resume? function
 ---@field shown_at? integer
 
@@ -42,7 +42,8 @@ local function is_of_another_chat(question)
   return question.params ~= nil and question.params.sessionId ~= session.id
 end
 
---- Those of the open chat come first. One that moves has to be seen anew before it can be answered.
+--- Sorts the questions so that those of the open chat come first. A question that moves has to be seen anew before it
+--- can be answered.
 local function put_in_order()
   local own, others = {}, {}
   for _, question in ipairs(open) do
@@ -129,7 +130,7 @@ end
 ---@param text? string
 ---@param colour? string
 local function add(lines, text, colour)
-  for _, line in ipairs(text and words.lines(words.visible(text)) or {}) do
+  for _, line in ipairs(text and words.lines(text) or {}) do
     table.insert(
       lines,
       { line, colour == "diff" and DIFF_COLOURS[line:sub(1, 1)] or colour ~= "diff" and colour or nil }
@@ -155,7 +156,7 @@ daemon.handle("orca/approval", function(params)
   add(lines, preview.cwd and "In " .. vim.fn.fnamemodify(preview.cwd, ":~") .. how, "OrcaDim")
   add(lines, preview.command and (is_code and "" or "$ ") .. preview.command)
   for _, change in ipairs(preview.changes or {}) do
-    add(lines, #preview.changes > 1 and places.label(change.uri) or nil, "OrcaTool")
+    add(lines, #preview.changes > 1 and words.one_line(places.label(change.uri)) or nil, "OrcaTool")
     add(lines, change.diff ~= "" and change.diff:gsub("\n$", "") or nil, "diff")
   end
   add(lines, preview.grant and ("A lasting yes covers %s."):format(preview.grant), "OrcaDim")

@@ -12,20 +12,21 @@ local HIDDEN = {
   "\243\160[\128\129].",
 }
 
---- Spells out what could hide or reorder something that the user is about to approve.
+--- Returns a piece of one line with its hidden characters written out, as in `\u202e`. The daemon's text comes ready,
+--- so this is only for what the plugin holds exactly: paths from URIs, ids, prompts and the text of buffers.
 ---@param text string
 ---@return string
-function M.visible(text)
-  text = text:gsub("\r\n", "\n"):gsub("\r$", "")
+function M.written_out(text)
   for _, pattern in ipairs(HIDDEN) do
     text = text:gsub(pattern, function(char)
-      return ("\\u{%x}"):format(#char == 1 and char:byte() or vim.fn.char2nr(char))
+      local code = #char == 1 and char:byte() or vim.fn.char2nr(char)
+      return (code > 0xFFFF and "\\U%08x" or "\\u%04x"):format(code)
     end)
   end
   return text
 end
 
---- Without a terminal's colours and cursor moves.
+--- Returns a command's output without a terminal's colours and cursor moves.
 ---@param output string
 ---@return string
 function M.plain(output)
@@ -41,7 +42,7 @@ end
 ---@param text string
 ---@return string
 function M.one_line(text)
-  return (M.visible(text):gsub("[\n\t]+", " "))
+  return M.written_out((text:gsub("[\r\n\t]+", " ")))
 end
 
 ---@param text string
@@ -58,7 +59,7 @@ function M.cut(text, cells)
   return text .. "…"
 end
 
---- For a winbar or statusline, where `%` starts an expression.
+--- Returns `text` as one line that is safe in a winbar or statusline, where `%` starts an expression.
 ---@param text string
 ---@return string
 function M.literal(text)
@@ -87,7 +88,7 @@ function M.duration(ms)
   return ms < 1000 and ("%d ms"):format(math.max(1, ms)) or ("%.1f s"):format(ms / 1000)
 end
 
---- What to do after an error.
+--- Returns a sentence that tells the user what to do after an error.
 ---@param event { needsSetup: boolean? }
 ---@return string
 function M.advice(event)
