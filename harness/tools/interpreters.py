@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from harness.kernel import Concurrency, Json, Run, Serial, ToolContext, ToolError, ToolMessage, ToolResult
+from harness.platform import system
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.tools.commands import DEFAULT_SECONDS, MAX_SECONDS, Capture, exit_words, in_seconds
-from harness.workspace.platform import system
 from harness.workspace.processes.confinement import Confinement
 from harness.workspace.processes.interpreter import Interpreter
 from harness.workspace.processes.tasks import uninterrupted

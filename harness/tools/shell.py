@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from harness.kernel import Call, Concurrency, Json, Parallel, Serial, ToolContext, ToolError, ToolResult
+from harness.platform import system
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.tools.commands import DEFAULT_SECONDS, MAX_SECONDS, Capture, exit_words, in_seconds, require_runnable
 from harness.workspace import Workspace
-from harness.workspace.platform import system
 from harness.workspace.processes.children import shell_argv
 from harness.workspace.processes.confinement import Confinement
 

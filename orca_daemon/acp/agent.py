@@ -11,7 +11,7 @@ from acp import RequestError
 from acp.schema import ClientCapabilities
 
 from harness.kernel import RunError
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_daemon import __version__
 from orca_daemon.acp import content, pickers, updates
 from orca_daemon.acp.client import AcpClient

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from harness.kernel import Call, Tool
 from harness.kernel.frozen import frozen
 from harness.kernel.messages import Denial
+from harness.platform import system
 from harness.tools.base import only_reads
 from harness.tools.narrowing import ToolRestriction
-from harness.workspace.platform import system
 from orca_daemon.policy.shell import looking, wrappers
 
 _EDITS = "edit_file apply_patch rename_symbol"

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from harness.kernel import RunError
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_daemon.cli.batch_report import BatchReport
 from orca_daemon.common.errors import UsageError, require_extra
 from orca_daemon.common.launch import Launch

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import cast
 
 from harness.kernel import ErrorEvent, RunError
-from harness.workspace.platform import system
+from harness.platform import system
 from harness.workspace.signals import Signal
 from orca_client import terminal
 from orca_client.printer import Printer

@@ -6,7 +6,7 @@ import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_daemon.common.launch import Launch
 from orca_daemon.server.lifecycle import EditorServer
 from orca_daemon.wire.transport import take_stdio

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from harness import atomic
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_daemon.common.errors import UsageError
 from orca_daemon.fleet.tasks import Task
 from orca_daemon.wire.events import json_line

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from harness.workspace.platform import system
+from harness.platform import system
 
 _PREFIX = "orca-batch-"
 

@@ -8,7 +8,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus, WebSocketException
 
 from harness.environment import Environment
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 from orca_daemon.fleet import address

@@ -12,8 +12,8 @@ from typing import Literal
 
 from harness.kernel import RunError
 from harness.kernel.frozen import frozen
+from harness.platform import system
 from harness.workspace import Workspace
-from harness.workspace.platform import system
 from orca_daemon import config
 from orca_daemon.addons import inventory
 from orca_daemon.addons.addons import Addons

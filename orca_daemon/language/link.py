@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from harness.kernel import ToolError
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_client.framing import BadFrame, FrameReader
 from orca_client.rpc import INTERNAL_ERROR, RpcError
 from orca_daemon.wire.connection import Connection

@@ -15,7 +15,7 @@ import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-from harness.workspace.platform import system
+from harness.platform import system
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.mcp.definitions import McpEntry
 

@@ -1,6 +1,7 @@
 """This module holds the methods that show, apply, branch and discard the work of an isolated session."""
 
 from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods import review
 from orca_daemon.methods.table import Method
@@ -28,7 +29,7 @@ async def diff(host: Host, params: orca.SessionRef) -> orca.CopyDiff:
         )
         for each in proposals
     ]
-    return orca.CopyDiff(files=files, diff=session.workspace.secrets.mask(work.isolation.diff(proposals)))
+    return orca.CopyDiff(files=files, diff=visible(session.workspace.secrets.mask(work.isolation.diff(proposals))))
 
 
 async def branch(host: Host, params: orca.BranchParams) -> orca.Summary:

@@ -97,7 +97,7 @@ async def preview_rewind(host: Host, params: orca.RewindPreviewParams) -> orca.R
         if files
         else "An undo would change no file."
     )
-    return orca.RewindPreview(uris=list(map(host.client.uri, files)), summary=summary, not_undone=not_undone)
+    return orca.RewindPreview(uris=list(map(host.client.uri, files)), summary=visible(summary), not_undone=not_undone)
 
 
 async def fork(host: Host, params: orca.ForkParams) -> orca.Forked:

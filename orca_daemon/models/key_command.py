@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 from harness.environment import Environment
 from harness.kernel import ModelError
-from harness.workspace.platform import system
+from harness.platform import system
 from harness.workspace.processes.children import shell_argv
 
 TIMEOUT_SECONDS = 60

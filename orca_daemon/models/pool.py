@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from harness import providers
 from harness.environment import Environment
 from harness.kernel import Model, ModelError
+from harness.platform import system
 from harness.providers import Tuning
 from harness.providers.catalogue import Closes, ListsModels, ModelInfo
 from harness.providers.codex import login_folder, read_login
 from harness.providers.services import service_at
-from harness.workspace.platform import system
 from orca_daemon.common.errors import UnusableError
 from orca_daemon.common.launch import Folders, Launch
 from orca_daemon.config import MAX_BYTES, ConfigError, packages

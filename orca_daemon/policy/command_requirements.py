@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from harness.environment import Environment
+from harness.platform import system
 from harness.workspace.files import paths
-from harness.workspace.platform import system
 from orca_daemon.policy import git_programs, requirements, sensitive_paths
 from orca_daemon.policy.grants import Grant
 from orca_daemon.policy.named_files import NamedFiles

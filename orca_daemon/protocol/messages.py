@@ -2,11 +2,11 @@
 generated from the list.
 """
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import JsonValue
 
-from harness.kernel.frozen import frozen
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.protocol.base import Empty, Wire
 from orca_daemon.protocol.events import EndEvent, Event, Usage
@@ -69,7 +69,7 @@ class SaveResult(Wire):
     saved: bool
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Message:
     params: type[Wire]
     result: object = None

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_client.rpc import RpcError
 from orca_daemon import __version__
 from orca_daemon.common.launch import Launch

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 from harness.environment import Environment
-from harness.workspace.platform import system
+from harness.platform import system
 from harness.workspace.processes.children import Processes
 from harness.workspace.text.secrets import Secrets
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.kernel import RunError
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_daemon.storage.records import Record
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from harness.platform import system
 from harness.workspace.files import paths
-from harness.workspace.platform import system
 
 
 def to_path(uri: str) -> str | None:

@@ -9,7 +9,7 @@ import tempfile
 import pytest
 
 import editors
-from harness.workspace.platform import powershell
+from harness.platform import powershell
 
 pytestmark = pytest.mark.live
 

@@ -13,10 +13,10 @@ from typing import Any
 
 from harness import atomic
 from harness.kernel import RunError
+from harness.platform import system
 from harness.workspace.changes.dormancy import Dormant
 from harness.workspace.changes.hunks import Hunk, Piece, Pieces, covering
 from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal
-from harness.workspace.platform import system
 
 FORMAT = 2
 MAX_UNDOS = 100

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from harness.environment import Environment
 from harness.kernel import RunError
+from harness.platform import system
 from harness.workspace.files import disk
 from harness.workspace.files.content import Content
-from harness.workspace.platform import system
 from harness.workspace.snapshots import git
 
 SUBMODULE = 0o160000

@@ -16,13 +16,13 @@ from pathlib import Path
 from harness import atomic
 from harness.environment import Environment
 from harness.kernel import RunError
+from harness.platform import system
 from harness.workspace.copies import cloning
 from harness.workspace.copies.checkout import GitCheckout, TreeEntry, explained
 from harness.workspace.copies.merging import Work, carried
 from harness.workspace.files import content, disk, paths
 from harness.workspace.files.checkouts import top_of
 from harness.workspace.files.content import Content, is_same
-from harness.workspace.platform import system
 from harness.workspace.snapshots.git import GitError
 from harness.workspace.snapshots.repository import Repository
 

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from harness.platform import system
 from harness.workspace.copies.checkout import explained
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import content, paths
-from harness.workspace.platform import system
 
 
 def bring(copy: Copy, patterns: Sequence[str]) -> list[str]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from harness.kernel import ToolError
-from harness.workspace.platform import system
+from harness.platform import system
 
 MAX_FILE_BYTES = 20_000_000
 

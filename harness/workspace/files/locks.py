@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
 from harness.kernel import ToolError
+from harness.platform import system
 from harness.workspace.files import paths
-from harness.workspace.platform import system
 
 _STRIPES = 4096  # files share a fixed set of lock files, which therefore never need cleaning up
 _PATIENCE_SECONDS = 60

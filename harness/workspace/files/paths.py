@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from harness.environment import Environment
 from harness.kernel import ToolError
-from harness.workspace.platform import system
+from harness.platform import system
 
 UNTITLED = "untitled:"
 _MAX_NEIGHBOURS = 2000

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from harness.environment import Environment
-from harness.workspace.platform import system
+from harness.platform import system
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.text.secrets import Secrets

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from harness.environment import Environment
-from harness.workspace.platform import system
+from harness.platform import system
 from harness.workspace.processes.children import shell_argv
 from harness.workspace.sandbox import bubblewrap, toolchains
 from harness.workspace.sandbox.seatbelt import Seatbelt

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from harness import atomic
 from harness.environment import Environment
+from harness.platform import system
 from harness.workspace.files import paths
-from harness.workspace.platform import system
 from harness.workspace.sandbox.walls import Walls
 
 _IN_HOME = """

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from harness import atomic
-from harness.workspace.platform import system
+from harness.platform import system
 
 _SETTLING_SECONDS = 60
 

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from harness.environment import Environment
-from harness.workspace.platform import system
+from harness.platform import system
 
 _SECONDS = 60
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Literal
 
 from harness.kernel.frozen import frozen
-from harness.workspace.platform import system
+from harness.platform import system
 from orca_daemon.policy.shell import programs, wrappers
 from orca_daemon.policy.shell.bash import Word
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from harness.environment import Environment
 from harness.kernel import Extension, Message, Run, UserMessage
+from harness.platform import system
 from harness.workspace import Workspace
-from harness.workspace.platform import system
 from orca_daemon.common.notices import notice
 from orca_daemon.policy.sandboxing import Sandboxing
 

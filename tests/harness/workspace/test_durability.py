@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.platform import system
 from harness.workspace import Workspace
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import disk
-from harness.workspace.platform import system
 
 DIES_BEFORE_THE_RENAME = """
 import os, sys

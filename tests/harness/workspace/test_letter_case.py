@@ -5,8 +5,8 @@ import os
 import pytest
 
 from harness.environment import Environment
+from harness.platform import system
 from harness.workspace.files import paths
-from harness.workspace.platform import system
 from orca_daemon.wire import uris
 
 

@@ -310,7 +310,7 @@ async def test_an_allow_rule_covers_what_starts_with_its_words(judge):
 
 
 async def test_powershell_is_understood_only_as_plain_words(judge, monkeypatch):
-    monkeypatch.setattr("harness.workspace.platform.system.SHELL_NAME", "PowerShell")
+    monkeypatch.setattr("harness.platform.system.SHELL_NAME", "PowerShell")
     await judge.grant("shell", command="git status")
     assert await judge.verdict("shell", command="Git.exe status -s src\\a.py") == "passes"
     for command in ("git status; del x", "git status (del x)", "git status $x", "git status\ndel x"):

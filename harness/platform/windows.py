@@ -15,7 +15,7 @@ from functools import cache
 from typing import Any
 
 from harness.environment import Environment
-from harness.workspace.platform import powershell
+from harness.platform import powershell
 
 assert sys.platform == "win32"
 

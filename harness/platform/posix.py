@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from harness.environment import Environment
-from harness.workspace.platform import posix_processes
+from harness.platform import posix_processes
 
 assert sys.platform != "win32"
 

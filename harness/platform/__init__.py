@@ -6,8 +6,8 @@
 import sys
 
 if sys.platform == "win32":
-    from harness.workspace.platform import windows as system
+    from harness.platform import windows as system
 else:
-    from harness.workspace.platform import posix as system
+    from harness.platform import posix as system
 
 __all__ = ["system"]
