@@ -22,7 +22,7 @@ BUDGETS = {
     "heavy packages imported by run": 0,
     "peak MiB, with the sandbox's helpers": 65,
     "start / importing asyncio, httpx2 and pydantic": 2.9,
-    "initialize / importing asyncio": 4,
+    "initialize / importing asyncio": 2.4,
     "100 reads / start": 0.2,
     "dispatch / gather": 0.5,
     "suspending dispatch / gather": 1.4,
