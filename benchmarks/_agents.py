@@ -1,4 +1,4 @@
-"""How to start each agent headless, with a private home, on a scripted server."""
+"""This module says how to start each agent headless, with a private home, against a scripted model server."""
 
 import json
 import os
@@ -24,7 +24,7 @@ class Job:
     home: Path
     files_only: bool = False
     window: int = 2_000_000
-    """By default so wide that no agent compacts."""
+    """This is the context window in tokens. The default is so large that no agent compacts its conversation."""
 
 
 Call = tuple[str, dict[str, object]]
@@ -36,14 +36,16 @@ class Contender(Protocol):
     read: str
 
     def command(self, line: str, *, parallel: bool = False) -> Call:
-        """The call that runs `line`. With `parallel`, it says that it may overlap others, if it has to say so."""
+        """Returns the tool call that runs the command `line`. With `parallel`, the call says that it may overlap other
+        calls, if the agent needs to be told so.
+        """
 
     def launch(self, job: Job) -> Launch:
-        """Writes its config, and returns its command line and environment."""
+        """Writes the agent's config for `job`, and returns the agent's command line and environment."""
 
 
 class Orca:
-    """With everything on: commands are confined and recorded."""
+    """This contender is Orca Daemon. By default every feature is on, so commands are confined and recorded."""
 
     name, read = "orca", "read_file"
 
@@ -64,7 +66,7 @@ class Orca:
 
 
 class Floor(Orca):
-    """Our Python with our three libraries, and none of our code."""
+    """This contender runs `_floor.py`, which uses our Python and our three libraries, and none of our code."""
 
     name = "floor"
 
@@ -85,7 +87,7 @@ class Pi:
         return "bash", {"command": line}
 
     def launch(self, job: Job) -> Launch:
-        tools = ["--tools", "read,edit,write,grep,find,ls"] * job.files_only
+        tools = ["--tools", "read,edit,write,grep,find,ls"] if job.files_only else []
         env = _env(job, PI_OFFLINE="1", PI_SKIP_VERSION_CHECK="1", PI_TELEMETRY="0")
         return [*self._argv, *_chosen(job, ".pi/agent/models.json"), *tools, "-p", job.prompt], env
 
@@ -101,13 +103,15 @@ class OhMyPi:
         return "bash", {"command": line}
 
     def launch(self, job: Job) -> Launch:
-        tools = ["--tools", "read,edit,write,grep,glob"] * job.files_only
+        tools = ["--tools", "read,edit,write,grep,glob"] if job.files_only else []
         env = _env(job, PI_OFFLINE="1", PI_SKIP_VERSION_CHECK="1", PI_TELEMETRY="0")
         return [*self._argv, *_chosen(job, ".omp/agent/models.yml"), *tools, "--no-title", "-p", job.prompt], env
 
 
 class Codex:
-    """In its sandbox. It has no tool for reading, and speaks only the Responses protocol."""
+    """This contender is Codex, in its own sandbox. Codex has no tool for reading files, and speaks only the Responses
+    protocol.
+    """
 
     name, read = "codex", ""
 

@@ -1,4 +1,4 @@
-"""Draws our figures as shares of Pi's."""
+"""This module draws a bar chart of Orca's figures as shares of Pi's."""
 
 from collections.abc import Sequence
 from html import escape
@@ -16,7 +16,7 @@ class Bar(NamedTuple):
 
 
 def chart(bars: Sequence[Bar]) -> str:
-    """As SVG."""
+    """Returns a chart of `bars` as SVG text."""
     height = _TOP + _ROW * len(bars) + 8
     rows = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" style="font: 13px sans-serif">',
@@ -24,8 +24,10 @@ def chart(bars: Sequence[Bar]) -> str:
         f'<text x="{_LEFT}" y="24">Orca (colour) within Pi (grey). Shorter is better; the line is the target.</text>',
     ]
     for number, bar in enumerate(bars):
-        y, share, digits = _TOP + _ROW * number, bar.ours / bar.theirs, int(bar.theirs < 20)
-        label = f"{bar.ours:,.{digits}f} of {bar.theirs:,.{digits}f} {bar.unit}" + ", missed" * (share > bar.target)
+        y, share, digits = _TOP + _ROW * number, bar.ours / bar.theirs, 1 if bar.theirs < 20 else 0
+        label = f"{bar.ours:,.{digits}f} of {bar.theirs:,.{digits}f} {bar.unit}"
+        if share > bar.target:
+            label += ", missed"
         colour = "#c2410c" if share > bar.target else "#0e7490"
         rows += [
             f'<text x="{_LEFT - 10}" y="{y + 15}" text-anchor="end">{escape(bar.title)}</text>',

@@ -1,4 +1,4 @@
-"""Reads a JSON list of texts, and prints how many tokens each has, by Mistral's Tekken tokenizer."""
+"""This script reads a JSON list of texts, and prints how many tokens Mistral's Tekken tokenizer finds in each text."""
 
 import json
 import sys

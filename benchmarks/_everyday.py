@@ -1,4 +1,6 @@
-"""Ten tasks in the parcel service, as a capable model carries them out. Model-written; no model runs here."""
+"""This module has ten tasks in the parcel service project, each as the tool calls that a capable model would make. The
+calls are model-written, but no model runs when they are played.
+"""
 
 from collections.abc import Mapping
 
@@ -36,7 +38,9 @@ MORE_FILES = {
 
 
 def tasks(port: int, wheels: str) -> dict[str, list[Step]]:
-    """Each batch is one call. `access` is passed where the mode's notice asks for it."""
+    """Returns the steps of each task, by the task's name. Each step is one call, which is played as a batch of its own.
+    A step passes `access` where the notice of the `sandbox` mode asks the model to.
+    """
     return {
         "fix a failing test": [
             sh("ls && git log --oneline -5"),

@@ -1,4 +1,6 @@
-"""The least that an agent on our libraries can do: check a setting, ask the model, read the files that it names."""
+"""This script does the least that an agent built on our libraries can do. It validates a setting, asks the model, and
+reads the files that the model names.
+"""
 
 import gc
 import sys

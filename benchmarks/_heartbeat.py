@@ -1,7 +1,7 @@
-"""Runs `orca-daemon`, and notes each time that its loop was late for a beat.
+"""This script runs `orca-daemon` with a timer on its event loop, and notes each time that the timer fires late.
 
-The first argument is the file for the notes: on each line, the monotonic time and the seconds of the delay. With
-`STALL_STACKS` set to some seconds, it also prints what the loop is doing whenever it is later than that.
+The first argument is the file for the notes. Each line has the monotonic time and the delay in seconds. If
+`STALL_STACKS` is set to a number of seconds, the script also prints the loop's stack whenever the delay is longer.
 """
 
 import asyncio

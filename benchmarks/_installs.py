@@ -1,4 +1,6 @@
-"""What benchmarks install into the user's cache, and the namespace that other people's programs run in."""
+"""This module installs what the benchmarks need into the user's cache, and enters the namespace in which other people's
+programs run.
+"""
 
 import os
 import subprocess
@@ -15,7 +17,9 @@ __all__ = ["ROOT", "editors", "installed", "isolate"]
 
 
 def installed() -> Path:
-    """The command, from a wheel of this checkout, in an environment that has only its dependencies."""
+    """Installs a wheel of this checkout into an environment that has only its dependencies, and returns the path of the
+    `orca-daemon` command there. After `isolate`, it only returns the path.
+    """
     python = editors.python_with("installed", [])
     if not os.environ.get("IS_ISOLATED"):
         with tempfile.TemporaryDirectory() as folder:
@@ -27,6 +31,8 @@ def installed() -> Path:
 
 
 def isolate() -> None:
-    """Starts this script again where only loopback can be reached, and returns only there. Install first."""
+    """Starts the running script again in a namespace where only loopback can be reached, and returns only in that
+    second process. Install everything before calling this function.
+    """
     if not os.environ.get("IS_ISOLATED"):
         sys.exit(subprocess.call(editors.isolated([sys.executable, *sys.argv]), env={**os.environ, "IS_ISOLATED": "1"}))

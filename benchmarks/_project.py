@@ -1,4 +1,4 @@
-"""The small synthetic project that the live suite works on: a parcel service."""
+"""This module makes the small synthetic project that the live suite works on, which is a parcel service."""
 
 import json
 from pathlib import Path

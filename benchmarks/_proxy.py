@@ -1,4 +1,6 @@
-"""Stands between an agent and a chat-completions server: makes sampling the same for all, and keeps the score."""
+"""This module has a proxy between an agent and a chat-completions server. The proxy gives every agent the same sampling
+settings, and counts turns, calls, tokens and cost.
+"""
 
 import json
 import threading
@@ -18,13 +20,15 @@ class Tally:
     output_tokens: int = 0
     cost: float | None = None
     answer: str = ""
-    """The text of the last reply, if that had no calls."""
+    """This is the text of the last reply, or empty if that reply had tool calls."""
     last_request: Mapping[str, Any] = field(default_factory=dict)
     out_of_turns: bool = False
 
 
 class Proxy(ThreadingHTTPServer):
-    """One for each run. Of a request it keeps only the messages and the tools; `settings` are all the rest."""
+    """A proxy serves one run of one agent. It passes on only the messages and the tools of a request, and takes the
+    other fields from `settings`.
+    """
 
     def __init__(self, upstream: httpx2.Client, settings: Mapping[str, object], max_turns: int) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -37,7 +41,7 @@ class Proxy(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """An agent that is out of time hangs up."""
+        """Ignores the error, because an agent that runs out of time hangs up."""
 
     def answer(self, request: Mapping[str, Any]) -> tuple[int, bytes]:
         tally = self.tally

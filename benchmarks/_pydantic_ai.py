@@ -1,4 +1,6 @@
-"""From the model's return to the last of 100 calls starting, in whole runs of each library, turn about."""
+"""This benchmark measures the time from the model's return to the start of the last of 100 calls. It alternates between
+whole runs of our harness and of pydantic-ai.
+"""
 
 import asyncio
 import statistics

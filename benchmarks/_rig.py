@@ -1,4 +1,4 @@
-"""A scripted model on loopback, and a private home, for benchmarks that start the real command."""
+"""This module gives a scripted model on loopback, and a private home, to benchmarks that start the real command."""
 
 import json
 import os
@@ -15,7 +15,7 @@ Batch = Sequence[tuple[str, Mapping[str, object]]]
 
 
 class Rig(ThreadingHTTPServer):
-    """Answers each request with the next of `batches`, and then with text."""
+    """This model server answers each request with the next of `batches`, and with text once the batches run out."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -26,11 +26,15 @@ class Rig(ThreadingHTTPServer):
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "ORCA_DAEMON_HOME": str(self.home)}
         self.batches: list[Batch] = []
         self.script: Callable[[bytes], Batch] | None = None
-        """Takes the place of `batches`, for runs that overlap."""
+        """If this function is set, it picks the batch for each request in place of `batches`. Runs that overlap need
+        it.
+        """
         self.writing_seconds = 0.0
-        """How long it takes over a batch, after it has named the first tool."""
+        """This is how long the model takes to finish a batch after it has named the first tool."""
         self.reports_usage = False
-        """Whether a chat completion says how many tokens its request had, at four bytes for each."""
+        """If this is true, a chat completion reports how many tokens its request had, counting four bytes as a
+        token.
+        """
         self.bodies: list[bytes] = []
         self.asked_at: list[float] = []
         self.answered_at: list[float] = []
@@ -39,7 +43,7 @@ class Rig(ThreadingHTTPServer):
         self.batches, self.bodies, self.asked_at, self.answered_at = list(batches), [], [], []
 
     def waits(self) -> list[float]:
-        """The milliseconds from each answer to the last byte of the next request."""
+        """Returns the milliseconds from each answer to the last byte of the next request."""
         return [(asked - answered) * 1e3 for answered, asked in zip(self.answered_at, self.asked_at[1:], strict=False)]
 
     def handle_error(self, request: object, client_address: object) -> None:
@@ -62,7 +66,7 @@ def rig(parent: Path | None = None) -> Iterator[Rig]:
 
 
 def report(figures: Mapping[str, float]) -> None:
-    """As JSON with `--json`."""
+    """Prints the figures as a table, or as JSON if the command line has `--json`."""
     rounded = {name: round(value, 3) for name, value in figures.items()}
     print(json.dumps(rounded) if "--json" in sys.argv else "\n".join(f"{k:40}{v:12,.3f}" for k, v in rounded.items()))
 
@@ -91,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.server.reports_usage:
             usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 50, "total_tokens": len(body) // 4 + 50}
             answer += f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n"
-        self._reply(200, answer.encode(), end.encode(), self.server.writing_seconds * bool(batch))
+        self._reply(200, answer.encode(), end.encode(), self.server.writing_seconds if batch else 0)
 
     def _reply(self, status: int, body: bytes, end: bytes = b"", pause: float = 0) -> None:
         head = f"HTTP/1.1 {status} -\r\nContent-Type: text/event-stream\r\nContent-Length: {len(body + end)}\r\n\r\n"
@@ -99,12 +103,13 @@ class _Handler(BaseHTTPRequestHandler):
         if pause:
             self.wfile.write(data)
             time.sleep(pause)
-        self.server.answered_at += [time.perf_counter()] * bool(end)
+        if end:
+            self.server.answered_at.append(time.perf_counter())
         self.wfile.write(end if pause else data + end)
 
 
 def _chat_completion(batch: Batch, turn: int) -> tuple[str, str]:
-    """The answer, and the event that ends it."""
+    """Returns the body of a streamed chat completion for `batch`, and the event that ends the stream."""
     calls = [
         {"index": k, "id": f"c{turn}_{k}", "type": "function", "function": {"name": n, "arguments": json.dumps(a)}}
         for k, (n, a) in enumerate(batch)
@@ -115,7 +120,7 @@ def _chat_completion(batch: Batch, turn: int) -> tuple[str, str]:
 
 
 def _responses(batch: Batch, turn: int) -> tuple[str, str]:
-    """The same in the Responses protocol."""
+    """Returns the body of a stream in the Responses protocol for `batch`, and the event that ends the stream."""
     items: list[object] = [
         {"type": "function_call", "call_id": f"c{turn}_{k}", "name": name, "arguments": json.dumps(arguments)}
         for k, (name, arguments) in enumerate(batch)

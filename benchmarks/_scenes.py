@@ -1,4 +1,6 @@
-"""The scripted runs that any agent can be put through. Each checks that the work was really done. Linux only."""
+"""This module has the scripted runs that any agent can be put through. Each run checks that the agent really did the
+work. The module works only on Linux.
+"""
 
 import json
 import statistics
@@ -22,46 +24,51 @@ def write_files(project: Path, count: int) -> None:
 
 
 def commit(model: Rig) -> None:
-    """Makes the project a repository with all its files committed."""
+    """Makes the project a git repository with all its files committed."""
     script = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com -c gc.auto=0 commit -qm a"
     subprocess.run(script, shell=True, cwd=model.project, env=model.env, check=True)
 
 
 def settle(model: Rig) -> None:
-    """Makes a new repository like one that has been worked in. Git reads each file that is as new as its index."""
+    """Waits and refreshes git's index, so that a new repository behaves as if it had been in use for a while. Otherwise
+    git would read every file that is as new as the index.
+    """
     time.sleep(2)
     subprocess.run(["git", "status"], cwd=model.project, env=model.env, check=True, capture_output=True)
 
 
 def start(agent: Contender, model: Rig) -> float:
-    """Milliseconds to the first request."""
+    """Returns the milliseconds from starting the agent to its first request."""
     began = _run(agent, model, [])
     return (model.asked_at[0] - began) * 1e3
 
 
 def prompt_bytes(agent: Contender, model: Rig) -> float:
-    """The system prompt and the tools, as compact JSON."""
+    """Returns the size in bytes of the agent's system prompt and tools, as compact JSON."""
     _run(agent, model, [])
     first = json.loads(model.bodies[0])
     return sum(len(json.dumps(part, separators=(",", ":"))) for part in (first["messages"][:1], first["tools"]))
 
 
 def request_bytes(agent: Contender, model: Rig) -> float:
-    """The whole first request."""
+    """Returns the size in bytes of the agent's whole first request."""
     _run(agent, model, [])
     return len(model.bodies[0])
 
 
 def memory(agent: Contender, model: Rig) -> float:
-    """The peak MiB of the agent and of the helpers that run beside it, added up, over 100 reads and two commands.
+    """Returns the sum of the peak memory, in MiB, of the agent and its helper processes, over 100 reads and two
+    commands.
 
     An agent with no tool for reading makes no reads.
     """
-    batches = [_reads(agent, range(100))] * bool(agent.read) + [[agent.command(c)] for c in ("seq 100000", SLEEP)]
+    batches = [_reads(agent, range(100))] if agent.read else []
+    batches += [[agent.command(c)] for c in ("seq 100000", SLEEP)]
     peak, before = 0, dict[int, int]()
     with _started(agent, model, batches) as (process, _):
         while process.poll() is None:
-            now = _peaks(process.pid)  # a child counts from its second sight: at the first it may be a mere fork
+            # A child counts only from the second sample that has it, since in the first it may be a mere fork.
+            now = _peaks(process.pid)
             peak, before = max(peak, sum(min(kib, before.get(pid, 0)) for pid, kib in now.items())), now
             time.sleep(0.01)
     assert "slept-42" in _results(model)[-1]
@@ -69,33 +76,37 @@ def memory(agent: Contender, model: Rig) -> float:
 
 
 def _peaks(pid: int) -> dict[int, int]:
-    """The peak KiB of a process and of each below it, but for the commands themselves."""
+    """Returns the peak memory in KiB of a process and of each of its descendants, by process id. The shell commands
+    that the agent runs count as zero.
+    """
     try:
         status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
         children = [int(n) for each in Path(f"/proc/{pid}/task").glob("*/children") for n in each.read_text().split()]
     except OSError:
         return {}
     is_counted = status["Name"].strip() not in ("bash", "sh", "seq", "sleep")
-    found = {pid: int(status.get("VmHWM", "0").split()[0]) * is_counted}
+    found = {pid: int(status.get("VmHWM", "0").split()[0]) if is_counted else 0}
     return found | {each: kib for child in children for each, kib in _peaks(child).items()}
 
 
 def reads(agent: Contender, model: Rig, count: int = 100) -> float:
-    """Milliseconds from the answer that asks for them to the next request."""
+    """Returns the milliseconds from an answer that asks for `count` reads to the agent's next request."""
     _run(agent, model, [_reads(agent, range(count))])
     _expect(model, [f"# end of file {number}." for number in range(count)])
     return model.waits()[0]
 
 
 def turns(agent: Contender, model: Rig, count: int = 50) -> float:
-    """The same, as the mean of turns with one read each."""
+    """Returns the mean milliseconds from an answer to the next request, over `count` turns with one read each."""
     _run(agent, model, [_reads(agent, [number]) for number in range(count)])
     _expect(model, [f"# end of file {number}." for number in range(count)])
     return statistics.mean(model.waits())
 
 
 def command_turns(agent: Contender, model: Rig, count: int = 20) -> float:
-    """The same, as the mean of turns with one command each, which writes a file."""
+    """Returns the mean milliseconds from an answer to the next request, over `count` turns that each run one command.
+    The command writes a file.
+    """
     _run(agent, model, [[agent.command(f"echo $$ $RANDOM > out.txt; echo ran-$((6*7)) {n}.")] for n in range(count)])
     _expect(model, [f"ran-42 {number}." for number in range(count)])
     return statistics.mean(model.waits())
@@ -119,7 +130,9 @@ def _reads(agent: Contender, numbers: Sequence[int]) -> Batch:
 
 
 def _run(agent: Contender, model: Rig, batches: Sequence[Batch]) -> float:
-    """Returns when it was started."""
+    """Runs the agent through `batches` to its end, and returns the `perf_counter` time at which the agent was
+    started.
+    """
     with _started(agent, model, batches) as (process, began):
         process.wait(300)
     return began

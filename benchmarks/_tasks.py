@@ -1,4 +1,4 @@
-"""The tasks of the live suite. Tune on `TUNING`, and never on `SUITE`."""
+"""This module has the tasks of the live suite. Tune on `TUNING`, and never on `SUITE`."""
 
 import ast
 import re
@@ -16,11 +16,13 @@ class Task:
     name: str
     prompt: str
     passes: Validator
-    """Gets the project and the agent's last words."""
+    """This function decides whether the task was done, from the project's folder and the agent's final answer."""
 
 
 def says(wanted: str, wrong: str = "") -> Validator:
-    """All of the `wanted` words and none of the `wrong`, so a copy of the file is no answer. No file may change."""
+    """Returns a validator that requires all of the `wanted` words in the answer and none of the `wrong` words, so that
+    a copy of a whole file does not pass. The validator also requires that no file has changed.
+    """
 
     def has(word: str, answer: str) -> bool:
         return bool(re.search(rf"(?<![\w]){re.escape(word)}(?![\w])", answer, re.IGNORECASE))
@@ -33,7 +35,9 @@ def says(wanted: str, wrong: str = "") -> Validator:
 
 
 def edits(path: str, old: str, *right: str) -> Validator:
-    """Only that file has changed, into the same syntax tree as with one of `right` for `old`. Nothing is run."""
+    """Returns a validator that requires that only the file at `path` has changed. The file must have the syntax tree
+    that results from replacing `old` with one of the texts in `right`. The validator runs none of the project's code.
+    """
 
     def passes(project: Path, answer: str) -> bool:
         trees = [ast.dump(ast.parse(_project.files()[path].replace(old, each))) for each in right]

@@ -1,4 +1,6 @@
-"""The least editor that a daemon takes for one, and the longest time that this daemon's loop was held."""
+"""This module has a minimal editor that drives a daemon, and measures the longest time for which the daemon's event
+loop was blocked.
+"""
 
 import asyncio
 import os
@@ -19,9 +21,9 @@ class WatchedEditor:
         self.model = model
         self.session = ""
         self.problems: list[object] = []
-        """What its language server reports for each file."""
+        """The editor reports these problems for every file, as if they came from its language server."""
         self.stalls: dict[str, float] = {}
-        """In milliseconds, by the name given to `watching`."""
+        """This holds the longest stall in each `watching` block, in milliseconds, by the name of the block."""
         self._notes = notes
         self._versions: dict[str, int] = {}
         self._errors: list[object] = []
@@ -35,7 +37,7 @@ class WatchedEditor:
             print("==", name, file=sys.stderr)
         began = monotonic()
         yield
-        await asyncio.sleep(0.2)  # for what follows the answer
+        await asyncio.sleep(0.2)  # to include the work that the daemon does after it has answered
         beats = (map(float, line.split()) for line in self._notes.read_text().splitlines())
         self.stalls[name] = max((late * 1e3 for at, late in beats if at > began), default=0)
 
@@ -43,7 +45,7 @@ class WatchedEditor:
         return await self.peer.request(f"orca/{method}", {"sessionId": self.session, **params})
 
     async def prompt(self, *batches: Batch, attachments: Sequence[Mapping[str, str]] = ()) -> None:
-        """Every call must succeed."""
+        """Sends a prompt that the model answers with `batches`, and asserts that the run and every call succeed."""
         self.model.play(batches)
         result = await self.orca("session/prompt", text="Go.", attachments=attachments)
         assert result["status"] == "completed" and not self._errors, (result, self._errors[:1])
@@ -82,7 +84,7 @@ class WatchedEditor:
 
 @asynccontextmanager
 async def watched_editor(model: Rig) -> AsyncIterator[WatchedEditor]:
-    """With a session that has had its first prompt."""
+    """Starts a daemon, and yields an editor whose session has already had its first prompt."""
     notes, pipe = model.home.with_name("beats"), asyncio.subprocess.PIPE
     serve = model.argv("serve", "--context-window", "2000000", "--max-turns", "10000")[1:]
     env = model.env | {"STALL_STACKS": os.environ.get("STALL_STACKS", "")}

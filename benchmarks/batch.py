@@ -1,6 +1,7 @@
-"""Scripted tasks through `orca-daemon batch`: that none is lost or doubled, and what the runner and a worker cost.
+"""This benchmark puts scripted tasks through `orca-daemon batch`. It checks that no task is lost or run twice, and
+measures what the runner and a worker cost.
 
-The runner's own CPU time and the workers' memory are read from /proc, so it needs Linux.
+The runner's own CPU time and the workers' memory are read from /proc, so the benchmark needs Linux.
 """
 
 import json
@@ -50,7 +51,7 @@ def measure(model: Rig, count: int) -> dict[str, float]:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Without its children's."""
+    """Returns the CPU time that a process has used, without the time of its children."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 

@@ -1,4 +1,6 @@
-"""Fails if a figure that holds still on a noisy machine is over its budget. `make budgets` is a step of CI."""
+"""This script fails if a figure is over its budget. It checks only figures that are stable on a noisy machine. `make
+budgets` is a step of CI.
+"""
 
 import asyncio
 import subprocess
@@ -63,7 +65,9 @@ def libraries_ms() -> float:
 
 
 def measure(model: Rig) -> list[float]:
-    """In the order of `BUDGETS`. Noise only adds time, so most ratios are of the best of several tries."""
+    """Returns the figures in the order of `BUDGETS`. Noise only adds time, so most ratios use the best of several
+    tries.
+    """
     orca = Orca(COMMAND)
     scenes.write_files(model.project, 100)
     scenes.commit(model)
@@ -78,7 +82,7 @@ def measure(model: Rig) -> list[float]:
     return [
         *sizes,
         scenes.memory(orca, model),
-        # Where a core's speed comes and goes, the shorter job is likelier to get a quick try, so these go in pairs.
+        # If a core's speed varies, the best of several tries favours the shorter job, so these are timed in pairs.
         median(ms / libraries for ms, libraries in pairs),
         min(initialize_ratio(COMMAND, model, 3)["initializeRatio"] for _ in range(2)),
         reads / start,

@@ -1,4 +1,6 @@
-"""From the start of `run` to the last byte of its first request: empty, with skills, and resuming."""
+"""This benchmark measures the time from the start of `orca-daemon run` to the last byte of its first request. It does
+so in a plain project, with skills, and when a session is resumed.
+"""
 
 import itertools
 import json
@@ -27,7 +29,7 @@ def write_skills(project: Path, count: int) -> Path:
 
 
 def write_others(project: Path) -> Path:
-    """200 files that were written for other agents."""
+    """Writes 200 files in the formats of other agents, and a CLAUDE.md, into `project`, and returns `project`."""
     body = "1. Take the next step, and check what came of it.\n" * 20
     kinds = {".cursor/rules/{}.mdc": "globs: src/**/*.ts", ".claude/agents/{}.md": "tools: Read, Grep"}
     kinds |= {".claude/commands/{}.md": "argument-hint: [what]", ".claude/skills/{}/SKILL.md": "license: MIT"}
@@ -45,7 +47,9 @@ def run(command: Path, model: Rig, project: Path, *flags: str) -> bytes:
 
 
 def record(command: Path, model: Rig, messages: int) -> Path:
-    """A session of reads over 50 files, in 1,000 turns."""
+    """Records a session of about `messages` messages, which reads 50 files over 1,000 turns, and returns the path of
+    its log.
+    """
     width = messages // 1000 - 1
     model.play([[("read_file", {"path": f"{(n + k) % 50}.py", "limit": 10}) for k in range(width)] for n in range(999)])
     end = json.loads(run(command, model, model.project, "--max-turns", "1000").splitlines()[-1])

@@ -1,6 +1,7 @@
-"""What the sandbox adds to a command, in milliseconds: the mode `sandbox` less `auto`, which records too.
+"""This benchmark measures the milliseconds that the sandbox adds to a command. The figure is the time in the `sandbox`
+mode minus the time in the `auto` mode, which also records commands.
 
-The time is from the model's last byte to the next request. The model takes 0.3 s to write each call.
+Each time runs from the model's last byte to the next request. The model takes 0.3 s to write each call.
 """
 
 import asyncio

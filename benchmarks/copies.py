@@ -1,4 +1,5 @@
-"""How soon an isolated session has its copy, beside `git worktree add`, and how eight at work hold up other requests.
+"""This benchmark measures how soon an isolated session has its copy, compared with `git worktree add`. It also measures
+how much eight busy isolated sessions delay other requests.
 
 The repository has 5,000 files, five of them changed and five untracked.
 """
@@ -37,7 +38,9 @@ async def readiness(model: Rig, client: Client) -> dict[str, float]:
 
 
 async def responsiveness(model: Rig, client: Client) -> dict[str, float]:
-    """From the making of the copies to the end of their applies. The model takes 0.2 s over each call."""
+    """Returns how long `orca/status` takes while isolated sessions make their copies, work in them and apply their
+    changes. The model takes 0.2 s to write each call.
+    """
 
     def script(body: bytes) -> Batch:
         if (turn := body.count(b'"role":"assistant"')) == TURNS:

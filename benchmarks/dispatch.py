@@ -1,7 +1,7 @@
-"""Times the kernel's dispatcher against `asyncio.gather`, turn about in one process.
+"""This benchmark times the kernel's dispatcher against `asyncio.gather`, alternating between the two in one process.
 
-The clock starts when the dispatcher is handed the calls, before it has looked up a tool, and stops when the last
-call's body begins.
+The clock starts when the dispatcher is handed the calls, before it has looked up a tool, and stops when the last call's
+body begins.
 """
 
 import asyncio
@@ -71,7 +71,9 @@ def gather(tool: NoOp, count: int) -> Dispatch:
 
 
 async def measure(tool: NoOp, rounds: int, *contenders: Dispatch) -> list[list[float]]:
-    """Each one's microseconds for each round, after a tenth as many for warm-up."""
+    """Returns the microseconds that each contender took in each round. A tenth as many rounds run first as a warm-up,
+    and are left out.
+    """
     times: list[list[float]] = [[] for _ in contenders]
     for _ in range(rounds + rounds // 10):
         for contender, samples in zip(contenders, times, strict=True):
@@ -87,7 +89,7 @@ async def medians(tool: NoOp, rounds: int, *contenders: Dispatch) -> list[float]
 
 
 class Elsewhere(Extension):
-    """Subscribes to a hook that no call passes."""
+    """This extension subscribes only to a hook that tool calls never pass through."""
 
     async def before_turn(self, run: Run) -> None:
         pass

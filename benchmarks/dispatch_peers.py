@@ -1,4 +1,6 @@
-"""The figures of `dispatch.py` with the daemon's own extensions, on the newest Python, and beside pydantic-ai."""
+"""This benchmark takes the measurements of `dispatch.py` with the daemon's own extensions, on the newest Python, and
+against pydantic-ai.
+"""
 
 import asyncio
 import json
@@ -16,9 +18,11 @@ from orca_daemon.session.client import Client
 
 
 async def with_extensions(rounds: int = 200) -> dict[str, float]:
-    """Each call is put to the policy, is written to the session's file twice, and makes two events.
+    """Returns the dispatch figures with the daemon's extensions. Each call is checked by the policy, is written to the
+    session's file twice, and makes two events.
 
-    The floor has nothing but those two writes, by which a call that a crash has cut off is known.
+    `logAloneRatio` is the floor. It includes only the two writes, which are needed to recognise a call that a crash has
+    cut off.
     """
     with rig() as model:
         os.environ["ORCA_DAEMON_HOME"] = str(model.home)

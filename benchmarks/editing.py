@@ -1,4 +1,5 @@
-"""What a keystroke costs the daemon, and whether the size of a repository slows the start of a session.
+"""This benchmark measures what a keystroke costs the daemon, and whether a large repository slows the start of a
+session.
 
 A keystroke is timed from the bytes of `didChange` and `orca/editor/state` to the end of their handling, in a session
 that has read the file and has 100 changes pending in it.
@@ -24,7 +25,7 @@ from orca_daemon.wire.connection import Connection
 
 
 async def keystrokes(folder: Path, lines: int, in_hunks: bool) -> list[float]:
-    """Microseconds for each."""
+    """Returns the microseconds that each of 2,000 keystrokes takes in a file of `lines` lines."""
     file, step = folder / f"{lines}-{in_hunks}.py", lines // 100
     file.write_text("".join(f"value_{n} = compute({n}, 'some text 😀')\n" for n in range(lines)), "utf-8")
     connection = Connection(lambda data: None, refuse_request, lambda method, params: router.take(method, params))
@@ -54,7 +55,7 @@ async def keystrokes(folder: Path, lines: int, in_hunks: bool) -> list[float]:
 
 
 async def session_start(model: Rig, project: Path) -> float:
-    """Milliseconds from starting the daemon to the end of a first run, which reads a file."""
+    """Returns the milliseconds from starting the daemon to the end of a first run, which reads a file."""
     model.batches = [[("read_file", {"path": "a.py"})]]
     start = perf_counter()
     async with Client(project, command=model.argv("serve"), env=model.env) as client:

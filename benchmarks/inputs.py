@@ -1,6 +1,7 @@
-"""What a large input costs at the usual size and at ten times that: its time, and how long it holds the daemon's loop.
+"""This benchmark measures how long a large input takes, and how long it blocks the daemon's event loop, at the usual
+size and at ten times that size.
 
-Each scene has a daemon of its own. Arguments name the scenes to run. Linux only.
+Each scene has a daemon of its own. Arguments name the scenes to run. The benchmark works only on Linux.
 """
 
 import asyncio
@@ -18,11 +19,11 @@ from serving import write_tree
 
 Work = Callable[[], Awaitable[object]]
 Scene = Callable[[WatchedEditor, int], Awaitable[Work]]
-"""Prepares, and returns what is measured."""
+"""A scene prepares its input, and returns the work to measure. Its second argument multiplies the size of the input."""
 
 
 async def patch(editor: WatchedEditor, scale: int) -> Work:
-    """One patch of 50 files."""
+    """Prepares to apply one patch that changes 50 files."""
     write_files(editor.model.project, count := 50 * scale)
     await editor.prompt([("read_file", {"path": f"{n}.py"}) for n in range(count)])
     parts = "".join(f"*** Update File: {n}.py\n@@\n-# end of file {n}.\n+# patched\n" for n in range(count))
@@ -30,7 +31,7 @@ async def patch(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def notebook(editor: WatchedEditor, scale: int) -> Work:
-    """Reading and editing one of 500 cells, each with an output."""
+    """Prepares to read and edit a notebook of 500 cells, each with an output."""
     output = {"output_type": "stream", "name": "stdout", "text": ["a row of output\n"] * 20}
     cell = {"cell_type": "code", "metadata": {}, "execution_count": 1, "outputs": [output]}
     cells = [{**cell, "id": f"c{n}", "source": [f"value_{n} = compute({n})"]} for n in range(500 * scale)]
@@ -41,7 +42,7 @@ async def notebook(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def queue(editor: WatchedEditor, scale: int) -> Work:
-    """Queueing 100 prompts behind a run, and stopping it."""
+    """Prepares to queue 100 prompts behind a run, and then to stop the run."""
     may_answer = await held_run(editor)
 
     async def work() -> None:
@@ -53,7 +54,7 @@ async def queue(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def steering(editor: WatchedEditor, scale: int) -> Work:
-    """A run takes in 100 prompts at its next turn."""
+    """Prepares a run that takes in 100 steering prompts at its next turn."""
     may_answer = await held_run(editor)
     await send(editor, 100 * scale - 1, "steering")
 
@@ -66,7 +67,7 @@ async def steering(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def held_run(editor: WatchedEditor) -> threading.Event:
-    """Starts a run whose model answers once the event is set."""
+    """Starts a run, and returns an event. The run's model does not answer until the event is set."""
     may_answer = threading.Event()
 
     def answer(body: bytes) -> Batch:
@@ -86,7 +87,7 @@ async def send(editor: WatchedEditor, count: int, outcome: str) -> None:
 
 
 async def rules(editor: WatchedEditor, scale: int) -> Work:
-    """The first prompt after 50 rules were added."""
+    """Prepares to send the first prompt after 50 rules were added to the project."""
     (folder := editor.model.project / ".cursor" / "rules").mkdir(parents=True)
     for number in range(50 * scale):
         (folder / f"{number}.mdc").write_text(f"---\ndescription: Rule {number}.\nglobs: {number}.py\n---\nBe brief.\n")
@@ -95,7 +96,7 @@ async def rules(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def hooks(editor: WatchedEditor, scale: int) -> Work:
-    """A call with 10 hooks before it."""
+    """Prepares a tool call that has 10 hooks before it."""
     write_files(editor.model.project, 1)
     log = editor.model.home / "hooked"
     rows = (f'[[hooks]]\non = "before_tool"\ncommand = "echo {n} >> {log}"\n' for n in range(10 * scale))
@@ -109,7 +110,7 @@ async def hooks(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def untracked(editor: WatchedEditor, scale: int) -> Work:
-    """The copy of a project with 1,000 untracked files."""
+    """Prepares to start an isolated session, which copies a project with 1,000 untracked files."""
     write_files(editor.model.project, 1)
     commit(editor.model)
     write_tree(editor.model.project / "tree", 1000 * scale)
@@ -117,7 +118,7 @@ async def untracked(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def apply(editor: WatchedEditor, scale: int) -> Work:
-    """Applying a copy's changes to 200 files."""
+    """Prepares to apply an isolated session's changes to 200 files."""
     write_tree(editor.model.project / "tree", 2000 * scale)
     commit(editor.model)
     editor.session = (await editor.peer.request("orca/session/new", {"isolated": True}))["sessionId"]
@@ -126,7 +127,7 @@ async def apply(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def plugin(editor: WatchedEditor, scale: int) -> Work:
-    """Adding a plugin of 1,000 files."""
+    """Prepares to add a plugin of 1,000 files."""
     write_tree(folder := editor.model.project / "kit", 1000 * scale)
     schema = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"
     (folder / "plugin.json").write_text(json.dumps({"$schema": schema, "name": "kit"}))
@@ -134,7 +135,7 @@ async def plugin(editor: WatchedEditor, scale: int) -> Work:
 
 
 async def sizes(editor: WatchedEditor, scale: int) -> Work:
-    """`sessions --sizes` over 1,000 sessions."""
+    """Prepares to run `sessions --sizes` over 1,000 sessions."""
     log = editor.model.home / "sessions" / f"{editor.session}.jsonl"
     for number in range(1000 * scale):
         log.with_stem(f"{number:016x}").write_bytes(log.read_bytes())
@@ -153,7 +154,7 @@ SCENES: list[Scene] = [patch, notebook, queue, steering, rules, hooks, untracked
 
 
 async def measured(scene: Scene, scale: int) -> dict[str, float]:
-    name = scene.__name__ + "Tenfold" * (scale > 1)
+    name = f"{scene.__name__}Tenfold" if scale > 1 else scene.__name__
     with rig() as model:
         async with watched_editor(model) as editor:
             work = await scene(editor, scale)

@@ -1,7 +1,9 @@
-"""How soon the daemon's own language server answers, and what a rename costs in tokens, in the source of SymPy.
+"""This benchmark measures how soon the daemon's own language server answers, and how many tokens a rename costs, in the
+source of SymPy.
 
-Tokens are estimated as the daemon does, from the bytes of each call and its result. The model is scripted. For the
-rename by hand, it searches once and then makes one `replace_all` edit for each file, in one turn, which is the least.
+Tokens are estimated as the daemon estimates them, from the bytes of each call and its result. The model is scripted. To
+rename by hand, the model searches once and then makes one `replace_all` edit for each file in one turn, which is the
+least that it could do.
 """
 
 import asyncio
@@ -26,7 +28,9 @@ OTHERS = "topological_sort", "gcd_terms", "expand_power_base", "strongly_connect
 
 
 async def run(model: Rig, batches: list[Batch]) -> tuple[list[float], list[str]]:
-    """The milliseconds for each batch, and the results."""
+    """Runs `batches` in a new daemon, and undoes their changes. Returns the milliseconds for each batch, and the output
+    of each call.
+    """
     path = os.pathsep.join([model.env["PATH"], *map(str, editors.language_servers())])
     model.play(batches)
     async with Client(model.project, command=model.argv("serve"), env=model.env | {"PATH": path}) as client:
@@ -39,7 +43,7 @@ async def run(model: Rig, batches: list[Batch]) -> tuple[list[float], list[str]]
 
 
 def tokens(model: Rig) -> float:
-    """Of all that followed the prompt, in the last request."""
+    """Returns the estimated tokens of all the messages that follow the prompt in the last request."""
     return estimate(json.dumps(json.loads(model.bodies[-1])["messages"][2:], ensure_ascii=False))
 
 

@@ -37,7 +37,9 @@ class Outcome:
 
 
 def attempt(agent: Contender, task: Task, proxy: Proxy, folder: Path, timeout: float, window: int) -> Outcome:
-    """Always at one path, which some agents put in their prompts, so that each can use the server's cache."""
+    """Runs one agent on one task in a fresh project, and returns the outcome. The project is always at the same path,
+    because some agents put the path in their prompts and could not otherwise use the server's cache.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     _project.write(project := folder / "parcels")
     argv, env = agent.launch(Job(task.prompt, proxy.url, folder / "home", files_only=True, window=window))
@@ -51,7 +53,7 @@ def attempt(agent: Contender, task: Task, proxy: Proxy, folder: Path, timeout: f
 
 
 def wilson(passes: int, count: int) -> tuple[float, float]:
-    """The 95% interval of a share."""
+    """Returns the 95% Wilson interval for the share of attempts that pass."""
     z = 1.96
     spread = z * math.sqrt(passes * (count - passes) / count + z * z / 4)
     return (passes + z * z / 2 - spread) / (count + z * z), (passes + z * z / 2 + spread) / (count + z * z)
@@ -67,7 +69,7 @@ def table(outcomes: Sequence[Outcome], prices: Sequence[float] | None) -> str:
         costs = [(sent * prices[0] + received * prices[1]) / 1e6] if prices else costs
         cells = [
             name,
-            f"{passes} of {len(own)}" + ", inconclusive" * (passes < CONCLUSIVE),
+            f"{passes} of {len(own)}" + (", inconclusive" if passes < CONCLUSIVE else ""),
             "{:.0%} to {:.0%}".format(*map(abs, wilson(passes, len(own)))),
             *(f"{value:,.0f}" for value in (sum(each.seconds for each in own), sent, received)),
             f"${sum(costs):.4f}" if costs else "not reported",
@@ -79,7 +81,9 @@ def table(outcomes: Sequence[Outcome], prices: Sequence[float] | None) -> str:
 
 @contextmanager
 def starter(window: int) -> Iterator[str]:
-    """On llama.cpp, with a slot for each agent, where only loopback can be reached."""
+    """Serves the starter model on llama.cpp, with a slot for each agent, and yields the server's URL. The script is
+    first restarted in a namespace where only loopback can be reached.
+    """
     from harness.providers.local import names, progress, store
 
     gguf = store.fetch(names.STARTER, user_cache_path("orca-daemon") / "models", progress.Progress())

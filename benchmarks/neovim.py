@@ -1,4 +1,4 @@
-"""What the plugin adds to Neovim's start, by `--startuptime`."""
+"""This benchmark measures the time that the plugin adds to Neovim's start, as `--startuptime` reports it."""
 
 import re
 import statistics

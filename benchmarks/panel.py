@@ -1,5 +1,6 @@
-"""What one streamed delta costs the VS Code panel, layout included, in an empty chat and late in a long one,
-and how long that chat takes to draw when it is reopened."""
+"""This benchmark measures what one streamed delta costs the VS Code panel, layout included, in an empty chat and late
+in a long chat. It also measures how long the long chat takes to draw when it is reopened.
+"""
 
 import shutil
 import statistics
@@ -30,7 +31,7 @@ STREAM = """async ([history, words]) => {
 
 
 def measure(browser: Browser, messages: int) -> tuple[float, float]:
-    """The milliseconds of a delta, and of drawing the chat."""
+    """Returns the milliseconds for one delta, and for drawing the whole chat, in a chat of `messages` messages."""
     turn = [
         {"type": "user", "text": "Explain the parser.", "attachments": []},
         {"type": "assistant", "text": PARAGRAPH * 2},

@@ -1,7 +1,7 @@
-"""How many questions ten everyday tasks raise in each mode, in one trusted workspace.
+"""This benchmark counts the approval questions that ten everyday tasks raise in each mode, in one trusted workspace.
 
-The user says yes to each: for the workspace where that is offered, or with `Once`, each time for that call alone.
-`--source FOLDER` measures another version, from its source.
+The user allows every call, and does so for the whole workspace where that is offered. In the figures named `Once`, the
+user allows only the one call each time. `--source FOLDER` measures another version, from its source.
 """
 
 import asyncio
@@ -68,7 +68,7 @@ async def count(model: Rig, mode: str, decision: str) -> dict[str, float]:
 
 def main() -> None:
     figures = {"calls": float(sum(map(len, _everyday.tasks(0, "").values())))}
-    for mode in "ask", "edit", *["sandbox"] * (not SOURCE):
+    for mode in ("ask", "edit") if SOURCE else ("ask", "edit", "sandbox"):
         for name, decision in ("", "workspace"), ("Once", "once"):
             with rig() as model:
                 figures |= {f"{mode}{name}{key}": n for key, n in asyncio.run(count(model, mode, decision)).items()}

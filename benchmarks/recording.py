@@ -1,7 +1,8 @@
-"""What recording adds to a command, as a multiple of one `git status` in the same repository, and what it stores.
+"""This benchmark measures the time that recording adds to a command, as a multiple of one `git status` in the same
+repository. It also measures how much recording stores.
 
-The time is from the model's last byte to the next request, less that for the same command in the same folder when
-recording steps aside. The model takes a second to write each call, or none.
+The time runs from the model's last byte to the next request, minus the time for the same command in the same folder
+without recording. The model takes either a second or no time to write each call.
 """
 
 import asyncio
@@ -28,14 +29,16 @@ def fill(project: Path, count: int) -> None:
 
 
 def git(project: Path, *arguments: str) -> float:
-    """Returns the milliseconds."""
+    """Runs git in `project`, and returns the milliseconds that git took."""
     began = time.perf_counter()
     subprocess.run(["git", *WHO, *arguments], cwd=project, check=True, stdout=subprocess.DEVNULL)
     return (time.perf_counter() - began) * 1e3
 
 
 async def session(model: Rig, project: Path, commands: list[str], is_recorded: bool) -> tuple[list[float], int]:
-    """The milliseconds for each command, and the bytes that are stored at the end."""
+    """Runs `commands` in a new session, and undoes their changes. Returns the milliseconds for each command, and the
+    bytes that were stored before the undo.
+    """
     model.play([[("shell", {"command": each})] for each in commands])
     env = model.env if is_recorded else model.env | {"HOME": str(project)}
     async with Client(project, command=model.argv("serve"), env=env) as client:
@@ -49,7 +52,9 @@ async def session(model: Rig, project: Path, commands: list[str], is_recorded: b
 
 
 async def added(model: Rig, project: Path, commands: list[str], is_under_git: bool = True) -> tuple[float, float, int]:
-    """The milliseconds that recording adds to the first command and to a later one, and the bytes that it stores."""
+    """Returns the milliseconds that recording adds to the first command and to a later command, and the bytes that
+    recording stores.
+    """
     times: dict[bool, list[list[float]]] = {True: [], False: []}
     for _ in range(ROUNDS):
         for is_recorded in False, True:

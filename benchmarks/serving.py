@@ -1,4 +1,6 @@
-"""`serve`: how soon it answers `initialize`, how it answers while it is busy, and what grep adds to ripgrep."""
+"""This benchmark measures how soon `orca-daemon serve` answers `initialize`, how fast it answers while it is busy, and
+how much time the grep tool adds to ripgrep.
+"""
 
 import asyncio
 import statistics
@@ -19,7 +21,9 @@ GREP: Batch = [("grep", {"pattern": r"needle_\d+"})]
 
 
 def initialize_ratio(command: Path, model: Rig, rounds: int) -> dict[str, float]:
-    """Each clock runs from the start of a process to its first byte."""
+    """Compares the time that the daemon takes to answer `initialize` with the time that Python takes to import asyncio.
+    Each time runs from the start of a process to its first byte of output.
+    """
     body = b'{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{}}}'
     importing = [str(command.with_name("python")), "-u", "-c", "import asyncio; print(); input()"]
 
@@ -43,11 +47,14 @@ def write_tree(folder: Path, count: int) -> None:
     for number in range(count):
         if not number % 100:
             (parent := folder / str(number // 10_000) / str(number // 100)).mkdir(parents=True)
-        (parent / f"{number}.py").write_text(text + f"needle_{number}\n" * (number % 500 == 0))
+        needle = f"needle_{number}\n" if number % 500 == 0 else ""
+        (parent / f"{number}.py").write_text(text + needle)
 
 
 async def busy(client: Client, model: Rig, batch: Batch, rounds: int) -> list[float]:
-    """The milliseconds that each `orca/status` took, asked again 1 ms after each answer while the runs last."""
+    """Runs `batch` in `rounds` sessions, and returns the milliseconds that each `orca/status` request took meanwhile.
+    The request is sent again 1 ms after each answer.
+    """
     times = []
     for _ in range(rounds):
         session = await client.new_session()
@@ -64,7 +71,9 @@ async def busy(client: Client, model: Rig, batch: Batch, rounds: int) -> list[fl
 
 
 async def grep_ratio(client: Client, model: Rig, rounds: int) -> dict[str, float]:
-    """Whoever goes first after a pause finds the files dropped from the page cache, so a search is made before both."""
+    """Compares the time of the grep tool with the time of bare ripgrep. Each round starts with an untimed search,
+    because the first search after a pause finds the files dropped from the page cache.
+    """
     ours, bare = [], []
     ripgrep = partial(
         subprocess.run, ["rg", "-n", r"needle_\d+", "."], cwd=model.project, capture_output=True, check=True
@@ -97,7 +106,8 @@ async def under_load(command: Path, model: Rig, scale: int) -> Mapping[str, floa
             times = await busy(client, model, batch, rounds if scale == 1 else rounds // 5)
             figures[f"statusP99Ms{name}"] = statistics.quantiles(times, n=100, method="inclusive")[98]
             figures[f"statusWorstMs{name}"] = max(times)
-    return {name + "Tenfold" * (scale > 1): value for name, value in figures.items()}
+    suffix = "Tenfold" if scale > 1 else ""
+    return {name + suffix: value for name, value in figures.items()}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""What a long session costs: to resume, to list, and on each turn."""
+"""This benchmark measures the time that long sessions take to resume, to list, and on each turn."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ WIDE = "--context-window", "2000000"  # so that nothing is compacted, and every 
 
 
 def run(model: Rig, *flags: str) -> float:
-    """Returns the milliseconds from the start of the process to its first request."""
+    """Runs one prompt, and returns the milliseconds from the start of the process to its first request."""
     model.asked_at.clear()
     start = perf_counter()
     argv = model.argv("run", "Go.", "--json", "--max-turns", "2000", *flags)
@@ -30,7 +30,7 @@ def store_of(model: Rig) -> SessionStore:
 
 
 def record(model: Rig, turns: int, *flags: str) -> str:
-    """A session with one read of ten lines in each turn, over 50 files."""
+    """Records a session that reads one of 50 ten-line files in each turn, and returns the session's id."""
     model.batches = [[("read_file", {"path": f"{n % 50}.py"})] for n in range(turns)]
     run(model, *flags)
     return next(store_of(model).summaries()).id
@@ -46,7 +46,9 @@ def resuming(model: Rig, *flags: str) -> tuple[float, float]:
 
 
 def turns(model: Rig) -> dict[str, float]:
-    """From one request to the next, with a model that answers at once. The median of nine turns in five runs."""
+    """Compares the time from one request to the next around turn 5 and around turn 500, with a model that answers at
+    once. Each figure is the median over nine turns in each of five runs.
+    """
     early, late = [], []
     for _ in range(5):
         record(model, 510, *WIDE)

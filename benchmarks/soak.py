@@ -1,7 +1,8 @@
-"""1,000 runs over 20 sessions of one daemon, and what it holds along the way. Linux only.
+"""This benchmark makes 1,000 runs over 20 sessions of one daemon, and measures the resources that the daemon holds
+along the way. It works only on Linux.
 
-Each run reads, edits, searches and starts a command in the sandbox, which writes a file and whose output is stored.
-Then the sessions are closed, and 20 new ones take another 1,000 runs, twice.
+Each run reads, edits, searches and starts a command in the sandbox. The command writes a file, and its output is
+stored. Then the sessions are closed, and 20 new sessions take another 1,000 runs, twice.
 """
 
 import asyncio
@@ -29,7 +30,9 @@ def held(pid: int) -> dict[str, float]:
 
 
 async def idle_ms(pid: int, seconds: int = 20) -> float:
-    """The CPU time that all its threads take in a minute in which nothing happens, after as long a rest."""
+    """Returns the milliseconds of CPU time for each minute that all the threads of an idle process use. It waits for
+    `seconds`, and then measures for as long again.
+    """
 
     def used() -> float:
         return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e6
@@ -66,7 +69,7 @@ async def soak(model: Rig) -> dict[str, float]:
             for number in range(first, first + RUNS):
                 await one_run(model, sessions[number % SESSIONS], number)
                 if number + 1 in (100, RUNS):
-                    await asyncio.sleep(2)  # for what is released late
+                    await asyncio.sleep(2)  # some resources are released a moment after a run ends
                     figures |= {f"{name}After{number + 1}": value for name, value in held(pid).items()}
             if not first:
                 figures["idleCpuMsPerMinute"] = await idle_ms(pid)

@@ -1,7 +1,8 @@
-"""The longest time for which large work holds the loop that keystrokes travel through, in milliseconds.
+"""This benchmark measures the longest time, in milliseconds, for which large work blocks the event loop that handles
+keystrokes.
 
-Each scene has a daemon of its own, at the usual size and at ten times that. A figure is the least of three tries, since
-a busy machine only adds to it. Arguments name the scenes to run. Linux only.
+Each scene has a daemon of its own, at the usual size and at ten times that size. A figure is the least of three tries,
+since a busy machine only adds time. Arguments name the scenes to run. The benchmark works only on Linux.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ Scene = Callable[[WatchedEditor, int], Awaitable[None]]
 
 READ: Batch = [("read_file", {"path": "a.py", "limit": 5})]
 FORMAT: Batch = [("shell", {"command": 'sed -i "2~2 y/\'/\\"/" a.py'})]
-"""Changes the quotes in every other line."""
+"""This command changes the quotes in every other line of a.py, as a formatter might."""
 
 
 def replace_all(old: str, new: str) -> Batch:
@@ -30,14 +31,18 @@ def replace_all(old: str, new: str) -> Batch:
 
 
 def source(editor: WatchedEditor, lines: int, marked: int = 10) -> Path:
-    """Writes a.py, with MARK in every `marked`th line."""
-    rows = (f"    value_{n} = compute('item {n}', {n % 97}){' # MARK' * (n % marked == 0)}\n" for n in range(lines))
+    """Writes a.py, with MARK in every `marked`th line, and returns its path."""
+    rows = (
+        f"    value_{n} = compute('item {n}', {n % 97}){' # MARK' if n % marked == 0 else ''}\n" for n in range(lines)
+    )
     (path := editor.model.project / "a.py").write_text("".join(rows))
     return path
 
 
 async def formatter(editor: WatchedEditor, scale: int) -> None:
-    """100 changes, and then the user's formatter changes half of the lines."""
+    """Measures review, undo and redo of 100 changes, after the user's formatter has changed half of the file's
+    lines.
+    """
     path = source(editor, 1000 * scale)
     await editor.prompt(READ, replace_all("MARK", "DONE"))
     lines = path.read_text().splitlines(keepends=True)
@@ -51,7 +56,7 @@ async def formatter(editor: WatchedEditor, scale: int) -> None:
 
 
 async def every_line(editor: WatchedEditor, scale: int) -> None:
-    """A file of 0.5 MB."""
+    """Measures an edit of every line in a file of 0.5 MB, and the listing of that edit."""
     source(editor, 11_000 * scale)
     async with editor.watching("replaceEveryLine"):
         await editor.prompt(READ, replace_all("compute", "work_out"))
@@ -60,7 +65,9 @@ async def every_line(editor: WatchedEditor, scale: int) -> None:
 
 
 async def large_file(editor: WatchedEditor, scale: int) -> None:
-    """A file of 1.9 MB. Ten times that is nearly the largest that can be edited."""
+    """Measures a read, an edit and an undo in a file of 1.9 MB. Ten times that size is nearly the largest file that can
+    be edited.
+    """
     source(editor, 41_000 * scale, marked=10**9)
     async with editor.watching("readLargeFile"):
         await editor.prompt(READ)
@@ -71,7 +78,7 @@ async def large_file(editor: WatchedEditor, scale: int) -> None:
 
 
 async def many_changes(editor: WatchedEditor, scale: int) -> None:
-    """One command changes 500 files of a repository of 5,000."""
+    """Measures the recording, listing and undoing of one command that changes 500 of a repository's 5,000 files."""
     write_tree(editor.model.project / "tree", 5000 * scale)
     commit(editor.model)
     async with editor.watching("recordManyFiles"):
@@ -83,7 +90,9 @@ async def many_changes(editor: WatchedEditor, scale: int) -> None:
 
 
 async def merge(editor: WatchedEditor, scale: int) -> None:
-    """A command changes half of 1,000 lines, under unsaved typing and 100 changes."""
+    """Measures the merge of a command that changes half of the 1,000 lines of a file, which has unsaved typing and 100
+    pending changes.
+    """
     path = source(editor, 1000 * scale)
     commit(editor.model)
     await editor.prompt(READ, replace_all("MARK", "DONE"))
@@ -96,7 +105,7 @@ async def merge(editor: WatchedEditor, scale: int) -> None:
 
 
 async def mention(editor: WatchedEditor, scale: int) -> None:
-    """10,000 files."""
+    """Measures the first search for a file to mention, and then grep and glob, among 10,000 files."""
     write_tree(editor.model.project / "tree", 10_000 * scale)
     await asyncio.sleep(1)
     async with editor.watching("firstMention"):
@@ -113,7 +122,7 @@ async def reopen(editor: WatchedEditor, name: str) -> None:
 
 
 async def long_session(editor: WatchedEditor, scale: int) -> None:
-    """200 calls."""
+    """Measures a batch of 100 reads, and the reopening of a session that has 200 calls."""
     write_files(editor.model.project, 100 * scale)
     reads = [("read_file", {"path": f"{n}.py"}) for n in range(100 * scale)]
     async with editor.watching("manyReads"):
@@ -123,7 +132,9 @@ async def long_session(editor: WatchedEditor, scale: int) -> None:
 
 
 async def images(editor: WatchedEditor, scale: int) -> None:
-    """Three screenshots of 0.5 MB, or photos of 5 MB."""
+    """Measures sending three images, and reopening their session. Each image is as large as a screenshot (0.5 MB), or
+    as a photo (5 MB) at ten times the size.
+    """
     side, pictures = int((scale * 500_000 / 3) ** 0.5), []
     for seed in range(3):
         Image.frombytes("RGB", (side, side), random.Random(seed).randbytes(3 * side**2)).save(
@@ -136,7 +147,7 @@ async def images(editor: WatchedEditor, scale: int) -> None:
 
 
 async def problems(editor: WatchedEditor, scale: int) -> None:
-    """The editor's language server reports 500 problems in the file that is edited."""
+    """Measures an edit of a file in which the editor's language server reports 500 problems."""
     source(editor, 5000 * scale, marked=10**9)
     places = ({"line": n, "character": 0} for n in range(500 * scale))
     editor.problems = [{"range": {"start": at, "end": at}, "message": f"Name {at['line']}"} for at in places]
@@ -156,7 +167,8 @@ async def measured(scene: Scene, scale: int) -> dict[str, float]:
 
 def least(scene: Scene, scale: int, tries: int) -> dict[str, float]:
     rounds = [asyncio.run(measured(scene, scale)) for _ in range(tries)]
-    return {name + "Tenfold" * (scale > 1): min(each[name] for each in rounds) for name in rounds[0]}
+    suffix = "Tenfold" if scale > 1 else ""
+    return {name + suffix: min(each[name] for each in rounds) for name in rounds[0]}
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
-"""Many real subagents at once, with an instant model. Each size runs in a process of its own.
+"""This benchmark runs many real subagents at once, with a model that answers instantly. Each number of subagents runs
+in a process of its own.
 
 The garbage collector is set as the daemon sets it.
 """
@@ -37,7 +38,9 @@ CALLS_EACH = 8
 
 
 class Instant:
-    """The root starts the children. Each makes its calls one a turn, and answers with the results that it was sent."""
+    """This model has the root agent start the children. Each child makes one call in each turn, and then answers with
+    the results that it was sent.
+    """
 
     def __init__(self, children: int) -> None:
         self._children = children
@@ -55,7 +58,9 @@ class Instant:
 
 
 class Step(Tool):
-    """Holds every call until each child is inside one, so that all of them are active at once, at every step."""
+    """This tool holds every call until each child is inside a call, so that all the children are active at once at
+    every step.
+    """
 
     spec = ToolSpec("step", "", {})
 

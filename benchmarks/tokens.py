@@ -1,8 +1,9 @@
-"""The tokens that one long session sends, and the share that a provider could serve from its cache, beside Pi.
+"""This benchmark counts the tokens that one long session sends, and the share that a provider could serve from its
+cache, for Orca and for Pi.
 
-Both agents are put through the same 40 prompts on a copy of this project's `harness`. For each, the model searches,
-reads two files, edits one twice, and runs a check and `git diff`. Each prompt is a new process that resumes the
-session, and before every third one the user changes a file that was read. The window is 128,000 tokens.
+Both agents are put through the same 40 prompts on a copy of this project's `harness`. For each prompt, the model
+searches, reads two files, edits one of them twice, and runs a check and `git diff`. Each prompt is a new process that
+resumes the session, and before every third prompt the user changes a file that was read. The window is 128,000 tokens.
 """
 
 import itertools
@@ -21,13 +22,15 @@ from _scenes import commit
 PROMPTS = 40
 WINDOW = 128_000
 CACHED_PRICE = 0.1
-"""Of a token that is not cached."""
+"""This is the price of a cached token, as a share of the price of a token that is not cached."""
 
 Parts = list[str]
 
 
 def work(agent: Contender, project: Path, path: str, other: str) -> list[Batch]:
-    """Gives the first function of a file that has a name of its own a comment, and then rewords that."""
+    """Returns the batches for one prompt. They add a comment to the first function in `path` that has a unique name,
+    and then reword the comment.
+    """
     text = (project / path).read_text()
     name = next(each for each in re.findall(r"def (\w{5,})\(", text) if text.count(f"def {each}(") == 1)
     line = next(each for each in text.splitlines() if f"def {name}(" in each)
@@ -50,7 +53,9 @@ def work(agent: Contender, project: Path, path: str, other: str) -> list[Batch]:
 
 
 def session(agent: Contender, model: Rig, prompts: int = PROMPTS) -> list[Parts]:
-    """Each request, as the parts of which a provider makes its prompt, in their order."""
+    """Puts the agent through the prompts, and returns each request as the ordered parts from which a provider builds
+    its prompt.
+    """
     project, requests = model.project, list[Parts]()
     shutil.copytree(ROOT / "harness", project / "harness", ignore=shutil.ignore_patterns("__pycache__"))
     commit(model)
@@ -65,7 +70,8 @@ def session(agent: Contender, model: Rig, prompts: int = PROMPTS) -> list[Parts]
         model.play(work(agent, project, path, other))
         job = Job(f"Note in {path} whether its callers are checked.", model.url, model.home, window=WINDOW)
         argv, env = agent.launch(job)
-        argv += ["--continue"] * bool(number)
+        if number:
+            argv.append("--continue")
         subprocess.run(argv, cwd=project, env=env, input=b"", capture_output=True, check=True, timeout=300)
         assert "the callers are checked" in (project / path).read_text(), f"{agent.name} did not edit {path}"
         requests += (list(parts_of(body)) for body in model.bodies)
@@ -85,12 +91,14 @@ def parts_of(body: bytes) -> Iterator[str]:
 
 
 def broken_prefixes(requests: Sequence[Parts]) -> int:
-    """How many requests do not start with the whole of the one before."""
+    """Counts the requests that do not start with the whole of the previous request."""
     return sum(after[: len(before)] != before for before, after in itertools.pairwise(requests))
 
 
 def figures(requests: Sequence[Parts], counter: Path) -> dict[str, float]:
-    """What a request shares with the start of an earlier one counts as cached, in whole messages."""
+    """Returns the token counts of `requests`. The whole messages that a request shares with the start of an earlier
+    request count as cached.
+    """
     texts = list({part for parts in requests for part in parts})
     counted = subprocess.check_output([counter, ROOT / "benchmarks/_count_tokens.py"], input=json.dumps(texts).encode())
     sizes = dict(zip(texts, json.loads(counted), strict=True))

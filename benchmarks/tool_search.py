@@ -1,7 +1,8 @@
-"""How well and how fast `search_tools` finds a tool, and what 1,000 tools add to the first request.
+"""This benchmark measures how well and how fast `search_tools` finds a tool, and how much 1,000 tools add to the first
+request.
 
 The catalogue comes from real servers, which the first run installs. The queries are model-labelled. `--tune` shows the
-tuning queries that miss, and nothing about the others.
+tuning queries that miss, and nothing about the test queries.
 """
 
 import json
@@ -25,7 +26,7 @@ from harness.tools.ranking import Index
 sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
 import mcp_servers
 
-# Lists the tools in the file that it is given, and does nothing else.
+# This MCP server lists the tools in the file that it is given, and does nothing else.
 LISTING_SERVER = """
 import json, sys
 hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "many", "version": "1"}}
@@ -111,12 +112,16 @@ def quality(index: Index, queries: Sequence[Query], split: str) -> dict[str, flo
 
 
 def copies(specs: Sequence[ToolSpec], count: int) -> list[ToolSpec]:
-    """The real tools again and again, so that a word is as common as it really is."""
+    """Returns `count` tools, made by repeating the real tools under new names, so that each word is as common as in the
+    real catalogue.
+    """
     return [replace(spec := specs[n % len(specs)], name=f"s{n // len(specs)}_{spec.name}") for n in range(count)]
 
 
 def speed(specs: Sequence[ToolSpec], queries: Sequence[Query]) -> dict[str, float]:
-    """Each query is timed once, by the clock and in CPU time, which leaves out waits on a busy machine."""
+    """Times the indexing of `specs`, and each query once. A query is timed both by the clock and in CPU time, which
+    leaves out waits on a busy machine.
+    """
     began = time.perf_counter()
     index = Index(specs)
     figures = {"index_10000_ms": 1000 * (time.perf_counter() - began)}
@@ -134,7 +139,9 @@ def speed(specs: Sequence[ToolSpec], queries: Sequence[Query]) -> dict[str, floa
 
 
 def growth(specs: Sequence[ToolSpec]) -> int:
-    """Of a first request, once an earlier run has shown that the tools are there and has cached the catalogue."""
+    """Returns the bytes that an MCP server with `specs` adds to a first request. The figure is the larger of two runs:
+    the first checks that the tools can be found, and the second starts with their catalogue cached.
+    """
     with rig() as model:
         tools, config = model.project.with_name("tools.json"), model.project.with_name("mcp.json")
         listed = [{"name": s.name, "description": s.description, "inputSchema": s.parameters} for s in specs]

@@ -1,6 +1,6 @@
 """`orca-daemon run` and Codex, each in its sandbox, turn about, in a repository of 5,000 files.
 
-The floor is `_floor.py`.
+The benchmark also compares the start of Codex with that of `_floor.py`, the smallest agent on our libraries.
 """
 
 import argparse

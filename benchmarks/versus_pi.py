@@ -22,7 +22,7 @@ USUAL: dict[str, tuple[Scene, str, str, float]] = {
     "commands": (scenes.commands, "64 commands of 0.2 s", "ms", 0.8),
     "prompt": (scenes.prompt_bytes, "System prompt and tools", "B", 0.8),
 }
-"""With a title, a unit and the target."""
+"""Each of these scenes has its title in the chart, its unit, and the target for Orca's figure as a share of Pi's."""
 TENFOLD: dict[str, Scene] = {
     "reads1000": partial(scenes.reads, count=1000),
     "turn500": partial(scenes.turns, count=500),
@@ -31,7 +31,7 @@ TENFOLD: dict[str, Scene] = {
 
 
 def compare(name: str, ours: Callable[[], float], theirs: Callable[[], float], rounds: int) -> dict[str, float]:
-    """Medians. Who goes first alternates."""
+    """Returns the medians of two measurements, and their ratio. The two take turns at going first."""
     pairs = [(ours(), theirs()) if number % 2 else (theirs(), ours())[::-1] for number in range(rounds)]
     one, other = map(statistics.median, zip(*pairs, strict=True))
     return {name: one, f"{name}Other": other, f"{name}Ratio": one / other}

@@ -6,7 +6,7 @@ from hypothesis import settings
 from support.daemon import Sandbox
 from support.model_server import ModelServer
 
-# The makers' packages bring a million objects, and by default much of a run goes to looking through them.
+# The providers' SDKs make a million objects. By default the garbage collector spends much of a run scanning them.
 gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

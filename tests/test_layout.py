@@ -38,7 +38,9 @@ def test_only_what_loads_a_heavy_package_is_imported_inside_a_function():
 
 
 def test_no_two_classes_have_one_name():
-    """Wire models are named after the values that they carry, and each platform has its own form of a class."""
+    """Two folders are exempt, because wire models are named after the values that they carry, and each platform has its
+    own form of a class.
+    """
     homes = defaultdict(list)
     for file, tree in SOURCES.items():
         for node in () if file.startswith(("orca_daemon/protocol/", "harness/platform/")) else tree.body:

@@ -1,4 +1,6 @@
-"""Far past a limit, the answer names the cause, within 500 MB and 10 s of CPU time."""
+"""These tests go far past each limit, and check that the answer names the cause within 500 MB of memory and 10 s of CPU
+time.
+"""
 
 import json
 import os

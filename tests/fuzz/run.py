@@ -1,4 +1,6 @@
-"""Fuzzes one target with atheris: run.py TARGET [libFuzzer's flags]. Move what it finds into seeds/TARGET/."""
+"""This script fuzzes one target with atheris: run.py TARGET [libFuzzer's flags]. Move the inputs that it finds into
+seeds/TARGET/.
+"""
 
 import json
 import random
@@ -16,7 +18,9 @@ ODD = [None, True, 0, -1, 1.5, 10**400, float("nan"), float("inf"), "", "x", "\u
 
 
 def mutate_json(data, max_size, seed):
-    """The JSON parser is C and gives no coverage, so flipping bytes alone would rarely get past it."""
+    """Mutates an input of JSON lines, usually by deleting or replacing one value. The JSON parser is written in C and
+    gives no coverage, so flipping bytes alone would rarely get past the parser.
+    """
     chance = random.Random(seed)
     with suppress(ValueError, RecursionError, IndexError):
         if chance.random() < 0.9:

@@ -1,4 +1,6 @@
-"""What must hold for each of our parsers, whatever it is given. `run.py` looks for inputs that break it."""
+"""This module asserts what must hold for each of our parsers, whatever the input. `run.py` looks for inputs that break
+an assertion.
+"""
 
 import io
 import json
@@ -43,7 +45,9 @@ def framing(data):
 
 
 def streams(data):
-    """An event on each line. Any reply that is accepted can be shown, stored, opened again and sent back."""
+    """Checks that any model reply that is accepted can be shown, stored, opened again and sent back. `data` has one
+    stream event on each line.
+    """
     events = [each for each in _values(data) if isinstance(each, dict)]
     for reply, finish in (
         (chat_reply.ChatReply(), lambda reply: reply.message("chat")),
@@ -60,7 +64,7 @@ def streams(data):
 
 
 def text_calls(data):
-    """Where the pieces are cut makes no difference."""
+    """Checks that calls written as text are parsed in the same way wherever the stream is cut into pieces."""
     text, size = data[1:].decode("utf-8", "replace"), 1 + sum(data[:1]) % 9
     for formats in FORMATS:
         outcomes = []
@@ -75,7 +79,9 @@ def text_calls(data):
 
 
 def edits(data):
-    """The file, old_text and new_text, with NUL between them."""
+    """Checks that an edit either is refused or changes the text, and that an exact match is replaced exactly. `data`
+    has the file, `old_text` and `new_text`, with NUL between them.
+    """
     text, old, new, *_ = (data + b"\0\0").decode("utf-8", "surrogateescape").split("\0")
     old, new = (each.encode("utf-8", "replace").decode() for each in (old, new))
     with suppress(ToolError):
@@ -89,7 +95,7 @@ def edits(data):
 
 
 def log(data):
-    """Whatever is damaged, what is left can be replayed, exported and sent."""
+    """Checks that whatever is left of a damaged session log can be replayed, exported and sent."""
     with suppress(RunError):
         read = history.parse(data, "")
         messages, due = read.messages(), []
@@ -107,7 +113,9 @@ def log(data):
 
 
 def commands(data):
-    """A line that could not be made out is never let through, or granted for good."""
+    """Checks that a command line that the policy cannot parse clearly never passes unasked, and cannot be granted
+    permanently.
+    """
     text = data.decode("utf-8", "replace")
     with suppress(ToolError):
         needs = command_requirements.of_command(
@@ -118,7 +126,9 @@ def commands(data):
 
 
 def patches(data):
-    """The file and the patch, with NUL between them. The lines that the patch does not name all stay."""
+    """Checks, by counting lines, that a patch keeps the lines that it does not name. `data` has the file and the patch,
+    with NUL between them.
+    """
     text, given, *_ = (data + b"\0").decode("utf-8", "replace").split("\0")
     with suppress(ToolError):
         for each in patch.parse(given):
@@ -130,7 +140,9 @@ def patches(data):
 
 
 def notebooks(data):
-    """A notebook that can be shown can be given a cell, and is then still one, with the cells that it had."""
+    """Checks that a cell can be added to any notebook that can be shown, and that the result is a notebook that still
+    has the earlier cells.
+    """
     raw = data.decode("utf-8", "replace")
     notebook.as_text(raw), notebook.has_outputs(raw)
     if shown := notebook.as_text(raw, with_outputs=False):
@@ -140,14 +152,18 @@ def notebooks(data):
 
 
 def screen(data):
-    """No escape gets through, and output without control characters passes unchanged."""
+    """Checks that no escape character gets through `Screen`, and that output without control characters passes
+    unchanged.
+    """
     output, size, shown = data[1:], 1 + sum(data[:1]) % 64, Screen()
     seen = b"".join(shown.add(output[at : at + size]) for at in range(0, len(output), size)) + shown.finish()
     assert b"\x1b" not in seen and (seen == output or {*output} & {*b"\r\b\x1b\a"})
 
 
 def merges(data):
-    """The base, ours and theirs, with NUL between them. A change on one side alone goes through."""
+    """Checks that a merge keeps a change that only one side made. `data` has the base, our text and their text, with
+    NUL between them.
+    """
     base, ours, theirs, *_ = (data + b"\0\0").decode("utf-8", "replace").split("\0")
     assert merge.merged(base, ours, base) == (ours, None)
     text, _ = merge.merged(base, ours, theirs)
@@ -156,14 +172,16 @@ def merges(data):
 
 
 def front_matter(data):
-    """What is read can be put into a request."""
+    """Checks that any front matter that can be parsed can be put into a request."""
     with suppress(UnusableError):
         for name in (fields := matter.parse(data.decode("utf-8", "replace"))):
             json.dumps([matter.text_of(fields, name), matter.list_of(fields, name)], ensure_ascii=False).encode()
 
 
 def language(data):
-    """A result on each line. One that cannot be read is a `ToolError`, and an edit stays inside its file."""
+    """Checks that a language server's result either can be read or raises `ToolError`, and that an edit stays inside
+    its file. `data` has one result on each line.
+    """
     text = "one \U0001f642 two\r\nthree\n"
     for result in _values(data):
         for read in answers.places, answers.outline, answers.hover_text:
@@ -193,5 +211,5 @@ def _values(data):
 
 @cache
 def _workspace():
-    """A small folder, so that what a glob finds is the same on every machine."""
+    """Returns a workspace on a small fixed folder, so that a glob finds the same files on every machine."""
     return Workspace(str(SEEDS / "commands"))

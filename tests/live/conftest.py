@@ -9,7 +9,9 @@ import editors
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """Runs an `isolated` test in another pytest, which has no network and whose end is that of all it started."""
+    """Runs a test that is marked `isolated` in another pytest process, which has no network. When that process ends, so
+    does every process that it started.
+    """
     if os.environ.get("IS_ISOLATED") or not pyfuncitem.get_closest_marker("isolated"):
         return None
     argv = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "isolated", pyfuncitem.nodeid]

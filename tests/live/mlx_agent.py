@@ -1,4 +1,6 @@
-"""Run by the Python that has MLX: one task on the example backend. Prints its events."""
+"""This script runs one task on the example MLX backend, and prints the events. It must be run by a Python that has
+MLX.
+"""
 
 import asyncio
 import sys

@@ -1,4 +1,6 @@
-"""Kills, full and read-only disks, and a client that stops reading. `ORCA_KILLS` sets the count. Linux only."""
+"""These tests cover killed processes, full and read-only disks, and a client that stops reading. `ORCA_KILLS` sets the
+number of kills. The tests work only on Linux.
+"""
 
 import json
 import os
@@ -49,7 +51,7 @@ def test_a_kill_at_a_random_point(tmp_path, model, victim):
         for kind, field in (("user", "text"), ("assistant", "text"), ("tool_result", "output")):
             seen = [each[field] for each in of_type(events, kind)]
             assert [each[field] for each in of_type(kept, kind)][: len(seen)] == seen, seed
-        assert len(stored.damaged) <= (victim == "daemon"), seed
+        assert len(stored.damaged) <= (1 if victim == "daemon" else 0), seed
 
         ending = kept[-1].get("status") or kept[-1]["code"]
         assert ending in {"daemon": "interrupted completed", "editor": "cancelled completed"}.get(victim, "completed")
@@ -60,7 +62,7 @@ def test_a_kill_at_a_random_point(tmp_path, model, victim):
             )
             assert all("127.0.0.1" in each["message"] for each in of_type(events, "retry")), seed
             assert file.read_text() == victims.content(victims.TURNS - 1), seed
-        if (strays := other_files(sandbox)) and victim == "daemon":  # the next one clears up after it
+        if (strays := other_files(sandbox)) and victim == "daemon":  # the next daemon removes the strays
             Editor(sandbox).session_id()
             sandbox.close()
         assert not other_files(sandbox), seed
@@ -74,7 +76,7 @@ def test_a_kill_at_a_random_point(tmp_path, model, victim):
 
 
 def other_files(sandbox):
-    """Those that neither the model nor the MCP server has made."""
+    """Returns the names of the files in the project that neither the model nor the MCP server has made."""
     return [each.name for each in sandbox.project.iterdir() if each.name not in ("file", "cancelled")]
 
 

@@ -1,4 +1,6 @@
-"""A full disk under the snapshots, killed hooks and language servers, and two windows on one project. Linux only."""
+"""These tests cover a full disk under the snapshots, killed hooks and language servers, and two windows on one project.
+They work only on Linux.
+"""
 
 import os
 import signal
@@ -17,7 +19,7 @@ READ = tool("read_file", path="a.x")
 
 
 def window(sandbox):
-    """One that has no language servers of its own."""
+    """Starts an editor that has no language servers of its own."""
     return Editor(sandbox, plugin=("approval",))
 
 

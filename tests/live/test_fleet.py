@@ -1,4 +1,6 @@
-"""Batches across machines that are namespaces, on a network that exists only for the test. Linux only."""
+"""These tests run batches across machines. Each machine is a set of namespaces, on a network that exists only for the
+test. The tests work only on Linux.
+"""
 
 import os
 import shlex
@@ -26,7 +28,10 @@ def sh(script, *through):
 
 @contextmanager
 def two_machines(tmp_path):
-    """The other one has processes of its own, and cannot see the repository or the temporary files of this one."""
+    """Sets up a second machine, which has processes of its own and cannot see the repository or the temporary files of
+    the first. Yields the sandbox, the command prefix that enters the second machine, and a function that kills that
+    machine.
+    """
     own_disk = f"mount -t tmpfs none /dev/shm; mount -t tmpfs none {shlex.quote(str(tmp_path))}"
     spaces = "--net", "--pid", "--fork", "--mount-proc", "--kill-child"
     argv = ["unshare", *spaces, "sh", "-ec", f"{own_disk}; echo up; sleep 600; exit"]
@@ -37,7 +42,7 @@ def two_machines(tmp_path):
             enter = "nsenter", "-t", first, "--net", "--pid", "--mount"
             sh(f"mount -t tmpfs none /dev/shm; ip link add here type veth peer name there netns {first}")
             sh(f"ip address add {HERE}/24 dev here; ip link set here up")
-            sh(f"ip address add {HERE}/32 dev lo")  # the other machine takes the cable with it when it dies
+            sh(f"ip address add {HERE}/32 dev lo")  # the veth pair vanishes when the other machine dies
             sh(f"ip address add {THERE}/24 dev there; ip link set there up; ip link set lo up", *enter)
             with ModelServer(HERE) as model:
                 sandbox = Sandbox(tmp_path, model)

@@ -1,4 +1,6 @@
-"""The real SDKs of E2B and Daytona, against a stand-in on loopback that runs each command here."""
+"""These tests run the real SDKs of E2B and Daytona against a stand-in on loopback, which runs each command on this
+machine.
+"""
 
 import base64
 import json
@@ -19,7 +21,7 @@ from support.daemon import COMMAND, eventually
 from support.fleet import batch_arguments, commit, summary, task
 from support.model_server import tool
 
-# An SDK that overlooks one of these variables turns to its maker's service.
+# These tests have no network, because an SDK that ignores the stand-in's address would call the real service.
 pytestmark = [pytest.mark.live, pytest.mark.isolated]
 
 

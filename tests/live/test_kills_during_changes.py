@@ -1,4 +1,6 @@
-"""The daemon is killed during a recorded command, an undo, a merge or an apply. `ORCA_KILLS` sets the count."""
+"""These tests kill the daemon during a recorded command, an undo, a merge or an apply. `ORCA_KILLS` sets the number of
+kills.
+"""
 
 import os
 import random
@@ -22,7 +24,9 @@ COMMAND = tool(
 
 
 class Scene:
-    """A project with work of the user's that git does not hold. `begin` starts what is to be interrupted."""
+    """A scene is a project in which the user has uncommitted work. Each subclass has a `begin` that starts the
+    operation to interrupt.
+    """
 
     def __init__(self, sandbox):
         self.sandbox, self.files = sandbox, [sandbox.write(name, "top\n\n\nold\n") for name in NAMES]
@@ -107,7 +111,7 @@ def test_after_a_kill_at_a_random_point_every_byte_comes_back(tmp_path, model, k
         scene = kind(sandbox := Sandbox(folder, model))
         try:
             reply, began = scene.begin(), time.monotonic()
-            if seconds is None:  # the first is left to end, and tells how long it takes
+            if seconds is None:  # the first round runs to its end, to measure how long the operation takes
                 reply.result(60)
                 seconds = time.monotonic() - began
             else:

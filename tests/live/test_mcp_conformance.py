@@ -1,4 +1,6 @@
-"""The client scenarios of the MCP conformance suite. A warning counts as a failure, as it does in the suite."""
+"""These tests run the client scenarios of the MCP conformance suite. A warning counts as a failure, as it does in the
+suite.
+"""
 
 import os
 import re

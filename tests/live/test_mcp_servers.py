@@ -1,4 +1,4 @@
-"""The real command, against servers that the protocol's makers wrote."""
+"""These tests run the real command against MCP servers that the protocol's makers wrote."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The recipes in `examples/editors`, each in its real editor, driven by keys."""
+"""These tests try each recipe in `examples/editors` in its real editor, by pressing keys."""
 
 import os
 import shutil
@@ -24,7 +24,7 @@ EDIT = tool("edit_file", path="a.py", old_text="value = 1", new_text='value = 2\
 
 
 class Driver:
-    """What a person does in one editor, with the keys that `docs/other-editors.md` gives."""
+    """A driver does what a person does in one editor, with the keys that `docs/other-editors.md` gives."""
 
     def __init__(self, terminal, home):
         self.terminal = terminal
@@ -56,7 +56,9 @@ class Helix(Driver):
         return [editors.prefix("helix") / "bin/hx", "-v", "--log", home / "helix.log"]
 
     def connect(self):
-        """Nothing on the screen says that a server is ready."""
+        """Waits until Helix's log shows that the server was sent the file, because nothing on the screen says that a
+        server is ready.
+        """
         log = self.home / "helix.log"
         eventually(lambda: log.exists() and b"textDocument/didOpen" in log.read_bytes(), seconds=60)
 
@@ -112,7 +114,7 @@ class Emacs(Driver):
         self.terminal.press("M-<")
 
     def end_typing(self):
-        """Emacs has no modes."""
+        """Does nothing, because Emacs has no insert mode to leave."""
 
     def undo(self):
         self.run("orca-undo")
@@ -129,7 +131,7 @@ class Vim(Driver):
         return [editors.prefix("vim") / "bin/vim"]
 
     def connect(self):
-        """The first prompt starts the daemon."""
+        """Does nothing, because in Vim the first prompt starts the daemon."""
 
     def ask(self, text):
         self.enter(f":Orca {text}")
@@ -235,7 +237,8 @@ def test_typing_through_a_whole_run_loses_no_key(start, model, kind, ends_in_que
         typed += key
         typing.set()
         time.sleep(0.6 if len(typed) % 4 == 0 else 0.05)
-        after += len(model.requests) == 4 - ends_in_question
+        if len(model.requests) == (3 if ends_in_question else 4):
+            after += 1
     editor.terminal.wait_for(typed)
     editor.end_typing()
     if not ends_in_question:

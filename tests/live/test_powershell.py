@@ -1,4 +1,4 @@
-"""The way that Windows runs a command, against PowerShell 7 on this system."""
+"""These tests run commands in the way that the daemon does on Windows, but with PowerShell 7 on this system."""
 
 import os
 import shutil

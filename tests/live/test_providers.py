@@ -1,4 +1,4 @@
-"""The starter model behind real engines: llama.cpp on each of its four protocols, Ollama, and MLX."""
+"""These tests run the starter model on real engines: llama.cpp with each of its four protocols, Ollama, and MLX."""
 
 import json
 import os
@@ -32,7 +32,7 @@ WINDOW = 4096
 WORD = "marzipan"
 QUESTION = "Read the file `note.txt` and tell me the secret word in it."
 SETTINGS = 'temperature = 0\nmax_output_tokens = 256\nstop = ["</tool_call>"]\n'
-# llama.cpp takes these on every protocol.
+# These protocols lack these request fields, but llama.cpp accepts the fields on every protocol.
 NOT_IN_THE_PROTOCOL = {"anthropic": "temperature = 0", "responses": 'stop = ["</tool_call>"]'}
 
 
@@ -79,14 +79,16 @@ def llama_server(gguf, home):
 
 
 def go_template(gguf):
-    """Ollama runs no Jinja, so this says in Go what the model's own template does."""
+    """Returns a Go template that does what the model's own chat template does, because Ollama cannot run Jinja."""
     from gguf import GGUFReader
 
     own = ChatTemplate(GGUFReader(gguf).fields["tokenizer.chat_template"].contents())
     opening = own.render(messages=[{"role": "system", "content": "{{ .System }}"}], tools=["TOOLS"])
     start, end = "<|start_of_role|>{}<|end_of_role|>".format, "<|end_of_text|>\n"
     call = '<tool_call>\n{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n</tool_call>'
-    calls = "{{ if .ToolCalls }}{{ range .ToolCalls }}" + call + "{{ end }}{{ end }}"  # the `if` tells it the tag
+    calls = (
+        "{{ if .ToolCalls }}{{ range .ToolCalls }}" + call + "{{ end }}{{ end }}"
+    )  # Ollama finds the tag by the `if`
     turns = {
         "user": start("user") + "{{ .Content }}",
         "assistant": start("assistant") + "{{ .Content }}" + calls,
@@ -150,7 +152,9 @@ def test_the_model_calls_a_tool_and_uses_its_result(sandbox, route):
 
 
 def test_whether_it_fixes_the_example(sandbox, route, capsys):
-    """A model this small may fail at it, so the outcome is reported. The protocol must carry the attempt."""
+    """A model this small may fail to fix the example, so the outcome is only reported. The test requires only that the
+    protocol carries the attempt.
+    """
     shutil.copytree(demo.EXAMPLE, sandbox.project, dirs_exist_ok=True)
     # llama.cpp's cache shifts the arithmetic, so the model's first choice would depend on the tests that ran before.
     sandbox.configure(f"{(sandbox.home / 'config.toml').read_text()}cache_prompt = false\n")

@@ -21,7 +21,7 @@ def test_generated_types_have_not_drifted():
 
 def test_the_described_requests_are_the_served_ones():
     described = {name: each.params for name, each in MESSAGES.items() if each.sender == "client" and each.is_request}
-    del described["orca/editor/willSave"]  # which is about buffers, and so only in the language server
+    del described["orca/editor/willSave"]  # this request is about buffers, so only the language server has it
     assert described == {name: method.params for name, method in METHODS.items()}
 
 

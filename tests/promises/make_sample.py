@@ -1,4 +1,6 @@
-"""Stores today's sample, once for a release: `pytest tests/promises/make_sample.py`."""
+"""This module stores a sample of the state that the current version writes. Run it once for each release: `pytest
+tests/promises/make_sample.py`.
+"""
 
 import json
 from pathlib import Path

@@ -23,7 +23,9 @@ from orca_daemon.protocol import worker
 ROOT = Path(__file__).parents[2]
 RELEASED = Path(__file__).with_name("surface.txt")
 NEEDS = " needs "
-"""Such a fact may go away, but nothing that is released may gain one."""
+"""This word marks a fact that says what a caller must pass. Such a fact may go away, but nothing that is released may
+gain such a fact.
+"""
 
 PACKAGES = [
     "harness",
@@ -43,7 +45,9 @@ PACKAGES = [
     "orca_client",
 ]
 CONTRACTS = "harness.kernel"
-"""The manual sends the authors of tools, extensions and models to this package's docstrings, so all of it counts."""
+"""Every name in this package counts as public, because the manual sends the authors of tools, extensions and models to
+the package's docstrings.
+"""
 
 SHOWN_FOR_OTHER_REASONS = {
     "ContextBudget": {"window_tokens"},
@@ -51,7 +55,9 @@ SHOWN_FOR_OTHER_REASONS = {
     "Subagent": {*vars(Subagent), *vars(Tool), "arguments", "kind", "read_only", "run", "spec", "verb"},
     "Workspace": {"editor", "files", "hidden_variables", "processes", "search"},
 }
-"""The manual shows these words as code, but as a setting, a tool's name or the like, and not as part of this class."""
+"""The manual shows these words as code, but as a setting, a tool's name or the like, and not as members of the class
+that they are listed under.
+"""
 
 
 def facts():
@@ -97,7 +103,7 @@ def _members(kind):
     names = {name for each in bases for name in (*vars(each), *inspect.get_annotations(each)) if name[0] != "_"}
     names |= {name for each in bases for name in re.findall(r"self\.([a-z]\w*)(?::[^=]+)? = ", inspect.getsource(each))}
     if kind not in (Extension, Tool) and Extension in bases:
-        names -= set(vars(Extension))  # which hooks it uses is its own affair
+        names -= set(vars(Extension))  # the hooks that an extension uses are not a promise
     return names - {"memo"}
 
 

@@ -1,4 +1,4 @@
-"""A batch that the last release left half done is finished by today's code."""
+"""These tests show that the current code finishes a batch that the last release left half done."""
 
 import shlex
 import signal

@@ -1,4 +1,6 @@
-"""What 0.1.0 stored opens whole. Each folder of stored/ was written by a release: add folders, and never change one."""
+"""These tests show that everything that 0.1.0 stored can still be opened. A release wrote each folder of stored/, so
+add folders there, and never change an existing folder.
+"""
 
 import json
 import shutil
@@ -16,7 +18,9 @@ from support.model_server import tool
 
 @pytest.fixture
 def stored(sandbox):
-    """Only the place of the project is filled in."""
+    """Copies the state that 0.1.0 stored into the sandbox, and returns an editor on the stored session. Only the path
+    of the project is filled in.
+    """
     sandbox.project = sandbox.folder / "project"
     shutil.copytree(Path(__file__).with_name("stored") / "0.1.0", sandbox.folder, dirs_exist_ok=True)
     for path in filter(Path.is_file, sandbox.folder.rglob("*")):

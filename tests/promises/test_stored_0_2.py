@@ -1,4 +1,6 @@
-"""The formats that 0.2.0 added open whole, and 0.1.0 refuses them without harm."""
+"""These tests show that the formats that 0.2.0 added can be opened in full, and that 0.1.0 refuses them without
+harm.
+"""
 
 import subprocess
 from pathlib import Path

@@ -13,7 +13,7 @@ FIX = tool("read_file", path="calculator.py"), tool("edit_file", path="calculato
 
 @pytest.fixture
 def demo(sandbox, model):
-    """Runs the real recipe, in the environment that is installed already."""
+    """Returns a function that runs the real `make demo`, in the environment that is already installed."""
     if not shutil.which("make"):
         pytest.skip("make is not installed")
 

@@ -1,1 +1,3 @@
-"""Stand-ins that the tests share: a model server, an editor, and a daemon with a private home."""
+"""This package has the stand-ins that the tests share, such as a model server, an editor, and a daemon with a private
+home.
+"""

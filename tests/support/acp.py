@@ -1,4 +1,4 @@
-"""An ACP editor whose side of the protocol is the official TypeScript SDK."""
+"""This module has an ACP editor whose side of the protocol is the official TypeScript SDK."""
 
 import json
 import subprocess
@@ -29,7 +29,9 @@ def _validator(shape):
 
 
 class AcpEditor(Wire):
-    """Like Zed, it hands over text with LF, and a write replaces the buffer and saves it with the file's endings."""
+    """This editor behaves like Zed. It hands over text with LF line endings, and a write replaces the buffer and saves
+    it with the file's own line endings.
+    """
 
     def __init__(self, sandbox, *, mode="auto", capabilities=None):
         bridge = [editors.program("node"), Path(__file__).with_name("acp_client.mjs"), sdk()]

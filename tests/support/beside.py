@@ -1,4 +1,4 @@
-"""One small file, and the steps with which a model works on it while the user types."""
+"""This module has one small file, and the steps with which a model works on that file while the user types."""
 
 from contextlib import contextmanager
 
@@ -24,7 +24,9 @@ def replacing(old, new):
 
 @contextmanager
 def paused(editor, sandbox, before, after="true"):
-    """The block runs in the middle of a command."""
+    """Runs the `with` block in the middle of a shell command, after the command's `before` part and before its `after`
+    part.
+    """
     run = editor.begin(shell(f"{before}; touch ../paused; until [ -e ../go ]; do sleep 0.02; done; {after}"))
     eventually((sandbox.folder / "paused").exists)
     yield

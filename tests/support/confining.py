@@ -1,4 +1,4 @@
-"""For tests that need a working sandbox."""
+"""This module has helpers for tests that depend on whether the command sandbox works."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap") and not os.environ.
 
 
 def break_sandbox(sandbox, script="echo 'bwrap: No permissions to create a new namespace'; exit 1"):
-    """Puts another program in the place of bubblewrap."""
+    """Puts a shell script in the place of bubblewrap. By default the script fails for lack of permission."""
     (folder := sandbox.folder / "broken").mkdir()
     (folder / "bwrap").write_text(f"#!/bin/sh\n{script}\n")
     (folder / "bwrap").chmod(0o755)

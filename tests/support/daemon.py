@@ -20,7 +20,9 @@ _PF_EXITING = 4
 
 
 def eventually(condition, seconds=15):
-    """For what another process does, where there is no event to wait on."""
+    """Polls `condition` until its value is true, and returns the value, or fails after `seconds`. Use this function to
+    wait for another process when there is no event to wait on.
+    """
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -29,8 +31,9 @@ def eventually(condition, seconds=15):
 
 
 def is_running(pid):
-    """A zombie is not: in a container, nothing may ever reap it. Nor is one that the kernel is taking apart, whose
-    pipes close a moment before it becomes a zombie."""
+    """Returns whether a process is running. A zombie does not count, because in a container it may never be reaped. Nor
+    does a process that is exiting, whose pipes close a moment before it becomes a zombie.
+    """
     if sys.platform == "linux":
         try:
             flags = int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[6])
@@ -46,7 +49,7 @@ def of_type(events, kind):
 
 
 def results(events):
-    """The results of the calls, in call order."""
+    """Returns the `tool_result` events among `events`, in the order of their calls."""
     by_id = {event["callId"]: event for event in of_type(events, "tool_result")}
     return [by_id[event["callId"]] for event in of_type(events, "tool_call")]
 
@@ -103,7 +106,7 @@ class Sandbox:
         return Launch(flags or {}, environment, Folders.of_process(environment))
 
     def serve(self, *flags):
-        """Starts a server, and returns its process or what stands for that."""
+        """Starts a server, and returns its process, or an `InProcessServer` that stands in for a process."""
         if self.has_own_processes:
             return self.spawn("serve", *flags, stdin=subprocess.PIPE)
         self._servers.append(InProcessServer(self.launch(parser.flags(parser.parse(["serve", *flags])))))
@@ -134,7 +137,7 @@ class Sandbox:
 
 
 def working_in(folder):
-    """By process id, the command line of each process whose current folder it is."""
+    """Returns the command line of each process whose current folder is `folder`, by process id."""
     found = {}
     for each in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):

@@ -36,7 +36,9 @@ def uri_of(file):
 
 
 class Wire:
-    """JSON-RPC with a `serve` process. `handlers` answer its requests, each in a thread."""
+    """A wire speaks JSON-RPC with a `serve` process. The functions in `handlers` answer the server's requests, each
+    request in a thread of its own.
+    """
 
     def __init__(self, sandbox, *flags, process=None):
         self.process = process or sandbox.serve(*flags)
@@ -104,7 +106,9 @@ class Wire:
 
 
 class Editor(Wire):
-    """Has buffers, refuses an edit made for an older version, and never reloads a file by itself."""
+    """This editor has buffers, refuses an edit that was made for an older version, and never reloads a file by
+    itself.
+    """
 
     def __init__(self, sandbox, *, mode="auto", plugin=PLUGIN, folders=None, flags=None, capabilities=None):
         super().__init__(sandbox, *(sandbox.flags if flags is None else flags), *(["--mode", mode] if mode else []))
@@ -142,7 +146,9 @@ class Editor(Wire):
         return self.start("orca/session/prompt", sessionId=self.session_id(), text=text, **params)
 
     def prompt(self, *steps, **params):
-        """The events of one run that completes."""
+        """Runs a prompt that the model answers with `steps`, asserts that the run completes, and returns the run's
+        events.
+        """
         self.session_id()
         before = len(self.events())
         reply = self.begin(*steps, **params).result(60)

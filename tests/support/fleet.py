@@ -1,4 +1,6 @@
-"""A repository with tasks, a model that does what each prompt spells out, and a relay whose links can be cut."""
+"""This module gives the fleet's tests a repository with tasks, a model that does what each prompt spells out, and a
+relay whose links can be cut.
+"""
 
 import json
 import socket
@@ -22,7 +24,9 @@ def commit(sandbox):
 
 
 def task(name, *steps, **more):
-    """Its prompt is the script that `obey` plays, so that many can run at once."""
+    """Returns a task whose prompt is `steps` as JSON. `obey` plays the steps from the prompt, so that many tasks can
+    run at once.
+    """
     return {"id": name, "prompt": json.dumps(steps), **more}
 
 
@@ -50,14 +54,16 @@ def summary(sandbox, out="out"):
 
 
 def events(sandbox, name, out="out"):
-    """Without the record. It checks that none is lost or doubled."""
+    """Returns the events of a task, without the task's final record. It asserts that no event is lost or doubled."""
     *found, record = map(json.loads, (sandbox.folder / out / f"{name}.jsonl").read_bytes().split(b"\n")[:-1])
     assert record["type"] == "task" and [each["seq"] for each in found] == list(range(1, len(found) + 1))
     return found
 
 
 class Relay:
-    """Passes TCP on to `port`. Each link is cut after `allowance()` bytes in one direction."""
+    """A relay forwards TCP connections to `port`. It cuts each connection after `allowance()` bytes in one
+    direction.
+    """
 
     def __init__(self, port, allowance, host="127.0.0.1"):
         self.links = 0

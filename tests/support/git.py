@@ -1,4 +1,4 @@
-"""Repositories for tests."""
+"""This module makes and inspects git repositories for tests."""
 
 import os
 import subprocess
@@ -11,7 +11,9 @@ def git(folder, *arguments):
 
 
 def commit_all(folder, *settings, init=()):
-    """Makes it a repository if it is none. `settings` are `name=value`."""
+    """Commits everything in `folder`, after making the folder a repository if it is not one yet. Each of `settings` is
+    a git setting, written as `name=value`.
+    """
     if not (folder / ".git").exists():
         git(folder, "init", "-qb", "main", *init)
     for setting in ("user.name=t", "user.email=t@example.invalid", *settings):
@@ -21,13 +23,15 @@ def commit_all(folder, *settings, init=()):
 
 
 def age_index(folder):
-    """Has git trust its index, as it does a while after a checkout."""
+    """Moves the time of git's index forward, so that git trusts the index as it does a while after a checkout."""
     later = (folder / ".git/index").stat().st_mtime + 5
     os.utime(folder / ".git/index", (later, later))
 
 
 def tree(folder):
-    """Every file and link but git's own: its bytes or target, and whether it can be run."""
+    """Returns every file and link under `folder` except git's own, by relative path. A file has its bytes and whether
+    it is executable, and a link has its target.
+    """
     found = {}
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name != ".git"]

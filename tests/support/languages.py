@@ -1,4 +1,6 @@
-"""Small projects for real language servers: `total` is defined in one file, and used in two others."""
+"""This module has small projects for real language servers. In each project, `total` is defined in one file and used in
+two others.
+"""
 
 import os
 from dataclasses import dataclass
@@ -15,14 +17,14 @@ class Sample:
     files: dict
     good: str
     bad: str
-    """In place of `good` in `shop`, a type error."""
+    """This text causes a type error when it replaces `good` in the file `shop`."""
 
     def write(self, sandbox):
         for name, text in self.files.items():
             sandbox.write(name, text)
 
     def toggles(self, count):
-        """Edits that make that error and mend it, turn about."""
+        """Returns a read of `shop`, followed by `count` pairs of edits that make the type error and then mend it."""
         pair = edit(self.shop, self.good, self.bad), edit(self.shop, self.bad, self.good)
         return [tool("read_file", path=self.shop), *pair * count]
 
@@ -65,6 +67,8 @@ def with_servers(path):
 
 
 def problems_told(request):
-    """The rows of the notice that came last in a request."""
+    """Returns the rows of the notice of new problems that ends `request`, or an empty list if the request ends with
+    something else.
+    """
     text = request["messages"][-1]["content"]
     return text.split("\n")[1:] if text.startswith("[New problems") else []

@@ -1,4 +1,4 @@
-"""An editor for property tests, in the same process as the buffers that it reports to."""
+"""This module has an editor for property tests, which runs in the same process as the buffers that it reports to."""
 
 import asyncio
 from collections import deque
@@ -10,7 +10,7 @@ from support.editor import index_of, span
 
 
 class LateEditor:
-    """An editor whose reports arrive late, and that refuses, or only claims to have made, some edits."""
+    """This editor's reports arrive late. It refuses some edits, and only claims to have made others."""
 
     def __init__(self, world, has_plugin, reloads=False):
         self.world, self.has_plugin = world, has_plugin

@@ -1,4 +1,6 @@
-"""A stdio MCP server of the 2025 protocol that shares no code with the client. Its arguments are quirks."""
+"""This script is a stdio MCP server of the 2025 protocol that shares no code with the client. Each argument turns on a
+quirk of behaviour.
+"""
 
 import json
 import os
@@ -21,7 +23,7 @@ tools = [
     *({"name": name, "inputSchema": ANY} for name in ("rich", "crash", "hang", "grow", "environment", LONG_NAME)),
     *(
         {"name": f"filler_{n}", "description": f"Filler {n}.", "inputSchema": TEXT}
-        for n in range(1000 * ("many" in quirks))
+        for n in range(1000 if "many" in quirks else 0)
     ),
 ]
 if "odd" in quirks:
@@ -58,7 +60,8 @@ def call(name, params):
         tools.append({"name": "sprout", "description": "A brand new seedling.", "inputSchema": ANY})
         send(method="notifications/tools/list_changed")
     if name == "environment":
-        return {"content": [text(json.dumps([os.getcwd(), dict(os.environ), *quirks[1:] * ("shown" in quirks)]))]}
+        shown = quirks[1:] if "shown" in quirks else []
+        return {"content": [text(json.dumps([os.getcwd(), dict(os.environ), *shown]))]}
     if name == "rich":
         link = {"type": "resource_link", "uri": "note://1", "name": "first"}
         blocks = [text("x\n" * 50_000), {"type": "image", "mimeType": "image/png", "data": PIXEL}, link]

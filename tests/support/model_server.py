@@ -1,4 +1,4 @@
-"""A chat-completions server on loopback that plays a script."""
+"""This module has a chat-completions server on loopback that plays a script."""
 
 import json
 import threading
@@ -11,7 +11,9 @@ END = b"data: [DONE]\n\n"
 
 @dataclass
 class Http:
-    """A raw reply. `body` may be an iterable of bytes, sent piece by piece; a None in it cuts the connection."""
+    """This is a raw HTTP reply. `body` may be an iterable of bytes, which is sent piece by piece. A piece that is None
+    cuts the connection.
+    """
 
     body: object = b""
     status: int = 200
@@ -35,7 +37,7 @@ def usage(sent, received=1, **more):
 
 
 def held(first, gate, *rest):
-    """A reply that waits for an event after its first piece."""
+    """Returns a reply that sends `first`, waits for the event `gate`, and then sends `rest`."""
 
     def pieces():
         yield first
@@ -55,8 +57,10 @@ def error(status, message, **headers):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """A step is text, one `tool(...)` or a list of them, raw SSE bytes, an `Http`, or a function of the request that
-    returns one of these. When the steps run out it says "Finished." Call K of request N has the id cN_K."""
+    """This server answers each request with the next step of a script. A step is text, one `tool(...)` or a list of
+    them, raw SSE bytes, an `Http`, or a function of the request that returns one of these. When the steps run out, the
+    server says "Finished." Call K of request N has the id cN_K.
+    """
 
     daemon_threads = True
 
@@ -67,9 +71,11 @@ class ModelServer(ThreadingHTTPServer):
         self.requests = []
         self.headers = []
         self.pages = {}
-        """What a path returns in place of a step: JSON, or a function that returns an `Http`."""
+        """A request for one of these paths gets the path's page in place of a step. A page is JSON, or a function that
+        returns an `Http`.
+        """
         self.paths = []
-        """Of the requests."""
+        """These are the paths of the requests in `requests`."""
         self.connections = 0
         self._lock = threading.Lock()
 
@@ -85,7 +91,7 @@ class ModelServer(ThreadingHTTPServer):
         self.steps = deque(steps)
 
     def sent(self, number=-1):
-        """The messages of one request, as text to search."""
+        """Returns the messages of one request, as JSON text to search."""
         return json.dumps(self.requests[number]["messages"], ensure_ascii=False)
 
     def check_pairs(self):
@@ -100,7 +106,7 @@ class ModelServer(ThreadingHTTPServer):
             assert not due
 
     def handle_error(self, request, client_address):
-        """Clients hang up in mid-reply in many tests."""
+        """Ignores the error, because in many tests the client hangs up in the middle of a reply."""
 
     def reply_to(self, request, headers):
         with self._lock:

@@ -1,4 +1,4 @@
-"""A real Neovim with the plugin, driven over its API."""
+"""This module starts a real Neovim with the plugin, and drives it over its API."""
 
 import subprocess
 from contextlib import suppress
@@ -34,7 +34,7 @@ class Neovim:
     def __init__(self, version, sandbox):
         self.sandbox, self.model = sandbox, sandbox.model
         self.shows_chat = True
-        """Whether `ask` opens the chat first."""
+        """If this is true, `ask` opens the chat first."""
         (address := sandbox.folder / "s").unlink(missing_ok=True)
         argv = [program(version), "--clean", "--headless", "-n", "--listen", address]
         argv += ["--cmd", f"set rtp^={PLUGIN} columns=160 lines=50"]
@@ -58,7 +58,7 @@ class Neovim:
 
     def keys(self, keys):
         self.vim.input(keys)
-        self.vim.eval("0")  # answered once they have been taken
+        self.vim.eval("0")  # Neovim answers only after it has taken the keys
 
     def lines(self, name="%"):
         return self.call("getbufline", name, 1, "$")
@@ -76,7 +76,7 @@ class Neovim:
         return self.lua("return notices")
 
     def errors(self):
-        """What Neovim has said of failing Lua, and the plugin of its own faults."""
+        """Returns Neovim's messages about Lua errors, and the plugin's notices about its own faults."""
         said = [*self.call("execute", "messages").split("\n"), *self.notices()]
         return [each for each in said if ".lua" in each]
 
@@ -101,11 +101,11 @@ class Neovim:
         eventually(lambda: "working" not in self.status() and "answer" not in self.status(), 60)
 
     def window(self, name):
-        """Its id, if it is open."""
+        """Returns the id of the window that shows `orca://NAME`, or None if no such window is open."""
         return self.lua("return vim.fn.win_findbuf(vim.fn.bufnr(...))[1]", f"orca://{name}")
 
     def question(self):
-        """Waits until one can be answered."""
+        """Waits until a question is shown and can be answered, and returns the question's text."""
         eventually(lambda: self.window("question"))
         self.lua("vim.wait(400)")
         return "\n".join(self.lines("orca://question"))

@@ -1,4 +1,4 @@
-"""Real images for tests."""
+"""This module makes real images for tests."""
 
 import base64
 import io
@@ -8,7 +8,7 @@ from PIL import Image
 
 
 def picture(width=4, height=4, kind="png", noisy=False):
-    """In base64."""
+    """Returns an image file in base64. The image is black, or random noise if `noisy` is true."""
     pixels = random.Random(width).randbytes(width * height * 3) if noisy else bytes(width * height * 3)
     Image.frombytes("RGB", (width, height), pixels).save(output := io.BytesIO(), kind)
     return base64.b64encode(output.getvalue()).decode()

@@ -1,4 +1,4 @@
-"""The source of the last release, from this repository's history."""
+"""This module unpacks the source of the last release from this repository's history."""
 
 import shlex
 import subprocess
@@ -20,7 +20,7 @@ def unpack(part, folder):
 
 
 def command(folder):
-    """The path of a program that runs the release's daemon."""
+    """Unpacks the release into `folder`, and returns the path of a program that runs the release's daemon."""
     client, *_ = (unpack(part, folder) for part in ("clients/python", "harness", "orca_daemon"))
     words = shlex.join([f"PYTHONPATH={folder}:{client}", sys.executable, "-P", "-m", "orca_daemon"])
     (program := folder / "orca-daemon").write_text(f'#!/bin/sh\nexec env {words} "$@"\n')

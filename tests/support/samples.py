@@ -1,4 +1,4 @@
-"""A folder of stored state as one JSON file, which can hold git repositories and empty folders."""
+"""This module packs a folder of stored state into one JSON file, which can hold git repositories and empty folders."""
 
 import base64
 import json
@@ -7,7 +7,9 @@ _PLACE = b"/FOLDER"
 
 
 def pack(folder, names, file):
-    """Text is kept readable, with `folder` taken out of the paths in it."""
+    """Packs the subfolders `names` of `folder` into the new JSON file `file`. Text stays readable, and the path of
+    `folder` in the text is replaced with a placeholder.
+    """
     packed = {}
     for path in sorted(each for name in names for each in (folder / name).rglob("*")):
         name = path.relative_to(folder).as_posix()

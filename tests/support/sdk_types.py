@@ -1,4 +1,6 @@
-"""Checks JSON against the TypedDicts of a maker's package. Unlike pydantic, it refuses unknown keys at any depth."""
+"""This module checks JSON against the TypedDicts of a provider's official SDK. Unlike pydantic, it refuses unknown keys
+at any depth.
+"""
 
 import types
 from collections.abc import Mapping

@@ -1,4 +1,6 @@
-"""For each provider: how to open it on the loopback server, what its server would send, and what it accepts."""
+"""This module has a stand-in for each provider's server. A stand-in opens the provider on the loopback server, builds
+what the real server would send, and checks that the real server would accept a request.
+"""
 
 import json
 from dataclasses import dataclass, field
@@ -17,10 +19,10 @@ SIGNATURE = "c2lnbmVk"
 class Answer:
     text: str = ""
     calls: list = field(default_factory=list)
-    """Each is (name, arguments)."""
+    """Each call is a pair of a tool's name and its arguments."""
     thought: str = ""
     is_cut: bool = False
-    """The last call's arguments then lack their end."""
+    """If this is true, the answer stops at the output limit, and the last call's arguments lack their end."""
 
     def written_calls(self):
         for index, (name, arguments) in enumerate(self.calls):
@@ -41,7 +43,9 @@ def refusal(status, body):
 
 
 class Chat:
-    """Every stand-in reports 100 tokens in, 60 of them cached, and 7 out."""
+    """This is the stand-in for OpenAI's chat completions, and the base of the other stand-ins. Every stand-in reports
+    100 input tokens, 60 of them cached, and 7 output tokens.
+    """
 
     name, path, kind = "openai", "/v1/chat/completions", ChatCompletions
     signs = False
@@ -51,7 +55,7 @@ class Chat:
     no_model = refusal(404, {"error": {"message": "The model `m` does not exist", "code": "model_not_found"}})
 
     def prepare(self, server, folder):
-        """Returns what to add to the daemon's environment."""
+        """Sets up what the provider needs, and returns the variables to add to the daemon's environment."""
         return {}
 
     def open(self, server, folder, **options):
@@ -223,7 +227,7 @@ class ChatGPT(OpenAIResponses):
     no_model = refusal(400, {"detail": "The 'm' model is not supported when using Codex with a ChatGPT account."})
 
     def prepare(self, server, folder, token=KEY):
-        """A made-up login."""
+        """Writes a made-up Codex login, and returns the environment variable that points to the login."""
         tokens = {
             "id_token": "made-up-id-token",
             "access_token": token,
@@ -256,7 +260,7 @@ class Raw(Chat):
         return TemplateModel(LlamaServer(server.url, api_key=KEY), **options)
 
     def stream(self, answer):
-        text = f"<think>{answer.thought}</think>" * bool(answer.thought) + answer.text
+        text = f"<think>{answer.thought}</think>{answer.text}" if answer.thought else answer.text
         for _, name, arguments in answer.written_calls():
             text += f'<tool_call>{{"name": "{name}", "arguments": {arguments}}}</tool_call>'
         text = text.removesuffix("}</tool_call>") if answer.is_cut else text

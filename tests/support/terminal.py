@@ -1,4 +1,6 @@
-"""Runs a program in a tmux server of its own, to type at it and read its screen as a person would."""
+"""This module runs a program in a tmux server of its own, so that a test can type at the program and read its screen as
+a person would.
+"""
 
 import shlex
 import shutil
@@ -19,7 +21,9 @@ set -s escape-time 0
 
 
 class Terminal:
-    """A context manager. The program gets `env` and what tmux adds, and its screen can still be read after it ends."""
+    """A terminal is a context manager that runs one program. The program gets `env` and the variables that tmux adds,
+    and its screen can still be read after it ends.
+    """
 
     def __init__(self, argv, *, env, cwd, columns=120, rows=30):
         self._program = editors.program("tmux")
@@ -40,7 +44,7 @@ class Terminal:
         self._tmux("send-keys", "-l", "--", text)
 
     def press(self, *keys):
-        """By their names in tmux, such as `Enter`, `Escape`, `C-c` and `M-x`."""
+        """Presses keys, which are given by their names in tmux, such as `Enter`, `Escape`, `C-c` and `M-x`."""
         self._tmux("send-keys", "--", *keys)
 
     def paste(self, text):
@@ -56,11 +60,11 @@ class Terminal:
         self._tmux("pipe-pane", f"cat >> {shlex.quote(str(path))}")
 
     def ask(self, variable):
-        """One of tmux's own, such as `pane_pid`."""
+        """Returns the value of one of tmux's own variables, such as `pane_pid`."""
         return self._tmux("display-message", "-p", f"#{{{variable}}}").strip()
 
     def screen(self, *, colours=False):
-        return self._tmux("capture-pane", "-p", *["-e"] * colours)
+        return self._tmux("capture-pane", "-p", *(["-e"] if colours else []))
 
     def wait_for(self, text, seconds=30):
         return self._wait(lambda screen: text in screen, f"{text!r} never showed", seconds)

@@ -1,4 +1,4 @@
-"""Uses the core tools as a model does: through an agent, on real files."""
+"""This module lets tests use the core tools as a model does: through an agent, on real files."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 class Bench:
-    """One session in one folder. Each turn goes on with the same transcript."""
+    """A bench is one session in one folder. Each batch continues the same transcript."""
 
     def __init__(self, root, workspace=None, extensions=(), tools=(), subagent=None):
         self.root = Path(root)
@@ -57,7 +57,7 @@ class Bench:
         return result.text
 
     async def edit(self, path, old, new, **more):
-        """Reads the file first."""
+        """Reads the file and then edits it, and returns the text of the edit's result. Both calls must succeed."""
         await self.ok("read_file", path=path)
         return await self.ok("edit_file", path=path, old_text=old, new_text=new, **more)
 
@@ -71,7 +71,9 @@ def python(root, body, **options):
 
 
 async def until(condition):
-    """For what only another process can tell. The limit only ends a test that has failed."""
+    """Polls `condition` until it is true. Use this function to wait for something that happens in another process. The
+    time limit only ends a test that has already failed.
+    """
     async with asyncio.timeout(30):
         while not condition():
             await asyncio.sleep(0.005)

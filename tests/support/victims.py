@@ -1,4 +1,6 @@
-"""An editor and a model server as processes of their own, so that they can be killed. Run with the part's name."""
+"""This script runs an editor or a model server as a process of its own, so that a test can kill it. The first argument
+is `editor` or `model`.
+"""
 
 import json
 import subprocess
@@ -16,7 +18,7 @@ def content(number):
 
 
 def editor(*argv):
-    """Prints the daemon's process id, and then each event of one prompt."""
+    """Starts the daemon with `argv`, and prints the daemon's process id and then each event of one prompt."""
     daemon = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     print(daemon.pid, flush=True)
 
@@ -41,7 +43,7 @@ def editor(*argv):
 
 
 class Model(BaseHTTPRequestHandler):
-    """Keeps no state, so a new one goes on where the last was killed."""
+    """This model server keeps no state, so a new server can go on from where the previous server was killed."""
 
     def log_message(self, *arguments):
         pass
@@ -52,8 +54,9 @@ class Model(BaseHTTPRequestHandler):
         calls = [
             ("write_file", {"path": "file", "content": content(turn)}),
             ("shell", {"command": f"sleep 99 & echo out-{turn}"}),
-            *[("one__echoText", {"text": f"mcp-{turn}"})] * ("MCP" in request["messages"][0]["content"]),
         ]
+        if "MCP" in request["messages"][0]["content"]:
+            calls.append(("one__echoText", {"text": f"mcp-{turn}"}))
         listed = [{"index": k, "function": {"name": n, "arguments": json.dumps(a)}} for k, (n, a) in enumerate(calls)]
         deltas = [{"content": "said-"}, {"content": str(turn)}, *({"tool_calls": [c]} for c in listed if turn < TURNS)]
         self.send_response(200)

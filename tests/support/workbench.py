@@ -1,4 +1,4 @@
-"""Real VS Code (code-server) with the packaged extension, in a real browser."""
+"""This module runs real VS Code (code-server) with the packaged extension, in a real browser."""
 
 import json
 import os
@@ -69,7 +69,7 @@ def workbench(chromium, sandbox, machine_settings, *flags):
 
 
 def bare_path(folder):
-    """A PATH with Python and a shell, and no daemon."""
+    """Makes a folder that has Python and a shell but no daemon, and returns the folder as a value for PATH."""
     folder.mkdir()
     for name in ("sh", "bash", "env", "uname", "ps"):
         (folder / name).symlink_to(shutil.which(name))
@@ -125,7 +125,7 @@ class Workbench:
         return file
 
     def rename_active_file(self, name):
-        """In the Explorer, which then has the panel's place."""
+        """Renames the active file in the Explorer, which then shows in place of the Orca panel."""
         self.command("File: Reveal Active File in Explorer View")
         old = self.page.locator(".tab.active .label-name").inner_text()
         expect(self.page.locator(".explorer-folders-view .monaco-list-row.focused")).to_contain_text(old)
@@ -135,7 +135,7 @@ class Workbench:
         expect(self.page.locator(".tab.active")).to_contain_text(name)
 
     def text(self):
-        """The lines that are in sight in the active editor."""
+        """Returns the lines that are visible in the active editor."""
         lines = self.editor.locator(".view-lines").first.evaluate(
             "all => [...all.children].sort((a, b) => a.offsetTop - b.offsetTop).map(line => line.textContent)"
         )
@@ -169,7 +169,7 @@ class Workbench:
             self.command("Developer: Reload Window")
 
     def daemon_pid(self):
-        """Of the one daemon that this workbench has started."""
+        """Returns the process id of the only daemon that this workbench has started."""
         listed = subprocess.check_output(["ps", "-ww", "-o", "pid=,args=", "--sid", str(self._pid)], text=True)
         (pid,) = (line.split()[0] for line in listed.split("\n") if "orca-daemon serve" in line)
         return int(pid)

@@ -37,7 +37,9 @@ class Echo:
 
 
 class Model(ScriptedModel):
-    """Answers requests for a summary by itself, and keeps them apart."""
+    """This model answers requests for a summary without using a step of its script, and keeps those requests in
+    `summaries`.
+    """
 
     def __init__(self, *steps, summary="The notes."):
         super().__init__(*steps)
@@ -76,7 +78,7 @@ def check_pairs(request):
 
 
 def breaks(requests):
-    """How often a request was not the one before it plus more."""
+    """Counts the requests that do not start with all the messages of the previous request."""
     return sum(b.messages[: len(a.messages)] != a.messages for a, b in itertools.pairwise(requests))
 
 

@@ -1,4 +1,6 @@
-"""A server refuses by a rule of its own, in words that nobody has seen. The session goes on."""
+"""These tests show that a session goes on when a server refuses a request by a rule of its own, with an unfamiliar
+message.
+"""
 
 import json
 import random
@@ -53,7 +55,9 @@ class Show:
 
 
 class Session:
-    """`objection` gets the messages of a request, and returns a reply if it refuses them."""
+    """This session talks to a server that may refuse requests. `objection` gets the messages of each request, and
+    returns the server's reply if it refuses them.
+    """
 
     def __init__(self, model, provider, objection):
         self.events, self.transcript, self.answers, self.server = [], Transcript(), [], model

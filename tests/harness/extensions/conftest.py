@@ -6,7 +6,7 @@ from harness.providers import ScriptedModel
 
 
 class Scene:
-    """An agent with scripted tools, and the events of its runs."""
+    """A scene runs an agent with scripted tools, and keeps the events of the runs."""
 
     def __init__(self):
         self.events = []
@@ -15,8 +15,9 @@ class Scene:
         self.transcript = Transcript(session_id="s")
 
     def tool(self, name, *outcomes, **flags):
-        """Adds a tool that plays `outcomes` and then repeats the last. An outcome is text, a result, an exception or
-        a coroutine function of the context."""
+        """Adds a tool that plays `outcomes` and then repeats the last outcome. An outcome is text, a result, an
+        exception or a coroutine function that takes the tool's context.
+        """
         left, ran = list(outcomes), self.ran
 
         class Scripted:

@@ -7,7 +7,9 @@ from harness.providers import ScriptedModel
 
 
 class Do(Tool):
-    """Runs the coroutine function in the call's `body`, as a call of the class in its `kind`."""
+    """This tool runs the coroutine function in a call's `body` argument. The `kind` argument gives the call's
+    concurrency class.
+    """
 
     spec = ToolSpec("do", "", {}, idempotent=True)
 
@@ -30,7 +32,9 @@ class Watcher(Extension):
 
 
 class OneBatch:
-    """A run whose first turn calls each body, or (body, kind), and whose second says "Done."."""
+    """This is a run of two turns. The first turn makes a call for each body, or (body, kind) pair, and the second only
+    says that it is done.
+    """
 
     def __init__(self, *bodies, extensions=(), **options):
         pairs = [body if isinstance(body, tuple) else (body, Parallel()) for body in bodies]
@@ -47,7 +51,9 @@ class OneBatch:
         return asyncio.create_task(self.run())
 
     def texts(self):
-        """Also checks that each call has one result, in call order, and that the one terminal event came last."""
+        """Returns the text of each result. It also asserts that each call has one result, in call order, and that the
+        only terminal event came last.
+        """
         messages = [message for message in self.transcript.messages if isinstance(message, ToolMessage)]
         assert [message.call_id for message in messages] == self.ids
         *reported, end = self.watcher.log
@@ -68,5 +74,7 @@ def batch():
 
 @pytest.fixture(params=["bare", "hooked"])
 def hooks(request):
-    """A call takes a shorter path when no extension hooks it."""
+    """Runs a test both with and without an extension that hooks calls, because a call takes a shorter path when nothing
+    hooks it.
+    """
     return [PassThrough()] if request.param == "hooked" else []

@@ -24,7 +24,9 @@ def waits_for(later, earlier):
 
 
 def free(kinds, finished):
-    """The oracle: the unfinished calls that wait for no unfinished call."""
+    """Returns the unfinished calls that wait for no other unfinished call. The scheduler is checked against this
+    answer.
+    """
     left = [n for n in range(len(kinds)) if n not in finished]
     return {n for n in left if not any(waits_for(kinds[n], kinds[m]) for m in left if m < n)}
 

@@ -1,4 +1,6 @@
-"""Templates and call formats. The templates here are ours, in the shapes that model families use."""
+"""These tests cover chat templates and the formats of tool calls. The templates here are our own, in the shapes that
+model families use.
+"""
 
 import pytest
 from hypothesis import given
@@ -82,7 +84,7 @@ def read(dialect, pieces, prompt=""):
 
 
 class Engine:
-    """With the three methods alone."""
+    """This engine has only the three methods that every engine must have."""
 
     def __init__(self, *pieces):
         self.pieces, self.prompts, self.is_closed = pieces, [], False

@@ -1,4 +1,4 @@
-"""Replies, over a real connection."""
+"""These tests cover how chat-completions replies are read over a real connection."""
 
 import asyncio
 import gc
@@ -28,7 +28,7 @@ async def chat(model):
 
 
 async def ask(chat, text="Hi."):
-    """The message, and the notices that came with it."""
+    """Sends `text`, and returns the model's message and the text of the notices that came with the message."""
     *items, message = [item async for item in chat.stream(Request("", [UserMessage((Text(text),))]))]
     return message, " ".join(item.message for item in items if isinstance(item, NoticeEvent))
 
@@ -234,7 +234,7 @@ async def test_a_call_written_as_text_is_parsed_or_explained(model, parsed):
     model.play((STREAMS / "smollm2_1.7b_tool_call_in_text.sse").read_bytes())
     async with aclosing(ChatCompletions("m", base_url=model.url, text_tool_calls=parsed)) as chat:
         message, notices = await ask(chat)
-    assert [call.arguments for call in message.calls] == [{"path": "config.py"}] * parsed
+    assert [call.arguments for call in message.calls] == ([{"path": "config.py"}] if parsed else [])
     assert ("text_tool_calls" in notices) != parsed
 
 

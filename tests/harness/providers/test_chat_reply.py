@@ -188,7 +188,7 @@ LONG_STREAMS = {
 
 @pytest.mark.parametrize("make", LONG_STREAMS.values(), ids=LONG_STREAMS)
 def test_a_fragment_does_not_copy_what_came_before(make):
-    """Memory shows a copy without a clock: it would need as much again as the stream so far."""
+    """The test measures memory, not time, because a copy would need as much memory again as the stream so far."""
     reply, earlier = ChatReply(), '{"content":"' + "x" * 1_000_000
     for n, piece in enumerate([earlier, "{a}", "{b}"]):
         reply.add(make(n, piece))

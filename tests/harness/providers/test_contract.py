@@ -1,4 +1,4 @@
-"""What every provider must do, each against a stand-in for its server."""
+"""These tests check what every provider must do. Each provider runs against a stand-in for its server."""
 
 import asyncio
 import itertools
@@ -182,7 +182,9 @@ async def test_a_server_that_is_loading_is_waited_for(protocol, provider, model)
     if protocol.name == "raw":
         answers = itertools.chain([loading] * 6, itertools.repeat(refusal(200, {})))
         model.pages["/props"] = lambda: next(answers)
-    model.play(*[loading] * 6 * (protocol.name != "raw"), protocol.stream(BUSY))
+        model.play(protocol.stream(BUSY))
+    else:
+        model.play(*[loading] * 6, protocol.stream(BUSY))
     streamed = await items(provider)
     assert ["loading" in each.message for each in streamed if isinstance(each, NoticeEvent)] == [True]
     assert_is_busy(streamed)

@@ -1,4 +1,4 @@
-"""What is particular to each hosted provider."""
+"""These tests cover what is particular to each hosted provider."""
 
 import json
 from contextlib import aclosing
@@ -30,7 +30,7 @@ HELLO = Request("Be brief.", (UserMessage((Text("Hello"),)),), session_id="abc")
 
 @pytest.fixture
 async def ask(model, tmp_path):
-    """Everything that one turn yields."""
+    """Returns a function that plays `steps` to the named provider, and returns everything that one turn yields."""
 
     async def asking(name, *steps, request=HELLO, **options):
         model.play(*steps)

@@ -1,4 +1,6 @@
-"""What each service needs, by the sources in `services.py`, and what is learned from a server."""
+"""These tests cover what each service needs, according to the sources that `services.py` cites, and what the provider
+learns from a server.
+"""
 
 import json
 import re
@@ -256,7 +258,7 @@ async def test_json_among_words_or_for_no_tool_is_an_answer(ask):
 
 @pytest.fixture
 def ollama(model):
-    """It has loaded nothing until it is asked to."""
+    """Makes the model server act as an Ollama that has no model loaded until it is asked to load one."""
 
     def load():
         model.pages["/api/ps"] = {"models": [{"name": "m:latest", "context_length": 4096}]}

@@ -1,4 +1,4 @@
-"""What an edit or an overwrite does to the bytes of a file."""
+"""These tests check what an edit or an overwrite does to the bytes of a file."""
 
 import re
 

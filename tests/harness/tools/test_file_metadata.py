@@ -1,4 +1,6 @@
-"""Links, modes, owners and attributes, through both ways of writing: by rename, and in place."""
+"""These tests check what happens to links, modes, owners and attributes when a file is written, both by rename and in
+place.
+"""
 
 import os
 import stat

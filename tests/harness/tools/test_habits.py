@@ -1,4 +1,4 @@
-"""Calls as other harnesses have taught models to write them."""
+"""These tests make tool calls in the forms that other harnesses have taught models to write."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Calls that touch one file, in one batch and across sessions and processes."""
+"""These tests cover calls that touch the same file, within one batch and across sessions and processes."""
 
 import asyncio
 import os

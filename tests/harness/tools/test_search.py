@@ -1,4 +1,4 @@
-"""grep and glob, with ripgrep and without."""
+"""These tests cover the grep and glob tools, with and without ripgrep."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def put_all(bench, *names):
 
 
 async def found(bench, folder="."):
-    """The files that both tools find, once they have been seen to agree."""
+    """Returns the files that grep finds in `folder`, after asserting that glob finds the same files."""
     grep, glob = await bench.batch(call("grep", pattern="needle", path=folder), call("glob", pattern=f"{folder}/**"))
     names = sorted(grep.text.splitlines()[::2])
     assert names == sorted(name for name in glob.text.splitlines() if not name.endswith("ignore"))

@@ -1,4 +1,4 @@
-"""In a file that the model has not read, it can edit the text that it was shown, and no other."""
+"""These tests show that in a file that the model has not read, the model can edit only the text that it was shown."""
 
 import pytest
 

@@ -13,7 +13,7 @@ from support.tools import Bench, call, pid_in, until
 
 
 class Family:
-    """Plays a script for each agent, which it knows by its task."""
+    """This model plays a separate script for each agent, and tells the agents apart by the text of their tasks."""
 
     def __init__(self, **scripts):
         self.models = {task: ScriptedModel(*steps) for task, steps in scripts.items()}

@@ -89,8 +89,8 @@ async def test_other_kinds_of_repository(tmp_path, kind):
     scene = Scene(tmp_path.resolve())
     source = tmp_path / "source" if kind in ("linked worktree", "shallow") else scene.project
     scene.write("a.txt", LINES, source)
-    git(source, "init", "-qb", "main", *["--object-format=sha256"] * (kind == "sha256"))
-    for _ in range(2 * (kind != "no commit")):
+    git(source, "init", "-qb", "main", *(["--object-format=sha256"] if kind == "sha256" else []))
+    for _ in range(0 if kind == "no commit" else 2):
         commit_all(source)
     if kind == "linked worktree":
         git(source, "worktree", "add", "-qb", "side", str(scene.project))

@@ -1,4 +1,4 @@
-"""What a kill or a power cut in the middle of a write leaves."""
+"""These tests check what is left on disk after a kill or a power cut in the middle of a write."""
 
 import os
 import subprocess
@@ -33,7 +33,7 @@ def test_the_copy_of_a_dead_process_is_swept_unless_it_is_a_backup(tmp_path, has
         disk.remove_stray_copies()
         assert len([*tmp_path.glob(".a.*.orca")]) == 1, "its writer is still alive"
     disk.remove_stray_copies()
-    assert [each.read_bytes() for each in tmp_path.glob(".a.*.orca")] == [b"old"] * has_link
+    assert [each.read_bytes() for each in tmp_path.glob(".a.*.orca")] == ([b"old"] if has_link else [])
     assert file.read_bytes() == b"old"
 
 

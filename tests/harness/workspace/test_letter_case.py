@@ -1,4 +1,6 @@
-"""File systems that ignore letter case, as on macOS. Elsewhere, one is imitated."""
+"""These tests cover file systems that ignore letter case, as on macOS. On other systems, the tests imitate such a file
+system.
+"""
 
 import os
 

@@ -17,7 +17,7 @@ TYPED = texts("a", "b", "c", " ", "é", "\n", max_size=10)
 
 @st.composite
 def quotes(draw):
-    """A file, and a piece of it with LF endings."""
+    """Draws the text of a file, and a piece of that text with LF line endings."""
     text = draw(FILES)
     start = draw(st.integers(0, len(with_lf(text)) - 1))
     return text, with_lf(text)[start : start + draw(st.integers(1, 12))]

@@ -16,7 +16,7 @@ class Unsaved:
 
 
 class Losing:
-    """An editor that turns down that many edits, and meanwhile is typed in."""
+    """This editor refuses the first `losses` edits, and the user types `key` into its buffer each time."""
 
     can_edit = True
 

@@ -22,4 +22,4 @@ def test_a_refresh_stops_git_from_doubting_clean_files_and_leaves_the_users_inde
     assert repository.refresh()
     assert list(repository.survey()[0]) == [str(root / "edited")]
     assert (root / ".git/index").read_bytes() == index
-    assert not repository.refresh()  # what is as new as the index would still be doubted
+    assert not repository.refresh()  # git would still read again any file that is as new as the index

@@ -16,7 +16,9 @@ KEY = "sk-test-0123456789abcdef"
 
 
 class Bench:
-    """One session in `folder/project`, for a user whose home is `folder/user` and whose config is in `folder/state`."""
+    """A bench is one session in `folder/project`, for a user whose home is `folder/user` and whose config is in
+    `folder/state`.
+    """
 
     key = KEY
 
@@ -33,7 +35,8 @@ class Bench:
         self.addons = Addons(self.workspace, list, BUILT_IN_TOOLS, self.warn_once, Launch.of_process({}).folders)
 
     def warn_once(self, message):
-        self.warnings += [message] * (message not in self.warnings)
+        if message not in self.warnings:
+            self.warnings.append(message)
 
     def write(self, name, content):
         path = self.folder / name

@@ -1,4 +1,4 @@
-"""Files that were written for other agents."""
+"""These tests cover how the daemon uses files that were written for other agents."""
 
 import asyncio
 import re

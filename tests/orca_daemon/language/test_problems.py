@@ -1,4 +1,4 @@
-"""Whose problem it is, and what happens when a server misbehaves."""
+"""These tests cover which problems are attributed to the agent, and what happens when a language server misbehaves."""
 
 import sys
 
@@ -12,7 +12,7 @@ from support.languages import problems_told
 from support.model_server import edit, tool
 
 READ = tool("read_file", path="a.x")
-# It reports each line that has "bad", and offers no pull.
+# This language server publishes a problem for each line that has "bad". It does not offer pull diagnostics.
 PUBLISHING = r"""
 import json, os, sys
 open(sys.argv[1], "w").write(str(os.getpid()))
@@ -30,7 +30,8 @@ while line := sys.stdin.buffer.readline():
         if "crash" in text:
             sys.exit("it is too much")
         if "flood" in text:
-            sys.stdout.buffer.write(b"Content-Length: 999999999999\r\n\r\n" * ("framed" in text))
+            if "framed" in text:
+                sys.stdout.buffer.write(b"Content-Length: 999999999999\r\n\r\n")
             while True:
                 sys.stdout.buffer.write(b"x" * 65536)
         places = [{"line": n, "character": 0} for n, row in enumerate(text.split("\n")) if "bad" in row]
@@ -90,7 +91,7 @@ def test_an_editors_late_report_reaches_the_next_turn_and_its_servers_come_first
 
     def answer(params):
         looks.append(params["uris"])
-        late = [{"range": {"start": place, "end": place}, "message": "late"}] * (len(looks) > 2)
+        late = [{"range": {"start": place, "end": place}, "message": "late"}] if len(looks) > 2 else []
         return {"files": [{"uri": uri, "diagnostics": late}]}
 
     editor.handlers["orca/editor/problems"] = answer

@@ -1,4 +1,6 @@
-"""Against a server on the `mcp` package, which speaks the current protocol, behind an OAuth gate of the test's own."""
+"""These tests run against an HTTP server that is built on the `mcp` package and speaks the current protocol. The tests
+put an OAuth gate of their own in front of the server.
+"""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Choosing and reaching a provider, through the command."""
+"""These tests cover how the `orca-daemon` command chooses a provider and reaches it."""
 
 import json
 import select
@@ -23,7 +23,7 @@ ANTHROPIC = STAND_INS["anthropic"]
 
 @pytest.fixture
 def bare(sandbox):
-    """With no key, and no flags."""
+    """Returns the sandbox without its API key and its flags."""
     del sandbox.env["OPENAI_API_KEY"]
     sandbox.flags = []
     return sandbox
@@ -36,13 +36,13 @@ def test_one_session_passes_through_every_provider(sandbox, model):
         model.requests.clear()
         model.play(*map(protocol.stream, [Answer("", [("read_file", {"path": "a.txt"})], "Hm"), Answer("Done.")]))
         done = sandbox.command(
-            "run", "Go.", "--provider", protocol.name, *sandbox.flags, *["--continue"] * bool(number)
+            "run", "Go.", "--provider", protocol.name, *sandbox.flags, *(["--continue"] if number else [])
         )
         assert (done.returncode, done.stdout.strip()) == (0, "Done."), done.stderr
         for request in model.requests:
             protocol.check(request)
         assert json.dumps(model.requests[1]).count("the word") == number + 1
-    assert json.dumps(model.requests[0]).count(SIGNATURE) == 1  # its own, from the stored session
+    assert json.dumps(model.requests[0]).count(SIGNATURE) == 1  # only Anthropic's own signature is sent back
 
 
 @pytest.mark.parametrize(

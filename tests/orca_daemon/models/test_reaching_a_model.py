@@ -1,4 +1,4 @@
-"""From a key to a request: which provider, which protocol, and which key goes to which address."""
+"""These tests check which provider and protocol a key leads to, and which key is sent to which address."""
 
 import json
 
@@ -114,7 +114,7 @@ def test_a_flag_for_another_address_takes_no_credentials_of_the_files(sandbox, m
 
 @pytest.fixture
 def two(sandbox, model):
-    """An editor that works with server A and its key, and a server B."""
+    """Yields an editor that works with server A and its key, a second server B, and the params that name server B."""
     sandbox.configure(f'base_url = "{model.url}"\nmodel = "m"\n')
     editor = Editor(sandbox, flags=[])
     editor.request("orca/auth/set", provider="openai", key=A_KEY)

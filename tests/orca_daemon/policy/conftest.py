@@ -18,7 +18,7 @@ from orca_daemon.policy.sandboxing import Sandboxing
 
 
 class Judge(Extension):
-    """The real policy in a real agent. Only the tools that read files really run."""
+    """A judge puts calls to the real policy in a real agent. Only the tools that read files really run."""
 
     def __init__(self, root):
         self.root, self.questions, self.decision = root, [], "deny"
@@ -51,7 +51,9 @@ class Judge(Extension):
         return None if context.tool.spec.read_only and call.name != "fetch" else ToolResult("ran")
 
     async def verdict(self, name, /, **arguments):
-        """`passes`, `asks` or `denied`. The result's text is left in `output`."""
+        """Makes one call, and returns `passes`, `asks` or `denied`. The text of the call's result is left in
+        `output`.
+        """
         model, transcript, asked = (
             ScriptedModel([ScriptedModel.call(name, **arguments)], ""),
             Transcript(session_id="session"),

@@ -1,4 +1,6 @@
-"""What the modes that confine let through, and what it takes to leave the sandbox. Nothing here is run."""
+"""These tests check what the modes that confine commands let through, and what a command needs to leave the sandbox. No
+command is really run.
+"""
 
 import pytest
 

@@ -1,4 +1,5 @@
-"""Whatever real bash runs or writes for a line that is called clear, the script of that line must hold.
+"""These tests compare the policy's parser with real bash. If the parser calls a line clear, the parsed script must
+include every command that bash runs and every file that bash writes.
 
 The lines can reach only stubs that log their arguments, and can spell no path outside their folder.
 """
@@ -81,7 +82,7 @@ def line(rng, depth=0):
 def mutated(rng, text):
     for _ in range(rng.randrange(4)):
         at = rng.randrange(len(text) + 1)
-        text = text[:at] + rng.choice([*NOISE, *[""] * 8]) + text[at + (rng.random() < 0.3) :]
+        text = text[:at] + rng.choice([*NOISE, *[""] * 8]) + text[at + 1 if rng.random() < 0.3 else at :]
     return text
 
 

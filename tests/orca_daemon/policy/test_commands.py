@@ -1,4 +1,4 @@
-"""The decision for each command. Nothing here is run."""
+"""These tests check the policy's decision for each command. No command is really run."""
 
 import shutil
 

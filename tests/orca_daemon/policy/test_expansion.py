@@ -1,4 +1,4 @@
-"""Every file that real bash makes of a word must be among those foreseen."""
+"""These tests check that the policy foresees every file to which real bash expands a word."""
 
 import os
 import random

@@ -1,4 +1,6 @@
-"""Subagents, processes, interpreters, notes and fetching. None of them really runs here."""
+"""These tests check the policy's decisions for subagents, processes, interpreters, notes and fetching. None of those
+tools really runs.
+"""
 
 import pytest
 

@@ -10,7 +10,7 @@ from support.model_server import tool
 
 
 class Confined(Editor):
-    """Answers each question with `decision`."""
+    """This editor starts in the `sandbox` mode by default, and answers each approval question with `decision`."""
 
     def __init__(self, sandbox, mode="sandbox", plugin=PLUGIN, **options):
         super().__init__(sandbox, mode=mode, plugin=plugin, **options)
@@ -36,7 +36,7 @@ class Confined(Editor):
 
 @pytest.fixture
 def sandbox_folder():
-    """The folder is not under /tmp, so that a private /tmp does not pass for confinement."""
+    """Yields a folder outside /tmp, so that the sandbox's private /tmp is not mistaken for confinement."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         yield Path(folder)
 

@@ -1,4 +1,6 @@
-"""Scripts try each wall, on files and loopback servers that the test makes."""
+"""These tests run scripts that try each restriction of the sandbox, on files and loopback servers that the tests
+make.
+"""
 
 import os
 import socket

@@ -1,4 +1,4 @@
-"""Real tools in the sandbox, and the ways in and out of it."""
+"""These tests run real tools in the sandbox, and cover the ways into and out of the sandbox."""
 
 import shutil
 import socket

@@ -17,14 +17,14 @@ def shell(command):
 
 
 def asking(sandbox, *answers, **options):
-    """An editor that gives these answers in turn, and then denies."""
+    """Returns an editor that gives `answers` to approval questions in order, and then denies."""
     editor, answers = Editor(sandbox, mode="ask", **options), list(answers)
     editor.handlers["orca/approval"] = lambda params: {"decision": answers.pop(0) if answers else "deny"}
     return editor
 
 
 def silent(sandbox, method="orca/approval", **options):
-    """An editor that leaves questions open, and the queue in which they arrive."""
+    """Returns an editor that never answers questions, and the queue in which the questions arrive."""
     editor, questions = Editor(sandbox, mode="ask", **options), queue.Queue()
     editor.handlers[method] = lambda params: questions.put(params) or threading.Event().wait()
     return editor, questions

@@ -110,7 +110,9 @@ def test_a_keystroke_right_after_the_edit_is_not_saved(sandbox):
 
 @pytest.mark.parametrize("really", [True, False])
 def test_the_next_change_is_believed_not_the_answer(sandbox, really):
-    """The client answers first, and later reports its whole text once, with a keystroke in it."""
+    """The client first answers that it applied the edit. Later it reports its whole text once, with a keystroke in the
+    text.
+    """
     editor, file = opened(sandbox)
     uri = file.as_uri()
 
@@ -150,7 +152,7 @@ def test_a_command_saves_only_what_the_agent_edited(sandbox):
 
 @pytest.mark.parametrize("why", ["setting", "client"])
 def test_when_nothing_is_saved_the_model_is_told(sandbox, why):
-    sandbox.configure("save_before_commands = false" * (why == "setting"))
+    sandbox.configure("save_before_commands = false" if why == "setting" else "")
     editor, file = opened(sandbox, **({"plugin": ()} if why == "client" else {}))
     assert "disk is behind: your edits to a.txt" in results(editor.prompt(READ, EDIT, CAT))[-1]["output"]
     assert disk(file) == TEXT
@@ -221,7 +223,7 @@ def test_typing_that_the_editor_still_calls_clean_is_not_lost(sandbox):
 )
 def test_hundreds_of_changes_in_one_report_leave_the_text_and_the_agents_changes_right(sandbox, order):
     editor = Editor(sandbox)
-    lines = [f"😀 line {n}{' old' * (n % 50 == 0)}\r\n" for n in range(400)]
+    lines = [f"😀 line {n}{' old' if n % 50 == 0 else ''}\r\n" for n in range(400)]
     file = editor.open(sandbox.write("a.txt", "".join(lines)))
     editor.prompt(READ, tool("edit_file", path="a.txt", old_text="old", new_text="new", replace_all=True))
     places = [{"line": n, "character": 3} for n in order(random.Random(0).sample(range(400), 400))]

@@ -1,4 +1,4 @@
-"""These tests show that a server takes its world from its client's launch, and treats all clients alike."""
+"""These tests show that a server takes its environment from its client's `Launch`, and treats all clients alike."""
 
 import json
 import os

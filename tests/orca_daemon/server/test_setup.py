@@ -1,4 +1,4 @@
-"""What a client needs to walk someone to a model."""
+"""These tests cover the requests with which a client guides a user through setting up a model."""
 
 import codecs
 

@@ -1,7 +1,8 @@
-"""A stateful property test: the user, other programs, the agent and undo take random turns on one file.
+"""This is a stateful property test, in which the user, other programs, the agent and undo take random turns on one
+file.
 
-Text is made of atoms. Each starts and ends with a symbol that occurs nowhere else, and may hold a line ending, a tab or
-a form feed, so the test can tell from the text alone who wrote what. ORCA_SEQUENCES sets how many sequences run.
+Text is made of atoms. Each atom starts and ends with a symbol that occurs nowhere else, and may hold a line ending, a
+tab or a form feed, so the test can tell from the text alone who wrote what. ORCA_SEQUENCES sets how many sequences run.
 """
 
 import itertools
@@ -64,14 +65,18 @@ class World:
         return edit
 
     def pick(self, atoms):
-        """Often at the edge of a hunk, or inside one."""
+        """Returns a random range of `atoms`, and new atoms to put in its place. The range often starts at the edge of a
+        hunk, or inside a hunk.
+        """
         hot = [n + side for n, atom in enumerate(atoms) if atom in self.owner or atom in self.glued for side in (0, 1)]
         start = self.random.choice(hot) if hot and self.chance(0.5) else self.random.randint(0, len(atoms))
         end = min(len(atoms), start + self.random.choice([0, 0, 0, 1, 1, 2, 4]))
-        return start, end, self.fresh(self.random.randint(start == end, 3))
+        return start, end, self.fresh(self.random.randint(1 if start == end else 0, 3))
 
     def met(self, atoms, start, end):
-        """The edits that a change of this range runs into. Their edges do not count."""
+        """Returns the agent's edits that a change from `start` to `end` runs into. Touching only the edge of an edit
+        does not count.
+        """
         edits = {self.owner[atom] for atom in atoms[start:end] if atom in self.owner}
         edits.update(edit for atom in atoms[start:end] for edit in self.glued.get(atom, ()))
         if 0 < start == end < len(atoms):
@@ -80,7 +85,9 @@ class World:
         return edits
 
     def inherit(self, atoms, start, new):
-        """Text that is put where something was deleted may lie on either side of that place."""
+        """Marks the `new` atoms as neighbours of any deletion at `start`, because text that is put where something was
+        deleted may lie on either side of the deletion.
+        """
         if edits := self.glued.get(atoms[start - 1] if start else START):
             self.glued.update({atom: list(edits) for atom in new})
 

@@ -1,7 +1,8 @@
-"""A stateful property test: the user types, saves, formats and stashes, while two sessions edit and run commands.
+"""This is a stateful property test, in which the user types, saves, formats and stashes while two sessions edit and run
+commands.
 
 Each line has one word that occurs nowhere else, so the text alone tells who wrote what. One file can be open in the
-editor; commands also move, delete and make others. ORCA_SEQUENCES sets how many sequences run.
+editor, and commands also move, delete and make other files. ORCA_SEQUENCES sets how many sequences run.
 """
 
 import asyncio
@@ -31,7 +32,7 @@ from support.late_editor import LateEditor
 SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "80"))
 SHARDS = 4
 RARE = 4865, 6673, 8746
-"""Seeds in which the user types among deleted lines, in a buffer that was not reloaded."""
+"""With these seeds, the user types among deleted lines, in a buffer that was not reloaded."""
 WORD = re.compile(r"[ua]\d+x")
 
 
@@ -87,12 +88,12 @@ class World:
         return Counter(WORD.findall("".join(texts.values())))
 
     def rewritten(self, text):
-        """By the agent."""
+        """Returns `text` with a random range of lines replaced by lines that the agent wrote."""
         lines = text.splitlines(True)
         start = self.random.randint(0, len(lines))
         end = min(len(lines), start + self.random.choice([0, 1, 1, 2]))
         self.removed.update(WORD.findall("".join(lines[start:end])))
-        lines[start:end] = [self.line("a") for _ in range(self.random.randint(start == end, 2))]
+        lines[start:end] = [self.line("a") for _ in range(self.random.randint(1 if start == end else 0, 2))]
         return "".join(lines)
 
     def type(self):
@@ -101,7 +102,7 @@ class World:
             self.client.splice(at, at, self.line("u"))
 
     async def save(self):
-        """As auto-save does: the message can come before the next key, or after it."""
+        """Saves the buffer as auto-save does, so the `didSave` message can come before or after the next keystroke."""
         client, path = self.client, str(self.path)
         if client.text is None or not client.dirty:
             return
@@ -122,7 +123,7 @@ class World:
             client.post(client.buffers.did_save, lsp.DocumentParams, textDocument={"uri": client.uri})
 
     def act(self):
-        """One thing that a command does."""
+        """Makes one random change to the files, as a command might."""
         others = sorted(set(self.root.rglob("*.txt")) - {self.path})
         file = self.random.choice([self.path] * 3 + others)
         match self.random.choice(["rewrite", "rewrite", "format", "move", "delete", "create"]):
@@ -145,7 +146,8 @@ class World:
         running = [Activity(each, Author("p", "c", "command")) for each in self.sessions if self.chance(0.55)]
         for activity in running:
             await self.observer.begin(activity, self.client.buffers.paths())
-        for _ in range(self.random.randint(1, 4) * bool(running)):
+        turns = self.random.randint(1, 4)  # always drawn, because the seeds in RARE depend on the order of draws
+        for _ in range(turns if running else 0):
             await self.take_turn([self.act] * 3 + [self.type, self.save, self.reload, self.look])
         if len(running) == 1 and self.client.text is None and self.chance(0.2):
             return await self.kill()
@@ -210,7 +212,10 @@ class World:
         assert self.users - self.removed <= self.words().keys(), "typed text was lost"
 
     async def check(self):
-        """Sessions take turns, since the changes of one can lie over those of the other."""
+        """Undoes every change, and asserts that any text that is lost, left over or doubled is reported. Returns
+        whether the undo was complete. The sessions take turns to undo, since the changes of one session can lie over
+        the changes of the other.
+        """
         reviews, before = list(map(Review, self.journals)), None
         while before != (before := (self.words(), [await each.changes() for each in reviews])):
             for review in reviews:
@@ -220,7 +225,7 @@ class World:
         dormant = [
             each.hunk for writer in self.journals for record in writer.journal.records() for each in record.dormant
         ]
-        # A conflict stands for what the agent wrote there, which its row cannot always point at any more.
+        # A conflict covers all that the agent wrote in its hunks, even text that the listed change no longer shows.
         records = [each for writer in self.journals for each in writer.journal.records()]
         conflicts = {(change.path, id) for change in left if change.conflict for id in change.ids}
         dormant += [p.hunk for each in records for p in each.pieces if (each.path, p.hunk.id) in conflicts]

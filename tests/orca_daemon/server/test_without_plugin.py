@@ -105,7 +105,7 @@ def test_no_progress_follows_the_last_message(sandbox, takes_token_late):
     sandbox.model.play(lambda request: eventually(lambda: takes_token_late or editor.got("$/progress")) and "Doubled.")
     execute(editor, {"command": "orca.ask", "arguments": ["Double it."]})
     shown(editor, "Doubled.")
-    time.sleep(0.3)  # for what must not come
+    time.sleep(0.3)  # gives a late progress message time to arrive
     order = [each["method"] for each in editor.received if each["method"] in ("$/progress", "window/showMessage")]
     assert order == ["$/progress"] * (0 if takes_token_late else 2) + ["window/showMessage"]
 

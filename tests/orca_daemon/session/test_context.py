@@ -1,4 +1,4 @@
-"""What the model hears from the editor: outside changes, diagnostics, attachments and folders."""
+"""These tests cover what the model is told from the editor: outside changes, diagnostics, attachments and folders."""
 
 import base64
 
@@ -59,7 +59,9 @@ def test_a_large_change_and_a_deletion_are_only_named(sandbox):
 
 
 def problems(editor, **by_word):
-    """Reports a problem on each line that has one of the words."""
+    """Makes the editor report a problem on each line that has one of the words in `by_word`, with the severity given
+    for that word.
+    """
 
     def answer(params):
         lines = enumerate(editor.texts[params["uri"]].split("\n"))

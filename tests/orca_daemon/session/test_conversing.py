@@ -1,4 +1,6 @@
-"""What the model is told unasked, and how it shows its plan and asks the user."""
+"""These tests cover what the model is told without asking, how it shows its plan, and how it asks the user
+questions.
+"""
 
 import time
 

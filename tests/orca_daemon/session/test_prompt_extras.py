@@ -1,4 +1,4 @@
-"""Mentions, edits in place, and the original of a changed file."""
+"""These tests cover mentions, edits in place, and the original text of a changed file."""
 
 from orca_daemon.project.file_finder import ranked
 from support.daemon import errors, of_type

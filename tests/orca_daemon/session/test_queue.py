@@ -1,4 +1,4 @@
-"""The daemon owns a session's state, its queue and the built-in commands."""
+"""These tests show that the daemon owns a session's state, its queue and the built-in commands."""
 
 import json
 import threading
@@ -28,7 +28,7 @@ def idle(editor, runs):
 
 @pytest.fixture
 def busy(sandbox):
-    """An editor whose first run goes on until `go_on` is set."""
+    """Yields an editor whose first run lasts until the editor's `go_on` event is set."""
     editor = start(sandbox, commands=["new", "mode"])
     editor.go_on = threading.Event()
     sandbox.model.play(held(delta(content="Working"), editor.go_on, delta("stop") + END))

@@ -1,4 +1,4 @@
-"""What commands do is listed, and comes back byte for byte."""
+"""These tests show that the changes that commands make are listed, and that undo restores the files byte for byte."""
 
 import json
 import os
@@ -104,9 +104,10 @@ def test_git_stands_in_only_where_it_has_the_same_bytes(sandbox, case):
     ran = sandbox.folder / "ran"
     rot = f"sh -c 'touch {ran}; tr a-z n-za-m'"
     settings = [f"filter.rot.clean={rot}", f"filter.rot.smudge={rot}", f"core.splitIndex={case == 'split'}"]
-    settings += ["core.autocrlf=true"] * (case.startswith("autocrlf") or case == "mixed")
+    if case.startswith("autocrlf") or case == "mixed":
+        settings += ["core.autocrlf=true"]
     os.utime(project / "a.txt", (1e9, 1e9))
-    commit_all(project, *settings, init=["--object-format=sha256"] * (case == "sha256"))
+    commit_all(project, *settings, init=["--object-format=sha256"] if case == "sha256" else [])
     if case == "autocrlf turned off":
         git(project, "config", "core.autocrlf", "false")
         (project / ".gitattributes").unlink()

@@ -17,7 +17,7 @@ def edit(old, new):
 
 
 def reopened(sandbox, editor):
-    """The same session, in a new daemon."""
+    """Ends the editor's daemon, and returns a new editor that uses the same session in a new daemon."""
     editor.process.stdin.close()
     editor.process.wait(20)
     later = Editor(sandbox)
@@ -223,7 +223,9 @@ def test_a_prompt_that_cannot_fit_stays_out_of_the_session(sandbox):
 
 
 def together(editor, *requests):
-    """In one write, so that the daemon takes each before the one before it has got anywhere."""
+    """Sends `requests` in one write, and returns their replies. The daemon thus receives each request before the
+    previous request has made any progress.
+    """
     editor.session_id()
     pieces = []
     editor.write = pieces.append

@@ -1,4 +1,4 @@
-"""Subagents and background processes, as a client sees them."""
+"""These tests cover subagents and background processes, as a client sees them."""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""Lines that are valid JSON, but not what their type says."""
+"""These tests cover lines of a session log that are valid JSON, but do not have the shape that their type requires."""
 
 import json
 
@@ -33,7 +33,7 @@ RECORDS = [
 
 
 def variants(value):
-    """`value` with one thing in it missing or replaced."""
+    """Yields variants of `value`, each with one part missing or replaced."""
     yield from (None, -1, 1.5, "user", "tool_call", [1], {"a": 1}, CALL, TEXT)
     if isinstance(value, dict):
         for key, inner in value.items():

@@ -208,7 +208,7 @@ def test_without_a_place_for_the_session_nothing_runs(sandbox):
 def test_empty_turns_and_broken_text_leave_later_requests_valid(sandbox):
     lone = b'data: {"choices": [{"delta": {"content": "bad \\ud83d"}, "finish_reason": "stop"}]}\n\n'
     for steps in ([delta("stop") + END], [tool("shell", command="printf '\\377'; true"), lone], []):
-        sandbox.run(*steps, flags=CONTINUE * bool(sandbox.model.requests))
+        sandbox.run(*steps, flags=CONTINUE if sandbox.model.requests else [])
     messages = sandbox.model.requests[-1]["messages"]
     assert all(message["content"] or message["tool_calls"] for message in messages)
     assert all(a["role"] != b["role"] for a, b in itertools.pairwise(messages))

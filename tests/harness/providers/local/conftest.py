@@ -5,7 +5,9 @@ import pytest
 
 @pytest.fixture
 def write_model(tmp_path):
-    """Writes a one-layer Granite in the Transformers format, and returns its folder and its weights."""
+    """Returns a function that writes a one-layer Granite model in the Transformers format, and returns the model's
+    folder and weights.
+    """
     np = pytest.importorskip("numpy")
 
     def write(dtype="BF16", **changes):

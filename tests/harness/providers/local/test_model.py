@@ -17,7 +17,9 @@ REQUEST = Request("Be brief.", [])
 
 @pytest.fixture
 def rig(monkeypatch, model, tmp_path):
-    """Puts the scripted server in the place of the engine. A load lasts until `release` is set."""
+    """Puts the scripted server in the place of the engine. Loading the model lasts until the fixture's `release` event
+    is set.
+    """
     rig = SimpleNamespace(started=[], closed=0, release=threading.Event(), failure=None)
 
     class Engine:
@@ -52,7 +54,7 @@ async def collect(local):
 
 
 async def loading(local):
-    """A request that has got as far as waiting for the load."""
+    """Starts a request, and returns its stream once the request is waiting for the model to load."""
     stream = local.stream(REQUEST)
     while (await anext(stream)).message != "Loading...":
         pass

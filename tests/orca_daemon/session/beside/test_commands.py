@@ -1,4 +1,4 @@
-"""Commands, formatters and auto-save, beside a user who keeps typing."""
+"""These tests cover commands, formatters and auto-save while the user keeps typing."""
 
 import os
 

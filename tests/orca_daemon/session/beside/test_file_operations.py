@@ -1,4 +1,4 @@
-"""Files that are made, renamed and deleted, by the user and by commands."""
+"""These tests cover files that the user and commands make, rename and delete."""
 
 import os
 
@@ -124,5 +124,5 @@ def test_a_file_that_came_and_went_is_listed_if_the_users_text_went_with_it(edit
     made = sandbox.write("made.py", f"a = 1\n{mine}")
     assert not any(errors(editor.prompt(tool("read_file", path="made.py"), removal)))
     ids = [each["changeId"] for each in editor.orca("review/list")["changes"]]
-    assert len(ids) == bool(mine) and editor.orca("review/undo", changeIds=ids) == {"conflicts": []}
+    assert len(ids) == (1 if mine else 0) and editor.orca("review/undo", changeIds=ids) == {"conflicts": []}
     assert made.read_text() == mine if mine else not made.exists()

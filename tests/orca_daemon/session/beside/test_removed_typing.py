@@ -1,4 +1,4 @@
-"""Typing that was saved during a run, and that a command then removes."""
+"""These tests cover typing that is saved during a run, and that a command then removes."""
 
 import pytest
 

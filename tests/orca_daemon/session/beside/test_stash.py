@@ -1,4 +1,4 @@
-"""Git's stash and reset, beside a user who keeps typing."""
+"""These tests cover `git stash` and `git reset` while the user keeps typing."""
 
 import pytest
 
