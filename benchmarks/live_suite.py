@@ -1,4 +1,4 @@
-"""Orca, Pi and Oh My Pi on the same tasks and the same model. With no --base-url, that is the starter model."""
+"""This gives Orca, Pi and Oh My Pi the same tasks with one model, which is the starter model without --base-url."""
 
 import argparse
 import json

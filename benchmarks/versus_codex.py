@@ -1,4 +1,4 @@
-"""`orca-daemon run` and Codex, each in its sandbox, turn about, in a repository of 5,000 files.
+"""This times `orca-daemon run` and Codex by turns, each in its sandbox, in a repository of 5,000 files.
 
 The benchmark also compares the start of Codex with that of `_floor.py`, the smallest agent on our libraries.
 """

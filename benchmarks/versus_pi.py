@@ -1,4 +1,4 @@
-"""`orca-daemon run` and Pi, turn about, against one scripted model. `--chart FILE` also draws the result."""
+"""This times `orca-daemon run` and Pi by turns, with one scripted model. `--chart FILE` also draws the result."""
 
 import argparse
 import statistics

@@ -194,7 +194,9 @@ class Run:
 
 
 class ToolContext:
-    """A tool context gives a tool access to its call and to the run. `call` is the resolved call."""
+    """A tool context gives a tool access to its call and to the run. `call` has been through `Tool.resolve`, so its
+    name and arguments may differ from what the model sent.
+    """
 
     __slots__ = ("call", "output_so_far", "run")
 

@@ -18,7 +18,9 @@ class RequestFitter:
         self._scaled = rewrites.remembered(self._scale)
 
     async def fitted(self, request: Request) -> tuple[Request, list[NoticeEvent]]:
-        """Returns the request adapted to the service, and a notice if an image is left out for the first time."""
+        """Returns the request rewritten into a form that the model's API accepts, and a notice the first time that an
+        image is left out.
+        """
         service, messages, notices = self._service, request.messages, list[NoticeEvent]()
         if any(map(rewrites.images_of, messages)):
             messages, notices = await asyncio.to_thread(self._with_images_fitted, messages)

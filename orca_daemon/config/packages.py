@@ -38,7 +38,7 @@ def installed() -> set[str]:
 
 
 def load(name: str) -> object:
-    """Imports the package `name`, and returns the object that its entry point names. Raises `UnusableError`."""
+    """Loads and returns the object of the installed entry point that is called `name`. Raises `UnusableError`."""
     from importlib.metadata import entry_points
 
     with foreign_code():

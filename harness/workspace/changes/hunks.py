@@ -130,8 +130,8 @@ def caught_up(pieces: Pieces, old: str, new: str) -> Pieces:
 
 
 def settled(pieces: Pieces, text: str) -> Pieces:
-    """Returns the pieces without the hunks that somebody has taken back. If a formatter has rewritten a hunk, the
-    formatted text becomes the hunk's text.
+    """Returns `pieces` updated to match `text`, the file's present text. A hunk whose edit has been reverted is
+    dropped, and the earlier hunks that it covered return. A hunk that was only reformatted takes the formatted text.
     """
     if all(piece.is_intact(text) for piece in pieces):
         return pieces

@@ -148,7 +148,7 @@ class Journal:
         return replace(step, data=old.data)
 
     def content_of(self, step: FileStep) -> Content:
-        """Returns the old content that `holding` attached to `step`. Raises `OSError`."""
+        """Returns the file's content from before `step`. Raises `OSError` if the stored copy is missing or damaged."""
         if step.link is not None:
             return Content(os.fsencode(step.link), stat.S_IFLNK | step.mode)
         data = self._storage.read_bytes(step.data_file) if self._storage and step.data_file else step.data

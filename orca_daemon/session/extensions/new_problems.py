@@ -58,14 +58,15 @@ class _Watch:
 
 
 class NewProblems(Extension):
-    """This extension compares the language servers' problems before and after each batch, and tells the model of the
-    new ones.
+    """This extension compares the language servers' problems before and after each batch of calls, and tells the
+    model of the new ones.
 
     An editor is asked before a batch and after it. The daemon's own servers are shown the old texts and then the new
     texts after the batch, so that no edit waits for them to start. A report that comes late is passed on at a later
     turn.
 
-    `recorded` sends the changes that commands make, and `typed` sends the user's keystrokes. `jobs` holds the
+    It listens to two signals: `recorded` for the changes that commands make, and `typed` for the user's
+    keystrokes. `jobs` holds the
     comparisons that have not been reported yet, and outlasts a run.
     """
 
