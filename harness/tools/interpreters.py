@@ -75,9 +75,11 @@ class CodeTool(WorkspaceTool[CodeArguments]):
 
     async def _interpreter(self, run: Run, restart: bool, confinement: Confinement) -> tuple[Interpreter, bool]:
         kept = run.state if run.parent else self.workspace.interpreters
-        key = self.name, run.transcript.session_id, confinement.access
+        key = self.name, run.transcript.session_id, confinement.access, confinement.launcher is None
         if isinstance(old := kept.get(key), Interpreter):
             if old.exit_code is None and not restart:
+                if confinement.launcher and old.launcher:
+                    confinement.launcher.take_over(old.launcher)
                 return old, False
             old.kill()
             del kept[key]

@@ -251,6 +251,7 @@ class Settings(Profile):
     promote_tools: tuple[str, ...] = ()
     parallel_commands: bool = False
     save_before_commands: bool = True
+    trace_commands: bool = True
     mcp_servers: dict[str, JsonValue] = {}
     mcp_config: str | None = None
     packages: tuple[str, ...] = ()

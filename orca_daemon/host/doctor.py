@@ -161,7 +161,12 @@ async def _server(server: McpServer) -> Finding:
 async def _sandbox(project: Project) -> Finding:
     if error := await project.sandbox_problem():
         return Finding("note", "sandbox", f"Commands cannot be confined, so they ask first: {error}.", error.fix)
-    return Finding("ok", "sandbox", f"{system.SANDBOX} passed its self-test, so --mode sandbox works")
+    works = f"{system.SANDBOX} passed its self-test, so --mode sandbox works"
+    if problem := await asyncio.to_thread(project.sandbox().tracing_problem):
+        return Finding(
+            "note", "sandbox", f"{works}. Commands are not traced, so their changes are uncertain: {problem}."
+        )
+    return Finding("ok", "sandbox", f"{works}, and traces what commands change")
 
 
 def _storage(folders: Folders) -> Finding:

@@ -11,6 +11,7 @@ from functools import partial
 from harness.kernel import NoticeEvent, RunError
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import disk, paths
+from harness.workspace.files.history import BufferHistory
 from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots.folder import forget
 from orca_daemon import config
@@ -45,7 +46,7 @@ class Host:
         self._swept_ids: list[str] = []
         self._awaiting_saves: set[str] = set()
         self._stored_changes: dict[str, tuple[object, Changes]] = {}
-        self._behind: set[str] = set()
+        self._history = BufferHistory(client.editor)
         self._leaving: dict[str, asyncio.Task[None]] = {}
         disk.remove_stray_copies()
 
@@ -57,7 +58,7 @@ class Host:
                 self.client.editor,
                 open_folders=lambda: self.folders,
                 is_watched=self.client.stays_open,
-                behind=self._behind,
+                history=self._history,
             )
             self.client.settled.connect(project.settled)
             project.warned.connect(partial(self._warn, project))
@@ -162,8 +163,9 @@ class Host:
 
     def note_user_operation(self, source: str | None, target: str | None) -> None:
         """Takes note that the user has created, renamed or deleted a file or a folder in the editor."""
-        left_to_calls = [each.observer.note_user_operation(source, target) for each in self._projects.values()]
-        if source and target and not any(left_to_calls):  # if a call records the move, the changes follow then
+        for project in self._projects.values():
+            project.observer.note_user_operation(source, target)
+        if source and target:
             self._follow_rename(source, target)
 
     def _follow_rename(self, source: str, target: str) -> None:

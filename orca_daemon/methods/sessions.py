@@ -10,6 +10,7 @@ from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
+from orca_daemon.methods.review import undo_result
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.session.events import usage_to_wire
@@ -84,14 +85,14 @@ async def open_session(host: Host, params: orca.SessionRef) -> dict[str, object]
 async def rewind(host: Host, params: orca.RewindParams) -> orca.Rewound:
     session = host.session(params.session_id)
     prompt = _prompt_after(session.transcript.messages, params.keep_prompts)
-    conflicts, not_undone = await session.rewind(params.keep_prompts, params.undo_files)
-    return orca.Rewound(conflicts=list(map(str, conflicts)), not_undone=not_undone, prompt=prompt)
+    undone, not_undone = await session.rewind(params.keep_prompts, params.undo_files, params.include_uncertain)
+    return orca.Rewound(**dict(undo_result(host, session.workspace.root, undone, not_undone)), prompt=prompt)
 
 
 async def preview_rewind(host: Host, params: orca.RewindPreviewParams) -> orca.RewindPreview:
     session = host.session(params.session_id)
-    changes, not_undone = await session.preview_rewind(params.keep_prompts)
-    files = list(dict.fromkeys(each.path for each in changes))
+    undone, not_undone = await session.preview_rewind(params.keep_prompts)
+    files = sorted(undone.paths)
     summary = (
         f"An undo would change {paths.named(session.workspace.root, files)}."
         if files

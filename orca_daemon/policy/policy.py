@@ -217,7 +217,9 @@ class Policy:
         return verdict
 
     async def _question(self, call: Call, context: ToolContext, verdict: _Verdict) -> Question:
-        question = await questions.question(context, verdict.open, self._workspace)
+        command = verdict.open.command if verdict.access in (None, "full") else None
+        warning = await self._sandboxing.beyond_undo(command) if command else ""
+        question = await questions.question(context, verdict.open, self._workspace, warning)
         mode, there = self._sandboxing.mode, wanted_access("sandbox", context.tool, call.arguments)
         is_spared = there in ("read", "confined") or all(need.passes == "edit" for need in verdict.open.needs)
         may_offer = self._choose_sandbox is not None and mode not in CONFINING and is_spared

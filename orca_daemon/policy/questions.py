@@ -19,7 +19,9 @@ _MAX_CAUTIONS = 8
 _MAX_PREVIEW_CHARS = 2_000_000
 
 
-async def question(context: ToolContext, required: CallRequirements, workspace: Workspace) -> Question:
+async def question(
+    context: ToolContext, required: CallRequirements, workspace: Workspace, warning: str = ""
+) -> Question:
     """Returns the question that asks the user to approve the call, with a preview of any changes.
 
     If a write in the workspace would fail anyway, its `ToolError` is raised here, to spare the user a question.
@@ -29,7 +31,9 @@ async def question(context: ToolContext, required: CallRequirements, workspace: 
     grants = [need.grant for need in open_needs]
     lasting = ", ".join(map(str, dict.fromkeys(grants))) if all(grants) else None
     title = required.title or _title(context, open_needs, changes, workspace)
-    cautions = dict.fromkeys(filter(None, (_caution(need, workspace, bool(command)) for need in open_needs)))
+    cautions = dict.fromkeys(
+        filter(None, (warning, *(_caution(need, workspace, bool(command)) for need in open_needs)))
+    )
     if len(cautions) > _MAX_CAUTIONS:
         cautions = dict.fromkeys([*[*cautions][:_MAX_CAUTIONS], f"and {len(cautions) - _MAX_CAUTIONS:,} more"])
     return Question(

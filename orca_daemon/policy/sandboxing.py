@@ -1,5 +1,6 @@
 """This module decides how each call of a session runs: in the sandbox, with the network, or unconfined."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -9,15 +10,16 @@ from harness.tools.interpreters import CodeTool
 from harness.tools.process import Process
 from harness.tools.shell import Shell
 from harness.workspace import Workspace
-from harness.workspace.changes.observer import Observer
+from harness.workspace.files import paths
 from harness.workspace.processes.confinement import Access
+from harness.workspace.recording.observer import Observer
 from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
 from harness.workspace.sandbox.session_sandbox import SessionSandbox
 from harness.workspace.sandbox.walls import SandboxError
 from orca_daemon.config.schema import Mode
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.sandbox_limits import limits
-from orca_daemon.policy.shell import looking
+from orca_daemon.policy.shell import looking, naming
 
 CONFINING: tuple[Mode, ...] = "plan", "sandbox"
 LABELS: dict[Access, str] = {
@@ -46,6 +48,7 @@ class Sandboxing:
         """This says why commands could not be confined at the last check. It is empty if that check found no
         problem.
         """
+        self._cannot_trace = False
         self._of_project = of_project
         self._observer = observer
         self._permissions = permissions
@@ -54,7 +57,6 @@ class Sandboxing:
 
     @cached_property
     def sandbox(self) -> SessionSandbox:
-
         return SessionSandbox(self._of_project(), self._observer, self.limits)
 
     @property
@@ -67,12 +69,39 @@ class Sandboxing:
             self.sandbox.forget_failure()
 
     def start_check(self) -> None:
-        """Starts the sandbox's self-test before a command needs the result, if the mode confines commands."""
+        """Starts the self-tests before a command needs their results, if the mode confines commands."""
         if self.mode in CONFINING:
             self.sandbox.start_check(expects_commands=self.mode == "sandbox")
+        if self.expects_tracing:
+            self.sandbox.start_tracing_check()
+
+    @property
+    def expects_tracing(self) -> bool:
+        """Returns whether the next command that writes is likely to be traced, without waiting for a self-test."""
+        settings = self._permissions.config().settings
+        return settings.mode == "sandbox" and settings.trace_commands and not (self.problem or self._cannot_trace)
+
+    async def traces(self) -> bool:
+        """Returns whether confined commands are traced. If they are not, their changes are found by comparing."""
+        if not self._permissions.config().settings.trace_commands:
+            return False
+        self._cannot_trace = bool(await asyncio.shield(self.sandbox.start_tracing_check()))
+        return not self._cannot_trace
+
+    async def beyond_undo(self, command: str) -> str:
+        """Returns a warning about what could not be brought back if the unconfined `command` changed it, or ""."""
+        root, environment = self._workspace.root, self._workspace.environment
+        named = await asyncio.to_thread(naming.written_places, command, root, environment)
+        if looking.changes_nothing(command) or (places := await self._observer.beyond_undo(named)) == []:
+            return ""
+        return f"no undo covers {paths.named(root, places, 3)}" if places else "no undo covers this folder"
 
     async def works(self, *, for_writing: bool) -> bool:
-        error = await self.sandbox.problem(for_writing=for_writing)
+        if for_writing:
+            self.start_check()  # the two self-tests run side by side
+        error = await self.sandbox.problem()
+        if for_writing and not (error or await self.traces() or await self._observer.can_compare()):
+            error = SandboxError(f"what commands change could not be undone ({self._observer.problem})")
         self.problem = error.with_fix() if error else ""
         if error and self.mode == "sandbox":
             self._warn(f"Commands ask first, since they cannot be confined: {self.problem}")
@@ -99,7 +128,6 @@ class Sandboxing:
 
         This method blocks.
         """
-
         with suppress(SandboxError):
             return list(self._of_project().marked(self.limits()))
         return None
@@ -109,7 +137,6 @@ class Sandboxing:
             await self.sandbox.close()
 
     def limits(self) -> Limits:
-
         return limits(
             self._permissions.config().settings,
             self._workspace.roots(),

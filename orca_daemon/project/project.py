@@ -2,17 +2,19 @@
 
 import asyncio
 import os
+import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
 from harness.kernel import ToolError
-from harness.workspace.changes.observer import Observer
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
 from harness.workspace.files.editor import Editor
 from harness.workspace.files.files import Files
+from harness.workspace.files.history import BufferHistory
 from harness.workspace.processes.children import Processes
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
+from harness.workspace.recording.observer import Observer
 from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
 from harness.workspace.sandbox.session_sandbox import SessionSandbox
 from harness.workspace.sandbox.walls import SandboxError
@@ -32,7 +34,7 @@ class Project:
     """A project owns the files, their snapshots, the watcher, and the MCP and language servers of one folder.
 
     `open_folders` returns the folders that the editor has open. Without `is_watched`, files are checked only before a
-    turn. `behind` is the set of files with an edit that is only in their buffer, and is passed on to `Files`. If the
+    turn. `history` is that of the editor's open files, which all of the editor's projects share. If the
     folder is a copy, `copy_of` gives the original project and the `Copy`.
     """
 
@@ -44,7 +46,7 @@ class Project:
         *,
         open_folders: Callable[[], list[str]] = list,
         is_watched: bool = False,
-        behind: set[str] | None = None,
+        history: BufferHistory | None = None,
         copy_of: "tuple[Project, Copy] | None" = None,
     ) -> None:
         self.root = root
@@ -55,23 +57,23 @@ class Project:
         """This is the user's own folder, whose settings, trust, grants and notes apply here. It differs from `root`
         only in a copy.
         """
-        self.files = Files(root, services.environment, editor, behind)
+        self.files = Files(root, services.environment, editor, history)
         self.touched: Signal[[str]] = Signal()
         """This signal sends the path of a file that may have changed."""
         self.warned: Signal[[str]] = Signal()
         self.watcher = Watcher(self.touched.send, self.warned.send) if is_watched else None
         store = os.path.join(self.copy.folder, "snapshots") if self.copy else self._services.folders.snapshots
-        self.observer = Observer(
-            self.files, store, store if self.copy else os.path.realpath(self._services.folders.state)
-        )
+        left_out = store if self.copy else os.path.realpath(self._services.folders.state)
+        self.observer = Observer(self.files, store, left_out, is_private=self.copy is not None)
         self.observer.warned.connect(self.warned.send)
         self.mcp = McpPool(services.secrets, root)
         self.mcp_off: list[str] = []
         """These are the names of the MCP servers that the user has turned off."""
         self._processes = Processes(services.keys.variables, services.secrets, services.environment)
         self._sandbox: ProjectSandbox | None = None
+        self._making_sandbox = threading.Lock()
         self._language_servers: ServerPool | None = None
-        self._enclosures: list[SessionSandbox] = []
+        self._server_sandboxes: list[SessionSandbox] = []
         self._variables = partial(server_variables, services.secrets, services.environment)
         self._open_folders = open_folders
         self._given_servers: dict[str, object] = {}
@@ -107,11 +109,10 @@ class Project:
 
     def sandbox(self) -> ProjectSandbox:
         """Returns the project's sandbox, and creates it on first use. This may be called from any thread."""
-
-        self._sandbox = self._sandbox or ProjectSandbox(
-            self.root, os.path.realpath(self._services.folders.state / "sandbox"), self._services.environment, self.home
-        )
-        return self._sandbox
+        with self._making_sandbox:
+            store = os.path.realpath(self._services.folders.state / "sandbox")
+            self._sandbox = self._sandbox or ProjectSandbox(self.root, store, self._services.environment, self.home)
+            return self._sandbox
 
     async def sandbox_problem(self) -> SandboxError | None:
         """Returns the error that keeps any command from being confined here, whatever the settings, or None if the
@@ -138,9 +139,9 @@ class Project:
         Raises `ToolError`.
         """
 
-        self._enclosures.append(enclosure := SessionSandbox(self.sandbox(), self.observer, limits))
+        self._server_sandboxes.append(sandbox := SessionSandbox(self.sandbox(), self.observer, limits))
         try:
-            return UNCONFINED if await self.sandbox_problem() else (await enclosure.prepare("read")).confinement
+            return UNCONFINED if await self.sandbox_problem() else (await sandbox.prepare("read")).confinement
         except SandboxError as error:
             raise ToolError(f"it cannot be confined: {error}") from None
 
@@ -161,7 +162,7 @@ class Project:
 
     def settled(self, path: str) -> None:
         """Takes note that the buffer of `path` no longer has unsaved text."""
-        self.files.behind.discard(path)
+        self.files.history.note_clean(path)
         self.touched.send(path)
 
     async def prepare_save(self, path: str) -> None:
@@ -170,17 +171,17 @@ class Project:
         """
         if self.files.editor and self.files.editor.disk_changed(path):
             await self.observer.catch_up(path)
-            if path in self.files.ahead and path not in self.files.busy:
-                async with self.files.holding(path):
-                    await self.files.take_in(path)
+            if self.files.merges.is_waiting(path):
+                await self.files.merges.before_save(path)
 
     async def close(self) -> None:
         self._processes.close()
         await self.observer.close()
+        await self.files.merges.close()
         await self.mcp.close()
         if self._language_servers:
             await self._language_servers.close()
-        for enclosure in self._enclosures:
-            await enclosure.close()
+        for sandbox in self._server_sandboxes:
+            await sandbox.close()
         if self.watcher:
             await self.watcher.close()

@@ -191,6 +191,8 @@ class PromptList(Wire):
 class RewindParams(SessionRef):
     keep_prompts: int = Field(ge=0)
     undo_files: bool = False
+    include_uncertain: bool = False
+    """If this is true, the changes that only happened while a command ran are undone too."""
 
 
 class ForkParams(SessionRef):
@@ -516,8 +518,11 @@ class Word(Wire):
 class Change(Wire):
     session_id: str
     change_id: str
-    kind: Literal["edit", "create", "move", "delete", "git"]
-    """The kind `git` means that HEAD moved to a commit with other content. Such a change cannot be undone."""
+    kind: Literal["edit", "create", "move", "delete", "git", "ignored", "typing"]
+    """The kind `git` is what a checkout, a merge or the like did to the files, and cannot be undone. `ignored` is all
+    that commands did to the ignored files of one folder, which `uri` names unless there is only one. `typing` has text
+    of the user's in `oldText`, which went missing while a command ran; undoing it restores that text.
+    """
     uri: str
     range: Range
     """This is where `newText` is in the file now."""
@@ -538,7 +543,9 @@ class Change(Wire):
     command: str | None
     """This is the command that made the change, if a file tool did not make it."""
     uncertain: bool
-    """This is true if another program may have made the change. It is then undone only by an undo that names it."""
+    """This is true if the change happened while `command` ran, but the user or another program may have made it. It
+    is then undone only by an undo that names it, or that has `includeUncertain`.
+    """
     undone_with_all: bool
     """This is true if an undo without `changeIds` includes the change."""
     note: str | None
@@ -548,13 +555,19 @@ class Change(Wire):
 
 
 class ChangeGroup(Wire):
-    """A group holds the changes of one call that changed many files. A client should show the group as one row."""
+    """A group holds the changes of one call that changed several files, or its uncertain changes, however few."""
 
     session_id: str
     call_id: str
     title: str
     file_count: int
     change_ids: list[str]
+    """These changes are listed under the call."""
+    undo_ids: list[str]
+    """Undoing these ids undoes all that the call did, also inside changes that are listed under an earlier call."""
+    uncertain: bool
+    folded: bool
+    """This is true if the group has so many files that a client should show it as one row that opens."""
 
 
 class ReviewListParams(SessionRef):
@@ -583,11 +596,43 @@ class UndoParams(ReviewParams):
     """If this is true, the changes are undone even if somebody has edited them since. `orca/review/redo` brings back
     the text that such an undo replaces.
     """
+    include_uncertain: bool = False
+    """If this is true, an undo without `changeIds` also takes the changes that only happened while a command ran."""
 
 
 class Redone(Wire):
     left: list[str]
-    """These are the URIs of the files that were not redone, because they have changed too much since the undo."""
+    """These are the URIs of the files that were not redone, because they have changed too much since the undo. The
+    next redo tries them again.
+    """
+    summary: str
+
+
+class UndoneFile(Wire):
+    """This is what one undo replaced in one file, which can be brought back until the session is deleted."""
+
+    undone_id: str
+    uri: str
+    label: str
+    """This names the file, and says what the undo did to it."""
+    undone_at: str | None
+
+
+class UndoneFiles(Wire):
+    files: list[UndoneFile]
+    """The newest come first."""
+
+
+class BringBackParams(SessionRef):
+    undone_id: str
+
+
+class BroughtBack(Wire):
+    uri: str
+    """This file has the content now. If the original has changed too much since the undo, it is a new file
+    beside it.
+    """
+    summary: str
 
 
 class RewindPreviewParams(SessionRef):
@@ -622,11 +667,27 @@ class Conflicts(Wire):
     conflicts: list[str]
 
 
-class Rewound(Conflicts):
+class UncertainFile(Wire):
+    uri: str
+    label: str
+    change_ids: list[str]
+    """Undoing these ids undoes the file's uncertain changes."""
+
+
+class UndoResult(Conflicts):
+    summary: str
+    """This says what was undone."""
+    not_undone: list[str]
+    """These sentences describe everything that was not taken back."""
+    uncertain: list[UncertainFile]
+    """These files keep changes that only happened while a command ran. A client offers to undo each of them, or all."""
+    offer: str | None
+    """This is the question with which to offer the `uncertain` files, if there are any."""
+
+
+class Rewound(UndoResult):
     prompt: WithdrawnPrompt | None
     """This is the first prompt that the rewind dropped. The client can put it back into the input."""
-    not_undone: list[str]
-    """These sentences describe everything that the rewind did not take back."""
 
 
 class ProcessRef(SessionRef):

@@ -39,12 +39,13 @@ class OpenBuffers:
         reloads: bool = False,
     ) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
+        self.changed: Signal[[str]] = Signal()
         self.unsaved_notebooks: set[str] = set()
         self.reloads = reloads
         self.can_edit = can_edit
         self.can_save = can_save
         self._typed = typed
-        self._settled = settled
+        self._on_settled = settled
         self._request = request
         self._by_uri: dict[str, OpenDocument] = {}
         self._by_path: dict[str, list[OpenDocument]] = {}
@@ -182,6 +183,11 @@ class OpenBuffers:
     def _tell(self, document: OpenDocument, steps: Sequence[BufferChange]) -> None:
         for step in steps:
             self._typed(document.path, *step)
+        self.changed.send(document.path)
+
+    def _settled(self, path: str) -> None:
+        self._on_settled(path)
+        self.changed.send(path)
 
     def _forget(self, uri: str) -> None:
         if document := self._by_uri.pop(uri, None):

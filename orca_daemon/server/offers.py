@@ -90,11 +90,18 @@ class CodeActions:
 
 def _review_commands(session_id: str, change: orca.Change) -> list[Command]:
     which: dict[str, object] = {"sessionId": session_id, "changeIds": [change.change_id]}
+    if change.kind == "typing":
+        return [
+            _command(f"Restore your text “{_short(change.old_text)}”", "undo", which),
+            _command("Dismiss", "keep", which),
+        ]
     if change.kind == "edit":
         lines = [row[1:] for row in (change.diff or "").split("\n") if row.startswith("-")]
         what = f"(was “{_short(' '.join(lines))}”)" if "".join(lines).strip() else "(added)"
     else:
         what = {"create": "(new file)", "move": "(moved file)"}.get(change.kind, "(deleted file)")
+    if change.uncertain:
+        what = f"{what[:-1]}; changed while a command ran)"
     label = "Undo anyway" if change.conflict else "Undo"
     undo = [_command(f"{label} {what}", "undo", which | {"force": True} if change.conflict else which)]
     return [_command("Keep (you typed over it)" if change.conflict else "Keep", "keep", which), *undo]

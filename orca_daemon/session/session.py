@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 from harness.kernel import AssistantMessage, NoticeEvent, Run, RunError, Transcript, UserMessage
-from harness.workspace.changes.listing import Change
+from harness.workspace.changes.review import Undone
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.text.strings import with_lf
 from orca_daemon.common.notices import visible
@@ -191,34 +191,36 @@ class Session:
 
         await self._jobs.start(job, lambda _: None).outcome()
 
-    async def preview_rewind(self, keep_prompts: int) -> tuple[list[Change], list[str]]:
-        """Returns the changes that `rewind` with `undo_files` would undo, and sentences that describe what it would
+    async def preview_rewind(self, keep_prompts: int) -> tuple[Undone, list[str]]:
+        """Returns what `rewind` with `undo_files` would undo, and sentences that describe what it would
         leave. Raises `UsageError`.
         """
-        changes, left = await self._made.preview_rewind(set(self._prompts_after(keep_prompts)))
-        return changes, left + self._staying()
+        undone, left = await self._made.preview_rewind(set(self._prompts_after(keep_prompts)))
+        return undone, left + self._staying()
 
-    async def rewind(self, keep_prompts: int, undo_files: bool) -> tuple[list[int], list[str]]:
+    async def rewind(
+        self, keep_prompts: int, undo_files: bool, with_uncertain: bool = False
+    ) -> tuple[Undone, list[str]]:
         """Stops what is running, and drops the conversation after the first `keep_prompts` prompts. With `undo_files`,
         it also undoes the changes of the dropped prompts.
 
-        Returns the ids of the changes that had to stay, and sentences that describe everything that was not undone.
+        Returns what it did to the files, and sentences that describe everything that was not undone.
         Raises `UsageError` or `RunError`.
         """
 
-        async def job(wait_for_turn: WaitForTurn) -> tuple[list[int], list[str]]:
+        async def job(wait_for_turn: WaitForTurn) -> tuple[Undone, list[str]]:
             await wait_for_turn()
             if not (dropped := self._prompts_after(keep_prompts)):
-                return [], []
+                return Undone(set(), []), []
             self.log.write({"type": "rewind", "keepPrompts": keep_prompts, "promptId": dropped[0]})
             del self.transcript.messages[self._cut(keep_prompts) :]
             self.checkout.external.recall(self.transcript.messages)
             self.checkout.language.forget()
             if not undo_files:
-                return [], []
+                return Undone(set(), []), []
             await self.checkout.project.observer.catch_up()
-            conflicts, left = await self._made.rewind(set(dropped))
-            return [] if self.copy_work else conflicts, left + self._staying()
+            undone, left = await self._made.rewind(set(dropped), with_uncertain)
+            return Undone(undone.paths, []) if self.copy_work else undone, left + self._staying()
 
         self._cut(keep_prompts)  # a bad count must not stop the run
         self.cancel()
@@ -291,6 +293,8 @@ class Session:
         checkout.workspace.background.changed.connect(lambda: client.processes_changed(self.id))
         self.changes.changed.connect(self._review_changed)
         checkout.command_recorder.changed.connect(self._made.observed)
+        checkout.command_recorder.took.connect(self._made.recorded)
+        checkout.typing.remarked.connect(lambda remark: self._made.announce())
         self._made.reversed.connect(checkout.external.suspect)  # to the model, an undo is a change by the user
         for source in self.changes.changed, self.settings.changed, self._queue.changed, self._jobs.changed:
             source.connect(self._publish_soon)
@@ -301,8 +305,6 @@ class Session:
         connections.callback(client.typed.connect(checkout.external.typed))
         connections.callback(self.project.touched.connect(self.changes.touched))
         connections.callback(self.project.touched.connect(checkout.external.suspect))
-        if merging := self.project.files.merging:
-            connections.callback(merging.saved.connect(self._saved))
         if self.copy_work and client.stays_open:
             self.copy_work.isolation.changed.connect(self._publish_soon)
             connections.callback(self._jobs.changed.connect(self._recount))
@@ -317,9 +319,6 @@ class Session:
     def _recount(self) -> None:
         if self.copy_work and not self._jobs.is_busy:
             self.copy_work.isolation.recount(self.checkout)
-
-    def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
-        self.checkout.command_recorder.typing.saved(path, before, after, is_wanted=self.is_running)
 
     def _publish_soon(self) -> None:
         if self.client.stays_open and not self._publishing:

@@ -75,6 +75,17 @@ export interface BranchParams {
   name: string;
 }
 
+export interface BringBackParams {
+  sessionId: string;
+  undoneId: string;
+}
+
+export interface BroughtBack {
+  /** This file has the content now. If the original has changed too much since the undo, it is a new file beside it. */
+  uri: string;
+  summary: string;
+}
+
 export interface CallRef {
   sessionId: string;
   callId: string;
@@ -83,8 +94,8 @@ export interface CallRef {
 export interface Change {
   sessionId: string;
   changeId: string;
-  /** The kind `git` means that HEAD moved to a commit with other content. Such a change cannot be undone. */
-  kind: "edit" | "create" | "move" | "delete" | "git";
+  /** The kind `git` is what a checkout, a merge or the like did to the files, and cannot be undone. `ignored` is all that commands did to the ignored files of one folder, which `uri` names unless there is only one. `typing` has text of the user's in `oldText`, which went missing while a command ran; undoing it restores that text. */
+  kind: "edit" | "create" | "move" | "delete" | "git" | "ignored" | "typing";
   uri: string;
   /** This is where `newText` is in the file now. */
   range: Range;
@@ -102,7 +113,7 @@ export interface Change {
   callId: string;
   /** This is the command that made the change, if a file tool did not make it. */
   command: string | null;
-  /** This is true if another program may have made the change. It is then undone only by an undo that names it. */
+  /** This is true if the change happened while `command` ran, but the user or another program may have made it. It is then undone only by an undo that names it, or that has `includeUncertain`. */
   uncertain: boolean;
   /** This is true if an undo without `changeIds` includes the change. */
   undoneWithAll: boolean;
@@ -110,13 +121,19 @@ export interface Change {
   note: string | null;
 }
 
-/** A group holds the changes of one call that changed many files. A client should show the group as one row. */
+/** A group holds the changes of one call that changed several files, or its uncertain changes, however few. */
 export interface ChangeGroup {
   sessionId: string;
   callId: string;
   title: string;
   fileCount: number;
+  /** These changes are listed under the call. */
   changeIds: string[];
+  /** Undoing these ids undoes all that the call did, also inside changes that are listed under an earlier call. */
+  undoIds: string[];
+  uncertain: boolean;
+  /** This is true if the group has so many files that a client should show it as one row that opens. */
+  folded: boolean;
 }
 
 /** This says where a model runs, and with which key. */
@@ -598,8 +615,9 @@ export interface ReasoningDelta {
 }
 
 export interface Redone {
-  /** These are the URIs of the files that were not redone, because they have changed too much since the undo. */
+  /** These are the URIs of the files that were not redone, because they have changed too much since the undo. The next redo tries them again. */
   left: string[];
+  summary: string;
 }
 
 /** This is a permission that the user has granted, or a note in the agent's memory. */
@@ -668,6 +686,8 @@ export interface RewindParams {
   sessionId: string;
   keepPrompts: number;
   undoFiles?: boolean;
+  /** If this is true, the changes that only happened while a command ran are undone too. */
+  includeUncertain?: boolean;
 }
 
 export interface RewindPreview {
@@ -685,10 +705,16 @@ export interface RewindPreviewParams {
 
 export interface Rewound {
   conflicts: string[];
+  /** This says what was undone. */
+  summary: string;
+  /** These sentences describe everything that was not taken back. */
+  notUndone: string[];
+  /** These files keep changes that only happened while a command ran. A client offers to undo each of them, or all. */
+  uncertain: UncertainFile[];
+  /** This is the question with which to offer the `uncertain` files, if there are any. */
+  offer: string | null;
   /** This is the first prompt that the rewind dropped. The client can put it back into the input. */
   prompt: WithdrawnPrompt | null;
-  /** These sentences describe everything that the rewind did not take back. */
-  notUndone: string[];
 }
 
 export interface SaveAdvice {
@@ -859,12 +885,47 @@ export interface TrustParams {
   onlyIfNew?: boolean;
 }
 
+export interface UncertainFile {
+  uri: string;
+  label: string;
+  /** Undoing these ids undoes the file's uncertain changes. */
+  changeIds: string[];
+}
+
 export interface UndoParams {
   sessionId: string;
   /** These are the ids of the changes to keep or undo. If this is left out, the request is for all changes. */
   changeIds?: string[] | null;
   /** If this is true, the changes are undone even if somebody has edited them since. `orca/review/redo` brings back the text that such an undo replaces. */
   force?: boolean;
+  /** If this is true, an undo without `changeIds` also takes the changes that only happened while a command ran. */
+  includeUncertain?: boolean;
+}
+
+export interface UndoResult {
+  conflicts: string[];
+  /** This says what was undone. */
+  summary: string;
+  /** These sentences describe everything that was not taken back. */
+  notUndone: string[];
+  /** These files keep changes that only happened while a command ran. A client offers to undo each of them, or all. */
+  uncertain: UncertainFile[];
+  /** This is the question with which to offer the `uncertain` files, if there are any. */
+  offer: string | null;
+}
+
+/** This is what one undo replaced in one file, which can be brought back until the session is deleted. */
+export interface UndoneFile {
+  undoneId: string;
+  uri: string;
+  /** This names the file, and says what the undo did to it. */
+  label: string;
+  undoneAt: string | null;
+}
+
+export interface UndoneFiles {
+  /** The newest come first. */
+  files: UndoneFile[];
 }
 
 export interface UnsavedNotebooks {
@@ -969,8 +1030,10 @@ export interface ClientRequests {
   "orca/review/list": { params: ReviewListParams; result: ReviewListResult };
   "orca/review/original": { params: OriginalParams; result: Original };
   "orca/review/keep": { params: ReviewParams; result: Conflicts };
-  "orca/review/undo": { params: UndoParams; result: Conflicts };
+  "orca/review/undo": { params: UndoParams; result: UndoResult };
   "orca/review/redo": { params: SessionRef; result: Redone };
+  "orca/review/undone": { params: SessionRef; result: UndoneFiles };
+  "orca/review/bringBack": { params: BringBackParams; result: BroughtBack };
   "orca/process/list": { params: SessionRef; result: ProcessList };
   "orca/process/stop": { params: ProcessRef; result: null };
   "orca/grant/list": { params: SessionRef; result: RememberedList };

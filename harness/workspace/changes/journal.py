@@ -6,12 +6,15 @@ import asyncio
 import os
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+from harness.kernel import RunError, ToolError
 from harness.workspace.changes import dormancy, hunks
 from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal, StepKind
-from harness.workspace.changes.storage import MAX_UNDOS, Storage
+from harness.workspace.changes.storage import DamagedCopyError, Storage
+from harness.workspace.files import content
 from harness.workspace.files.content import Content
 from harness.workspace.files.editor import Buffer
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
@@ -30,6 +33,7 @@ class Journal:
     """
 
     def __init__(self, folder: str | None, listed_in: str | None = None) -> None:
+        self.folder = folder
         self.damaged: Signal[[str]] = Signal()
         """This signal sends a message for the user about each record that cannot be read."""
         self._storage = Storage(folder, listed_in) if folder else None
@@ -41,6 +45,7 @@ class Journal:
         self._typed: dict[int, tuple[Buffer, hunks.Pieces]] = {}
         self._remarks: dict[int, Remark] = {}
         self._undos: dict[int, dict[int, Reversal]] = {}
+        self._unstored: dict[int, Remark | None] = {}
 
     def follow(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> bool:
         """Moves the file's hunks to follow the user's typing, normally without building the buffer's whole text.
@@ -130,11 +135,13 @@ class Journal:
         *,
         folders: Sequence[str] = (),
         result: str = "",
+        new_mode: int = 0,
     ) -> FileRecord:
-        step = self.holding(FileStep(self.next_id(), kind, record.path, tuple(folders), result=result), old)
+        step = FileStep(self.next_id(), kind, record.path, tuple(folders), result=result, new_mode=new_mode)
+        step = self.with_content(step, old)
         return replace(record, steps=(*record.steps, step), authors=record.authors | {step.id: author})
 
-    def holding(self, step: FileStep, old: Content | None) -> FileStep:
+    def with_content(self, step: FileStep, old: Content | None) -> FileStep:
         """Returns `step` with the content `old` attached. Large content is stored in a separate file, which the step
         names.
         """
@@ -143,16 +150,27 @@ class Journal:
         step = replace(step, mode=stat.S_IMODE(old.mode))
         if old.is_link:
             return replace(step, link=os.fsdecode(old.data))
+        if old.file:
+            if not self._storage:
+                raise ToolError(f"{step.path} is too large to keep.")
+            return replace(step, data=old.data, data_file=self._storage.save_file(old.file))
         if self._storage and len(old.data) > _MAX_INLINE_BYTES:
-            return replace(step, data_file=self._storage.save_bytes(old.data))
+            with suppress(RunError):  # the record then holds the bytes, and storing that fails in its turn
+                return replace(step, data_file=self._storage.save_bytes(old.data))
         return replace(step, data=old.data)
 
     def content_of(self, step: FileStep) -> Content:
         """Returns the file's content from before `step`. Raises `OSError` if the stored copy is missing or damaged."""
         if step.link is not None:
             return Content(os.fsencode(step.link), stat.S_IFLNK | step.mode)
-        data = self._storage.read_bytes(step.data_file) if self._storage and step.data_file else step.data
-        return Content(data, stat.S_IFREG | step.mode)
+        mode = stat.S_IFREG | step.mode
+        if not (self._storage and step.data_file):
+            return Content(step.data, mode)
+        if not step.data:
+            return Content(self._storage.read_bytes(step.data_file), mode)
+        if (found := content.identify(self._storage.path_of(step.data_file))) is None or found.data != step.data:
+            raise DamagedCopyError
+        return found._replace(mode=mode)
 
     def store(self, record: FileRecord) -> None:
         if self._storage:
@@ -194,34 +212,60 @@ class Journal:
         self.adopt(record)
         self.store(record)
 
+    def put_past(self, record: FileRecord) -> None:
+        """Does what `put` does, for a change that has happened already. If the record cannot be stored, it is held in
+        memory until `store_the_rest` succeeds.
+        """
+        try:
+            self.put(record)
+        except RunError:
+            self._unstored[record.number] = None
+
+    def store_the_rest(self) -> bool:
+        """Tries again to store what is only in memory, and returns whether all is stored now."""
+        for number, remark in list(self._unstored.items()):
+            try:
+                if remark and self._storage:
+                    self._storage.add_remark(remark)
+                else:
+                    self.store(self.record(number))
+            except RunError:
+                return False
+            del self._unstored[number]
+        return True
+
     def remarks(self) -> list[Remark]:
         _ = self._records
         return list(self._remarks.values())
 
-    def put_remark(self, remark: Remark) -> None:
+    def put_remark(self, remark: Remark, *, is_stored: bool = True) -> None:
+        """Makes the remark current. If it cannot be stored, it is held in memory as by `put_past`."""
         self._remarks[remark.id] = remark
-        if self._storage:
-            self._storage.add_remark(remark)
+        if self._storage and is_stored:
+            self._unstored[remark.id] = remark
+            self.store_the_rest()
 
     def put_reversal(self, undo: int, index: int, reversal: Reversal) -> None:
         if self._storage:
             self._storage.save_reversal(undo, index, reversal)
             return
         self._undos.setdefault(undo, {})[index] = reversal
-        for old in list(self._undos)[:-MAX_UNDOS]:
-            del self._undos[old]
 
     def undos(self) -> list[int]:
         """Returns the numbers of the undos that can be redone, oldest first."""
         return self._storage.undos() if self._storage else list(self._undos)
 
-    def reversals(self, undo: int) -> list[Reversal]:
-        return list(self._storage.reversals(undo) if self._storage else self._undos[undo].values())
+    def reversals(self, undo: int) -> dict[int, Reversal]:
+        """Returns what one undo did and no redo has reversed yet, by index."""
+        return dict(self._storage.reversals(undo) if self._storage else self._undos.get(undo, {}))
 
-    def drop_undo(self, undo: int) -> None:
-        self._undos.pop(undo, None)
+    def drop_reversal(self, undo: int, index: int) -> None:
         if self._storage:
-            self._storage.drop_undo(undo)
+            self._storage.drop_reversal(undo, index)
+            return
+        del self._undos[undo][index]
+        if not self._undos[undo]:
+            del self._undos[undo]
 
     @cached_property
     def _records(self) -> dict[int, FileRecord]:
@@ -241,8 +285,7 @@ class Journal:
                 continue
             loaded[record.number] = record
             self._last_id = max(self._last_id, record.number, *record.authors)
-            if not record.is_deleted:
-                self._live[record.path] = record.number
+            (self._deleted if record.is_deleted else self._live)[record.path] = record.number
         return loaded
 
 

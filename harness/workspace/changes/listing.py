@@ -1,6 +1,7 @@
 """This module turns the record of one file into the changes that the user reviews. It does no I/O."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field, replace
 from typing import Literal
 
@@ -8,6 +9,7 @@ from harness.kernel.frozen import frozen
 from harness.workspace.changes import hunks
 from harness.workspace.changes.hunks import Pieces
 from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark
+from harness.workspace.files import paths
 from harness.workspace.text.strings import shown, spliced
 
 
@@ -16,13 +18,14 @@ class Change:
     """A change is one hunk together with any later edits of the same text, or the creation, move, deletion or
     replacement of a file.
 
-    A change of the kind `git` is a move of HEAD to other content, in the repository at `path`. Such a change cannot be
-    undone.
+    A change of the kind `git` is what git did to the files of the repository at `path`, and cannot be undone. One of
+    the kind `ignored` is all that commands did to the ignored files in the folder `path`. One of the kind `typing`
+    holds missing text of the user's in `old`, which its undo puts back.
     """
 
     id: int
     ids: frozenset[int]
-    kind: Literal["edit", "create", "move", "delete", "git"]
+    kind: Literal["edit", "create", "move", "delete", "git", "ignored", "typing"]
     path: str
     old: str = ""
     new: str = ""
@@ -36,9 +39,13 @@ class Change:
     note: str = ""
     """This note says what changed, in cases where `old` and `new` cannot show the change."""
     author: Author = field(default_factory=Author)
-    """This is the author of the change's newest part. The author is marked uncertain if the author of any part is
-    uncertain.
-    """
+    """This is the author under whom the change is listed."""
+    authors: Mapping[int, Author] = field(default_factory=dict)
+    """This has the author of each of the `ids`, and may have others."""
+
+    @property
+    def is_remark(self) -> bool:
+        return self.kind in ("git", "typing")
 
 
 def changes_in(
@@ -71,18 +78,50 @@ def changes_in(
             _row(record, [created, *whole], "create", note=_kind_note(created) if created.result else ""),
             *edits,
         ]
-    for kind in ("replace", "mode"):
-        if same := [step for step in whole if step.kind == kind]:
-            note = (
-                _kind_note(same[0])
-                if kind == "replace"
-                else "no longer executable"
-                if same[0].mode & 0o100
-                else "made executable"
-            )
-            if kind == "replace" or len(same) % 2 == 1:  # two changes of mode cancel out
-                found.append(_row(record, same, "edit", note=note))
+    if replaced := [step for step in whole if step.kind == "replace"]:
+        found.append(_row(record, replaced, "edit", note=_kind_note(replaced[0])))
+    if (modes := [step for step in whole if step.kind == "mode"]) and (note := _mode_note(modes)):
+        found.append(_row(record, modes, "edit", note=note))
     return found + edits
+
+
+def with_ignored_joined(changes: list[Change]) -> list[Change]:
+    """Returns `changes` with all that commands did to the ignored files of one folder as one change."""
+    by_folder: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in changes:
+        by_folder["" if change.is_remark else change.author.ignored_in].append(change)
+    return by_folder.pop("", []) + [_joined(folder, each) for folder, each in by_folder.items()]
+
+
+def _joined(folder: str, changes: list[Change]) -> Change:
+    if len(changes) == 1:
+        return replace(changes[0], note=", ".join(filter(None, ["ignored by git", changes[0].note])))
+    ids = frozenset[int]().union(*(each.ids for each in changes))
+    authors = {id: each.authors[id] for each in changes for id in each.ids}
+    verbs = {"edit": "changed", "create": "made", "move": "moved", "delete": "deleted"}
+    files = {verb: {each.path: None for each in changes if each.kind == kind} for kind, verb in verbs.items()}
+    note = "; ".join(f"{verb} {paths.named(folder, each, 3)}" for verb, each in files.items() if each)
+    path = changes[0].path if len({each.path for each in changes}) == 1 else folder
+    conflict, author = any(each.conflict for each in changes), _author(authors, ids)
+    return Change(
+        min(ids),
+        ids,
+        "ignored",
+        path,
+        conflict=conflict,
+        note=f"ignored by git: {note}",
+        author=author,
+        authors=authors,
+    )
+
+
+def _mode_note(steps: list[FileStep]) -> str:
+    """Describes what the changes of mode add up to, or returns "" if they cancel out."""
+    old = steps[0].mode
+    new = steps[-1].new_mode or (old ^ 0o111 if len(steps) % 2 else old)  # older journals know only this one change
+    if (old ^ new) & 0o100:
+        return "made executable" if new & 0o100 else "no longer executable"
+    return f"mode {old:o} became {new:o}" if old != new else ""
 
 
 def _has_text_of_others(record: FileRecord) -> bool:
@@ -90,8 +129,10 @@ def _has_text_of_others(record: FileRecord) -> bool:
     return bool(left or spliced(record.text, splices).strip())
 
 
-def of_switch(remark: Remark) -> Change:
-    return Change(remark.id, frozenset({remark.id}), "git", remark.folder, note=remark.text, author=remark.author)
+def of_remark(remark: Remark) -> Change:
+    """Returns the change that lists a `switch` or a `typing` remark."""
+    change = Change(remark.id, frozenset({remark.id}), "git", remark.folder, note=remark.text, author=remark.author)
+    return change if remark.kind == "switch" else replace(change, kind="typing", old=remark.text, note="Your text")
 
 
 def _kind_note(step: FileStep) -> str:
@@ -108,11 +149,20 @@ def _row(
     note: str = "",
 ) -> Change:
     ids = frozenset(step.id for step in steps)
-    return Change(min(ids), ids, kind, record.path, old, source=source, note=note, author=_author(record, ids))
+    author = _author(record.authors, ids)
+    return Change(
+        min(ids), ids, kind, record.path, old, source=source, note=note, author=author, authors=record.authors
+    )
 
 
-def _author(record: FileRecord, ids: frozenset[int]) -> Author:
-    return record.authors[max(ids)]._replace(is_uncertain=any(record.authors[id].is_uncertain for id in ids))
+def _author(authors: Mapping[int, Author], ids: frozenset[int]) -> Author:
+    """Returns the author to list a change under: that of its first part, so that it stays with the call that made it.
+
+    If a later part is uncertain, so is the change. A formatter's part does not count beside any other.
+    """
+    parts = [authors[id] for id in sorted(ids)]
+    parts = [each for each in parts if not each.is_layout] or parts
+    return next((each for each in parts if each.is_uncertain), parts[0])
 
 
 def _groups(pieces: Pieces, kept: frozenset[int]) -> Iterator[tuple[Pieces, set[int]]]:
@@ -143,7 +193,8 @@ def _hunk_change(record: FileRecord, pieces: Pieces, ids: set[int], created: int
         text,
         start,
         conflict=bool(hunks.undone(pieces, text, ids)[2]),
-        author=_author(record, frozenset(ids)),
+        author=_author(record.authors, frozenset(ids)),
+        authors=record.authors,
     )
 
 

@@ -9,24 +9,33 @@ from harness.workspace.changes.dormancy import Dormant
 from harness.workspace.changes.hunks import Pieces
 
 StepKind = Literal["create", "move", "delete", "replace", "mode"]
-RemarkKind = Literal["switch", "commit", "not_covered", "shared", "command"]
+RemarkKind = Literal["switch", "commit", "not_covered", "shared", "command", "head", "typing"]
 
 
 class Author(NamedTuple):
-    """An author identifies the call that made a change, and the prompt that the call answered."""
+    """An author identifies the call that made a change and the prompt that the call answered, and says what is known
+    of how the change came about.
+    """
 
     prompt_id: str = ""
     call_id: str = ""
     title: str = ""
     """This is the command that made the change. It is empty if a file tool made the change."""
     is_uncertain: bool = False
-    """This is true if another program may well have made the change. Such a change is undone only if the user names
-    it.
-    """
+    """This is true if the change happened while the command ran, but another program may have made it."""
+    tool: str = ""
+    is_layout: bool = False
+    """This is true if the command changed only what a formatter changes."""
+    needs_naming: bool = False
+    """This is true if an undo could take the user's work, as with a file that was moved in from elsewhere."""
+    ignored_in: str = ""
+    """For a change to a file that git ignores, this is the folder whose ignored files are undone together."""
+    recorded_at: float = 0
+    """For a change to a file that git ignores, this is when the change was recorded."""
 
     @staticmethod
     def of(context: ToolContext) -> "Author":
-        return Author(context.run.root.prompt.prompt_id, context.call_id)
+        return Author(context.run.root.prompt.prompt_id, context.call_id, tool=context.call.name)
 
 
 @frozen
@@ -48,9 +57,13 @@ class FileStep:
     mode: int = 0
     link: str | None = None
     data_file: str = ""
-    """This is the name under which the journal has stored `data`, if the data is too large to hold in the step."""
+    """This is the name under which the journal has stored the old bytes, if they are too many to hold in the step.
+    If `data` is set as well, they are too many to load, and `data` only identifies them.
+    """
     result: str = ""
     """This is the digest of the content that a `create` or `replace` left, if that content is not text."""
+    new_mode: int = 0
+    """This is the mode that a `mode` step left, or 0 if it is not known."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -80,18 +93,35 @@ class FileRecord:
         return {step.id for step in self.steps}.union(*({p.hunk.id, *p.hunk.buried} for p in self.pieces))
 
 
+class TypingPlace(NamedTuple):
+    """This says where typing stood that is now missing, so that it can be put back."""
+
+    above: str
+    replacement: str
+    """This is what stands between `above` and `below` in the place of the typing."""
+    below: str
+    typed: str
+    occurrences: int
+    """This is how often the typed text was in the file while none of it was missing."""
+    fits: bool
+    """This is true if `typed` can take the place of `replacement` without destroying anything."""
+
+
 class Remark(NamedTuple):
-    """A remark records something that a call did and that no undo can take back."""
+    """A remark records something about a call that is not a change to a file."""
 
     id: int
     kind: RemarkKind
-    """A `switch` remark says that git's HEAD moved to other content. A `shared` remark names files whose changes
-    another session lists. A `command` remark says only that a command ran.
+    """A `switch` remark says that git changed files along with its own state. A `shared` remark names files whose
+    changes another session lists. A `command` remark says only that a command ran. A `head` remark has the commit at
+    which a repository was last seen. A `typing` remark has lines of the user's that went missing during the call.
     """
     author: Author
     text: str
     folder: str = ""
+    """This is the folder of the repository or, for a `typing` remark, the path of the file."""
     is_kept: bool = False
+    place: TypingPlace | None = None
 
 
 class Reversal(NamedTuple):
@@ -107,3 +137,4 @@ class Reversal(NamedTuple):
     """
     text: str = ""
     """This is the text that an undo of hunks left in the file."""
+    undone_at: float = 0

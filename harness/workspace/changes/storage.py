@@ -16,12 +16,15 @@ from harness.kernel import RunError
 from harness.platform import system
 from harness.workspace.changes.dormancy import Dormant
 from harness.workspace.changes.hunks import Hunk, Piece, Pieces, covering
-from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal
+from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal, TypingPlace
 
-FORMAT = 2
-MAX_UNDOS = 100
+FORMAT = 3
 
 _DAMAGE = OSError, ValueError, LookupError, TypeError
+
+
+class DamagedCopyError(OSError):
+    """This error means that a stored copy no longer has the bytes that it was stored with."""
 
 
 class Storage:
@@ -73,9 +76,25 @@ class Storage:
         return name
 
     def read_bytes(self, name: str) -> bytes:
-        """Returns the bytes that `save_bytes` stored under `name`. Raises `OSError`."""
-        with open(os.path.join(self.folder, "bytes", os.path.basename(name)), "rb") as file:
-            return file.read()
+        """Returns the bytes that `save_bytes` stored under `name`. Raises `OSError` if they are missing or damaged."""
+        with open(self.path_of(name), "rb") as file:
+            if hashlib.sha256(data := file.read()).hexdigest() != name:
+                raise DamagedCopyError
+        return data
+
+    def save_file(self, source: str) -> str:
+        """Stores a file that is too large to load, by a hard link where that works, and returns its name."""
+        with self._explained():
+            os.makedirs(os.path.dirname(path := self.path_of(name := f"large-{os.urandom(8).hex()}")), 0o700, True)
+            try:
+                os.link(source, path)
+            except OSError:
+                shutil.copy2(source, path)
+        self._unsynced.add(path)
+        return name
+
+    def path_of(self, name: str) -> str:
+        return os.path.join(self.folder, "bytes", os.path.basename(name))
 
     def add_remark(self, remark: Remark) -> None:
         """Stores the remark, which supersedes any earlier remark with the same id."""
@@ -89,8 +108,9 @@ class Storage:
             for line in file:
                 with suppress(*_DAMAGE):
                     stored = json.loads(line)
-                    if stored.pop("format") == FORMAT:
-                        yield Remark(**stored | {"author": Author(*stored["author"])})
+                    if stored.pop("format") <= FORMAT:
+                        place = stored.get("place") and TypingPlace(*stored["place"])
+                        yield Remark(**stored | {"author": Author(*stored["author"]), "place": place})
 
     def undos(self) -> list[int]:
         """Returns the numbers of the stored undos, oldest first."""
@@ -99,20 +119,21 @@ class Storage:
     def save_reversal(self, undo: int, index: int, reversal: Reversal) -> None:
         stored = {"number": reversal.record.number, "record": _record_to_json(reversal.record), "text": reversal.text}
         stored["steps"] = [step and _step_to_json(step) for step in (reversal.undone, reversal.replaced)]
-        self._write(f"undone/{undo}/{index}.json", {"format": FORMAT, **stored})
-        for old in self.undos()[:-MAX_UNDOS] if index == 0 else ():
-            self.drop_undo(old)
+        self._write(f"undone/{undo}/{index}.json", {"format": FORMAT, "undoneAt": reversal.undone_at, **stored})
 
-    def reversals(self, undo: int) -> Iterator[Reversal]:
-        """Yields the reversals of one undo in the order in which they were made. A damaged reversal is skipped."""
+    def reversals(self, undo: int) -> Iterator[tuple[int, Reversal]]:
+        """Yields the reversals of one undo with their indexes, in order. A damaged reversal is skipped."""
         for index in self._numbers(f"undone/{undo}"):
             with suppress(*_DAMAGE):
                 stored = self._read(f"undone/{undo}/{index}.json")
+                record = _record_from_json(stored["number"], stored["record"])
                 undone, replaced = (each and _step_from_json(each) for each in stored["steps"])
-                yield Reversal(_record_from_json(stored["number"], stored["record"]), undone, replaced, stored["text"])
+                yield index, Reversal(record, undone, replaced, stored["text"], stored.get("undoneAt", 0))
 
-    def drop_undo(self, undo: int) -> None:
-        shutil.rmtree(os.path.join(self.folder, "undone", str(undo)), ignore_errors=True)
+    def drop_reversal(self, undo: int, index: int) -> None:
+        with suppress(OSError):
+            os.unlink(os.path.join(self.folder, "undone", str(undo), f"{index}.json"))
+            os.rmdir(os.path.join(self.folder, "undone", str(undo)))
 
     def _numbers(self, part: str) -> list[int]:
         names = os.listdir(folder) if os.path.isdir(folder := os.path.join(self.folder, part)) else []

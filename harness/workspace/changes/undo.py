@@ -1,10 +1,8 @@
-"""This module undoes changes, and redoes what an undo took back. An undo stores each piece of content before replacing
-it.
-"""
+"""This module undoes changes. An undo stores each piece of content before replacing it, so that nothing is lost."""
 
 import asyncio
 import os
-import stat
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -12,12 +10,11 @@ from functools import partial
 from harness.kernel import ToolError
 from harness.workspace.changes import hunks
 from harness.workspace.changes.records import FileRecord, FileStep, Reversal
+from harness.workspace.changes.storage import DamagedCopyError
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import content, disk, paths
 from harness.workspace.files.content import Content
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
-from harness.workspace.text import diff
-from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import spliced
 
 
@@ -29,6 +26,8 @@ class Undo:
     def __init__(self, writer: ChangeWriter, ids: set[int], force: bool) -> None:
         self.paths: set[str] = set()
         """These are the files that the undo has changed."""
+        self.damaged: set[str] = set()
+        """These files were not restored, because their stored copies are damaged."""
         self._writer = writer
         self._journal = writer.journal
         self._files = writer.files
@@ -41,14 +40,17 @@ class Undo:
         """Carries out the undo, and returns the ids that could not be undone. Steps on whole files are undone before
         hunks, newest first, since each step may free a name.
         """
-        ids, left = self._ids, set[int]()
+        left = set() if self._force else await self._ignored_that_must_stay()
+        ids = self._ids = self._ids - left
         steps = [(step, record.number) for record in self._records() for step in record.steps if step.id in ids]
         for step, number in sorted(steps, key=lambda each: -each[0].id):
             try:
                 async with self._files.holding(self._journal.record(number).path, step.path):
                     await self._reverse_step(self._journal.record(number), step)
-            except (ToolError, OSError):
+            except (ToolError, OSError) as error:
                 left.add(step.id)
+                if isinstance(error, DamagedCopyError):
+                    self.damaged.add(step.path)
         for record in self._records():
             try:
                 left |= await self._reverse_hunks(record)
@@ -60,13 +62,47 @@ class Undo:
     def _records(self) -> list[FileRecord]:
         return [record for record in self._journal.records() if not self._ids.isdisjoint(record.authors)]
 
+    async def _ignored_that_must_stay(self) -> set[int]:
+        """Returns the changes to the ignored files of each folder in which one of them cannot be undone. A database
+        and its journal must match, so such files are undone together or not at all.
+        """
+        by_folder: defaultdict[str, set[int]] = defaultdict(set)
+        blocked = set[str]()
+        for record in self._records():
+            own = {id: record.authors[id].ignored_in for id in self._ids & record.authors.keys()}
+            if folders := set(own.values()) - {""}:
+                blocked |= set() if await self._is_as_left(record) else folders
+            for id, folder in own.items():
+                by_folder[folder].add(id)
+        return set[int]().union(*(by_folder[folder] for folder in blocked))
+
+    async def _is_as_left(self, record: FileRecord) -> bool:
+        """Returns whether nothing stands in the way of undoing the record's changes."""
+        steps = [step for step in record.steps if step.id in self._ids]
+        try:
+            contents = [self._journal.content_of(step) for step in steps]
+            if any(step.kind == "move" and content.find(step.path) for step in steps):
+                return False
+            if record.is_deleted:
+                return bool(steps) and any(content.is_at(record.path, each) for each in (None, contents[-1].digest))
+            self._writer.require_whole_file(record.path)
+            if results := [step.result for step in record.steps if step.result]:
+                return content.is_at(record.path, results[-1])
+            if record.pieces:
+                now = self._journal.matched(record, (await self._files.read(record.path, record.encoding)).text)
+                return not hunks.undone(now.pieces, now.text, self._ids)[2]
+        except (ToolError, OSError):
+            return False
+        return True
+
     def _keep(self, reversal: Reversal, *, again: bool = False) -> None:
         """Stores what is about to be replaced, so that the undo can be redone. With `again`, the reversal overwrites
         the one that was stored for the previous attempt.
         """
         if again:
             self._count -= 1
-        self._journal.put_reversal(self._number, self._count, reversal)
+        now = self._files.environment.clock.now()
+        self._journal.put_reversal(self._number, self._count, reversal._replace(undone_at=now))
         self._count += 1
         self.paths |= {reversal.record.path, *([reversal.undone.path] if reversal.undone else ())}
 
@@ -95,7 +131,7 @@ class Undo:
                     await uninterrupted(threaded_if_large(len(now.text), keep))
                     await self._sync_if_forced()
                     has_tried = True
-                if await self._files.commit(document, splices, partial(journal.adopt, _pruned(after))):
+                if await self._files.commit(document, splices, partial(journal.adopt, pruned(after))):
                     break
             await journal.store_held(journal.record(record.number))
         return left
@@ -107,45 +143,46 @@ class Undo:
         later = {each.kind for each in record.steps if each.id > step.id}
         if later & {"delete", step.kind}:
             raise ToolError("a later step stands in the way")
-        before = _pruned(replace(record, steps=tuple(each for each in record.steps if each is not step)))
+        before = pruned(replace(record, steps=tuple(each for each in record.steps if each is not step)))
         if step.kind == "move":
             # The file may be back already: moved by hand, or because a process died during the move or its undo.
             if os.path.lexists(record.path) or not os.path.lexists(step.path):
                 self._writer.require_whole_file(record.path)
-                self._writer.require_free(step.path, record.path)
+                if not paths.is_within(step.path, record.path):
+                    self._writer.require_free(step.path, record.path)
                 self._keep(Reversal(record, step))
-                await asyncio.to_thread(_move, record.path, step.path)
+                await asyncio.to_thread(move, record.path, step.path)
             disk.remove_empty(step.folders)
             self._journal.put(replace(before, path=step.path))
             return
-        now, old = content.read(record.path), self._journal.content_of(step)
+        now, old = content.find(record.path), self._journal.content_of(step)
         if step.kind == "mode":
             if now is None or now.is_link or content.is_behind_link(record.path):
                 raise ToolError("the file is gone")
-            self._keep(Reversal(record, step, self._holding(record, now._replace(data=b""))))
+            self._keep(Reversal(record, step, self._holding(record, Content(b"", now.mode))))
             os.chmod(record.path, step.mode)
-        elif not (now and now.digest == old.digest):
-            is_as_left = (now and now.digest) == (step.result or None) or (not now and self._was_begun(step))
+        elif not content.is_at(record.path, old.digest):
+            is_as_left = content.is_at(record.path, step.result or None) or (not now and self._was_begun(step))
             if not (self._force or is_as_left):
                 raise ToolError("another file is there")
             self._keep(Reversal(record, step, now and self._holding(record, now)))
             await self._sync_if_forced()
-            await _put(self._writer, record.path, now, old)
+            await put(self._writer, record.path, now, old)
         self._journal.put(before)
 
     def _was_begun(self, step: FileStep) -> bool:
         """Returns whether an earlier undo was reversing `step` when its process died."""
-        reversals = (each for number in self._journal.undos() for each in self._journal.reversals(number))
+        reversals = (each for number in self._journal.undos() for each in self._journal.reversals(number).values())
         return any(each.undone and each.undone.id == step.id for each in reversals)
 
     async def _remove_created(self, record: FileRecord, step: FileStep) -> None:
         """Removes a file that the agent created, but only if nothing of the user's is in it or the undo is forced. If
         the file stays, its hunks are undone like any others.
         """
-        now = None if record.is_deleted else content.read(record.path)
+        now = None if record.is_deleted else content.find(record.path)
         if record.is_deleted and record.steps[-1].id not in record.kept:
             raise ToolError("its deletion stays")
-        if step.result and now and now.digest != step.result and not self._force:
+        if step.result and now and not content.is_at(record.path, step.result) and not self._force:
             raise ToolError("it has changed since")
         is_text = not (step.result or record.is_deleted)
         if is_text and (document := await self._files.find(record.path, record.encoding)):
@@ -157,7 +194,7 @@ class Undo:
         if now:
             self._keep(Reversal(record, step, self._holding(record, now)))
             await self._sync_if_forced()
-            await _put(self._writer, record.path, now, None)
+            await put(self._writer, record.path, now, None)
         elif not record.is_deleted:
             self._ids = self._ids - record.authors.keys()  # it is gone for now, and is listed again if it comes back
             return
@@ -165,67 +202,10 @@ class Undo:
         self._journal.put(FileRecord(record.number, record.path))
 
     def _holding(self, record: FileRecord, now: Content) -> FileStep:
-        return self._journal.holding(FileStep(0, "replace", record.path), now)
+        return self._journal.with_content(FileStep(0, "replace", record.path), now)
 
 
-async def redo(writer: ChangeWriter) -> tuple[set[str], set[str]] | None:
-    """Reverses the last undo. Returns the files that were changed and the files that had to be left, or None if there
-    is no undo.
-
-    An undo of which nothing could be redone stays the last undo, so that the content that it replaced is not lost.
-    """
-    journal = writer.journal
-    if not (undos := journal.undos()):
-        return None
-    done, left = set[str](), set[str]()
-    for reversal in reversed(journal.reversals(undos[-1])):
-        record, step = reversal.record, reversal.undone
-        try:
-            async with writer.files.holding(record.path, *([step.path] if step else ())):
-                await (_redo_step(writer, reversal, step) if step else _redo_hunks(writer, reversal))
-            done |= {record.path, *([step.path] if step else ())}
-        except (ToolError, OSError):
-            left.add(record.path)
-    if done or not left:
-        journal.drop_undo(undos[-1])
-    return done, left
-
-
-async def _redo_hunks(writer: ChangeWriter, reversal: Reversal) -> None:
-    journal, record = writer.journal, reversal.record
-    async for document in writer.files.attempts(record.path, record.encoding):
-        merge = partial(merged, reversal.text, document.text, record.text)
-        text, accepted = await threaded_if_large(len(document.text), merge)
-        if accepted is not None:
-            raise ToolError("the text has changed since")
-        splices, now = diff.hunks(document.text, text), journal.matched(journal.at(record.path), document.text)
-        if now.authors.keys() <= record.authors.keys():
-            after = journal.matched(replace(record, kept=record.kept | now.kept), text)
-        else:  # the agent has changed the file since, so this becomes a change on top of that
-            after = journal.with_edit(now, splices, record.authors[max(record.authors)])
-        await journal.store_held(after)
-        if await writer.files.commit(document, splices, partial(journal.adopt, after)):
-            return
-
-
-async def _redo_step(writer: ChangeWriter, reversal: Reversal, step: FileStep) -> None:
-    journal, record = writer.journal, reversal.record
-    replaced = journal.content_of(reversal.replaced) if reversal.replaced else None
-    now = content.read(record.path)
-    if step.kind == "move":
-        writer.require_whole_file(step.path)
-        await asyncio.to_thread(_move, step.path, record.path)
-    elif step.kind == "mode" and replaced:
-        os.chmod(record.path, stat.S_IMODE(replaced.mode))
-    elif (now and now.digest) != (None if step.kind == "create" else journal.content_of(step).digest):
-        raise ToolError("the file has changed since")
-    else:
-        await _put(writer, record.path, now, replaced)
-    disk.remove_empty(paths.folders_above(writer.files.root, step.path))
-    journal.put(record)
-
-
-async def _put(writer: ChangeWriter, path: str, now: Content | None, wanted: Content | None) -> None:
+async def put(writer: ChangeWriter, path: str, now: Content | None, wanted: Content | None) -> None:
     """Replaces the content `now` at `path` with `wanted`. A content of None means that there is no file."""
     if now and content.is_behind_link(path):
         raise ToolError("its folder has become a link")
@@ -236,13 +216,24 @@ async def _put(writer: ChangeWriter, path: str, now: Content | None, wanted: Con
         await writer.files.restore(path, wanted)
 
 
-def _move(source: str, target: str) -> None:
+def move(source: str, target: str) -> None:
+    """Moves a file, also to the name of a folder that holds nothing else, or into a new folder with its own name."""
     if any(map(content.is_behind_link, (source, target))):
         raise ToolError("its folder has become a link")
-    disk.move(source, target)
+    outer = min(source, target, key=len)
+    if not paths.is_within(outer, max(source, target, key=len)) or disk.is_respelling(source, target):
+        disk.move(source, target)
+        return
+    disk.move(source, aside := f"{outer}.{os.urandom(4).hex()}.moving")
+    try:
+        disk.remove_empty(paths.folders_above(os.path.dirname(outer), source))
+        disk.move(aside, target)
+    except OSError:
+        disk.move(aside, source)
+        raise
 
 
-def _pruned(record: FileRecord) -> FileRecord:
+def pruned(record: FileRecord) -> FileRecord:
     """Returns the record without the authors and `kept` marks of hunks and steps that are gone."""
     dormant: Iterable[set[int]] = ({each.hunk.id, *each.hunk.buried} for each in record.dormant)
     ids = record.present_ids().union(*dormant)

@@ -24,7 +24,7 @@ MAX_HUNKS = 2000
 
 
 class ChangeWriter:
-    """A journal changes files for one session, and records the changes in its `journal`. The journal is stored in
+    """A writer changes files for one session, and records the changes in its `journal`. The journal is stored in
     `folder` if one is given, and otherwise only in memory.
 
     `listed_in` is a file without which nobody would find the folder, so that file is synced along with the records.
@@ -35,8 +35,6 @@ class ChangeWriter:
         self.journal = Journal(folder, listed_in)
         self.written: Signal[[str]] = Signal()
         """This signal sends the path of each file that was written, moved or deleted."""
-        self.unsaved_ids: dict[str, set[int]] = {}
-        """This maps each path to the ids of the hunks that were made in its buffer since the buffer was last saved."""
 
     async def write(
         self, path: str, encoding: str, change: Callable[[Document], str], author: Author, content: str | None = None
@@ -63,7 +61,7 @@ class ChangeWriter:
                         journal.sync_soon()  # a wait would let the next keystroke overtake the edit
                     else:
                         await journal.sync()
-                    if await self.files.commit(document, splices, partial(self._landed, before, record)):
+                    if await self.files.commit(document, splices, partial(journal.adopt, record)):
                         break
         self.written.send(path)
         return document, text
@@ -117,7 +115,11 @@ class ChangeWriter:
         async with self.files.holding(path):
             with self.files.explained(path):
                 record = self.journal.with_step(
-                    self.journal.at(path), "mode", author, Content(b"", os.stat(path).st_mode)
+                    self.journal.at(path),
+                    "mode",
+                    author,
+                    Content(b"", os.stat(path).st_mode),
+                    new_mode=stat.S_IMODE(mode),
                 )
                 await self._perform(record, lambda: asyncio.to_thread(os.chmod, path, stat.S_IMODE(mode)))
         self.written.send(path)
@@ -157,11 +159,6 @@ class ChangeWriter:
             raise ToolError(f"{path} is not open in the editor. Give the path of a file.")
         if (os.path.lexists(path) and not disk.is_respelling(source, path)) or (buffer and buffer.unsaved):
             raise ToolError(f"{self.files.label(path)} already exists, and is never replaced.")
-
-    def _landed(self, before: FileRecord, record: FileRecord) -> None:
-        self.journal.adopt(record)
-        if self.files.buffer(record.path):
-            self.unsaved_ids.setdefault(record.path, set()).update(record.authors.keys() - before.authors.keys())
 
     async def _perform(self, record: FileRecord, action: Callable[[], Awaitable[object]]) -> None:
         """Stores `record`, and then runs `action`, which makes the recorded change. If the action fails, the previous

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from harness.kernel import ToolError
 from harness.kernel.frozen import frozen
-from harness.workspace.changes.observed import with_moves
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies.copy import Copy
@@ -17,6 +16,7 @@ from harness.workspace.files import content
 from harness.workspace.files.content import Content, is_same, kind_of, utf8_text
 from harness.workspace.files.documents import Document
 from harness.workspace.files.files import Files
+from harness.workspace.recording.entering import with_moves
 from harness.workspace.snapshots.differences import Difference
 from harness.workspace.text import diff
 

@@ -110,7 +110,7 @@ def _link_stores(checkout: GitCheckout, source: Repository) -> None:
 
 def _differing(source: Repository) -> tuple[set[str], set[str]]:
     """Returns the paths at which the disk may hold something other than what git would write, and the submodules."""
-    (changed, nested), (unwatched, modules), (filtered, converted) = (
+    (changed, nested, _), (unwatched, modules), (filtered, converted) = (
         source.survey(),
         source.unusual(),
         source.converted(),

@@ -19,6 +19,15 @@ def top_of(root: str, home: str) -> str | None:
     return None
 
 
+def git_folder_of(top: str) -> str:
+    """Returns the folder that has the HEAD of the checkout at `top`. It may not exist."""
+    folder = Path(top, ".git")
+    with suppress(OSError, ValueError):
+        if folder.is_file():
+            return str(Path(top, folder.read_text("utf-8").removeprefix("gitdir:").strip()))
+    return str(folder)
+
+
 def linked_folder(top: str) -> str | None:
     """Returns the git folder of the linked worktree or submodule at `top`, or None. For a worktree, this is the folder
     that all worktrees of the repository share.

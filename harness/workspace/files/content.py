@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from contextlib import suppress
 from typing import NamedTuple
 
 from harness.workspace.files import disk
@@ -11,9 +12,13 @@ from harness.workspace.text.strings import BOM
 
 class Content(NamedTuple):
     data: bytes
-    """These are the bytes of the file, or the target of the link."""
+    """These are the bytes of the file, or the target of the link. For a file that is not loaded, they only identify
+    it, by its size and its time.
+    """
     mode: int
     """This is the `st_mode` that `os.lstat` reports, including the file type."""
+    file: str = ""
+    """If the bytes are too many to load, this is the path of a file that has them."""
 
     @property
     def is_link(self) -> bool:
@@ -40,6 +45,31 @@ def read(path: str) -> Content | None:
     return None
 
 
+def unloaded(size: int, modified_ns: int, mode: int, file: str) -> Content:
+    """Returns the content of a file without reading it. The NUL in its `data` makes it count as binary."""
+    return Content(b"\0%d bytes, from %d" % (size, modified_ns), mode, file)
+
+
+def identify(path: str) -> Content | None:
+    """Returns the content of the ordinary file at `path` as `unloaded` does, or None if there is no such file."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.lstat(path)).st_mode):
+            return unloaded(status.st_size, status.st_mtime_ns, status.st_mode, path)
+    return None
+
+
+def find(path: str) -> Content | None:
+    """Returns the content of the file or link at `path`, however large, or None if there is neither."""
+    return read(path) or identify(path)
+
+
+def is_at(path: str, digest: str | None) -> bool:
+    """Returns whether `path` has the content with this digest. None stands for no file."""
+    if digest is None:
+        return find(path) is None
+    return any(found and found.digest == digest for found in (identify(path), read(path)))
+
+
 def create(path: str, content: Content) -> None:
     """Creates the file or link at `path`, and any missing parent folders. A tree of empty folders at `path` is removed
     first. Raises `OSError` instead of replacing anything else, or of writing through a link.
@@ -51,6 +81,8 @@ def create(path: str, content: Content) -> None:
     if content.is_link:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         os.symlink(os.fsdecode(content.data), path)
+    elif content.file:
+        disk.create_copy(path, content.file, stat.S_IMODE(content.mode))
     else:
         disk.create(path, content.data, stat.S_IMODE(content.mode))
 

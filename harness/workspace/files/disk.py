@@ -3,6 +3,7 @@ blocks.
 """
 
 import os
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -72,6 +73,15 @@ def create(path: str, data: bytes, mode: int | None = None) -> None:
     with _copy_beside(path, data, 0o666 if mode is None else 0o600) as copy:
         if mode is not None:
             os.chmod(copy, mode)
+        system.rename_new(copy, path)
+
+
+def create_copy(path: str, source: str, mode: int) -> None:
+    """Does what `create` does, with the bytes and the modification time of the file `source`."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with _copy_beside(path, b"") as copy:
+        shutil.copy2(source, copy)
+        os.chmod(copy, mode)
         system.rename_new(copy, path)
 
 

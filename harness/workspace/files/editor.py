@@ -75,6 +75,9 @@ class MergingEditor(Protocol):
     and the bytes that the editor wrote.
     """
 
+    changed: Signal[[str]]
+    """This signal sends the path of each buffer that was typed in, reloaded, saved or closed."""
+
     @property
     def reloads(self) -> bool:
         """Returns whether the editor itself reloads a buffer that has no unsaved text when the file changes on disk."""

@@ -5,20 +5,20 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from functools import partial
 
 from harness.environment import Environment
 from harness.kernel import RunError, ToolError
 from harness.workspace.files import content, disk, documents, paths
 from harness.workspace.files.documents import Document
 from harness.workspace.files.editor import Buffer, Editor, MergingEditor, NotebookEditor, PolledEditor
+from harness.workspace.files.history import BufferHistory
 from harness.workspace.files.locks import locked
+from harness.workspace.files.merging import BufferMerges
 from harness.workspace.files.stamps import stamp
-from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
+from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.signals import Signal
 from harness.workspace.text import diff, matching
-from harness.workspace.text.merge import merged
-from harness.workspace.text.strings import Splice, spliced
+from harness.workspace.text.strings import Splice, spliced, with_lf
 
 RACE_SECONDS = 120.0
 """An edit is retried for this long while the file keeps changing. If the editor answers more slowly than the user
@@ -30,33 +30,28 @@ REFUSAL_SECONDS = 10.0
 _QUIET_SECONDS = 0.15
 _SAVE_SECONDS = 1.0
 
-_MAX_REFINED_HUNKS = 1000
 INLINE_BYTES = 256_000  # below this, a thread costs more than the work
 
 
 class Files:
     """This class reads and writes the files of one project, for all of its sessions. A session's writes come here
-    through its `Journal`.
+    through its `ChangeWriter`.
 
-    Projects that share an editor should share the set `behind` too, since each project can edit the other's files.
+    Projects that share an editor should share its `history` too, since each project can edit the other's files.
     """
 
     def __init__(
-        self, root: str, environment: Environment, editor: Editor | None = None, behind: set[str] | None = None
+        self, root: str, environment: Environment, editor: Editor | None = None, history: BufferHistory | None = None
     ) -> None:
         self.environment = environment
         self.root = root
         self.editor = editor
-        self.behind = set() if behind is None else behind
-        """These files have an edit by the agent that is only in their buffer, and not yet on disk."""
+        self.history = history or BufferHistory(editor)
+        self.merges = BufferMerges(editor, self.history, self.holding)
         self.busy: set[str] = set()
         """The agent is changing these files right now."""
-        self.saving: set[str] = set()
-        """The editor is saving these files at our request."""
         self.running_calls = 0
         """This is the number of running calls that may change any file."""
-        self.ahead: set[str] = set()
-        """These open files have a change by the agent that is only on disk, and not yet in their buffer."""
         self.taken: Signal[[str]] = Signal()
         self.released: Signal[[str]] = Signal()
         """The signals `taken` and `released` send the path of a file before and after we change the file ourselves."""
@@ -164,8 +159,8 @@ class Files:
         path, started = document.path, time.monotonic()
         while document.diverged and time.monotonic() - started < 2 * _SAVE_SECONDS:
             await self.settle(path)
-            if path in self.ahead:
-                await self.take_in(path)
+            if self.merges.is_waiting(path):
+                await self.merges.take_in(path)
             document = await self.read(path, document.encoding)
             if time.time() - (stamp(path) or (0,) * 4)[3] / 1e9 > _SAVE_SECONDS:
                 break  # no save takes this long to be reported
@@ -185,18 +180,28 @@ class Files:
         with self.explained(document.path):
             return await uninterrupted(self._commit(document, splices, landed))
 
+    async def type_in(self, document: Document, text: str) -> bool:
+        """Changes the buffer to `text` and leaves it unsaved, as if the user had typed that. Returns False if the user
+        typed first. Raises `ToolError` if the file has no buffer that can be edited.
+        """
+        editor, buffer = self.editor, document.buffer
+        if not (editor and editor.can_edit and buffer and with_lf(buffer.text) == with_lf(document.text)):
+            raise ToolError(f"{self.label(document.path)} is not open in the editor.")
+        splices = diff.refined(buffer.text, diff.hunks(buffer.text, matching.overwritten(buffer.text, text)))
+        return not splices or await uninterrupted(editor.apply(document.path, buffer, splices, lambda: None))
+
     async def create(self, path: str, data: bytes, mode: int | None = None) -> None:
         self.require_root()
         with self.explained(path):
             await asyncio.to_thread(disk.create, path, data, mode)
-        await self.take_in(path)
+        await self.merges.take_in(path)
 
     async def restore(self, path: str, old: content.Content) -> None:
         """Recreates a file or a link from its old content. Raises `ToolError` if something else is at `path`."""
         self.require_root()
         with self.explained(path):
             await asyncio.to_thread(content.create, path, old)
-        await self.take_in(path)
+        await self.merges.take_in(path)
 
     async def settle(self, path: str) -> None:
         """Waits while the file under an unsaved buffer may be half written, as it is in the middle of a save."""
@@ -208,52 +213,9 @@ class Files:
                 return
             await asyncio.sleep(0.01)
 
-    async def take_in(self, path: str, text: str | None = None, *, is_users: bool = False) -> str | None:
-        """Brings a change that the agent made on disk into the file's buffer, if the file is open. The caller must be
-        `holding` the file.
-
-        Unsaved text is joined with the change by a three-way merge. Where the two overlap, the typing stays, and the
-        result is the file's text without the parts that were left out. Otherwise the result is None.
-
-        If `text` is given, it is merged in instead of the file's text. `is_users` means that the change brings back the
-        user's earlier work, so whatever the user has typed at the same place goes after the change.
-        """
-        editor, merging, started = self.editor, self.merging, time.monotonic()
-        self.ahead.discard(path)
-        while editor and merging and editor.can_edit and time.monotonic() - started < REFUSAL_SECONDS:
-            await self.refresh(path)
-            if not (buffer := self.buffer(path)) or (on_disk := _plain_text(now := content.read(path))) is None:
-                break
-            assert now
-            base, is_plain_reload = merging.base(path), not buffer.unsaved and text is None
-            if base is None or (is_plain_reload and buffer.text == on_disk):
-                break
-            wanted = matching.overwritten(base, on_disk if text is None else text)
-            if is_plain_reload and (merging.reloads or (editor.can_save and wanted != on_disk)):
-                self.ahead.add(path)  # the user may type before the editor has reloaded it
-                break
-            splices, accepted = await threaded_if_large(
-                len(base), partial(_merge_edits, base, buffer.text, wanted, is_users)
-            )
-            if self.buffer(path) is not buffer:
-                continue
-            landed = partial(merging.merged, path, now.data, matching.overwritten(base, on_disk))
-            try:
-                if not splices:
-                    landed()
-                elif not await editor.apply(path, buffer, splices, landed):
-                    await asyncio.sleep(0 if self.buffer(path) is not buffer else 0.1)
-                    continue
-            except ToolError:
-                break
-            if is_plain_reload and editor.can_save and (buffer := self.buffer(path)) and buffer.text == on_disk:
-                await editor.save(path, buffer)  # or the editor would show it as unsaved
-            return accepted
-        return None
-
     async def save(self, path: str) -> bool:
-        """Saves the file's buffer if it has unsaved text, unless saving would overwrite a change on disk. Returns False
-        if the text stays unsaved.
+        """Saves the file's buffer, so that a command finds its unsaved text, unless saving would overwrite a change on
+        disk. Returns False if the text stays unsaved.
         """
         for _ in range(20):  # each try fails only if a keystroke got in first
             buffer = self.buffer(path)
@@ -264,12 +226,9 @@ class Files:
                 continue
             if not self.editor.can_save or self.editor.disk_changed(path):
                 return False
-            self.saving.add(path)
-            try:
-                if await self.editor.save(path, buffer):
-                    return True
-            finally:
-                self.saving.discard(path)
+            if await self.editor.save(path, buffer):
+                self.history.note_save_for_command(path, buffer.text)
+                return True
             if self.buffer(path) is buffer:
                 return False
         return False
@@ -301,12 +260,18 @@ class Files:
             if not await self._replace(document, data):
                 return False
             landed()
-            await self.take_in(path)
+            await self.merges.take_in(path)
             return True
-        if not await editor.apply(path, buffer, diff.refined(document.text, splices), landed):
+
+        def noted() -> None:
+            self.history.note_tool(path, text)
+            landed()
+
+        self.history.note_buffer(path)
+        if not await editor.apply(path, buffer, diff.refined(document.text, splices), noted):
             return False
-        if document.unsaved or not await self._keep_clean(document, text, data):
-            self.behind.add(path)
+        if not document.unsaved and await self._keep_clean(document, text, data):
+            self.history.note_clean(path)
         return True
 
     async def _keep_clean(self, document: Document, text: str, data: bytes) -> bool:
@@ -334,25 +299,3 @@ class Files:
         except disk.ChangedMeanwhileError:
             return False
         return True
-
-
-def _plain_text(found: content.Content | None) -> str | None:
-    """Returns the content as text if it is UTF-8, and otherwise None. An editor shows UTF-8 text exactly as we read
-    it.
-    """
-    with suppress(UnicodeError):
-        if found and not found.is_link and b"\0" not in found.data:
-            return found.data.decode("utf-8-sig")
-    return None
-
-
-def _merge_edits(base: str, typed: str, wanted: str, is_users: bool) -> tuple[list[Splice], str | None]:
-    """Returns the splices that merge `wanted` into `typed`, and the accepted part of `wanted`, which is None if nothing
-    was left out.
-
-    The splices are made small, which keeps the cursor in its place, unless there are very many: an editor is slow to
-    apply thousands.
-    """
-    new, accepted = merged(base, typed, wanted, theirs_first=is_users)
-    splices = diff.hunks(typed, new)
-    return diff.refined(typed, splices) if len(splices) <= _MAX_REFINED_HUNKS else splices, accepted

@@ -85,6 +85,7 @@ class BackgroundProcess:
         self.child = await processes.start(
             shell_argv(self.command, [folder], processes.environment), folder, self._take, confinement=self.confinement
         )
+        processes.note_leftover(self.child, self.confinement)
         self._following = asyncio.create_task(follow())
 
     def output_from(self, position: int) -> bytes:

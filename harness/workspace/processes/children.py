@@ -8,8 +8,10 @@ from functools import lru_cache
 
 from harness.environment import Environment
 from harness.platform import system
-from harness.workspace.processes.confinement import UNCONFINED, Confinement
+from harness.workspace.processes.confinement import UNCONFINED, Confinement, TracingLauncher
+from harness.workspace.processes.launched import LaunchedTransport
 from harness.workspace.processes.tasks import uninterrupted
+from harness.workspace.signals import Signal
 from harness.workspace.text.secrets import Secrets
 
 Adjust = Callable[[dict[str, str]], dict[str, str]]
@@ -48,6 +50,18 @@ class Processes:
         self._secrets = secrets
         self._hidden_variables = hidden_variables
         self._children: set[Child] = set()
+        self._untraced_leftovers: set[Child] = set()
+        self.leftovers_changed: Signal[[]] = Signal()
+
+    @property
+    def has_untraced_leftovers(self) -> bool:
+        """Returns whether a process has outlived its call, and may change files without being traced."""
+        return bool(self._untraced_leftovers)
+
+    def note_leftover(self, child: "Child", confinement: Confinement) -> None:
+        """Notes that the child, or a process that it has started, goes on after its call."""
+        if child in self._children and confinement.access != "read" and not confinement.launcher:
+            self._untraced_leftovers.add(child)
 
     async def run(
         self,
@@ -74,6 +88,7 @@ class Processes:
             await uninterrupted(child.stop())
             raise
         self._release_when_gone(child)
+        self.note_leftover(child, confinement)
         child.stop_listening()
         return code
 
@@ -91,7 +106,7 @@ class Processes:
         child = Child(self._secrets.masking(on_output))
         self._children.add(child)
         try:
-            await uninterrupted(child.start(argv, folder, variables, with_input))
+            await uninterrupted(child.start(argv, folder, variables, with_input, confinement.launcher))
         except BaseException:
             await uninterrupted(child.stop())
             self._children.discard(child)
@@ -125,6 +140,9 @@ class Processes:
         else:
             child.release()
             self._children.discard(child)
+            if child in self._untraced_leftovers:
+                self._untraced_leftovers.remove(child)
+                self.leftovers_changed.send()
 
     def _variables(self) -> dict[str, str]:
         shown = {
@@ -158,11 +176,23 @@ class Child(asyncio.SubprocessProtocol):
         self.output_ended = asyncio.Event()
         self._error: Exception | None = None
 
-    async def start(self, argv: Sequence[str], folder: str, variables: dict[str, str], with_input: bool) -> None:
+    async def start(
+        self,
+        argv: Sequence[str],
+        folder: str,
+        variables: dict[str, str],
+        with_input: bool,
+        launcher: TracingLauncher | None = None,
+    ) -> None:
         argv, options = self.group.launch(argv, with_input)
-        self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
-            lambda: self, *argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd=folder, env=variables, **options
-        )
+        options |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": folder, "env": variables}
+        if launcher:
+            transport = self._transport = LaunchedTransport(
+                await asyncio.to_thread(launcher.launch, argv, options), self
+            )
+            await transport.connect()
+        else:
+            self._transport, _ = await asyncio.get_running_loop().subprocess_exec(lambda: self, *argv, **options)
         self.group.adopt(self._transport.get_pid())
 
     async def wait(self) -> int:

@@ -1,7 +1,8 @@
 """This module describes how far a command is confined, and attaches that description to a tool call."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, cast
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, cast
 
 from harness.kernel import ToolContext, ToolError
 from harness.kernel.frozen import frozen
@@ -16,6 +17,19 @@ network, and `full` runs with no sandbox.
 _ORDER: tuple[Access, ...] = "read", "confined", "network", "full"
 
 
+class TracingLauncher(Protocol):
+    """A launcher starts the processes of one call so that their writes are traced."""
+
+    def launch(self, argv: Sequence[str], options: Mapping[str, Any]) -> "subprocess.Popen[bytes]":
+        """Starts a process with the options of `Popen`. This method blocks, and raises `ToolError`."""
+
+    def take_over(self, earlier: "TracingLauncher") -> None:
+        """Makes what the processes of an earlier call do from now on count as this call's."""
+
+    def allow_imports(self) -> None:
+        """Notes that the processes can take files away from a folder outside the project."""
+
+
 @frozen
 class Confinement:
     """A confinement says how to start a command at one access level.
@@ -26,6 +40,7 @@ class Confinement:
     access: Access
     prefix: tuple[str, ...] = ()
     variables: Callable[[dict[str, str]], dict[str, str]] = dict
+    launcher: TracingLauncher | None = None
 
     @staticmethod
     def of(context: ToolContext) -> "Confinement":

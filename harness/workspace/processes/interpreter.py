@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from harness.workspace.processes.children import Child, Processes
-from harness.workspace.processes.confinement import UNCONFINED, Confinement
+from harness.workspace.processes.confinement import UNCONFINED, Confinement, TracingLauncher
 
 _GRACE_SECONDS = 2
 _MAX_STRAY_BYTES = 8000
@@ -27,6 +27,7 @@ class Interpreter:
         self.exit_code: int | None = None
         self._processes = processes
         self._token = os.urandom(8).hex()
+        self.launcher: TracingLauncher | None = None
         self._child: Child | None = None
         self._held = b""
         self._stray = b""
@@ -40,6 +41,7 @@ class Interpreter:
 
         Anything that the driver printed while starting is delivered with the output of the first run.
         """
+        self.launcher = confinement.launcher
         if confinement.prefix:
             confinement = replace(confinement, prefix=(*_IGNORING_INTERRUPTS, *confinement.prefix))
         self._child = await self._processes.start([*argv, self._token], folder, self._take, confinement=confinement)

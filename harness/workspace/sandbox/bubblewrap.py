@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Collection, Iterator
 
 from harness.environment import Environment
+from harness.tracer.client import MOUNT_FILTER
 from harness.workspace.files import paths
 from harness.workspace.processes.children import shell_argv
 from harness.workspace.sandbox.walls import Right, SandboxError, Walls
@@ -47,6 +48,8 @@ class Bubblewrap:
             joining.append("--net")
         # In a user namespace of its own, a command cannot look through /proc at the files that another process sees.
         own = [self._bwrap, "--unshare-user", "--cap-drop", "ALL", "--chdir", folder]
+        if walls.is_traced:
+            own += "--seccomp", MOUNT_FILTER
         return [*joining, *own, *self._mounts(walls), "--"]
 
     def close(self) -> None:

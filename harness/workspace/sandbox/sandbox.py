@@ -13,7 +13,7 @@ from harness.workspace.files import paths
 from harness.workspace.files.checkouts import linked_folder, top_of
 from harness.workspace.processes.confinement import Access
 from harness.workspace.sandbox import toolchains
-from harness.workspace.sandbox.self_test import self_test
+from harness.workspace.sandbox.self_test import self_test, tracing_self_test
 from harness.workspace.sandbox.survey import Mark, Survey
 from harness.workspace.sandbox.walls import SandboxError, Walls
 
@@ -56,6 +56,8 @@ class ProjectSandbox:
         self._outside: Walls | None = None
         self._surveys: dict[str, Survey] = {}
         self._surveyed_with: object = None
+        self._testing_tracer = threading.Lock()
+        self._tracing_problem: str | None = None
 
     @property
     def has_passed(self) -> bool:
@@ -90,13 +92,12 @@ class ProjectSandbox:
             raise SandboxError(f"the project has over {MAX_BOUNDARIES:,} secret, denied or protected paths", fix)
         return found
 
-    def uncovered(self, coverage: object, covers: Callable[[str], bool]) -> dict[str, list[str]]:
-        """Returns the files that could not be restored if a command changed them, grouped as by `Survey.uncovered`.
-
-        The result describes the project as the last call of `marked` found it.
-        """
-        with self._lock:
-            return self._surveys[self.root].uncovered(coverage, covers)
+    def tracing_problem(self) -> str:
+        """Returns why confined commands cannot be traced, or "" if they can. The first call runs a self-test."""
+        with self._testing_tracer:
+            if self._tracing_problem is None:
+                self._tracing_problem = tracing_self_test([self.root], self.environment)
+            return self._tracing_problem
 
     def walls(self, access: Access, limits: Limits, marked: dict[str, Mark], unrecorded: Collection[str]) -> Walls:
         """Returns the walls for one command that runs with `access`.

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from harness.kernel.frozen import frozen
-from harness.workspace.changes.observer import Observer
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import top_of
-from harness.workspace.processes.confinement import Access, Confinement
+from harness.workspace.processes.confinement import Access, Confinement, TracingLauncher
+from harness.workspace.recording.observer import Observer
 from harness.workspace.sandbox import git_view, toolchains
 from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
-from harness.workspace.sandbox.self_test import new_enclosure
+from harness.workspace.sandbox.self_test import new_backend
 from harness.workspace.sandbox.survey import Mark
 from harness.workspace.sandbox.walls import SandboxBackend, SandboxError, Walls
 from harness.workspace.snapshots.folder import SnapshotFolder
@@ -41,6 +41,7 @@ class SessionSandbox:
         self._lock = threading.Lock()
         self._own: tuple[SnapshotFolder, SandboxBackend, git_view.MaskedIndex] | None = None
         self._checking: asyncio.Task[SandboxError | None] | None = None
+        self._checking_tracer: asyncio.Task[str] | None = None
         self._failure: SandboxError | None = None
 
     def forget_failure(self) -> None:
@@ -53,28 +54,29 @@ class SessionSandbox:
         self._checking = self._checking or asyncio.create_task(asyncio.to_thread(self._check, expects_commands))
         return self._checking
 
-    async def problem(self, *, for_writing: bool) -> SandboxError | None:
-        """Returns the reason why commands cannot be confined, or None if they can be.
+    async def problem(self) -> SandboxError | None:
+        """Returns the reason why commands cannot be confined, or None if they can be."""
+        return self._failure or await asyncio.shield(self.start_check())
 
-        With `for_writing`, it is also a problem if the changes that commands make cannot be recorded.
-        """
-        if problem := self._failure or await asyncio.shield(self.start_check()):
-            return problem
-        if for_writing and not await self._observer.covers():
-            return SandboxError(f"what commands change could not be undone ({self._observer.problem})")
-        return None
+    def start_tracing_check(self) -> "asyncio.Task[str]":
+        """Starts to find out why commands cannot be traced, unless that has begun already, and returns the task."""
+        self._checking_tracer = self._checking_tracer or asyncio.create_task(
+            asyncio.to_thread(self._sandbox.tracing_problem)
+        )
+        return self._checking_tracer
 
-    async def prepare(self, access: Access) -> Prepared:
+    async def prepare(self, access: Access, launcher: TracingLauncher | None = None) -> Prepared:
         """Builds the confinement for one command, or raises `SandboxError`.
 
-        Call this method only after the observer has begun to record the command.
+        Call this method only after the observer has begun to record the command. Unless the command has a `launcher`
+        that traces it, whatever no undo could bring back is made read-only.
         """
         try:
             limits, marked = await asyncio.to_thread(self._survey)
-            unrecorded = [] if access == "read" else await self._observer.keep(partial(self._uncovered, limits))
+            unrecorded = [] if access == "read" or launcher else await self._observer.beyond_undo()
             if unrecorded is None:
                 raise SandboxError(f"what commands change could not be undone ({self._observer.problem})")
-            return await asyncio.to_thread(self._prepare, access, limits, marked, unrecorded)
+            return await asyncio.to_thread(self._prepare, access, limits, marked, unrecorded, launcher)
         except (SandboxError, OSError) as error:
             self._failure = error if isinstance(error, SandboxError) else SandboxError(str(error))
             raise self._failure from None
@@ -91,8 +93,8 @@ class SessionSandbox:
 
     async def close(self) -> None:
         """Ends every process that commands have left running, and deletes the session's temporary folder."""
-        if self._checking:
-            await asyncio.wait([self._checking])
+        for check in filter(None, [self._checking, self._checking_tracer]):
+            await asyncio.wait([check])
         if self._own:
             await asyncio.to_thread(self._close)
 
@@ -100,8 +102,8 @@ class SessionSandbox:
         try:
             self._sandbox.check()
             limits, marked = self._survey()
-            if expects_commands:  # start the enclosure now, so that the first command need not wait for it
-                self._prepare("read", limits, marked, ())
+            if expects_commands:  # start the backend now, so that the first command need not wait for it
+                self._prepare("read", limits, marked, (), None)
         except SandboxError as error:
             return error
         except OSError as error:
@@ -112,19 +114,23 @@ class SessionSandbox:
         limits = self._limits()
         return limits, self._sandbox.marked(limits)
 
-    def _uncovered(self, limits: Limits, coverage: object, covers: Callable[[str], bool]) -> dict[str, list[str]]:
-        given_up = [*map(os.path.realpath, limits.writable)]
-        return self._sandbox.uncovered(
-            (coverage, given_up), lambda path: covers(path) or any(paths.is_within(each, path) for each in given_up)
-        )
-
     def _prepare(
-        self, access: Access, limits: Limits, marked: dict[str, Mark], unrecorded: Collection[str]
+        self,
+        access: Access,
+        limits: Limits,
+        marked: dict[str, Mark],
+        unrecorded: Collection[str],
+        launcher: TracingLauncher | None,
     ) -> Prepared:
         root = self._sandbox.root
+        given_up = [*map(os.path.realpath, limits.writable)]
+        unrecorded = [path for path in unrecorded if not any(paths.is_within(each, path) for each in given_up)]
         walls = self._sandbox.walls(access, limits, marked, unrecorded)
+        walls.is_traced = launcher is not None
+        if launcher and not all(paths.is_within(root, each) for each in given_up):
+            launcher.allow_imports()
         with self._lock:
-            folder, enclosure, index = self._own = self._own or self._open()
+            folder, backend, index = self._own = self._own or self._open()
             top = top_of(root, self._sandbox.environment.real_home) or ""
             hidden = [path for path, right in walls.boundaries() if right == "none" and paths.is_within(top, path)]
             if top and hidden and (git := self._sandbox.environment.find_program("git", [root])):
@@ -136,29 +142,29 @@ class SessionSandbox:
             walls.stand_ins |= toolchains.npm_stand_in(
                 walls, os.path.join(folder.path, "npmrc"), self._sandbox.environment
             )
-            prefix = enclosure.prefix(walls, root)
+            prefix = backend.prefix(walls, root)
         variables = partial(
             toolchains.variables,
             caches=self._sandbox.caches,
-            temporary=enclosure.temporary,
+            temporary=backend.temporary,
             has_network=walls.has_network,
             environment=self._sandbox.environment,
         )
-        return Prepared(Confinement(access, tuple(prefix), variables), walls, marked)
+        return Prepared(Confinement(access, tuple(prefix), variables, launcher), walls, marked)
 
     def _open(self) -> tuple[SnapshotFolder, SandboxBackend, git_view.MaskedIndex]:
         folder = SnapshotFolder.new(os.path.join(self._sandbox.store, "sessions"))
         return (
             folder,
-            new_enclosure(folder.path, [self._sandbox.root], self._sandbox.environment),
+            new_backend(folder.path, [self._sandbox.root], self._sandbox.environment),
             git_view.MaskedIndex(f"{folder.path}/git", self._sandbox.environment),
         )
 
     def _close(self) -> None:
         with self._lock:
             if self._own:
-                (folder, enclosure, _), self._own = self._own, None
-                enclosure.close()
+                (folder, backend, _), self._own = self._own, None
+                backend.close()
                 folder.close()
 
 

@@ -36,6 +36,8 @@ class Walls:
     stand_ins: dict[str, str] = field(default_factory=dict)
     """This maps a path to another file, which the command finds at that path instead of the real file."""
     has_network: bool = False
+    is_traced: bool = False
+    """This is true if the command is started by a tracer, and so must not mount anything."""
 
     def copy(self) -> "Walls":
         return replace(self, rights=dict(self.rights), links=dict(self.links), stand_ins=dict(self.stand_ins))
@@ -87,7 +89,7 @@ class Walls:
 
 
 class SandboxBackend(Protocol):
-    """An enclosure enforces walls on the commands of one session, with the operating system's means.
+    """A backend enforces walls on the commands of one session, with the operating system's means.
 
     Its methods block, and raise `SandboxError` or `OSError`.
     """

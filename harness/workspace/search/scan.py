@@ -9,15 +9,13 @@ import os
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
-from pathspec import GitIgnoreSpec
-
+from harness.workspace.files.ignoring import walk
 from harness.workspace.text.strings import BOM
 
-_IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")
 _MAX_LINE_BYTES = 1_000_000
 _MAX_SPANNED_BYTES = 100_000_000
 _CLASSES = {
@@ -38,8 +36,6 @@ _Line = tuple[int, int, int, str]
 
 The column counts bytes from 1, and is 0 if the line does not match.
 """
-_Rules = list[tuple[str, GitIgnoreSpec, GitIgnoreSpec]]
-"""This list has one entry for each ignore file: its folder, its rules for files, and its rules for folders."""
 
 
 def main(
@@ -122,65 +118,6 @@ def _files(top: str, depth: int) -> Iterator[str]:
     deepest = top.rstrip(os.sep).count(os.sep) + depth
     entries = walk(top, lambda folder: not depth or folder.count(os.sep) < deepest)
     return (entry.path for entry in entries if entry.is_file(follow_symlinks=False))
-
-
-def walk(top: str, enters: Callable[[str], bool] = lambda folder: True) -> Iterator[os.DirEntry[str]]:
-    """Yields every entry under `top` that is not a folder and that no ignore file excludes. It follows no links."""
-    above, folder = [], top
-    while (parent := os.path.dirname(folder)) != folder and not _is_repository(folder):
-        above.append(folder := parent)
-    waiting = [(top, [rule for folder in reversed(above) for rule in _rules(folder, top)])]
-    while waiting:
-        folder, rules = waiting.pop()
-        rules = ([] if _is_repository(folder) else rules) + _rules(folder)
-        try:
-            entries = list(os.scandir(folder))
-        except OSError:
-            continue
-        for entry in entries:
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name == ".git" or _is_ignored(entry.path, is_folder, rules):
-                continue
-            if not is_folder:
-                yield entry
-            elif enters(entry.path):
-                waiting.append((entry.path, rules))
-
-
-def _is_repository(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, ".git"))
-
-
-def _rules(folder: str, named: str = "") -> _Rules:
-    """Returns the rules of the ignore files in `folder`.
-
-    Lines that would ignore the folder `named` are left out, since the search asked for that folder.
-    """
-    rules, prefix = [], os.path.join(folder, "")
-    for name in _IGNORE_FILES:
-        if os.path.isfile(path := os.path.join(folder, name)):
-            with suppress(OSError), open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-                lines = [line.rstrip("\n") for line in file if _applies(line, named[len(prefix) :])]
-                # pathspec gets a path with a final slash wrong, as under `!*/`, so folders are checked without one.
-                of_files = GitIgnoreSpec.from_lines(lines)
-                rules.append((prefix, of_files, GitIgnoreSpec.from_lines(line.removesuffix("/") for line in lines)))
-    return rules
-
-
-def _applies(line: str, named: str) -> bool:
-    try:
-        spec = GitIgnoreSpec.from_lines([line.rstrip("\n").removesuffix("/")])
-    except (ValueError, re.error):  # git skips a line that it cannot read
-        return False
-    return not named or line.strip() in ("*", "**") or not spec.match_file(named)
-
-
-def _is_ignored(path: str, is_folder: bool, rules: _Rules) -> bool:
-    for folder, of_files, of_folders in reversed(rules):
-        spec = of_folders if is_folder else of_files
-        if (verdict := spec.check_file(path[len(folder) :]).include) is not None:
-            return verdict
-    return False
 
 
 if __name__ == "__main__":

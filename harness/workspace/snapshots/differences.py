@@ -1,14 +1,14 @@
 """This module loads the old and new bytes of the files that a snapshot found changed. All I/O here blocks."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from harness.kernel.frozen import frozen
-from harness.workspace.files import paths
-from harness.workspace.files.content import Content, is_same
+from harness.workspace.files.content import Content, is_same, kind_of
 from harness.workspace.snapshots.git import GitError
 from harness.workspace.snapshots.head import HeadMove
 from harness.workspace.snapshots.repository import Blob
@@ -20,6 +20,9 @@ MAX_FILES = 10_000
 MAX_BYTES = 256_000_000
 """`MAX_FILES` and `MAX_BYTES` limit how much of one call's changes is recorded."""
 
+_CONFLICT = re.compile(rb"(?m)^<{7} ")
+_CLOCK_TICK_NS = 20_000_000
+
 _Key = tuple[str, Version]
 
 
@@ -30,34 +33,39 @@ class Difference:
     path: str
     old: Content | None
     new: Content | None
+    is_certain: bool = False
+    """This is true if the call is known to have made the change."""
+    needs_naming: bool = False
+    """This is true if undoing the change could take the user's work, as with a file that came in from elsewhere."""
+    is_disposable: bool = False
+    """This is true if a traced command made the old file, so that it need not be listed if git ignores it."""
 
 
 @dataclass(slots=True)
 class Outcome:
-    differences: dict[str, Difference] = field(default_factory=dict)
-    earlier: list[Difference] = field(default_factory=list)
-    """These changes came before the ones in `differences`, and the editor or we have since written over them."""
-    returned: list[Difference] = field(default_factory=list)
-    """These files end as they began, but the user typed in their buffers after the editor had loaded an intermediate
-    state.
-    """
+    """An outcome is what a call was found to have done, whether by tracing or by comparing."""
+
+    differences: list[Difference] = field(default_factory=list)
+    """A file has several of these, oldest first, if somebody else wrote it in between."""
     switched: set[str] = field(default_factory=set)
-    """These files changed because HEAD moved to other content."""
+    """Git changed these files along with its own state."""
     not_covered: list[str] = field(default_factory=list)
-    """These files changed, but their old or their new bytes are not available."""
+    """These files or folders changed, but their old or their new bytes are not available."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """This maps each file that the call was not allowed to change to the reason why it could not be kept."""
     moves: list[HeadMove] = field(default_factory=list)
     new_repositories: list[str] = field(default_factory=list)
-    by_user: set[str] = field(default_factory=set)
-    """The user created, renamed or deleted these files and folders in the editor while the call ran."""
 
 
 def outcome_of(snapshot: TreeSnapshot, look: Look) -> Outcome:
-    outcome = Outcome(moves=look.moves, new_repositories=look.new_repositories)
-    moved = {path: blobs for move in look.moves for path, blobs in move.files.items()}
+    outcome = Outcome(not_covered=list(look.not_covered), moves=look.moves, new_repositories=look.new_repositories)
+    moves = {path: move for move in look.moves for path in move.files}
+    moved = {path: move.files[path] for path, move in moves.items()}
     pairs = dict(look.changed)
     for path in moved.keys() & pairs.keys():
         (old, new), (old_blob, new_blob) = pairs[path], moved[path]
-        if snapshot.is_filtered(path) or (_is_at(old, old_blob) and _is_at(new, new_blob)):
+        is_gits = _is_at(old, old_blob) and (_is_at(new, new_blob) or path in moves[path].conflicted)
+        if is_gits or snapshot.is_filtered(path):
             outcome.switched.add(path)
             del pairs[path]
     names = sorted(pairs, key=lambda path: (pairs[path][0] is None, path))  # old files first: they can be lost
@@ -65,19 +73,27 @@ def outcome_of(snapshot: TreeSnapshot, look: Look) -> Outcome:
     wanted += [(path, _as_version(blob)) for path in names[:MAX_FILES] for blob in moved.get(path, ()) if blob]
     loaded = _load(snapshot, wanted)
     for path in names:
-        if all(each is None or (path, each) in loaded for each in pairs[path]):
-            found = Difference(path, *(each and loaded[path, each] for each in pairs[path]))
-            if path in moved:
-                outcome.switched.add(path)
-                was, is_now = (blob and loaded.get((path, _as_version(blob))) for blob in moved[path])
-                found = _apart_from_switch(found, was, is_now)
-            if not is_same(found.old, found.new):
-                outcome.differences[path] = found
-        else:
-            outcome.not_covered.append(path)
-    for path in _no_longer_ignored(outcome.differences):
-        del outcome.differences[path]
+        if any(each and (path, each) not in loaded for each in pairs[path]):
+            if pairs[path][0] or not snapshot.is_ignored(path):
+                outcome.not_covered.append(path)
+            continue
+        before, after = (each and loaded[path, each] for each in pairs[path])
+        found = Difference(path, before, after, needs_naming=not before and is_older(path, look.since_ns))
+        if path in moved:
+            outcome.switched.add(path)
+            was, is_now = (blob and loaded.get((path, _as_version(blob))) for blob in moved[path])
+            found = _apart_from_switch(found, moves[path], was, is_now)
+        if found.old != found.new:
+            outcome.differences.append(found)
     return outcome
+
+
+def is_older(path: str, time_ns: int) -> bool:
+    """Returns whether the file was last written before `time_ns`. A new file like that was moved or unpacked there."""
+    with suppress(OSError):
+        written = os.lstat(path).st_mtime_ns
+        return written + (_CLOCK_TICK_NS if written % 10**9 else 2 * 10**9) < time_ns  # a coarse clock rounds down
+    return False
 
 
 def difference_at(snapshot: TreeSnapshot, path: str) -> Difference | None:
@@ -88,7 +104,8 @@ def difference_at(snapshot: TreeSnapshot, path: str) -> Difference | None:
     loaded = _load(snapshot, [(path, each) for each in versions if each])
     if any(each and (path, each) not in loaded for each in versions):
         return None
-    return Difference(path, *(each and loaded[path, each] for each in versions))
+    old, new = (each and loaded[path, each] for each in versions)
+    return Difference(path, old, new)
 
 
 def _load(snapshot: TreeSnapshot, wanted: Iterable[_Key]) -> dict[_Key, Content]:
@@ -99,7 +116,8 @@ def _load(snapshot: TreeSnapshot, wanted: Iterable[_Key]) -> dict[_Key, Content]
         if version.offset == IN_GIT and (repository := snapshot.repository_of(path)):
             in_git[repository.root].append((path, version))
         elif version.offset not in (IN_GIT, NOT_KEPT) and version.size <= room:
-            loaded[path, version] = Content(snapshot.versions.read(version), version.mode)
+            if (copy := snapshot.versions.read(version)) is not None:
+                loaded[path, version] = Content(copy, version.mode)
             room -= version.size
     for repository in (each for each in snapshot.repositories if each.root in in_git):
         keys = in_git[repository.root]
@@ -134,42 +152,26 @@ def _is_at(version: Version | None, blob: Blob | None) -> bool:
     return (version and version.id) == (blob and blob.id)
 
 
-def _apart_from_switch(found: Difference, was: Content | None, is_now: Content | None) -> Difference:
-    """Returns the change `found` without the part that is explained by the move of HEAD, which took the file from `was`
-    to `is_now`.
+def _apart_from_switch(found: Difference, move: HeadMove, was: Content | None, is_now: Content | None) -> Difference:
+    """Returns the change `found` without the part that git's `move` explains, which took the file from `was` to
+    `is_now`.
     """
     old, new = found.old, found.new
     if any(each and b"\r\n" in each.data for each in (old, new)):
         was, is_now = (each and _with_crlf(each) for each in (was, is_now))
+    if is_now and new and kind_of(is_now.mode) == kind_of(new.mode):
+        is_now = is_now._replace(mode=new.mode)
+    if move.had_operation and old and _CONFLICT.search(old.data):
+        return replace(found, old=new)
     if is_same(old, was):
-        return replace(found, old=is_now)
+        return replace(found, old=is_now, needs_naming=False)
     if old and new and was and is_now:
         carried, accepted = merged(*(each.data.decode("utf-8", "surrogateescape") for each in (was, old, is_now)))
         if accepted is None and carried.encode("utf-8", "surrogateescape") == new.data:
             return replace(found, old=new)  # git has carried the uncommitted work along
-    return found
+    return replace(found, needs_naming=move.had_operation)  # the old text belongs to a state that git has left
 
 
 def _with_crlf(blob: Content) -> Content:
     is_plain = b"\0" not in blob.data and b"\r" not in blob.data
     return blob._replace(data=blob.data.replace(b"\n", b"\r\n")) if is_plain else blob
-
-
-def _no_longer_ignored(differences: dict[str, Difference]) -> list[str]:
-    """Returns the files that seem new only because an ignore file has changed. An undo must not delete these files."""
-    rules = {
-        each.path: each.old for each in differences.values() if each.old and each.path.endswith(os.sep + ".gitignore")
-    }
-    if not rules:
-        return []
-    from pathspec import GitIgnoreSpec
-
-    found = set[str]()
-    for path, old in rules.items():
-        folder, spec = os.path.dirname(path), GitIgnoreSpec.from_lines([])
-        for line in old.data.decode("utf-8-sig", "replace").splitlines():
-            with suppress(ValueError):  # git skips a line that it cannot read
-                spec += GitIgnoreSpec.from_lines([line])
-        new = (each.path for each in differences.values() if not each.old and paths.is_within(folder, each.path))
-        found.update(each for each in new if spec.match_file(paths.label(folder, each)))
-    return sorted(found)

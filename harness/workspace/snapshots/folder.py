@@ -1,5 +1,5 @@
-"""This module manages the folder in which a process keeps its snapshot, and what is left there if the process dies
-during a call. All I/O here blocks.
+"""This module manages the folder in which a process keeps its snapshot and its tracer's logs. If the process dies
+during a call, the folder stays, with a mark that names the session. All I/O here blocks.
 """
 
 import glob
@@ -39,16 +39,10 @@ class SnapshotFolder:
         """Records that a call of the given session is running, and stores `about` with the mark as JSON."""
         atomic.write(self._mark_path(session_id), json.dumps(about).encode())
 
-    def renew_mark(self, session_id: str) -> None:
-        with suppress(OSError):
-            os.utime(self._mark_path(session_id))
-
-    def read_mark(self, session_id: str) -> tuple[Any, float]:
-        """Returns the value that `mark` was given, and the time at which the call was last known to be running. Raises
-        `OSError` or `ValueError`.
-        """
+    def read_mark(self, session_id: str) -> Any:
+        """Returns the value that `mark` was given. Raises `OSError` or `ValueError`."""
         with open(self._mark_path(session_id), "rb") as file:
-            return json.load(file), os.fstat(file.fileno()).st_mtime
+            return json.load(file)
 
     def unmark(self, session_id: str) -> None:
         with suppress(OSError):
@@ -74,18 +68,20 @@ def abandoned(parent: str, session_id: str) -> Iterator[SnapshotFolder]:
 
 
 def forget(parent: str, session_id: str) -> None:
-    """Frees the snapshot folders that were kept for a session that has been deleted."""
+    """Removes a deleted session's marks from the abandoned folders in `parent`, and deletes each folder that has no
+    mark left.
+    """
     for folder in abandoned(parent, session_id):
         folder.unmark(session_id)
         folder.close()
 
 
 def sweep(parent: str) -> None:
-    """Deletes the folders of dead processes that no session needs. A very new folder with no saved state is spared,
+    """Deletes the folders of dead processes that no session needs. A very new, empty folder is spared,
     because its process may not have locked it yet.
     """
     for name in glob.glob("*", root_dir=parent):
         with suppress(OSError):
             path = os.path.join(parent, name)
-            if os.path.exists(f"{path}/state.json") or time.time() - os.stat(path).st_mtime > _SETTLING_SECONDS:
+            if len(os.listdir(path)) > 1 or time.time() - os.stat(path).st_mtime > _SETTLING_SECONDS:
                 SnapshotFolder(path).close()

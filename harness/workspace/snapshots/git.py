@@ -57,6 +57,19 @@ class GitProcess:
         return output
 
 
+def outputs(processes: Sequence[GitProcess]) -> list[bytes]:
+    """Returns the output of each process. All of them have ended by the time that a `GitError` is raised."""
+    found, failure = [], None
+    for process in processes:
+        try:
+            found.append(process.output())
+        except GitError as error:
+            failure = error
+    if failure:
+        raise failure
+    return found
+
+
 def user_variables(environment: Environment) -> dict[str, str]:
     """Returns the environment for git commands that read the user's own settings and refs. Such commands run none of
     the user's programs.

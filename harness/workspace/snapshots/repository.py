@@ -6,6 +6,7 @@ Git runs on a copy of the index, which stays the same whatever a command does to
 
 import dataclasses
 import glob
+import json
 import os
 import re
 import shutil
@@ -23,10 +24,11 @@ from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots import git
 
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv")
-"""Untracked files in these folders are left out, whether or not an ignore file names the folders."""
+"""Git is told to ignore these folders, whether or not an ignore file names them, since listing them is slow."""
 
 _SETTINGS = "filemode|symlinks|ignorecase|precomposeunicode|trustctime|checkstat|longpaths|excludesfile|attributesfile"
 _UNUSUAL = re.compile(rb"\0(?:[a-zS] \d+|. (160000)) \w+ \d\t([^\0]+)")
+_ENTRY = re.compile(rb"\0. (\d+) (\w+) \d\t([^\0]+)")
 _WITH_SIZE = re.compile(rb"100\d+ (\w+) \d\t([^\0]+)\0(?:.*\n){4}  size: (\d+).*\n")
 _FILTERED = ":(exclude,attr:!filter !ident !working-tree-encoding)"
 _FALSE = ("false", "no", "off", "0")
@@ -53,8 +55,10 @@ class Repository:
     environment: Environment
     head: str = ""
     """This is the commit that HEAD was at during the last look. It is empty before the first commit."""
-    log_size: int = 0
-    """This many bytes of HEAD's reflog have been read."""
+    last_steps: list[str] | None = None
+    """These are the newest entries of HEAD's reflog as of the last look, or None if it has not been read."""
+    linked_objects: str = ""
+    """This folder has hard links to git's objects, so that they outlast a command that deletes them."""
     id_length: int = 40
     settings: dict[str, str] = field(default_factory=dict)
 
@@ -72,7 +76,6 @@ class Repository:
         top, git_folder, common = (os.path.realpath(os.path.join(root, each)) for each in parts[:3])
         found = Repository(program, root, top, git_folder, common, own_folder, environment, "".join(parts[4:]))
         found.id_length = 64 if parts[3] == "sha256" else 40
-        found.log_size = (stamp(found.log_path) or (0, 0))[1]
         home = environment.get("XDG_CONFIG_HOME") or "~/.config"
         found.settings = {"core.excludesfile": f"{home}/git/ignore", "core.attributesfile": f"{home}/git/attributes"}
         found.settings |= {
@@ -86,36 +89,65 @@ class Repository:
         return {each.name: getattr(self, each.name) for each in dataclasses.fields(self) if each.name != "environment"}
 
     @property
-    def log_path(self) -> str:
-        return os.path.join(self.git_folder, "logs", "HEAD")
+    def sparse_path(self) -> str:
+        return os.path.join(self.git_folder, "info", "sparse-checkout")
 
-    def stamps(self) -> list[object]:
-        """Returns stamps that change whenever the user's index or HEAD may have changed."""
-        return [stamp(os.path.join(self.git_folder, name)) for name in ("index", "HEAD", "logs/HEAD")]
+    def link_objects(self, folder: str) -> None:
+        """Gives each of git's objects a hard link in `folder`, unless that is on another file system."""
+        objects = os.path.join(self.common_folder, "objects")
+        with suppress(OSError):
+            for name in "pack", *glob.glob("[0-9a-f][0-9a-f]", root_dir=objects):
+                os.makedirs(target := os.path.join(folder, name), exist_ok=True)
+                for each in set(glob.glob("*", root_dir=os.path.join(objects, name))) - set(os.listdir(target)):
+                    os.link(os.path.join(objects, name, each), os.path.join(target, each))
+            self.linked_objects = folder
 
-    def start(self, *arguments: str, given: bytes | None = None) -> git.GitProcess:
+    def start(self, *arguments: str, given: bytes | None = None, index: str = "") -> git.GitProcess:
+        """Starts git on our copy of the index, or on the file `index`. It works even if the repository is gone."""
         settings = [
             word
             for name, value in self.settings.items()
             for word in ("-c", f"{name}={self.environment.expand_home(value)}")
         ]
-        variables = git.private_variables(
-            self.own_folder, self.top, os.path.join(self.common_folder, "objects"), self.environment
-        )
-        return git.GitProcess([self.program, *settings, *arguments], self.root, variables, given)
+        objects = os.path.join(self.common_folder, "objects")
+        top, folder = (self.top, self.root) if os.path.isdir(self.root) else (self.own_folder, self.own_folder)
+        variables = git.private_variables(self.own_folder, top, self.linked_objects or objects, self.environment)
+        if self.linked_objects and os.path.isdir(objects):
+            variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = json.dumps(objects, ensure_ascii=False)
+        if index:
+            variables["GIT_INDEX_FILE"] = index
+        return git.GitProcess([self.program, *settings, *arguments], folder, variables, given)
 
-    def survey(self) -> tuple[dict[str, Blob | None], list[str]]:
-        """Returns the files that may differ from the index, and the untracked nested repositories. Each file is mapped
-        to its blob in the index, or to None if it is untracked.
+    def survey(self, with_ignored: bool = False) -> tuple[dict[str, Blob | None], list[str], list[str]]:
+        """Returns the files that may differ from the index, the untracked nested repositories and, if asked, the
+        ignored files and folders. Each file is mapped to its blob in the index, or to None if it is untracked.
         """
-        changed = self.start("diff-files", "--raw", "-z", "--relative", "--no-renames", "--ignore-submodules=all")
-        others = self.start("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={n}/" for n in CACHES))
-        try:
-            found: dict[str, Blob | None] = {path: old for path, old, _ in self.entries_of(changed.output())}
-        finally:
-            names = others.output().split(b"\0")[:-1]
+        if not os.path.isdir(self.root):
+            return (
+                {
+                    self.path(name): self._blob(id.decode(), mode.decode())
+                    for mode, id, name in _ENTRY.findall(self._listing)
+                },
+                [],
+                [],
+            )
+        listing = "ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}/" for name in CACHES)
+        asked = [("diff-files", "--raw", "-z", "--relative", "--no-renames", "--ignore-submodules=all"), listing]
+        if with_ignored:
+            asked.append((*listing, "--ignored", "--directory"))
+        changed, others, *ignored = git.outputs([self.start(*each) for each in asked])
+        found: dict[str, Blob | None] = {path: old for path, old, _ in self.entries_of(changed)}
+        names = others.split(b"\0")[:-1]
         found |= {self.path(name): None for name in names if not name.endswith(b"/")}
-        return found, [self.path(name[:-1]) for name in names if name.endswith(b"/")]
+        nested = [self.path(name[:-1]) for name in names if name.endswith(b"/")]
+        return found, nested, [self.path(name.rstrip(b"/")) for name in b"".join(ignored).split(b"\0")[:-1]]
+
+    def staged(self) -> list[str]:
+        """Returns the files whose blob in the index is not that of HEAD."""
+        if not self.head:
+            return list(self.tracked)
+        listed = self.start("diff-index", "--cached", "--name-only", "-z", "--relative", self.head).output()
+        return [*map(self.path, listed.split(b"\0")[:-1])]
 
     def refresh(self) -> bool:
         """Has git note which files are unmodified, so that it need not read them at each survey. Returns False, and

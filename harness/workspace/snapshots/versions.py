@@ -5,11 +5,11 @@ I/O here blocks.
 import hashlib
 import json
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
-from harness.workspace.files.content import kind_of
-
 IN_GIT, NOT_KEPT = -1, -2
+_FIRST_IN_MEMORY = 1 << 60
 
 
 class Version(NamedTuple):
@@ -36,12 +36,14 @@ class Versions:
     def __init__(self, folder: str) -> None:
         self.known: dict[str, Version | None] = {}
         self._list_path = os.path.join(folder, "versions.jsonl")
-        self._copies = open(os.path.join(folder, "copies"), "a+b")  # noqa: SIM115
+        self._copies = open(os.path.join(folder, "copies"), "a+b", buffering=0)  # noqa: SIM115
+        self._in_memory: dict[int, bytes] = {}
+        """These are the copies for which the disk had no room, by an offset that no copy on disk can have."""
         self._unsaved: set[str] = set()
 
     @property
     def stored_bytes(self) -> int:
-        return self._copies.seek(0, os.SEEK_END)
+        return self._copies.seek(0, os.SEEK_END) + sum(map(len, self._in_memory.values()))
 
     def put(self, path: str, version: Version | None) -> None:
         if path not in self.known or self.known[path] != version:
@@ -50,18 +52,24 @@ class Versions:
 
     def copy(self, data: bytes) -> int:
         """Appends `data` to the file of copies, and returns its offset there."""
-        offset = self.stored_bytes
-        self._copies.write(data)
+        offset = self._copies.seek(0, os.SEEK_END)
+        with suppress(OSError):
+            if self._copies.write(data) == len(data):
+                return offset
+        self._in_memory[offset := _FIRST_IN_MEMORY + len(self._in_memory)] = data
         return offset
 
-    def read(self, version: Version) -> bytes:
+    def read(self, version: Version) -> bytes | None:
+        """Returns the copy of `version`, or None if the copy is damaged."""
+        if version.offset >= _FIRST_IN_MEMORY:
+            return self._in_memory.get(version.offset)
         self._copies.seek(version.offset)
-        return self._copies.read(version.size)
+        data = self._copies.read(version.size)
+        return data if blob_id(data, len(version.id)) == version.id else None
 
     def save(self) -> None:
         """Writes the unsaved versions to disk, so that `load` finds everything that is known now."""
         if self._unsaved:
-            self._copies.flush()
             with open(self._list_path, "a", encoding="ascii") as file:
                 file.write(json.dumps({path: self.known[path] for path in self._unsaved}) + "\n")
             self._unsaved.clear()
@@ -93,4 +101,4 @@ def is_same_version(one: Version | None, other: Version | None) -> bool:
         return one is other
     if one.offset == NOT_KEPT or other.offset == NOT_KEPT:
         return one.stamp == other.stamp
-    return (one.id, one.size, kind_of(one.mode)) == (other.id, other.size, kind_of(other.mode))
+    return (one.id, one.size, one.mode) == (other.id, other.size, other.mode)

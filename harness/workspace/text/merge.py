@@ -75,7 +75,12 @@ def is_reformatted(one: str, other: str) -> bool:
     """
     if one.count("(") - one.count(")") != other.count("(") - other.count(")"):
         return False
-    return _LAYOUT.sub("", one).replace("'", '"') == _LAYOUT.sub("", other).replace("'", '"')
+    return without_layout(one) == without_layout(other)
+
+
+def without_layout(text: str) -> str:
+    """Returns `text` without all that a formatter may change."""
+    return _LAYOUT.sub("", text).replace("'", '"')
 
 
 def _by_line(base: str, hunks: list[Splice]) -> Iterator[Splice]:

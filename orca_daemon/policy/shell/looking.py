@@ -10,7 +10,7 @@ from typing import Literal
 from harness.kernel.frozen import frozen
 from harness.platform import system
 from orca_daemon.policy.shell import programs, wrappers
-from orca_daemon.policy.shell.bash import Word
+from orca_daemon.policy.shell.bash import Script, Word
 
 NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
@@ -137,10 +137,15 @@ def changes_nothing(line: str) -> bool:
     script = wrappers.flattened(line, system.SHELL_NAME == "bash")
     if not script.is_clear or any(word.text not in NO_FILE for word in script.writes):
         return False
+    return has_harmless_variables(script) and all(
+        _is_idle(each.words) or look_of(each.words) for each in script.commands
+    )
+
+
+def has_harmless_variables(script: Script) -> bool:
+    """Returns whether the script sets no variable that could make its programs do something else."""
     variables = [*script.variables, *(name for command in script.commands for name in command.variables)]
-    if not all(name.islower() or programs.HARMLESS_VARIABLES.fullmatch(name) for name in variables):
-        return False
-    return all(_is_idle(command.words) or look_of(command.words) for command in script.commands)
+    return all(name.islower() or programs.HARMLESS_VARIABLES.fullmatch(name) for name in variables)
 
 
 def look_of(words: Sequence[Word]) -> ReadScope | None:

@@ -10,7 +10,7 @@ from harness.tools.commands import exit_words
 from harness.workspace import Workspace
 from harness.workspace.changes.records import Author
 from harness.workspace.processes.children import shell_argv
-from harness.workspace.processes.confinement import UNCONFINED, Access, Confinement
+from harness.workspace.processes.confinement import UNCONFINED, Access, Confinement, TracingLauncher
 from harness.workspace.sandbox.walls import SandboxError
 from orca_daemon.policy.sandboxing import CONFINING, Sandboxing
 from orca_daemon.project.project import Project
@@ -40,6 +40,8 @@ class ConfiguredCommand:
     given: bytes | None = None
     """These bytes are the command's standard input."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    own_files: tuple[str, ...] = ()
+    """The command is run for these files, so what happens to them meanwhile is its work."""
 
 
 @frozen
@@ -53,22 +55,21 @@ class CommandRunner:
 
     async def run(self, command: ConfiguredCommand, author: Author) -> CommandResult:
         """Runs `command` in the project's folder, and records what it changes as the work of `author`."""
-        return await self.record_commands.recorded(author, lambda: self._run(command))
-
-    async def _run(self, command: ConfiguredCommand) -> CommandResult:
         root, output, code = self.workspace.root, bytearray(), None
 
         def keep(data: bytes) -> None:
             output[:] = (output + data)[-_KEPT_BYTES:]
 
         try:
-            walls = await self._confinement(command.access)
-            confinement = replace(walls, variables=lambda usual: {**walls.variables(usual), **command.variables})
-            async with asyncio.timeout(command.seconds):
+            access = await self._access(command.access)
+            async with self.record_commands.recording(author, access, command.own_files) as launcher:
+                walls = await self._confinement(access, launcher)
+                confinement = replace(walls, variables=lambda usual: {**walls.variables(usual), **command.variables})
                 argv = shell_argv(command.line, [root], self.workspace.environment)
-                code = await self.workspace.processes.run(
-                    argv, root, keep, confinement=confinement, given=command.given
-                )
+                async with asyncio.timeout(command.seconds):
+                    code = await self.workspace.processes.run(
+                        argv, root, keep, confinement=confinement, given=command.given
+                    )
             ending = f"{exit_words(code)}." if code else ""
         except TimeoutError:
             ending = f"It was stopped after {command.seconds:g} s."
@@ -76,11 +77,18 @@ class CommandRunner:
             ending = f"It could not start: {error}"
         return CommandResult(code, ending, output.decode("utf-8", "replace").strip())
 
-    async def _confinement(self, access: Access) -> Confinement:
+    async def _access(self, wanted: Access) -> Access:
         mode = self.sandboxing.mode
-        if access == "full" or mode not in CONFINING or await self.project.sandbox_problem():
-            return UNCONFINED
+        if wanted == "full" or mode not in CONFINING or await self.project.sandbox_problem():
+            return "full"
+        return "read" if mode == "plan" else wanted
+
+    async def _confinement(self, access: Access, launcher: TracingLauncher | None) -> Confinement:
         try:
-            return (await self.sandboxing.sandbox.prepare("read" if mode == "plan" else access)).confinement
+            return (
+                UNCONFINED
+                if access == "full"
+                else (await self.sandboxing.sandbox.prepare(access, launcher)).confinement
+            )
         except SandboxError as error:
             raise ToolError(f"it cannot be confined: {error}.") from None

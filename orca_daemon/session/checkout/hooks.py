@@ -116,8 +116,9 @@ class Hooks:
         given = self.workspace.secrets.mask(json.dumps(event, ensure_ascii=False)).encode("utf-8", "replace")
         variables = {f"ORCA_{name.upper()}": str(facts[name]) for name in ("file", "tool", "message") if name in facts}
         seconds = hook.timeout or _SECONDS.get(hook.on, _USUAL_SECONDS)
+        own_files = (str(facts["file"]),) if "file" in facts else ()
         command = ConfiguredCommand(
-            hook.command, seconds, "confined" if hook.sandbox else "full", given + b"\n", variables
+            hook.command, seconds, "confined" if hook.sandbox else "full", given + b"\n", variables, own_files
         )
         return await self._runner.run(command, author._replace(title=f"hook: {_title(hook)}"))
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from harness.kernel import Extension, Tool
 from harness.workspace import Workspace
-from harness.workspace.changes.recording import CommandRecorder
 from harness.workspace.processes.confinement import Confinement
+from harness.workspace.recording.recorder import CommandRecorder
 from orca_daemon.config import Config
 from orca_daemon.language.definitions import definitions
 from orca_daemon.language.language import Language

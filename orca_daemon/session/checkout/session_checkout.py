@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 
 from harness.workspace import Workspace
-from harness.workspace.changes.recording import CommandRecorder
+from harness.workspace.recording.recorder import CommandRecorder
+from harness.workspace.recording.typing_guard import TypingGuard
 from orca_daemon.addons.addons import Addons
 from orca_daemon.config import Config
 from orca_daemon.policy.approval import Answer, Question
@@ -72,14 +73,11 @@ class SessionCheckout:
         )
         self.writer = workspace.writer(session_id)
         self.command_recorder = command_recorder = CommandRecorder(session_id, self.writer, project.observer)
-        self.record_commands = RecordCommands(
-            workspace,
-            project.observer,
-            command_recorder,
-            lambda: settings.current.save_before_commands,
-            events.emit,
-        )
         self.sandboxing = Sandboxing(project.sandbox, project.observer, permissions, workspace, events.warn_once)
+        self.typing = TypingGuard(session_id, self.writer, permissions.conceals)
+        self.record_commands = RecordCommands(
+            workspace, project.observer, command_recorder, self.typing, self.sandboxing, events.emit
+        )
         self.policy = Policy(permissions, workspace, approve, events.emit, self.sandboxing, choose_sandbox)
         self.runner = CommandRunner(project, workspace, self.sandboxing, self.record_commands)
         self.hooks = Hooks(session_id, self.runner, self.config, self.policy, events)
@@ -87,7 +85,7 @@ class SessionCheckout:
         ask = self.policy.ask if client.takes_questions else None
         self.addons = Addons(workspace, project.mcp.servers, BUILT_IN_TOOLS, events.warn_once, services.folders, ask)
         self.language = LanguageSetup(project, client, workspace, command_recorder, self.sandboxing)
-        workspace.background.changed.connect(self.record_commands.processes_changed)
+        workspace.processes.leftovers_changed.connect(self.record_commands.processes_changed)
         command_recorder.changed.connect(self.external.observed)
         self._stop_listening = settings.changed.connect(self.policy.reconsider)
 

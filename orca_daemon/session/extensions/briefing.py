@@ -93,6 +93,8 @@ def _head(root: str) -> str:
             folder = folder.parent / folder.read_text("utf-8").removeprefix("gitdir:").strip()
         if (file := folder / "HEAD").is_file() and file.stat().st_size < 1000:
             text = " ".join(file.read_text("utf-8").split())
+            if text.endswith("/.invalid"):  # the repository keeps its refs in a format that only git reads
+                return "git repository"
             return f"git branch {text.removeprefix('ref: refs/heads/')}" if text.startswith("ref:") else "detached HEAD"
     return ""
 

@@ -64,7 +64,7 @@ class ConfineCommands(Extension):
             return None
 
         try:
-            prepared = await self._sandboxing.sandbox.prepare(access)
+            prepared = await self._sandboxing.sandbox.prepare(access, Confinement.of(context).launcher)
         except SandboxError as error:
             return ToolResult(f"Not run, since it cannot be confined: {error}. Call it again to ask the user.", True)
         prepared.confinement.assign(context)

@@ -18,11 +18,11 @@ from harness.kernel import (
     ToolResult,
 )
 from harness.workspace import Workspace, guard
-from harness.workspace.changes.observer import Activity
 from harness.workspace.files import paths
 from harness.workspace.files.documents import Document
 from harness.workspace.files.editor import Buffer
 from harness.workspace.files.stamps import stamp
+from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import Splice, digest
 from orca_daemon.common.notices import notice
@@ -66,14 +66,14 @@ class ExternalChanges(Extension):
             if self._checker is None or self._checker.done():
                 self._checker = asyncio.create_task(self._check_suspects())
 
-    def observed(self, activity: Activity, path: str, old: str | None, new: str | None) -> None:
+    def observed(self, call: RecordedCall, path: str, old: str | None, new: str | None) -> None:
         """Takes note that a command has changed a file. If the command was a foreground call of the model's, the call's
         result reports the change, so the change counts as seen by the model.
         """
         read = self._reads.files.get(path)
-        if read is None or activity.is_background:
+        if read is None or call.is_background:
             self.suspect(path)
-        elif not activity.is_models:  # the model gets the diff at its next turn, and the client has heard already
+        elif not call.is_models:  # the model gets the diff at its next turn, and the client has heard already
             self._stale[path] = digest(new) if new is not None else "gone"
         elif old is None or new is None:
             del self._reads.files[path]

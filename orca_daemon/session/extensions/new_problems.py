@@ -10,9 +10,9 @@ from typing import cast
 
 from harness.kernel import Call, Extension, Run, ToolContext, ToolError
 from harness.tools.base import WritingTool
-from harness.workspace.changes.observer import Activity
 from harness.workspace.files.editor import Buffer
 from harness.workspace.processes.tasks import threaded_if_large
+from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.signals import Signal
 from harness.workspace.text.strings import Splice
 from orca_daemon.common.notices import notice
@@ -73,7 +73,7 @@ class NewProblems(Extension):
     def __init__(
         self,
         language: Language,
-        recorded: Signal[[Activity, str, str | None, str | None]],
+        recorded: Signal[[RecordedCall, str, str | None, str | None]],
         typed: Signal[[str, Buffer, Splice, Buffer]],
         jobs: "list[asyncio.Task[list[str]]]",
     ) -> None:
@@ -135,13 +135,13 @@ class NewProblems(Extension):
             run.at_end(connections.close)
         return cast(_Watch, run.state[self])
 
-    def _recorder(self, watch: _Watch) -> Callable[[Activity, str, str | None, str | None], None]:
-        def take(activity: Activity, path: str, old: str | None, new: str | None) -> None:
+    def _recorder(self, watch: _Watch) -> Callable[[RecordedCall, str, str | None, str | None], None]:
+        def take(call: RecordedCall, path: str, old: str | None, new: str | None) -> None:
             # If a command changed many files, only the open ones are checked, or the editor would load them all.
             if (
-                activity.author.call_id in watch.call_ids
+                call.author.call_id in watch.call_ids
                 and len(watch.old) < MAX_FILES
-                and (activity.file_count <= MAX_FILES or self._files.buffer(path))
+                and (call.file_count <= MAX_FILES or self._files.buffer(path))
                 and self._language.may_show(path)
             ):
                 watch.old.setdefault(path, old or "")

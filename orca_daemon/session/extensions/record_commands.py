@@ -1,10 +1,9 @@
 """This module has each command's changes to the project recorded, and tells the model which files changed."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from harness.kernel import (
     Call,
@@ -18,6 +17,7 @@ from harness.kernel import (
     RunError,
     Tool,
     ToolContext,
+    ToolError,
     ToolResult,
 )
 from harness.tools.base import TypedTool
@@ -25,129 +25,146 @@ from harness.tools.call_tool import CallTool
 from harness.tools.process import Process
 from harness.tools.shell import Shell
 from harness.workspace import Workspace
-from harness.workspace.changes.observer import Activity, Observer
-from harness.workspace.changes.recording import CommandRecorder
 from harness.workspace.changes.records import Author
 from harness.workspace.files import paths
-from harness.workspace.processes.confinement import Confinement
+from harness.workspace.processes.confinement import Access, Confinement, TracingLauncher
+from harness.workspace.recording.calls import RecordedCall
+from harness.workspace.recording.observer import Observer
+from harness.workspace.recording.recorder import CommandRecorder
+from harness.workspace.recording.typing_guard import TypingGuard
 from orca_daemon.common.notices import notice, visible
-from orca_daemon.policy.shell import looking
-
-T = TypeVar("T")
+from orca_daemon.policy.sandboxing import Sandboxing
+from orca_daemon.policy.shell import looking, naming
 
 _MAX_NAMED = 10
-_AT_ONCE_SECONDS = 0.05
-_BACKGROUND = "a background process"
-
-
-@dataclass(slots=True)
-class _Turn:
-    has_looked_early: bool = False
-    is_fresh_until: float = 0
-    """Until this monotonic time, a call that begins may reuse the observer's last look at the files, since nothing can
-    have happened in between.
-    """
+_SETTLING_SECONDS = 2
+"""The end of a run waits this long for typing to be put back. If the user types on, that happens after the run."""
 
 
 class RecordCommands(Extension):
-    """This extension has the observer look at the project before and after each call that may change files outside the
-    journal. `may_save` says whether a buffer may be saved after a command's change was merged into it.
-    """
+    """This extension has the observer trace or compare each call that may change files outside the journal."""
 
     def __init__(
         self,
         workspace: Workspace,
         observer: Observer,
-        command_recorder: CommandRecorder,
-        may_save: Callable[[], bool],
+        recorder: CommandRecorder,
+        typing: TypingGuard,
+        sandboxing: Sandboxing,
         emit: Callable[[Event], object],
     ) -> None:
         self._workspace = workspace
         self._observer = observer
-        self._command_recorder = command_recorder
-        self._may_save = may_save
+        self._recorder = recorder
+        self._typing = typing
+        self._sandboxing = sandboxing
         self._emit = emit
-        self._calls: dict[str, Activity] = {}
-        self._background: Activity | None = None
+        self._calls: dict[str, RecordedCall] = {}
+        self._background: RecordedCall | None = None
+        self._untold_calls: dict[RecordedCall, None] = {}
         self._untold: list[str] = []
         self._tasks: set[asyncio.Task[None]] = set()
+        self._settling: set[asyncio.Task[None]] = set()
+        recorder.remarked.connect(self._remarked)
+        recorder.took.connect(self._note_news)
+        typing.remarked.connect(self._settled)
 
     async def before_turn(self, run: Run) -> None:
-        if self._background:
+        if not run.parent and self not in run.state:
+            run.state[self] = True
+            self._typing.begin()
+        if not self._workspace.files.running_calls:
             await self._observer.catch_up()
-        if self._untold and not run.parent:
-            run.append(notice("\n".join(self._untold), self._workspace.secrets))
-            self._untold.clear()
+        if not run.parent:
+            for call in [each for each in self._untold_calls if each.has_ended or each.is_background]:
+                if said := self._report(call):
+                    self._untold.append(f"[Of your earlier call `{call.author.title}`:] {said}")
+            if self._untold:
+                run.append(notice("\n".join(self._untold), self._workspace.secrets))
+                self._untold.clear()
 
     async def before_model(self, request: Request, run: Run) -> Request:
-        turn = run.state[self] = _Turn()
-
         def on_call(name: str) -> None:
-            if not turn.has_looked_early and (name == CallTool.name or _may_change(run.agent.tools.get(name))):
-                turn.has_looked_early = True
-                self._observer.look_early()
+            if name == CallTool.name or _may_change(run.agent.tools.get(name)):
+                self._observer.get_ready(for_tracing=self._sandboxing.expects_tracing)
 
         return replace(request, on_call=on_call)
 
-    def on_batch(self, calls: Sequence[Call], run: Run) -> None:
-        if (turn := self._turn(run)).has_looked_early:
-            turn.is_fresh_until = time.monotonic() + _AT_ONCE_SECONDS
-
-    async def before_tool(self, call: Call, context: ToolContext) -> None:
-        if call.id in self._calls or not is_recorded(call, context.tool) or Confinement.of(context).access == "read":
-            return
-        has_waited_for_look = time.monotonic() < self._observer.early_look_ended + _AT_ONCE_SECONDS
-        may_reuse = has_waited_for_look or time.monotonic() < self._turn(context.run).is_fresh_until
-        title = " ".join(str(call.arguments.get("command") or call.name)[:200].split())
-        activity = Activity(self._command_recorder, Author.of(context)._replace(title=title))
-        editor = self._workspace.files.editor
-        also = [*(editor.paths() if editor else ()), *self._workspace.reads_of(context.run).files]
-        self._command_recorder.remark("command", activity.author, title)
-        await self._observer.begin(activity, also, may_reuse=may_reuse)
-        self._calls[call.id] = activity
+    async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:
+        confinement, tool = Confinement.of(context), context.tool
+        if call.id in self._calls or not is_recorded(call, tool) or confinement.access == "read":
+            return None
+        command = str(call.arguments.get("command") or "")
+        author = Author.of(context)._replace(title=" ".join((command or call.name)[:200].split()))
+        recorded = RecordedCall(self._recorder, author, await self._is_traced(call, context))
+        if isinstance(tool, Shell) and not recorded.is_traced:
+            root, environment = self._workspace.root, self._workspace.environment
+            named = await asyncio.to_thread(naming.written_places, command, root, environment)
+            recorded.named = named or frozenset()
+        self._recorder.remark("command", author, author.title)
+        try:
+            await self._observer.begin(recorded, [*self._open_files(), *self._workspace.reads_of(context.run).files])
+        except ToolError as error:
+            return ToolResult(str(error), True)
+        self._calls[call.id] = recorded
+        if recorded.launcher and confinement.access != "full":
+            replace(confinement, launcher=recorded.launcher).assign(context)
+        return None
 
     async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
-        if (activity := self._calls.pop(call.id, None)) is None:
+        if (recorded := self._calls.pop(call.id, None)) is None:
             return result
-        said = await self._end(activity)
-        self._turn(context.run).is_fresh_until = time.monotonic() + _AT_ONCE_SECONDS
-        return replace(result, text=f"{result.text}\n{said}") if said else result
+        await self._end(recorded)
+        return replace(result, text=f"{result.text}\n{said}") if (said := self._report(recorded)) else result
 
     def on_result(self, call: Call, result: ToolResult, run: Run) -> None:
         """Ends the recording of a cancelled call, for which `after_tool` does not run. The model is told of the call's
         changes at the next turn.
         """
-        if activity := self._calls.pop(call.id, None):
-            self._start(self._end_untold(activity))
+        if recorded := self._calls.pop(call.id, None):
+            self._start(self._end(recorded))
 
     def on_end(self, end: ResultEvent | ErrorEvent, run: Run) -> None:
-        if not run.parent:
-            self._start(self._forget_typing(set(self._tasks)))
+        if run.state.pop(self, None):
+            self._start(self._settle_typing(set(self._tasks)))
 
-    async def recorded(self, author: Author, work: Callable[[], Awaitable[T]]) -> T:
-        """Runs `work`, which is not a call of the model's, and records its changes to files as made by `author`."""
-        editor, activity = self._workspace.files.editor, Activity(self._command_recorder, author, is_models=False)
-        await self._observer.begin(activity, editor.paths() if editor else ())
+    @asynccontextmanager
+    async def recording(
+        self, author: Author, access: Access, named: Collection[str] = ()
+    ) -> AsyncIterator[TracingLauncher | None]:
+        """Records what a command that is not the model's changes within the block, as the work of `author`.
+
+        Yields the launcher to start it with if it is traced. The files `named` are its own. Raises `ToolError`.
+        """
+        if access == "read":
+            yield None
+            return
+        is_traced = access != "full" and await self._sandboxing.traces()
+        recorded = RecordedCall(self._recorder, author, is_traced, frozenset(named), is_models=False)
+        await self._observer.begin(recorded, self._open_files())
         try:
-            return await work()
+            yield recorded.launcher
         finally:
-            await self._end(activity)
+            await self._end(recorded)
 
     def processes_changed(self) -> None:
-        if self._background and not self._has_background():
-            activity, self._background = self._background, None
-            self._start(self._observer.end(activity))
+        if self._background and not self._workspace.processes.has_untraced_leftovers:
+            recorded, self._background = self._background, None
+            self._start(self._observer.end(recorded))
 
     def recover(self) -> None:
-        """Starts to record the changes of a call that was running when an earlier daemon died."""
+        """Starts to record the changes of the calls that were running when an earlier daemon died."""
 
         async def recover() -> None:
-            if (activity := await self._command_recorder.recover()) and activity.changed:
-                named = paths.named(self._workspace.root, activity.changed)
-                message = (
-                    f"The daemon ended during `{visible(activity.author.title)}`. Since it began, {named} changed."
-                )
-                self._emit(NoticeEvent("warning", f"{message} That is listed for review."))
+            self._typing.recover()
+            try:
+                for call in await self._recorder.recover():
+                    if changed := call.changed | call.uncertain:
+                        named, title = paths.named(self._workspace.root, changed), visible(call.author.title)
+                        message = f"The daemon ended during `{title}`. Since it began, {named} changed."
+                        self._emit(NoticeEvent("warning", f"{message} That is listed for review."))
+            finally:
+                await self._settle_typing(set())
 
         self._start(recover())
 
@@ -157,45 +174,62 @@ class RecordCommands(Extension):
             await asyncio.wait(self._tasks)
 
     async def close(self) -> None:
-        activity, self._background = self._background, None
-        if activity:
-            self._start(self._observer.end(activity))
+        recorded, self._background = self._background, None
+        self._start(self._observer.end(recorded) if recorded else self._observer.catch_up())
         await self.idle()
+        for task in self._settling:
+            task.cancel()
+        await asyncio.gather(*self._settling, return_exceptions=True)
 
-    async def _end(self, activity: Activity) -> str:
-        """Ends the recording of `activity`, and returns the note that tells the model what changed."""
-        if self._has_background() and not self._background:
-            self._background = Activity(self._command_recorder, activity.author._replace(title=_BACKGROUND), True)
+    async def _is_traced(self, call: Call, context: ToolContext) -> bool:
+        if isinstance(tool := context.tool, Process) and call.arguments.get("action") != "start":
+            process = tool.workspace.background.of(context.session_id).get(call.arguments.get("id", 0))
+            return process is not None and process.confinement.launcher is not None
+        return Confinement.of(context).access != "full" and await self._sandboxing.traces()
+
+    async def _end(self, call: RecordedCall) -> None:
+        if not call.is_traced and not self._background and self._workspace.processes.has_untraced_leftovers:
+            self._background = RecordedCall(self._recorder, call.author, is_background=True)
             await self._observer.begin(self._background)
-        await self._observer.end(activity)
-        if self._observer.problem:
-            self._command_recorder.remark("not_covered", activity.author, "the project")
-        for path in sorted(activity.merged) if self._may_save() else ():
-            await self._workspace.files.save(path)
-        for remark in dict.fromkeys(activity.remarks):
-            self._emit(NoticeEvent("warning", remark))
-        return _report(activity, self._workspace.root)
+        await self._observer.end(call)
+        if self._observer.problem and not call.is_traced:
+            self._recorder.remark("not_covered", call.author, "the project")
 
-    async def _end_untold(self, activity: Activity) -> None:
-        if said := await self._end(activity):
-            self._untold.append(f"[Of your call that was stopped:] {said}")
-
-    async def _forget_typing(self, earlier: set[asyncio.Task[None]]) -> None:
-        """Forgets the typing that was saved during the run, once the `earlier` tasks have ended. From the next prompt
-        on, that typing is saved work like any other, which the user may ask to have discarded.
-        """
+    async def _settle_typing(self, earlier: set[asyncio.Task[None]]) -> None:
         await asyncio.gather(*earlier)
-        self._command_recorder.typing.forget()
+        self._settling.add(task := asyncio.create_task(self._typing.settle()))
+        task.add_done_callback(self._settling.discard)
+        await asyncio.wait([task], timeout=_SETTLING_SECONDS)
 
-    def _has_background(self) -> bool:
-        return any(
-            each.is_running for each in self._workspace.background.of(self._command_recorder.session_id).values()
-        )
+    def _open_files(self) -> list[str]:
+        editor = self._workspace.files.editor
+        return [*editor.paths()] if editor else []
 
-    def _turn(self, run: Run) -> _Turn:
-        turn = run.state.setdefault(self, _Turn())
-        assert isinstance(turn, _Turn)
-        return turn
+    def _note_news(self, call: RecordedCall) -> None:
+        if call.is_models and not call.is_background:
+            self._untold_calls[call] = None
+
+    def _remarked(self, call: RecordedCall, remark: str) -> None:
+        if remark not in call.remarks:
+            call.remarks.append(remark)
+            self._note_news(call)
+            self._emit(NoticeEvent("warning", visible(remark)))
+
+    def _settled(self, remark: str) -> None:
+        self._untold.append(f"[{remark}]")
+        self._emit(NoticeEvent("warning", visible(remark)))
+
+    def _report(self, call: RecordedCall) -> str:
+        """Returns the note that tells the model the news of `call`, which then counts as told."""
+        root, lines = self._workspace.root, []
+        if call.changed:
+            lines.append(f"Changed: {_listed(root, call.changed)}.")
+        if call.uncertain:
+            lines.append(f"Changed while it ran, by it or by the user: {_listed(root, call.uncertain)}.")
+        lines += call.remarks
+        call.changed, call.uncertain, call.remarks = {}, {}, []
+        self._untold_calls.pop(call, None)
+        return f"[{' '.join(lines)}]" if lines else ""
 
     def _start(self, work: Awaitable[None]) -> None:
         async def reported() -> None:
@@ -219,12 +253,9 @@ def is_recorded(call: Call, tool: Tool | None) -> bool:
     return call.arguments.get("action") not in ("list", "read") if isinstance(tool, Process) else _may_change(tool)
 
 
-def _report(activity: Activity, root: str) -> str:
+def _listed(root: str, changed: dict[str, str]) -> str:
     rows = [
         what if what.startswith("git ") else paths.named(root, [path]) + (f" ({what})" if what else "")
-        for path, what in list(activity.changed.items())[:_MAX_NAMED]
+        for path, what in list(changed.items())[:_MAX_NAMED]
     ]
-    more = f" and {len(activity.changed) - _MAX_NAMED:,} more" if len(activity.changed) > _MAX_NAMED else ""
-    lines = [f"Changed: {', '.join(rows)}{more}."] if rows else []
-    lines += dict.fromkeys(activity.remarks)
-    return f"[{' '.join(lines)}]" if lines else ""
+    return ", ".join(rows) + (f" and {len(changed) - _MAX_NAMED:,} more" if len(changed) > _MAX_NAMED else "")

@@ -1,51 +1,106 @@
-"""This module makes sure that a command finds the agent's edits on disk, or else that the model is told that the
-command did not see them.
+"""This module makes sure that a command finds the text that the model would read, or else that the model is told which
+files differ.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from harness.kernel import Call, Extension, ToolContext, ToolResult
+from harness.kernel import Call, Event, Extension, NoticeEvent, ToolContext, ToolResult
 from harness.tools.base import TypedTool, only_reads
 from harness.workspace import Workspace
 from harness.workspace.files import paths
 from harness.workspace.files.files import Files
+from harness.workspace.files.history import TextVersion
+from harness.workspace.text import diff
+from orca_daemon.common.notices import visible
+
+_MAX_FILES = 5
 
 
 class SaveBeforeCommands(Extension):
-    """This extension saves the buffers that hold the agent's edits before a call that runs code, if `enabled` is true.
-    The call's result names the files that stayed unsaved.
+    """This extension saves the buffers that a call needs on disk before it runs code, if `enabled` is true.
+
+    The call's result names the files that stayed unsaved, and says where the user is in the middle of typing.
     """
 
-    def __init__(self, workspace: Workspace, enabled: bool) -> None:
+    def __init__(self, workspace: Workspace, enabled: bool, emit: Callable[[Event], object]) -> None:
         self._files = workspace.files
         self._enabled = enabled
+        self._emit = emit
+        self._last_notes: list[str] = []
 
     async def before_tool(self, call: Call, context: ToolContext) -> None:
         tool = context.tool
-        if not self._files.behind or tool is None or only_reads(tool, call.arguments):
+        if tool is None or only_reads(tool, call.arguments) or (isinstance(tool, TypedTool) and not tool.runs_code):
             return
-        if isinstance(tool, TypedTool) and not tool.runs_code:
-            return
-        if behind := await save_edits(self._files, self._enabled):
-            context.run.state[self, call.id] = ", ".join(map(self._files.label, behind))
+        behind = await save_edits(self._files, self._enabled)
+        context.run.state[self, call.id] = list(self._notes(behind)), self._saved_over(context.session_id)
 
     async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
-        if (behind := context.run.state.pop((self, call.id), None)) is None:
-            return result
-        note = f"[The disk is behind: your edits to {behind} are unsaved in the editor, so this did not see them.]"
-        return replace(result, text=f"{result.text}\n{note}")
+        match context.run.state.pop((self, call.id), None):
+            case list(notes), list(saved_over):
+                told = notes if result.is_error else [each for each in notes if each not in self._last_notes]
+                self._last_notes = notes
+            case _:
+                return result
+        if refused := [path for path in saved_over if result.is_error and self._files.label(path) in result.text]:
+            said = (
+                f"The editor saved {paths.named(self._files.root, refused)} after an earlier command had changed it, "
+                "so a stash or a patch may no longer apply. Nothing is lost: what was not applied is still "
+                "where it was."
+            )
+            self._emit(NoticeEvent("warning", visible(said)))
+            told = [*told, f"{said} Do not discard the user's text to get past that."]
+        return replace(result, text="\n".join([result.text, *(f"[{each}]" for each in told)])) if told else result
+
+    def _notes(self, behind: list[str]) -> Iterator[str]:
+        files, root = self._files, self._files.root
+        if behind:
+            named = paths.named(root, behind)
+            yield f"The disk is behind: your edits to {named} are unsaved in the editor, so this did not see them."
+        if unsaved := [path for path in files.unsaved() if paths.is_within(root, path) and path not in behind]:
+            yield f"This saw {paths.named(root, unsaved)} without the user's unsaved typing, which read_file shows."
+        ours = (
+            (path, versions) for path, versions in files.history.items() if versions[-1].source == "saved for a command"
+        )
+        places = [f"{files.label(path)}:{line}" for path, versions in ours if (line := _line_of_typing(versions))]
+        if places:
+            where = ", ".join(places[:_MAX_FILES])
+            yield f"The user is in the middle of typing at {where}. Leave errors there to them."
+
+    def _saved_over(self, session_id: str) -> list[str]:
+        """Returns the files that have been saved since one of the session's commands last changed them."""
+        found = []
+        for path, versions in self._files.history.items():
+            last = max((index for index, each in enumerate(versions) if each.session_id == session_id), default=None)
+            if last is not None and any(
+                each.source == "saved" and each.text != versions[last].text for each in versions[last:]
+            ):
+                found.append(path)
+        return found
 
 
 async def save_edits(files: Files, may_save: bool) -> list[str]:
-    """Saves the buffers that hold an edit of the agent's, if `may_save` is true. Returns the files whose edits are
-    still not on disk.
+    """Saves the buffers that a command needs on disk, if `may_save` is true. Returns the files with an edit of the
+    agent's that is still not on disk.
     """
-    behind = []
-    for path in sorted(files.behind):
-        buffer = files.buffer(path)
-        is_pending = buffer and buffer.unsaved and not path.startswith(paths.UNTITLED)
-        if not is_pending or (may_save and await files.save(path)):
-            files.behind.discard(path)
-        else:
-            behind.append(path)
-    return behind
+    for path in files.history.due_for_save() if may_save else ():
+        if not path.startswith(paths.UNTITLED):
+            await files.merges.before_save(path)
+            await files.save(path)
+    return [path for path in files.history.with_unsaved_edits() if not path.startswith(paths.UNTITLED)]
+
+
+def _line_of_typing(versions: list[TextVersion]) -> int:
+    """Returns the number of the line at which the user's latest typing in the history ends, or 0 if there is none."""
+    texts = [each for each in versions if each.source != "command"]
+    for before, after in zip(reversed(texts[:-1]), reversed(texts), strict=False):
+        if after.source in ("typed", "saved") and after.text != before.text:
+            start = diff.common_prefix(before.text, after.text)
+            return (
+                after.text.count(
+                    "\n", 0, max(start, len(after.text) - diff.common_suffix(before.text, after.text, start) - 1)
+                )
+                + 1
+            )
+    return 0

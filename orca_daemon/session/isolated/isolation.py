@@ -35,7 +35,8 @@ class Isolation:
         self.original = original
         self.copy = Copy(os.path.join(services.folders.copies, copy_id), services.environment, original.root)
         self.copy.lock()
-        self.project = Project(self.copy.root, services, original.files.editor, copy_of=(original, self.copy))
+        editor, history = original.files.editor, original.files.history
+        self.project = Project(self.copy.root, services, editor, history=history, copy_of=(original, self.copy))
         self.project.warned.connect(original.warned.send)
         self.unapplied_count = 0
         """This is the number of files with work that the project does not have, as of the last `recount`."""
@@ -171,8 +172,9 @@ class Isolation:
         work even if git ignores them.
         """
         await checkout.record_commands.idle()
-        for path in list(self.project.files.behind):
-            await self.project.files.save(path)
+        for path in self.project.files.history.with_unsaved_edits():
+            if paths.is_within(self.project.root, path):
+                await self.project.files.save(path)
         if self.copy.is_made:
             await asyncio.to_thread(self.copy.count_in, _written_by_tools(checkout.writer))
 

@@ -4,16 +4,18 @@ may have changed.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 
-from harness.kernel import Event, FileChangedEvent, NoticeEvent
+from harness.kernel import Event, FileChangedEvent, NoticeEvent, RunError, ToolError
 from harness.workspace.changes.listing import Change
-from harness.workspace.changes.observer import Activity
-from harness.workspace.changes.review import Review
+from harness.workspace.changes.redo import UndoneFile, undone_files
+from harness.workspace.changes.review import Review, Undone
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files.editor import Buffer
+from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.signals import Signal
 from harness.workspace.text.strings import Splice
-from orca_daemon.session.review import rewind_report
+from orca_daemon.session.review import reports
 
 _ANNOUNCE_SECONDS = 0.05
 _QUIET_SECONDS = 0.25
@@ -47,6 +49,7 @@ class Changes:
         self._recorded = recorded
         self._emit = emit
         self._announcement: asyncio.TimerHandle | None = None
+        self._checking: asyncio.Task[None] | None = None
         writer.written.connect(self._written)
         writer.journal.damaged.connect(lambda message: emit(NoticeEvent("warning", message)))
         self._review.reversed.connect(self._reversed)
@@ -75,33 +78,35 @@ class Changes:
         await self._review.keep(change_ids)
         self.announce()
 
-    async def undo(self, change_ids: Collection[int] | None, force: bool = False) -> list[int]:
+    async def undo(
+        self, change_ids: Collection[int] | None, force: bool = False, with_uncertain: bool = False
+    ) -> Undone:
         await self._recorded()
-        return await self._review.undo(change_ids, force=force)
+        return await self._review.undo(change_ids, force=force, with_uncertain=with_uncertain)
 
-    async def redo(self) -> list[str] | None:
+    async def held_back(self) -> set[int]:
+        return await self._review.held_back()
+
+    async def redo(self) -> tuple[set[str], set[str]] | None:
         return await self._review.redo()
 
-    async def preview_rewind(self, prompt_ids: Collection[str]) -> tuple[list[Change], list[str]]:
-        """Returns the changes that a rewind of these prompts would undo, and sentences that describe what it would
-        leave.
-        """
-        await self._recorded()
-        certain = self._review.made_for(prompt_ids, is_uncertain=False)
-        changes = await self._review.changes(with_kept=True)
-        undone = [each for each in changes if each.ids & certain and not each.conflict]
-        blocked = [each for each in changes if each.ids & certain and each.conflict]
-        return undone, rewind_report.sentences(self._journal, self._files.root, prompt_ids, changes, blocked)
+    async def undone_files(self) -> list[UndoneFile]:
+        return await asyncio.to_thread(undone_files, self._journal)
 
-    async def rewind(self, prompt_ids: Collection[str]) -> tuple[list[int], list[str]]:
-        """Undoes the changes of these prompts. Returns the ids of the changes that had to stay, and sentences that
-        describe everything that was not undone.
-        """
+    async def bring_back(self, undone: UndoneFile) -> str | None:
+        return await self._review.bring_back(undone)
+
+    async def preview_rewind(self, prompt_ids: Collection[str]) -> tuple[Undone, list[str]]:
+        """Returns what a rewind of these prompts would undo, and sentences that describe what it would leave."""
         await self._recorded()
-        conflicts = await self._review.rewind(prompt_ids)
-        changes = await self._review.changes(with_kept=True)
-        blocked = [each for each in changes if each.id in conflicts]
-        return conflicts, rewind_report.sentences(self._journal, self._files.root, prompt_ids, changes, blocked)
+        undone = await self._review.preview_rewind(prompt_ids)
+        return undone, reports.left_by_rewind(self._journal, self._files, prompt_ids, undone)
+
+    async def rewind(self, prompt_ids: Collection[str], with_uncertain: bool) -> tuple[Undone, list[str]]:
+        """Undoes the changes of these prompts. Returns what it did, and sentences that describe all that it left."""
+        await self._recorded()
+        undone = await self._review.rewind(prompt_ids, with_uncertain=with_uncertain)
+        return undone, reports.left_by_rewind(self._journal, self._files, prompt_ids, undone)
 
     def typed(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
         if self._journal.follow(path, before, splice, after):
@@ -121,13 +126,13 @@ class Changes:
         if self._review.follow_rename(source, target):
             self.announce()
 
-    def observed(self, activity: Activity, path: str, old: str | None, new: str | None) -> None:
+    def observed(self, call: RecordedCall, path: str, old: str | None, new: str | None) -> None:
         """Tells the client that a command has changed a file. If the command changed many files, the client is told
         only of the open files.
         """
-        if self._files.buffer(path) or (new is not None and activity.file_count < MANY_FILES and not self._is_in_copy):
-            self._emit(FileChangedEvent(path, "other" if activity.is_background else "agent"))
-        if activity.file_count < MANY_FILES:
+        if self._files.buffer(path) or (new is not None and call.file_count < MANY_FILES and not self._is_in_copy):
+            self._emit(FileChangedEvent(path, "other" if call.is_background else "agent"))
+        if call.file_count < MANY_FILES:
             return self.announce()
         # A client answers each announcement by listing all changes, so it hears of many files only after the last.
         if self._announcement:
@@ -135,16 +140,30 @@ class Changes:
         self._announcement = None
         return self.announce(_QUIET_SECONDS)
 
+    def recorded(self, call: RecordedCall) -> None:
+        """Takes note that a call may have moved HEAD, which adds a change or counts some as kept."""
+        if call.has_moved_head:
+            self.announce()
+
     def announce(self, seconds: float = _ANNOUNCE_SECONDS) -> None:
         def send() -> None:
             self._announcement = None
             self.changed.send()
+            if self._checking is None or self._checking.done():
+                self._checking = asyncio.create_task(self._keep_committed())
 
         self._announcement = self._announcement or asyncio.get_running_loop().call_later(seconds, send)
 
     def close(self) -> None:
         if self._announcement:
             self._announcement.cancel()
+        if self._checking:
+            self._checking.cancel()
+
+    async def _keep_committed(self) -> None:
+        with suppress(RunError, ToolError):
+            if await self._review.keep_committed():
+                self.announce()
 
     def _written(self, path: str) -> None:
         if self._files.buffer(path) or not self._is_in_copy:
@@ -154,6 +173,6 @@ class Changes:
     def _reversed(self, paths: Collection[str]) -> None:
         for path in paths:
             self.reversed.send(path)
-            if path in self._files.ahead:  # so that the editor reloads it
+            if self._files.merges.is_waiting(path):  # so that the editor reloads it
                 self._emit(FileChangedEvent(path, "other"))
         self.announce()

@@ -118,7 +118,7 @@ class AgentBuilder:
             RecentNotes(workspace, services.launch, self.checkout.project.home, self.events.warn_once),
             reactions,
             Masking(workspace.secrets),  # before the truncation, which stores what it cuts
-            SaveBeforeCommands(workspace, settings.save_before_commands) if client.editor else None,
+            SaveBeforeCommands(workspace, settings.save_before_commands, self.events.emit) if client.editor else None,
             self.checkout.record_commands,  # after the save, so that the save is not recorded as the command's change
             ConfineCommands(self.checkout.sandboxing, workspace, self.events.emit),  # once recording has begun
             new_problems,

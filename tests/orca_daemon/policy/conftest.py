@@ -4,7 +4,7 @@ from harness import Agent, Workspace, core_tools
 from harness.extensions import ToolPolicy
 from harness.kernel import Extension, ToolMessage, ToolResult, Transcript
 from harness.providers import ScriptedModel
-from harness.workspace.changes.observer import Observer
+from harness.workspace.recording.observer import Observer
 from harness.workspace.sandbox.sandbox import ProjectSandbox
 from orca_daemon.addons.memory.tool import Memory
 from orca_daemon.common.launch import Launch

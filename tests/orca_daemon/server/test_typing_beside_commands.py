@@ -17,13 +17,13 @@ import pytest
 
 from harness.environment import Environment
 from harness.kernel import ToolError
-from harness.workspace.changes.observer import Activity, Observer
-from harness.workspace.changes.recording import CommandRecorder
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.review import Review
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import files as files_module
 from harness.workspace.files.files import Files
+from harness.workspace.recording.observer import Activity, Observer
+from harness.workspace.recording.recorder import CommandRecorder
 from orca_daemon.protocol import lsp
 from orca_daemon.server import echo
 from support.git import commit_all, git

@@ -1,22 +1,27 @@
 """This module enters in a session's journal the changes that a call was seen to make to files."""
 
 import os
+import stat
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
+from harness.workspace.changes import hunks
 from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.records import Author, FileRecord
+from harness.workspace.changes.undo import pruned
 from harness.workspace.changes.writer import worked_out
 from harness.workspace.files import paths
-from harness.workspace.files.content import Content, kind_of, text_of
+from harness.workspace.files.content import Content, text_of
+from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.snapshots.differences import Difference
-from harness.workspace.text.strings import BOM
+from harness.workspace.text.merge import is_reformatted
+from harness.workspace.text.strings import BOM, spliced
 
 _MAX_CREATED_TEXT = 1_000_000  # nobody reviews more line by line
 
 
-def with_moves(differences: Iterable[Difference]) -> list[tuple[Difference, str | None]]:
+def with_moves(differences: Collection[Difference]) -> list[tuple[Difference, str | None]]:
     """Returns the differences in the order in which to enter them, each with the path that its file was moved from, or
     None.
 
@@ -40,14 +45,18 @@ def with_moves(differences: Iterable[Difference]) -> list[tuple[Difference, str 
     for path, _ in created:
         if path not in sources and len(namesakes := by_name[os.path.basename(path)]) == 1:
             sources[path] = namesakes.pop()
-    moved = set(sources.values())
+    moved, by_path = set(sources.values()), {each.path: each for each in differences}
     entries = [
-        (replace(each, old=gone[sources[each.path]]), sources[each.path]) if each.path in sources else (each, None)
+        (_as_move(by_path[sources[each.path]], each), sources[each.path]) if each.path in sources else (each, None)
         for each in differences
         if each.path not in moved
     ]
     # Deletions go first, because a name has to be free before a file or a folder can take it.
     return sorted(entries, key=lambda each: (bool(each[0].new), each[0].old is None, each[0].path))
+
+
+def _as_move(gone: Difference, created: Difference) -> Difference:
+    return replace(gone, path=created.path, new=created.new, is_certain=gone.is_certain and created.is_certain)
 
 
 async def enter(journal: Journal, found: Difference, source: str | None, author: Author, root: str) -> None:
@@ -70,16 +79,16 @@ async def enter(journal: Journal, found: Difference, source: str | None, author:
         if before is not None:
             record = journal.matched(record, before.removeprefix(BOM))
         if new and (changed := await _changed(journal, record, (old, before), (new, after), author)):
-            journal.put(changed)
+            journal.put_past(changed)
             return
-        journal.put(journal.with_step(record, "delete", author, old))
+        journal.put_past(journal.with_step(record, "delete", author, old))
     if new:
         text = text_of(new, "utf-8") if len(new.data) <= _MAX_CREATED_TEXT else None
         folders = paths.folders_above(root, path)
         if text is None:
-            journal.put(journal.with_step(journal.new(path), "create", author, folders=folders, result=new.digest))
+            journal.put_past(journal.with_step(journal.new(path), "create", author, folders=folders, result=new.digest))
         else:
-            journal.put(journal.with_text_created(path, text.removeprefix(BOM), folders, author))
+            journal.put_past(journal.with_text_created(path, text.removeprefix(BOM), folders, author))
 
 
 async def _changed(
@@ -95,19 +104,45 @@ async def _changed(
     (was, before), (now, after) = old, new
     is_whole = any(step.result for step in record.steps)
     if before is not None and after is not None and not is_whole and before.startswith(BOM) == after.startswith(BOM):
-        _, splices = await worked_out(lambda: after.removeprefix(BOM), record.text)
-        record = journal.with_edit(record, splices, author)
+        text, known = after.removeprefix(BOM), record
+        record, is_layout = await threaded_if_large(
+            len(text), lambda: (_without_round_trips(known, text, author), is_reformatted(known.text, text))
+        )
+        _, splices = await worked_out(lambda: text, record.text)
+        record = journal.with_edit(record, splices, author._replace(is_layout=is_layout))
     elif not is_whole and (before is not None or after is not None):
         return None
     elif was.digest != now.digest:
         return journal.with_step(record, "replace", author, was, result=now.digest)
-    if kind_of(was.mode) != kind_of(now.mode):
-        record = journal.with_step(record, "mode", author, was._replace(data=b""))
+    if was.mode != now.mode and not now.is_link:
+        record = journal.with_step(record, "mode", author, Content(b"", was.mode), new_mode=stat.S_IMODE(now.mode))
     return record
+
+
+def _without_round_trips(record: FileRecord, text: str, author: Author) -> FileRecord:
+    """Returns `record` without the changes of the prompt's earlier commands that the new `text` takes back, as the pop
+    of a stash does. So such a pair is no change at all, whoever made its halves.
+    """
+    fixed = record.kept | {step.id for step in record.steps}
+    own = {id for id, each in record.authors.items() if each.title and each.prompt_id == author.prompt_id} - fixed
+    if not own:
+        return record
+    last_call = {id for id in own if record.authors[id].call_id == record.authors[max(own)].call_id}
+    for ids in own, last_call:
+        if (earlier := _undone(record, ids)).text == text:
+            return earlier
+    moved = hunks.caught_up(record.pieces, record.text, text)
+    staying = {hunk.id for start, end, hunk in moved if text[start:end] != hunk.old}
+    return _undone(record, own.intersection(each.hunk.id for each in moved) - staying)
+
+
+def _undone(record: FileRecord, ids: set[int]) -> FileRecord:
+    pieces, splices, _ = hunks.undone(record.pieces, record.text, ids)
+    return pruned(replace(record, text=spliced(record.text, splices), pieces=pieces))
 
 
 def _deleted_for(journal: Journal, path: str, author: Author) -> FileRecord | None:
     record = journal.last_deleted(path)
-    if record and (last := record.steps[-1].id) not in record.kept and not author.is_uncertain:
+    if record and (last := record.steps[-1].id) not in record.kept:
         return record if record.authors[last].prompt_id == author.prompt_id and record.authors[last].title else None
     return None

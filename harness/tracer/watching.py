@@ -1,0 +1,65 @@
+"""This module asks the kernel who else is at work on a file: inotify tells of each close, and a lease of open files."""
+
+import fcntl
+import os
+import struct
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+assert sys.platform == "linux"
+
+from harness.tracer.seccomp import libc
+
+_CLOSED_AFTER_WRITING, _MOVED_FROM, _MOVED_TO, _DELETED, _ONLY_WHILE_LINKED = 0x8, 0x40, 0x80, 0x200, 0x4000000
+_WATCHED = _CLOSED_AFTER_WRITING | _MOVED_FROM | _MOVED_TO | _DELETED | _ONLY_WHILE_LINKED
+_EVENT = struct.Struct("iIII")
+
+
+class FolderEvents:
+    """This class reports each time that anybody closes a written file, or moves or deletes one, in a watched folder.
+
+    If the system has no more watches to give, it reports nothing, and `descriptor` may be negative.
+    """
+
+    def __init__(self) -> None:
+        self.descriptor = int(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+        self._folders: dict[int, str] = {}
+
+    def watch(self, folder: str) -> None:
+        if (number := libc.inotify_add_watch(self.descriptor, os.fsencode(folder), _WATCHED)) >= 0:
+            self._folders[number] = folder
+
+    def keep_only(self, folders: Collection[str]) -> None:
+        for number in [number for number, folder in self._folders.items() if folder not in folders]:
+            libc.inotify_rm_watch(self.descriptor, number)
+            del self._folders[number]
+
+    def paths(self) -> Iterator[str]:
+        """Yields the path of each event that has arrived, without waiting."""
+        with suppress(OSError):
+            while data := os.read(self.descriptor, 65536):
+                offset = 0
+                while offset < len(data):
+                    number, _, _, length = _EVENT.unpack_from(data, offset)
+                    offset += _EVENT.size + length
+                    if folder := self._folders.get(number):
+                        yield os.path.join(folder, os.fsdecode(data[offset - length : offset].rstrip(b"\0")))
+
+
+def is_open_for_writing(path: str) -> bool:
+    """Returns whether any process is known to have the file open for writing, or mapped for that.
+
+    The kernel refuses a read lease on such a file. The caller must ignore SIGIO, which tells of a broken lease.
+    """
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return False
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:  # any other error means that the file is not ours, or that its file system has no leases
+        return isinstance(error, BlockingIOError)
+    finally:
+        os.close(descriptor)
+    return False

@@ -1,0 +1,184 @@
+"""This module keeps the history of each open file while a run lasts: each text that it had, and who wrote that.
+
+A keystroke costs nothing here. The user's typing is noted only just before somebody else changes the text.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from harness.workspace.files import content
+from harness.workspace.files.editor import Editor, MergingEditor
+from harness.workspace.signals import Signal
+from harness.workspace.text.strings import with_lf
+
+MAX_CHARS = 20_000_000
+"""Past this many characters in all its versions, a file's history forgets the oldest ones."""
+
+Source = Literal["typed", "saved", "saved for a command", "tool", "loaded", "merged", "command"]
+"""A source says how a version came about.
+
+The user has `typed` it, or the editor has `saved` it, perhaps `for a command` at our request. A file `tool` has edited
+the buffer. The buffer was `loaded` from the disk, or the disk was `merged` into it. Each of these follows from the one
+before. A `command` version stands beside them: it says what a command did to the disk, and so whose doing a load was.
+"""
+
+_ON_DISK: tuple[Source, ...] = "saved", "saved for a command", "loaded"
+
+
+class TextVersion(NamedTuple):
+    source: Source
+    text: str
+    """This is the whole text, with LF line endings."""
+    parent: str | None = None
+    """For a command, this is the text that it replaced, or None if git changed the file along with HEAD."""
+    session_id: str = ""
+    call: tuple[str, str, str] = "", "", ""
+    """For a command, these are the ids of its prompt and its call, and its command line."""
+    is_certain: bool = False
+
+
+class BufferHistory:
+    """This class holds the histories of one editor's open files. Projects that share an editor share this too."""
+
+    def __init__(self, editor: Editor | None) -> None:
+        self.added: Signal[[str, TextVersion]] = Signal()
+        self._editor = editor
+        self._merging = editor if isinstance(editor, MergingEditor) else None
+        self._versions: dict[str, list[TextVersion]] = {}
+        self._bases: dict[str, str] = {}
+        """This has the text that each file's unsaved typing started from, as of its last version."""
+        self._holds = 0
+        if self._merging:
+            self._merging.saved.connect(self._saved)
+
+    def hold(self) -> None:
+        """Keeps the histories of all open files until `release`, as a run needs."""
+        self._holds += 1
+
+    def release(self) -> None:
+        self._holds -= 1
+        for path in list(self._versions):
+            self._prune(path)
+
+    def items(self) -> Iterator[tuple[str, list[TextVersion]]]:
+        return iter(list(self._versions.items()))
+
+    def of(self, path: str) -> list[TextVersion]:
+        return self._versions.get(path, [])
+
+    def note_buffer(self, path: str) -> None:
+        """Brings the history up to the buffer's present text, or to the file's if it is not open."""
+        if not (self._editor and (buffer := self._editor.buffer(path))):
+            self.note_disk(path)
+            return
+        base = self._merging.base(path) if self._merging else None
+        self._note_base(path, base if base is not None else self._bases.get(path, buffer.text))
+        self._note(path, TextVersion("typed", with_lf(buffer.text)))
+
+    def note_disk(self, path: str) -> None:
+        """Notes that the file's text on disk is what counts from now on."""
+        self._bases[path] = text = with_lf(content.utf8_text(content.read(path)) or "")
+        self._add(path, TextVersion("loaded", text))
+
+    def note_tool(self, path: str, text: str) -> None:
+        self._add(path, TextVersion("tool", with_lf(text)))
+
+    def note_merge(self, path: str, text: str, base: str) -> None:
+        """Notes that the buffer holds `text`, now that the file's text `base` has been merged into it."""
+        if path in self._versions:
+            self._bases[path] = with_lf(base)
+            self._add(path, TextVersion("loaded" if text == base else "merged", with_lf(text)))
+
+    def note_save_for_command(self, path: str, text: str) -> None:
+        self._bases[path] = with_lf(text)
+        self._add(path, TextVersion("saved for a command", with_lf(text)))
+        self._prune(path)
+
+    def note_clean(self, path: str) -> None:
+        """Notes that the buffer was saved, reverted or closed, so that it holds no unsaved edit any more."""
+        if self._has_edit_since_save(path):
+            self.note_disk(path)
+            self._prune(path)
+
+    def note_command(self, path: str, version: TextVersion) -> None:
+        if path in self._versions:
+            parent = version.parent and with_lf(version.parent)
+            self._add(path, version._replace(text=with_lf(version.text), parent=parent))
+
+    def forget_commands(self, path: str, session_id: str) -> None:
+        self._versions[path] = [each for each in self.of(path) if each.session_id != session_id]
+
+    def restore(self, path: str, versions: list[TextVersion]) -> None:
+        """Takes over the history that a dead process stored, unless the file has a newer one."""
+        self._versions.setdefault(path, versions)
+
+    def with_unsaved_edits(self) -> list[str]:
+        """Returns the files whose buffers hold a file tool's edit that is not on disk."""
+        return [path for path in sorted(self._versions) if self._has_edit_since_save(path) and self._is_unsaved(path)]
+
+    def due_for_save(self) -> list[str]:
+        """Returns the files to save before a command: those with a tool's unsaved edit, and those whose disk still
+        holds what we saved for an earlier command, although the user has typed on.
+        """
+        ours = (path for path in self._versions if self._is_unsaved(path) and self._holds_our_save(path))
+        return sorted({*self.with_unsaved_edits(), *ours})
+
+    def _is_unsaved(self, path: str) -> bool:
+        return bool(self._editor and (buffer := self._editor.buffer(path)) and buffer.unsaved)
+
+    def _has_edit_since_save(self, path: str) -> bool:
+        last = (each.source for each in reversed(self.of(path)) if each.source in ("tool", *_ON_DISK))
+        return next(last, None) == "tool"
+
+    def _holds_our_save(self, path: str) -> bool:
+        last = next((each for each in reversed(self.of(path)) if each.source in _ON_DISK), None)
+        if last is None or last.source != "saved for a command":
+            return False
+        return with_lf(content.utf8_text(content.read(path)) or "") == last.text
+
+    def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
+        if self._holds or path in self._versions:
+            old, new = (with_lf(each.decode("utf-8-sig", "surrogateescape")) for each in (before or b"", after))
+            self._note_base(path, old)
+            self._bases[path] = new
+            self._add(path, TextVersion("saved", new))
+            self._prune(path)
+
+    def _note_base(self, path: str, base: str) -> None:
+        """Notes a load of `base`, if the editor has made one since the last version."""
+        if self._bases.get(path) != (base := with_lf(base)):
+            self._bases[path] = base
+            self._add(path, TextVersion("loaded", base))
+
+    def _note(self, path: str, version: TextVersion) -> None:
+        if version.text != next((each.text for each in reversed(self.of(path)) if each.source != "command"), None):
+            self._add(path, version)
+
+    def _add(self, path: str, version: TextVersion) -> None:
+        append(self._versions.setdefault(path, []), version)
+        self.added.send(path, version)
+
+    def _prune(self, path: str) -> None:
+        """Forgets the file's history if no run lasts, but for what leads up to an edit that is still unsaved."""
+        if self._holds:
+            return
+        if self._has_edit_since_save(path):
+            versions = self._versions[path]
+            del versions[: max((index for index, each in enumerate(versions) if each.source in _ON_DISK), default=0)]
+        else:
+            self._versions.pop(path, None)
+            self._bases.pop(path, None)
+
+
+def append(versions: list[TextVersion], version: TextVersion) -> None:
+    """Adds a version to a history. Of the user's versions in a row, the last typed and the last saved one are
+    enough.
+    """
+    while (
+        len(versions) > 1 and version.source in ("typed", "saved") and versions[-1].source in ("typed", version.source)
+    ):
+        versions.pop()
+    versions.append(version)
+    size = sum(len(each.text) + len(each.parent or "") for each in versions)
+    while size > MAX_CHARS and len(versions) > 8:
+        size -= len((oldest := versions.pop(0)).text) + len(oldest.parent or "")

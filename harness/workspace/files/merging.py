@@ -1,0 +1,159 @@
+"""This module brings what the agent has changed on disk into the editor's buffers, without losing unsaved text."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
+from typing import Literal
+
+from harness.kernel import ToolError
+from harness.workspace.files import content
+from harness.workspace.files.editor import Editor, MergingEditor
+from harness.workspace.files.history import BufferHistory
+from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
+from harness.workspace.text import diff, matching
+from harness.workspace.text.merge import merged
+from harness.workspace.text.strings import Splice
+
+_MAX_REFINED_HUNKS = 1000
+_RETRY_SECONDS = 0.25
+
+_Attempt = Literal["done", "overtaken", "refused", "reloading"]
+"""An attempt to merge is `overtaken` by a keystroke, `refused` by the editor, or left to an editor that is `reloading`
+the buffer by itself.
+"""
+
+
+class BufferMerges:
+    """This class merges files into their buffers. A merge that cannot be made at once waits, and never gives up.
+
+    `holding` locks a file for as long as one attempt takes.
+    """
+
+    def __init__(
+        self, editor: Editor | None, history: BufferHistory, holding: Callable[[str], AbstractAsyncContextManager[None]]
+    ) -> None:
+        self._editor = editor
+        self._merging = editor if isinstance(editor, MergingEditor) else None
+        self._history = history
+        self._holding = holding
+        self._waiting: dict[str, _Waiting] = {}
+        if self._merging:
+            self._merging.changed.connect(self._wake)
+
+    def is_waiting(self, path: str) -> bool:
+        return path in self._waiting
+
+    async def take_in(self, path: str, on_overlap: Callable[[], object] | None = None) -> None:
+        """Merges the file into its buffer if it is open, now or else as soon as that can be done.
+
+        The caller must be holding the file. Where the change overlaps unsaved typing, the typing stays, and
+        `on_overlap` is called.
+        """
+        if waiting := self._waiting.get(path):
+            on_overlap = waiting.on_overlap = on_overlap or waiting.on_overlap
+        if await self._attempt(path, on_overlap) != "done" and path not in self._waiting:
+            waiting = self._waiting[path] = _Waiting(on_overlap)
+            waiting.task = asyncio.create_task(self._keep_trying(path, waiting))
+        self._wake(path)
+
+    async def before_save(self, path: str) -> None:
+        """Has a waiting merge tried once more, while the editor holds back a save."""
+        if waiting := self._waiting.get(path):
+            waiting.tried.clear()
+            waiting.changed.set()
+            await waiting.tried.wait()
+
+    async def finished(self, path: str) -> None:
+        """Waits until no merge of the file is waiting."""
+        while waiting := self._waiting.get(path):
+            await asyncio.wait([waiting.task])
+
+    async def close(self) -> None:
+        tasks = [each.task for each in self._waiting.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _wake(self, path: str) -> None:
+        if waiting := self._waiting.get(path):
+            waiting.changed.set()
+
+    async def _keep_trying(self, path: str, waiting: "_Waiting") -> None:
+        try:
+            while True:
+                waiting.changed.clear()
+                result: _Attempt = "refused"
+                with suppress(ToolError):
+                    async with self._holding(path):
+                        if (result := await uninterrupted(self._attempt(path, waiting.on_overlap))) == "done":
+                            return
+                waiting.tried.set()
+                with suppress(TimeoutError):  # right after a keystroke is the best time for the next try
+                    await asyncio.wait_for(waiting.changed.wait(), None if result == "reloading" else _RETRY_SECONDS)
+                await asyncio.sleep(0.01)  # whoever waits for the file gets a turn
+        finally:
+            del self._waiting[path]
+            waiting.tried.set()
+
+    async def _attempt(self, path: str, on_overlap: Callable[[], object] | None) -> _Attempt:
+        editor, merging = self._editor, self._merging
+        if not (editor and merging and editor.can_edit and (buffer := editor.buffer(path))):
+            return "done"
+        if (now := content.read(path)) is None or (on_disk := _plain_text(now)) is None:
+            return "done"
+        if (base := merging.base(path)) is None or not editor.disk_changed(path):
+            return "done"
+        wanted = matching.overwritten(base, on_disk)
+        if not buffer.unsaved and (merging.reloads or (editor.can_save and wanted != on_disk)):
+            return "reloading"  # the user may type before the editor has reloaded it
+        splices, text, overlaps = await threaded_if_large(len(base), partial(_merge_edits, base, buffer.text, wanted))
+        if editor.buffer(path) is not buffer:
+            return "overtaken"
+        if self._history.of(path):
+            self._history.note_buffer(path)
+
+        def landed() -> None:
+            merging.merged(path, now.data, wanted)
+            self._history.note_merge(path, text, wanted)
+
+        try:
+            if not splices:
+                landed()
+            elif not await editor.apply(path, buffer, splices, landed):
+                return "overtaken" if editor.buffer(path) is not buffer else "refused"
+        except ToolError:
+            return "refused"
+        if overlaps and on_overlap:
+            on_overlap()
+        if not buffer.unsaved and editor.can_save and (loaded := editor.buffer(path)) and loaded.text == on_disk:
+            await editor.save(path, loaded)  # or the editor would show it as unsaved
+        return "done"
+
+
+class _Waiting:
+    task: asyncio.Task[None]
+
+    def __init__(self, on_overlap: Callable[[], object] | None) -> None:
+        self.on_overlap = on_overlap
+        self.changed = asyncio.Event()
+        self.tried = asyncio.Event()
+
+
+def _plain_text(found: content.Content) -> str | None:
+    """Returns the content as text if it is UTF-8, which an editor shows exactly as we read it, and otherwise None."""
+    with suppress(UnicodeError):
+        if not found.is_link and b"\0" not in found.data:
+            return found.data.decode("utf-8-sig")
+    return None
+
+
+def _merge_edits(base: str, typed: str, wanted: str) -> tuple[list[Splice], str, bool]:
+    """Returns the splices that merge `wanted` into `typed`, the merged text, and whether the two overlap.
+
+    The splices are made small, which keeps the cursor in its place, unless there are very many: an editor is slow to
+    apply thousands.
+    """
+    text, accepted = merged(base, typed, wanted)
+    splices = diff.hunks(typed, text)
+    return diff.refined(typed, splices) if len(splices) <= _MAX_REFINED_HUNKS else splices, text, accepted is not None

@@ -1,0 +1,177 @@
+"""This module looks after the user's typing for the length of a run, and settles what commands have done to it."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from harness.kernel import ToolError
+from harness.workspace.changes import lost_typing
+from harness.workspace.changes.lost_typing import Missing
+from harness.workspace.changes.records import Author, Remark
+from harness.workspace.changes.writer import ChangeWriter
+from harness.workspace.files import history, paths
+from harness.workspace.files.history import TextVersion
+from harness.workspace.processes.tasks import threaded_if_large
+from harness.workspace.signals import Signal
+from harness.workspace.text import diff
+from harness.workspace.text.strings import with_lf
+
+FORMAT = 1
+
+
+class TypingGuard:
+    """This class holds the history of open files during one session's runs, and stores it in case the daemon dies.
+
+    The history of a file for which `conceals` is true is never stored.
+    """
+
+    def __init__(self, session_id: str, writer: ChangeWriter, conceals: Callable[[str], bool]) -> None:
+        self.remarked: Signal[[str]] = Signal()
+        """This signal sends a sentence for both the user and the model about each file that needed settling."""
+        self._session_id = session_id
+        self._journal = writer.journal
+        self._files = writer.files
+        self._history = writer.files.history
+        self._conceals = conceals
+        self._log = _Log(writer.journal.folder and os.path.join(writer.journal.folder, "typing.jsonl"))
+        self._holds = 0
+        self._stop_storing: Callable[[], None] = lambda: None
+
+    def begin(self) -> None:
+        """Starts to keep the history. Each call needs a call of `settle`."""
+        self._history.hold()
+        self._holds += 1
+        if self._holds == 1:
+            self._stop_storing = self._history.added.connect(self._store)
+
+    async def settle(self) -> None:
+        """Puts back or lists the typing that the session's commands have removed. This waits for merges, and so for a
+        pause in the typing. If it is cancelled, the history stays stored, and `recover` finishes the work.
+        """
+        try:
+            touched = (path for path, versions in self._history.items() if any(map(self._is_own, versions)))
+            await asyncio.gather(*map(self._settle, touched))
+            if self._holds == 1:
+                self._log.delete()
+        finally:
+            self._holds -= 1
+            if not self._holds:
+                self._stop_storing()
+            self._history.release()
+
+    def recover(self) -> None:
+        """Does what `begin` does, with the history that was stored when an earlier daemon ended."""
+        for path, versions in self._log.read().items():
+            self._history.restore(path, versions)
+        self.begin()
+
+    def _is_own(self, version: TextVersion) -> bool:
+        return version.session_id == self._session_id
+
+    def _store(self, path: str, version: TextVersion) -> None:
+        if not (self._conceals(path) or path.startswith(paths.UNTITLED)):
+            self._log.add(path, [version] if self._log.has(path) else self._history.of(path))
+
+    async def _settle(self, path: str) -> None:
+        files, missing = self._files, None
+        await files.merges.finished(path)
+        with suppress(ToolError):
+            async with files.holding(path):
+                if files.editor and files.editor.can_edit and files.buffer(path) and os.path.isfile(path):
+                    missing = await self._put_back(path)
+        if missing is None:
+            self._history.note_buffer(path)
+            buffer = files.buffer(path)
+            if not (buffer and buffer.unsaved and files.editor and files.editor.can_edit):
+                self._history.note_disk(path)
+            missing = lost_typing.settled(self._history.of(path), self._session_id, may_put_back=False).missing
+        self._history.forget_commands(path, self._session_id)
+        self._list(path, missing)
+
+    async def _put_back(self, path: str) -> list[Missing]:
+        """Puts typing back into the file's buffer, and returns the typing that has to be listed instead."""
+        async for document in self._files.attempts(path, "utf-8"):
+            self._history.note_buffer(path)
+            versions = list(self._history.of(path))
+            size = sum(len(each.text) for each in versions)
+            text, missing = await threaded_if_large(size, lambda: lost_typing.settled(versions, self._session_id))  # noqa: B023
+            if text == with_lf(document.text):
+                return missing
+            if self._files.buffer(path) is document.buffer and await self._files.type_in(document, text):
+                await self._forget_reverted_changes(path)
+                self.remarked.send(f"A command removed typing from {self._files.label(path)}. It is back, unsaved.")
+                return missing
+        raise AssertionError("the attempts end by raising")
+
+    async def _forget_reverted_changes(self, path: str) -> None:
+        """Drops the changes that did nothing but remove typing, now that it is back."""
+        if self._journal.knows(path):
+            known, document = self._journal.at(path), await self._files.read(path)
+            record = self._journal.matched(known, document.text)
+            kept = tuple(each for each in record.dormant if not record.authors[each.hunk.id].title)
+            self._journal.put_past(replace(record, dormant=kept))
+
+    def _list(self, path: str, missing: list[Missing]) -> None:
+        for command, lines, place in missing:
+            author = Author(*command.call, is_uncertain=not command.is_certain)
+            remark = Remark(self._journal.next_id(), "typing", author, lines, path, place=place)
+            self._journal.put_remark(remark, is_stored=not self._conceals(path))
+        if missing:
+            label = self._files.label(path)
+            self.remarked.send(f"Typing in {label} went missing while a command ran. It is listed as “Your text”.")
+
+
+class _Log:
+    """This class stores histories in one file, with each text as its difference from the one before. A history that
+    cannot be stored is still in memory, so no error is raised.
+    """
+
+    def __init__(self, path: str | None) -> None:
+        self._path = path
+        self._last: dict[str, str] = {}
+
+    def has(self, path: str) -> bool:
+        return path in self._last
+
+    def add(self, path: str, versions: list[TextVersion]) -> None:
+        if not self._path:
+            return
+        lines = [json.dumps([FORMAT, path, *self._packed(path, each)]) for each in versions]
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
+            with open(self._path, "a", encoding="ascii") as file:
+                file.write("".join(f"\n{line}" for line in lines))
+
+    def read(self) -> dict[str, list[TextVersion]]:
+        found: dict[str, list[TextVersion]] = {}
+        with suppress(OSError, ValueError, TypeError), open(self._path or "", encoding="ascii") as file:
+            for line in filter(str.strip, file):
+                _, path, source, text, parent, session_id, call, is_certain = json.loads(line)
+                parent, text = parent and self._unpacked(path, *parent), self._unpacked(path, *text)
+                version = TextVersion(source, text, parent, session_id, tuple(call), is_certain)
+                history.append(found.setdefault(path, []), version)
+        return found
+
+    def delete(self) -> None:
+        if self._last:
+            self._last.clear()
+            with suppress(OSError):
+                os.unlink(self._path or "")
+
+    def _packed(self, path: str, version: TextVersion) -> Iterator[object]:
+        parent = None if version.parent is None else self._difference(path, version.parent)
+        yield from (version.source, self._difference(path, version.text), parent, *version[3:])
+
+    def _difference(self, path: str, text: str) -> tuple[int, int, str]:
+        last, self._last[path] = self._last.get(path, ""), text
+        start = diff.common_prefix(last, text)
+        tail = diff.common_suffix(last, text, start)
+        return start, len(last) - tail, text[start : len(text) - tail]
+
+    def _unpacked(self, path: str, start: int, end: int, middle: str) -> str:
+        last = self._last.get(path, "")
+        self._last[path] = last[:start] + middle + last[end:]
+        return self._last[path]
