@@ -7,6 +7,7 @@ small files, and each `N.K` is a copy of a large file or a hard link to a remove
     ["new", trace, path, version, shared, time]    it has finished; a later "new" takes the place of this one
     ["refused", trace, path, reason]               a write failed, because the old content could not be kept
     ["imported", trace]                            it has moved something in from a place that is not kept
+    ["distrusted", trace, folder]                  it has put a tool's marker among files that it did not make
     ["ended", trace]                               its last process has ended
 
 A version is null where there is no file. `made` says that a traced command made the file, and `shared` that another

@@ -230,7 +230,7 @@ class Writes:
                 self._made.pop(path, None)
                 self._disposable.discard(path)
             if stamp is None:
-                self._note_new(path)
+                self._note_new(trace, path)
             write = _Write(trace, path, None, stamp is not None and is_open_for_writing(path))
             self._log_old(write, stamp, danger)
         elif danger != "none" and write.old and write.old.place is None and path not in self._made:
@@ -240,11 +240,12 @@ class Writes:
         self._unfinished[path] = write
         return write
 
-    def _note_new(self, path: str) -> None:
+    def _note_new(self, trace: int, path: str) -> None:
         self._made[path] = None
         folder, name = os.path.split(path)
         if name in tool_folders.MARKERS and any(each not in self._made for each in self._files_in(folder, True)):
             self._tool_folders.distrust(folder)
+            self._keeper.log.add("distrusted", trace, folder)
 
     def _log_old(self, write: _Write, stamp: Stamp | None, danger: Danger) -> None:
         """Keeps the file's present version as the one that `write` replaces. What a traced command made needs no

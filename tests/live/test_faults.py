@@ -178,5 +178,5 @@ def test_two_daemons_in_one_workspace_lose_no_edit(sandbox):
     assert not any(errors(both[0].events()) + errors(both[1].events()))
     assert file.read_text() == "".join(f"[{n}]\n" for n in range(400))
     assert both[1].refusal("orca/session/open", sessionId=both[0].session)["data"]["code"] == "locked"
-    assert both[0].orca("review/undo") == {"conflicts": []}
+    assert both[0].orca("review/undo")["conflicts"] == []
     assert file.read_text() == "".join(f"[{n}]\n" if n % 2 else f"<{n}>\n" for n in range(400))

@@ -48,7 +48,7 @@ class Scene:
         self.editor.orca("session/open")
 
     def undo_all(self):
-        assert self.editor.orca("review/undo") == {"conflicts": []}
+        assert self.editor.orca("review/undo")["conflicts"] == []
 
 
 class Command(Scene):

@@ -54,7 +54,7 @@ def test_its_changes_can_be_undone(stored, sandbox):
         "edit",
         "move",
     ]
-    assert stored.orca("review/undo") == {"conflicts": []}
+    assert stored.orca("review/undo")["conflicts"] == []
     files = {path.name: path.read_bytes() for path in sandbox.project.glob("*.txt")}
     assert files == {"a.txt": b"one\r\ncaf\xe9\r\n", "gone.txt": b"\0\1", "here.txt": b"moved\n", "seen.txt": b"seen\n"}
 

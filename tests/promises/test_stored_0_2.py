@@ -34,7 +34,7 @@ def opened(sandbox, title):
 
 def test_what_commands_did_can_be_redone_and_rewound(sandbox, project):
     editor = opened(sandbox, "In place")
-    assert editor.orca("review/redo") == {"left": []} and (project / "undone.txt").read_text() == "undone\n"
+    assert editor.orca("review/redo")["left"] == [] and (project / "undone.txt").read_text() == "undone\n"
     rewound = editor.orca("session/rewind", keepPrompts=0, undoFiles=True)
     assert rewound["conflicts"] == [] and "later" in rewound["notUndone"][0]
     assert tree(project) == {
@@ -55,7 +55,7 @@ def test_the_rest_of_a_copys_work_can_be_applied_and_all_of_it_undone(sandbox, p
     editor = opened(sandbox, "In a copy")
     assert editor.orca("session/apply")["summary"] == "Applied work.txt."
     assert (project / "work.txt").read_text() == "waiting\n"
-    assert editor.orca("review/undo") == {"conflicts": []} and (project / "c.txt").read_bytes() == b"one\r\ntwo\r\n"
+    assert editor.orca("review/undo")["conflicts"] == [] and (project / "c.txt").read_bytes() == b"one\r\ntwo\r\n"
 
 
 def test_choices_about_mcp_servers_still_hold(sandbox, project, monkeypatch):

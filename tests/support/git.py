@@ -29,12 +29,12 @@ def age_index(folder):
 
 
 def tree(folder):
-    """Returns every file and link under `folder` except git's own, by relative path. A file has its bytes and whether
-    it is executable, and a link has its target.
+    """Returns every file and link under `folder` except git's own and Python's caches, by relative path. A file has its
+    bytes and whether it is executable, and a link has its target.
     """
     found = {}
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != ".git"]
+        folders[:] = [name for name in folders if name not in (".git", "__pycache__")]
         for name in (*files, *folders):
             path = folder / parent / name
             if path.is_symlink():

@@ -16,7 +16,7 @@ def named(changes: Iterable[Change], change_ids: Collection[int]) -> set[int]:
     found = set[int]()
     for change in changes:
         if (first := min((id for id in change.ids if id in change_ids), default=None)) is not None:
-            found.update(id for id in change.ids if id >= first or change.kind == "ignored")
+            found.update(id for id in change.ids if id >= first or change.id in change_ids or change.kind == "ignored")
     return found
 
 

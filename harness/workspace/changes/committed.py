@@ -39,7 +39,11 @@ class Commits:
 
     def committed(self, changes: Collection[Change], top: str, old: str, new: str) -> set[int]:
         """Returns the ids of the changes that the commit `new` has and the commit `old` lacked. This method blocks."""
-        own = [each for each in changes if not each.is_remark and self._top_of(each.path) == top]
+        own = [
+            each
+            for each in changes
+            if not (each.is_remark or each.author.is_by_switch) and self._top_of(each.path) == top
+        ]
         names = {each.path: paths.label(top, each.path) for each in own if "\n" not in each.path}
         with suppress(git.GitError):
             before, after = (

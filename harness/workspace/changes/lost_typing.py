@@ -6,6 +6,7 @@ round trip, leave nothing to do.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from harness.workspace.text.strings import Splice, lines_of, spliced
 
 _DISTINCT_CHARS = 4  # shorter typing is recognised only by its place
 _CONTEXT_LINES = 3
+_WORD = re.compile(r"\w+")
 _FIRST_WORD, _LAST_WORD = re.compile(r"\s*(\w+|\S)"), re.compile(r"(\w+|\S)\s*\Z")
 
 
@@ -79,7 +81,11 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
             above, below = _around(text, start, end)
             place = TypingPlace(above, text[start:end], below, hunk.new, _count(loss.before, hunk.new), fits)
             missing.append(Missing(command, _whole_lines(loss.before, *loss.typing.piece[:2]), place))
-    return Settlement(spliced(text, splices), missing)
+    text = spliced(text, splices)
+    kept_out = (each for each in _kept_out(versions, text) if each.command.session_id == session_id)
+    return Settlement(
+        text, missing + [each for each in kept_out if all(each.lines not in other.lines for other in missing)]
+    )
 
 
 def is_back(text: str, place: TypingPlace) -> bool:
@@ -130,6 +136,25 @@ def _losses(versions: Sequence[TextVersion]) -> tuple[str, list[_Loss]]:
             typed = _in_order([*typed, *returned])
         known_lines.update(lines_of(text := after))
     return text, losses
+
+
+def _kept_out(versions: Sequence[TextVersion], text: str) -> Iterator[Missing]:
+    """Yields the lines that a command took away and brought back, and that typing has kept out of the buffer. They are
+    the user's earlier work, which the next save would overwrite.
+    """
+    taken, command, present = set[str](), None, [set(_WORD.findall(line)) for line in lines_of(text)]
+    for each in versions:
+        if each.source == "command":
+            taken.update(set(lines_of(each.parent or "")) - set(lines_of(each.text)))
+            command = each
+        elif each.source == "merged" and each.parent and command:
+            left_out = Counter(lines_of(command.text)) - Counter(lines_of(each.parent))
+            returned = (line for line in left_out.elements() if line in taken)
+            lines = [line for line in returned if not any(map(set(_WORD.findall(line)).issubset, present))]
+            if lines and (start := command.text.find(lines[0])) >= 0:
+                taken.difference_update(lines)
+                above, below = _around(command.text, start, start)
+                yield Missing(command, "".join(lines), TypingPlace(above, "", below, "".join(lines), 1, False))
 
 
 def _with_typing(typed: list[_Typing], before: str, after: str, index: int) -> list[_Typing]:

@@ -32,6 +32,8 @@ class Author(NamedTuple):
     """For a change to a file that git ignores, this is the folder whose ignored files are undone together."""
     recorded_at: float = 0
     """For a change to a file that git ignores, this is when the change was recorded."""
+    is_by_switch: bool = False
+    """This is true if git overwrote uncommitted work as it moved HEAD. That HEAD has the result keeps nothing."""
 
     @staticmethod
     def of(context: ToolContext) -> "Author":

@@ -120,7 +120,8 @@ class Review:
         if change_ids is None:
             return await self._undo_in_bulk(changes, _is_unkept, with_uncertain, force, with_kept=False)
         ids = choosing.named(changes, change_ids)
-        if unlisted := set(change_ids) - ids:  # a rewind offers kept changes too
+        uncertain = (id for each in self._journal.records() for id in each.kept if each.authors[id].is_uncertain)
+        if unlisted := set(change_ids).intersection(uncertain):  # a rewind offers these although they were kept
             ids |= choosing.named(await self.changes(with_kept=True), unlisted)
         restored = {each.path for each in changes if each.id in ids and await self._restore_typing(each)}
         undo, left = await self._reverse(ids, force)

@@ -220,8 +220,8 @@ def move(source: str, target: str) -> None:
     """Moves a file, also to the name of a folder that holds nothing else, or into a new folder with its own name."""
     if any(map(content.is_behind_link, (source, target))):
         raise ToolError("its folder has become a link")
-    outer = min(source, target, key=len)
-    if not paths.is_within(outer, max(source, target, key=len)) or disk.is_respelling(source, target):
+    outer, inner = sorted([source, target], key=len)
+    if not paths.is_within(outer, inner) or disk.is_respelling(source, target):
         disk.move(source, target)
         return
     disk.move(source, aside := f"{outer}.{os.urandom(4).hex()}.moving")

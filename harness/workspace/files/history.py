@@ -3,6 +3,7 @@
 A keystroke costs nothing here. The user's typing is noted only just before somebody else changes the text.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from harness.workspace.text.strings import with_lf
 
 MAX_CHARS = 20_000_000
 """Past this many characters in all its versions, a file's history forgets the oldest ones."""
+_MIN_VERSIONS = 16
 
 Source = Literal["typed", "saved", "saved for a command", "tool", "loaded", "merged", "command"]
 """A source says how a version came about.
@@ -30,7 +32,9 @@ class TextVersion(NamedTuple):
     text: str
     """This is the whole text, with LF line endings."""
     parent: str | None = None
-    """For a command, this is the text that it replaced, or None if git changed the file along with HEAD."""
+    """For a command, this is the text that it replaced, or None if git changed the file along with HEAD. For a merge
+    that had to leave out a part of the file, this is the file's text without that part.
+    """
     session_id: str = ""
     call: tuple[str, str, str] = "", "", ""
     """For a command, these are the ids of its prompt and its call, and its command line."""
@@ -83,11 +87,13 @@ class BufferHistory:
     def note_tool(self, path: str, text: str) -> None:
         self._add(path, TextVersion("tool", with_lf(text)))
 
-    def note_merge(self, path: str, text: str, base: str) -> None:
+    def note_merge(self, path: str, text: str, base: str, accepted: str | None) -> None:
         """Notes that the buffer holds `text`, now that the file's text `base` has been merged into it."""
         if path in self._versions:
             self._bases[path] = with_lf(base)
-            self._add(path, TextVersion("loaded" if text == base else "merged", with_lf(text)))
+            self._add(
+                path, TextVersion("loaded" if text == base else "merged", with_lf(text), accepted and with_lf(accepted))
+            )
 
     def note_save_for_command(self, path: str, text: str) -> None:
         self._bases[path] = with_lf(text)
@@ -101,9 +107,20 @@ class BufferHistory:
             self._prune(path)
 
     def note_command(self, path: str, version: TextVersion) -> None:
+        if self._holds and self._editor and self._editor.buffer(path):
+            self.note_buffer(path)
         if path in self._versions:
             parent = version.parent and with_lf(version.parent)
             self._add(path, version._replace(text=with_lf(version.text), parent=parent))
+
+    def is_returning(self, path: str, text: str) -> bool:
+        """Returns whether `text` is a state of the file that a command has replaced before."""
+        return any(each.source == "command" and each.parent == with_lf(text) for each in self.of(path))
+
+    def accepted(self, path: str) -> str | None:
+        """Returns what the buffer has taken of its file, if the last merge had to leave out a part, and else None."""
+        last = next((each for each in reversed(self.of(path)) if each.source in ("merged", *_ON_DISK)), None)
+        return last.parent if last else None
 
     def forget_commands(self, path: str, session_id: str) -> None:
         self._versions[path] = [each for each in self.of(path) if each.session_id != session_id]
@@ -171,14 +188,14 @@ class BufferHistory:
 
 
 def append(versions: list[TextVersion], version: TextVersion) -> None:
-    """Adds a version to a history. Of the user's versions in a row, the last typed and the last saved one are
-    enough.
+    """Adds a version to a history. It takes the place of typing that it includes, and of older saves if room
+    is short.
     """
-    while (
-        len(versions) > 1 and version.source in ("typed", "saved") and versions[-1].source in ("typed", version.source)
-    ):
+    if versions[1:] and versions[-1].source == "typed" and version.source in ("typed", "saved"):
         versions.pop()
     versions.append(version)
     size = sum(len(each.text) + len(each.parent or "") for each in versions)
-    while size > MAX_CHARS and len(versions) > 8:
-        size -= len((oldest := versions.pop(0)).text) + len(oldest.parent or "")
+    while size > MAX_CHARS and len(versions) > _MIN_VERSIONS:
+        pairs = enumerate(itertools.pairwise(versions))
+        dropped = versions.pop(next((index for index, (a, b) in pairs if a.source == b.source == "saved"), 0))
+        size -= len(dropped.text) + len(dropped.parent or "")

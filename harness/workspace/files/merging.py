@@ -12,7 +12,7 @@ from harness.workspace.files.editor import Editor, MergingEditor
 from harness.workspace.files.history import BufferHistory
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
 from harness.workspace.text import diff, matching
-from harness.workspace.text.merge import merged
+from harness.workspace.text.merge import Merged, merged
 from harness.workspace.text.strings import Splice
 
 _MAX_REFINED_HUNKS = 1000
@@ -107,15 +107,18 @@ class BufferMerges:
         wanted = matching.overwritten(base, on_disk)
         if not buffer.unsaved and (merging.reloads or (editor.can_save and wanted != on_disk)):
             return "reloading"  # the user may type before the editor has reloaded it
-        splices, text, overlaps = await threaded_if_large(len(base), partial(_merge_edits, base, buffer.text, wanted))
-        if editor.buffer(path) is not buffer:
-            return "overtaken"
         if self._history.of(path):
             self._history.note_buffer(path)
+        if (taken := self._history.accepted(path)) is not None:
+            base = matching.overwritten(base, taken)
+        merge = partial(_merge_edits, base, buffer.text, wanted, self._history.is_returning(path, wanted))
+        splices, (text, accepted) = await threaded_if_large(len(base), merge)
+        if editor.buffer(path) is not buffer:
+            return "overtaken"
 
         def landed() -> None:
             merging.merged(path, now.data, wanted)
-            self._history.note_merge(path, text, wanted)
+            self._history.note_merge(path, text, wanted, accepted)
 
         try:
             if not splices:
@@ -124,7 +127,7 @@ class BufferMerges:
                 return "overtaken" if editor.buffer(path) is not buffer else "refused"
         except ToolError:
             return "refused"
-        if overlaps and on_overlap:
+        if accepted is not None and on_overlap:
             on_overlap()
         if not buffer.unsaved and editor.can_save and (loaded := editor.buffer(path)) and loaded.text == on_disk:
             await editor.save(path, loaded)  # or the editor would show it as unsaved
@@ -148,12 +151,13 @@ def _plain_text(found: content.Content) -> str | None:
     return None
 
 
-def _merge_edits(base: str, typed: str, wanted: str) -> tuple[list[Splice], str, bool]:
-    """Returns the splices that merge `wanted` into `typed`, the merged text, and whether the two overlap.
+def _merge_edits(base: str, typed: str, wanted: str, is_older: bool) -> tuple[list[Splice], Merged]:
+    """Returns the splices that merge `wanted` into `typed`, and the merge. Text that `is_older` than the typing goes
+    before it.
 
     The splices are made small, which keeps the cursor in its place, unless there are very many: an editor is slow to
     apply thousands.
     """
-    text, accepted = merged(base, typed, wanted)
-    splices = diff.hunks(typed, text)
-    return diff.refined(typed, splices) if len(splices) <= _MAX_REFINED_HUNKS else splices, text, accepted is not None
+    result = merged(base, typed, wanted, theirs_first=is_older)
+    splices = diff.hunks(typed, result.text)
+    return diff.refined(typed, splices) if len(splices) <= _MAX_REFINED_HUNKS else splices, result

@@ -36,6 +36,8 @@ class RecordedCall:
     """This is false for a hook or the like, whose changes the model does not expect."""
     launcher: TracingLauncher | None = None
     """For a traced call that has begun, this starts its processes."""
+    diverged_before: frozenset[str] = frozenset()
+    """These files had unsaved text, and had changed on disk too, before the call began."""
     has_ended: bool = False
     has_moved_head: bool = False
     file_count: int = 0

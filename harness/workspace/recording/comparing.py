@@ -103,6 +103,7 @@ class Comparing:
         shares = await self.look(None) if self.running and (call.named or not is_beside_own) else []
         named = (path for path in call.named if os.path.isfile(path))
         await self._with_snapshot(_prepare, [*also, *named])
+        call.diverged_before = frozenset(self._diverged())
         self.running.append(call)
         return shares
 
@@ -122,7 +123,7 @@ class Comparing:
 
     async def look_at(self, path: str) -> Shares:
         """Does what `look` does, for one file."""
-        return await self._shared_out(Outcome(), [path], None)
+        return await self._shared_out(Outcome(), [path], None, is_whole=False)
 
     def note_write(self, path: str, before: bytes | None, after: bytes | None) -> None:
         """Notes a write that no compared call has made."""
@@ -150,9 +151,11 @@ class Comparing:
                 shutil.rmtree(os.path.join(self._store(), FOLDER))
         self.snapshot = None
 
-    async def _shared_out(self, outcome: Outcome, contested: list[str], ending: RecordedCall | None) -> Shares:
+    async def _shared_out(
+        self, outcome: Outcome, contested: list[str], ending: RecordedCall | None, *, is_whole: bool = True
+    ) -> Shares:
         """Gives each change to one call, since two undos must not both take it back. Others may have written the
-        `contested` files too.
+        `contested` files too. Unless the look `is_whole`, it is only at those.
         """
         by_path = {each.path: [each] for each in outcome.differences}
         for path in dict.fromkeys(contested):
@@ -169,10 +172,24 @@ class Comparing:
                 is_certain = self._is_private or namer is not None
                 shares[namer or usual].differences += (replace(each, is_certain=is_certain) for each in differences)
                 unnamed += [path] if differences and not namer else []
+        if not usual.is_background:
+            unchanged = (
+                path for path in self._diverged() if not by_path.get(path) and path not in usual.diverged_before
+            )
+            shares[usual].passed_through.update(path for path in unchanged if is_whole or path in contested)
         for call in calls:
             if unnamed and call.owner is not usual.owner:
                 call.owner.note_shared(unnamed, call)
         return list(shares.items())
+
+    def _diverged(self) -> list[str]:
+        """Returns the project's files that have unsaved text, and have changed on disk too."""
+        files, editor = self._files, self._files.editor
+        return [
+            path
+            for path in files.unsaved()
+            if editor and paths.is_within(files.root, path) and editor.disk_changed(path)
+        ]
 
     async def _look_at(self, path: str) -> tuple[Difference | None, list[_Write]]:
         """Looks at one file at a moment when neither the editor nor we are writing it. Also returns those writes."""

@@ -5,6 +5,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import PurePath
 
 from harness.workspace.changes import hunks
 from harness.workspace.changes.journal import Journal
@@ -45,6 +46,12 @@ def with_moves(differences: Collection[Difference]) -> list[tuple[Difference, st
     for path, _ in created:
         if path not in sources and len(namesakes := by_name[os.path.basename(path)]) == 1:
             sources[path] = namesakes.pop()
+    holding = {folder for path in gone for folder in map(str, PurePath(path).parents)} if sources else set()
+    for path, source in list(sources.items()):  # two moves that need each other's names could not be undone
+        if (path in holding and not paths.is_within(path, source)) or any(
+            each in gone and each != source for each in map(str, PurePath(path).parents)
+        ):
+            del sources[path]
     moved, by_path = set(sources.values()), {each.path: each for each in differences}
     entries = [
         (_as_move(by_path[sources[each.path]], each), sources[each.path]) if each.path in sources else (each, None)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.kernel import RunError, ToolError
+from harness.tool_folders import ToolFolders
 from harness.tracer.log import LogReader
 from harness.workspace.changes.committed import note_head
 from harness.workspace.changes.records import Author, Remark, RemarkKind
@@ -61,7 +62,9 @@ class CommandRecorder:
         last = {each.difference.path: each for each in entries}
         for entry in entries:
             found = entry.difference
-            author = call.author._replace(is_uncertain=not found.is_certain, needs_naming=found.needs_naming)
+            author = call.author._replace(
+                is_uncertain=not found.is_certain, needs_naming=found.needs_naming, is_by_switch=found.is_by_switch
+            )
             if entry.ignored_in:
                 author = author._replace(ignored_in=entry.ignored_in, recorded_at=recorded_at)
             try:
@@ -71,6 +74,8 @@ class CommandRecorder:
             await asyncio.sleep(0)
         for path in outcome.switched:
             await self._follow_switch(path, call, has_difference=path in last)
+        for path in outcome.passed_through - outcome.switched:
+            await self._follow_return(path, call)
         self._tell_of_trouble(outcome, call)
         if entries:
             self._journal.sync_soon()
@@ -98,7 +103,7 @@ class CommandRecorder:
     def _outcomes_in(self, folder: str, keys: Collection[str]) -> Iterator[tuple[str, Outcome]]:
         for logs in sorted(glob.glob(os.path.join(glob.escape(folder), f"{tracing.FOLDER_PREFIX}*"))):
             for log in LogReader.all_in(logs):
-                outcomes = trace_log.read(log, self._files.root, {}, {}).outcomes
+                outcomes = trace_log.read(log, self._files.root, ToolFolders(self._files.root), {}, {}).outcomes
                 yield from ((str(number), each) for number, each in outcomes.items() if str(number) in keys)
         if "compared" in keys:
             place = os.path.join(folder, comparing.FOLDER)
@@ -175,6 +180,15 @@ class CommandRecorder:
                 async with self._files.holding(path):
                     await self._files.merges.take_in(path, partial(self._tell_of_overlap, call, path))
             self.changed.send(call, path, None, None)
+
+    async def _follow_return(self, path: str, call: RecordedCall) -> None:
+        """Merges a file that is as it was into a buffer that has loaded a state in between, and has been typed in."""
+        files, merging = self._files, self._files.merging
+        if merging and files.editor and files.editor.disk_changed(path) and (base := merging.base(path)) is not None:
+            self._note_in_history(path, call, TextVersion("command", base, utf8_text(content.read(path)) or ""))
+            self._note_in_history(path, call, TextVersion("command", utf8_text(content.read(path)) or "", base))
+            async with files.holding(path):
+                await files.merges.take_in(path, partial(self._tell_of_overlap, call, path))
 
     def _as_in_buffer(self, found: Difference, call: RecordedCall) -> Difference:
         """Returns `found` with the line endings of the file's unsaved buffer, since an edit cannot change those."""

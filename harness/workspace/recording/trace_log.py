@@ -37,7 +37,9 @@ class _Segment:
     following: "_Segment | None" = None
 
 
-def read(log: LogReader, root: str, importing: dict[int, int], began_ns: dict[int, int]) -> TraceLog:
+def read(
+    log: LogReader, root: str, tool_folders: ToolFolders, importing: dict[int, int], began_ns: dict[int, int]
+) -> TraceLog:
     """Returns what the log says. `began_ns` has the time at which each trace began, and `importing` has it for those
     that can move in files from elsewhere.
     """
@@ -55,9 +57,12 @@ def read(log: LogReader, root: str, importing: dict[int, int], began_ns: dict[in
             found.outcomes[trace].refused[details[0]] = details[1]
         elif kind == "imported":
             importing[trace] = began_ns.get(trace, 0)
+        elif kind == "distrusted":
+            tool_folders.distrust(details[0])
         elif kind == "ended":
             found.ended.append(trace)
-    loader, tool_folders = _Loader(log), ToolFolders(root)
+    loader = _Loader(log)
+    tool_folders.forget()
     repositories = {
         each.path.partition("/.git/")[0]: each.trace
         for each in segments
@@ -94,6 +99,8 @@ class _Loader:
         if old != new:
             came_in = not old and is_older(path, importing_since_ns)
             outcome.differences.append(Difference(path, old, new, is_certain and is_known, came_in, segment.is_made))
+        elif old:
+            outcome.passed_through.add(path)
 
     def _add_unkept(self, segment: _Segment, old: Stamp, outcome: Outcome) -> None:
         """Adds a change whose old bytes were not kept: one of the mode alone, or one to a large file of the agent's."""

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from harness.kernel import ToolError
+from harness.tool_folders import ToolFolders
 from harness.tracer.client import TracerProcess
 from harness.tracer.log import LogReader
 from harness.workspace.files.files import Files
@@ -57,6 +58,7 @@ class Tracing:
     def __init__(self, files: Files, store: Callable[[], str], on_news: Callable[[], object]) -> None:
         self.traces: dict[int, Trace] = {}
         self._files = files
+        self._tool_folders = ToolFolders(files.root)
         self._store = store
         self._on_news = on_news
         self._numbers = itertools.count(1)
@@ -121,7 +123,7 @@ class Tracing:
             logs, self._has_ended = LogReader.all_in(tracer.folder), True
         began = {number: each.began_ns for number, each in list(self.traces.items())}
         importing = {number: time_ns for number, time_ns in began.items() if self.traces[number].can_import}
-        return logs, [trace_log.read(each, self._files.root, importing, began) for each in logs]
+        return logs, [trace_log.read(each, self._files.root, self._tool_folders, importing, began) for each in logs]
 
     def _hear(self, descriptor: int) -> None:
         if not os.read(descriptor, 64):

@@ -72,7 +72,8 @@ class TypingGuard:
         return version.session_id == self._session_id
 
     def _store(self, path: str, version: TextVersion) -> None:
-        if not (self._conceals(path) or path.startswith(paths.UNTITLED)):
+        is_news = version.source != "loaded" or self._log.has(path)
+        if is_news and not (self._conceals(path) or path.startswith(paths.UNTITLED)):
             self._log.add(path, [version] if self._log.has(path) else self._history.of(path))
 
     async def _settle(self, path: str) -> None:

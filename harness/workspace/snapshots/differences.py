@@ -39,6 +39,8 @@ class Difference:
     """This is true if undoing the change could take the user's work, as with a file that came in from elsewhere."""
     is_disposable: bool = False
     """This is true if a traced command made the old file, so that it need not be listed if git ignores it."""
+    is_by_switch: bool = False
+    """This is true if git overwrote uncommitted work as it moved HEAD."""
 
 
 @dataclass(slots=True)
@@ -49,6 +51,8 @@ class Outcome:
     """A file has several of these, oldest first, if somebody else wrote it in between."""
     switched: set[str] = field(default_factory=set)
     """Git changed these files along with its own state."""
+    passed_through: set[str] = field(default_factory=set)
+    """These files are as they were, but the editor may have loaded another state of them in between."""
     not_covered: list[str] = field(default_factory=list)
     """These files or folders changed, but their old or their new bytes are not available."""
     refused: dict[str, str] = field(default_factory=dict)
@@ -169,7 +173,7 @@ def _apart_from_switch(found: Difference, move: HeadMove, was: Content | None, i
         carried, accepted = merged(*(each.data.decode("utf-8", "surrogateescape") for each in (was, old, is_now)))
         if accepted is None and carried.encode("utf-8", "surrogateescape") == new.data:
             return replace(found, old=new)  # git has carried the uncommitted work along
-    return replace(found, needs_naming=move.had_operation)  # the old text belongs to a state that git has left
+    return replace(found, needs_naming=move.had_operation, is_by_switch=True)
 
 
 def _with_crlf(blob: Content) -> Content:

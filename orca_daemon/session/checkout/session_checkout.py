@@ -9,6 +9,7 @@ from harness.workspace.recording.recorder import CommandRecorder
 from harness.workspace.recording.typing_guard import TypingGuard
 from orca_daemon.addons.addons import Addons
 from orca_daemon.config import Config
+from orca_daemon.policy import sensitive_paths
 from orca_daemon.policy.approval import Answer, Question
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.policy import Policy
@@ -74,7 +75,9 @@ class SessionCheckout:
         self.writer = workspace.writer(session_id)
         self.command_recorder = command_recorder = CommandRecorder(session_id, self.writer, project.observer)
         self.sandboxing = Sandboxing(project.sandbox, project.observer, permissions, workspace, events.warn_once)
-        self.typing = TypingGuard(session_id, self.writer, permissions.conceals)
+        self.typing = TypingGuard(
+            session_id, self.writer, lambda path: sensitive_paths.is_secret(path) or permissions.conceals(path)
+        )
         self.record_commands = RecordCommands(
             workspace, project.observer, command_recorder, self.typing, self.sandboxing, events.emit
         )

@@ -111,14 +111,15 @@ class RecordCommands(Extension):
             replace(confinement, launcher=recorded.launcher).assign(context)
         return None
 
-    async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
+    async def finish(self, call: Call, result: ToolResult) -> ToolResult:
+        """Ends the recording of a call, and returns its result with a note on what has changed."""
         if (recorded := self._calls.pop(call.id, None)) is None:
             return result
         await self._end(recorded)
         return replace(result, text=f"{result.text}\n{said}") if (said := self._report(recorded)) else result
 
     def on_result(self, call: Call, result: ToolResult, run: Run) -> None:
-        """Ends the recording of a cancelled call, for which `after_tool` does not run. The model is told of the call's
+        """Ends the recording of a cancelled call, for which `finish` is not called. The model is told of the call's
         changes at the next turn.
         """
         if recorded := self._calls.pop(call.id, None):
@@ -240,6 +241,16 @@ class RecordCommands(Extension):
 
         self._tasks.add(task := asyncio.create_task(reported()))
         task.add_done_callback(self._tasks.discard)
+
+
+class FinishRecording(Extension):
+    """This extension ends each call's recording. It stands apart so that it can come before the hooks after a call."""
+
+    def __init__(self, recording: RecordCommands) -> None:
+        self._recording = recording
+
+    async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
+        return await self._recording.finish(call, result)
 
 
 def _may_change(tool: Tool | None) -> bool:

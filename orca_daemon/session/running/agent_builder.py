@@ -31,6 +31,7 @@ from orca_daemon.session.extensions.confine_commands import ConfineCommands
 from orca_daemon.session.extensions.masking import Masking
 from orca_daemon.session.extensions.pacing import Pacing
 from orca_daemon.session.extensions.project_check import ProjectCheck
+from orca_daemon.session.extensions.record_commands import FinishRecording
 from orca_daemon.session.extensions.save_before_commands import SaveBeforeCommands
 from orca_daemon.session.extensions.steering import Steering
 from orca_daemon.session.isolated.subagent import IsolatedSubagent
@@ -110,6 +111,7 @@ class AgentBuilder:
                 self.checkout.policy.objection
             ),  # before all that acts on a call, so that a denied one has no effect
             Briefing(workspace, self.checkout.sandboxing, self.checkout.project.copy is not None),
+            FinishRecording(self.checkout.record_commands),  # before all that may run after a call, and take time
             self.todo_changes,
             RememberSelection(workspace),  # before the model is told of what has been typed since
             self.checkout.external,

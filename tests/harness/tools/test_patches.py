@@ -46,7 +46,8 @@ async def test_adding_deleting_and_moving_are_changes_that_can_be_undone(bench):
     await bench.ok("shell", command=f"cd {bench.root} && apply_patch <<'EOF'\n{patch(*ALL)}\nEOF\n")
     assert tree(bench.root) == {"new/n": (b"n\n", False), "c": (b"A\n", False)}
     await bench.ok("edit_file", path="c", old_text="A", new_text="B")
-    assert await Review(bench.workspace.writer(bench.transcript.session_id)).undo() == [] and tree(bench.root) == before
+    undone = await Review(bench.workspace.writer(bench.transcript.session_id)).undo()
+    assert undone.conflicts == [] and tree(bench.root) == before
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class Scene:
         return [os.path.basename(each.path) for each in applied.left]
 
     async def undo(self):
-        assert not await Review(self.writer).undo(None)
+        assert not (await Review(self.writer).undo(None)).conflicts
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ async def test_each_hunk_is_kept_or_undone_alone(project):
     first, second = await project.review.changes()
     await project.review.keep([first.id])
     assert await project.listed() == [("edit", "three", "THREE")]
-    assert await project.review.undo([first.id, second.id]) == []
+    assert (await project.review.undo([first.id, second.id])).conflicts == []
     assert project.file.read_text() == "ONE\ntwo\nthree\nfour\n" and await project.listed() == []
 
 
@@ -79,14 +79,14 @@ async def test_a_change_that_was_taken_back_is_gone(project, old, new):
     original = project.file.read_text()
     await project.edit(old, new)
     project.file.write_text(original)
-    assert await project.listed() == [] and await project.review.undo() == []
+    assert await project.listed() == [] and (await project.review.undo()).conflicts == []
     assert project.file.read_text() == original
 
 
 async def test_repeated_text_beside_a_hunk_does_not_touch_it(project):
     await project.edit("two\n", "two\nx\ny\n")
     project.outside("x\n", "x\nx\n")
-    assert await project.review.undo() == []
+    assert (await project.review.undo()).conflicts == []
     assert project.file.read_text() == "one\ntwo\nx\nthree\nfour\n"
 
 
@@ -95,14 +95,14 @@ async def test_changes_on_both_sides_in_one_line_do_not_touch_it(project):
     await project.review.keep()
     await project.edit("two", "TWO")
     project.outside("a TWO b", "c TWO d")
-    assert await project.review.undo() == [] and "c two d" in project.file.read_text()
+    assert (await project.review.undo()).conflicts == [] and "c two d" in project.file.read_text()
 
 
 async def test_another_sessions_change_is_left(project):
     other = Project(project.folder, "other")
     await project.edit("one\ntwo\nthree", "1\ntwo\n3")
     await other.edit("3\nfour", "III\nIV")
-    assert len(await project.review.undo()) == 1
+    assert len((await project.review.undo()).conflicts) == 1
     assert project.file.read_text() == "one\ntwo\nIII\nIV\n"
 
 
@@ -120,7 +120,7 @@ async def test_creates_moves_and_deletes_are_undone_in_order(project):
     for name in ("deep/er/c.txt", "link"):
         await project.writer.delete(str(project.root / name), project.author)
     assert sorted(kind for kind, _, _ in await project.listed()) == ["create"] * 2 + ["delete"] * 2 + ["move"] * 2
-    assert await project.review.undo() == []
+    assert (await project.review.undo()).conflicts == []
     assert project.tree() == before and await project.listed() == []
     assert project.file.stat().st_mode & 0o777 == 0o751 and os.readlink(project.root / "link") == "nowhere"
 
@@ -143,13 +143,13 @@ async def test_an_undo_that_died_in_a_step_is_finished_by_the_next(project, monk
     binary.write_bytes(b"\0new")
     step = records.FileStep(journal.next_id(), "replace", str(binary), result=content.read(str(binary)).digest)
     journal.put(
-        replace(journal.at(str(binary)), steps=(journal.holding(step, old),), authors={step.id: project.author})
+        replace(journal.at(str(binary)), steps=(journal.with_content(step, old),), authors={step.id: project.author})
     )
     with monkeypatch.context() as patch, pytest.raises(Died):
         patch.setattr(module, name, then_die)
         await project.review.undo()
     later = Project(project.folder)
-    assert await later.review.undo() == [] and await later.listed() == [] and later.tree() == before
+    assert (await later.review.undo()).conflicts == [] and await later.listed() == [] and later.tree() == before
 
 
 async def test_a_move_that_never_happened_or_was_taken_back_by_hand_is_no_conflict(project):
@@ -157,14 +157,14 @@ async def test_a_move_that_never_happened_or_was_taken_back_by_hand_is_no_confli
     await project.edit("two", "2")
     await project.move("a.txt", "b.txt")
     (project.root / "b.txt").rename(project.file)
-    assert await project.review.undo() == [] and await project.listed() == [] and project.tree() == before
+    assert (await project.review.undo()).conflicts == [] and await project.listed() == [] and project.tree() == before
 
 
 async def test_undo_replaces_no_file_of_the_users(project):
     await project.move("a.txt", "b.txt")
     await project.writer.delete(str(project.root / "b.txt"), project.author)
     (project.root / "b.txt").write_text("mine")
-    assert len(await project.review.undo()) == 2
+    assert len((await project.review.undo()).conflicts) == 2
     assert project.tree() == {"b.txt": "mine"}
 
 
@@ -172,7 +172,7 @@ async def test_undo_replaces_no_file_of_the_users(project):
 async def test_a_created_file_with_the_users_text_stays(project, now, left, conflicts):
     await project.create("b.txt", "x\ny\n")
     (project.root / "b.txt").write_text(now)
-    assert len(await project.review.undo()) == conflicts == len(await project.listed())
+    assert len((await project.review.undo()).conflicts) == conflicts == len(await project.listed())
     assert (project.root / "b.txt").read_text() == (left or now)
 
 
@@ -183,7 +183,7 @@ async def test_rewind_takes_back_later_prompts_only_kept_or_not(project):
     await project.edit("y", "Y", "b.txt")
     await project.review.keep()
     (project.root / "b.txt").write_text("mine\nY\nz\n")
-    assert await project.review.rewind({"second"}) == []
+    assert (await project.review.rewind({"second"})).conflicts == []
     assert (project.root / "b.txt").read_text() == "mine\ny\nz\n"
 
 
@@ -195,7 +195,7 @@ async def test_the_journal_outlives_the_process_and_meets_todays_text(project):
     project.outside("three", "mine\nthree")
     later = Project(project.folder)
     assert await later.listed() == [("edit", "one", "v1"), ("edit", "four", "4"), ("create", "", "b")]
-    assert await later.review.undo() == []
+    assert (await later.review.undo()).conflicts == []
     assert later.tree() == {"a.txt": "one\ntwo\nmine\nthree\nfour\n"} and await Project(project.folder).listed() == []
 
 
@@ -214,8 +214,8 @@ async def test_a_damaged_record_costs_only_itself_and_a_newer_one_is_refused(pro
     later, reports = Project(project.folder), []
     later.writer.journal.damaged.connect(reports.append)
     assert await later.listed() == [("create", "", "b")] and str(first) in reports[0]
-    second.write_text(json.dumps({"format": 3}))
-    with pytest.raises(RunError, match="format 3"):
+    second.write_text(json.dumps({"format": 4}))
+    with pytest.raises(RunError, match="format 4"):
         await Project(project.folder).listed()
 
 

@@ -111,4 +111,4 @@ def test_a_packages_tool_writes_through_the_guard_the_buffer_and_the_review(benc
     assert errors(events) == [True, False, False] and of_type(events, "tool_call")[0]["verb"] == "Sort"
     assert (editor.text(file), file.read_text()) == ("a\nb\nc\n", "c\na\n")
     assert sandbox.model.requests[0]["tools"][-1]["function"]["parameters"]["properties"]["paths"]["type"] == "array"
-    assert editor.orca("review/undo") == {"conflicts": []} and editor.text(file) == "c\nb\na\n"
+    assert editor.orca("review/undo")["conflicts"] == [] and editor.text(file) == "c\nb\na\n"

@@ -125,19 +125,16 @@ def test_an_untrusted_workspace_opens_nothing(sandbox, start):
     assert "MARKER" not in start().says("cat ~/docs/a")
 
 
-def test_an_ignored_file_is_kept_first_or_is_read_only(sandbox, start):
-    sandbox.write(".gitignore", "*.db\ndata/\nbuild/\n")
-    small, large, built = (
-        sandbox.write("dev.db", b"\0rows"),
-        sandbox.write("data/big", b""),
-        sandbox.write("build/a", ""),
-    )
+def test_without_tracing_an_ignored_file_is_kept_first_or_is_read_only(sandbox, start):
+    sandbox.configure("trace_commands = false")
+    sandbox.write(".gitignore", "*.db\ndata/\nout/\n")
+    small, large, built = sandbox.write("dev.db", b"\0rows"), sandbox.write("data/big", b""), sandbox.write("out/a", "")
     os.truncate(large, 200_000_000)
     editor = start()
-    assert "large ignored" in editor.says("rm -rf dev.db data build")
+    assert "large ignored" in editor.says("rm -rf dev.db data out")
     assert (small.exists(), large.exists(), built.exists()) == (False, True, False)
     editor.orca("review/undo")
-    assert small.read_bytes() == b"\0rows"
+    assert small.read_bytes() == b"\0rows" and built.exists()
 
 
 def test_a_protected_path_that_it_creates_is_reported_and_never_acted_on(sandbox, start):

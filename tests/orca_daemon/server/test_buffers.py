@@ -130,7 +130,7 @@ def test_the_next_change_is_believed_not_the_answer(sandbox, really):
     editor.handlers["workspace/applyEdit"] = claim
     assert errors(editor.prompt(READ, EDIT)) == [False, False]
     assert editor.text(file) == "!" + TEXT.replace("third", "mine").replace("second", "2nd")
-    assert editor.orca("review/undo") == {"conflicts": []} and editor.text(file) == "!" + TEXT.replace("third", "mine")
+    assert editor.orca("review/undo")["conflicts"] == [] and editor.text(file) == "!" + TEXT.replace("third", "mine")
 
 
 def test_a_client_that_takes_no_edits_keeps_its_unsaved_text(sandbox):

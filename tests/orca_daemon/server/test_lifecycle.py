@@ -134,7 +134,9 @@ def test_a_running_command_is_recorded_when_the_editor_does_not_wait_for_its_shu
     (ends.get(how) or getattr(editor.process, how))()
     assert editor.process.wait(20) == 0
     assert not list(sandbox.home.glob("snapshots/*"))
-    assert Editor(sandbox).request("orca/review/undo", sessionId=editor.session) == {"conflicts": []}
+    assert (
+        Editor(sandbox).request("orca/review/undo", sessionId=editor.session, includeUncertain=True)["conflicts"] == []
+    )
     assert file.read_text() == "committed\nmine\n"
 
 

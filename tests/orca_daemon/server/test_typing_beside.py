@@ -159,7 +159,7 @@ class World:
 
     async def check(self):
         self.may_race = False
-        conflicts = await self.review.undo()
+        conflicts = [each.id for each in (await self.review.undo()).conflicts]
         self.client.flush()
         final, left = self.atoms(), await self.review.changes()
         assert sorted(conflicts) == sorted(change.id for change in left)

@@ -1,8 +1,8 @@
-"""This is a stateful property test, in which the user types, saves, formats and stashes while two sessions edit and run
-commands.
+"""This is a stateful property test, in which the user types, saves and deletes while runs edit and run commands.
 
-Each line has one word that occurs nowhere else, so the text alone tells who wrote what. One file can be open in the
-editor, and commands also move, delete and make other files. ORCA_SEQUENCES sets how many sequences run.
+Commands rewrite, format and remove text, write back any earlier version, stash and pop, change line endings, and may be
+slow. The editor's messages are late, and keystrokes overtake edits. Each line has one word that occurs nowhere else, so
+the text alone tells who wrote what. ORCA_SEQUENCES sets how many sequences run.
 """
 
 import asyncio
@@ -15,25 +15,23 @@ from collections import Counter
 
 import pytest
 
-from harness.environment import Environment
 from harness.kernel import ToolError
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.review import Review
-from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import files as files_module
-from harness.workspace.files.files import Files
-from harness.workspace.recording.observer import Activity, Observer
-from harness.workspace.recording.recorder import CommandRecorder
-from orca_daemon.protocol import lsp
+from harness.workspace.files import merging
 from orca_daemon.server import echo
-from support.git import commit_all, git
 from support.late_editor import LateEditor
+from support.typing_daemon import Daemon
 
-SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "80"))
-SHARDS = 4
-RARE = 4865, 6673, 8746
-"""With these seeds, the user types among deleted lines, in a buffer that was not reloaded."""
-WORD = re.compile(r"[ua]\d+x")
+SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "120"))
+FIRST_SEED = int(os.environ.get("ORCA_FIRST_SEED", "0"))
+SHARDS = 2
+WORD = re.compile(r"[uao]\d+x")
+
+
+def words(text):
+    return set(WORD.findall(text))
 
 
 def formatted(text):
@@ -43,34 +41,22 @@ def formatted(text):
 class World:
     def __init__(self, folder, seed):
         self.random, self.numbers = random.Random(seed), itertools.count()
-        self.state, self.root = folder / "state", folder / "project"
-        self.root.mkdir(parents=True)
-        self.path, self.users, self.removed, self.may_race = self.root / "open.txt", set(), set(), False
-        for name in "open.txt", "b.txt", "c.txt":
-            (self.root / name).write_text("".join(self.line("u") for _ in range(self.random.randint(3, 9))))
-        self.has_git = seed % 20 == 0
-        if self.has_git:
-            commit_all(self.root)
-        self.start()
-
-    def start(self):
+        (root := folder / "project").mkdir(parents=True)
+        self.path, self.may_race, self.journals, self.log = root / "open.txt", False, [], []
+        self.versions = ["".join(self.line("o") for _ in range(self.random.randint(3, 9)))]
+        self.typed, self.deleted, self.agents = set(), set(), set()
+        self.stash = None
+        self.write(self.versions[0])
         self.client = LateEditor(self, has_plugin=True, reloads=self.chance(0.5))
-        self.files = Files(str(self.root), Environment.of_process(), self.client.buffers)
-        self.observer = Observer(self.files, str(self.state / "snapshots"), str(self.state))
-        self.journals = [ChangeWriter(self.files, str(self.state / name)) for name in "12"]
-        self.sessions = [
-            CommandRecorder(name, each, self.observer) for name, each in zip("12", self.journals, strict=True)
-        ]
-        for session in self.sessions:
-            self.client.buffers.saved.connect(lambda *save, to=session: to.typing.saved(*save, is_wanted=True))
+        self.daemon = Daemon(root, folder / "state", self.client.buffers)
+        self.journals.append(self.daemon.writer)
+        self.client.open(), self.client.flush()
 
     def chance(self, odds):
         return self.random.random() < odds
 
     def line(self, author):
-        word = f"{author}{next(self.numbers)}x"
-        self.users |= {word} if author == "u" else set()
-        return f"f( '{word}' )\n"
+        return f"f( '{author}{next(self.numbers)}x' )\n"
 
     def atoms(self, text):
         return WORD.findall(text)
@@ -79,183 +65,182 @@ class World:
         pass
 
     def disk(self):
-        return self.path.read_text()
+        return self.path.read_bytes().decode()
 
-    def words(self):
-        texts = {path: path.read_text() for path in self.root.rglob("*.txt")}
-        if self.client.text is not None and self.client.dirty:
-            texts[self.path] = self.client.text
-        return Counter(WORD.findall("".join(texts.values())))
+    def write(self, text):
+        self.versions.append(text)
+        self.path.write_bytes(text.encode())
 
-    def rewritten(self, text):
+    def truth(self):
+        return self.client.text if self.client.dirty else self.disk()
+
+    def type(self):
+        """Types a new line, or a word at the end of a line."""
+        lines, new = self.client.text.splitlines(True), self.line("u")
+        at = len("".join(lines[: self.random.randint(0, len(lines))]))
+        ending = "\r\n" if "\r\n" in self.client.text else "\n"
+        if at and self.chance(0.3):
+            at, new = at - len(ending), f" # {WORD.search(new)[0]}"
+        self.typed |= words(new)
+        self.client.splice(at, at, new.replace("\n", ending))
+
+    def delete(self):
+        """Deletes a line that has typing."""
+        lines = self.client.text.splitlines(True)
+        if chosen := [index for index, line in enumerate(lines) if words(line) & self.typed]:
+            start = len("".join(lines[: (index := self.random.choice(chosen))]))
+            self.deleted |= words(lines[index])
+            self.client.splice(start, start + len(lines[index]), "")
+
+    async def save(self):
+        """Saves the buffer as auto-save does. If the editor would warn of a newer file, it stays unsaved."""
+        client = self.client
+        client.flush()
+        if client.dirty:
+            await self.daemon.before_save(str(self.path))
+            client.flush()
+        if client.dirty and not client.buffers.disk_changed(str(self.path)):
+            if self.chance(0.2) and formatted(client.text) != client.text:
+                client.splice(0, len(client.text), formatted(client.text))
+            self.versions.append(client.text)
+            client.save()
+
+    def rewritten(self, text, spared=frozenset()):
         """Returns `text` with a random range of lines replaced by lines that the agent wrote."""
         lines = text.splitlines(True)
         start = self.random.randint(0, len(lines))
-        end = min(len(lines), start + self.random.choice([0, 1, 1, 2]))
-        self.removed.update(WORD.findall("".join(lines[start:end])))
-        lines[start:end] = [self.line("a") for _ in range(self.random.randint(1 if start == end else 0, 2))]
+        end = min(len(lines), start + self.random.choice([0, 1, 1, 2, 4]))
+        end = start if words("".join(lines[start:end])) & spared else end
+        new = [self.line("a") for _ in range(self.random.randint(1 if start == end else 0, 2))]
+        lines[start:end] = (each.replace("\n", "\r\n") if "\r\n" in text else each for each in new)
         return "".join(lines)
 
-    def type(self):
-        if self.client.text is not None:
-            at = len("".join((lines := self.client.text.splitlines(True))[: self.random.randint(0, len(lines))]))
-            self.client.splice(at, at, self.line("u"))
+    def note_agents_work(self, old, new):
+        self.agents = (self.agents - (words(old) - words(new))) | {
+            each for each in words(new) - words(old) if each[0] == "a"
+        }
 
-    async def save(self):
-        """Saves the buffer as auto-save does, so the `didSave` message can come before or after the next keystroke."""
-        client, path = self.client, str(self.path)
-        if client.text is None or not client.dirty:
-            return
-        client.flush()
-        await self.observer.catch_up(path)
-        if path in self.files.ahead:
-            async with self.files.holding(path):
-                await self.files.take_in(path)
-        client.flush()
-        assert not client.buffers.disk_changed(path), "the save would end in a conflict"
-        if self.chance(0.2) and formatted(client.text) != client.text:
-            client.splice(0, len(client.text), formatted(client.text))
-        if self.chance(0.5):
-            client.save()
-        else:
-            self.path.write_text(client.text)
-            self.type()
-            client.post(client.buffers.did_save, lsp.DocumentParams, textDocument={"uri": client.uri})
-
-    def act(self):
-        """Makes one random change to the files, as a command might."""
-        others = sorted(set(self.root.rglob("*.txt")) - {self.path})
-        file = self.random.choice([self.path] * 3 + others)
-        match self.random.choice(["rewrite", "rewrite", "format", "move", "delete", "create"]):
+    def act(self, read):
+        """Makes one change, as a command might that has `read` the file some time before."""
+        old = self.disk()
+        match action := self.random.choice(["rewrite", "rewrite", "slow", "format", "earlier", "endings", "stash"]):
+            case "stash" if self.stash is None:
+                self.stash, new = (old, self.versions[0]), self.versions[0]
+            case "stash":
+                (popped, left), self.stash = self.stash, None
+                new = popped if old == left else old  # git refuses the pop once the file has been saved
+            case "earlier":
+                new = self.random.choice(self.versions)
+            case "endings":
+                new = old.replace("\r\n", "\n") if "\r" in old else old.replace("\n", "\r\n")
             case "format":
-                file.write_text(formatted(file.read_text()))
-            case "move" if file != self.path:
-                (target := self.root / f"d{self.random.randint(0, 2)}/{next(self.numbers)}.txt").parent.mkdir(
-                    exist_ok=True
-                )
-                file.rename(target)
-            case "delete" if file != self.path:
-                self.removed.update(WORD.findall(file.read_text()))
-                file.unlink()
-            case "create":
-                (self.root / f"{next(self.numbers)}.txt").write_text(self.line("a"))
+                new = formatted(old)
             case _:
-                file.write_text(self.rewritten(file.read_text()))
+                new = self.rewritten(read if action == "slow" else old)
+        self.log.append((action, new))
+        self.note_agents_work(old, new)
+        self.write(new)
 
     async def command(self):
-        running = [Activity(each, Author("p", "c", "command")) for each in self.sessions if self.chance(0.55)]
-        for activity in running:
-            await self.observer.begin(activity, self.client.buffers.paths())
-        turns = self.random.randint(1, 4)  # always drawn, because the seeds in RARE depend on the order of draws
-        for _ in range(turns if running else 0):
-            await self.take_turn([self.act] * 3 + [self.type, self.save, self.reload, self.look])
-        if len(running) == 1 and self.client.text is None and self.chance(0.2):
-            return await self.kill()
-        for activity in running:
-            await self.observer.end(activity)
-            for path in activity.merged:
-                await self.files.save(path)
-        return None
-
-    async def kill(self):
-        self.observer._snapshot.close()
-        os.close(self.observer._folder._lock)
-        self.observer._folder = None
-        self.start()
-        for session in self.sessions:
-            await session.recover()
+        self.client.flush()
+        async with self.daemon.command(self.path, is_certain=self.chance(0.6)):
+            self.client.flush()
+            read = self.disk()
+            for _ in range(self.random.randint(1, 4)):
+                await self.take_turn(
+                    [lambda: self.act(read)] * 4 + [self.type, self.save, self.client.reload, self.look]
+                )
 
     async def edit(self):
-        def change(document):
-            return self.rewritten(document.text)
+        """Has a file tool make an edit. The model has seen the text, and leaves the user's new lines alone."""
 
+        def change(document):
+            tried[:] = document.text, self.rewritten(document.text, self.typed)
+            return tried[1]
+
+        tried = []
         try:
-            await self.random.choice(self.journals).write(str(self.path), "utf-8", change, Author("p", "c"))
+            await self.daemon.writer.write(str(self.path), "utf-8", change, Author("p", "c"))
         except ToolError as error:
-            assert "typed in the text being edited" in str(error)
+            assert re.search("typed in the text being edited|has changed on disk too", str(error))
+        else:
+            self.note_agents_work(*tried)
 
     async def look(self):
-        await Review(self.random.choice(self.journals)).changes()
-
-    def reload(self):
-        if self.client.text is not None:
-            self.client.reload()
-
-    async def open_or_close(self):
-        if self.client.text is None:
-            return self.client.open()
-        while self.client.dirty:
-            await self.save()
-        return self.client.close()
-
-    async def stash_and_pop(self):
-        if self.client.text is not None and self.client.dirty:
-            return
-        text = self.disk()
-        if self.has_git:
-            git(self.root, "stash", "push", "-q", "--", self.path.name)
-        else:
-            self.path.write_text("".join(line for line in text.splitlines(True) if "a" not in line))
-        await self.take_turn([self.reload, self.look])
-        await self.take_turn([self.look])
-        self.path.write_text(text)
-        self.reload()
+        return await Review(self.daemon.writer).changes()
 
     async def take_turn(self, actions):
-        if asyncio.iscoroutine(work := self.random.choice(actions)()):
+        action = self.random.choice(actions)
+        if asyncio.iscoroutine(work := action()):
             await work
+        self.log.append((action.__name__, self.client.text))
+        if self.chance(0.7):
+            self.client.flush()
+
+    async def run(self):
+        self.type()
+        async with self.daemon.run(while_ending=lambda: (self.client.reload(), self.client.flush())):
+            self.may_race = self.chance(0.5)
+            for _ in range(self.random.randint(2, 10)):
+                by_user = [self.type, self.type, self.delete, self.save, self.save, self.client.reload]
+                await self.take_turn([self.command] * 5 + [self.edit, self.edit, self.look, *by_user])
+            self.may_race = False
         self.client.flush()
 
-    async def step(self):
-        actions = [self.command] * 5 + [self.type] * 4 + [self.edit] * 2 + [self.save, self.reload, self.look]
-        await self.take_turn([*actions, self.stash_and_pop, self.open_or_close, self.open_or_close])
-        assert self.users - self.removed <= self.words().keys(), "typed text was lost"
-
     async def check(self):
-        """Undoes every change, and asserts that any text that is lost, left over or doubled is reported. Returns
-        whether the undo was complete. The sessions take turns to undo, since the changes of one session can lie over
-        the changes of the other.
-        """
-        reviews, before = list(map(Review, self.journals)), None
-        while before != (before := (self.words(), [await each.changes() for each in reviews])):
-            for review in reviews:
-                await review.undo([change.id for change in await review.changes()])
-                self.client.flush()
-        words, left = before[0], [change for changes in before[1] for change in changes]
-        dormant = [
-            each.hunk for writer in self.journals for record in writer.journal.records() for each in record.dormant
-        ]
-        # A conflict covers all that the agent wrote in its hunks, even text that the listed change no longer shows.
-        records = [each for writer in self.journals for each in writer.journal.records()]
-        conflicts = {(change.path, id) for change in left if change.conflict for id in change.ids}
-        dormant += [p.hunk for each in records for p in each.pieces if (each.path, p.hunk.id) in conflicts]
-        reported = set(WORD.findall(" ".join(f"{each.old} {each.new}" for each in (*left, *dormant))))
-        assert self.users - words.keys() <= reported, "the user's text is missing"
-        assert words.keys() - self.users <= reported, "the agent's text has stayed"
-        assert {word for word, count in words.items() if count > 1} <= reported, "text is there twice"
-        await self.observer.close()
-        return not left and words == Counter(self.users)
+        text, rows = self.truth(), [each for each in await self.look() if each.kind == "typing"]
+        listed = words("".join(each.old for each in rows))
+        assert self.typed - self.deleted <= words(text) | listed, "typing is neither in the buffer nor listed"
+        assert self.daemon.remarks or self.agents - self.deleted <= words(text), (
+            "a change of the agent's is gone untold"
+        )
+        assert all(count == 1 for word, count in Counter(WORD.findall(text)).items() if word in self.typed), "doubled"
+        assert not re.sub(r"f\( ?['\"]\w+['\"] ?\)( # \w+)*\r?\n", "", text), "the text is garbled"
+        await Review(self.daemon.writer).undo([each.id for each in rows])
+        self.client.flush()
+        assert words(text) | (listed & self.typed - self.deleted) <= words(self.truth()), "a restore has lost text"
+
+    async def round_trip(self):
+        """Has one command stash and the next one pop while the user types, which must leave no trace."""
+        async with self.daemon.run(while_ending=lambda: (self.client.reload(), self.client.flush())):
+            await self.take_turn([self.type]), await self.take_turn([self.edit, self.save, self.look])
+            async with self.daemon.command(self.path, is_certain=False):
+                before, popped = words(self.truth()), self.disk()
+                self.write(self.versions[0])
+            self.may_race = self.chance(0.5)
+            for _ in range(self.random.randint(0, 3)):
+                await self.take_turn([self.type, self.client.reload, self.look])
+            async with self.daemon.command(self.path, is_certain=False):
+                assert self.disk() == self.versions[0], "the pop would be refused"
+                self.write(popped)
+            self.may_race = False
+        self.client.flush()
+        assert sorted(WORD.findall(self.truth())) == sorted(before | self.typed), "the round trip has changed the text"
+        assert not any(each.author.title for each in await self.look()), "the round trip is listed"
 
 
 @pytest.mark.timeout(60 + SEQUENCES)
 @pytest.mark.parametrize("shard", range(SHARDS))
-async def test_no_typing_is_lost_and_undo_leaves_the_users_work_or_says_what_stays(tmp_path, monkeypatch, shard):
+async def test_each_typed_word_ends_in_the_buffer_or_in_a_row(tmp_path, monkeypatch, shard):
     for module, names in (
-        (echo, ("DOUBT_SECONDS", "CATCH_UP_SECONDS")),
-        (files_module, ("_QUIET_SECONDS", "_SAVE_SECONDS")),
+        (echo, ["DOUBT_SECONDS", "CATCH_UP_SECONDS"]),
+        (files_module, ["_QUIET_SECONDS", "_SAVE_SECONDS"]),
+        (merging, ["_RETRY_SECONDS"]),
     ):
         for name in names:
             monkeypatch.setattr(module, name, 0.002)
-    exact, failed = [], {}
-    for seed in sorted({*range(SEQUENCES), *RARE})[shard::SHARDS]:
+    failed = {}
+    for seed in range(FIRST_SEED, FIRST_SEED + SEQUENCES)[shard::SHARDS]:
         world = World(folder := tmp_path.resolve() / str(seed), seed)
         try:
-            for _ in range(world.random.randint(3, 16)):
-                await world.step()
-            exact.append(await world.check())
+            if seed % 5 == 0:
+                await world.round_trip()
+            else:
+                await world.run()
+                await world.check()
         except AssertionError as error:
             failed[seed] = str(error).partition("\n")[0]
+            print(seed, *world.log, world.truth(), sep="\n")
+        await world.daemon.close()
         shutil.rmtree(folder)
-    print(f"{sum(exact)} of {len(exact)} ended as exactly the user's work")
     assert failed == {}
-    assert sum(exact) > len(exact) / 2

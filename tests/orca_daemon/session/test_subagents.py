@@ -32,7 +32,12 @@ def test_a_childs_edit_is_the_agents_and_its_work_is_replayed(sandbox):
 
 def test_steering_goes_to_the_parent_and_a_cancel_withdraws_a_childs_question(sandbox):
     editor, gate = Editor(sandbox, mode="ask"), threading.Event()
-    editor.handlers["orca/approval"] = lambda params: editor.orca("session/cancel")
+
+    def cancel_without_answering(params):
+        editor.orca("session/cancel")
+        eventually(lambda: editor.got("orca/approval/withdrawn"))
+
+    editor.handlers["orca/approval"] = cancel_without_answering
     pause = held(
         delta(content="Hm."), gate, delta(tool_calls=[{"index": 0, "function": tool("glob", pattern="*")}]) + END
     )

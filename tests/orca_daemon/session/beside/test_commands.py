@@ -4,28 +4,28 @@ import os
 
 import pytest
 
-from support.beside import READ, TEXT, TYPED, edit, listed, paused, replacing, shell
+from support.beside import READ, TEXT, TYPED, edit, listed, replacing
+from support.commands import paused, rewind, shell
 from support.daemon import errors, eventually, of_type, results
 from support.editor import Editor
 from support.git import commit_all, git
 from support.model_server import tool
 
 
-def test_a_command_merges_into_unsaved_text_and_the_next_one_sees_both(editor, file, sandbox):
+def test_a_command_merges_into_unsaved_text_and_the_next_one_finds_the_disk_as_it_was_left(editor, file, sandbox):
     editor.type(file, "import sys", "import os, sys")
     events = editor.prompt(READ, shell(replacing("save", "store")), shell("cat a.py"), edit())
-    assert not any(errors(events)) and results(events)[2]["output"] + "\n" == TYPED.replace("save", "store")
+    assert not any(errors(events)) and results(events)[2]["output"] + "\n" == TEXT.replace("save", "store")
+    assert "a.py without the user's unsaved typing" in results(events)[1]["output"]
     assert "by the user or a program" not in sandbox.model.sent(-1)
-    assert editor.orca("review/undo") == {"conflicts": []} and editor.text(file) == file.read_text() == TYPED
+    assert editor.orca("review/undo", includeUncertain=True)["conflicts"] == [] and editor.text(file) == TYPED
 
 
 def test_where_they_overlap_the_typing_stays_and_both_are_told(editor, file):
     editor.type(file, "save", "saver")
     events = editor.prompt(shell(replacing("save|load", "other")))
     assert editor.text(file) == TEXT.replace("save", "saver").replace("load", "other")
-    assert (
-        "typing stayed" in results(events)[0]["output"] and "typing stayed" in of_type(events, "notice")[0]["message"]
-    )
+    assert "typing stays" in results(events)[0]["output"] and "typing stays" in of_type(events, "notice")[0]["message"]
 
 
 def test_a_save_during_a_command_is_the_users(editor, file, sandbox):
@@ -104,7 +104,7 @@ def test_an_editor_that_reloads_by_itself_is_only_told(sandbox, file):
 def test_undo_outlives_a_formatter(editor, file, formatted):
     editor.prompt(READ, edit("    return", "    f(a,{'k':1})\n    return"))
     editor.type(file, "f(a,{'k':1})", formatted)
-    assert editor.orca("review/undo") == {"conflicts": []} and editor.text(file) == TEXT
+    assert editor.orca("review/undo")["conflicts"] == [] and editor.text(file) == TEXT
 
 
 def test_a_change_that_was_typed_over_shows_its_old_text_and_can_be_forced(editor, file):
@@ -112,7 +112,7 @@ def test_a_change_that_was_typed_over_shows_its_old_text_and_can_be_forced(edito
     editor.type(file, "verify", "very_own")
     assert editor.orca("review/original", uri=file.as_uri())["text"] == TEXT
     assert len(editor.orca("review/undo")["conflicts"]) == 1 and not editor.orca("review/list")["canRedo"]
-    assert editor.orca("review/undo", force=True) == {"conflicts": []} and editor.text(file) == TEXT
+    assert editor.orca("review/undo", force=True)["conflicts"] == [] and editor.text(file) == TEXT
     editor.orca("review/redo")
     assert listed(editor) == [("check", "very_own", True)]
 
@@ -128,13 +128,14 @@ def test_a_change_is_dormant_while_its_text_is_away(sandbox, file, old, new, awa
     changes = listed(editor)
     if "checkout" in away:
         commit_all(sandbox.project)
+        changes = []  # what is committed counts as kept
     git(sandbox.project, *away.split())
     assert listed(editor) == []
     assert "not there now" in editor.orca("session/previewRewind", keepPrompts=0)["notUndone"][0]
     editor.orca("review/undo"), editor.orca("session/close")
     git(sandbox.project, *back.split())
     file.write_text(file.read_text().replace("import sys", "import os, sys"))
-    assert listed(editor) == changes and editor.orca("review/undo") == {"conflicts": []} and file.read_text() == TYPED
+    assert listed(editor) == changes and rewind(editor)["conflicts"] == [] and file.read_text() == TYPED
 
 
 @pytest.mark.parametrize("place", ["    debug", "    return"], ids=["put back", "moved"])
@@ -145,7 +146,7 @@ def test_a_line_that_is_cut_and_pasted_keeps_its_change(editor, file, place):
         listed(editor)
     editor.type(file, place, f"    verify(path)\n{place}")
     assert listed(editor) == [("check", "verify", False)]
-    assert editor.orca("review/undo") == {"conflicts": []} and "verify" not in editor.text(file)
+    assert editor.orca("review/undo")["conflicts"] == [] and "verify" not in editor.text(file)
 
 
 def test_the_users_own_twin_of_an_undone_line_is_not_taken_for_it(editor, file):
@@ -161,7 +162,7 @@ def test_a_deleted_file_shows_its_old_text_and_comes_back_under_unsaved_typing(e
     seen = os.stat(file).st_mtime_ns
     editor.prompt(shell("rm a.py"))
     assert editor.orca("review/original", uri=file.as_uri())["text"] == TEXT
-    assert editor.orca("review/undo") == {"conflicts": []} and (file.read_text(), editor.text(file)) == (TEXT, TYPED)
+    assert editor.orca("review/undo")["conflicts"] == [] and (file.read_text(), editor.text(file)) == (TEXT, TYPED)
     editor.request("orca/editor/willSave", uri=file.as_uri())
     assert os.stat(file).st_mtime_ns == seen
 
@@ -186,7 +187,7 @@ def test_typing_at_the_end_of_a_line_stays_on_it_when_an_edit_adds_a_line_below(
 def test_a_created_file_is_undone_after_a_formatter_has_put_each_statement_on_its_own_line(editor, sandbox):
     editor.prompt(tool("write_file", path="a.css", content="body{margin:0;top:0}\na{color:red;}\n"))
     made = sandbox.write("a.css", "body {\n  margin: 0;\n  top: 0;\n}\n\na {\n  color: red;\n}\n")
-    assert editor.orca("review/undo") == {"conflicts": []} and not made.exists()
+    assert editor.orca("review/undo")["conflicts"] == [] and not made.exists()
 
 
 def test_a_file_that_had_diverged_before_a_command_is_left_to_the_editors_warning(editor, file):

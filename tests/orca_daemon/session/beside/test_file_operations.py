@@ -4,13 +4,16 @@ import os
 
 import pytest
 
-from support.beside import READ, TEXT, TYPED, edit, listed, paused, replacing, shell
+from support.beside import READ, TEXT, TYPED, edit, listed, replacing
+from support.commands import notices, paused, rows, shell
 from support.daemon import errors, of_type, results
 from support.editor import Editor
 from support.model_server import tool
 
 
-@pytest.mark.parametrize(("command", "told"), [("mv a.py b.py", "moved a.py to b.py"), ("rm a.py", "deleted a.py")])
+@pytest.mark.parametrize(
+    ("command", "told"), [("mv a.py b.py", "a.py was moved to b.py"), ("rm a.py", "a.py was deleted")]
+)
 def test_both_hear_of_unsaved_typing_whose_file_a_command_took_away(editor, file, command, told):
     editor.type(file, "import sys", "import os, sys")
     events = editor.prompt(shell(command))
@@ -24,7 +27,7 @@ def test_both_hear_of_a_file_that_was_saved_again_after_a_command_moved_it(edito
         editor.request("orca/editor/willSave", uri=file.as_uri())
         editor.save(file)
         editor.orca("status")
-    assert "a.py. Unsaved typing" in of_type(editor.events(), "notice")[0]["message"]
+    assert "a.py was deleted. Unsaved typing" in of_type(editor.events(), "notice")[0]["message"]
     assert (file.read_text(), file.with_name("b.py").read_text()) == (TYPED, TEXT)
 
 
@@ -32,7 +35,7 @@ def test_undoing_every_row_takes_back_an_edit_of_a_file_that_was_then_deleted(ed
     editor.close(file)
     editor.prompt(READ, edit(), shell("rm a.py"))
     (row,) = editor.orca("review/list")["changes"]
-    assert editor.orca("review/undo", changeIds=[row["changeId"]]) == {"conflicts": []}
+    assert editor.orca("review/undo", changeIds=[row["changeId"]])["conflicts"] == []
     assert file.read_text() == TEXT and listed(editor) == []
 
 
@@ -56,7 +59,7 @@ def test_changes_go_with_a_file_or_folder_that_the_user_renames(sandbox, old, ne
     assert {(each["uri"], each["conflict"]) for each in rows} == {
         ((project / name).as_uri(), False) for name in (then, "inner.py")
     }
-    assert editor.request("orca/review/undo", sessionId=author) == {"conflicts": []}
+    assert editor.request("orca/review/undo", sessionId=author, includeUncertain=True)["conflicts"] == []
     assert (project / then).read_text() == (project / "inner.py").read_text() == TEXT
 
 
@@ -71,7 +74,7 @@ def test_a_save_that_is_reported_after_its_close_is_the_users(editor, file, sand
     assert listed(editor) == []
 
 
-def test_what_the_user_does_to_files_in_the_editor_during_a_command_is_not_undone_with_all(editor, file, sandbox):
+def test_what_the_user_does_to_files_in_the_editor_during_a_command_is_never_undone(editor, file, sandbox):
     replaced, old, gone = (sandbox.write(name, f"{name}\n") for name in ("replaced.txt", "old/b.txt", "gone.txt"))
     with paused(editor, sandbox, "touch made"):
         replaced.write_text("new text\n")  # the editor is quicker than its messages
@@ -85,11 +88,11 @@ def test_what_the_user_does_to_files_in_the_editor_during_a_command_is_not_undon
         gone.unlink()
         editor.notify("workspace/didDeleteFiles", files=[{"uri": gone.as_uri()}])
         editor.orca("status")
-    assert editor.orca("review/undo") == {"conflicts": []}
+    assert editor.orca("review/undo", includeUncertain=True)["conflicts"] == []
     assert sorted(os.listdir(sandbox.project)) == [".git", "a.py", "mine.txt", "new", "replaced.txt"]
     assert replaced.read_text() == "new text\n"
     editor.prompt(shell("echo more >> mine.txt"))
-    assert editor.orca("review/undo") == {"conflicts": []} and (sandbox.project / "mine.txt").read_text() == "mine\n"
+    assert editor.orca("review/undo")["conflicts"] == [] and (sandbox.project / "mine.txt").read_text() == "mine\n"
 
 
 @pytest.mark.parametrize(("old", "new"), [("a.py", "b.py"), ("in", "out")])
@@ -104,7 +107,7 @@ def test_a_file_that_the_user_renames_and_types_in_during_a_command_stays_theirs
         )
         editor.orca("status"), editor.open(renamed), editor.orca("status")
         editor.type(renamed, "    pass\n", "    pass\n# appended\n"), editor.save(renamed), editor.orca("status")
-    assert editor.orca("review/undo") == {"conflicts": []}
+    assert editor.orca("review/undo", includeUncertain=True)["conflicts"] == []
     assert editor.text(renamed) == renamed.read_text() == f"{TEXT}# appended\n" and not (project / old).exists()
 
 
@@ -113,8 +116,12 @@ def test_a_file_that_the_user_made_during_a_run_is_not_cleaned_away_for_good(edi
         editor.notify("workspace/didCreateFiles", files=[{"uri": (made := sandbox.write("fresh.py", "")).as_uri()}])
         editor.open(made), editor.orca("status"), editor.type(made, "", "mine = 1\n"), editor.save(made)
         editor.close(made), editor.orca("status")
-    assert "deleted fresh.py, with typing in it" in of_type(editor.events(), "notice")[0]["message"]
-    assert editor.orca("review/undo") == {"conflicts": []} and made.read_text() == "mine = 1\n"
+    assert "Typing in fresh.py went missing" in notices(editor) and rows(editor) == [
+        ("delete", "fresh.py"),
+        ("typing", "fresh.py"),
+    ]
+    editor.orca("review/undo", includeUncertain=True)
+    assert made.read_text() == "mine = 1\n" and rows(editor) == []
 
 
 @pytest.mark.parametrize("removal", [shell("rm made.py"), tool("delete_file", path="made.py")])
@@ -124,5 +131,5 @@ def test_a_file_that_came_and_went_is_listed_if_the_users_text_went_with_it(edit
     made = sandbox.write("made.py", f"a = 1\n{mine}")
     assert not any(errors(editor.prompt(tool("read_file", path="made.py"), removal)))
     ids = [each["changeId"] for each in editor.orca("review/list")["changes"]]
-    assert len(ids) == (1 if mine else 0) and editor.orca("review/undo", changeIds=ids) == {"conflicts": []}
+    assert len(ids) == (1 if mine else 0) and editor.orca("review/undo", changeIds=ids)["conflicts"] == []
     assert made.read_text() == mine if mine else not made.exists()

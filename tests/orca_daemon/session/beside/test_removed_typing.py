@@ -1,124 +1,222 @@
 """These tests cover typing that is saved during a run, and that a command then removes."""
 
+import threading
+
 import pytest
 
-from support.beside import READ, TEXT, TYPED, edit, listed, paused, replacing, shell
-from support.daemon import eventually, of_type
+from support.beside import READ, TEXT, TYPED, edit, listed, replacing
+from support.commands import BOTH_WAYS, TRACED, changes, go_on, notices, paused, reached, shell, users_shell, wait
+from support.daemon import errors, eventually, results
 from support.editor import PLUGIN, Editor
+from support.git import commit_all, git
+from support.model_server import tool
+
+REVERT = "git show HEAD:a.py > a.py"
+"""This works in the sandbox too, where git cannot write its own files."""
 
 
-@pytest.mark.parametrize("command", ["git checkout -- a.py", "git reset -q --hard"])
-def test_typing_that_was_saved_for_an_earlier_command_survives_git(editor, file, command):
+def opened(sandbox, file, **options):
+    editor = Editor(sandbox, **options)
+    editor.open(file)
+    return editor
+
+
+def saving(editor, file, old, new, step):
+    """Returns a step of the model's, before which the user types and saves."""
+
+    def act(request):
+        editor.type(file, old, new), editor.save(file), editor.orca("status")
+        return step
+
+    return act
+
+
+def your_text(editor):
+    return [each for each in changes(editor) if each["kind"] == "typing"]
+
+
+def restore(editor):
+    ids = [each["changeId"] for each in your_text(editor)]
+    assert ids and editor.orca("review/undo", changeIds=ids)["conflicts"] == [] and your_text(editor) == []
+
+
+def test_typing_that_a_command_certainly_removed_is_put_back_unsaved_when_the_run_ends(editor, file, sandbox):
     editor.type(file, "import sys", "import os, sys")
     editor.type(file, "    pass\n", "")
-    events = editor.prompt(READ, edit(), shell("touch ../tested"), shell(command))
-    assert editor.text(file) == file.read_text() == TYPED.replace("    pass\n", "") and listed(editor) == []
-    assert "removed typing from a.py" in of_type(events, "notice")[0]["message"]
-    editor.prompt(shell(command))
-    assert editor.text(file) == TEXT and len(listed(editor)) == 2
+    events = editor.prompt(READ, edit(), shell("touch ../tested"), shell("git checkout -- a.py"), shell("cat a.py"))
+    assert results(events)[-1]["output"] + "\n" == TEXT == file.read_text()
+    assert editor.text(file) == TYPED.replace("    pass\n", "") and listed(editor) == []
+    assert "removed typing from a.py" in notices(editor)
+    editor.save(file), editor.prompt(shell("git checkout -- a.py"))  # from the next prompt on, it is saved work
+    assert editor.text(file) == TEXT and len(listed(editor)) == 2 and "It is back" in sandbox.model.sent(-1)
 
 
-def test_a_slow_formatter_does_not_wipe_what_was_saved_meanwhile(editor, file, sandbox):
-    with paused(editor, sandbox, "sed s/save/store/ a.py > ../formatted", "cp ../formatted a.py"):
+@BOTH_WAYS
+def test_a_slow_formatter_does_not_wipe_what_was_saved_meanwhile(sandbox, file, mode):
+    editor = opened(sandbox, file, mode=mode)
+    with paused(editor, sandbox, "formatted=$(sed s/save/store/ a.py)", 'echo "$formatted" > a.py'):
         editor.type(file, "import sys", "import os, sys")
         editor.save(file)
-    assert editor.text(file) == file.read_text() == TYPED.replace("save", "store")
+    if mode != TRACED:
+        assert [each["oldText"] for each in your_text(editor)] == ["import os, sys\n"]
+        restore(editor)
+    assert editor.text(file) == TYPED.replace("save", "store")
+    assert editor.orca("review/undo", includeUncertain=True)["conflicts"] == [] and editor.text(file) == TYPED
 
 
-@pytest.mark.parametrize("last", ["true", replacing("load", "fetch"), "git checkout -- a.py"])
-@pytest.mark.parametrize("is_typed_during", [False, True])
-def test_saved_typing_that_a_command_removed_comes_back_after_more_was_saved(
-    editor, file, sandbox, last, is_typed_during
-):
-    def type_and_save(old, new):
-        editor.type(file, old, new)
-        editor.save(file)
-
-    def wait(name):
-        return f"touch ../{name}; until [ -e ../{name}.go ]; do sleep 0.02; done"
-
-    def command(request):
-        if not is_typed_during:
-            type_and_save("import sys", "import os, sys")
-        return shell(f"{wait('begun')}; git checkout -- a.py; {replacing('save', 'store')}; {wait('removed')}; {last}")
-
-    run = editor.begin(command)
-    eventually((sandbox.folder / "begun").exists)
-    if is_typed_during:
-        type_and_save("import sys", "import os, sys")
-    editor.orca("status")
-    (sandbox.folder / "begun.go").touch()
-    eventually((sandbox.folder / "removed").exists)
-    editor.reload(file)
-    type_and_save("debug(path)", "debug(path)  # later")
-    editor.orca("status")
-    (sandbox.folder / "removed.go").touch()
-    run.result(30)
+@BOTH_WAYS
+@pytest.mark.parametrize("last", ["true", replacing("load", "fetch"), REVERT])
+def test_removed_typing_comes_back_although_more_was_saved_on_top(sandbox, file, mode, last):
+    editor = opened(sandbox, file, mode=mode)
+    run = editor.begin(saving(editor, file, "import sys", "import os, sys", shell(f"{REVERT}; {wait()}; {last}")))
+    reached(sandbox)
+    editor.reload(file), editor.type(file, "debug(path)", "debug(path)  # later"), editor.save(file)
+    editor.orca("status"), go_on(sandbox), run.result(30)
+    if mode != TRACED:
+        restore(editor)
     typed = TYPED.replace("debug(path)", "debug(path)  # later")
-    changed = (
-        typed
-        if "git" in last
-        else typed.replace("save", "store").replace("load", "fetch" if "load" in last else "load")
+    assert editor.text(file) == (typed.replace("load", "fetch") if "fetch" in last else typed)
+
+
+@BOTH_WAYS
+def test_what_the_user_discards_during_a_command_stays_gone(sandbox, file, mode):
+    editor = opened(sandbox, file, mode=mode)
+    with paused(editor, sandbox):
+        editor.type(file, "import sys", "import mistake"), editor.save(file), editor.orca("status")
+        users_shell(sandbox, "git checkout -- a.py")
+        editor.reload(file)
+    assert editor.text(file) == file.read_text() == TEXT and len(your_text(editor)) == (0 if mode == TRACED else 1)
+
+
+def test_what_the_user_deletes_in_the_buffer_is_not_brought_back_with_the_rest(editor, file):
+    def change_of_mind(request):
+        editor.type(file, "  # mistake", ""), editor.orca("status")
+        return shell(REVERT)
+
+    editor.type(file, "import sys", "import os, sys")
+    editor.prompt(saving(editor, file, "pass", "pass  # mistake", shell("true > ../x")), change_of_mind)
+    assert editor.text(file) == TYPED and your_text(editor) == []
+
+
+def test_typing_is_put_back_once_an_editor_that_reloads_has_done_so(sandbox, file):
+    editor = opened(sandbox, file, plugin=(*PLUGIN, "reloads"))
+    run = editor.begin(saving(editor, file, "import sys", "import os, sys", shell(REVERT)))
+    eventually(lambda: any(each["type"] == "tool_result" for each in editor.events()))
+    editor.reload(file), run.result(30)
+    eventually(lambda: editor.text(file) == TYPED)
+    assert file.read_text() == TEXT
+
+
+def test_typing_in_a_file_that_has_been_closed_is_listed(editor, file):
+    def close(request):
+        editor.close(file), editor.orca("status")
+        return shell(REVERT)
+
+    editor.prompt(saving(editor, file, "import sys", "import os, sys", READ), close)
+    editor.orca("review/keep"), editor.orca("review/undo", includeUncertain=True)  # neither reaches the user's text
+    restore(editor)
+    assert file.read_text() == TYPED
+
+
+def test_typing_that_lost_its_place_is_listed_and_restored_without_destroying_anything(editor, file):
+    editor.prompt(saving(editor, file, "debug(path)", "debug(path, mine)", shell("sed -i '/def load/,/return/d' a.py")))
+    assert "mine" not in editor.text(file) and [each["oldText"] for each in your_text(editor)] == [
+        "    debug(path, mine)\n"
+    ]
+    left = editor.text(file)
+    restore(editor)
+    assert editor.text(file).replace("    debug(path, mine)\n", "") == left
+
+
+def test_typing_that_went_with_a_move_of_head_is_listed(editor, file, sandbox):
+    git(sandbox.project, "branch", "other")
+    editor.prompt(
+        saving(editor, file, "import sys", "import os, sys", shell("git commit -qam wip; git checkout -q other"))
     )
-    assert editor.text(file) == file.read_text() == changed
-    assert "removed typing from a.py" in sandbox.model.sent()
-    assert editor.orca("review/undo") == {"conflicts": []} and editor.text(file) == typed
-
-
-@pytest.mark.parametrize("is_open", [True, False])
-def test_typing_comes_back_on_the_disk_where_a_reload_would_take_it_from_the_buffer(sandbox, file, is_open):
-    editor = Editor(sandbox, plugin=(*PLUGIN, "reloads"))
-    editor.open(file)
-    with paused(editor, sandbox, "true", "git checkout -- ."):
-        editor.type(file, "import sys", "import os, sys")
-        editor.save(file)
-        if not is_open:
-            editor.close(file)
-        editor.orca("status")
-    assert file.read_text() == TYPED and listed(editor) == [] and not editor.got("orca/editor/save")
+    assert editor.text(file) == TEXT and len(your_text(editor)) == 1
+    users_shell(sandbox, "git checkout -q main"), editor.reload(file)
+    assert your_text(editor) == []
 
 
 @pytest.mark.parametrize("is_saved", [True, False])
 @pytest.mark.parametrize(("first", "second"), [("  # first", " second"), ("\n    one()", "\n    two()")])
-def test_typing_that_goes_on_where_a_command_removed_some_follows_that(editor, file, sandbox, first, second, is_saved):
-    def command(request):
-        editor.type(file, "debug(path)", f"debug(path){first}"), editor.save(file), editor.orca("status")
-        return shell("git checkout -- .; touch ../paused; until [ -e ../go ]; do sleep 0.02; done")
+def test_typing_that_goes_on_where_a_command_removed_some_follows_that(editor, file, first, second, is_saved):
+    def type_on(request):
+        editor.type(file, "debug(path)", f"debug(path){second}")
+        if is_saved:
+            editor.save(file)
+        editor.orca("status")
+        return "Done."
 
-    run = editor.begin(command)
-    eventually((sandbox.folder / "paused").exists)
-    editor.reload(file), editor.type(file, "debug(path)", f"debug(path){second}")
-    if is_saved:
-        editor.save(file)
-    editor.orca("status"), (sandbox.folder / "go").touch(), run.result(30)
-    assert editor.text(file) == file.read_text() == TEXT.replace("debug(path)", f"debug(path){first}{second}")
+    editor.prompt(saving(editor, file, "debug(path)", f"debug(path){first}", shell(REVERT)), type_on)
+    assert editor.text(file) == TEXT.replace("debug(path)", f"debug(path){first}{second}")
 
 
-def test_the_end_of_a_word_comes_back_when_a_command_writes_over_its_last_save(editor, file, sandbox):
-    def command(request):
-        editor.type(file, "import sys", "import sys  # wor"), editor.save(file), editor.orca("status")
-        return shell(
-            "sed s/save/store/ a.py > ../new; touch ../paused; until [ -e ../go ]; do sleep 0.02; done; cp ../new a.py"
-        )
-
-    run = editor.begin(command)
-    eventually((sandbox.folder / "paused").exists)
-    editor.type(file, "# wor", "# word2"), editor.save(file), editor.orca("status")
-    (sandbox.folder / "go").touch(), run.result(30)
-    assert editor.text(file) == file.read_text() == TEXT.replace("sys", "sys  # word2").replace("save", "store")
+def test_the_end_of_a_word_comes_back_when_a_command_writes_over_its_last_save(editor, file):
+    editor.prompt(
+        saving(editor, file, "import sys", "import sys  # wor", shell("sed s/save/store/ a.py > ../new")),
+        saving(editor, file, "# wor", "# word2", shell("cp ../new a.py")),
+    )
+    assert editor.text(file) == TEXT.replace("sys", "sys  # word2").replace("save", "store")
 
 
-@pytest.mark.parametrize("is_typed_on", [False, True])
-def test_removed_typing_is_back_on_the_disk_when_the_editor_quits_during_the_command(
-    editor, file, sandbox, is_typed_on
-):
-    def command(request):
-        editor.type(file, "import sys", "import os, sys"), editor.save(file), editor.orca("status")
-        return shell("git checkout -- .; touch ../removed; sleep 99")
+@pytest.mark.own_processes
+@BOTH_WAYS
+@pytest.mark.parametrize("ending", ["quit", "kill"])
+def test_removed_typing_outlasts_the_daemon(sandbox, file, mode, ending):
+    editor = opened(sandbox, file, mode=mode)
+    editor.begin(saving(editor, file, "import sys", "import os, sys", shell(f"{REVERT}; {wait()}")))
+    reached(sandbox)
+    editor.process.kill() if ending == "kill" else editor.process.stdin.close()
+    editor.process.wait(20)
+    later = Editor(sandbox)
+    later.session = editor.session
+    later.orca("session/open")
+    restore(later)
+    assert file.read_text() == TYPED and not [*sandbox.home.rglob("typing.jsonl")]
 
-    editor.begin(command)
-    eventually((sandbox.folder / "removed").exists)
-    if is_typed_on:
-        editor.type(file, "pass", "pass  # unsaved")
-    editor.start("shutdown"), editor.process.stdin.close()
-    assert editor.process.wait(20) == 0 and file.read_text() == TYPED
+
+def test_the_history_of_a_secret_is_never_stored(sandbox):
+    secret, editor = sandbox.write(".env", "A=1\n"), Editor(sandbox)
+    editor.open(secret)
+    with paused(editor, sandbox):
+        editor.type(secret, "1", "hunter2"), editor.save(secret), editor.orca("status")
+        assert not any(b"hunter2" in each.read_bytes() for each in sandbox.home.glob("sessions/**/*") if each.is_file())
+
+
+def test_a_later_command_sees_the_line_that_the_user_has_finished(editor, file):
+    def finish(request):
+        editor.type(file, "half", "half, finished)"), editor.orca("status")
+        return show
+
+    show = shell("eval cat a.py")
+    editor.type(file, "debug(path)", "debug(path, half")
+    *_, first, second = results(editor.prompt(READ, edit(), show, finish))
+    assert "in the middle of typing at a.py:6" in first["output"] and "half, finished)" in second["output"]
+
+
+def test_a_merge_waits_for_a_pause_in_the_typing(editor, file):
+    has_paused = threading.Event()
+
+    def overtaken(params):
+        if not has_paused.is_set():
+            editor.type(file, "# ", "# x")
+        return editor.apply_edit(params)
+
+    editor.type(file, "import sys", "import sys  # ")
+    editor.handlers["workspace/applyEdit"] = overtaken
+    assert errors(editor.prompt(shell("sed -i s/save/store/ a.py"))) == [False] and "store" not in editor.text(file)
+    has_paused.set()
+    eventually(lambda: "store" in editor.text(file))
+
+
+def test_new_line_endings_are_no_change_to_an_unsaved_buffer_and_both_are_told(sandbox):
+    file = sandbox.write("a.py", TEXT.replace("\n", "\r\n"))
+    commit_all(sandbox.project)
+    editor = opened(sandbox, file)
+    editor.type(file, "import sys", "import os, sys")
+    (result,) = results(editor.prompt(tool("shell", command="sed -i 's/\\r//; s/save/store/' a.py")))
+    assert "line endings" in result["output"] and "line endings" in notices(editor)
+    assert listed(editor) == [("save", "store", False)]
+    editor.orca("review/undo", force=True)
+    assert editor.text(file) == TYPED.replace("\n", "\r\n")
