@@ -171,8 +171,7 @@ class Project:
         """
         if self.files.editor and self.files.editor.disk_changed(path):
             await self.observer.catch_up(path)
-            if self.files.merges.is_waiting(path):
-                await self.files.merges.before_save(path)
+            await self.files.merges.before_save(path)
 
     async def close(self) -> None:
         self._processes.close()

@@ -14,6 +14,7 @@ from harness.workspace.text.strings import has_undecoded, with_lf
 from orca_daemon.wire.rope import Rope
 
 _MAX_VERSIONS = 100
+_MAX_LOADABLE = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +54,12 @@ class OpenDocument:
         self._on_save = on_save
         self._said_dirty: bool | None = None
         self._unsaved_versions: deque[Rope] = deque(maxlen=_MAX_VERSIONS)
+        self._loadable: deque[_OnDisk] = deque(maxlen=_MAX_LOADABLE)
+        """Other programs have written these states since the last save. We may hear late that the editor loaded one."""
+        self._has_seen_save = False
+        """This is true if the file has shown a save that the editor has not reported yet."""
+        self._version_of_unseen_save: int | None = None
+        """The editor has reported a save at this version, but the file has been put back before we saw it."""
         self._disk: _OnDisk | None = None
         self._base: _OnDisk | None = None
         """This is the file as it was when the buffer last matched it."""
@@ -91,9 +98,13 @@ class OpenDocument:
         VS Code calls a buffer clean for a moment after the first key that follows a save.
         """
         if not dirty and not (self.base_text is not None and self.now.rope.holds(self.base_text)):
-            if self.base_text is not None and not self.disk_changed() and not self._could_be_loaded(self.now.text):
+            is_save = self._version_of_unseen_save == self.now.version
+            was_on_disk = is_save or any(_alike(self.now.text, each.text) for each in self._loadable)
+            if self.base_text is not None and not (
+                was_on_disk or self.disk_changed() or self._could_be_loaded(self.now.text)
+            ):
                 return
-            self._match(self.now.text, is_save=False)
+            self._match(self.now.text, is_save=is_save)
         self._said_dirty = dirty
         self._judge()
 
@@ -104,6 +115,9 @@ class OpenDocument:
             self._match(self.now.text if text is None else text, is_save=True)
         elif self._base_before_match and self._base:
             self._on_save(self.path, (before := self._base_before_match.pop()) and before.data, self._base.data)
+        elif not self._has_seen_save:
+            self._version_of_unseen_save = self.now.version
+        self._has_seen_save = False
         if self._disk == self._base:
             self._seen_time = self._stamp and self._stamp[2]
         if self.base_text is not None and self.now.rope.holds(self.base_text):
@@ -150,6 +164,8 @@ class OpenDocument:
             self._disk = found = _decoded(data)
             if any(rope.holds(found.text) for rope in self._unsaved_versions):
                 self._rebase(found, found.text, is_save=True)
+            elif self._base:
+                self._loadable.append(found)
 
     def _judge(self) -> None:
         now, on_disk = self.now, self._disk
@@ -182,6 +198,9 @@ class OpenDocument:
             versions = list(self._unsaved_versions)
             last = max((index for index, rope in enumerate(versions, 1) if rope.holds(text)), default=len(versions))
             self._unsaved_versions = deque(versions[last:], _MAX_VERSIONS)
+        if is_save:
+            self._has_seen_save = True
+            self._loadable.clear()
         if base != before:
             self._base_before_match = [] if is_save else [before]
             if is_save and base:

@@ -96,17 +96,15 @@ class FileRecord:
 
 
 class TypingPlace(NamedTuple):
-    """This says where typing stood that is now missing, so that it can be put back."""
+    """This says where lines of the user's belong that are missing, so that they can be put back."""
 
-    above: str
-    replacement: str
-    """This is what stands between `above` and `below` in the place of the typing."""
-    below: str
-    typed: str
+    row: int
+    above: list[str]
+    stand_ins: list[str]
+    """These earlier forms of the missing lines stand in their place."""
+    below: list[str]
     occurrences: int
-    """This is how often the typed text was in the file while none of it was missing."""
-    fits: bool
-    """This is true if `typed` can take the place of `replacement` without destroying anything."""
+    """This is how often the file has the same text elsewhere."""
 
 
 class Remark(NamedTuple):

@@ -228,7 +228,7 @@ class Review:
                 )
         for record in self._journal.records():
             if not ids.isdisjoint(record.authors.keys() - record.kept):
-                async with self._files.holding(record.path):
+                async with self._files.holding(record.path, may_write=False):
                     record = self._journal.record(record.number)
                     self._journal.put(replace(record, kept=record.kept | (ids & record.authors.keys())))
 
@@ -240,7 +240,7 @@ class Review:
         place = next((each.place for each in self._open_remarks() if each.id == change.id), None)
         with suppress(ToolError):
             document = place and await self._files.find(change.path)
-            return bool(place and document and lost_typing.is_back(with_lf(document.text), place))
+            return bool(place and document and lost_typing.is_back(with_lf(document.text), change.old, place))
         return False
 
     async def _restore_typing(self, change: Change) -> bool:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 
 from harness.environment import Environment
 from harness.kernel import RunError, ToolError
@@ -47,7 +48,7 @@ class Files:
         self.root = root
         self.editor = editor
         self.history = history or BufferHistory(editor)
-        self.merges = BufferMerges(editor, self.history, self.holding)
+        self.merges = BufferMerges(editor, self.history, partial(self.holding, may_write=False))
         self.busy: set[str] = set()
         """The agent is changing these files right now."""
         self.running_calls = 0
@@ -65,17 +66,20 @@ class Files:
             raise RunError(message, code="workspace")
 
     @asynccontextmanager
-    async def holding(self, *files: str) -> AsyncIterator[None]:
-        """Keeps other calls, sessions and daemons from changing `files` until the block ends."""
+    async def holding(self, *files: str, may_write: bool = True) -> AsyncIterator[None]:
+        """Keeps other calls, sessions and daemons from changing `files` until the block ends.
+
+        With `may_write`, whatever happens to the files on disk meanwhile counts as the caller's work.
+        """
         async with locked(*files):
             self.busy.update(files)
-            for path in files:
+            for path in files if may_write else ():
                 self.taken.send(path)
             try:
                 yield
             finally:
                 self.busy.difference_update(files)
-                for path in files:
+                for path in files if may_write else ():
                     self.released.send(path)
 
     def is_changing(self, path: str) -> bool:
@@ -159,7 +163,7 @@ class Files:
         path, started = document.path, time.monotonic()
         while document.diverged and time.monotonic() - started < 2 * _SAVE_SECONDS:
             await self.settle(path)
-            if self.merges.is_waiting(path):
+            if self.merges.is_due(path):
                 await self.merges.take_in(path)
             document = await self.read(path, document.encoding)
             if time.time() - (stamp(path) or (0,) * 4)[3] / 1e9 > _SAVE_SECONDS:

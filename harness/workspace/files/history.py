@@ -81,7 +81,7 @@ class BufferHistory:
 
     def note_disk(self, path: str) -> None:
         """Notes that the file's text on disk is what counts from now on."""
-        self._bases[path] = text = with_lf(content.utf8_text(content.read(path)) or "")
+        self._bases[path] = text = _text_on_disk(path)
         self._add(path, TextVersion("loaded", text))
 
     def note_tool(self, path: str, text: str) -> None:
@@ -117,6 +117,10 @@ class BufferHistory:
         """Returns whether `text` is a state of the file that a command has replaced before."""
         return any(each.source == "command" and each.parent == with_lf(text) for each in self.of(path))
 
+    def is_as_command_left_it(self, path: str) -> bool:
+        last = next((each for each in reversed(self.of(path)) if each.source == "command"), None)
+        return last is not None and last.text == _text_on_disk(path)
+
     def accepted(self, path: str) -> str | None:
         """Returns what the buffer has taken of its file, if the last merge had to leave out a part, and else None."""
         last = next((each for each in reversed(self.of(path)) if each.source in ("merged", *_ON_DISK)), None)
@@ -151,7 +155,7 @@ class BufferHistory:
         last = next((each for each in reversed(self.of(path)) if each.source in _ON_DISK), None)
         if last is None or last.source != "saved for a command":
             return False
-        return with_lf(content.utf8_text(content.read(path)) or "") == last.text
+        return _text_on_disk(path) == last.text
 
     def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
         if self._holds or path in self._versions:
@@ -199,3 +203,7 @@ def append(versions: list[TextVersion], version: TextVersion) -> None:
         pairs = enumerate(itertools.pairwise(versions))
         dropped = versions.pop(next((index for index, (a, b) in pairs if a.source == b.source == "saved"), 0))
         size -= len(dropped.text) + len(dropped.parent or "")
+
+
+def _text_on_disk(path: str) -> str:
+    return with_lf(content.utf8_text(content.read(path)) or "")

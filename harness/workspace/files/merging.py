@@ -41,8 +41,14 @@ class BufferMerges:
         if self._merging:
             self._merging.changed.connect(self._wake)
 
-    def is_waiting(self, path: str) -> bool:
-        return path in self._waiting
+    def is_due(self, path: str) -> bool:
+        """Returns whether the file has a change of the agent's that its buffer lacks.
+
+        The buffer may also have lost one: over a slow link, we hear late that it has loaded an earlier state.
+        """
+        if path in self._waiting:
+            return True
+        return bool(self._editor and self._history.is_as_command_left_it(path) and self._editor.disk_changed(path))
 
     async def take_in(self, path: str, on_overlap: Callable[[], object] | None = None) -> None:
         """Merges the file into its buffer if it is open, now or else as soon as that can be done.
@@ -52,20 +58,22 @@ class BufferMerges:
         """
         if waiting := self._waiting.get(path):
             on_overlap = waiting.on_overlap = on_overlap or waiting.on_overlap
-        if await self._attempt(path, on_overlap) != "done" and path not in self._waiting:
-            waiting = self._waiting[path] = _Waiting(on_overlap)
-            waiting.task = asyncio.create_task(self._keep_trying(path, waiting))
+        if await self._attempt(path, on_overlap) != "done":
+            self._wait(path, on_overlap)
         self._wake(path)
 
     async def before_save(self, path: str) -> None:
         """Has a waiting merge tried once more, while the editor holds back a save."""
-        if waiting := self._waiting.get(path):
+        if self.is_due(path):
+            waiting = self._wait(path, None)
             waiting.tried.clear()
             waiting.changed.set()
             await waiting.tried.wait()
 
     async def finished(self, path: str) -> None:
         """Waits until no merge of the file is waiting."""
+        if self.is_due(path):
+            self._wait(path, None)
         while waiting := self._waiting.get(path):
             await asyncio.wait([waiting.task])
 
@@ -74,6 +82,12 @@ class BufferMerges:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _wait(self, path: str, on_overlap: Callable[[], object] | None) -> "_Waiting":
+        if path not in self._waiting:
+            waiting = self._waiting[path] = _Waiting(on_overlap)
+            waiting.task = asyncio.create_task(self._keep_trying(path, waiting))
+        return self._waiting[path]
 
     def _wake(self, path: str) -> None:
         if waiting := self._waiting.get(path):

@@ -13,12 +13,13 @@ from harness.workspace.changes.records import Author, FileRecord
 from harness.workspace.changes.undo import pruned
 from harness.workspace.changes.writer import worked_out
 from harness.workspace.files import paths
-from harness.workspace.files.content import Content, text_of
+from harness.workspace.files.content import Content, text_of, utf8_text
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.snapshots.differences import Difference
 from harness.workspace.text.merge import is_reformatted
 from harness.workspace.text.strings import BOM, spliced
 
+_MAX_EARLIER = 8
 _MAX_CREATED_TEXT = 1_000_000  # nobody reviews more line by line
 
 
@@ -96,6 +97,39 @@ async def enter(journal: Journal, found: Difference, source: str | None, author:
             journal.put_past(journal.with_step(journal.new(path), "create", author, folders=folders, result=new.digest))
         else:
             journal.put_past(journal.with_text_created(path, text.removeprefix(BOM), folders, author))
+
+
+class RoundTrips:
+    """This class remembers the records of open files from before each command of the current prompt. Typing can hide
+    from the hunks that a later command has only put things back, but the texts on disk still show it.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._prompt_id = ""
+        self._earlier: dict[str, list[FileRecord]] = {}
+
+    def take_back(self, found: Difference, author: Author) -> bool:
+        """Puts the file's record back as it was before an earlier command, if `found` does that to the file itself.
+
+        Returns whether it did. Call this before each difference of an open file is entered.
+        """
+        if author.prompt_id != self._prompt_id:
+            self._prompt_id, self._earlier = author.prompt_id, {}
+        if not (found.old and found.new and found.old.mode == found.new.mode):
+            return False
+        self._journal.adopt(now := self._journal.at(found.path))
+        earlier = self._earlier.setdefault(found.path, [])
+        for index, record in enumerate(earlier):
+            is_by_commands = all(now.authors[id].title for id in now.authors.keys() - record.authors.keys())
+            is_same_file = (record.number, record.steps, record.kept) == (now.number, now.steps, now.kept)
+            if is_by_commands and is_same_file and record.text == utf8_text(found.new):
+                self._journal.put_past(record)
+                del earlier[index:]
+                return True
+        if (text := utf8_text(found.old)) is not None and now.encoding == "utf-8":
+            earlier[:] = [*earlier[-_MAX_EARLIER:], self._journal.matched(now, text)]
+        return False
 
 
 async def _changed(

@@ -50,6 +50,7 @@ class CommandRecorder:
         self._journal = writer.journal
         self._files = writer.files
         self._observer = observer
+        self._round_trips = entering.RoundTrips(writer.journal)
 
     def remark(self, kind: RemarkKind, author: Author, text: str, folder: str = "") -> None:
         self._journal.put_remark(Remark(self._journal.next_id(), kind, author, text, folder))
@@ -135,8 +136,10 @@ class CommandRecorder:
         if old is not None and not source:
             self._note_in_history(path, call, TextVersion("command", new or "", old, is_certain=found.is_certain))
         if files.buffer(path) or (source and files.buffer(source)):
-            async with files.holding(path, *filter(None, [source])):
-                await entering.enter(self._journal, self._as_in_buffer(found, call), source, author, files.root)
+            async with files.holding(path, *filter(None, [source]), may_write=False):
+                shown = self._as_in_buffer(found, call)
+                if source or not self._round_trips.take_back(shown, author):
+                    await entering.enter(self._journal, shown, source, author, files.root)
                 if is_last:
                     await self._merge(entry, call)
         else:
@@ -177,7 +180,7 @@ class CommandRecorder:
             self._note_in_history(path, call, TextVersion("command", utf8_text(content.read(path)) or ""))
         if not has_difference:
             if self._files.buffer(path):
-                async with self._files.holding(path):
+                async with self._files.holding(path, may_write=False):
                     await self._files.merges.take_in(path, partial(self._tell_of_overlap, call, path))
             self.changed.send(call, path, None, None)
 
@@ -187,7 +190,7 @@ class CommandRecorder:
         if merging and files.editor and files.editor.disk_changed(path) and (base := merging.base(path)) is not None:
             self._note_in_history(path, call, TextVersion("command", base, utf8_text(content.read(path)) or ""))
             self._note_in_history(path, call, TextVersion("command", utf8_text(content.read(path)) or "", base))
-            async with files.holding(path):
+            async with files.holding(path, may_write=False):
                 await files.merges.take_in(path, partial(self._tell_of_overlap, call, path))
 
     def _as_in_buffer(self, found: Difference, call: RecordedCall) -> Difference:

@@ -80,7 +80,7 @@ class TypingGuard:
         files, missing = self._files, None
         await files.merges.finished(path)
         with suppress(ToolError):
-            async with files.holding(path):
+            async with files.holding(path, may_write=False):
                 if files.editor and files.editor.can_edit and files.buffer(path) and os.path.isfile(path):
                     missing = await self._put_back(path)
         if missing is None:

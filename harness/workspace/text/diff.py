@@ -23,7 +23,12 @@ def hunks(old: str, new: str) -> list[Splice]:
     """Returns one splice of `old` for each run of changed lines, without the unchanged words at the ends of the run."""
     start, tail = common_lines(old, new)
     before, after = lines_of(old[start : len(old) - tail]), lines_of(new[start : len(new) - tail])
-    return [_trimmed(old, splice) for splice in _splices(before, after, start)]
+    return [trimmed(old, splice) for splice in _splices(before, after, start)]
+
+
+def differing_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
+    """Returns the start and end in `old`, and then in `new`, of each run of items that differ."""
+    return _align(old, new)
 
 
 def refined(old: str, splices: Sequence[Splice]) -> list[Splice]:
@@ -49,7 +54,7 @@ def in_clauses(old: str, splices: Sequence[Splice]) -> list[Splice]:
             result.append(splice)
         else:
             parts = _splices(_CLAUSE.findall(old, start, end), _CLAUSE.findall(text), start)
-            result += (_trimmed(old, part) for part in parts)
+            result += (trimmed(old, part) for part in parts)
     return result
 
 
@@ -209,7 +214,7 @@ def common_suffix(a: str, b: str, start: int = 0) -> int:
     return low
 
 
-def _trimmed(old: str, splice: Splice) -> Splice:
+def trimmed(old: str, splice: Splice) -> Splice:
     start, end, text = splice
     removed = old[start:end]
     head = _whole_tokens(removed, text, "\r\n")

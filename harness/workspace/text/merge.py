@@ -1,15 +1,14 @@
 """This module merges two changes of one text. It does no I/O."""
 
 import bisect
-import re
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.workspace.text import diff
+from harness.workspace.text.lines import paired, without_layout
 from harness.workspace.text.strings import Splice, lines_of, spliced
-
-_LAYOUT = re.compile(r",(?=\s*(?:[)\]}]|\Z))|\\(?=\r?\n)|[\s();]+")
 
 
 class Merged(NamedTuple):
@@ -28,8 +27,8 @@ def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> 
         return Merged(theirs, None)
     mine = diff.refined(base, diff.hunks(base, ours))
     ends, accepted, added, has_overlap = [each.end for each in mine], list[Splice](), list[Splice](), False
-    for hunk in _by_line(base, diff.hunks(base, theirs)):
-        parts = {part: list(_near(mine, ends, part)) for part in diff.refined(base, [hunk])}
+    for hunk in _by_line(base, theirs):
+        parts = {part: list(_near(mine, ends, part)) for part in _parts(base, hunk)}
         if any(_clash(part, each, theirs_first) for part, near in parts.items() for each in near):
             has_overlap = True
         else:
@@ -46,11 +45,11 @@ def restored(before: str, after: str, now: str) -> str:
     """
     edits = diff.hunks(after, now)
     ends = [each.end for each in edits]
-    disturbed = [each for each in _by_line(after, diff.hunks(after, before)) if any(_near(edits, ends, each))]
+    disturbed = [each for each in _by_line(after, before) if any(_near(edits, ends, each))]
     base = spliced(after, disturbed)
     mine, added = diff.refined(base, diff.hunks(base, now)), list[Splice]()
     ends = [each.end for each in mine]
-    for hunk in _by_line(base, diff.hunks(base, after)):
+    for hunk in _by_line(base, after):
         parts = diff.refined(base, [hunk])
         if not any(_stands_for(base, each, part) for part in parts for each in _near(mine, ends, part)):
             added += parts
@@ -78,26 +77,31 @@ def is_reformatted(one: str, other: str) -> bool:
     return without_layout(one) == without_layout(other)
 
 
-def without_layout(text: str) -> str:
-    """Returns `text` without all that a formatter may change."""
-    return _LAYOUT.sub("", text).replace("'", '"')
-
-
-def _by_line(base: str, hunks: list[Splice]) -> Iterator[Splice]:
-    """Yields the hunks, and cuts a hunk that keeps its number of lines into one splice for each changed line.
+def _by_line(base: str, text: str) -> Iterator[Splice]:
+    """Yields the splices that turn `base` into `text`, with one for each line that has a later form in `text`.
 
     An overlap then costs only the line that it is on.
     """
-    for hunk in hunks:
-        old, new = lines_of(base[hunk.start : hunk.end]), lines_of(hunk.text)
-        if len(old) != len(new) or len(old) < 2:
-            yield hunk
-            continue
-        start = hunk.start
-        for before, after in zip(old, new, strict=True):
-            if before != after:
-                yield Splice(start, start + len(before), after)
-            start += len(before)
+    offset, tail = diff.common_lines(base, text)
+    old, new = lines_of(base[offset : len(base) - tail]), lines_of(text[offset : len(text) - tail])
+    starts = list(itertools.accumulate(map(len, old), initial=offset))
+    for start, end, first, last in diff.differing_blocks(old, new):
+        pairs = paired(old, new, start, end, first, last) if (end - start, last - first) != (1, 1) else []
+        cuts = sorted({(start, first), *pairs, *((row + 1, after + 1) for row, after in pairs), (end, last)})
+        for (a, c), (b, d) in itertools.pairwise(cuts):
+            runs = [(row, row + 1, after, after + 1) for row, after in zip(range(a, b), range(c, d), strict=False)]
+            for row, row_end, after, after_end in runs if b - a == d - c else [(a, b, c, d)]:
+                if old[row:row_end] != new[after:after_end]:
+                    yield diff.trimmed(base, Splice(starts[row], starts[row_end], "".join(new[after:after_end])))
+
+
+def _parts(base: str, hunk: Splice) -> list[Splice]:
+    """Cuts a hunk down to the words that differ, unless it replaces lines by others. What those have in common is only
+    punctuation, and typing that was merged between that would end up on a line where it does not belong.
+    """
+    old = base[hunk.start : hunk.end]
+    has_lines = "\n" in old.rstrip("\n") or "\n" in hunk.text.rstrip("\n")
+    return [hunk] if has_lines and without_layout(old) != without_layout(hunk.text) else diff.refined(base, [hunk])
 
 
 def _near(splices: list[Splice], ends: list[int], other: Splice) -> Iterator[Splice]:

@@ -173,6 +173,6 @@ class Changes:
     def _reversed(self, paths: Collection[str]) -> None:
         for path in paths:
             self.reversed.send(path)
-            if self._files.merges.is_waiting(path):  # so that the editor reloads it
+            if self._files.merges.is_due(path):  # so that the editor reloads it
                 self._emit(FileChangedEvent(path, "other"))
         self.announce()

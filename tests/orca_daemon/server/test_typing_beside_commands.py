@@ -45,6 +45,8 @@ class World:
         self.path, self.may_race, self.journals, self.log = root / "open.txt", False, [], []
         self.versions = ["".join(self.line("o") for _ in range(self.random.randint(3, 9)))]
         self.typed, self.deleted, self.agents = set(), set(), set()
+        self.comments = {}
+        """This has the word of the line at whose end each comment was typed."""
         self.stash = None
         self.write(self.versions[0])
         self.client = LateEditor(self, has_plugin=True, reloads=self.chance(0.5))
@@ -80,7 +82,8 @@ class World:
         at = len("".join(lines[: self.random.randint(0, len(lines))]))
         ending = "\r\n" if "\r\n" in self.client.text else "\n"
         if at and self.chance(0.3):
-            at, new = at - len(ending), f" # {WORD.search(new)[0]}"
+            self.comments[word := WORD.search(new)[0]] = WORD.search(self.client.text[:at].splitlines()[-1])[0]
+            at, new = at - len(ending), f" # {word}"
         self.typed |= words(new)
         self.client.splice(at, at, new.replace("\n", ending))
 
@@ -137,7 +140,7 @@ class World:
                 new = formatted(old)
             case _:
                 new = self.rewritten(read if action == "slow" else old)
-        self.log.append((action, new))
+        self.log.append((f"disk: {action}", new))
         self.note_agents_work(old, new)
         self.write(new)
 
@@ -173,7 +176,8 @@ class World:
         action = self.random.choice(actions)
         if asyncio.iscoroutine(work := action()):
             await work
-        self.log.append((action.__name__, self.client.text))
+        if action.__name__ != "<lambda>":
+            self.log.append((action.__name__, self.client.text))
         if self.chance(0.7):
             self.client.flush()
 
@@ -190,11 +194,16 @@ class World:
     async def check(self):
         text, rows = self.truth(), [each for each in await self.look() if each.kind == "typing"]
         listed = words("".join(each.old for each in rows))
-        assert self.typed - self.deleted <= words(text) | listed, "typing is neither in the buffer nor listed"
+        assert self.typed - self.deleted <= words(text) | listed, (
+            f"typing is lost: {self.typed - self.deleted - words(text) - listed}"
+        )
         assert self.daemon.remarks or self.agents - self.deleted <= words(text), (
             "a change of the agent's is gone untold"
         )
         assert all(count == 1 for word, count in Counter(WORD.findall(text)).items() if word in self.typed), "doubled"
+        for first, *comments in filter(None, map(WORD.findall, text.splitlines())):
+            homes = {self.comments[each] for each in comments} - {first}
+            assert homes.isdisjoint(words(text)), "typing has moved off a line that is still there"
         assert not re.sub(r"f\( ?['\"]\w+['\"] ?\)( # \w+)*\r?\n", "", text), "the text is garbled"
         await Review(self.daemon.writer).undo([each.id for each in rows])
         self.client.flush()
@@ -240,7 +249,7 @@ async def test_each_typed_word_ends_in_the_buffer_or_in_a_row(tmp_path, monkeypa
                 await world.check()
         except AssertionError as error:
             failed[seed] = str(error).partition("\n")[0]
-            print(seed, *world.log, world.truth(), sep="\n")
+            print(seed, failed[seed], *world.log, ("end", world.truth()), sep="\n")
         await world.daemon.close()
         shutil.rmtree(folder)
     assert failed == {}

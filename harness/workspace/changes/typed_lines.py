@@ -1,0 +1,221 @@
+"""This module follows the lines that the user has typed in through the history of a file. It does no I/O.
+
+A typed line that disappears with a change on disk is lost, until a later version has it again. So a stash and its pop,
+or any other round trip, leave nothing lost. Only whole lines are followed, so that none is ever put together wrongly.
+"""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from harness.kernel.frozen import frozen
+from harness.workspace.files.history import TextVersion
+from harness.workspace.text import diff
+from harness.workspace.text.lines import paired, without_layout, words_of
+
+DISTINCT_CHARS = 8
+"""A line with fewer characters than this, layout aside, is recognised only by its place."""
+
+
+@frozen
+class TypedLine:
+    text: str
+    words: frozenset[str]
+    """The user has typed these words of the line."""
+    forms: frozenset[str]
+    """These are the texts that the line had before."""
+    is_new: bool
+    """This is true if the user has added the line, and not just changed it."""
+    since: int
+    """This is the index of the version in which the typing was last seen to arrive."""
+
+
+@dataclass(slots=True)
+class Loss:
+    """A loss is a typed line that has gone, or a line that the user deleted and that has come back."""
+
+    line: TypedLine | None
+    """This is None for a deletion."""
+    row: int
+    """This is the index of the line that has taken the typed line's place, or else of the line that it stood before."""
+    stand_in: str | None
+    """This is the text of the line that took its place, if one did."""
+    since: int
+    has_place: bool
+    """This is true for as long as it is clear where the typing belongs."""
+
+
+def losses(versions: Sequence[TextVersion]) -> tuple[list[str], list[Loss]]:
+    """Returns the last lines of the history, without their endings, and the typing that changes on disk have undone."""
+    steps = [(index, each) for index, each in enumerate(versions) if each.source != "command"]
+    follower = _Follower(steps[0][1].text.split("\n") if steps else [""])
+    for index, (source, text, *_) in steps[1:]:
+        if (lines := text.split("\n")) != follower.lines:
+            step = _Step(follower.lines, lines, index)
+            if source in ("typed", "saved", "saved for a command"):
+                follower.follow_user(step)
+            else:
+                follower.follow_other(step, may_lose=source != "tool")
+    return follower.lines, follower.losses
+
+
+class _Step:
+    """A step says what has become of each line from one version to the next."""
+
+    def __init__(self, old: list[str], new: list[str], index: int) -> None:
+        self.old, self.new, self.index = old, new, index
+        self.blocks = diff.differing_blocks(old, new)
+        self._starts = [each[0] for each in self.blocks]
+        self.partners = {a: b for block in self.blocks for a, b in paired(old, new, *block)}
+        """This maps each changed line to the new line that is a later form of it, if there is one."""
+        self.added = [row for _, _, first, last in self.blocks for row in range(first, last)]
+
+    def block_of(self, row: int) -> tuple[int, int, int, int] | None:
+        index = bisect.bisect_right(self._starts, row) - 1
+        return self.blocks[index] if index >= 0 and row < self.blocks[index][1] else None
+
+    def row_after(self, row: int) -> int | None:
+        """Returns the new row of a line, or None if the line is gone."""
+        if self.block_of(row):
+            return self.partners.get(row)
+        index = bisect.bisect_right(self._starts, row) - 1
+        return row + (self.blocks[index][3] - self.blocks[index][1] if index >= 0 else 0)
+
+    def gap_after(self, row: int) -> int:
+        """Returns the new row for the gap before the line `row`. Whatever was added in that gap comes after it."""
+        above = next((found for each in range(row - 1, -1, -1) if (found := self.row_after(each)) is not None), -1)
+        return above + 1
+
+    def added_near(self, row: int) -> list[int]:
+        return [
+            each
+            for start, end, first, last in self.blocks
+            if start <= row + 1 and row <= end
+            for each in range(first, last)
+        ]
+
+
+class _Follower:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.losses: list[Loss] = []
+        self._typed: dict[int, TypedLine] = {}
+        self._deleted: list[tuple[str, int, int]] = []
+        """Each entry has a line that the user deleted, the row of its gap, and the index of that version."""
+
+    def follow_user(self, step: _Step) -> None:
+        self._follow_losses(step)
+        typed = {
+            after: line
+            for row, line in self._typed.items()
+            if not step.block_of(row) and (after := step.row_after(row)) is not None
+        }
+        origins = {after: row for row, after in step.partners.items()}
+        for row in step.added:
+            text, origin = step.new[row], origins.get(row)
+            words = Counter(words_of(text))
+            if origin is None:
+                typed[row] = TypedLine(text, frozenset(words), frozenset(), True, step.index)
+            else:
+                was = self._typed.get(origin) or TypedLine(
+                    step.old[origin], frozenset(), frozenset(), False, step.index
+                )
+                own = frozenset(words - Counter(words_of(was.text))) | was.words.intersection(words)
+                typed[row] = TypedLine(text, own, was.forms | {was.text}, was.is_new, was.since)
+        retyped = {step.new[row] for row in step.added}
+        self._deleted = [
+            (text, step.gap_after(row), since) for text, row, since in self._deleted if text not in retyped
+        ]
+        for row in (row for start, end, _, _ in step.blocks for row in range(start, end)):
+            if row not in step.partners and step.old[row] not in retyped:
+                self._deleted.append((step.old[row], step.gap_after(row), step.index))
+        self._typed, self.lines = typed, step.new
+
+    def follow_other(self, step: _Step, *, may_lose: bool) -> None:
+        typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in self._follow_losses(step)}
+        for row, line in sorted(self._typed.items()):
+            if rows := list(_survivors(step, row, line)):
+                typed |= {each: replace(line, text=step.new[each]) for each in rows}
+            elif may_lose:
+                self.losses.append(self._loss(step, row, line))
+        deleted = []
+        for text, row, since in self._deleted:
+            back = next((each for each in step.added_near(row) if step.new[each] == text and each not in typed), None)
+            if back is not None and may_lose and all(each.row != back or each.stand_in is None for each in self.losses):
+                self.losses.append(Loss(None, back, text, since, True))
+            elif back is None:
+                deleted.append((text, step.gap_after(row), since))
+        self._typed, self._deleted, self.lines = typed, deleted, step.new
+
+    def _loss(self, step: _Step, row: int, line: TypedLine) -> Loss:
+        if (partner := step.partners.get(row)) is not None:
+            text = step.new[partner]
+            is_only_less = text in line.forms or set(words_of(text)) <= set(words_of(line.text))
+            if is_only_less or not line.is_new:
+                return Loss(line, partner, text, line.since, is_only_less)
+        has_neighbour = self._has_neighbour(step, range(row - 1, -1, -1)) or self._has_neighbour(
+            step, range(row + 1, len(step.old))
+        )
+        is_all_typed = all(each in self._typed or not text.strip() for each, text in enumerate(step.old))
+        return Loss(line, step.gap_after(row), None, line.since, line.is_new and (has_neighbour or is_all_typed))
+
+    def _has_neighbour(self, step: _Step, rows: range) -> bool:
+        """Returns whether the first of `rows` that is neither blank nor added by the user is still there."""
+        others = (row for row in rows if step.old[row].strip() and not (row in self._typed and self._typed[row].is_new))
+        return (row := next(others, None)) is not None and step.row_after(row) is not None
+
+    def _follow_losses(self, step: _Step) -> list[tuple[int, TypedLine]]:
+        """Moves the losses to their new rows, and returns the typed lines that are back, with their rows."""
+        back, remaining = dict[int, TypedLine](), []
+        for loss in self.losses:
+            row = step.row_after(loss.row) if loss.stand_in is not None else None
+            if loss.line is None:
+                if row is None:
+                    self._deleted.append((loss.stand_in or "", loss.row, step.index))
+                    continue
+            elif (found := _returned(step, loss.line, loss.row, row, back)) is not None:
+                back[found] = loss.line
+                continue
+            if row is None and loss.stand_in is not None:
+                loss.stand_in, loss.has_place = None, loss.has_place and bool(loss.line and loss.line.is_new)
+            loss.row = step.gap_after(loss.row) if row is None else row
+            remaining.append(loss)
+        self.losses = remaining
+        return list(back.items())
+
+
+def _survivors(step: _Step, row: int, line: TypedLine) -> Iterator[int]:
+    """Yields the rows that have the typed line after the step, also if it was moved, reformatted or changed around."""
+    after, block, bare = step.row_after(row), step.block_of(row), without_layout(line.text)
+    if block is None or (
+        after is not None and step.new[after] not in line.forms and line.words <= set(words_of(step.new[after]))
+    ):
+        assert after is not None
+        yield after
+    elif (
+        after is None
+        and bare
+        and bare in without_layout("\n".join(step.new[block[2] : block[3]]))
+        and len(bare) >= DISTINCT_CHARS
+    ):
+        yield from (
+            each
+            for each in range(block[2], block[3])
+            if (part := without_layout(step.new[each])) and (part in bare or bare in part)
+        )
+    elif len(bare) >= DISTINCT_CHARS and not (after is not None and without_layout(step.new[after]) == bare):
+        yield from [each for each in step.added if without_layout(step.new[each]) == bare][:1]
+
+
+def _returned(step: _Step, line: TypedLine, row: int, stand_in: int | None, taken: dict[int, TypedLine]) -> int | None:
+    """Returns the row at which the step has brought a lost line back, or None."""
+    bare = without_layout(line.text)
+    for each in step.added if len(bare) >= DISTINCT_CHARS else step.added_near(row):
+        text = step.new[each]
+        is_same = text == line.text or (line.words and bare in without_layout(text) and text not in line.forms)
+        if each not in taken and is_same:
+            return each
+    return (
+        stand_in if stand_in in step.added and line.words and line.words <= set(words_of(step.new[stand_in])) else None
+    )
