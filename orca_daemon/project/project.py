@@ -21,6 +21,7 @@ from harness.workspace.sandbox.walls import SandboxError
 from harness.workspace.search.search import Search
 from harness.workspace.signals import Signal
 from orca_daemon.addons import plugins
+from orca_daemon.common.notices import visible
 from orca_daemon.config import Config
 from orca_daemon.language.own_servers import ServerPool
 from orca_daemon.mcp.pool import McpPool, server_variables
@@ -61,6 +62,7 @@ class Project:
         self.touched: Signal[[str]] = Signal()
         """This signal sends the path of a file that may have changed."""
         self.warned: Signal[[str]] = Signal()
+        self.files.merges.overlapped.connect(self._warn_of_overlap)
         self.watcher = Watcher(self.touched.send, self.warned.send) if is_watched else None
         store = os.path.join(self.copy.folder, "snapshots") if self.copy else self._services.folders.snapshots
         left_out = store if self.copy else os.path.realpath(self._services.folders.state)
@@ -184,3 +186,9 @@ class Project:
             await sandbox.close()
         if self.watcher:
             await self.watcher.close()
+
+    def _warn_of_overlap(self, path: str) -> None:
+        self.warned.send(
+            f"The agent changed lines of {visible(self.files.label(path))} that have unsaved typing. The typing stays, "
+            "and that part of the change is only on disk, until the next save."
+        )

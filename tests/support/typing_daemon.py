@@ -23,6 +23,8 @@ class Daemon:
         self._observer = Observer(self._files, str(state / "snapshots"), str(state))
         self._recorder = CommandRecorder("session", self.writer, self._observer)
         self._guard = TypingGuard("session", self.writer, lambda path: False)
+        self._recorder.took.connect(self._guard.note_call)
+        self._files.merges.overlapped.connect(self.remarks.append)
         self._numbers = itertools.count()
         self._recorder.remarked.connect(lambda call, remark: "line endings" in remark or self.remarks.append(remark))
 

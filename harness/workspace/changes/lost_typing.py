@@ -44,8 +44,7 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
     """Returns what to do at the end of a run about the typing that the session's commands have removed.
 
     With `may_put_back`, typing is put back if a command certainly removed it and it still has its place. Any other
-    typing that went missing during a command is listed. What went missing at another time was discarded by the user,
-    and stays gone.
+    typing that went missing is listed, unless no command can have done it: what the user discarded stays gone.
     """
     lines, losses = typed_lines.losses(versions)
     done, listed, replaced = list[_Repair](), list[_Repair](), set[int]()
@@ -144,8 +143,9 @@ def _kept_out(versions: Sequence[TextVersion], lines: list[str], session_id: str
 
 
 def _remover(versions: Sequence[TextVersion], loss: Loss) -> TextVersion | None:
-    """Returns the command that undid the typing, or None if none did, or if the last one to touch it brought
-    it back.
+    """Returns the command that undid the typing, or None if the user did.
+
+    If no command is seen to have done it, but one has changed the file since, that one is returned as uncertain.
     """
     line = loss.line
     gone = set(line.words if line else ()) - set(words_of(loss.stand_in or ""))
@@ -156,10 +156,13 @@ def _remover(versions: Sequence[TextVersion], loss: Loss) -> TextVersion | None:
             return sum(gone.issubset(words_of(each)) for each in text.split("\n") if longest in each)
         return text.split("\n").count(line.text) if line else -text.split("\n").count(loss.stand_in or "")
 
-    for command in reversed(versions[loss.since :]):
-        if command.source == "command":
-            if command.parent is None:
-                return None if line and line.text in command.text.split("\n") else command
-            if growth := presence(command.text) - presence(command.parent):
-                return command if growth < 0 else None
-    return None
+    commands = [each for each in reversed(versions[loss.versions.start :]) if each.source == "command"]
+    for command in commands:
+        if command.parent is None or (growth := presence(command.text) - presence(command.parent)) < 0:
+            return command
+        if growth:
+            break
+    was_saved = any(versions[index].source.startswith("saved") for index in loss.versions)
+    if not was_saved and versions[loss.versions.stop].source == "loaded":
+        return None  # no command can reach unsaved text, so the user has reverted or closed the buffer
+    return commands[0]._replace(is_certain=False) if commands else None

@@ -6,7 +6,7 @@ or any other round trip, leave nothing lost. Only whole lines are followed, so t
 
 import bisect
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.kernel.frozen import frozen
@@ -41,7 +41,8 @@ class Loss:
     """This is the index of the line that has taken the typed line's place, or else of the line that it stood before."""
     stand_in: str | None
     """This is the text of the line that took its place, if one did."""
-    since: int
+    versions: range
+    """The typing was there in the first of these versions, and is gone in the one after the last."""
     has_place: bool
     """This is true for as long as it is clear where the typing belongs."""
 
@@ -105,7 +106,7 @@ class _Follower:
         """Each entry has a line that the user deleted, the row of its gap, and the index of that version."""
 
     def follow_user(self, step: _Step) -> None:
-        self._follow_losses(step)
+        back = dict(self._follow_losses(step))
         typed = {
             after: line
             for row, line in self._typed.items()
@@ -123,6 +124,7 @@ class _Follower:
                 )
                 own = frozenset(words - Counter(words_of(was.text))) | was.words.intersection(words)
                 typed[row] = TypedLine(text, own, was.forms | {was.text}, was.is_new, was.since)
+        typed |= {row: replace(line, text=step.new[row]) for row, line in back.items()}
         retyped = {step.new[row] for row in step.added}
         self._deleted = [
             (text, step.gap_after(row), since) for text, row, since in self._deleted if text not in retyped
@@ -143,7 +145,7 @@ class _Follower:
         for text, row, since in self._deleted:
             back = next((each for each in step.added_near(row) if step.new[each] == text and each not in typed), None)
             if back is not None and may_lose and all(each.row != back or each.stand_in is None for each in self.losses):
-                self.losses.append(Loss(None, back, text, since, True))
+                self.losses.append(Loss(None, back, text, range(since, step.index), True))
             elif back is None:
                 deleted.append((text, step.gap_after(row), since))
         self._typed, self._deleted, self.lines = typed, deleted, step.new
@@ -153,12 +155,18 @@ class _Follower:
             text = step.new[partner]
             is_only_less = text in line.forms or set(words_of(text)) <= set(words_of(line.text))
             if is_only_less or not line.is_new:
-                return Loss(line, partner, text, line.since, is_only_less)
+                return Loss(line, partner, text, range(line.since, step.index), is_only_less)
         has_neighbour = self._has_neighbour(step, range(row - 1, -1, -1)) or self._has_neighbour(
             step, range(row + 1, len(step.old))
         )
         is_all_typed = all(each in self._typed or not text.strip() for each, text in enumerate(step.old))
-        return Loss(line, step.gap_after(row), None, line.since, line.is_new and (has_neighbour or is_all_typed))
+        return Loss(
+            line,
+            step.gap_after(row),
+            None,
+            range(line.since, step.index),
+            line.is_new and (has_neighbour or is_all_typed),
+        )
 
     def _has_neighbour(self, step: _Step, rows: range) -> bool:
         """Returns whether the first of `rows` that is neither blank nor added by the user is still there."""
@@ -185,27 +193,20 @@ class _Follower:
         return list(back.items())
 
 
-def _survivors(step: _Step, row: int, line: TypedLine) -> Iterator[int]:
-    """Yields the rows that have the typed line after the step, also if it was moved, reformatted or changed around."""
+def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
+    """Returns the rows that have the typed line after the step, also if it was moved, reformatted or changed around."""
     after, block, bare = step.row_after(row), step.block_of(row), without_layout(line.text)
-    if block is None or (
-        after is not None and step.new[after] not in line.forms and line.words <= set(words_of(step.new[after]))
-    ):
-        assert after is not None
-        yield after
-    elif (
-        after is None
-        and bare
-        and bare in without_layout("\n".join(step.new[block[2] : block[3]]))
-        and len(bare) >= DISTINCT_CHARS
-    ):
-        yield from (
-            each
-            for each in range(block[2], block[3])
-            if (part := without_layout(step.new[each])) and (part in bare or bare in part)
-        )
-    elif len(bare) >= DISTINCT_CHARS and not (after is not None and without_layout(step.new[after]) == bare):
-        yield from [each for each in step.added if without_layout(step.new[each]) == bare][:1]
+    if after is not None:
+        text = step.new[after]
+        is_reverted = text in line.forms and not (line.words and without_layout(text) == bare)
+        if block is None or (not is_reverted and line.words.issubset(words_of(text))):
+            return [after]
+    if block is None or len(bare) < DISTINCT_CHARS:
+        return []
+    parts = {each: without_layout(step.new[each]) for each in range(block[2], block[3]) if each != after}
+    if bare in without_layout("\n".join(step.new[each] for each in parts)):  # it was split, or joined with others
+        return [each for each, part in parts.items() if part and (part in bare or bare in part)]
+    return [each for each in step.added if each != after and without_layout(step.new[each]) == bare][:1]
 
 
 def _returned(step: _Step, line: TypedLine, row: int, stand_in: int | None, taken: dict[int, TypedLine]) -> int | None:

@@ -46,6 +46,8 @@ class BufferHistory:
 
     def __init__(self, editor: Editor | None) -> None:
         self.added: Signal[[str, TextVersion]] = Signal()
+        self.overwritten: Signal[[str, str, str]] = Signal()
+        """This signal sends the path, the saved text and the present text of a save that is gone when we hear of it."""
         self._editor = editor
         self._merging = editor if isinstance(editor, MergingEditor) else None
         self._versions: dict[str, list[TextVersion]] = {}
@@ -106,8 +108,8 @@ class BufferHistory:
             self.note_disk(path)
             self._prune(path)
 
-    def note_command(self, path: str, version: TextVersion) -> None:
-        if self._holds and self._editor and self._editor.buffer(path):
+    def note_command(self, path: str, version: TextVersion, *, follows_buffer: bool = True) -> None:
+        if follows_buffer and self._holds and self._editor and self._editor.buffer(path):
             self.note_buffer(path)
         if path in self._versions:
             parent = version.parent and with_lf(version.parent)
@@ -163,6 +165,8 @@ class BufferHistory:
             self._note_base(path, old)
             self._bases[path] = new
             self._add(path, TextVersion("saved", new))
+            if (now := _text_on_disk(path)) != new:
+                self.overwritten.send(path, new, now)
             self._prune(path)
 
     def _note_base(self, path: str, base: str) -> None:

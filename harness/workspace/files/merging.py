@@ -11,6 +11,7 @@ from harness.workspace.files import content
 from harness.workspace.files.editor import Editor, MergingEditor
 from harness.workspace.files.history import BufferHistory
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
+from harness.workspace.signals import Signal
 from harness.workspace.text import diff, matching
 from harness.workspace.text.merge import Merged, merged
 from harness.workspace.text.strings import Splice
@@ -33,6 +34,8 @@ class BufferMerges:
     def __init__(
         self, editor: Editor | None, history: BufferHistory, holding: Callable[[str], AbstractAsyncContextManager[None]]
     ) -> None:
+        self.overlapped: Signal[[str]] = Signal()
+        """This signal sends the path of a file whose change overlaps typing, if nobody has asked to be told of that."""
         self._editor = editor
         self._merging = editor if isinstance(editor, MergingEditor) else None
         self._history = history
@@ -141,8 +144,8 @@ class BufferMerges:
                 return "overtaken" if editor.buffer(path) is not buffer else "refused"
         except ToolError:
             return "refused"
-        if accepted is not None and on_overlap:
-            on_overlap()
+        if accepted is not None:
+            (on_overlap or partial(self.overlapped.send, path))()
         if not buffer.unsaved and editor.can_save and (loaded := editor.buffer(path)) and loaded.text == on_disk:
             await editor.save(path, loaded)  # or the editor would show it as unsaved
         return "done"

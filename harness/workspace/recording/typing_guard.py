@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from harness.kernel import ToolError
@@ -15,6 +15,7 @@ from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import history, paths
 from harness.workspace.files.history import TextVersion
 from harness.workspace.processes.tasks import threaded_if_large
+from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.signals import Signal
 from harness.workspace.text import diff
 from harness.workspace.text.strings import with_lf
@@ -38,14 +39,19 @@ class TypingGuard:
         self._conceals = conceals
         self._log = _Log(writer.journal.folder and os.path.join(writer.journal.folder, "typing.jsonl"))
         self._holds = 0
-        self._stop_storing: Callable[[], None] = lambda: None
+        self._listening = ExitStack()
+        self._last_call: RecordedCall | None = None
 
     def begin(self) -> None:
         """Starts to keep the history. Each call needs a call of `settle`."""
         self._history.hold()
         self._holds += 1
         if self._holds == 1:
-            self._stop_storing = self._history.added.connect(self._store)
+            self._listening.callback(self._history.added.connect(self._store))
+            self._listening.callback(self._history.overwritten.connect(self._blame_last_call))
+
+    def note_call(self, call: RecordedCall) -> None:
+        self._last_call = call if self._holds else None
 
     async def settle(self) -> None:
         """Puts back or lists the typing that the session's commands have removed. This waits for merges, and so for a
@@ -59,7 +65,8 @@ class TypingGuard:
         finally:
             self._holds -= 1
             if not self._holds:
-                self._stop_storing()
+                self._listening.close()
+                self._last_call = None
             self._history.release()
 
     def recover(self) -> None:
@@ -70,6 +77,13 @@ class TypingGuard:
 
     def _is_own(self, version: TextVersion) -> bool:
         return version.session_id == self._session_id
+
+    def _blame_last_call(self, path: str, saved: str, now: str) -> None:
+        """Notes that the last call may have written over a save, which over a slow link we hear of only afterwards."""
+        if self._last_call:
+            prompt_id, call_id, title, *_ = self._last_call.author
+            version = TextVersion("command", now, saved, self._session_id, (prompt_id, call_id, title))
+            self._history.note_command(path, version, follows_buffer=False)
 
     def _store(self, path: str, version: TextVersion) -> None:
         is_news = version.source != "loaded" or self._log.has(path)

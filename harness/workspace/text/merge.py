@@ -113,7 +113,12 @@ def _near(splices: list[Splice], ends: list[int], other: Splice) -> Iterator[Spl
 
 def _repeats(theirs: Splice, ours: Splice) -> bool:
     """Returns whether the splice `ours` already has all that the splice `theirs` would add."""
-    return theirs == ours or (theirs.start == theirs.end == ours.start == ours.end and theirs.text in ours.text)
+    if theirs.start == theirs.end == ours.start == ours.end:
+        words = without_layout(theirs.text) if theirs.text.endswith("\n") else ""
+        return theirs.text in ours.text or (
+            bool(words) and words in map(without_layout, [ours.text, *lines_of(ours.text)])
+        )
+    return theirs == ours
 
 
 def _clash(theirs: Splice, ours: Splice, may_follow: bool) -> bool:

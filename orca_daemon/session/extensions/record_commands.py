@@ -67,6 +67,7 @@ class RecordCommands(Extension):
         self._settling: set[asyncio.Task[None]] = set()
         recorder.remarked.connect(self._remarked)
         recorder.took.connect(self._note_news)
+        recorder.took.connect(typing.note_call)
         typing.remarked.connect(self._settled)
 
     async def before_turn(self, run: Run) -> None:

@@ -224,7 +224,10 @@ class World:
                 self.write(popped)
             self.may_race = False
         self.client.flush()
-        assert sorted(WORD.findall(self.truth())) == sorted(before | self.typed), "the round trip has changed the text"
+        if self.daemon.remarks:  # the user has typed among lines that the pop deletes, which both are told of
+            assert self.typed <= words(self.truth()) and "unsaved typing" in self.daemon.remarks[0]
+        else:
+            assert sorted(WORD.findall(self.truth())) == sorted(before | self.typed), "the round trip has left a trace"
         assert not any(each.author.title for each in await self.look()), "the round trip is listed"
 
 
