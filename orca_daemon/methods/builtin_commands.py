@@ -230,6 +230,7 @@ _ALL = (
     BuiltIn("keep", "Take changes off the list to review"),
     BuiltIn("undo", "Undo changes; your own stay, unless you add force"),
     BuiltIn("redo", "Reverse the last undo or rewind of files"),
+    BuiltIn("undone", "List what undos have replaced, and bring a file back"),
     BuiltIn("output", "Show all that a call put out"),
     BuiltIn("stop", "Stop a background process"),
     BuiltIn("mcp", "Show the MCP servers; log in to one, restart it, or turn it off", "[ACTION NAME]", _mcp),

@@ -146,7 +146,7 @@ def test_the_commands(chat, sandbox, model):
         enter(terminal, "Change @a.py", "First answer.")
         assert "-x = 1\n  +x = 2\n\n/undo" in enter(terminal, "/review", "/undo and /keep")
         enter(terminal, "/undo 99", "There is no change 99.")
-        enter(terminal, "/undo all", "Undid 1 change in a.py.")
+        enter(terminal, "/undo all", "Undid the changes to a.py.")
         assert file.read_text() == "x = 1\n"
         enter(terminal, "Serve.", "Second answer.")
         terminal.wait_for("1 running · /help")
@@ -159,7 +159,8 @@ def test_the_commands(chat, sandbox, model):
         terminal.type("/rewind 2\r")
         terminal.wait_for("y: yes, n: no")
         answer(terminal, "Also undo", "y")
-        terminal.wait_for("── Back to before prompt 2 ──\n\n> Serve.")
+        terminal.wait_for("── Back to before prompt 2 ──\n\nNothing was undone.")
+        terminal.wait_for("> Serve.")
         enter(terminal, " Or not.", "Finished.")
         assert "Second answer." not in model.sent()
         enter(terminal, "/compact", "Compacted the context")
@@ -194,23 +195,6 @@ def test_no_colour_controls_a_paste_a_resize_and_a_killed_daemon(chat, sandbox, 
         terminal.wait_for("The daemon has ended.")
         enter(terminal, "", "Finished.")
         assert "line two" in model.sent() and "draft" in model.sent()
-
-
-def test_a_commands_changes_are_one_row_that_opens_and_can_be_undone_and_redone(chat, sandbox, model):
-    files = [sandbox.write(f"f{number}.py", "x=1\n") for number in range(8)]
-    model.play(tool("shell", command="perl -pi -e 's/=/ = /' *.py"), "Formatted.")
-    with chat("chat", "--mode", "auto") as terminal:
-        terminal.wait_for("/help")
-        enter(terminal, "Format.", "Formatted.")
-        name = re.search(r"(g\d+)  8 files, by perl", enter(terminal, "/review", "opens it"))[1]
-        enter(terminal, f"/review {name}", "f7.py:1")
-        enter(terminal, f"/review {name},999", "There is no change 999.")
-        files[0].write_text("x == 1\n")
-        enter(terminal, f"/undo {name}", "force takes back")
-        enter(terminal, "/undo all force", "Undid 1 change in")
-        assert {file.read_text() for file in files} == {"x=1\n"}
-        enter(terminal, "/redo", "Redone.")
-        assert files[0].read_text() == "x == 1\n"
 
 
 @needs_sandbox

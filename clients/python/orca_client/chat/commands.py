@@ -12,6 +12,7 @@ from orca_client.chat.questions import Questions
 from orca_client.chat.review import NO_CHANGES, Review
 from orca_client.chat.setup import Setup
 from orca_client.chat.transcript import Transcript
+from orca_client.chat.undos import Undos
 
 Options = dict[str, str]
 """This maps each argument that can be typed after a command to its meaning."""
@@ -63,7 +64,8 @@ class Commands:
         self._questions = questions
         self._give_back = give_back
         self._leave = leave
-        review, no_prompts = Review(conversation, transcript), "There is no prompt yet."
+        self._undos = undos = Undos(conversation, transcript, questions)
+        review, no_prompts = Review(conversation, transcript, undos), "There is no prompt yet."
         self.table = {
             "mode": Command(None, self._modes),
             "model": Command(None, setup.models, "Type /model NAME."),
@@ -77,7 +79,8 @@ class Commands:
             "review": Command(review.show),
             "keep": Command(review.keep, review.options, NO_CHANGES),
             "undo": Command(review.undo, review.options, NO_CHANGES),
-            "redo": Command(review.redo),
+            "redo": Command(lambda _: undos.redo()),
+            "undone": Command(undos.bring_back, undos.replaced, "No undo has replaced anything."),
             "output": Command(self._output, self._outputs, "No call has put anything out yet."),
             "stop": Command(self._stop, self._processes, "Nothing is running."),
             "trust": Command(lambda _: setup.offer_trust()),
@@ -131,19 +134,17 @@ class Commands:
         text = await self._prompt(number)
         preview = await self._request("session/previewRewind", keepPrompts=int(number) - 1)
         question = f"Also undo what the agent has done to files since? {preview['summary']}"
-        if preview["uris"]:
-            question += " What you saved while a command ran would go too."
         if (undo := await self._questions.yes_or_no(question)) is None:
             self._transcript.note("Nothing has changed.")
             return
         done = await self._request("session/rewind", keepPrompts=int(number) - 1, undoFiles=undo)
         await self._conversation.open(self._conversation.id, replay=False)
         self._transcript.note(f"── Back to before prompt {number} ──")
-        if undo and preview["uris"]:
-            self._transcript.note("/redo brings the files back.")
-        if done["notUndone"]:
-            self._transcript.note("\n".join(done["notUndone"]), "warning")
-        self._give_back(text)
+        self._undos.report(done)
+        try:
+            await self._undos.offer(done)
+        finally:
+            self._give_back(text)
 
     async def _fork(self, number: str) -> None:
         text = number and await self._prompt(number)

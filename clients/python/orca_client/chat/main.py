@@ -97,6 +97,9 @@ class _Chat:
             self._below,
             Condition(lambda: self._questions.is_secret),
         )
+        self.screen.app.key_processor.before_key_press += lambda _: self._note_key()
+        self._typing_since = 0.0
+        """This is the monotonic time of the last key that found the input empty."""
         self._may_leave_until = 0.0
         self._running_since: float | None = None
         self._aside = ""
@@ -125,6 +128,7 @@ class _Chat:
         keys.add("up", filter=Condition(lambda: bool(self.conversation.waiting) and not self._input.text))(
             lambda event: self._start(self.conversation.take_back())
         )
+        keys.add("c-y", filter=Condition(lambda: self._questions.wants_pick))(lambda event: self._pick_all())
         keys.add("c-o")(lambda event: self._show_last_output())
         for chord in ("c-g",), ("c-x", "c-e"):
             keys.add(*chord, filter=Condition(lambda: not self._questions.is_secret))(lambda event: self._edit())
@@ -144,12 +148,21 @@ class _Chat:
         text = buffer.text.strip()
         if not text and self.conversation.plan_mode and not self._questions.choices:
             self._start(self._submit("/approve"))
-        if not (text or self._questions.wants_line) or (is_answer := self._questions.take(text)) is False:
+        if not (text or self._questions.wants_line or self._questions.wants_pick):
+            return
+        if (is_answer := self._questions.take(text, self._typing_since)) is False:
             return
         buffer.reset(append_to_history=not is_answer)
         self._completions.offered.clear()
         if not is_answer:
             self._start(self._shell(text) if text.startswith("!") else self._submit(text, queue=queue))
+
+    def _note_key(self) -> None:
+        if not self._input.text:
+            self._typing_since = time.monotonic()
+
+    def _pick_all(self) -> None:
+        self._questions.take("y")
 
     async def _shell(self, text: str) -> None:
         try:
@@ -224,7 +237,7 @@ class _Chat:
         """Closes the menu, stops the run or dismisses the question, and returns whether there was anything to stop."""
         if self._input.complete_state:
             self._input.cancel_completion()
-        elif self.conversation.is_running and not self._questions.wants_line:
+        elif self.conversation.is_running and not (self._questions.wants_line or self._questions.wants_pick):
             self._start(self.conversation.stop())
         else:
             if self._questions.wants_line:

@@ -1,8 +1,9 @@
 """This module asks the user questions. An answer is typed into the prompt, so that no stray key can give one."""
 
 import asyncio
+import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,8 @@ class _Question:
     """This is true if the question asks for a line of text, which may be empty."""
     may_be_given_up: bool = False
     """This is true if Escape leaves the question unanswered, instead of answering no."""
+    item_count: int = 0
+    """If the question asks the user to pick from a numbered list, this is the length of the list."""
     is_secret: bool = False
     is_far_from_title: bool = False
     said_count: int = 0
@@ -58,6 +61,10 @@ class Questions:
     @property
     def wants_line(self) -> bool:
         return bool(self._open and self._open.is_line)
+
+    @property
+    def wants_pick(self) -> bool:
+        return bool(self._open and self._open.item_count)
 
     @property
     def is_secret(self) -> bool:
@@ -102,6 +109,19 @@ class Questions:
             answer = await self._ask(_Question(message, "y: yes, n: no", decisions({}), may_be_given_up=True))
             return answer["decision"] == "once" if answer else None
 
+    async def pick(self, title: str, labels: Sequence[str]) -> list[int]:
+        """Asks a question that can be answered with yes for all of `labels` or for some. Returns the indices of those
+        that the user picks.
+        """
+        async with self._turn:
+            self._say_title(title)
+            for number, label in enumerate(labels, 1):
+                self._transcript.say(styled((f"  {number}. ", "cyan"), (label, "")), close=True)
+            how = "Ctrl+Y or y: all, numbers: only those" if len(labels) > 1 else "Ctrl+Y or y: yes"
+            question = _Question(title, f"{how}, Enter: no", [], may_be_given_up=True, item_count=len(labels))
+            question.is_far_from_title = len(labels) > _NEAR_LINES
+            return [int(word) - 1 for word in (await self._ask(question)).get("message", "").split()]
+
     async def line(self, title: str, hint: str, *, is_secret: bool = False) -> str | None:
         """Asks for a line of text, and returns the line, or None if the user gives up. The line is kept in no
         history.
@@ -115,16 +135,19 @@ class Questions:
         """Answers `window/showMessageRequest` as a yes-or-no question. The daemon lists its "no" action first."""
         return params["actions"][-1 if await self.confirm(params["message"].removeprefix("Orca: ")) else 0]
 
-    def take(self, typed: str) -> bool | None:
+    def take(self, typed: str, begun_at: float = math.inf) -> bool | None:
         """Tries to answer the open question with `typed`, and returns True if the answer was accepted.
 
         Returns None if no question is open or the text is not an answer. Returns False if the text is an answer that is
-        not allowed or came too soon, and so should stay in the prompt.
+        not allowed or came too soon, and so should stay in the prompt. `begun_at` is the monotonic time at which the
+        user began to type the text.
         """
         if not (question := self._open) or question.answer.done():
             return None
         if question.is_line:
             return self._settle(question, {"message": typed}, "•" * 8 if question.is_secret and typed else typed)
+        if question.item_count:
+            return self._take_pick(question, typed, begun_at)
         is_free = question.offered is not None and not typed.startswith("/")
         if not (answer := chosen_in(typed.strip(), question.offered or ()) if is_free else answer_in(typed.strip())):
             return None
@@ -143,6 +166,20 @@ class Questions:
         if self._open and self._open.may_be_given_up and not self._open.answer.done():
             return self._settle(self._open, {}, "")
         return bool(self.take("n" if self._open is None or self._open.offered is None else ""))
+
+    def _take_pick(self, question: _Question, typed: str, begun_at: float) -> bool | None:
+        """Does what `take` does, for a question of `pick`. Text that is no answer closes it with nothing picked."""
+        words, known = typed.lower().replace(",", " ").split(), [str(n + 1) for n in range(question.item_count)]
+        if words in ([], ["n"], ["no"]):
+            return self._settle(question, {}, "n")
+        picked = known if words in (["y"], ["yes"]) else words
+        if not all(word.isdecimal() for word in picked):
+            self._settle(question, {}, "n")
+            return None
+        is_unseen = begun_at < question.asked_at or time.monotonic() - question.asked_at < _UNSEEN_SECONDS
+        if is_unseen or not set(picked) <= set(known):
+            return False
+        return self._settle(question, {"message": " ".join(picked)}, typed)
 
     def _say_title(self, title: str) -> None:
         self._transcript.say(styled(("? ", "yellow bold"), (title, "bold")))

@@ -1,133 +1,106 @@
-"""This module shows, keeps, undoes and redoes the agent's changes. The methods of `Review` raise `DaemonError`."""
-
-import os
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+"""This module shows, keeps and undoes the changes that the user names. The methods of `Review` raise `DaemonError`."""
 
 from orca_client import DaemonError
-from orca_client.chat import drawing
+from orca_client.chat import drawing, review_rows
 from orca_client.chat.conversation import Conversation
 from orca_client.chat.drawing import styled
+from orca_client.chat.review_rows import Row
 from orca_client.chat.transcript import Transcript
+from orca_client.chat.undos import Undos
 from orca_client.printer import shortened
 
 NO_CHANGES = "There are no changes to review."
-_MAX_NAMED = 10
-
 _MAX_CHANGE_LINES = 60
-
-Change = dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class _Row:
-    """A row of the review stands for one change, or for all the changes of a command that changed many files."""
-
-    title: str
-    changes: list[Change]
-    is_group: bool = False
+_MAX_ADVISED_IDS = 20
 
 
 class Review:
-    def __init__(self, conversation: Conversation, transcript: Transcript) -> None:
+    def __init__(self, conversation: Conversation, transcript: Transcript, undos: Undos) -> None:
         self._request = conversation.request
         self._transcript = transcript
+        self._undos = undos
 
     async def options(self) -> dict[str, str]:
-        rows = {name: row.title for name, row in (await self._rows())[0].items()}
-        return rows and {**rows, "all": "every change"}
+        titles = {}
+        for row in await self._rows():
+            titles[row.name] = row.title
+            if row.is_group and not row.is_folded:
+                titles |= {each.name: each.title for each in map(review_rows.of_change, row.changes)}
+        return titles and {**titles, "all": "all of the agent's changes"}
 
     async def show(self, which: str) -> None:
-        """Prints the rows of the review. If `which` names rows, the changes in those rows are printed one by one
-        instead.
-        """
-        rows = (await self._rows())[0]
-        if which:
-            rows = {each["changeId"]: _Row(_title(each), [each]) for each in await self._named(_words(which))}
-        for name, row in rows.items():
-            self._transcript.say(styled((f"{name}  ", "cyan"), (row.title, "bold")))
-            if row.is_group:
-                self._transcript.say(styled((f"/review {name} opens it.", "dim")), close=True)
-            elif lines := row.changes[0]["diff"] and row.changes[0]["diff"].split("\n"):
-                self._transcript.say(drawing.diff(shortened(lines, _MAX_CHANGE_LINES, 0)), close=True)
+        """Prints the rows of the review. If `which` names rows, only those are printed, and none stays folded."""
+        words = _words(which)
+        rows = await self._chosen(words or ["all"]) or await self._rows()
+        for index, row in enumerate(rows):
+            if row.is_uncertain and not (index and rows[index - 1].is_uncertain):
+                self._transcript.note("── You or another program may have made these ──", "warning")
+            self._print(row, opens=bool(words))
         self._transcript.note("/undo and /keep take these numbers, or all." if rows else NO_CHANGES)
 
     async def keep(self, which: str) -> None:
-        ids = [each["changeId"] for each in await self._named(_words(which))]
-        await self._request("review/keep", changeIds=ids)
-        self._transcript.note(f"Kept {len(ids)}.")
+        """Takes changes off the list. The user's missing text is dismissed only if it is named."""
+        if (rows := await self._chosen(_words(which))) is None:
+            await self._request("review/keep")
+            self._transcript.note("Kept all changes.")
+            return
+        changes = {each["changeId"]: each for row in rows for each in row.changes}
+        await self._request("review/keep", changeIds=list(changes))
+        if count := sum(each["kind"] != "typing" for each in changes.values()):
+            self._transcript.note(f"Kept {count}.")
+        if count < len(changes):
+            self._transcript.note("Dismissed your text.")
+        if not changes:
+            self._transcript.note("Nothing was kept. That call's work is inside other changes, and is kept with them.")
 
     async def undo(self, which: str) -> None:
-        words = _words(which.lower())
-        chosen = await self._named([word for word in words if word != "force"])
-        is_all = "all" in words
-        ids = [each["changeId"] for each in chosen if each["kind"] != "git" and not (is_all and each["uncertain"])]
-        left = (await self._request("review/undo", changeIds=ids, force="force" in words))["conflicts"]
-        undone = set(ids) - set(left)
-        files = list(dict.fromkeys(_path(each["uri"]) for each in chosen if each["changeId"] in undone))
-        where = f" in {', '.join(files[:_MAX_NAMED])}" if files else ""
-        if len(files) > _MAX_NAMED:
-            where += " and more"
-        advice = " /redo reverses that." if undone else ""
-        noun = "change" if len(undone) == 1 else "changes"
-        self._transcript.note(f"Undid {len(undone)} {noun}{where}.{advice}")
-        if left:
-            advice = f" /undo {' '.join(left[:20])} force takes back their edits too." if "force" not in words else ""
-            self._transcript.note(f"Left {len(left)} that somebody has since edited.{advice}", "warning")
-        if others := len(chosen) - len(ids):
-            self._transcript.note(f"Left {others} that git made, or maybe another program.", "warning")
+        words = _words(which)
+        force, rows = "force" in words, await self._chosen([word for word in words if word != "force"])
+        ids = None if rows is None else [id for row in rows for id in row.undo_ids]
+        result = await self._request("review/undo", changeIds=ids, force=force)
+        self._undos.report(result)
+        if result["conflicts"] and not force:
+            await self._advise_force(result["conflicts"])
+        await self._undos.offer(result)
 
-    async def redo(self, argument: str) -> None:
-        left = (await self._request("review/redo"))["left"]
-        self._transcript.note("Redone.")
-        if left:
-            self._transcript.note(f"Left {', '.join(map(_path, left))}, which changed after the undo.", "warning")
+    async def _advise_force(self, conflicts: list[str]) -> None:
+        changes = (await self._request("review/list"))["changes"]
+        if ids := [each["changeId"] for each in changes if each["conflict"] and each["changeId"] in conflicts]:
+            self._transcript.note(f"/undo {' '.join(ids[:_MAX_ADVISED_IDS])} force takes back their edits too.")
 
-    async def _rows(self) -> tuple[dict[str, _Row], list[Change]]:
-        """Returns the rows of the review by name, and the list of all changes."""
-        listed = await self._request("review/list", diffs=True)
-        group_of = {id: group for group in listed["groups"] for id in group["changeIds"]}
-        rows: dict[str, _Row] = {}
-        for change in listed["changes"]:
-            if group := group_of.get(change["changeId"]):
-                title = f"{group['fileCount']} files, by {group['title']}"
-                rows.setdefault(f"g{group['changeIds'][0]}", _Row(title, [], True)).changes.append(change)
-            else:
-                rows[change["changeId"]] = _Row(_title(change), [change])
-        return rows, listed["changes"]
+    def _print(self, row: Row, *, opens: bool, indent: str = "") -> None:
+        say, change = self._transcript.say, row.changes[0] if row.changes else {}
+        say(styled((f"{indent}{row.name}  ", "cyan"), (row.title, "yellow" if row.is_uncertain else "bold")))
+        if row.is_typing:
+            for line in change["oldText"].splitlines():
+                say(styled(("  │ ", "dim"), (line, "")), close=True)
+            say(styled((f"/undo {row.name} restores it. /keep {row.name} dismisses it.", "dim")), close=True)
+        elif row.is_group and not row.changes:
+            say(styled(("Its work is inside other changes.", "dim")), close=True)
+        elif row.is_folded and not opens:
+            say(styled((f"/review {row.name} opens it.", "dim")), close=True)
+        elif row.is_group:
+            for each in row.changes:
+                self._print(review_rows.of_change(each, is_in_group=True), opens=opens, indent="  ")
+        elif change["diff"]:
+            say(drawing.diff(shortened(change["diff"].split("\n"), _MAX_CHANGE_LINES, 0), f"{indent}  "), close=True)
 
-    async def _named(self, names: list[str]) -> list[Change]:
-        rows, changes = await self._rows()
-        known = {each["changeId"]: [each] for each in changes} | {name: row.changes for name, row in rows.items()}
-        known["all"] = changes
-        if unknown := [name for name in names or [""] if name.lower() not in known]:
-            raise DaemonError(f"There is no change {unknown[0] or 'named'}. /review lists them.")
-        return [change for name in names for change in known[name.lower()]]
+    async def _rows(self) -> list[Row]:
+        return review_rows.arranged(await self._request("review/list", diffs=True))
+
+    async def _chosen(self, names: list[str]) -> list[Row] | None:
+        """Returns the rows that have these names, or None for `all`, whose meaning is left to the daemon."""
+        if names == ["all"]:
+            return None
+        if not names or "all" in names:
+            raise DaemonError("Give either the numbers that /review lists, or all.")
+        rows = await self._rows()
+        known = {each["changeId"]: review_rows.of_change(each) for row in rows for each in row.changes}
+        known |= {row.name: row for row in rows}
+        if unknown := [name for name in names if name not in known]:
+            raise DaemonError(f"There is no change {unknown[0]}. /review lists them.")
+        return [known[name] for name in names]
 
 
 def _words(argument: str) -> list[str]:
-    return argument.replace(",", " ").split()
-
-
-def _title(change: Change) -> str:
-    if change["kind"] == "git":
-        return f"Git moved HEAD: {change['note']}"
-    is_text = change["kind"] == "edit" and not change["note"]
-    kind = "" if change["kind"] == "edit" else change["kind"]
-    notes = [
-        f"moved from {_path(change['oldUri'])}" if change["oldUri"] else kind,
-        change["note"],
-        change["command"] and f"during {change['command'][:60]}",
-        "edited since" if change["conflict"] else "",
-        "maybe not the agent's" if change["uncertain"] else "",
-    ]
-    place = _path(change["uri"])
-    if is_text:
-        place += f":{change['range']['start']['line'] + 1}"
-    return place + "".join(f" ({note})" for note in notes if note)
-
-
-def _path(uri: str) -> str:
-    return url2pathname(urlsplit(uri).path).removeprefix(os.getcwd() + os.sep)
+    return argument.lower().replace(",", " ").split()
