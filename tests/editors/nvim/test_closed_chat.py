@@ -76,7 +76,7 @@ def test_changes_are_there_after_a_restart_with_their_words_marked(nvim, version
     nvim.close()
     nvim.__init__(version, nvim.sandbox)
     nvim.ex("edit a.txt | Orca review")
-    assert eventually(lambda: nvim.call("getqflist"))[-1]["text"] == "+1 -1  the end"
+    assert eventually(lambda: nvim.call("getqflist"))[-1]["text"] == "+1 -1  the end  (another chat)"
     nvim.ex("cclose")
     marks = [each[3] | {"at": each[1:3]} for each in nvim.vim.api.buf_get_extmarks(0, -1, 0, -1, {"details": True})]
     old = [part for mark in marks for line in mark.get("virt_lines", ()) for part in line]
@@ -86,7 +86,7 @@ def test_changes_are_there_after_a_restart_with_their_words_marked(nvim, version
     eventually(lambda: nvim.call("line", ".") == 6)
     nvim.ex("Orca undo")
     eventually(lambda: file.read_text().endswith("\nend\n"))
-    nvim.ex("Orca undo all")
+    nvim.pick("Orca undo all", "^Go")
     eventually(lambda: "let one = 1" in file.read_text() and not nvim.call("maparg", "]g", "n"))
 
 

@@ -1,6 +1,7 @@
 """These tests run the agent's commands while the user types and saves."""
 
 import subprocess
+import time
 
 import pytest
 
@@ -13,7 +14,7 @@ from support.neovim import program
 pytestmark = pytest.mark.editors
 
 TEXT = "top\n\n\nold\n"
-REWRITE = "perl -pi -e 's/old/a longer line/' a.txt"
+REWRITE = "sed -i 's/old/a longer line/' a.txt"
 
 
 def shell(command):
@@ -42,7 +43,30 @@ def test_a_command_merges_with_typing_and_no_write_warns(nvim, sandbox):
     write(nvim)
     assert file.read_text() == "one.two.three.four.top\n\n\na longer line\nend\n"
     nvim.ex("Orca undo all")
+    assert "changed while" in nvim.offer()
+    nvim.keys("y")
     eventually(lambda: file.read_text() == "one.two.three.four." + TEXT)
+
+
+def test_a_merged_buffer_stays_unsaved_and_only_a_change_by_others_warns(nvim):
+    def asks():
+        nvim.vim.input(":let v:fcs_choice = '' | checktime<CR>")
+        time.sleep(0.3)
+        nvim.vim.input("<Esc>")
+        return nvim.vim.vvars["fcs_choice"] == "ask"
+
+    file = nvim.open("a.txt", TEXT)
+    nvim.mode("auto")
+    nvim.keys("imine.<Esc>")
+    nvim.run(shell(REWRITE))
+    eventually(lambda: nvim.lines() == ["mine.top", "", "", "a longer line"])
+    assert nvim.vim.eval("&modified") and "mine." not in file.read_text()
+    assert not asks() and nvim.vim.vvars["fcs_reason"] == "conflict"
+    write(nvim)
+    assert file.read_text() == "mine.top\n\n\na longer line\n"
+    nvim.keys("imore.<Esc>")
+    file.write_text("theirs\n")
+    assert asks()
 
 
 def test_a_clean_buffer_that_the_model_has_not_read_reloads(nvim):
@@ -61,8 +85,10 @@ def test_typing_survives_a_checkout(nvim, sandbox):
     nvim.mode("auto")
     nvim.keys("imine.<Esc>")
     nvim.run(tool("read_file", path="a.txt"), edit("a.txt", "old", "new"), shell("git checkout -- a.txt"))
-    assert nvim.lines() == ["mine.top", "", "", "old"] and file.read_text() == "mine." + TEXT
-    nvim.sees("It is back in the editor")
+    assert nvim.lines() == ["mine.top", "", "", "old"] and file.read_text() == TEXT
+    nvim.sees("It is back, unsaved.")
+    write(nvim)
+    assert file.read_text() == "mine." + TEXT
 
 
 def test_a_change_comes_back_with_redo_and_can_be_forced(nvim):
@@ -86,14 +112,14 @@ def test_many_files_are_one_row_and_a_window_follows_a_moved_file(nvim, sandbox)
         sandbox.write(f"many/f{number}.txt", "x=1\n")
     nvim.open("here.txt", "moved text\n")
     nvim.mode("auto")
-    nvim.run(shell("perl -pi -e 's/=/ = /' many/*"), shell("mv here.txt there.txt"))
+    nvim.run(shell("sed -i 's/=/ = /' many/*"), shell("mv here.txt there.txt"))
     eventually(lambda: nvim.call("expand", "%:t") == "there.txt")
     assert len(nvim.call("getbufinfo", {"buflisted": 1})) < 20
     nvim.ex("Orca review")
     rows = [each["text"] for each in eventually(lambda: nvim.call("getqflist"))]
-    assert rows == ["▸ 500 files by perl -pi -e 's/=/ = /' many/*", "moved from here.txt  (by mv here.txt there.txt)"]
+    assert rows == ["▸ 500 files by sed -i 's/=/ = /' many/*", "moved from here.txt  (by mv here.txt there.txt)"]
     nvim.keys("<CR>")
-    eventually(lambda: len(nvim.call("getqflist")) == 501)
+    eventually(lambda: len(nvim.call("getqflist")) == 502)
 
 
 def test_a_swap_file_is_named_and_left_for_recovery(nvim, sandbox, version):

@@ -20,7 +20,9 @@ local remembered = require("orca.remembered")
 local review = require("orca.review")
 local scratch = require("orca.scratch")
 local session = require("orca.session")
+local settling = require("orca.settling")
 local task = require("orca.task")
+local undos = require("orca.undos")
 
 local M = {}
 
@@ -44,14 +46,13 @@ local function with(work, argument)
   end
 end
 
----@param verb "keep"|"undo"
+---@param verb orca.Verb
 ---@return orca.Command
-local function settling(verb)
-  local function settle(call)
-    local lines = ({ all = {}, file = { 1, vim.fn.line("$") } })[call.text] or { call.first, call.last }
-    review.settle(verb, lines[1], lines[2], call.is_forced or nil)
+local function settle(verb)
+  local function run(call)
+    settling.settle(verb, call)
   end
-  return { settle, takes = { "file", "all" } }
+  return { run, takes = { "call", "file", "all" } }
 end
 
 local function toggle()
@@ -128,9 +129,10 @@ local COMMANDS = {
   next = { with(review.step, 1) },
   previous = { with(review.step, -1) },
   diff = { comparing.compare },
-  keep = settling("keep"),
-  undo = settling("undo"),
-  redo = { review.redo },
+  keep = settle("keep"),
+  undo = settle("undo"),
+  redo = { undos.redo },
+  undone = { undos.bring_back },
   new = { new },
   isolated = { isolated },
   apply = { with(copy_work.apply), takes = { "preview", "redo" } },

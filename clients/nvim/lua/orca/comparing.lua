@@ -15,7 +15,8 @@ local M = {}
 
 ---@type { question: orca.Question, tabs: integer[], from: integer }?
 local proposal
----@type table<integer, string> This maps a buffer to the URI of the file whose original text it holds.
+--- This maps a buffer to the file whose original text it holds, and to the chat whose changes that text lacks.
+---@type table<integer, { uri: string, sessionId: string }>
 local originals = {}
 
 ---@param buf integer
@@ -86,17 +87,30 @@ local function show_proposal(question)
 end
 
 ---@async
----@param uri string
+---@param of { uri: string, sessionId: string }
 ---@return string?
-local function original_of(uri)
-  local change = vim.iter(review.changes):find(function(each)
-    return each.uri == uri
+local function original_of(of)
+  return session.request_of(of.sessionId, "orca/review/original", { uri = of.uri }).text
+end
+
+--- Returns a change in the buffer, of the open chat if it has one there, and the title for that chat's original text.
+---@param buf integer
+---@return table, string
+local function to_compare(buf)
+  local changes = review.in_lines(buf, 1, math.huge)
+  local own = vim.tbl_filter(function(change)
+    return change.sessionId == session.id
+  end, changes)
+  local change = own[1] or changes[1] or task.fail("This file has no changes.")
+  local has_more = vim.iter(changes):any(function(each)
+    return each.sessionId ~= change.sessionId
   end)
-  return change and session.request_of(change.sessionId, "orca/review/original", { uri = uri }).text
+  local title = own[1] and "Before" or "Before another chat"
+  return change, has_more and title .. ", with the other chats' changes" or title
 end
 
 --- Shows what the open question asks for. If there is none, it shows the current file beside its text without the
---- pending changes.
+--- pending changes of one chat.
 ---@async
 function M.compare()
   local question = questions.first()
@@ -107,9 +121,10 @@ function M.compare()
   local buf = api.nvim_get_current_buf()
   local uri = places.uri(buf) --[[@as string]]
   review.refresh()
-  local text = original_of(uri) or task.fail("This file has no changes.")
+  local change, title = to_compare(buf)
+  local text = original_of(change) or task.fail("This file has no changes.")
   local original = side("original/" .. vim.fs.basename(places.label(uri)), vim.bo[buf].filetype, text)
-  originals[original] = uri
+  originals[original] = change
   review.set_marked(buf, false)
   api.nvim_create_autocmd("BufWipeout", {
     buffer = original,
@@ -118,7 +133,7 @@ function M.compare()
       review.set_marked(buf, true)
     end),
   })
-  open_tab({ original, buf }, { status.coloured("Before  :tabclose", "OrcaDim"), status.coloured("Now", "OrcaDim") })
+  open_tab({ original, buf }, { status.coloured(title .. "  :tabclose", "OrcaDim"), status.coloured("Now", "OrcaDim") })
 end
 
 signals.on("changed", function()
@@ -136,9 +151,9 @@ signals.on("changed", function()
 end)
 
 signals.on("reviewed", function()
-  for buf, uri in pairs(originals) do
+  for buf, of in pairs(originals) do
     task.run(function()
-      local text = original_of(uri) or table.concat(api.nvim_buf_get_lines(places.buffer(uri), 0, -1, true), "\n")
+      local text = original_of(of) or table.concat(api.nvim_buf_get_lines(places.buffer(of.uri), 0, -1, true), "\n")
       if scratch.is_usable(buf) then
         fill(buf, text)
       end

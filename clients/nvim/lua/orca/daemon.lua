@@ -11,8 +11,10 @@ local VERSION = "0.3.0"
 local OLDEST_DAEMON = VERSION
 
 --- These are the built-in slash commands that the plugin carries out, each as the `:Orca` command of its name.
-local SLASH_COMMANDS =
-  vim.split("new isolated discard sessions rewind fork rename export mode model provider review redo trust mcp", " ")
+local SLASH_COMMANDS = vim.split(
+  "new isolated discard sessions rewind fork rename export mode model provider review redo undone trust mcp",
+  " "
+)
 
 ---@class orca.Link
 ---@field rpc? vim.lsp.rpc.PublicClient

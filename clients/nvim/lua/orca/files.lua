@@ -15,6 +15,8 @@ local api = vim.api
 
 local MERGE_MS = 1000
 
+local group = api.nvim_create_augroup("orca.files", {})
+
 --- Runs `work` while one of the buffer's options is turned off, and returns whether it ran without an error.
 ---@param buf integer
 ---@param option string
@@ -70,7 +72,7 @@ end
 
 -- Before the user's own write, the daemon brings in what a command has done to the file.
 api.nvim_create_autocmd("BufWritePre", {
-  group = api.nvim_create_augroup("orca.files", {}),
+  group = group,
   callback = function(event)
     local document, advice = documents.sync(event.buf), nil
     if document and vim.fn.fnamemodify(event.file, ":p") == api.nvim_buf_get_name(event.buf) then
@@ -102,6 +104,31 @@ daemon.handle("orca/editor/save", function(params)
   return { saved = not vim.bo[buf].modified }
 end)
 
+--- Returns a value that changes whenever the file is written.
+---@param path string
+local function stamp(path)
+  local stat = vim.uv.fs_stat(path) or {}
+  return { stat.mtime, stat.size, stat.ino }
+end
+
+--- Keeps Neovim from asking what to do about the file's present content, which the daemon merges into unsaved text. A
+--- later change by anybody else is asked about as usual.
+---@param buf integer
+---@param path string
+local function spare_warning(buf, path)
+  local merged = stamp(path)
+  api.nvim_clear_autocmds({ group = group, event = "FileChangedShell", buffer = buf })
+  api.nvim_create_autocmd("FileChangedShell", {
+    group = group,
+    buffer = buf,
+    callback = function()
+      if vim.v.fcs_choice == "" and not (vim.v.fcs_reason == "conflict" and vim.deep_equal(stamp(path), merged)) then
+        vim.v.fcs_choice = "ask"
+      end
+    end,
+  })
+end
+
 -- The model may have written the file, and the user has not asked to open it, so its modelines are not run.
 signals.on("event", function(event)
   if event.type ~= "file_changed" then
@@ -129,5 +156,8 @@ signals.on("event", function(event)
       vim.cmd("silent! checktime " .. buf)
     end
   end)
+  if event.by == "agent" and vim.bo[buf].modified then
+    spare_warning(buf, path)
+  end
   documents.sync(buf)
 end)

@@ -6,6 +6,7 @@ local page = require("orca.page")
 local session = require("orca.session")
 local task = require("orca.task")
 local transcript = require("orca.transcript")
+local undos = require("orca.undos")
 local words = require("orca.words")
 
 local M = {}
@@ -91,9 +92,11 @@ function M.rewind(number)
   end)
   local done = session.request("orca/session/rewind", { keepPrompts = keep, undoFiles = way == ways[1] })
   show(session.id, done.prompt)
+  transcript.note("info", done.summary)
   if #done.notUndone > 0 then
     transcript.note("warning", table.concat(done.notUndone, "\n"))
   end
+  undos.offer(assert(session.id), done)
 end
 
 --- Copies the chat, and shows the copy. If `number` names a prompt, or the cursor is in the chat above its last line,

@@ -1,4 +1,5 @@
 -- Draws the agent's changes in a buffer: added text is highlighted, and what it replaced stands above as virtual lines.
+-- An uncertain change gets a sign and colours of its own.
 local text = require("orca.text")
 local words = require("orca.words")
 
@@ -7,6 +8,7 @@ local M = {}
 
 local NAMESPACE = api.nvim_create_namespace("orca.review")
 local MAX_OLD_LINES = 200
+local MAX_LABEL_CELLS = 80
 
 ---@class orca.Hunk A hunk is a change together with its place in a buffer.
 ---@field change table
@@ -47,6 +49,7 @@ end
 ---@param group orca.Hunk[]
 local function old_lines(buf, group)
   local lines, at = { {} }, { group[1].from[1], 0 }
+  local old_colour = group[1].change.uncertain and "OrcaDim" or "OrcaRemovedLine"
   local function add(part, colour)
     for index, piece in ipairs(words.lines(part)) do
       lines[#lines + (index > 1 and 1 or 0)] = index > 1 and {} or lines[#lines]
@@ -56,14 +59,14 @@ local function old_lines(buf, group)
   local function add_unchanged(to)
     for row = at[1], to[1] do
       local line = text.line(buf, row):sub(row == at[1] and at[2] + 1 or 1, row == to[1] and to[2] or -1)
-      add(words.written_out((line:gsub("\r$", ""))) .. (row < to[1] and "\n" or ""), "OrcaRemovedLine")
+      add(words.written_out((line:gsub("\r$", ""))) .. (row < to[1] and "\n" or ""), old_colour)
     end
   end
   for _, hunk in ipairs(group) do
     for _, word in ipairs(hunk.words) do
       add_unchanged(word.from)
       local is_all = word.from[2] == 0 and word.old:find("\n$")
-      add(word.old, is_all and "OrcaRemovedLine" or { "OrcaRemovedLine", "OrcaRemovedText" })
+      add(word.old, is_all and old_colour or { old_colour, "OrcaRemovedText" })
       at = word.to
     end
   end
@@ -83,10 +86,13 @@ end
 ---@param hunk orca.Hunk
 local function highlight(buf, hunk)
   local change = hunk.change
-  local sign = change.conflict and { "!", "OrcaWarning" }
+  local sign = change.uncertain and { "?", "OrcaUncertain" }
+    or change.conflict and { "!", "OrcaWarning" }
     or change.newText == "" and { "‾", "OrcaRemoved" }
     or { "▎", "OrcaAdded" }
-  local is_shaded = change.kind == "edit" and not (change.newText == "" and is_whole_lines(hunk))
+  local is_shaded = change.kind == "edit"
+    and not change.uncertain
+    and not (change.newText == "" and is_whole_lines(hunk))
   local marks = { end_row = hunk.last, sign_text = sign[1], sign_hl_group = sign[2] }
   api.nvim_buf_set_extmark(buf, NAMESPACE, hunk.first, 0, marks)
   if is_shaded then
@@ -109,13 +115,14 @@ end
 ---@param buf integer
 ---@param hunks orca.Hunk[] These must be in the order of the text.
 function M.draw(buf, hunks)
-  local groups, numbered_row = {}, nil
+  local groups, labelled_row = {}, nil
   for _, hunk in ipairs(hunks) do
     local group = groups[#groups]
     if
       hunk.change.kind == "edit"
       and group
       and group[#group].to[1] == hunk.from[1]
+      and group[#group].change.uncertain == hunk.change.uncertain
       and not is_whole_lines(group[#group])
     then
       table.insert(group, hunk)
@@ -125,15 +132,11 @@ function M.draw(buf, hunks)
     if hunk.change.kind == "edit" or hunk.change.kind == "create" then
       highlight(buf, hunk)
     end
-    if hunk.change.place and hunk.first ~= numbered_row then
-      numbered_row = hunk.first
-      api.nvim_buf_set_extmark(
-        buf,
-        NAMESPACE,
-        hunk.first,
-        0,
-        { virt_text = { { " " .. hunk.change.place, "OrcaDim" } } }
-      )
+    if hunk.first ~= labelled_row then
+      labelled_row = hunk.first
+      local label = words.cut(words.one_line(hunk.change.label), MAX_LABEL_CELLS)
+      local colour = hunk.change.uncertain and "OrcaUncertain" or "OrcaDim"
+      api.nvim_buf_set_extmark(buf, NAMESPACE, hunk.first, 0, { virt_text = { { " " .. label, colour } } })
     end
   end
   for _, group in ipairs(groups) do

@@ -1,6 +1,7 @@
 -- The pending changes as a quickfix list, which stays current.
 local places = require("orca.places")
 local review = require("orca.review")
+local session = require("orca.session")
 local signals = require("orca.signals")
 local task = require("orca.task")
 local words = require("orca.words")
@@ -12,8 +13,10 @@ local KINDS = { create = "new file", delete = "deleted", git = "git moved HEAD" 
 
 ---@type integer?
 local list_id
----@type table<string, true> This holds the ids of the calls whose row in the list has been opened.
+---@type table<string, boolean> This says, for each group that the user has opened or closed, whether it is open.
 local opened = {}
+---@type table[] This holds the change or the group that each row of the list stands for.
+local subjects = {}
 
 --- Returns how many lines the diff adds and removes, with the first added line, or else the first removed line.
 ---@param diff string
@@ -27,46 +30,131 @@ local function summary(diff)
   return vim.trim(("+%d -%d  %s"):format(counts["+"], counts["-"], words.cut(words.one_line(line), 100)))
 end
 
+---@param subject table This is a change or a group.
+---@return string
+local function whose(subject)
+  return subject.sessionId ~= session.id and "  (another chat)" or ""
+end
+
 ---@param change table
-local function item(change)
+---@param is_in_group boolean
+local function change_item(change, is_in_group)
   local parts = vim.tbl_filter(function(part)
     return part ~= ""
   end, {
     change.conflict and "typed over" or "",
-    change.uncertain and "maybe not Orca's" or "",
+    not (change.undoneWithAll or change.uncertain or change.kind == "git") and "undone only by name" or "",
     change.oldUri and "moved from " .. places.label(change.oldUri) or KINDS[change.kind] or "",
     change.note or change.kind == "edit" and summary(change.diff or "") or "",
   })
-  local buf = change.kind ~= "git" and places.buffer(change.uri) or nil
-  local origin = change.command and ("  (by %s)"):format(words.cut(words.one_line(change.command), 50)) or ""
-  return { bufnr = buf, lnum = buf and change.range.start.line + 1, text = table.concat(parts, ": ") .. origin }
+  local text, command = table.concat(parts, ": "), words.cut(words.one_line(change.command or "a command"), 50)
+  if is_in_group then
+    text = (change.uncertain and "│ ? " or "│ ") .. text
+  elseif change.uncertain then
+    text = ("? %s  (changed while %s ran)%s"):format(text, command, whose(change))
+  else
+    text = text .. (change.command and ("  (by %s)"):format(command) or "") .. whose(change)
+  end
+  if change.kind == "git" then
+    return { text = text }
+  elseif change.kind == "ignored" then
+    return { text = ("%s: %s"):format(words.one_line(places.label(change.uri)), text) }
+  end
+  return { bufnr = places.buffer(change.uri), lnum = change.range.start.line + 1, text = text }
 end
 
---- Returns the items of the quickfix list. A call that changed many files is one row, until that row is opened.
-local function items()
-  local group_of, rows, seen = {}, {}, {}
-  for _, group in ipairs(review.groups) do
-    for _, id in ipairs(opened[group.callId] and {} or group.changeIds) do
-      group_of[group.sessionId .. id] = group
+---@param group table
+local function key_of(group)
+  return group.sessionId .. group.callId .. tostring(group.uncertain)
+end
+
+---@param group table
+local function is_open(group)
+  return vim.F.if_nil(opened[key_of(group)], not group.folded)
+end
+
+---@param group table
+local function group_item(group)
+  local files, title = words.plural(group.fileCount, "file"), words.cut(words.one_line(group.title), 100)
+  local text = group.uncertain and ("%s: %s"):format(title, files) or ("%s by %s"):format(files, title)
+  if #group.changeIds == 0 then
+    return { text = ("· %s, inside other changes%s"):format(text, whose(group)) }
+  end
+  return { text = (is_open(group) and "▾ " or "▸ ") .. text .. whose(group) }
+end
+
+--- Returns the changes that are in no group, and the groups, in the order of the list: the user's missing text, the
+--- agent's changes, and the uncertain changes. Also returns the changes of each group.
+---@return table[], table<table, table[]>
+local function arranged()
+  local typing, own, uncertain, members = {}, {}, {}, {}
+  local function add(subject)
+    table.insert(subject.kind == "typing" and typing or subject.uncertain and uncertain or own, subject)
+  end
+  local function add_group(group)
+    if not members[group] then
+      members[group] = {}
+      add(group)
     end
   end
   for _, change in ipairs(review.changes) do
-    local group = group_of[change.sessionId .. change.changeId]
-    if not group then
-      table.insert(rows, item(change))
-    elseif not seen[group] then
-      seen[group] = true
-      local text = ("▸ %s by %s"):format(words.plural(group.fileCount, "file"), words.cut(group.title, 100))
-      table.insert(rows, { text = text, user_data = group.callId })
+    local group = review.group_of(change)
+    if group then
+      add_group(group)
+      table.insert(members[group], change)
+    else
+      add(change)
+    end
+  end
+  vim.tbl_map(add_group, review.groups)
+  return vim.list_extend(vim.list_extend(typing, own), uncertain), members
+end
+
+--- Returns the items of the quickfix list, and notes what each stands for.
+local function items()
+  local rows, listed, members = {}, arranged()
+  subjects = {}
+  local function add(subject, item)
+    table.insert(subjects, subject)
+    table.insert(rows, item)
+  end
+  for _, subject in ipairs(listed) do
+    if subject.kind == "typing" then
+      local text = "Your text. :Orca undo restores it, and :Orca keep dismisses it" .. whose(subject)
+      add(subject, { bufnr = places.buffer(subject.uri), lnum = 1, text = text })
+      for _, line in ipairs(words.lines((subject.oldText:gsub("\r?\n$", "")))) do
+        add(subject, { text = "│ " .. words.written_out(line) })
+      end
+    elseif members[subject] then
+      add(subject, group_item(subject))
+      for _, change in ipairs(is_open(subject) and members[subject] or {}) do
+        add(change, change_item(change, true))
+      end
+    else
+      add(subject, change_item(subject, false))
     end
   end
   return rows
 end
 
+--- Returns the changes and groups in these rows of the current window, or nil if that does not show this list.
+---@param first integer
+---@param last integer
+---@return table[]?
+function M.in_rows(first, last)
+  local is_shown = vim.fn.win_gettype() == "quickfix" and vim.fn.getqflist({ id = 0 }).id == list_id
+  return is_shown and vim.list_slice(subjects, first, last) or nil
+end
+
 local function update()
   if list_id and vim.fn.getqflist({ id = list_id }).id == list_id then
     local at = vim.fn.getqflist({ id = list_id, idx = 0 }).idx
+    local win = vim.fn.getqflist({ winid = 0 }).winid
+    local row = win ~= 0 and vim.fn.line(".", win)
     vim.fn.setqflist({}, "r", { id = list_id, items = items(), idx = math.max(1, at) })
+    if row then -- Neovim has moved the cursor to the current item
+      vim.api.nvim_win_set_cursor(win, { math.min(row, vim.fn.line("$", win)), 0 })
+    end
   end
 end
 
@@ -79,18 +167,17 @@ function M.open()
   vim.fn.setqflist({}, " ", { title = TITLE, items = items() })
   list_id = vim.fn.getqflist({ id = 0 }).id
   places.enter_window()
-  vim.cmd("belowright copen " .. math.min(10, #review.changes + 1))
+  vim.cmd("belowright copen " .. math.min(10, #subjects + 1))
   vim.api.nvim_win_set_cursor(0, { 1, 0 })
   vim.keymap.set("n", "<CR>", function()
-    local list = vim.fn.getqflist({ id = 0, items = 0 })
-    local call_id = list.id == list_id and (list.items[vim.fn.line(".")] or {}).user_data
-    if type(call_id) ~= "string" then
+    local group = (M.in_rows(vim.fn.line("."), vim.fn.line(".")) or {})[1]
+    if not (group and group.undoIds) then
       return "<CR>"
     end
-    opened[call_id] = true
+    opened[key_of(group)] = not is_open(group)
     vim.schedule(update)
     return ""
-  end, { buffer = true, expr = true, desc = "Go to the change, or open the row" })
+  end, { buffer = true, expr = true, desc = "Go to the change, or open or close the group" })
 end
 
 signals.on("reviewed", update)

@@ -1,4 +1,4 @@
--- The pending changes of all chats: shows them, walks through them, keeps and undoes them.
+-- The pending changes of all chats: shows them, and walks through them.
 local daemon = require("orca.daemon")
 local documents = require("orca.documents")
 local hunks = require("orca.hunks")
@@ -8,13 +8,12 @@ local scratch = require("orca.scratch")
 local session = require("orca.session")
 local signals = require("orca.signals")
 local task = require("orca.task")
-local words = require("orca.words")
 
 local api = vim.api
 local M = {
   ---@type table[] These are the pending changes, by file and in the order of each file's text.
   changes = {},
-  ---@type table[] Each of these groups holds the changes of one call that changed many files.
+  ---@type table[] Each of these holds the changes of one call that changed several files, or its uncertain changes.
   groups = {},
 }
 
@@ -23,8 +22,8 @@ local placed = {}
 ---@type table<integer, true> These buffers are in a comparison, whose panes virtual lines would put out of step.
 local unmarked = {}
 local is_due = false
----@type string? This is the id of the session whose change was the last to be undone.
-local last_undone
+---@type table<string, table> This maps a session's id, joined with a change's id, to the group of that change.
+local group_by_change = {}
 
 --- Has the windows of a moved file show it at its new place, if the old file is gone and has no unsaved text.
 ---@param from string
@@ -51,11 +50,56 @@ end
 --- Returns whether the change has a place in a file that the cursor can go to.
 ---@param change table
 local function is_stop(change)
-  return change.kind ~= "delete" and change.kind ~= "git"
+  return change.kind == "edit" or change.kind == "create" or change.kind == "move"
+end
+
+--- Returns the group that the change is listed under, or nil.
+---@param change table
+---@return table?
+function M.group_of(change)
+  return group_by_change[change.sessionId .. change.changeId]
+end
+
+--- Returns how many rows are the agent's own changes, how many are uncertain, and how many hold the user's missing text.
+---@return { own: integer, uncertain: integer, typing: integer }
+function M.counts()
+  local counts = { own = 0, uncertain = 0, typing = 0 }
+  for _, change in ipairs(M.changes) do
+    local sort = change.kind == "typing" and "typing" or change.uncertain and "uncertain" or "own"
+    counts[sort] = counts[sort] + 1
+  end
+  return counts
+end
+
+--- Gives each change that has a place in a file the `label` that is drawn beside it. Only the agent's own are numbered.
+---@param changes table[]
+local function label(changes)
+  local stops, number = vim.tbl_filter(is_stop, changes), 0
+  local total = #vim.tbl_filter(function(change)
+    return not change.uncertain
+  end, stops)
+  for _, change in ipairs(stops) do
+    if change.uncertain then
+      change.label = (M.group_of(change) or {}).title or "Changed while a command ran"
+    else
+      number = number + 1
+      change.label = ("%d of %d"):format(number, total)
+    end
+    if change.sessionId ~= session.id then
+      change.label = change.label .. ", in another chat"
+    end
+  end
 end
 
 ---@param changes table[]
-local function show(changes)
+---@param groups table[]
+local function show(changes, groups)
+  M.groups, group_by_change = groups, {}
+  for _, group in ipairs(groups) do
+    for _, id in ipairs(group.changeIds) do
+      group_by_change[group.sessionId .. id] = group
+    end
+  end
   for _, change in ipairs(vim.list_extend(vim.list_slice(M.changes), changes)) do
     if change.oldUri then
       follow_move(change.oldUri, change.uri)
@@ -65,11 +109,8 @@ local function show(changes)
   local by_uri = vim.defaulttable(function()
     return {}
   end)
-  local stops = vim.tbl_filter(is_stop, changes)
-  for number, change in ipairs(stops) do
-    change.place = ("%d of %d"):format(number, #stops)
-  end
-  for _, change in ipairs(changes) do
+  label(changes)
+  for _, change in ipairs(vim.tbl_filter(is_stop, changes)) do
     table.insert(by_uri[change.uri], change)
   end
   for _, buf in ipairs(vim.tbl_filter(api.nvim_buf_is_loaded, vim.tbl_keys(placed))) do
@@ -87,7 +128,7 @@ local function show(changes)
   end
   signals.send("reviewed")
   signals.send("changed")
-  signals.publish("OrcaChanges", { count = #changes })
+  signals.publish("OrcaChanges", { count = M.counts().own })
 end
 
 --- Sorts the changes in place, and returns them. Each file's changes come together and from its top, whichever chats
@@ -120,8 +161,7 @@ function M.refresh()
     local id, version = session.id, documents.newest_version()
     local listed = session.request("orca/review/list", { all = true, diffs = true })
     if id == session.id and version == documents.newest_version() then
-      M.groups = listed.groups
-      return show(in_order(listed.changes))
+      return show(in_order(listed.changes), listed.groups)
     end
   end
   M.refresh_soon()
@@ -149,59 +189,19 @@ function M.set_marked(buf, is_marked)
   end
 end
 
----@async
-function M.redo()
-  session.ensure()
-  local left = vim.tbl_map(places.label, session.request_of(last_undone or assert(session.id), "orca/review/redo").left)
-  M.refresh_soon()
-  if #left > 0 then
-    task.say(("Left %s, which changed after the undo."):format(table.concat(left, ", ")), vim.log.levels.WARN)
-  end
-end
-
---- Keeps or undoes the changes in the given lines of the current buffer. Without lines, it keeps all changes, or undoes
---- all those of one chat.
----@async
----@param verb "keep"|"undo"
----@param first? integer This is counted from 1.
----@param last? integer
----@param force? boolean
-function M.settle(verb, first, last, force)
-  local buf = api.nvim_get_current_buf()
-  M.refresh()
-  local own = vim.iter(M.changes):find(function(change)
-    return change.sessionId == session.id
-  end)
-  local latest = (own or M.changes[1] or {}).sessionId
-  local chosen = vim.tbl_filter(function(change)
-    return verb == "keep" or change.undoneWithAll and change.sessionId == latest
-  end, first and {} or M.changes)
-  for _, hunk in ipairs(first and placed[buf] or {}) do
+--- Returns the changes that are drawn in these lines of the buffer.
+---@param buf integer
+---@param first integer This is counted from 1.
+---@param last number
+---@return table[]
+function M.in_lines(buf, first, last)
+  local found = {}
+  for _, hunk in ipairs(placed[buf] or {}) do
     if hunk.first < last and hunk.last + 1 >= first then
-      table.insert(chosen, hunk.change)
+      table.insert(found, hunk.change)
     end
   end
-  if #chosen == 0 then
-    task.fail(
-      #M.changes == 0 and "There are no changes." or ("No change here. Try :Orca next or :Orca %s all"):format(verb)
-    )
-  end
-  local by_session, left = {}, 0
-  for _, change in ipairs(chosen) do
-    by_session[change.sessionId] = vim.list_extend(by_session[change.sessionId] or {}, { change.changeId })
-  end
-  for id, ids in pairs(by_session) do
-    last_undone = verb == "undo" and id or last_undone
-    left = left + #session.request_of(id, "orca/review/" .. verb, { changeIds = ids, force = force }).conflicts
-  end
-  M.refresh_soon()
-  if left > 0 then
-    local advice = force and "" or " :Orca! undo takes back their edits too, and :Orca redo reverses that."
-    task.say(
-      ("Left %s that somebody has since edited.%s"):format(words.plural(left, "change"), advice),
-      vim.log.levels.WARN
-    )
-  end
+  return found
 end
 
 --- Goes to the next or the previous change. It goes on into the next file, and from the last change to the first.
@@ -228,12 +228,9 @@ function M.step(direction)
 end
 
 daemon.handle("orca/review/changed", M.refresh_soon)
-signals.on("opened", function()
-  last_undone = nil
-  M.refresh_soon()
-end)
+signals.on("opened", M.refresh_soon)
 signals.on("stopped", function()
-  show({})
+  show({}, {})
 end)
 api.nvim_create_autocmd({ "BufReadPost", "BufWinEnter" }, {
   group = api.nvim_create_augroup("orca.review", {}),

@@ -9,6 +9,7 @@ local LINKS = {
   OrcaKey = "Special",
   OrcaOk = "DiagnosticOk",
   OrcaWarning = "DiagnosticWarn",
+  OrcaUncertain = "DiagnosticHint",
   OrcaError = "DiagnosticError",
   OrcaAdded = "Added",
   OrcaRemoved = "Removed",

@@ -14,10 +14,10 @@ function M.short()
   local state = questions.first() and "needs an answer"
     or (session.is_running or session.sending > 0) and "working"
     or session.plan_mode and "has a plan"
-  local parts = vim.list_extend(
-    { state or nil },
-    { #review.changes > 0 and words.plural(#review.changes, "change") or nil }
-  )
+  local parts, counts = { state or nil }, review.counts()
+  vim.list_extend(parts, { counts.typing > 0 and "your text is missing" or nil })
+  vim.list_extend(parts, { counts.own > 0 and words.plural(counts.own, "change") or nil })
+  vim.list_extend(parts, { counts.uncertain > 0 and counts.uncertain .. " uncertain" or nil })
   vim.list_extend(parts, { #processes.running > 0 and #processes.running .. " running" or nil })
   vim.list_extend(parts, { session.unapplied_count > 0 and session.unapplied_count .. " to apply" or nil })
   local others = vim.iter(pairs(session.activities)):fold(0, function(count, id, activity)
