@@ -11,6 +11,7 @@ from orca_daemon.policy.approval import Answer
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.messages import PlainLspDisplay
+from orca_daemon.server.undo_dialogue import UndoDialogue
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.wire import uris
 
@@ -23,6 +24,7 @@ _TASKS = {
     "orca.addTests": "Add tests for the selected code, or the function that it is in, in this project's own way.",
     "orca.doComment": "Do what the selected comment says.",
 }
+_REVIEWS = "orca.keep", "orca.undo", "orca.redo", "orca.undone", "orca.bringBack"
 
 
 class ActionCommands:
@@ -30,6 +32,7 @@ class ActionCommands:
         self._approvals = approvals
         self._host = host
         self._messages = messages
+        self._undos = UndoDialogue(host, messages)
         self._late: set[asyncio.Task[object]] = set()
 
     async def execute(self, params: lsp.ExecuteCommandParams) -> object:
@@ -37,8 +40,8 @@ class ActionCommands:
         if params.command in _TASKS:
             given = {"text": argument} if isinstance(argument, str) else argument
             return self._start(_TASKS[params.command], parse(orca.CommandArgument, given))
-        if params.command in ("orca.keep", "orca.undo"):
-            return await self._promptly(self._review(params.command == "orca.undo", argument))
+        if params.command in _REVIEWS:
+            return await self._promptly(self._review(params.command, argument))
         if params.command == "orca.open":
             self._messages.open_answer()
             return None
@@ -61,6 +64,7 @@ class ActionCommands:
             raise UsageError("text: the prompt is empty")
         place = argument.model_dump(exclude_none=True, exclude={"text"})
         session = self._host.session_for(argument.uri and uris.to_path(argument.uri))
+        self._undos.withdraw()
         self._messages.follow(session)
         session.runs.start(Prompt(text, [place] if argument.uri else []))
         return orca.SessionRef(session_id=session.id)
@@ -90,11 +94,18 @@ class ActionCommands:
         if not task.cancelled() and (error := task.exception()):
             self._messages.show("error", str(error))
 
-    async def _review(self, is_undo: bool, argument: object) -> orca.Conflicts:
-        """Keeps or undoes the changes that `argument` names, or all changes of the latest session if it is empty."""
-        which = parse(orca.UndoParams, argument or {"sessionId": self._host.session_for(None).id})
-        result = await (review.undo if is_undo else review.keep)(self._host, which)
-        if count := len(result.conflicts):
-            noun = "changes" if count > 1 else "change"
-            self._messages.show("warning", f"Left {count} {noun} that somebody has since edited.")
-        return result
+    async def _review(self, command: str, argument: object) -> object:
+        """Carries out one of `_REVIEWS` on what `argument` names, or on all of the latest session if it is empty."""
+        which = argument or {"sessionId": self._host.session_for(None).id}
+        self._undos.withdraw()
+        match command:
+            case "orca.keep":
+                return await review.keep(self._host, parse(orca.UndoParams, which))
+            case "orca.undo":
+                return await self._undos.undo(parse(orca.UndoParams, which))
+            case "orca.redo":
+                return await self._undos.redo(parse(orca.SessionRef, which))
+            case "orca.undone":
+                return await self._undos.list_undone(parse(orca.SessionRef, which))
+            case _:
+                return await self._undos.bring_back(parse(orca.BringBackParams, which))

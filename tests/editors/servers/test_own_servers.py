@@ -77,7 +77,7 @@ def test_a_rename_lands_in_a_run_and_is_undone_as_one_step(sandbox, sample, mode
     editor = Editor(sandbox)
     editor.session = events[-1]["sessionId"]
     assert len({each["callId"] for each in editor.orca("review/list")["changes"]}) == 1
-    assert editor.orca("review/undo") == {"conflicts": []} and tree(sandbox.project) == before
+    assert editor.orca("review/undo")["conflicts"] == [] and tree(sandbox.project) == before
 
 
 def test_a_rename_sees_unsaved_text_asks_once_and_is_refused_when_it_has_gone_stale(sandbox, sample):

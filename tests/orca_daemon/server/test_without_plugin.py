@@ -7,6 +7,7 @@ import pytest
 
 from support.daemon import eventually
 from support.editor import Editor, Wire, span
+from support.git import commit_all
 from support.model_server import error, tool
 
 TEXT = "# double the value\nvalue = 1\n"
@@ -141,3 +142,77 @@ def test_a_run_can_be_stopped(sandbox, has_progress):
     else:
         execute(editor, actions(editor, file, 0)["Orca: stop"])
     assert shown(editor, "cancelled")
+
+
+def run_command(editor, sandbox, *steps):
+    sandbox.model.play(*steps, "All is done.")
+    execute(editor, {"command": "orca.ask", "arguments": ["Go."]})
+    shown(editor, "All is done.")
+
+
+def formatted(sandbox, answers):
+    """Returns an editor that gives `answers` to its questions, and two files that a script has changed."""
+    editor, file = plain_editor(sandbox)
+    editor.handlers["window/showMessageRequest"] = lambda params: {"title": answers.pop(0)}
+    other = sandbox.write("b.py", TEXT)
+    sandbox.write("format.sh", "sed -i s/1/2/ a.py b.py\n")
+    run_command(editor, sandbox, tool("shell", command="sh format.sh"))
+    return editor, [file, other]
+
+
+@pytest.mark.parametrize(
+    ("answers", "undone"), [(["Undo all"], [True, True]), (["Choose file by file", "Leave", "Undo"], [False, True])]
+)
+def test_undo_all_says_what_it_left_and_offers_the_uncertain_files(sandbox, answers, undone):
+    editor, files = formatted(sandbox, list(answers))
+    execute(editor, {"command": "orca.undo", "arguments": []})
+    assert "may have made them" in shown(editor, "Nothing was undone.")["message"]
+    shown(editor, "Undid the changes to")
+    question = editor.got("window/showMessageRequest")[0]
+    assert "`sh format.sh` ran" in question["message"] and question["actions"][0] == {"title": "Leave"}
+    assert [file.read_text() == TEXT for file in files] == undone
+
+
+def test_a_call_has_its_own_undo_and_what_that_replaced_can_be_brought_back(sandbox):
+    answers = []
+    editor, (file, other) = formatted(sandbox, answers)
+    offered = eventually(lambda: editor.text(file) != TEXT and actions(editor, file, 1))
+    assert "Orca: Undo (was “value = 1”; changed while `sh format.sh` ran)" in offered
+    execute(editor, offered["Orca: Undo all 2 files: Changed while `sh format.sh` ran"])
+    shown(editor, "Undid the changes to")
+    (command,) = [each for title, each in actions(editor, file, 0).items() if "bring back a.py" in title]
+    editor.request("workspace/executeCommand", command=command["command"], arguments=command["arguments"])
+    shown(editor, "a.py is as it was before the undo.")
+    editor.handlers["window/showMessageRequest"] = lambda params: params["actions"][0]
+    editor.request("workspace/executeCommand", command="orca.undone")
+    shown(editor, "b.py is as it was before the undo.")
+    assert editor.text(file) == other.read_text() != TEXT
+    execute(editor, {"command": "orca.undo", "arguments": offered["Orca: Keep"]["arguments"]})
+    editor.request("workspace/executeCommand", command="orca.redo")
+    shown(editor, "Redid a.py.")
+
+
+def test_missing_typing_is_offered_anywhere_in_its_file(sandbox):
+    editor = Editor(sandbox, plugin=("save",))
+    file = editor.open(sandbox.write("a.py", TEXT))
+    sandbox.write("revert.sh", "git checkout -- a.py\n")
+    commit_all(sandbox.project)
+    editor.type(file, "# double", "mine\n# double")
+    run_command(editor, sandbox, tool("read_file", path="a.py"), EDIT, tool("shell", command="sh revert.sh"))
+    offered = actions(editor, file, 1)
+    assert list(offered)[:2] == ["Orca: Restore your text “mine”", "Orca: Dismiss"]
+    execute(editor, offered["Orca: Restore your text “mine”"])
+    shown(editor, "Your text is back in a.py.")
+    assert editor.text(file) == "mine\n" + TEXT
+
+
+def test_the_undo_of_an_ignored_file_says_that_it_takes_the_whole_folder(sandbox):
+    sandbox.write(".gitignore", "data/\n")
+    files = [sandbox.write(f"data/{name}", "1\n") for name in "ab"]
+    commit_all(sandbox.project)
+    editor = Editor(sandbox, plugin=())
+    run_command(editor, sandbox, tool("shell", command="sed -i s/1/2/ data/a data/b"))
+    (title,) = [each for each in actions(editor, files[1], 0) if "Undo" in each]
+    assert title.startswith("Orca: Undo (ignored by git: changed a")
+    execute(editor, actions(editor, files[1], 0)[title])
+    eventually(lambda: [file.read_text() for file in files] == ["1\n", "1\n"])
