@@ -19,6 +19,8 @@
 
 (defun orca-keep () "Keep all of Orca's changes." (interactive) (orca--run "orca.keep"))
 (defun orca-undo () "Undo all of Orca's changes." (interactive) (orca--run "orca.undo"))
+(defun orca-redo () "Reverse the last undo." (interactive) (orca--run "orca.redo"))
+(defun orca-undone () "Bring back a file that an undo replaced." (interactive) (orca--run "orca.undone"))
 (defun orca-answer () "Show Orca's question, and answer it." (interactive) (orca--run "orca.answer"))
 (defun orca-open () "Open Orca's last long answer." (interactive) (orca--run "orca.open"))
 (defun orca-stop () "Stop Orca's run." (interactive) (orca--run "orca.stop"))

@@ -11,6 +11,8 @@ command! -nargs=1 OrcaAnswer Answer(str2nr(<q-args>))
 command! OrcaOpen Run('orca.open', [])
 command! OrcaKeep Run('orca.keep', [])
 command! OrcaUndo Run('orca.undo', [])
+command! OrcaRedo Run('orca.redo', [])
+command! OrcaUndone Run('orca.undone', [])
 command! OrcaStop Run('orca.stop', [])
 
 def Ask(text: string, has_range: bool, first: number, last: number)

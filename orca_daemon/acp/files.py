@@ -49,6 +49,7 @@ class ClientFiles:
     ) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
         """This signal is never sent, because the protocol does not report saves."""
+        self.changed: Signal[[str]] = Signal()
         self.can_edit = write is not None
         self._read = read
         self._write = write
@@ -74,6 +75,8 @@ class ClientFiles:
         if on_disk is not None or given:  # some clients give "" for a file that does not exist
             new = _compared(given, on_disk, old)
             self._copies[path] = old if old and old == new else new
+            if old != new:
+                self.changed.send(path)
         for stale in [each for each, copy in self._copies.items() if not copy.unsaved][:-_MAX_CLEAN]:
             del self._copies[stale]
 

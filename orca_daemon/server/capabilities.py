@@ -1,6 +1,20 @@
 """This module lists the capabilities that the server announces to a client."""
 
-COMMANDS = ["ask", "fix", "explain", "addTests", "doComment", "keep", "undo", "stop", "answer", "open"]
+COMMANDS = [
+    "ask",
+    "fix",
+    "explain",
+    "addTests",
+    "doComment",
+    "keep",
+    "undo",
+    "redo",
+    "undone",
+    "bringBack",
+    "stop",
+    "answer",
+    "open",
+]
 
 _ANY_FILE = {"filters": [{"scheme": "file", "pattern": {"glob": "**/*"}}]}
 

@@ -47,10 +47,19 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
     typing that went missing is listed, unless no command can have done it: what the user discarded stays gone.
     """
     lines, losses = typed_lines.losses(versions)
-    done, listed, replaced = list[_Repair](), list[_Repair](), set[int]()
+    done, listed, replaced = list[_Repair](), list[_Repair](), dict[int, str]()
     for loss in sorted(losses, key=lambda each: (each.row, each.stand_in is not None)):
         if (command := _remover(versions, loss)) and command.session_id == session_id:
-            repair = _repair(loss, lines, command, replaced)
+            if (
+                loss.line
+                and loss.stand_in is not None
+                and loss.row in replaced
+                and loss.line.words <= set(words_of(replaced[loss.row]))
+            ):
+                continue  # an earlier loss of the same line has all of this one
+            repair = _repair(loss, lines, command, loss.row not in replaced)
+            if repair.size:
+                replaced[loss.row] = repair.line or ""
             if may_put_back and repair.is_safe and command.is_certain and command.parent is not None:
                 done.append(repair)
             elif loss.line and (loss.line.words or loss.line.is_new):
@@ -91,15 +100,22 @@ def _fit(lines: list[str], row: int, place: TypingPlace) -> int:
     return sum(len([*itertools.takewhile(lambda pair: pair[0] == pair[1], side)]) for side in pairs)
 
 
-def _repair(loss: Loss, lines: list[str], command: TextVersion, replaced: set[int]) -> _Repair:
+def _repair(loss: Loss, lines: list[str], command: TextVersion, is_row_free: bool) -> _Repair:
     text, row = loss.line.text if loss.line else None, loss.row
     if loss.stand_in is None:
         return _Repair(row, 0, text, command, loss.has_place)
-    joined, accepted = merged(loss.stand_in, lines[row], text or "", theirs_first=True)
-    if not loss.has_place or accepted is not None or row in replaced or (text is None and lines[row] != loss.stand_in):
-        return _Repair(row, 0, text, command, False)
-    replaced.add(row)
-    return _Repair(row, 1, None if text is None else joined, command, True)
+    joined = None if text is None else _joined(text, loss.stand_in, lines[row])
+    if loss.has_place and is_row_free and (lines[row] == loss.stand_in if text is None else joined is not None):
+        return _Repair(row, 1, joined, command, True)
+    return _Repair(row, 0, text, command, False)
+
+
+def _joined(typed: str, stand_in: str, now: str) -> str | None:
+    """Returns the lost line `typed` with what has been added to its stand-in since, or None if that is not possible."""
+    if now == stand_in or set(words_of(now)) <= set(words_of(typed)):
+        return typed
+    text, accepted = merged(stand_in, now, typed, theirs_first=True)
+    return text if accepted is None and set(words_of(stand_in)) <= set(words_of(now)) else None
 
 
 def _rows(repairs: list[_Repair], lines: list[str]) -> Iterator[Missing]:

@@ -141,6 +141,9 @@ class _Follower:
                 typed |= {each: replace(line, text=step.new[each]) for each in rows}
             elif may_lose:
                 self.losses.append(self._loss(step, row, line))
+                after = step.partners.get(row)
+                if after is not None and (rest := line.words.intersection(words_of(step.new[after]))):
+                    typed.setdefault(after, replace(line, text=step.new[after], words=rest))
         deleted = []
         for text, row, since in self._deleted:
             back = next((each for each in step.added_near(row) if step.new[each] == text and each not in typed), None)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from harness.kernel import ToolError
 from harness.workspace.files import content
-from harness.workspace.files.editor import Editor, MergingEditor
+from harness.workspace.files.editor import Editor, MergingEditor, PolledEditor
 from harness.workspace.files.history import BufferHistory
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
 from harness.workspace.signals import Signal
@@ -38,6 +38,7 @@ class BufferMerges:
         """This signal sends the path of a file whose change overlaps typing, if nobody has asked to be told of that."""
         self._editor = editor
         self._merging = editor if isinstance(editor, MergingEditor) else None
+        self._polled = editor if isinstance(editor, PolledEditor) else None
         self._history = history
         self._holding = holding
         self._waiting: dict[str, _Waiting] = {}
@@ -115,6 +116,8 @@ class BufferMerges:
 
     async def _attempt(self, path: str, on_overlap: Callable[[], object] | None) -> _Attempt:
         editor, merging = self._editor, self._merging
+        if self._polled:
+            await self._polled.refresh(path)
         if not (editor and merging and editor.can_edit and (buffer := editor.buffer(path))):
             return "done"
         if (now := content.read(path)) is None or (on_disk := _plain_text(now)) is None:

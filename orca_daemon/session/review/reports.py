@@ -1,6 +1,7 @@
 """This module words what an undo, a redo or a rewind has done and what it has left, ready to show."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.listing import Change
@@ -23,8 +24,8 @@ def done_by_undo(root: str, undone: Undone) -> str:
 
 
 def left_by_undo(root: str, undone: Undone) -> list[str]:
-    """Returns a sentence for each kind of change that an undo has left."""
-    return [*map(visible, _left(root, undone))]
+    """Returns a sentence for each kind of change that an undo has left, but for those that `offer` names."""
+    return [*map(visible, _left(root, replace(undone, uncertain=[])))]
 
 
 def offer(root: str, undone: Undone) -> str | None:

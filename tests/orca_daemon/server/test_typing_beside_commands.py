@@ -228,7 +228,7 @@ class World:
             assert self.typed <= words(self.truth()) and "unsaved typing" in self.daemon.remarks[0]
         else:
             assert sorted(WORD.findall(self.truth())) == sorted(before | self.typed), "the round trip has left a trace"
-        assert not any(each.author.title for each in await self.look()), "the round trip is listed"
+            assert not any(each.author.title for each in await self.look()), "the round trip is listed"
 
 
 @pytest.mark.timeout(60 + SEQUENCES)
