@@ -1,62 +1,71 @@
-// Sums up the agent's changes by file, for the panel.
+// Arranges the pending changes into the rows that the panel shows.
 import * as vscode from "vscode";
-import type { ChangedFile } from "./messages";
-import { keyOf } from "./pending_changes";
+import type { ChangedByCall, ChangedFile, ChangeList } from "./messages";
+import { hasPlace, keyOf, uncertainTitle } from "./pending_changes";
 import type { Change, ChangeGroup } from "./protocol";
 
-const NOTES = { edit: "", create: "new", move: "", delete: "deleted", git: "" };
+const NOTES: Partial<Record<Change["kind"], string>> = { create: "new", delete: "deleted" };
 
-export function changedFiles(changes: Change[], groups: ChangeGroup[], shownChat: string | undefined): ChangedFile[] {
+export function changeList(changes: Change[], groups: ChangeGroup[], shownChat: string | undefined): ChangeList {
+  const list: ChangeList = { missing: [], certain: [], uncertain: [] };
+  const calls = groups.map((group): ChangedByCall => ({ ...group, files: [], isOwn: group.sessionId === shownChat }));
   const callOf = new Map(
-    groups.flatMap(({ sessionId, callId, changeIds }) =>
-      changeIds.map((changeId) => [keyOf({ sessionId, changeId }), callId] as const),
-    ),
+    calls.flatMap((call) => call.changeIds.map((changeId) => [keyOf({ ...call, changeId }), call] as const)),
   );
-  const files = new Map<string, ChangedFile>();
-  const sourcesOf = new Map<string, Set<string | null>>();
-  for (const [at, change] of changes.entries()) {
-    const { uri, kind } = change;
-    const [added, removed] = lineCounts(change, changes[at - 1]);
-    const callId = callOf.get(keyOf(change)) ?? null;
-    const key = kind === "git" ? keyOf(change) : `${callId} ${uri}`;
-    const label = kind === "git" ? "Git moved HEAD" : labelOf(uri);
-    const undo = kind === "git" ? "no" : "plain";
-    const fresh: ChangedFile = {
-      uri,
-      label,
-      added: 0,
-      removed: 0,
-      note: "",
-      command: null,
-      undo,
-      callId,
-      isOwn: false,
-    };
-    const file = files.get(key) ?? fresh;
-    file.isOwn ||= change.sessionId === shownChat;
-    file.added += added;
-    file.removed += removed;
-    file.note = [...new Set([...file.note.split(" · "), ...notesOf(change)])].filter(Boolean).join(" · ");
-    const sources = (sourcesOf.get(key) ?? new Set<string | null>()).add(change.command);
-    sourcesOf.set(key, sources);
-    file.command = sources.size > 1 ? [...sources].map((each) => each ?? "edits").join(", and ") : change.command;
-    if (change.conflict) file.undo = "forced";
-    files.set(key, file);
+  for (const call of calls) (call.uncertain ? list.uncertain : list.certain).push(call);
+  const rows = new Map<string, [Change, ...Change[]]>();
+  for (const change of changes) {
+    const { sessionId, uri, uncertain } = change;
+    const callId = callOf.get(keyOf(change))?.callId;
+    const key = hasPlace(change) ? JSON.stringify([sessionId, uri, uncertain, callId]) : keyOf(change);
+    const row = rows.get(key);
+    if (row) row.push(change);
+    else rows.set(key, [change]);
   }
-  return [...files.values()];
+  for (const row of rows.values()) {
+    const [first] = row;
+    const [file, call] = [changedFile(row, shownChat), callOf.get(keyOf(first))];
+    const { sessionId, changeIds, label } = file;
+    if (first.kind === "typing") list.missing.push({ sessionId, changeIds, label, text: first.oldText });
+    else if (call) call.files.push({ ...file, origin: null });
+    else (first.uncertain ? list.uncertain : list.certain).push(file);
+  }
+  return list;
 }
 
 export function labelOf(uri: string): string {
   return vscode.workspace.asRelativePath(vscode.Uri.parse(uri));
 }
 
-function notesOf({ kind, conflict, uncertain, note, oldUri }: Change): string[] {
-  return [
-    conflict ? "typed over" : NOTES[kind],
-    oldUri ? `from ${labelOf(oldUri)}` : "",
-    note ?? "",
-    uncertain ? "maybe not Orca's" : "",
-  ];
+/** Sums up changes that one chat has made to one file. */
+function changedFile(changes: [Change, ...Change[]], shownChat: string | undefined): ChangedFile {
+  const [first] = changes;
+  const { sessionId, uri, kind } = first;
+  const counts = changes.map((change, at) => lineCounts(change, changes[at - 1]));
+  const undo = changes.some(({ conflict }) => conflict) ? "forced" : "plain";
+  return {
+    sessionId,
+    changeIds: changes.map(({ changeId }) => changeId),
+    uri,
+    label: kind === "git" ? "Git moved HEAD" : labelOf(uri),
+    added: counts.reduce((sum, [added]) => sum + added, 0),
+    removed: counts.reduce((sum, [, removed]) => sum + removed, 0),
+    note: [...new Set(changes.flatMap(notesOf))].filter(Boolean).join(" · "),
+    origin: originOf(changes),
+    hasDiff: hasPlace(first),
+    undo: kind === "git" ? "no" : undo,
+    isOwn: sessionId === shownChat,
+  };
+}
+
+function originOf(changes: [Change, ...Change[]]): string | null {
+  if (changes[0].uncertain) return [...new Set(changes.map(uncertainTitle))].join(". ");
+  if (!changes.some(({ command }) => command)) return null;
+  return `by ${[...new Set(changes.map(({ command }) => command ?? "edits"))].join(", and ")}`;
+}
+
+function notesOf({ kind, conflict, note, oldUri }: Change): string[] {
+  return [conflict ? "typed over" : (NOTES[kind] ?? ""), oldUri ? `from ${labelOf(oldUri)}` : "", note ?? ""];
 }
 
 /**

@@ -5,10 +5,14 @@ import type { PreviewChange, ProposedFile } from "./protocol";
 
 const SCHEME = "orca";
 const PROPOSED = "proposed-";
+const ORIGINAL = "original-";
 
-/** This describes a file as it was without its pending changes. */
+/** This describes a file as it was without the pending changes of one chat. */
 export interface Original {
   file: vscode.Uri;
+  sessionId: string;
+  /** This says whose the changes are. */
+  title: string;
   text: string | null;
   /** If the file was moved, this is where it was before. */
   source: string | null;
@@ -61,7 +65,7 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
   async showOriginal(original: Original): Promise<void> {
     const { file, source, isDeleted } = original;
     const [before, after] = this.sides(original);
-    const title = `${source ? `${source} → ` : ""}${path.basename(file.path)} (${isDeleted ? "deleted" : "Orca's changes"})`;
+    const title = `${source ? `${source} → ` : ""}${path.basename(file.path)} (${isDeleted ? "deleted" : original.title})`;
     await vscode.commands.executeCommand("vscode.diff", before, after ?? this.put(file, "deleted", ""), title);
   }
 
@@ -74,12 +78,13 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
   }
 
   /** Brings each open original up to date. */
-  async refresh(originalOf: (file: vscode.Uri) => Promise<string | null>): Promise<void> {
+  async refresh(originalOf: (file: vscode.Uri, sessionId: string) => Promise<string | null>): Promise<void> {
     for (const { uri } of vscode.workspace.textDocuments) {
-      if (uri.scheme === SCHEME && uri.fragment === "original") {
+      if (uri.scheme === SCHEME && uri.fragment.startsWith(ORIGINAL)) {
         const file = vscode.Uri.parse(uri.query);
         const open = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri.query);
-        this.put(file, "original", (await originalOf(file)) ?? open?.getText() ?? "");
+        const text = await originalOf(file, uri.fragment.slice(ORIGINAL.length));
+        this.put(file, uri.fragment, text ?? open?.getText() ?? "");
       }
     }
   }
@@ -88,10 +93,10 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
    * Returns the two sides of a comparison. The right side is the file itself, and can be edited. Where there is no
    * text, a sentence stands for it.
    */
-  private sides({ file, text, source, note, isDeleted }: Original): [vscode.Uri, vscode.Uri | undefined] {
+  private sides({ file, sessionId, text, source, note, isDeleted }: Original): [vscode.Uri, vscode.Uri | undefined] {
     const hasText = note ? Boolean(text) : text !== null;
-    if (hasText) return [this.put(file, "original", text ?? ""), isDeleted ? undefined : file];
-    const said = this.put(file, "note", `(${source ? `moved from ${source}` : (note ?? "no text")})`);
+    if (hasText) return [this.put(file, ORIGINAL + sessionId, text ?? ""), isDeleted ? undefined : file];
+    const said = this.put(file, `note-${sessionId}`, `(${source ? `moved from ${source}` : (note ?? "no text")})`);
     return isDeleted ? [said, undefined] : [this.put(file, "nothing", ""), said];
   }
 

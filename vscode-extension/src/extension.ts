@@ -7,16 +7,16 @@ import { showingErrors } from "./errors";
 import { Highlights } from "./highlights";
 import { showCount, showLenses } from "./lenses";
 import { manageServers } from "./mcp_servers";
-import type { Chip } from "./messages";
+import type { Chip, NamedChanges, Verb } from "./messages";
 import { Panel } from "./panel";
 import { makeParts } from "./parts";
 import type { Parts } from "./parts";
 import { activeEditor, chipFor, goTo, selectionChip } from "./places";
-import type { Change } from "./protocol";
 import { fixProblem, quickFixes } from "./quick_fixes";
 import { keepCursorsOnReload } from "./reloads";
 import { removeRemembered } from "./remembered";
 import { followTrust } from "./trust";
+import { showUndoneFiles } from "./undone_files";
 
 type Handler = (...args: never[]) => PromiseLike<unknown>;
 
@@ -103,7 +103,8 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
   };
 }
 
-function reviewCommands({ review, pending }: Parts): Record<string, Handler> {
+function reviewCommands(parts: Parts): Record<string, Handler> {
+  const { review, undoing } = parts;
   return {
     "review.next": () => review.step(1),
     "review.previous": () => review.step(-1),
@@ -112,16 +113,17 @@ function reviewCommands({ review, pending }: Parts): Record<string, Handler> {
       goTo(uri, range).then(() => vscode.commands.executeCommand("editor.action.showHover")),
     "review.keep": () => review.settleAtCursor("keep"),
     "review.undo": () => review.settleAtCursor("undo"),
-    "review.keepOne": (change: Change) => review.settle("keep", [change]),
-    "review.undoOne": (change: Change, isForced: boolean) =>
-      isForced ? review.undoAnyway([change]) : review.settle("undo", [change]),
+    "review.settle": (verb: Verb, named: NamedChanges) => review.settle(verb, named),
     "review.keepFile": (file?: vscode.Uri) => review.settleFile("keep", file),
     "review.undoFile": (file?: vscode.Uri) => review.settleFile("undo", file),
-    "review.keepAll": () => review.settleAll("keep"),
-    "review.undoAll": () => review.settleAll("undo"),
-    "review.undoAnyway": (file = activeEditor()?.document.uri) => review.undoAnyway(pending.in(file)),
-    "review.redo": () => review.redo(),
+    "review.keepAll": () => review.keepAll(),
+    "review.keepOthers": () => review.keepOthers(),
+    "review.undoAll": () => undoing.undoAll(),
+    "review.undoAnyway": (file?: vscode.Uri) => review.settleFile("force", file),
+    "review.redo": () => undoing.redo(),
+    "review.undone": () => showUndoneFiles(parts),
     "review.diff": (file?: vscode.Uri) => review.compare(file),
+    "review.diffOfChat": (file: vscode.Uri, sessionId: string) => review.compare(file, sessionId),
     "review.diffAll": () => review.compareAll(),
   };
 }

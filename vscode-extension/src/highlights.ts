@@ -1,4 +1,5 @@
 // Marks the agent's changes in the editors: their lines, the words that are new, and the old ones struck out.
+// An uncertain change gets only a dotted line beside it.
 import * as vscode from "vscode";
 import type { PendingChanges } from "./pending_changes";
 import { lastLine, rangeOf } from "./places";
@@ -24,6 +25,12 @@ export class Highlights implements vscode.Disposable {
     borderWidth: "1px 0 0 0",
     borderStyle: "dashed",
     borderColor: colour("editorGutter.deletedBackground"),
+  });
+  private readonly uncertain = decoration({
+    isWholeLine: true,
+    borderWidth: "0 0 0 2px",
+    borderStyle: "dotted",
+    borderColor: colour("descriptionForeground"),
   });
   private readonly newWords = decoration({
     backgroundColor: colour("diffEditor.insertedTextBackground"),
@@ -53,7 +60,8 @@ export class Highlights implements vscode.Disposable {
   }
 
   dispose(): void {
-    vscode.Disposable.from(this.added, this.removed, this.newWords, this.oldWords, ...this.following).dispose();
+    const kinds = [this.added, this.removed, this.uncertain, this.newWords, this.oldWords];
+    vscode.Disposable.from(...kinds, ...this.following).dispose();
   }
 
   private async drawAnew(editor: vscode.TextEditor): Promise<void> {
@@ -64,14 +72,20 @@ export class Highlights implements vscode.Disposable {
     const mark = (change: Change): vscode.DecorationOptions => {
       const range = rangeOf(change);
       const end = editor.document.validatePosition(new vscode.Position(lastLine(range), Number.MAX_SAFE_INTEGER));
-      return { range: range.with({ end: range.end.isBefore(end) ? range.end : end }), hoverMessage: before(change) };
+      const title = change.uncertain ? this.pending.titleOf(change) : "Orca's change";
+      return {
+        range: range.with({ end: range.end.isBefore(end) ? range.end : end }),
+        hoverMessage: before(change, title),
+      };
     };
     // The side of a diff editor has the old text beside it already.
-    const hunks = changes.filter(({ kind }) => editor.viewColumn && (kind === "edit" || kind === "create"));
+    const drawn = changes.filter(({ kind }) => editor.viewColumn && (kind === "edit" || kind === "create"));
+    const hunks = drawn.filter(({ uncertain }) => !uncertain);
     const words = hunks.flatMap((change) => change.words ?? []);
     const isWholeLines = ({ range }: Word): boolean => !range.start.character && !range.end.character;
     editor.setDecorations(this.added, hunks.filter((change) => change.newText).map(mark));
     editor.setDecorations(this.removed, hunks.filter((change) => !change.newText && change.oldText).map(mark));
+    editor.setDecorations(this.uncertain, drawn.filter(({ uncertain }) => uncertain).map(mark));
     editor.setDecorations(this.newWords, words.filter((word) => !isWholeLines(word)).map(rangeOf));
     const struck = words.filter(({ oldText }) => oldText.trim()).map((word) => struckOut(editor.document, word));
     editor.setDecorations(this.oldWords, struck);
@@ -103,7 +117,7 @@ function struckOut(document: vscode.TextDocument, word: Word): vscode.Decoration
   return { range: new vscode.Range(place, place), renderOptions: { before: { contentText } } };
 }
 
-function before({ diff, oldText }: Change): vscode.MarkdownString | undefined {
+function before({ diff, oldText }: Change, title: string): vscode.MarkdownString | undefined {
   if (!oldText || !diff) return undefined;
   // Each line has a sign before it, so none can end the fence.
   const lines = diff
@@ -111,5 +125,7 @@ function before({ diff, oldText }: Change): vscode.MarkdownString | undefined {
     .trimEnd()
     .split(/\r\n|[\r\n\u2028\u2029]/)
     .map((line) => (/^[-+]/.test(line) ? line : `-${line}`));
-  return new vscode.MarkdownString(["Orca's change:", "```diff", ...lines, "```"].join("\n"));
+  return new vscode.MarkdownString()
+    .appendText(`${title}:`)
+    .appendMarkdown(["", "```diff", ...lines, "```"].join("\n"));
 }

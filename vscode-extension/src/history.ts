@@ -5,6 +5,7 @@ import type { Daemon } from "./daemon";
 import { inert, showingErrors } from "./errors";
 import { draftOf } from "./places";
 import type { SessionSummary } from "./protocol";
+import type { Undoing } from "./undoing";
 
 const FORK = { iconPath: new vscode.ThemeIcon("repo-forked"), tooltip: "Fork" };
 const RENAME = { iconPath: new vscode.ThemeIcon("edit"), tooltip: "Rename" };
@@ -14,6 +15,7 @@ export class History {
   constructor(
     private readonly daemon: Daemon,
     private readonly chat: Chat,
+    private readonly undoing: Undoing,
   ) {}
 
   async show(): Promise<void> {
@@ -50,14 +52,14 @@ export class History {
     const place = { ...(await this.chat.session()), keepPrompts };
     const { uris, summary, notUndone: foreseen } = await this.daemon.request("orca/session/previewRewind", place);
     const detail = [`This prompt and all after it leave the chat. ${summary}`, ...foreseen].join("\n\n");
-    const ways = uris.length ? [both, chatOnly] : [chatOnly];
+    // Uncertain changes are not in `uris`, and only an undo leads to the offer of them.
+    const ways = uris.length || foreseen.length ? [both, chatOnly] : [chatOnly];
     const choice = await vscode.window.showWarningMessage("Rewind to here?", { modal: true, detail }, ...ways);
     if (!choice) return;
     const params = { ...place, undoFiles: choice === both };
-    const { notUndone, prompt } = await this.daemon.request("orca/session/rewind", params);
-    if (prompt) this.chat.giveBack(draftOf(prompt));
-    const unforeseen = notUndone.filter((sentence) => !foreseen.includes(sentence));
-    if (unforeseen.length) void vscode.window.showWarningMessage(`Orca: ${inert(unforeseen.join(" "))}`);
+    const rewound = await this.daemon.request("orca/session/rewind", params);
+    if (rewound.prompt) this.chat.giveBack(draftOf(rewound.prompt));
+    await this.undoing.conclude(place.sessionId, rewound);
     await this.chat.reopen();
     await vscode.commands.executeCommand("orca.chat.show");
   }
@@ -109,6 +111,6 @@ export class History {
   }
 }
 
-function when(iso: string): string {
+export function when(iso: string): string {
   return new Date(iso).toLocaleString(vscode.env.language, { dateStyle: "medium", timeStyle: "short" });
 }

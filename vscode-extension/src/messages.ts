@@ -3,6 +3,7 @@ import type {
   ApprovalParams,
   ApprovalResult,
   Attachment,
+  ChangeGroup,
   Event,
   Process,
   QueuedPrompt,
@@ -32,22 +33,50 @@ export interface Question extends ApprovalParams {
   id: number;
 }
 
-export interface ChangedFile {
+/** This names changes of one chat. An action on changes takes one of these, so that it cannot reach another chat's. */
+export interface NamedChanges {
+  sessionId: string;
+  changeIds: string[];
+}
+
+/** `force` undoes changes even if they were edited since, and `restore` puts the user's missing text back. */
+export type Verb = "keep" | "undo" | "force" | "restore";
+
+/** This is all that waits for review, arranged as the panel shows it. */
+export interface ChangeList {
+  missing: MissingText[];
+  certain: ChangeRow[];
+  uncertain: ChangeRow[];
+}
+
+export type ChangeRow = ChangedFile | ChangedByCall;
+
+/** This is typing of the user's that went missing while a command ran. */
+export interface MissingText extends NamedChanges {
+  label: string;
+  text: string;
+}
+
+export interface ChangedByCall extends ChangeGroup {
+  files: ChangedFile[];
+  isOwn: boolean;
+}
+
+export interface ChangedFile extends NamedChanges {
   uri: string;
   label: string;
   added: number;
   removed: number;
   note: string;
-  /** This is the command that changed the file, if one did. */
-  command: string | null;
+  /** This says which command changed the file, unless a file tool did or the row's group says it. */
+  origin: string | null;
+  hasDiff: boolean;
   /**
    * This says how the file can be undone. It is `forced` if somebody has typed over a change, and `no` for what git
    * did.
    */
   undo: "plain" | "forced" | "no";
-  /** If one call changed the file along with many others, this is the id of that call. */
-  callId: string | null;
-  /** This is false if only other chats have changed the file. */
+  /** This is false if the changes are another chat's. */
   isOwn: boolean;
 }
 
@@ -71,7 +100,7 @@ export interface ViewState {
   question: Question | null;
   /** If a plan waits to be approved, this is the mode that would carry it out. */
   planMode: Mode | null;
-  files: ChangedFile[];
+  changes: ChangeList;
   canRedo: boolean;
   /** This counts the files in the chat's copy that have work that the project lacks. It is null if there is no copy. */
   unapplied: number | null;
@@ -103,14 +132,12 @@ export const PANEL_COMMANDS = [
   "daemon.log",
   "daemon.restart",
   "daemon.settings",
-  "review.diff",
   "review.diffAll",
   "review.keepAll",
-  "review.keepFile",
+  "review.keepOthers",
   "review.redo",
   "review.undoAll",
-  "review.undoAnyway",
-  "review.undoFile",
+  "review.undone",
   "setup.local",
   "setup.mcp",
   "setup.model",
@@ -124,7 +151,8 @@ export type FromPanel =
   | { type: "ready" }
   | { type: "send"; draft: Draft; queue: boolean }
   | { type: "withdraw" | "resume"; promptId: string }
-  | { type: "settleGroup"; verb: "keep" | "undo"; callId: string }
+  | { type: "settle"; verb: Verb; named: NamedChanges }
+  | { type: "compare"; uri: string; sessionId: string }
   | { type: "showChat"; sessionId: string }
   | { type: "stopProcess"; id: number }
   | { type: "answer"; id: number; answer: ApprovalResult }
@@ -135,4 +163,4 @@ export type FromPanel =
   | { type: "copy" | "insert"; text: string }
   | { type: "attach"; uris: string[] }
   | { type: "images"; chips: Chip[] }
-  | { type: "command"; name: PanelCommand; uri?: string };
+  | { type: "command"; name: PanelCommand };

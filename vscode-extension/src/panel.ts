@@ -1,12 +1,12 @@
 // Hosts the chat's webview: gives it the state, and carries out what it asks for.
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import { changedFiles } from "./changed_files";
+import { changeList } from "./changed_files";
 import { complete } from "./completions";
 import { DraftImages } from "./draft_images";
 import { showingErrors } from "./errors";
 import { PANEL_COMMANDS } from "./messages";
-import type { ChangedFile, FromPanel, ToPanel, ViewState } from "./messages";
+import type { ChangeList, FromPanel, ToPanel, ViewState } from "./messages";
 import type { Parts } from "./parts";
 import { chipFor, insert, openPath, selectionChip } from "./places";
 import type { Preview } from "./protocol";
@@ -17,7 +17,7 @@ export class Panel implements vscode.WebviewViewProvider {
   private shownState = "";
   private shownQuestion: number | undefined;
   private timer: NodeJS.Timeout | undefined;
-  private files: ChangedFile[] = [];
+  private changes: ChangeList = { missing: [], certain: [], uncertain: [] };
   private readonly images: DraftImages;
   /** These messages, which are drafts and requests for the focus, wait until the page has loaded. */
   private readonly undelivered: ToPanel[] = [];
@@ -34,7 +34,7 @@ export class Panel implements vscode.WebviewViewProvider {
     for (const source of [...sources, onDidChangeTextEditorSelection, onDidChangeActiveTextEditor]) {
       context.subscriptions.push(source(() => (this.timer ??= setTimeout(() => this.update(), 10))));
     }
-    pending.onChange(() => (this.files = changedFiles(pending.all, pending.groups, chat.sessionId)));
+    pending.onChange(() => (this.changes = changeList(pending.all, pending.groups, chat.sessionId)));
     chat.onPost((message) => this.post(message));
     const options = { webviewOptions: { retainContextWhenHidden: true } };
     context.subscriptions.push(vscode.window.registerWebviewViewProvider("orca.chat", this, options));
@@ -68,7 +68,7 @@ export class Panel implements vscode.WebviewViewProvider {
   private update(): void {
     this.timer = undefined;
     if (!this.view) return;
-    const { daemon, chat, questions, review, processes, otherChats } = this.parts;
+    const { daemon, chat, questions, undoing, processes, otherChats } = this.parts;
     const question = questions.all.find(({ sessionId }) => sessionId === chat.sessionId) ?? null;
     const state: ViewState = {
       phase: daemon.phase,
@@ -81,8 +81,8 @@ export class Panel implements vscode.WebviewViewProvider {
       // The panel draws the diff, and has no use for two whole files.
       question: question && { ...question, preview: withoutTexts(question.preview) },
       planMode: chat.planMode,
-      files: this.files,
-      canRedo: review.canRedo,
+      changes: this.changes,
+      canRedo: undoing.canRedo,
       unapplied: chat.unapplied,
       otherChats: otherChats.all,
       processes: processes.running,
@@ -116,8 +116,10 @@ export class Panel implements vscode.WebviewViewProvider {
         return chat.takeBack([message.promptId]);
       case "resume":
         return daemon.request("orca/session/resume", { ...(await chat.session()), promptIds: [message.promptId] });
-      case "settleGroup":
-        return review.settleGroup(message.verb, message.callId);
+      case "settle":
+        return review.settle(message.verb, message.named);
+      case "compare":
+        return review.compare(vscode.Uri.parse(message.uri), message.sessionId);
       case "showChat":
         return chat.open(message.sessionId);
       case "stopProcess":
@@ -149,10 +151,8 @@ export class Panel implements vscode.WebviewViewProvider {
         return undefined;
       case "images":
         return this.images.save(message.chips);
-      case "command": {
-        const uri = message.uri === undefined ? undefined : vscode.Uri.parse(message.uri);
-        return PANEL_COMMANDS.includes(message.name) && vscode.commands.executeCommand(`orca.${message.name}`, uri);
-      }
+      case "command":
+        return PANEL_COMMANDS.includes(message.name) && vscode.commands.executeCommand(`orca.${message.name}`);
     }
   }
 }

@@ -16,6 +16,7 @@ import { Processes } from "./processes";
 import { Questions } from "./questions";
 import { Review } from "./review";
 import { Setup } from "./setup";
+import { Undoing } from "./undoing";
 
 export interface Parts {
   log: vscode.LogOutputChannel;
@@ -25,6 +26,7 @@ export interface Parts {
   comparisons: Comparisons;
   pending: PendingChanges;
   review: Review;
+  undoing: Undoing;
   inPlace: InPlace;
   processes: Processes;
   history: History;
@@ -41,6 +43,7 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
   const chat = new Chat(daemon, context.workspaceState);
   const comparisons = new Comparisons(subscriptions);
   const pending = new PendingChanges(daemon, chat, context);
+  const undoing = new Undoing(daemon, chat, pending);
   const questions = new Questions(daemon);
   questions.onChange(() => {
     if (!questions.all.length) void comparisons.closeProposals();
@@ -60,10 +63,11 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
     comparisons,
     questions,
     pending,
-    review: new Review(daemon, chat, pending, comparisons),
+    review: new Review(daemon, chat, pending, comparisons, undoing),
+    undoing,
     inPlace: new InPlace(chat, pending, questions),
     processes: new Processes(daemon, chat),
-    history: new History(daemon, chat),
+    history: new History(daemon, chat, undoing),
     copyWork: new CopyWork(daemon, chat, comparisons),
     otherChats: new OtherChats(daemon, chat),
     setup: new Setup(daemon, chat, new SavedKeys(daemon, context.secrets)),

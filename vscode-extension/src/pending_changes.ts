@@ -40,14 +40,22 @@ export class PendingChanges {
     return this.context.workspaceState.get(WAS_LEFT, false);
   }
 
-  /** Returns the changes that have a place in a file that the cursor can go to. */
+  /** Returns the agent's own changes that the cursor can go to. Uncertain changes are not among them. */
   get stops(): Change[] {
-    return this.all.filter(({ kind }) => kind !== "delete" && kind !== "git");
+    return this.all.filter((change) => hasPlace(change) && change.kind !== "delete" && !change.uncertain);
   }
 
+  /** Returns the changes that have a place in `file`. */
   in(file: vscode.Uri | undefined): Change[] {
     const uri = file?.toString();
-    return this.all.filter((change) => change.uri === uri);
+    return this.all.filter((change) => change.uri === uri && hasPlace(change));
+  }
+
+  /** Returns the title that an uncertain change stands under. */
+  titleOf(change: Change): string {
+    const isItsGroup = ({ sessionId, callId, uncertain }: ChangeGroup): boolean =>
+      uncertain && sessionId === change.sessionId && callId === change.callId;
+    return this.groups.find(isItsGroup)?.title ?? uncertainTitle(change);
   }
 
   async refresh(): Promise<void> {
@@ -65,7 +73,7 @@ export class PendingChanges {
   async nowIn(file: vscode.Uri | undefined): Promise<Change[]> {
     if (!file || !this.in(file).length) return [];
     const moved = new Map((await this.list(file))?.changes.map((change) => [keyOf(change), change]));
-    this.all = this.all.map((change) => moved.get(keyOf(change)) ?? change);
+    this.all = this.all.map((change) => (hasPlace(change) ? (moved.get(keyOf(change)) ?? change) : change));
     return this.in(file);
   }
 
@@ -86,6 +94,16 @@ export class PendingChanges {
     void vscode.commands.executeCommand("setContext", "orca.hasChanges", this.all.length > 0);
     void vscode.commands.executeCommand("setContext", "orca.fileHasChanges", isHere);
   }
+}
+
+/** Returns false for what git did, for a folder's ignored files and for missing text, none of which has a diff. */
+export function hasPlace({ kind }: Change): boolean {
+  return kind !== "git" && kind !== "ignored" && kind !== "typing";
+}
+
+/** Returns a title for an uncertain change that the daemon lists in no group. */
+export function uncertainTitle({ command }: Change): string {
+  return `Changed while ${command ? `\`${command}\`` : "a command"} ran`;
 }
 
 /** Returns a key that is unique to a change. Its id alone is not, since each session counts its own ids. */

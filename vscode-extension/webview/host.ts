@@ -7,8 +7,8 @@ export function post(message: FromPanel): void {
   api.postMessage(message);
 }
 
-export function command(name: PanelCommand, uri?: string): () => void {
-  return () => post({ type: "command", name, uri });
+export function command(name: PanelCommand): () => void {
+  return () => post({ type: "command", name });
 }
 
 /** This stores what is in the input, so that it outlives a reload of the page. */

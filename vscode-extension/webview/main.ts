@@ -7,6 +7,7 @@ import "./styles/dock.css";
 import type { ToPanel, ViewState } from "../src/messages";
 import type { Event } from "../src/protocol";
 import { Approval } from "./approval";
+import { certainChanges, missingText, uncertainChanges } from "./changes";
 import { otherChats, ownCopy } from "./chats";
 import { actOnCode } from "./code";
 import { Composer } from "./composer";
@@ -17,7 +18,7 @@ import { screen } from "./screens";
 import type { Situation } from "./screens";
 import { Scroller } from "./scroller";
 import { Transcript } from "./transcript";
-import { changedFiles, checklist, planApproval, runningProcesses, waitingPrompts } from "./trays";
+import { checklist, planApproval, runningProcesses, waitingPrompts } from "./trays";
 import { Wait } from "./wait";
 
 const MAX_SPOKEN_CHARS = 2000;
@@ -28,7 +29,8 @@ let state: ViewState | undefined;
 const speaker = h("div", { className: "unseen", ariaLive: "polite" });
 const front = h("div", "screen");
 const [wait, readyPlan] = [new Wait(), planApproval()];
-const [scroller, meter, files, waiting] = [new Scroller(), new Meter(), changedFiles(), waitingPrompts()];
+const [scroller, meter, waiting] = [new Scroller(), new Meter(), waitingPrompts()];
+const [missing, files, uncertain] = [missingText(), certainChanges(), uncertainChanges()];
 const [processes, plan, others, copy] = [runningProcesses(), checklist(), otherChats(), ownCopy()];
 const composer = new Composer(() => transcript.lastPrompt);
 const approval = new Approval(
@@ -43,7 +45,9 @@ dock.append(
   plan.element,
   waiting.element,
   processes.element,
+  missing.element,
   files.element,
+  uncertain.element,
   copy.element,
   readyPlan.element,
   approval.element,
@@ -128,7 +132,9 @@ function draw(now: ViewState): void {
   plan.show(now.todo);
   waiting.show(now.waiting);
   processes.show(now.processes);
-  files.show([now.files, now.canRedo]);
+  missing.show(now.changes.missing);
+  files.show([now.changes, now.canRedo]);
+  uncertain.show(now.changes.uncertain);
   others.show(now.otherChats);
   copy.show([now.unapplied, now.isRunning]);
   composer.show(now);

@@ -1,90 +1,12 @@
-// The lists above the input: changed files, the model's plan, running processes, and what waits to be sent.
-import type { ChangedFile } from "../src/messages";
+// The lists above the input: the model's plan, running processes, and what waits to be sent.
 import type { Process, QueuedPrompt, TodoItem } from "../src/protocol";
-import { diffStat } from "./code";
 import { button, fill, h, icon, iconButton, onChange } from "./dom";
 import { Fold } from "./fold";
 import { command, post } from "./host";
-import { baseName, plural } from "./words";
 
 export interface Tray<T> {
   element: HTMLElement;
   show: (items: T[]) => void;
-}
-
-const OPEN_UP_TO = 4;
-
-export function changedFiles(): { element: HTMLElement; show: (now: [ChangedFile[], boolean]) => void } {
-  const fold = new Fold("tray files", () => undefined);
-  const opened = new Set<string>();
-  const show = ([files, canRedo]: [ChangedFile[], boolean]): void => {
-    fold.element.hidden = !files.length && !canRedo;
-    const count = new Set(files.filter(({ undo }) => undo !== "no").map(({ uri }) => uri)).size;
-    const title = files.length ? (count ? `${plural(count, "file")} changed` : "No file changed") : "Changes undone";
-    const isUndoable = files.some(({ isOwn, undo }) => isOwn && undo !== "no");
-    const settle = (kind: string, verb: "Keep" | "Undo", title: string): HTMLElement => {
-      const made = button(kind, command(verb === "Keep" ? "review.keepAll" : "review.undoAll"), `${verb} All`);
-      return Object.assign(made, { title, ariaLabel: `${verb} all changes` });
-    };
-    const actions = h(
-      "span",
-      "actions",
-      canRedo && iconButton("redo", "Redo what was last undone", command("review.redo")),
-      count > 0 && iconButton("diff-multiple", "Show all changes", command("review.diffAll")),
-      files.length > 0 && settle("primary", "Keep", "Keep all the changes in this list"),
-      isUndoable && settle("secondary", "Undo", "Undo all the changes of this chat"),
-    );
-    fold.label("chevron-right", title, title, actions);
-    const rows = [...Map.groupBy(files, (file) => file.callId ?? file)];
-    fill(fold.body, ...rows.map(([key, own]) => (typeof key === "string" ? groupRow(key, own, opened) : fileRow(key))));
-    fold.suggest(rows.length <= OPEN_UP_TO);
-  };
-  return { element: fold.element, show: onChange(show) };
-}
-
-/**
- * Returns one row for the many files that one command changed. `opened` keeps the row open when the list is drawn
- * again.
- */
-function groupRow(callId: string, files: ChangedFile[], opened: Set<string>): HTMLElement {
-  const fold = new Fold("group", () => fill(fold.body, ...files.map(fileRow)));
-  const [text, count] = [files[0]?.command ?? "", plural(files.length, "file")];
-  const settle = (verb: "keep" | "undo") => () => post({ type: "settleGroup", verb, callId });
-  fold.label(
-    "chevron-right",
-    count,
-    `${count} changed by ${text}`,
-    h("span", { className: "subject", title: text }, text),
-    iconButton("check", `Keep what ${text} changed`, settle("keep")),
-    iconButton("discard", `Undo what ${text} changed`, settle("undo")),
-  );
-  fold.row.addEventListener("click", () => (fold.isOpen ? opened.add(callId) : opened.delete(callId)));
-  fold.suggest(opened.has(callId));
-  return fold.element;
-}
-
-function fileRow({ uri, label, added, removed, note, command: origin, undo, callId, isOwn }: ChangedFile): HTMLElement {
-  const name = baseName(label);
-  const about = [label.slice(0, -name.length - 1), note, !isOwn && "another chat"].filter(Boolean).join(" · ");
-  const where = h("span", "dim", about);
-  const open = button(
-    "name",
-    undo === "no" ? () => undefined : command("review.diff", uri),
-    h("span", "", name),
-    where,
-  );
-  open.title =
-    undo === "no" ? `${note}. Orca cannot undo that.` : `Show the changes in ${label}${origin ? `, by ${origin}` : ""}`;
-  return h(
-    "div",
-    "item",
-    open,
-    added + removed > 0 && diffStat(added, removed),
-    iconButton("check", `Keep ${name}`, command("review.keepFile", uri)),
-    undo === "plain" && iconButton("discard", `Undo ${name}`, command("review.undoFile", uri)),
-    undo === "forced" && iconButton("discard", `Undo ${name} anyway`, command("review.undoAnyway", uri)),
-    origin && !callId && h("div", { className: "origin dim", title: origin }, `by ${origin}`),
-  );
 }
 
 const MARKS = { pending: "circle-large-outline", in_progress: "arrow-right", completed: "pass-filled" } as const;

@@ -35,8 +35,11 @@ def code(shared, tmp_path):
     while shared.page.locator(".tabs-container .tab").count():
         shared.command("View: Revert and Close Editor")
         shared.page.wait_for_timeout(150)
-    if shared.button("Keep all changes").is_visible():
-        shared.button("Keep all changes").click()
+    shared.command("Notifications: Clear All Notifications")
+    for name in "Keep all changes", "Keep the changes of other chats":
+        if shared.button(name).is_visible():
+            shared.button(name).click()
+            expect(shared.button(name)).to_be_hidden()
     shared.command("Orca: New Chat")
     expect(shared.panel.get_by_role("heading", name=WELCOME)).to_be_visible()
     shared.input.fill("")

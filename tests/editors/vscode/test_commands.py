@@ -11,13 +11,11 @@ from playwright.sync_api import expect
 from support.daemon import eventually
 from support.model_server import edit, tool
 
+from .steps import back_to_the_editor, finish, shell
+
 pytestmark = pytest.mark.editors
 
 TEXT = "top\n\n\nold\n"
-
-
-def shell(command):
-    return tool("shell", command=command)
 
 
 def set_auto_save(code, is_on):
@@ -47,17 +45,6 @@ def auto_saving(code):
 def has_no_warning(code):
     expect(code.page.locator(".notification-toast", has_text="Failed to save")).to_have_count(0)
     expect(code.page.locator(".tab.dirty")).to_have_count(0)
-
-
-def back_to_the_editor(code):
-    code.page.locator(".editor-group-container.active .tab.active").click()
-    expect(code.editor).to_contain_class("focused")
-
-
-def finish(code, text, *steps):
-    code.send(text, *steps, f"Did {text}")
-    code.sees(f"Did {text}")
-    code.is_idle()
 
 
 def test_every_edit_lands_between_auto_saves(code):
