@@ -22,7 +22,8 @@ export function changeList(changes: Change[], groups: ChangeGroup[], shownChat: 
     if (row) row.push(change);
     else rows.set(key, [change]);
   }
-  for (const row of rows.values()) {
+  const isOthers = ([{ sessionId }]: [Change, ...Change[]]): number => Number(sessionId !== shownChat);
+  for (const row of [...rows.values()].sort((one, other) => isOthers(one) - isOthers(other))) {
     const [first] = row;
     const [file, call] = [changedFile(row, shownChat), callOf.get(keyOf(first))];
     const { sessionId, changeIds, label } = file;

@@ -4,6 +4,8 @@ import * as vscode from "vscode";
 import { inert } from "./errors";
 import type { Change } from "./protocol";
 
+const WATCHER_MS = 500; // how long VS Code may take to watch a new folder
+
 export async function followMoves(before: Change[], now: Change[]): Promise<void> {
   const moves = (changes: Change[]): [string, string][] =>
     changes.flatMap(({ uri, oldUri }) => (oldUri ? [[vscode.Uri.parse(oldUri).toString(), uri]] : []));
@@ -23,6 +25,7 @@ export async function followMoves(before: Change[], now: Change[]): Promise<void
         ({ document }) => document.uri.path === uri.path,
       )?.selection;
       const options = { viewColumn: group.viewColumn, preserveFocus: true, background: !tab.isActive, selection };
+      announceReturn(vscode.Uri.parse(target));
       await vscode.commands.executeCommand("vscode.open", vscode.Uri.parse(target), { ...options, preview: false });
       // Opening one makes VS Code describe all tabs anew, and it closes none by an older description.
       const tabs = vscode.window.tabGroups.all.find(({ viewColumn }) => viewColumn === group.viewColumn)?.tabs ?? [];
@@ -31,6 +34,17 @@ export async function followMoves(before: Change[], now: Change[]): Promise<void
       await vscode.window.tabGroups.close(tabs.filter(isDead), true);
     }
   }
+}
+
+/**
+ * Tells VS Code that a file which it still holds is there again. If the file came back with its folder, VS Code hears
+ * only of the folder, and strikes out the tab until it is shown. No command rereads a background tab safely, so this
+ * sets the file's mode to what it is, which changes nothing but wakes the watcher.
+ */
+function announceReturn({ fsPath }: vscode.Uri): void {
+  if (!vscode.workspace.textDocuments.some(({ uri }) => uri.fsPath === fsPath)) return;
+  const touch = async (): Promise<void> => fs.promises.chmod(fsPath, (await fs.promises.stat(fsPath)).mode);
+  setTimeout(() => void touch().catch(() => undefined), WATCHER_MS); // it may have moved again
 }
 
 async function warn(from: vscode.Uri, to: vscode.Uri): Promise<void> {

@@ -10,8 +10,8 @@ import type { UncertainFile, UndoResult } from "./protocol";
 const MAX_NOTIFICATION_CHARS = 1000; // VS Code cuts off the rest
 
 export class Undoing {
-  /** These are the ids of the chats in which this window has undone something. */
-  readonly sessions = new Set<string>();
+  /** These are the ids of the chats whose changes were undone while another chat was shown. */
+  readonly otherChats = new Set<string>();
   /** If the last undo was of another chat's changes, this is the id of that chat. */
   private undoneElsewhere: string | undefined;
 
@@ -65,7 +65,7 @@ export class Undoing {
   }
 
   private async afterUndo(sessionId: string): Promise<void> {
-    this.sessions.add(sessionId);
+    if (sessionId !== this.chat.sessionId) this.otherChats.add(sessionId);
     this.undoneElsewhere = sessionId === this.chat.sessionId ? undefined : sessionId;
     this.chat.release(sessionId);
     await this.pending.refresh();
@@ -77,16 +77,16 @@ export class Undoing {
    */
   private async report(result: UndoResult, named: NamedChanges, mayForce: boolean): Promise<void> {
     const text = inert([result.summary, ...result.notUndone].join(" "));
-    const options = { modal: text.length > MAX_NOTIFICATION_CHARS };
     const isEdited = this.pending.all.some(
       ({ sessionId, changeId, conflict }) =>
         conflict && sessionId === named.sessionId && result.conflicts.includes(changeId),
     );
     if (mayForce && isEdited) {
       const warning = `${text} Undo Anyway removes the later edits too.`;
-      const isForced = await vscode.window.showWarningMessage(warning, options, "Undo Anyway");
+      const isForced = await vscode.window.showWarningMessage(warning, "Undo Anyway");
       if (isForced) await this.undo(named, { force: true, isReported: true });
     } else {
+      const options = { modal: text.length > MAX_NOTIFICATION_CHARS };
       // Without a button, a notification shows only its first line.
       await vscode.window.showInformationMessage(text, options, ...(result.notUndone.length ? ["OK"] : []));
     }

@@ -4,7 +4,7 @@ import { inert } from "./errors";
 import { when } from "./history";
 import type { Parts } from "./parts";
 
-/** Lets the user pick from the undone files of the shown chat, and of the other chats that this window has undone in. */
+/** Lets the user pick from the undone files of the shown chat, and of other chats that were undone from here. */
 export async function showUndoneFiles({ daemon, chat, pending, undoing }: Parts): Promise<void> {
   const { sessionId: shown } = await chat.session();
   const itemsOf = async (sessionId: string) => {
@@ -15,7 +15,7 @@ export async function showUndoneFiles({ daemon, chat, pending, undoing }: Parts)
       params: { sessionId, undoneId },
     }));
   };
-  const others = [...undoing.sessions].filter((id) => id !== shown);
+  const others = [...undoing.otherChats].filter((id) => id !== shown);
   const lists = [itemsOf(shown), ...others.map((id) => itemsOf(id).catch(() => []))]; // one may have been deleted
   const items = (await Promise.all(lists)).flat();
   const placeHolder = items.length ? "Pick what to bring back" : "No undo has replaced anything in this chat.";

@@ -104,6 +104,7 @@ def test_a_command_merges_with_typing_and_no_save_warns(code, is_auto, request):
         eventually(lambda: file.read_text() == "one.two.three.four.top\n\n\na longer line\nend\n")
         has_no_warning(code)
         code.button("Undo all changes").click()
+        code.page.get_by_role("button", name="Undo Too").click()
         eventually(lambda: file.read_text() == "one.two.three.four." + TEXT)
 
 
@@ -131,14 +132,14 @@ def test_many_files_are_one_row_and_a_deleted_and_a_moved_file_make_sense(code, 
     code.sandbox.write("doomed.txt", "last words\n")
     code.open("here.txt", "moved text\n")
     code.mode("Auto")
-    finish(code, "all.", shell("perl -pi -e 's/=/ = /' many/*"), shell("rm doomed.txt; mv here.txt there.txt"))
+    finish(code, "all.", shell("sed -i 's/=/ = /' many/*"), shell("rm doomed.txt; mv here.txt there.txt"))
     tabs, rows = code.page.locator(".tabs-container .tab"), code.panel.locator(".files .item")
     expect(tabs).to_have_text(["there.txt"])
     expect(rows).to_have_text([re.compile("doomed.txt.*deleted"), re.compile("there.txt.*from here.txt")])
     code.panel.get_by_title("Show the changes in doomed.txt").click()
     expect(code.page.locator(".monaco-diff-editor")).to_contain_text("last words")
     code.page.screenshot(path=tmp_path / "tray.png")
-    code.panel.get_by_role("button", name="500 files changed by perl").click()
+    code.panel.get_by_role("button", name=re.compile("^sed .*: 500 files")).click()
     expect(rows).to_have_count(502)
     code.panel.locator(".prompt").hover()
     code.panel.get_by_role("button", name="Rewind").click()
@@ -182,13 +183,14 @@ def test_replace_in_files_and_a_rename_during_a_command_outlive_undo_all(code):
     (flags / "replaced").touch()
     code.sees("Finished.")
     code.button("Undo all changes").click()
+    code.page.get_by_role("button", name="Undo Too").click()
     eventually(lambda: not named.with_name("theirs.txt").exists())
-    expect(code.panel.locator(".files .item")).to_have_count(0)
+    expect(code.panel.locator(".files .item, .uncertain .item")).to_have_count(0)
     assert all("ibex" in each.read_text() for each in files) and named.with_name("afterwards.txt").exists()
 
 
 @pytest.mark.parametrize("is_in_front", [True, False])
-def test_saved_typing_that_a_command_removes_is_there_when_the_editor_has_caught_up(code, is_in_front):
+def test_saved_typing_that_a_command_removes_is_restored_and_outlives_a_late_reload(code, is_in_front):
     file, flag = code.open(f"wiped{is_in_front}.txt", TEXT), code.sandbox.folder / f"wipe{is_in_front}"
     code.mode("Auto")
     wait = f"cp {file.name} {flag}.old; for k in $(seq 600); do [ -e {flag} ] || sleep 0.1; done"
@@ -201,7 +203,7 @@ def test_saved_typing_that_a_command_removes_is_there_when_the_editor_has_caught
     if not is_in_front:
         code.open("in front.txt", "other\n")
     flag.touch()
-    code.sees("It is back in the editor.")
+    code.button(f"Restore your text in {file.name}").click()
     code.is_idle()
     code.page.locator(".tab", has_text=file.name).click()
     code.page.wait_for_timeout(1500)  # for any reload that is still to come

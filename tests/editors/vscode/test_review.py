@@ -76,7 +76,7 @@ def test_unreviewed_work_stays_in_sight_in_a_new_chat_and_after_a_reload(code):
     code.show_panel()
     code.button("Redo what was last undone").click()
     eventually(lambda: file.read_text() == "new\n")
-    expect(code.button("Keep all changes")).to_be_visible()
+    expect(code.button("Keep the changes of other chats")).to_be_visible()
 
 
 def test_a_discarded_untitled_file_leaves_the_tray(code):

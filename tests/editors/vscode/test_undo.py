@@ -60,6 +60,7 @@ def test_a_rewind_offers_uncertain_files_which_can_be_left_or_picked(code, tmp_p
     code.button("Undo all changes").click()
     expect(toast(code, "Nothing was undone.")).to_be_visible()
     toast(code, "Undo it too?").get_by_role("button", name="Leave").click()
+    code.page.wait_for_timeout(1000)  # VS Code shows no more than three notifications in 800 ms
     code.panel.locator(".prompt").hover()
     code.button("Rewind to before this prompt").click()
     code.page.get_by_role("button", name="Rewind and Undo Edits").click()
@@ -91,7 +92,7 @@ def test_what_a_redo_leaves_can_be_brought_back(code, tmp_path):
     files[1].write_text("something else\n")
     code.button("Redo what was last undone").click()
     toast(code, "Redid back0.txt.").get_by_role("button", name="Show Undone Files").click()
-    expect(code.picker.locator(".monaco-list-row")).to_have_text([re.compile("back1.txt")])
+    expect(code.picker.locator(".monaco-list-row").first).to_contain_text("back1.txt, changed by an undo")
     code.page.screenshot(path=tmp_path / "undone.png")
     code.keys.press("Enter")
     toast(code, "so its old content is in").get_by_role("button", name="Open").click()
@@ -117,9 +118,9 @@ def test_my_missing_text_comes_first_and_is_restored_or_dismissed(code, tmp_path
         flag.touch()
         expect(mine.locator("pre")).to_have_text(word)
         code.is_idle()
-        code.command("Orca: Keep All of This Chat's Changes")
-        expect(code.lenses()).to_have_count(0)
         code.page.screenshot(path=tmp_path / f"{action}.png")
+        code.button("Keep all changes").click()
+        expect(code.panel.locator(".uncertain")).to_be_hidden()
         code.button(f"{action} your text in lost.txt").click()
         expect(mine).to_be_hidden()
     expect(toast(code, "Your text is back in lost.txt.")).to_be_visible()
@@ -165,17 +166,34 @@ def test_two_chats_in_one_file_have_a_row_a_diff_and_an_undo_each(code, tmp_path
     expect(code.panel.locator(".files .item")).to_have_text(["both.txtanother chat+1−1"])
 
 
-@pytest.mark.parametrize("way", ["tool", "command"])
-def test_a_tab_follows_a_move_that_is_undone_and_redone(code, way):
-    source, target = f"from-{way}.txt", f"to-{way}.txt"
-    code.open(source, "moved text\n")
+@pytest.mark.parametrize("is_in_front", [True, False])
+def test_a_tab_follows_a_move_that_is_undone_and_redone(code, is_in_front):
+    source, target = f"from{is_in_front}", f"to{is_in_front}"
+    code.open(f"{source}/moving.txt", "moved text\n")
+    if not is_in_front:
+        code.open("front.txt", "other\n")
     code.mode("Auto")
-    move = tool("move_file", source=source, destination=target) if way == "tool" else shell(f"mv {source} {target}")
-    finish(code, "move.", move)
-    tabs = code.page.locator(".tabs-container .tab")
-    expect(tabs).to_have_text([target])
-    for action, name in [("Undo all changes", source), ("Redo what was last undone", target)] * 2:
+    finish(code, "move.", shell(f"mv {source} {target}"))
+    tab = code.page.locator(".tabs-container .tab", has_text="moving.txt")
+    is_struck_out = """tab => [...tab.querySelectorAll("*")]
+        .some(each => getComputedStyle(each).textDecorationLine === "line-through")"""
+    for action, folder in [("Undo all changes", source), ("Redo what was last undone", target)] * 2:
         code.button(action).click()
-        expect(tabs).to_have_text([name])
+        expect(tab.locator(f"[aria-label*='{folder}/moving.txt']")).to_have_count(1)
         code.page.wait_for_timeout(1500)  # VS Code hears of the disk late
-        expect(tabs.locator(".strikethrough")).to_have_count(0)
+        eventually(lambda: not tab.evaluate(is_struck_out))
+
+
+def test_a_merged_buffer_stays_unsaved_and_is_saved_without_a_conflict(code):
+    file = code.open("unsaved.txt", "top\n\n\nold\n")
+    code.keys.type("my ")
+    code.mode("Auto")
+    finish(code, "merge.", shell("sed -i 's/old/a longer line/' unsaved.txt"))
+    eventually(lambda: code.text() == "my top\n\n\na longer line\n")
+    expect(code.page.locator(".tab.dirty")).to_have_count(1)
+    assert "my" not in file.read_text()
+    back_to_the_editor(code)
+    code.keys.press("Control+s")
+    eventually(lambda: file.read_text() == "my top\n\n\na longer line\n")
+    expect(code.page.locator(".tab.dirty")).to_have_count(0)
+    expect(toast(code, "Failed to save")).to_have_count(0)
