@@ -34,6 +34,14 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
     );
   }
 
+  /** If the active tab compares a file with its original, this is the id of the chat whose changes it shows. */
+  get activeChat(): string | undefined {
+    const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+    if (!(input instanceof vscode.TabInputTextDiff) || input.original.scheme !== SCHEME) return undefined;
+    const { fragment } = input.original;
+    return fragment.startsWith(ORIGINAL) ? fragment.slice(ORIGINAL.length) : undefined;
+  }
+
   provideTextDocumentContent(uri: vscode.Uri): string {
     return this.texts.get(uri.toString()) ?? "";
   }

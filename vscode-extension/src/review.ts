@@ -116,11 +116,13 @@ export class Review {
   }
 
   /**
-   * Returns the shown chat if it has some of the `changes`, or else the one chat that has them. Throws if several other
-   * chats have them.
+   * Returns the chat that the user means. That is the chat of the active comparison, or else the shown chat if it has
+   * some of the `changes`, or else the one chat that has them. Throws if several other chats have them.
    */
   private chatAmong(changes: Change[]): string | undefined {
     const chats = [...new Set(changes.map(({ sessionId }) => sessionId))];
+    const compared = this.comparisons.activeChat;
+    if (compared) return chats.find((id) => id === compared);
     if (chats.some((id) => id === this.chat.sessionId)) return this.chat.sessionId;
     if (chats.length > 1) throw new Error("Several other chats have changes here. Each has a row in the Orca panel.");
     return chats[0];

@@ -63,7 +63,10 @@ export function missingText(): Tray<MissingText> {
 
 function titleOf({ certain, uncertain }: ChangeList): string {
   const files = filesOf(certain).filter(({ undo }) => undo !== "no");
-  if (files.length) return `${plural(new Set(files.map(({ uri }) => uri)).size, "file")} changed`;
+  const count = new Set(files.filter(({ hasDiff }) => hasDiff).map(({ uri }) => uri)).size;
+  const hasIgnored = files.some(({ hasDiff }) => !hasDiff);
+  if (count) return `${plural(count, "file")} changed${hasIgnored ? ", and ignored ones" : ""}`;
+  if (hasIgnored) return "Ignored files changed";
   if (uncertain.length) return "To review";
   return certain.length ? "No file changed" : "Changes undone";
 }

@@ -156,6 +156,10 @@ def test_two_chats_in_one_file_have_a_row_a_diff_and_an_undo_each(code, tmp_path
         code.panel.get_by_title("Show the changes in both.txt").nth(index).click()
         expect(code.page.locator(".editor.original .view-lines").first).to_contain_text(re.compile(old))
     code.page.screenshot(path=tmp_path / "two.png")
+    code.command("Orca: Undo the Changes in This File")
+    eventually(lambda: file.read_text() == "first\n\n\n\nSECOND\n")
+    code.button("Redo what was last undone").click()
+    expect(code.panel.locator(".files .item")).to_have_count(2)
     for name, left in ("both.txt", "FIRST\n\n\n\nsecond\n"), ("both.txt of another chat", "first\n\n\n\nSECOND\n"):
         code.button(f"Undo {name}").click()
         eventually(lambda left=left: file.read_text() == left)
