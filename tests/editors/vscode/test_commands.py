@@ -200,6 +200,7 @@ def test_saved_typing_that_a_command_removes_is_restored_and_outlives_a_late_rel
     code.keys.type("my ")
     code.keys.press("Control+s")
     eventually(lambda: file.read_text() == f"my {TEXT}")
+    code.page.wait_for_timeout(500)  # the daemon hears of a save only after the file is written
     if not is_in_front:
         code.open("in front.txt", "other\n")
     flag.touch()

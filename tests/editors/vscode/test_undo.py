@@ -115,6 +115,7 @@ def test_my_missing_text_comes_first_and_is_restored_or_dismissed(code, tmp_path
         code.keys.type(f"{word}\n")
         code.keys.press("Control+s")
         eventually(lambda word=word: word in file.read_text())
+        code.page.wait_for_timeout(500)  # the daemon hears of a save only after the file is written
         flag.touch()
         expect(mine.locator("pre")).to_have_text(word)
         code.is_idle()
