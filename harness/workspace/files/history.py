@@ -46,6 +46,8 @@ class BufferHistory:
 
     def __init__(self, editor: Editor | None) -> None:
         self.added: Signal[[str, TextVersion]] = Signal()
+        self.overwritten: Signal[[str, str, str]] = Signal()
+        """This signal sends the path, the saved text and the present text of a save that is gone when we hear of it."""
         self._editor = editor
         self._merging = editor if isinstance(editor, MergingEditor) else None
         self._versions: dict[str, list[TextVersion]] = {}
@@ -81,7 +83,7 @@ class BufferHistory:
 
     def note_disk(self, path: str) -> None:
         """Notes that the file's text on disk is what counts from now on."""
-        self._bases[path] = text = with_lf(content.utf8_text(content.read(path)) or "")
+        self._bases[path] = text = _text_on_disk(path)
         self._add(path, TextVersion("loaded", text))
 
     def note_tool(self, path: str, text: str) -> None:
@@ -106,8 +108,8 @@ class BufferHistory:
             self.note_disk(path)
             self._prune(path)
 
-    def note_command(self, path: str, version: TextVersion) -> None:
-        if self._holds and self._editor and self._editor.buffer(path):
+    def note_command(self, path: str, version: TextVersion, *, follows_buffer: bool = True) -> None:
+        if follows_buffer and self._holds and self._editor and self._editor.buffer(path):
             self.note_buffer(path)
         if path in self._versions:
             parent = version.parent and with_lf(version.parent)
@@ -116,6 +118,10 @@ class BufferHistory:
     def is_returning(self, path: str, text: str) -> bool:
         """Returns whether `text` is a state of the file that a command has replaced before."""
         return any(each.source == "command" and each.parent == with_lf(text) for each in self.of(path))
+
+    def is_as_command_left_it(self, path: str) -> bool:
+        last = next((each for each in reversed(self.of(path)) if each.source == "command"), None)
+        return last is not None and last.text == _text_on_disk(path)
 
     def accepted(self, path: str) -> str | None:
         """Returns what the buffer has taken of its file, if the last merge had to leave out a part, and else None."""
@@ -151,7 +157,7 @@ class BufferHistory:
         last = next((each for each in reversed(self.of(path)) if each.source in _ON_DISK), None)
         if last is None or last.source != "saved for a command":
             return False
-        return with_lf(content.utf8_text(content.read(path)) or "") == last.text
+        return _text_on_disk(path) == last.text
 
     def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
         if self._holds or path in self._versions:
@@ -159,6 +165,8 @@ class BufferHistory:
             self._note_base(path, old)
             self._bases[path] = new
             self._add(path, TextVersion("saved", new))
+            if (now := _text_on_disk(path)) != new:
+                self.overwritten.send(path, new, now)
             self._prune(path)
 
     def _note_base(self, path: str, base: str) -> None:
@@ -199,3 +207,7 @@ def append(versions: list[TextVersion], version: TextVersion) -> None:
         pairs = enumerate(itertools.pairwise(versions))
         dropped = versions.pop(next((index for index, (a, b) in pairs if a.source == b.source == "saved"), 0))
         size -= len(dropped.text) + len(dropped.parent or "")
+
+
+def _text_on_disk(path: str) -> str:
+    return with_lf(content.utf8_text(content.read(path)) or "")
