@@ -132,6 +132,7 @@ async def measure(folder: Path, make: Callable[[Path], Job]) -> dict[str, float]
 
 
 def figures() -> Iterator[tuple[str, float]]:
+    jobs: dict[str, Callable[[Path], Job]]
     jobs = {"pytest": pytest_run, "npmCi": npm_ci, "cBuild": c_build, "formatter": formatter}
     jobs |= {f"oneFileOf{count}": one_file(count) for count in (5000, 500_000)}
     for name in sys.argv[1:] or jobs:

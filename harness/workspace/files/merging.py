@@ -18,6 +18,7 @@ from harness.workspace.text.strings import Splice
 
 _MAX_REFINED_HUNKS = 1000
 _RETRY_SECONDS = 0.25
+_RELOAD_SECONDS = 2.0
 
 _Attempt = Literal["done", "overtaken", "refused", "reloading"]
 """An attempt to merge is `overtaken` by a keystroke, `refused` by the editor, or left to an editor that is `reloading`
@@ -75,11 +76,15 @@ class BufferMerges:
             await waiting.tried.wait()
 
     async def finished(self, path: str) -> None:
-        """Waits until no merge of the file is waiting."""
+        """Waits until no merge of the file is waiting. An editor can miss a change on disk, so a buffer that it does
+        not reload soon gets the change as an edit.
+        """
         if self.is_due(path):
             self._wait(path, None)
         while waiting := self._waiting.get(path):
-            await asyncio.wait([waiting.task])
+            await asyncio.wait([waiting.task], timeout=_RELOAD_SECONDS)
+            waiting.expects_reload = False
+            waiting.changed.set()
 
     async def close(self) -> None:
         tasks = [each.task for each in self._waiting.values()]
@@ -125,7 +130,8 @@ class BufferMerges:
         if (base := merging.base(path)) is None or not editor.disk_changed(path):
             return "done"
         wanted = matching.overwritten(base, on_disk)
-        if not buffer.unsaved and (merging.reloads or (editor.can_save and wanted != on_disk)):
+        expects_reload = path not in self._waiting or self._waiting[path].expects_reload
+        if expects_reload and not buffer.unsaved and (merging.reloads or (editor.can_save and wanted != on_disk)):
             return "reloading"  # the user may type before the editor has reloaded it
         if self._history.of(path):
             self._history.note_buffer(path)
@@ -161,6 +167,7 @@ class _Waiting:
         self.on_overlap = on_overlap
         self.changed = asyncio.Event()
         self.tried = asyncio.Event()
+        self.expects_reload = True
 
 
 def _plain_text(found: content.Content) -> str | None:

@@ -25,11 +25,14 @@ def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> 
     """
     if ours in (base, theirs):
         return Merged(theirs, None)
-    mine = diff.refined(base, diff.hunks(base, ours))
+    mine = diff.refined(base, my_hunks := list(_by_line(base, ours)))
+    my_lines = {_as_lines(base, each) for each in my_hunks if any(map(str.isalnum, each.text))}
     ends, accepted, added, has_overlap = [each.end for each in mine], list[Splice](), list[Splice](), False
     for hunk in _by_line(base, theirs):
         parts = {part: list(_near(mine, ends, part)) for part in _parts(base, hunk)}
-        if any(_clash(part, each, theirs_first) for part, near in parts.items() for each in near):
+        if _as_lines(base, hunk) in my_lines:
+            accepted.append(hunk)  # a formatter has gone over a save that we have not heard of
+        elif any(_clash(part, each, theirs_first) for part, near in parts.items() for each in near):
             has_overlap = True
         else:
             accepted.append(hunk)
@@ -93,6 +96,12 @@ def _by_line(base: str, text: str) -> Iterator[Splice]:
             for row, row_end, after, after_end in runs if b - a == d - c else [(a, b, c, d)]:
                 if old[row:row_end] != new[after:after_end]:
                     yield diff.trimmed(base, Splice(starts[row], starts[row_end], "".join(new[after:after_end])))
+
+
+def _as_lines(base: str, hunk: Splice) -> tuple[int, int, str]:
+    """Returns the range of the lines that a hunk touches, and their text after it, without layout."""
+    start, end = base.rfind("\n", 0, hunk.start) + 1, base.find("\n", hunk.end) + 1 or len(base)
+    return start, end, without_layout(base[start : hunk.start] + hunk.text + base[hunk.end : end])
 
 
 def _parts(base: str, hunk: Splice) -> list[Splice]:

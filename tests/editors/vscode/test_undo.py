@@ -101,22 +101,19 @@ def test_what_a_redo_leaves_can_be_brought_back(code, tmp_path):
 
 
 def test_my_missing_text_comes_first_and_is_restored_or_dismissed(code, tmp_path):
-    file = code.open("lost.txt", "top\n")
+    code.open("lost.txt", "top\n")
     code.mode("Auto")
     mine = code.panel.get_by_role("group", name="Your text")
     for word, action in ("forgotten", "Dismiss"), ("precious", "Restore"):
         flag = code.sandbox.folder / word
-        wait = f"cp lost.txt {flag}.old; for k in $(seq 600); do [ -e {flag} ] || sleep 0.1; done"
-        code.sandbox.write("lose.sh", f"{wait}; cp {flag}.old lost.txt")
+        wait = f"cp lost.txt {flag}.old; until grep -q {word} lost.txt; do sleep 0.003; done"
+        code.sandbox.write("lose.sh", f"{wait}; cp {flag}.old lost.txt; sleep 1")
         code.send("Go.", shell("sh lose.sh"), f"Lost the {word}.")
         eventually(flag.with_suffix(".old").exists)
         back_to_the_editor(code)
         code.keys.press("Control+End")
         code.keys.type(f"{word}\n")
         code.keys.press("Control+s")
-        eventually(lambda word=word: word in file.read_text())
-        code.page.wait_for_timeout(500)  # the daemon hears of a save only after the file is written
-        flag.touch()
         expect(mine.locator("pre")).to_have_text(word)
         code.is_idle()
         code.page.screenshot(path=tmp_path / f"{action}.png")

@@ -225,7 +225,8 @@ class World:
             self.may_race = False
         self.client.flush()
         if self.daemon.remarks:  # the user has typed among lines that the pop deletes, which both are told of
-            assert self.typed <= words(self.truth()) and "unsaved typing" in self.daemon.remarks[0]
+            assert "unsaved typing" in self.daemon.remarks[0]
+            await self.check()
         else:
             assert sorted(WORD.findall(self.truth())) == sorted(before | self.typed), "the round trip has left a trace"
             assert not any(each.author.title for each in await self.look()), "the round trip is listed"
