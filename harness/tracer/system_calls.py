@@ -45,7 +45,9 @@ def operation_of(call: HeldCall) -> Operation | None:
     Raises `OSError` if that cannot be told, in which case the call must not go on.
     """
     try:
-        return _decoded(call.thread, *_in_newest_form(_NAMES[call.number], call.arguments))
+        if (name := _NAMES[call.number]) == "openat2":  # bubblewrap makes about a hundred of these for each command
+            return _opening_by_structure(call.thread, call.arguments)
+        return _decoded(call.thread, *_in_newest_form(name, call.arguments))
     except (FileNotFoundError, NotADirectoryError, ProcessLookupError):
         return None
 
@@ -96,15 +98,6 @@ def _decoded(thread: int, name: str, arguments: list[int]) -> Operation | None:
     match name:
         case "openat":
             return _opening(thread, arguments[0], _text(thread, arguments[1]), arguments[2])
-        case "openat2":
-            flags, _, resolving = _HOW.unpack(_memory(thread, arguments[2], _HOW.size))
-            if not flags & seccomp.WRITING:
-                return None
-            given = _text(thread, arguments[1])
-            if resolving & _IN_ROOT:
-                top = _resolved(thread, arguments[0], "", False)
-                given = _followed(thread, given, not flags & (os.O_NOFOLLOW | os.O_EXCL), top.rstrip("/"))
-            return _opening(thread, arguments[0], given, flags)
         case "unlinkat":
             return Operation("remove", path(0))
         case "renameat2":
@@ -124,6 +117,18 @@ def _decoded(thread: int, name: str, arguments: list[int]) -> Operation | None:
             return Operation("chmod", _resolved(thread, arguments[0], "", False))
         case _:
             return Operation("chmod", path(0, follows=not arguments[3] & _NO_FOLLOW))
+
+
+def _opening_by_structure(thread: int, arguments: list[int]) -> Operation | None:
+    """Decodes `openat2`, whose flags are in memory, where no filter can read them."""
+    flags, _, resolving = _HOW.unpack(_memory(thread, arguments[2], _HOW.size))
+    if not flags & seccomp.WRITING:
+        return None
+    given = _text(thread, arguments[1])
+    if resolving & _IN_ROOT:
+        top = _resolved(thread, arguments[0], "", False)
+        given = _followed(thread, given, not flags & (os.O_NOFOLLOW | os.O_EXCL), top.rstrip("/"))
+    return _opening(thread, arguments[0], given, flags)
 
 
 def _opening(thread: int, folder: int, given: str, flags: int) -> Operation | None:

@@ -4,7 +4,7 @@ import re
 
 from harness.workspace.text import diff
 
-_LAYOUT = re.compile(r",(?=\s*(?:[)\]}]|\Z))|\\(?=\r?\n)|[\s();]+")
+_TRAILING_COMMA = re.compile(r",(?=\s*(?:[)\]}]|\Z))")
 _WORD = re.compile(r"\w+")
 _MAX_COMPARED = 2500
 
@@ -13,7 +13,8 @@ def without_layout(text: str) -> str:
     """Returns `text` without what a formatter changes: spaces, brackets, semicolons, trailing commas, kinds
     of quote.
     """
-    return _LAYOUT.sub("", text).replace("'", '"')
+    text = _TRAILING_COMMA.sub("", text).replace("\\\r\n", "").replace("\\\n", "")
+    return "".join(text.split()).replace("(", "").replace(")", "").replace(";", "").replace("'", '"')
 
 
 def words_of(text: str) -> list[str]:
