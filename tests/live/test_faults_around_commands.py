@@ -111,5 +111,5 @@ def test_two_windows_run_commands_at_once_and_both_undo(sandbox, first):
     assert [run.result(60)["result"]["status"] for run in runs] == ["completed"] * 2
     (sandbox.project / "0.txt").write_text("mine\nold\nnew\n")
     for editor in both[first], both[1 - first]:
-        assert editor.orca("review/undo")["conflicts"] == []
+        assert editor.orca("review/undo", includeUncertain=True)["conflicts"] == []
     assert tree(sandbox.project) == before | {"0.txt": (b"mine\nold\n", False)}

@@ -14,11 +14,13 @@ from support.git import commit_all
 from support.model_server import tool
 
 
-def test_store_the_sample(sandbox, monkeypatch):
+def test_store_the_sample(sandbox):
     sandbox.project = sandbox.project.rename(sandbox.folder / "project")
     for name in "a.txt", "b.txt", "c.txt":
         sandbox.write(name, "one\r\ntwo\r\n")
     sandbox.write("large.txt", "x" * 65_000 + "\n")
+    sandbox.write(".gitignore", "*.db\n"), sandbox.write("app.db", "rows\n")
+    sandbox.write("make.sh", "echo unsure > unsure.txt; echo changed > app.db")
     commit_all(sandbox.project, init=["--template="])
     editor = Editor(sandbox)
 
@@ -33,6 +35,7 @@ def test_store_the_sample(sandbox, monkeypatch):
     editor.prompt(tool("shell", command="git commit -q --allow-empty -m later; echo undone > undone.txt"))
     (made,) = (each for each in editor.orca("review/list")["changes"] if each["kind"] == "create")
     editor.orca("review/undo", changeIds=[made["changeId"]])
+    editor.prompt(tool("shell", command="sh make.sh"))
     editor.begin(tool("shell", command="echo begun; sleep 60"))
     eventually(lambda: "begun\\n" in json.dumps(editor.events()))
     editor.orca("session/send", text="Queued.", queue=True)
@@ -40,6 +43,6 @@ def test_store_the_sample(sandbox, monkeypatch):
     editor.process.stdin.close()
     editor.process.wait(20)
 
-    monkeypatch.setenv("ORCA_DAEMON_HOME", str(sandbox.home))
-    (choices := Choices(str(sandbox.project))).turn("unwanted", is_on=False), choices.give({"region": "north"})
+    choices = Choices(str(sandbox.project), sandbox.launch().folders)
+    choices.turn("unwanted", is_on=False), choices.give({"region": "north"})
     samples.pack(sandbox.folder, ["home", "project"], Path(__file__).with_name("stored") / __version__ / "files.json")
