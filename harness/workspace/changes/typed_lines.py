@@ -176,6 +176,13 @@ class _Follower:
         others = (row for row in rows if step.old[row].strip() and not (row in self._typed and self._typed[row].is_new))
         return (row := next(others, None)) is not None and step.row_after(row) is not None
 
+    def _added_near(self, step: _Step, row: int) -> list[int]:
+        """Returns the rows that the step has added at `row`, or above the typed lines that stand right before it."""
+        top = row
+        while top - 1 in self._typed:
+            top -= 1
+        return [*step.added_near(row), *(step.added_near(top) if top != row else ())]
+
     def _follow_losses(self, step: _Step) -> list[tuple[int, TypedLine]]:
         """Moves the losses to their new rows, and returns the typed lines that are back, with their rows."""
         back, remaining = dict[int, TypedLine](), []
@@ -185,7 +192,7 @@ class _Follower:
                 if row is None:
                     self._deleted.append((loss.stand_in or "", loss.row, step.index))
                     continue
-            elif (found := _returned(step, loss.line, loss.row, row, back)) is not None:
+            elif (found := _returned(step, loss.line, self._added_near(step, loss.row), row, back)) is not None:
                 back[found] = loss.line
                 continue
             if row is None and loss.stand_in is not None:
@@ -212,10 +219,12 @@ def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
     return [each for each in step.added if each != after and without_layout(step.new[each]) == bare][:1]
 
 
-def _returned(step: _Step, line: TypedLine, row: int, stand_in: int | None, taken: dict[int, TypedLine]) -> int | None:
-    """Returns the row at which the step has brought a lost line back, or None."""
+def _returned(
+    step: _Step, line: TypedLine, near: list[int], stand_in: int | None, taken: dict[int, TypedLine]
+) -> int | None:
+    """Returns the row at which the step has brought a lost line back, or None. A short line must be among `near`."""
     bare = without_layout(line.text)
-    for each in step.added if len(bare) >= DISTINCT_CHARS else step.added_near(row):
+    for each in step.added if len(bare) >= DISTINCT_CHARS else near:
         text = step.new[each]
         is_same = text == line.text or (line.words and bare in without_layout(text) and text not in line.forms)
         if each not in taken and is_same:
