@@ -125,5 +125,6 @@ async def _in_parent(language: Language, name: str, lines: list[tuple[str, int, 
 
 def _is_alike(one: str, other: str) -> bool:
     """Returns whether the two files are likely to be in the same language, judging by their endings."""
-    family = {".tsx": ".ts", ".js": ".ts", ".jsx": ".ts", ".mjs": ".ts", ".mts": ".ts", ".pyi": ".py", ".h": ".c"}
+    scripts = dict.fromkeys((".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"), ".ts")
+    family = scripts | {".pyi": ".py", ".h": ".c"}
     return len({family.get(ending := os.path.splitext(each)[1], ending) for each in (one, other)}) == 1

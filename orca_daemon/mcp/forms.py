@@ -29,7 +29,7 @@ async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask)
         about = " ".join(str(field[key]) for key in ("title", "description") if field.get(key)) or name
         listed = f" ({'any' if field.get('type') == 'array' else 'one'} of: {', '.join(options)})"
         question = f"{opening}\n{about}"[:3000]
-        if len(options) >= _MAX_CHOICES or field.get("type") == "array":
+        if len(options) >= _MAX_CHOICES or (options and field.get("type") == "array"):
             question += listed
         usual = [_label(field["default"], options)] if "default" in field else []
         choices = list(dict.fromkeys([*usual, *options]))[: _MAX_CHOICES - 1]

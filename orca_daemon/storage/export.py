@@ -31,7 +31,10 @@ def _blocks(events: Sequence[WireEvent]) -> Iterator[str]:
             case "user":
                 yield "## You (steering)" if event["steered"] else "## You"
                 yield event["text"]
-                if attached := [each.get("uri") or each.get("mimeType", "") for each in event["attachments"]]:
+                if attached := [
+                    each.get("uri") or each.get("label") or each.get("mimeType", "text")
+                    for each in event["attachments"]
+                ]:
                     yield fenced("\n".join(f"attached: {each}" for each in attached))
                 yield "## Orca"
             case "assistant" if event["text"].strip():
