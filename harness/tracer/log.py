@@ -5,6 +5,7 @@ small files, and each `N.K` is a copy of a large file or a hard link to a remove
 
     ["old", trace, path, version, made]            the command is about to change the file
     ["new", trace, path, version, shared, time]    it has finished; a later "new" takes the place of this one
+    ["moved", trace, source, target]               the two files' changes are one move
     ["refused", trace, path, reason]               a write failed, because the old content could not be kept
     ["imported", trace]                            it has moved something in from a place that is not kept
     ["distrusted", trace, folder]                  it has put a tool's marker among files that it did not make

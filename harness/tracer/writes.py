@@ -197,6 +197,7 @@ class Writes:
                 yield source + rest, "removed", not is_folder
             if keeps_target:
                 yield target + rest, "removed", not is_folder
+                self._keeper.log.add("moved", trace, source + rest, target + rest)
         self._forget_folders(is_folder)
 
     def _forget_folders(self, has_moved_folder: bool) -> None:

@@ -16,7 +16,7 @@ from harness.workspace.files import content
 from harness.workspace.files.content import Content, is_same, kind_of, utf8_text
 from harness.workspace.files.documents import Document
 from harness.workspace.files.files import Files
-from harness.workspace.recording.entering import with_moves
+from harness.workspace.recording.moves import in_order
 from harness.workspace.snapshots.differences import Difference
 from harness.workspace.text import diff
 
@@ -126,7 +126,7 @@ async def _with_moves(
     """
     by_name, moved = {each.name: each for each in works}, []
     changes = [Difference(each.name, each.versions[-1], each.latest) for each in works if each.is_readable]
-    for found, source in with_moves(changes):
+    for found, source, _ in in_order(changes):
         if not source:
             continue
         old, new = copy.original_path(source), copy.original_path(found.path)

@@ -67,8 +67,6 @@ class Comparing:
         self._is_private = is_private
         self._is_looking = False
         self._fresh_until = 0.0
-        self._prompt_id = ""
-        """The latest call belongs to this prompt. Only calls of one prompt can follow each other back to back."""
         self._warned_of: set[str] = set()
         self._writes: dict[str, list[_Write]] = {}
         """These are the known writes to each file since the last look."""
@@ -100,8 +98,8 @@ class Comparing:
         """Makes sure that all which changes from now on is seen, also in the files `also`. Returns what the calls that
         were running already have done so far.
         """
-        if self._prompt_id != call.author.prompt_id:
-            self._prompt_id, self._fresh_until = call.author.prompt_id, 0
+        if call.named:  # what happens to those files counts as certain, so not a moment before may be included
+            self._fresh_until = 0
         await self.refresh()
         is_beside_own = any(each.owner is call.owner and not each.is_background for each in self.running)
         shares = await self.look(None) if self.running and (call.named or not is_beside_own) else []

@@ -1,11 +1,7 @@
 """This module enters in a session's journal the changes that a call was seen to make to files."""
 
-import os
 import stat
-from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import replace
-from pathlib import PurePath
 
 from harness.workspace.changes import hunks
 from harness.workspace.changes.journal import Journal
@@ -21,50 +17,6 @@ from harness.workspace.text.strings import BOM, spliced
 
 _MAX_EARLIER = 8
 _MAX_CREATED_TEXT = 1_000_000  # nobody reviews more line by line
-
-
-def with_moves(differences: Collection[Difference]) -> list[tuple[Difference, str | None]]:
-    """Returns the differences in the order in which to enter them, each with the path that its file was moved from, or
-    None.
-
-    A deleted file and a created file count as one move if they have the same bytes, or else the same name.
-    """
-    gone = {each.path: each.old for each in differences if each.old and not each.new}
-    by_data: defaultdict[bytes, list[str]] = defaultdict(list)
-    for path, old in gone.items():
-        by_data[old.data].append(path)
-    sources: dict[str, str] = {}
-    created = [(each.path, each.new) for each in differences if each.new and not each.old]
-    for path, new in created:
-        if alike := by_data[new.data]:
-            twin = next((each for each in alike[:100] if os.path.basename(each) == os.path.basename(path)), None)
-            if source := twin or (new.data and alike[0]):
-                alike.remove(source)
-                sources[path] = source
-    by_name: defaultdict[str, list[str]] = defaultdict(list)
-    for path in gone.keys() - set(sources.values()):
-        by_name[os.path.basename(path)].append(path)
-    for path, _ in created:
-        if path not in sources and len(namesakes := by_name[os.path.basename(path)]) == 1:
-            sources[path] = namesakes.pop()
-    holding = {folder for path in gone for folder in map(str, PurePath(path).parents)} if sources else set()
-    for path, source in list(sources.items()):  # two moves that need each other's names could not be undone
-        if (path in holding and not paths.is_within(path, source)) or any(
-            each in gone and each != source for each in map(str, PurePath(path).parents)
-        ):
-            del sources[path]
-    moved, by_path = set(sources.values()), {each.path: each for each in differences}
-    entries = [
-        (_as_move(by_path[sources[each.path]], each), sources[each.path]) if each.path in sources else (each, None)
-        for each in differences
-        if each.path not in moved
-    ]
-    # Deletions go first, because a name has to be free before a file or a folder can take it.
-    return sorted(entries, key=lambda each: (bool(each[0].new), each[0].old is None, each[0].path))
-
-
-def _as_move(gone: Difference, created: Difference) -> Difference:
-    return replace(gone, path=created.path, new=created.new, is_certain=gone.is_certain and created.is_certain)
 
 
 async def enter(journal: Journal, found: Difference, source: str | None, author: Author, root: str) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import glob
 import os
 import time
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +19,7 @@ from harness.workspace.files import content, paths
 from harness.workspace.files.checkouts import top_of
 from harness.workspace.files.content import Content, utf8_text
 from harness.workspace.files.history import TextVersion
-from harness.workspace.recording import comparing, entering, ignored, trace_log, tracing
+from harness.workspace.recording import comparing, entering, ignored, moves, trace_log, tracing
 from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.recording.ignored import Entry
 from harness.workspace.recording.observer import Observer
@@ -123,7 +122,7 @@ class CommandRecorder:
         edited = {each.path for each in records if any(not author.title for author in each.authors.values())}
         root, environment, known = self._files.root, self._files.environment, {each.path for each in records}
         entries, disposable = await asyncio.to_thread(
-            lambda: ignored.sorted_out(_in_order(outcome.differences), root, environment, known, edited)
+            lambda: ignored.sorted_out(moves.in_order(outcome.differences), root, environment, known, edited)
         )
         new = [each for each in entries if not each.difference.old]
         outcome.not_covered += (each.difference.path for each in new[MAX_NEW_FILES:])
@@ -262,15 +261,6 @@ class CommandRecorder:
                 f"The changes are listed, but cannot be stored in {self._journal.folder}. Free some space before the "
                 "session ends, or they can no longer be undone.",
             )
-
-
-def _in_order(differences: list[Difference]) -> list[Entry]:
-    """Returns the differences in the order in which to enter them, with moves found among each file's last one."""
-    remaining, earlier, last = Counter(each.path for each in differences), list[Difference](), list[Difference]()
-    for each in differences:
-        remaining[each.path] -= 1
-        (earlier if remaining[each.path] else last).append(each)
-    return [*map(Entry, earlier), *(Entry(*each) for each in entering.with_moves(last))]
 
 
 def _with_text(found: Content, text: str) -> Content:

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.tool_folders import ToolFolders
 from harness.tracer.log import KeptVersion, LogReader, Stamp, version_from_json
@@ -35,6 +35,7 @@ class _Segment:
     is_finished: bool = False
     is_shared: bool = False
     following: "_Segment | None" = None
+    moved_from: str = ""
 
 
 def read(
@@ -53,6 +54,8 @@ def read(
             latest[segment.path] = segment
         elif kind == "new" and (last := latest.get(details[0])):
             last.new, last.is_shared, last.is_finished = version_from_json(details[1]), details[2], True
+        elif kind == "moved" and (source := latest.get(details[0])) and (target := latest.get(details[1])):
+            target.moved_from = source.moved_from or (source.path if source.old else target.moved_from)
         elif kind == "refused":
             found.outcomes[trace].refused[details[0]] = details[1]
         elif kind == "imported":
@@ -98,7 +101,8 @@ class _Loader:
             return
         if old != new:
             came_in = not old and is_older(path, importing_since_ns)
-            outcome.differences.append(Difference(path, old, new, is_certain and is_known, came_in, segment.is_made))
+            found = Difference(path, old, new, is_certain and is_known, came_in, segment.is_made)
+            outcome.differences.append(replace(found, moved_from=segment.moved_from) if segment.moved_from else found)
         elif old:
             outcome.passed_through.add(path)
 

@@ -41,6 +41,8 @@ class Difference:
     """This is true if a traced command made the old file, so that it need not be listed if git ignores it."""
     is_by_switch: bool = False
     """This is true if git overwrote uncommitted work as it moved HEAD."""
+    moved_from: str = ""
+    """The file was seen to be moved here from this path."""
 
 
 @dataclass(slots=True)
