@@ -103,7 +103,13 @@ if sys.platform == "darwin":
         if ctypes.CDLL(None, use_errno=True).copyfile(os.fsencode(source), os.fsencode(target), None, acl_and_xattr):
             raise OSError(ctypes.get_errno(), "copyfile failed")
 
+    def is_open_for_writing(path: str) -> bool:
+        return False  # macOS has no quick way to tell
+
 else:
+    from harness.tracer import leases
+
+    is_open_for_writing = leases.is_open_for_writing
 
     def _copy_attributes(source: str, target: str) -> None:
         try:

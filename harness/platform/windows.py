@@ -102,6 +102,10 @@ def replace_file(new: str, old: str) -> bool:
     return bool(_kernel32().ReplaceFileW(old, new, None, 0, None, None))  # keeps access lists and streams
 
 
+def is_open_for_writing(path: str) -> bool:
+    return False  # Windows itself refuses to replace such a file
+
+
 def rename_new(source: str, target: str) -> None:
     copy_allowed = 2
     if not _kernel32().MoveFileExW(source, target, copy_allowed):

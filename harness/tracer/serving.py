@@ -14,7 +14,6 @@ import errno
 import json
 import os
 import select
-import signal
 import socket
 import sys
 import time
@@ -31,7 +30,6 @@ _CALLERS_MISTAKES = errno.EFAULT, errno.ENAMETOOLONG, errno.ELOOP, errno.EACCES
 
 
 def main(root: str, folder: str) -> None:
-    signal.signal(signal.SIGIO, signal.SIG_IGN)
     _Tracer(Writes(root, folder), socket.socket(fileno=0)).serve()
 
 

@@ -1,6 +1,5 @@
-"""This module asks the kernel who else is at work on a file: inotify tells of each close, and a lease of open files."""
+"""This module hears from the kernel, through inotify, when anybody has finished with a file."""
 
-import fcntl
 import os
 import struct
 import sys
@@ -45,21 +44,3 @@ class FolderEvents:
                     offset += _EVENT.size + length
                     if folder := self._folders.get(number):
                         yield os.path.join(folder, os.fsdecode(data[offset - length : offset].rstrip(b"\0")))
-
-
-def is_open_for_writing(path: str) -> bool:
-    """Returns whether any process is known to have the file open for writing, or mapped for that.
-
-    The kernel refuses a read lease on such a file. The caller must ignore SIGIO, which tells of a broken lease.
-    """
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
-    except OSError:
-        return False
-    try:
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except OSError as error:  # any other error means that the file is not ours, or that its file system has no leases
-        return isinstance(error, BlockingIOError)
-    finally:
-        os.close(descriptor)
-    return False

@@ -17,9 +17,10 @@ assert sys.platform == "linux"
 from harness import tool_folders
 from harness.tracer import keeping
 from harness.tracer.keeping import Danger, Keeper
+from harness.tracer.leases import is_open_for_writing
 from harness.tracer.log import KeptVersion, LogWriter, Stamp
 from harness.tracer.system_calls import Operation, has_returned
-from harness.tracer.watching import FolderEvents, is_open_for_writing
+from harness.tracer.watching import FolderEvents
 
 _NEW_FILE_BYTES = 1_000_000
 _COPIES_OF_ONE_FILE = 4  # a loop that appends to a file must not have the whole file copied each time round

@@ -96,6 +96,8 @@ async def preview_rewind(host: Host, params: orca.RewindPreviewParams) -> orca.R
     summary = (
         f"An undo would change {paths.named(session.workspace.root, files)}."
         if files
+        else "An undo would ask about the files that changed while commands ran."
+        if undone.uncertain
         else "An undo would change no file."
     )
     return orca.RewindPreview(uris=list(map(host.client.uri, files)), summary=visible(summary), not_undone=not_undone)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
+from harness.platform import system
 from harness.workspace.changes.listing import Change
 from harness.workspace.changes.records import Author, FileRecord
 
@@ -49,13 +50,16 @@ def in_bulk(
 def only_by_name(root: str, records: Sequence[FileRecord], is_wanted: Callable[[FileRecord, int], bool]) -> set[int]:
     """Returns the wanted ids that only an undo which names them may take. This function blocks.
 
-    Those are the changes that could cost the user's work, and what commands did to the ignored files of a folder,
-    unless they just removed or moved some and the others there have not changed since.
+    Those are the changes that could cost the user's work, the changes to a file that a program is using, and what
+    commands did to the ignored files of a folder, unless they just removed or moved some and the others there have not
+    changed since.
     """
     found = set[int]()
     by_folder: defaultdict[str, dict[int, Author]] = defaultdict(dict)
     harmless, places = set[int](), defaultdict[str, set[str]](set)
     for record in records:
+        if _is_in_use(record):
+            found.update(id for id in record.authors if is_wanted(record, id))
         for id, author in record.authors.items():
             if author.needs_naming and is_wanted(record, id):
                 found.add(id)
@@ -69,6 +73,19 @@ def only_by_name(root: str, records: Sequence[FileRecord], is_wanted: Callable[[
         if not harmless.issuperset(authors) or _has_ignored_file_changed(root, places[folder], ours, since):
             found.update(authors)
     return found
+
+
+def _is_in_use(record: FileRecord) -> bool:
+    """Returns whether a program may have work that depends on the file as it is.
+
+    SQLite keeps committed rows beside a database. A program that only adds to a text file is not disturbed by an edit.
+    """
+    if not record.steps:
+        return False
+    with suppress(OSError):
+        if os.path.getsize(f"{record.path}-wal"):
+            return True
+    return system.is_open_for_writing(record.path)
 
 
 def _has_ignored_file_changed(root: str, beside: Collection[str], ours: Collection[str], since: float) -> bool:

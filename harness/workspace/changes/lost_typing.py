@@ -2,10 +2,11 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.workspace.changes import typed_lines
+from harness.workspace.changes.hunks import Hunk
 from harness.workspace.changes.records import TypingPlace
 from harness.workspace.changes.typed_lines import Loss
 from harness.workspace.files.history import TextVersion
@@ -72,6 +73,21 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
         *_kept_out(versions, [*result, *(each.line or "" for each in listed)], session_id),
     ]
     return Settlement("\n".join(result), missing)
+
+
+def took_only_typing(versions: Sequence[TextVersion], hunks: Iterable[Hunk]) -> set[int]:
+    """Returns the ids of the hunks that did nothing but remove typing which the history's last text has again.
+
+    An undo of such a hunk would put that typing in a second time.
+    """
+    typed = "\n".join(text for line in typed_lines.present(versions) for text in (line.text, *line.forms))
+    found = set[int]()
+    for hunk in hunks:
+        parts = hunk.old.split("\n")
+        is_removal = hunk.new.strip() in hunk.old and not hunk.under
+        if is_removal and max(parts, key=len) not in versions[0].text and all(each in typed for each in parts):
+            found.add(hunk.id)
+    return found
 
 
 def is_back(text: str, lines: str, place: TypingPlace) -> bool:

@@ -49,6 +49,16 @@ class Loss:
 
 def losses(versions: Sequence[TextVersion]) -> tuple[list[str], list[Loss]]:
     """Returns the last lines of the history, without their endings, and the typing that changes on disk have undone."""
+    follower = _followed(versions)
+    return follower.lines, follower.losses
+
+
+def present(versions: Sequence[TextVersion]) -> list[TypedLine]:
+    """Returns the typed lines that the last text of the history has."""
+    return list(_followed(versions).typed.values())
+
+
+def _followed(versions: Sequence[TextVersion]) -> "_Follower":
     steps = [(index, each) for index, each in enumerate(versions) if each.source != "command"]
     follower = _Follower(steps[0][1].text.split("\n") if steps else [""])
     for index, (source, text, *_) in steps[1:]:
@@ -58,7 +68,7 @@ def losses(versions: Sequence[TextVersion]) -> tuple[list[str], list[Loss]]:
                 follower.follow_user(step)
             else:
                 follower.follow_other(step, may_lose=source != "tool")
-    return follower.lines, follower.losses
+    return follower
 
 
 class _Step:
@@ -101,7 +111,7 @@ class _Follower:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
         self.losses: list[Loss] = []
-        self._typed: dict[int, TypedLine] = {}
+        self.typed: dict[int, TypedLine] = {}
         self._deleted: list[tuple[str, int, int]] = []
         """Each entry has a line that the user deleted, the row of its gap, and the index of that version."""
 
@@ -109,7 +119,7 @@ class _Follower:
         back = dict(self._follow_losses(step))
         typed = {
             after: line
-            for row, line in self._typed.items()
+            for row, line in self.typed.items()
             if not step.block_of(row) and (after := step.row_after(row)) is not None
         }
         origins = {after: row for row, after in step.partners.items()}
@@ -119,9 +129,7 @@ class _Follower:
             if origin is None:
                 typed[row] = TypedLine(text, frozenset(words), frozenset(), True, step.index)
             else:
-                was = self._typed.get(origin) or TypedLine(
-                    step.old[origin], frozenset(), frozenset(), False, step.index
-                )
+                was = self.typed.get(origin) or TypedLine(step.old[origin], frozenset(), frozenset(), False, step.index)
                 own = frozenset(words - Counter(words_of(was.text))) | was.words.intersection(words)
                 typed[row] = TypedLine(text, own, was.forms | {was.text}, was.is_new, was.since)
         typed |= {row: replace(line, text=step.new[row]) for row, line in back.items()}
@@ -132,11 +140,11 @@ class _Follower:
         for row in (row for start, end, _, _ in step.blocks for row in range(start, end)):
             if row not in step.partners and step.old[row] not in retyped:
                 self._deleted.append((step.old[row], step.gap_after(row), step.index))
-        self._typed, self.lines = typed, step.new
+        self.typed, self.lines = typed, step.new
 
     def follow_other(self, step: _Step, *, may_lose: bool) -> None:
         typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in self._follow_losses(step)}
-        for row, line in sorted(self._typed.items()):
+        for row, line in sorted(self.typed.items()):
             if rows := list(_survivors(step, row, line)):
                 typed |= {each: replace(line, text=step.new[each]) for each in rows}
             elif may_lose:
@@ -151,7 +159,7 @@ class _Follower:
                 self.losses.append(Loss(None, back, text, range(since, step.index), True))
             elif back is None:
                 deleted.append((text, step.gap_after(row), since))
-        self._typed, self._deleted, self.lines = typed, deleted, step.new
+        self.typed, self._deleted, self.lines = typed, deleted, step.new
 
     def _loss(self, step: _Step, row: int, line: TypedLine) -> Loss:
         if (partner := step.partners.get(row)) is not None:
@@ -162,7 +170,7 @@ class _Follower:
         has_neighbour = self._has_neighbour(step, range(row - 1, -1, -1)) or self._has_neighbour(
             step, range(row + 1, len(step.old))
         )
-        is_all_typed = all(each in self._typed or not text.strip() for each, text in enumerate(step.old))
+        is_all_typed = all(each in self.typed or not text.strip() for each, text in enumerate(step.old))
         return Loss(
             line,
             step.gap_after(row),
@@ -173,13 +181,13 @@ class _Follower:
 
     def _has_neighbour(self, step: _Step, rows: range) -> bool:
         """Returns whether the first of `rows` that is neither blank nor added by the user is still there."""
-        others = (row for row in rows if step.old[row].strip() and not (row in self._typed and self._typed[row].is_new))
+        others = (row for row in rows if step.old[row].strip() and not (row in self.typed and self.typed[row].is_new))
         return (row := next(others, None)) is not None and step.row_after(row) is not None
 
     def _added_near(self, step: _Step, row: int) -> list[int]:
         """Returns the rows that the step has added at `row`, or above the typed lines that stand right before it."""
         top = row
-        while top - 1 in self._typed:
+        while top - 1 in self.typed:
             top -= 1
         return [*step.added_near(row), *(step.added_near(top) if top != row else ())]
 

@@ -92,13 +92,13 @@ def replace(path: str, old: bytes, new: bytes) -> None:
     if not os.access(path, os.W_OK) or not os.stat(path).st_mode & 0o222:
         raise PermissionError("the file is read-only")
     can_copy = os.access(os.path.dirname(path), os.W_OK)
-    if can_copy and os.stat(path).st_nlink == 1:
+    if can_copy and os.stat(path).st_nlink == 1 and not system.is_open_for_writing(path):
         with _copy_beside(path, new) as copy:
             _expect(path, old)
             if system.replace_file(copy, path):
                 return
-    # A rename would cut hard links or lose the owner, so write in place. A backup of the old content is left behind
-    # only after a crash.
+    # A rename would lose the owner, or cut off hard links or a program that is writing, so write in place. A backup of
+    # the old content is left behind only after a crash.
     with _copy_beside(
         path if can_copy else os.path.join(system.shared_folder("orca"), "backup"), old, is_backup=True
     ) as copy:

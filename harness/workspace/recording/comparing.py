@@ -7,6 +7,7 @@ left out.
 
 import asyncio
 import os
+import re
 import shutil
 import time
 from collections import defaultdict
@@ -31,6 +32,8 @@ FOLDER = "snapshot"
 
 _BACK_TO_BACK_SECONDS = 0.05
 _MAX_NOTED_BYTES = 2_000_000
+_EDITORS_FILE = re.compile(r"\..+\.sw[m-p]|\.#.+|#.+#")
+"""This matches the swap and lock files of Vim and Emacs, which no undo should bring back or take away."""
 
 _Write = tuple[bytes | None, bytes | None]
 """A write has the bytes that it found in a file, and the bytes that it left. None stands for no file."""
@@ -169,8 +172,8 @@ class Comparing:
         shares = defaultdict[RecordedCall, Outcome](Outcome, {usual: replace(outcome, differences=[])})
         unnamed = []
         for path, differences in by_path.items():
-            if not is_among(path, self._by_user):
-                namer = next((each for each in calls if each.names(path)), None)
+            namer = next((each for each in calls if each.names(path)), None)
+            if not is_among(path, self._by_user) and (namer or not _EDITORS_FILE.fullmatch(os.path.basename(path))):
                 is_certain = self._is_private or namer is not None
                 shares[namer or usual].differences += (replace(each, is_certain=is_certain) for each in differences)
                 unnamed += [path] if differences and not namer else []

@@ -11,6 +11,7 @@ from harness.kernel import ToolError
 from harness.workspace.changes import lost_typing
 from harness.workspace.changes.lost_typing import Missing
 from harness.workspace.changes.records import Author, Remark
+from harness.workspace.changes.undo import pruned
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import history, paths
 from harness.workspace.files.history import TextVersion
@@ -100,6 +101,7 @@ class TypingGuard:
             async with files.holding(path, may_write=False):
                 if files.editor and files.editor.can_edit and files.buffer(path) and os.path.isfile(path):
                     missing = await self._put_back(path)
+                    await self._forget_removals_of_typing(path)
         if missing is None:
             self._history.note_buffer(path)
             buffer = files.buffer(path)
@@ -131,6 +133,17 @@ class TypingGuard:
             record = self._journal.matched(known, document.text)
             kept = tuple(each for each in record.dormant if not record.authors[each.hunk.id].title)
             self._journal.put_past(replace(record, dormant=kept))
+
+    async def _forget_removals_of_typing(self, path: str) -> None:
+        """Drops the changes that removed typing which is there after all, also if the user has typed on in it."""
+        if self._journal.knows(path):
+            self._history.note_buffer(path)
+            record = self._journal.matched(self._journal.at(path), (await self._files.read(path)).text)
+            calls = {each.call[1] for each in self._history.of(path) if self._is_own(each)}
+            own = (each.hunk for each in record.pieces if record.authors[each.hunk.id].call_id in calls)
+            if ids := lost_typing.took_only_typing(self._history.of(path), own):
+                pieces = tuple(each for each in record.pieces if each.hunk.id not in ids)
+                self._journal.put_past(pruned(replace(record, pieces=pieces)))
 
     def _list(self, path: str, missing: list[Missing]) -> None:
         for command, lines, place in missing:

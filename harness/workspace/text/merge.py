@@ -36,7 +36,7 @@ def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> 
             has_overlap = True
         else:
             accepted.append(hunk)
-            added += (part for part, near in parts.items() if not any(_repeats(part, each) for each in near))
+            added += (part for part, near in parts.items() if not any(_is_moot(base, part, each) for each in near))
     text = spliced(base, sorted([*added, *mine] if theirs_first else [*mine, *added], key=lambda each: each[:2]))
     return Merged(text, spliced(base, accepted) if has_overlap else None)
 
@@ -118,6 +118,13 @@ def _near(splices: list[Splice], ends: list[int], other: Splice) -> Iterator[Spl
         if splices[index].start > other.end:
             break
         yield splices[index]
+
+
+def _is_moot(base: str, theirs: Splice, ours: Splice) -> bool:
+    """Returns whether `theirs` repeats `ours`, or trims spaces at the end of a line on which `ours` has typed on."""
+    is_trim = not theirs.text and not base[theirs.start : theirs.end].strip(" \t")
+    is_typed_on = ours.start == ours.end == theirs.end and ours.text[:1] not in "\r\n"
+    return (is_trim and is_typed_on and base[theirs.end : theirs.end + 1] in "\r\n") or _repeats(theirs, ours)
 
 
 def _repeats(theirs: Splice, ours: Splice) -> bool:

@@ -79,6 +79,17 @@ def test_a_clean_buffer_that_the_model_has_not_read_reloads(nvim):
     assert file.read_text() == "mine.top\n\n\na longer line\n"
 
 
+@pytest.mark.parametrize(("before", "after"), [("<Esc>:w<CR>", "a"), ("<Cmd>w<CR>", "")], ids=["normal", "insert"])
+def test_the_cursor_stays_with_its_text_when_a_buffer_reloads(nvim, before, after):
+    nvim.open("a.txt", "first line here\nsecond\n")
+    nvim.mode("auto")
+    nvim.keys(f"2GA hello{before}")
+    nvim.run(shell("sed -i -e '1i import os' -e 's/^second/    second/' a.txt"))
+    eventually(lambda: nvim.lines()[0] == "import os")
+    nvim.keys(f"{after} world<Esc>")
+    assert nvim.lines() == ["import os", "first line here", "    second hello world"]
+
+
 def test_typing_survives_a_checkout(nvim, sandbox):
     file = nvim.open("a.txt", TEXT)
     commit_all(sandbox.project)

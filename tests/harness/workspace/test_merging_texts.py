@@ -17,3 +17,10 @@ def test_typing_is_not_doubled_by_a_formatted_save_that_we_have_not_heard_of(typ
 
 def test_a_line_that_both_add_in_different_places_is_there_twice():
     assert merged(BASE, f"pass\n{BASE}", f"{BASE}pass\n") == (f"pass\n{BASE}pass\n", None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "wanted"), [("hello world\n", "hello world\n"), ("hello \nworld\n", "hello\nworld\n")]
+)
+def test_a_space_is_trimmed_only_if_it_still_ends_its_line(typed, wanted):
+    assert merged("hello \n", typed, "hello\n") == (wanted, None)

@@ -24,6 +24,11 @@ log = open('server.log', 'a', buffering=1)
 for line in sys.stdin:
     db.execute('insert into t values(?)', [line]), log.write(line), print(flush=True)
 """
+WRITER = """
+import sqlite3, sys
+db = sqlite3.connect('tracked.db', isolation_level=None)
+db.execute('insert into t values(2)'), print(flush=True), sys.stdin.read()
+"""
 
 
 @pytest.fixture
@@ -279,3 +284,36 @@ def test_a_call_that_cannot_be_stored_is_still_listed_and_says_so(sandbox, file,
     journal.unlink(), journal.with_name("away").rename(journal)
     editor.prompt(shell("touch b")), editor.orca("session/close")
     assert editor.orca("review/undo", includeUncertain=True)["conflicts"] == [] and file.read_text() == LINES
+
+
+@BOTH_WAYS
+def test_a_database_stays_while_an_app_has_rows_in_its_log(sandbox, mode):
+    with closing(sqlite3.connect(path := sandbox.project / "tracked.db")) as db:
+        db.execute("pragma journal_mode=wal"), db.execute("create table t(x)")
+    commit_all(sandbox.project)
+    editor, insert = (
+        Editor(sandbox, mode=mode),
+        "d = sqlite3.connect('tracked.db'); d.execute('insert into t values(1)')",
+    )
+    editor.prompt(tool("python", code=f"import sqlite3; {insert}; d.commit(); d.close()"))
+    with subprocess.Popen([sys.executable, "-c", WRITER], cwd=sandbox.project, stdin=-1, stdout=-1) as app:
+        app.stdout.readline()
+        assert "one by one" in str(editor.orca("review/undo", includeUncertain=True)["notUndone"])
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("select x from t").fetchall() == [(1,), (2,)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
+def test_an_app_can_go_on_writing_a_log_in_which_a_line_was_undone(sandbox):
+    log, editor = sandbox.write("log.txt", "1\n"), Editor(sandbox)
+    editor.prompt(shell("echo agent >> log.txt"))
+    with log.open("a", buffering=1) as app:
+        app.write("2\n"), editor.orca("review/undo"), app.write("3\n")
+    assert log.read_text() == "1\n2\n3\n"
+
+
+def test_an_editors_swap_file_is_never_listed(sandbox):
+    sandbox.write(".a.txt.swp", "swap")
+    with paused(editor := Editor(sandbox), sandbox):
+        users_shell(sandbox, "rm .a.txt.swp; echo swap > .b.txt.swp")
+    assert changes(editor) == []

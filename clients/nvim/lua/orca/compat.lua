@@ -71,6 +71,15 @@ function M.offers(client, name, buf)
     or not is_old and any:supports_method(method, buf)
 end
 
+--- Returns the blocks of lines that differ, each as its first line and its length in `before`, and the same in `after`.
+---@param before string[]
+---@param after string[]
+---@return integer[][]
+function M.diff(before, after)
+  local one, other = table.concat(before, "\n") .. "\n", table.concat(after, "\n") .. "\n"
+  return (old.text.diff or old.diff)(one, other, { result_type = "indices", algorithm = "histogram", linematch = 60 })
+end
+
 ---@return string
 function M.log_path()
   return is_old and old.lsp.get_log_path() or vim.lsp.log.get_filename()

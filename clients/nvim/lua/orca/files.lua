@@ -153,7 +153,7 @@ signals.on("event", function(event)
       vim.bo[buf].buflisted = true
       vim.cmd("silent! call bufload(" .. buf .. ")")
     elseif not vim.bo[buf].modified and vim.o.autoread then
-      vim.cmd("silent! checktime " .. buf)
+      splice.reload(buf)
     end
   end)
   if event.by == "agent" and vim.bo[buf].modified then

@@ -1,4 +1,5 @@
 -- Makes edits in a buffer as one undo step, while marks, folds, cursors and views stay with their text.
+local compat = require("orca.compat")
 local text = require("orca.text")
 
 local api = vim.api
@@ -75,11 +76,12 @@ local function remember(buf)
   end
 end
 
----@param buf integer
+--- Returns the splice that turns the line `old` into `new`, and leaves alone what they begin and end with.
 ---@param row integer
 ---@param old string
 ---@param new string
-local function rewrite_row(buf, row, old, new)
+---@return orca.Splice
+local function within_row(row, old, new)
   local head, tail, most = 0, 0, math.min(#old, #new)
   local function is_inside_character(index)
     return bit.band(old:byte(index + 1) or 0, 0xC0) == 0x80
@@ -96,9 +98,7 @@ local function rewrite_row(buf, row, old, new)
   while tail > 0 and is_inside_character(#old - tail) do
     tail = tail - 1
   end
-  if old ~= new then
-    api.nvim_buf_set_text(buf, row, head, row, #old - tail, { new:sub(head + 1, #new - tail) })
-  end
+  return { from = { row, head }, to = { row, #old - tail }, lines = { new:sub(head + 1, #new - tail) } }
 end
 
 --- Makes one splice, and returns whether the text now ends in a line ending. It works row by row, because one
@@ -121,7 +121,10 @@ local function make(buf, splice, is_terminated)
   end
   local paired = math.min(#old, #new)
   for index = 1, paired do
-    rewrite_row(buf, first + index - 1, old[index], new[index])
+    if old[index] ~= new[index] then
+      local part = within_row(first + index - 1, old[index], new[index])
+      api.nvim_buf_set_text(buf, part.from[1], part.from[2], part.to[1], part.to[2], part.lines)
+    end
   end
   if #old ~= #new then
     api.nvim_buf_set_lines(buf, first + paired, first + #old, true, vim.list_slice(new, paired + 1))
@@ -149,6 +152,28 @@ function M.apply(buf, splices)
   end
   end_undo_step(buf)
   restore(splices)
+end
+
+--- Has Neovim reload the buffer if its file has changed. Left to itself, it would keep the cursor's line number.
+---@param buf integer
+function M.reload(buf)
+  local restore, before, splices = remember(buf), api.nvim_buf_get_lines(buf, 0, -1, false), {}
+  vim.cmd("silent! checktime " .. buf)
+  local after = api.nvim_buf_get_lines(buf, 0, -1, false)
+  for block in vim.iter(compat.diff(before, after)):rev() do
+    local count, new_count = block[2], block[4]
+    local row, new_row, paired = block[1] - math.min(count, 1), block[3] - math.min(new_count, 1), math.min(count, new_count)
+    if count ~= new_count then
+      local lines = vim.list_extend(vim.list_slice(after, new_row + paired + 1, new_row + new_count), { "" })
+      table.insert(splices, { from = { row + paired, 0 }, to = { row + count, 0 }, lines = lines })
+    end
+    for index = paired, 1, -1 do
+      table.insert(splices, within_row(row + index - 1, before[row + index], after[new_row + index]))
+    end
+  end
+  if #splices > 0 then
+    restore(splices)
+  end
 end
 
 return M

@@ -220,3 +220,13 @@ def test_new_line_endings_are_no_change_to_an_unsaved_buffer_and_both_are_told(s
     assert listed(editor) == [("save", "store", False)]
     editor.orca("review/undo", force=True)
     assert editor.text(file) == TYPED.replace("\n", "\r\n")
+
+
+def test_an_undo_does_not_put_in_again_the_typing_that_a_command_overwrote(editor, file, sandbox):
+    def type_on(request):
+        editor.type(file, "# three\n", "# three four\n# five\n"), editor.orca("status")
+        return shell("git checkout -- a.py")
+
+    editor.prompt(saving(editor, file, "import sys\n", "import sys\n# one two\n# three\n", READ), type_on)
+    typed = TEXT.replace("import sys\n", "import sys\n# one two\n# three four\n# five\n")
+    assert editor.text(file) == typed and changes(editor) == []
