@@ -76,11 +76,11 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
 
 
 def took_only_typing(versions: Sequence[TextVersion], hunks: Iterable[Hunk]) -> set[int]:
-    """Returns the ids of the hunks that did nothing but remove typing which the history's last text has again.
+    """Returns the ids of the hunks that did nothing but remove typing.
 
-    An undo of such a hunk would put that typing in a second time.
+    That typing is put back or listed, so an undo of such a hunk would put it in a second time.
     """
-    typed = "\n".join(text for line in typed_lines.present(versions) for text in (line.text, *line.forms))
+    typed = "\n".join(text for line in typed_lines.all_typed(versions) for text in (line.text, *line.forms))
     found = set[int]()
     for hunk in hunks:
         parts = hunk.old.split("\n")
@@ -88,6 +88,15 @@ def took_only_typing(versions: Sequence[TextVersion], hunks: Iterable[Hunk]) -> 
         if is_removal and max(parts, key=len) not in versions[0].text and all(each in typed for each in parts):
             found.add(hunk.id)
     return found
+
+
+def saved_over(versions: Sequence[TextVersion]) -> TextVersion | None:
+    """Returns the command whose change the last version, a save, has overwritten before the buffer had taken it in."""
+    *earlier, save = versions
+    last = next((each for each in reversed(earlier) if each.source not in ("typed", "tool")), None)
+    if last is None or last.source != "command" or last.parent is None:
+        return None
+    return last if merged(last.parent, save.text, last.text).text != save.text else None
 
 
 def is_back(text: str, lines: str, place: TypingPlace) -> bool:

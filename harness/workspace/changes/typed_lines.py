@@ -53,9 +53,10 @@ def losses(versions: Sequence[TextVersion]) -> tuple[list[str], list[Loss]]:
     return follower.lines, follower.losses
 
 
-def present(versions: Sequence[TextVersion]) -> list[TypedLine]:
-    """Returns the typed lines that the last text of the history has."""
-    return list(_followed(versions).typed.values())
+def all_typed(versions: Sequence[TextVersion]) -> list[TypedLine]:
+    """Returns the typed lines that the last text of the history has, and those that are lost."""
+    follower = _followed(versions)
+    return [*follower.typed.values(), *(each.line for each in follower.losses if each.line)]
 
 
 def _followed(versions: Sequence[TextVersion]) -> "_Follower":

@@ -26,12 +26,15 @@ async def enter(journal: Journal, found: Difference, source: str | None, author:
     path, old, new = found.path, found.old, found.new
     record = journal.at(source or path) if old else _deleted_for(journal, path, author)
     if record and not old:  # the same prompt deleted the file and brought it back, as a stash does
-        old, step = journal.content_of(record.steps[-1]), record.steps[-1]
-        record = replace(
-            record, steps=record.steps[:-1], authors={k: v for k, v in record.authors.items() if k != step.id}
-        )
+        old, record = journal.content_of(record.steps[-1]), _without_last_step(record)
     if record and old:
-        if source:
+        if (
+            source
+            and _has_own_last_step(record, author)
+            and (record.steps[-1].kind, record.steps[-1].path) == ("move", path)
+        ):
+            record = replace(_without_last_step(record), path=path)  # it has been moved back
+        elif source:
             record = replace(
                 journal.with_step(record, "move", author, folders=paths.folders_above(root, path)), path=path
             )
@@ -136,6 +139,16 @@ def _undone(record: FileRecord, ids: set[int]) -> FileRecord:
 
 def _deleted_for(journal: Journal, path: str, author: Author) -> FileRecord | None:
     record = journal.last_deleted(path)
-    if record and (last := record.steps[-1].id) not in record.kept:
-        return record if record.authors[last].prompt_id == author.prompt_id and record.authors[last].title else None
-    return None
+    return record if record and _has_own_last_step(record, author) else None
+
+
+def _has_own_last_step(record: FileRecord, author: Author) -> bool:
+    """Returns whether a command of the same prompt made the record's last step, and that is not kept."""
+    if not record.steps or (last := record.steps[-1].id) in record.kept:
+        return False
+    return record.authors[last].prompt_id == author.prompt_id and bool(record.authors[last].title)
+
+
+def _without_last_step(record: FileRecord) -> FileRecord:
+    authors = {id: each for id, each in record.authors.items() if id != record.steps[-1].id}
+    return replace(record, steps=record.steps[:-1], authors=authors)

@@ -49,6 +49,7 @@ class TypingGuard:
         self._holds += 1
         if self._holds == 1:
             self._listening.callback(self._history.added.connect(self._store))
+            self._listening.callback(self._history.added.connect(self._tell_of_lost_change))
             self._listening.callback(self._history.overwritten.connect(self._blame_last_call))
 
     def note_call(self, call: RecordedCall) -> None:
@@ -85,6 +86,16 @@ class TypingGuard:
             prompt_id, call_id, title, *_ = self._last_call.author
             version = TextVersion("command", now, saved, self._session_id, (prompt_id, call_id, title))
             self._history.note_command(path, version, follows_buffer=False)
+
+    def _tell_of_lost_change(self, path: str, version: TextVersion) -> None:
+        """Tells of a save that was on its way as a command wrote. VS Code allows that if the file's size is
+        the same.
+        """
+        command = lost_typing.saved_over(self._history.of(path)) if version.source == "saved" else None
+        if command and command.is_certain and self._is_own(command):
+            self.remarked.send(
+                f"A save of {self._files.label(path)} has overwritten what the last command changed there."
+            )
 
     def _store(self, path: str, version: TextVersion) -> None:
         is_news = version.source != "loaded" or self._log.has(path)
@@ -135,7 +146,7 @@ class TypingGuard:
             self._journal.put_past(replace(record, dormant=kept))
 
     async def _forget_removals_of_typing(self, path: str) -> None:
-        """Drops the changes that removed typing which is there after all, also if the user has typed on in it."""
+        """Drops the changes that only removed typing, also where the user has typed on in it since."""
         if self._journal.knows(path):
             self._history.note_buffer(path)
             record = self._journal.matched(self._journal.at(path), (await self._files.read(path)).text)

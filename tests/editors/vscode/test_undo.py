@@ -117,7 +117,6 @@ def test_my_missing_text_comes_first_and_is_restored_or_dismissed(code, tmp_path
         expect(mine.locator("pre")).to_have_text(word)
         code.is_idle()
         code.page.screenshot(path=tmp_path / f"{action}.png")
-        code.button("Keep all changes").click()
         expect(code.panel.locator(".uncertain")).to_be_hidden()
         code.button(f"{action} your text in lost.txt").click()
         expect(mine).to_be_hidden()

@@ -1,6 +1,6 @@
 """These tests give the rules for lost typing a history directly."""
 
-from harness.workspace.changes.lost_typing import settled
+from harness.workspace.changes.lost_typing import saved_over, settled
 from harness.workspace.files.history import TextVersion
 
 
@@ -16,3 +16,10 @@ def test_a_short_line_that_a_pop_puts_above_later_typing_is_back():
         *(command(clean, stashed), TextVersion("merged", "top\nx\nlater\nend\n")),
     ]
     assert settled(history, "session") == ("top\nx\nlater\nend\n", [])
+
+
+def test_a_save_that_lacks_the_last_commands_change_is_noticed():
+    history = [TextVersion("loaded", "old\n\nend\n"), change := command("old\n\nend\n", "new\n\nend\n")]
+    assert saved_over([*history, TextVersion("saved", "old\n\nend mine\n")]) == change
+    assert saved_over([*history, TextVersion("saved", "new\n\nend mine\n")]) is None
+    assert saved_over([*history, TextVersion("loaded", change.text), TextVersion("saved", "old\n\nend\n")]) is None

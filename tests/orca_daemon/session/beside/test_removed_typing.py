@@ -230,3 +230,9 @@ def test_an_undo_does_not_put_in_again_the_typing_that_a_command_overwrote(edito
     editor.prompt(saving(editor, file, "import sys\n", "import sys\n# one two\n# three\n", READ), type_on)
     typed = TEXT.replace("import sys\n", "import sys\n# one two\n# three four\n# five\n")
     assert editor.text(file) == typed and changes(editor) == []
+
+
+def test_a_file_that_is_moved_away_and_back_has_no_change(editor, file):
+    editor.type(file, "import sys", "import os, sys")
+    editor.prompt(shell("mv a.py a.bak"), shell("mv a.bak a.py"))
+    assert changes(editor) == [] and editor.text(file) == TYPED
