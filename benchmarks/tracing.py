@@ -56,7 +56,7 @@ def npm_ci(project: Path) -> Job:
     for name in "package.json", "package-lock.json":
         shutil.copy(ROOT / "vscode-extension" / name, project)
     registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
-    return Job(f"npm ci --offline --ignore-scripts --no-audit --cache {NPM_CACHE} --registry {registry}", 5)
+    return Job(f"npm ci --offline --ignore-scripts --no-audit --cache {NPM_CACHE} --registry {registry}", 3)
 
 
 def c_build(project: Path) -> Job:

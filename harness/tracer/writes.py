@@ -87,7 +87,7 @@ class Writes:
 
     def before(self, trace: int, thread: int, number: int, operation: Operation | None) -> None:
         """Keeps all that `operation` may destroy. Raises `OSError` if that fails, and then the call must not go on."""
-        if operation:
+        if operation and (self._unfinished or self._finished):
             self.take_events()  # those of the thread's last call must not be counted against this one
         self.returned(thread)
         if operation is None:
