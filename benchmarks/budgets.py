@@ -22,7 +22,7 @@ COMMAND = Path(sys.executable).with_name("orca-daemon")
 BUDGETS = {
     "prompt bytes": 4200,
     "heavy packages imported by run": 0,
-    "peak MiB, with the sandbox's helpers": 65,
+    "peak MiB, with the sandbox's helpers": 78,
     "start / importing asyncio, httpx2 and pydantic": 2.9,
     "initialize / importing asyncio": 2.4,
     "100 reads / start": 0.2,

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -50,10 +50,11 @@ class Observer:
         """Returns why untraced calls cannot be recorded, or "" if they can."""
         return self._comparing.problem
 
-    def get_ready(self, *, for_tracing: bool) -> None:
+    def get_ready(self, is_to_be_traced: Callable[[], Awaitable[bool]]) -> None:
         """Starts what the first call needs, while the model is still writing that call."""
 
         async def prepare() -> None:
+            for_tracing = await is_to_be_traced()
             async with self._lock:
                 if for_tracing:
                     with suppress(OSError):

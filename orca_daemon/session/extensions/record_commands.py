@@ -87,9 +87,12 @@ class RecordCommands(Extension):
     async def before_model(self, request: Request, run: Run) -> Request:
         def on_call(name: str) -> None:
             if name == CallTool.name or _may_change(run.agent.tools.get(name)):
-                self._observer.get_ready(for_tracing=self._sandboxing.expects_tracing)
+                self._observer.get_ready(self._is_to_be_traced)
 
         return replace(request, on_call=on_call)
+
+    async def _is_to_be_traced(self) -> bool:
+        return self._sandboxing.expects_tracing and await self._sandboxing.traces()
 
     async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:
         confinement, tool = Confinement.of(context), context.tool
