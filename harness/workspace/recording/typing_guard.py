@@ -92,7 +92,7 @@ class TypingGuard:
         the same.
         """
         command = lost_typing.saved_over(self._history.of(path)) if version.source == "saved" else None
-        if command and command.is_certain and self._is_own(command):
+        if command and command.is_certain and self._is_own(command) and not self._history.is_as_command_left_it(path):
             self.remarked.send(
                 f"A save of {self._files.label(path)} has overwritten what the last command changed there."
             )
