@@ -161,8 +161,8 @@ function M.reload(buf)
   vim.cmd("silent! checktime " .. buf)
   local after = api.nvim_buf_get_lines(buf, 0, -1, false)
   for block in vim.iter(compat.diff(before, after)):rev() do
-    local count, new_count = block[2], block[4]
-    local row, new_row, paired = block[1] - math.min(count, 1), block[3] - math.min(new_count, 1), math.min(count, new_count)
+    local count, new_count, paired = block[2], block[4], math.min(block[2], block[4])
+    local row, new_row = block[1] - math.min(count, 1), block[3] - math.min(new_count, 1)
     if count ~= new_count then
       local lines = vim.list_extend(vim.list_slice(after, new_row + paired + 1, new_row + new_count), { "" })
       table.insert(splices, { from = { row + paired, 0 }, to = { row + count, 0 }, lines = lines })
