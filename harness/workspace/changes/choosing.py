@@ -50,7 +50,7 @@ def in_bulk(
 def only_by_name(root: str, records: Sequence[FileRecord], is_wanted: Callable[[FileRecord, int], bool]) -> set[int]:
     """Returns the wanted ids that only an undo which names them may take. This function blocks.
 
-    Those are the changes that could cost the user's work, the changes to a file that a program is using, and what
+    Those are the changes that could cost the user's work, the changes that reach the whole of a file in use, and what
     commands did to the ignored files of a folder, unless they just removed or moved some and the others there have not
     changed since.
     """
@@ -58,7 +58,7 @@ def only_by_name(root: str, records: Sequence[FileRecord], is_wanted: Callable[[
     by_folder: defaultdict[str, dict[int, Author]] = defaultdict(dict)
     harmless, places = set[int](), defaultdict[str, set[str]](set)
     for record in records:
-        if _is_in_use(record):
+        if any(is_wanted(record, step.id) for step in record.steps) and _is_in_use(record.path):
             found.update(id for id in record.authors if is_wanted(record, id))
         for id, author in record.authors.items():
             if author.needs_naming and is_wanted(record, id):
@@ -75,17 +75,12 @@ def only_by_name(root: str, records: Sequence[FileRecord], is_wanted: Callable[[
     return found
 
 
-def _is_in_use(record: FileRecord) -> bool:
-    """Returns whether a program may have work that depends on the file as it is.
-
-    SQLite keeps committed rows beside a database. A program that only adds to a text file is not disturbed by an edit.
-    """
-    if not record.steps:
-        return False
+def _is_in_use(path: str) -> bool:
+    """Returns whether a program is writing the file or, as SQLite does, has committed work in a log beside it."""
     with suppress(OSError):
-        if os.path.getsize(f"{record.path}-wal"):
+        if os.path.getsize(f"{path}-wal"):
             return True
-    return system.is_open_for_writing(record.path)
+    return system.is_open_for_writing(path)
 
 
 def _has_ignored_file_changed(root: str, beside: Collection[str], ours: Collection[str], since: float) -> bool:
