@@ -96,6 +96,7 @@ def test_a_command_merges_with_typing_and_no_save_warns(code, is_auto, request):
         code.keys.type("three.")
         if is_auto:
             eventually(lambda: "three." in file.read_text())
+            has_no_warning(code)
         flag.touch()
         code.sees("All done.")
         back_to_the_editor(code)
