@@ -25,7 +25,7 @@ from harness.tracer import seccomp
 from harness.tracer.system_calls import operation_of
 from harness.tracer.writes import Writes
 
-_FIRST_CHECK_SECONDS, _LAST_CHECK_SECONDS = 0.001, 0.5
+_FIRST_CHECK_MS, _LAST_CHECK_MS = 1, 500
 _CALLERS_MISTAKES = errno.EFAULT, errno.ENAMETOOLONG, errno.ELOOP, errno.EACCES
 
 
@@ -42,26 +42,27 @@ class _Tracer:
         self._received = bytearray()
         self._new_listeners: deque[int] = deque()
         self._has_announced = False
-        self._poll = select.epoll()
-        self._poll.register(daemon, select.EPOLLIN)
+        self._poll = select.poll()  # unlike epoll, this lets a held call hand its core straight to us
+        self._poll.register(daemon, select.POLLIN)
         if writes.events.descriptor >= 0:
-            self._poll.register(writes.events.descriptor, select.EPOLLIN)
+            self._poll.register(writes.events.descriptor, select.POLLIN)
 
     def serve(self) -> None:
-        pause, checked_at = _FIRST_CHECK_SECONDS, 0.0
+        pause, checked_at = _FIRST_CHECK_MS, 0.0
         try:
             while True:
-                ready = dict(self._poll.poll(pause if self._writes.is_busy else None))
-                if ready.pop(self._writes.events.descriptor, 0):
+                has_events = self._writes.events.has_untaken
+                ready = dict(self._poll.poll(0 if has_events else pause if self._writes.is_busy else None))
+                if ready.pop(self._writes.events.descriptor, 0) or has_events:
                     self._writes.take_events()  # what has happened comes before what is about to
-                    pause = _FIRST_CHECK_SECONDS
-                elif not ready or time.monotonic() > checked_at + _LAST_CHECK_SECONDS:
+                    pause = _FIRST_CHECK_MS
+                elif not ready or time.monotonic() > checked_at + _LAST_CHECK_MS / 1000:
                     self._writes.check()
-                    pause, checked_at = min(2 * pause, _LAST_CHECK_SECONDS), time.monotonic()
+                    pause, checked_at = min(2 * pause, _LAST_CHECK_MS), time.monotonic()
                 has_request = ready.pop(self._daemon.fileno(), 0)
                 for listener, state in ready.items():
                     self._answer(listener, state)
-                    pause = _FIRST_CHECK_SECONDS
+                    pause = _FIRST_CHECK_MS
                 if has_request and not self._take_requests():
                     return
                 if self._writes.has_news and not self._has_announced:
@@ -72,7 +73,7 @@ class _Tracer:
             self._writes.check()
 
     def _answer(self, listener: int, state: int) -> None:
-        if not state & select.EPOLLIN:
+        if not state & select.POLLIN:
             self._poll.unregister(listener)
             os.close(listener)
             self._writes.end_trace(self._traces.pop(listener))
@@ -96,7 +97,7 @@ class _Tracer:
             match request:
                 case ["trace", number]:
                     self._traces[listener := self._new_listeners.popleft()] = number
-                    self._poll.register(listener, select.EPOLLIN)
+                    self._poll.register(listener, select.POLLIN)
                     self._writes.begin_trace()
                 case ["dispose", paths]:
                     self._writes.dispose_of(paths)

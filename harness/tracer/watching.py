@@ -3,7 +3,7 @@
 import os
 import struct
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 
 assert sys.platform == "linux"
@@ -24,6 +24,12 @@ class FolderEvents:
     def __init__(self) -> None:
         self.descriptor = int(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
         self._folders: dict[int, str] = {}
+        self._arrived: list[str] = []
+
+    @property
+    def has_untaken(self) -> bool:
+        """Returns whether `peek` has read events that are still to be taken. The descriptor does not tell of those."""
+        return bool(self._arrived)
 
     def watch(self, folder: str) -> None:
         if (number := libc.inotify_add_watch(self.descriptor, os.fsencode(folder), _WATCHED)) >= 0:
@@ -34,8 +40,13 @@ class FolderEvents:
             libc.inotify_rm_watch(self.descriptor, number)
             del self._folders[number]
 
-    def paths(self) -> Iterator[str]:
-        """Yields the path of each event that has arrived, without waiting."""
+    def take(self) -> list[str]:
+        """Returns what `peek` does, and forgets those events."""
+        taken, self._arrived = self.peek(), []
+        return taken
+
+    def peek(self) -> list[str]:
+        """Returns the path of each event that has arrived since the last `take`, without waiting."""
         with suppress(OSError):
             while data := os.read(self.descriptor, 65536):
                 offset = 0
@@ -43,4 +54,6 @@ class FolderEvents:
                     number, _, _, length = _EVENT.unpack_from(data, offset)
                     offset += _EVENT.size + length
                     if folder := self._folders.get(number):
-                        yield os.path.join(folder, os.fsdecode(data[offset - length : offset].rstrip(b"\0")))
+                        name = os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
+                        self._arrived.append(os.path.join(folder, name))
+        return self._arrived

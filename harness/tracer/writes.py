@@ -5,6 +5,7 @@ taken then, so that whatever somebody else writes later stays theirs. A write is
 command's alone, if the file was open elsewhere, or was closed, moved or deleted more often than the command did that.
 """
 
+import itertools
 import os
 import stat
 import sys
@@ -38,8 +39,8 @@ class _Write:
         self.old = old
         self.is_shared = is_shared
         self.is_logged = False
-        self.threads: dict[int, bool] = {}
-        """These threads may still be in a call on the file. The value says whether an event will tell of its end."""
+        self.threads: dict[int, int] = {}
+        """These threads may still be in a call on the file. The value counts the events that will tell of its end."""
         self.due_events = 0
         self.left: Stamp | None = None
         """This is the file's stamp from when the write was last finished."""
@@ -94,7 +95,7 @@ class Writes:
             return
         writes: list[_Write] = []
         self._calls[thread] = number, writes
-        for path, danger, makes_event in self._affected(trace, thread, operation):
+        for path, danger, event_count in self._affected(trace, thread, operation):
             try:
                 write = self._begin(trace, path, danger)
             except OSError as error:
@@ -102,10 +103,9 @@ class Writes:
                 self.has_news = True
                 raise
             writes.append(write)
-            write.threads[thread] = makes_event
-            if makes_event:
-                write.due_events += 1
-                self.events.watch(os.path.dirname(path))
+            write.due_events += event_count - write.threads.get(thread, 0)  # a swap names each of its files twice
+            write.threads[thread] = event_count
+            self.events.watch(os.path.dirname(path))
         if not writes:
             del self._calls[thread]
         elif operation.effect == "move":
@@ -114,20 +114,21 @@ class Writes:
     def returned(self, thread: int, *, has_run: bool = True) -> None:
         """Notes that the thread has left its latest system call, which was not carried out unless `has_run`."""
         for write in self._calls.pop(thread, (0, []))[1]:
-            if write.threads.pop(thread, False) and not has_run:
-                write.due_events -= 1
+            event_count = write.threads.pop(thread, 0)
+            if not has_run:
+                write.due_events -= event_count
             self._finish_if_done(write)
 
     def take_events(self) -> None:
         heard = {}
-        for path in self.events.paths():
+        for path in self.events.take():
             if write := self._unfinished.get(path):
                 write.due_events -= 1
                 write.is_shared |= write.due_events < 0
                 heard[path] = write
         for write in heard.values():
             if write.due_events <= 0:
-                write.threads = {thread: False for thread, makes_event in write.threads.items() if not makes_event}
+                write.threads = {thread: 0 for thread, event_count in write.threads.items() if not event_count}
             self._finish_if_done(write)
 
     def check(self) -> None:
@@ -158,31 +159,32 @@ class Writes:
         closed.log.close()
         return closed.log
 
-    def _affected(self, trace: int, thread: int, operation: Operation) -> Iterator[tuple[str, Danger, bool]]:
-        """Yields each file that the operation may change, the danger to it, and whether an event will follow."""
+    def _affected(self, trace: int, thread: int, operation: Operation) -> Iterator[tuple[str, Danger, int]]:
+        """Yields each file that the operation may change, the danger to it, and how many events will follow."""
         effect, path, source = operation
         if self._hard_links is not None and self._is_in_project(source) and (stamp := Stamp.at(source)):
             self._hard_links.setdefault(stamp.inode, [source]).append(path)
-        if effect in ("move", "swap"):
+        if effect == "move":
             yield from self._moved(trace, source, path)
-            if effect == "swap":
-                yield from ((each, danger, False) for each, danger, _ in self._moved(trace, path, source))
+        elif effect == "swap":
+            for each, danger, _ in itertools.chain(self._moved(trace, source, path), self._moved(trace, path, source)):
+                yield each, danger, 2 if each in (source, path) else 0
         elif not self._is_in_project(path):
             return
         elif effect in ("create", "link"):
             if self._is_kept(path) and not os.path.lexists(path):
-                yield path, "none", False
+                yield path, "none", 0
         elif effect == "remove":
             if self._is_kept(path) and Stamp.at(path):
-                yield path, "removed", True
+                yield path, "removed", 1
         else:
             for name in filter(self._is_kept, self._names_of(path)):
                 if effect == "chmod":
-                    yield name, "none", False
+                    yield name, "none", 0
                 elif _can_write(thread, path):
-                    yield name, "overwritten", effect == "open" and name == path
+                    yield name, "overwritten", 1 if effect == "open" and name == path else 0
 
-    def _moved(self, trace: int, source: str, target: str) -> Iterator[tuple[str, Danger, bool]]:
+    def _moved(self, trace: int, source: str, target: str) -> Iterator[tuple[str, Danger, int]]:
         if not (self._is_in_project(source) and self._is_in_project(target)):
             return  # the project is a mount of its own, so such a move fails, and the program copies instead
         is_folder = os.path.isdir(source) and not os.path.islink(source)
@@ -195,9 +197,9 @@ class Writes:
         inside = (each[len(source) :] for each in self._files_in(source, keeps_source))
         for rest in inside if is_folder else [""] if Stamp.at(source) else []:
             if keeps_source:
-                yield source + rest, "removed", not is_folder
+                yield source + rest, "removed", 0 if is_folder else 1
             if keeps_target:
-                yield target + rest, "removed", not is_folder
+                yield target + rest, "removed", 0 if is_folder else 1
                 self._keeper.log.add("moved", trace, source + rest, target + rest)
         self._forget_folders(is_folder)
 
@@ -214,7 +216,7 @@ class Writes:
         """Expects the closing of files that are moved while they are open under their new names."""
         for path in [each for each in self._unfinished if each == source or each.startswith(f"{source}/")]:
             old, new = self._unfinished[path], self._unfinished.get(target + path[len(source) :])
-            if new and (closings := old.due_events - old.threads.get(thread, False)) > 0:
+            if new and (closings := old.due_events - old.threads.get(thread, 0)) > 0:
                 old.due_events -= closings
                 new.due_events += closings
                 new.is_shared |= old.is_shared
@@ -272,8 +274,16 @@ class Writes:
         if write.is_logged:
             limit = keeping.SMALL_BYTES if write.old else _NEW_FILE_BYTES
             new = stamp and keeper.new_version(path, stamp, limit if write.finish_count <= _COPIES_OF_ONE_FILE else -1)
+            if path not in self._unfinished:
+                write.is_shared |= self._has_other_writer(write)
             keeper.log.add("new", write.trace, path, new, write.is_shared, time.time())
             self.has_news = True
+
+    def _has_other_writer(self, write: _Write) -> bool:
+        """Returns whether somebody else's write may be in the content that has just been read for a finished write.
+        Such a writer either still has the file open, or has caused an event.
+        """
+        return is_open_for_writing(write.path) or self.events.peek().count(write.path) > write.due_events
 
     def _carry_over(self, write: _Write, closed: Keeper) -> None:
         if write.old and isinstance(write.old.place, str):  # it is too large to copy again, so it is listed at its end

@@ -24,8 +24,8 @@ async def listed(
 ) -> tuple[list[orca.Change], list[orca.ChangeGroup]]:
     """Returns a session's changes to all files, or to the file at `path`, and their groups."""
     changes = await of_session.listed(path)
-    needs_look = any(each.author.needs_naming or each.author.ignored_in for each in changes)
-    held_back = await of_session.held_back() if needs_look else set()
+    is_only_text = all(each.kind == "edit" and not (each.note or each.author.needs_naming) for each in changes)
+    held_back = set[int]() if is_only_text else await of_session.held_back()
     spelled = {
         path: host.client.uri(path) for path in {path for each in changes for path in (each.path, each.source)} if path
     }

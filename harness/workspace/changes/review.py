@@ -296,7 +296,9 @@ class Review:
         rows = self._rows(record, with_kept)
         if document or (not record.pieces and os.path.lexists(record.path)):
             return rows
-        return [] if any(each.kind == "create" for each in rows) else list(map(listing.as_missing, rows))
+        if any(each.kind == "create" for each in rows):  # of a new file, only what the agent took from others matters
+            rows = [each for each in rows if each.old.strip()]
+        return list(map(listing.as_missing, rows))
 
     def _rows(self, record: FileRecord, with_kept: bool) -> list[Change]:
         if with_kept:

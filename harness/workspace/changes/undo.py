@@ -196,8 +196,7 @@ class Undo:
             await self._sync_if_forced()
             await put(self._writer, record.path, now, None)
         elif not record.is_deleted:
-            self._ids = self._ids - record.authors.keys()  # it is gone for now, and is listed again if it comes back
-            return
+            raise ToolError("it is gone for now, and is listed again if it comes back")
         disk.remove_empty(step.folders)
         self._journal.put(FileRecord(record.number, record.path))
 

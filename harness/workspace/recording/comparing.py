@@ -85,7 +85,7 @@ class Comparing:
         """Brings the snapshot up to date if no call is running, unless a look has only just been made."""
         if self.running or (self.snapshot and time.monotonic() < self._fresh_until):
             return
-        self._is_looking = True
+        self._is_looking, self._fresh_until = True, float("inf")
         try:
             self._by_user.clear()
             if not self.snapshot:
@@ -94,8 +94,13 @@ class Comparing:
             for path in list(self._writes):
                 await self._look_at(path)
         finally:
-            self._is_looking, self._fresh_until = False, time.monotonic() + _BACK_TO_BACK_SECONDS
+            self._is_looking = False
+            self._fresh_until = min(self._fresh_until, time.monotonic() + _BACK_TO_BACK_SECONDS)
         self._warn_of_unkept()
+
+    def forget_last_look(self) -> None:
+        """Makes the next call begin with a look of its own."""
+        self._fresh_until = 0
 
     async def begin(self, call: RecordedCall, also: Iterable[str]) -> Shares:
         """Makes sure that all which changes from now on is seen, also in the files `also`. Returns what the calls that

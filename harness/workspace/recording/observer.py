@@ -122,6 +122,10 @@ class Observer:
         if self._tracing.traces or self._comparing.running:
             await uninterrupted(catch_up())
 
+    def note_new_turn(self) -> None:
+        """Notes that a turn begins. Only the calls of one batch may share a look at the files."""
+        self._comparing.forget_last_look()
+
     def note_user_operation(self, source: str | None, target: str | None) -> None:
         """Notes that the user has made, renamed or deleted something in the editor. None stands for the missing end."""
         self._comparing.note_user_operation(source, target)

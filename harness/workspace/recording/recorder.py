@@ -3,6 +3,7 @@
 import asyncio
 import glob
 import os
+import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -33,6 +34,9 @@ from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import BOM, with_lf
 
 MAX_NEW_FILES = 20_000
+
+_GIT = re.compile(r"\b(git|gh)\b")
+"""If a command line does not match this, a move of HEAD may well be the user's doing."""
 
 
 class CommandRecorder:
@@ -223,7 +227,8 @@ class CommandRecorder:
         )
 
     def _note_gits_work(self, outcome: Outcome, call: RecordedCall) -> None:
-        author, root = call.author, self._files.root
+        root, is_own = self._files.root, self._observer.is_private or bool(_GIT.search(call.author.title))
+        author = call.author._replace(is_uncertain=not is_own)
         for move in outcome.moves:
             call.has_moved_head |= bool(move.commits or move.switch)
             if top := top_of(move.folder, self._files.environment.real_home):
@@ -233,7 +238,7 @@ class CommandRecorder:
             if files := [path for path in move.files if path in outcome.switched]:
                 count = f"{len(files):,} files" if len(files) > 1 else "1 file"
                 self.remark("switch", author, f"{move.switch} ({count})", move.folder)
-                call.changed[move.folder] = f"git changed {count}"
+                (call.changed if is_own else call.uncertain)[move.folder] = f"git changed {count}"
                 if move.switch.startswith("reset") and move.left:
                     named = paths.named(root, files)
                     self.remarked.send(

@@ -76,6 +76,7 @@ class RecordCommands(Extension):
             self._typing.begin()
         if not self._workspace.files.running_calls:
             await self._observer.catch_up()
+        self._observer.note_new_turn()
         if not run.parent:
             for call in [each for each in self._untold_calls if each.has_ended or each.is_background]:
                 if said := self._report(call):

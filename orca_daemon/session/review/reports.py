@@ -81,8 +81,12 @@ def left_by_rewind(journal: Journal, files: Files, prompt_ids: Collection[str], 
 
 def _left(root: str, undone: Undone) -> Iterator[str]:
     conflicts = [each for each in undone.conflicts if each.path not in undone.damaged]
-    if edited := [each for each in conflicts if not each.is_remark]:
-        yield f"Changes to {_named(root, edited)} stay, since somebody has edited them."
+    if edited := [each for each in conflicts if each.kind in ("edit", "create", "ignored")]:
+        yield f"Changes to {_named(root, edited)} stay, since somebody has edited, moved or deleted that text."
+    if moved := [each for each in conflicts if each.kind == "move"]:
+        yield f"{_named(root, moved)} cannot be moved back while it has unsaved text, or its old name is in use."
+    if deleted := [each for each in conflicts if each.kind == "delete"]:
+        yield f"{_named(root, deleted)} was not restored, since another file now has that name."
     if undone.damaged:
         yield f"{paths.named(root, sorted(undone.damaged))} could not be restored, since our copy is damaged."
     if any(each.kind == "git" for each in conflicts):

@@ -29,6 +29,8 @@ from support.git import commit_all, git
 SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "40"))
 FIRST_SEED = int(os.environ.get("ORCA_FIRST_SEED", "0"))
 WORD = re.compile(r"[ua]\d+x")
+AGENTS_FILE = "a file that the agent made"
+"""The user alone would not have had such a file, so their words in it may stay under any name that it had."""
 
 
 class World:
@@ -113,7 +115,8 @@ class World:
             case "log":
                 return f"echo {self.word('a')} >> {self.log}", [self.log]
             case action if action == "create" or path is None:
-                return f"mkdir -p dir; echo {self.word('a')} > {(path := self.new_path())}", [path]
+                self.home_of_file[path := self.new_path()] = AGENTS_FILE
+                return f"mkdir -p dir; echo {self.word('a')} > {path}", [path]
             case "sed":
                 line = self.random.randint(1, max(path.read_text().count("\n"), 1))
                 script = self.random.choice([f"{line}d", f"{line}s/.*/{self.word('a')}/", f"{line}a {self.word('a')}"])
@@ -179,7 +182,10 @@ class World:
         assert {word for word, count in after.items() if count > 1} <= reported | self.taken_away, "text is there twice"
         if left or self.has_lost_track:
             return False
-        assert sorted(places) == sorted(self.homes.items()), "the tree is not what the user alone would have made"
+        found = Counter(
+            (word, path if self.home_of_file.get(path) != AGENTS_FILE else AGENTS_FILE) for word, path in places
+        )
+        assert found == Counter(self.homes.items()), "the tree is not what the user alone would have made"
         return True
 
 

@@ -298,6 +298,7 @@ def test_a_database_stays_while_an_app_has_rows_in_its_log(sandbox, mode):
     editor.prompt(tool("python", code=f"import sqlite3; {insert}; d.commit(); d.close()"))
     with subprocess.Popen([sys.executable, "-c", WRITER], cwd=sandbox.project, stdin=-1, stdout=-1) as app:
         app.stdout.readline()
+        assert not any(each["undoneWithAll"] for each in changes(editor))
         assert "one by one" in str(editor.orca("review/undo", includeUncertain=True)["notUndone"])
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("select x from t").fetchall() == [(1,), (2,)]
@@ -317,3 +318,30 @@ def test_an_editors_swap_file_is_never_listed(sandbox):
     with paused(editor := Editor(sandbox), sandbox):
         users_shell(sandbox, "rm .a.txt.swp; echo swap > .b.txt.swp")
     assert changes(editor) == []
+
+
+def test_a_switch_of_the_users_is_not_put_down_to_a_command_that_does_not_run_git(sandbox, file):
+    users_shell(sandbox, "git switch -qc other; echo more >> a.txt; git commit -qam more; git switch -q -")
+    editor = Editor(sandbox)
+    with paused(editor, sandbox):
+        users_shell(sandbox, "git switch -q other")
+    assert [(each["kind"], each["uncertain"]) for each in changes(editor)] == [("git", True)]
+    assert "by it or by the user: git changed 1 file" in sandbox.model.sent(-1)
+
+
+def test_what_the_user_wrote_before_a_prompt_is_not_listed_under_its_command(sandbox, file):
+    editor = Editor(sandbox)
+    for number in range(5):
+        editor.prompt(shell("sh -c true"))
+        sandbox.write(f"{number}.txt", "mine\n")
+    assert changes(editor) == []
+
+
+def test_a_line_of_the_users_that_the_agent_took_from_its_own_file_is_listed_when_that_file_is_gone(sandbox):
+    editor = Editor(sandbox)
+    editor.prompt(shell("echo first > new.txt"))
+    sandbox.write("new.txt", "first\nmine\n")
+    editor.prompt(shell("sed -i s/mine/other/ new.txt"))
+    users_shell(sandbox, "mv new.txt moved.txt")
+    assert "new.txt stay" in editor.orca("review/undo")["notUndone"][0]
+    assert [each["oldText"].strip() for each in changes(editor)] == ["mine"]

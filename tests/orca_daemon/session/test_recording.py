@@ -204,7 +204,9 @@ def test_every_change_of_commands_that_end_together_is_listed_once(sandbox, mode
         commit_all(sandbox.project)
     editor = Editor(sandbox, mode=mode)
     editor.prompt([shell(f"sleep 0.2; echo {number} > {number}.txt") for number in range(10)])
-    assert sorted(rows(editor)) == [("create", f"{number}.txt") for number in range(10)]
+    # A look can find a file that is made and still empty. Its text then arrives as a change of its own.
+    assert [each for each in rows(editor) if each[0] != "edit"] == [("create", f"{number}.txt") for number in range(10)]
+    assert sorted("".join(each["newText"] for each in changes(editor)).split()) == [*map(str, range(10))]
 
 
 @BOTH_WAYS
