@@ -174,6 +174,7 @@ class Project:
         if self.files.editor and self.files.editor.disk_changed(path):
             await self.observer.catch_up(path)
             await self.files.merges.before_save(path)
+        self.files.merges.expect_save(path)
 
     async def close(self) -> None:
         self._processes.close()

@@ -124,7 +124,7 @@ class OpenBuffers:
 
     def allow_save(self, path: str) -> bool:
         """Keeps the editor from warning about a save of `path` that would lose nothing, by setting the file's
-        modification time back. Returns whether the time had to be changed.
+        modification time back. Returns whether the time has been set back.
         """
         return (document := self._document(path)) is not None and document.allow_save()
 

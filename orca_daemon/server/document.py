@@ -60,6 +60,7 @@ class OpenDocument:
         """This is true if the file has shown a save that the editor has not reported yet."""
         self._version_of_unseen_save: int | None = None
         """The editor has reported a save at this version, but the file has been put back before we saw it."""
+        self._backdated_stamp: object = None
         self._disk: _OnDisk | None = None
         self._base: _OnDisk | None = None
         """This is the file as it was when the buffer last matched it."""
@@ -135,13 +136,15 @@ class OpenDocument:
         """Sets the file's modification time to the time that the editor last saw, if a save would lose nothing, so that
         the editor does not warn of a newer file.
 
-        Returns whether the time had to be changed.
+        Returns whether the file's time has been set back, by this call or an earlier one.
         """
-        if self.disk_changed() or not self._stamp or self._seen_time in (None, self._stamp[2]):
+        if self.disk_changed() or not self._stamp or self._seen_time is None:
             return False
-        with suppress(OSError):
-            os.utime(self.path, ns=(self._seen_time or 0, self._seen_time or 0))
-        return True
+        if self._seen_time != self._stamp[2]:
+            with suppress(OSError):
+                os.utime(self.path, ns=(self._seen_time, self._seen_time))
+            self._backdated_stamp = stamp(self.path)
+        return stamp(self.path) == self._backdated_stamp
 
     def refresh(self) -> None:
         if stamp(self.path) != self._stamp:

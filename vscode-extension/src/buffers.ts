@@ -7,11 +7,15 @@ type Change = vscode.TextDocumentChangeEvent;
 type HeldChange = [Change, (change: Change) => Promise<void>];
 
 const RELOAD_MS = 2000;
+const RETRY_MS = 1000;
+const MAX_SAVES = 5; // a save can also fail for a reason that will not pass
 const MERGE_MS = 1000; // VS Code stops calling a listener that often takes 1.5 s
 
 export class Buffers {
   private readonly saving = new Map<vscode.TextDocument, HeldChange[]>();
   private readonly askedToSave = new Set<vscode.TextDocument>();
+  /** VS Code has begun to save these documents, and has not finished. */
+  private readonly unfinished = new Map<vscode.TextDocument, NodeJS.Timeout>();
   private notebooks = "";
   private sent: Promise<unknown> = Promise.resolve();
 
@@ -38,9 +42,11 @@ export class Buffers {
       vscode.workspace.onWillSaveTextDocument((event) => {
         const { document } = event;
         if (daemon.isReady && document.uri.scheme === "file" && !this.askedToSave.has(document)) {
-          event.waitUntil(this.merge(document));
+          event.waitUntil(this.merge(document).then(() => this.expectSave(document)));
         }
       }),
+      vscode.workspace.onDidSaveTextDocument((document) => this.forgetSave(document)),
+      { dispose: () => this.unfinished.forEach((timer) => clearTimeout(timer)) },
     );
   }
 
@@ -64,6 +70,33 @@ export class Buffers {
   private async merge({ uri }: vscode.TextDocument): Promise<void> {
     const merging = this.daemon.request("orca/editor/willSave", { uri: uri.toString() }).catch(() => undefined);
     await Promise.race([merging, new Promise((resolve) => setTimeout(resolve, MERGE_MS))]);
+  }
+
+  /**
+   * Finishes a save if VS Code refuses it because a command wrote the file before the merge could land. VS Code would
+   * stop saving that file automatically.
+   */
+  private expectSave(document: vscode.TextDocument, triesLeft = MAX_SAVES): void {
+    const retry = async (): Promise<void> => {
+      const uri = document.uri.toString();
+      const isDue = (): boolean => this.unfinished.get(document) === timer;
+      if (!document.isDirty || document.isClosed || !this.daemon.isReady) {
+        this.forgetSave(document);
+        return;
+      }
+      const advice = await this.daemon.request("orca/editor/willSave", { uri });
+      const isMerged = advice.isMerged && isDue();
+      if (isMerged) await this.save({ uri, version: document.version });
+      if (isDue() && (!isMerged || triesLeft > 1)) this.expectSave(document, isMerged ? triesLeft - 1 : triesLeft);
+    };
+    this.forgetSave(document);
+    const timer = setTimeout(() => void retry().catch(() => this.forgetSave(document)), RETRY_MS);
+    this.unfinished.set(document, timer);
+  }
+
+  private forgetSave(document: vscode.TextDocument): void {
+    clearTimeout(this.unfinished.get(document));
+    this.unfinished.delete(document);
   }
 
   /**

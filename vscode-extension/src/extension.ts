@@ -13,7 +13,7 @@ import { makeParts } from "./parts";
 import type { Parts } from "./parts";
 import { activeEditor, chipFor, goTo, selectionChip } from "./places";
 import { fixProblem, quickFixes } from "./quick_fixes";
-import { keepCursorsOnReload } from "./reloads";
+import { Reloads } from "./reloads";
 import { removeRemembered } from "./remembered";
 import { followTrust } from "./trust";
 import { showUndoneFiles } from "./undone_files";
@@ -30,7 +30,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     followTrust(parts.daemon),
     drawAttention(parts, panel),
-    keepCursorsOnReload(),
+    new Reloads(() => parts.chat.isRunning),
     new Highlights(parts.pending),
     showLenses(parts.pending),
     showCount(parts.pending),

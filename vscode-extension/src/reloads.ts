@@ -1,66 +1,87 @@
 // Keeps the cursor in its place when VS Code reloads a file that a command has changed.
 import * as vscode from "vscode";
+import { DisplacedCursor } from "./displaced_cursor";
+import { followedLine, gapOf } from "./line_places";
 
 const MAX_CHARS = 2_000_000;
+/** A user who has typed this recently is taken to be in the middle of a line, and not to be watching the screen. */
+const TYPING_MS = 3000;
 
 /**
  * Keeps cursors with their text when a file is reloaded. VS Code reloads by one edit from the first changed line to the
  * last, and would throw a cursor in between to the end of that edit.
  */
-export function keepCursorsOnReload(): vscode.Disposable {
-  const cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string }>();
-  const remember = (document: vscode.TextDocument): void => {
+export class Reloads implements vscode.Disposable {
+  private readonly cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string }>();
+  private readonly typedAt = new WeakMap<vscode.TextDocument, number>();
+  private displaced?: { editor: vscode.TextEditor; cursor: DisplacedCursor };
+  private readonly listening: vscode.Disposable;
+
+  constructor(private readonly isRunning: () => boolean) {
+    vscode.workspace.textDocuments.forEach((document) => this.remember(document));
+    this.listening = vscode.Disposable.from(
+      vscode.workspace.onDidOpenTextDocument((document) => this.remember(document)),
+      vscode.workspace.onDidSaveTextDocument((document) => this.remember(document)),
+      vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
+      vscode.window.onDidChangeActiveTextEditor(() => (this.displaced = undefined)),
+      vscode.window.onDidChangeTextEditorSelection(({ kind }) => this.selected(kind)),
+    );
+  }
+
+  dispose(): void {
+    this.listening.dispose();
+  }
+
+  private remember(document: vscode.TextDocument): void {
     const size = document.offsetAt(new vscode.Position(document.lineCount, 0));
-    if (document.uri.scheme !== "file" || document.isDirty || size > MAX_CHARS) cleanTexts.delete(document);
-    else cleanTexts.set(document, { version: document.version, text: document.getText() });
-  };
-  const changed = ({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent): void => {
-    const [before, range] = [cleanTexts.get(document), contentChanges[0]?.range];
-    remember(document);
-    if (before?.version !== document.version - 1 || reason || contentChanges.length !== 1) return;
-    if (!range || range.isSingleLine) return;
+    if (document.uri.scheme !== "file" || document.isDirty || size > MAX_CHARS) this.cleanTexts.delete(document);
+    else this.cleanTexts.set(document, { version: document.version, text: document.getText() });
+  }
+
+  /** Lets go of a displaced cursor that the user has moved. A key moves it too, but has been replayed by then. */
+  private selected(kind: vscode.TextEditorSelectionChangeKind | undefined): void {
+    const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
+    if (kind === Mouse || (kind === Keyboard && !this.displaced?.cursor.hasKeys)) this.displaced = undefined;
+  }
+
+  private changed({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent): void {
+    const [before, range] = [this.cleanTexts.get(document), contentChanges[0]?.range];
+    this.remember(document);
+    if (document.isDirty) this.typedAt.set(document, Date.now());
+    if (!range) return;
+    if (this.displaced?.editor.document === document && !this.displaced.cursor.follow(contentChanges)) {
+      this.displaced = undefined;
+    } else if (before?.version === document.version - 1 && !reason && contentChanges.length === 1) {
+      if (!range.isSingleLine) this.reloaded(document, before.text, range);
+    }
+  }
+
+  private reloaded(document: vscode.TextDocument, before: string, range: vscode.Range): void {
     const isInside = ({ start, end }: vscode.Range): boolean => start.isAfter(range.start) && end.isBefore(range.end);
     for (const editor of vscode.window.visibleTextEditors) {
       if (editor.document !== document || !editor.selections.some(isInside)) continue;
-      const [old, now] = [before.text.split(/\r?\n/), document.getText().split(/\r?\n/)];
+      const [old, now] = [before.split(/\r?\n/), document.getText().split(/\r?\n/)];
+      const [{ line, character }, isPlain] = [editor.selection.active, isPlainCursor(editor)];
       editor.selections = editor.selections.map(
         ({ anchor, active }) => new vscode.Selection(followed(anchor, old, now), followed(active, old, now)),
       );
+      const text = old[line] ?? "";
+      if (isPlain && !this.displaced && this.isRunning() && text !== now[editor.selection.active.line]) {
+        const isTyping = Date.now() - (this.typedAt.get(document) ?? 0) < TYPING_MS;
+        const gap = isTyping ? gapOf(line, old, now) : undefined;
+        this.displaced = { editor, cursor: new DisplacedCursor(editor, text, character, gap) };
+      }
     }
-  };
-  vscode.workspace.textDocuments.forEach(remember);
-  return vscode.Disposable.from(
-    vscode.workspace.onDidOpenTextDocument(remember),
-    vscode.workspace.onDidSaveTextDocument(remember),
-    vscode.workspace.onDidChangeTextDocument(changed),
-  );
+  }
+}
+
+function isPlainCursor(editor: vscode.TextEditor): boolean {
+  return editor === vscode.window.activeTextEditor && editor.selections.length === 1 && editor.selection.isEmpty;
 }
 
 function followed({ line, character }: vscode.Position, old: string[], now: string[]): vscode.Position {
-  const found = Math.max(0, Math.min(followedLine(line, old, now), now.length - 1));
+  const found = followedLine(line, old, now);
   const [before = "", after = ""] = [old[line], now[found]];
   const rest = before.slice(character);
   return new vscode.Position(found, after.endsWith(rest) ? after.length - rest.length : character);
-}
-
-/**
- * Returns where `line` is in the new text. It keeps its distance from the nearest line that is in both texts just once.
- */
-function followedLine(line: number, old: string[], now: string[]): number {
-  const [inOld, inNow] = [uniqueLines(old), uniqueLines(now)];
-  for (let distance = 0; distance < old.length; distance++) {
-    for (const near of [line - distance, line + distance]) {
-      const text = old[near]?.trim() ?? "";
-      const moved = inOld.get(text) === near ? inNow.get(text) : undefined;
-      if (text && moved !== undefined) return moved + line - near;
-    }
-  }
-  return line;
-}
-
-/** Maps the text of each line, without indentation, to the line's number. A text that repeats maps to undefined. */
-function uniqueLines(lines: string[]): Map<string, number | undefined> {
-  const numbers = new Map<string, number | undefined>();
-  lines.forEach((line, number) => numbers.set(line.trim(), numbers.has(line.trim()) ? undefined : number));
-  return numbers;
 }

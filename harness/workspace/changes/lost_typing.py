@@ -29,6 +29,8 @@ class Settlement(NamedTuple):
     text: str
     """This is the last text of the history, with the typing that can be put back."""
     missing: list[Missing]
+    typed: str
+    """This has every line that the user typed in, in each form that it had."""
 
 
 class _Repair(NamedTuple):
@@ -47,7 +49,7 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
     With `may_put_back`, typing is put back if a command certainly removed it and it still has its place. Any other
     typing that went missing is listed, unless no command can have done it: what the user discarded stays gone.
     """
-    lines, losses = typed_lines.losses(versions)
+    lines, present, losses = typed_lines.followed(versions)
     done, listed, replaced = list[_Repair](), list[_Repair](), dict[int, str]()
     for loss in sorted(losses, key=lambda each: (each.row, each.stand_in is not None)):
         if (command := _remover(versions, loss)) and command.session_id == session_id:
@@ -72,20 +74,22 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
         *_rows(listed, lines),
         *_kept_out(versions, [*result, *(each.line or "" for each in listed)], session_id),
     ]
-    return Settlement("\n".join(result), missing)
+    typed = [*present, *(each.line for each in losses if each.line)]
+    return Settlement(
+        "\n".join(result), missing, "\n".join(text for each in typed for text in (each.text, *each.forms))
+    )
 
 
-def took_only_typing(versions: Sequence[TextVersion], hunks: Iterable[Hunk]) -> set[int]:
-    """Returns the ids of the hunks that did nothing but remove typing.
+def took_only_typing(first_text: str, typed: str, hunks: Iterable[Hunk]) -> set[int]:
+    """Returns the ids of the hunks that did nothing but remove what was `typed` since the file had `first_text`.
 
     That typing is put back or listed, so an undo of such a hunk would put it in a second time.
     """
-    typed = "\n".join(text for line in typed_lines.all_typed(versions) for text in (line.text, *line.forms))
     found = set[int]()
     for hunk in hunks:
         parts = hunk.old.split("\n")
         is_removal = hunk.new.strip() in hunk.old and not hunk.under
-        if is_removal and max(parts, key=len) not in versions[0].text and all(each in typed for each in parts):
+        if is_removal and max(parts, key=len) not in first_text and all(each in typed for each in parts):
             found.add(hunk.id)
     return found
 
@@ -106,12 +110,17 @@ def is_back(text: str, lines: str, place: TypingPlace) -> bool:
 
 def with_restored(text: str, lines: str, place: TypingPlace) -> str:
     """Returns `text` with the missing `lines` as near to their old place as can be found. They take the place of what
-    stood in for them only if that is still there, and has nothing that they lack.
+    stood in for them if that is still there, together with whatever has been typed on in it.
     """
-    now = text.split("\n")
+    now, restored = text.split("\n"), lines.removesuffix("\n")
     row = max(range(len(now)), key=lambda row: (_fit(now, row, place), -abs(row - place.row)))
-    count = len(place.stand_ins) if now[row : row + len(place.stand_ins)] == place.stand_ins else 0
-    now[row : row + count] = lines.removesuffix("\n").split("\n")
+    stand_ins, count = "\n".join(place.stand_ins), len(place.stand_ins)
+    found = "\n".join(now[row : row + count])
+    if count and (found == stand_ins or (stand_ins.strip() and found.startswith(stand_ins))):
+        restored += found.removeprefix(stand_ins)
+    else:
+        count = 0
+    now[row : row + count] = restored.split("\n")
     return "\n".join(now)
 
 

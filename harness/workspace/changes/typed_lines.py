@@ -47,19 +47,10 @@ class Loss:
     """This is true for as long as it is clear where the typing belongs."""
 
 
-def losses(versions: Sequence[TextVersion]) -> tuple[list[str], list[Loss]]:
-    """Returns the last lines of the history, without their endings, and the typing that changes on disk have undone."""
-    follower = _followed(versions)
-    return follower.lines, follower.losses
-
-
-def all_typed(versions: Sequence[TextVersion]) -> list[TypedLine]:
-    """Returns the typed lines that the last text of the history has, and those that are lost."""
-    follower = _followed(versions)
-    return [*follower.typed.values(), *(each.line for each in follower.losses if each.line)]
-
-
-def _followed(versions: Sequence[TextVersion]) -> "_Follower":
+def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine], list[Loss]]:
+    """Returns the last lines of the history without their endings, those of them that the user has typed in, and the
+    typing that changes on disk have undone.
+    """
     steps = [(index, each) for index, each in enumerate(versions) if each.source != "command"]
     follower = _Follower(steps[0][1].text.split("\n") if steps else [""])
     for index, (source, text, *_) in steps[1:]:
@@ -69,7 +60,7 @@ def _followed(versions: Sequence[TextVersion]) -> "_Follower":
                 follower.follow_user(step)
             else:
                 follower.follow_other(step, may_lose=source != "tool")
-    return follower
+    return follower.lines, list(follower.typed.values()), follower.losses
 
 
 class _Step:

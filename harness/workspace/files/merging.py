@@ -43,8 +43,11 @@ class BufferMerges:
         self._history = history
         self._holding = holding
         self._waiting: dict[str, _Waiting] = {}
+        self._saving: dict[str, asyncio.Event] = {}
+        """The editor has announced a save of these files, and has not reported it yet."""
         if self._merging:
             self._merging.changed.connect(self._wake)
+            self._merging.saved.connect(self._saved)
 
     def is_due(self, path: str) -> bool:
         """Returns whether the file has a change of the agent's that its buffer lacks.
@@ -75,6 +78,22 @@ class BufferMerges:
             waiting.changed.set()
             await waiting.tried.wait()
 
+    def expect_save(self, path: str) -> None:
+        """Notes that the editor is about to save the file. Over a slow link, we hear of the save itself much later."""
+        if self._editor and (buffer := self._editor.buffer(path)) and buffer.unsaved:
+            self._saving.setdefault(path, asyncio.Event())
+
+    async def expected_saves(self) -> None:
+        """Waits for the reports of the saves that are expected now. The editor may have refused one, so not
+        for long.
+        """
+        expected = dict(self._saving)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RELOAD_SECONDS):
+                for saved in expected.values():
+                    await saved.wait()
+        self._saving = {path: each for path, each in self._saving.items() if expected.get(path) is not each}
+
     async def finished(self, path: str) -> None:
         """Waits until no merge of the file is waiting. An editor can miss a change on disk, so a buffer that it does
         not reload soon gets the change as an edit.
@@ -97,6 +116,10 @@ class BufferMerges:
             waiting = self._waiting[path] = _Waiting(on_overlap)
             waiting.task = asyncio.create_task(self._keep_trying(path, waiting))
         return self._waiting[path]
+
+    def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
+        if saved := self._saving.pop(path, None):
+            saved.set()
 
     def _wake(self, path: str) -> None:
         if waiting := self._waiting.get(path):

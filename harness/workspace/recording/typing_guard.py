@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 
 from harness.kernel import ToolError
 from harness.workspace.changes import lost_typing
-from harness.workspace.changes.lost_typing import Missing
+from harness.workspace.changes.lost_typing import Missing, Settlement
 from harness.workspace.changes.records import Author, Remark
 from harness.workspace.changes.undo import pruned
 from harness.workspace.changes.writer import ChangeWriter
@@ -60,6 +61,8 @@ class TypingGuard:
         pause in the typing. If it is cancelled, the history stays stored, and `recover` finishes the work.
         """
         try:
+            if self._last_call:
+                await self._files.merges.expected_saves()
             touched = (path for path, versions in self._history.items() if any(map(self._is_own, versions)))
             await asyncio.gather(*map(self._settle, touched))
             if self._holds == 1:
@@ -111,8 +114,8 @@ class TypingGuard:
         with suppress(ToolError):
             async with files.holding(path, may_write=False):
                 if files.editor and files.editor.can_edit and files.buffer(path) and os.path.isfile(path):
-                    missing = await self._put_back(path)
-                    await self._forget_removals_of_typing(path)
+                    _, missing, typed = await self._put_back(path)
+                    await self._forget_removals_of_typing(path, typed)
         if missing is None:
             self._history.note_buffer(path)
             buffer = files.buffer(path)
@@ -122,19 +125,19 @@ class TypingGuard:
         self._history.forget_commands(path, self._session_id)
         self._list(path, missing)
 
-    async def _put_back(self, path: str) -> list[Missing]:
-        """Puts typing back into the file's buffer, and returns the typing that has to be listed instead."""
+    async def _put_back(self, path: str) -> Settlement:
+        """Puts typing back into the file's buffer, and returns the settlement that it has carried out."""
         async for document in self._files.attempts(path, "utf-8"):
             self._history.note_buffer(path)
             versions = list(self._history.of(path))
             size = sum(len(each.text) for each in versions)
-            text, missing = await threaded_if_large(size, lambda: lost_typing.settled(versions, self._session_id))  # noqa: B023
-            if text == with_lf(document.text):
-                return missing
-            if self._files.buffer(path) is document.buffer and await self._files.type_in(document, text):
+            settlement = await threaded_if_large(size, partial(lost_typing.settled, versions, self._session_id))
+            if settlement.text == with_lf(document.text):
+                return settlement
+            if self._files.buffer(path) is document.buffer and await self._files.type_in(document, settlement.text):
                 await self._forget_reverted_changes(path)
                 self.remarked.send(f"A command removed typing from {self._files.label(path)}. It is back, unsaved.")
-                return missing
+                return settlement
         raise AssertionError("the attempts end by raising")
 
     async def _forget_reverted_changes(self, path: str) -> None:
@@ -145,14 +148,13 @@ class TypingGuard:
             kept = tuple(each for each in record.dormant if not record.authors[each.hunk.id].title)
             self._journal.put_past(replace(record, dormant=kept))
 
-    async def _forget_removals_of_typing(self, path: str) -> None:
+    async def _forget_removals_of_typing(self, path: str, typed: str) -> None:
         """Drops the changes that only removed typing, also where the user has typed on in it since."""
         if self._journal.knows(path):
-            self._history.note_buffer(path)
             record = self._journal.matched(self._journal.at(path), (await self._files.read(path)).text)
             calls = {each.call[1] for each in self._history.of(path) if self._is_own(each)}
             own = (each.hunk for each in record.pieces if record.authors[each.hunk.id].call_id in calls)
-            if ids := lost_typing.took_only_typing(self._history.of(path), own):
+            if ids := lost_typing.took_only_typing(self._history.of(path)[0].text, typed, own):
                 pieces = tuple(each for each in record.pieces if each.hunk.id not in ids)
                 self._journal.put_past(pruned(replace(record, pieces=pieces)))
 

@@ -2,6 +2,7 @@
 files differ.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from harness.workspace.text import diff
 from orca_daemon.common.notices import visible
 
 _MAX_FILES = 5
+_REFUSAL = re.compile(r"would be overwritten|does not apply|hunks? FAILED|CONFLICT \(")
+"""This matches what git and patch say when they cannot bring a change back into a file."""
 
 
 class SaveBeforeCommands(Extension):
@@ -34,18 +37,19 @@ class SaveBeforeCommands(Extension):
         if tool is None or only_reads(tool, call.arguments) or (isinstance(tool, TypedTool) and not tool.runs_code):
             return
         behind = await save_edits(self._files, self._enabled)
-        context.run.state[self, call.id] = list(self._notes(behind)), self._saved_over(context.session_id)
+        context.run.state[self, call.id] = list(self._notes(behind))
 
     async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
         match context.run.state.pop((self, call.id), None):
-            case list(notes), list(saved_over):
+            case list(notes):
                 told = notes if result.is_error else [each for each in notes if each not in self._last_notes]
                 self._last_notes = notes
             case _:
                 return result
-        if refused := [path for path in saved_over if result.is_error and self._files.label(path) in result.text]:
+        saved_over = self._saved_over(context.session_id) if _REFUSAL.search(result.text) else []
+        if refused := [path for path in saved_over if self._files.label(path) in result.text]:
             said = (
-                f"The editor saved {paths.named(self._files.root, refused)} after an earlier command had changed it, "
+                f"The editor saved {paths.named(self._files.root, refused)} after a command had changed it, "
                 "so a stash or a patch may no longer apply. Nothing is lost: what was not applied is still "
                 "where it was."
             )

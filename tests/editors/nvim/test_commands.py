@@ -1,6 +1,7 @@
 """These tests run the agent's commands while the user types and saves."""
 
 import subprocess
+import threading
 import time
 
 import pytest
@@ -88,6 +89,25 @@ def test_the_cursor_stays_with_its_text_when_a_buffer_reloads(nvim, before, afte
     eventually(lambda: nvim.lines()[0] == "import os")
     nvim.keys(f"{after} world<Esc>")
     assert nvim.lines() == ["import os", "first line here", "    second hello world"]
+
+
+@pytest.mark.parametrize("is_typing_on", [False, True], ids=["waits", "types on"])
+@pytest.mark.parametrize("below", ["end\n", ""], ids=["in the middle", "at the end"])
+def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typed(nvim, sandbox, is_typing_on, below):
+    nvim.open("a.txt", text := f"top\nnotes:\n{below}")
+    commit_all(sandbox.project)
+    nvim.mode("auto")
+    wipe, end = threading.Event(), threading.Event()
+    nvim.ask(lambda _: wipe.wait(30) and shell("git checkout -- a.txt"), lambda _: end.wait(30) and "Finished.")
+    eventually(lambda: sandbox.model.requests)
+    nvim.keys("2GA one<CR>two<CR>three()<Left><Cmd>w<CR>")
+    wipe.set()
+    eventually(lambda: nvim.lines() == text.splitlines())
+    nvim.keys("four" if is_typing_on else "")
+    end.set()
+    nvim.sees("It is back, unsaved.")
+    nvim.keys("" if is_typing_on else "four")
+    assert nvim.lines() == ["top", "notes: one", "two", "three(four)", *below.split()]
 
 
 def test_typing_survives_a_checkout(nvim, sandbox):

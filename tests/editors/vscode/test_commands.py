@@ -166,6 +166,50 @@ def test_the_cursor_stays_where_a_command_changes_lines_above_and_below_it(code)
     eventually(lambda: file.read_text() == "header\nconst a\n\nconst mine too\n\nconst b\nend\n")
 
 
+@pytest.mark.parametrize("is_typing_on", [False, True], ids=["waits", "types on"])
+def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typed(code, is_typing_on, request):
+    file = code.open(name := f"taken{is_typing_on}.txt", text := "top\nnotes:\nend\n")
+    code.sandbox.write(f"{name}.old", text)
+    wipe, end = threading.Event(), threading.Event()
+    request.addfinalizer(lambda: (wipe.set(), end.set()))
+    code.mode("Auto")
+    code.send("Go.", lambda _: wipe.wait(60) and shell(f"cp {name}.old {name}"), lambda _: end.wait(60) and "All done.")
+    eventually(lambda: code.model.requests)
+    back_to_the_editor(code)
+    for key in "Control+Home", "ArrowDown", "End":
+        code.keys.press(key)
+    code.keys.type(" one\ntwo\nthree $1;")
+    code.keys.press("ArrowLeft"), code.keys.press("Control+s")
+    eventually(lambda: "three" in file.read_text())
+    wipe.set()
+    eventually(lambda: code.text() == text)
+    if is_typing_on:
+        expect(code.page.locator(".statusbar")).to_contain_text("Ln 3, Col 1")
+        code.keys.type(" four", delay=30)
+        eventually(lambda: code.text() == "top\nnotes:\nthree $1 four;\nend\n")
+    end.set()
+    code.sees("It is back, unsaved.")
+    if not is_typing_on:
+        expect(code.page.locator(".statusbar")).to_contain_text("Ln 4, Col 9")
+        code.keys.type(" four")
+    code.keys.press("Control+s")
+    eventually(lambda: file.read_text() == "top\nnotes: one\ntwo\nthree $1 four;\nend\n")
+
+
+def test_a_save_that_vs_code_refused_is_finished_once_it_would_lose_nothing(code):
+    file = code.open("refused.txt", TEXT)
+    back_to_the_editor(code)
+    code.keys.type("mine.")
+    file.write_text("somebody else's\n")
+    code.keys.press("Control+s")
+    expect(code.page.locator(".notification-toast", has_text="Failed to save")).to_be_visible()
+    code.page.wait_for_timeout(1500)
+    assert file.read_text() == "somebody else's\n"
+    file.write_text(TEXT)
+    eventually(lambda: file.read_text() == f"mine.{TEXT}")
+    has_no_warning(code)
+
+
 def test_replace_in_files_and_a_rename_during_a_command_outlive_undo_all(code):
     files = [code.sandbox.write(f"credits{k}.txt", "by an okapi\n") for k in range(3)]
     named, flags = code.open("before.txt", "mine\n"), code.sandbox.folder

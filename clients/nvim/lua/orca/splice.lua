@@ -1,5 +1,6 @@
 -- Makes edits in a buffer as one undo step, while marks, folds, cursors and views stay with their text.
 local compat = require("orca.compat")
+local displaced = require("orca.displaced")
 local text = require("orca.text")
 
 local api = vim.api
@@ -50,6 +51,7 @@ local function remember(buf)
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
     views[win] = api.nvim_win_call(win, vim.fn.winsaveview)
   end
+  local hold_line = displaced.remember(buf)
   return function(splices)
     local function follow(number, column)
       local point = vim.iter(splices):fold({ number - 1, column }, moved)
@@ -73,6 +75,7 @@ local function remember(buf)
         vim.fn.winrestview({ lnum = number, col = column, coladd = view.coladd, topline = topline, curswant = wanted })
       end)
     end
+    hold_line()
   end
 end
 

@@ -1,6 +1,7 @@
 """These tests cover typing that is saved during a run, and that a command then removes."""
 
 import threading
+import time
 
 import pytest
 
@@ -236,3 +237,17 @@ def test_a_file_that_is_moved_away_and_back_has_no_change(editor, file):
     editor.type(file, "import sys", "import os, sys")
     editor.prompt(shell("mv a.py a.bak"), shell("mv a.bak a.py"))
     assert changes(editor) == [] and editor.text(file) == TYPED
+
+
+def test_a_save_that_is_overwritten_and_reported_only_after_the_last_turn_is_listed(editor, file, sandbox):
+    run = editor.begin(shell(f"{wait()}; {REVERT}"))
+    reached(sandbox)
+    editor.type(file, "import sys", "import os, sys")
+    editor.request("orca/editor/willSave", uri=file.as_uri())
+    file.write_text(TYPED), go_on(sandbox)
+    eventually(lambda: len(sandbox.model.requests) == 2)
+    time.sleep(0.2)  # the report of the save is on its way
+    editor.notify("textDocument/didSave", textDocument={"uri": file.as_uri()})
+    editor.notify("orca/editor/state", uri=file.as_uri(), version=editor.versions[file.as_uri()], dirty=False)
+    editor.reload(file), run.result(20)
+    assert eventually(lambda: your_text(editor))[0]["oldText"] == "import os, sys\n"

@@ -3,7 +3,7 @@
 import pytest
 
 from support.beside import READ, TEXT, TYPED, edit, listed
-from support.commands import changes, go_on, notices, reached, shell, wait
+from support.commands import changes, go_on, notices, paused, reached, shell, wait
 from support.daemon import errors, of_type, results
 from support.git import git
 
@@ -59,6 +59,14 @@ def test_a_save_between_a_stash_and_its_pop_loses_nothing_and_both_are_told(edit
     assert "may no longer apply" in notices(editor) and "verify" in git(sandbox.project, "show", "stash:a.py")
     assert [each["oldText"] for each in changes(editor) if each["kind"] == "typing"] == ["import os, sys\n"]
     assert "# later" in editor.text(file)
+
+
+def test_both_are_told_too_if_the_stash_and_its_pop_are_one_command(editor, file, sandbox):
+    editor.type(file, "import sys", "import os, sys"), editor.save(file)
+    with paused(editor, sandbox, "git stash -q", "git stash pop; true"):
+        editor.type(file, "pass", "pass  # later")
+        editor.request("orca/editor/willSave", uri=file.as_uri()), editor.save(file)
+    assert "may no longer apply" in notices(editor) and "may no longer apply" in sandbox.model.sent(-1)
 
 
 def test_typing_is_not_taken_for_stashed_because_a_stash_has_just_been_made(editor, file):
