@@ -9,45 +9,49 @@ type ContentChange = vscode.TextDocumentContentChangeEvent;
  * do not end up in other code.
  */
 export class DisplacedCursor {
-  /** This is the cursor's offset in the document, and in `wanted` it is `shift` further on. */
-  private offset: number;
-  private shift = 0;
-  /** This is the document's text with the removed line back in, and with all the keys typed since. */
-  private wanted?: string;
   hasKeys = false;
+  /** The next key arrives at one of these offsets: where we put the cursor or, if it is quicker, where VS Code did. */
+  private offsets: number[];
+  /** This is the document's text with the removed line back in, cut in two at the cursor. */
+  private wanted?: [string, string];
 
   /** `gap` is the number of the line that the removed line stood before, if it is to come back at the next key. */
   constructor(
     private readonly editor: vscode.TextEditor,
     private readonly line: string,
     private readonly character: number,
+    reload: ContentChange,
     gap?: number,
   ) {
     const { document } = editor;
     const start = gap === undefined ? editor.selection.active : document.validatePosition(new vscode.Position(gap, 0));
-    this.offset = document.offsetAt(start);
+    const [offset, text] = [document.offsetAt(start), document.getText()];
+    this.offsets = [offset, reload.rangeOffset, reload.rangeOffset + reload.text.length];
     if (gap === undefined) return;
-    const [text, ending] = [document.getText(), document.eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n"];
+    const ending = document.eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n";
     const [before, after] = gap < document.lineCount ? ["", ending] : [ending, ""];
-    this.wanted = text.slice(0, this.offset) + before + line + after + text.slice(this.offset);
-    this.shift = before.length + character;
+    this.wanted = [
+      text.slice(0, offset) + before + line.slice(0, character),
+      line.slice(character) + after + text.slice(offset),
+    ];
     editor.selection = new vscode.Selection(start, start);
   }
 
   /** Follows a change of the document, and returns whether the cursor is still displaced. */
   follow(changes: readonly ContentChange[]): boolean {
     const [change] = changes;
-    if (this.hasKeys && this.editor.document.getText() === this.wanted) return false;
-    if (change && changes.length === 1 && this.isKey(change)) return this.replay(change);
+    if (this.hasKeys && this.editor.document.getText() === this.wanted?.join("")) return false;
+    const cursor = change && changes.length === 1 ? this.cursorOfKey(change) : undefined;
+    if (change && cursor !== undefined) return this.replay(change, cursor);
     if (this.hasKeys) return false;
     this.wanted = undefined;
     return !this.goBack(changes);
   }
 
-  private isKey({ rangeOffset, rangeLength, text, range }: ContentChange): boolean {
-    const isAtCursor = rangeOffset <= this.offset && this.offset <= rangeOffset + rangeLength;
+  /** Returns where the cursor was if the change is a key of the user's, and otherwise undefined. */
+  private cursorOfKey({ rangeOffset, rangeLength, text, range }: ContentChange): number | undefined {
     const isSmall = text ? range.isSingleLine && text.trim().length <= 2 : rangeLength <= 2;
-    return isAtCursor && isSmall;
+    return isSmall ? this.offsets.find((each) => rangeOffset <= each && each <= rangeOffset + rangeLength) : undefined;
   }
 
   private goBack(changes: readonly ContentChange[]): boolean {
@@ -62,12 +66,15 @@ export class DisplacedCursor {
     return true;
   }
 
-  private replay({ rangeOffset, rangeLength, text }: ContentChange): boolean {
-    if (this.wanted === undefined) return false;
-    const start = Math.max(0, rangeOffset + this.shift);
-    const wanted = this.wanted.slice(0, start) + text + this.wanted.slice(start + rangeLength);
-    [this.wanted, this.offset, this.hasKeys] = [wanted, rangeOffset + text.length, true];
-    void replaceText(this.editor, wanted, this.offset + this.shift); // if a key overtakes this, it starts the next try
+  private replay({ rangeOffset, rangeLength, text }: ContentChange, cursor: number): boolean {
+    if (!this.wanted) return false;
+    const [head, tail] = this.wanted;
+    const typed = head.slice(0, Math.max(0, head.length - (cursor - rangeOffset))) + text;
+    [this.wanted, this.hasKeys] = [[typed, tail.slice(rangeOffset + rangeLength - cursor)], true];
+    this.offsets = this.offsets.map((each) =>
+      each < rangeOffset ? each : Math.max(each - rangeLength, rangeOffset) + text.length,
+    );
+    void replaceText(this.editor, this.wanted.join(""), typed.length); // a key that overtakes this starts the next try
     return true;
   }
 }

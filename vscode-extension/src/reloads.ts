@@ -45,18 +45,19 @@ export class Reloads implements vscode.Disposable {
   }
 
   private changed({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent): void {
-    const [before, range] = [this.cleanTexts.get(document), contentChanges[0]?.range];
+    const [before, [change]] = [this.cleanTexts.get(document), contentChanges];
     this.remember(document);
     if (document.isDirty) this.typedAt.set(document, Date.now());
-    if (!range) return;
+    if (!change) return;
     if (this.displaced?.editor.document === document && !this.displaced.cursor.follow(contentChanges)) {
       this.displaced = undefined;
     } else if (before?.version === document.version - 1 && !reason && contentChanges.length === 1) {
-      if (!range.isSingleLine) this.reloaded(document, before.text, range);
+      if (!change.range.isSingleLine) this.reloaded(document, before.text, change);
     }
   }
 
-  private reloaded(document: vscode.TextDocument, before: string, range: vscode.Range): void {
+  private reloaded(document: vscode.TextDocument, before: string, reload: vscode.TextDocumentContentChangeEvent): void {
+    const { range } = reload;
     const isInside = ({ start, end }: vscode.Range): boolean => start.isAfter(range.start) && end.isBefore(range.end);
     for (const editor of vscode.window.visibleTextEditors) {
       if (editor.document !== document || !editor.selections.some(isInside)) continue;
@@ -69,7 +70,7 @@ export class Reloads implements vscode.Disposable {
       if (isPlain && !this.displaced && this.isRunning() && text !== now[editor.selection.active.line]) {
         const isTyping = Date.now() - (this.typedAt.get(document) ?? 0) < TYPING_MS;
         const gap = isTyping ? gapOf(line, old, now) : undefined;
-        this.displaced = { editor, cursor: new DisplacedCursor(editor, text, character, gap) };
+        this.displaced = { editor, cursor: new DisplacedCursor(editor, text, character, reload, gap) };
       }
     }
   }

@@ -54,7 +54,12 @@ def _most_alike(olds: dict[int, _Line], news: dict[int, _Line]) -> list[tuple[in
 
 
 def _likeness(one: _Line, other: _Line) -> float:
-    """Returns the share of words that two lines have in common. It is higher if one line holds the other."""
-    shorter, longer = sorted([one[0], other[0]], key=len)
-    shared = len(one[1] & other[1]) / len(one[1] | other[1]) if one[1] or other[1] else 0
-    return max(shared, 0.5) + 0.25 if len(shorter) > 2 and shorter in longer else shared
+    """Returns the share of words that two lines have in common. It is higher if one line holds the other, in one piece
+    or as its beginning and its end.
+    """
+    (shorter, its_words), (longer, words) = sorted([one, other], key=lambda line: len(line[0]))
+    shared = len(its_words & words) / len(its_words | words) if its_words or words else 0
+    is_held = shorter in longer
+    if not is_held and its_words and its_words < words:
+        is_held = longer.endswith(shorter[diff.common_prefix(shorter, longer) :])
+    return max(shared, 0.5) + 0.25 if len(shorter) > 2 and is_held else shared

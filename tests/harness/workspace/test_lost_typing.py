@@ -32,3 +32,10 @@ def test_a_restore_joins_the_missing_text_with_what_was_typed_on_in_its_line():
     assert with_restored(clean, lines, place) == saved
     assert with_restored("top\nnotes: three\nend\n", lines, place) == "top\nnotes: one\ntwo three\nend\n"
     assert with_restored("top\nother\nend\n", lines, place) == "top\nnotes: one\ntwo\nother\nend\n"
+
+
+def test_a_line_that_a_merge_has_cut_down_to_its_unsaved_end_is_made_whole():
+    clean, saved, typed = "top\n//:\n", "top\n//: the quick brown\n", "top\n//: the quick brown fox\n"
+    history = [TextVersion("loaded", clean), TextVersion("saved", saved), TextVersion("typed", typed)]
+    history += command(saved, clean)._replace(is_certain=True), TextVersion("merged", "top\n//: fox\n")
+    assert settled(history, "session")[:2] == (typed, [])
