@@ -31,7 +31,7 @@ from harness.kernel import (
     Transcript,
 )
 from harness.tools import Subagent
-from orca_daemon.cli import GC_THRESHOLD
+from orca_daemon.cli.dispatch import GC_THRESHOLD
 
 SIZES = 1024, 16_384, 131_072
 CALLS_EACH = 8

@@ -5,7 +5,8 @@ result = await agent.run("Fix the failing test")
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # importing `typing` would slow the start of a program that only joins the shared daemon
 
 if TYPE_CHECKING:
     from harness.kernel import Agent, Transcript

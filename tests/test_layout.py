@@ -18,9 +18,12 @@ HEAVY = {
     "harness.workspace.files.ignoring": "pathspec",
     "orca_client.chat": "prompt_toolkit and rich",
     "orca_daemon.acp": "agent-client-protocol",
+    "orca_daemon.cli.dispatch": "argparse and asyncio, which the relay to the shared daemon does not need",
+    "orca_daemon.cli.joined_run": "asyncio, which can load while the shared daemon starts the run",
     "orca_daemon.mcp.authorizing": "mcp",
     "orca_daemon.mcp.link": "mcp",
     "orca_daemon.server.router": "pydantic and httpx2, which the reply to initialize does not need",
+    "orca_daemon.shared.serving": "pydantic and httpx2, which can load while the first clients connect",
 }
 """These modules of ours may be imported inside a function, because each loads the heavy packages named beside it."""
 

@@ -8,7 +8,6 @@ import shutil
 import signal
 import stat
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -150,17 +149,6 @@ def sync(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def shared_folder(name: str) -> str:
-    """Returns a temporary folder that all of this user's processes agree on, and that nobody else can enter."""
-    parent = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()  # two editors may differ on TMPDIR
-    folder = os.path.join(parent, f"{name}-{os.getuid()}")
-    os.makedirs(folder, 0o700, exist_ok=True)
-    status = os.lstat(folder)
-    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
-        raise PermissionError(f"{folder} belongs to another user")
-    return folder
 
 
 def memory_bytes() -> int:

@@ -8,7 +8,6 @@ import signal
 import struct
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from ctypes import wintypes
 from functools import cache
@@ -120,12 +119,6 @@ def sync(path: str) -> None:
     if not os.path.isdir(path):
         with open(path, "r+b") as file:
             os.fsync(file.fileno())
-
-
-def shared_folder(name: str) -> str:
-    folder = os.path.join(tempfile.gettempdir(), name)  # already private to the user
-    os.makedirs(folder, exist_ok=True)
-    return folder
 
 
 def memory_bytes() -> int:

@@ -77,7 +77,7 @@ class CodeTool(WorkspaceTool[CodeArguments]):
         kept = run.state if run.parent else self.workspace.interpreters
         key = self.name, run.transcript.session_id, confinement.access, confinement.launcher is None
         if isinstance(old := kept.get(key), Interpreter):
-            if old.exit_code is None and not restart:
+            if old.exit_code is None and not restart and old.variables == self.workspace.environment.variables:
                 if confinement.launcher and old.launcher:
                     confinement.launcher.take_over(old.launcher)
                 return old, False

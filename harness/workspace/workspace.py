@@ -58,7 +58,7 @@ class Workspace:
             raise NotADirectoryError(f"{self.root} is not a folder")
         self.outputs = Outputs(session_folder and (lambda id: os.path.join(session_folder(id), "outputs")))
         self.files = files or Files(self.root, environment or Environment.of_process(), editor)
-        self.environment = self.files.environment
+        self.environment = environment or self.files.environment
         self.secrets = Secrets(secrets)
         self.conceals = conceals
         self.processes = Processes(hidden_variables, self.secrets, self.environment, adjust_variables)

@@ -70,7 +70,7 @@ async def serve(launch: Launch, stdio: Transport) -> None:
         await acp.run_agent(cast(acp.Agent, agent), transport)
     finally:
         await agent.close()
-        stdio.close()
+        await stdio.close()
 
 
 class AcpAgent:
@@ -111,7 +111,7 @@ class AcpAgent:
     async def new_session(self, cwd: str, mcp_servers: Sequence[object] | None = None, **rest: object) -> Reply:
         with self._host() as host:
             session = host.new_session(_folder(host, cwd, mcp_servers))
-            return {"sessionId": session.id, **self._show(session)}
+            return {"sessionId": session.id, **self._show(host, session)}
 
     async def resume_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **rest: object
@@ -120,14 +120,14 @@ class AcpAgent:
             root = _folder(host, cwd, mcp_servers)
             if session_id not in host.sessions:
                 host.store.require_in(root, session_id)
-            return self._show(host.session(session_id))
+            return self._show(host, host.session(session_id))
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **rest: object
     ) -> Reply:
         reply = await self.resume_session(cwd, session_id, mcp_servers)
         with self._host() as host:
-            for event in host.session(session_id).replay():
+            for event in host.session(session_id).replay(host.sender):
                 for update in self._client.views[session_id].of(event, is_replay=True):
                     self._client.send(session_id, update)
         return reply
@@ -162,13 +162,13 @@ class AcpAgent:
         with self._host() as host:
             session = self._open(host, session_id)
             await pickers.choose(session, config_id, value)
-            return {"configOptions": self._client.pickers[session_id].of(session.state())}
+            return {"configOptions": self._client.pickers[session_id].of(host.state_of(session))}
 
     async def prompt(self, session_id: str, prompt: Sequence[object], **rest: object) -> Reply:
         with self._host() as host:
             session, asked = self._open(host, session_id), content.prompt_of(prompt)
             self._client.working_for.set(session_id)
-            if not (found := builtin_commands.find(session, asked.text)):
+            if not (found := builtin_commands.find(host.client, session, asked.text)):
                 return {"stopReason": await self._stop_reason(host, session, await session.prompt(asked))}
             command, argument = found
             self._client.views[session_id].end = None
@@ -194,7 +194,7 @@ class AcpAgent:
             lacks_model = cause == "config" and (status := await readiness.status(host)).config and status.problems
             raise RunError(end["message"], code="auth" if lacks_model else cause)
         if _STOP_REASONS[cause] == "refusal":  # the protocol says that the prompt is then dropped
-            await session.rewind(session.state()["promptCount"] - 1, undo_files=False)
+            await session.rewind(host.state_of(session)["promptCount"] - 1, undo_files=False)
         return _STOP_REASONS[cause]
 
     @contextmanager
@@ -216,7 +216,7 @@ class AcpAgent:
             raise UsageError(f"Session {session_id[:80]!r} is not open. Load it first.")
         return host.session(session_id)
 
-    def _show(self, session: Session) -> Reply:
+    def _show(self, host: Host, session: Session) -> Reply:
         """Starts reporting `session` to the client, and returns the session's modes and config options for the reply.
 
         The lists of commands and models are sent only after the reply, since a client may not know the session until
@@ -237,13 +237,13 @@ class AcpAgent:
         options = self._client.pickers[session.id] = pickers.Pickers()
         return {
             "modes": {"currentModeId": mode, "availableModes": modes.listed()},
-            "configOptions": options.of(session.state()),
+            "configOptions": options.of(host.state_of(session)),
         }
 
     async def _list_models(self, session: Session) -> None:
         with self._host() as host, suppress(RunError):
             await self._client.pickers[session.id].list_models(host, session)
-            self._client.state_changed(session.state())
+            self._client.state_changed(host.state_of(session))
 
     async def _list_commands(self, session: Session) -> None:
         others: Sequence[SlashCommand] = ()
@@ -269,5 +269,5 @@ def _folder(host: Host, cwd: str, servers: Sequence[object] | None) -> str:
     if not os.path.isabs(cwd) or not os.path.isdir(cwd):
         raise UsageError(f"cwd: {cwd[:1000]} is not the absolute path of a folder.")
     project = host.project(cwd)
-    project.add_servers(content.servers_of(servers or ()))
+    host.programs(project.root).add_servers(content.servers_of(servers or ()))
     return project.root

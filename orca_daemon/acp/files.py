@@ -41,19 +41,24 @@ class _Copy:
 
 
 class ClientFiles:
-    can_save = False
-    reloads = True
-
     def __init__(
         self, read: Callable[[str], Awaitable[str]], write: Callable[[str, str], Awaitable[object]] | None
     ) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
         """This signal is never sent, because the protocol does not report saves."""
         self.changed: Signal[[str]] = Signal()
-        self.can_edit = write is not None
         self._read = read
         self._write = write
         self._copies: dict[str, _Copy] = {}
+
+    def can_edit(self, path: str) -> bool:
+        return self._write is not None
+
+    def can_save(self, path: str) -> bool:
+        return False
+
+    def reloads(self, path: str) -> bool:
+        return True
 
     async def refresh(self, path: str) -> None:
         """Asks the client for the current text of `path`. Raises `ToolError` if the client does not answer in time.

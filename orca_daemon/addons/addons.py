@@ -38,11 +38,11 @@ class Addons:
         built_in: Collection[str],
         warn: Callable[[str], object],
         folders: Folders,
-        ask: Callable[[Question], Awaitable[Answer]] | None = None,
+        ask: Callable[[Question], Awaitable[Answer | None]] | None = None,
     ) -> None:
         async def ask_for(context: ToolContext, title: str, choices: Sequence[str]) -> str | None:
             question = Question(context.session_id, context.call, workspace.secrets.mask(title), answers=(*choices,))
-            answer = await ask(question) if ask else NO_ANSWER
+            answer = (ask and await ask(question)) or NO_ANSWER
             return None if answer.decision == "deny" else answer.said
 
         self.mcp = McpSource(servers, warn, lambda: self._may_overlap, ask_for)

@@ -1,43 +1,41 @@
 """This package is the `orca-daemon` command. Each subcommand is a module here, which is imported only when it is
 chosen.
+
+`serve --shared` and `run` first offer their command line to the shared daemon, before anything slow is imported.
 """
 
-import gc
-import io
+import os
 import sys
-from importlib import import_module
-from typing import NoReturn
 
-from harness.kernel import RunError
-from orca_daemon.cli.parser import flags, parse
-from orca_daemon.common.errors import UsageError
-from orca_daemon.common.launch import Launch
-
-GC_THRESHOLD = 50_000
-"""This threshold makes garbage collection rarer. At Python's default, a third of the time to resume a session goes to
-scanning long-lived objects.
-"""
+from orca_daemon.joining import control
+from orca_daemon.joining.hello import CannotShareError, Joined, join
+from orca_daemon.joining.relay import relay
 
 
-def main() -> NoReturn:
-    options = parse(sys.argv[1:])
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most characters
-        sys.stdout.reconfigure(errors="replace")
-    gc.disable()  # nothing that the imports make is garbage
+def main() -> None:
+    arguments, why_private = sys.argv[1:], ""
     try:
-        command = import_module(f"orca_daemon.cli.{options.command}")
-        gc.freeze()
-        gc.set_threshold(GC_THRESHOLD)
-        gc.enable()
-        sys.exit(command.main(options, Launch.of_process(flags(options))))
+        if arguments[:1] == ["run"]:
+            _print_run(join(arguments, may_start="--detach" in arguments))
+        elif arguments[:1] == ["serve"] and "--shared" in arguments and {"-h", "--help"}.isdisjoint(arguments):
+            os._exit(relay(join(arguments, may_start=True, address=_holder(arguments))))
+    except CannotShareError as error:
+        why_private = str(error)
     except KeyboardInterrupt:
         sys.exit(130)
-    except Exception as error:
-        sys.exit(_report(error))
+    from orca_daemon.cli.dispatch import dispatch
+
+    dispatch(arguments, why_private)
 
 
-def _report(error: Exception) -> int:
-    if not isinstance(error, RunError | UsageError):
-        raise error
-    print(f"orca-daemon: {error}", file=sys.stderr)
-    return 1 if isinstance(error, RunError) and error.code != "config" else 2
+def _print_run(joined: Joined) -> None:
+    from orca_daemon.cli.joined_run import show  # the daemon is at work already
+
+    sys.exit(show(joined))
+
+
+def _holder(arguments: list[str]) -> str | None:
+    """Returns the address of the daemon that has the session open which `--session` names, if there is one."""
+    named = (each.partition("=")[2] for each in arguments if each.startswith("--session="))
+    holder = next(map(control.holder_of, named), None)
+    return holder.address if holder else None

@@ -1,14 +1,13 @@
 """This module lets the user at a terminal choose a model when a key is set but no model is."""
 
 import asyncio
-import sys
 from contextlib import suppress
 
 from harness.kernel import RunError
-from orca_client import terminal
 from orca_client.printer import harmless
 from orca_daemon import config
 from orca_daemon.cli.models import rows
+from orca_daemon.cli.terminal import Terminal
 from orca_daemon.config import writer
 from orca_daemon.host import readiness
 from orca_daemon.host.host import Host
@@ -18,7 +17,7 @@ from orca_daemon.session.session import Session
 _MAX_SHOWN = 30
 
 
-async def offer_models(host: Host, session: Session) -> None:
+async def offer_models(host: Host, session: Session, terminal: Terminal) -> None:
     """If no model is set, asks the user to pick one and saves it in their config.
 
     Does nothing if the models cannot be listed or the user gives no answer.
@@ -32,13 +31,14 @@ async def offer_models(host: Host, session: Session) -> None:
         shown = list(enumerate(rows(listed), 1))
         while shown:
             for number, row in shown[:_MAX_SHOWN]:
-                print(f"{number:4}  {row}", file=sys.stderr)
+                terminal.write(f"{number:4}  {row}\n", False)
             more = f" {len(shown) - _MAX_SHOWN} more: type part of a name." if len(shown) > _MAX_SHOWN else ""
             if not (typed := await terminal.read_line(f"Which of {settings.provider}'s models?{more} > ")):
                 return
             model = names[int(typed) - 1] if typed.isdecimal() and 0 < int(typed) <= len(names) else typed
             if model in names:
                 await _save(host, settings.provider, model)
+                terminal.write(harmless(f"Saved {model} in {host.services.folders.config_file}.\n"), False)
                 await offer_sandbox(session)
                 return
             shown = [(n, row) for n, row in enumerate(rows(listed), 1) if typed.lower() in row.lower()] or shown
@@ -54,4 +54,3 @@ async def _save(host: Host, provider: str, model: str) -> None:
         {"provider": provider, "model": model},
         profile if is_users_own else None,
     )
-    print(harmless(f"Saved {model} in {host.services.folders.config_file}."), file=sys.stderr)

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from orca_daemon import __version__
@@ -29,7 +30,7 @@ _SETTINGS = {
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     """Parses the command line. The command is `chat` if none is given."""
-    parser, first = make_parser(), arguments[0] if arguments else "--"
+    parser, first = _parser(), arguments[0] if arguments else "--"
     if " " in first and not first.startswith("-"):
         parser.error("to carry out a prompt, put `run` before it")
     if not first.startswith("--") or first in ("--help", "--version"):
@@ -47,7 +48,7 @@ def make_parser() -> argparse.ArgumentParser:
         shared.add_argument(f"--{key.replace('_', '-')}", metavar=placeholder, help=meaning)
 
     servers = argparse.ArgumentParser(add_help=False)
-    servers.add_argument("--mcp-config", metavar="FILE", type=os.path.abspath, help='a {"mcpServers": {...}} file')
+    servers.add_argument("--mcp-config", metavar="FILE", help='a {"mcpServers": {...}} file')
 
     stored = argparse.ArgumentParser(add_help=False)
     which = stored.add_mutually_exclusive_group()
@@ -73,13 +74,22 @@ def make_parser() -> argparse.ArgumentParser:
     for name, whom in {"serve": "an editor", "acp": "an Agent Client Protocol client"}.items():
         server = command(name, f"talk to {whom} over standard input and output", shared, servers)
         server.add_argument("--stdio", action="store_true", help="accepted because some editors pass it")
-        if name == "acp":
+        if name == "serve":
+            add = server.add_argument
+            add("--shared", action="store_true", help="join the one daemon of all your windows, which outlives them")
+            add("--session", metavar="ID", help="as --session=ID: join the daemon that has it open, of any version")
+        else:
             server.add_argument("--set-up", action="store_true", help="choose a model in this terminal, and exit")
 
     run = command("run", "carry out one prompt in the current folder", shared, servers, stored)
     run.add_argument("prompt", nargs="?", default="", help="what is piped in is attached to it, or takes its place")
     run.add_argument("--no-input", action="store_true", help="leave a pipe or file on standard input unread")
     run.add_argument("--json", action="store_true", help="print one event per line")
+    run.add_argument("--detach", action="store_true", help="print the session's id and return; the run goes on")
+    attach = command("attach", "chat in a session that is at work, or that needs you", shared, servers)
+    attach.add_argument("id", nargs="?", metavar="ID", help="by default, the one that needs you most")
+    stop = command("stop", "end the shared daemon, with its runs and background processes")
+    stop.add_argument("id", nargs="?", metavar="ID", help="stop only the run and the processes of this session")
     command("doctor", "check the setup, and say how to fix each fault", shared, servers)
 
     _add_worker(command("worker", "serve one session to a runner, over a link that it dials", shared, servers))
@@ -132,6 +142,9 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+_parser = cache(make_parser)  # the shared daemon parses a command line for each client
+
+
 def _add_worker(worker: argparse.ArgumentParser) -> None:
     add = worker.add_argument
     add("--connect", required=True, metavar="URL", help="the runner, as wss://HOST:PORT")
@@ -172,6 +185,9 @@ def as_arguments(given: Mapping[str, object]) -> list[str]:
     return [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
 
 
-def flags(options: argparse.Namespace) -> dict[str, object]:
-    """Returns the settings that were given on the command line."""
-    return {key: value for key in (*_SETTINGS, "mcp_config") if (value := getattr(options, key, None)) is not None}
+def flags(options: argparse.Namespace, folder: str = "") -> dict[str, object]:
+    """Returns the settings that were given on the command line. Paths start from `folder`, or the current folder."""
+    given = {key: value for key in _SETTINGS if (value := getattr(options, key, None)) is not None}
+    if (servers := getattr(options, "mcp_config", None)) is not None:
+        given["mcp_config"] = os.path.abspath(os.path.join(folder, servers))
+    return given

@@ -2,22 +2,18 @@
 
 import argparse
 import asyncio
-import os
-import stat
-import sys
-import threading
 from collections.abc import Callable
 from typing import cast
 
 from harness.kernel import ErrorEvent, RunError
 from harness.platform import system
 from harness.workspace.signals import Signal
-from orca_client import terminal
-from orca_client.printer import Printer
 from orca_daemon.cli.model_choice import offer_models
 from orca_daemon.cli.stored import chosen_session
+from orca_daemon.cli.terminal import OwnTerminal, Terminal
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
+from orca_daemon.host.daemon import Daemon
 from orca_daemon.host.host import Host
 from orca_daemon.policy.approval import Answer, Decision, Question
 from orca_daemon.session.client import Client
@@ -28,113 +24,164 @@ from orca_daemon.wire.events import WireEvent, json_line, to_wire
 _EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
 _IN_A_COPY = """The work is in a copy of the project. To see it, and to bring it here:
   orca-daemon sessions --diff {id}
-  orca-daemon sessions --apply {id}"""
+  orca-daemon sessions --apply {id}
+"""
 
 
 def main(options: argparse.Namespace, launch: Launch) -> int:
-    typed, piped = options.prompt.strip() and options.prompt, "" if options.no_input else _piped()
-    if not typed and not piped.strip():
-        raise UsageError("The prompt is empty.")
-    prompt = Prompt(typed, quotes=[("standard input", piped)]) if typed and piped.strip() else Prompt(typed or piped)
-    client = TerminalClient(_print_json if options.json else Printer().show, terminal.is_attended())
-    return exit_code(asyncio.run(carry_out(options, launch, prompt, client, system.on_stop_signal)))
+    if options.detach:
+        why = options.why_private or "Your config has `shared = false`."
+        raise UsageError(f"--detach needs the shared daemon. {why}")
+    stop: Signal[[]] = Signal()
+
+    def on_stop(cancel: Callable[[], None]) -> None:
+        stop.connect(cancel)
+        system.on_stop_signal(cancel)
+
+    async def run() -> int:
+        terminal = OwnTerminal(stop.send)
+        return await carry_out(options, launch, await read_prompt(options, terminal), terminal, on_stop)
+
+    return asyncio.run(run())
 
 
-def exit_code(end: WireEvent) -> int:
-    return _EXIT_CODES.get(end.get("status") or end["code"], 1)
-
-
-def _piped() -> str:
-    """Returns standard input if it is a pipe or a file, and otherwise "", since a socket or terminal may never end."""
-    if sys.stdin is None or stat.S_IFMT(os.fstat(0).st_mode) not in (stat.S_IFIFO, stat.S_IFREG):
-        return ""
-    hint = threading.Timer(3, print, ["Waiting for the input to end. --no-input skips it."], {"file": sys.stderr})
-    hint.start()
-    try:
-        data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
-    finally:
-        hint.cancel()
+async def read_prompt(options: argparse.Namespace, terminal: Terminal) -> Prompt:
+    """Returns the prompt of the command line, with what is piped in. Raises `UsageError`."""
+    data = b"" if options.no_input else await terminal.read_input(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise UsageError(f"The input is over {MAX_TEXT_BYTES:,} bytes. Put it in a file, and name that in the prompt.")
     if b"\0" in data:
         raise UsageError("The input is not UTF-8 text.")
-    return data.decode("utf-8-sig", "replace")
+    typed, piped = options.prompt.strip() and options.prompt, data.decode("utf-8-sig", "replace")
+    if not typed and not piped.strip():
+        raise UsageError("The prompt is empty.")
+    return Prompt(typed, quotes=[("standard input", piped)]) if typed and piped.strip() else Prompt(typed or piped)
 
 
 async def carry_out(
     options: argparse.Namespace,
     launch: Launch,
     prompt: Prompt,
-    client: "TerminalClient",
+    terminal: Terminal,
     on_stop: Callable[[Callable[[], None]], object],
-) -> WireEvent:
-    """Runs `prompt` in the session that `options` choose, and returns the run's last event.
+    daemon: Daemon | None = None,
+) -> int:
+    """Runs `prompt` in the session that `options` choose, and returns the exit code.
 
     `on_stop` is given the function that cancels the run, to call when the user asks for that.
     """
-    host = Host(launch, client)
+    client = _DetachedClient(terminal, options.json) if options.detach else _TerminalClient(terminal, options.json)
+    host = Host(launch, client, daemon)
     try:
-        session = _session(host, options)
-        if client.is_attended and not options.json and not session.transcript.messages:
-            await offer_models(host, session)
-        client.closed.connect(session.cancel)
+        session = await _session(host, options)
+        if terminal.is_attended and not options.json and not session.transcript.messages:
+            await offer_models(host, session, terminal)
         on_stop(session.cancel)
-        end = await session.prompt(prompt)
+        if isinstance(client, _DetachedClient):
+            return await client.start(host, session, prompt)
+        end = await session.prompt(prompt, host.sender)
         if client.denied and not options.json:
-            print(f"Calls denied, with nobody to ask: {client.denied:,}.", file=sys.stderr)
-        if session.copy_work:
-            host.sweep_copies()
-            await host.close_session(session.id)
-            if session.copy_work.isolation.copy.is_made:
-                print(_IN_A_COPY.format(id=session.id), file=sys.stderr)
-        return end
+            terminal.write(f"Calls denied, with nobody to ask: {client.denied:,}.\n", False)
+        await _finish(host, session)
+        if session.copy_work and session.copy_work.isolation.copy.is_made:
+            terminal.write(_IN_A_COPY.format(id=session.id), False)
+        return _exit_code(end)
     except (RunError, UsageError) as error:  # the session could not be created or opened
         code = error.code if isinstance(error, RunError) else "config"
         advice = " (--fork)" if code == "locked" else ""
         client.emit("", end := to_wire(ErrorEvent(options.resume or "", code, f"{error}{advice}"), 1))
-        return end
+        return _exit_code(end)
     finally:
         await host.close()
 
 
-def _session(host: Host, options: argparse.Namespace) -> Session:
+def _exit_code(end: WireEvent) -> int:
+    return _EXIT_CODES.get(end.get("status") or end["code"], 1)
+
+
+async def _session(host: Host, options: argparse.Namespace) -> Session:
     if (session_id := chosen_session(options, host.services.launch)) is None:
         return host.new_session(host.services.environment.working_folder, is_isolated=options.worktree)
-    # The flags on this command line win over the settings that are stored with the session.
     flags = host.services.launch.flags
-    given = {*flags, *(("model", "base_url") if "provider" in flags else ())}
-    return host.session(session_id, without=given)
+    host.sender.winning_flags = {*flags, *(("model", "base_url") if "provider" in flags else ())}
+    await host.daemon.released(session_id)
+    if (live := host.daemon.sessions.get(session_id)) and live.activity != "idle":
+        message = f"Session {session_id} is working. Join it with `orca-daemon attach`, or go on in a fork of it."
+        raise RunError(message, code="locked")
+    return host.session(session_id)
 
 
-class TerminalClient(Client):
-    """This client passes each event to `show`, and puts questions to the terminal if that `is_attended`."""
+async def _finish(host: Host, session: Session) -> None:
+    """Saves the edits that are only in an editor's buffers, since the caller looks at the disk next. Then it ends what
+    the run has left running, unless a window shows the session.
+    """
+    files = session.workspace.files
+    for path in filter(session.checkout.writer.journal.knows, files.history.with_unsaved_edits()):
+        await files.save(path)
+    if session.copy_work:
+        host.daemon.sweep_copies(host.services.launch)
+    if session.checkout.record_commands.is_settling and session.subscribers.watchers == [host.sender]:
+        await session.stop_processes()  # the session closes once the user pauses, and their typing is back
+    elif session.id in host.sessions:
+        await host.close_session(session.id)
 
-    def __init__(self, show: Callable[[WireEvent], None], is_attended: bool) -> None:
+
+class _TerminalClient(Client):
+    """This client prints each event, as JSON with `as_json`, and puts questions to the terminal if somebody
+    is there.
+    """
+
+    def __init__(self, terminal: Terminal, as_json: bool) -> None:
         super().__init__()
-        self.is_attended = self.takes_sandbox_offer = self.takes_questions = is_attended
+        self.takes_sandbox_offer = self.takes_questions = terminal.is_attended
         self.denied = 0
-        self.closed: Signal[[]] = Signal()
-        """This signal is sent when nobody reads the output any more."""
-        self._show = show
+        self._terminal = terminal
+        self._as_json = as_json
 
     async def approve(self, question: Question) -> Answer:
-        if not self.is_attended:
+        if not self._terminal.is_attended:
             self.denied += 1
             return await super().approve(question)
-        said = await terminal.ask(self.approval_params(question))
+        said = await self._terminal.ask(self.approval_params(question))
         return Answer.of_user(cast(Decision, said["decision"]), said.get("message"))
 
     async def confirm(self, message: str, yes: str, no: str) -> bool:
-        return self.is_attended and (await terminal.read_line(f"{message} [y/N] ")).lower() in ("y", "yes")
+        if not self._terminal.is_attended:
+            return False
+        return (await self._terminal.read_line(f"{message} [y/N] ")).lower() in ("y", "yes")
 
     def emit(self, session_id: str, event: WireEvent) -> None:
-        try:
-            self._show(event)
-        except OSError:  # the reader has gone, as with `| head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            self.closed.send()
+        if self._as_json:
+            self._terminal.write(json_line(event).decode(), True)
+        else:
+            self._terminal.show(event)
 
 
-def _print_json(event: WireEvent) -> None:
-    sys.stdout.buffer.write(json_line(event))
-    sys.stdout.buffer.flush()
+class _DetachedClient(_TerminalClient):
+    """This client stays only until its run has begun. It prints what keeps that from happening, and leaves all
+    questions to whoever opens the session.
+    """
+
+    def __init__(self, terminal: Terminal, as_json: bool) -> None:
+        super().__init__(terminal, as_json)
+        self.takes_sandbox_offer = self.takes_questions = True
+        self._code = _EXIT_CODES["cancelled"]
+
+    async def start(self, host: Host, session: Session, prompt: Prompt) -> int:
+        """Starts the run, prints the session's id, and returns the exit code."""
+        host.hide(session.id)
+        entry = session.runs.start(prompt, host.sender)
+        await entry.has_left_line.wait()
+        if not entry.has_begun:
+            return self._code
+        self._terminal.write(f"{session.id}\n", True)
+        return 0
+
+    async def approve(self, question: Question) -> Answer:
+        return await asyncio.Future[Answer]()
+
+    def emit(self, session_id: str, event: WireEvent) -> None:
+        if event["type"] == "error":
+            self._code = _exit_code(event)
+        if event["type"] in ("error", "notice"):
+            self._terminal.show(event)

@@ -5,7 +5,9 @@ import asyncio
 import os
 import sys
 import time
+from typing import Any, cast
 
+import orca_client
 from harness.kernel import RunError
 from harness.workspace.copies.copy import Copy
 from harness.workspace.snapshots import folder as snapshots
@@ -13,12 +15,16 @@ from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host, delete_stored
-from orca_daemon.methods import copies as methods
+from orca_daemon.joining import control
+from orca_daemon.methods import METHODS
 from orca_daemon.methods.table import parse
-from orca_daemon.protocol import orca
+from orca_daemon.protocol.base import Wire
 from orca_daemon.services.services import Services
 from orca_daemon.session.client import Client
+from orca_daemon.session.standing import standing_of
 from orca_daemon.storage import copies, export, sizes, store
+
+_SHOWN_EVERYWHERE = "waiting", "working", "failed", "finished", "serving"
 
 
 def main(options: argparse.Namespace, launch: Launch) -> int:
@@ -49,19 +55,30 @@ def main(options: argparse.Namespace, launch: Launch) -> int:
 
 
 async def _act_on_copy(options: argparse.Namespace, launch: Launch) -> int:
+    if options.apply:
+        applied = await _request(launch, "orca/session/apply", sessionId=options.apply)
+        print(applied["summary"])
+        return int(bool(applied["conflicts"]))
+    if options.branch:
+        session_id, name = options.branch
+        print((await _request(launch, "orca/session/branch", sessionId=session_id, name=name))["summary"])
+    else:
+        print((await _request(launch, "orca/session/diff", sessionId=options.diff))["diff"])
+    return 0
 
+
+async def _request(launch: Launch, method: str, **params: str) -> Any:
+    """Answers a request about a session: in the shared daemon that has it open, or else in this process."""
+    if control.holder_of(params["sessionId"]):
+        try:
+            async with orca_client.Client(flags=["--shared", f"--session={params['sessionId']}"]) as client:
+                return await client.request(method, **params)
+        except orca_client.DaemonError as error:
+            raise (RunError(str(error), code=error.cause) if error.cause else UsageError(str(error))) from None
     host = Host(launch, Client())
     try:
-        if options.apply:
-            applied = await methods.apply(host, orca.ApplyParams(session_id=options.apply))
-            print(applied.summary)
-            return int(bool(applied.conflicts))
-        if options.branch:
-            params = parse(orca.BranchParams, dict(zip(("sessionId", "name"), options.branch, strict=True)))
-            print((await methods.branch(host, params)).summary)
-        else:
-            print(visible((await methods.diff(host, orca.SessionRef(session_id=options.diff))).diff))
-        return 0
+        result = await METHODS[method].handler(host, parse(METHODS[method].params, params))
+        return cast(Wire, result).model_dump()
     finally:
         await host.close()
 
@@ -69,10 +86,13 @@ async def _act_on_copy(options: argparse.Namespace, launch: Launch) -> int:
 def _list(root: str | None, services: Services) -> None:
     copies.sweep(services.launch)
     kept, rows = {each.id: each for each in copies.stored(services.launch)}, []
+    serving = {id for daemon in control.running() for id, doing in daemon.sessions.items() if doing["isServing"]}
     for each in services.store.summaries():
         copy = kept.pop(each.id, None)
-        if root in (None, each.root):
-            rows.append(f"{_row(each)}  ({each.root})" if root is None else _row(each))
+        standing, label = standing_of(each.id, None, [each.id] if copy else [], services.store, each.id in serving)
+        if root in (None, each.root) or standing in _SHOWN_EVERYWHERE:
+            row = f"{_row(each)}  [{label}]" if label else _row(each)
+            rows.append(row if root and root == each.root else f"{row}  ({each.root})")
             rows += [f"    {_described(copy)}"] if copy else []
     others = (
         each for each in kept.values() if root in (None, each.original_root) or not os.path.isdir(each.original_root)

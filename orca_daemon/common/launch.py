@@ -41,6 +41,15 @@ class Folders:
         return self.state / "sessions"
 
     @property
+    def drafts(self) -> Path:
+        return self.state / "drafts"
+
+    @property
+    def log_file(self) -> Path:
+        """Returns the file that the shared daemon logs to."""
+        return self.state / "daemon.log"
+
+    @property
     def snapshots(self) -> str:
         return str(self.state / "snapshots")
 

@@ -252,6 +252,7 @@ class Settings(Profile):
     parallel_commands: bool = False
     save_before_commands: bool = True
     trace_commands: bool = True
+    shared: bool = True
     mcp_servers: dict[str, JsonValue] = {}
     mcp_config: str | None = None
     packages: tuple[str, ...] = ()

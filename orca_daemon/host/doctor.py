@@ -12,7 +12,7 @@ from typing import Literal
 
 from harness.kernel import RunError
 from harness.kernel.frozen import frozen
-from harness.platform import system
+from harness.platform import link, system
 from harness.workspace import Workspace
 from orca_daemon import config
 from orca_daemon.addons import inventory
@@ -21,12 +21,14 @@ from orca_daemon.common.launch import Folders, Launch
 from orca_daemon.config import Config
 from orca_daemon.config.providers import KEY_OWNERS, address_of
 from orca_daemon.config.schema import Settings
+from orca_daemon.joining import control
 from orca_daemon.language.definitions import definitions
 from orca_daemon.mcp.server import McpServer
 from orca_daemon.policy.permissions import Permissions
+from orca_daemon.project.programs import Programs
 from orca_daemon.project.project import Project
 from orca_daemon.project.watcher import DEAF_SECONDS, Watcher
-from orca_daemon.services.services import Services
+from orca_daemon.services.services import Services, why_private
 from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
 from orca_daemon.storage import sizes
 
@@ -43,14 +45,15 @@ class Finding:
 
 async def examine(launch: Launch) -> AsyncIterator[Finding]:
     services, root = Services(launch), launch.environment.working_folder
-    project = Project(root, services)
+    project = Project(root, launch)
     try:
         async for each in _configured(services, project):
             yield Finding(each.level, each.subject, services.secrets.mask(each.text), each.fix)
-        yield await _sandbox(project)
+        yield await _sandbox(project.programs(services))
     finally:
         await project.close()
     yield _storage(launch.folders)
+    yield await asyncio.to_thread(_sharing, services)
     yield await _watcher(root)
     if ripgrep := services.environment.find_program("rg", [root]):
         yield Finding("ok", "search", ripgrep)
@@ -68,7 +71,7 @@ async def _configured(services: Services, project: Project) -> AsyncIterator[Fin
     files = [str(path) for path in (services.folders.config_file, config.workspace_file(root)) if path.is_file()]
     yield Finding("ok", "config", ", ".join(files) or f"none yet; yours would be {services.folders.config_file}")
     warnings = list(now.warnings)
-    servers = project.update_servers(now, warnings.append)
+    servers = project.programs(services).update_servers(now, warnings.append)
     for warning in warnings:
         yield Finding("note", "config", warning)
     for finding in await _addons(services, project, now):
@@ -93,7 +96,9 @@ async def _configured(services: Services, project: Project) -> AsyncIterator[Fin
 
 
 async def _addons(services: Services, project: Project, now: Config) -> list[Finding]:
-    permissions = Permissions("", lambda: now, project.roots, services.grants, lambda warning: None, services.launch)
+    permissions = Permissions(
+        "", lambda: now, lambda: [project.root], services.grants, lambda warning: None, services.launch
+    )
     workspace = Workspace(
         project.root, files=project.files, secrets=services.keys.secrets, conceals=permissions.conceals
     )
@@ -158,15 +163,27 @@ async def _server(server: McpServer) -> Finding:
     return Finding("FAULT", "MCP", f"{server.name}: {why}", 'Correct its entry, or add "disabled": true to it.')
 
 
-async def _sandbox(project: Project) -> Finding:
-    if error := await project.sandbox_problem():
+async def _sandbox(programs: Programs) -> Finding:
+    if error := await programs.sandbox_problem():
         return Finding("note", "sandbox", f"Commands cannot be confined, so they ask first: {error}.", error.fix)
     works = f"{system.SANDBOX} passed its self-test, so --mode sandbox works"
-    if problem := await asyncio.to_thread(project.sandbox().tracing_problem):
+    if problem := await asyncio.to_thread(programs.sandbox().tracing_problem):
         return Finding(
             "note", "sandbox", f"{works}. Commands are not traced, so their changes are uncertain: {problem}."
         )
     return Finding("ok", "sandbox", f"{works}, and traces what commands change")
+
+
+def _sharing(services: Services) -> Finding:
+    log = f"Its log is {services.folders.log_file}"
+    try:
+        link.shared_folder()
+    except OSError as error:
+        return Finding("note", "daemon", f"Windows cannot share a daemon, so runs end with them: {error}.")
+    if (reason := why_private(services.launch)) is not None:
+        return Finding("note", "daemon", reason or "Sharing is turned off, so runs end with their windows.")
+    running = [f"{each.version} runs as process {each.process_id}" for each in control.running()]
+    return Finding("ok", "daemon", f"{', and '.join(running) or 'none is running; a window starts it'}. {log}")
 
 
 def _storage(folders: Folders) -> Finding:

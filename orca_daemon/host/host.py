@@ -1,17 +1,16 @@
-"""This module holds the projects and sessions of one process."""
+"""This module is what one client's requests go through, to reach the daemon's projects and sessions."""
 
 import asyncio
-import gc
 import os
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from harness.kernel import NoticeEvent, RunError
+from harness.kernel import NoticeEvent, RunError, ToolError
 from harness.workspace.changes.writer import ChangeWriter
-from harness.workspace.files import disk, paths
-from harness.workspace.files.history import BufferHistory
+from harness.workspace.files import paths
 from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots.folder import forget
 from orca_daemon import config
@@ -19,10 +18,13 @@ from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Mode
+from orca_daemon.host.daemon import Daemon
 from orca_daemon.mcp.server import McpServer
+from orca_daemon.project.programs import Programs
 from orca_daemon.project.project import Project
 from orca_daemon.services.services import Services
 from orca_daemon.session.client import Client
+from orca_daemon.session.prompts.draft import draft_path
 from orca_daemon.session.review.changes import Changes
 from orca_daemon.session.session import Session
 from orca_daemon.storage import copies
@@ -31,42 +33,45 @@ from orca_daemon.storage.log import Log
 
 
 class Host:
-    """A host finds, opens and closes the projects and sessions of the client that `launch` describes."""
+    """A host finds, opens and closes projects and sessions for the client that `launch` describes. Without a shared
+    `daemon`, it has one of its own, which ends with it.
+    """
 
-    def __init__(self, launch: Launch, client: Client) -> None:
-        self.services = Services(launch)
+    def __init__(self, launch: Launch, client: Client, daemon: Daemon | None = None) -> None:
+        self.daemon = daemon or Daemon(client)
+        self.sender = self.daemon.join(launch, client)
+        self.services = self.sender.services
         self.store = self.services.store
         self.client = client
-        self.sessions: dict[str, Session] = {}
-        """These are the open sessions, by id. The most recently used session comes last."""
-        self.folders: list[str] = []
-        """These are the folders that the editor has open."""
-        self._projects: dict[str, Project] = {}
-        self._sweeping: asyncio.Task[None] | None = None
-        self._swept_ids: list[str] = []
-        self._awaiting_saves: set[str] = set()
         self._stored_changes: dict[str, tuple[object, Changes]] = {}
-        self._history = BufferHistory(client.editor)
-        self._leaving: dict[str, asyncio.Task[None]] = {}
-        disk.remove_stray_copies()
+
+    @property
+    def sessions(self) -> dict[str, Session]:
+        """Returns the sessions that this client has open, by id. The most recently used session comes last."""
+        return {id: each for id, each in self.daemon.sessions.items() if self.sender in each.subscribers}
+
+    @property
+    def folders(self) -> list[str]:
+        return self.sender.folders
 
     def project(self, root: str) -> Project:
-        if (root := os.path.realpath(root)) not in self._projects:
-            project = self._projects[root] = Project(
-                root,
-                self.services,
-                self.client.editor,
-                open_folders=lambda: self.folders,
-                is_watched=self.client.stays_open,
-                history=self._history,
-            )
-            self.client.settled.connect(project.settled)
-            project.warned.connect(partial(self._warn, project))
-        return self._projects[root]
+        return self.daemon.project(root, self.sender)
+
+    def programs(self, root: str) -> Programs:
+        return self.project(root).programs(self.services)
+
+    def state_of(self, session: Session) -> dict[str, Any]:
+        return self.daemon.state_of(session, self.sender)
 
     async def prepare_save(self, path: str) -> None:
-        for project in list(self._projects.values()):
+        for project in list(self.daemon.projects.values()):
             await project.prepare_save(path)
+
+    async def merge_into_buffer(self, path: str) -> None:
+        files = self.project(self._root_of(path)).files
+        with suppress(ToolError):
+            async with files.holding(path, may_write=False):
+                await files.merges.take_in(path)
 
     async def set_trust(self, root: str, trusted: bool, *, only_if_new: bool = False) -> None:
         """Gives or withdraws trust in the folder `root`. The change also takes effect in runs that are under way.
@@ -80,10 +85,10 @@ class Host:
             await asyncio.to_thread(self.services.trust.give, root, config.needing_trust(root))
         else:
             raise UsageError(f"{root} is not a folder.")
-        for session in self.sessions.values():
+        for session in self.daemon.sessions.values():
             if session.is_running and session.project.root == root:
                 session.settings.reload()
-        if (project := self._projects.get(root)) and project.mcp.servers():
+        if (project := self.daemon.projects.get(root)) and project.programs(self.services).mcp.servers():
             self.configured(project)
 
     def new_session(self, root: str | None = None, mode: Mode | None = None, *, is_isolated: bool = False) -> Session:
@@ -94,41 +99,29 @@ class Host:
         if not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder.")
         chosen = {"mode": mode} if mode else {}
-        session = Session(self.project(root), self.services, self.client, chosen=chosen, is_isolated=is_isolated)
+        session = self.daemon.open(self.project(root), self.sender, chosen=chosen, is_isolated=is_isolated)
         if mode:
             session.recorder.record_settings(session.settings.own)
-        self.sessions[session.id] = session
         if self.client.stays_open and not is_isolated:
             with suppress(RunError):  # MCP servers can start while the user is typing
                 self.configured(session.project)
         return session
 
-    def sweep_copies(self) -> None:
-        """Starts to remove the copies that a killed daemon has left behind and that hold no work."""
-        if not self._sweeping and (ids := copies.ids(self.services.launch)):
-            self._sweeping, self._swept_ids = (
-                asyncio.create_task(asyncio.to_thread(copies.sweep, self.services.launch)),
-                ids,
-            )
-
     def unapplied_copies(self) -> set[str]:
         """Returns the ids of the copies, except those that only wait for a buffer to be saved. A closed session whose
         id is among them has work in its copy that neither the project's files nor its buffers have.
         """
-        return set(copies.ids(self.services.launch)) - self._awaiting_saves
+        return set(copies.ids(self.services.launch)) - self.daemon.awaiting_saves
 
-    async def swept(self, session_id: object) -> None:
-        """Waits until `sweep_copies` can no longer be holding the lock on this session's copy."""
-        if self._sweeping and not self._sweeping.done() and session_id in self._swept_ids:
-            await asyncio.wait([self._sweeping])
-
-    def session(self, session_id: str, *, without: Collection[str] = ()) -> Session:
-        """Returns the session with this id, and opens it if it is only stored. A session that is opened here drops
-        those of its own settings that `without` names.
+    def session(self, session_id: str) -> Session:
+        """Returns the session with this id, and subscribes the client to it. A session that is only stored is opened.
 
         Raises `UsageError` if there is no such session, or `RunError` if it is locked or its format is too new.
         """
-        self.sessions[session_id] = session = self.sessions.pop(session_id, None) or self._open(session_id, without)
+        if (session := self.daemon.sessions.pop(session_id, None)) is None:
+            return self._open(session_id)
+        self.daemon.sessions[session_id] = session
+        session.attend_to(self.sender)
         return session
 
     @asynccontextmanager
@@ -136,11 +129,11 @@ class Host:
         """Yields a session for a request that changes nothing in it. A session that is only stored is not locked, and
         is closed again afterwards.
         """
-        if session_id in self.sessions:
-            yield self.sessions[session_id]
+        if live := self.daemon.sessions.get(session_id):
+            yield live
             return
         history, log = self.store.read(session_id), Log(self.store.existing(session_id))
-        session = Session(self._project_of(history), self.services, self.client, log, chosen=history.settings)
+        session = Session(self._project_of(history), self.sender, log, chosen=history.settings)
         try:
             yield session
         finally:
@@ -152,18 +145,19 @@ class Host:
         """
         roots, known, self._stored_changes = self.roots(), self._stored_changes, {}
         for summary in await asyncio.to_thread(self.store.unreviewed, roots):
-            if summary.id not in self.sessions and summary.root:
+            if summary.id not in self.daemon.sessions and summary.root:
                 now = stamp(folder := self.store.journal_folder(summary.id))
                 if summary.id not in known or known[summary.id][0] != now:
                     writer = ChangeWriter(self.project(summary.root).files, folder)
                     known[summary.id] = now, Changes(writer, partial(asyncio.sleep, 0), lambda event: None)
                 self._stored_changes[summary.id] = known[summary.id]
-        held = [(each.id, each.changes) for each in reversed(self.sessions.values())]
+        live = reversed(self.daemon.sessions.values())
+        held = [(each.id, each.changes) for each in live if self.sender in each.subscribers.with_onlookers()]
         return held + [(session_id, changes) for session_id, (_, changes) in self._stored_changes.items()]
 
     def note_user_operation(self, source: str | None, target: str | None) -> None:
         """Takes note that the user has created, renamed or deleted a file or a folder in the editor."""
-        for project in self._projects.values():
+        for project in self.daemon.projects.values():
             project.observer.note_user_operation(source, target)
         if source and target:
             self._follow_rename(source, target)
@@ -171,29 +165,17 @@ class Host:
     def _follow_rename(self, source: str, target: str) -> None:
         """Moves the recorded changes of a renamed file or folder to its new path, in open and in stored sessions."""
         for session_id, (_, changes) in list(self._stored_changes.items()):
-            if session_id not in self.sessions and changes.covers(source):
+            if session_id not in self.daemon.sessions and changes.covers(source):
                 with suppress(RunError, UsageError):  # another window may hold it
                     self.session(session_id)
-                    self.close_when_idle(session_id)
-        for session in self.sessions.values():
+                    self.hide(session_id)
+        for session in self.daemon.sessions.values():
             session.changes.renamed(source, target)
 
-    def close_when_idle(self, session_id: str) -> None:
-        """Schedules the session to be closed once its prompts have run to their end. `stay_open` cancels the
-        closing.
-        """
-
-        async def close(session: Session) -> None:
-            await session.idle()
-            del self._leaving[session_id]
-            await self.close_session(session_id)
-
-        if session_id in self.sessions and session_id not in self._leaving:
-            self._leaving[session_id] = asyncio.create_task(close(self.sessions[session_id]))
-
-    def stay_open(self, session_id: str) -> None:
-        if leaving := self._leaving.pop(session_id, None):
-            leaving.cancel()
+    def hide(self, session_id: str) -> None:
+        """Notes that the client no longer shows the session. It is closed once it is at rest, unless another does."""
+        if session := self.sessions.get(session_id):
+            session.subscribers.add(self.sender, is_watching=False)
 
     def fork(self, session_id: str, keep_prompts: int | None) -> str:
         """Forks a session and returns the id of the fork. It also works on a session that another window holds."""
@@ -204,35 +186,39 @@ class Host:
         self._make_stored(session_id, title)
         self.store.rename(session_id, title)
 
-    async def close_session(self, session_id: str, *, discard: bool = False) -> None:
-        """Stops and closes a session, so that other windows can open it. With `discard`, an isolated session's copy is
-        removed even if it holds work.
+    async def close_session(self, session_id: str) -> None:
+        """Stops and closes a session, so that other daemons can open it. If another client shows the session, this
+        client only leaves it.
         """
-        if session_id not in self.sessions:
+        if (session := self.daemon.sessions.get(session_id)) is None:
             self.store.existing(session_id)
-            return
-        self.stay_open(session_id)
-        await (session := self.sessions[session_id]).close(discard=discard)
-        self.sessions.pop(session_id, None)
-        if session.copy_work and session.copy_work.isolation.waits_for_save:
-            self._awaiting_saves.add(session_id)
-        if watcher := session.project.watcher:
-            watcher.keep_only({path for each in self.sessions.values() for path in each.reads.files})
-        gc.collect()  # a session is full of cycles, and the daemon seldom collects by itself
+        elif self._is_shown_elsewhere(session):
+            session.subscribers.remove(self.sender)
+        else:
+            await self.daemon.close_session(session)
 
     async def discard(self, session_id: str) -> None:
         """Throws an isolated session's copy away. The session's next prompt starts from the project as it is at that
         time.
         """
         self._make_stored(session_id, "")
-        await self.close_session(self.session(session_id).id, discard=True)
+        others = (old := self.session(session_id)).subscribers.watchers
+        await self.daemon.close_session(old, discard=True)
         session = self.session(session_id)
+        for each in others:
+            session.subscribers.add(each)
         session.events.emit(NoticeEvent("info", "The copy and its work are gone."))
         with suppress(RunError):  # until then its state would name the default mode, and no model
             await session.settings.look_up_model()
 
     async def delete(self, session_id: str, *, discard: bool = False) -> None:
-        await self.close_session(session_id, discard=discard)
+        if (session := self.daemon.sessions.get(session_id)) is None:
+            self.store.existing(session_id)
+        elif self._is_shown_elsewhere(session):
+            raise RunError(f"Session {session_id} is open in another window. Close it there first.", code="locked")
+        else:
+            session.draft.set(None, "", [])
+            await self.daemon.close_session(session, discard=discard)
         if self.store.log_path(session_id).exists():
             await asyncio.to_thread(delete_stored, self.services, session_id, discard=discard)
 
@@ -245,13 +231,13 @@ class Host:
         """
         root = self._root_of(path) if path and not path.startswith(paths.UNTITLED) else None
         for session in reversed(self.sessions.values()):
-            if not session.copy_work and (root is None or root in session.project.roots()):
+            if not session.copy_work and (root is None or root in session.project.roots(self.folders)):
                 return session
         return self.new_session(root)
 
     def change_folders(self, added: Iterable[str], removed: Iterable[str] = ()) -> None:
         gone = set(removed)
-        self.folders = list(dict.fromkeys([*(f for f in self.folders if f not in gone), *added]))
+        self.sender.folders = list(dict.fromkeys([*(f for f in self.folders if f not in gone), *added]))
 
     def default_root(self) -> str:
         """Returns the folder in which a new session works by default.
@@ -271,27 +257,34 @@ class Host:
         """
         project.files.require_root()
         now, warnings = self.services.load_config(project.root), list[str]()
-        servers = project.update_servers(now, warnings.append)
+        servers = project.programs(self.services).update_servers(now, warnings.append)
         return replace(now, warnings=(*now.warnings, *warnings)), servers
 
     async def close(self) -> None:
-        await asyncio.gather(*(session.close() for session in self.sessions.values()))
-        if self._sweeping:
-            await self._sweeping
-        await asyncio.gather(self.services.models.aclose(), *(each.close() for each in self._projects.values()))
+        """Takes the client away from a shared daemon, or ends a daemon of its own."""
+        if self.daemon.is_shared:
+            self.daemon.leave(self.sender)
+        else:
+            await self.daemon.close()
 
-    def _open(self, session_id: str, without: Collection[str]) -> Session:
+    def _open(self, session_id: str) -> Session:
         log = Log(self.store.existing(session_id))
         log.open()
-        self._awaiting_saves.discard(session_id)
         try:
             history = self.store.read(session_id)
-            chosen = {name: value for name, value in history.settings.items() if name not in without}
-            project = self._project_of(history)
-            return Session(project, self.services, self.client, log, history, chosen, is_isolated=history.is_isolated)
+            return self.daemon.open(
+                self._project_of(history),
+                self.sender,
+                (log, history),
+                history.settings,
+                is_isolated=history.is_isolated,
+            )
         except BaseException:
             log.close()
             raise
+
+    def _is_shown_elsewhere(self, session: Session) -> bool:
+        return any(each is not self.sender for each in session.subscribers.watchers)
 
     def _project_of(self, history: History) -> Project:
         """Returns the project of a stored session. If the session's folder has moved, the session goes on in the folder
@@ -301,12 +294,8 @@ class Host:
         return self.project(root if os.path.isabs(root) and os.path.isdir(root) else self.default_root())
 
     def _make_stored(self, session_id: str, title: str) -> None:
-        if session := self.sessions.get(session_id):
+        if session := self.daemon.sessions.get(session_id):
             session.recorder.begin(title)
-
-    def _warn(self, project: Project, message: str) -> None:
-        if latest := next((each for each in reversed(self.sessions.values()) if each.project is project), None):
-            latest.events.warn_once(message)
 
     def _root_of(self, path: str) -> str:
         """Returns the innermost open folder that contains `path`. For a file outside every open folder, returns the
@@ -326,5 +315,6 @@ def delete_stored(services: Services, session_id: str, *, discard: bool = False)
     copies.remove(session_id, services.launch, discard=discard)
     services.store.delete(session_id)
     forget(services.folders.snapshots, session_id)
+    draft_path(services.folders.drafts, session_id).unlink(missing_ok=True)
     with suppress(RunError):  # a grant for a session that is gone allows nothing
         services.grants.revoke(lambda entry: entry.session == session_id)

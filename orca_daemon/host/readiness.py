@@ -26,7 +26,7 @@ async def status(host: Host) -> Status:
         now, servers = host.configured(project := host.project(host.default_root()))
         completed, _ = await host.services.discovery.completed(now.settings)
         problems = await host.services.models.problems(completed)
-        return Status(replace(now, settings=completed), problems, servers, project.mcp_off)
+        return Status(replace(now, settings=completed), problems, servers, host.programs(project.root).mcp_off)
     except RunError as error:
         return Status(None, [str(error)])
 
@@ -44,6 +44,6 @@ async def sandbox_problem(host: Host) -> str | None:
     found.
     """
     with suppress(RunError):
-        error = await host.project(host.default_root()).sandbox_problem()
+        error = await host.programs(host.default_root()).sandbox_problem()
         return error.with_fix() if error else None
     return None

@@ -19,13 +19,14 @@ async def offer_sandbox(session: Session) -> None:
     """Asks the user whether to switch to the mode `sandbox`, but only if the sandbox works and no mode was chosen. If
     they agree, the mode is also saved in their config.
     """
+    client = session.sender.now.client
     with suppress(RunError):
-        if not session.client.takes_sandbox_offer or "mode" in session.settings.peek().model_fields_set:
+        if not client.takes_sandbox_offer or "mode" in session.settings.peek().model_fields_set:
             return
-        if await session.project.sandbox_problem():
+        if await session.project.programs(session.sender.services).sandbox_problem():
             return
-        if await session.client.confirm(_QUESTION, "Use the sandbox", "Keep asking"):
-            await asyncio.to_thread(writer.save, session.services.folders.config_file, {"mode": "sandbox"})
+        if await client.confirm(_QUESTION, "Use the sandbox", "Keep asking"):
+            await asyncio.to_thread(writer.save, session.sender.services.folders.config_file, {"mode": "sandbox"})
             await session.configure({"mode": "sandbox"})
 
 

@@ -62,12 +62,12 @@ def available(client: Client, is_isolated: bool) -> list[BuiltIn]:
     return [each for each in offered if is_isolated or not each.needs_copy]
 
 
-def find(session: Session, text: str) -> tuple[BuiltIn, str] | None:
+def find(client: Client, session: Session, text: str) -> tuple[BuiltIn, str] | None:
     """Returns the built-in command that `text` starts with, in any letter case, and its argument. Returns None if there
     is no such command.
     """
     name, argument = slash_command.split(text.strip()) or ("", "")
-    offered = available(session.client, session.copy_work is not None)
+    offered = available(client, session.copy_work is not None)
     return next(((each, argument) for each in offered if name.lower() in (each.name, *each.aliases)), None)
 
 
@@ -96,14 +96,14 @@ async def _approve(call: Invocation) -> str:
     if call.argument.lower() == "plan":
         raise UsageError("Name the mode to carry it out in, or none.")
     await _mode(replace(call, argument=call.argument or mode))
-    await call.session.runs.send(Prompt("Carry out the plan."), may_steer=False)
+    await call.session.runs.send(Prompt("Carry out the plan."), call.host.sender, may_steer=False)
     return ""
 
 
 async def _retry(call: Invocation) -> str:
     if call.session.is_running or not call.session.transcript.messages:
         raise UsageError("There is nothing to try again.")
-    await call.session.runs.send(Prompt("Go on."), may_steer=False)
+    await call.session.runs.send(Prompt("Go on."), call.host.sender, may_steer=False)
     return ""
 
 
@@ -151,13 +151,13 @@ async def _mcp(call: Invocation) -> str:
         if url := (await mcp_servers.control(call.host, parse(orca.McpControlParams, params))).url:
             return f"To log in, open this in a browser on this machine: {url}"
     await call.session.commands()  # which starts the servers that are new in the config
-    project = call.session.checkout.project
+    programs = call.session.checkout.programs
     rows = [
         f"{each.name}: {each.state.replace('_', ' ')}, {each.catalogue.tool_count if each.catalogue else 0} tools. "
         f"{each.error}".strip()
-        for each in project.mcp.servers()
+        for each in programs.mcp.servers()
     ]
-    return "\n".join([*rows, *(f"{name}: off." for name in project.mcp_off)]) or "No MCP server is configured."
+    return "\n".join([*rows, *(f"{name}: off." for name in programs.mcp_off)]) or "No MCP server is configured."
 
 
 async def _context(call: Invocation) -> str:
@@ -232,6 +232,7 @@ _ALL = (
     BuiltIn("redo", "Reverse the last undo or rewind of files"),
     BuiltIn("undone", "List what undos have replaced, and bring a file back"),
     BuiltIn("output", "Show all that a call put out"),
+    BuiltIn("processes", "Show the live output of a background process", aliases=("ps",)),
     BuiltIn("stop", "Stop a background process"),
     BuiltIn("mcp", "Show the MCP servers; log in to one, restart it, or turn it off", "[ACTION NAME]", _mcp),
     BuiltIn("context", "Show which instructions, skills and hooks are loaded, and which are not", run=_context),

@@ -16,8 +16,11 @@ async def apply(host: Host, params: orca.ApplyParams) -> orca.Applied:
 
 
 async def diff(host: Host, params: orca.SessionRef) -> orca.CopyDiff:
-    if not (work := (session := host.session(params.session_id)).copy_work):
-        return orca.CopyDiff(files=[], diff=await review.whole_diff(session))
+    live = host.daemon.sessions.get(params.session_id)
+    if not (live.copy_work if live else host.store.read(params.session_id).is_isolated):
+        async with host.looking_at(params.session_id) as session:
+            return orca.CopyDiff(files=[], diff=await review.whole_diff(session))
+    session, work = host.session(params.session_id), _work(host, params)
     proposals = await work.proposals()
     files = [
         orca.ProposedFile(

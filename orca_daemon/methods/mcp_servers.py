@@ -28,13 +28,13 @@ def described(server: McpServer, root: str) -> orca.McpServer:
 
 async def control(host: Host, params: orca.McpControlParams) -> orca.McpControlled:
     session, name, action = host.session(params.session_id), params.name, params.action
-    project = session.checkout.project
+    programs = session.checkout.programs
     await session.commands()  # which brings the servers up to date with the config
     server, choices = (
-        next((each for each in project.mcp.servers() if each.name == name), None),
-        Choices(project.home, host.services.folders),
+        next((each for each in programs.mcp.servers() if each.name == name), None),
+        Choices(session.project.home, host.services.folders),
     )
-    if not server and name not in project.mcp_off:
+    if not server and name not in programs.mcp_off:
         raise UsageError(f"There is no MCP server {name[:80]!r}.")
     if action in ("off", "on"):
         await asyncio.to_thread(choices.turn, name, is_on=action == "on")
@@ -43,7 +43,7 @@ async def control(host: Host, params: orca.McpControlParams) -> orca.McpControll
     elif action == "inputs":
         await asyncio.to_thread(choices.give, {k: v for k, v in params.values.items() if k in server.definition.inputs})
     elif action == "restart":
-        await project.mcp.restart(server)
+        await programs.mcp.restart(server)
     elif not server.definition.entry.url:
         raise UsageError(f"{name}: {server.definition.problem or 'it has no address to log in at'}.")
     else:
@@ -54,7 +54,7 @@ async def control(host: Host, params: orca.McpControlParams) -> orca.McpControll
                 raise ConnectionError(f"it needs a login. Run: orca-daemon mcp --login {name}")
             url.set_result(address)
 
-        settled = asyncio.create_task((await project.mcp.restart(server, open_url)).settled())
+        settled = asyncio.create_task((await programs.mcp.restart(server, open_url)).settled())
         either: list[asyncio.Future[Any]] = [url, settled]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         settled.cancel()

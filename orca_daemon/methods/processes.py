@@ -1,12 +1,22 @@
-"""This module holds the `orca/process/*` methods, which list and stop a session's background processes."""
+"""This module holds the `orca/process/*` methods, which list, read and stop a session's background processes."""
 
+import asyncio
+from contextlib import suppress
+
+from harness.workspace.processes.background import BackgroundProcess
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
+from orca_daemon.session.session import Session
 from orca_daemon.storage import store
+
+WAIT_SECONDS = 20
+MAX_OUTPUT_BYTES = 200_000
+
+_GATHERING_SECONDS = 0.05
 
 
 async def list_processes(host: Host, params: orca.SessionRef) -> orca.ProcessList:
@@ -25,13 +35,31 @@ async def list_processes(host: Host, params: orca.SessionRef) -> orca.ProcessLis
     return orca.ProcessList(processes=listed)
 
 
+async def output(host: Host, params: orca.ProcessOutputParams) -> orca.ProcessOutput:
+    async with host.looking_at(params.session_id) as session:
+        process = _process(session, params)
+    if params.wait and process.is_running and process.size <= params.after:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.news(), WAIT_SECONDS)
+        await asyncio.sleep(_GATHERING_SECONDS)
+    text = visible(process.text_from(max(params.after, process.size - MAX_OUTPUT_BYTES)))
+    return orca.ProcessOutput(
+        text=text, end=process.size, ending=None if process.is_running else visible(process.ending())
+    )
+
+
 async def stop(host: Host, params: orca.ProcessRef) -> None:
-    if (process := host.session(params.session_id).processes.get(params.process_id)) is None:
+    await uninterrupted(_process(host.session(params.session_id), params).stop("the user"))
+
+
+def _process(session: Session, params: orca.ProcessRef) -> BackgroundProcess:
+    if (process := session.processes.get(params.process_id)) is None:
         raise UsageError(f"processId: there is no process {params.process_id}")
-    await uninterrupted(process.stop("the user"))
+    return process
 
 
 METHODS = {
     "orca/process/list": Method(orca.SessionRef, list_processes),
+    "orca/process/output": Method(orca.ProcessOutputParams, output),
     "orca/process/stop": Method(orca.ProcessRef, stop),
 }

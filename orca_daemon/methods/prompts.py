@@ -21,14 +21,18 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
     """
     session, prompt = host.session(params.session_id), _prompt(params)
     shown = list(session.user_commands.unsent)
+    if session.draft.author is host.sender and session.draft.text.strip() == params.text.strip():
+        session.draft.set(host.sender, "", [])
     try:
-        if found := builtin_commands.find(session, params.text):
+        if found := builtin_commands.find(host.client, session, params.text):
             return await _carry_out(host, session, *found, params.place or orca.Choice())
         may_answer = not (params.queue or params.edit_in_place or params.attachments or params.text.startswith("/"))
         if may_answer and session.checkout.policy.take_typed(params.text.strip()):
             return orca.Sent(outcome="answered")
         prompt = replace(prompt, attachments=[*prompt.attachments, *shown])
-        outcome, entry = await session.runs.send(prompt, may_steer=not (params.queue or params.edit_in_place))
+        outcome, entry = await session.runs.send(
+            prompt, host.sender, may_steer=not (params.queue or params.edit_in_place)
+        )
     except (UsageError, RunError) as error:
         return orca.Sent(outcome="unsent", message=session.workspace.secrets.mask(str(error)))
     if outcome != "unsent":
@@ -41,19 +45,20 @@ async def shell(host: Host, params: orca.ShellParams) -> None:
     await host.services.user_path.ready()
     if session.copy_work:
         await session.copy_work.isolation.make()
-    await session.user_commands.run(params.command)
+    await host.session(session.id).user_commands.run(params.command)
 
 
 async def prompt(host: Host, params: orca.PromptParams) -> WireEvent:
-    return await host.session(params.session_id).prompt(_prompt(params))
+    return await host.session(params.session_id).prompt(_prompt(params), host.sender)
 
 
 async def steer(host: Host, params: orca.SteerParams) -> None:
-    await host.session(params.session_id).runs.steer(_prompt(params))
+    await host.session(params.session_id).runs.steer(_prompt(params), host.sender)
 
 
 async def withdraw(host: Host, params: orca.QueueParams) -> dict[str, object]:
-    taken = host.session(params.session_id).runs.withdraw(params.prompt_ids)
+    taken = (session := host.session(params.session_id)).runs.withdraw(params.prompt_ids)
+    session.draft.put_back(host.sender, [each.prompt for each in taken])
     return {
         "prompts": [
             {"promptId": each.id, "text": each.prompt.text, "attachments": each.prompt.attachments} for each in taken
@@ -61,12 +66,18 @@ async def withdraw(host: Host, params: orca.QueueParams) -> dict[str, object]:
     }
 
 
+async def set_draft(host: Host, params: orca.DraftParams) -> None:
+    attachments = params.model_dump(by_alias=True, exclude_none=True).get("attachments")
+    async with host.looking_at(params.session_id) as session:
+        session.draft.set(host.sender, params.text, attachments)
+
+
 async def resume(host: Host, params: orca.QueueParams) -> None:
-    host.session(params.session_id).runs.resume(params.prompt_ids)
+    host.session(params.session_id).runs.resume(params.prompt_ids, host.sender)
 
 
 async def cancel(host: Host, params: orca.SessionRef) -> None:
-    if session := host.sessions.get(params.session_id):
+    if session := host.daemon.sessions.get(params.session_id):
         session.cancel()
     else:
         host.store.existing(params.session_id)
@@ -77,7 +88,7 @@ async def list_prompts(host: Host, params: Empty) -> orca.PromptList:
 
 
 async def list_commands(host: Host, params: orca.SessionRef) -> orca.CommandList:
-    is_isolated = bool((held := host.sessions.get(params.session_id)) and held.copy_work)
+    is_isolated = bool((held := host.daemon.sessions.get(params.session_id)) and held.copy_work)
     own = builtin_commands.available(host.client, is_isolated)
     listed = [orca.SlashCommand(name=c.name, description=c.description, hint=c.hint, source="builtin") for c in own]
     async with host.looking_at(params.session_id) as session:
@@ -113,6 +124,7 @@ METHODS = {
     "orca/session/shell": Method(orca.ShellParams, shell),
     "orca/session/steer": Method(orca.SteerParams, steer),
     "orca/session/withdraw": Method(orca.QueueParams, withdraw),
+    "orca/session/draft": Method(orca.DraftParams, set_draft),
     "orca/session/resume": Method(orca.QueueParams, resume),
     "orca/session/cancel": Method(orca.SessionRef, cancel),
     "orca/prompt/list": Method(Empty, list_prompts),

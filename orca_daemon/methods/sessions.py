@@ -14,6 +14,7 @@ from orca_daemon.methods.review import undo_result
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.session.events import usage_to_wire
+from orca_daemon.session.session import Session
 from orca_daemon.session.standing import standing_of
 from orca_daemon.storage import store
 from orca_daemon.storage.export import exported
@@ -46,7 +47,7 @@ async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
     found = await asyncio.to_thread(lambda: [s for s in host.store.summaries() if roots is None or s.is_within(roots)])
     copy_ids, listed = host.unapplied_copies(), []
     for each in found:
-        standing, label = standing_of(each.id, host.sessions.get(each.id), copy_ids, host.store)
+        standing, label = standing_of(each.id, host.daemon.sessions.get(each.id), copy_ids, host.store)
         listed.append(
             orca.SessionSummary(
                 session_id=each.id,
@@ -62,30 +63,43 @@ async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
 
 
 async def open_session(host: Host, params: orca.SessionRef) -> dict[str, object]:
-    was_open = params.session_id in host.sessions
+    was_open = params.session_id in host.daemon.sessions
     session, mode = host.session(params.session_id), None
-    host.stay_open(session.id)
+    session.subscribers.add(host.sender)
     if not was_open:
         await asyncio.sleep(0.001)  # keystrokes get in between reading a long log and replaying it
     with suppress(RunError):  # a broken config does not keep a session from being read
         await session.settings.look_up_model()
         mode = session.settings.current.mode
     return {
-        "events": session.replay(),
+        "events": session.replay(host.sender),
         "mode": mode,
         "model": session.settings.model_name,
         "running": session.is_running,
         "cwd": session.project.root,
         "copyRoot": session.workspace.root if session.copy_work else None,
         "usage": usage_to_wire(session.events.usage),
-        "state": session.state(),
+        "state": host.state_of(session),
+        "draft": _draft(host, session),
     }
+
+
+def _draft(host: Host, session: Session) -> dict[str, object] | None:
+    """Returns the session's draft, unless another window is in the middle of writing it."""
+    draft = session.draft
+    if not session.log.has_records:
+        draft.adopt_orphan(host.daemon.sessions)
+    if draft.is_empty or (draft.author is not host.sender and draft.author in session.subscribers.watchers):
+        return None
+    draft.author = host.sender
+    return {"text": draft.text, "attachments": draft.attachments}
 
 
 async def rewind(host: Host, params: orca.RewindParams) -> orca.Rewound:
     session = host.session(params.session_id)
     prompt = _prompt_after(session.transcript.messages, params.keep_prompts)
     undone, not_undone = await session.rewind(params.keep_prompts, params.undo_files, params.include_uncertain)
+    session.tell_of_rebuild(but=host.sender)
     return orca.Rewound(**dict(undo_result(host, session.workspace.root, undone, not_undone)), prompt=prompt)
 
 
@@ -119,16 +133,17 @@ async def rename(host: Host, params: orca.RenameParams) -> None:
 
 
 async def export(host: Host, params: orca.SessionRef) -> orca.Exported:
-    session = host.sessions.get(params.session_id)
+    session = host.daemon.sessions.get(params.session_id)
     if session and not session.log.has_records:
         raise UsageError("This session has no prompt yet.")
-    text, _ = await asyncio.to_thread(exported, host.store, params.session_id, bool(session and session.is_running))
+    text, _ = await asyncio.to_thread(exported, host.store, params.session_id)
     return orca.Exported(text=text)
 
 
 async def close(host: Host, params: orca.CloseParams) -> None:
-    if params.when_idle and (session := host.sessions.get(params.session_id)) and session.is_running:
-        host.close_when_idle(session.id)
+    if params.when_idle and params.session_id in host.daemon.sessions:
+        host.hide(params.session_id)
+        await host.daemon.tidy()
     else:
         await host.close_session(params.session_id)
 

@@ -50,8 +50,10 @@ def _trust_question(now: Config, root: str) -> str | None:
 
 async def search_files(host: Host, params: orca.FileSearchParams) -> orca.FileList:
     async with host.looking_at(params.session_id) as session:
-        found = await session.project.finder.find(params.query, params.limit)
-        if servers := session.checkout.project.mcp.servers():
+        found = await host.programs(session.project.root).finder.find(
+            params.query, params.limit, session.project.roots(host.folders)
+        )
+        if servers := session.checkout.programs.mcp.servers():
             resources = await mentions.offered(params.query, servers)
             found = ([*resources, *found] if ":" in params.query else [*found, *resources])[: params.limit]
     return orca.FileList(files=[orca.FoundFile(path=label, mention=file_finder.mention(label)) for label in found])

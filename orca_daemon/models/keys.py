@@ -22,13 +22,21 @@ class Key:
     is_bearer_token: bool = False
 
 
+@frozen
+class KnownKeys:
+    """These are what a daemon keeps out of all output and away from all commands, whichever client it came from."""
+
+    secrets: set[str] = field(default_factory=set, repr=False)
+    variables: set[str] = field(default_factory=set)
+    """These environment variables hold keys."""
+
+
 class Keys:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, known: KnownKeys | None = None) -> None:
+        known = known or KnownKeys()
         self._environment = launch.environment
-        self.secrets = set[str]()
-        """This set holds every key that this process has seen."""
-        self.variables = set[str]()
-        """These environment variables hold keys, so no command gets them."""
+        self.secrets = known.secrets
+        self.variables = known.variables
         self.hide_variables(KEY_VARIABLES)
         self._given: dict[tuple[str, str | None], str] = {}
         self._from_keyring: dict[str, str] = {}

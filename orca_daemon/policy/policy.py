@@ -76,14 +76,9 @@ class Policy:
         self._judging = asyncio.Lock()
         self._asking = asyncio.Lock()
         self._changed = asyncio.Event()
-        self._ask_again = False
 
-    def reconsider(self, *, ask_again: bool = False) -> None:
-        """Has the call behind the open question judged again, because the config has changed.
-
-        With `ask_again`, the question is asked anew in any case, because the client has lost it.
-        """
-        self._ask_again |= ask_again
+    def reconsider(self) -> None:
+        """Has the call behind the open question judged again, because the config has changed."""
         self._changed.set()
 
     def take_typed(self, text: str) -> bool:
@@ -231,7 +226,6 @@ class Policy:
 
     async def _ask(self, question: Question, still_stands: Callable[[], Awaitable[bool]]) -> Answer | None:
         """Asks the user `question`, and returns the answer, or None if the question was withdrawn."""
-        self._ask_again = False
         self._changed.set()
         asking = asyncio.create_task(self._approve(question))
         asking.add_done_callback(lambda _: self._changed.set())
@@ -243,7 +237,7 @@ class Policy:
                 self._changed.clear()
                 if typed.done():
                     return typed.result()
-                if not asking.done() and (self._ask_again or not await still_stands()) and not asking.done():
+                if not asking.done() and not await still_stands() and not asking.done():
                     return None
             return asking.result()
         finally:

@@ -4,11 +4,12 @@ import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.environment import Environment
 from harness.kernel import ToolError
+from harness.platform import link
 from harness.tools.interpreters import DRIVERS
 from harness.workspace.files import paths
 from harness.workspace.sandbox.sandbox import Limits
@@ -32,7 +33,7 @@ def limits(settings: Settings, roots: Sequence[str], conceals: Callable[[str], b
         _Marker(tuple(roots), settings.deny.read, settings.deny.write, launch.environment),
         conceals,
         other_roots=roots[1:],
-        private=[state, str(launch.folders.config)],
+        private=[state, str(launch.folders.config), link.shared_folder_name()],
         readable=[DRIVERS, *skills, *(each for each in absolute(own.readable) if _stays(each, changeable))],
         writable=[each for each in absolute(own.writable) if _stays(each, changeable)],
         protected=[
@@ -53,7 +54,8 @@ class _Marker:
     roots: tuple[str, ...]
     unreadable: tuple[str, ...]
     unwritable: tuple[str, ...]
-    environment: Environment
+    environment: Environment = field(compare=False)
+    """Only the home folder is taken from this, which all the clients of a daemon have in common."""
 
     def __call__(self, path: str) -> Mark | None:
         hiding, protecting = self._tests

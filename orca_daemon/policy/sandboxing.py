@@ -64,8 +64,11 @@ class Sandboxing:
         return self._permissions.config().settings.mode
 
     def begin_run(self) -> None:
-        """Forgets a failure of the sandbox, so that the self-test runs again. The user may have fixed the cause."""
+        """Forgets a failure of the sandbox, so that the self-test runs again. The user may have fixed the cause. The
+        run's toolchains are those of the client that it is for.
+        """
         if "sandbox" in vars(self):
+            self.sandbox.use(self._of_project())
             self.sandbox.forget_failure()
 
     def start_check(self) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from harness.kernel import ToolError
 from harness.workspace.files.files import Files
@@ -21,14 +21,16 @@ class FileFinder:
     burst of keystrokes.
     """
 
-    def __init__(self, files: Files, search: Search, roots: Callable[[], list[str]]) -> None:
+    def __init__(self, files: Files, search: Search) -> None:
         self._files = files
         self._search = search
-        self._roots = roots
+        self._roots: Sequence[str] = ()
         self._listing: tuple[float, asyncio.Task[list[str]]] | None = None
 
-    async def find(self, query: str, count: int) -> list[str]:
-        """Returns the labels of at most `count` files and folders that match `query`, best match first."""
+    async def find(self, query: str, count: int, roots: Sequence[str]) -> list[str]:
+        """Returns the labels of at most `count` files and folders in `roots` that match `query`, best match first."""
+        if roots != self._roots:
+            self._roots, self._listing = roots, None
         if self._listing is None or (
             self._listing[1].done() and self._files.environment.clock.monotonic() > self._listing[0]
         ):
@@ -41,7 +43,7 @@ class FileFinder:
     async def _list(self) -> list[str]:
         found: list[str] = []
         try:
-            for root in self._roots():
+            for root in self._roots:
                 found += await self._search.files(root, Glob("*"), MAX_FILES)
         except ToolError:
             pass  # completion is a convenience: a name can still be typed out

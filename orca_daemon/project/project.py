@@ -2,96 +2,82 @@
 
 import asyncio
 import os
-import threading
-from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from collections.abc import Iterable, Sequence
 
-from harness.kernel import ToolError
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
-from harness.workspace.files.editor import Editor
+from harness.workspace.files.editor import Buffer, Editor
 from harness.workspace.files.files import Files
 from harness.workspace.files.history import BufferHistory
-from harness.workspace.processes.children import Processes
-from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.recording.observer import Observer
-from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
-from harness.workspace.sandbox.session_sandbox import SessionSandbox
-from harness.workspace.sandbox.walls import SandboxError
-from harness.workspace.search.search import Search
 from harness.workspace.signals import Signal
-from orca_daemon.addons import plugins
+from harness.workspace.text.strings import Splice
+from orca_daemon.common.launch import Launch
 from orca_daemon.common.notices import visible
-from orca_daemon.config import Config
-from orca_daemon.language.own_servers import ServerPool
-from orca_daemon.mcp.pool import McpPool, server_variables
-from orca_daemon.mcp.server import McpServer
-from orca_daemon.project.file_finder import FileFinder
+from orca_daemon.project.programs import Programs
 from orca_daemon.project.watcher import Watcher
 from orca_daemon.services.services import Services
 
 
 class Project:
-    """A project owns the files, their snapshots, the watcher, and the MCP and language servers of one folder.
+    """A project owns the files of one folder, their snapshots, the watcher, and the programs that are started for it.
 
-    `open_folders` returns the folders that the editor has open. Without `is_watched`, files are checked only before a
-    turn. `history` is that of the editor's open files, which all of the editor's projects share. If the
-    folder is a copy, `copy_of` gives the original project and the `Copy`.
+    `launch` is that of the first client, and serves only to find git. Without `is_watched`, files are checked only
+    before a turn. `history` is that of the open files, which all projects share. If the folder is a copy, `copy_of`
+    gives the original project and the `Copy`.
     """
 
     def __init__(
         self,
         root: str,
-        services: Services,
+        launch: Launch,
         editor: Editor | None = None,
         *,
-        open_folders: Callable[[], list[str]] = list,
         is_watched: bool = False,
         history: BufferHistory | None = None,
         copy_of: "tuple[Project, Copy] | None" = None,
     ) -> None:
         self.root = root
-        self._services = services
         self.original: Project | None = copy_of and copy_of[0]
         self.copy: Copy | None = copy_of and copy_of[1]
         self.home: str = self.original.home if self.original else root
         """This is the user's own folder, whose settings, trust, grants and notes apply here. It differs from `root`
         only in a copy.
         """
-        self.files = Files(root, services.environment, editor, history)
+        self.files = Files(root, launch.environment, editor, history)
         self.touched: Signal[[str]] = Signal()
         """This signal sends the path of a file that may have changed."""
+        self.typed: Signal[[str, Buffer, Splice, Buffer]] = self.original.typed if self.original else Signal()
+        """This signal sends each change of a buffer that is not an edit by the daemon. Its arguments are the path, the
+        buffer before, the splice and the buffer after.
+        """
         self.warned: Signal[[str]] = Signal()
         self.files.merges.overlapped.connect(self._warn_of_overlap)
         self.watcher = Watcher(self.touched.send, self.warned.send) if is_watched else None
-        store = os.path.join(self.copy.folder, "snapshots") if self.copy else self._services.folders.snapshots
-        left_out = store if self.copy else os.path.realpath(self._services.folders.state)
+        store = os.path.join(self.copy.folder, "snapshots") if self.copy else launch.folders.snapshots
+        left_out = store if self.copy else os.path.realpath(launch.folders.state)
         self.observer = Observer(self.files, store, left_out, is_private=self.copy is not None)
         self.observer.warned.connect(self.warned.send)
-        self.mcp = McpPool(services.secrets, root)
-        self.mcp_off: list[str] = []
-        """These are the names of the MCP servers that the user has turned off."""
-        self._processes = Processes(services.keys.variables, services.secrets, services.environment)
-        self._sandbox: ProjectSandbox | None = None
-        self._making_sandbox = threading.Lock()
-        self._language_servers: ServerPool | None = None
-        self._server_sandboxes: list[SessionSandbox] = []
-        self._variables = partial(server_variables, services.secrets, services.environment)
-        self._open_folders = open_folders
-        self._given_servers: dict[str, object] = {}
+        self._programs: dict[object, Programs] = {}
 
-    @cached_property
-    def finder(self) -> FileFinder:
+    def programs(self, services: Services) -> Programs:
+        """Returns the programs for the client with these `services`. This may be called from any thread."""
+        if (found := self._programs.get(services.likeness)) is None:
+            made = Programs(self.files, self.home, self.observer, services, self.warned.send)
+            found = self._programs.setdefault(services.likeness, made)
+        return found
 
-        return FileFinder(self.files, Search(self.files, self._processes, lambda path: False), self.roots)
+    async def close_programs(self, needed_by: Iterable[Services] = ()) -> None:
+        """Ends the programs of every environment but those of `needed_by`."""
+        unneeded = self._programs.keys() - {each.likeness for each in needed_by}
+        await asyncio.gather(*[self._programs.pop(each).close() for each in unneeded])
 
-    def roots(self) -> list[str]:
-        """Returns `root`, followed by the editor's other open folders. A project that lies outside all of the open
-        folders gets only `root`.
+    def roots(self, open_folders: Sequence[str]) -> list[str]:
+        """Returns `root`, followed by a client's other `open_folders`. A copy, and a project that lies outside all of
+        those folders, gets only `root`.
         """
-        folders = self._open_folders()
-        is_open = any(paths.is_within(folder, self.root) for folder in folders)
-        return list(dict.fromkeys([self.root, *folders])) if is_open else [self.root]
+        is_open = not self.copy and any(paths.is_within(folder, self.root) for folder in open_folders)
+        return list(dict.fromkeys([self.root, *open_folders])) if is_open else [self.root]
 
     def copies(self) -> list[Copy]:
         """Returns the chain of copies between this project and the user's own folder, starting with this project's
@@ -109,59 +95,6 @@ class Project:
             }
         return variables
 
-    def sandbox(self) -> ProjectSandbox:
-        """Returns the project's sandbox, and creates it on first use. This may be called from any thread."""
-        with self._making_sandbox:
-            store = os.path.realpath(self._services.folders.state / "sandbox")
-            self._sandbox = self._sandbox or ProjectSandbox(self.root, store, self._services.environment, self.home)
-            return self._sandbox
-
-    async def sandbox_problem(self) -> SandboxError | None:
-        """Returns the error that keeps any command from being confined here, whatever the settings, or None if the
-        sandbox works.
-        """
-
-        if self._sandbox and self._sandbox.has_passed:
-            return None
-        try:
-            await asyncio.to_thread(lambda: self.sandbox().check())
-        except SandboxError as error:
-            return error
-        return None
-
-    def language_servers(self) -> ServerPool:
-
-        self._language_servers = self._language_servers or ServerPool(self.files, self._variables, self.warned.send)
-        return self._language_servers
-
-    async def confine_server(self, limits: Callable[[], Limits]) -> Confinement:
-        """Returns a read-only confinement for a server process that outlasts sessions. Where the sandbox does not work,
-        the process runs unconfined, as it does in the modes that do not confine.
-
-        Raises `ToolError`.
-        """
-
-        self._server_sandboxes.append(sandbox := SessionSandbox(self.sandbox(), self.observer, limits))
-        try:
-            return UNCONFINED if await self.sandbox_problem() else (await sandbox.prepare("read")).confinement
-        except SandboxError as error:
-            raise ToolError(f"it cannot be confined: {error}") from None
-
-    def add_servers(self, servers: Mapping[str, object]) -> None:
-        """Adds the MCP servers that a client supplies. They start with the next `update_servers`, and are never
-        stored.
-        """
-        self._given_servers.update(servers)
-
-    def update_servers(self, config: Config, warn: Callable[[str], object]) -> list[McpServer]:
-        """Starts the MCP servers that are new in the config, in the background, and stops the servers that it no longer
-        names.
-        """
-        wanted, self.mcp_off = plugins.all_servers(
-            self.root, config, warn, self._services.launch, self._given_servers, self.home
-        )
-        return self.mcp.update(wanted)
-
     def settled(self, path: str) -> None:
         """Takes note that the buffer of `path` no longer has unsaved text."""
         self.files.history.note_clean(path)
@@ -177,14 +110,9 @@ class Project:
         self.files.merges.expect_save(path)
 
     async def close(self) -> None:
-        self._processes.close()
         await self.observer.close()
         await self.files.merges.close()
-        await self.mcp.close()
-        if self._language_servers:
-            await self._language_servers.close()
-        for sandbox in self._server_sandboxes:
-            await sandbox.close()
+        await self.close_programs()
         if self.watcher:
             await self.watcher.close()
 

@@ -22,6 +22,8 @@ class OpenResult(Wire):
     """If the session is isolated, this is the folder in the session's copy that corresponds to `cwd`."""
     usage: Usage
     state: orca.SessionState
+    draft: orca.Draft | None
+    """This is what the user had written for the session and not sent, unless another window is writing it now."""
 
 
 class EventParams(orca.SessionRef):
@@ -94,6 +96,7 @@ MESSAGES = {
     "orca/session/steer": Message(orca.SteerParams),
     "orca/session/send": Message(orca.SendParams, orca.Sent),
     "orca/session/withdraw": Message(orca.QueueParams, orca.Withdrawn),
+    "orca/session/draft": Message(orca.DraftParams),
     "orca/session/resume": Message(orca.QueueParams),
     "orca/session/cancel": Message(orca.SessionRef),
     "orca/session/configure": Message(orca.ConfigureParams),
@@ -120,6 +123,7 @@ MESSAGES = {
     "orca/review/undone": Message(orca.SessionRef, orca.UndoneFiles),
     "orca/review/bringBack": Message(orca.BringBackParams, orca.BroughtBack),
     "orca/process/list": Message(orca.SessionRef, orca.ProcessList),
+    "orca/process/output": Message(orca.ProcessOutputParams, orca.ProcessOutput),
     "orca/process/stop": Message(orca.ProcessRef),
     "orca/grant/list": Message(orca.SessionRef, orca.RememberedList),
     "orca/grant/revoke": Message(orca.ForgetParams),
@@ -130,6 +134,8 @@ MESSAGES = {
     "orca/editor/notebooks": Message(orca.UnsavedNotebooks, is_request=False),
     "orca/event": Message(EventParams, sender="daemon", is_request=False),
     "orca/session/state": Message(orca.SessionState, sender="daemon", is_request=False),
+    "orca/session/rebuilt": Message(orca.SessionRef, sender="daemon", is_request=False),
+    "orca/stopping": Message(Empty, sender="daemon", is_request=False),
     "orca/review/changed": Message(orca.SessionRef, sender="daemon", is_request=False),
     "orca/process/changed": Message(orca.SessionRef, sender="daemon", is_request=False),
     "orca/approval": Message(ApprovalParams, orca.ApprovalResult, "daemon"),

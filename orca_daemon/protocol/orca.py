@@ -151,8 +151,8 @@ class ConfigureParams(SessionRef):
 
 class CloseParams(SessionRef):
     when_idle: bool = False
-    """If this is true, the session's prompts run to their end before it closes. Opening the session again in the
-    meantime cancels the close.
+    """If this is true, the session stays open until its prompts and its background processes have ended. Opening the
+    session again in the meantime cancels the close.
     """
 
 
@@ -172,9 +172,11 @@ class SessionSummary(SessionRef):
     """This time is in ISO 8601 format, in UTC."""
     cwd: str | None
     isolated: bool
-    standing: Literal["waiting", "working", "unapplied", "unreviewed", "done"]
+    standing: Literal["waiting", "working", "failed", "unapplied", "unreviewed", "finished", "serving", "done"]
     """This is the first of the listed values that is true of the session. `unapplied` means that the session's copy
-    holds work that the project lacks, and `unreviewed` that its changes in the project await review.
+    holds work that the project lacks, and `unreviewed` that its changes in the project await review. A session whose
+    last run ended with nobody looking is `failed` or `finished` until it is opened. One that is `serving` has a
+    background process.
     """
     standing_label: str
     """This describes `standing` in a few words. It is empty for `done`."""
@@ -430,6 +432,10 @@ class SessionState(SessionRef):
     """If a plan waits for approval, this is the mode in which `/approve` would carry out the plan."""
     todo: list[TodoItem]
     """This is the model's plan, as a checklist."""
+    leaving_note: str | None
+    """If work would go on after this client has left, these lines say so, and say how to come back and how to
+    stop it.
+    """
 
 
 class QueueParams(SessionRef):
@@ -440,6 +446,17 @@ class WithdrawnPrompt(Wire):
     prompt_id: str
     text: str
     attachments: list[Attachment]
+
+
+class Draft(Wire):
+    text: str
+    attachments: list[Attachment]
+
+
+class DraftParams(SessionRef):
+    text: str = Field(max_length=MAX_PROMPT_CHARS)
+    attachments: list[Attachment] | None = Field(None, max_length=MAX_ATTACHMENTS)
+    """Without this, the draft keeps the attachments that it has."""
 
 
 class Forked(SessionRef):
@@ -692,6 +709,20 @@ class Rewound(UndoResult):
 
 class ProcessRef(SessionRef):
     process_id: int
+
+
+class ProcessOutputParams(ProcessRef):
+    after: int = Field(0, ge=0)
+    """This is the `end` of an earlier answer. Only the output after it is given."""
+    wait: bool = False
+    """If this is true and there is no output after that, the answer waits up to 20 seconds for some."""
+
+
+class ProcessOutput(Wire):
+    text: str
+    end: int
+    ending: str | None
+    """This sentence says how the process has ended. It is null while the process runs."""
 
 
 class Process(Wire):

@@ -16,16 +16,26 @@ from orca_client.rpc import RpcError
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.server.document import BufferVersion, OpenDocument
 from orca_daemon.server.echo import BufferChange, Echo
+from orca_daemon.server.left_buffers import BufferBase
+from orca_daemon.server.liveness import Liveness
 from orca_daemon.wire import uris
 from orca_daemon.wire.rope import Rope
 
 ANSWER_SECONDS = 30.0
+CLEAN_PATIENCE_SECONDS = 2.0
+UNSAVED_PATIENCE_SECONDS = 10.0
+
 _MANY_CHANGES = 100
+_NO_ANSWER = (
+    "{name} has unsaved text in an editor that does not answer. Nothing changed. Ask the user to bring that editor "
+    "back, or to close it."
+)
 
 
 class OpenBuffers:
     """This class mirrors the buffers that the client has open. It calls `typed` for each change that is not one of our
-    edits, and `settled` when a buffer was saved, reverted or closed.
+    edits, and `settled` when a buffer was saved, reverted or closed. With `liveness`, an editor that does not answer is
+    passed by: its clean buffers count as closed, and its unsaved ones take no edit.
     """
 
     def __init__(
@@ -37,19 +47,45 @@ class OpenBuffers:
         can_edit: bool,
         can_save: bool,
         reloads: bool = False,
+        liveness: Liveness | None = None,
     ) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
         self.changed: Signal[[str]] = Signal()
         self.unsaved_notebooks: set[str] = set()
-        self.reloads = reloads
-        self.can_edit = can_edit
-        self.can_save = can_save
+        self._reloads = reloads
+        self._can_edit = can_edit
+        self._can_save = can_save
+        self._liveness = liveness
         self._typed = typed
         self._on_settled = settled
         self._request = request
         self._by_uri: dict[str, OpenDocument] = {}
         self._by_path: dict[str, list[OpenDocument]] = {}
         self._echoes: dict[OpenDocument, Echo] = {}
+
+    def can_edit(self, path: str) -> bool:
+        return self._can_edit
+
+    def can_save(self, path: str) -> bool:
+        return self._can_save
+
+    def reloads(self, path: str) -> bool:
+        return self._reloads
+
+    def stop_editing(self) -> None:
+        """Makes no more edits or saves, because the editor may be gone and would never answer."""
+        self._can_edit = self._can_save = False
+
+    def unsaved_bases(self) -> dict[str, BufferBase]:
+        return {each.path: base for each in self._by_uri.values() if (base := each.unsaved_base())}
+
+    def resume(self, uri: str, base: BufferBase) -> bool:
+        """Does what `OpenDocument.resume` does, for the buffer at `uri`."""
+        return self._by_uri[uri].resume(base)
+
+    def close_all(self) -> None:
+        for uri in list(self._by_uri):
+            self._forget(uri)
 
     def did_open(self, params: lsp.DidOpenParams) -> None:
         item = params.text_document
@@ -104,8 +140,11 @@ class OpenBuffers:
         document = self._document(path)
         return document.now if document else None
 
+    def changed_at(self, path: str) -> float | None:
+        return max((each.changed_at for each in self._by_path.get(path, ()) if self._counts(each)), default=None)
+
     def paths(self) -> Iterable[str]:
-        return list(self._by_path)
+        return [path for path in self._by_path if self.changed_at(path) is not None]
 
     def disk_changed(self, path: str) -> bool:
         document = self._document(path)
@@ -133,6 +172,10 @@ class OpenBuffers:
         if document is None or document.now is not buffer:
             return False
         before = document.now
+        if not await self._answers(before):
+            if before.unsaved and self._can_edit:
+                raise ToolError(_NO_ANSWER.format(name=os.path.basename(path)))
+            return False
         edit = await threaded_if_large(100 * len(splices), lambda: _workspace_edit(document.uri, before, splices))
         if document.now is not before:
             return False
@@ -142,13 +185,17 @@ class OpenBuffers:
             if has_landed := await echo.confirm(answer.get("applied") is True):
                 landed()
             return has_landed
+        except ToolError:
+            if self._by_uri.get(document.uri) is document:
+                raise
+            return False  # the buffer has gone, so the next attempt is on the disk
         finally:
             del self._echoes[document]
             self._tell(document, echo.typing)
 
     async def save(self, path: str, buffer: Buffer) -> bool:
         document = self._document(path)
-        if document is None or document.now is not buffer:
+        if document is None or not await self._answers(document.now) or document.now is not buffer:
             return False
         was_backdated = document.allow_save()
         with suppress(ToolError):
@@ -160,6 +207,13 @@ class OpenBuffers:
             with suppress(OSError):
                 os.utime(path)  # build tools go by the time
         return False
+
+    async def _answers(self, buffer: BufferVersion) -> bool:
+        seconds = UNSAVED_PATIENCE_SECONDS if buffer.unsaved else CLEAN_PATIENCE_SECONDS
+        return self._liveness is None or await self._liveness.check(seconds)
+
+    def _counts(self, document: OpenDocument) -> bool:
+        return document.now.unsaved or not (self._liveness and self._liveness.is_silent)
 
     async def _ask(self, method: str, params: object) -> dict[str, Any]:
         try:

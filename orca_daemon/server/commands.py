@@ -66,7 +66,7 @@ class ActionCommands:
         session = self._host.session_for(argument.uri and uris.to_path(argument.uri))
         self._undos.withdraw()
         self._messages.follow(session)
-        session.runs.start(Prompt(text, [place] if argument.uri else []))
+        session.runs.start(Prompt(text, [place] if argument.uri else []), self._host.sender)
         return orca.SessionRef(session_id=session.id)
 
     async def _show_question(self) -> None:

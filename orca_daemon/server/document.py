@@ -1,6 +1,7 @@
 """This module tracks one open buffer, and how the buffer differs from its file on disk."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,9 @@ from typing import NamedTuple
 from harness.workspace.files import disk, paths
 from harness.workspace.files.stamps import stamp
 from harness.workspace.text.matching import overwritten
+from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import has_undecoded, with_lf
+from orca_daemon.server.left_buffers import BufferBase
 from orca_daemon.wire.rope import Rope
 
 _MAX_VERSIONS = 100
@@ -51,6 +54,7 @@ class OpenDocument:
         self.uri = uri
         self.path = path
         self.now = BufferVersion(Rope.of(text), version)
+        self.changed_at = time.monotonic()
         self._on_save = on_save
         self._said_dirty: bool | None = None
         self._unsaved_versions: deque[Rope] = deque(maxlen=_MAX_VERSIONS)
@@ -85,8 +89,28 @@ class OpenDocument:
             return overwritten(self.now.text, self._base.text)
         return self.base_text
 
+    def unsaved_base(self) -> BufferBase | None:
+        """Returns what `resume` needs if the buffer has unsaved text for a file, and otherwise None."""
+        self.refresh()
+        text = self.merge_base() if self.now.unsaved and self._base else None
+        return None if text is None else BufferBase(text, self._seen_time)
+
+    def resume(self, base: BufferBase) -> bool:
+        """Notes that a buffer which was opened with unsaved text is one that was left earlier, with this `base`.
+
+        Returns whether the file has changed since, in a way that can be merged. If the change overlaps the typing,
+        the buffer counts as having diverged, and the editor's own warning stays.
+        """
+        if self.base_text is not None or self._disk is None:
+            return False
+        self._seen_time, self._base_before_match = base.seen_time_ns, []
+        if _alike(base.text, self._disk.text):
+            return False
+        self._base, self.base_text = _OnDisk(base.text.encode("utf-8", "replace"), base.text), base.text
+        return merged(base.text, self.now.text, overwritten(base.text, self._disk.text)).accepted is None
+
     def change(self, rope: Rope, version: int) -> None:
-        self.now = BufferVersion(rope, version)
+        self.now, self.changed_at = BufferVersion(rope, version), time.monotonic()
         self._said_dirty = None
         self.refresh()
         if self.now.unsaved:

@@ -8,6 +8,7 @@ from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.buffers import OpenBuffers
 from orca_daemon.server.editor_language import EditorLanguage, PerFileDiagnostics
 from orca_daemon.server.greeting import Greeting
+from orca_daemon.server.liveness import Liveness
 from orca_daemon.session.client import Client
 from orca_daemon.wire.connection import Connection
 from orca_daemon.wire.events import WireEvent
@@ -17,7 +18,7 @@ class EditorClient(Client):
     editor: OpenBuffers
     stays_open = True
 
-    def __init__(self, connection: Connection, greeting: Greeting) -> None:
+    def __init__(self, connection: Connection, greeting: Greeting, liveness: Liveness | None = None) -> None:
         super().__init__()
         can_edit, can_save = greeting.offers("workspace", "applyEdit"), greeting.answers("save")
         self.editor = OpenBuffers(
@@ -27,6 +28,7 @@ class EditorClient(Client):
             can_edit=can_edit,
             can_save=can_save,
             reloads=greeting.answers("reloads"),
+            liveness=liveness,
         )
         self.takes_sandbox_offer = greeting.has_plugin
         self.takes_questions = greeting.answers("questions") or not greeting.has_plugin
@@ -59,6 +61,9 @@ class EditorClient(Client):
     def processes_changed(self, session_id: str) -> None:
         if session_id not in self.followers:
             self._connection.notify("orca/process/changed", {"sessionId": session_id})
+
+    def rebuilt(self, session_id: str) -> None:
+        self._connection.notify("orca/session/rebuilt", {"sessionId": session_id})
 
     def uri(self, path: str) -> str:
         return self.editor.uri(path)

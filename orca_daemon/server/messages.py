@@ -79,7 +79,7 @@ class PlainLspDisplay:
         text, self.answer = end["text"].strip() or "done.", None
         if len(text) <= _MAX_MESSAGE_CHARS and "\n" not in text:
             return self.show("info", text)
-        path = Path(session.services.store.files_folder(session.id), f"answer-{end['seq']}.md")
+        path = Path(session.sender.services.store.files_folder(session.id), f"answer-{end['seq']}.md")
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.write_text(text + os.linesep, "utf-8", "replace", newline="")

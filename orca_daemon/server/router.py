@@ -1,7 +1,7 @@
 """This module joins one client to a host, and sends each of the client's messages to the right handler."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any
 
@@ -17,8 +17,10 @@ from orca_daemon.protocol.base import Wire
 from orca_daemon.server.commands import ActionCommands
 from orca_daemon.server.editor_client import EditorClient
 from orca_daemon.server.greeting import Greeting
+from orca_daemon.server.liveness import Liveness
 from orca_daemon.server.messages import PlainLspDisplay
 from orca_daemon.server.offers import CodeActions
+from orca_daemon.server.sharing import Sharing
 from orca_daemon.wire import uris
 from orca_daemon.wire.connection import Connection
 
@@ -29,18 +31,27 @@ _OUTDATED_PLUGIN = (
 
 class Router:
     def __init__(
-        self, connection: Connection, launch: Launch, initialize: dict[str, Any], end: Callable[[], None]
+        self,
+        connection: Connection,
+        launch: Launch,
+        initialize: dict[str, Any],
+        end: Callable[[], None],
+        sharing: Sharing | None = None,
+        warning: str = "",
     ) -> None:
-        greeting = Greeting(initialize)
-        client = EditorClient(connection, greeting)
-        host = self._host = Host(launch, client)
+        greeting, self._sharing = Greeting(initialize), sharing
+        self.liveness = Liveness(partial(connection.request_without_waiting, "$/orca/ping", None))
+        client = EditorClient(connection, greeting, self.liveness if sharing else None)
+        host = self._host = Host(launch, client, sharing.daemon if sharing else None)
         host.services.user_path.start()
         host.change_folders(greeting.folders)
-        host.sweep_copies()
+        host.daemon.sweep_copies(launch)
         buffers = self._buffers = client.editor
         messages = PlainLspDisplay(connection, greeting, client)
         if greeting.is_outdated_plugin:
             messages.show("warning", _OUTDATED_PLUGIN)
+        if warning:
+            messages.show("warning", warning)
         offers = CodeActions(host, client, messages)
         self._requests: dict[str, tuple[type[Wire], Callable[[Any], Awaitable[object]]]] = {
             **{name: (method.params, partial(method.handler, host)) for name, method in METHODS.items()},
@@ -55,7 +66,7 @@ class Router:
         self._notifications: dict[str, tuple[type[Wire], Callable[[Any], None]]] = {
             "orca/editor/state": (orca.EditorState, buffers.did_report),
             "orca/editor/notebooks": (orca.UnsavedNotebooks, buffers.did_report_notebooks),
-            "textDocument/didOpen": (lsp.DidOpenParams, buffers.did_open),
+            "textDocument/didOpen": (lsp.DidOpenParams, self._opened),
             "textDocument/didChange": (lsp.DidChangeParams, buffers.did_change),
             "textDocument/didSave": (lsp.DocumentParams, buffers.did_save),
             "textDocument/didClose": (lsp.DocumentParams, buffers.did_close),
@@ -65,15 +76,16 @@ class Router:
             "workspace/didDeleteFiles": (lsp.FilesParams, self._deleted),
             "workspace/didRenameFiles": (lsp.RenameFilesParams, self._renamed),
         }
+        self._tasks: set[asyncio.Task[None]] = set()
         if greeting.process_id and system.is_running(greeting.process_id):  # a container hides the editor's process
-            _end_with(greeting.process_id, end)
+            self._start(_end_with(greeting.process_id, end))
 
     async def answer(self, method: str, params: Any) -> object:
         if method not in self._requests:
             raise RpcError.unknown_method(method)
         model, handler = self._requests[method]
         if isinstance(params, dict) and "sessionId" in params:
-            await self._host.swept(params["sessionId"])
+            await self._host.daemon.released(params["sessionId"])
         return await answer(model, handler, params)
 
     def take(self, method: str, params: Any) -> None:
@@ -82,8 +94,30 @@ class Router:
             handler(parse(model, params))
 
     async def close(self) -> None:
-        self._buffers.can_edit = self._buffers.can_save = False  # the editor may be gone, and would never answer
+        for task in self._tasks:
+            task.cancel()
+        self._buffers.stop_editing()
+        if self._sharing:
+            self.liveness.note_gone()
+            for path, base in self._buffers.unsaved_bases().items():
+                self._sharing.left_buffers.put(path, base)
+            self._host.daemon.rescue_edits(self._host.sender)
+            self._buffers.close_all()
         await self._host.close()
+
+    def _opened(self, params: lsp.DidOpenParams) -> None:
+        """Takes a buffer in. If it was left unsaved by a window that closed, what has happened to its file since is
+        merged into it.
+        """
+        self._buffers.did_open(params)
+        path = uris.to_path(uri := params.text_document.uri)
+        base = self._sharing.left_buffers.take(path) if self._sharing and path else None
+        if path and base and self._buffers.resume(uri, base):
+            self._start(self._host.merge_into_buffer(path))
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
 
     async def _will_save(self, params: lsp.DocumentId) -> orca.SaveAdvice:
         if path := uris.to_path(params.uri):
@@ -109,11 +143,10 @@ class Router:
         self._host.change_folders(folders(params.event.added), folders(params.event.removed))
 
 
-def _end_with(process_id: int, end: Callable[[], None]) -> None:
+async def _end_with(process_id: int, end: Callable[[], None]) -> None:
     """Calls `end` once the process `process_id` has ended, checking every two seconds. Waiting for the end of our input
     is not enough, because another child of the editor may have inherited the pipe.
     """
-    if system.is_running(process_id):
-        asyncio.get_running_loop().call_later(2, _end_with, process_id, end)
-    else:
-        end()
+    while system.is_running(process_id):
+        await asyncio.sleep(2)
+    end()

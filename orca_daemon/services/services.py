@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+from harness.kernel import RunError
 from harness.workspace.text.secrets import Secrets
 from orca_daemon import config
 from orca_daemon.common.launch import Launch
 from orca_daemon.config.trust import Trust
 from orca_daemon.models.discovery import Discovery
 from orca_daemon.models.headers import secrets_in
-from orca_daemon.models.keys import Keys
+from orca_daemon.models.keys import Keys, KnownKeys
 from orca_daemon.models.pool import Models
 from orca_daemon.policy.grants import Grants
 from orca_daemon.services.user_path import UserPath
@@ -20,12 +21,14 @@ from orca_daemon.storage.store import SessionStore
 class Services:
     """This class holds the keys, models, grants, trust and stored sessions of the client that `launch` describes."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, known_keys: KnownKeys | None = None) -> None:
         self.launch = launch
+        self.likeness = frozenset(launch.environment.variables.items()), launch.flags.get("mcp_config")
+        """Two clients may share a program that we start only if this value is the same for both."""
         self.environment = launch.environment
         self.folders = launch.folders
         self.store = SessionStore(launch.folders.sessions, launch.environment.clock)
-        self.keys = Keys(launch)
+        self.keys = Keys(launch, known_keys)
         self.secrets = Secrets(self.keys.secrets)
         self.user_path = UserPath(launch.environment)
         self.grants = Grants(launch)
@@ -49,3 +52,18 @@ class Services:
             secret for each in now.profiles for secret in secrets_in(each.headers, self.environment)
         )
         return now
+
+
+def why_private(launch: Launch) -> str | None:
+    """Returns why the client with this `launch` must have a daemon of its own, or None if it may share one. The reason
+    is empty if the user has turned sharing off.
+    """
+    try:
+        settings = config.load(launch, launch.environment.working_folder, Trust(launch)).settings
+    except RunError:  # the client hears of that when it asks for the status
+        return None
+    if not settings.shared:
+        return ""
+    if settings.packages:
+        return "The config names packages, which run inside the daemon and so would miss this window's variables."
+    return None

@@ -26,8 +26,8 @@ class Client:
     relays_language = False
     """This is true if the client's language servers can be asked about symbols too, and not only for problems."""
     stays_open = False
-    """This is true if the client listens between runs. Only then are files watched; otherwise they are checked before
-    each turn.
+    """This is true if the client listens between runs. A daemon that serves only a client for which it is false does
+    not watch files, and checks them before each turn.
     """
 
     takes_sandbox_offer = False
@@ -58,6 +58,9 @@ class Client:
 
     def processes_changed(self, session_id: str) -> None:
         pass
+
+    def rebuilt(self, session_id: str) -> None:
+        """Takes note that another client has changed the session's past, so that any view of it is out of date."""
 
     def uri(self, path: str) -> str:
         return uris.to_uri(path)

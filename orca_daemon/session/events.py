@@ -1,11 +1,11 @@
-"""This module numbers a session's events, sends them to the client, and keeps the events that a replay needs."""
+"""This module numbers a session's events, sends them on, and keeps the events that a replay needs."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from harness.kernel import ErrorEvent, Event, NoticeEvent, ResultEvent, Usage, UsageEvent, UserEvent
+from harness.workspace.signals import Signal
 from harness.workspace.text.secrets import Secrets
-from orca_daemon.session.client import Client
 from orca_daemon.storage.history import History
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.replay import replay
@@ -24,17 +24,16 @@ class Events:
     def __init__(
         self,
         session_id: str,
-        client: Client,
         log: Log,
         secrets: Secrets,
         history: History | None,
         describe: Callable[[WireEvent, bool], dict[str, str]],
     ) -> None:
+        self.sent: Signal[[WireEvent]] = Signal()
         self._describe = describe
         self._warned: set[str] = set()
         self.usage = history.usage if history else Usage()
         self._session_id = session_id
-        self._client = client
         self._log = log
         self._secrets = secrets
         self._run_usage = Usage()
@@ -64,7 +63,7 @@ class Events:
                 self._log.note({"type": "event", "event": wire})
         else:
             self._keep(wire, store)
-        self._client.emit(self._session_id, wire)
+        self.sent.send(wire)
         return wire
 
     def warn_once(self, message: str) -> None:

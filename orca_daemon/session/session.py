@@ -2,95 +2,102 @@
 
 import asyncio
 import os
-from collections.abc import Coroutine, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from harness.kernel import AssistantMessage, NoticeEvent, Run, RunError, Transcript, UserMessage
 from harness.workspace.changes.review import Undone
 from harness.workspace.changes.writer import ChangeWriter
-from harness.workspace.text.strings import with_lf
-from orca_daemon.common.notices import visible
+from harness.workspace.signals import Signal
+from orca_daemon.common.errors import contained
 from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.config.schema import Mode
 from orca_daemon.policy.sandboxing import described
 from orca_daemon.project.project import Project
-from orca_daemon.services.services import Services
+from orca_daemon.session.attention import Attention
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
-from orca_daemon.session.client import Client
 from orca_daemon.session.events import Events
 from orca_daemon.session.extensions.steering import Steering
 from orca_daemon.session.isolated.copy_work import CopyWork
 from orca_daemon.session.isolated.isolation import Isolation
+from orca_daemon.session.prompts.draft import Draft
 from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
 from orca_daemon.session.prompts.prompt import Prompt
-from orca_daemon.session.prompts.queue import Queue
+from orca_daemon.session.prompts.queue import Queue, QueuedPrompt
 from orca_daemon.session.review.changes import Changes
 from orca_daemon.session.running.agent_builder import AgentBuilder
 from orca_daemon.session.running.runs import Runs
 from orca_daemon.session.running.user_commands import UserCommands
+from orca_daemon.session.sender import CurrentSender, Sender
 from orca_daemon.session.settings import SessionSettings
+from orca_daemon.session.subscribers import Subscribers
 from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
-from orca_daemon.session.tools.todo import TodoChanges, todo_list
+from orca_daemon.session.tools.todo import TodoChanges
 from orca_daemon.storage import store
 from orca_daemon.storage.history import History, is_prompt
 from orca_daemon.storage.log import Log
+from orca_daemon.storage.marks import Marks
 from orca_daemon.storage.recorder import TranscriptRecorder
-from orca_daemon.wire.events import WireEvent, ready_todo_items
+from orca_daemon.wire.events import WireEvent
 
-_SHOWN_CHARS = 2000
 _STAYS_APPLIED = "What was applied to the project stays there. Undo it in the review."
 
 
 class Session:
     """A session owns a transcript, the record of what its model has read, its changes, its settings and its queue.
 
-    A stored session is built with its `log` and its `history`. A new session has no file until its first prompt, and
-    starts with the settings in `chosen`. An isolated session works in a copy of `project`, and its `changes` are the
-    changes that were applied to the project. The constructor raises `RunError` if the session cannot have a copy.
+    A stored session is built with its `log` and its `history`, and then needs a call of `restore`. A new session has no
+    file until its first prompt, and starts with the settings in `chosen`. An isolated session works in a copy of
+    `project`, and its `changes` are the changes that were applied to the project. The constructor raises `RunError` if
+    the session cannot have a copy.
     """
 
     def __init__(
         self,
         project: Project,
-        services: Services,
-        client: Client,
+        sender: Sender,
         log: Log | None = None,
         history: History | None = None,
         chosen: Mapping[str, object] | None = None,
         *,
         is_isolated: bool = False,
+        onlookers: Callable[[], Iterable[Sender]] = tuple,
     ) -> None:
         self.id = log.path.stem if log else os.urandom(8).hex()
         self.project = project
-        self.client = client
-        self.services = services
+        self.sender = CurrentSender(sender)
+        services = sender.services
         self._store = services.store
         self.log = log or Log(self._store.log_path(self.id))
         self.transcript = Transcript(session_id=self.id)
         self.recorder = TranscriptRecorder(self._store, self.log, project.root, is_isolated)
-        self.events = events = Events(self.id, client, self.log, services.secrets, history, self._describe)
-        self.settings = SessionSettings(project.root, services, chosen or {}, client.confirm, events.emit)
-        isolation = _isolation(self.id, project, services, events) if is_isolated else None
-        choose_sandbox = partial(self.configure, {"mode": "sandbox"}) if client.takes_sandbox_offer else None
+        self.subscribers = Subscribers(self.id, onlookers)
+        self.events = events = Events(self.id, self.log, services.secrets, history, self._describe)
+        self.settings = SessionSettings(project.root, self.sender, chosen or {}, events.emit)
+        isolation = Isolation(self.id, project, self.sender, events.emit) if is_isolated else None
         self.checkout = checkout = SessionCheckout(
             self.id,
             isolation.project if isolation else project,
-            services,
-            client,
+            self.sender,
             events,
             self.settings,
-            client.approve,
-            choose_sandbox,
+            self.subscribers.approve,
+            partial(self.configure, {"mode": "sandbox"}) if sender.client.takes_sandbox_offer else None,
         )
         self.workspace = checkout.workspace
         self.reads = checkout.workspace.reads[self.id]
         self.processes = checkout.workspace.background.of(self.id)
+        self.draft = Draft(self.id, project.root, services)
+        self._attention = Attention(self.id, Marks(self._store), self.subscribers, events, checkout.hooks.notify)
         self._queue = Queue(self._store.files_folder(self.id), services.secrets, events.warn_once)
-        steering, todo_changes = Steering(self._queue, self.reads), TodoChanges(self._publish_soon)
+        self.changed: Signal[[]] = Signal()
+        """This signal says that the session's state, its subscribers or its processes may have changed."""
+        steering, todo_changes = Steering(self._queue, self.reads), TodoChanges(self.changed.send)
+        is_paced = project.watcher is not None
         self._builder = AgentBuilder(
-            self.id, client, checkout, self.settings, events, self.recorder, steering, todo_changes
+            self.id, is_paced, checkout, self.settings, events, self.recorder, steering, todo_changes
         )
         self._jobs = Jobs()
         self.runs = Runs(self._builder, self.transcript, self._queue, self._jobs, isolation)
@@ -100,11 +107,24 @@ class Session:
         self.copy_work = self._copy_work(isolation) if isolation else None
         if self.copy_work:
             self.changes = Changes(self.copy_work.writer, checkout.record_commands.idle, events.emit)
-        self._published: dict[str, Any] | None = None
-        self._publishing: asyncio.Handle | None = None
+        self._history = history
         self._connections = self._connect()
-        if history:
-            self._restore(history)
+
+    def restore(self) -> None:
+        """Takes up a stored session where it was left. Its first subscriber should be there to hear the notices."""
+        history, self._history = self._history, None
+        if history is None:
+            return
+        self.transcript.messages, self.transcript.call_ids = history.messages(), history.call_ids
+        self.checkout.external.recall(self.transcript.messages)
+        self._queue.load()
+        self.checkout.record_commands.recover()
+        if history.damaged:
+            lines = ", ".join(map(str, history.damaged[:10]))
+            if len(history.damaged) > 10:
+                lines += ", ..."
+            message = f"Skipped what is damaged in {self.log.path}: line {lines}. The rest of the session is whole."
+            self.events.emit(NoticeEvent("warning", message), store=False)
 
     @property
     def is_running(self) -> bool:
@@ -114,30 +134,35 @@ class Session:
     def activity(self) -> Literal["idle", "working", "waiting"]:
         return "waiting" if self.checkout.policy.is_asking else "working" if self._jobs.is_busy else "idle"
 
-    def state(self) -> dict[str, Any]:
-        """Returns the session's state in the form that `orca/session/state` carries."""
-        queue = [
-            {
-                "promptId": each.id,
-                "text": visible(with_lf(self.workspace.secrets.mask(each.prompt.text)[:_SHOWN_CHARS])),
-                "attachmentCount": len(each.prompt.attachments),
-                "status": each.status,
-            }
-            for each in self._queue.entries
-        ]
-        return {
-            "sessionId": self.id,
-            "activity": self.activity,
-            "mode": self.settings.current.mode,
-            "model": self.settings.model_name,
-            "queue": queue,
-            "changeCount": self.changes.count(),
-            "promptCount": len(self._prompt_places()),
-            "isolated": self.copy_work is not None,
-            "unappliedCount": self.copy_work.isolation.unapplied_count if self.copy_work else 0,
-            "planMode": self.plan_mode(),
-            "todo": ready_todo_items(todo_list(self.transcript.messages)),
-        }
+    @property
+    def process_count(self) -> int:
+        return sum(each.is_running for each in self.processes.values())
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Returns whether closing the session now would cut nothing short."""
+        return not (self._jobs.is_busy or self.process_count or self.checkout.record_commands.is_settling)
+
+    @property
+    def prompt_count(self) -> int:
+        return len(self._prompt_places())
+
+    @property
+    def queue(self) -> Sequence[QueuedPrompt]:
+        return self._queue.entries
+
+    def senders(self) -> set[Sender]:
+        """Returns the senders whose environment and keys the session still needs."""
+        return {self.sender.now, *filter(None, (each.sender for each in self.queue if each.status != "held"))}
+
+    def attend_to(self, sender: Sender) -> None:
+        """Subscribes `sender`, and has the session work for it unless it is busy for another."""
+        if sender not in self.subscribers:
+            self.subscribers.add(sender)
+        if sender is not self.sender.now and not self._jobs.is_busy:
+            self.sender.switch_to(sender)
+            with suppress(RunError):  # the next prompt says what is wrong with the config
+                self.settings.reload()
 
     def plan_mode(self) -> Mode | None:
         """Returns the mode in which to carry out a plan that waits for approval, which is the mode from before plan
@@ -147,11 +172,11 @@ class Session:
         has_plan = messages and isinstance(messages[-1], AssistantMessage) and not self._jobs.is_busy
         return self.settings.mode_before_plan if has_plan and self.settings.current.mode == "plan" else None
 
-    async def prompt(self, prompt: Prompt) -> WireEvent:
+    async def prompt(self, prompt: Prompt, sender: Sender | None = None) -> WireEvent:
         """Waits for earlier prompts, runs `prompt`, and returns its `result` or `error` event once that event is
         sent.
         """
-        job = self.runs.start(prompt).job
+        job = self.runs.start(prompt, sender).job
         end = job and await job.outcome()
         assert end
         return end
@@ -230,13 +255,23 @@ class Session:
             raise RunError("The rewind was stopped before it was done.", code="cancelled")
         return outcome
 
-    def replay(self) -> list[WireEvent]:
-        """Returns the events so far, for a client that rebuilds its view. An open question is asked again."""
-        self._published = None
+    def replay(self, sender: Sender) -> list[WireEvent]:
+        """Returns the events so far, for a client that builds its view. It is asked the open question again."""
         self.log.catch_up()
         history = self._store.read(self.id) if self.log.has_records else History()
-        self.checkout.policy.reconsider(ask_again=True)
+        self.subscribers.add(sender)
+        self.subscribers.ask_again(sender)
+        self._attention.note_seen()
         return self.events.replay(history, self.is_running)
+
+    def tell_of_rebuild(self, but: Sender) -> None:
+        """Tells the subscribers other than `but` that their views of the session are out of date."""
+        for each in self.subscribers.watchers:
+            if each is not but:
+                each.client.rebuilt(self.id)
+
+    async def stop_processes(self) -> None:
+        await asyncio.gather(*(each.stop("the user") for each in list(self.processes.values())))
 
     def beside(self, work: Coroutine[None, None, None]) -> None:
         """Runs `work` in the background, without holding up any prompt. The work is cancelled when the session is
@@ -252,20 +287,20 @@ class Session:
         `discard` is true.
         """
         await self._jobs.stop()
+        for process in self.processes.values():
+            process.stopped_by = process.stopped_by or "the end of the session"
         await self.checkout.close()
         self._connections.close()
         if self.copy_work:
             await self.copy_work.isolation.close(self.checkout, discard=discard)
-        if self._publishing:
-            self._publishing.cancel()
         if self.changes.is_announcing:
-            self._store.mark_unreviewed(self.id, bool(self.changes.count()))
+            self._review_changed()
+        self.draft.flush()
         self._made.close()
         self.changes.close()
         self.log.close()
 
     def _copy_work(self, isolation: Isolation) -> CopyWork:
-
         writer = ChangeWriter(self.project.files, self._store.journal_folder(self.id), str(self.log.path))
         return CopyWork(
             isolation,
@@ -287,48 +322,48 @@ class Session:
 
     def _connect(self) -> ExitStack:
         """Connects the signals between the session's parts. Closing the returned stack disconnects the session from the
-        project and the client.
+        project.
         """
-        client, checkout, connections = self.client, self.checkout, ExitStack()
-        checkout.workspace.background.changed.connect(lambda: client.processes_changed(self.id))
+        checkout, project, connections = self.checkout, self.project, ExitStack()
+        self.events.sent.connect(self._attention.note_event)
+        self.events.sent.connect(self.subscribers.emit)
+        checkout.workspace.background.ended.connect(self._attention.note_ended)
+        checkout.workspace.background.changed.connect(self._processes_changed)
+        checkout.policy.asking_changed.connect(lambda: self._attention.note_asking(checkout.policy.is_asking))
         self.changes.changed.connect(self._review_changed)
         checkout.command_recorder.changed.connect(self._made.observed)
         checkout.command_recorder.took.connect(self._made.recorded)
         checkout.typing.remarked.connect(lambda remark: self._made.announce())
         self._made.reversed.connect(checkout.external.suspect)  # to the model, an undo is a change by the user
-        for source in self.changes.changed, self.settings.changed, self._queue.changed, self._jobs.changed:
-            source.connect(self._publish_soon)
-        checkout.policy.asking_changed.connect(self._publish_soon)
+        for part in self.changes, self.settings, self._queue, self._jobs, self.subscribers, self.workspace.background:
+            part.changed.connect(self.changed.send)
+        checkout.policy.asking_changed.connect(self.changed.send)
+        checkout.record_commands.settled.connect(self.changed.send)
         checkout.policy.remarked.connect(lambda text: self.beside(self.runs.steer(Prompt(text))))
         for changes in {self._made, self.changes}:
-            connections.callback(client.typed.connect(changes.typed))
-        connections.callback(client.typed.connect(checkout.external.typed))
-        connections.callback(self.project.touched.connect(self.changes.touched))
-        connections.callback(self.project.touched.connect(checkout.external.suspect))
-        if self.copy_work and client.stays_open:
-            self.copy_work.isolation.changed.connect(self._publish_soon)
+            connections.callback(project.typed.connect(contained(changes.typed)))
+        connections.callback(project.typed.connect(contained(checkout.external.typed)))
+        connections.callback(project.touched.connect(contained(self.changes.touched)))
+        connections.callback(project.touched.connect(contained(checkout.external.suspect)))
+        if self.copy_work and project.watcher:
+            self.copy_work.isolation.changed.connect(self.changed.send)
             connections.callback(self._jobs.changed.connect(self._recount))
             connections.callback(self.changes.reversed.connect(lambda path: self._recount()))
             self._recount()
         return connections
 
+    def _processes_changed(self) -> None:
+        for each in self.subscribers.with_onlookers():
+            each.client.processes_changed(self.id)
+
     def _review_changed(self) -> None:
-        self.client.review_changed(self.id)
         self._store.mark_unreviewed(self.id, bool(self.changes.count()))
+        for each in self.subscribers.with_onlookers():
+            each.client.review_changed(self.id)
 
     def _recount(self) -> None:
         if self.copy_work and not self._jobs.is_busy:
             self.copy_work.isolation.recount(self.checkout)
-
-    def _publish_soon(self) -> None:
-        if self.client.stays_open and not self._publishing:
-            self._publishing = asyncio.get_running_loop().call_soon(self._publish)
-
-    def _publish(self) -> None:
-        self._publishing = None
-        if (state := self.state()) != self._published:
-            self._published = state
-            self.client.state_changed(state)
 
     def _describe(self, call: WireEvent, is_live: bool) -> dict[str, str]:
         tool = (agent := self.runs.agent) and agent.tools.get(call["name"])
@@ -345,20 +380,3 @@ class Session:
     def _prompts_after(self, keep_prompts: int) -> list[str]:
         later = self.transcript.messages[self._cut(keep_prompts) :]
         return [each.prompt_id for each in later if isinstance(each, UserMessage) and is_prompt(each)]
-
-    def _restore(self, history: History) -> None:
-        self.transcript.messages, self.transcript.call_ids = history.messages(), history.call_ids
-        self.checkout.external.recall(self.transcript.messages)
-        self._queue.load()
-        self.checkout.record_commands.recover()
-        if history.damaged:
-            lines = ", ".join(map(str, history.damaged[:10]))
-            if len(history.damaged) > 10:
-                lines += ", ..."
-            message = f"Skipped what is damaged in {self.log.path}: line {lines}. The rest of the session is whole."
-            self.events.emit(NoticeEvent("warning", message), store=False)
-
-
-def _isolation(session_id: str, project: Project, services: Services, events: Events) -> Isolation:
-
-    return Isolation(session_id, project, services, events.emit)

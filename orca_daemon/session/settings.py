@@ -1,7 +1,7 @@
 """This module holds one session's settings, which are the config with the session's own choices laid over it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 
 from harness.kernel import Event, Model, NoticeEvent
 from harness.workspace.signals import Signal
@@ -10,22 +10,16 @@ from orca_daemon.common.notices import visible
 from orca_daemon.config import Config
 from orca_daemon.config.merge import PROFILE_PREFIX, without_model
 from orca_daemon.config.schema import Mode, Settings
-from orca_daemon.services.services import Services
+from orca_daemon.session.sender import CurrentSender, Sender
 
 
 class SessionSettings:
-    """This class loads a session's config with the session's own choices, and provides the model that the result names.
-    Its methods raise `RunError`. `confirm` asks the user a question, and takes the question and the labels for yes and
-    no.
+    """This class loads the config of a session's current sender with the session's own choices, and provides the model
+    that the result names. Its methods raise `RunError`.
     """
 
     def __init__(
-        self,
-        root: str,
-        services: Services,
-        own: Mapping[str, object],
-        confirm: Callable[[str, str, str], Awaitable[bool]],
-        emit: Callable[[Event], object],
+        self, root: str, sender: CurrentSender, own: Mapping[str, object], emit: Callable[[Event], object]
     ) -> None:
         self.own = dict(own)
         self.config = Config(Settings.model_construct())
@@ -33,8 +27,7 @@ class SessionSettings:
         self.changed: Signal[[]] = Signal()
         self.mode_before_plan: Mode = "ask"
         self._root = root
-        self._services = services
-        self._confirm = confirm
+        self._sender = sender
         self._emit = emit
         self._declined = ""
         self._picked = ""
@@ -61,22 +54,24 @@ class SessionSettings:
 
     async def look_up_model(self) -> None:
         """Reloads the config, and finds out which model would be used if the settings name none."""
-        self._found_model = (await self._services.discovery.completed(self.reload().settings))[0].model
+        self._found_model = (await self._sender.services.discovery.completed(self.reload().settings))[0].model
 
-    def peek(self) -> Settings:
-        """Returns the settings as they are now. Unlike `reload`, it changes no state and emits no warnings."""
-        return self._load(self.own).settings
+    def peek(self, sender: Sender | None = None) -> Settings:
+        """Returns the settings as they are now, or as they would be for `sender`. Unlike `reload`, it changes no state
+        and emits no warnings.
+        """
+        return self._load(self.own, sender).settings
 
     async def for_run(self) -> Settings:
         """Reloads the config and returns the settings for a run, so that a fix to the config needs no restart. If the
         folder's settings have changed since it was trusted, the user is first asked whether to trust them.
         """
-        await self._services.user_path.ready()
+        await self._sender.services.user_path.ready()
         now, root = self.reload(), self._root
         if now.standing == "changed" and (listing := config.describe(now.ignored)) != self._declined:
             message = f"The settings of {root} have changed since you trusted it:\n{listing}\nTrust them?"
-            if await self._confirm(visible(message), "Trust", "Ignore them"):
-                await asyncio.to_thread(self._services.trust.give, root, now.ignored)
+            if await self._sender.now.client.confirm(visible(message), "Trust", "Ignore them"):
+                await asyncio.to_thread(self._sender.services.trust.give, root, now.ignored)
             else:
                 self._declined = listing
             now = self.reload()
@@ -86,6 +81,7 @@ class SessionSettings:
         """Applies `changes` to the session's own settings, or changes nothing if they cannot be used. Returns the model
         to use if `changes` sets anything but the mode, and otherwise None.
         """
+        self._sender.now.winning_flags -= changes.keys()
         own = {**self.own, **changes}
         if "base_url" in changes and "send_key" not in changes:
             own.pop("send_key", None)
@@ -99,12 +95,12 @@ class SessionSettings:
         return model
 
     async def model(self, settings: Settings) -> Model:
-        settings, picked = await self._services.discovery.completed(settings)
+        settings, picked = await self._sender.services.discovery.completed(settings)
         if picked and picked != self._picked:
             self._emit(NoticeEvent("info", picked))
         self._picked, self._found_model = picked, settings.model
         self.changed.send()
-        return await self._services.models.get(settings)
+        return await self._sender.services.models.get(settings)
 
     async def cheap_model(self) -> tuple[Model, int | None]:
         """Returns the model for cheap subagents, and the size of its context window if the settings give it."""
@@ -112,12 +108,14 @@ class SessionSettings:
         if name.startswith(PROFILE_PREFIX):
             settings = self._load({"profile": name.removeprefix(PROFILE_PREFIX)}).settings
         else:
-            settings, _ = await self._services.discovery.completed(self.current)
+            settings, _ = await self._sender.services.discovery.completed(self.current)
             settings = settings.model_copy(update={"model": name})
-        return await self._services.models.get(settings), settings.context_window
+        return await self._sender.services.models.get(settings), settings.context_window
 
     async def _provider(self) -> str:
-        return (await self._services.discovery.completed(self.peek()))[0].provider
+        return (await self._sender.services.discovery.completed(self.peek()))[0].provider
 
-    def _load(self, own: Mapping[str, object]) -> Config:
-        return self._services.load_config(self._root, own)
+    def _load(self, own: Mapping[str, object], sender: Sender | None = None) -> Config:
+        sender = sender or self._sender.now
+        chosen = {name: value for name, value in own.items() if name not in sender.winning_flags}
+        return sender.services.load_config(self._root, chosen)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from orca_daemon.storage.marks import Marks
 from orca_daemon.storage.replay import replay
 from orca_daemon.storage.store import SessionStore
 from orca_daemon.wire.events import WireEvent
@@ -11,9 +12,9 @@ from orca_daemon.wire.events import WireEvent
 _END_LINES = 6  # the lines kept at each end of a call's output, since all of it would bury the conversation
 
 
-def exported(store: SessionStore, session_id: str, is_running: bool = False) -> tuple[str, list[int]]:
+def exported(store: SessionStore, session_id: str) -> tuple[str, list[int]]:
     """Returns a session as Markdown, and the numbers of its damaged lines. Raises `UsageError` or `RunError`."""
-    history = store.read(session_id)
+    history, is_running = store.read(session_id), Marks(store).is_running(session_id)
     return markdown(store.title_of(session_id, history), replay(history, session_id, is_running)), history.damaged
 
 

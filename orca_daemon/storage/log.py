@@ -101,6 +101,13 @@ class Log:
         return RunError(f"Cannot write the session to {self.path}: {error.strerror}.{comfort}", code="storage")
 
 
+def is_held(path: Path) -> bool:
+    """Returns whether any process has the session's file at `path` open to write it."""
+    with suppress(OSError), open(path, "rb") as file:
+        return not system.try_lock(file.fileno())
+    return False
+
+
 def line(record: Record) -> bytes:
     """Encodes `record` as a line of JSON, in ASCII so that text which is not valid Unicode is read back unchanged."""
     return _ENCODER.encode(record).encode() + b"\n"

@@ -148,7 +148,7 @@ class SessionStore:
         log.close()
         with self._explained("delete"):
             log.path.unlink(missing_ok=True)
-            for ending in (".title", ".title.new"):  # a rename that failed leaves ".title.new" behind
+            for ending in (".mark", ".title", ".title.new"):  # a rename that failed leaves ".title.new" behind
                 log.path.with_suffix(ending).unlink(missing_ok=True)
         shutil.rmtree(self.files_folder(session_id), ignore_errors=True)
 

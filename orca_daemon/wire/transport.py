@@ -27,7 +27,7 @@ class Transport:
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._queued = self._written = 0
         self._has_given_up = False
-        self._writer = threading.Thread(target=self._write_all, daemon=True)
+        self._has_written_all = asyncio.Event()
 
     def start(
         self,
@@ -39,7 +39,7 @@ class Transport:
         gone. Both callbacks run in the current event loop.
         """
         self._loop, self._on_end = asyncio.get_running_loop(), on_end
-        self._writer.start()
+        threading.Thread(target=self._write_all, daemon=True).start()
         threading.Thread(target=self._read_all, args=(read_frames(self._input), on_frame), daemon=True).start()
 
     def write(self, data: bytes) -> None:
@@ -54,13 +54,15 @@ class Transport:
         self._queued += len(data)
         self._outbox.put(data)
 
-    def close(self) -> None:
-        """Stops writing, and waits up to two seconds for the client to read the messages that are still queued."""
+    async def close(self, seconds: float | None = 2) -> None:
+        """Stops writing, and waits up to `seconds` for the client to read the messages that are still queued."""
+        self._has_given_up = True
         self._outbox.put(None)
-        self._writer.join(2)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._has_written_all.wait(), seconds)
 
     def _read_all(self, frames: Iterable[T], on_frame: Callable[[T], None]) -> None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             for body in frames:
                 self._post(on_frame, body)
         self._post(self._on_end)
@@ -73,8 +75,9 @@ class Transport:
                 if self._outbox.empty():
                     self._output.flush()
             self._output.flush()
-        except OSError:
+        except (OSError, ValueError):  # the stream is broken, or has been closed
             self._post(self._on_end)
+        self._post(self._has_written_all.set)
 
     def _post(self, callback: Callable[..., None], *arguments: object) -> None:
         with suppress(RuntimeError):  # the loop has closed

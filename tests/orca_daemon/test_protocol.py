@@ -45,9 +45,14 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
         attachments=[{"uri": file.as_uri()}],
     )
     check("orca/session/prompt", "result", editor.begin(error(400, "no")).result(30)["result"])
-    editor.handlers["orca/approval"] = lambda params: editor.orca("session/cancel")
+
+    def cancel(params):
+        editor.orca("session/cancel"), eventually(lambda: editor.got("orca/approval/withdrawn"))
+
+    editor.handlers["orca/approval"] = cancel
     editor.begin(tool("shell", command="touch b")).result(30)
     eventually(lambda: editor.got("orca/approval/withdrawn"))
+    check("orca/process/output", "result", editor.orca("process/output", processId=1))
     for method in (
         "session/open",
         "session/list",
@@ -65,5 +70,7 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
     sent = [message for message in (*editor.received, *relaying.received) if message["method"].startswith("orca/")]
     for message in sent:
         check(message["method"], "params", message["params"])
-    assert {each["method"] for each in sent} == {name for name, each in MESSAGES.items() if each.sender == "daemon"}
+    only_if_shared = {"orca/session/rebuilt", "orca/stopping"}
+    described = {name for name, each in MESSAGES.items() if each.sender == "daemon"}
+    assert {each["method"] for each in sent} == described - only_if_shared
     assert len({event["type"] for event in editor.events()}) >= 13

@@ -6,11 +6,11 @@ import os
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from types import SimpleNamespace
 
 from orca_daemon.cli import run
 from orca_daemon.server.lifecycle import EditorServer
 from orca_daemon.session.prompts.prompt import Prompt
-from orca_daemon.wire.events import json_line
 from orca_daemon.wire.transport import Transport
 
 
@@ -49,10 +49,12 @@ class InProcessServer:
 def run_prompt(options, launch):
     """Does what `orca-daemon run --json` does, and returns its exit code and its events."""
     events = []
-    client = run.TerminalClient(lambda event: events.append(json.loads(json_line(event))), is_attended=False)
-    work = run.carry_out(options, launch, Prompt(options.prompt), client, lambda stop: None)
+    terminal = SimpleNamespace(
+        is_attended=False, write=lambda text, is_output: is_output and events.append(json.loads(text))
+    )
+    work = run.carry_out(options, launch, Prompt(options.prompt), terminal, lambda stop: None)
     with ThreadPoolExecutor(1) as thread:  # the test may have an event loop of its own
-        return run.exit_code(thread.submit(asyncio.run, work).result()), events
+        return thread.submit(asyncio.run, work).result(), events
 
 
 def _pipe():

@@ -150,7 +150,7 @@ export interface Choice {
 
 export interface CloseParams {
   sessionId: string;
-  /** If this is true, the session's prompts run to their end before it closes. Opening the session again in the meantime cancels the close. */
+  /** If this is true, the session stays open until its prompts and its background processes have ended. Opening the session again in the meantime cancels the close. */
   whenIdle?: boolean;
 }
 
@@ -253,6 +253,18 @@ export interface Display {
 
 export interface DocumentId {
   uri: string;
+}
+
+export interface Draft {
+  text: string;
+  attachments: Attachment[];
+}
+
+export interface DraftParams {
+  sessionId: string;
+  text: string;
+  /** Without this, the draft keeps the attachments that it has. */
+  attachments?: Attachment[] | null;
 }
 
 export interface EditorState {
@@ -462,6 +474,8 @@ export interface OpenResult {
   copyRoot: string | null;
   usage: Usage;
   state: SessionState;
+  /** This is what the user had written for the session and not sent, unless another window is writing it now. */
+  draft: Draft | null;
 }
 
 export interface Original {
@@ -534,6 +548,22 @@ export interface Process {
 
 export interface ProcessList {
   processes: Process[];
+}
+
+export interface ProcessOutput {
+  text: string;
+  end: number;
+  /** This sentence says how the process has ended. It is null while the process runs. */
+  ending: string | null;
+}
+
+export interface ProcessOutputParams {
+  sessionId: string;
+  processId: number;
+  /** This is the `end` of an earlier answer. Only the output after it is given. */
+  after?: number;
+  /** If this is true and there is no output after that, the answer waits up to 20 seconds for some. */
+  wait?: boolean;
 }
 
 export interface ProcessRef {
@@ -771,6 +801,8 @@ export interface SessionState {
   planMode: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
   /** This is the model's plan, as a checklist. */
   todo: TodoItem[];
+  /** If work would go on after this client has left, these lines say so, and say how to come back and how to stop it. */
+  leavingNote: string | null;
 }
 
 export interface SessionSummary {
@@ -780,8 +812,8 @@ export interface SessionSummary {
   updatedAt: string;
   cwd: string | null;
   isolated: boolean;
-  /** This is the first of the listed values that is true of the session. `unapplied` means that the session's copy holds work that the project lacks, and `unreviewed` that its changes in the project await review. */
-  standing: "waiting" | "working" | "unapplied" | "unreviewed" | "done";
+  /** This is the first of the listed values that is true of the session. `unapplied` means that the session's copy holds work that the project lacks, and `unreviewed` that its changes in the project await review. A session whose last run ended with nobody looking is `failed` or `finished` until it is opened. One that is `serving` has a background process. */
+  standing: "waiting" | "working" | "failed" | "unapplied" | "unreviewed" | "finished" | "serving" | "done";
   /** This describes `standing` in a few words. It is empty for `done`. */
   standingLabel: string;
 }
@@ -1009,6 +1041,7 @@ export interface ClientRequests {
   "orca/session/steer": { params: SteerParams; result: null };
   "orca/session/send": { params: SendParams; result: Sent };
   "orca/session/withdraw": { params: QueueParams; result: Withdrawn };
+  "orca/session/draft": { params: DraftParams; result: null };
   "orca/session/resume": { params: QueueParams; result: null };
   "orca/session/cancel": { params: SessionRef; result: null };
   "orca/session/configure": { params: ConfigureParams; result: null };
@@ -1035,6 +1068,7 @@ export interface ClientRequests {
   "orca/review/undone": { params: SessionRef; result: UndoneFiles };
   "orca/review/bringBack": { params: BringBackParams; result: BroughtBack };
   "orca/process/list": { params: SessionRef; result: ProcessList };
+  "orca/process/output": { params: ProcessOutputParams; result: ProcessOutput };
   "orca/process/stop": { params: ProcessRef; result: null };
   "orca/grant/list": { params: SessionRef; result: RememberedList };
   "orca/grant/revoke": { params: ForgetParams; result: null };
@@ -1059,6 +1093,8 @@ export interface DaemonRequests {
 export interface DaemonNotifications {
   "orca/event": { params: EventParams };
   "orca/session/state": { params: SessionState };
+  "orca/session/rebuilt": { params: SessionRef };
+  "orca/stopping": { params: Empty };
   "orca/review/changed": { params: SessionRef };
   "orca/process/changed": { params: SessionRef };
   "orca/approval/withdrawn": { params: CallRef };

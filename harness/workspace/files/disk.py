@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from harness.kernel import ToolError
-from harness.platform import system
+from harness.platform import link, system
 
 MAX_FILE_BYTES = 20_000_000
 
@@ -99,9 +99,7 @@ def replace(path: str, old: bytes, new: bytes) -> None:
                 return
     # A rename would lose the owner, or cut off hard links or a program that is writing, so write in place. A backup of
     # the old content is left behind only after a crash.
-    with _copy_beside(
-        path if can_copy else os.path.join(system.shared_folder("orca"), "backup"), old, is_backup=True
-    ) as copy:
+    with _copy_beside(path if can_copy else os.path.join(link.shared_folder(), "backup"), old, is_backup=True) as copy:
         _expect(path, old)
         _overwrite(path, old, new, copy)
 
@@ -139,7 +137,7 @@ def remove_empty(folders: Iterable[str]) -> None:
 def remove_stray_copies() -> None:
     """Deletes the temporary files that killed processes left beside the files that they were writing."""
     with suppress(OSError):
-        for note in Path(system.shared_folder(_NOTES_FOLDER)).iterdir():
+        for note in Path(link.shared_folder(_NOTES_FOLDER)).iterdir():
             with suppress(OSError):
                 with note.open("r+b", buffering=0) as file:
                     if not system.try_lock(file.fileno()):
@@ -214,7 +212,7 @@ def _noted(copy: str) -> Iterator[None]:
     """
     with ExitStack() as undoing:
         with suppress(OSError):  # a full temporary folder must not stop a write
-            note = Path(system.shared_folder(_NOTES_FOLDER), os.urandom(8).hex())
+            note = Path(link.shared_folder(_NOTES_FOLDER), os.urandom(8).hex())
             undoing.callback(_remove, note)
             if system.try_lock((file := undoing.enter_context(note.open("xb", buffering=0))).fileno()):
                 file.seek(0)

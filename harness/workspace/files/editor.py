@@ -25,11 +25,9 @@ class Editor(Protocol):
     file is named by its `untitled:` URI.
     """
 
-    @property
-    def can_edit(self) -> bool: ...
+    def can_edit(self, path: str) -> bool: ...
 
-    @property
-    def can_save(self) -> bool: ...
+    def can_save(self, path: str) -> bool: ...
 
     def buffer(self, path: str) -> Buffer | None: ...
 
@@ -78,8 +76,7 @@ class MergingEditor(Protocol):
     changed: Signal[[str]]
     """This signal sends the path of each buffer that was typed in, reloaded, saved or closed."""
 
-    @property
-    def reloads(self) -> bool:
+    def reloads(self, path: str) -> bool:
         """Returns whether the editor itself reloads a buffer that has no unsaved text when the file changes on disk."""
 
     def base(self, path: str) -> str | None:
@@ -95,4 +92,13 @@ class MergingEditor(Protocol):
 class NotebookEditor(Protocol):
     """A notebook editor is an `Editor` that shows notebooks as cells, which are not available as buffers."""
 
-    unsaved_notebooks: set[str]
+    @property
+    def unsaved_notebooks(self) -> set[str]: ...
+
+
+@runtime_checkable
+class SeveralEditors(Protocol):
+    """This is an `Editor` that stands for several, which may have the same file open."""
+
+    def is_contested(self, path: str) -> bool:
+        """Returns whether more than one editor has unsaved text for the file."""

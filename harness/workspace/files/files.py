@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 
@@ -11,8 +11,8 @@ from harness.environment import Environment
 from harness.kernel import RunError, ToolError
 from harness.workspace.files import content, disk, documents, paths
 from harness.workspace.files.documents import Document
-from harness.workspace.files.editor import Buffer, Editor, MergingEditor, NotebookEditor, PolledEditor
-from harness.workspace.files.history import BufferHistory
+from harness.workspace.files.editor import Buffer, Editor, MergingEditor, NotebookEditor, PolledEditor, SeveralEditors
+from harness.workspace.files.history import BufferHistory, with_edits_only
 from harness.workspace.files.locks import locked
 from harness.workspace.files.merging import BufferMerges
 from harness.workspace.files.stamps import stamp
@@ -58,6 +58,7 @@ class Files:
         """The signals `taken` and `released` send the path of a file before and after we change the file ourselves."""
         self.merging = editor if isinstance(editor, MergingEditor) else None
         self._notebooks = editor if isinstance(editor, NotebookEditor) else None
+        self._several = editor if isinstance(editor, SeveralEditors) else None
         self._polled = editor if isinstance(editor, PolledEditor) else None
 
     def require_root(self) -> None:
@@ -105,6 +106,11 @@ class Files:
     def unsaved(self) -> dict[str, Buffer]:
         buffers = ((path, self.buffer(path)) for path in (self.editor.paths() if self.editor else ()))
         return {path: buffer for path, buffer in buffers if buffer and buffer.unsaved}
+
+    def among_open(self, files: Iterable[str]) -> list[str]:
+        """Returns those of `files` that are open for this project. The history also has other projects' files."""
+        opened = set(self.editor.paths() if self.editor else ())
+        return [path for path in files if path in opened]
 
     async def refresh(self, *files: str) -> None:
         if self._polled:
@@ -189,7 +195,9 @@ class Files:
         typed first. Raises `ToolError` if the file has no buffer that can be edited.
         """
         editor, buffer = self.editor, document.buffer
-        if not (editor and editor.can_edit and buffer and with_lf(buffer.text) == with_lf(document.text)):
+        if not (
+            editor and editor.can_edit(document.path) and buffer and with_lf(buffer.text) == with_lf(document.text)
+        ):
             raise ToolError(f"{self.label(document.path)} is not open in the editor.")
         splices = diff.refined(buffer.text, diff.hunks(buffer.text, matching.overwritten(buffer.text, text)))
         return not splices or await uninterrupted(editor.apply(document.path, buffer, splices, lambda: None))
@@ -228,7 +236,7 @@ class Files:
             await self.settle(path)
             if self.buffer(path) is not buffer or not buffer.unsaved:
                 continue
-            if not self.editor.can_save or self.editor.disk_changed(path):
+            if not self.editor.can_save(path) or self.editor.disk_changed(path):
                 return False
             if await self.editor.save(path, buffer):
                 self.history.note_save_for_command(path, buffer.text)
@@ -237,8 +245,30 @@ class Files:
                 return False
         return False
 
+    def write_unsaved_edits(self, path: str) -> bool:
+        """Writes the file tools' edits that only the file's buffer has to the disk, without the user's typing. Call
+        this just before the buffer goes away. Returns whether all of the edits could be made without that typing.
+        """
+        self.taken.send(path)
+        try:
+            data = disk.read(path)
+            document = documents.decode(path, self.label(path), data, "utf-8", None)
+            text, is_whole = with_edits_only(self.history.of(path), with_lf(document.text))
+            text = matching.overwritten(document.text, text)
+            disk.replace(path, data, documents.encode_like(document, self.label(path), text))
+        except (OSError, ToolError, disk.ChangedMeanwhileError):
+            return False
+        finally:
+            self.released.send(path)
+        return is_whole
+
     def _require_agreement(self, document: Document) -> None:
         self.require_saved_elsewhere(document.path)
+        if self._several and self._several.is_contested(document.path):
+            raise ToolError(
+                f"{self.label(document.path)} has unsaved text in two editors. Neither was touched. Ask the user to "
+                "save or close one."
+            )
         if document.diverged:
             raise ToolError(
                 f"{self.label(document.path)} has unsaved text in the editor, and has changed on disk too. Neither "
@@ -258,7 +288,7 @@ class Files:
         path, buffer, editor = document.path, document.buffer, self.editor
         text = spliced(document.text, splices)
         data = b"" if document.unsaved else documents.encode_like(document, self.label(path), text)
-        if not (editor and editor.can_edit and buffer and buffer.text == document.text):
+        if not (editor and editor.can_edit(path) and buffer and buffer.text == document.text):
             if document.unsaved:
                 raise ToolError(f"{self.label(path)} has unsaved text, and the editor takes no edits. Ask for a save.")
             if not await self._replace(document, data):
@@ -284,7 +314,7 @@ class Files:
         """
         editor, path = self.editor, document.path
         assert editor
-        if editor.can_save:
+        if editor.can_save(path):
             buffer = self.buffer(path)
             if buffer and buffer.text == text and not editor.disk_changed(path):
                 await editor.save(path, buffer)

@@ -4,12 +4,13 @@ A keystroke costs nothing here. The user's typing is noted only just before some
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from harness.workspace.files import content
 from harness.workspace.files.editor import Editor, MergingEditor
 from harness.workspace.signals import Signal
+from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import with_lf
 
 MAX_CHARS = 20_000_000
@@ -207,6 +208,19 @@ def append(versions: list[TextVersion], version: TextVersion) -> None:
         pairs = enumerate(itertools.pairwise(versions))
         dropped = versions.pop(next((index for index, (a, b) in pairs if a.source == b.source == "saved"), 0))
         size -= len(dropped.text) + len(dropped.parent or "")
+
+
+def with_edits_only(versions: Sequence[TextVersion], text: str) -> tuple[str, bool]:
+    """Returns `text` with the edits that file tools have made to the buffer since it was last on disk, and whether all
+    of them went in. An edit of the user's own unsaved typing cannot.
+    """
+    start = max((index for index, each in enumerate(versions) if each.source in _ON_DISK), default=0)
+    is_whole = True
+    for before, after in itertools.pairwise(each for each in versions[start:] if each.source != "command"):
+        if after.source == "tool":
+            text, accepted = merged(before.text, text, after.text)
+            is_whole &= accepted is None
+    return text, is_whole
 
 
 def _text_on_disk(path: str) -> str:

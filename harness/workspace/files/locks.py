@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
 from harness.kernel import ToolError
-from harness.platform import system
+from harness.platform import link
 from harness.workspace.files import paths
 
 _STRIPES = 4096  # files share a fixed set of lock files, which therefore never need cleaning up
@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 60
 async def locked(*files: str) -> AsyncIterator[None]:
     from filelock import FileLock, Timeout  # slow to import, and many runs write nothing
 
-    folder = system.shared_folder("orca")
+    folder = link.shared_folder()
     stripes = {zlib.crc32(key.encode("utf-8", "replace")) % _STRIPES for key in paths.keys(*files)}
     deadline = time.monotonic() + _PATIENCE_SECONDS
     with ExitStack() as held:

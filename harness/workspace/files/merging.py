@@ -146,7 +146,7 @@ class BufferMerges:
         editor, merging = self._editor, self._merging
         if self._polled:
             await self._polled.refresh(path)
-        if not (editor and merging and editor.can_edit and (buffer := editor.buffer(path))):
+        if not (editor and merging and editor.can_edit(path) and (buffer := editor.buffer(path))):
             return "done"
         if (now := content.read(path)) is None or (on_disk := _plain_text(now)) is None:
             return "done"
@@ -154,7 +154,11 @@ class BufferMerges:
             return "done"
         wanted = matching.overwritten(base, on_disk)
         expects_reload = path not in self._waiting or self._waiting[path].expects_reload
-        if expects_reload and not buffer.unsaved and (merging.reloads or (editor.can_save and wanted != on_disk)):
+        if (
+            expects_reload
+            and not buffer.unsaved
+            and (merging.reloads(path) or (editor.can_save(path) and wanted != on_disk))
+        ):
             return "reloading"  # the user may type before the editor has reloaded it
         if self._history.of(path):
             self._history.note_buffer(path)
@@ -178,7 +182,7 @@ class BufferMerges:
             return "refused"
         if accepted is not None:
             (on_overlap or partial(self.overlapped.send, path))()
-        if not buffer.unsaved and editor.can_save and (loaded := editor.buffer(path)) and loaded.text == on_disk:
+        if not buffer.unsaved and editor.can_save(path) and (loaded := editor.buffer(path)) and loaded.text == on_disk:
             await editor.save(path, loaded)  # or the editor would show it as unsaved
         return "done"
 

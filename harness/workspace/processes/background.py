@@ -23,6 +23,7 @@ class Background:
 
     def __init__(self, processes: Processes) -> None:
         self.changed: Signal[[]] = Signal()
+        self.ended: Signal[[BackgroundProcess]] = Signal()
         self._processes = processes
         self._sessions: defaultdict[str, dict[int, BackgroundProcess]] = defaultdict(dict)
 
@@ -38,13 +39,17 @@ class Background:
         if len(listed) - len(ended) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} processes are running already. Stop one first.")
         process = BackgroundProcess(command, confinement)
-        await process.start(self._processes, folder, self.changed.send)
+        await process.start(self._processes, folder, lambda: self._note_end(process))
         process.id = max(listed, default=0) + 1
         listed[process.id] = process
         for old in ended[:-_MAX_ENDED]:
             listed.pop(old, None)
         self.changed.send()
         return process
+
+    def _note_end(self, process: "BackgroundProcess") -> None:
+        self.ended.send(process)
+        self.changed.send()
 
 
 class BackgroundProcess:
@@ -97,11 +102,22 @@ class BackgroundProcess:
 
         The notice includes the last part of the output that the model has not seen.
         """
-        self.is_end_shown, screen = True, Screen()
-        data = screen.add(self.output_from(max(self.shown, self.size - _ENDING_BYTES))) + screen.finish()
+        self.is_end_shown, last = True, self.last_lines(self.shown)
+        return f"[{self.ending()}]" + (f" Its last output:\n{last}" if last else "")
+
+    def ending(self) -> str:
+        """Returns a sentence that says how the process has ended."""
         how = f"was stopped by {self.stopped_by}" if self.stopped_by else f"has ended with the code {self.code}"
-        said = f" Its last output:\n{data.decode('utf-8', 'replace').strip()}" if data.strip() else ""
-        return f"[Process {self.id} (`{' '.join(self.command[:100].split())}`) {how}.]{said}"
+        return f"Process {self.id} (`{' '.join(self.command[:100].split())}`) {how}."
+
+    def last_lines(self, position: int = 0) -> str:
+        """Returns the end of the output after `position`, as a terminal would show it."""
+        return self.text_from(max(position, self.size - _ENDING_BYTES)).strip()
+
+    def text_from(self, position: int) -> str:
+        """Returns what `output_from` does, as text without a terminal's control sequences."""
+        screen = Screen()
+        return (screen.add(self.output_from(position)) + screen.finish()).decode("utf-8", "replace")
 
     async def news(self) -> None:
         """Waits until the process prints more output or ends."""

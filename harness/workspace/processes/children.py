@@ -155,10 +155,17 @@ class Processes:
 
 def shell_argv(command: str, excluded: Collection[str], environment: Environment) -> list[str]:
     """Returns the command line that has the system's shell run `command`. No shell in an `excluded` folder is used."""
-    return system.shell_argv(command, lambda name: _find_shell(environment, name, tuple(excluded)))
+    return system.shell_argv(
+        command, lambda name: _find_shell(environment, environment.get("PATH"), name, tuple(excluded))
+    )
 
 
-_find_shell = lru_cache(maxsize=16)(Environment.find_program)
+@lru_cache(maxsize=16)
+def _find_shell(environment: Environment, path: str, name: str, excluded: tuple[str, ...]) -> str | None:
+    """Returns where the shell `name` is. The variable `path` is only there so that the cache notices when it
+    changes.
+    """
+    return environment.find_program(name, excluded)
 
 
 class Child(asyncio.SubprocessProtocol):

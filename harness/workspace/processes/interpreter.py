@@ -25,6 +25,8 @@ class Interpreter:
 
     def __init__(self, processes: Processes) -> None:
         self.exit_code: int | None = None
+        self.variables = dict(processes.environment.variables)
+        """These are the variables that the interpreter was started with."""
         self._processes = processes
         self._token = os.urandom(8).hex()
         self.launcher: TracingLauncher | None = None

@@ -83,9 +83,12 @@ class TypingGuard:
     def _is_own(self, version: TextVersion) -> bool:
         return version.session_id == self._session_id
 
+    def _concerns(self, path: str) -> bool:
+        return paths.is_within(self._files.root, path) or bool(self._files.among_open([path]))
+
     def _blame_last_call(self, path: str, saved: str, now: str) -> None:
         """Notes that the last call may have written over a save, which over a slow link we hear of only afterwards."""
-        if self._last_call:
+        if self._last_call and self._concerns(path):
             prompt_id, call_id, title, *_ = self._last_call.author
             version = TextVersion("command", now, saved, self._session_id, (prompt_id, call_id, title))
             self._history.note_command(path, version, follows_buffer=False)
@@ -102,7 +105,7 @@ class TypingGuard:
 
     def _store(self, path: str, version: TextVersion) -> None:
         is_news = version.source != "loaded" or self._log.has(path)
-        if is_news and not (self._conceals(path) or path.startswith(paths.UNTITLED)):
+        if is_news and self._concerns(path) and not (self._conceals(path) or path.startswith(paths.UNTITLED)):
             self._log.add(path, [version] if self._log.has(path) else self._history.of(path))
 
     async def _settle(self, path: str) -> None:
@@ -113,13 +116,13 @@ class TypingGuard:
         await files.merges.finished(path)
         with suppress(ToolError):
             async with files.holding(path, may_write=False):
-                if files.editor and files.editor.can_edit and files.buffer(path) and os.path.isfile(path):
+                if files.editor and files.editor.can_edit(path) and files.buffer(path) and os.path.isfile(path):
                     _, missing, typed = await self._put_back(path)
                     await self._forget_removals_of_typing(path, typed)
         if missing is None:
             self._history.note_buffer(path)
             buffer = files.buffer(path)
-            if not (buffer and buffer.unsaved and files.editor and files.editor.can_edit):
+            if not (buffer and buffer.unsaved and files.editor and files.editor.can_edit(path)):
                 self._history.note_disk(path)
             missing = lost_typing.settled(self._history.of(path), self._session_id, may_put_back=False).missing
         self._history.forget_commands(path, self._session_id)

@@ -44,6 +44,11 @@ class SessionSandbox:
         self._checking_tracer: asyncio.Task[str] | None = None
         self._failure: SandboxError | None = None
 
+    def use(self, sandbox: ProjectSandbox) -> None:
+        """Has later commands confined by `sandbox`, which is for the same project and another environment."""
+        if sandbox is not self._sandbox:
+            self._sandbox, self._checking, self._checking_tracer, self._failure = sandbox, None, None, None
+
     def forget_failure(self) -> None:
         """Forgets a failed check or a failed `prepare`, so that the next check tries again."""
         if self._failure or (self._checking and self._checking.done() and self._checking.result()):

@@ -1,7 +1,7 @@
 """This module runs a command that the user's config names, such as a hook."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import field, replace
 
 from harness.kernel import ToolError
@@ -13,7 +13,6 @@ from harness.workspace.processes.children import shell_argv
 from harness.workspace.processes.confinement import UNCONFINED, Access, Confinement, TracingLauncher
 from harness.workspace.sandbox.walls import SandboxError
 from orca_daemon.policy.sandboxing import CONFINING, Sandboxing
-from orca_daemon.project.project import Project
 from orca_daemon.session.extensions.record_commands import RecordCommands
 
 _KEPT_BYTES = 8000
@@ -48,7 +47,7 @@ class ConfiguredCommand:
 class CommandRunner:
     """This class runs configured commands in one checkout, confined as the session's mode requires."""
 
-    project: Project
+    sandbox_problem: Callable[[], Awaitable[SandboxError | None]]
     workspace: Workspace
     sandboxing: Sandboxing
     record_commands: RecordCommands
@@ -79,7 +78,7 @@ class CommandRunner:
 
     async def _access(self, wanted: Access) -> Access:
         mode = self.sandboxing.mode
-        if wanted == "full" or mode not in CONFINING or await self.project.sandbox_problem():
+        if wanted == "full" or mode not in CONFINING or await self.sandbox_problem():
             return "full"
         return "read" if mode == "plan" else wanted
 

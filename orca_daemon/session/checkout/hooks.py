@@ -9,10 +9,8 @@ from dataclasses import dataclass, field, replace
 from harness.kernel import (
     AssistantMessage,
     Call,
-    ErrorEvent,
     Extension,
     NoticeEvent,
-    ResultEvent,
     Run,
     RunError,
     Text,
@@ -28,7 +26,6 @@ from orca_daemon.addons.tool_lists import ToolList
 from orca_daemon.common.notices import notice, visible
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Hook, HookPoint
-from orca_daemon.policy.policy import Policy
 from orca_daemon.session.checkout.configured_command import CommandResult, CommandRunner, ConfiguredCommand
 from orca_daemon.session.events import Events
 from orca_daemon.session.extensions.save_before_commands import save_edits
@@ -46,18 +43,14 @@ class Hooks:
     except for `notify` hooks.
     """
 
-    def __init__(
-        self, session_id: str, runner: CommandRunner, config: Callable[[], Config], policy: Policy, events: Events
-    ) -> None:
+    def __init__(self, session_id: str, runner: CommandRunner, config: Callable[[], Config], events: Events) -> None:
         self.session_id = session_id
         self.workspace = runner.workspace
         self.config = config
         self._runner = runner
-        self._policy = policy
         self._events = events
         self._turn = asyncio.Lock()
         self._notifying: set[asyncio.Task[None]] = set()
-        policy.asking_changed.connect(self._asking_changed)
 
     def extensions(self, hooks: Sequence[Hook]) -> tuple[Extension | None, Extension]:
         """Returns two extensions. The first runs the `before_tool` hooks, and is None if there are none. The second
@@ -106,10 +99,6 @@ class Hooks:
 
     async def close(self) -> None:
         await asyncio.gather(*self._notifying, return_exceptions=True)
-
-    def _asking_changed(self) -> None:
-        if self._policy.is_asking:
-            self.notify("Orca needs your answer.")
 
     async def _run(self, hook: Hook, author: Author, facts: Mapping[str, object]) -> CommandResult:
         event = {"event": hook.on, "sessionId": self.session_id, "cwd": self.workspace.root, **facts}
@@ -166,10 +155,6 @@ class _Reactions(Extension):
                 run.append(notice("\n".join(said), self._workspace.secrets))
         elif isinstance(last, AssistantMessage) and not run.parent and self._hooks.config().settings.mode != "plan":
             await self._before_end(run, progress, last.text)
-
-    def on_end(self, end: ResultEvent | ErrorEvent, run: Run) -> None:
-        if not run.parent and not (isinstance(end, ResultEvent) and end.status == "cancelled"):
-            self._hooks.notify("Orca is done." if isinstance(end, ResultEvent) else "Orca has met an error.")
 
     async def _after_edits(self, hooks: Sequence[Hook], calls: set[str]) -> list[str]:
         """Runs the `after_edit` hooks on the files that `calls` edited, and returns their objections. They run once for

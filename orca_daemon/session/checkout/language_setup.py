@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from harness.kernel import Extension, Tool
 from harness.workspace import Workspace
-from harness.workspace.processes.confinement import Confinement
 from harness.workspace.recording.recorder import CommandRecorder
 from orca_daemon.config import Config
 from orca_daemon.language.definitions import definitions
@@ -15,8 +15,8 @@ from orca_daemon.language.rename import RenameSymbol
 from orca_daemon.language.tools import Diagnostics, Symbols
 from orca_daemon.policy.sandboxing import CONFINING, Sandboxing
 from orca_daemon.project.project import Project
-from orca_daemon.session.client import Client
 from orca_daemon.session.extensions.new_problems import NewProblems
+from orca_daemon.session.sender import CurrentSender
 
 
 class LanguageSetup:
@@ -25,13 +25,13 @@ class LanguageSetup:
     def __init__(
         self,
         project: Project,
-        client: Client,
+        sender: CurrentSender,
         workspace: Workspace,
         command_recorder: CommandRecorder,
         sandboxing: Sandboxing,
     ) -> None:
         self._project = project
-        self._client = client
+        self._sender = sender
         self._workspace = workspace
         self._command_recorder = command_recorder
         self._sandboxing = sandboxing
@@ -41,14 +41,15 @@ class LanguageSetup:
         """Returns the language tools for one prompt, and the extension that reports new problems. Without a language
         server, it returns no tools and None.
         """
-        editor = None if self._project.copy else self._client.language  # the editor knows only the original
+        client = self._sender.now.client
+        editor = None if self._project.copy else client.language  # the editor knows only the original
         own = self._own(config) if config.is_trusted else None
         if not (editor or own):
             return (), None
 
         language = Language(self._workspace, editor, own)
-        naming: list[Tool] = [Symbols(language), RenameSymbol(language)] if own or self._client.relays_language else []
-        watching = NewProblems(language, self._command_recorder.changed, self._client.typed, self._jobs)
+        naming: list[Tool] = [Symbols(language), RenameSymbol(language)] if own or client.relays_language else []
+        watching = NewProblems(language, self._command_recorder.changed, self._project.typed, self._jobs)
         return [Diagnostics(language), *naming], watching
 
     def forget(self) -> None:
@@ -57,7 +58,6 @@ class LanguageSetup:
             job.cancel()
 
     def _own(self, config: Config) -> OwnServers | None:
-
         settings = config.settings
         if not (
             found := definitions(
@@ -66,7 +66,5 @@ class LanguageSetup:
         ):
             return None
 
-        return OwnServers(self._project.language_servers(), found, self._confine)
-
-    async def _confine(self) -> Confinement:
-        return await self._project.confine_server(self._sandboxing.limits)
+        programs = self._project.programs(self._sender.services)
+        return OwnServers(programs.language_servers(), found, partial(programs.confine_server, self._sandboxing.limits))

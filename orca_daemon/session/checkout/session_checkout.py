@@ -14,15 +14,16 @@ from orca_daemon.policy.approval import Answer, Question
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.policy import Policy
 from orca_daemon.policy.sandboxing import Sandboxing
+from orca_daemon.project.programs import Programs
 from orca_daemon.project.project import Project
 from orca_daemon.services.services import Services
 from orca_daemon.session.checkout.configured_command import CommandRunner
 from orca_daemon.session.checkout.hooks import Hooks
 from orca_daemon.session.checkout.language_setup import LanguageSetup
-from orca_daemon.session.client import Client
 from orca_daemon.session.events import Events
 from orca_daemon.session.extensions.external_changes import ExternalChanges
 from orca_daemon.session.extensions.record_commands import RecordCommands
+from orca_daemon.session.sender import CurrentSender
 from orca_daemon.session.settings import SessionSettings
 from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
 
@@ -36,8 +37,7 @@ class SessionCheckout:
         self,
         session_id: str,
         project: Project,
-        services: Services,
-        client: Client,
+        sender: CurrentSender,
         events: Events,
         settings: SessionSettings,
         approve: Callable[[Question], Coroutine[None, None, Answer]],
@@ -45,16 +45,16 @@ class SessionCheckout:
     ) -> None:
         self.session_id = session_id
         self.project = project
-        self.services = services
+        self.sender = sender
         self.events = events
-        self._client = client
         self._settings = settings
         self._config: tuple[Config, Config] | None = None
+        services = sender.services  # the parts take from it only what all clients have in common
         originals = [copy.original_top for copy in project.copies()]
         self.permissions = permissions = Permissions(
             session_id,
             self.config,
-            project.roots,
+            self.roots,
             services.grants,
             events.warn_once,
             services.launch,
@@ -64,17 +64,20 @@ class SessionCheckout:
         self.workspace = workspace = Workspace(
             project.root,
             files=project.files,
-            other_roots=project.roots,
+            other_roots=self.roots,
             session_folder=services.store.files_folder,
             hidden_variables=services.keys.variables,
             secrets=services.keys.secrets,
             conceals=permissions.conceals,
             journal_folder=os.path.join(project.copy.folder, "journal") if project.copy else None,
             adjust_variables=project.adjust_variables,
+            environment=sender.environment,
         )
         self.writer = workspace.writer(session_id)
         self.command_recorder = command_recorder = CommandRecorder(session_id, self.writer, project.observer)
-        self.sandboxing = Sandboxing(project.sandbox, project.observer, permissions, workspace, events.warn_once)
+        self.sandboxing = Sandboxing(
+            lambda: self.programs.sandbox(), project.observer, permissions, workspace, events.warn_once
+        )
         self.typing = TypingGuard(
             session_id, self.writer, lambda path: sensitive_paths.is_secret(path) or permissions.conceals(path)
         )
@@ -82,15 +85,33 @@ class SessionCheckout:
             workspace, project.observer, command_recorder, self.typing, self.sandboxing, events.emit
         )
         self.policy = Policy(permissions, workspace, approve, events.emit, self.sandboxing, choose_sandbox)
-        self.runner = CommandRunner(project, workspace, self.sandboxing, self.record_commands)
-        self.hooks = Hooks(session_id, self.runner, self.config, self.policy, events)
+        self.runner = CommandRunner(
+            lambda: self.programs.sandbox_problem(), workspace, self.sandboxing, self.record_commands
+        )
+        self.hooks = Hooks(session_id, self.runner, self.config, events)
         self.external = ExternalChanges(workspace, session_id, project.watcher, events.emit)
-        ask = self.policy.ask if client.takes_questions else None
-        self.addons = Addons(workspace, project.mcp.servers, BUILT_IN_TOOLS, events.warn_once, services.folders, ask)
-        self.language = LanguageSetup(project, client, workspace, command_recorder, self.sandboxing)
+        self.addons = Addons(
+            workspace, lambda: self.programs.mcp.servers(), BUILT_IN_TOOLS, events.warn_once, services.folders, self.ask
+        )
+        self.language = LanguageSetup(project, sender, workspace, command_recorder, self.sandboxing)
         workspace.processes.leftovers_changed.connect(self.record_commands.processes_changed)
         command_recorder.changed.connect(self.external.observed)
         self._stop_listening = settings.changed.connect(self.policy.reconsider)
+
+    @property
+    def services(self) -> Services:
+        return self.sender.services
+
+    @property
+    def programs(self) -> Programs:
+        return self.project.programs(self.services)
+
+    def roots(self) -> list[str]:
+        return self.project.roots(self.sender.now.folders)
+
+    async def ask(self, question: Question) -> Answer | None:
+        """Puts a question of the model's or of a server's to the user. Returns None if the client takes none."""
+        return await self.policy.ask(question) if self.sender.now.client.takes_questions else None
 
     def config(self) -> Config:
         """Returns the session's config. In a copy, each rule that denies or hides a path of the original also covers
@@ -112,9 +133,7 @@ class SessionCheckout:
         """Returns the same session's parts for a subagent that works in `copy`. Its questions wait in line with the
         session's.
         """
-        return SessionCheckout(
-            self.session_id, copy, self.services, self._client, self.events, self._settings, self.policy.ask
-        )
+        return SessionCheckout(self.session_id, copy, self.sender, self.events, self._settings, self.policy.ask)
 
     async def close(self) -> None:
         self._stop_listening()

@@ -32,6 +32,7 @@ from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.recording.observer import Observer
 from harness.workspace.recording.recorder import CommandRecorder
 from harness.workspace.recording.typing_guard import TypingGuard
+from harness.workspace.signals import Signal
 from orca_daemon.common.notices import notice, visible
 from orca_daemon.policy.sandboxing import Sandboxing
 from orca_daemon.policy.shell import looking, naming
@@ -65,10 +66,17 @@ class RecordCommands(Extension):
         self._untold: list[str] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._settling: set[asyncio.Task[None]] = set()
+        self.settled: Signal[[]] = Signal()
+        """This signal says that the typing of a run has been put back or listed."""
         recorder.remarked.connect(self._remarked)
         recorder.took.connect(self._note_news)
         recorder.took.connect(typing.note_call)
         typing.remarked.connect(self._settled)
+
+    @property
+    def is_settling(self) -> bool:
+        """Returns whether typing that a run has removed still waits for a pause in which to be put back."""
+        return bool(self._settling)
 
     async def before_turn(self, run: Run) -> None:
         if not run.parent and self not in run.state:
@@ -205,6 +213,7 @@ class RecordCommands(Extension):
         await asyncio.gather(*earlier)
         self._settling.add(task := asyncio.create_task(self._typing.settle()))
         task.add_done_callback(self._settling.discard)
+        task.add_done_callback(lambda _: self.settled.send())
         await asyncio.wait([task], timeout=_SETTLING_SECONDS)
 
     def _open_files(self) -> list[str]:

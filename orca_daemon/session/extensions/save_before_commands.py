@@ -64,10 +64,9 @@ class SaveBeforeCommands(Extension):
             yield f"The disk is behind: your edits to {named} are unsaved in the editor, so this did not see them."
         if unsaved := [path for path in files.unsaved() if paths.is_within(root, path) and path not in behind]:
             yield f"This saw {paths.named(root, unsaved)} without the user's unsaved typing, which read_file shows."
-        ours = (
-            (path, versions) for path, versions in files.history.items() if versions[-1].source == "saved for a command"
-        )
-        places = [f"{files.label(path)}:{line}" for path, versions in ours if (line := _line_of_typing(versions))]
+        ours = (path for path, versions in files.history.items() if versions[-1].source == "saved for a command")
+        lines = ((path, _line_of_typing(files.history.of(path))) for path in files.among_open(ours))
+        places = [f"{files.label(path)}:{line}" for path, line in lines if line]
         if places:
             where = ", ".join(places[:_MAX_FILES])
             yield f"The user is in the middle of typing at {where}. Leave errors there to them."
@@ -88,11 +87,13 @@ async def save_edits(files: Files, may_save: bool) -> list[str]:
     """Saves the buffers that a command needs on disk, if `may_save` is true. Returns the files with an edit of the
     agent's that is still not on disk.
     """
-    for path in files.history.due_for_save() if may_save else ():
+    for path in files.among_open(files.history.due_for_save()) if may_save else ():
         if not path.startswith(paths.UNTITLED):
             await files.merges.before_save(path)
             await files.save(path)
-    return [path for path in files.history.with_unsaved_edits() if not path.startswith(paths.UNTITLED)]
+    return [
+        path for path in files.among_open(files.history.with_unsaved_edits()) if not path.startswith(paths.UNTITLED)
+    ]
 
 
 def _line_of_typing(versions: list[TextVersion]) -> int:

@@ -18,9 +18,9 @@ from harness.workspace.signals import Signal
 from orca_daemon.common.notices import visible
 from orca_daemon.policy.requirements import Requirement
 from orca_daemon.project.project import Project
-from orca_daemon.services.services import Services
 from orca_daemon.session.checkout.configured_command import ConfiguredCommand
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
+from orca_daemon.session.sender import CurrentSender
 
 SETUP_SECONDS = 1200
 MAX_DIFF_CHARS = 30_000
@@ -31,12 +31,14 @@ class Isolation:
     The constructor and the methods raise `RunError`.
     """
 
-    def __init__(self, copy_id: str, original: Project, services: Services, emit: Callable[[Event], object]) -> None:
+    def __init__(self, copy_id: str, original: Project, sender: CurrentSender, emit: Callable[[Event], object]) -> None:
         self.original = original
-        self.copy = Copy(os.path.join(services.folders.copies, copy_id), services.environment, original.root)
+        self.copy = Copy(os.path.join(sender.services.folders.copies, copy_id), sender.environment, original.root)
         self.copy.lock()
         editor, history = original.files.editor, original.files.history
-        self.project = Project(self.copy.root, services, editor, history=history, copy_of=(original, self.copy))
+        self.project = Project(
+            self.copy.root, sender.services.launch, editor, history=history, copy_of=(original, self.copy)
+        )
         self.project.warned.connect(original.warned.send)
         self.unapplied_count = 0
         """This is the number of files with work that the project does not have, as of the last `recount`."""

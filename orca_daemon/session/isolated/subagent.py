@@ -25,7 +25,7 @@ class IsolatedSubagent:
         above: SessionCheckout, build: Callable[[SessionCheckout], Awaitable[Agent]], context: ToolContext
     ) -> "IsolatedSubagent":
         """Copies the checkout `above`, sets the copy up, and has `build` make an agent there. Raises `RunError`."""
-        isolation = Isolation(os.urandom(8).hex(), above.project, above.services, above.events.emit)
+        isolation = Isolation(os.urandom(8).hex(), above.project, above.sender, above.events.emit)
         checkout = above.for_subagent(isolation.project)
         try:
             await isolation.make()

@@ -14,6 +14,7 @@ from harness.workspace.text.secrets import Secrets
 from orca_daemon.common.errors import UsageError
 from orca_daemon.session.prompts.jobs import Job
 from orca_daemon.session.prompts.prompt import Composed, Prompt
+from orca_daemon.session.sender import Sender
 from orca_daemon.wire.events import WireEvent
 
 FORMAT = 1
@@ -34,6 +35,8 @@ class QueuedPrompt:
     if it cannot begin.
     """
     id: str = field(default_factory=lambda: os.urandom(6).hex())
+    sender: Sender | None = None
+    """The prompt's run uses this client's flags, environment and keys. A prompt that was loaded has none yet."""
     can_be_held: bool = False
     """This is true for a steering prompt that goes back to the user as held if the run is stopped or fails before
     taking the prompt.

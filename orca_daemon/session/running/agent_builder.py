@@ -20,11 +20,9 @@ from orca_daemon.addons.memory.digest import RecentNotes
 from orca_daemon.addons.memory.tool import Memory
 from orca_daemon.config import ConfigError
 from orca_daemon.config.schema import Settings
-from orca_daemon.policy.approval import Answer, Question
 from orca_daemon.policy.in_place import RememberSelection
 from orca_daemon.policy.shell import looking
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
-from orca_daemon.session.client import Client
 from orca_daemon.session.events import Events
 from orca_daemon.session.extensions.briefing import Briefing
 from orca_daemon.session.extensions.confine_commands import ConfineCommands
@@ -46,12 +44,13 @@ from orca_daemon.storage.sweeping import Sweeper
 
 @frozen
 class AgentBuilder:
-    """An assembly holds the parts that last as long as the session, and builds a new agent from them for each
+    """A builder holds the parts that last as long as the session, and builds a new agent from them for each
     prompt.
     """
 
     session_id: str
-    client: Client
+    is_paced: bool
+    """This is true if the daemon has other things to answer during a run, such as keystrokes."""
     checkout: SessionCheckout
     settings: SessionSettings
     events: Events
@@ -89,7 +88,7 @@ class AgentBuilder:
 
     async def _refresh_addons(self) -> None:
         await self.checkout.addons.refresh(self.settings.config)
-        self.checkout.project.update_servers(self.settings.config, self.events.warn_once)
+        self.checkout.programs.update_servers(self.settings.config, self.events.warn_once)
 
     def _extensions(
         self,
@@ -98,12 +97,12 @@ class AgentBuilder:
         new_problems: Extension | None,
         narrowing: Extension | None,
     ) -> list[Extension | None]:
-        workspace, client, services = self.checkout.workspace, self.client, self.checkout.services
+        workspace, services = self.checkout.workspace, self.checkout.services
         guards, reactions = self.checkout.hooks.extensions(settings.hooks) if settings.hooks else (None, None)
         return [
             self.recorder,  # a message is stored before anybody hears of it
             EventStream(forward),
-            Pacing() if client.stays_open else None,  # before the policy, whose work it spreads out too
+            Pacing() if self.is_paced else None,  # before the policy, whose work it spreads out too
             ProjectCheck(workspace.files),
             narrowing,
             guards,  # before the policy, so that nobody is asked about what a hook refuses
@@ -120,7 +119,9 @@ class AgentBuilder:
             RecentNotes(workspace, services.launch, self.checkout.project.home, self.events.warn_once),
             reactions,
             Masking(workspace.secrets),  # before the truncation, which stores what it cuts
-            SaveBeforeCommands(workspace, settings.save_before_commands, self.events.emit) if client.editor else None,
+            SaveBeforeCommands(workspace, settings.save_before_commands, self.events.emit)
+            if workspace.files.editor
+            else None,
             self.checkout.record_commands,  # after the save, so that the save is not recorded as the command's change
             ConfineCommands(self.checkout.sandboxing, workspace, self.events.emit),  # once recording has begun
             new_problems,
@@ -150,7 +151,7 @@ class AgentBuilder:
             *core_tools(self.checkout.workspace, subagent=subagent, shell=shell),
             Memory(self.checkout.workspace, self.checkout.services.launch, self.checkout.project.home),
         ]
-        tools += Todo(self.checkout.workspace.secrets), AskUser(self._ask, self.checkout.workspace.secrets)
+        tools += Todo(self.checkout.workspace.secrets), AskUser(self.checkout.ask, self.checkout.workspace.secrets)
         tools += language_tools
         for tool in tools:
             if not self.checkout.addons.offers(tool.spec.name):
@@ -178,9 +179,6 @@ class AgentBuilder:
         return await IsolatedSubagent.start(
             self.checkout, lambda copy: replace(self, checkout=copy).build(forward), context
         )
-
-    async def _ask(self, question: Question) -> Answer | None:
-        return await self.checkout.policy.ask(question) if self.client.takes_questions else None
 
     async def _cheap_model(self) -> Model:
         model, self.budget.subagent_window_tokens = await self.settings.cheap_model()

@@ -33,6 +33,7 @@ from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
 from orca_daemon.session.prompts.prompt import Composed, Prompt, compose, mistyped
 from orca_daemon.session.prompts.queue import Queue, QueuedPrompt
 from orca_daemon.session.running.agent_builder import AgentBuilder
+from orca_daemon.session.sender import Sender
 from orca_daemon.wire.events import WireEvent
 
 _log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ Outcome = Literal["started", "queued", "steering", "withdrawn", "unsent"]
 
 class Runs:
     """This class queues, steers and runs the prompts of one session. `isolation` manages the copy of an isolated
-    session, and is None for other sessions.
+    session, and is None for other sessions. A prompt that is given no sender is one of the current sender's.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Runs:
         self._isolation = isolation
         self._builder = builder
         self._events = builder.events
+        self._sender = builder.checkout.sender
         self._workspace = builder.checkout.workspace
         self._reads = builder.checkout.workspace.reads[transcript.session_id]
         self._transcript = transcript
@@ -77,16 +79,18 @@ class Runs:
         """Returns the agent of the run that is under way, or None if there is no such agent yet."""
         return next((each.agent for each in self._started.values()), None)
 
-    def start(self, prompt: Prompt, *, is_kept: bool = False) -> QueuedPrompt:
+    def start(self, prompt: Prompt, sender: Sender | None = None, *, is_kept: bool = False) -> QueuedPrompt:
         """Adds a prompt to the queue and returns its entry. The entry's `job` ends with the run's last event, once that
         event is sent.
         """
-        entry = QueuedPrompt(prompt, "queued" if self._jobs.is_busy else "starting", is_kept)
+        entry = QueuedPrompt(
+            prompt, "queued" if self._jobs.is_busy else "starting", is_kept, sender=sender or self._sender.now
+        )
         self._queue.add(entry)
         self._schedule(entry)
         return entry
 
-    async def send(self, prompt: Prompt, *, may_steer: bool) -> tuple[Outcome, QueuedPrompt]:
+    async def send(self, prompt: Prompt, sender: Sender, *, may_steer: bool) -> tuple[Outcome, QueuedPrompt]:
         """Steers the current run with the prompt if that is allowed and possible, and otherwise queues the prompt. If
         nothing is ahead of the prompt, this returns only once its run has begun or has failed to begin.
 
@@ -95,8 +99,8 @@ class Runs:
         async with self._arrivals:
             is_command = await self._is_command(prompt.text)
             if may_steer and not is_command and self.agent and not self._queue.having("starting"):
-                return "steering", await self._steer(prompt, can_be_held=True)
-            entry = self.start(prompt, is_kept=True)
+                return "steering", await self._steer(prompt, sender, can_be_held=True)
+            entry = self.start(prompt, sender, is_kept=True)
         if entry.status == "queued":
             return "queued", entry
         await entry.has_left_line.wait()
@@ -104,12 +108,12 @@ class Runs:
             return "started", entry
         return "unsent" if self.withdraw([entry.id]) else "withdrawn", entry
 
-    async def steer(self, prompt: Prompt) -> None:
+    async def steer(self, prompt: Prompt, sender: Sender | None = None) -> None:
         """Adds the prompt to the current run before its next turn, or starts a run if there is none. Raises
         `RunError`.
         """
         async with self._arrivals:
-            await self._steer(prompt)
+            await self._steer(prompt, sender or self._sender.now)
 
     def withdraw(self, ids: Collection[str] | None) -> list[QueuedPrompt]:
         """Takes the prompts `ids` off the queue and returns them. If `ids` is None, it takes all prompts except those
@@ -125,14 +129,15 @@ class Runs:
                 entry.job.cancel()
         return chosen
 
-    def resume(self, ids: Collection[str] | None) -> None:
-        """Queues the held prompts `ids` again, or all held prompts if `ids` is None."""
+    def resume(self, ids: Collection[str] | None, sender: Sender) -> None:
+        """Queues the held prompts `ids` again as the prompts of `sender`, or all held prompts if `ids` is None."""
         for entry in self._queue.having("held"):
             if ids is None or entry.id in ids:
+                entry.sender = sender
                 self._schedule(entry)
 
-    async def _steer(self, prompt: Prompt, *, can_be_held: bool = False) -> QueuedPrompt:
-        entry = QueuedPrompt(prompt, "steering", True, can_be_held=can_be_held)
+    async def _steer(self, prompt: Prompt, sender: Sender, *, can_be_held: bool = False) -> QueuedPrompt:
+        entry = QueuedPrompt(prompt, "steering", True, sender=sender, can_be_held=can_be_held)
         entry.composed = composed = await self._compose(entry)
         if self._builder.settings.reload().settings.hooks:
             entry.composed = replace(composed, message=await self._builder.checkout.hooks.admitted(composed.message))
@@ -166,6 +171,7 @@ class Runs:
             # Attachments are taken now, while a selection still means what the user selected.
             composed = entry.composed = entry.composed or await self._compose(entry)
             await wait_for_turn()
+            self._sender.switch_to(entry.sender or self._sender.now)
             self._queue.mark(entry, "starting")
             command = await self._command(entry.prompt.text)
             forward, narrowing = partial(self._forward, progress), command.narrowing if command else None
@@ -251,7 +257,7 @@ class Runs:
         if entry.prompt.mentions and (unknown := mistyped(entry.prompt.text, self._workspace)):
             names = visible(", ".join(f"@{name}" for name in unknown[:5]))
             self._events.emit(NoticeEvent("warning", f"Not attached, since there is no such file: {names}"))
-        if entry.prompt.mentions and (servers := self._builder.checkout.project.mcp.servers()):
+        if entry.prompt.mentions and (servers := self._builder.checkout.programs.mcp.servers()):
             parts = await mentions.attached(entry.prompt.text, servers, self._builder.settings.current.deny.tools)
             message = masked(
                 replace(composed.message, parts=(*composed.message.parts, *parts)), self._workspace.secrets

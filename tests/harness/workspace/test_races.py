@@ -18,10 +18,11 @@ class Unsaved:
 class Losing:
     """This editor refuses the first `losses` edits, and the user types `key` into its buffer each time."""
 
-    can_edit = True
-
     def __init__(self, losses, key):
         self.now, self.losses, self.key = Unsaved("old "), losses, key
+
+    def can_edit(self, path):
+        return True
 
     def buffer(self, path):
         return self.now

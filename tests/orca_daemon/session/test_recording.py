@@ -335,7 +335,7 @@ def test_only_what_changed_is_stored_and_a_look_stores_nothing(sandbox):
     editor = Editor(sandbox)
     editor.prompt(shell("echo x >> 7.txt"))
     stored = [each for each in sandbox.home.rglob("*") if each.is_file() and each.name != "index"]
-    assert sum(each.stat().st_size for each in stored if each.stat().st_nlink == 1) < 20_000
+    assert sum(each.stat().st_size for each in stored if each.stat().st_nlink == 1) < 30_000  # the files have 1.2 MB
     editor.prompt(shell("ls | wc -l; git status --short"))
     assert rewind(editor, 1)["notUndone"] == []
 

@@ -234,7 +234,7 @@ def test_sessions_are_listed_renamed_exported_and_deleted(sandbox):
     sandbox.write("a.txt", "```\nold\n")
     edit = tool("edit_file", path="a.txt", old_text="old", new_text="new")
     id = sandbox.run(tool("read_file", path="a.txt"), edit, "It is *done*.", prompt="Fix\n  it.")[-1]["sessionId"]
-    assert sandbox.command("sessions").stdout.split("  ")[::2] == [id, "Fix it.\n"]
+    assert sandbox.command("sessions").stdout.split("  ")[2:] == ["Fix it.", "[done, with changes to review]\n"]
     sandbox.command("sessions", "--rename", id, "A new name")
     exported = sandbox.command("sessions", "--export", id).stdout
     assert exported.startswith("# A new name\n\n## You\n\nFix\n  it.") and exported.endswith("It is *done*.\n")

@@ -1,0 +1,43 @@
+"""This module parses the command line, and carries the subcommand out in this process."""
+
+import gc
+import io
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from harness.kernel import RunError
+from orca_daemon.cli.parser import flags, parse
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.launch import Launch
+
+GC_THRESHOLD = 50_000
+"""This threshold makes garbage collection rarer. At Python's default, a third of the time to resume a session goes to
+scanning long-lived objects.
+"""
+
+
+def dispatch(arguments: list[str], why_private: str) -> NoReturn:
+    """Runs the subcommand, and exits. `why_private` says why the shared daemon has not taken it, if that is news."""
+    options = parse(arguments)
+    options.why_private = why_private
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most characters
+        sys.stdout.reconfigure(errors="replace")
+    gc.disable()  # nothing that the imports make is garbage
+    try:
+        command = import_module(f"orca_daemon.cli.{options.command}")
+        gc.freeze()
+        gc.set_threshold(GC_THRESHOLD)
+        gc.enable()
+        sys.exit(command.main(options, Launch.of_process(flags(options))))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        sys.exit(_report(error))
+
+
+def _report(error: Exception) -> int:
+    if not isinstance(error, RunError | UsageError):
+        raise error
+    print(f"orca-daemon: {error}", file=sys.stderr)
+    return 1 if isinstance(error, RunError) and error.code != "config" else 2

@@ -1,0 +1,95 @@
+"""This module keeps what the user has written for a session and not sent, so that it outlasts their window."""
+
+import asyncio
+import json
+import os
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from harness import atomic
+from harness.kernel import Json
+from harness.platform import system
+from orca_daemon.services.services import Services
+from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.session.sender import Sender
+
+FORMAT = 1
+
+_STORING_SECONDS = 0.5
+
+
+class Draft:
+    """This class has the draft of one session in the folder `root`. It is stored soon after each change, if
+    it can be.
+    """
+
+    def __init__(self, session_id: str, root: str, services: Services) -> None:
+        self.author: Sender | None = None
+        """This client has the draft in its input, unless it has gone."""
+        self._path = draft_path(services.folders.drafts, session_id)
+        self._root = root
+        self._store = services.store
+        self._secrets = services.secrets
+        self._storing: asyncio.TimerHandle | None = None
+        stored = _read(self._path)
+        self.text: str = stored.get("text", "")
+        self.attachments: Sequence[Json] = stored.get("attachments", [])
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text.strip() or self.attachments)
+
+    def set(self, author: Sender | None, text: str, attachments: Sequence[Json] | None = None) -> None:
+        """Replaces the draft. Without `attachments`, those that it has stay."""
+        self.author, self.text = author, text
+        self.attachments = self.attachments if attachments is None else attachments
+        self._storing = self._storing or asyncio.get_running_loop().call_later(_STORING_SECONDS, self.flush)
+
+    def put_back(self, author: Sender, prompts: Sequence[Prompt]) -> None:
+        """Puts withdrawn prompts in front of the draft, as a client does in its input."""
+        if prompts:
+            text = "\n".join(filter(None, [*(each.text for each in prompts), self.text]))
+            self.set(author, text, [*(each for prompt in prompts for each in prompt.attachments), *self.attachments])
+
+    def adopt_orphan(self, open_ids: Container[str]) -> None:
+        """Takes over a draft that was left in this folder, in a session that ended before its first prompt."""
+        for path in sorted(self._path.parent.glob("*.json")) if self.is_empty else ():
+            if path.stem in open_ids or self._store.log_path(path.stem).exists():
+                continue
+            stored = _read(path)
+            if stored.get("root") == self._root and not _is_in_other_process(stored):
+                self.set(None, stored["text"], stored["attachments"])
+                self.flush()
+                path.unlink(missing_ok=True)
+                return
+
+    def flush(self) -> None:
+        if not self._storing:
+            return
+        self._storing.cancel()
+        self._storing = None
+        about = {"version": FORMAT, "root": self._root, "processId": os.getpid()}
+        stored = about | {"text": self._secrets.mask(self.text), "attachments": self.attachments}
+        with suppress(OSError):
+            if self.is_empty:
+                self._path.unlink()
+            else:
+                self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                atomic.write(self._path, json.dumps(stored).encode())
+
+
+def draft_path(folder: Path, session_id: str) -> Path:
+    return folder / f"{session_id}.json"
+
+
+def _read(path: Path) -> Json:
+    with suppress(OSError, ValueError):
+        match stored := json.loads(path.read_bytes()):
+            case {"version": 1, "text": str(), "attachments": list(), "processId": int()}:
+                return dict(stored)
+    return {}
+
+
+def _is_in_other_process(stored: Json) -> bool:
+    return stored["processId"] != os.getpid() and system.is_running(stored["processId"])
