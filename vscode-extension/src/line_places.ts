@@ -16,21 +16,31 @@ export function followedLine(line: number, old: string[], now: string[]): number
   return Math.min(line, now.length - 1);
 }
 
-/** Returns the number of the line before which `line` stood if it has been removed, and undefined if it is there. */
-export function gapOf(line: number, old: string[], now: string[]): number | undefined {
-  const [text = "", moved, others] = [old[line], movedAnchors(old, now), new Set(old)];
-  const isFormOf = (one = "", other = ""): boolean => one === other || (!others.has(other) && shareAWord(one, other));
-  if (isFormOf(text, now[followedLine(line, old, now)])) return undefined;
-  let below = line + 1;
-  while (below < old.length && moved(below) === undefined) below++;
-  let gap = moved(below) ?? now.length;
-  while (--below > line) if (gap > 0 && isFormOf(old[below], now[gap - 1])) gap--;
-  return gap;
+/** These lines of the old text have become those lines of the new one. Each range leaves out its end. */
+export interface Block {
+  old: [number, number];
+  now: [number, number];
 }
 
-function shareAWord(one: string, other: string): boolean {
-  const words = new Set(one.match(WORD));
-  return (other.match(WORD) ?? []).some((word) => words.has(word));
+/** Returns the changed lines around `line`, or undefined if that line is unchanged. */
+export function changedBlock(line: number, old: string[], now: string[]): Block | undefined {
+  const moved = movedAnchors(old, now);
+  if (moved(line) !== undefined) return undefined;
+  let [start, end] = [line, line + 1];
+  while (start > 0 && moved(start - 1) === undefined) start--;
+  let first = (moved(start - 1) ?? -1) + 1;
+  while (end < old.length && (moved(end) ?? -1) < first) end++;
+  let last = moved(end) ?? now.length;
+  while (start < end && first < last && old[start] === now[first]) [start, first] = [start + 1, first + 1];
+  while (start < end && first < last && old[end - 1] === now[last - 1]) [end, last] = [end - 1, last - 1];
+  if (line < start || line >= end) return undefined;
+  if (end - start !== last - first) return { old: [start, end], now: [first, last] };
+  const own = first + line - start;
+  return old[line] === now[own] ? undefined : { old: [line, line + 1], now: [own, own + 1] };
+}
+
+export function wordsOf(lines: string[]): string[] {
+  return lines.join("\n").match(WORD) ?? [];
 }
 
 /** Returns a function that gives the new number of a line that is in both texts just once, and else undefined. */

@@ -4,7 +4,7 @@ import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
 import type { SessionSummary } from "./protocol";
 
-const URGENCY = ["waiting", "working", "unapplied", "unreviewed"];
+const URGENCY = ["waiting", "failed", "finished", "working", "unapplied", "unreviewed", "serving"];
 const BATCH_MS = 100;
 
 export class OtherChats {

@@ -1,20 +1,34 @@
 // Keeps the cursor in its place when VS Code reloads a file that a command has changed.
 import * as vscode from "vscode";
-import { DisplacedCursor } from "./displaced_cursor";
-import { followedLine, gapOf } from "./line_places";
+import { inert } from "./errors";
+import { HeldLines } from "./held_lines";
+import { changedBlock, followedLine, wordsOf } from "./line_places";
+import type { Block } from "./line_places";
 
 const MAX_CHARS = 2_000_000;
 /** A user who has typed this recently is taken to be in the middle of a line, and not to be watching the screen. */
-const TYPING_MS = 3000;
+const TYPING_MS = 4000;
+
+/** This is where a cursor was in the text `lines`, before a change that it could not follow. */
+interface Place {
+  lines: string[];
+  position: vscode.Position;
+}
 
 /**
  * Keeps cursors with their text when a file is reloaded. VS Code reloads by one edit from the first changed line to the
  * last, and would throw a cursor in between to the end of that edit.
+ *
+ * A reload during a run does not take away the lines that the user is typing in: they are put back at once, as they
+ * would have stayed had they been unsaved. If the user has paused, the cursor goes back when its line does.
  */
 export class Reloads implements vscode.Disposable {
   private readonly cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string }>();
   private readonly typedAt = new WeakMap<vscode.TextDocument, number>();
-  private displaced?: { editor: vscode.TextEditor; cursor: DisplacedCursor };
+  private readonly hidden = new WeakMap<vscode.TextDocument, Place>();
+  private active = vscode.window.activeTextEditor;
+  private held?: HeldLines;
+  private displaced?: Place;
   private readonly listening: vscode.Disposable;
 
   constructor(private readonly isRunning: () => boolean) {
@@ -23,8 +37,12 @@ export class Reloads implements vscode.Disposable {
       vscode.workspace.onDidOpenTextDocument((document) => this.remember(document)),
       vscode.workspace.onDidSaveTextDocument((document) => this.remember(document)),
       vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
-      vscode.window.onDidChangeActiveTextEditor(() => (this.displaced = undefined)),
-      vscode.window.onDidChangeTextEditorSelection(({ kind }) => this.selected(kind)),
+      vscode.window.onDidChangeActiveTextEditor((editor) => this.switched(editor)),
+      vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
+        const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
+        if (kind === Keyboard || kind === Mouse) this.displaced = undefined;
+        if (kind === Mouse) this.held = undefined;
+      }),
     );
   }
 
@@ -33,15 +51,23 @@ export class Reloads implements vscode.Disposable {
   }
 
   private remember(document: vscode.TextDocument): void {
-    const size = document.offsetAt(new vscode.Position(document.lineCount, 0));
-    if (document.uri.scheme !== "file" || document.isDirty || size > MAX_CHARS) this.cleanTexts.delete(document);
+    if (!isFollowed(document) || document.isDirty) this.cleanTexts.delete(document);
     else this.cleanTexts.set(document, { version: document.version, text: document.getText() });
   }
 
-  /** Lets go of a displaced cursor that the user has moved. A key moves it too, but has been replayed by then. */
-  private selected(kind: vscode.TextEditorSelectionChangeKind | undefined): void {
-    const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
-    if (kind === Mouse || (kind === Keyboard && !this.displaced?.cursor.hasKeys)) this.displaced = undefined;
+  /** VS Code keeps only the line number of a tab in the background, whatever happens to the text meanwhile. */
+  private switched(editor: vscode.TextEditor | undefined): void {
+    const left = this.active;
+    [this.active, this.held, this.displaced] = [editor, undefined, undefined];
+    if (left && this.isRunning() && isFollowed(left.document) && !left.document.isClosed) {
+      this.hidden.set(left.document, { lines: linesOf(left.document.getText()), position: left.selection.active });
+    }
+    const place = editor && this.hidden.get(editor.document);
+    if (!editor || !place) return;
+    this.hidden.delete(editor.document);
+    const position = followed(place.position, place.lines, linesOf(editor.document.getText()));
+    const isAsLeft = isPlainCursor(editor) && editor.selection.active.line === place.position.line;
+    if (isAsLeft && position.line !== place.position.line) editor.selection = new vscode.Selection(position, position);
   }
 
   private changed({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent): void {
@@ -49,11 +75,22 @@ export class Reloads implements vscode.Disposable {
     this.remember(document);
     if (document.isDirty) this.typedAt.set(document, Date.now());
     if (!change) return;
-    if (this.displaced?.editor.document === document && !this.displaced.cursor.follow(contentChanges)) {
-      this.displaced = undefined;
-    } else if (before?.version === document.version - 1 && !reason && contentChanges.length === 1) {
-      if (!change.range.isSingleLine) this.reloaded(document, before.text, change);
+    const isActive = document === this.active?.document;
+    if (isActive && this.held) {
+      if (!this.held.follow(contentChanges)) this.held = undefined;
+    } else if (!(isActive && this.goBack()) && before?.version === document.version - 1 && !reason) {
+      if (contentChanges.length === 1 && !change.range.isSingleLine) this.reloaded(document, before.text, change);
     }
+  }
+
+  /** Puts a displaced cursor back if the line that it was in has returned, and says whether it has. */
+  private goBack(): boolean {
+    if (!this.displaced || !this.active) return false;
+    const [{ lines, position }, now] = [this.displaced, linesOf(this.active.document.getText())];
+    const back = followed(position, lines, now);
+    if (changedBlock(position.line, lines, now) || now[back.line] !== lines[position.line]) return false;
+    [this.active.selection, this.displaced] = [new vscode.Selection(back, back), undefined];
+    return true;
   }
 
   private reloaded(document: vscode.TextDocument, before: string, reload: vscode.TextDocumentContentChangeEvent): void {
@@ -61,23 +98,62 @@ export class Reloads implements vscode.Disposable {
     const isInside = ({ start, end }: vscode.Range): boolean => start.isAfter(range.start) && end.isBefore(range.end);
     for (const editor of vscode.window.visibleTextEditors) {
       if (editor.document !== document || !editor.selections.some(isInside)) continue;
-      const [old, now] = [before.split(/\r?\n/), document.getText().split(/\r?\n/)];
-      const [{ line, character }, isPlain] = [editor.selection.active, isPlainCursor(editor)];
+      const [old, now, position] = [linesOf(before), linesOf(document.getText()), editor.selection.active];
+      const isWatched = editor === this.active && isPlainCursor(editor) && this.isRunning();
+      const block = isWatched ? changedBlock(position.line, old, now) : undefined;
+      const isDisturbed = block && !canTypeOn(position, old, now, block);
+      if (isDisturbed && Date.now() - (this.typedAt.get(document) ?? 0) < TYPING_MS) {
+        const offsets = [reload.rangeOffset, reload.rangeOffset + reload.text.length];
+        this.held = hold(editor, { lines: old, position }, now, block, offsets);
+        continue;
+      }
       editor.selections = editor.selections.map(
         ({ anchor, active }) => new vscode.Selection(followed(anchor, old, now), followed(active, old, now)),
       );
-      const text = old[line] ?? "";
-      if (isPlain && !this.displaced && this.isRunning() && text !== now[editor.selection.active.line]) {
-        const isTyping = Date.now() - (this.typedAt.get(document) ?? 0) < TYPING_MS;
-        const gap = isTyping ? gapOf(line, old, now) : undefined;
-        this.displaced = { editor, cursor: new DisplacedCursor(editor, text, character, reload, gap) };
-      }
+      if (isDisturbed) this.displaced ??= { lines: old, position };
     }
   }
 }
 
+/** Returns whether the cursor's line still has the word before the cursor, and all that came after it. */
+function canTypeOn(position: vscode.Position, old: string[], now: string[], block: Block): boolean {
+  const [text = "", { line, character }] = [old[position.line], followed(position, old, now)];
+  const [word] = /[\p{L}\p{N}_]+[^\p{L}\p{N}_]*$/u.exec(text.slice(0, position.character)) ?? [];
+  const found = line >= block.now[0] && line < block.now[1] ? (now[line] ?? "") : "";
+  return (
+    !!word && found.slice(0, character).endsWith(word) && found.includes(text.slice(position.character), character)
+  );
+}
+
+function hold(editor: vscode.TextEditor, place: Place, now: string[], block: Block, offsets: number[]): HeldLines {
+  const { lines, position } = place;
+  const [text = "", ending] = [lines[position.line], editor.document.eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n"];
+  const above = [...now.slice(0, block.now[0]), ...lines.slice(block.old[0], position.line)];
+  const below = [...lines.slice(position.line + 1, block.old[1]), ...now.slice(block.now[1])];
+  const known = new Set(wordsOf(lines.slice(...block.old)));
+  if (wordsOf(now.slice(...block.now)).some((word) => ![...known].some((each) => each.startsWith(word)))) {
+    const name = inert(vscode.workspace.asRelativePath(editor.document.uri));
+    void vscode.window.showWarningMessage(
+      `Orca: a command changed the lines of ${name} that you are typing in. Yours stay.`,
+    );
+  }
+  const wanted: [string, string] = [
+    [...above, text.slice(0, position.character)].join(ending),
+    [text.slice(position.character), ...below].join(ending),
+  ];
+  return new HeldLines(editor, wanted, offsets);
+}
+
+function isFollowed(document: vscode.TextDocument): boolean {
+  return document.uri.scheme === "file" && document.offsetAt(new vscode.Position(document.lineCount, 0)) <= MAX_CHARS;
+}
+
 function isPlainCursor(editor: vscode.TextEditor): boolean {
-  return editor === vscode.window.activeTextEditor && editor.selections.length === 1 && editor.selection.isEmpty;
+  return editor.selections.length === 1 && editor.selection.isEmpty;
+}
+
+function linesOf(text: string): string[] {
+  return text.split(/\r?\n/);
 }
 
 function followed({ line, character }: vscode.Position, old: string[], now: string[]): vscode.Position {

@@ -8,7 +8,10 @@ import { plural } from "./words";
 
 const MARKS = {
   waiting: "question",
+  failed: "error",
+  finished: "bell-dot",
   working: "loading",
+  serving: "server-process",
   unapplied: "git-pull-request",
   unreviewed: "diff",
   done: "check",

@@ -50,7 +50,7 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
     typing that went missing is listed, unless no command can have done it: what the user discarded stays gone.
     """
     lines, present, losses = typed_lines.followed(versions)
-    done, listed, replaced = list[_Repair](), list[_Repair](), dict[int, str]()
+    repairs, replaced = list[_Repair](), dict[int, str]()
     for loss in sorted(losses, key=lambda each: (each.row, each.stand_in is not None)):
         if (command := _remover(versions, loss)) and command.session_id == session_id:
             if (
@@ -63,16 +63,21 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
             repair = _repair(loss, lines, command, loss.row not in replaced)
             if repair.size:
                 replaced[loss.row] = repair.line or ""
-            if may_put_back and repair.is_safe and command.is_certain and command.parent is not None:
-                done.append(repair)
-            elif loss.line and (loss.line.words or loss.line.is_new):
-                listed.append(repair)
+            is_safe = may_put_back and repair.is_safe and command.is_certain and command.parent is not None
+            if is_safe or (loss.line and (loss.line.words or loss.line.is_new)):
+                repairs.append(repair._replace(is_safe=is_safe))
+    done, listed = list[_Repair](), list[list[_Repair]]()
+    for group in _side_by_side(repairs):  # half of a block would be worse than none of it
+        if all(each.is_safe for each in group):
+            done += group
+        else:
+            listed.append([each for each in group if each.line is not None])
     result = list(lines)
     for row, count, line, _, _ in reversed(done):
         result[row : row + count] = [] if line is None else [line]
     missing = [
-        *_rows(listed, lines),
-        *_kept_out(versions, [*result, *(each.line or "" for each in listed)], session_id),
+        *(_as_missing(group, lines) for group in listed if any((each.line or "").strip() for each in group)),
+        *_kept_out(versions, [*result, *(each.line or "" for group in listed for each in group)], session_id),
     ]
     typed = [*present, *(each.line for each in losses if each.line)]
     return Settlement(
@@ -116,8 +121,9 @@ def with_restored(text: str, lines: str, place: TypingPlace) -> str:
     row = max(range(len(now)), key=lambda row: (_fit(now, row, place), -abs(row - place.row)))
     stand_ins, count = "\n".join(place.stand_ins), len(place.stand_ins)
     found = "\n".join(now[row : row + count])
-    if count and (found == stand_ins or (stand_ins.strip() and found.startswith(stand_ins))):
-        restored += found.removeprefix(stand_ins)
+    added = found.removeprefix(stand_ins) if stand_ins.strip() and found.startswith(stand_ins) else None
+    if count and (found == stand_ins or (added and set(words_of(added)).isdisjoint(words_of(restored)))):
+        restored += added or ""
     else:
         count = 0
     now[row : row + count] = restored.split("\n")
@@ -152,18 +158,20 @@ def _joined(typed: str, stand_in: str, now: str) -> str | None:
     return text if accepted is None and set(words_of(stand_in)) <= set(words_of(now)) else None
 
 
-def _rows(repairs: list[_Repair], lines: list[str]) -> Iterator[Missing]:
-    """Yields the missing typing, with the lines that belong side by side as one."""
+def _side_by_side(repairs: list[_Repair]) -> list[list[_Repair]]:
     groups: list[list[_Repair]] = []
     for repair in repairs:
-        last = groups[-1][-1] if groups else None
-        if last and last.row + last.size == repair.row and last.command is repair.command:
+        if groups and groups[-1][-1].row + groups[-1][-1].size == repair.row:
             groups[-1].append(repair)
         else:
             groups.append([repair])
-    for group in groups:
-        if (text := "".join(f"{each.line}\n" for each in group)).strip():
-            yield _missing(group[0].command, text, lines, group[0].row, sum(each.size for each in group))
+    return groups
+
+
+def _as_missing(group: list[_Repair], lines: list[str]) -> Missing:
+    text, count = "".join(f"{each.line}\n" for each in group), group[-1].row + group[-1].size - group[0].row
+    command = next(each.command for each in sorted(group, key=lambda each: each.is_safe))
+    return _missing(command, text, lines, group[0].row, count)
 
 
 def _missing(command: TextVersion, text: str, lines: list[str], row: int, count: int) -> Missing:

@@ -5,17 +5,21 @@ or any other round trip, leave nothing lost. Only whole lines are followed, so t
 """
 
 import bisect
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from harness.kernel.frozen import frozen
 from harness.workspace.files.history import TextVersion
-from harness.workspace.text import diff
+from harness.workspace.text.alignment import weighted_blocks
 from harness.workspace.text.lines import paired, without_layout, words_of
 
 DISTINCT_CHARS = 8
 """A line with fewer characters than this, layout aside, is recognised only by its place."""
+
+_WORD = re.compile(r"\w+")
 
 
 @frozen
@@ -55,7 +59,7 @@ def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine
     follower = _Follower(steps[0][1].text.split("\n") if steps else [""])
     for index, (source, text, *_) in steps[1:]:
         if (lines := text.split("\n")) != follower.lines:
-            step = _Step(follower.lines, lines, index)
+            step = _Step(follower.lines, lines, index, partial(follower.age_of, index))
             if source in ("typed", "saved", "saved for a command"):
                 follower.follow_user(step)
             else:
@@ -64,11 +68,13 @@ def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine
 
 
 class _Step:
-    """A step says what has become of each line from one version to the next."""
+    """A step says what has become of each line from one version to the next. Of two equal lines, it is the younger one
+    that has gone.
+    """
 
-    def __init__(self, old: list[str], new: list[str], index: int) -> None:
+    def __init__(self, old: list[str], new: list[str], index: int, age_of: Callable[[int], float]) -> None:
         self.old, self.new, self.index = old, new, index
-        self.blocks = diff.differing_blocks(old, new)
+        self.blocks = weighted_blocks(old, new, age_of)
         self._starts = [each[0] for each in self.blocks]
         self.partners = {a: b for block in self.blocks for a, b in paired(old, new, *block)}
         """This maps each changed line to the new line that is a later form of it, if there is one."""
@@ -90,6 +96,28 @@ class _Step:
         above = next((found for each in range(row - 1, -1, -1) if (found := self.row_after(each)) is not None), -1)
         return above + 1
 
+    def rewritten(self, row: int) -> int | None:
+        """Returns the new row of a line that has no partner, if a line in its place differs from it only in its
+        words.
+        """
+        shape, block = _shape(self.old[row]), self.block_of(row)
+        rows = (each for each in range(block[2], block[3]) if each not in self.partners.values()) if block else ()
+        return next((each for each in rows if _shape(self.new[each]) == shape), None)
+
+    def is_renamed(self, row: int, after: int) -> bool:
+        """Returns whether the line differs from the new line `after` only in words that the step has replaced in the
+        same way in another line too.
+        """
+        replaced = _replacements(self.old[row], self.new[after])
+        return bool(replaced) and all(self._replacement_counts[each] > 1 for each in replaced)
+
+    @cached_property
+    def _replacement_counts(self) -> Counter[tuple[str, str]]:
+        pairs = set(self.partners.items())
+        for start, end, first, last in self.blocks:
+            pairs.update(zip(range(start, end), range(first, last), strict=True) if end - start == last - first else ())
+        return Counter(each for row, after in pairs for each in _replacements(self.old[row], self.new[after]))
+
     def added_near(self, row: int) -> list[int]:
         return [
             each
@@ -106,6 +134,11 @@ class _Follower:
         self.typed: dict[int, TypedLine] = {}
         self._deleted: list[tuple[str, int, int]] = []
         """Each entry has a line that the user deleted, the row of its gap, and the index of that version."""
+
+    def age_of(self, now: int, row: int) -> float:
+        """Returns 1 for a line that the user has not added, and less the later they have added it."""
+        line = self.typed.get(row)
+        return 1 - line.since / now if line and line.is_new else 1
 
     def follow_user(self, step: _Step) -> None:
         back = dict(self._follow_losses(step))
@@ -138,7 +171,7 @@ class _Follower:
         typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in self._follow_losses(step)}
         for row, line in sorted(self.typed.items()):
             if rows := list(_survivors(step, row, line)):
-                typed |= {each: replace(line, text=step.new[each]) for each in rows}
+                typed |= {each: _carried(line, step.new[each]) for each in rows}
             elif may_lose:
                 self.losses.append(self._loss(step, row, line))
                 after = step.partners.get(row)
@@ -157,8 +190,7 @@ class _Follower:
         if (partner := step.partners.get(row)) is not None:
             text = step.new[partner]
             is_only_less = text in line.forms or set(words_of(text)) <= set(words_of(line.text))
-            if is_only_less or not line.is_new:
-                return Loss(line, partner, text, range(line.since, step.index), is_only_less)
+            return Loss(line, partner, text, range(line.since, step.index), is_only_less)
         has_neighbour = self._has_neighbour(step, range(row - 1, -1, -1)) or self._has_neighbour(
             step, range(row + 1, len(step.old))
         )
@@ -168,7 +200,7 @@ class _Follower:
             step.gap_after(row),
             None,
             range(line.since, step.index),
-            line.is_new and (has_neighbour or is_all_typed),
+            line.is_new and (has_neighbour or is_all_typed) and step.rewritten(row) is None,
         )
 
     def _has_neighbour(self, step: _Step, rows: range) -> bool:
@@ -203,14 +235,37 @@ class _Follower:
         return list(back.items())
 
 
+def _carried(line: TypedLine, text: str) -> TypedLine:
+    """Returns the typed line with the `text` that somebody else has given it, who may have renamed some of
+    its words.
+    """
+    renamed = dict(_replacements(line.text, text))
+    return replace(line, text=text, words=frozenset(renamed.get(each, each) for each in line.words))
+
+
+def _shape(line: str) -> str:
+    return _WORD.sub("w", line)
+
+
+def _replacements(old: str, new: str) -> set[tuple[str, str]]:
+    """Returns the pairs of words in which two lines differ, or nothing if they differ in anything else."""
+    pairs = zip(words_of(old), words_of(new), strict=True) if _shape(old) == _shape(new) else ()
+    return {(one, other) for one, other in pairs if one != other}
+
+
 def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
-    """Returns the rows that have the typed line after the step, also if it was moved, reformatted or changed around."""
+    """Returns the rows that have the typed line after the step, also if it was moved, reformatted, changed around or
+    reached by a rename.
+    """
     after, block, bare = step.row_after(row), step.block_of(row), without_layout(line.text)
     if after is not None:
         text = step.new[after]
         is_reverted = text in line.forms and not (line.words and without_layout(text) == bare)
         if block is None or (not is_reverted and line.words.issubset(words_of(text))):
             return [after]
+    rewritten = step.rewritten(row) if after is None else after
+    if rewritten is not None and step.new[rewritten] not in line.forms and step.is_renamed(row, rewritten):
+        return [rewritten]
     if block is None or len(bare) < DISTINCT_CHARS:
         return []
     parts = {each: without_layout(step.new[each]) for each in range(block[2], block[3]) if each != after}

@@ -32,7 +32,7 @@ def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> 
         parts = {part: list(_near(mine, ends, part)) for part in _parts(base, hunk)}
         if _as_lines(base, hunk) in my_lines:
             accepted.append(hunk)  # a formatter has gone over a save that we have not heard of
-        elif any(_clash(part, each, theirs_first) for part, near in parts.items() for each in near):
+        elif any(_clash(base, part, each, theirs_first) for part, near in parts.items() for each in near):
             has_overlap = True
         else:
             accepted.append(hunk)
@@ -137,12 +137,19 @@ def _repeats(theirs: Splice, ours: Splice) -> bool:
     return theirs == ours
 
 
-def _clash(theirs: Splice, ours: Splice, may_follow: bool) -> bool:
+def _clash(base: str, theirs: Splice, ours: Splice, may_follow: bool) -> bool:
     if _repeats(theirs, ours):
         return False
     if theirs.start == theirs.end == ours.start == ours.end:  # whole lines at one place can follow each other
         return ours.text in theirs.text or not (may_follow or ours.text[-1:] == theirs.text[-1:] == "\n")
-    return theirs.start < ours.end and ours.start < theirs.end
+    return (theirs.start < ours.end and ours.start < theirs.end) or _cuts_off(base, theirs, ours)
+
+
+def _cuts_off(base: str, theirs: Splice, ours: Splice) -> bool:
+    """Returns whether `theirs` removes the very text of a line that `ours` has typed on from."""
+    removed = base[theirs.start : theirs.end]
+    is_typed_on = ours.start == theirs.end and ours.text[:1] not in "\r\n" and not removed.endswith("\n")
+    return is_typed_on and not theirs.text and bool(without_layout(removed) or "," in removed)
 
 
 def _stands_for(base: str, ours: Splice, theirs: Splice) -> bool:

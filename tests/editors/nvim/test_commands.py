@@ -85,29 +85,51 @@ def test_the_cursor_stays_with_its_text_when_a_buffer_reloads(nvim, before, afte
     nvim.open("a.txt", "first line here\nsecond\n")
     nvim.mode("auto")
     nvim.keys(f"2GA hello{before}")
-    nvim.run(shell("sed -i -e '1i import os' -e 's/^second/    second/' a.txt"))
+    indent = "    " if after else ""  # in Insert mode, a change of the cursor's own line waits for a key
+    nvim.run(shell(f"sed -i -e '1i import os' -e 's/^second/{indent}second/' a.txt"))
     eventually(lambda: nvim.lines()[0] == "import os")
     nvim.keys(f"{after} world<Esc>")
-    assert nvim.lines() == ["import os", "first line here", "    second hello world"]
+    assert nvim.lines() == ["import os", "first line here", f"{indent}second hello world"]
 
 
-@pytest.mark.parametrize("is_typing_on", [False, True], ids=["waits", "types on"])
-@pytest.mark.parametrize("below", ["end\n", ""], ids=["in the middle", "at the end"])
-def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typed(nvim, sandbox, is_typing_on, below):
-    nvim.open("a.txt", text := f"top\nnotes:\n{below}")
+@pytest.mark.parametrize(
+    ("command", "keys", "line"),
+    [
+        ("git checkout -- a.txt", "<Left>four<Right><BS>", "three(four"),
+        ("git checkout -- a.txt", "<C-w><C-w>five", "five"),
+        ("sed -i 's/three/3/; 1i head' a.txt", ";", "3();"),
+    ],
+)
+def test_keys_never_land_in_other_code_when_a_command_changes_the_line_being_typed(nvim, sandbox, command, keys, line):
+    file = nvim.open("a.txt", "top\nend\n")
     commit_all(sandbox.project)
     nvim.mode("auto")
-    wipe, end = threading.Event(), threading.Event()
-    nvim.ask(lambda _: wipe.wait(30) and shell("git checkout -- a.txt"), lambda _: end.wait(30) and "Finished.")
+    start, end = threading.Event(), threading.Event()
+    nvim.ask(lambda _: start.wait(30) and shell(command), lambda _: end.wait(30) and "Finished.")
     eventually(lambda: sandbox.model.requests)
-    nvim.keys("2GA one<CR>two<CR>three()<Left><Cmd>w<CR>")
-    wipe.set()
-    eventually(lambda: nvim.lines() == text.splitlines())
-    nvim.keys("four" if is_typing_on else "")
+    nvim.keys("otwo<CR>three()<Cmd>w<CR>")
+    start.set()
+    eventually(lambda: len(sandbox.model.requests) == 2)
+    assert "three" not in file.read_text()
+    time.sleep(0.2)  # for a reload that must not come
+    nvim.keys(f"{keys}<Esc>")
     end.set()
+    nvim.settle()
+    eventually(lambda: nvim.lines()[-4:] == ["top", "two", line, "end"])
+
+
+def test_the_cursor_goes_back_into_a_line_that_is_put_back(nvim, sandbox):
+    nvim.open("a.txt", "top\nend\n")
+    commit_all(sandbox.project)
+    nvim.mode("auto")
+    start = threading.Event()
+    nvim.ask(lambda _: start.wait(30) and shell("git checkout -- a.txt"))
+    eventually(lambda: sandbox.model.requests)
+    nvim.keys("omine<Esc>:w<CR>")
+    start.set()
     nvim.sees("It is back, unsaved.")
-    nvim.keys("" if is_typing_on else "four")
-    assert nvim.lines() == ["top", "notes: one", "two", "three(four)", *below.split()]
+    nvim.keys("a too<Esc>")
+    assert nvim.lines() == ["top", "mine too", "end"]
 
 
 def test_typing_survives_a_checkout(nvim, sandbox):

@@ -181,17 +181,17 @@ def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typ
     code.keys.type(" one\ntwo\nthree $1;")
     code.keys.press("ArrowLeft"), code.keys.press("Control+s")
     eventually(lambda: "three" in file.read_text())
+    code.page.wait_for_timeout(0 if is_typing_on else 4200)
     wipe.set()
-    eventually(lambda: code.text() == text)
-    if is_typing_on:
-        expect(code.page.locator(".statusbar")).to_contain_text("Ln 3, Col 1")
-        code.keys.type(" four", delay=30)
-        eventually(lambda: code.text() == "top\nnotes:\nthree $1 four;\nend\n")
-    end.set()
-    code.sees("It is back, unsaved.")
+    eventually(lambda: file.read_text() == text)
     if not is_typing_on:
-        expect(code.page.locator(".statusbar")).to_contain_text("Ln 4, Col 9")
-        code.keys.type(" four")
+        eventually(lambda: code.text() == text)
+        end.set()
+    expect(code.page.locator(".tab.dirty")).to_have_count(1)
+    expect(code.page.locator(".statusbar")).to_contain_text("Ln 4, Col 9")
+    code.keys.type(" four")
+    end.set()
+    code.sees("All done.")
     code.keys.press("Control+s")
     eventually(lambda: file.read_text() == "top\nnotes: one\ntwo\nthree $1 four;\nend\n")
 
@@ -245,7 +245,7 @@ def test_saved_typing_that_a_command_removes_is_restored_and_outlives_a_late_rel
     code.keys.type("my ")
     code.keys.press("Control+s")
     eventually(lambda: file.read_text() == f"my {TEXT}")
-    code.page.wait_for_timeout(500)  # the daemon hears of a save only after the file is written
+    code.page.wait_for_timeout(4200 if is_in_front else 500)  # the line that is being typed in would stay
     if not is_in_front:
         code.open("in front.txt", "other\n")
     flag.touch()

@@ -1,5 +1,7 @@
 """These tests give the rules for lost typing a history directly."""
 
+import pytest
+
 from harness.workspace.changes.lost_typing import saved_over, settled, with_restored
 from harness.workspace.files.history import TextVersion
 
@@ -39,3 +41,33 @@ def test_a_line_that_a_merge_has_cut_down_to_its_unsaved_end_is_made_whole():
     history = [TextVersion("loaded", clean), TextVersion("saved", saved), TextVersion("typed", typed)]
     history += command(saved, clean)._replace(is_certain=True), TextVersion("merged", "top\n//: fox\n")
     assert settled(history, "session")[:2] == (typed, [])
+
+
+TOTAL = "function total() {\n  let sum = 0;\n  return sum;\n}\n"
+
+
+@pytest.mark.parametrize(
+    "typed", ["\nfunction count() {\n  let sum = 0;\n  return sum;\n}\n", "\nfunction one() {\n  return 1;\n}\n", "}\n"]
+)
+@pytest.mark.parametrize("rest", ["", "\nfunction last() {\n}\n"])
+def test_typed_lines_that_equal_their_neighbours_come_back_whole(typed, rest):
+    lines, clean, stale = typed.splitlines(True), f"old\n{TOTAL}{rest}", f"new\n{TOTAL}{rest}"
+    saves = [f"old\n{TOTAL}{''.join(lines[:1] + lines[len(lines) - count :])}{rest}" for count in range(len(lines))]
+    for steps in saves, saves[-1:]:
+        history = [TextVersion("loaded", clean), *(TextVersion("saved", each) for each in steps)]
+        history += command(saves[-1], stale)._replace(is_certain=True), TextVersion("loaded", stale)
+        assert settled(history, "session")[:2] == (f"new\n{TOTAL}{typed}{rest}", [])
+
+
+@pytest.mark.parametrize("line", ["print(sum)", "print(sum, of, many, other, things)", "print()"])
+def test_a_typed_line_that_a_command_has_reworded_is_not_put_in_again(line):
+    def after(old, new):
+        changed = saved.replace(old, new)
+        history = [TextVersion("loaded", TOTAL), TextVersion("saved", saved)]
+        history += command(saved, changed)._replace(is_certain=True), TextVersion("loaded", changed)
+        text, missing, _ = settled(history, "session")
+        assert text == changed
+        return [each.lines.strip() for each in missing]
+
+    saved = TOTAL.replace("  return", f"  {line}\n  return")
+    assert after("sum", "acc") == [] and after("print", "log") == [line]

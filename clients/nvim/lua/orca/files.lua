@@ -129,6 +129,35 @@ local function spare_warning(buf, path)
   })
 end
 
+--- Reloads a buffer that has no unsaved text. If that would change the line being typed in, it waits for the end of
+--- Insert mode; a key before then makes the buffer unsaved, and the daemon merges the change.
+---@param buf integer
+local function reload(buf)
+  if not api.nvim_buf_is_loaded(buf) then
+    return
+  end
+  vim.b[buf].orca_awaits_reload = nil
+  if vim.bo[buf].modified or not vim.o.autoread then
+    return
+  elseif not typing.is_on_changed_line(buf) then
+    return without(buf, "modeline", function()
+      splice.reload(buf)
+    end)
+  end
+  vim.b[buf].orca_awaits_reload = true
+  api.nvim_clear_autocmds({ group = group, event = "ModeChanged", buffer = buf })
+  api.nvim_create_autocmd("ModeChanged", {
+    group = group,
+    buffer = buf,
+    once = true,
+    callback = vim.schedule_wrap(function()
+      reload(buf)
+      documents.sync(buf)
+    end),
+  })
+  spare_warning(buf, api.nvim_buf_get_name(buf))
+end
+
 -- The model may have written the file, and the user has not asked to open it, so its modelines are not run.
 signals.on("event", function(event)
   if event.type ~= "file_changed" then
@@ -148,14 +177,14 @@ signals.on("event", function(event)
     )
   end
   local buf = vim.fn.bufadd(path)
-  without(buf, "modeline", function()
-    if not api.nvim_buf_is_loaded(buf) then
-      vim.bo[buf].buflisted = true
+  if api.nvim_buf_is_loaded(buf) then
+    reload(buf)
+  else
+    vim.bo[buf].buflisted = true
+    without(buf, "modeline", function()
       vim.cmd("silent! call bufload(" .. buf .. ")")
-    elseif not vim.bo[buf].modified and vim.o.autoread then
-      splice.reload(buf)
-    end
-  end)
+    end)
+  end
   if event.by == "agent" and vim.bo[buf].modified then
     spare_warning(buf, path)
   end

@@ -8,6 +8,7 @@ local scratch = require("orca.scratch")
 local session = require("orca.session")
 local signals = require("orca.signals")
 local task = require("orca.task")
+local typing = require("orca.typing")
 
 local api = vim.api
 local M = {
@@ -32,7 +33,7 @@ local function follow_move(from, to)
   local document, path = documents.find(from), vim.uri_to_fname(to)
   if
     document
-    and not vim.bo[document.buf].modified
+    and not (vim.bo[document.buf].modified or typing.is_inserting_in(document.buf))
     and not vim.uv.fs_stat(vim.uri_to_fname(from))
     and vim.uv.fs_stat(path)
   then

@@ -1,4 +1,5 @@
 -- Some states of Neovim hold on to a position. If an edit moves the text then, the next key garbles other text.
+local compat = require("orca.compat")
 local task = require("orca.task")
 
 local api = vim.api
@@ -30,6 +31,29 @@ local function moves_cursor(splices)
   end)
 end
 
+--- Returns whether the user is typing in the buffer.
+---@param buf integer
+---@return boolean
+function M.is_inserting_in(buf)
+  return api.nvim_get_current_buf() == buf and api.nvim_get_mode().mode:find("^[iR]") ~= nil
+end
+
+--- Returns whether the user is typing in a line that the buffer's file no longer has as it is. Loading the file now
+--- would send their next keys somewhere else.
+---@param buf integer
+---@return boolean
+function M.is_on_changed_line(buf)
+  if not M.is_inserting_in(buf) then
+    return false
+  end
+  local is_read, on_disk = pcall(vim.fn.readfile, api.nvim_buf_get_name(buf))
+  local row = vim.fn.line(".")
+  return not is_read
+    or vim.iter(compat.diff(api.nvim_buf_get_lines(buf, 0, -1, false), on_disk)):any(function(block)
+      return block[1] <= row and row < block[1] + block[2]
+    end)
+end
+
 --- Returns whether the splices can be made safely now. It first closes a completion menu that is in the way, and leaves
 --- the text as it is. The caller has to wait out any other state that holds a position.
 ---@async
@@ -37,17 +61,15 @@ end
 ---@param splices orca.Splice[]
 ---@return boolean is_safe
 function M.make_way(buf, splices)
-  local function is_typing_here()
-    return api.nvim_get_current_buf() == buf and api.nvim_get_mode().mode:find("^[iR]") ~= nil
-  end
   local function is_menu_in_the_way()
-    return is_typing_here() and is_completing() and moves_cursor(splices)
+    return M.is_inserting_in(buf) and is_completing() and moves_cursor(splices)
   end
   if is_menu_in_the_way() then
     api.nvim_feedkeys(CLOSE_MENU, "in", false)
     task.sleep(1)
   end
-  local is_held = is_typing_here() and is_inserting_in_block() or is_in_mid_command()
+  local is_behind = vim.b[buf].orca_awaits_reload and not vim.bo[buf].modified
+  local is_held = is_behind or M.is_inserting_in(buf) and is_inserting_in_block() or is_in_mid_command()
   return not (is_menu_in_the_way() or api.nvim_get_current_buf() == buf and is_held)
 end
 
