@@ -129,6 +129,10 @@ class Daemon:
         if self._sweeping and not self._sweeping[0].done() and session_id in self._sweeping[1]:
             await asyncio.wait([self._sweeping[0]])
 
+    async def closings_done(self) -> None:
+        if self._closing:
+            await asyncio.wait(self._closing.values())
+
     def sweep_copies(self, launch: Launch) -> None:
         """Starts to remove the copies that a killed daemon has left behind and that hold no work."""
         if not self._sweeping and (ids := copies.ids(launch)):

@@ -104,7 +104,7 @@ async def _store_key(host: Host, settings: Settings, key: Key) -> str:
     """Stores the key in the system keyring if it can, and returns a note that tells the user how long the key lasts.
     The keyring has one key for each provider, so a key for another address than the provider's own is not stored.
     """
-    provider, for_now = settings.provider, "The key holds until the daemon ends."
+    provider, for_now = settings.provider, "The key holds until you close this window."
     if provider not in KEY_OWNERS or origin_of(provider, settings.base_url) != origin_of(provider, None):
         file = host.services.folders.config_file
         return f"{for_now} To keep it, put it in a variable, and name that as key_variable in {file}."

@@ -120,7 +120,7 @@ class SharedDaemon:
         except (OSError, ValueError, RuntimeError):  # as when somebody only checks that a daemon listens
             connected.close()
 
-    async def _converse(self, connected: link.Link, reader: io.BufferedReader, hello: Any) -> None:
+    async def _converse(self, connected: link.Link, reader: "io.BufferedReader[link.Link]", hello: Any) -> None:
         def answer(**fields: object) -> None:
             connected.write(json.dumps(fields).encode() + b"\n")
 

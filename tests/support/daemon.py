@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 import time
@@ -11,7 +13,7 @@ from pathlib import Path
 from harness.environment import Clock, Environment
 from orca_daemon.cli import parser
 from orca_daemon.common.launch import Folders, Launch
-from support.in_process import InProcessServer, run_prompt
+from support.in_process import InProcessDaemon, InProcessServer, run_prompt
 
 COMMAND = str(Path(sys.executable).with_name("orca-daemon"))
 KEY = "sk-test-0123456789abcdef"
@@ -81,6 +83,8 @@ class Sandbox:
         """If this is true, `serve` and `run` start the installed command. Otherwise they run in this process."""
         self._processes = []
         self._servers = []
+        self.shared = None
+        """This is the daemon in this process that the servers with `--shared` are part of."""
 
     def write(self, name, content):
         path = self.project / name
@@ -109,7 +113,10 @@ class Sandbox:
         """Starts a server, and returns its process, or an `InProcessServer` that stands in for a process."""
         if self.has_own_processes:
             return self.spawn("serve", *flags, stdin=subprocess.PIPE)
-        self._servers.append(InProcessServer(self.launch(parser.flags(parser.parse(["serve", *flags])))))
+        launch, is_shared = self.launch(parser.flags(parser.parse(["serve", *flags]))), "--shared" in flags
+        if is_shared and not self.shared:
+            self.shared = InProcessDaemon(launch)
+        self._servers.append(InProcessServer(launch, self.shared if is_shared else None))
         return self._servers[-1]
 
     def run(self, *steps, prompt="Do it.", mode="auto", flags=(), code=0):
@@ -128,12 +135,23 @@ class Sandbox:
         self.model.check_pairs()
         return events
 
+    def shared_pid(self):
+        """Returns the process id of the shared daemon that was started last, or None if none was."""
+        log = self.launch().folders.state / "daemon.log"
+        started = re.findall(r"\[(\d+)\] Version", log.read_text()) if log.exists() else []
+        return int(started[-1]) if started else None
+
     def close(self):
+        if (pid := self.shared_pid()) and is_running(pid):
+            os.kill(pid, signal.SIGKILL)
         for process in self._processes:
             process.kill()
             process.wait()
         for server in self._servers:
             server.close()
+        if self.shared:
+            self.shared.close()
+            self.shared = None
 
 
 def working_in(folder):

@@ -81,7 +81,7 @@ class Wire:
         return [message.get("params") for message in self.received if message["method"] == method]
 
     def messages(self):
-        while header := self.process.stdout.readline():
+        while (header := self.process.stdout.readline()) and header[0]:  # a NUL is for the relay
             self.process.stdout.readline()
             yield json.loads(self.process.stdout.read(int(header.split(b":")[1])).decode())
 

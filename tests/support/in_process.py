@@ -9,19 +9,29 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 from orca_daemon.cli import run
+from orca_daemon.host.daemon import Daemon
+from orca_daemon.server.left_buffers import LeftBuffers
 from orca_daemon.server.lifecycle import EditorServer
+from orca_daemon.server.sharing import Sharing
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.wire.transport import Transport
 
 
 class InProcessServer:
-    """This server has the `stdin`, `stdout`, `poll` and `wait` of a process. It has no id, and cannot be killed."""
+    """This server has the `stdin`, `stdout`, `poll` and `wait` of a process. It has no id, and cannot be killed. It has
+    a daemon of its own, unless it is part of the `shared` one.
+    """
 
-    def __init__(self, launch):
+    def __init__(self, launch, shared=None):
         server_input, self.stdin = _pipe()
         self.stdout, server_output = _pipe()
-        self._exit_code = Future()
-        threading.Thread(target=self._serve, args=(launch, server_input, server_output), daemon=True).start()
+
+        async def serve():
+            with server_output:
+                transport = Transport(server_input, server_output)
+                return await EditorServer(launch, transport, shared and shared.sharing).serve()
+
+        self._exit_code = shared.start(serve()) if shared else _in_own_thread(serve())
 
     def poll(self):
         return self._exit_code.result() if self._exit_code.done() else None
@@ -34,16 +44,30 @@ class InProcessServer:
             self.stdin.close()
         self.wait(30)
 
-    def _serve(self, launch, incoming, outgoing):
-        async def serve():
-            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
-            return await EditorServer(launch, Transport(incoming, outgoing)).serve()
 
-        try:
-            with outgoing:
-                self._exit_code.set_result(asyncio.run(serve()))
-        except BaseException as error:
-            self._exit_code.set_exception(error)
+class InProcessDaemon:
+    """This is a shared daemon without its socket."""
+
+    def __init__(self, launch):
+        started = Future()
+
+        async def serve():
+            self.sharing = Sharing(Daemon(), LeftBuffers(launch.folders.state / "unsaved", launch.environment.clock))
+            self._loop, self._ending = asyncio.get_running_loop(), asyncio.Event()
+            started.set_result(None)
+            await self._ending.wait()
+            await self.sharing.daemon.close()
+            self.sharing.left_buffers.store()
+
+        self._ended = _in_own_thread(serve())
+        started.result(30)
+
+    def start(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def close(self):
+        self._loop.call_soon_threadsafe(self._ending.set)
+        self._ended.result(30)
 
 
 def run_prompt(options, launch):
@@ -55,6 +79,23 @@ def run_prompt(options, launch):
     work = run.carry_out(options, launch, Prompt(options.prompt), terminal, lambda stop: None)
     with ThreadPoolExecutor(1) as thread:  # the test may have an event loop of its own
         return thread.submit(asyncio.run, work).result(), events
+
+
+def _in_own_thread(work):
+    result = Future()
+
+    async def with_threads():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
+        return await work
+
+    def run_loop():
+        try:
+            result.set_result(asyncio.run(with_threads()))
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run_loop, daemon=True).start()
+    return result
 
 
 def _pipe():

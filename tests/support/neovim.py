@@ -43,7 +43,7 @@ class Neovim:
         self.lua, self.call, self.ex = self.vim.exec_lua, self.vim.call, self.vim.command
         eventually(lambda: self.vim.vvars["vim_did_enter"])
         self.lua(_SPIES)
-        self.lua("require('orca').setup({ cmd = ... })", [COMMAND, "serve"])
+        self.lua("require('orca').setup({ cmd = ... })", [COMMAND, "serve", "--shared"])
 
     def close(self):
         with suppress(EOFError, OSError):
@@ -98,7 +98,7 @@ class Neovim:
         self.settle()
 
     def settle(self):
-        eventually(lambda: "working" not in self.status() and "answer" not in self.status(), 60)
+        eventually(lambda: not self.status().startswith(("Orca: working", "Orca: needs an answer")), 60)
 
     def window(self, name):
         """Returns the id of the window that shows `orca://NAME`, or None if no such window is open."""
@@ -118,6 +118,3 @@ class Neovim:
         self.lua("picks = ...", list(patterns))
         self.ex(command)
         eventually(lambda: not self.lua("return picks"))
-
-    def daemon_pid(self):
-        return int(subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(self.process.pid)]))

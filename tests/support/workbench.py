@@ -60,12 +60,13 @@ def workbench(chromium, sandbox, machine_settings, *flags):
     argv += ["--auth", "none", "--bind-addr", f"127.0.0.1:{port}", *flags]
     argv += ["--disable-telemetry", "--disable-update-check", "--disable-proxy"]
     with ExitStack() as stack:
+        stack.callback(sandbox.close)
         server = subprocess.Popen(argv, start_new_session=True, **options)
         stack.callback(os.killpg, server.pid, signal.SIGKILL)
         eventually(lambda: _is_listening(port), 60)
         context = chromium.new_context(viewport={"width": 1280, "height": 800}, permissions=["clipboard-read"])
         stack.callback(context.close)
-        yield Workbench(context.new_page(), sandbox, port, server.pid)
+        yield Workbench(context.new_page(), sandbox, port)
 
 
 def bare_path(folder):
@@ -83,9 +84,9 @@ def _is_listening(port):
 
 
 class Workbench:
-    def __init__(self, page, sandbox, port, pid):
+    def __init__(self, page, sandbox, port):
         self.page, self.sandbox, self.model = page, sandbox, sandbox.model
-        self._address, self._pid = f"http://127.0.0.1:{port}/", pid
+        self._address = f"http://127.0.0.1:{port}/"
         self.keys = page.keyboard
         self.panel = page.frame_locator("iframe.webview.ready[src*='purpose=webviewView']").frame_locator(
             "#active-frame"
@@ -167,9 +168,3 @@ class Workbench:
     def reload(self):
         with self.page.expect_event("load"):
             self.command("Developer: Reload Window")
-
-    def daemon_pid(self):
-        """Returns the process id of the only daemon that this workbench has started."""
-        listed = subprocess.check_output(["ps", "-ww", "-o", "pid=,args=", "--sid", str(self._pid)], text=True)
-        (pid,) = (line.split()[0] for line in listed.split("\n") if "orca-daemon serve" in line)
-        return int(pid)

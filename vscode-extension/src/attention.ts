@@ -4,15 +4,36 @@ import { inert, showingErrors } from "./errors";
 import type { Panel } from "./panel";
 import type { Parts } from "./parts";
 
-export function drawAttention({ chat, questions }: Parts, panel: Panel): vscode.StatusBarItem {
+const UNSEEN_RUN = "hasUnseenRun";
+const BUSY_OTHERS = "hasBusyChats";
+
+interface Status {
+  text: string;
+  tooltip?: string;
+  sessionId?: string;
+  isUrgent?: boolean;
+}
+
+/** Returns whether a chat was at work, or had ended unseen, when this workspace was last open. */
+export function wasWorkLeft(memory: vscode.Memento): boolean {
+  return [UNSEEN_RUN, BUSY_OTHERS].some((key) => memory.get(key));
+}
+
+export function drawAttention(parts: Parts, panel: Panel, memory: vscode.Memento): vscode.StatusBarItem {
+  const { daemon, chat, questions, otherChats } = parts;
   const item = vscode.window.createStatusBarItem("orca.status", vscode.StatusBarAlignment.Right);
   item.name = "Orca";
+  const remember = (key: string, value: boolean): void => {
+    if (memory.get(key, false) !== value) void memory.update(key, value);
+  };
   const update = (): void => {
-    const isAsking = questions.all.length > 0;
-    item.command = { title: "Show", command: "orca.chat.show", arguments: [questions.all[0]?.sessionId] };
-    item.text = isAsking ? "$(question) Orca needs your answer" : "$(loading~spin) Orca";
-    item.backgroundColor = isAsking ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
-    if (isAsking || chat.isRunning) item.show();
+    const isKnown = daemon.isReady && chat.sessionId !== undefined;
+    if (chat.isRunning || (isKnown && panel.isVisible)) remember(UNSEEN_RUN, chat.isRunning);
+    const status = statusOf(parts, isKnown && memory.get(UNSEEN_RUN, false));
+    item.command = { title: "Show", command: "orca.chat.show", arguments: [status?.sessionId] };
+    [item.text, item.tooltip] = [status?.text ?? "", status?.tooltip];
+    item.backgroundColor = status?.isUrgent ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
+    if (status) item.show();
     else item.hide();
     void vscode.commands.executeCommand("setContext", "orca.hasModel", chat.status?.ready ?? false);
     void vscode.commands.executeCommand("setContext", "orca.isRunning", chat.isRunning);
@@ -24,6 +45,11 @@ export function drawAttention({ chat, questions }: Parts, panel: Panel): vscode.
     await panel.show();
   };
   chat.onChange(update);
+  panel.onVisibility(update);
+  otherChats.onChange(() => {
+    remember(BUSY_OTHERS, !!otherChats.first("waiting", "working", "failed", "finished"));
+    update();
+  });
   questions.onChange((asked) => {
     update();
     if (asked && (!panel.isVisible || asked.sessionId !== chat.sessionId)) {
@@ -36,4 +62,18 @@ export function drawAttention({ chat, questions }: Parts, panel: Panel): vscode.
     }
   });
   return item;
+}
+
+/** Returns the most urgent thing to say in the status bar, if there is any. */
+function statusOf({ chat, questions, otherChats }: Parts, hasUnseenRun: boolean): Status | undefined {
+  const asking = questions.all[0] ?? otherChats.first("waiting");
+  if (asking) return { text: "$(question) Orca needs your answer", sessionId: asking.sessionId, isUrgent: true };
+  const failed = otherChats.first("failed");
+  if (failed) return { text: "$(error) An Orca chat has failed", tooltip: failed.title, sessionId: failed.sessionId };
+  if (chat.isRunning) return { text: "$(loading~spin) Orca", tooltip: chat.leavingNote };
+  if (hasUnseenRun) return { text: "$(bell-dot) Orca's run has ended" };
+  const finished = otherChats.first("finished");
+  return (
+    finished && { text: "$(bell-dot) An Orca chat is done", tooltip: finished.title, sessionId: finished.sessionId }
+  );
 }

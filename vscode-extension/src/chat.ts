@@ -37,6 +37,9 @@ export class Chat {
   readonly onChange = this.changed.event;
   private readonly posted = new vscode.EventEmitter<ToPanel>();
   readonly onPost = this.posted.event;
+  private readonly opened = new vscode.EventEmitter<OpenResult & { sessionId: string }>();
+  /** This fires when a session is shown, and again whenever its view is rebuilt. */
+  readonly onOpened = this.opened.event;
   private readonly heard = new vscode.EventEmitter<Event>();
   /** This fires for each live event of the session, and not for replayed events. */
   readonly onEvent = this.heard.event;
@@ -51,6 +54,9 @@ export class Chat {
       if (this.state && !this.isOpening && state.mode !== this.state.mode) void memory.update("mode", state.mode);
       this.state = state;
       this.changed.fire();
+    });
+    daemon.listen("orca/session/rebuilt", ({ sessionId }) => {
+      if (sessionId === this.sessionId) showingErrors(this.reopen());
     });
     daemon.onPhase(() => {
       this.state &&= { ...this.state, activity: "idle" };
@@ -69,6 +75,11 @@ export class Chat {
 
   get isRunning(): boolean {
     return (this.state?.activity ?? "idle") !== "idle";
+  }
+
+  /** Returns what to tell a user who closes the window now, if work would go on without it. */
+  get leavingNote(): string | undefined {
+    return this.state?.leavingNote ?? undefined;
   }
 
   get planMode(): Mode | null {
@@ -160,7 +171,7 @@ export class Chat {
     return this.daemon.request("orca/session/prompt", { ...(await this.session()), ...params });
   }
 
-  /** Closes a session once its prompts have run, so that other windows can open it. The shown session stays open. */
+  /** Closes a session once its prompts and its processes have ended. The shown session stays open. */
   release(sessionId: string): void {
     if (sessionId === this.sessionId) return;
     this.daemon.request("orca/session/close", { sessionId, whenIdle: true }).catch(() => undefined); // it may be gone
@@ -217,6 +228,7 @@ export class Chat {
       [this.folder, this.workingFolder, this.state] = [opened.cwd, opened.copyRoot ?? opened.cwd, opened.state];
       this.lastSeq = opened.events.at(-1)?.seq ?? 0;
       this.posted.fire({ type: "reset", events: opened.events, usage: opened.usage });
+      this.opened.fire({ ...opened, sessionId });
     } catch (error) {
       this.sessionId = previous;
       throw error;
@@ -229,8 +241,8 @@ export class Chat {
   }
 
   /**
-   * Opens a session, and tries again while it is locked. After a reload of the window, the last daemon may hold the
-   * session for a moment more.
+   * Opens a session, and tries again while it is locked. After a reload of the window, a private daemon may hold
+   * the session for a moment more.
    */
   private async openWhenFree(sessionId: string, tries = LOCK_TRIES): Promise<OpenResult> {
     try {

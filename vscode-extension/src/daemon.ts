@@ -1,5 +1,7 @@
-// Starts the daemon, starts it again when it dies, and gives the protocol its types.
+// Connects to the shared daemon, connects again when that dies, and gives the protocol its types.
+import { execFile } from "node:child_process";
 import * as fs from "node:fs";
+import { promisify } from "node:util";
 import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient, RevealOutputChannelOn } from "vscode-languageclient/node";
 import type { Middleware, StaticFeature } from "vscode-languageclient/node";
@@ -38,6 +40,10 @@ export class Daemon {
     private readonly log: vscode.LogOutputChannel,
   ) {
     this.installation = new Installation(context, log);
+    this.listen("orca/stopping", () => {
+      [this.client, this.starting] = [undefined, undefined]; // the next use starts another
+      this.enter({ kind: "stopped", message: "The daemon was stopped. Your chats are stored." });
+    });
   }
 
   get isReady(): boolean {
@@ -117,33 +123,28 @@ export class Daemon {
   private async start(): Promise<void> {
     this.enter({ kind: "starting" });
     await this.stop();
+    let command: string | Phase = "";
     try {
-      const command = this.installation.locate();
+      command = this.installation.locate();
       if (typeof command !== "string") {
         this.enter(command);
         return;
       }
       this.client = this.makeClient(command);
       await this.client.start();
-      const version = this.client.initializeResult?.serverInfo?.version ?? "0";
-      if (version.localeCompare(OLDEST_DAEMON, "en", { numeric: true }) < 0) {
-        await this.stop();
-        const message = `This extension needs orca-daemon ${OLDEST_DAEMON} or later, and found ${version}.`;
-        const advice = "Upgrade it, or remove it and the setting orca.path, and the extension installs its own.";
-        this.enter({ kind: "stopped", message: `${message} ${advice}`, detail: command });
-        return;
-      }
+      if (isTooOld(this.client.initializeResult?.serverInfo?.version ?? "0")) throw new Error("It is too old.");
       for (const prepare of this.preparations) await prepare();
       this.enter({ kind: "ready" });
     } catch (error) {
       await this.stop();
+      const tooOld = typeof command === "string" && (await phaseIfTooOld(command));
       const message = "The daemon did not start. The log says why; check the settings orca.path and orca.args.";
-      this.enter({ kind: "stopped", message, detail: messageOf(error) });
+      this.enter(tooOld || { kind: "stopped", message, detail: messageOf(error) });
     }
   }
 
   private makeClient(command: string): LanguageClient {
-    const args = ["serve", ...vscode.workspace.getConfiguration("orca").get<string[]>("args", [])];
+    const args = ["serve", "--shared", ...vscode.workspace.getConfiguration("orca").get<string[]>("args", [])];
     // With no folder and no file open, this empty one is the workspace.
     const cwd = vscode.Uri.joinPath(this.context.globalStorageUri, "scratch").fsPath;
     fs.mkdirSync(cwd, { recursive: true });
@@ -187,6 +188,22 @@ export class Daemon {
     this.phase = phase;
     this.changed.fire(phase);
   }
+}
+
+function isTooOld(version: string): boolean {
+  return version.localeCompare(OLDEST_DAEMON, "en", { numeric: true }) < 0;
+}
+
+/** Asks a daemon that did not start for its version, since an old one refuses our arguments. */
+async function phaseIfTooOld(command: string): Promise<Phase | false> {
+  const { stdout } = await promisify(execFile)(command, ["--version"], { timeout: 10_000 }).catch(() => ({
+    stdout: "",
+  }));
+  const [, version] = /^orca-daemon (\S+)/.exec(stdout) ?? [];
+  if (!version || !isTooOld(version)) return false;
+  const message = `This extension needs orca-daemon ${OLDEST_DAEMON} or later, and found ${version}.`;
+  const advice = "Upgrade it, or remove it and the setting orca.path, and the extension installs its own.";
+  return { kind: "stopped", message: `${message} ${advice}`, detail: command };
 }
 
 /** This language client shows no pop-ups for errors, since the panel already says what went wrong. */

@@ -1,7 +1,7 @@
-// The entry point. The daemon starts on first use, or at once if changes were left to review.
+// The entry point. The daemon starts on first use, or at once if work or changes were left.
 import * as vscode from "vscode";
 import { pickAttachments, terminalChips } from "./attachments";
-import { drawAttention } from "./attention";
+import { drawAttention, wasWorkLeft } from "./attention";
 import type { Chat } from "./chat";
 import { showingErrors } from "./errors";
 import { Highlights } from "./highlights";
@@ -29,7 +29,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const panel = new Panel(parts, context);
   context.subscriptions.push(
     followTrust(parts.daemon),
-    drawAttention(parts, panel),
+    drawAttention(parts, panel, context.workspaceState),
     new Reloads(() => parts.chat.isRunning),
     new Highlights(parts.pending),
     showLenses(parts.pending),
@@ -46,7 +46,7 @@ export function activate(context: vscode.ExtensionContext): void {
       vscode.commands.registerCommand(`orca.${name}`, (...args: never[]) => showingErrors(handler(...args))),
     ),
   );
-  if (parts.pending.wereLeft) showingErrors(parts.daemon.use());
+  if (parts.pending.wereLeft || wasWorkLeft(context.workspaceState)) showingErrors(parts.daemon.use());
 }
 
 export async function deactivate(): Promise<void> {
@@ -88,6 +88,7 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     },
     "chat.pick": () => pickAttachments().then(attach),
     "chat.terminal": () => terminalChips().then(attach),
+    "process.output": () => processes.showOutput(),
     "process.stop": () => processes.stop(),
     "setup.grants": () => removeRemembered(parts, "grants"),
     "setup.notes": () => removeRemembered(parts, "notes"),

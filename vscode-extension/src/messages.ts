@@ -154,7 +154,7 @@ export type FromPanel =
   | { type: "settle"; verb: Verb; named: NamedChanges }
   | { type: "compare"; uri: string; sessionId: string }
   | { type: "showChat"; sessionId: string }
-  | { type: "stopProcess"; id: number }
+  | { type: "showProcess" | "stopProcess"; id: number }
   | { type: "answer"; id: number; answer: ApprovalResult }
   | { type: "preview"; id: number }
   | { type: "complete"; word: string }
@@ -162,5 +162,5 @@ export type FromPanel =
   | { type: "open"; path: string }
   | { type: "copy" | "insert"; text: string }
   | { type: "attach"; uris: string[] }
-  | { type: "images"; chips: Chip[] }
+  | { type: "input"; text: string; chips?: Chip[] }
   | { type: "command"; name: PanelCommand };

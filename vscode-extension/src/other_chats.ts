@@ -24,9 +24,12 @@ export class OtherChats {
     daemon.listen("orca/session/state", ({ sessionId }) => {
       if (sessionId !== chat.sessionId) soon();
     });
-    chat.onPost(({ type }) => {
-      if (type === "reset") soon();
-    });
+    chat.onOpened(soon);
+  }
+
+  /** Returns the most urgent chat that has one of the `standings`. */
+  first(...standings: SessionSummary["standing"][]): SessionSummary | undefined {
+    return this.all.find(({ standing }) => standings.includes(standing));
   }
 
   async refresh(): Promise<void> {

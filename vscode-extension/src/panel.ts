@@ -3,7 +3,6 @@ import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import { changeList } from "./changed_files";
 import { complete } from "./completions";
-import { DraftImages } from "./draft_images";
 import { showingErrors } from "./errors";
 import { PANEL_COMMANDS } from "./messages";
 import type { ChangeList, FromPanel, ToPanel, ViewState } from "./messages";
@@ -18,7 +17,8 @@ export class Panel implements vscode.WebviewViewProvider {
   private shownQuestion: number | undefined;
   private timer: NodeJS.Timeout | undefined;
   private changes: ChangeList = { missing: [], certain: [], uncertain: [] };
-  private readonly images: DraftImages;
+  private readonly visibility = new vscode.EventEmitter<void>();
+  readonly onVisibility = this.visibility.event;
   /** These messages, which are drafts and requests for the focus, wait until the page has loaded. */
   private readonly undelivered: ToPanel[] = [];
 
@@ -27,7 +27,6 @@ export class Panel implements vscode.WebviewViewProvider {
     private readonly context: vscode.ExtensionContext,
   ) {
     const { daemon, chat, questions, pending, processes, otherChats } = parts;
-    this.images = new DraftImages(context);
     const sources = [daemon.onPhase, chat.onChange, questions.onChange, pending.onChange, processes.onChange];
     sources.push(otherChats.onChange);
     const { onDidChangeTextEditorSelection, onDidChangeActiveTextEditor } = vscode.window;
@@ -55,6 +54,7 @@ export class Panel implements vscode.WebviewViewProvider {
     view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [root] };
     view.webview.html = page(view.webview, root);
     view.webview.onDidReceiveMessage((message: FromPanel) => showingErrors(this.take(message)));
+    view.onDidChangeVisibility(() => this.visibility.fire());
     view.onDidDispose(() => {
       if (this.view === view) [this.view, this.isLoaded] = [undefined, false];
     });
@@ -96,17 +96,16 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   private async loaded(): Promise<void> {
-    const { daemon, chat } = this.parts;
+    const { daemon, chat, drafts } = this.parts;
     [this.isLoaded, this.shownState] = [true, ""];
     this.update();
+    this.post({ type: "draft", draft: drafts.current });
     for (const message of this.undelivered.splice(0)) this.post(message);
-    const chips = await this.images.load();
-    if (chips.length) chat.giveBack({ text: "", chips });
     await (daemon.isReady ? chat.reopen() : daemon.use());
   }
 
   private async take(message: FromPanel): Promise<unknown> {
-    const { daemon, chat, questions, history, comparisons, processes, review } = this.parts;
+    const { daemon, chat, questions, history, comparisons, processes, review, drafts } = this.parts;
     switch (message.type) {
       case "ready":
         return this.loaded();
@@ -122,6 +121,8 @@ export class Panel implements vscode.WebviewViewProvider {
         return review.compare(vscode.Uri.parse(message.uri), message.sessionId);
       case "showChat":
         return chat.open(message.sessionId);
+      case "showProcess":
+        return processes.showOutput(message.id);
       case "stopProcess":
         return processes.stop(message.id);
       case "answer":
@@ -149,8 +150,9 @@ export class Panel implements vscode.WebviewViewProvider {
       case "attach":
         chat.giveBack({ text: "", chips: message.uris.map((uri) => chipFor(localUri(uri))) });
         return undefined;
-      case "images":
-        return this.images.save(message.chips);
+      case "input":
+        drafts.note(message.text, message.chips);
+        return undefined;
       case "command":
         return PANEL_COMMANDS.includes(message.name) && vscode.commands.executeCommand(`orca.${message.name}`);
     }

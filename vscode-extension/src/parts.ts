@@ -7,11 +7,13 @@ import { CopyWork } from "./copy_work";
 import { OtherChats } from "./other_chats";
 import { Daemon } from "./daemon";
 import { Diagnostics } from "./diagnostics";
+import { Drafts } from "./drafts";
 import { relayLanguage } from "./language";
 import { History } from "./history";
 import { InPlace } from "./in_place";
 import { SavedKeys } from "./keys";
 import { PendingChanges } from "./pending_changes";
+import { ProcessOutputs } from "./process_output";
 import { Processes } from "./processes";
 import { Questions } from "./questions";
 import { Review } from "./review";
@@ -28,6 +30,7 @@ export interface Parts {
   review: Review;
   undoing: Undoing;
   inPlace: InPlace;
+  drafts: Drafts;
   processes: Processes;
   history: History;
   copyWork: CopyWork;
@@ -38,8 +41,9 @@ export interface Parts {
 export function makeParts(context: vscode.ExtensionContext): Parts {
   const { subscriptions } = context;
   const log = vscode.window.createOutputChannel("Orca", { log: true });
-  subscriptions.push(log);
   const daemon = new Daemon(context, log);
+  const outputs = new ProcessOutputs(daemon);
+  subscriptions.push(log, outputs);
   const chat = new Chat(daemon, context.workspaceState);
   const comparisons = new Comparisons(subscriptions);
   const pending = new PendingChanges(daemon, chat, context);
@@ -66,7 +70,8 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
     review: new Review(daemon, chat, pending, comparisons, undoing),
     undoing,
     inPlace: new InPlace(chat, pending, questions),
-    processes: new Processes(daemon, chat),
+    processes: new Processes(daemon, chat, outputs),
+    drafts: new Drafts(daemon, chat, context.workspaceState),
     history: new History(daemon, chat, undoing),
     copyWork: new CopyWork(daemon, chat, comparisons),
     otherChats: new OtherChats(daemon, chat),

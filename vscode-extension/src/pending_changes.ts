@@ -25,9 +25,7 @@ export class PendingChanges {
     const refresh = (): void => void this.refresh().catch(() => undefined); // the next notice tries again
     daemon.listen("orca/review/changed", refresh);
     context.subscriptions.push(
-      chat.onPost(({ type }) => {
-        if (type === "reset") refresh();
-      }),
+      chat.onOpened(refresh),
       vscode.window.onDidChangeActiveTextEditor(() => this.setContext()),
       vscode.workspace.onDidCloseTextDocument(({ uri, isUntitled }) => {
         if (isUntitled && this.in(uri).length) setTimeout(refresh); // once the daemon has been told

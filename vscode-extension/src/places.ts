@@ -36,7 +36,7 @@ export function chipFor(uri: vscode.Uri, range?: vscode.Range): Chip {
   return { label, attachment: { uri: uri.toString(), range: plainRange(range) } };
 }
 
-export function draftOf({ text, attachments }: WithdrawnPrompt): Draft {
+export function draftOf({ text, attachments }: Pick<WithdrawnPrompt, "text" | "attachments">): Draft {
   return { text, chips: attachments.map(chipOf) };
 }
 

@@ -2,43 +2,64 @@
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
+import type { ProcessOutputs } from "./process_output";
 import type { Process } from "./protocol";
 
 export class Processes {
-  running: Process[] = [];
+  /** These are all of the session's processes, with those that have ended. */
+  private all: Process[] = [];
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
 
   constructor(
     private readonly daemon: Daemon,
     private readonly chat: Chat,
+    private readonly outputs: ProcessOutputs,
   ) {
     const refresh = (): void => void this.refresh().catch(() => undefined); // the next notice tries again
     daemon.listen("orca/process/changed", refresh);
-    daemon.onPhase(() => this.show([]));
-    chat.onPost(({ type }) => {
-      if (type === "reset") refresh();
-    });
+    daemon.onPhase(() => this.take([]));
+    chat.onOpened(refresh);
+  }
+
+  get running(): Process[] {
+    return this.all.filter((each) => each.running);
   }
 
   /** Stops a background process. Without an id, it asks the user which one. */
   async stop(processId?: number): Promise<void> {
     const session = await this.chat.session();
-    const items = this.running.map((each) => ({ label: `${each.processId}`, description: each.command, each }));
-    const placeHolder = items.length ? undefined : "Nothing is running in this chat.";
-    processId ??= (await vscode.window.showQuickPick(items, { title: "Stop a Process", placeHolder }))?.each.processId;
+    processId ??= (await choose(this.running, "Stop a Process"))?.processId;
     if (processId !== undefined) await this.daemon.request("orca/process/stop", { ...session, processId });
+  }
+
+  /** Shows the live output of a background process. Without an id, it asks the user which one, if there are several. */
+  async showOutput(processId?: number): Promise<void> {
+    const { sessionId } = await this.chat.session();
+    const named = this.all.filter((each) => processId === undefined || each.processId === processId);
+    const process = named.length === 1 ? named[0] : await choose(named.reverse(), "Show the Output of a Process");
+    if (process) this.outputs.show(sessionId, process);
   }
 
   private async refresh(): Promise<void> {
     const { sessionId } = this.chat;
     if (!sessionId) return;
     const { processes } = await this.daemon.request("orca/process/list", { sessionId });
-    if (sessionId === this.chat.sessionId) this.show(processes.filter((each) => each.running));
+    if (sessionId === this.chat.sessionId) this.take(processes);
   }
 
-  private show(running: Process[]): void {
-    this.running = running;
+  private take(all: Process[]): void {
+    this.all = all;
     this.changed.fire();
   }
+}
+
+async function choose(processes: Process[], title: string): Promise<Process | undefined> {
+  const items = processes.map((process) => ({
+    label: `${process.processId}`,
+    description: process.running ? process.command : `${process.command} · ended`,
+    process,
+  }));
+  const placeHolder = items.length ? undefined : "Nothing is running in this chat.";
+  return (await vscode.window.showQuickPick(items, { title, placeHolder, matchOnDescription: true }))?.process;
 }

@@ -16,7 +16,8 @@ export class Questions {
   constructor(daemon: Daemon) {
     daemon.answer("orca/approval", (params, token) => this.ask(params, token));
     daemon.onPhase(() => {
-      for (const id of this.open.keys()) this.answer(id, WITHDRAWN);
+      this.open.clear(); // they stay open in the daemon, which asks again when we are back
+      this.changed.fire(undefined);
     });
   }
 

@@ -14,5 +14,6 @@ export const SLASH_COMMANDS = new Map([
   ["keep", "orca.review.keepAll"],
   ["undo", "orca.review.undoAll"],
   ["redo", "orca.review.redo"],
+  ["processes", "orca.process.output"],
   ["stop", "orca.process.stop"],
 ]);

@@ -2,7 +2,7 @@
 import type { Chip, Draft, ViewState } from "../src/messages";
 import { button, fill, h, icon, iconButton, onChange } from "./dom";
 import { chipOfFile, draggedUris } from "./dropped";
-import { command, post, stored } from "./host";
+import { command, post } from "./host";
 import { Suggestions } from "./suggestions";
 
 export class Composer {
@@ -36,8 +36,8 @@ export class Composer {
   /** This is true while the editor's selection is offered, which lasts until it is sent or dismissed. */
   private isSelectionWanted = true;
   private isRunning = false;
-  /** These are the images that the extension has been given to keep over a reload. */
-  private images: Chip[] = [];
+  /** This is what the extension knows the input to hold. */
+  private reported: Draft = { text: "", chips: this.chips };
   private readonly select = onChange((selection: Chip | null) => {
     [this.selection, this.isSelectionWanted] = [selection, true];
     this.drawChips();
@@ -57,7 +57,7 @@ export class Composer {
       event.preventDefault();
       post({ type: "attach", uris });
     });
-    this.add(stored.get() ?? { text: "", chips: [] });
+    this.drawButtons();
   }
 
   focus(): void {
@@ -142,15 +142,14 @@ export class Composer {
       );
     });
     fill(this.chipRow, ...drawn);
-    const images = this.chips.filter(({ attachment }) => attachment.data);
-    const isSame = images.length === this.images.length && images.every((chip, at) => chip === this.images[at]);
-    if (!isSame) post({ type: "images", chips: (this.images = images) });
     this.changed();
   }
 
   private changed(): void {
     this.problem.textContent = "";
-    stored.set({ text: this.input.value, chips: this.chips.filter(({ attachment }) => !attachment.data) });
+    const [text, chips] = [this.input.value, this.chips === this.reported.chips ? undefined : this.chips];
+    if (chips ?? text !== this.reported.text) post({ type: "input", text, chips });
+    this.reported = { text, chips: this.chips };
     this.drawButtons();
   }
 

@@ -1,7 +1,7 @@
 // The way to the extension.
-import type { Draft, FromPanel, PanelCommand } from "../src/messages";
+import type { FromPanel, PanelCommand } from "../src/messages";
 
-const api = acquireVsCodeApi<Draft>();
+const api = acquireVsCodeApi();
 
 export function post(message: FromPanel): void {
   api.postMessage(message);
@@ -10,6 +10,3 @@ export function post(message: FromPanel): void {
 export function command(name: PanelCommand): () => void {
   return () => post({ type: "command", name });
 }
-
-/** This stores what is in the input, so that it outlives a reload of the page. */
-export const stored = { get: () => api.getState(), set: (draft: Draft) => api.setState(draft) };

@@ -1,4 +1,4 @@
-// The chat panel. It keeps nothing but the draft: all else comes from the extension, again after each reload.
+// The chat panel. It keeps nothing: all that it shows comes from the extension, again after each reload.
 import "@vscode/codicons/dist/codicon.css";
 import "./styles/base.css";
 import "./styles/transcript.css";

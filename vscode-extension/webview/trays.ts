@@ -46,11 +46,13 @@ export function runningProcesses(): Tray<Process> {
   const element = h("div", { className: "tray waiting", role: "list", ariaLabel: "Running in the background" });
   const row = ({ processId, command: line }: Process): HTMLElement => {
     const text = line.slice(0, 200);
+    const open = button("name", () => post({ type: "showProcess", id: processId }), h("span", "", text));
+    open.title = `Show the output of ${text}`;
     return h(
       "div",
       { className: "item", role: "listitem" },
       icon("server-process"),
-      h("span", { className: "name", title: text }, text),
+      open,
       h("span", "dim", "running"),
       iconButton("debug-stop", `Stop ${text}`, () => post({ type: "stopProcess", id: processId })),
     );

@@ -71,7 +71,7 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
         if all(each.is_safe for each in group):
             done += group
         else:
-            listed.append([each for each in group if each.line is not None])
+            listed += _side_by_side([each for each in group if each.line is not None])
     result = list(lines)
     for row, count, line, _, _ in reversed(done):
         result[row : row + count] = [] if line is None else [line]

@@ -2,6 +2,7 @@ import base64
 import os
 import re
 import signal
+import subprocess
 import threading
 
 import pytest
@@ -313,17 +314,17 @@ def test_a_killed_daemon_gives_one_message_and_the_chat_goes_on(nvim):
     nvim.open("a.txt", "old\n")
     nvim.ask(tool("shell", command="touch never"), text="Remember 42.")
     nvim.question()
-    os.kill(nvim.daemon_pid(), signal.SIGKILL)
-    eventually(lambda: not nvim.window("question"))
+    os.kill(first := nvim.sandbox.shared_pid(), signal.SIGKILL)
+    eventually(lambda: not nvim.window("question") and nvim.sandbox.shared_pid() != first)
     nvim.keys("Aer<Esc>")
     nvim.run(tool("read_file", path="a.txt"), "Still here.")
     nvim.sees("Still here.")
     assert "Remember 42." in nvim.model.sent() and "older" in nvim.model.sent()
-    assert nvim.notices() == ["Orca: The daemon ended (signal 9). Try :Orca restart or :Orca log"]
-    pid = nvim.daemon_pid()
+    assert nvim.notices() == ["Orca: The daemon ended. Starting it again."]
+    os.kill(nvim.sandbox.shared_pid(), signal.SIGKILL)
+    eventually(lambda: nvim.notices()[1:] == ["Orca: The daemon ended (exit code 1). Try :Orca restart or :Orca log"])
     nvim.ex("Orca restart")
-    eventually(lambda: nvim.notices()[1:] == ["Orca: The daemon is running."])
-    assert not is_running(pid)
+    eventually(lambda: nvim.notices()[2:] == ["Orca: The daemon is running."])
 
 
 def test_a_missing_daemon_is_named_and_the_prompt_is_kept(nvim):
@@ -334,17 +335,19 @@ def test_a_missing_daemon_is_named_and_the_prompt_is_kept(nvim):
     assert nvim.lines("orca://input") == ["Keep me."] and nvim.status() == ""
 
 
-def test_an_older_daemon_is_named_and_the_prompt_is_kept(nvim, tmp_path):
-    nvim.lua(f"require('orca').setup({{ cmd = {{ '{release.command(tmp_path / 'release')}', 'serve' }} }})")
+@pytest.mark.parametrize("flags", [[], ["--shared"]])
+def test_an_older_daemon_is_named_and_the_prompt_is_kept(nvim, tmp_path, flags):
+    nvim.lua("require('orca').setup({ cmd = ... })", [str(release.command(tmp_path / "release")), "serve", *flags])
     nvim.ex("Orca ask Keep me.")
     (notice,) = eventually(nvim.notices)
     assert "0.3.0 or later" in notice and "is 0.1.0" in notice
     eventually(lambda: nvim.lines("orca://input") == ["Keep me."])
 
 
-def test_quitting_the_last_file_quits_neovim_and_the_daemon(nvim):
+def test_quitting_the_last_file_quits_neovim_and_a_private_daemon(nvim):
+    nvim.lua("require('orca').setup({ cmd = ... })", [COMMAND, "serve"])
     nvim.run()
-    pid = nvim.daemon_pid()
+    pid = int(subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(nvim.process.pid)]))
     assert nvim.errors() == []
     nvim.errors = list
     nvim.vim.input(":q<CR>")
@@ -376,7 +379,7 @@ def test_subagents_nest_and_a_process_can_be_stopped(nvim):
     nvim.sees("Served.")
     assert re.search(r"✓ Subagent Serve it\..*\n  ✓ Subagent Deeper\..*\n    ✓ Process start echo", nvim.chat())
     eventually(lambda: "1 running" in nvim.status())
-    nvim.pick("Orca processes", "sleep")
+    nvim.pick("Orca processes stop", "sleep")
     eventually(lambda: "running" not in nvim.status())
     assert not is_running(int((nvim.sandbox.project / "pid").read_text()))
 

@@ -89,7 +89,7 @@ def test_a_provider_is_set_up_from_nothing(chat, sandbox, model):
         terminal.wait_for("> " + "•" * 12)
         enter(terminal, "", " served")
         terminal.press("Down", "Enter")
-        terminal.wait_for("The model is served. The key holds until the daemon ends.")
+        terminal.wait_for("The model is served. The key holds until you close this window.")
         for _ in range(2):  # the sandbox, where it works, and trust
             screen = eventually(lambda: (now := terminal.screen()).count("y: yes, n: no") and now)
             is_trust = screen.rindex("? ") > screen.find("Trust ") > 0
@@ -130,7 +130,7 @@ def test_the_commands(chat, sandbox, model):
     )
     with chat("chat") as terminal:
         terminal.wait_for("/help")
-        enter(terminal, "/help", "/review")
+        enter(terminal, "/help", "/processes")
         enter(terminal, "/revew", "There is no command /revew.")
         assert terminal.wait_for("> /revew") and not model.requests
         terminal.press("C-c")

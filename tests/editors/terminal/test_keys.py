@@ -78,7 +78,8 @@ def test_a_plan_is_not_carried_out_in_a_mode_that_was_only_passed_through(chat):
         enter(terminal, "Plan it.", "Enter approves the plan, in the mode ask.")
 
 
-def test_a_second_chat_is_told_how_to_fork_and_a_new_one_shows_no_call_of_the_old(chat, model):
+def test_a_private_chat_is_told_how_to_fork_and_a_new_one_shows_no_call_of_the_old(chat, model, sandbox):
+    sandbox.configure(f'shared = false\nmodel = "test"\nbase_url = "{model.url}"\n')
     model.play(tool("shell", command="sleep 60"))
     with chat("--mode", "auto") as terminal:
         terminal.wait_for("/help")

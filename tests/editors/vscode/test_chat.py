@@ -135,24 +135,13 @@ def test_a_question_outlives_a_reload_of_the_panel(code):
 def test_a_killed_daemon_comes_back_with_the_chat(code):
     code.send("Remember 42.", tool("shell", command="touch never"))
     expect(code.question).to_be_visible()
-    os.kill(code.daemon_pid(), signal.SIGKILL)
+    os.kill(code.sandbox.shared_pid(), signal.SIGKILL)
     expect(code.question).to_be_hidden()
     expect(code.panel.locator(".note.error")).to_be_visible()
     code.is_idle()
     code.send("Go on.", "Still here.")
     code.sees("Still here.")
     assert "Remember 42." in code.model.sent() and not (code.sandbox.project / "never").exists()
-
-
-def test_a_reload_of_the_window_during_a_question_leaves_a_chat_that_goes_on(code):
-    code.send("Remember 43.", tool("shell", command="touch never"))
-    expect(code.question).to_be_visible()
-    code.reload()
-    expect(code.panel.get_by_role("article")).to_have_text("Remember 43.", timeout=60_000)
-    code.is_idle()
-    code.send("Go on.", "Still here.")
-    code.sees("Still here.")
-    assert "Remember 43." in code.model.sent() and not (code.sandbox.project / "never").exists()
 
 
 def test_the_page_can_load_nothing_from_outside(code):

@@ -107,7 +107,7 @@ def test_my_missing_text_comes_first_and_is_restored_or_dismissed(code, tmp_path
     for word, action in ("forgotten", "Dismiss"), ("precious", "Restore"):
         flag = code.sandbox.folder / word
         wait = f"cp lost.txt {flag}.old; until grep -q {word} lost.txt; do sleep 0.003; done"
-        code.sandbox.write("lose.sh", f"{wait}; cp {flag}.old lost.txt; sleep 1")
+        code.sandbox.write("lose.sh", f"{wait}; sleep 4.2; cp {flag}.old lost.txt; sleep 1")  # after a pause in typing
         code.send("Go.", shell("sh lose.sh"), f"Lost the {word}.")
         eventually(flag.with_suffix(".old").exists)
         back_to_the_editor(code)

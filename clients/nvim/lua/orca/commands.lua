@@ -1,6 +1,8 @@
 -- The subcommands of `:Orca`. Loading this wires the plugin up.
 require("orca.diagnostics")
+require("orca.drafts")
 require("orca.files")
+require("orca.leaving")
 
 local answers = require("orca.answers")
 local chat = require("orca.chat")
@@ -96,6 +98,15 @@ local function compact()
   session.request("orca/session/compact")
 end
 
+local function background(call)
+  session.ensure()
+  if call.text == "stop" then
+    processes.stop()
+  else
+    processes.follow()
+  end
+end
+
 local function restart()
   daemon.stop()
   session.ensure()
@@ -152,7 +163,7 @@ local COMMANDS = {
   trust = { with(choices.trust), takes = { "no" } },
   grants = { remembered.grants },
   memory = { remembered.notes },
-  processes = { processes.choose },
+  processes = { background, takes = { "stop" } },
   mcp = { choices.servers },
   restart = { restart },
   log = { log },

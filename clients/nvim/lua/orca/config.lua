@@ -7,7 +7,7 @@ local M = {}
 ---@field load_edited_files? boolean If true, files that the agent edits get a buffer, so language servers check them.
 ---@field motion? string Typed after `]` or `[`, this key goes to a change. An empty string maps no key.
 
-local DEFAULTS = { cmd = { "orca-daemon", "serve" }, width = 0.4, load_edited_files = true, motion = "g" }
+local DEFAULTS = { cmd = { "orca-daemon", "serve", "--shared" }, width = 0.4, load_edited_files = true, motion = "g" }
 
 M.options = DEFAULTS
 

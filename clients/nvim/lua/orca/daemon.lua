@@ -1,4 +1,4 @@
--- The daemon's process, as a client of the built-in LSP.
+-- The connection to the daemon, as a client of the built-in LSP.
 local compat = require("orca.compat")
 local config = require("orca.config")
 local places = require("orca.places")
@@ -9,20 +9,24 @@ local M = {}
 
 local VERSION = "0.3.0"
 local OLDEST_DAEMON = VERSION
+--- A daemon that ends again within this time is not started once more.
+local CRASH_WINDOW_MS = 60000
 
 --- These are the built-in slash commands that the plugin carries out, each as the `:Orca` command of its name.
 local SLASH_COMMANDS = vim.split(
-  "new isolated discard sessions rewind fork rename export mode model provider review redo undone trust mcp",
+  "new isolated discard sessions rewind fork rename export mode model provider review redo undone trust mcp processes",
   " "
 )
 
 ---@class orca.Link
 ---@field rpc? vim.lsp.rpc.PublicClient
 ---@field is_ready? boolean
+---@field farewell? string|false This is set once the end is expected: to a message for the user, or to false.
 ---@field waiting table<function, true> These resume the tasks that must be woken if the daemon ends.
 
 ---@type orca.Link?
 local link
+local crashed_at = -math.huge
 ---@type table<string, async fun(params: any): any>
 local handlers = {}
 
@@ -92,6 +96,37 @@ local function on_end(ended, problem)
   end
 end
 
+--- Returns a message for the user if `version` is too old for the plugin, and otherwise nil.
+---@param version? string
+---@return string?
+local function complaint_about(version)
+  local problem = "This plugin needs orca-daemon %s or later, and `%s` is %s. Upgrade it (:help orca-install)."
+  local is_too_old = version and vim.version.lt(version, OLDEST_DAEMON)
+  return is_too_old and problem:format(OLDEST_DAEMON, config.options.cmd[1], version) or nil
+end
+
+--- Asks a daemon that did not start for its version, since an old one refuses our arguments.
+---@return string?
+local function installed_version()
+  local is_run, process = pcall(vim.system, { vim.fn.exepath(vim.fs.normalize(config.options.cmd[1])), "--version" })
+  return is_run and (process:wait(5000).stdout or ""):match("^orca%-daemon (%d+%.%d+%.%d+)") or nil
+end
+
+---@param ended orca.Link
+---@param how string
+local function on_exit(ended, how)
+  if ended.farewell ~= nil or vim.v.exiting ~= vim.NIL then
+    on_end(ended, ended.farewell or nil)
+  elseif link == ended and ended.is_ready and vim.uv.now() - crashed_at > CRASH_WINDOW_MS then
+    crashed_at = vim.uv.now()
+    on_end(ended, "The daemon ended. Starting it again.")
+    signals.send("lost")
+  elseif link == ended then
+    local too_old = not ended.is_ready and complaint_about(installed_version())
+    on_end(ended, too_old or ("The daemon ended (%s). Try :Orca restart or :Orca log"):format(how))
+  end
+end
+
 ---@param new orca.Link
 ---@param dispatchers vim.lsp.rpc.Dispatchers
 local function spawn(new, dispatchers)
@@ -112,11 +147,7 @@ local function spawn(new, dispatchers)
     on_error = dispatchers.on_error,
     on_exit = function(code, signal)
       dispatchers.on_exit(0, 0) -- or Neovim would add a message of its own
-      local how = signal ~= 0 and "signal " .. signal or "exit code " .. code
-      local problem = ("The daemon ended (%s). Try :Orca restart or :Orca log"):format(how)
-      vim.schedule(function()
-        on_end(new, (code ~= 0 or signal ~= 0) and vim.v.exiting == vim.NIL and problem or nil)
-      end)
+      vim.schedule_wrap(on_exit)(new, signal ~= 0 and "signal " .. signal or "exit code " .. code)
     end,
   }, { cwd = vim.uv.cwd() or vim.uv.os_homedir() })
   return new.rpc
@@ -154,10 +185,9 @@ function M.start()
       params.capabilities = { workspace = { applyEdit = true }, experimental = { orca = ours } }
     end,
     on_init = function(_, result)
-      local version = vim.tbl_get(result, "serverInfo", "version") or "0.0.0"
-      if vim.version.lt(version, OLDEST_DAEMON) then
-        local problem = "This plugin needs orca-daemon %s or later, and `%s` is %s. Upgrade it (:help orca-install)."
-        on_end(new, problem:format(OLDEST_DAEMON, config.options.cmd[1], version))
+      local too_old = complaint_about(vim.tbl_get(result, "serverInfo", "version") or "0.0.0")
+      if too_old then
+        on_end(new, too_old)
         return new.rpc.terminate()
       end
       new.is_ready = true
@@ -172,11 +202,12 @@ function M.start()
   wait(new)
 end
 
---- Tells the daemon to end, and waits until it has. The daemon ends its runs and its children too.
+--- Ends the connection, and waits until it has ended. A daemon that is not shared ends too, with its runs.
 ---@async
 function M.stop()
   if link and link.rpc then
     local old = link
+    old.farewell = false
     old.rpc.terminate()
     pcall(wait, old)
   end
@@ -207,5 +238,9 @@ function M.notify(method, params)
     link.rpc.notify(method, params)
   end
 end
+
+M.handle("orca/stopping", function()
+  assert(link).farewell = "The daemon was stopped. Your next prompt starts it again."
+end)
 
 return M

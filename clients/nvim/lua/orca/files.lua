@@ -159,13 +159,10 @@ local function reload(buf)
 end
 
 -- The model may have written the file, and the user has not asked to open it, so its modelines are not run.
-signals.on("event", function(event)
-  if event.type ~= "file_changed" then
-    return
-  end
+signals.on("file_changed", function(event, is_of_shown_chat)
   local is_absolute = event.path:find("^[/\\]") or event.path:find("^%a:[/\\]")
   local path = is_absolute and event.path or vim.fs.joinpath(session.root, event.path)
-  local is_wanted = event.by == "agent" and config.options.load_edited_files
+  local is_wanted = is_of_shown_chat and event.by == "agent" and config.options.load_edited_files
   if vim.fn.filereadable(path) == 0 or not (is_wanted or vim.fn.bufloaded(path) == 1) then
     return
   end

@@ -25,6 +25,11 @@ function M.buffer()
   if not scratch.is_usable(M.buf) then
     M.buf = scratch.buffer("input", "orca-input")
     completion.attach(M.buf)
+    api.nvim_buf_attach(M.buf, false, {
+      on_lines = function()
+        signals.send("drafted")
+      end,
+    })
   end
   return M.buf
 end
@@ -48,6 +53,7 @@ function M.attach(attachment)
     chip.buf, chip.mark = buf, api.nvim_buf_set_extmark(buf, NAMESPACE, range.start.line, 0, extent)
   end
   table.insert(chips, chip)
+  signals.send("drafted")
   signals.send("changed")
 end
 
@@ -60,13 +66,16 @@ function M.attachments()
   end, chips)
 end
 
+---@return string
+function M.text()
+  return scratch.is_usable(M.buf) and table.concat(api.nvim_buf_get_lines(M.buf, 0, -1, true), "\n") or ""
+end
+
 --- Returns the text and attachments in the input, and leaves the input empty.
 ---@return orca.Draft
 function M.take()
-  local buf = M.buffer()
-  local draft =
-    { text = vim.trim(table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), "\n")), attachments = M.detach() }
-  api.nvim_buf_set_lines(buf, 0, -1, true, {})
+  local draft = { text = vim.trim(M.text()), attachments = M.detach() }
+  api.nvim_buf_set_lines(M.buffer(), 0, -1, true, {})
   return draft
 end
 
@@ -79,6 +88,7 @@ function M.detach()
     end
   end
   chips = {}
+  signals.send("drafted")
   signals.send("changed")
   return attachments
 end

@@ -15,6 +15,7 @@ local task = require("orca.task")
 ---@field mode? string
 ---@field model? string
 ---@field plan_mode? string If a plan waits to be approved, this is the mode to carry it out in.
+---@field leaving_note? string If work would go on after Neovim has quit, this says so.
 ---@field status? table This is the latest answer to `orca/status`.
 ---@field context? { usedTokens: integer, windowTokens: integer }
 local M = {
@@ -31,8 +32,6 @@ local M = {
   is_isolated = false,
   --- This counts the files in the session's copy that have work that the project lacks.
   unapplied_count = 0,
-  ---@type table<string, string> This maps the id of each session that the daemon has told of to its activity.
-  activities = {},
 }
 
 local STATUS_POLL_MS = 1000
@@ -59,12 +58,12 @@ function M.refresh_status()
 end
 
 local function take_state(state)
-  M.activities[state.sessionId] = state.activity
   if state.sessionId == M.id then
     M.mode, M.model, M.is_running, M.queue = state.mode, state.model, state.activity ~= "idle", state.queue
-    M.plan_mode = state.planMode
+    M.plan_mode, M.leaving_note = state.planMode, state.leavingNote
     M.todo, M.is_isolated, M.unapplied_count = state.todo, state.isolated, state.unappliedCount
   end
+  signals.send("state", state)
   signals.send("changed")
 end
 
@@ -107,8 +106,11 @@ end
 local function on_event(params)
   local event = params.event
   if opening then
-    table.insert(held, params)
-  elseif params.sessionId == M.id and event.seq > last_seq then
+    return table.insert(held, params)
+  elseif event.type == "file_changed" then
+    signals.send("file_changed", event, params.sessionId == M.id)
+  end
+  if params.sessionId == M.id and event.seq > last_seq then
     take(event)
   end
 end
@@ -130,7 +132,7 @@ local function load(id, mode, isolated)
   if previous and previous ~= id then
     task.run(pcall, daemon.request, "orca/session/close", { sessionId = previous, whenIdle = true }) -- it may be gone
   end
-  signals.send("opened", opened.events)
+  signals.send("opened", opened.events, opened.draft)
   task.run(M.refresh_status)
   local unsent = vim.iter(M.queue):map(function(each)
     return each.status == "held" and each.promptId or nil
@@ -191,7 +193,7 @@ function M.request(method, params)
 end
 
 --- Sends a request about the session `id`, and returns the result. If that is not the shown session, it is then closed
---- again, so that other windows can open it.
+--- again.
 ---@async
 ---@param id string
 ---@param method string
@@ -253,8 +255,16 @@ end
 
 daemon.handle("orca/event", on_event)
 daemon.handle("orca/session/state", take_state)
+daemon.handle("orca/session/rebuilt", function(params)
+  if params.sessionId == M.id then
+    task.run(M.open, M.id)
+  end
+end)
+signals.on("lost", function()
+  task.run(M.ensure)
+end)
 signals.on("stopped", function()
-  is_open, M.is_running, M.queue, M.activities = false, false, {}, {}
+  is_open, M.is_running, M.queue, M.leaving_note = false, false, {}, nil
   signals.send("changed")
 end)
 

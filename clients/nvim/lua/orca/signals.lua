@@ -3,9 +3,13 @@ local M = {}
 
 ---@alias orca.Signal
 ---| "started" The daemon is ready for documents.
----| "stopped" The daemon has ended.
----| "opened" Another session is shown, or the same one anew. Listeners get its events.
+---| "stopped" The daemon has ended. Listeners get a message for the user, if there is one.
+---| "lost" The daemon has ended by itself, and another should be started.
+---| "opened" Another session is shown, or the same one anew. Listeners get its events and its draft.
 ---| "event" The shown session has a live event.
+---| "file_changed" Any session of this folder has changed a file. Listeners get the event, and whether it is the shown one's.
+---| "state" Any session of this folder has a new state. Listeners get it.
+---| "drafted" The text or the attachments in the input have changed.
 ---| "changed" Something that a status shows has changed.
 ---| "reviewed" The list of pending changes is new.
 ---| "unsent" A draft never reached the model. Listeners get the draft.

@@ -1,4 +1,5 @@
 -- The state of the session in a line: for the winbars, and for the user's statusline.
+local other_chats = require("orca.other_chats")
 local processes = require("orca.processes")
 local questions = require("orca.questions")
 local review = require("orca.review")
@@ -20,10 +21,10 @@ function M.short()
   vim.list_extend(parts, { counts.uncertain > 0 and counts.uncertain .. " uncertain" or nil })
   vim.list_extend(parts, { #processes.running > 0 and #processes.running .. " running" or nil })
   vim.list_extend(parts, { session.unapplied_count > 0 and session.unapplied_count .. " to apply" or nil })
-  local others = vim.iter(pairs(session.activities)):fold(0, function(count, id, activity)
-    return count + (id ~= session.id and activity ~= "idle" and 1 or 0)
-  end)
-  vim.list_extend(parts, { others > 0 and words.plural(others, "other chat") or nil })
+  for _, standing in ipairs({ "waiting", "failed", "finished", "working" }) do
+    local count = other_chats.counts[standing]
+    vim.list_extend(parts, { count and ("%s %s"):format(words.plural(count, "other chat"), standing) })
+  end
   return #parts > 0 and "Orca: " .. table.concat(parts, ", ") or ""
 end
 

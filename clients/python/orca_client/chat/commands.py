@@ -8,6 +8,7 @@ from orca_client import DaemonError
 from orca_client.chat import drawing
 from orca_client.chat.conversation import Conversation
 from orca_client.chat.drawing import styled
+from orca_client.chat.processes import Processes
 from orca_client.chat.questions import Questions
 from orca_client.chat.review import NO_CHANGES, Review
 from orca_client.chat.setup import Setup
@@ -27,7 +28,7 @@ _KEYS = {
     "Ctrl+O": "Show all of the last call's output",
     "Up, Down": "Earlier prompts; Up takes back the queue",
     "@, /, !": "A file, a command, or a shell command of your own",
-    "Ctrl+D": "Leave",
+    "Ctrl+D": "Leave; a run goes on",
 }
 
 
@@ -64,6 +65,7 @@ class Commands:
         self._questions = questions
         self._give_back = give_back
         self._leave = leave
+        self.processes = Processes(conversation, transcript)
         self._undos = undos = Undos(conversation, transcript, questions)
         review, no_prompts = Review(conversation, transcript, undos), "There is no prompt yet."
         self.table = {
@@ -82,7 +84,8 @@ class Commands:
             "redo": Command(lambda _: undos.redo()),
             "undone": Command(undos.bring_back, undos.replaced, "No undo has replaced anything."),
             "output": Command(self._output, self._outputs, "No call has put anything out yet."),
-            "stop": Command(self._stop, self._processes, "Nothing is running."),
+            "stop": Command(self.processes.stop, self.processes.running, "Nothing is running."),
+            "processes": Command(self.processes.follow, self.processes.all, "Nothing is running."),
             "trust": Command(lambda _: setup.offer_trust()),
             "help": Command(self._help),
             "quit": Command(self._quit),
@@ -152,13 +155,6 @@ class Commands:
         await self._conversation.open(made["sessionId"], replay=False)
         self._transcript.note(f"── Forked{f' before prompt {number}' if number else ''} as {made['sessionId']} ──")
         self._give_back(text)
-
-    async def _processes(self) -> Options:
-        return {str(each["processId"]): each["command"] for each in self._conversation.processes}
-
-    async def _stop(self, number: str) -> None:
-        await self._request("process/stop", processId=number)
-        self._transcript.note(f"Stopped process {number}.")
 
     async def _help(self, argument: str) -> None:
         listed = (await self._request("command/list"))["commands"]

@@ -1,17 +1,19 @@
-"""This module keeps a daemon running for the chat, and tracks the session that the chat shows."""
+"""This module keeps the chat connected to the daemon, and tracks the session that the chat shows."""
 
 import asyncio
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from orca_client import Client, DaemonError, Event
+from orca_client.chat.drafts import Drafts
 from orca_client.chat.questions import Questions
 from orca_client.chat.transcript import Transcript
 
 _REPLAYED_PROMPTS = 20
+_NOTABLE_STANDINGS = "waiting", "failed", "finished", "working"
 
 
 class Conversation:
@@ -42,6 +44,11 @@ class Conversation:
         self.unapplied_count = 0
         self.context = self.cost = 0.0
         self.processes: list[dict[str, Any]] = []
+        self.others = Counter[str]()
+        """This counts, by their standing, the sessions that are not shown and are at work or have ended unseen."""
+        self.leaving_note = ""
+        """This is what to tell a user who leaves now."""
+        self.drafts = Drafts(self.request, give_back)
         self.is_ready = asyncio.Event()
         self._transcript = transcript
         self._questions = questions
@@ -51,17 +58,13 @@ class Conversation:
         self._last_seq = 0
         self._activities: dict[str, str] = {}
         self._is_shown = asyncio.Event()
-        self._listing: asyncio.Task[None] | None = None
-
-    @property
-    def others(self) -> Counter[str]:
-        """Counts how many of the sessions that are not shown are working, and how many are waiting for an answer."""
-        return Counter(word for id, word in self._activities.items() if id != self.id and word != "idle")
+        self._is_stopping = False
+        self._tasks = set[asyncio.Task[None]]()
 
     async def serve(
         self, flags: Sequence[str], session_id: str | None, chosen: Mapping[str, object], commands: Collection[str]
     ) -> None:
-        """Keeps a daemon running, and starts a new daemon whenever the last one ends.
+        """Connects to the daemon, and again whenever that dies. Returns if the user stops it.
 
         `commands` are the built-in slash commands that the chat carries out. Raises `DaemonError` if a daemon cannot
         start or cannot open the session.
@@ -70,7 +73,7 @@ class Conversation:
             with tempfile.TemporaryFile() as log:
                 handlers = {"window/showMessageRequest": self._questions.choose}
                 client = Client(
-                    flags=flags,
+                    flags=[*flags, "--shared", *([f"--session={session_id}"] if session_id else [])],
                     approve=self._approve,
                     handlers=handlers,
                     on_notification=self._take,
@@ -87,6 +90,9 @@ class Conversation:
                     raise DaemonError(f"{error}\n{said}".strip(), cause=error.cause) from None
             self.is_ready.clear()
             self._transcript.end_run()
+            self.leaving_note = "The daemon was stopped." if self._is_stopping else ""
+            if self._is_stopping:
+                return
             self._transcript.note("The daemon has ended. Starting it again.", "error")
             session_id, chosen = self.id if self.prompts else None, {"mode": self.mode}
             self.is_running, self.processes, self.waiting, self._activities = False, [], [], {}
@@ -145,7 +151,6 @@ class Conversation:
         if self.waiting and not self.is_running:
             await self.take_back()
         if previous and previous != session_id:
-            self.processes = []
             with suppress(DaemonError):  # it may have gone with an earlier daemon
                 await request("orca/session/close", sessionId=previous, whenIdle=True)
 
@@ -189,11 +194,15 @@ class Conversation:
                 self._transcript.take(event)
         self.cost = opened["usage"].get("cost") or 0
         self._take_state(opened["state"])
+        self.drafts.take_opened(session_id, opened["draft"]["text"] if opened["draft"] else "")
+        self.processes = []
+        self._start(self._list_processes())
+        self._start(self._list_others())
 
     def _take_state(self, state: Mapping[str, Any]) -> None:
         self.mode, self.model, self.is_running = state["mode"], state["model"] or "", state["activity"] != "idle"
         self.waiting, self.todo = [each["text"] for each in state["queue"]], state["todo"]
-        self.plan_mode = state["planMode"]
+        self.plan_mode, self.leaving_note = state["planMode"], state["leavingNote"] or ""
         self.is_isolated, self.unapplied_count = state["isolated"], state["unappliedCount"]
         self._on_change()
 
@@ -206,12 +215,18 @@ class Conversation:
             self._transcript.take(event)
             self._on_change()
         elif method == "orca/session/state":
-            self._activities[params["sessionId"]] = params["activity"]
             if params["sessionId"] == self.id:
                 self._take_state(params)
-            self._on_change()
+            elif params["activity"] == "idle" or params["activity"] != self._activities.get(params["sessionId"]):
+                self._start(self._list_others())
+            self._activities[params["sessionId"]] = params["activity"]
         elif method == "orca/process/changed":
-            self._listing = asyncio.create_task(self._list_processes())
+            self._start(self._list_processes())
+        elif method == "orca/session/rebuilt" and params["sessionId"] == self.id:
+            self._transcript.note("── Another window has rewound this session ──")
+            self._start(self.open(self.id, replay=False))
+        elif method == "orca/stopping":
+            self._is_stopping = True
 
     def _absorb(self, event: Event) -> None:
         match event["type"]:
@@ -222,7 +237,19 @@ class Conversation:
             case "context":
                 self.context = event["usedTokens"] / event["windowTokens"]
 
+    def _start(self, work: Awaitable[None]) -> None:
+        async def redrawing() -> None:
+            with suppress(DaemonError):  # a daemon that has died is reported anyway
+                await work
+                self._on_change()
+
+        self._tasks.add(task := asyncio.create_task(redrawing()))
+        task.add_done_callback(self._tasks.discard)
+
     async def _list_processes(self) -> None:
-        with suppress(DaemonError):
-            self.processes = [each for each in (await self.request("process/list"))["processes"] if each["running"]]
-            self._on_change()
+        self.processes = [each for each in (await self.request("process/list"))["processes"] if each["running"]]
+
+    async def _list_others(self) -> None:
+        listed = (await self.request("session/list"))["sessions"]
+        standings = [each["standing"] for each in listed if each["sessionId"] != self.id]
+        self.others = +Counter({each: standings.count(each) for each in _NOTABLE_STANDINGS})

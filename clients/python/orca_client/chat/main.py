@@ -38,9 +38,13 @@ async def chat(
     """
     made = _Chat()
     made.conversation.is_isolated = is_isolated
-    if (code := await _run(made, flags, session_id, chosen)) == 0 and made.conversation.prompts:
+    if code := await _run(made, flags, session_id, chosen):
+        return code
+    if made.conversation.leaving_note:
+        print(f"\n{harmless(made.conversation.leaving_note)}")
+    elif made.conversation.prompts:
         print(f"\nTo go on: {shlex.join(['orca-daemon', '--resume', made.conversation.id, *flags])}")
-    return code
+    return 0
 
 
 async def set_up(flags: Sequence[str]) -> int:
@@ -60,6 +64,7 @@ async def _run(made: "_Chat", flags: Sequence[str], session_id: str | None, chos
     serving.add_done_callback(lambda _: made.leave())
     try:
         await made.screen.run()
+        await made.conversation.drafts.flush()
     finally:
         serving.cancel()
         await asyncio.wait([serving])
@@ -88,6 +93,7 @@ class _Chat:
             history=Prompts(self.conversation),
             complete_while_typing=Condition(lambda: not self._questions.wants_line),
             tempfile_suffix=".md",
+            on_text_changed=lambda _: self._note_draft(),
         )
         self._footer = Footer(self.conversation, self._transcript, self._questions)
         self.screen: Screen = Screen(
@@ -153,6 +159,7 @@ class _Chat:
         if (is_answer := self._questions.take(text, self._typing_since)) is False:
             return
         buffer.reset(append_to_history=not is_answer)
+        self._note_draft()
         self._completions.offered.clear()
         if not is_answer:
             self._start(self._shell(text) if text.startswith("!") else self._submit(text, queue=queue))
@@ -160,6 +167,10 @@ class _Chat:
     def _note_key(self) -> None:
         if not self._input.text:
             self._typing_since = time.monotonic()
+
+    def _note_draft(self) -> None:
+        if not self._questions.wants_line:  # which may be a key
+            self.conversation.drafts.note("\n".join(filter(None, (self._aside, self._input.text))))
 
     def _pick_all(self) -> None:
         self._questions.take("y")
@@ -234,9 +245,13 @@ class _Chat:
             self.screen.app.output.bell()
 
     def _escape(self) -> bool:
-        """Closes the menu, stops the run or dismisses the question, and returns whether there was anything to stop."""
+        """Closes the menu or the live output, stops the run or dismisses the question, and returns whether there was
+        anything to stop.
+        """
         if self._input.complete_state:
             self._input.cancel_completion()
+        elif self.commands.processes.is_following:
+            self.commands.processes.stop_following()
         elif self.conversation.is_running and not (self._questions.wants_line or self._questions.wants_pick):
             self._start(self.conversation.stop())
         else:
@@ -250,6 +265,7 @@ class _Chat:
             return
         if self._input.text:
             self._input.reset(append_to_history=True)
+            self._note_draft()
         elif time.monotonic() < self._may_leave_until:
             self.leave()
         else:
@@ -293,6 +309,10 @@ class _Chat:
     def _below(self) -> list[str]:
         if time.monotonic() < self._may_leave_until:
             return self._footer.below("Press Ctrl+C again to leave.")
+        if self.commands.processes.is_following:
+            return self._footer.below(
+                "Showing the output as it comes. Escape ends that, and leaves the process running."
+            )
         is_shell = self._input.text.startswith("!") and not self._questions.wants_line
         return self._footer.below(
             "Enter runs this in a shell, unconfined. The model sees it with your next prompt." if is_shell else ""
