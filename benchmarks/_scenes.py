@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
-from _agents import Contender, Job
+from _agents import Contender, Job, Orca
 from _rig import Batch, Rig
 
 SLEEP = "sleep 0.2; echo slept-$((6*7))"
@@ -35,6 +36,20 @@ def settle(model: Rig) -> None:
     """
     time.sleep(2)
     subprocess.run(["git", "status"], cwd=model.project, env=model.env, check=True, capture_output=True)
+
+
+@contextmanager
+def shared_daemon(orca: Orca, model: Rig) -> Iterator[None]:
+    """Keeps a shared daemon running, with no window and no project open."""
+    argv, env = orca.launch(Job("Go.", model.url, model.home.with_name(orca.name)))
+    options: dict[str, Any] = {"cwd": model.project, "env": env, "check": True, "capture_output": True}
+    model.play([])
+    subprocess.run([*argv, "--detach"], **options)
+    time.sleep(2)
+    try:
+        yield
+    finally:
+        subprocess.run([orca.program, "stop"], **options)
 
 
 def start(agent: Contender, model: Rig) -> float:

@@ -1,6 +1,7 @@
 """This times `orca-daemon run` and Codex by turns, each in its sandbox, in a repository of 5,000 files.
 
-The benchmark also compares the start of Codex with that of `_floor.py`, the smallest agent on our libraries.
+The benchmark also compares the start of Codex with that of `_floor.py`, the smallest agent on our libraries, and with
+that of a `run` that joins the shared daemon.
 """
 
 import argparse
@@ -39,6 +40,9 @@ def main() -> None:
             figures |= compare(name, partial(scene, orca, model), partial(scene, codex, model), options.rounds)
         floor = partial(scenes.start, Floor(orca), model)
         figures |= compare("startFloor", floor, partial(scenes.start, codex, model), options.rounds)
+        with scenes.shared_daemon(orca, model):
+            ours, theirs = (partial(scenes.start, agent, model) for agent in (orca, codex))
+            figures |= compare("startShared", ours, theirs, options.rounds)
     report(figures)
 
 

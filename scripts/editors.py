@@ -35,8 +35,8 @@ LIVE_PACKAGES = {
 NPM_PACKAGES = {
     "acp-sdk": ["@agentclientprotocol/sdk@2.12.1", "zod@4.6.7"],
     "typescript": ["typescript-language-server@6.1.0", "typescript@5.9.3"],
-    "pi": ["@earendil-works/pi-coding-agent@1.10.0"],
-    "codex": ["@openai/codex@0.169.0"],
+    "pi": ["@earendil-works/pi-coding-agent@1.11.0"],
+    "codex": ["@openai/codex@0.177.4"],
     "oh-my-pi": ["@oh-my-pi/pi-coding-agent@18.2.3", "@oven/bun-linux-x64@1.4.5"],
 }
 
