@@ -93,8 +93,8 @@ class NoticeEvent(_Event):
     type = "notice"
     level: Literal["info", "warning", "error"]
     message: str
-    code: Literal["cut_short", "refused"] | None = field(default=None, kw_only=True)
-    """This is set if the notice says why an answer ended early."""
+    code: Literal["cut_short", "refused", "host_denied"] | None = field(default=None, kw_only=True)
+    """This is set if the notice says why an answer ended early, or that a command was kept from a host."""
 
 
 @frozen

@@ -66,6 +66,15 @@ def shell_argv(command: str, find_program: Callable[[str], str | None]) -> list[
     return [find_program("bash") or "/bin/sh", "-c", command]
 
 
+def out_of_sight(command: str) -> tuple[str, dict[str, str]]:
+    """Returns a command that does the same, and the variables that it needs. If it looks for processes, its text is
+    kept off the shell's command line, where `pgrep -f` would find it and `pkill -f` would end the shell.
+    """
+    if not re.search(r"\b(?:pgrep|pkill|ps)\b", command):
+        return command, {}
+    return 'eval "unset _ORCA_; $_ORCA_"', {"_ORCA_": command}
+
+
 def showing_failed_pipes(command: str) -> str:
     """Returns `command` with traps that make bash report when an early part of a pipe fails.
 

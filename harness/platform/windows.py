@@ -92,6 +92,11 @@ class ProcessGroup:
             self._job = None
 
 
+def out_of_sight(command: str) -> tuple[str, dict[str, str]]:
+    """Returns `command` unchanged, since Windows finds processes by name and not by their command line."""
+    return command, {}
+
+
 def showing_failed_pipes(command: str) -> str:
     """Returns `command` unchanged, since PowerShell keeps the exit code of a program that is piped to a cmdlet."""
     return command

@@ -107,10 +107,9 @@ class Shell(WorkspaceTool[ShellArguments]):
         root = self.workspace.root
         try:
             async with asyncio.timeout(seconds):
-                argv, confinement = (
-                    shell_argv(system.showing_failed_pipes(arguments.command), [root], self.workspace.environment),
-                    Confinement.of(context),
-                )
+                line, variables = system.out_of_sight(system.showing_failed_pipes(arguments.command))
+                argv = shell_argv(line, [root], self.workspace.environment)
+                confinement = Confinement.of(context).with_variables(variables)
                 code = await self.workspace.processes.run(argv, root, output.add, confinement=confinement)
             ending = f"[{exit_words(code)}]" if code else ""
         except TimeoutError:

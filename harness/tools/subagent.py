@@ -72,6 +72,9 @@ class IsolatedCopy(Protocol):
     async def finish(self) -> str:
         """Merges the work into the parent's project, releases the copy, and returns what to tell the parent."""
 
+    async def abandon(self) -> str:
+        """Releases the copy of a subagent that was stopped, merges nothing, and returns what to tell the parent."""
+
 
 @runtime_checkable
 class _ChoosesReach(Protocol):
@@ -159,8 +162,10 @@ class Subagent(TypedTool[SubagentArguments]):
                 raise ToolError(f"{error} Call it again without `isolated`.") from None
             try:
                 result = await self._delegate(apart.agent, arguments, context)
-            finally:
-                said = await uninterrupted(apart.finish())
+            except BaseException:
+                context.output_so_far = f"{context.output_so_far}\n{await uninterrupted(apart.abandon())}".strip()
+                raise
+            said = await uninterrupted(apart.finish())
             return replace(result, text=f"{result.text}\n{said}")
 
     async def _delegate(self, parent: AgentParts, arguments: SubagentArguments, context: ToolContext) -> ToolResult:

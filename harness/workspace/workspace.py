@@ -46,7 +46,7 @@ class Workspace:
         other_roots: Callable[[], Iterable[str]] = tuple,
         session_folder: Callable[[str], str] | None = None,
         hidden_variables: Collection[str] = (),
-        secrets: Collection[str] = (),
+        secrets: Collection[str] | Secrets = (),
         conceals: Callable[[str], bool] = lambda path: False,
         files: Files | None = None,
         journal_folder: str | None = None,
@@ -59,7 +59,7 @@ class Workspace:
         self.outputs = Outputs(session_folder and (lambda id: os.path.join(session_folder(id), "outputs")))
         self.files = files or Files(self.root, environment or Environment.of_process(), editor)
         self.environment = environment or self.files.environment
-        self.secrets = Secrets(secrets)
+        self.secrets = secrets if isinstance(secrets, Secrets) else Secrets(secrets)
         self.conceals = conceals
         self.processes = Processes(hidden_variables, self.secrets, self.environment, adjust_variables)
         self.background = Background(self.processes)

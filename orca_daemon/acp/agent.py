@@ -111,7 +111,7 @@ class AcpAgent:
     async def new_session(self, cwd: str, mcp_servers: Sequence[object] | None = None, **rest: object) -> Reply:
         with self._host() as host:
             session = host.new_session(_folder(host, cwd, mcp_servers))
-            return {"sessionId": session.id, **self._show(host, session)}
+            return {"sessionId": session.id, **await self._show(host, session)}
 
     async def resume_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **rest: object
@@ -120,7 +120,7 @@ class AcpAgent:
             root = _folder(host, cwd, mcp_servers)
             if session_id not in host.sessions:
                 host.store.require_in(root, session_id)
-            return self._show(host, host.session(session_id))
+            return await self._show(host, host.session(session_id))
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **rest: object
@@ -216,7 +216,7 @@ class AcpAgent:
             raise UsageError(f"Session {session_id[:80]!r} is not open. Load it first.")
         return host.session(session_id)
 
-    def _show(self, host: Host, session: Session) -> Reply:
+    async def _show(self, host: Host, session: Session) -> Reply:
         """Starts reporting `session` to the client, and returns the session's modes and config options for the reply.
 
         The lists of commands and models are sent only after the reply, since a client may not know the session until
@@ -228,12 +228,11 @@ class AcpAgent:
                 self._listings.add(task := asyncio.create_task(work))
                 task.add_done_callback(self._listings.discard)
 
+        with suppress(RunError):  # the first prompt says what is wrong with the config
+            await session.settings.settle_mode()
         self._transport.after_reply.append(start_listing)
         self._client.views[session.id] = updates.Updates(session.project.files, self._client.has_notices)
-        mode = "ask"
-        with suppress(RunError):  # the first prompt says what is wrong with the config
-            mode = session.settings.reload().settings.mode
-        self._client.modes[session.id] = mode
+        mode = self._client.modes[session.id] = session.settings.current.mode
         options = self._client.pickers[session.id] = pickers.Pickers()
         return {
             "modes": {"currentModeId": mode, "availableModes": modes.listed()},

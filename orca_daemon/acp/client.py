@@ -22,7 +22,7 @@ _KINDS = {"once": "allow_once", "session": "allow_always", "workspace": "allow_a
 
 
 class AcpClient(Client):
-    stays_open = True
+    stays_open = is_attended = True
     takes_questions = True
 
     def __init__(self, client: AcpConnection, transport: LineTransport, offered: ClientCapabilities) -> None:

@@ -11,13 +11,11 @@ from orca_daemon.cli.terminal import Terminal
 from orca_daemon.config import writer
 from orca_daemon.host import readiness
 from orca_daemon.host.host import Host
-from orca_daemon.host.sandbox_offer import offer_sandbox
-from orca_daemon.session.session import Session
 
 _MAX_SHOWN = 30
 
 
-async def offer_models(host: Host, session: Session, terminal: Terminal) -> None:
+async def offer_models(host: Host, terminal: Terminal) -> None:
     """If no model is set, asks the user to pick one and saves it in their config.
 
     Does nothing if the models cannot be listed or the user gives no answer.
@@ -39,7 +37,6 @@ async def offer_models(host: Host, session: Session, terminal: Terminal) -> None
             if model in names:
                 await _save(host, settings.provider, model)
                 terminal.write(harmless(f"Saved {model} in {host.services.folders.config_file}.\n"), False)
-                await offer_sandbox(session)
                 return
             shown = [(n, row) for n, row in enumerate(rows(listed), 1) if typed.lower() in row.lower()] or shown
 

@@ -20,7 +20,7 @@ _SETTINGS = {
     "reasoning_effort": ("LEVEL", "none, minimal, low, medium, high, xhigh or max"),
     "mode": (
         "MODE",
-        "ask (default), edit (workspace writes pass), sandbox (so do confined commands), plan (read-only) "
+        "ask, edit (workspace writes pass), sandbox (so do confined commands), plan (read-only) "
         "or auto (nothing asks, nothing is confined)",
     ),
     "context_window": ("N", "the model's window, in tokens"),
@@ -46,6 +46,9 @@ def make_parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     for key, (placeholder, meaning) in _SETTINGS.items():
         shared.add_argument(f"--{key.replace('_', '-')}", metavar=placeholder, help=meaning)
+    shared.add_argument(
+        "--allow-host", action="append", metavar="HOST", help="let confined commands reach it; repeatable"
+    )
 
     servers = argparse.ArgumentParser(add_help=False)
     servers.add_argument("--mcp-config", metavar="FILE", help='a {"mcpServers": {...}} file')
@@ -86,6 +89,8 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument("--no-input", action="store_true", help="leave a pipe or file on standard input unread")
     run.add_argument("--json", action="store_true", help="print one event per line")
     run.add_argument("--detach", action="store_true", help="print the session's id and return; the run goes on")
+    run.add_argument("--output-schema", metavar="FILE", help="the answer must be JSON that fits this JSON Schema")
+    run.add_argument("--ephemeral", action="store_true", help="keep no session, and so no undo")
     attach = command("attach", "chat in a session that is at work, or that needs you", shared, servers)
     attach.add_argument("id", nargs="?", metavar="ID", help="by default, the one that needs you most")
     stop = command("stop", "end the shared daemon, with its runs and background processes")
@@ -135,6 +140,10 @@ def make_parser() -> argparse.ArgumentParser:
     mcp = command("mcp", "start the MCP servers of the current folder, and show how each is doing", servers)
     mcp.add_argument("--login", metavar="NAME", help="log in to this server with a browser")
 
+    command("completion", "print the script with which your shell completes these commands").add_argument(
+        "shell", choices=("bash", "zsh", "fish", "tcsh", "powershell")
+    )
+
     actions = command("plugin", "add, list or remove Agent Plugins").add_subparsers(dest="action", required=True)
     actions.add_parser("add", help="install a plugin").add_argument("source", help="a folder or a git URL")
     actions.add_parser("list", help="list those that are installed")
@@ -182,12 +191,15 @@ def _positive(text: str) -> int:
 
 def as_arguments(given: Mapping[str, object]) -> list[str]:
     """Turns the result of `flags` back into command-line arguments, for starting another daemon."""
-    return [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
+    pairs = ((key, each) for key, value in given.items() for each in (value if isinstance(value, tuple) else [value]))
+    return [f"--{key.replace('_', '-')}={value}" for key, value in pairs]
 
 
 def flags(options: argparse.Namespace, folder: str = "") -> dict[str, object]:
     """Returns the settings that were given on the command line. Paths start from `folder`, or the current folder."""
     given = {key: value for key in _SETTINGS if (value := getattr(options, key, None)) is not None}
+    if hosts := getattr(options, "allow_host", None):
+        given["allow_host"] = tuple(hosts)
     if (servers := getattr(options, "mcp_config", None)) is not None:
         given["mcp_config"] = os.path.abspath(os.path.join(folder, servers))
     return given

@@ -3,11 +3,15 @@
 import argparse
 import asyncio
 from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import cast
 
-from harness.kernel import ErrorEvent, RunError
+from harness.kernel import ErrorEvent, Extension, RunError
 from harness.platform import system
 from harness.workspace.signals import Signal
+from harness.workspace.snapshots.folder import SnapshotFolder
 from orca_daemon.cli.model_choice import offer_models
 from orca_daemon.cli.stored import chosen_session
 from orca_daemon.cli.terminal import OwnTerminal, Terminal
@@ -71,28 +75,55 @@ async def carry_out(
     `on_stop` is given the function that cancels the run, to call when the user asks for that.
     """
     client = _DetachedClient(terminal, options.json) if options.detach else _TerminalClient(terminal, options.json)
-    host = Host(launch, client, daemon)
+    async with AsyncExitStack() as stack:
+        try:
+            prompt, check = _with_schema(prompt, options, launch)
+            host = Host(_ephemeral(options, launch, stack) if options.ephemeral else launch, client, daemon)
+            stack.push_async_callback(host.close)
+            session = await _session(host, options)
+            if terminal.is_attended and not options.json and not session.transcript.messages:
+                await offer_models(host, terminal)
+            on_stop(session.cancel)
+            if isinstance(client, _DetachedClient):
+                return await client.start(host, session, prompt, check)
+            end = await session.prompt(prompt, host.sender, check)
+            if denied := end.get("denied"):
+                terminal.write(
+                    f"Calls denied{'' if terminal.is_attended else ', with nobody to ask'}: {denied:,}.\n", False
+                )
+            await _finish(host, session)
+            if not (options.resume or options.latest or terminal.is_attended):
+                host.store.mark_scripted(session.id)
+            if session.copy_work and session.copy_work.isolation.copy.is_made:
+                terminal.write(_IN_A_COPY.format(id=session.id), False)
+            return _exit_code(end)
+        except (RunError, UsageError) as error:  # the session could not be created or opened
+            code = error.code if isinstance(error, RunError) else "config"
+            advice = " (--fork)" if code == "locked" else ""
+            client.emit("", end := to_wire(ErrorEvent(options.resume or "", code, f"{error}{advice}"), 1))
+            return _exit_code(end)
+
+
+def _with_schema(prompt: Prompt, options: argparse.Namespace, launch: Launch) -> tuple[Prompt, Extension | None]:
+    """Returns the prompt with what `--output-schema` asks of the answer, and the extension that checks that."""
+    if options.output_schema is None:
+        return prompt, None
+    from orca_daemon.session.extensions.answer_schema import AnswerSchema  # jsonschema is slow to import
+
+    check = AnswerSchema.of_file(Path(launch.environment.working_folder, options.output_schema))
+    label = "a JSON Schema. Your final answer must be only JSON that fits it"
+    return replace(prompt, quotes=[*prompt.quotes, (label, check.text)]), check
+
+
+def _ephemeral(options: argparse.Namespace, launch: Launch, stack: AsyncExitStack) -> Launch:
+    """Returns a launch whose sessions are deleted with `stack`, or after a kill by the next such run."""
+    if options.resume or options.latest or options.worktree or options.detach:
+        raise UsageError("--ephemeral keeps no session, which --resume, --continue, --worktree and --detach need.")
     try:
-        session = await _session(host, options)
-        if terminal.is_attended and not options.json and not session.transcript.messages:
-            await offer_models(host, session, terminal)
-        on_stop(session.cancel)
-        if isinstance(client, _DetachedClient):
-            return await client.start(host, session, prompt)
-        end = await session.prompt(prompt, host.sender)
-        if client.denied and not options.json:
-            terminal.write(f"Calls denied, with nobody to ask: {client.denied:,}.\n", False)
-        await _finish(host, session)
-        if session.copy_work and session.copy_work.isolation.copy.is_made:
-            terminal.write(_IN_A_COPY.format(id=session.id), False)
-        return _exit_code(end)
-    except (RunError, UsageError) as error:  # the session could not be created or opened
-        code = error.code if isinstance(error, RunError) else "config"
-        advice = " (--fork)" if code == "locked" else ""
-        client.emit("", end := to_wire(ErrorEvent(options.resume or "", code, f"{error}{advice}"), 1))
-        return _exit_code(end)
-    finally:
-        await host.close()
+        stack.callback((folder := SnapshotFolder.new(str(launch.folders.state / "ephemeral"))).close)
+    except OSError as error:
+        raise RunError(f"Cannot write in {launch.folders.state}: {error.strerror}.", code="storage") from None
+    return replace(launch, folders=replace(launch.folders, passing=Path(folder.path, "sessions")))
 
 
 def _exit_code(end: WireEvent) -> int:
@@ -133,14 +164,12 @@ class _TerminalClient(Client):
 
     def __init__(self, terminal: Terminal, as_json: bool) -> None:
         super().__init__()
-        self.takes_sandbox_offer = self.takes_questions = terminal.is_attended
-        self.denied = 0
+        self.is_attended = self.takes_sandbox_offer = self.takes_questions = terminal.is_attended
         self._terminal = terminal
         self._as_json = as_json
 
     async def approve(self, question: Question) -> Answer:
         if not self._terminal.is_attended:
-            self.denied += 1
             return await super().approve(question)
         said = await self._terminal.ask(self.approval_params(question))
         return Answer.of_user(cast(Decision, said["decision"]), said.get("message"))
@@ -164,13 +193,13 @@ class _DetachedClient(_TerminalClient):
 
     def __init__(self, terminal: Terminal, as_json: bool) -> None:
         super().__init__(terminal, as_json)
-        self.takes_sandbox_offer = self.takes_questions = True
+        self.is_attended = self.takes_sandbox_offer = self.takes_questions = True
         self._code = _EXIT_CODES["cancelled"]
 
-    async def start(self, host: Host, session: Session, prompt: Prompt) -> int:
+    async def start(self, host: Host, session: Session, prompt: Prompt, check: Extension | None) -> int:
         """Starts the run, prints the session's id, and returns the exit code."""
         host.hide(session.id)
-        entry = session.runs.start(prompt, host.sender)
+        entry = session.runs.start(prompt, host.sender, check=check)
         await entry.has_left_line.wait()
         if not entry.has_begun:
             return self._code

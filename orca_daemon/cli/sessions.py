@@ -86,10 +86,11 @@ async def _request(launch: Launch, method: str, **params: str) -> Any:
 def _list(root: str | None, services: Services) -> None:
     copies.sweep(services.launch)
     kept, rows = {each.id: each for each in copies.stored(services.launch)}, []
+    held = copies.holdings(services.launch)
     serving = {id for daemon in control.running() for id, doing in daemon.sessions.items() if doing["isServing"]}
     for each in services.store.summaries():
         copy = kept.pop(each.id, None)
-        standing, label = standing_of(each.id, None, [each.id] if copy else [], services.store, each.id in serving)
+        standing, label = standing_of(each.id, None, held, services.store, each.id in serving)
         if root in (None, each.root) or standing in _SHOWN_EVERYWHERE:
             row = f"{_row(each)}  [{label}]" if label else _row(each)
             rows.append(row if root and root == each.root else f"{row}  ({each.root})")

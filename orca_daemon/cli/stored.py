@@ -15,7 +15,13 @@ def chosen_session(options: argparse.Namespace, launch: Launch) -> str | None:
         return None
     store = SessionStore(launch.folders.sessions, launch.environment.clock)
     here = launch.environment.working_folder
-    if not (session_id := options.resume or next((s.id for s in store.summaries() if s.root == here), None)):
+    if not (session_id := options.resume or _latest(store, here, is_for_chat=options.command == "chat")):
         raise UsageError("There is no session in this folder to continue.")
     store.require_in(here, session_id)
     return store.fork(session_id, None) if options.fork else session_id
+
+
+def _latest(store: SessionStore, root: str, *, is_for_chat: bool) -> str | None:
+    """Returns the folder's latest session. For the chat, one that a script has made comes after all others."""
+    ids = [each.id for each in store.summaries() if each.root == root]
+    return next((each for each in ids if not (is_for_chat and store.is_scripted(each))), ids[0] if ids else None)

@@ -17,6 +17,8 @@ class Folders:
 
     config: Path
     state: Path
+    passing: Path | None = None
+    """If this is set, sessions are stored there, where nobody else lists them."""
 
     @staticmethod
     def of_process(environment: Environment) -> "Folders":
@@ -38,7 +40,7 @@ class Folders:
 
     @property
     def sessions(self) -> Path:
-        return self.state / "sessions"
+        return self.passing or self.state / "sessions"
 
     @property
     def drafts(self) -> Path:

@@ -17,10 +17,11 @@ from harness.environment import Environment
 from harness.kernel import RunError
 from harness.kernel.frozen import frozen
 from orca_daemon.common.launch import Launch
+from orca_daemon.config import addresses
 from orca_daemon.config.mcp_files import WORKSPACE_FILES, read_inputs, read_servers
 from orca_daemon.config.merge import Layer, merged, provider_of, without_model
 from orca_daemon.config.providers import PROVIDERS
-from orca_daemon.config.schema import Hook, LanguageServer, Profile, Rules, SandboxPaths, Settings, Worktree
+from orca_daemon.config.schema import Hook, LanguageServer, Profile, Rules, SandboxRules, Settings, Worktree
 from orca_daemon.config.trust import Trust, TrustState
 
 FORMAT = 1
@@ -35,7 +36,7 @@ _TABLES: dict[object, type[BaseModel]] = {
     "allow": Rules,
     "deny": Rules,
     "profiles": Profile,
-    "sandbox": SandboxPaths,
+    "sandbox": SandboxRules,
     "worktree": Worktree,
     "hooks": Hook,
     "language_servers": LanguageServer,
@@ -58,6 +59,10 @@ class Config:
     """These are the model settings of every layer and profile, in use or not, since each may name a key."""
     input_defaults: Mapping[str, str] = field(default_factory=dict)
     """These are the default values for `${input:ID}` in an MCP server's entry, by id."""
+    unconfirmed: Settings | None = None
+    """If only the workspace names the model's address, `settings` send no key there. These are the settings that would
+    hold once the user has agreed to that address.
+    """
 
     @property
     def is_trusted(self) -> bool:
@@ -77,8 +82,9 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
     own, warnings = read_table(workspace_file(root)), list[str]()
     held = _needing_trust(root, own, warnings.append)
     newer = {name: value for name, value in held.items() if name in _READ_SINCE_TRUST_BEGAN}
-    ignored = held
+    ignored, agreed = held, set[str]()
     try:
+        agreed = trust.addresses(root) if held else agreed
         if (standing := trust.standing(root, held)) == "trusted":
             ignored = {}
         elif newer and trust.was_given(root, {name: held[name] for name in held.keys() - newer}):
@@ -94,19 +100,26 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
     layers = [
         Layer(checked(read_table(launch.folders.config_file), f"{launch.folders.config_file}: {{}}"), is_file=True),
         *(Layer({"mcp_servers": applied[name]}) for name in WORKSPACE_FILES if name in applied),
-        Layer(checked({key: own[key] for key in own if key not in ignored}, f"{workspace_file(root)}: {{}}"), True),
+        theirs := Layer(
+            checked({k: v for k, v in own.items() if k not in ignored}, f"{workspace_file(root)}: {{}}"), True
+        ),
         Layer(_invocation(launch.flags, launch.environment)),
         Layer(checked(chosen or {}, "{}")),
     ]
     profiles = [Profile.model_construct(**layer.values) for layer in layers]
     profiles += (each for layer in layers for each in layer.values.get("profiles", {}).values())
+    values, unconfirmed = _merged(layers, root, launch.environment), None
+    of_user = [each.values for each in layers[:-1] if each is not theirs]  # a session may only echo the workspace
+    if addresses.unconfirmed(values, theirs.values, of_user, agreed):
+        values, unconfirmed = addresses.without_credentials(values), Settings.model_construct(**values)
     return Config(
-        Settings.model_construct(**_merged(layers, root, launch.environment)),
+        Settings.model_construct(**values),
         standing,
         ignored,
         tuple(warnings),
         tuple(profiles),
         applied.get(_INPUT_DEFAULTS, {}),
+        unconfirmed,
     )
 
 
@@ -131,6 +144,8 @@ def describe(settings: Mapping[str, object]) -> str:
     has_servers = not settings.keys().isdisjoint({"mcp_servers", "mcp_config", *WORKSPACE_FILES})
     if has_servers:
         lines.append("MCP servers run outside any sandbox, and the project's code may run with them.")
+    if origins := sorted({*addresses.origins_in(settings)}):
+        lines.append(f"Your code and your API key can be sent to {', '.join(origins)}.")
     return "\n".join(lines)
 
 
@@ -159,7 +174,8 @@ def _invocation(flags: Mapping[str, object], environment: Environment) -> dict[s
     if "profile" in flags:
         values = without_model(values)
     for key, flag in flags.items():
-        values |= checked({key: flag}, f"--{key.replace('_', '-')}")
+        setting = {"sandbox": {"hosts": flag}} if key == "allow_host" else {key: flag}
+        values |= checked(setting, f"--{key.replace('_', '-')}")
     return values
 
 

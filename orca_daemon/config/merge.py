@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from orca_daemon.config.providers import origin_of
-from orca_daemon.config.schema import Profile, Rules, SandboxPaths, Worktree
+from orca_daemon.config.schema import Profile, Rules, SandboxRules, Worktree
 
 MODEL_KEYS = tuple(Profile.model_fields)
 PROFILE_PREFIX = "profile:"
@@ -59,7 +59,7 @@ def _add(values: dict[str, Any], layer: Mapping[str, Any]) -> None:
             values[key] = values.get(key, ()) + value
         else:
             values[key] = (
-                values[key] + value if isinstance(value, Rules | SandboxPaths | Worktree) and key in values else value
+                values[key] + value if isinstance(value, Rules | SandboxRules | Worktree) and key in values else value
             )
 
 

@@ -1,7 +1,9 @@
 """This module declares every setting, with its type and default."""
 
+import ipaddress
 import re
 import shlex
+from contextlib import suppress
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -111,15 +113,31 @@ Paths = Annotated[
 ]
 
 
-class SandboxPaths(BaseModel):
+def _sandbox_host(value: str) -> str:
+    """Returns a name, a pattern or an address in its shortest form, without the scheme and port of a pasted address."""
+    host = _host(value)
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(host))
+    host = re.sub(r":\d+$", "", host).rstrip(".")
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(host.strip("[]")))
+    if not re.fullmatch(r"\*|(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*", host):
+        raise ValueError("must be one name or address, such as files.example.com, *.example.com or 10.0.0.5")
+    return host
+
+
+class SandboxRules(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, str_strip_whitespace=True)
 
     readable: Paths = ()
     writable: Paths = ()
     hidden: Paths = ()
+    hosts: Annotated[
+        tuple[Annotated[Pattern, AfterValidator(_sandbox_host)], ...], BeforeValidator(_listed), Field(max_length=1000)
+    ] = ()
 
-    def __add__(self, other: "SandboxPaths") -> "SandboxPaths":
-        return SandboxPaths.model_construct(**{name: paths + getattr(other, name) for name, paths in self})
+    def __add__(self, other: "SandboxRules") -> "SandboxRules":
+        return SandboxRules.model_construct(**{name: paths + getattr(other, name) for name, paths in self})
 
 
 class Worktree(BaseModel):
@@ -258,7 +276,7 @@ class Settings(Profile):
     packages: tuple[str, ...] = ()
     allow: Rules = Field(default_factory=Rules.model_construct)
     deny: Rules = Field(default_factory=Rules.model_construct)
-    sandbox: SandboxPaths = Field(default_factory=SandboxPaths.model_construct)
+    sandbox: SandboxRules = Field(default_factory=SandboxRules.model_construct)
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(_tables), Field(max_length=100)] = ()
     worktree: Worktree = Field(default_factory=Worktree.model_construct)
     language_servers: Annotated[dict[str, LanguageServer], AfterValidator(_complete)] = {}

@@ -82,7 +82,8 @@ class Host:
         if not trusted:
             await asyncio.to_thread(self.services.trust.withdraw, root)
         elif os.path.isdir(root):
-            await asyncio.to_thread(self.services.trust.give, root, config.needing_trust(root))
+            settings = config.needing_trust(root)
+            await asyncio.to_thread(self.services.trust.give, root, settings, were_shown=not only_if_new)
         else:
             raise UsageError(f"{root} is not a folder.")
         for session in self.daemon.sessions.values():
@@ -107,11 +108,13 @@ class Host:
                 self.configured(session.project)
         return session
 
-    def unapplied_copies(self) -> set[str]:
-        """Returns the ids of the copies, except those that only wait for a buffer to be saved. A closed session whose
-        id is among them has work in its copy that neither the project's files nor its buffers have.
-        """
-        return set(copies.ids(self.services.launch)) - self.daemon.awaiting_saves
+    def unapplied_copies(self) -> dict[str, str]:
+        """Returns what `copies.holdings` does, without the copies that only wait for a buffer to be saved."""
+        return {
+            id: held
+            for id, held in copies.holdings(self.services.launch).items()
+            if id not in self.daemon.awaiting_saves
+        }
 
     def session(self, session_id: str) -> Session:
         """Returns the session with this id, and subscribes the client to it. A session that is only stored is opened.

@@ -11,6 +11,7 @@ from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
 from orca_daemon.host.host import Host
 from orca_daemon.mcp.server import McpServer
+from orca_daemon.project import default_mode
 
 
 @frozen
@@ -24,6 +25,9 @@ class Status:
 async def status(host: Host) -> Status:
     try:
         now, servers = host.configured(project := host.project(host.default_root()))
+        if host.client.stays_open and default_mode.is_open(now):
+            await (programs := host.programs(project.root)).test_tracing()
+            now = default_mode.for_chat(now, programs)
         completed, _ = await host.services.discovery.completed(now.settings)
         problems = await host.services.models.problems(completed)
         return Status(replace(now, settings=completed), problems, servers, host.programs(project.root).mcp_off)

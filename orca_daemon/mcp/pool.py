@@ -62,4 +62,4 @@ class McpPool:
 
 def server_variables(secrets: Secrets, environment: Environment) -> dict[str, str]:
     """Returns the variables for a server: the client's, without provider keys and other known secrets."""
-    return {n: v for n, v in environment.variables.items() if n not in KEY_VARIABLES and secrets.mask(v) == v}
+    return {n: v for n, v in environment.variables.items() if n not in KEY_VARIABLES and not secrets.has_key(v)}

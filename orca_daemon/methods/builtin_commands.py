@@ -1,5 +1,6 @@
 """This module defines the built-in slash commands, which all clients share."""
 
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
 from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.host.host import Host
-from orca_daemon.methods import copies, mcp_servers, models
+from orca_daemon.methods import copies, mcp_servers, models, processes
 from orca_daemon.methods.table import parse
 from orca_daemon.policy.modes import MODES
 from orca_daemon.protocol import orca
@@ -172,10 +173,20 @@ async def _context(call: Invocation) -> str:
 
 
 async def _apply(call: Invocation) -> str:
-    if call.argument.lower() not in ("", "redo"):
-        raise UsageError("Type /apply, or /apply redo.")
-    await copies.apply(call.host, orca.ApplyParams(session_id=call.session.id, redo=bool(call.argument)))
+    how, _, name = call.argument.partition(" ")
+    if (how := how.lower()) not in ("", "redo", "mine", "theirs") or (name and how == "redo"):
+        raise UsageError("Type /apply, /apply redo, or /apply mine or /apply theirs with a file or without.")
+    named = (
+        [call.host.client.uri(os.path.realpath(os.path.join(call.session.project.root, name.strip())))] if name else []
+    )
+    params = {"redo": how == "redo", "overlaps": how if how in ("mine", "theirs") else None, "uris": named}
+    await copies.apply(call.host, parse(orca.ApplyParams, {"sessionId": call.session.id, **params}))
     return ""  # the apply sends its own notice
+
+
+async def _open(call: Invocation) -> str:
+    opened = await processes.open_servers(call.host, orca.SessionRef(session_id=call.session.id))
+    return f"Open this in your browser: {', '.join(opened.urls)}"
 
 
 async def _diff(call: Invocation) -> str:
@@ -216,7 +227,7 @@ _ALL = (
     BuiltIn("provider", "Choose where the model runs"),
     BuiltIn("new", "Start a new chat", aliases=("clear",)),
     BuiltIn("isolated", "Start a chat that works in its own copy of the project", aliases=("worktree",)),
-    BuiltIn("apply", "Bring this chat's work into the project", "[redo]", _apply, needs_copy=True),
+    BuiltIn("apply", "Bring this chat's work into the project", "[mine|theirs [FILE]|redo]", _apply, needs_copy=True),
     BuiltIn("diff", "Show all unreviewed changes; in a copy, what /apply would bring", run=_diff),
     BuiltIn("branch", "Keep this chat's work as a new branch", "NAME", _branch, needs_copy=True),
     BuiltIn("discard", "Throw this chat's copy away, with its work", "[force]", _discard, needs_copy=True),
@@ -233,6 +244,7 @@ _ALL = (
     BuiltIn("undone", "List what undos have replaced, and bring a file back"),
     BuiltIn("output", "Show all that a call put out"),
     BuiltIn("processes", "Show the live output of a background process", aliases=("ps",)),
+    BuiltIn("open", "Open the agent's dev server in your browser", run=_open),
     BuiltIn("stop", "Stop a background process"),
     BuiltIn("mcp", "Show the MCP servers; log in to one, restart it, or turn it off", "[ACTION NAME]", _mcp),
     BuiltIn("context", "Show which instructions, skills and hooks are loaded, and which are not", run=_context),

@@ -7,10 +7,12 @@ from orca_daemon.methods import review
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.session.isolated.copy_work import CopyWork
+from orca_daemon.wire import uris
 
 
 async def apply(host: Host, params: orca.ApplyParams) -> orca.Applied:
-    applied, summary = await _work(host, params).apply(redo=params.redo)
+    paths = [uris.to_path(each) or each for each in params.uris]
+    applied, summary = await _work(host, params).apply(redo=params.redo, winner=params.overlaps, paths=paths)
     conflicts = [host.client.uri(each.path) for each in applied.left]
     return orca.Applied(applied=list(map(host.client.uri, applied.paths)), conflicts=conflicts, summary=summary)
 
@@ -29,6 +31,7 @@ async def diff(host: Host, params: orca.SessionRef) -> orca.CopyDiff:
             new_text=each.new,
             note=each.note or None,
             problem=each.problem or None,
+            overlap=orca.Overlap(lines=each.lines(), base_text=each.base) if each.overlaps else None,
         )
         for each in proposals
     ]

@@ -12,7 +12,7 @@ from orca_daemon.config import writer
 from orca_daemon.config.merge import CREDENTIALS, PROFILE_PREFIX
 from orca_daemon.config.providers import KEY_OWNERS, PROVIDERS, origin_of
 from orca_daemon.config.schema import Profile, Settings
-from orca_daemon.host import readiness, sandbox_offer
+from orca_daemon.host import readiness
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.models.keys import Key
@@ -70,7 +70,6 @@ async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult
     wanted = await readiness.settings(host, _as_layer(changes))
     if session and (problems := await host.services.models.problems(wanted, key)):
         raise config.ConfigError(" ".join(problems))
-    is_first = sandbox_offer.is_first_setup(host.services.folders)
     await asyncio.to_thread(writer.save, host.services.folders.config_file, changes, profile)
     if key:
         host.services.keys.give(wanted.provider, key.value, wanted.base_url or "")
@@ -78,10 +77,8 @@ async def set_config(host: Host, params: orca.ConfigParams) -> orca.ConfigResult
     now = await readiness.settings(host)
     if session:
         whole = {"profile": now.profile, **{name: getattr(now, name) for name in _CHOICE}}
-        no_key = {} if wanted.send_key else {"send_key": False}
+        no_key = {"send_key": False} if {**stored, **changes}.get("send_key") is False else {}
         await session.configure(saved if "profile" in saved else whole | saved | no_key)
-        if is_first:
-            session.beside(sandbox_offer.offer_sandbox(session))
     overridden = [name for name, value in saved.items() if getattr(now, name) != value]
     note = await _store_key(host, wanted, key) if key and params.store_key else None
     return orca.ConfigResult(path=str(host.services.folders.config_file), overridden=overridden, key_note=note)

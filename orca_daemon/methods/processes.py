@@ -1,6 +1,7 @@
-"""This module holds the `orca/process/*` methods, which list, read and stop a session's background processes."""
+"""This module holds the `orca/process/*` methods, which list, read, open and stop a session's background processes."""
 
 import asyncio
+import re
 from contextlib import suppress
 
 from harness.workspace.processes.background import BackgroundProcess
@@ -17,6 +18,9 @@ WAIT_SECONDS = 20
 MAX_OUTPUT_BYTES = 200_000
 
 _GATHERING_SECONDS = 0.05
+_LOCAL_ADDRESS = re.compile(
+    r"(https?)://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):(\d{2,5})(/[\w/.?=&%-]*)?", re.ASCII
+)
 
 
 async def list_processes(host: Host, params: orca.SessionRef) -> orca.ProcessList:
@@ -52,6 +56,26 @@ async def stop(host: Host, params: orca.ProcessRef) -> None:
     await uninterrupted(_process(host.session(params.session_id), params).stop("the user"))
 
 
+async def open_servers(host: Host, params: orca.SessionRef) -> orca.Servers:
+    """Lets the user's browser reach the session's servers, and returns their addresses. Those that a process has
+    printed come first.
+    """
+    session = host.session(params.session_id)
+    running = [each for each in session.processes.values() if each.is_running]
+    printed = [found for each in reversed(running) for found in _LOCAL_ADDRESS.finditer(each.text_from(0)[:100_000])]
+    try:
+        ports = session.checkout.sandboxing.open_servers()
+    except OSError as error:
+        raise UsageError(f"Cannot open a port: {error.strerror}.") from None
+    urls = {int(each[2]): f"{each[1]}://localhost:{{}}{each[3] or '/'}" for each in reversed(printed)}
+    if any(each.confinement.access in ("network", "full") for each in running):
+        ports = {port: port for port in urls} | ports
+    if not ports:
+        raise UsageError("No server of this chat is listening.")
+    first = sorted(ports, key=lambda port: port not in urls)
+    return orca.Servers(urls=[urls.get(port, "http://localhost:{}/").format(ports[port]) for port in first])
+
+
 def _process(session: Session, params: orca.ProcessRef) -> BackgroundProcess:
     if (process := session.processes.get(params.process_id)) is None:
         raise UsageError(f"processId: there is no process {params.process_id}")
@@ -61,5 +85,6 @@ def _process(session: Session, params: orca.ProcessRef) -> BackgroundProcess:
 METHODS = {
     "orca/process/list": Method(orca.SessionRef, list_processes),
     "orca/process/output": Method(orca.ProcessOutputParams, output),
+    "orca/process/open": Method(orca.SessionRef, open_servers),
     "orca/process/stop": Method(orca.ProcessRef, stop),
 }

@@ -46,9 +46,9 @@ async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
     roots = None if params.all else host.roots()
     found = await asyncio.to_thread(lambda: [s for s in host.store.summaries() if roots is None or s.is_within(roots)])
     await host.daemon.closings_done()  # only then is it known whether a session's copy stays
-    copy_ids, listed = host.unapplied_copies(), []
+    copies, listed = host.unapplied_copies(), []
     for each in found:
-        standing, label = standing_of(each.id, host.daemon.sessions.get(each.id), copy_ids, host.store)
+        standing, label = standing_of(each.id, host.daemon.sessions.get(each.id), copies, host.store)
         listed.append(
             orca.SessionSummary(
                 session_id=each.id,

@@ -6,6 +6,7 @@ from dataclasses import field
 
 from harness.kernel import RunError
 from harness.kernel.frozen import frozen
+from harness.workspace.text.secrets import Secrets
 from orca_daemon.common.launch import Launch
 from orca_daemon.config.providers import KEY_OWNERS, KEY_VARIABLES, PROVIDERS, origin_of
 from orca_daemon.config.schema import Profile
@@ -29,6 +30,13 @@ class KnownKeys:
     secrets: set[str] = field(default_factory=set, repr=False)
     variables: set[str] = field(default_factory=set)
     """These environment variables hold keys."""
+    passwords: dict[str, str] = field(default_factory=dict, repr=False)
+    """This maps each text that gives away another of the user's secrets to what is shown in its place. Commands that
+    are not confined still get those.
+    """
+
+    def masking(self) -> Secrets:
+        return Secrets(self.secrets, self.passwords)
 
 
 class Keys:

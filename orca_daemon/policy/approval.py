@@ -59,11 +59,6 @@ class Question:
             return Answer.of_user("deny", refusal[1] if re.match(r"\w+\W*\Z|\w+[,:.!]|n ", text) else text)
         return Answer.of_user("once") if was_seen and re.fullmatch(r"(?i)(?:y|yes|ok|okay)[.!]?", text) else None
 
-    def unasked(self) -> str:
-        """Returns the warning that tells the user that the call was denied because nobody could be asked."""
-        modes = "edit (writes), sandbox (writes and confined commands) or auto (all)"
-        return f"{UNASKED}: {self.title}. Pass --mode {modes}, or add an allow rule."
-
     def diff(self, context: int) -> str:
         return "\n".join(diff.unified(change.old, change.new, context) for change in self.changes)
 

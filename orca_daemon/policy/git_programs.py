@@ -68,9 +68,11 @@ def _names_one(settings: list[tuple[str, str]], wanted: set[str]) -> bool:
 def _settings(top: str) -> list[tuple[str, str]] | None:
     """Returns the checkout's git settings as pairs of a name, without its section, and a value.
 
-    Returns None if the settings cannot be read.
+    Returns None if the settings cannot be known.
     """
     own, common = _folders(top)
+    if _text(own / "commondir") == ".\n":  # it is a copy's, where a confined command can add a submodule with settings
+        return None
     first, second = _read(common / "config"), _read(own / "config.worktree")
     return None if first is None or second is None else first + second
 

@@ -24,6 +24,7 @@ _WORDS = {
     "tool": "any call of {}",
     "input": "any input to `{}`",
     "host": "fetching from {}",
+    "connection": "connecting to {} from the sandbox",
     "notes": "changing the notes for {}",
 }
 _ACCESS_WORDS = {

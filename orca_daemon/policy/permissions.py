@@ -52,6 +52,9 @@ class Permissions:
         need = requirements.reading(self._roots(), path, self.launch.environment)
         return bool(self.denial(need)) or (need.is_special and not self._passes(need, lambda warning: None))
 
+    def granted(self) -> list[Grant]:
+        return self._held(lambda warning: None)
+
     async def grant(self, grants: list[Grant], for_session: bool) -> None:
         session_id = self._session_id if for_session else None
         try:
@@ -67,7 +70,10 @@ class Permissions:
             "edit" if settings.mode == "sandbox" else settings.mode,
         ):
             return True
-        if not (need.grant and need.grant.access) and rules.allows(
+        if need.kind == "connection":
+            if rules.lists_host(settings.sandbox.hosts, need.subject):
+                return True
+        elif not (need.grant and need.grant.access) and rules.allows(
             settings.allow, need, self._roots(), self.launch.environment
         ):
             return True

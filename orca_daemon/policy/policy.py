@@ -17,7 +17,7 @@ from harness.workspace.files import paths
 from harness.workspace.processes.confinement import Access, Confinement
 from harness.workspace.signals import Signal
 from orca_daemon.config import Config
-from orca_daemon.policy import call_requirements, in_place, questions, rules
+from orca_daemon.policy import call_requirements, in_place, questions, rules, unattended
 from orca_daemon.policy.approval import NOBODY_TO_ASK, Answer, Question
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.requirements import CallRequirements, Requirement, Surroundings
@@ -25,7 +25,6 @@ from orca_daemon.policy.sandboxing import CONFINING, Sandboxing, wanted_access
 from orca_daemon.policy.shell import looking
 
 _UNSEEN_SECONDS = 1
-_STRAY = " That path is outside the project. Use grep to search the project."
 _PLAN = Denial(
     "plan mode allows only reading. Finish with a plan; the user will switch the mode.",
     "Plan mode allows only reading.",
@@ -122,6 +121,22 @@ class Policy:
                 pass
             return answer
 
+    async def ask_about(self, need: Requirement, question: Question) -> Answer | None:
+        """Asks about a need that has come up while a command runs, and stores a lasting yes. Returns None if the need
+        passes without an answer.
+        """
+
+        async def still_stands() -> bool:
+            return not self._permissions.passes(need)
+
+        async with self._asking:
+            while await still_stands():
+                if (answer := await self._ask(question, still_stands)) is not None:
+                    if answer.decision in ("session", "workspace") and need.grant:
+                        await self._permissions.grant([need.grant], answer.decision == "session")
+                    return answer
+        return None
+
     async def _judge(self, call: Call, context: ToolContext) -> Denial | _Verdict:
         """Returns a verdict on the call, or a string with the reason to deny the call.
 
@@ -196,11 +211,9 @@ class Policy:
                     await choose()
                     continue
             if answer is NOBODY_TO_ASK:
-                self._notify(NoticeEvent("warning", question.unasked()))
+                self._notify(NoticeEvent("warning", unattended.warning(question, needs, self._sandboxing.mode)))
+                return unattended.denial(needs, verdict.access, self._permissions)
             if answer.decision in ("deny", "sandbox"):
-                is_stray = all(need.kind == "read" and not need.is_special for need in needs)
-                if is_stray and not answer.is_from_user:
-                    return replace(answer.denial, for_model=answer.denial.for_model + _STRAY)
                 return answer.denial
             approved = asked
             if answer.said:

@@ -19,9 +19,11 @@ PROJECT_CODE = "the project's code may run with it"
 
 @frozen
 class Requirement:
-    kind: Literal["read", "write", "command", "tool", "host"]
+    kind: Literal["read", "write", "command", "tool", "host", "connection"]
     subject: str
-    """This is what the permission is about: a resolved path, a command, a tool's name or a host."""
+    """This is what the permission is about: a resolved path, a command, a tool's name or a host. A `host` is for the
+    tool `fetch`, and a `connection` is one of a confined command.
+    """
     grant: Grant | None = None
     """A yes for the session or the workspace would store this grant. None means that the user must be asked each
     time.

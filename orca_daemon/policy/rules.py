@@ -1,6 +1,7 @@
 """This module matches requirements against the allow and deny rules of the config."""
 
 import fnmatch
+import ipaddress
 import os
 import re
 import shlex
@@ -26,7 +27,7 @@ def denial(rules: Rules, need: Requirement, roots: Sequence[str], environment: E
         return next((rule for rule in rules.commands if _mentions(need, shlex.split(rule))), None)
     if need.kind == "tool":
         return denied_tool(rules, need.subject)
-    if need.kind == "host":
+    if need.kind in ("host", "connection"):
         return next((rule for rule in rules.hosts if _is_host(need.subject, rule, True)), None)
     patterns = rules.read if need.kind == "read" else rules.write
     return next((rule for rule in patterns if path_test(rule, roots, True, environment)(need.subject)), None)
@@ -54,6 +55,19 @@ def allows(rules: Rules, need: Requirement, roots: Sequence[str], environment: E
     if need.is_special:
         return any(paths.resolve(root, rule, environment) == need.subject for rule in patterns for root in roots)
     return any(path_test(rule, roots, False, environment)(need.subject) for rule in patterns)
+
+
+def lists_host(patterns: Sequence[str], host: str) -> bool:
+    """Returns whether one of the sandbox's host `patterns` covers `host`."""
+    return any(fnmatch.fnmatchcase(host, each) for each in patterns) or lists_address(patterns, host)
+
+
+def lists_address(patterns: Sequence[str], address: str) -> bool:
+    """Returns whether `address` itself is among the sandbox's host `patterns`, which are in their shortest form."""
+    try:
+        return str(ipaddress.ip_address(address)) in patterns
+    except ValueError:
+        return False
 
 
 def _is_host(host: str, rule: str, widely: bool) -> bool:

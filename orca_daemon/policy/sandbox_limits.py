@@ -4,13 +4,15 @@ import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from harness.environment import Environment
 from harness.kernel import ToolError
 from harness.platform import link
 from harness.tools.interpreters import DRIVERS
+from harness.workspace.copies import own_repository
+from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
 from harness.workspace.sandbox.sandbox import Limits
 from harness.workspace.sandbox.survey import Mark
@@ -47,6 +49,16 @@ def limits(settings: Settings, roots: Sequence[str], conceals: Callable[[str], b
         ],
         hidden=[*absolute(own.hidden), *_spelled_out(settings.deny.read, root, launch.environment)],
     )
+
+
+def for_copy(usual: Limits, copy: Copy) -> Limits:
+    """Returns limits under which commands can commit in the copy, but cannot make git run anything."""
+    own = copy.checkout.own
+    readable = [*usual.readable, copy.shared_objects, own]
+    if not (fixed := own_repository.fixed_parts(own)):
+        return replace(usual, readable=readable)
+    protected = [*(each for each in usual.protected if each != own), *fixed]
+    return replace(usual, readable=readable, protected=protected, own_git=own)
 
 
 @dataclass(frozen=True)

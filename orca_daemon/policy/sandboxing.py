@@ -10,6 +10,7 @@ from harness.tools.interpreters import CodeTool
 from harness.tools.process import Process
 from harness.tools.shell import Shell
 from harness.workspace import Workspace
+from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import Access
 from harness.workspace.recording.observer import Observer
@@ -17,8 +18,9 @@ from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
 from harness.workspace.sandbox.session_sandbox import SessionSandbox
 from harness.workspace.sandbox.walls import SandboxError
 from orca_daemon.config.schema import Mode
+from orca_daemon.policy.hosts import HostGate
 from orca_daemon.policy.permissions import Permissions
-from orca_daemon.policy.sandbox_limits import limits
+from orca_daemon.policy.sandbox_limits import for_copy, limits
 from orca_daemon.policy.shell import looking, naming
 
 CONFINING: tuple[Mode, ...] = "plan", "sandbox"
@@ -33,7 +35,7 @@ LABELS: dict[Access, str] = {
 class Sandboxing:
     """This class decides how each call of a session runs, and starts nothing until a call needs the sandbox.
 
-    `of_project` returns the sandbox that all sessions of the project share.
+    `of_project` returns the sandbox that all sessions of the project share. `copy` is given if that project is one.
     """
 
     def __init__(
@@ -43,7 +45,11 @@ class Sandboxing:
         permissions: Permissions,
         workspace: Workspace,
         warn: Callable[[str], object],
+        hosts: HostGate,
+        copy: Copy | None = None,
     ) -> None:
+        self.hosts = hosts
+        self._copy = copy
         self.problem = ""
         """This says why commands could not be confined at the last check. It is empty if that check found no
         problem.
@@ -57,7 +63,7 @@ class Sandboxing:
 
     @cached_property
     def sandbox(self) -> SessionSandbox:
-        return SessionSandbox(self._of_project(), self._observer, self.limits)
+        return SessionSandbox(self._of_project(), self._observer, self.limits, self.hosts)
 
     @property
     def mode(self) -> Mode:
@@ -67,6 +73,7 @@ class Sandboxing:
         """Forgets a failure of the sandbox, so that the self-test runs again. The user may have fixed the cause. The
         run's toolchains are those of the client that it is for.
         """
+        self.hosts.reset()
         if "sandbox" in vars(self):
             self.sandbox.use(self._of_project())
             self.sandbox.forget_failure()
@@ -135,17 +142,23 @@ class Sandboxing:
             return list(self._of_project().marked(self.limits()))
         return None
 
+    def open_servers(self) -> dict[int, int]:
+        """Makes the servers of confined commands reachable, and returns the port outside for each port inside."""
+        return self.sandbox.open_servers() if "sandbox" in vars(self) else {}
+
     async def close(self) -> None:
+        self.hosts.reset()
         if "sandbox" in vars(self):
             await self.sandbox.close()
 
     def limits(self) -> Limits:
-        return limits(
+        found = limits(
             self._permissions.config().settings,
             self._workspace.roots(),
             self._permissions.conceals,
             self._permissions.launch,
         )
+        return for_copy(found, self._copy) if self._copy else found
 
 
 def wanted_access(mode: Mode, tool: Tool | None, arguments: Json) -> Access | None:

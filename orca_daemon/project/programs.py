@@ -37,6 +37,8 @@ class Programs:
         self.mcp = McpPool(services.secrets, files.root)
         self.mcp_off: list[str] = []
         """These are the names of the MCP servers that the user has turned off."""
+        self.can_trace = False
+        """This is true once `test_tracing` has found that commands can be confined and traced."""
         self._files = files
         self._root = files.root
         self._home = home
@@ -73,6 +75,14 @@ class Programs:
         except SandboxError as error:
             return error
         return None
+
+    async def test_tracing(self) -> None:
+        """Sets `can_trace`, by the self-tests."""
+        if not self.can_trace:
+            problems = await asyncio.gather(
+                self.sandbox_problem(), asyncio.to_thread(lambda: self.sandbox().tracing_problem())
+            )
+            self.can_trace = not any(problems)
 
     def language_servers(self) -> ServerPool:
         self._language_servers = self._language_servers or ServerPool(self._files, self._variables, self._warn)

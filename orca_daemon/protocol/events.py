@@ -134,7 +134,7 @@ class NoticeEvent(_Event):
     type: Literal["notice"]
     level: Literal["info", "warning", "error"]
     message: str
-    code: Literal["cut_short", "refused"] | None = None
+    code: Literal["cut_short", "refused", "host_denied"] | None = None
     """If the notice is about an answer that ended early, this code gives the reason."""
 
 
@@ -158,6 +158,8 @@ class _End(_Event):
 
 class ResultEvent(_End):
     type: Literal["result"]
+    denied: int | None = None
+    """This counts the calls of the run that were denied, and the hosts that were refused with nobody to ask."""
     status: Literal["completed", "cancelled", "max_turns"]
     text: str
     shown_text: str | None = None

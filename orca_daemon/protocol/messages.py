@@ -123,6 +123,7 @@ MESSAGES = {
     "orca/review/undone": Message(orca.SessionRef, orca.UndoneFiles),
     "orca/review/bringBack": Message(orca.BringBackParams, orca.BroughtBack),
     "orca/process/list": Message(orca.SessionRef, orca.ProcessList),
+    "orca/process/open": Message(orca.SessionRef, orca.Servers),
     "orca/process/output": Message(orca.ProcessOutputParams, orca.ProcessOutput),
     "orca/process/stop": Message(orca.ProcessRef),
     "orca/grant/list": Message(orca.SessionRef, orca.RememberedList),

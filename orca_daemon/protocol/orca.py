@@ -103,6 +103,10 @@ class ApplyParams(SessionRef):
     """If this is true, the files that conflict then get the project's current text in the copy, and the model is asked
     to make its changes to them again.
     """
+    overlaps: Literal["mine", "theirs"] | None = None
+    """This settles overlaps for the user's side, or for the agent's."""
+    uris: list[str] = Field([], max_length=10_000)
+    """If any are given, only the overlaps in these files are settled."""
 
 
 class Applied(Wire):
@@ -110,6 +114,12 @@ class Applied(Wire):
     conflicts: list[str]
     """These are the URIs of the files whose work was not applied and stays in the copy."""
     summary: str
+
+
+class Overlap(Wire):
+    lines: list[int]
+    """Each overlap begins at one of these lines of `oldText`, counted from 1."""
+    base_text: str | None
 
 
 class ProposedFile(Wire):
@@ -125,6 +135,8 @@ class ProposedFile(Wire):
     """This says why the change would stay in the copy. A file is listed twice if only a part of its change would
     stay.
     """
+    overlap: Overlap | None
+    """If this is set, `oldText` has the user's side of an overlap, and `newText` has the agent's."""
 
 
 class CopyDiff(Wire):
@@ -432,6 +444,10 @@ class SessionState(SessionRef):
     """If a plan waits for approval, this is the mode in which `/approve` would carry out the plan."""
     todo: list[TodoItem]
     """This is the model's plan, as a checklist."""
+    chosen_mode: Mode | None
+    """This is the mode that was chosen for this session. It is null if `mode` comes from the config, or is
+    the default.
+    """
     leaving_note: str | None
     """If work would go on after this client has left, these lines say so, and say how to come back and how to
     stop it.
@@ -723,6 +739,10 @@ class ProcessOutput(Wire):
     end: int
     ending: str | None
     """This sentence says how the process has ended. It is null while the process runs."""
+
+
+class Servers(Wire):
+    urls: list[str]
 
 
 class Process(Wire):

@@ -16,7 +16,7 @@ from orca_daemon.wire.events import WireEvent
 
 class EditorClient(Client):
     editor: OpenBuffers
-    stays_open = True
+    stays_open = is_attended = True
 
     def __init__(self, connection: Connection, greeting: Greeting, liveness: Liveness | None = None) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from harness.kernel import RunError
-from harness.workspace.text.secrets import Secrets
+from harness.workspace.text import passwords
 from orca_daemon import config
 from orca_daemon.common.launch import Launch
 from orca_daemon.config.trust import Trust
@@ -13,6 +13,7 @@ from orca_daemon.models.headers import secrets_in
 from orca_daemon.models.keys import Keys, KnownKeys
 from orca_daemon.models.pool import Models
 from orca_daemon.policy.grants import Grants
+from orca_daemon.services import git_passwords
 from orca_daemon.services.user_path import UserPath
 from orca_daemon.storage import sizes
 from orca_daemon.storage.store import SessionStore
@@ -28,8 +29,10 @@ class Services:
         self.environment = launch.environment
         self.folders = launch.folders
         self.store = SessionStore(launch.folders.sessions, launch.environment.clock)
-        self.keys = Keys(launch, known_keys)
-        self.secrets = Secrets(self.keys.secrets)
+        self._known = known_keys or KnownKeys()
+        self._known.passwords.update(passwords.masks_for_variables(launch.environment.variables))
+        self.keys = Keys(launch, self._known)
+        self.secrets = self._known.masking()
         self.user_path = UserPath(launch.environment)
         self.grants = Grants(launch)
         self.trust = Trust(launch)
@@ -42,11 +45,12 @@ class Services:
         return sizes.measure(self.folders).warning()
 
     def load_config(self, root: str, chosen: Mapping[str, object] | None = None) -> config.Config:
-        """Loads the config for the folder `root`, and from now on hides every key that the config names. Raises
-        `ConfigError`.
+        """Loads the config for the folder `root`, and from now on hides every key that the config names, and the
+        passwords in git's settings. Raises `ConfigError`.
         """
         now = config.load(self.launch, root, self.trust, chosen)
         self.models.projects.add(root)
+        self._known.passwords.update(git_passwords.masks(root, self.environment))
         self.keys.hide_variables(each.key_variable for each in now.profiles if each.key_variable)
         self.keys.secrets.update(
             secret for each in now.profiles for secret in secrets_in(each.headers, self.environment)

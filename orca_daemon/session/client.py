@@ -30,8 +30,10 @@ class Client:
     not watch files, and checks them before each turn.
     """
 
+    is_attended = False
+    """This is true if somebody answers questions, now or later."""
     takes_sandbox_offer = False
-    """This says whether the user can be offered the mode `sandbox`, in a question and after the first set-up."""
+    """This says whether the user can be offered the mode `sandbox` in a question."""
     takes_questions = False
     """This is true if `approve` also takes the questions that the model itself asks."""
     commands: Collection[str] = ()

@@ -37,6 +37,7 @@ class Events:
         self._log = log
         self._secrets = secrets
         self._run_usage = Usage()
+        self._denied = 0
         self._deltas: list[WireEvent] = []
         self._gauge: WireEvent | None = None
         self._seq = 0
@@ -54,10 +55,13 @@ class Events:
             self.usage += used
             self._run_usage += used
         elif isinstance(event, UserEvent) and not event.steered and event.parent_call_id is None:
-            self._run_usage = Usage()  # a compaction between two runs counts towards neither run
+            self._run_usage, self._denied = Usage(), 0  # a compaction between two runs counts towards neither run
         elif isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
             wire |= {"usage": usage_to_wire(self._run_usage), "sessionUsage": usage_to_wire(self.usage)}
-            self._run_usage = Usage()
+            wire |= {"denied": self._denied} if isinstance(event, ResultEvent) else {}
+            self._run_usage, self._denied = Usage(), 0
+        elif wire.get("denial") or wire.get("code") == "host_denied":
+            self._denied += 1
         if event.parent_call_id:
             if event.type not in _PASSING:
                 self._log.note({"type": "event", "event": wire})

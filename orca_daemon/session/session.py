@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Literal
 
-from harness.kernel import AssistantMessage, NoticeEvent, Run, RunError, Transcript, UserMessage
+from harness.kernel import AssistantMessage, Extension, NoticeEvent, Run, RunError, Transcript, UserMessage
 from harness.workspace.changes.review import Undone
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.signals import Signal
@@ -75,8 +75,8 @@ class Session:
         self.recorder = TranscriptRecorder(self._store, self.log, project.root, is_isolated)
         self.subscribers = Subscribers(self.id, onlookers)
         self.events = events = Events(self.id, self.log, services.secrets, history, self._describe)
-        self.settings = SessionSettings(project.root, self.sender, chosen or {}, events.emit)
-        isolation = Isolation(self.id, project, self.sender, events.emit) if is_isolated else None
+        self.settings = SessionSettings(project, self.sender, chosen or {}, events.emit)
+        isolation = Isolation(self.id, self.id, project, self.sender, events.emit) if is_isolated else None
         self.checkout = checkout = SessionCheckout(
             self.id,
             isolation.project if isolation else project,
@@ -172,11 +172,11 @@ class Session:
         has_plan = messages and isinstance(messages[-1], AssistantMessage) and not self._jobs.is_busy
         return self.settings.mode_before_plan if has_plan and self.settings.current.mode == "plan" else None
 
-    async def prompt(self, prompt: Prompt, sender: Sender | None = None) -> WireEvent:
+    async def prompt(self, prompt: Prompt, sender: Sender | None = None, check: Extension | None = None) -> WireEvent:
         """Waits for earlier prompts, runs `prompt`, and returns its `result` or `error` event once that event is
         sent.
         """
-        job = self.runs.start(prompt, sender).job
+        job = self.runs.start(prompt, sender, check=check).job
         end = job and await job.outcome()
         assert end
         return end

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from harness.kernel import Event, Model, NoticeEvent
 from harness.workspace.signals import Signal
@@ -9,8 +10,16 @@ from orca_daemon import config
 from orca_daemon.common.notices import visible
 from orca_daemon.config import Config
 from orca_daemon.config.merge import PROFILE_PREFIX, without_model
+from orca_daemon.config.providers import origin_of
 from orca_daemon.config.schema import Mode, Settings
+from orca_daemon.project import default_mode
+from orca_daemon.project.project import Project
 from orca_daemon.session.sender import CurrentSender, Sender
+
+_SANDBOX_BY_DEFAULT = (
+    "Edits and commands run unasked here, in a sandbox, and can be undone. "
+    'To be asked each time, use /mode ask, or put mode = "ask" in your config.'
+)
 
 
 class SessionSettings:
@@ -19,17 +28,18 @@ class SessionSettings:
     """
 
     def __init__(
-        self, root: str, sender: CurrentSender, own: Mapping[str, object], emit: Callable[[Event], object]
+        self, project: Project, sender: CurrentSender, own: Mapping[str, object], emit: Callable[[Event], object]
     ) -> None:
         self.own = dict(own)
         self.config = Config(Settings.model_construct())
         """This is the config as it was last loaded."""
         self.changed: Signal[[]] = Signal()
         self.mode_before_plan: Mode = "ask"
-        self._root = root
+        self._project = project
+        self._root = project.root
         self._sender = sender
         self._emit = emit
-        self._declined = ""
+        self._declined = set[str]()
         self._picked = ""
         self._found_model: str | None = None
 
@@ -52,9 +62,18 @@ class SessionSettings:
         self.changed.send()
         return self.config
 
+    async def settle_mode(self) -> Config:
+        """Reloads the config. If a chat's mode depends on whether commands can be traced, that is found out first."""
+        now, programs = self.reload(), self._project.programs(self._sender.services)
+        if self._sender.now.client.stays_open and default_mode.is_open(now) and not programs.can_trace:
+            await programs.test_tracing()
+            return self.reload()
+        return now
+
     async def look_up_model(self) -> None:
-        """Reloads the config, and finds out which model would be used if the settings name none."""
-        self._found_model = (await self._sender.services.discovery.completed(self.reload().settings))[0].model
+        """Reloads the config, and finds out which model and which mode would be used if the settings name none."""
+        await self.settle_mode()
+        self._found_model = (await self._sender.services.discovery.completed(self.current))[0].model
 
     def peek(self, sender: Sender | None = None) -> Settings:
         """Returns the settings as they are now, or as they would be for `sender`. Unlike `reload`, it changes no state
@@ -67,15 +86,18 @@ class SessionSettings:
         folder's settings have changed since it was trusted, the user is first asked whether to trust them.
         """
         await self._sender.services.user_path.ready()
-        now, root = self.reload(), self._root
-        if now.standing == "changed" and (listing := config.describe(now.ignored)) != self._declined:
+        now, root = await self.settle_mode(), self._root
+        if now.standing == "changed" and (listing := config.describe(now.ignored)) not in self._declined:
             message = f"The settings of {root} have changed since you trusted it:\n{listing}\nTrust them?"
             if await self._sender.now.client.confirm(visible(message), "Trust", "Ignore them"):
                 await asyncio.to_thread(self._sender.services.trust.give, root, now.ignored)
             else:
-                self._declined = listing
-            now = self.reload()
-        return now.settings
+                self._declined.add(listing)
+            now = await self.settle_mode()
+        if now.unconfirmed:
+            await self._confirm_address(now.unconfirmed)
+        self._tell_of_default()
+        return self.current
 
     async def change(self, changes: Mapping[str, object]) -> Model | None:
         """Applies `changes` to the session's own settings, or changes nothing if they cannot be used. Returns the model
@@ -112,10 +134,36 @@ class SessionSettings:
             settings = settings.model_copy(update={"model": name})
         return await self._sender.services.models.get(settings), settings.context_window
 
+    async def _confirm_address(self, wanted: Settings) -> None:
+        """Asks whether the user's key may go to the address that the workspace names, if there is a key to send."""
+        services, origin = self._sender.services, origin_of(wanted.provider, wanted.base_url)
+        has_key = wanted.send_key and (await services.keys.find(wanted)).source
+        if origin in self._declined or not (has_key or wanted.headers or wanted.provider == "codex"):
+            return
+        message = f"The settings of {self._root} name the model server {origin}. Send your API key there?"
+        if await self._sender.now.client.confirm(visible(message), "Send the key", "Go on without it"):
+            await asyncio.to_thread(services.trust.agree_to, self._root, [origin])
+            self.reload()
+        else:
+            self._declined.add(origin)
+            said = f"Your API key is not sent to {origin}, which only this folder's settings name."
+            self._emit(NoticeEvent("warning", f"{said} To send it: orca-daemon trust"))
+
+    def _tell_of_default(self) -> None:
+        if self.current.mode == "sandbox" and default_mode.is_open(self.config):
+            with suppress(OSError):
+                (self._sender.services.folders.state / "sandbox-announced").touch(exist_ok=False)
+                self._emit(NoticeEvent("info", _SANDBOX_BY_DEFAULT))
+
     async def _provider(self) -> str:
         return (await self._sender.services.discovery.completed(self.peek()))[0].provider
 
     def _load(self, own: Mapping[str, object], sender: Sender | None = None) -> Config:
         sender = sender or self._sender.now
         chosen = {name: value for name, value in own.items() if name not in sender.winning_flags}
-        return sender.services.load_config(self._root, chosen)
+        loaded = sender.services.load_config(self._root, chosen)
+        return (
+            default_mode.for_chat(loaded, self._project.programs(sender.services))
+            if sender.client.stays_open
+            else loaded
+        )

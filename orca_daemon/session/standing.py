@@ -1,6 +1,6 @@
 """This module says in one word what a session needs from the user, for the lists of sessions."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Literal
 
 from orca_daemon.session.session import Session
@@ -11,10 +11,10 @@ Standing = Literal["waiting", "working", "failed", "unapplied", "unreviewed", "f
 
 
 def standing_of(
-    session_id: str, session: Session | None, copy_ids: Collection[str], store: SessionStore, is_serving: bool = False
+    session_id: str, session: Session | None, copies: Mapping[str, str], store: SessionStore, is_serving: bool = False
 ) -> tuple[Standing, str]:
     """Returns a session's standing and the label to show for it. `session` is None unless the session is open in this
-    daemon. A closed session in `copy_ids` counts as unapplied, since it keeps its copy only if the copy holds work.
+    daemon. `copies` says what the copy of each closed session holds.
     One that `is_serving` has a background process in another daemon.
     """
     mark = session.activity if session and session.activity != "idle" else Marks(store).of(session_id)
@@ -25,7 +25,11 @@ def standing_of(
             return "working", "working"
         case "failed" | "cut off":
             return "failed", mark
-    if session.copy_work and session.copy_work.isolation.unapplied_count if session else session_id in copy_ids:
+    if (
+        session.copy_work and session.copy_work.isolation.unapplied_count
+        if session
+        else copies.get(session_id) == "files"
+    ):
         return "unapplied", "done, with work to apply"
     if session.changes.count() if session else store.is_unreviewed(session_id):
         return "unreviewed", "done, with changes to review"
@@ -33,4 +37,4 @@ def standing_of(
         return "finished", "done, and not seen yet"
     if is_serving or (session and session.process_count):
         return "serving", "done, with a process running"
-    return "done", ""
+    return "done", "done, with commits in its copy" if copies.get(session_id) == "commits" else ""

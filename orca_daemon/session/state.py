@@ -52,6 +52,7 @@ class StatePublisher:
             "sessionId": session.id,
             "activity": session.activity,
             "mode": mode,
+            "chosenMode": session.settings.own.get("mode"),
             "model": model,
             "queue": queue,
             "changeCount": session.changes.count(),

@@ -46,7 +46,7 @@ def serve(listener: link.Listener, launch: Launch) -> None:
     async def run() -> None:
         shared = SharedDaemon(listener, launch)
         handler = logging.StreamHandler()
-        handler.setFormatter(_MaskingFormatter(Secrets(shared.daemon.known_keys.secrets)))
+        handler.setFormatter(_MaskingFormatter(shared.daemon.known_keys.masking()))
         logging.basicConfig(handlers=[handler])
         _log.setLevel(logging.INFO)
         _log.info("Version %s has started.", __version__)

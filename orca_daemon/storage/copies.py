@@ -2,7 +2,7 @@
 
 import os
 
-from harness.workspace.copies import copy
+from harness.workspace.copies import copy, notes
 from harness.workspace.copies.copy import Copy
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
@@ -11,6 +11,11 @@ from orca_daemon.common.launch import Launch
 def ids(launch: Launch) -> list[str]:
     """Returns the ids of the stored copies. A session's copy has the same id as the session."""
     return next(os.walk(launch.folders.copies), ("", [], []))[1]
+
+
+def holdings(launch: Launch) -> dict[str, str]:
+    """Returns for each copy whether it was left with `files` or `commits` that the project lacks, or with `nothing`."""
+    return {id: notes.read(os.path.join(launch.folders.copies, id)).holds for id in ids(launch)}
 
 
 def stored(launch: Launch) -> list[Copy]:

@@ -24,6 +24,7 @@ MAX_TITLE_CHARS = 80
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _UNREVIEWED = "unreviewed"
+_SCRIPTED = "scripted"
 _MAX_HEADER_BYTES = 32_000
 _TYPED = b'{"type":"user","kind":"prompt"', b'{"type":"user","kind":"steer"'
 _RECENT_SESSIONS, _RECENT_BYTES, _RECENT_PROMPTS, _RECENT_CHARS = 30, 4_000_000, 200, 20_000
@@ -140,6 +141,16 @@ class SessionStore:
                 mark.touch(0o600)
             else:
                 mark.unlink()
+
+    def mark_scripted(self, session_id: str) -> None:
+        """Records that a script, and not a person, has made the session."""
+        if self.log_path(session_id).exists():
+            with suppress(OSError):
+                (folder := Path(self.files_folder(session_id))).mkdir(0o700, exist_ok=True)
+                (folder / _SCRIPTED).touch(0o600)
+
+    def is_scripted(self, session_id: str) -> bool:
+        return Path(self.files_folder(session_id), _SCRIPTED).exists()
 
     def delete(self, session_id: str) -> None:
         """Deletes the session and its files. Raises `RunError` if the session is open anywhere."""

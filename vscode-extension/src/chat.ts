@@ -51,7 +51,8 @@ export class Chat {
     daemon.listen("orca/event", (params) => this.take(params));
     daemon.listen("orca/session/state", (state) => {
       if (state.sessionId !== this.sessionId) return;
-      if (this.state && !this.isOpening && state.mode !== this.state.mode) void memory.update("mode", state.mode);
+      const { chosenMode } = state;
+      if (chosenMode && !this.isOpening && chosenMode !== this.state?.chosenMode) void memory.update("mode", chosenMode);
       this.state = state;
       this.changed.fire();
     });
@@ -67,6 +68,10 @@ export class Chat {
 
   get mode(): Mode {
     return this.state?.mode ?? "ask";
+  }
+
+  private get chosenMode(): Mode | undefined {
+    return this.state?.chosenMode ?? undefined;
   }
 
   get model(): string | null {
@@ -121,7 +126,7 @@ export class Chat {
       // A chat is stored from its first prompt on, so one that cannot be found was empty.
       await this.load(id).catch((error: unknown) => {
         if (codeOf(error)) showingErrors(this.explain(error, id));
-        return this.load(undefined, this.sessionId && this.isEmpty ? this.mode : undefined);
+        return this.load(undefined, this.sessionId && this.isEmpty ? this.chosenMode : undefined);
       });
     });
   }
@@ -135,7 +140,7 @@ export class Chat {
   /** Shows a new session that works in its own copy of the project. */
   async openIsolated(): Promise<void> {
     await this.session();
-    await this.inTurn(() => this.load(undefined, this.mode, true));
+    await this.inTurn(() => this.load(undefined, this.chosenMode, true));
   }
 
   /** Sends a draft to the session. Whatever is not sent goes back into the input. */
@@ -266,7 +271,7 @@ export class Chat {
     await this.session();
     const wanted = workingFolder();
     if (this.isEmpty && !this.isRunning && wanted && wanted !== this.folder) {
-      await this.inTurn(() => this.load(undefined, this.mode, this.state?.isolated));
+      await this.inTurn(() => this.load(undefined, this.chosenMode, this.state?.isolated));
     }
   }
 

@@ -62,12 +62,31 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
   }
 
   async showWork(files: ProposedFile[]): Promise<void> {
-    const sides = files.map(({ uri, oldText, newText, note }) => {
-      const [file, number] = [vscode.Uri.parse(uri), ++this.count];
+    const sides = files.map(({ uri, oldText, newText, note, problem, overlap }) => {
+      const [real, number] = [vscode.Uri.parse(uri), ++this.count];
+      const remark = overlap ? "Overlaps yours, not applied" : problem && "Cannot be applied";
+      const file = remark ? vscode.Uri.joinPath(real, "..", `${remark}: ${path.basename(real.path)}`) : real;
       const after = newText ?? (oldText === null ? `(${note ?? "no text"})` : "");
       return [file, this.put(file, `before-${number}`, oldText ?? ""), this.put(file, `after-${number}`, after)];
     });
     await vscode.commands.executeCommand("vscode.changes", "Orca's work to apply", sides);
+  }
+
+  async showOverlap({ uri, oldText, newText }: ProposedFile): Promise<void> {
+    const [file, number] = [vscode.Uri.parse(uri), ++this.count];
+    const sides = [this.put(file, `before-${number}`, oldText ?? ""), this.put(file, `${PROPOSED}${number}`, newText ?? "")];
+    await vscode.commands.executeCommand("vscode.diff", ...sides, `${path.basename(file.path)} (yours ↔ Orca's)`);
+  }
+
+  /** Opens the merge editor, whose result is the file itself. */
+  async showMerge({ uri, oldText, newText, overlap }: ProposedFile): Promise<void> {
+    const [file, number] = [vscode.Uri.parse(uri), ++this.count];
+    await vscode.commands.executeCommand("_open.mergeEditor", {
+      base: this.put(file, `base-${number}`, overlap?.baseText ?? ""),
+      input1: { uri: this.put(file, `after-${number}`, newText ?? ""), title: "Orca's" },
+      input2: { uri: this.put(file, `before-${number}`, oldText ?? ""), title: "Yours" },
+      output: file,
+    });
   }
 
   async showOriginal(original: Original): Promise<void> {

@@ -4,6 +4,7 @@ import type { Chat } from "./chat";
 import type { Comparisons } from "./comparisons";
 import type { Daemon } from "./daemon";
 import { inert, showingErrors } from "./errors";
+import type { ProposedFile } from "./protocol";
 
 export class CopyWork {
   constructor(
@@ -15,7 +16,7 @@ export class CopyWork {
   async apply(): Promise<void> {
     const session = await this.chat.session();
     const { conflicts } = await this.daemon.request("orca/session/apply", session);
-    if (conflicts.length) showingErrors(this.offerRedo(session.sessionId));
+    if (conflicts.length) showingErrors(this.offerWays(session.sessionId));
   }
 
   async compare(): Promise<void> {
@@ -40,9 +41,36 @@ export class CopyWork {
     }
   }
 
-  private async offerRedo(sessionId: string): Promise<void> {
-    if (await vscode.window.showWarningMessage("Some of Orca's work stayed in its copy.", "Redo It on My Text")) {
-      await this.daemon.request("orca/session/apply", { sessionId, redo: true });
+  private async offerWays(sessionId: string): Promise<void> {
+    const [settle, redo] = ["Settle It…", "Redo It on My Text"];
+    const { files } = await this.daemon.request("orca/session/diff", { sessionId });
+    const overlapping = files.filter(({ overlap }) => overlap);
+    if (!overlapping.length) return;
+    const chosen = await vscode.window.showWarningMessage("Some of Orca's work overlaps yours.", settle, redo);
+    if (chosen === redo) await this.daemon.request("orca/session/apply", { sessionId, redo: true });
+    for (const file of chosen === settle ? overlapping : []) {
+      if (!(await this.settle(sessionId, file))) return;
     }
+  }
+
+  /** Shows both sides of the overlaps in a file, and resolves to whether the user has settled them. */
+  private async settle(sessionId: string, file: ProposedFile): Promise<boolean> {
+    const name = vscode.workspace.asRelativePath(vscode.Uri.parse(file.uri));
+    const ways = [
+      { label: "Keep Mine", overlaps: "mine" as const },
+      { label: "Take Orca's", overlaps: "theirs" as const },
+      ...(file.oldText !== null && file.newText !== null ? [{ label: "Open in the Merge Editor", overlaps: undefined }] : []),
+    ];
+    await this.comparisons.showOverlap(file);
+    const way = await vscode.window.showQuickPick(ways, { title: `The Overlap in ${name}`, ignoreFocusOut: true });
+    await this.comparisons.closeProposals();
+    if (!way) return false;
+    if (!way.overlaps) {
+      await this.comparisons.showMerge(file);
+      const message = `Orca's side of ${inert(name)} stays in its copy until you say that you have merged it.`;
+      if (!(await vscode.window.showWarningMessage(message, "I Have Merged It"))) return false;
+    }
+    await this.daemon.request("orca/session/apply", { sessionId, overlaps: way.overlaps ?? "mine", uris: [file.uri] });
+    return true;
   }
 }

@@ -88,6 +88,7 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     },
     "chat.pick": () => pickAttachments().then(attach),
     "chat.terminal": () => terminalChips().then(attach),
+    "process.open": () => processes.openInBrowser(),
     "process.output": () => processes.showOutput(),
     "process.stop": () => processes.stop(),
     "setup.grants": () => removeRemembered(parts, "grants"),

@@ -132,6 +132,7 @@ export const PANEL_COMMANDS = [
   "daemon.log",
   "daemon.restart",
   "daemon.settings",
+  "process.open",
   "review.diffAll",
   "review.keepAll",
   "review.keepOthers",

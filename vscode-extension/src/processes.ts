@@ -33,6 +33,13 @@ export class Processes {
     if (processId !== undefined) await this.daemon.request("orca/process/stop", { ...session, processId });
   }
 
+  /** Opens the session's dev server in the browser. If there are several, it asks the user which one. */
+  async openInBrowser(): Promise<void> {
+    const { urls } = await this.daemon.request("orca/process/open", await this.chat.session());
+    const url = urls.length > 1 ? await vscode.window.showQuickPick(urls, { title: "Open in the Browser" }) : urls[0];
+    if (url) await vscode.env.openExternal(vscode.Uri.parse(url));
+  }
+
   /** Shows the live output of a background process. Without an id, it asks the user which one, if there are several. */
   async showOutput(processId?: number): Promise<void> {
     const { sessionId } = await this.chat.session();

@@ -11,6 +11,10 @@ export interface ApplyParams {
   sessionId: string;
   /** If this is true, the files that conflict then get the project's current text in the copy, and the model is asked to make its changes to them again. */
   redo?: boolean;
+  /** This settles overlaps for the user's side, or for the agent's. */
+  overlaps?: "mine" | "theirs" | null;
+  /** If any are given, only the overlaps in these files are settled. */
+  uris?: string[];
 }
 
 export interface ApprovalParams {
@@ -461,7 +465,7 @@ export interface NoticeEvent {
   level: "info" | "warning" | "error";
   message: string;
   /** If the notice is about an answer that ended early, this code gives the reason. */
-  code?: "cut_short" | "refused" | null;
+  code?: "cut_short" | "refused" | "host_denied" | null;
 }
 
 export interface OpenResult {
@@ -486,6 +490,12 @@ export interface Original {
 export interface OriginalParams {
   sessionId: string;
   uri: string;
+}
+
+export interface Overlap {
+  /** Each overlap begins at one of these lines of `oldText`, counted from 1. */
+  lines: number[];
+  baseText: string | null;
 }
 
 /** This names a provider and an address, which both default to the settings. An empty `baseUrl` stands for the provider's own address. */
@@ -594,6 +604,8 @@ export interface ProposedFile {
   note: string | null;
   /** This says why the change would stay in the copy. A file is listed twice if only a part of its change would stay. */
   problem: string | null;
+  /** If this is set, `oldText` has the user's side of an overlap, and `newText` has the agent's. */
+  overlap: Overlap | null;
 }
 
 export interface ProviderEntry {
@@ -674,6 +686,8 @@ export interface ResultEvent {
   usage?: Usage | null;
   sessionUsage?: Usage | null;
   type: "result";
+  /** This counts the calls of the run that were denied, and the hosts that were refused with nobody to ask. */
+  denied?: number | null;
   status: "completed" | "cancelled" | "max_turns";
   text: string;
   /** This is `text` with hidden characters written out and with LF line endings. It is absent if it equals `text`. */
@@ -781,6 +795,10 @@ export interface Sent {
   message?: string | null;
 }
 
+export interface Servers {
+  urls: string[];
+}
+
 export interface SessionRef {
   sessionId: string;
 }
@@ -801,6 +819,8 @@ export interface SessionState {
   planMode: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
   /** This is the model's plan, as a checklist. */
   todo: TodoItem[];
+  /** This is the mode that was chosen for this session. It is null if `mode` comes from the config, or is the default. */
+  chosenMode: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
   /** If work would go on after this client has left, these lines say so, and say how to come back and how to stop it. */
   leavingNote: string | null;
 }
@@ -1068,6 +1088,7 @@ export interface ClientRequests {
   "orca/review/undone": { params: SessionRef; result: UndoneFiles };
   "orca/review/bringBack": { params: BringBackParams; result: BroughtBack };
   "orca/process/list": { params: SessionRef; result: ProcessList };
+  "orca/process/open": { params: SessionRef; result: Servers };
   "orca/process/output": { params: ProcessOutputParams; result: ProcessOutput };
   "orca/process/stop": { params: ProcessRef; result: null };
   "orca/grant/list": { params: SessionRef; result: RememberedList };

@@ -15,5 +15,6 @@ export const SLASH_COMMANDS = new Map([
   ["undo", "orca.review.undoAll"],
   ["redo", "orca.review.redo"],
   ["processes", "orca.process.output"],
+  ["open", "orca.process.open"],
   ["stop", "orca.process.stop"],
 ]);

@@ -54,6 +54,7 @@ export function runningProcesses(): Tray<Process> {
       icon("server-process"),
       open,
       h("span", "dim", "running"),
+      iconButton("globe", "Open in the browser", command("process.open")),
       iconButton("debug-stop", `Stop ${text}`, () => post({ type: "stopProcess", id: processId })),
     );
   };

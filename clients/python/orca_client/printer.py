@@ -1,5 +1,5 @@
-"""This module prints events for a person. The model's answer goes to standard output, and all else to standard
-error.
+"""This module prints events for a person. The model's words go to standard output, and all else to standard error. If
+standard output is no terminal, it gets the final answer alone.
 """
 
 import io
@@ -49,11 +49,19 @@ class Printer:
         """This maps the id of each call to the indent of the lines of that call's subagent."""
         self._input = self._cached = self._output = 0
         self._cost = 0.0
+        self._is_piped = not sys.stdout.isatty()
+        self._held = ""
+        """These words of the model's wait until it is known whether they are the final answer."""
 
     def show(self, event: Mapping[str, Any]) -> None:
         self._indent = self._indents.get(event.get("parentCallId", ""), "")
+        if event["type"] in ("tool_call", "error", "user") or event.get("status", "completed") != "completed":
+            self._narrate()
         match event["type"]:
-            case "assistant_delta" if not self._indent:
+            case "assistant" if self._is_piped and not self._indent:
+                self._narrate()
+                self._held = event["text"]
+            case "assistant_delta" if not (self._indent or self._is_piped):
                 self._stream(event["text"], sys.stdout, "")
             case "reasoning_delta" if not self._indent:
                 self._stream(event["text"], sys.stderr, _DIM)
@@ -74,7 +82,15 @@ class Printer:
             case "error":
                 self._line(f"Error: {event['message']}", _RED)
             case "result":
+                if self._held:
+                    self._stream(self._held, sys.stdout, "")
+                    self._end_line()
                 self._finish(event["status"])
+
+    def _narrate(self) -> None:
+        held, self._held = self._held, ""
+        if held.strip():
+            self._line(held.rstrip("\n"), "")
 
     def _result(self, event: Mapping[str, Any]) -> None:
         title = self._titles.pop(event["callId"], "")

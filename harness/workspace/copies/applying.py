@@ -4,14 +4,14 @@ import asyncio
 import codecs
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.kernel import ToolError
 from harness.kernel.frozen import frozen
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies.copy import Copy
-from harness.workspace.copies.merging import Carried, Work, carried
+from harness.workspace.copies.merging import Carried, Side, Work, carried
 from harness.workspace.files import content
 from harness.workspace.files.content import Content, is_same, kind_of, utf8_text
 from harness.workspace.files.documents import Document
@@ -35,14 +35,26 @@ class CopyChange:
     note: str = ""
     """This note says what changes, in cases where the two texts cannot show the change."""
     problem: str = ""
-    """This is the reason why the change cannot be applied. It is empty if there is none."""
+    """This is the reason why the change cannot be applied. It is empty if there is none.
+
+    If it is an overlap, `old` has the user's side of it and `new` has the agent's, and both have the rest of the work.
+    """
+    base: str | None = None
+    """For an overlap, this is the text that both sides began with."""
 
     @property
     def overlaps(self) -> bool:
         return self.problem == _OVERLAP
 
+    def lines(self) -> list[int]:
+        """Returns the number of the line at which each overlap begins."""
+        if not (self.overlaps and self.old and self.new):
+            return []
+        return sorted({self.old.count("\n", 0, each.start) + 1 for each in diff.hunks(self.old, self.new)})
+
     def diff(self, label: str) -> str:
-        remark = "; ".join(filter(None, [self.note, self.problem and f"not applied: {self.problem}"]))
+        problem = f"{self.problem}; - is the project's side, + is the copy's" if self.overlaps else self.problem
+        remark = "; ".join(filter(None, [self.note, problem and f"not applied: {problem}"]))
         heading = f"--- {label}\n+++ {label}"
         if remark:
             heading += f" ({remark})"
@@ -67,9 +79,16 @@ def proposals(copy: Copy, unsaved: Mapping[str, str]) -> list[CopyChange]:
     return [each for work in copy.unapplied(unsaved) for each in _proposals(copy, work, copy.present(work, unsaved))]
 
 
-async def apply(copy: Copy, writer: ChangeWriter, author: Author, is_denied: Callable[[str], bool]) -> Applied:
+async def apply(
+    copy: Copy,
+    writer: ChangeWriter,
+    author: Author,
+    is_denied: Callable[[str], bool],
+    winner: Callable[[str], Side | None] = lambda path: None,
+) -> Applied:
     """Brings the copy's work into the project through `writer`, which is the project's journal, and skips the paths
-    that are denied. The caller must not cancel this coroutine. Raises `RunError`.
+    that are denied. `winner` says which side settles the overlaps in a file. The caller must not cancel this coroutine.
+    Raises `RunError`.
     """
     applied, versions = Applied(), {}
     works, applied.paths = await _with_moves(copy, await asyncio.to_thread(copy.work), writer, author, is_denied)
@@ -82,7 +101,7 @@ async def apply(copy: Copy, writer: ChangeWriter, author: Author, is_denied: Cal
                     raise ToolError("it is too large")
                 if is_denied(path):
                     raise ToolError("your config denies writing it")
-                taken, has_written = await _bring(copy, work, writer, author)
+                taken, has_written = await _bring(copy, work, writer, author, winner(path))
                 if has_written:
                     applied.paths.append(path)
             except ToolError as error:
@@ -92,7 +111,12 @@ async def apply(copy: Copy, writer: ChangeWriter, author: Author, is_denied: Cal
                 if not is_same(taken, work.versions[-1]):
                     versions[work.name].append(taken)
             if not (work.is_readable and is_same(taken, work.latest)):
-                applied.left.append(_proposal(path, taken, work.latest, problem))
+                rest = work._replace(versions=[taken])
+                if problem == _OVERLAP:
+                    present = await asyncio.to_thread(copy.present, work, unsaved_texts(writer.files))
+                    applied.left.append(await asyncio.to_thread(_overlap, path, rest, present))
+                else:
+                    applied.left.append(_proposal(path, taken, work.latest, problem))
     finally:
         if copy.is_made:
             await asyncio.to_thread(copy.note_versions, versions)
@@ -141,7 +165,9 @@ async def _with_moves(
     return list(by_name.values()), moved
 
 
-async def _bring(copy: Copy, work: Work, writer: ChangeWriter, author: Author) -> tuple[Content | None, bool]:
+async def _bring(
+    copy: Copy, work: Work, writer: ChangeWriter, author: Author, winner: Side | None
+) -> tuple[Content | None, bool]:
     """Brings the work on one file into the project. Returns the version that was taken, as in `Carried.taken`, and
     whether the project's file has changed. Raises `ToolError`.
     """
@@ -149,7 +175,7 @@ async def _bring(copy: Copy, work: Work, writer: ChangeWriter, author: Author) -
     await files.refresh(path)
     unsaved = {path: buffer.text} if (buffer := files.buffer(path)) and buffer.unsaved else {}
     present = await asyncio.to_thread(copy.present, work, unsaved)
-    result = await asyncio.to_thread(carried, work, present)
+    result = await asyncio.to_thread(carried, work, present, winner)
     if is_same(result.content, present):
         return result.taken, False
     if content.is_behind_link(path):
@@ -163,7 +189,7 @@ async def _bring(copy: Copy, work: Work, writer: ChangeWriter, author: Author) -
     def change(document: Document) -> str:
         nonlocal result
         now = Content(mark + document.text.encode("utf-8", "surrogateescape"), mode)
-        if not ((result := carried(work, now)).content and _is_edit(now, result.content)):
+        if not ((result := carried(work, now, winner)).content and _is_edit(now, result.content)):
             result = Carried(now, work.versions[-1])
         return utf8_text(result.content) or ""
 
@@ -202,7 +228,13 @@ def _proposals(copy: Copy, work: Work, present: Content | None) -> Iterator[Copy
     if not is_same(present, result.content):
         yield _proposal(path, present, result.content)
     if not is_same(result.taken, work.latest):
-        yield _proposal(path, result.taken, work.latest, _OVERLAP)
+        yield _overlap(path, work._replace(versions=[result.taken]), result.content)
+
+
+def _overlap(path: str, rest: Work, present: Content | None) -> CopyChange:
+    """Returns both sides of the work that is left once `present` has all that merges cleanly."""
+    sides = _proposal(path, present, carried(rest, present, "theirs").content, _OVERLAP)
+    return replace(sides, base=utf8_text(rest.versions[-1]))
 
 
 def _proposal(path: str, old: Content | None, new: Content | None, problem: str = "") -> CopyChange:

@@ -144,6 +144,15 @@ class GitCheckout:
         if names:
             self.run("update-index", "--force-remove", "-z", "--stdin", given=joined(names))
 
+    def with_changes(self, tree: str, changes: Mapping[str, TreeEntry | None]) -> str:
+        """Returns the id of a tree that is `tree` with these entries, and without the names that have None."""
+        index, gone = os.path.join(self.private, "scratch-index"), TreeEntry(0, "0" * len(tree))
+        in_order = sorted(((entry or gone, name) for name, entry in changes.items()), key=lambda each: each[0].mode)
+        rows = (f"{entry.mode:o} {entry.id}\t{name}" for entry, name in in_order)
+        self.run("read-tree", tree, index=index)
+        self.run("update-index", "--replace", "-z", "--index-info", given=joined(rows), index=index)
+        return self.run("write-tree", index=index)
+
     def differences(self, old: str, new: str) -> dict[str, tuple[TreeEntry | None, TreeEntry | None]]:
         fields, found = self.names("diff-tree", "-r", "-z", "--no-renames", old, new), {}
         for about, name in zip(fields[::2], fields[1::2], strict=True):

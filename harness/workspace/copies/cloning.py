@@ -11,9 +11,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.environment import Environment
 from harness.kernel import RunError
+from harness.workspace.copies import own_repository
 from harness.workspace.copies.checkout import GitCheckout, joined, link_objects
 from harness.workspace.files import content, paths
 from harness.workspace.snapshots import git
@@ -23,22 +25,31 @@ MAX_UNCOMMITTED_BYTES = 2_000_000_000
 
 _EXACT_BYTES = b"* -text -filter -ident -working-tree-encoding\n"
 _OF_THE_DISK = "filemode", "symlinks", "ignorecase", "precomposeunicode", "longpaths"
-_CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol))$"
+_WANTED = (
+    r"^(user\.(name|email)|core\.(autocrlf|eol)|filter\..*\.(clean|process)"
+    r"|remote\..*\.promisor|extensions\.partialclone)$"
+)
 
 
-def clone(checkout: GitCheckout, source: Repository, unsaved: Mapping[str, str]) -> str:
-    """Copies the repository `source` into `checkout`, and returns the id of the copied tree. `unsaved` maps paths to
-    the texts of unsaved buffers.
+class Cloned(NamedTuple):
+    tree: str
+    limits: list[str]
+    """These sentences say what git cannot do in the copy."""
+
+
+def clone(checkout: GitCheckout, source: Repository, unsaved: Mapping[str, str], shared_objects: str) -> Cloned:
+    """Copies the repository `source` into `checkout`, with its objects in the folder `shared_objects`. `unsaved` maps
+    paths to the texts of unsaved buffers.
 
     The checkout gets the history, branches, tags and index, but no stash, hook or remote address. Git writes the files
     whose exact bytes it has, and all others are copied, so that no filter has to run. Raises `GitError` or `OSError`.
     """
     refs = ask(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
-    branch, carried = ask(source, "symbolic-ref", "-q", "HEAD"), ask(source, "config", "-z", "--get-regexp", _CARRIED)
+    branch, carried = ask(source, "symbolic-ref", "-q", "HEAD"), ask(source, "config", "-z", "--get-regexp", _WANTED)
     with ThreadPoolExecutor() as pool:
         differing = pool.submit(_differing, source)
-        _initialise(checkout, source)
-        linking = pool.submit(_link_stores, checkout, source)
+        _initialise(checkout, source, shared_objects)
+        linking = pool.submit(_link_stores, shared_objects, source)
         copied, modules = differing.result()
         typed = {path: text for path, text in unsaved.items() if _is_part(source, path, copied)}
         copied |= typed.keys()
@@ -60,9 +71,10 @@ def clone(checkout: GitCheckout, source: Repository, unsaved: Mapping[str, str])
     Path(checkout.own, "packed-refs").write_bytes(refs.output())
     ref = branch.output(may_fail=True)
     Path(checkout.own, "HEAD").write_bytes(b"ref: " + ref if ref else f"{source.head}\n".encode())
-    with open(os.path.join(checkout.own, "config"), "ab") as file:
-        file.writelines(map(_config_line, carried.output(may_fail=True).split(b"\0")[:-1]))
-    return tree
+    pairs = (each.partition("\n") for each in os.fsdecode(carried.output(may_fail=True)).split("\0")[:-1])
+    return Cloned(
+        tree, _configure(checkout, source, shared_objects, {name: value or "true" for name, _, value in pairs})
+    )
 
 
 def ask(source: Repository, *arguments: str) -> git.GitProcess:
@@ -77,7 +89,28 @@ def ask_in(
     return git.GitProcess([program, *quiet, *arguments], folder, git.user_variables(environment), given)
 
 
-def _initialise(checkout: GitCheckout, source: Repository) -> None:
+def _configure(checkout: GitCheckout, source: Repository, objects: str, settings: Mapping[str, str]) -> list[str]:
+    """Gives the copy's repository those of the user's `settings` that it needs, and returns its limits."""
+    filters = {name.partition(".")[2].rpartition(".")[0] for name in settings if name.startswith("filter.")}
+    carried, limits = {name: value for name, value in settings.items() if name.startswith(("user.", "core."))}, []
+    if any(name.endswith((".promisor", ".partialclone")) for name in settings):
+        carried["extensions.partialclone"] = "the-project"
+        limits.append(
+            "The project is a partial clone, so git in the copy cannot show old file contents that were never fetched."
+        )
+    own_repository.finish(checkout, objects, carried, filters)
+    wanted = [f":(attr:filter={name})" for name in filters if re.fullmatch(r"[\w-]+", name)]
+    if wanted and (names := source.start("ls-files", "-z", "--", *wanted).output()):
+        own_repository.keep_unchanged(checkout, names)
+        named = paths.named(source.top, [source.path(each) for each in names.split(b"\0")[:-1]], 3)
+        limits.append(
+            f"Git's filters do not run in the copy, so its commits leave out changes to {named}. "
+            "Applying the work, or keeping it as a branch, includes them."
+        )
+    return limits
+
+
+def _initialise(checkout: GitCheckout, source: Repository, shared_objects: str) -> None:
     excludes = []
     for path in (
         source.environment.expand_home(source.settings["core.excludesfile"]),
@@ -89,7 +122,8 @@ def _initialise(checkout: GitCheckout, source: Repository) -> None:
     settings = {name: str(source.is_on(name)) for name in _OF_THE_DISK if f"core.{name}" in source.settings}
     checkout.initialise(source.id_length, b"\n".join([*excludes, b""]), settings)
     Path(checkout.private, "info/attributes").write_bytes(_EXACT_BYTES)
-    stores = os.path.join(checkout.own, "objects"), os.path.join(source.common_folder, "objects")
+    os.makedirs(os.path.join(shared_objects, "pack"))
+    stores = os.path.join(checkout.own, "objects"), shared_objects, os.path.join(source.common_folder, "objects")
     Path(checkout.private, "objects/info/alternates").write_bytes(b"\n".join(map(os.fsencode, stores)))
     for folder in checkout.private, checkout.own:
         for name in "index", *glob.glob("sharedindex.*", root_dir=source.own_folder):
@@ -99,10 +133,10 @@ def _initialise(checkout: GitCheckout, source: Repository) -> None:
             shutil.copyfile(os.path.join(source.common_folder, "shallow"), os.path.join(folder, "shallow"))
 
 
-def _link_stores(checkout: GitCheckout, source: Repository) -> None:
+def _link_stores(target: str, source: Repository) -> None:
     stores = [os.path.realpath(os.path.join(source.common_folder, "objects"))]
     for store in stores:
-        link_objects(store, os.path.join(checkout.own, "objects"))
+        link_objects(store, target)
         with suppress(FileNotFoundError):
             borrowed = os.fsdecode(Path(store, "info/alternates").read_bytes()).splitlines()
             stores += {os.path.realpath(os.path.join(store, each)) for each in borrowed if each} - {*stores}
@@ -159,9 +193,3 @@ def _copy_files(checkout: GitCheckout, source: Repository, files: Collection[str
 def _names(source: Repository, files: Iterable[str]) -> list[str]:
     start = len(os.path.join(source.top, ""))
     return [path[start:].replace(os.sep, "/") for path in files]
-
-
-def _config_line(pair: bytes) -> bytes:
-    name, _, value = pair.partition(b"\n")
-    quoted = re.sub(rb'["\\]', rb"\\\g<0>", value.replace(b"\n", b" ") or b"true")
-    return b'[%b]\n%b = "%b"\n' % (*name.split(b"."), quoted)

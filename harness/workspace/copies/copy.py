@@ -5,6 +5,8 @@ here blocks.
 import codecs
 import json
 import os
+import re
+import shlex
 import shutil
 import stat
 import threading
@@ -12,24 +14,28 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from harness import atomic
 from harness.environment import Environment
 from harness.kernel import RunError
 from harness.platform import system
-from harness.workspace.copies import cloning
+from harness.workspace.copies import cloning, notes, own_repository
 from harness.workspace.copies.checkout import GitCheckout, TreeEntry, explained
 from harness.workspace.copies.merging import Work, carried
 from harness.workspace.files import content, disk, paths
 from harness.workspace.files.checkouts import top_of
 from harness.workspace.files.content import Content, is_same
 from harness.workspace.snapshots.git import GitError
-from harness.workspace.snapshots.repository import Repository
+from harness.workspace.snapshots.repository import CACHES, Repository
 
 FORMAT = 1
 
 _MAKING = threading.Lock()  # making one copy already keeps all processors busy
 _RECORD = "copy.json"
+_MADE_BY_TOOLS = re.compile(
+    "|".join([*map(re.escape, CACHES), r".*\.(?:pyc|egg-info|tsbuildinfo)|\.(?:coverage|tox|nox|hypothesis)"])
+)
 _NO_GIT = "A copy of the project needs git, and {} is in no git repository. Run `git init` there, or work in place."
 
 
@@ -68,6 +74,8 @@ class Copy:
         self.top = os.path.join(folder, "tree", os.path.basename(self.original_top))
         self.root = os.path.normpath(os.path.join(self.top, os.path.relpath(self.original_root, self.original_top)))
         self.checkout = GitCheckout(self.top, os.path.join(folder, "git"), environment, [self.original_top])
+        self.shared_objects = os.path.join(folder, "objects")
+        """This folder has hard links to the user's git objects, which the copy's repository borrows."""
         self._descriptor: int | None = None
         self._indexing = threading.RLock()
 
@@ -111,16 +119,17 @@ class Copy:
         """Copies the project as it is now. `unsaved` maps paths to the texts of unsaved buffers."""
         with self._indexing, _MAKING, explained("copy the project"):
             seen = os.path.join(self.folder, "original")
-            for folder in self.top, self.checkout.private, seen:
+            for folder in self.top, self.checkout.private, self.shared_objects, seen:
                 _delete(folder)
             if not (source := Repository.find(self.checkout.program, self.original_top, seen, self.environment)):
-                raise RunError(_NO_GIT.format(self.original_root), code="config")
-            base = cloning.clone(self.checkout, source, unsaved)
+                raise RunError(self._why_no_repository(), code="config")
+            base, limits = cloning.clone(self.checkout, source, unsaved, self.shared_objects)
             os.makedirs(self.root, exist_ok=True)
             _delete(seen)
             packed = Path(self.checkout.own, "packed-refs").read_bytes().splitlines()
             tips = {source.head, *(line.split()[0].decode() for line in packed)}
             self._record = _Record(self.original_root, self.original_top, base, sorted(tips))
+            notes.change(self.folder, first_head=source.head, limits=limits, set_up_with=None, given=[])
             self._save()
 
     def count_in(self, files: Iterable[str]) -> None:
@@ -131,14 +140,64 @@ class Copy:
                 self._record.ignored += sorted(new)
                 self._save()
 
-    def finish_setting_up(self, *, has_changed: bool) -> None:
-        """Records that the copy is set up. With `has_changed`, the files as they are now become the base that work is
-        measured against.
+    def finish_setting_up(self, before: str) -> None:
+        """Records that the copy is set up. What has changed since its files were the tree `before` counts as no work,
+        unless the agent had changed that file already.
         """
         with self._indexing, explained("read the copy"):
-            self._record.base = self.snapshot() if has_changed else self._record.base
+            checkout, base = self.checkout, self._record.base
+            work, changed = checkout.differences(base, before), checkout.differences(before, self.snapshot())
+            if changes := {name: new for name, (_, new) in changed.items() if name not in work}:
+                self._record.base = checkout.with_changes(base, changes)
             self._record.is_set_up = True
             self._save()
+
+    def tree(self) -> str:
+        """Returns the id of a tree of the copy's files as they are now."""
+        with explained("read the copy"):
+            return self.snapshot() if self.is_set_up else self._record.base
+
+    def ignored(self) -> list[str]:
+        """Returns the ignored files that do not count as work, but for those that tools make for themselves. A folder
+        that holds only such files is one name, which ends with a slash.
+        """
+        with self._indexing, explained("read the copy"):
+            listing = "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+            return [name for name in self.checkout.names(*listing) if not _is_tools_own(self.checkout.path(name))]
+
+    def results(self) -> list[str]:
+        """Returns those of the `ignored` files and folders that the agent's commands have made."""
+        known = notes.read(self.folder)
+        is_known = self.is_made and known.set_up_with is not None
+        return [name for name in self.ignored() if name not in known.given] if is_known else []
+
+    def move_results(self, folder: str) -> list[str]:
+        """Moves the `results` into `folder`, and returns their names."""
+        with explained("keep the copy's ignored files"):
+            for name in (names := self.results()):
+                target = os.path.join(folder, name.rstrip("/"))
+                while os.path.lexists(target):
+                    target += "~"
+                os.makedirs(os.path.dirname(target), 0o700, exist_ok=True)
+                shutil.move(self.checkout.path(name.rstrip("/")), target)
+        return names
+
+    def head(self) -> str:
+        """Returns the commit that the copy has checked out, or "" if it has none."""
+        return self._ask_own("rev-parse", "-q", "--verify", "HEAD")
+
+    def first_head(self) -> str:
+        """Returns the commit that was checked out when the copy was made, or else the user's latest that its own
+        builds on, or "".
+        """
+        if (known := notes.read(self.folder).first_head) is not None:
+            return known
+        ancestors = self._ask_own("rev-list", "--first-parent", "HEAD").split()
+        return next((each for each in ancestors if each in self._record.first_commits), "")
+
+    def is_on_a_branch(self) -> bool:
+        """Returns whether a branch of the project has all of the copy's files as they are now."""
+        return bool(self._record.kept_tree) and self.tree() == self._record.kept_tree
 
     def snapshot(self) -> str:
         """Writes a tree of the copy's files as they are now, and returns its id. Raises `GitError`."""
@@ -207,23 +266,22 @@ class Copy:
         if not self.is_made:
             return 0
         known = "".join(f"^{id}\n" for id in self._record.first_commits if id).encode()
-        counting = f"--git-dir={self.checkout.own}", "rev-list", "--count", "--all", "--ignore-missing", "--stdin"
-        with suppress(GitError, ValueError):  # a copy that has lost its repository has no commits
-            return int(
-                cloning.ask_in(self.checkout.program, self.environment, self.top, *counting, given=known).output()
-            )
-        return 0
+        return int(self._ask_own("rev-list", "--count", "--all", "--ignore-missing", "--stdin", given=known) or 0)
+
+    def holds(self, unsaved: Mapping[str, str]) -> Literal["files", "commits", "nothing"]:
+        """Returns what the copy has that the project lacks, and notes that for those who list copies. Work that has
+        reached only an unsaved buffer of the project counts, because the buffer may still be thrown away.
+        """
+        has_all = all(self._has_all(work, {}) and self._has_all(work, unsaved) for work in self.work())
+        found: Literal["files", "commits", "nothing"] = "files"
+        if has_all or self.is_on_a_branch():
+            found = "commits" if self.own_commits() else "nothing"
+        notes.change(self.folder, holds=found)
+        return found
 
     def holds_work(self, unsaved: Mapping[str, str]) -> bool:
-        """Returns whether removing the copy would lose something. Work that has reached only an unsaved buffer of the
-        project counts, because the buffer may still be thrown away.
-        """
-        if self.own_commits():
-            return True
-        if all(self._has_all(work, {}) and self._has_all(work, unsaved) for work in self.work()):
-            return False
-        with explained("read the copy"):
-            return self.snapshot() != self._record.kept_tree
+        """Returns whether removing the copy would lose something."""
+        return self.holds(unsaved) != "nothing" or bool(self.results())
 
     def size(self) -> int:
         """Returns the size of the copy in bytes, without the git objects that it shares with the project."""
@@ -236,6 +294,24 @@ class Copy:
             self._record = _Record(self.original_root, self.original_top)
             self.unlock()
             _delete(self.folder)
+
+    def _ask_own(self, *arguments: str, given: bytes | None = None) -> str:
+        """Returns what git says about the copy's own repository, or "" if that is lost."""
+        own_repository.remove_links(self.checkout.own)
+        with suppress(GitError):
+            asking = f"--git-dir={self.checkout.own}", *arguments
+            answer = cloning.ask_in(self.checkout.program, self.environment, self.top, *asking, given=given)
+            return answer.output().decode().strip()
+        return ""
+
+    def _why_no_repository(self) -> str:
+        try:
+            cloning.ask_in(self.checkout.program, self.environment, self.original_top, "rev-parse").output()
+        except GitError as error:
+            if "safe.directory" in str(error):
+                advice = f"git config --global --add safe.directory {shlex.quote(self.original_top)}"
+                return f"Git refuses {self.original_top}, which belongs to another user. If you trust it: {advice}"
+        return _NO_GIT.format(self.original_root)
 
     def _has_all(self, work: Work, unsaved: Mapping[str, str]) -> bool:
         result = carried(work, present := self.present(work, unsaved))
@@ -267,6 +343,14 @@ def sweep(parent: str, environment: Environment) -> None:
         with suppress(OSError):
             if not (lock.parent / _RECORD).exists() and not _is_locked(lock):
                 _delete(str(lock.parent))
+
+
+def _is_tools_own(path: str) -> bool:
+    if _MADE_BY_TOOLS.fullmatch(os.path.basename(path.rstrip(os.sep))) or not os.path.lexists(path):
+        return True
+    if any(os.path.exists(os.path.join(path, sign)) for sign in ("pyvenv.cfg", "CACHEDIR.TAG")):
+        return True
+    return os.path.isdir(path) and all(_is_tools_own(each.path) for each in os.scandir(path) if not each.is_symlink())
 
 
 def _is_locked(file: Path) -> bool:

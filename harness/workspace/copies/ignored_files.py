@@ -3,6 +3,7 @@ run the original's code. All I/O here blocks.
 """
 
 import glob
+import itertools
 import json
 import os
 import shutil
@@ -12,9 +13,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from harness.platform import system
+from harness.workspace.copies import dependencies
 from harness.workspace.copies.checkout import explained
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import content, paths
+
+MAX_INSTALLED_BYTES = 3_000_000_000
 
 
 def bring(copy: Copy, patterns: Sequence[str]) -> list[str]:
@@ -33,17 +37,27 @@ def bring(copy: Copy, patterns: Sequence[str]) -> list[str]:
             or ".git" in Path(name).parts
         ):
             warnings.append(f"{name} was not brought into the copy, since it is no part of the project.")
-        elif os.path.exists(os.path.join(source, "pyvenv.cfg")):
-            warnings.append(
-                f"{name} was not brought into the copy: a virtual environment would go on running the original. "
-                "Make one with `setup` under [worktree]."
-            )
         else:
             with explained(f"bring {name} into the copy"):
-                _copy(copy, source)
+                _copy_whole(copy, source)
             if os.path.isfile(source):
                 copy.count_in([copy.moved(source)])
     return warnings
+
+
+def bring_installed(copy: Copy, folders: Sequence[str]) -> list[str]:
+    """Brings folders of dependencies as `bring` does, unless they are too large. Raises `RunError`."""
+    files = (
+        os.path.join(at, name)
+        for each in folders
+        for at, _, names in os.walk(Path(copy.original_root, each))
+        for name in names
+    )
+    with explained("read the project's dependencies"):
+        if any(size > MAX_INSTALLED_BYTES for size in itertools.accumulate(os.lstat(each).st_size for each in files)):
+            said = f"The dependencies take over {MAX_INSTALLED_BYTES // 10**9} GB, and were not brought into the copy."
+            return [f"{said} `bring` or `setup` under [worktree] says what to do instead."]
+    return bring(copy, [*map(glob.escape, folders)])
 
 
 def installs_of_original(copy: Copy, search_path: str) -> Iterator[str]:
@@ -62,10 +76,21 @@ def installs_of_original(copy: Copy, search_path: str) -> Iterator[str]:
                     yield file.parent.name.partition("-")[0]
 
 
+def _copy_whole(copy: Copy, source: str) -> None:
+    if content.is_behind_link(target := copy.moved(source)):
+        return
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    _copy(copy, source)
+    if os.path.isfile(os.path.join(source, "pyvenv.cfg")) and not os.path.islink(source):
+        dependencies.adopt_environment(copy, Path(copy.moved(source)))
+
+
 def _copy(copy: Copy, source: str) -> None:
     target = copy.moved(source)
-    os.makedirs(os.path.dirname(target), exist_ok=True)
+    if os.path.islink(target):  # a command may have made it, to lead what we write elsewhere
+        return
     if os.path.isdir(source) and not os.path.islink(source):
+        os.makedirs(target, exist_ok=True)
         for name in os.listdir(source):
             _copy(copy, os.path.join(source, name))
     elif os.path.lexists(target):

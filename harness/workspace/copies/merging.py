@@ -4,10 +4,13 @@ no I/O.
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harness.workspace.files.content import Content, is_same, kind_of, text_of
 from harness.workspace.text.merge import merged, restored
+
+Side = Literal["mine", "theirs"]
+"""`mine` is the side of the user, in the project, and `theirs` is that of the agent, in the copy."""
 
 
 class Work(NamedTuple):
@@ -32,13 +35,20 @@ class Carried(NamedTuple):
     """This is the copy's file, without the parts that overlap what was done in the project."""
 
 
-def carried(work: Work, present: Content | None) -> Carried:
+def carried(work: Work, present: Content | None, winner: Side | None = None) -> Carried:
     """Merges `work` into the project's file `present`. The merge brings in what is new since the last apply, and also
-    what was applied earlier and has since been undone.
+    what was applied earlier and has since been undone. Overlaps are left out, unless a `winner` settles them.
     """
     for before, after in itertools.pairwise(work.versions):
         present = _restored(before, after, present)
     base, latest = work.versions[-1], work.latest
+    result = _merged(base, present, latest)
+    if winner is None or is_same(result.taken, latest):
+        return result
+    return Carried(result.content if winner == "mine" else _merged(base, latest, present).content, latest)
+
+
+def _merged(base: Content | None, present: Content | None, latest: Content | None) -> Carried:
     if is_same(base, latest):
         return Carried(present, latest)
     if is_same(present, base) or is_same(present, latest):

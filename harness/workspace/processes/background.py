@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from harness.kernel import ToolError
+from harness.platform import system
 from harness.workspace.processes.children import Child, Processes, shell_argv
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.signals import Signal
@@ -87,9 +88,12 @@ class BackgroundProcess:
             on_end()
 
         self.started_at = processes.environment.clock.now()
-        self.child = await processes.start(
-            shell_argv(self.command, [folder], processes.environment), folder, self._take, confinement=self.confinement
+        line, variables = system.out_of_sight(self.command)
+        argv, confinement = (
+            shell_argv(line, [folder], processes.environment),
+            self.confinement.with_variables(variables),
         )
+        self.child = await processes.start(argv, folder, self._take, confinement=confinement)
         processes.note_leftover(self.child, self.confinement)
         self._following = asyncio.create_task(follow())
 

@@ -38,8 +38,8 @@ _NON_INTERACTIVE = {
 class Processes:
     """This class starts child processes that have no terminal and inherit none of the `hidden_variables`.
 
-    `secrets` are kept out of each child's environment, and are masked in its output. `adjust` can change the
-    environment further.
+    `secrets` are masked in each child's output, and the keys among them are kept out of its environment. `adjust` can
+    change the environment further.
     """
 
     def __init__(
@@ -148,8 +148,8 @@ class Processes:
         shown = {
             name: value for name, value in self.environment.variables.items() if name not in self._hidden_variables
         }
-        if self._secrets.mask(values := "\0".join(shown.values())) != values:
-            shown = {name: value for name, value in shown.items() if self._secrets.mask(value) == value}
+        if self._secrets.has_key("\0".join(shown.values())):
+            shown = {name: value for name, value in shown.items() if not self._secrets.has_key(value)}
         return self._adjust(shown) | _NON_INTERACTIVE
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Protocol, cast
 
 from harness.kernel import ToolContext, ToolError
@@ -49,6 +50,9 @@ class Confinement:
 
     def assign(self, context: ToolContext) -> None:
         context.run.state[Confinement, context.call_id] = self
+
+    def with_variables(self, more: Mapping[str, str]) -> "Confinement":
+        return replace(self, variables=lambda usual: {**self.variables(usual), **more})
 
     def argv(self, argv: Sequence[str]) -> list[str]:
         """Returns `argv` with the sandbox's prefix in front.

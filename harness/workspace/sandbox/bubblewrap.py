@@ -2,8 +2,11 @@
 
 import json
 import os
+import socket
 import subprocess
+import sys
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from harness.environment import Environment
 from harness.tracer.client import MOUNT_FILTER
@@ -15,6 +18,13 @@ HIDDEN_TEXT = "# The sandbox hides this file."
 """A command that reads a hidden file gets this text. The text is a comment, so a program that loads `.env` goes on."""
 
 _NAMESPACES = "--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--as-pid-1"
+_LISTENING = "0A"
+_MAKE_SOCKETS = """
+import _socket, _struct, sys
+made = [_socket.socket(int(sys.argv[1])) for _ in range(int(sys.argv[2]))]
+numbers = b"".join(_struct.pack("i", each.fileno()) for each in made)
+_socket.socket(fileno=0).sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)])
+"""
 _APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
@@ -35,6 +45,7 @@ class Bubblewrap:
         self._bwrap = _program("bwrap", "bubblewrap", outside, environment)
         self._nsenter = _program("nsenter", "util-linux", outside, environment)
         self._shell = shell_argv("echo; read _", outside, environment)
+        self._listener: socket.socket | None = None
         self._holder: tuple[subprocess.Popen[bytes], int] | None = None
         self._temporary, self._blank = os.path.join(folder, "tmp"), os.path.join(folder, "hidden")
         os.makedirs(self._temporary, exist_ok=True)
@@ -42,8 +53,7 @@ class Bubblewrap:
             print(HIDDEN_TEXT, file=file)
 
     def prefix(self, walls: Walls, folder: str) -> list[str]:
-        joining = [self._nsenter, f"--target={self._holder_id()}", "--user", "--preserve-credentials"]
-        joining += "--mount", "--pid", "--ipc"
+        joining = [*self._joining(), "--mount", "--pid", "--ipc"]
         if not walls.has_network:
             joining.append("--net")
         # In a user namespace of its own, a command cannot look through /proc at the files that another process sees.
@@ -52,17 +62,59 @@ class Bubblewrap:
             own += "--seccomp", MOUNT_FILTER
         return [*joining, *own, *self._mounts(walls), "--"]
 
+    def proxy_listener(self) -> socket.socket:
+        self._holder_id()
+        if self._listener is None:
+            (listener,) = self.new_sockets(socket.AF_INET, 1)
+            listener.bind(("127.0.0.1", 0))
+            listener.listen(128)
+            self._listener = listener
+        return self._listener
+
+    def new_sockets(self, family: socket.AddressFamily, count: int) -> list[socket.socket]:
+        """Has a short-lived process make the sockets, since one with several threads cannot join a namespace."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                program = [sys.executable, "-I", "-S", "-c", _MAKE_SOCKETS, str(int(family)), str(count)]
+                made = subprocess.run(
+                    [*self._joining(), "--net", *program], stdin=theirs.fileno(), capture_output=True, cwd="/"
+                )
+            if made.returncode:
+                raise refusal(made.stderr.decode(errors="replace"))
+            found = [socket.socket(fileno=each) for each in socket.recv_fds(ours, 1, count)[1]]
+        for each in found:
+            each.set_inheritable(False)
+        return found
+
+    def servers(self) -> dict[int, str]:
+        found = dict[int, str]()
+        for table, loopback in ("tcp6", "::1"), ("tcp", "127.0.0.1"):
+            with suppress(OSError), open(f"/proc/{self._holder_id()}/net/{table}", encoding="ascii") as file:
+                rows = (line.split() for line in file)
+                found |= {int(row[1][-4:], 16): loopback for row in rows if row[3] == _LISTENING}
+        if self._listener:
+            found.pop(self._listener.getsockname()[1], None)
+        return found
+
     def close(self) -> None:
         if self._holder:
             self._holder[0].communicate()
-            self._holder = None
+            self._holder = self._listener = None
+
+    def _joining(self) -> list[str]:
+        return [self._nsenter, f"--target={self._holder_id()}", "--user", "--preserve-credentials"]
 
     def _mounts(self, walls: Walls) -> Iterator[str]:
         places: dict[str, Right] = dict(walls.boundaries())
         places |= dict.fromkeys(walls.pinned(), "write")
         links = {link: target for link, target in walls.links.items() if walls.right_at(link) == "none"}
         # The way to a project under /tmp must not lead through folders that a command can swap.
-        firsts = {"/".join(path.split("/")[:3]) for path in (*places, *links) if paths.is_within("/tmp", path)}
+        firsts = {
+            "/".join(path.split("/")[:3])
+            for path in (*places, *links, *walls.stand_ins)
+            if paths.is_within("/tmp", path)
+        }
         places |= dict.fromkeys(firsts - places.keys() - links.keys(), "none")
         emptied = [] if "/" in places else ["/"]
         for path in sorted({*places, "/tmp"}, key=lambda each: each.split("/")):
@@ -73,7 +125,7 @@ class Bubblewrap:
             elif os.path.isdir(path):
                 emptied.append(path)
                 yield from ("--tmpfs", path)
-            else:
+            elif os.path.lexists(path):  # it may have gone since it was listed
                 yield from ("--ro-bind", self._blank, path)
         for link, target in links.items():
             yield from ("--symlink", target, link)

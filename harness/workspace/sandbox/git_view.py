@@ -4,7 +4,9 @@ import os
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
+from harness import atomic
 from harness.environment import Environment
 from harness.workspace.files.stamps import stamp
 from harness.workspace.snapshots.git import GitError
@@ -22,6 +24,7 @@ class MaskedIndex:
         self._folder = folder
         self._index = ""
         self._made_for: object = None
+        self._marked: Collection[str] = ()
         self._stand_ins: dict[str, str] = {}
 
     def stand_ins(self, git: str, top: str, hidden: Collection[str]) -> dict[str, str]:
@@ -35,6 +38,15 @@ class MaskedIndex:
             with suppress(GitError, OSError):
                 self._copy(git, top, hidden)
         return self._stand_ins
+
+    def mark_in_place(self, git: str, top: str, hidden: Collection[str]) -> None:
+        """Marks the `hidden` files in the index itself, once, for a repository in which commands may commit."""
+        index = os.path.join(top, ".git", "index")
+        if self._marked != hidden and os.path.isfile(index) and not os.path.islink(index):
+            self._marked = hidden
+            with suppress(OSError):
+                if copy := self.stand_ins(git, top, hidden).get(index):
+                    atomic.write(index, Path(copy).read_bytes())
 
     def _copy(self, git: str, top: str, hidden: Collection[str]) -> None:
         if repository := Repository.find(git, top, self._folder, self._environment):

@@ -2,44 +2,92 @@
 
 import re
 
+from harness.kernel.frozen import frozen
 from harness.workspace.processes.confinement import Access
 from harness.workspace.sandbox.bubblewrap import HIDDEN_TEXT
 
 _REFUSED = r"Read-only file system|EROFS|Device or resource busy|EBUSY|Operation not permitted"
-_NETWORK = re.compile(
-    r"(?i)Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|(?:not|n't|failed to|unable to) (?:resolve|connect)"
-    r"|name resolution|Name or service not known|dns error|Connection ?refused|ECONNREFUSED|nodename nor servname"
-    r"|from versions: none"
+_NO_ROUTE = re.compile(
+    r"\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|(?i:Network is unreachable|(?:not|n't|failed to|unable to) resolve host"
+    r"|name resolution|Name or service not known|dns error|nodename nor servname|UnknownHost)"
 )
+_NO_SERVER = re.compile(r"ECONNREFUSED|(?i:Connection ?refused|(?:not|n't|failed to|unable to) connect)")
+_SOCKET = re.compile(r"\.sock(?:et)?\b|unix://|\.s\.PGSQL|(?i:unix.domain socket)")
+_OWN_SANDBOX = re.compile(r"No usable sandbox|--no-sandbox|zygote_host|sandbox/linux/|setuid sandbox")
+_NO_LOGIN = re.compile(r"\bE?40[13]\b.{0,30}(?i:unauthori|forbidden)|\bE401\b|could not read Username|User for \S+:")
 _CHANGES_GIT = re.compile(r"\bgit (?:add|checkout|commit|merge|rebase|reset|restore|stash(?! list| show)|switch)\b")
 _MOVES_BY_GIT = re.compile(r"\bgit (?:mv|rm(?! .*--cached))\b")
 _ABSENT = re.compile(r"No such file|not found|cannot find|ENOENT")
-_FULL = 'To ask the user to run it outside the sandbox, pass access: "full".'
 
 
-def hints(command: str, output: str, access: Access, *, has_failed: bool, may_ask: bool, unseen: str = "") -> list[str]:
+@frozen
+class Outcome:
+    """This is how a confined command went."""
+
+    command: str
+    output: str
+    access: Access
+    has_failed: bool
+    may_write_git: bool = False
+    was_host_refused: bool = False
+    unseen: str = ""
+    """This is a path that the command names or prints, and that exists only outside the sandbox."""
+    masked: str = ""
+    """This is a file that the command names, and in whose place it has found `HIDDEN_TEXT`."""
+
+
+def hints(outcome: Outcome, no_way_out: str = "") -> list[str]:
     """Returns notes for the model on what the sandbox seems to have blocked, and how to ask for more access.
 
-    `unseen` is a path that the command names or prints, and that exists only outside the sandbox.
+    If the model cannot ask, `no_way_out` says so.
     """
-    way_out, found = _FULL if may_ask else "Plan mode allows no more.", []
-    if re.search(_REFUSED, output):
-        if access == "read":
-            wall = "only /tmp is writable."
-        elif re.search(rf"\.git\b.*(?:{_REFUSED})", output):
-            wall = ".git is read-only."
-            if _MOVES_BY_GIT.search(command):
-                wall += " Plain mv and rm work."
-        else:
-            wall = "you can write in the project and /tmp, but not to protected files or large ignored ones."
-        found.append(f"{wall} {way_out}")
-    elif has_failed and _CHANGES_GIT.search(command):  # `git stash` fails without printing anything
-        found.append(f".git is read-only. {way_out}")
-    if access != "network" and has_failed and _NETWORK.search(output):
-        asking = 'To ask the user for it, pass access: "network".' if may_ask else way_out
-        found.append(f"there is no network, and localhost has only what this session's commands started. {asking}")
-    if HIDDEN_TEXT in output:
-        found.append(f"that file is hidden, as a secret or by the user's rules. {way_out}")
-    elif unseen and (has_failed or _ABSENT.search(output)):
-        found.append(f"{unseen} is hidden. {way_out}")
+    full = no_way_out or 'To ask the user to run it outside the sandbox, pass access: "full".'
+    network = no_way_out or 'To ask the user for that, pass access: "network".'
+    found = [f"{wall} {full}" for wall in (_wall_of_files(outcome), _wall_of_secrets(outcome)) if wall]
+    if outcome.has_failed and _OWN_SANDBOX.search(outcome.output):
+        found.append("a browser cannot start its own sandbox inside this one. Pass it --no-sandbox.")
+    elif outcome.has_failed and _SOCKET.search(outcome.output) and _cannot_connect(outcome.output):
+        found.append(f"the sockets of programs outside, such as Docker's or a database's, are closed. {full}")
+    elif wall := _wall_of_network(outcome):
+        found.append(f"{wall} {network}")
+    elif outcome.has_failed and not outcome.was_host_refused and _NO_LOGIN.search(outcome.output):
+        found.append(f"the user's passwords for registries and git are withheld. {full}")
     return [f"[Sandbox: {each}]" for each in found]
+
+
+def _wall_of_files(outcome: Outcome) -> str:
+    if not re.search(_REFUSED, outcome.output) or _OWN_SANDBOX.search(outcome.output):
+        is_silent_git = outcome.has_failed and _CHANGES_GIT.search(outcome.command)  # as `git stash` is
+        return ".git is read-only." if is_silent_git and not outcome.may_write_git else ""
+    if outcome.access == "read":
+        return "only /tmp is writable."
+    if not re.search(rf"\.git\b.*(?:{_REFUSED})", outcome.output):
+        return "you can write in the project and /tmp, but not to protected files or large ignored ones."
+    if outcome.may_write_git:
+        return "you can commit, but git's config and hooks are read-only. `git -c NAME=VALUE` works."
+    return ".git is read-only. Plain mv and rm work." if _MOVES_BY_GIT.search(outcome.command) else ".git is read-only."
+
+
+def _wall_of_secrets(outcome: Outcome) -> str:
+    if outcome.masked:
+        return f"{outcome.masked} is hidden. Reading or copying it gives only a one-line placeholder."
+    if HIDDEN_TEXT in outcome.output:
+        return "that file is hidden, as a secret or by the user's rules."
+    is_missed = outcome.unseen and (outcome.has_failed or _ABSENT.search(outcome.output))
+    return f"{outcome.unseen} is hidden." if is_missed else ""
+
+
+def _wall_of_network(outcome: Outcome) -> str:
+    if outcome.access == "network" or outcome.was_host_refused or not outcome.has_failed:
+        return ""
+    if outcome.access == "read":
+        return "there is no network." if _NO_ROUTE.search(outcome.output) or _NO_SERVER.search(outcome.output) else ""
+    if _NO_ROUTE.search(outcome.output):
+        return "hosts are reached only through $HTTPS_PROXY. A program that ignores it needs the whole network."
+    if _NO_SERVER.search(outcome.output):
+        return "localhost has only what this session's commands started. The user's servers need the whole network."
+    return ""
+
+
+def _cannot_connect(output: str) -> bool:
+    return bool(_NO_SERVER.search(output) or _ABSENT.search(output))

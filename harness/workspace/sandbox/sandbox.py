@@ -12,7 +12,7 @@ from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import linked_folder, top_of
 from harness.workspace.processes.confinement import Access
-from harness.workspace.sandbox import toolchains
+from harness.workspace.sandbox import settings_files, toolchains, variables
 from harness.workspace.sandbox.self_test import self_test, tracing_self_test
 from harness.workspace.sandbox.survey import Mark, Survey
 from harness.workspace.sandbox.walls import SandboxError, Walls
@@ -39,6 +39,8 @@ class Limits:
     protected: Sequence[str] = ()
     hidden: Sequence[str] = ()
     """These paths are hidden. `hidden` and `protected` override every other setting."""
+    own_git: str = ""
+    """Commands may write in this `.git`, which is that of a copy, except for what is `protected`."""
 
 
 class ProjectSandbox:
@@ -54,6 +56,7 @@ class ProjectSandbox:
         self.caches = os.path.join(store, "caches", hashlib.sha256(os.fsencode(original or root)).hexdigest()[:16])
         self._lock = threading.Lock()
         self._outside: Walls | None = None
+        self._settings_files: list[str] = []
         self._surveys: dict[str, Survey] = {}
         self._surveyed_with: object = None
         self._testing_tracer = threading.Lock()
@@ -76,6 +79,7 @@ class ProjectSandbox:
             walls = toolchains.system_walls()
             for path in toolchains.installed([self.root], self.environment):
                 walls.open(path, "read")
+            self._settings_files = settings_files.of_user(self.root, self.environment)
             self._outside = walls
 
     def marked(self, limits: Limits) -> dict[str, Mark]:
@@ -120,11 +124,26 @@ class ProjectSandbox:
             walls.open(path, "none")
         os.makedirs(self.caches, 0o700, exist_ok=True)
         walls.open(self.caches, "write")
+        if os.path.isfile(os.path.join(self.root, "Cargo.toml")):
+            variables.seed_cargo(self.caches, self.environment)
+        if limits.own_git and access != "read":
+            walls.open(limits.own_git, "write")
         for path in limits.protected:
             walls.limit(path, "read")
         for path in limits.hidden:
             walls.limit(path, "none")
         return walls
+
+    def settings_files(self, limits: Limits, marked: dict[str, Mark]) -> list[str]:
+        """Returns the settings of git and of package managers that commands may see, without their passwords."""
+        files = [*self._settings_files]
+        if top := top_of(self.root, self.environment.real_home):
+            files += settings_files.of_checkout(top)
+        secret = (path for path, mark in marked.items() if mark == "secret" and limits.conceals(path))
+        files += (path for path in secret if os.path.basename(path) == ".npmrc" and not os.path.islink(path))
+        hidden = [*map(os.path.realpath, limits.hidden)]
+        found = filter(os.path.isfile, files)
+        return [each for each in found if limits.mark(each) != "hidden" and not _is_in(hidden, os.path.realpath(each))]
 
     def _require_small(self) -> None:
         if paths.is_within(self.root, self.environment.real_home):
@@ -136,8 +155,6 @@ class ProjectSandbox:
         walls = self._outside.copy()
         walls.has_network = access == "network"
         readable = self._beside(limits)
-        if walls.has_network:
-            readable += toolchains.download_settings(self.environment)
         for name in ".venv", "venv", "env":
             readable += toolchains.python_of(os.path.join(self.root, name), self.environment)
         if (top := top_of(self.root, self.environment.real_home)) and (linked := linked_folder(top)):

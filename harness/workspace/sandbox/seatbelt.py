@@ -1,6 +1,7 @@
 """This module confines commands on macOS, using Seatbelt. It has not been run on macOS."""
 
 import os
+import socket
 
 from harness.workspace.sandbox.walls import Walls
 
@@ -32,6 +33,7 @@ class Seatbelt:
     def __init__(self, folder: str) -> None:
         self.temporary = os.path.join(os.path.realpath(folder), "tmp")
         os.makedirs(self.temporary, exist_ok=True)
+        self._listener: socket.socket | None = None
 
     def prefix(self, walls: Walls, folder: str) -> list[str]:
         """Returns the `sandbox-exec` command line that keeps a command within `walls`.
@@ -43,7 +45,19 @@ class Seatbelt:
         rules = [rule.format(f'({scope} (param "P{number}"))') for number, (_, rule, scope) in enumerate(places)]
         parameters = [f"-DP{number}={path}" for number, (path, _, _) in enumerate(places)]
         general = [_ALWAYS, _NETWORK] if walls.has_network else [_ALWAYS]
+        if self._listener:
+            general.append(f'(allow network-outbound (remote ip "localhost:{self._listener.getsockname()[1]}"))')
         return [_PROGRAM, "-p", "\n".join([*general, *rules]), *parameters, "--"]
+
+    def proxy_listener(self) -> socket.socket:
+        self._listener = self._listener or socket.create_server(("127.0.0.1", 0))
+        return self._listener
+
+    def new_sockets(self, family: socket.AddressFamily, count: int) -> list[socket.socket]:
+        return [socket.socket(family) for _ in range(count)]
+
+    def servers(self) -> dict[int, str]:
+        return {}
 
     def close(self) -> None:
         pass

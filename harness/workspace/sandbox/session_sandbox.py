@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import socket
 import threading
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import partial
 
 from harness.kernel.frozen import frozen
@@ -11,12 +13,18 @@ from harness.workspace.files import paths
 from harness.workspace.files.checkouts import top_of
 from harness.workspace.processes.confinement import Access, Confinement, TracingLauncher
 from harness.workspace.recording.observer import Observer
-from harness.workspace.sandbox import git_view, toolchains
+from harness.workspace.sandbox import git_view, variables
+from harness.workspace.sandbox.open_ports import OpenPorts
+from harness.workspace.sandbox.outbound import Gate
+from harness.workspace.sandbox.proxy import Proxy
 from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
 from harness.workspace.sandbox.self_test import new_backend
+from harness.workspace.sandbox.settings_files import SettingsFiles
 from harness.workspace.sandbox.survey import Mark
 from harness.workspace.sandbox.walls import SandboxBackend, SandboxError, Walls
 from harness.workspace.snapshots.folder import SnapshotFolder
+
+_MAX_OPEN_PORTS = 16
 
 
 @frozen
@@ -28,18 +36,34 @@ class Prepared:
     marked: dict[str, Mark]
 
 
+@dataclass(slots=True)
+class _Own:
+    """This is what a session has once its first command has been confined."""
+
+    folder: SnapshotFolder
+    backend: SandboxBackend
+    index: git_view.MaskedIndex
+    settings: SettingsFiles
+    listener: socket.socket | None = None
+
+
 class SessionSandbox:
     """This class prepares the confinement of each command in one session.
 
-    `limits` is called again for each command, in a thread.
+    `limits` is called again for each command, in a thread. With a `gate`, commands that may write get a proxy.
     """
 
-    def __init__(self, sandbox: ProjectSandbox, observer: Observer, limits: Callable[[], Limits]) -> None:
+    def __init__(
+        self, sandbox: ProjectSandbox, observer: Observer, limits: Callable[[], Limits], gate: Gate | None = None
+    ) -> None:
         self._sandbox = sandbox
         self._observer = observer
         self._limits = limits
         self._lock = threading.Lock()
-        self._own: tuple[SnapshotFolder, SandboxBackend, git_view.MaskedIndex] | None = None
+        self._gate = gate
+        self._own: _Own | None = None
+        self._proxy: Proxy | None = None
+        self._open_ports: OpenPorts | None = None
         self._checking: asyncio.Task[SandboxError | None] | None = None
         self._checking_tracer: asyncio.Task[str] | None = None
         self._failure: SandboxError | None = None
@@ -81,7 +105,9 @@ class SessionSandbox:
             unrecorded = [] if access == "read" or launcher else await self._observer.beyond_undo()
             if unrecorded is None:
                 raise SandboxError(f"what commands change could not be undone ({self._observer.problem})")
-            return await asyncio.to_thread(self._prepare, access, limits, marked, unrecorded, launcher)
+            prepared = await asyncio.to_thread(self._prepare, access, limits, marked, unrecorded, launcher)
+            await self._serve_proxy()
+            return prepared
         except (SandboxError, OSError) as error:
             self._failure = error if isinstance(error, SandboxError) else SandboxError(str(error))
             raise self._failure from None
@@ -96,19 +122,39 @@ class SessionSandbox:
             path for path, mark in now.items() if mark != "secret" and path not in before.marked and _is_stored(path)
         ]
 
+    def open_servers(self) -> dict[int, int]:
+        """Makes the servers that commands have started reachable from this machine. Returns the port outside for each
+        port inside. Raises `OSError`.
+        """
+        if not self._own:
+            return {}
+        self._open_ports = self._open_ports or OpenPorts(self._own.backend)
+        return {port: self._open_ports.open(port) for port in sorted(self._own.backend.servers())[:_MAX_OPEN_PORTS]}
+
     async def close(self) -> None:
         """Ends every process that commands have left running, and deletes the session's temporary folder."""
         for check in filter(None, [self._checking, self._checking_tracer]):
             await asyncio.wait([check])
+        for part in filter(None, [self._proxy, self._open_ports]):
+            await part.close()
         if self._own:
             await asyncio.to_thread(self._close)
+
+    async def _serve_proxy(self) -> None:
+        old, listener = self._proxy, self._own and self._own.listener
+        if old and old.listener is listener:
+            old.environment = self._sandbox.environment
+        elif listener and self._gate:
+            self._proxy = Proxy(listener, self._gate, self._sandbox.environment)
+            if old:
+                await old.close()
 
     def _check(self, expects_commands: bool) -> SandboxError | None:
         try:
             self._sandbox.check()
             limits, marked = self._survey()
             if expects_commands:  # start the backend now, so that the first command need not wait for it
-                self._prepare("read", limits, marked, (), None)
+                self._prepare("confined", limits, marked, (), None)
         except SandboxError as error:
             return error
         except OSError as error:
@@ -135,42 +181,54 @@ class SessionSandbox:
         if launcher and not all(paths.is_within(root, each) for each in given_up):
             launcher.allow_imports()
         with self._lock:
-            folder, backend, index = self._own = self._own or self._open()
-            top = top_of(root, self._sandbox.environment.real_home) or ""
-            hidden = [path for path, right in walls.boundaries() if right == "none" and paths.is_within(top, path)]
-            if top and hidden and (git := self._sandbox.environment.find_program("git", [root])):
-                walls.stand_ins = {
-                    path: copy
-                    for path, copy in index.stand_ins(git, top, hidden).items()
-                    if walls.right_at(path) == "read"
-                }
-            walls.stand_ins |= toolchains.npm_stand_in(
-                walls, os.path.join(folder.path, "npmrc"), self._sandbox.environment
-            )
-            prefix = backend.prefix(walls, root)
-        variables = partial(
-            toolchains.variables,
+            own = self._own = self._own or self._open()
+            self._mask_index(own, walls)
+            own.settings.show(walls, self._sandbox.settings_files(limits, marked))
+            if has_proxy := access == "confined" and self._gate is not None:
+                own.listener = own.backend.proxy_listener()
+            prefix = own.backend.prefix(walls, root)
+        changed = partial(
+            variables.confined,
             caches=self._sandbox.caches,
-            temporary=backend.temporary,
+            temporary=own.backend.temporary,
             has_network=walls.has_network,
-            environment=self._sandbox.environment,
+            proxy_port=own.listener.getsockname()[1] if own.listener and has_proxy else None,
+            home=self._sandbox.environment.home,
         )
-        return Prepared(Confinement(access, tuple(prefix), variables, launcher), walls, marked)
+        return Prepared(Confinement(access, tuple(prefix), changed, launcher), walls, marked)
 
-    def _open(self) -> tuple[SnapshotFolder, SandboxBackend, git_view.MaskedIndex]:
-        folder = SnapshotFolder.new(os.path.join(self._sandbox.store, "sessions"))
-        return (
+    def _mask_index(self, own: _Own, walls: Walls) -> None:
+        """Keeps git from taking the placeholders of hidden files for their content."""
+        root, environment = self._sandbox.root, self._sandbox.environment
+        top = top_of(root, environment.real_home) or ""
+        hidden = [path for path, right in walls.boundaries() if right == "none" and paths.is_within(top, path)]
+        if top and hidden and (git := environment.find_program("git", [root])):
+            if walls.right_at(os.path.join(top, ".git")) == "write":
+                own.index.mark_in_place(git, top, hidden)
+            else:
+                found = own.index.stand_ins(git, top, hidden)
+                walls.stand_ins = {path: copy for path, copy in found.items() if walls.right_at(path) == "read"}
+
+    def _open(self) -> _Own:
+        folder, environment = (
+            SnapshotFolder.new(os.path.join(self._sandbox.store, "sessions")),
+            self._sandbox.environment,
+        )
+        return _Own(
             folder,
-            new_backend(folder.path, [self._sandbox.root], self._sandbox.environment),
-            git_view.MaskedIndex(f"{folder.path}/git", self._sandbox.environment),
+            new_backend(folder.path, [self._sandbox.root], environment),
+            git_view.MaskedIndex(f"{folder.path}/git", environment),
+            SettingsFiles(f"{folder.path}/settings"),
         )
 
     def _close(self) -> None:
         with self._lock:
             if self._own:
-                (folder, backend, _), self._own = self._own, None
-                backend.close()
-                folder.close()
+                own, self._own = self._own, None
+                if own.listener:
+                    own.listener.close()
+                own.backend.close()
+                own.folder.close()
 
 
 def _is_stored(path: str) -> bool:

@@ -1,6 +1,7 @@
 """This module describes what a confined command may do with each path."""
 
 import os
+import socket
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
@@ -47,6 +48,11 @@ class Walls:
         if os.path.exists(path):
             self._note_links(path, _MAX_LINKS)
             self.rights[os.path.realpath(path)] = right
+
+    def replace(self, path: str, stand_in: str) -> None:
+        """Has the command find the file `stand_in` where `path` leads, and notes the links on the way."""
+        self._note_links(path, _MAX_LINKS)
+        self.stand_ins[os.path.realpath(path)] = stand_in
 
     def limit(self, path: str, right: Right) -> None:
         """Lowers to at most `right` the right of the place that `path` leads to, and of everything below that place."""
@@ -99,5 +105,18 @@ class SandboxBackend(Protocol):
 
     def prefix(self, walls: Walls, folder: str) -> list[str]:
         """Returns the words to put before a command line, so that the command runs in `folder` within `walls`."""
+
+    def proxy_listener(self) -> socket.socket:
+        """Returns a socket that listens where commands can connect. The caller closes it. It is the same socket for as
+        long as the commands' network is.
+        """
+
+    def new_sockets(self, family: socket.AddressFamily, count: int) -> list[socket.socket]:
+        """Returns unconnected TCP sockets in the network that commands see."""
+
+    def servers(self) -> dict[int, str]:
+        """Returns the ports at which commands listen in a network of their own, each with an address that
+        leads there.
+        """
 
     def close(self) -> None: ...

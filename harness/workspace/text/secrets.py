@@ -1,6 +1,6 @@
 """This module masks known secrets in text and in streams. It does no I/O."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 MASK = "[hidden key]"
 
@@ -8,15 +8,22 @@ _MIN_CHARS = 12  # shorter ones are placeholders such as "ollama", and masking t
 
 
 class Secrets:
-    """This class replaces known secrets with `MASK`. The collection `values` may grow at any time."""
+    """This class replaces each of the keys in `values` with `MASK`, and each text in `passwords` with what that maps
+    it to. Both collections may grow at any time.
+    """
 
-    def __init__(self, values: Collection[str] = ()) -> None:
+    def __init__(self, values: Collection[str] = (), passwords: Mapping[str, str] | None = None) -> None:
         self._values = values
+        self._passwords = {} if passwords is None else passwords
 
     def mask(self, text: str) -> str:
-        for value in self._known():
-            text = text.replace(value, MASK)
+        for value, shown in self._known():
+            text = text.replace(value, shown)
         return text
+
+    def has_key(self, text: str) -> bool:
+        """Returns whether `text` has a key. Unlike a password, that is nothing that the user's programs need."""
+        return any(len(value) >= _MIN_CHARS and value in text for value in [*self._values])
 
     def masking(self, on_output: Callable[[bytes], object]) -> Callable[[bytes], None]:
         """Returns a function that masks the secrets in a stream and passes the stream on to `on_output`.
@@ -27,18 +34,19 @@ class Secrets:
 
         def take(data: bytes) -> None:
             nonlocal held
-            values, text = [value.encode("utf-8", "replace") for value in self._known()], held + data
-            for value in values:
-                text = text.replace(value, MASK.encode())
-            keep = max((_overlap(text, value) for value in values), default=0) if data else 0
+            known, text = [[each.encode("utf-8", "replace") for each in pair] for pair in self._known()], held + data
+            for value, shown in known:
+                text = text.replace(value, shown)
+            keep = max((_overlap(text, value) for value, _ in known), default=0) if data else 0
             text, held = text[: len(text) - keep], text[len(text) - keep :]
             if text:
                 on_output(text)
 
         return take
 
-    def _known(self) -> list[str]:
-        return sorted((value for value in self._values if len(value) >= _MIN_CHARS), key=len, reverse=True)
+    def _known(self) -> list[tuple[str, str]]:
+        known = {**self._passwords, **{value: MASK for value in [*self._values] if len(value) >= _MIN_CHARS}}
+        return sorted(known.items(), key=lambda pair: len(pair[0]), reverse=True)
 
 
 def _overlap(text: bytes, value: bytes) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import field, replace
+from dataclasses import field
 
 from harness.kernel import ToolError
 from harness.kernel.frozen import frozen
@@ -62,8 +62,7 @@ class CommandRunner:
         try:
             access = await self._access(command.access)
             async with self.record_commands.recording(author, access, command.own_files) as launcher:
-                walls = await self._confinement(access, launcher)
-                confinement = replace(walls, variables=lambda usual: {**walls.variables(usual), **command.variables})
+                confinement = (await self._confinement(access, launcher)).with_variables(command.variables)
                 argv = shell_argv(command.line, [root], self.workspace.environment)
                 async with asyncio.timeout(command.seconds):
                     code = await self.workspace.processes.run(

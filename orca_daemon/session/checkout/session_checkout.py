@@ -11,6 +11,7 @@ from orca_daemon.addons.addons import Addons
 from orca_daemon.config import Config
 from orca_daemon.policy import sensitive_paths
 from orca_daemon.policy.approval import Answer, Question
+from orca_daemon.policy.hosts import HostGate
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.policy import Policy
 from orca_daemon.policy.sandboxing import Sandboxing
@@ -67,7 +68,7 @@ class SessionCheckout:
             other_roots=self.roots,
             session_folder=services.store.files_folder,
             hidden_variables=services.keys.variables,
-            secrets=services.keys.secrets,
+            secrets=services.secrets,
             conceals=permissions.conceals,
             journal_folder=os.path.join(project.copy.folder, "journal") if project.copy else None,
             adjust_variables=project.adjust_variables,
@@ -75,8 +76,15 @@ class SessionCheckout:
         )
         self.writer = workspace.writer(session_id)
         self.command_recorder = command_recorder = CommandRecorder(session_id, self.writer, project.observer)
+        hosts = HostGate(session_id, permissions, lambda *asked: self.policy.ask_about(*asked), events.emit)
         self.sandboxing = Sandboxing(
-            lambda: self.programs.sandbox(), project.observer, permissions, workspace, events.warn_once
+            lambda: self.programs.sandbox(),
+            project.observer,
+            permissions,
+            workspace,
+            events.warn_once,
+            hosts,
+            project.copy,
         )
         self.typing = TypingGuard(
             session_id, self.writer, lambda path: sensitive_paths.is_secret(path) or permissions.conceals(path)
@@ -84,7 +92,7 @@ class SessionCheckout:
         self.record_commands = RecordCommands(
             workspace, project.observer, command_recorder, self.typing, self.sandboxing, events.emit
         )
-        self.policy = Policy(permissions, workspace, approve, events.emit, self.sandboxing, choose_sandbox)
+        self.policy: Policy = Policy(permissions, workspace, approve, events.emit, self.sandboxing, choose_sandbox)
         self.runner = CommandRunner(
             lambda: self.programs.sandbox_problem(), workspace, self.sandboxing, self.record_commands
         )

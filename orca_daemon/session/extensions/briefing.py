@@ -12,14 +12,14 @@ from harness.kernel import Extension, Message, Run, UserMessage
 from harness.platform import system
 from harness.workspace import Workspace
 from orca_daemon.common.notices import notice
+from orca_daemon.policy import unattended
+from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.sandboxing import Sandboxing
 
 _PLAN = "[Plan mode: you can only read. Investigate, then answer with a plan.]"
 _PLAN_OF_PARENT = "[Plan mode: you can only read.]"
-_SANDBOX = (
-    "[Commands run in a sandbox: they can write in the project, but not in .git, and have no network. "
-    'To ask the user for more, pass access: "network" (installs) or "full" (git commit).]'
-)
+_SANDBOX = "[Commands run in a sandbox: they can write in the project"
+_NOBODY = "[Nobody is here to answer or approve: whatever needs a yes is denied. What passes: {}.]"
 _COPY = (
     "[This folder is your own copy of the project, and your work is merged back for you. Ignored files, such as "
     "installed dependencies, may be missing.]"
@@ -34,10 +34,20 @@ class Briefing(Extension):
     processes have ended.
     """
 
-    def __init__(self, workspace: Workspace, sandboxing: Sandboxing, is_copy: bool = False) -> None:
+    def __init__(
+        self,
+        permissions: Permissions,
+        workspace: Workspace,
+        sandboxing: Sandboxing,
+        *,
+        is_copy: bool,
+        is_attended: bool,
+    ) -> None:
         self._is_copy = is_copy
         self._workspace = workspace
         self._sandboxing = sandboxing
+        self._permissions = permissions
+        self._is_attended = is_attended
 
     async def before_turn(self, run: Run) -> None:
         others = ", ".join(self._workspace.roots()[1:])
@@ -50,11 +60,13 @@ class Briefing(Extension):
             _NO_PLAN if mode != "plan" else _PLAN_OF_PARENT if run.parent else _PLAN,
         ]
         if mode == "sandbox" and not self._sandboxing.problem:
-            facts.append(_SANDBOX)
+            facts.append(self._sandbox())
+        if not self._is_attended and mode not in ("auto", "plan"):
+            facts.append(_NOBODY.format(unattended.passing(self._permissions)))
         told = run.state.get(self) or _told(run.transcript.messages)
         assert isinstance(told, list)
         news = [fact for fact in facts if fact not in told]
-        if _SANDBOX in told and _SANDBOX not in facts and mode != "plan":
+        if _has_sandbox(told) and not _has_sandbox(facts) and mode != "plan":
             news.append(_NO_SANDBOX)
         if news:
             standing = [fact for fact in facts if fact not in (_NO_FOLDERS, _NO_PLAN)]
@@ -66,6 +78,18 @@ class Briefing(Extension):
         processes = () if run.parent else self._workspace.background.of(run.transcript.session_id).values()
         if ended := [each.take_ending() for each in processes if not each.is_running and not each.is_end_shown]:
             run.append(notice("\n".join(ended), self._workspace.secrets))
+
+    def _sandbox(self) -> str:
+        writing = ", and commit" if self._is_copy else ", but not in .git"
+        hosts = f"Through a proxy they reach {unattended.reachable(self._permissions)}"
+        if not self._is_attended:
+            return f"{_SANDBOX}{writing}. {hosts}.]"
+        leaving = "outside the sandbox" if self._is_copy else "outside the sandbox (git commit)"
+        return f'{_SANDBOX}{writing}. {hosts}; for another, the user is asked. To run {leaving}, pass access: "full".]'
+
+
+def _has_sandbox(facts: Sequence[str]) -> bool:
+    return any(each.startswith(_SANDBOX) for each in facts)
 
 
 def _place(root: str, environment: Environment) -> str:

@@ -27,7 +27,7 @@ from harness.tools.process import Process
 from harness.workspace import Workspace
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import UNCONFINED, Access, Confinement
-from harness.workspace.sandbox.hints import hints
+from harness.workspace.sandbox.hints import Outcome, hints
 from harness.workspace.sandbox.session_sandbox import Prepared
 from harness.workspace.sandbox.walls import SandboxError, Walls
 from orca_daemon.policy.sandboxing import Sandboxing, described
@@ -39,11 +39,14 @@ _READ_CHARS = 8000
 
 
 class ConfineCommands(Extension):
-    def __init__(self, sandboxing: Sandboxing, workspace: Workspace, emit: Callable[[Event], object]) -> None:
+    def __init__(
+        self, sandboxing: Sandboxing, workspace: Workspace, emit: Callable[[Event], object], is_attended: bool
+    ) -> None:
         self._sandboxing = sandboxing
         self._root = workspace.root
         self._environment = workspace.environment
         self._emit = emit
+        self._is_attended = is_attended
 
     async def before_model(self, request: Request, run: Run) -> Request:
         """Schedules the sandbox's self-test for the time when the model is thinking, so that the test competes with
@@ -58,6 +61,8 @@ class ConfineCommands(Extension):
 
     def on_end(self, end: ResultEvent | ErrorEvent, run: Run) -> None:
         self._stop_waiting(run)
+        if not run.parent and not (isinstance(end, ResultEvent) and end.status == "completed"):
+            self._sandboxing.hosts.reset()
 
     async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:
         if (access := Confinement.of(context).access) == "full" or call.arguments.get("action") == "stop":
@@ -69,13 +74,17 @@ class ConfineCommands(Extension):
             return ToolResult(f"Not run, since it cannot be confined: {error}. Call it again to ask the user.", True)
         prepared.confinement.assign(context)
         context.run.state[self, call.id] = prepared
+        if access == "confined":
+            self._sandboxing.hosts.begin(call)
         return None
 
     async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
         prepared = cast("Prepared | None", context.run.state.pop((self, call.id), None))
         if (access := self._access(call, context)) is None:
             return result
-        notes = [] if access == "full" else await self._hints(call, result, access, prepared)
+        notes = await self._sandboxing.hosts.end(call) if access == "confined" else []
+        if access != "full":
+            notes += await self._hints(call, result, access, prepared, bool(notes))
         if prepared and access != "read" and (created := await self._sandboxing.sandbox.created(prepared)):
             named = paths.named(self._root, created)
             self._emit(
@@ -100,22 +109,22 @@ class ConfineCommands(Extension):
             return process.confinement.access if process and process.confinement.prefix else None
         return None
 
-    async def _hints(self, call: Call, result: ToolResult, access: Access, prepared: Prepared | None) -> list[str]:
-
-        output = (
-            result.text
-            if len(result.text) < 2 * _READ_CHARS
-            else result.text[:_READ_CHARS] + result.text[-_READ_CHARS:]
-        )
-        command = str(call.arguments.get("command", ""))
-        text = f"{command}\n{output}"
-        unseen = (
-            await asyncio.to_thread(_unseen, text, self._root, prepared.walls, self._environment)
-            if prepared and "/" in text
-            else ""
-        )
-        may_ask = self._sandboxing.mode != "plan"
-        return hints(command, output, access, has_failed=result.is_error, may_ask=may_ask, unseen=unseen)
+    async def _hints(
+        self, call: Call, result: ToolResult, access: Access, prepared: Prepared | None, was_host_refused: bool
+    ) -> list[str]:
+        output, command = result.text, str(call.arguments.get("command", ""))
+        if len(output) > 2 * _READ_CHARS:
+            output = output[:_READ_CHARS] + output[-_READ_CHARS:]
+        outcome = Outcome(command, output, access, result.is_error, was_host_refused=was_host_refused)
+        if prepared:
+            walls, text = prepared.walls, f"{command}\n{output}"
+            unseen = await asyncio.to_thread(_unseen, text, self._root, walls, self._environment) if "/" in text else ""
+            may_write_git = any(path.endswith(".git") and right == "write" for path, right in walls.rights.items())
+            masked = _masked(command, self._root, prepared)
+            outcome = replace(outcome, unseen=unseen, masked=masked, may_write_git=may_write_git)
+        if self._sandboxing.mode == "plan":
+            return hints(outcome, "Plan mode allows no more.")
+        return hints(outcome, "" if self._is_attended else "Nobody is here to allow more.")
 
 
 def _unseen(text: str, root: str, walls: Walls, environment: Environment) -> str:
@@ -129,4 +138,15 @@ def _unseen(text: str, root: str, walls: Walls, environment: Environment) -> str
         )
         if not is_on_the_way and walls.right_at(path) == "none" and os.path.exists(path):
             return found[0]
+    return ""
+
+
+def _masked(command: str, root: str, prepared: Prepared) -> str:
+    """Returns the first hidden file of the project that `command` names, or "" if there is none."""
+    walls = prepared.walls
+    for path in prepared.marked:
+        name = paths.label(root, path)
+        is_named = name in command and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w./-])", command)
+        if is_named and walls.right_at(path) == "none" and path not in walls.stand_ins and os.path.isfile(path):
+            return name
     return ""

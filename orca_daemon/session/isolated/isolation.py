@@ -8,21 +8,19 @@ from contextlib import suppress
 from harness.kernel import Event, NoticeEvent, RunError, ToolError
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.writer import ChangeWriter
-from harness.workspace.copies import applying, ignored_files
+from harness.workspace.copies import applying, notes, own_repository
 from harness.workspace.copies.applying import Applied, CopyChange
-from harness.workspace.copies.branch import keep_as_branch
+from harness.workspace.copies.branch import Branched, keep_as_branch
 from harness.workspace.copies.copy import Copy
+from harness.workspace.copies.merging import Side
 from harness.workspace.files import paths
 from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.signals import Signal
-from orca_daemon.common.notices import visible
 from orca_daemon.policy.requirements import Requirement
 from orca_daemon.project.project import Project
-from orca_daemon.session.checkout.configured_command import ConfiguredCommand
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
 from orca_daemon.session.sender import CurrentSender
 
-SETUP_SECONDS = 1200
 MAX_DIFF_CHARS = 30_000
 
 
@@ -31,10 +29,15 @@ class Isolation:
     The constructor and the methods raise `RunError`.
     """
 
-    def __init__(self, copy_id: str, original: Project, sender: CurrentSender, emit: Callable[[Event], object]) -> None:
+    def __init__(
+        self, copy_id: str, session_id: str, original: Project, sender: CurrentSender, emit: Callable[[Event], object]
+    ) -> None:
         self.original = original
         self.copy = Copy(os.path.join(sender.services.folders.copies, copy_id), sender.environment, original.root)
         self.copy.lock()
+        notes.change(self.copy.folder, holds="files")
+        self.results_folder = os.path.join(sender.services.store.files_folder(session_id), "results")
+        """When the copy is removed, the ignored files that the agent's commands have made are moved here."""
         editor, history = original.files.editor, original.files.history
         self.project = Project(
             self.copy.root, sender.services.launch, editor, history=history, copy_of=(original, self.copy)
@@ -55,43 +58,21 @@ class Isolation:
         async with self._making:
             if not self.copy.is_made:
                 self.original.files.require_root()
+                if self.original.copy:
+                    own_repository.remove_links(self.original.copy.checkout.own)
                 await uninterrupted(asyncio.to_thread(self.copy.make, self._unsaved()))
 
-    async def set_up(self, checkout: SessionCheckout) -> str:
-        """Sets the copy up as the config's `[worktree]` says, unless that has been done. Returns the resulting warnings
-        as text for the model.
-        """
-        if self.copy.is_set_up:
-            return ""
-        settings, search_path = (
-            checkout.config().settings.worktree,
-            self.project.adjust_variables(dict(checkout.services.environment.variables)).get("PATH", os.defpath),
-        )
-        warnings = await uninterrupted(asyncio.to_thread(ignored_files.bring, self.copy, settings.bring))
-        if settings.setup:
-            self._emit(NoticeEvent("info", f"Setting up the copy: {visible(settings.setup)}"))
-            command = ConfiguredCommand(settings.setup, SETUP_SECONDS, "network")
-            done = await checkout.runner.run(command, Author(title=settings.setup))
-            if done.ending:
-                warnings.append(f"The set-up command `{settings.setup}` failed. {done.ending}\n{done.output}")
-        if names := await asyncio.to_thread(
-            lambda: sorted({*ignored_files.installs_of_original(self.copy, search_path)})
-        ):
-            warnings.append(
-                f"The Python on the PATH imports {', '.join(names[:10])} from the original project, not from the copy. "
-                "Tests need a virtual environment in the copy, or PYTHONPATH."
-            )
-        has_changed = bool(settings.bring or settings.setup)
-        await uninterrupted(asyncio.to_thread(self.copy.finish_setting_up, has_changed=has_changed))
-        for warning in warnings:
-            self._emit(NoticeEvent("warning", visible(warning).rstrip()))
-        return checkout.workspace.secrets.mask("\n".join(f"[{warning.rstrip()}]" for warning in warnings))
-
-    async def proposals(self, checkout: SessionCheckout) -> list[CopyChange]:
-        await self._settle(checkout)
+    async def proposals(self, checkout: SessionCheckout, *, saves_typing: bool = True) -> list[CopyChange]:
+        await self._settle(checkout, saves_typing=saves_typing)
         return await asyncio.to_thread(applying.proposals, self.copy, self._unsaved())
 
-    async def apply(self, checkout: SessionCheckout, writer: ChangeWriter, author: Author) -> Applied:
+    async def apply(
+        self,
+        checkout: SessionCheckout,
+        writer: ChangeWriter,
+        author: Author,
+        winner: Callable[[str], Side | None] = lambda path: None,
+    ) -> Applied:
         """Merges the copy's work into the original project. `writer` must be a journal of the original, and records
         the changes.
         """
@@ -100,7 +81,7 @@ class Isolation:
             return bool(checkout.permissions.denial(Requirement("write", self.copy.moved(path))))
 
         await self._settle(checkout)
-        return await uninterrupted(applying.apply(self.copy, writer, author, is_denied))
+        return await uninterrupted(applying.apply(self.copy, writer, author, is_denied, winner))
 
     async def catch_up(self, checkout: SessionCheckout, left: list[CopyChange], author: Author) -> list[CopyChange]:
         """Gives the copy the project's current text of each file in `left` whose work overlaps the user's changes.
@@ -111,7 +92,7 @@ class Isolation:
         except ToolError as error:
             raise RunError(f"Cannot bring the copy up to date: {error}", code="storage") from None
 
-    async def keep_as_branch(self, checkout: SessionCheckout, name: str, message: str) -> list[str]:
+    async def keep_as_branch(self, checkout: SessionCheckout, name: str, message: str) -> Branched:
         await self.make()
         await self._settle(checkout)
         return await uninterrupted(asyncio.to_thread(keep_as_branch, self.copy, name, message))
@@ -126,7 +107,8 @@ class Isolation:
             while self._is_count_stale:
                 self._is_count_stale = False
                 with suppress(RunError):
-                    self.unapplied_count = len({each.path for each in await self.proposals(checkout)})
+                    found = {each.path for each in await self.proposals(checkout, saves_typing=False)}
+                    self.unapplied_count = 0 if await asyncio.to_thread(self.copy.is_on_a_branch) else len(found)
                     self.changed.send()
 
         self._is_count_stale = True
@@ -140,7 +122,9 @@ class Isolation:
     def summary(self, applied: Applied) -> str:
         root, problems = self.original.root, dict[str, list[str]]()
         for each in applied.left:
-            problems.setdefault(each.problem, []).append(each.path)
+            problems.setdefault(each.problem, []).extend(
+                [f"{each.path}:{line}" for line in each.lines()] or [each.path]
+            )
         left = {each.path for each in applied.left}
         whole, partly = ([path for path in applied.paths if (path in left) == is_left] for is_left in (False, True))
         sentences = [f"Applied {paths.named(root, whole)}."] if whole else []
@@ -148,6 +132,19 @@ class Isolation:
             sentences.append(f"Applied part of {paths.named(root, partly)}.")
         sentences += (f"Left in the copy, since {why}: {paths.named(root, files)}." for why, files in problems.items())
         return " ".join(sentences) or "The project has all of the copy's work already."
+
+    async def what_stays(self) -> str:
+        """Returns sentences on what an apply never brings: the copy's commits, and ignored files."""
+        commits, results = await asyncio.to_thread(lambda: (self.copy.own_commits(), self.copy.results()))
+        sentences = []
+        if commits:
+            which = "Its commit stays" if commits == 1 else f"Its {commits} commits stay"
+            sentences.append(f"{which} in the copy, until you keep the work as a branch or discard the copy.")
+        if results:
+            named = ", ".join(results[:5]) + (f" and {len(results) - 5} more" if len(results) > 5 else "")
+            place = f"that is in {self.copy.top}, and moves to {self.results_folder} when the copy goes"
+            sentences.append(f"Git ignores {named}, so it is not applied: {place}.")
+        return " ".join(sentences)
 
     async def close(self, checkout: SessionCheckout, *, discard: bool = False) -> bool:
         """Unlocks the copy, and removes it if it holds no work or `discard` is true. Returns whether the copy still
@@ -159,26 +156,33 @@ class Isolation:
         await self.project.close()
         try:
             await self._settle(checkout)
-            if discard or not await asyncio.to_thread(self.copy.holds_work, self._unsaved()):
+            if discard:
+                await asyncio.to_thread(self.copy.remove)
+            elif await asyncio.to_thread(self.copy.holds, self._unsaved()) == "nothing" and not self._typed_in():
+                await asyncio.to_thread(self.copy.move_results, self.results_folder)
                 await asyncio.to_thread(self.copy.remove)
             elif self._unsaved():
-                self.waits_for_save = not (await self.proposals(checkout) or await self.has_commits())
+                self.waits_for_save = not (await self.proposals(checkout) or self._typed_in())
         except RunError as error:
             self._emit(NoticeEvent("warning", str(error)))
         finally:
             self.copy.unlock()
         return self.copy.is_made
 
-    async def _settle(self, checkout: SessionCheckout) -> None:
+    async def _settle(self, checkout: SessionCheckout, *, saves_typing: bool = True) -> None:
         """Makes sure that everything the agent wrote is on the copy's disk, and that the files its tools wrote count as
-        work even if git ignores them.
+        work even if git ignores them. With `saves_typing`, the same goes for what the user has typed into the copy.
         """
         await checkout.record_commands.idle()
-        for path in self.project.files.history.with_unsaved_edits():
-            if paths.is_within(self.project.root, path):
+        typed = self._typed_in() if saves_typing else []
+        for path in {*self.project.files.history.with_unsaved_edits(), *typed}:
+            if paths.is_within(self.copy.top, path):
                 await self.project.files.save(path)
         if self.copy.is_made:
-            await asyncio.to_thread(self.copy.count_in, _written_by_tools(checkout.writer))
+            await asyncio.to_thread(self.copy.count_in, [*_written_by_tools(checkout.writer), *typed])
+
+    def _typed_in(self) -> list[str]:
+        return [path for path in self.project.files.unsaved() if paths.is_within(self.copy.top, path)]
 
     def _unsaved(self) -> dict[str, str]:
         return applying.unsaved_texts(self.original.files)

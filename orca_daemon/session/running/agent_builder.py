@@ -59,8 +59,10 @@ class AgentBuilder:
     todo_changes: TodoChanges
     budget: ContextBudget = field(default_factory=ContextBudget)
 
-    async def build(self, forward: Callable[[Event], object], narrowing: Extension | None = None) -> Agent:
-        """Builds an agent from the config as it is now. `forward` gets the agent's events. Raises `RunError`."""
+    async def build(self, forward: Callable[[Event], object], *own: Extension | None) -> Agent:
+        """Builds an agent from the config as it is now. `forward` gets the agent's events, and `own` are extensions for
+        this run alone. Raises `RunError`.
+        """
         self.checkout.project.files.require_root()
         settings = await self.settings.for_run()
         self.budget.window_tokens = settings.context_window
@@ -74,7 +76,7 @@ class AgentBuilder:
             model,
             tools=tools,
             tool_sources=[*self.checkout.addons.sources, OtherToolNames()],
-            extensions=filter(None, self._extensions(settings, forward, new_problems, narrowing)),
+            extensions=filter(None, self._extensions(settings, forward, new_problems, own)),
             system="\n".join(filter(None, [system_prompt(offered), self.checkout.addons.system()])),
             max_turns=settings.max_turns,
             max_parallel_tools=settings.max_parallel_tools,
@@ -95,21 +97,23 @@ class AgentBuilder:
         settings: Settings,
         forward: Callable[[Event], object],
         new_problems: Extension | None,
-        narrowing: Extension | None,
+        own: Sequence[Extension | None],
     ) -> list[Extension | None]:
         workspace, services = self.checkout.workspace, self.checkout.services
+        sandboxing, is_copy = self.checkout.sandboxing, self.checkout.project.copy is not None
+        is_attended = self.checkout.sender.now.client.is_attended
         guards, reactions = self.checkout.hooks.extensions(settings.hooks) if settings.hooks else (None, None)
         return [
             self.recorder,  # a message is stored before anybody hears of it
             EventStream(forward),
             Pacing() if self.is_paced else None,  # before the policy, whose work it spreads out too
             ProjectCheck(workspace.files),
-            narrowing,
+            *own,
             guards,  # before the policy, so that nobody is asked about what a hook refuses
             ToolPolicy(
                 self.checkout.policy.objection
             ),  # before all that acts on a call, so that a denied one has no effect
-            Briefing(workspace, self.checkout.sandboxing, self.checkout.project.copy is not None),
+            Briefing(self.checkout.permissions, workspace, sandboxing, is_copy=is_copy, is_attended=is_attended),
             FinishRecording(self.checkout.record_commands),  # before all that may run after a call, and take time
             self.todo_changes,
             RememberSelection(workspace),  # before the model is told of what has been typed since
@@ -123,7 +127,7 @@ class AgentBuilder:
             if workspace.files.editor
             else None,
             self.checkout.record_commands,  # after the save, so that the save is not recorded as the command's change
-            ConfineCommands(self.checkout.sandboxing, workspace, self.events.emit),  # once recording has begun
+            ConfineCommands(sandboxing, workspace, self.events.emit, is_attended),  # once recording has begun
             new_problems,
             ModelRetry(),
             ToolRetry(),

@@ -14,6 +14,7 @@ from harness.kernel import (
     Agent,
     ErrorEvent,
     Event,
+    Extension,
     NoticeEvent,
     ResultEvent,
     Run,
@@ -29,6 +30,7 @@ from orca_daemon.common.notices import masked, visible
 from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.mcp import mentions
 from orca_daemon.session.isolated.isolation import Isolation
+from orca_daemon.session.isolated.setting_up import set_up
 from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
 from orca_daemon.session.prompts.prompt import Composed, Prompt, compose, mistyped
 from orca_daemon.session.prompts.queue import Queue, QueuedPrompt
@@ -45,6 +47,7 @@ class _Progress:
 
     agent: Agent | None = None
     end: Event | None = None
+    check: Extension | None = None
 
 
 Outcome = Literal["started", "queued", "steering", "withdrawn", "unsent"]
@@ -79,15 +82,18 @@ class Runs:
         """Returns the agent of the run that is under way, or None if there is no such agent yet."""
         return next((each.agent for each in self._started.values()), None)
 
-    def start(self, prompt: Prompt, sender: Sender | None = None, *, is_kept: bool = False) -> QueuedPrompt:
+    def start(
+        self, prompt: Prompt, sender: Sender | None = None, *, is_kept: bool = False, check: Extension | None = None
+    ) -> QueuedPrompt:
         """Adds a prompt to the queue and returns its entry. The entry's `job` ends with the run's last event, once that
-        event is sent.
+        event is sent. The extension `check` takes part in that run alone.
         """
         entry = QueuedPrompt(
             prompt, "queued" if self._jobs.is_busy else "starting", is_kept, sender=sender or self._sender.now
         )
         self._queue.add(entry)
         self._schedule(entry)
+        self._started[entry].check = check
         return entry
 
     async def send(self, prompt: Prompt, sender: Sender, *, may_steer: bool) -> tuple[Outcome, QueuedPrompt]:
@@ -175,9 +181,9 @@ class Runs:
             self._queue.mark(entry, "starting")
             command = await self._command(entry.prompt.text)
             forward, narrowing = partial(self._forward, progress), command.narrowing if command else None
-            agent = progress.agent = await self._builder.build(forward, narrowing)
+            agent = progress.agent = await self._builder.build(forward, narrowing, progress.check)
             message = await self._expanded(composed, command)
-            if self._isolation and (said := await self._isolation.set_up(self._builder.checkout)):
+            if self._isolation and (said := await set_up(self._isolation.copy, self._builder.checkout)):
                 message = replace(message, parts=(*message.parts, Text(said)))
             if self._builder.settings.current.hooks and not was_steering:
                 message = await self._builder.checkout.hooks.admitted(message)

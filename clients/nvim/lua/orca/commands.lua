@@ -71,7 +71,7 @@ end
 
 local function isolated()
   chat.write()
-  session.open(nil, session.mode, true)
+  session.open(nil, session.chosen_mode, true)
 end
 
 local function allow(call)
@@ -102,6 +102,8 @@ local function background(call)
   session.ensure()
   if call.text == "stop" then
     processes.stop()
+  elseif call.text == "open" then
+    processes.open()
   else
     processes.follow()
   end
@@ -146,7 +148,7 @@ local COMMANDS = {
   undone = { undos.bring_back },
   new = { new },
   isolated = { isolated },
-  apply = { with(copy_work.apply), takes = { "preview", "redo" } },
+  apply = { with(copy_work.apply), takes = { "preview", "mine", "theirs", "redo" } },
   branch = { with(copy_work.branch), takes = "text" },
   discard = { copy_work.discard },
   sessions = { with(history.resume), takes = { "all" } },
@@ -163,7 +165,7 @@ local COMMANDS = {
   trust = { with(choices.trust), takes = { "no" } },
   grants = { remembered.grants },
   memory = { remembered.notes },
-  processes = { background, takes = { "stop" } },
+  processes = { background, takes = { "open", "stop" } },
   mcp = { choices.servers },
   restart = { restart },
   log = { log },

@@ -11,7 +11,8 @@ function M.apply(how)
   if how == "preview" then
     return M.preview()
   end
-  task.say(session.request("orca/session/apply", { redo = how == "redo" }).summary)
+  local overlaps = (how == "mine" or how == "theirs") and how or nil
+  task.say(session.request("orca/session/apply", { redo = how == "redo", overlaps = overlaps }).summary)
 end
 
 ---@async

@@ -90,6 +90,15 @@ function M.follow()
   end
 end
 
+--- Opens the session's dev server in the browser.
+---@async
+function M.open()
+  local urls = session.request("orca/process/open").urls
+  local url = #urls == 1 and urls[1] or task.choose("Open in the browser", urls)
+  task.say("The server is at " .. url)
+  vim.ui.open(url)
+end
+
 --- Stops the running process that the user chooses.
 ---@async
 function M.stop()

@@ -13,6 +13,7 @@ local task = require("orca.task")
 ---@field id? string
 ---@field root? string
 ---@field mode? string
+---@field chosen_mode? string This is nil if `mode` comes from the config, or is the default.
 ---@field model? string
 ---@field plan_mode? string If a plan waits to be approved, this is the mode to carry it out in.
 ---@field leaving_note? string If work would go on after Neovim has quit, this says so.
@@ -60,7 +61,7 @@ end
 local function take_state(state)
   if state.sessionId == M.id then
     M.mode, M.model, M.is_running, M.queue = state.mode, state.model, state.activity ~= "idle", state.queue
-    M.plan_mode, M.leaving_note = state.planMode, state.leavingNote
+    M.chosen_mode, M.plan_mode, M.leaving_note = state.chosenMode, state.planMode, state.leavingNote
     M.todo, M.is_isolated, M.unapplied_count = state.todo, state.isolated, state.unappliedCount
   end
   signals.send("state", state)
@@ -177,7 +178,7 @@ end
 function M.ensure()
   wait_for_turn()
   if not is_open then
-    local id, mode = M.prompts[1] and M.id or nil, M.mode
+    local id, mode = M.prompts[1] and M.id or nil, M.chosen_mode
     M.id, M.prompts = nil, {} -- if it cannot be opened, the next try gives a new one
     M.open(id, not id and mode or nil)
   end
@@ -228,7 +229,7 @@ function M.send(draft, options)
   local is_answered, sent = M.while_sending(function()
     M.ensure()
     if #M.prompts == 0 and not M.is_running and vim.uv.fs_realpath(places.root()) ~= vim.uv.fs_realpath(M.root) then
-      M.open(nil, M.mode, M.is_isolated) -- a chat works where the user is when they first write in it
+      M.open(nil, M.chosen_mode, M.is_isolated) -- a chat works where the user is when they first write in it
     end
     return M.request(
       "orca/session/send",

@@ -34,6 +34,7 @@ class Conversation:
         self._on_start = on_start
         self.id = ""
         self.mode = self.model = ""
+        self._chosen_mode: str | None = None
         self.plan_mode: str | None = None
         """This is the mode in which a plan that awaits approval would be carried out, or None if no plan is waiting."""
         self.todo: list[dict[str, str]] = []
@@ -94,7 +95,7 @@ class Conversation:
             if self._is_stopping:
                 return
             self._transcript.note("The daemon has ended. Starting it again.", "error")
-            session_id, chosen = self.id if self.prompts else None, {"mode": self.mode}
+            session_id, chosen = self.id if self.prompts else None, {"mode": self._chosen_mode}
             self.is_running, self.processes, self.waiting, self._activities = False, [], [], {}
 
     async def request(self, method: str, /, **params: object) -> Any:
@@ -138,7 +139,7 @@ class Conversation:
         """
         request, previous = self._client.request, self.id
         if not session_id:
-            session_id = (await request("orca/session/new", mode=self.mode or None, isolated=isolated))["sessionId"]
+            session_id = (await request("orca/session/new", mode=self._chosen_mode, isolated=isolated))["sessionId"]
         assert session_id
         self._held, self._is_shown = [], asyncio.Event()
         try:
@@ -203,6 +204,7 @@ class Conversation:
         self.mode, self.model, self.is_running = state["mode"], state["model"] or "", state["activity"] != "idle"
         self.waiting, self.todo = [each["text"] for each in state["queue"]], state["todo"]
         self.plan_mode, self.leaving_note = state["planMode"], state["leavingNote"] or ""
+        self._chosen_mode = state["chosenMode"]
         self.is_isolated, self.unapplied_count = state["isolated"], state["unappliedCount"]
         self._on_change()
 
