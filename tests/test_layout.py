@@ -23,6 +23,7 @@ HEAVY = {
     "orca_daemon.mcp.authorizing": "mcp",
     "orca_daemon.mcp.link": "mcp",
     "orca_daemon.server.router": "pydantic and httpx2, which the reply to initialize does not need",
+    "orca_daemon.session.extensions.answer_schema": "jsonschema",
     "orca_daemon.shared.serving": "pydantic and httpx2, which can load while the first clients connect",
 }
 """These modules of ours may be imported inside a function, because each loads the heavy packages named beside it."""

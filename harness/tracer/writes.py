@@ -55,6 +55,8 @@ class Writes:
         self.has_news = False
         """This is true if the log has something for the daemon."""
         self._root = root
+        self._has_own_git = os.path.isfile(f"{root}/.git/commondir")
+        """This is true in a copy, where commands may commit. Git's own state is never undone."""
         self._folder = folder
         self._keeper = Keeper(LogWriter(folder, 1))
         self._tool_folders = tool_folders.ToolFolders(root)
@@ -311,7 +313,8 @@ class Writes:
         return path.startswith(self._root) and path[len(self._root) : len(self._root) + 1] == "/"
 
     def _is_kept(self, path: str) -> bool:
-        return not self._tool_folders.covers(path.rpartition("/")[0])
+        is_gits = self._has_own_git and path.startswith(f"{self._root}/.git/")
+        return not (is_gits or self._tool_folders.covers(path.rpartition("/")[0]))
 
     def _names_of(self, path: str) -> list[str]:
         """Returns `path` and the other hard links to its file, all of which change when it is written."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from harness.kernel import ErrorEvent, Extension, RunError
+from harness.kernel import AssistantMessage, ErrorEvent, Extension, Run, RunError
 from harness.platform import system
 from harness.workspace.signals import Signal
 from harness.workspace.snapshots.folder import SnapshotFolder
@@ -77,7 +77,7 @@ async def carry_out(
     client = _DetachedClient(terminal, options.json) if options.detach else _TerminalClient(terminal, options.json)
     async with AsyncExitStack() as stack:
         try:
-            prompt, check = _with_schema(prompt, options, launch)
+            prompt, checks = _with_schema(prompt, options, launch)
             host = Host(_ephemeral(options, launch, stack) if options.ephemeral else launch, client, daemon)
             stack.push_async_callback(host.close)
             session = await _session(host, options)
@@ -85,8 +85,8 @@ async def carry_out(
                 await offer_models(host, terminal)
             on_stop(session.cancel)
             if isinstance(client, _DetachedClient):
-                return await client.start(host, session, prompt, check)
-            end = await session.prompt(prompt, host.sender, check)
+                return await client.start(host, session, prompt, checks)
+            end = await session.prompt(prompt, host.sender, checks)
             if denied := end.get("denied"):
                 terminal.write(
                     f"Calls denied{'' if terminal.is_attended else ', with nobody to ask'}: {denied:,}.\n", False
@@ -104,15 +104,15 @@ async def carry_out(
             return _exit_code(end)
 
 
-def _with_schema(prompt: Prompt, options: argparse.Namespace, launch: Launch) -> tuple[Prompt, Extension | None]:
+def _with_schema(prompt: Prompt, options: argparse.Namespace, launch: Launch) -> tuple[Prompt, list[Extension]]:
     """Returns the prompt with what `--output-schema` asks of the answer, and the extension that checks that."""
     if options.output_schema is None:
-        return prompt, None
+        return prompt, []
     from orca_daemon.session.extensions.answer_schema import AnswerSchema  # jsonschema is slow to import
 
     check = AnswerSchema.of_file(Path(launch.environment.working_folder, options.output_schema))
     label = "a JSON Schema. Your final answer must be only JSON that fits it"
-    return replace(prompt, quotes=[*prompt.quotes, (label, check.text)]), check
+    return replace(prompt, quotes=[*prompt.quotes, (label, check.text)]), [check]
 
 
 def _ephemeral(options: argparse.Namespace, launch: Launch, stack: AsyncExitStack) -> Launch:
@@ -146,15 +146,31 @@ async def _finish(host: Host, session: Session) -> None:
     """Saves the edits that are only in an editor's buffers, since the caller looks at the disk next. Then it ends what
     the run has left running, unless a window shows the session.
     """
-    files = session.workspace.files
-    for path in filter(session.checkout.writer.journal.knows, files.history.with_unsaved_edits()):
-        await files.save(path)
+    await _save_edits(session)
     if session.copy_work:
         host.daemon.sweep_copies(host.services.launch)
     if session.checkout.record_commands.is_settling and session.subscribers.watchers == [host.sender]:
         await session.stop_processes()  # the session closes once the user pauses, and their typing is back
     elif session.id in host.sessions:
         await host.close_session(session.id)
+
+
+async def _save_edits(session: Session) -> None:
+    files = session.workspace.files
+    for path in filter(session.checkout.writer.journal.knows, files.history.with_unsaved_edits()):
+        await files.save(path)
+
+
+class _SaveAtEnd(Extension):
+    """This extension saves the edits that are only in an editor's buffers, when a run that nobody watches ends."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def after_turn(self, run: Run) -> None:
+        is_over = not run.parent and isinstance(run.transcript.messages[-1], AssistantMessage)
+        if is_over and not self._session.subscribers.watchers:
+            await _save_edits(self._session)
 
 
 class _TerminalClient(Client):
@@ -196,10 +212,10 @@ class _DetachedClient(_TerminalClient):
         self.is_attended = self.takes_sandbox_offer = self.takes_questions = True
         self._code = _EXIT_CODES["cancelled"]
 
-    async def start(self, host: Host, session: Session, prompt: Prompt, check: Extension | None) -> int:
+    async def start(self, host: Host, session: Session, prompt: Prompt, checks: list[Extension]) -> int:
         """Starts the run, prints the session's id, and returns the exit code."""
         host.hide(session.id)
-        entry = session.runs.start(prompt, host.sender, check=check)
+        entry = session.runs.start(prompt, host.sender, extensions=[*checks, _SaveAtEnd(session)])
         await entry.has_left_line.wait()
         if not entry.has_begun:
             return self._code

@@ -10,7 +10,10 @@ from functools import partial
 
 from harness.kernel import NoticeEvent
 from harness.workspace.files import disk, paths
+from harness.workspace.files.history import with_edits_only
 from harness.workspace.signals import Signal
+from harness.workspace.text.matching import overwritten
+from harness.workspace.text.strings import with_lf
 from orca_daemon.common.launch import Launch
 from orca_daemon.common.notices import visible
 from orca_daemon.host.windows import Windows
@@ -70,15 +73,26 @@ class Daemon:
         self._senders[sender].close()
         self.tidy_soon()
 
-    def rescue_edits(self, leaving: Sender) -> None:
-        """Writes to the disk each edit of a running session that only the buffers of the `leaving` client have."""
+    def rescue_edits(self, leaving: Sender) -> set[str]:
+        """Writes to the disk each edit of a running session that only the buffers of the `leaving` client have, and
+        returns the paths of those files.
+        """
+        rescued = set[str]()
         for session in [each for each in self.sessions.values() if each.is_running]:
             files, journal = session.workspace.files, session.checkout.writer.journal
             for path in filter(journal.knows, files.history.with_unsaved_edits()):
-                is_only_there = self._windows.has_truth(leaving.client, path) and not path.startswith(paths.UNTITLED)
-                if is_only_there and not files.write_unsaved_edits(path):
+                if not self._windows.has_truth(leaving.client, path) or path.startswith(paths.UNTITLED):
+                    continue
+                if files.write_unsaved_edits(path):
+                    rescued.add(path)
+                else:
                     said = f"An edit of {files.label(path)} builds on unsaved text in an editor that has gone."
                     session.events.emit(NoticeEvent("warning", visible(f"{said} The file lacks that edit.")))
+        return rescued
+
+    def with_edits(self, path: str, text: str) -> str:
+        """Returns `text` with the edits that file tools have made to the file's buffer since it was last on disk."""
+        return overwritten(text, with_edits_only(self._windows.history.of(path), with_lf(text))[0])
 
     def project(self, root: str, user: Sender) -> Project:
         users = self._users.setdefault(root := os.path.realpath(root), set())

@@ -21,8 +21,8 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
     """
     session, prompt = host.session(params.session_id), _prompt(params)
     shown = list(session.user_commands.unsent)
-    if session.draft.author is host.sender and session.draft.text.strip() == params.text.strip():
-        session.draft.set(host.sender, "", [])
+    if session.drafts.of(host.sender).text.strip() == params.text.strip():
+        session.drafts.set(host.sender, "", [])
     try:
         if found := builtin_commands.find(host.client, session, params.text):
             return await _carry_out(host, session, *found, params.place or orca.Choice())
@@ -58,7 +58,7 @@ async def steer(host: Host, params: orca.SteerParams) -> None:
 
 async def withdraw(host: Host, params: orca.QueueParams) -> dict[str, object]:
     taken = (session := host.session(params.session_id)).runs.withdraw(params.prompt_ids)
-    session.draft.put_back(host.sender, [each.prompt for each in taken])
+    session.drafts.put_back(host.sender, [each.prompt for each in taken])
     return {
         "prompts": [
             {"promptId": each.id, "text": each.prompt.text, "attachments": each.prompt.attachments} for each in taken
@@ -69,7 +69,7 @@ async def withdraw(host: Host, params: orca.QueueParams) -> dict[str, object]:
 async def set_draft(host: Host, params: orca.DraftParams) -> None:
     attachments = params.model_dump(by_alias=True, exclude_none=True).get("attachments")
     async with host.looking_at(params.session_id) as session:
-        session.draft.set(host.sender, params.text, attachments)
+        session.drafts.set(host.sender, params.text, attachments)
 
 
 async def resume(host: Host, params: orca.QueueParams) -> None:

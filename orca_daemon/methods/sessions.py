@@ -86,14 +86,11 @@ async def open_session(host: Host, params: orca.SessionRef) -> dict[str, object]
 
 
 def _draft(host: Host, session: Session) -> dict[str, object] | None:
-    """Returns the session's draft, unless another window is in the middle of writing it."""
-    draft = session.draft
+    """Returns what was written for the session and not sent, but for what other windows are still writing."""
     if not session.log.has_records:
-        draft.adopt_orphan(host.daemon.sessions)
-    if draft.is_empty or (draft.author is not host.sender and draft.author in session.subscribers.watchers):
-        return None
-    draft.author = host.sender
-    return {"text": draft.text, "attachments": draft.attachments}
+        session.drafts.adopt_orphan(host.daemon.sessions)
+    draft = session.drafts.hand_to(host.sender, session.subscribers.watchers)
+    return None if draft.is_empty else draft._asdict()
 
 
 async def rewind(host: Host, params: orca.RewindParams) -> orca.Rewound:

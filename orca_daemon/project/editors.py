@@ -12,13 +12,15 @@ from harness.workspace.text.strings import Splice
 class Window(Editor, MergingEditor, NotebookEditor, Protocol):
     """A window is the editor of one client."""
 
-    def changed_at(self, path: str) -> float | None:
-        """Returns when the file's buffer last changed, or None if it has none. This does no I/O."""
+    def typing_began_at(self, path: str) -> float | None:
+        """Returns when the file's buffer last went from clean to unsaved, or None if it has no buffer. This does no
+        I/O.
+        """
 
 
 class Editors:
-    """This class answers for each file with the window that has the truth: the one with unsaved text, or else the one
-    whose buffer changed last. Its owner sends its signals.
+    """This class answers for each file with the window that has the truth: the one that has had unsaved text for
+    longest, or else the one that was typed in last. Its owner sends its signals.
 
     Any of the `windows` counts for a file that is asked for by name. Only those for which `is_own` holds count for
     buffers that have no file, and have their files outside `root` listed.
@@ -38,7 +40,8 @@ class Editors:
     def window_of(self, path: str) -> Window | None:
         if len(having := self._having(path)) < 2:
             return having[0] if having else None
-        return max(having, key=lambda each: (_is_unsaved(each, path), each.changed_at(path)))
+        in_order = sorted(having, key=lambda each: each.typing_began_at(path) or 0)
+        return next((each for each in in_order if _is_unsaved(each, path)), in_order[-1])
 
     def is_contested(self, path: str) -> bool:
         return sum(_is_unsaved(each, path) for each in self._having(path)) > 1
@@ -82,7 +85,7 @@ class Editors:
         return (window := self.window_of(path)) is not None and await window.save(path, buffer)
 
     def _having(self, path: str) -> list[Window]:
-        having = [each for each in self._windows if each.changed_at(path) is not None]
+        having = [each for each in self._windows if each.typing_began_at(path) is not None]
         return [*filter(self._is_own, having)] if path.startswith(paths.UNTITLED) else having
 
 

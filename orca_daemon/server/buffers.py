@@ -140,11 +140,11 @@ class OpenBuffers:
         document = self._document(path)
         return document.now if document else None
 
-    def changed_at(self, path: str) -> float | None:
-        return max((each.changed_at for each in self._by_path.get(path, ()) if self._counts(each)), default=None)
+    def typing_began_at(self, path: str) -> float | None:
+        return max((each.typing_began_at for each in self._by_path.get(path, ()) if self._counts(each)), default=None)
 
     def paths(self) -> Iterable[str]:
-        return [path for path in self._by_path if self.changed_at(path) is not None]
+        return [path for path in self._by_path if self.typing_began_at(path) is not None]
 
     def disk_changed(self, path: str) -> bool:
         document = self._document(path)

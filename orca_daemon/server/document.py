@@ -54,7 +54,8 @@ class OpenDocument:
         self.uri = uri
         self.path = path
         self.now = BufferVersion(Rope.of(text), version)
-        self.changed_at = time.monotonic()
+        self.typing_began_at = time.monotonic()
+        """This is when the buffer last went from clean to unsaved, or else when it was opened."""
         self._on_save = on_save
         self._said_dirty: bool | None = None
         self._unsaved_versions: deque[Rope] = deque(maxlen=_MAX_VERSIONS)
@@ -110,11 +111,12 @@ class OpenDocument:
         return merged(base.text, self.now.text, overwritten(base.text, self._disk.text)).accepted is None
 
     def change(self, rope: Rope, version: int) -> None:
-        self.now, self.changed_at = BufferVersion(rope, version), time.monotonic()
+        was_unsaved, self.now = self.now.unsaved, BufferVersion(rope, version)
         self._said_dirty = None
         self.refresh()
         if self.now.unsaved:
             self._unsaved_versions.append(rope)
+            self.typing_began_at = self.typing_began_at if was_unsaved else time.monotonic()
 
     def report(self, dirty: bool) -> None:
         """Accepts the client's report of whether the current version is dirty, unless the file shows that the report

@@ -99,9 +99,11 @@ class Router:
         self._buffers.stop_editing()
         if self._sharing:
             self.liveness.note_gone()
-            for path, base in self._buffers.unsaved_bases().items():
-                self._sharing.left_buffers.put(path, base)
-            self._host.daemon.rescue_edits(self._host.sender)
+            daemon, bases = self._host.daemon, self._buffers.unsaved_bases()
+            edited = {path: base._replace(text=daemon.with_edits(path, base.text)) for path, base in bases.items()}
+            rescued = daemon.rescue_edits(self._host.sender)
+            for path, base in bases.items():
+                self._sharing.left_buffers.put(path, edited[path] if path in rescued else base)
             self._buffers.close_all()
         await self._host.close()
 

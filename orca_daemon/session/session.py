@@ -22,7 +22,7 @@ from orca_daemon.session.events import Events
 from orca_daemon.session.extensions.steering import Steering
 from orca_daemon.session.isolated.copy_work import CopyWork
 from orca_daemon.session.isolated.isolation import Isolation
-from orca_daemon.session.prompts.draft import Draft
+from orca_daemon.session.prompts.draft import Drafts
 from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.prompts.queue import Queue, QueuedPrompt
@@ -89,7 +89,7 @@ class Session:
         self.workspace = checkout.workspace
         self.reads = checkout.workspace.reads[self.id]
         self.processes = checkout.workspace.background.of(self.id)
-        self.draft = Draft(self.id, project.root, services)
+        self.drafts = Drafts(self.id, project.root, services)
         self._attention = Attention(self.id, Marks(self._store), self.subscribers, events, checkout.hooks.notify)
         self._queue = Queue(self._store.files_folder(self.id), services.secrets, events.warn_once)
         self.changed: Signal[[]] = Signal()
@@ -172,11 +172,13 @@ class Session:
         has_plan = messages and isinstance(messages[-1], AssistantMessage) and not self._jobs.is_busy
         return self.settings.mode_before_plan if has_plan and self.settings.current.mode == "plan" else None
 
-    async def prompt(self, prompt: Prompt, sender: Sender | None = None, check: Extension | None = None) -> WireEvent:
+    async def prompt(
+        self, prompt: Prompt, sender: Sender | None = None, extensions: Sequence[Extension] = ()
+    ) -> WireEvent:
         """Waits for earlier prompts, runs `prompt`, and returns its `result` or `error` event once that event is
         sent.
         """
-        job = self.runs.start(prompt, sender, check=check).job
+        job = self.runs.start(prompt, sender, extensions=extensions).job
         end = job and await job.outcome()
         assert end
         return end
@@ -295,7 +297,7 @@ class Session:
             await self.copy_work.isolation.close(self.checkout, discard=discard)
         if self.changes.is_announcing:
             self._review_changed()
-        self.draft.flush()
+        self.drafts.flush()
         self._made.close()
         self.changes.close()
         self.log.close()

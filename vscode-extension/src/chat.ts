@@ -52,7 +52,8 @@ export class Chat {
     daemon.listen("orca/session/state", (state) => {
       if (state.sessionId !== this.sessionId) return;
       const { chosenMode } = state;
-      if (chosenMode && !this.isOpening && chosenMode !== this.state?.chosenMode) void memory.update("mode", chosenMode);
+      if (chosenMode && !this.isOpening && chosenMode !== this.state?.chosenMode)
+        void memory.update("mode", chosenMode);
       this.state = state;
       this.changed.fire();
     });

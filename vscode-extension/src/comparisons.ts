@@ -74,7 +74,10 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
 
   async showOverlap({ uri, oldText, newText }: ProposedFile): Promise<void> {
     const [file, number] = [vscode.Uri.parse(uri), ++this.count];
-    const sides = [this.put(file, `before-${number}`, oldText ?? ""), this.put(file, `${PROPOSED}${number}`, newText ?? "")];
+    const sides = [
+      this.put(file, `before-${number}`, oldText ?? ""),
+      this.put(file, `${PROPOSED}${number}`, newText ?? ""),
+    ];
     await vscode.commands.executeCommand("vscode.diff", ...sides, `${path.basename(file.path)} (yours ↔ Orca's)`);
   }
 

@@ -59,7 +59,9 @@ export class CopyWork {
     const ways = [
       { label: "Keep Mine", overlaps: "mine" as const },
       { label: "Take Orca's", overlaps: "theirs" as const },
-      ...(file.oldText !== null && file.newText !== null ? [{ label: "Open in the Merge Editor", overlaps: undefined }] : []),
+      ...(file.oldText !== null && file.newText !== null
+        ? [{ label: "Open in the Merge Editor", overlaps: undefined }]
+        : []),
     ];
     await this.comparisons.showOverlap(file);
     const way = await vscode.window.showQuickPick(ways, { title: `The Overlap in ${name}`, ignoreFocusOut: true });

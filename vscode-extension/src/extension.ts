@@ -30,7 +30,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     followTrust(parts.daemon),
     drawAttention(parts, panel, context.workspaceState),
-    new Reloads(() => parts.chat.isRunning),
+    new Reloads(() => parts.chat.isRunning || parts.otherChats.first("working", "waiting") !== undefined),
     new Highlights(parts.pending),
     showLenses(parts.pending),
     showCount(parts.pending),

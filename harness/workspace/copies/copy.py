@@ -197,7 +197,8 @@ class Copy:
 
     def is_on_a_branch(self) -> bool:
         """Returns whether a branch of the project has all of the copy's files as they are now."""
-        return bool(self._record.kept_tree) and self.tree() == self._record.kept_tree
+        with explained("read the copy"):
+            return bool(self._record.kept_tree) and self.snapshot() == self._record.kept_tree
 
     def snapshot(self) -> str:
         """Writes a tree of the copy's files as they are now, and returns its id. Raises `GitError`."""

@@ -21,8 +21,8 @@ _ABSENT = re.compile(r"No such file|not found|cannot find|ENOENT")
 
 
 @frozen
-class Outcome:
-    """This is how a confined command went."""
+class ConfinedRun:
+    """This is one run of a confined command, with how it went."""
 
     command: str
     output: str
@@ -36,55 +36,55 @@ class Outcome:
     """This is a file that the command names, and in whose place it has found `HIDDEN_TEXT`."""
 
 
-def hints(outcome: Outcome, no_way_out: str = "") -> list[str]:
+def hints(ran: ConfinedRun, no_way_out: str = "") -> list[str]:
     """Returns notes for the model on what the sandbox seems to have blocked, and how to ask for more access.
 
     If the model cannot ask, `no_way_out` says so.
     """
     full = no_way_out or 'To ask the user to run it outside the sandbox, pass access: "full".'
     network = no_way_out or 'To ask the user for that, pass access: "network".'
-    found = [f"{wall} {full}" for wall in (_wall_of_files(outcome), _wall_of_secrets(outcome)) if wall]
-    if outcome.has_failed and _OWN_SANDBOX.search(outcome.output):
+    found = [f"{wall} {full}" for wall in (_wall_of_files(ran), _wall_of_secrets(ran)) if wall]
+    if ran.has_failed and _OWN_SANDBOX.search(ran.output):
         found.append("a browser cannot start its own sandbox inside this one. Pass it --no-sandbox.")
-    elif outcome.has_failed and _SOCKET.search(outcome.output) and _cannot_connect(outcome.output):
+    elif ran.has_failed and _SOCKET.search(ran.output) and _cannot_connect(ran.output):
         found.append(f"the sockets of programs outside, such as Docker's or a database's, are closed. {full}")
-    elif wall := _wall_of_network(outcome):
+    elif wall := _wall_of_network(ran):
         found.append(f"{wall} {network}")
-    elif outcome.has_failed and not outcome.was_host_refused and _NO_LOGIN.search(outcome.output):
+    elif ran.has_failed and not ran.was_host_refused and _NO_LOGIN.search(ran.output):
         found.append(f"the user's passwords for registries and git are withheld. {full}")
     return [f"[Sandbox: {each}]" for each in found]
 
 
-def _wall_of_files(outcome: Outcome) -> str:
-    if not re.search(_REFUSED, outcome.output) or _OWN_SANDBOX.search(outcome.output):
-        is_silent_git = outcome.has_failed and _CHANGES_GIT.search(outcome.command)  # as `git stash` is
-        return ".git is read-only." if is_silent_git and not outcome.may_write_git else ""
-    if outcome.access == "read":
+def _wall_of_files(ran: ConfinedRun) -> str:
+    if not re.search(_REFUSED, ran.output) or _OWN_SANDBOX.search(ran.output):
+        is_silent_git = ran.has_failed and _CHANGES_GIT.search(ran.command)  # as `git stash` is
+        return ".git is read-only." if is_silent_git and not ran.may_write_git else ""
+    if ran.access == "read":
         return "only /tmp is writable."
-    if not re.search(rf"\.git\b.*(?:{_REFUSED})", outcome.output):
+    if not re.search(rf"\.git\b.*(?:{_REFUSED})", ran.output):
         return "you can write in the project and /tmp, but not to protected files or large ignored ones."
-    if outcome.may_write_git:
+    if ran.may_write_git:
         return "you can commit, but git's config and hooks are read-only. `git -c NAME=VALUE` works."
-    return ".git is read-only. Plain mv and rm work." if _MOVES_BY_GIT.search(outcome.command) else ".git is read-only."
+    return ".git is read-only. Plain mv and rm work." if _MOVES_BY_GIT.search(ran.command) else ".git is read-only."
 
 
-def _wall_of_secrets(outcome: Outcome) -> str:
-    if outcome.masked:
-        return f"{outcome.masked} is hidden. Reading or copying it gives only a one-line placeholder."
-    if HIDDEN_TEXT in outcome.output:
+def _wall_of_secrets(ran: ConfinedRun) -> str:
+    if ran.masked:
+        return f"{ran.masked} is hidden. Reading or copying it gives only a one-line placeholder."
+    if HIDDEN_TEXT in ran.output:
         return "that file is hidden, as a secret or by the user's rules."
-    is_missed = outcome.unseen and (outcome.has_failed or _ABSENT.search(outcome.output))
-    return f"{outcome.unseen} is hidden." if is_missed else ""
+    is_missed = ran.unseen and (ran.has_failed or _ABSENT.search(ran.output))
+    return f"{ran.unseen} is hidden." if is_missed else ""
 
 
-def _wall_of_network(outcome: Outcome) -> str:
-    if outcome.access == "network" or outcome.was_host_refused or not outcome.has_failed:
+def _wall_of_network(ran: ConfinedRun) -> str:
+    if ran.access == "network" or ran.was_host_refused or not ran.has_failed:
         return ""
-    if outcome.access == "read":
-        return "there is no network." if _NO_ROUTE.search(outcome.output) or _NO_SERVER.search(outcome.output) else ""
-    if _NO_ROUTE.search(outcome.output):
+    if ran.access == "read":
+        return "there is no network." if _NO_ROUTE.search(ran.output) or _NO_SERVER.search(ran.output) else ""
+    if _NO_ROUTE.search(ran.output):
         return "hosts are reached only through $HTTPS_PROXY. A program that ignores it needs the whole network."
-    if _NO_SERVER.search(outcome.output):
+    if _NO_SERVER.search(ran.output):
         return "localhost has only what this session's commands started. The user's servers need the whole network."
     return ""
 

@@ -27,7 +27,7 @@ from harness.tools.process import Process
 from harness.workspace import Workspace
 from harness.workspace.files import paths
 from harness.workspace.processes.confinement import UNCONFINED, Access, Confinement
-from harness.workspace.sandbox.hints import Outcome, hints
+from harness.workspace.sandbox.hints import ConfinedRun, hints
 from harness.workspace.sandbox.session_sandbox import Prepared
 from harness.workspace.sandbox.walls import SandboxError, Walls
 from orca_daemon.policy.sandboxing import Sandboxing, described
@@ -115,16 +115,16 @@ class ConfineCommands(Extension):
         output, command = result.text, str(call.arguments.get("command", ""))
         if len(output) > 2 * _READ_CHARS:
             output = output[:_READ_CHARS] + output[-_READ_CHARS:]
-        outcome = Outcome(command, output, access, result.is_error, was_host_refused=was_host_refused)
+        ran = ConfinedRun(command, output, access, result.is_error, was_host_refused=was_host_refused)
         if prepared:
             walls, text = prepared.walls, f"{command}\n{output}"
             unseen = await asyncio.to_thread(_unseen, text, self._root, walls, self._environment) if "/" in text else ""
             may_write_git = any(path.endswith(".git") and right == "write" for path, right in walls.rights.items())
             masked = _masked(command, self._root, prepared)
-            outcome = replace(outcome, unseen=unseen, masked=masked, may_write_git=may_write_git)
+            ran = replace(ran, unseen=unseen, masked=masked, may_write_git=may_write_git)
         if self._sandboxing.mode == "plan":
-            return hints(outcome, "Plan mode allows no more.")
-        return hints(outcome, "" if self._is_attended else "Nobody is here to allow more.")
+            return hints(ran, "Plan mode allows no more.")
+        return hints(ran, "" if self._is_attended else "Nobody is here to allow more.")
 
 
 def _unseen(text: str, root: str, walls: Walls, environment: Environment) -> str:

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import atomic
 from harness.kernel import Json
@@ -19,42 +20,56 @@ FORMAT = 1
 _STORING_SECONDS = 0.5
 
 
-class Draft:
-    """This class has the draft of one session in the folder `root`. It is stored soon after each change, if
-    it can be.
+class Draft(NamedTuple):
+    text: str = ""
+    attachments: Sequence[Json] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text.strip() or self.attachments)
+
+
+class Drafts:
+    """This class has what each client has written for one session in the folder `root`. That is stored soon after each
+    change, as one draft, if it can be.
     """
 
     def __init__(self, session_id: str, root: str, services: Services) -> None:
-        self.author: Sender | None = None
-        """This client has the draft in its input, unless it has gone."""
         self._path = draft_path(services.folders.drafts, session_id)
         self._root = root
         self._store = services.store
         self._secrets = services.secrets
         self._storing: asyncio.TimerHandle | None = None
         stored = _read(self._path)
-        self.text: str = stored.get("text", "")
-        self.attachments: Sequence[Json] = stored.get("attachments", [])
+        self._by_author: dict[Sender | None, Draft] = {
+            None: Draft(stored.get("text", ""), stored.get("attachments", ()))
+        }
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.text.strip() or self.attachments)
+    def of(self, author: Sender) -> Draft:
+        return self._by_author.get(author, Draft())
 
     def set(self, author: Sender | None, text: str, attachments: Sequence[Json] | None = None) -> None:
-        """Replaces the draft. Without `attachments`, those that it has stay."""
-        self.author, self.text = author, text
-        self.attachments = self.attachments if attachments is None else attachments
+        """Replaces the author's draft. Without `attachments`, those that it has stay."""
+        old = self._by_author.get(author, Draft())
+        self._by_author[author] = Draft(text, old.attachments if attachments is None else attachments)
         self._storing = self._storing or asyncio.get_running_loop().call_later(_STORING_SECONDS, self.flush)
 
     def put_back(self, author: Sender, prompts: Sequence[Prompt]) -> None:
-        """Puts withdrawn prompts in front of the draft, as a client does in its input."""
+        """Puts withdrawn prompts in front of the author's draft, as a client does in its input."""
         if prompts:
-            text = "\n".join(filter(None, [*(each.text for each in prompts), self.text]))
-            self.set(author, text, [*(each for prompt in prompts for each in prompt.attachments), *self.attachments])
+            self.set(author, *_joined([*(Draft(each.text, each.attachments) for each in prompts), self.of(author)]))
+
+    def hand_to(self, client: Sender, writing: Container[Sender]) -> Draft:
+        """Makes every draft the client's, but for those of the other clients that are still `writing`, and
+        returns it.
+        """
+        authors = [each for each in self._by_author if each is None or each is client or each not in writing]
+        self._by_author[client] = _joined([self._by_author.pop(each) for each in authors])
+        return self._by_author[client]
 
     def adopt_orphan(self, open_ids: Container[str]) -> None:
         """Takes over a draft that was left in this folder, in a session that ended before its first prompt."""
-        for path in sorted(self._path.parent.glob("*.json")) if self.is_empty else ():
+        for path in sorted(self._path.parent.glob("*.json")) if _joined(self._by_author.values()).is_empty else ():
             if path.stem in open_ids or self._store.log_path(path.stem).exists():
                 continue
             stored = _read(path)
@@ -68,15 +83,20 @@ class Draft:
         if not self._storing:
             return
         self._storing.cancel()
-        self._storing = None
+        self._storing, whole = None, _joined(self._by_author.values())
         about = {"version": FORMAT, "root": self._root, "processId": os.getpid()}
-        stored = about | {"text": self._secrets.mask(self.text), "attachments": self.attachments}
+        stored = about | {"text": self._secrets.mask(whole.text), "attachments": whole.attachments}
         with suppress(OSError):
-            if self.is_empty:
+            if whole.is_empty:
                 self._path.unlink()
             else:
                 self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 atomic.write(self._path, json.dumps(stored).encode())
+
+
+def _joined(drafts: Collection[Draft]) -> Draft:
+    text = "\n".join(each.text for each in drafts if each.text)
+    return Draft(text, [attachment for each in drafts for attachment in each.attachments])
 
 
 def draft_path(folder: Path, session_id: str) -> Path:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -47,7 +47,7 @@ class _Progress:
 
     agent: Agent | None = None
     end: Event | None = None
-    check: Extension | None = None
+    extensions: Sequence[Extension] = ()
 
 
 Outcome = Literal["started", "queued", "steering", "withdrawn", "unsent"]
@@ -83,17 +83,22 @@ class Runs:
         return next((each.agent for each in self._started.values()), None)
 
     def start(
-        self, prompt: Prompt, sender: Sender | None = None, *, is_kept: bool = False, check: Extension | None = None
+        self,
+        prompt: Prompt,
+        sender: Sender | None = None,
+        *,
+        is_kept: bool = False,
+        extensions: Sequence[Extension] = (),
     ) -> QueuedPrompt:
         """Adds a prompt to the queue and returns its entry. The entry's `job` ends with the run's last event, once that
-        event is sent. The extension `check` takes part in that run alone.
+        event is sent. The `extensions` take part in that run alone.
         """
         entry = QueuedPrompt(
             prompt, "queued" if self._jobs.is_busy else "starting", is_kept, sender=sender or self._sender.now
         )
         self._queue.add(entry)
         self._schedule(entry)
-        self._started[entry].check = check
+        self._started[entry].extensions = extensions
         return entry
 
     async def send(self, prompt: Prompt, sender: Sender, *, may_steer: bool) -> tuple[Outcome, QueuedPrompt]:
@@ -181,7 +186,7 @@ class Runs:
             self._queue.mark(entry, "starting")
             command = await self._command(entry.prompt.text)
             forward, narrowing = partial(self._forward, progress), command.narrowing if command else None
-            agent = progress.agent = await self._builder.build(forward, narrowing, progress.check)
+            agent = progress.agent = await self._builder.build(forward, narrowing, *progress.extensions)
             message = await self._expanded(composed, command)
             if self._isolation and (said := await set_up(self._isolation.copy, self._builder.checkout)):
                 message = replace(message, parts=(*message.parts, Text(said)))

@@ -16,7 +16,7 @@ def chromium():
 def shared(chromium, tmp_path_factory):
     with ModelServer() as model:
         sandbox = Sandbox(tmp_path_factory.mktemp("shared"), model)
-        sandbox.configure(f'model = "test"\nbase_url = "{model.url}"\n')
+        sandbox.configure(f'mode = "ask"\nmodel = "test"\nbase_url = "{model.url}"\n')
         sandbox.write(".vscode/settings.json", "{}")  # VS Code is slow to watch one that is made later
         with workbench(chromium, sandbox, {"orca.path": COMMAND}, "--disable-workspace-trust") as made:
             made.load()

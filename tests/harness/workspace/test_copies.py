@@ -1,6 +1,8 @@
 import os
 import random
 import stat
+import subprocess
+import venv
 
 import pytest
 
@@ -9,12 +11,13 @@ from harness.kernel import RunError
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.review import Review
 from harness.workspace.changes.writer import ChangeWriter
-from harness.workspace.copies import applying, ignored_files
-from harness.workspace.copies.branch import keep_as_branch
+from harness.workspace.copies import applying, dependencies, ignored_files, notes
+from harness.workspace.copies.branch import Branched, keep_as_branch
 from harness.workspace.copies.copy import Copy, stored_copies, sweep
 from harness.workspace.copies.merging import Work, carried
 from harness.workspace.files.content import Content
 from harness.workspace.files.files import Files
+from harness.workspace.snapshots import git as git_module
 from support.git import age_index, commit_all, git, tree
 
 LINES = "".join(f"line {n}\n" for n in range(9))
@@ -107,7 +110,9 @@ async def test_other_kinds_of_repository(tmp_path, kind):
     assert git(there, "status", "--short") == git(scene.project, "status", "--short") and not scene.copy.holds_work({})
     scene.change(there, "line 3", "three")
     assert not await scene.apply() and tree(there) == tree(scene.project)
-    assert not keep_as_branch(scene.copy, "kept", "Work") and "three" in git(scene.project, "show", "kept:a.txt")
+    assert not keep_as_branch(scene.copy, "kept", "Work").left_out and "three" in git(
+        scene.project, "show", "kept:a.txt"
+    )
 
 
 async def test_every_kind_of_change_is_applied_and_undone_to_the_byte(scene):
@@ -166,7 +171,7 @@ async def test_what_overlaps_stays_in_the_copy_until_it_is_made_again(scene):
     assert "theirs" in (there / "a.txt").read_text() and not (scene.store / "file").exists()
     left, own = applying.proposals(scene.copy, {}), ChangeWriter(Files(str(there), Environment.of_process()), None)
     taken_out = await applying.catch_up(scene.copy, left, scene.writer.files, own, Author())
-    assert "-line 1\n+theirs" in taken_out[0].diff("a.txt") and "+seven" not in taken_out[0].diff("a.txt")
+    assert "-mine\n+theirs" in taken_out[0].diff("a.txt") and "+seven" not in taken_out[0].diff("a.txt")
     scene.change(there, "mine", "mine and theirs")
     assert await scene.apply() == ["denied", "file"] and "mine and theirs" in (scene.project / "a.txt").read_text()
 
@@ -203,23 +208,89 @@ async def test_commits_and_ignored_files_that_were_written_count_as_work(scene):
     assert [each.name for each in scene.copy.work()] == ["wanted.local"]
     await scene.apply(), git(there, "commit", "-q", "--allow-empty", "-m", "Only here")
     assert scene.copy.holds_work({})
-    assert keep_as_branch(scene.copy, "kept", "Rest") == ["wanted.local"] and not scene.copy.holds_work({})
-    assert git(scene.project, "log", "--format=%s", "kept") == "Rest\nOnly here\nwork\n"
+    assert keep_as_branch(scene.copy, "kept", "Rest").left_out == {"wanted.local"} and not scene.copy.holds_work({})
+    assert git(scene.project, "log", "--format=%s", "kept") == "Only here\nwork\n"
 
 
-def test_a_branch_gets_the_line_endings_that_git_would_and_no_file_that_needs_a_filter(scene):
+def test_a_branch_gets_the_line_endings_that_git_would_and_filtered_files_through_the_users_filter(scene):
     scene.write(".gitattributes", "*.secret filter=crypt\n"), scene.write("k.secret", "plain\n")
     scene.write("dos.txt", "a\r\n"), commit_all(scene.project, "core.autocrlf=true", "filter.crypt.clean=tr a-z n-za-m")
     there, before = scene.make(), (tree(scene.project), git(scene.project, "status", "--short", "--branch"))
     scene.write("dos.txt", "a\r\nb\r\n", there)
-    assert not keep_as_branch(scene.copy, "one", "Work") and not scene.copy.holds_work({})
+    assert not keep_as_branch(scene.copy, "one", "Work").left_out and not scene.copy.holds_work({})
     assert git(scene.project, "diff", "--numstat", "main", "one") == "1\t0\tdos.txt\n"
     scene.write("k.secret", "plainer\n", there)
-    assert keep_as_branch(scene.copy, "two", "Work") == ["k.secret"] and scene.copy.holds_work({})
+    git(there, "commit", "-qam", "All"), scene.write("new.secret", "plain\n", there)
+    assert git(there, "show", "HEAD:k.secret") == "cynva\n" and "k.secret" in notes.read(scene.copy.folder).limits[0]
+    with pytest.raises(Exception, match="add"):
+        git(there, "add", "new.secret")
+    git(there, "-c", "filter.crypt.process=", "-c", "filter.crypt.required=false", "add", "new.secret")
+    git(there, "commit", "-qm", "Forced")
+    assert not keep_as_branch(scene.copy, "two", "Work").left_out and not scene.copy.holds_work({})
+    history = git(scene.project, "log", "-p", "--format=%s", "main..two")
+    assert "plain" not in history and "+cynvare" in history and "+++ b/new.secret" in history
     for name in "one", "a..b", "--force":
         with pytest.raises(RunError, match="branch"):
             keep_as_branch(scene.copy, name, "Work")
     assert (tree(scene.project), git(scene.project, "status", "--short", "--branch")) == before
+
+
+@pytest.mark.parametrize("commits", [[], [["commit", "-qam", "One"], ["add", "-A"], ["commit", "-qm", "Two"]]])
+def test_a_branch_has_nothing_of_the_users_that_it_does_not_need(scene, commits):
+    for name in "apart", "built-on", "mine", "deleted":
+        scene.write(name, LINES)
+    commit_all(scene.project), (scene.project / "deleted").unlink(), scene.write("private", "private\n")
+    for name in "apart", "built-on", "mine":
+        scene.change(scene.project, "line 1", "private", name)
+    there = scene.make({str(scene.project / "a.txt"): f"private\n{LINES}"})
+    scene.change(there, "line 7", "seven", "apart"), scene.change(there, "private", "PRIVATE", "built-on")
+    for each in commits:
+        git(there, *each)
+    scene.write("new", "new\n", there)
+    assert keep_as_branch(scene.copy, "kept", "Rest") == Branched(with_users_text={"built-on"})
+    assert git(scene.project, "diff", "--name-only", "main", "kept").split() == ["apart", "built-on", "new"]
+    assert "private" not in git(scene.project, "log", "-p", "main..kept")
+    assert git(scene.project, "log", "--format=%s", "main..kept").split() == ["Rest", *(["One"] if commits else [])]
+
+
+@pytest.mark.parametrize(("winner", "line"), [("mine", "mine"), ("theirs", "theirs")])
+async def test_an_overlap_shows_both_sides_and_is_settled_either_way(scene, winner, line):
+    there = scene.make()
+    scene.change(there, "line 1", "theirs"), scene.change(there, "line 7", "seven")
+    scene.change(scene.project, "line 1", "mine"), scene.change(scene.project, "line 4", "four")
+    _, overlap = applying.proposals(scene.copy, {})
+    assert overlap.lines() == [2] and overlap.new == overlap.old.replace("mine", "theirs") and "seven" in overlap.old
+    assert not (await applying.apply(scene.copy, scene.writer, Author(), lambda _: False, lambda _: winner)).left
+    assert (scene.project / "a.txt").read_text() == overlap.old.replace("mine", line)
+    assert not scene.copy.holds_work({})
+
+
+def test_a_virtual_environment_that_is_brought_runs_the_copys_code(scene):
+    scene.write("pyproject.toml", ""), scene.write("src/own.py", ""), scene.write("package-lock.json", "{}")
+    venv.create(scene.project / ".venv", symlinks=True)
+    (site,) = scene.project.glob(".venv/lib/*/site-packages")
+    scene.write("own.pth", f"{scene.project / 'src'}\n", site)
+    scene.write(".venv/bin/tool", f"#!{scene.project}/.venv/bin/python\nimport own; print(own.__file__)").chmod(0o755)
+    there = scene.make()
+    assert not ignored_files.bring_installed(scene.copy, dependencies.installed(scene.copy))
+    assert subprocess.check_output([there / ".venv/bin/tool"], text=True) == f"{there / 'src/own.py'}\n"
+    assert [*dependencies.missing(scene.copy)] == ["npm ci"] and not scene.copy.work()
+
+
+def test_a_partial_clone_is_named_and_its_copy_can_commit(scene, tmp_path):
+    scene.write("a.txt", "newer\n"), commit_all(scene.project, "uploadpack.allowfilter=true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", scene.project.as_uri(), "partial")
+    scene.project = tmp_path.resolve() / "partial"
+    there = scene.make()
+    scene.write("a.txt", "newest\n", there), git(there, "commit", "-qam", "Newest"), git(there, "fsck")
+    assert "partial clone" in notes.read(scene.copy.folder).limits[0] and scene.copy.own_commits() == 1
+    assert not keep_as_branch(scene.copy, "kept", "").left_out
+
+
+def test_a_repository_that_git_refuses_is_not_called_none(scene, monkeypatch):
+    monkeypatch.setattr(git_module, "user_variables", lambda _: {**os.environ, "GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"})
+    with pytest.raises(RunError, match=r"belongs to another user.*safe\.directory"):
+        scene.make()
 
 
 def test_a_sweep_takes_only_copies_that_are_closed_and_hold_nothing(scene):
@@ -242,11 +313,11 @@ def test_ignored_files_are_real_copies_that_do_not_lead_back(scene):
     (scene.project / "node_modules/own").symlink_to(scene.project)
     there = scene.make()
     warnings = ignored_files.bring(scene.copy, [".env", "node_*", ".venv", "../copies", "missing"])
-    assert [each.split()[0] for each in warnings] == ["../copies", ".venv"] and not (there / ".venv").exists()
+    assert [each.split()[0] for each in warnings] == ["../copies"]
     assert (there / "node_modules/own").resolve() == there and (
         there / "node_modules/dep/index.js"
     ).stat().st_nlink == 1
-    scene.copy.finish_setting_up(has_changed=True)
+    scene.copy.finish_setting_up(scene.copy.base)
     assert not scene.copy.work()
 
 

@@ -12,6 +12,7 @@ from orca_daemon.config import Config
 from orca_daemon.config.schema import Settings
 from orca_daemon.policy.approval import Answer
 from orca_daemon.policy.grants import Grants
+from orca_daemon.policy.hosts import HostGate
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.policy import Policy
 from orca_daemon.policy.sandboxing import Sandboxing
@@ -32,7 +33,8 @@ class Judge(Extension):
             ProjectSandbox(str(root), store, launch.environment),
             Observer(self.workspace.files, store, store),
         )
-        sandboxing = Sandboxing(lambda: sandbox, observer, permissions, self.workspace, pytest.fail)
+        hosts = HostGate("session", permissions, pytest.fail, pytest.fail)
+        sandboxing = Sandboxing(lambda: sandbox, observer, permissions, self.workspace, pytest.fail, hosts)
         self.can_confine, sandboxing.works = True, self.works
         self.policy = Policy(permissions, self.workspace, lambda asked: self.approve(asked), pytest.fail, sandboxing)
         self.configure()

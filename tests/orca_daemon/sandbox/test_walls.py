@@ -57,7 +57,7 @@ def test_a_secret_that_appears_between_two_commands_is_hidden_from_the_second(sa
     editor.shell("touch b")
     sandbox.write("deep/er/.env", "MARKER\n")
     said = editor.says("cat deep/er/.env")
-    assert "MARKER" not in said and "that file is hidden" in said and 'access: "full"' in said
+    assert "MARKER" not in said and ".env is hidden" in said and 'access: "full"' in said
 
 
 def test_a_tracked_secret_does_not_show_as_changed(sandbox, start):
@@ -88,7 +88,7 @@ def test_each_wall_is_named_and_nothing_runs_again_by_itself(sandbox, start):
     editor = start()
     with socket.create_server(("127.0.0.1", 0)) as server:
         offline = editor.says(f"echo ran >> log; echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}")
-    assert "there is no network" in offline and 'access: "network"' in offline
+    assert "localhost has only" in offline and 'access: "network"' in offline
     assert (sandbox.project / "log").read_text() == "ran\n"
     assert ".git is read-only" in editor.says("git commit -qam x --allow-empty")
     assert ".git is read-only" in editor.says("echo x >> a.txt; git stash")

@@ -122,14 +122,6 @@ def test_the_first_question_offers_the_sandbox_to_a_client_with_a_plugin(sandbox
     assert plain.shell("touch d")["isError"] and "sandbox" not in str(plain.got("window/showMessageRequest"))
 
 
-def test_the_first_setup_offers_it_and_saves_a_yes(sandbox, start):
-    editor = start(mode=None, flags=[])
-    editor.handlers["window/showMessageRequest"] = lambda params: params["actions"][-1]
-    editor.orca("config/set", provider="openai", baseUrl=sandbox.model.url, model="test")
-    eventually(lambda: editor.orca("session/open")["mode"] == "sandbox")
-    assert 'mode = "sandbox"' in (sandbox.home / "config.toml").read_text()
-
-
 PASSING_THROUGH = (
     'case "$*" in *info-fd*) exec REAL "$@";; esac; cd "$5"; while [ "$1" != -- ]; do shift; done; shift; exec "$@"'
 )

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -80,7 +81,7 @@ def test_the_model_is_asked_to_redo_what_overlaps(sandbox, file, model):
     model.play(tool("read_file", path="a.txt"), edit("a.txt", "mine", "mine and theirs"))
     assert editor.orca("session/send", text="/apply redo")["outcome"] == "done"
     eventually(lambda: len(of_type(editor.events(), "result")) == 2)
-    assert "-one\\n+theirs" in json.dumps(model.requests[-1])
+    assert "-mine\\n+theirs" in json.dumps(model.requests[-1])
     assert not editor.orca("session/apply")["conflicts"] and editor.text(file).startswith("mine and theirs\n")
 
 
@@ -219,7 +220,7 @@ def test_from_the_command_line(sandbox, file):
     assert "TWO" in file.read_text() and not copies(sandbox)
     sandbox.run(shell("touch b"), flags=["--continue"])
     assert "new branch kept" in sandbox.command("sessions", "--branch", session, "kept").stdout and not copies(sandbox)
-    assert git(sandbox.project, "diff", "--name-only", "main", "kept") == "a.txt\nb\n"
+    assert git(sandbox.project, "diff", "--name-only", "main", "kept") == "b\n"
 
 
 @pytest.mark.parametrize("in_a_copy", [False, True])
@@ -236,7 +237,9 @@ def test_isolated_subagents_edit_at_once_and_what_overlaps_comes_back_as_a_diff(
     events = editor.prompt([tool("subagent", task=each, isolated=True) for each in tasks], *[answer] * 7)
     assert [each["output"][:2] for each in of_type(events, "tool_result") if each["name"] == "shell"] == ["1\n"] * 3
     answers = [each["output"] for each in of_type(events, "tool_result") if each["name"] == "subagent"]
-    assert sum("Applied a.txt." in each for each in answers) == 2 and sum("-two\n+" in each for each in answers) == 1
+    assert (
+        sum("Applied a.txt." in each for each in answers) == 2 and sum("not applied" in each for each in answers) == 1
+    )
     if in_a_copy:
         assert file.read_text() == TEXT
         editor.orca("session/apply")
@@ -244,3 +247,70 @@ def test_isolated_subagents_edit_at_once_and_what_overlaps_comes_back_as_a_diff(
     assert not editor.orca("review/undo")["conflicts"] and file.read_text() == TEXT
     kept = re.search(r"--discard (\w+)", of_type(events, "notice")[-1]["message"])[1]
     assert sandbox.command("sessions", "--discard", kept).returncode == 0 and len(copies(sandbox)) == in_a_copy
+
+
+@needs_sandbox
+def test_in_the_sandbox_it_commits_and_can_harm_neither_the_users_objects_nor_a_later_git(sandbox, file):
+    sandbox.write("tracked.pem", "MARKER\n"), commit_all(sandbox.project)
+    editor, before = isolated(sandbox, mode="sandbox"), tree(sandbox.project / ".git")
+    assert "Exit code" not in said(editor, "git checkout -qb work; echo x >> a.txt; git add -A; git commit -qm Work")
+    assert said(editor, "git show --format=%s --name-only; git status -s").split() == ["Work", "a.txt"]
+    harm = "for f in $(find .git/objects $(cat .git/objects/info/alternates) -type f); do chmod +w $f; : > $f; done"
+    for path in "config", "commondir", "hooks/pre-commit", "info/attributes", "objects/info/alternates":
+        assert "git's config and hooks are read-only" in said(editor, f"echo x >> .git/{path}")
+    assert "busy" in said(editor, "mv .git old") and "busy" in said(editor, "mv .git/objects .git/old")
+    assert not any(".git" in each.get("output", "") for each in editor.events() if "[Changed" in each.get("output", ""))
+    said(editor, harm)
+    assert tree(sandbox.project / ".git") == before
+
+
+def test_dependencies_are_brought_unasked_and_a_setting_that_is_added_later_takes_hold(sandbox, file):
+    for name in "web/package.json", "web/node_modules/dep/index.js", ".env":
+        sandbox.write(name, "{}")
+    editor = isolated(sandbox)
+    assert said(editor, "cat web/node_modules/dep/index.js; ls .env 2>/dev/null; echo x >> a.txt").startswith("{}\n[")
+    sandbox.configure('[worktree]\nbring = ".env"\nsetup = "touch lock"')
+    assert said(editor, "ls .env lock").split() == [".env", "lock"]
+    assert [each["uri"] for each in editor.orca("session/diff")["files"]] == [file.as_uri()]
+
+
+def test_typing_in_the_copy_is_applied_and_ignored_results_are_named_and_kept(sandbox, file):
+    editor = isolated(sandbox)
+    editor.prompt(shell("echo 42 > results.made; mkdir __pycache__; touch __pycache__/a.pyc"))
+    there = Path(editor.orca("session/open")["copyRoot"], "a.txt")
+    editor.open(there), editor.type(there, "one", "one typed")
+    summary = editor.orca("session/apply")["summary"]
+    assert "one typed" in file.read_text() and "Git ignores results.made, so" in summary
+    editor.orca("session/close")
+    assert not copies(sandbox) and (sandbox.home / f"sessions/{editor.session}/results/results.made").exists()
+
+
+def test_the_list_says_what_a_copy_really_holds(sandbox, file):
+    editor = isolated(sandbox)
+    editor.prompt(shell("echo x >> a.txt; git commit -qam Work"))
+    assert "Its commit stays in the copy" in editor.orca("session/apply")["summary"]
+    editor.orca("review/keep"), editor.orca("session/close")
+    (listed,) = editor.request("orca/session/list")["sessions"]
+    assert (listed["standing"], listed["standingLabel"]) == ("done", "done, with commits in its copy")
+    editor.prompt(shell("touch more"))
+    eventually(lambda: standing(editor) == {editor.session: "unapplied"})
+    editor.orca("session/branch", name="kept")
+    eventually(lambda: standing(editor) == {editor.session: "done"})
+
+
+def test_an_overlap_is_named_by_its_line_and_a_command_settles_it(sandbox, file):
+    editor = isolated(sandbox)
+    editor.prompt(shell("sed -i s/two/theirs/ a.txt"))
+    file.write_text(TEXT.replace("two", "mine"))
+    assert "a.txt:5." in editor.orca("session/apply")["summary"]
+    assert editor.orca("session/send", text="/apply theirs a.txt")["outcome"] == "done"
+    assert file.read_text() == TEXT.replace("two", "theirs") and not editor.orca("session/diff")["files"]
+
+
+def test_a_stopped_subagents_half_written_work_is_not_merged(sandbox, file):
+    editor, half = Editor(sandbox), f"echo half > a.txt; touch {sandbox.folder}/half; sleep 60"
+    running = editor.begin(tool("subagent", task="Rewrite it.", isolated=True), shell(half))
+    eventually((sandbox.folder / "half").exists)
+    editor.orca("session/cancel"), running.result(30)
+    assert file.read_text() == TEXT and len(copies(sandbox)) == 1
+    assert "was not merged" in of_type(editor.events(), "notice")[-1]["message"]

@@ -39,11 +39,13 @@ def test_a_joined_run_ends_with_its_caller(sandbox, sent, code):
     assert window.request("orca/status")["ready"]
 
 
-def test_a_joined_run_saves_the_edit_that_it_has_made_in_a_buffer(sandbox):
+@pytest.mark.parametrize("flags", [[], ["--detach"]])
+def test_a_joined_run_saves_the_edit_that_it_has_made_in_a_buffer(sandbox, flags):
     window, file = Window(sandbox), sandbox.write("a.txt", "top\n\nold\n")
     window.open(file), window.type(file, "top", "top mine"), window.request("orca/status")
-    sandbox.run(tool("read_file", path="a.txt"), edit("a.txt", "old", "new"))
-    assert file.read_text() == window.text(file) == "top mine\n\nnew\n"
+    sandbox.model.play(tool("read_file", path="a.txt"), edit("a.txt", "old", "new"))
+    sandbox.command("run", "Go.", "--mode", "edit", *sandbox.flags, *flags)
+    eventually(lambda: file.read_text() == window.text(file) == "top mine\n\nnew\n", 15 if flags else 0)
 
 
 def test_a_detached_run_is_listed_in_every_folder_waits_for_its_answer_and_shows_its_diff(sandbox):

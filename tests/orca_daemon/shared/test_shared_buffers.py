@@ -81,3 +81,24 @@ def test_unsaved_text_that_comes_back_after_the_agent_has_changed_the_file_is_me
     eventually(lambda: second.text(file) == "top mine\n\nnew\n")
     second.orca("review/undo")
     assert second.text(file) == "top mine\n\nold\n"
+
+
+def test_an_edit_that_was_written_for_a_leaving_window_does_not_come_back_with_it(sandbox, file):
+    first, gate = typing_in(sandbox, file, "mine"), threading.Event()
+    adding, changing = edit("a.txt", "old", "old\nmax = 9"), edit("a.txt", "max = 9", "max = 10\nmin = 1")
+    first.begin(READ, adding, lambda _: gate.wait(30) and READ, changing)
+    eventually(lambda: len(sandbox.model.requests) == 3)
+    first.leave(), gate.set()
+    eventually(lambda: "min" in file.read_text())
+    second = Window(sandbox)
+    second.open(file, first.text(file), dirty=True)
+    eventually(lambda: second.text(file) == "top mine\n\nold\nmax = 10\nmin = 1\n")
+
+
+def test_a_command_sees_the_edit_although_a_second_window_has_begun_to_type(sandbox, file):
+    first, second, gate = typing_in(sandbox, file, "one"), Window(sandbox), threading.Event()
+    second.open(file)
+    running = second.begin(READ, EDIT, lambda _: gate.wait(30) and tool("shell", command="cat a.txt"))
+    eventually(lambda: "new" in first.text(file))
+    second.type(file, "top", "top two"), second.request("orca/status"), gate.set(), running.result(30)
+    assert "new" in results(second.events())[2]["output"] and "two" in second.text(file)

@@ -128,6 +128,15 @@ def test_a_draft_and_withdrawn_prompts_outlast_the_window_and_the_daemon(sandbox
     assert draft == {"text": "Queued.\nHalf a thought", "attachments": [{"text": "pasted", "label": "note"}]}
 
 
+def test_the_drafts_of_two_windows_both_come_back(sandbox):
+    first = Window(sandbox)
+    first.prompt()
+    for window, text in (first, "One."), (Window(sandbox, showing=first), "Two."):
+        window.orca("session/draft", text=text)
+    sandbox.close()
+    assert Window(sandbox, showing=first).opened["draft"]["text"] == "One.\nTwo."
+
+
 def test_the_draft_of_a_chat_with_no_prompt_goes_to_the_next_new_one_in_its_folder(sandbox):
     first = Window(sandbox)
     first.orca("session/draft", text="Never sent.")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from orca_client import Client, DaemonError, Event
-from orca_client.chat.drafts import Drafts
+from orca_client.chat.drafts import DraftKeeper
 from orca_client.chat.questions import Questions
 from orca_client.chat.transcript import Transcript
 
@@ -49,7 +49,7 @@ class Conversation:
         """This counts, by their standing, the sessions that are not shown and are at work or have ended unseen."""
         self.leaving_note = ""
         """This is what to tell a user who leaves now."""
-        self.drafts = Drafts(self.request, give_back)
+        self.drafts = DraftKeeper(self.request, give_back)
         self.is_ready = asyncio.Event()
         self._transcript = transcript
         self._questions = questions

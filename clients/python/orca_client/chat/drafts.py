@@ -7,7 +7,7 @@ from contextlib import suppress
 from orca_client import DaemonError
 
 
-class Drafts:
+class DraftKeeper:
     """This class sends the latest draft through `request`, one at a time.
 
     The input stays as it is when another session is opened, and so its text becomes the draft of that session.
