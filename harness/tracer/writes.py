@@ -191,7 +191,11 @@ class Writes:
             return  # the project is a mount of its own, so such a move fails, and the program copies instead
         is_folder = os.path.isdir(source) and not os.path.islink(source)
         keeps_source, keeps_target = (self._is_kept(f"{each}/" if is_folder else each) for each in (source, target))
-        if not (keeps_source or keeps_target) or (is_folder and self._has_trusted_marker(source)):
+        is_tools = is_folder and self._has_trusted_marker(source)
+        if is_tools:  # pytest and Cargo fill a folder under another name, before its marker exempts it
+            made = dict.fromkeys([*self._made, *self._unfinished])
+            yield from ((each, "removed", 0) for each in made if each.startswith(f"{source}/"))
+        if is_tools or not (keeps_source or keeps_target):
             self._forget_folders(is_folder)
             return
         if not keeps_source:

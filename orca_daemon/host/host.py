@@ -220,7 +220,7 @@ class Host:
         elif self._is_shown_elsewhere(session):
             raise RunError(f"Session {session_id} is open in another window. Close it there first.", code="locked")
         else:
-            session.draft.set(None, "", [])
+            session.drafts.set(None, "", [])
             await self.daemon.close_session(session, discard=discard)
         if self.store.log_path(session_id).exists():
             await asyncio.to_thread(delete_stored, self.services, session_id, discard=discard)

@@ -54,7 +54,9 @@ class HostGate:
                 raise self._refused(f"commands have tried over {MAX_NEW_HOSTS} hosts that are not allowed.")
             self._answers[host] = asyncio.create_task(self._find_out(need))
         await asyncio.wait([answer := self._answers[host]])
-        if reason := "the run was stopped." if answer.cancelled() else answer.result():
+        if answer.cancelled():
+            raise RefusedError("the question was withdrawn.")
+        if reason := answer.result():
             raise self._refused(reason)
 
     def admit_local(self, host: str, addresses: Sequence[str]) -> list[str]:
@@ -71,14 +73,20 @@ class HostGate:
         self._latest = call
         self._running.add(call.id)
 
-    async def end(self, call: Call) -> list[str]:
-        """Waits for the answers to open questions, and returns what to tell the model about hosts."""
-        if late := {host: task for host, task in self._answers.items() if not task.done()}:
+    async def end(self, call: Call, *, has_failed: bool, has_processes: bool) -> list[str]:
+        """Returns what to tell the model about hosts. If the call `has_failed`, this waits for the answers to open
+        questions. Otherwise it withdraws those, unless other commands or processes may be waiting for them.
+        """
+        late = {host: task for host, task in self._answers.items() if not task.done()}
+        if late and has_failed:
             await asyncio.wait(late.values())
-        for host, task in late.items():
-            if not task.cancelled():
-                self._note(task.result() or f"the user has allowed {host}, after the command gave up. Run it again.")
         self._running.discard(call.id)
+        for host, task in late.items():
+            if task.done() and not task.cancelled():
+                self._note(task.result() or f"the user has allowed {host}, after the command gave up. Run it again.")
+            elif not (self._running or has_processes) and self._answers.pop(host, None):
+                task.cancel()
+                self._note(f"the command did without {host}, which is not allowed.")
         if not self._running and not late:  # a yes for once has been used up
             self._answers = {host: task for host, task in self._answers.items() if not _is_yes(task)}
         notes, self._notes = self._notes, {}

@@ -65,6 +65,8 @@ class OpenDocument:
         """This is true if the file has shown a save that the editor has not reported yet."""
         self._version_of_unseen_save: int | None = None
         """The editor has reported a save at this version, but the file has been put back before we saw it."""
+        self._saved_stamp: object = None
+        """This is the file's stamp after the last save that we saw. While it has that, no other can have been made."""
         self._backdated_stamp: object = None
         self._disk: _OnDisk | None = None
         self._base: _OnDisk | None = None
@@ -142,7 +144,7 @@ class OpenDocument:
             self._match(self.now.text if text is None else text, is_save=True)
         elif self._base_before_match and self._base:
             self._on_save(self.path, (before := self._base_before_match.pop()) and before.data, self._base.data)
-        elif not self._has_seen_save:
+        elif not self._has_seen_save and self._stamp != self._saved_stamp:
             self._version_of_unseen_save = self.now.version
         self._has_seen_save = False
         if self._disk == self._base:
@@ -228,7 +230,7 @@ class OpenDocument:
             last = max((index for index, rope in enumerate(versions, 1) if rope.holds(text)), default=len(versions))
             self._unsaved_versions = deque(versions[last:], _MAX_VERSIONS)
         if is_save:
-            self._has_seen_save = True
+            self._has_seen_save, self._saved_stamp = True, self._stamp if base == self._disk else None
             self._loadable.clear()
         if base != before:
             self._base_before_match = [] if is_save else [before]

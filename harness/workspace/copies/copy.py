@@ -34,7 +34,9 @@ FORMAT = 1
 _MAKING = threading.Lock()  # making one copy already keeps all processors busy
 _RECORD = "copy.json"
 _MADE_BY_TOOLS = re.compile(
-    "|".join([*map(re.escape, CACHES), r".*\.(?:pyc|egg-info|tsbuildinfo)|\.(?:coverage|tox|nox|hypothesis)"])
+    "|".join(
+        [*map(re.escape, CACHES), r".*\.(?:pyc|egg-info|tsbuildinfo)|\.(?:coverage|tox|nox|hypothesis|nyc_output)"]
+    )
 )
 _NO_GIT = "A copy of the project needs git, and {} is in no git repository. Run `git init` there, or work in place."
 

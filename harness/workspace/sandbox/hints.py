@@ -30,6 +30,7 @@ class ConfinedRun:
     has_failed: bool
     may_write_git: bool = False
     was_host_refused: bool = False
+    home: str = ""
     unseen: str = ""
     """This is a path that the command names or prints, and that exists only outside the sandbox."""
     masked: str = ""
@@ -61,6 +62,8 @@ def _wall_of_files(ran: ConfinedRun) -> str:
         return ".git is read-only." if is_silent_git and not ran.may_write_git else ""
     if ran.access == "read":
         return "only /tmp is writable."
+    if ran.home and re.search(rf"{re.escape(ran.home)}/\.", ran.output) and ".git" not in ran.output:
+        return "the home folder is read-only. A tool that keeps its files there can be run with HOME=/tmp."
     if not re.search(rf"\.git\b.*(?:{_REFUSED})", ran.output):
         return "you can write in the project and /tmp, but not to protected files or large ignored ones."
     if ran.may_write_git:

@@ -21,6 +21,8 @@ _KEPT_IN_USER_CACHE = {
     "POETRY_VIRTUALENVS_PATH": ".cache/pypoetry/virtualenvs",
     "GRADLE_RO_DEP_CACHE": ".gradle/caches",
 }
+_TEMPORARY = "TMPDIR", "CHROME_CONFIG_HOME", "SPAWN_WRAP_SHIM_ROOT"
+"""Without the last two, headless Chromium and nyc keep their scratch files in the home folder."""
 _DEFAULTS = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false", "GOFLAGS": "-modcacherw"}
 _NAMING_A_SOCKET = re.compile(r"SSH_AUTH_SOCK|DBUS_.*|(?:WAYLAND_)?DISPLAY|XDG_RUNTIME_DIR|NVIM|TMUX|VSCODE_.*")
 _PROXY_VARIABLES = "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"
@@ -48,7 +50,7 @@ def confined(
         }
     found = {name: path for name, each in _KEPT_IN_USER_CACHE.items() if os.path.isdir(path := f"{home}/{each}")}
     made = found | _DEFAULTS | kept | {name: os.path.join(caches, name.lower()) for name in _CACHES.split()}
-    made |= {"TMPDIR": temporary, "CARGO_HOME": os.path.join(caches, "cargo")}
+    made |= dict.fromkeys(_TEMPORARY, temporary) | {"CARGO_HOME": os.path.join(caches, "cargo")}
     if not has_network and os.path.isdir(modules := f"{home}/go/pkg/mod/cache/download"):
         made["GOPROXY"] = f"file://{modules},{kept.get('GOPROXY') or 'direct'}"
     if not re.search(r"\s", caches + home):  # Maven splits its options at any space

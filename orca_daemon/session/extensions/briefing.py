@@ -21,8 +21,8 @@ _PLAN_OF_PARENT = "[Plan mode: you can only read.]"
 _SANDBOX = "[Commands run in a sandbox: they can write in the project"
 _NOBODY = "[Nobody is here to answer or approve: whatever needs a yes is denied. What passes: {}.]"
 _COPY = (
-    "[This folder is your own copy of the project, and your work is merged back for you. Ignored files, such as "
-    "installed dependencies, may be missing.]"
+    "[This folder is your own copy of the project, and your work is merged back for you. Files that git "
+    "ignores may be missing.]"
 )
 _NO_SANDBOX = "[Commands no longer run in a sandbox.]"
 _NO_PLAN = "[Plan mode is over. You can make changes now.]"

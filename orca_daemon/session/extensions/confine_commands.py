@@ -44,6 +44,7 @@ class ConfineCommands(Extension):
     ) -> None:
         self._sandboxing = sandboxing
         self._root = workspace.root
+        self._background = workspace.background
         self._environment = workspace.environment
         self._emit = emit
         self._is_attended = is_attended
@@ -82,7 +83,10 @@ class ConfineCommands(Extension):
         prepared = cast("Prepared | None", context.run.state.pop((self, call.id), None))
         if (access := self._access(call, context)) is None:
             return result
-        notes = await self._sandboxing.hosts.end(call) if access == "confined" else []
+        notes = []
+        if access == "confined":
+            has_processes = any(each.is_running for each in self._background.of(context.session_id).values())
+            notes = await self._sandboxing.hosts.end(call, has_failed=result.is_error, has_processes=has_processes)
         if access != "full":
             notes += await self._hints(call, result, access, prepared, bool(notes))
         if prepared and access != "read" and (created := await self._sandboxing.sandbox.created(prepared)):
@@ -115,7 +119,9 @@ class ConfineCommands(Extension):
         output, command = result.text, str(call.arguments.get("command", ""))
         if len(output) > 2 * _READ_CHARS:
             output = output[:_READ_CHARS] + output[-_READ_CHARS:]
-        ran = ConfinedRun(command, output, access, result.is_error, was_host_refused=was_host_refused)
+        ran = ConfinedRun(
+            command, output, access, result.is_error, was_host_refused=was_host_refused, home=self._environment.home
+        )
         if prepared:
             walls, text = prepared.walls, f"{command}\n{output}"
             unseen = await asyncio.to_thread(_unseen, text, self._root, walls, self._environment) if "/" in text else ""

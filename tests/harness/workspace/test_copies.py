@@ -224,8 +224,8 @@ def test_a_branch_gets_the_line_endings_that_git_would_and_filtered_files_throug
     assert git(there, "show", "HEAD:k.secret") == "cynva\n" and "k.secret" in notes.read(scene.copy.folder).limits[0]
     with pytest.raises(Exception, match="add"):
         git(there, "add", "new.secret")
-    git(there, "-c", "filter.crypt.process=", "-c", "filter.crypt.required=false", "add", "new.secret")
-    git(there, "commit", "-qm", "Forced")
+    unfiltered = "-c", "filter.crypt.process=", "-c", "filter.crypt.required=false"
+    git(there, *unfiltered, "add", "new.secret"), git(there, *unfiltered, "commit", "-qm", "Forced")
     assert not keep_as_branch(scene.copy, "two", "Work").left_out and not scene.copy.holds_work({})
     history = git(scene.project, "log", "-p", "--format=%s", "main..two")
     assert "plain" not in history and "+cynvare" in history and "+++ b/new.secret" in history

@@ -88,12 +88,19 @@ def test_a_new_host_is_one_question_while_the_command_waits(start, page, names, 
 
 
 def test_a_command_that_has_given_up_waiting_is_told_of_the_yes(sandbox, start, page):
-    editor, command = start(), f"curl -sm0.2 http://slow.test:{page.server_port}/; touch gave-up"
+    editor, command = start(), f"curl -sm0.2 http://slow.test:{page.server_port}/; touch gave-up; false"
     editor.handlers["orca/approval"] = lambda _: (
         eventually((sandbox.project / "gave-up").exists) and (threading.Event().wait(0.3) or {"decision": "once"})
     )
     first, second = results(editor.prompt(tool("shell", command=command), tool("shell", command=command)))
     assert "Run it again." in first["output"] and "PAGE" in second["output"]
+
+
+def test_a_command_that_does_without_a_host_is_not_held_up_by_the_question(start, page):
+    editor, never = start(), threading.Event()
+    editor.handlers["orca/approval"] = lambda _: never.wait(5)
+    assert "did without stats.test" in editor.says(f"curl -sm0.3 http://stats.test:{page.server_port}/; true")
+    eventually(lambda: editor.got("orca/approval/withdrawn"))
 
 
 def test_with_nobody_to_ask_the_result_names_the_host_and_the_flag(sandbox, page):

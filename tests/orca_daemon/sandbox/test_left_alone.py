@@ -120,3 +120,19 @@ def test_a_search_for_processes_does_not_find_its_own_shell(start, mode):
         start(mode=mode).says(f"pgrep -f {word} && echo RUNNING; pkill -f {word}; echo 'it''s' $_ORCA_ alive")
         == "its alive"
     )
+
+
+@needs_sandbox
+def test_a_tool_that_writes_in_the_home_folder_is_shown_the_way(start):
+    editor = start()
+    assert (
+        "HOME=/tmp" in editor.says("mkdir ~/.tool") and not editor.shell("HOME=/tmp sh -c 'mkdir ~/.tool'")["isError"]
+    )
+
+
+@needs_sandbox
+def test_a_cache_that_is_filled_under_another_name_is_no_change(start):
+    editor = start()
+    tag = "echo Signature: 8a477f597d28d172789f06886806bc55 > new/CACHEDIR.TAG"
+    editor.says(f"mkdir new; echo x > new/README; {tag}; mv new cache")
+    assert editor.orca("review/list")["changes"] == []

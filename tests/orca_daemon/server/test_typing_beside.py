@@ -17,6 +17,8 @@ from harness.workspace import Workspace
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.review import Review
 from orca_daemon.server import echo
+from orca_daemon.server.document import OpenDocument
+from orca_daemon.wire.rope import Rope
 from support.late_editor import LateEditor
 
 SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "120"))
@@ -190,3 +192,12 @@ async def test_no_typing_is_lost_and_undo_leaves_exactly_the_users_text(tmp_path
             await world.check()
         except (AssertionError, ToolError, KeyError) as error:
             raise AssertionError(f"seed {seed}") from error
+
+
+def test_a_key_that_comes_during_a_save_stays_unsaved_although_vs_code_calls_the_buffer_clean(tmp_path):
+    (file := tmp_path / "a.txt").write_text("top\n")
+    document = OpenDocument(file.as_uri(), str(file), "top\n", 1, lambda *saved: None)
+    document.change(Rope.of("top\nsaved\n"), 2), document.change(Rope.of("top\nsaved\nc"), 3)
+    file.write_text("top\nsaved\n")
+    document.saved("top\nsaved\n"), document.saved(), document.report(dirty=False)
+    assert document.now.unsaved and document.merge_base() == "top\nsaved\n"

@@ -134,7 +134,7 @@ def test_the_drafts_of_two_windows_both_come_back(sandbox):
     for window, text in (first, "One."), (Window(sandbox, showing=first), "Two."):
         window.orca("session/draft", text=text)
     sandbox.close()
-    assert Window(sandbox, showing=first).opened["draft"]["text"] == "One.\nTwo."
+    assert sorted(Window(sandbox, showing=first).opened["draft"]["text"].split("\n")) == ["One.", "Two."]
 
 
 def test_the_draft_of_a_chat_with_no_prompt_goes_to_the_next_new_one_in_its_folder(sandbox):
