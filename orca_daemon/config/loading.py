@@ -98,7 +98,7 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
         warnings.append(f"Ignored settings of {root}, because {why}: {names}. To apply them: orca-daemon trust")
     applied = {name: value for name, value in held.items() if name not in ignored}
     layers = [
-        Layer(checked(read_table(launch.folders.config_file), f"{launch.folders.config_file}: {{}}"), is_file=True),
+        Layer(_of_user(launch.folders.config_file), is_file=True),
         *(Layer({"mcp_servers": applied[name]}) for name in WORKSPACE_FILES if name in applied),
         theirs := Layer(
             checked({k: v for k, v in own.items() if k not in ignored}, f"{workspace_file(root)}: {{}}"), True
@@ -121,6 +121,16 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
         applied.get(_INPUT_DEFAULTS, {}),
         unconfirmed,
     )
+
+
+def _of_user(file: Path) -> dict[str, Any]:
+    """Returns the settings in the user's own file. Their `notify` hooks need the desktop, and so are never confined."""
+    values = checked(read_table(file), f"{file}: {{}}")
+    if hooks := values.get("hooks"):
+        values["hooks"] = tuple(
+            each.model_copy(update={"sandbox": False}) if each.on == "notify" else each for each in hooks
+        )
+    return values
 
 
 def address_from_variable(provider: str, environment: Environment) -> str | None:

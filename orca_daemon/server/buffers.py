@@ -11,6 +11,7 @@ from harness.kernel import ToolError
 from harness.workspace.files.editor import Buffer
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.signals import Signal
+from harness.workspace.text.moved_lines import around_typing
 from harness.workspace.text.strings import Splice, spliced
 from orca_client.rpc import RpcError
 from orca_daemon.protocol import lsp, orca
@@ -176,7 +177,13 @@ class OpenBuffers:
             if before.unsaved and self._can_edit:
                 raise ToolError(_NO_ANSWER.format(name=os.path.basename(path)))
             return False
-        edit = await threaded_if_large(100 * len(splices), lambda: _workspace_edit(document.uri, before, splices))
+        base = document.base_text if before.unsaved and len(splices) > 1 else None  # a move takes two
+
+        def as_edit() -> object:
+            kept = splices if base is None else around_typing(base, before.text, splices)
+            return _workspace_edit(document.uri, before, kept)
+
+        edit = await threaded_if_large(100 * len(splices) + len(base or ""), as_edit)
         if document.now is not before:
             return False
         echo = self._echoes[document] = Echo(before.text, spliced(before.text, splices))

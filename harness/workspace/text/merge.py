@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.workspace.text import diff
+from harness.workspace.text import diff, moved_lines
 from harness.workspace.text.lines import paired, without_layout
 from harness.workspace.text.strings import Splice, lines_of, spliced
 
@@ -19,11 +19,22 @@ class Merged(NamedTuple):
 
 def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> Merged:
     """Applies the changes of both `ours` and `theirs` to `base`. Where they overlap, the line stays as `ours` has it.
+    A change of `ours` goes along with lines that `theirs` has moved.
 
     With `theirs_first`, two insertions at one place do not count as an overlap, and the insertion of `theirs` comes
     first.
     """
     if ours in (base, theirs):
+        return Merged(theirs, None)
+    if (moved := moved_lines.handed_over(base, ours, theirs)) and (
+        found := _merged(base, *moved, theirs_first)
+    ).accepted is None:
+        return found
+    return _merged(base, ours, theirs, theirs_first)
+
+
+def _merged(base: str, ours: str, theirs: str, theirs_first: bool) -> Merged:
+    if ours == base:
         return Merged(theirs, None)
     mine = diff.refined(base, my_hunks := list(_by_line(base, ours)))
     my_lines = {_as_lines(base, each) for each in my_hunks if any(map(str.isalnum, each.text))}

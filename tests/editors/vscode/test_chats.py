@@ -93,3 +93,30 @@ def test_an_mcp_server_says_why_it_failed_and_is_turned_off_and_on(code):
         code.pick(action)
         expect(code.picker).to_be_hidden()
     config.write_text(before)
+
+
+def test_an_overlap_is_shown_as_one_and_is_settled_either_way_or_in_the_merge_editor(code, repository, tmp_path):
+    files = [code.sandbox.write(f"{name}.txt", "top\n\nold\n") for name in ("left", "merged", "right")]
+    code.mode("Auto")
+    code.command("Orca: New Isolated Chat")
+    expect(code.panel.get_by_text("Works in its own copy")).to_be_visible()
+    code.send("Change them.", tool("shell", command="sed -i s/old/theirs/ left.txt merged.txt right.txt"))
+    code.sees("Finished.")
+    for each in files:
+        each.write_text("top\n\nmine\n")
+    code.button("3 files to apply").click()
+    expect(code.page.locator(".multiDiffEditor")).to_contain_text("Overlaps yours, not applied: left.txt")
+    code.page.screenshot(path=tmp_path / "preview.png")
+    code.button("Apply").click()
+    code.sees("left.txt:3")
+    code.page.get_by_role("button", name="Settle It…").click()
+    code.pick("Keep Mine")
+    expect(code.picker).to_contain_text("merged.txt")
+    code.pick("Open in the Merge Editor")
+    code.page.locator(".merge-editor").get_by_text("Accept Orca's").first.click()
+    code.page.screenshot(path=tmp_path / "merge.png")
+    code.keys.press("Control+s")
+    code.page.get_by_role("button", name="I Have Merged It").click()
+    expect(code.picker).to_contain_text("right.txt")
+    code.pick("Take Orca's")
+    eventually(lambda: [each.read_text()[5:] for each in files] == ["mine\n", "mine\ntheirs\n", "theirs\n"])

@@ -103,3 +103,12 @@ def test_in_the_sandbox_a_hook_is_confined_unless_it_says_otherwise(sandbox):
 def test_a_mistake_in_the_config_is_named(sandbox, text, complaint):
     sandbox.configure(text)
     assert complaint in sandbox.run(code=2)[-1]["message"]
+
+
+@needs_sandbox
+def test_the_users_own_notify_hook_is_never_confined_and_a_workspaces_is(sandbox):
+    sandbox.configure(hook("notify", "touch ~/mine"))
+    sandbox.write(".orca/config.toml", hook("notify", "touch ~/theirs; touch ran")), sandbox.command("trust")
+    Editor(sandbox, mode="sandbox").prompt()
+    eventually(lambda: (sandbox.folder / "mine").exists() and (sandbox.project / "ran").exists())
+    assert not (sandbox.folder / "theirs").exists()
