@@ -15,8 +15,8 @@ _MIN_DISTINCT_CHARS = 8
 
 
 def handed_over(base: str, ours: str, theirs: str) -> tuple[str, str] | None:
-    """Returns `ours` without those of its changes whose surroundings `theirs` has moved, and `theirs` with them in
-    their new places. Returns None if there is no such change.
+    """If `theirs` has moved lines, returns `ours` without those of its changes whose surroundings are still found in
+    `theirs`, and `theirs` with those changes in their new places. Otherwise it returns None.
     """
     old, mine, other = lines_of(base), lines_of(ours), lines_of(theirs)
     changed = {row for start, end, _, _ in diff.differing_blocks(old, other) for row in range(start, end)}
@@ -28,7 +28,7 @@ def handed_over(base: str, ours: str, theirs: str) -> tuple[str, str] | None:
     for start, end, first, last in diff.differing_blocks(old, mine):
         above = range(end - 1, max(start - _MAX_CONTEXT_LINES, 0) - 1, -1)
         anchor = next((row for row in above if old[row] in places and _is_distinct(old[row])), None)
-        if anchor is not None and anchor in changed:
+        if anchor is not None:
             shift, top = places[old[anchor]] - anchor, min(anchor, start)
             if top + shift >= 0 and other[top + shift : end + shift] == old[top:end]:
                 moved.append((start + shift, end + shift, mine[first:last], first, last, old[start:end]))
