@@ -84,7 +84,8 @@ class HostGate:
         for host, task in late.items():
             if task.done() and not task.cancelled():
                 self._note(task.result() or f"the user has allowed {host}, after the command gave up. Run it again.")
-            elif not (self._running or has_processes) and self._answers.pop(host, None):
+            elif not (self._running or has_processes) and host in self._answers:
+                del self._answers[host]
                 task.cancel()
                 self._note(f"the command did without {host}, which is not allowed.")
         if not self._running and not late:  # a yes for once has been used up
