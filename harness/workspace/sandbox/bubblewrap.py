@@ -73,6 +73,8 @@ class Bubblewrap:
 
     def new_sockets(self, family: socket.AddressFamily, count: int) -> list[socket.socket]:
         """Has a short-lived process make the sockets, since one with several threads cannot join a namespace."""
+        if sys.platform != "linux":
+            raise SandboxError("Only Linux has namespaces.")
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
