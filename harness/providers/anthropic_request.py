@@ -4,13 +4,17 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from harness import recap
 from harness.kernel import AssistantMessage, Call, Image, Json, Message, Part, Request, Text, ToolMessage
 from harness.providers.encoding import dump, legal_name, or_else, with_list
 
 CACHED = {"type": "ephemeral"}
 
+_MARK = b',"cache_control":' + dump(CACHED) + b"}"
 _LOOK_BACK = 20
 """From a cache mark, the server looks back at most this many blocks for a prefix that it has cached."""
+_FREE_MARKS = 2
+"""A request may have four cache marks, and two are taken by the system prompt and by the request's end."""
 
 
 class _Piece(NamedTuple):
@@ -27,6 +31,7 @@ def encode_request(request: Request, fields: Json, origin: str) -> tuple[bytes, 
     """
     head = _head(request)
     prefix, turns = zlib.crc32(dump(head)), list[tuple[str, list[bytes]]]()
+    marks = list[tuple[list[bytes], int]]()
     for message in request.messages:
         is_answer = type(message) is AssistantMessage
         is_signed = isinstance(message, AssistantMessage) and (message.origin, message.extra) == (
@@ -39,9 +44,13 @@ def encode_request(request: Request, fields: Json, origin: str) -> tuple[bytes, 
             if not turns or turns[-1][0] != role:
                 turns.append((role, []))
             turns[-1][1].extend(blocks)
+            if recap.ends_stage(message):  # the next trim changes nothing before this point
+                marks.append((turns[-1][1], len(turns[-1][1]) - 1))
     if len(turns) > 2 and turns[-3][0] == "user" and len(turns[-2][1]) + len(turns[-1][1]) >= _LOOK_BACK:
-        earlier = turns[-3][1]  # where the last request ended
-        earlier[-1] = earlier[-1][:-1] + b',"cache_control":' + dump(CACHED) + b"}"
+        marks.append((turns[-3][1], len(turns[-3][1]) - 1))  # where the last request ended
+    for content, index in marks[-_FREE_MARKS:]:
+        if not content[index].endswith(_MARK):
+            content[index] = content[index][:-1] + _MARK
     messages = (with_list({"role": role}, "content", blocks) for role, blocks in turns)
     return with_list({**fields, **head}, "messages", messages), prefix
 

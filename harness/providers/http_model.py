@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from harness.kernel import AssistantMessage, ModelError, Request, StreamItem, Usage
+from harness.pricing import Pricing
 from harness.providers import prices
 from harness.providers.catalogue import ModelInfo, read_models
 from harness.providers.fitting import RequestFitter
@@ -42,6 +43,10 @@ class HttpModel:
     async def cutoff_tokens(self) -> int | None:
         """Returns the window if the server silently drops what does not fit, and otherwise None."""
         return await self._facts.cutoff_tokens()
+
+    async def pricing(self) -> Pricing | None:
+        """Returns how the model's prices relate to each other, or None if they are not known."""
+        return await self._facts.pricing()
 
     async def count_tokens(self, text: str) -> int | None:
         return await self._facts.count_tokens(text)

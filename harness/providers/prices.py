@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.kernel import Usage
+from harness.pricing import Pricing
 from harness.providers.catalogue import ModelInfo
 from harness.providers.services import Service
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 _SAMPLE_TOKENS = 1000  # a million would fall in the dearer tier for long prompts
+_FREE_CACHE_SECONDS = 3600
 
 
 def input_window(service: Service, model: str) -> int | None:
@@ -26,6 +28,24 @@ def input_window(service: Service, model: str) -> int | None:
 def with_cost(service: Service, model: str, usage: Usage, cache_writes: int) -> Usage:
     known = _calculate(service, model, usage, cache_writes)
     return replace(usage, cost=float(known.total_price)) if known else usage
+
+
+def pricing(service: Service, model: str) -> Pricing | None:
+    """Returns how the model's prices for cached and for long input relate to its plain price, if they are known."""
+    from genai_prices.types import TieredPrices
+
+    if not (known := _calculate(service, model, Usage(_SAMPLE_TOKENS))) or not known.input_price:
+        return None
+    cached = _calculate(service, model, Usage(_SAMPLE_TOKENS, _SAMPLE_TOKENS)) or known
+    written = _calculate(service, model, Usage(_SAMPLE_TOKENS), _SAMPLE_TOKENS) or known
+    price = known.model_price.input_mtok
+    return Pricing(
+        float(cached.input_price / known.input_price),
+        float(written.input_price / known.input_price),
+        # A service that charges for filling its cache keeps it for five minutes. The others keep theirs for longer.
+        Pricing().cache_seconds if written.input_price > known.input_price else _FREE_CACHE_SECONDS,
+        price.tiers[0].start if isinstance(price, TieredPrices) and price.tiers else None,
+    )
 
 
 def completed(service: Service, listed: ModelInfo) -> ModelInfo:

@@ -1,10 +1,13 @@
-"""This module finds out the window of a server's model, and gets exact token counts if the server is llama.cpp."""
+"""This module finds out the window and the prices of a server's model, and gets exact token counts if the server is
+llama.cpp.
+"""
 
 import asyncio
 import re
 from collections.abc import Iterator
 
 from harness.kernel import NoticeEvent
+from harness.pricing import Pricing
 from harness.providers import prices
 from harness.providers.catalogue import at, read_models, token_count
 from harness.providers.encoding import dump
@@ -15,6 +18,8 @@ _TRIES = 3
 _LOAD_SECONDS = 600
 _OLLAMA_DEFAULT = 4096
 _SMALL_WINDOW = 16_000
+_OWN_MACHINE = Pricing(cached=0.02, uncached=1, cache_seconds=3600)
+"""A server on the user's own machine costs time, and nearly all of that goes into input that is not in its cache."""
 # Digits, signs and words in no dictionary take far more tokens than their length suggests.
 _LIKELY_TOKEN = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\S|\n| {2,8}")
 
@@ -26,6 +31,7 @@ class ServerFacts:
         self._service = service
         self._window: int | None = None
         self._has_tokenizer = False
+        self._pricing: Pricing | None = None
         self._tries_left = _TRIES
         self._cutoff: int | None = None
         self._cutoff_tries_left = 0 if service.is_hosted else _TRIES
@@ -51,6 +57,10 @@ class ServerFacts:
                 elif not self._cutoff:
                     self._cutoff_tries_left = self._cutoff_tries_left - 1 if running is None else 0
         return self._cutoff
+
+    async def pricing(self) -> Pricing | None:
+        await self.window_tokens()
+        return _OWN_MACHINE if self._has_tokenizer or self._cutoff else self._pricing
 
     def notices(self) -> Iterator[NoticeEvent]:
         """Yields a warning if Ollama's window is too small for real work. The warning is not repeated until the window
@@ -79,6 +89,7 @@ class ServerFacts:
         """Looks up the window and whether there is a tokenizer. Returns False if the server did not answer."""
         if self._service.prices:
             self._window = await asyncio.to_thread(prices.input_window, self._service, self._model)
+            self._pricing = await asyncio.to_thread(prices.pricing, self._service, self._model)
         elif not self._service.is_hosted:
             if (props := await self._endpoint.lookup("../props")) is None:
                 return False

@@ -104,12 +104,10 @@ def test_git_has_the_files_that_the_users_config_includes_and_maven_has_its_repo
 
 @needs_sandbox
 def test_a_filter_that_writes_in_lfs_storage_does_not_break_git_status(sandbox, start):
-    sandbox.write(".gitattributes", "a.txt filter=lfs\n"), (sandbox.project / "a.txt").write_text("two\n")
+    sandbox.write(".gitattributes", "a.txt filter=stand-in\n"), (sandbox.project / "a.txt").write_text("two\n")
     clean = 'mkdir -p "$(git config --default .git/lfs lfs.storage)/tmp" && cat'
-    (
-        git(sandbox.project, "config", "filter.lfs.clean", clean),
-        git(sandbox.project, "config", "filter.lfs.required", "1"),
-    )
+    git(sandbox.project, "config", "filter.stand-in.clean", clean)
+    git(sandbox.project, "config", "filter.stand-in.required", "1")
     assert "+two" in start().says("git diff")
 
 
