@@ -1,5 +1,6 @@
 """This module talks to models over Anthropic's Messages protocol."""
 
+import re
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
@@ -10,27 +11,25 @@ from harness.environment import Environment
 from harness.kernel import (
     AssistantMessage,
     Call,
-    ContextOverflowError,
+    Delta,
     Json,
     ModelError,
     NoticeEvent,
     Request,
-    StreamItem,
     Usage,
 )
 from harness.providers.anthropic_reply import AnthropicReply
 from harness.providers.anthropic_request import CACHED, encode_request
 from harness.providers.catalogue import ModelInfo, at, read_models, token_count
 from harness.providers.http import KEY, Endpoint, KeySource
-from harness.providers.http_model import HttpModel
-from harness.providers.replies import ending_notices
+from harness.providers.http_model import Ended, HttpModel
+from harness.providers.model_facts import EAGER_CALLS, NO_REASONING, ModelFacts
 from harness.providers.services import SERVICES, service_at
-from harness.providers.tuning import Tuning
+from harness.providers.terms import Lessons, Terms, terms_for
+from harness.providers.tuning import EFFORTS, Effort, Tuning
 
 MAX_PAUSES = 10
-
-_EFFORTS = "low", "medium", "high", "xhigh", "max"
-_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576, "max": 32_768}
+_LEAST_BUDGET = 1024
 
 
 class AnthropicMessages(HttpModel):
@@ -56,8 +55,7 @@ class AnthropicMessages(HttpModel):
         endpoint = Endpoint(
             _with_version(base_url), api_key, headers, key_name, ("x-api-key", KEY), environment=environment
         )
-        super().__init__("anthropic", model, endpoint, service_at(base_url, service))
-        self._tuning = tuning
+        super().__init__("anthropic", model, endpoint, service_at(base_url, service), tuning)
         self._options = options or {}
         self._about: Any = None
 
@@ -67,29 +65,36 @@ class AnthropicMessages(HttpModel):
     async def list_models(self) -> list[ModelInfo]:
         return await self._described(read_models(await self._endpoint.page("models", limit="1000")))
 
-    async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
-        """Sends one request and streams the answer.
-
-        Unless a reasoning effort is set, the first request does not wait to look up the model's output limit. If the
-        server refuses the request, the limit is looked up and the request is sent again with it.
+    async def _prepare(self, refusal: ModelError | None) -> None:
+        """Looks the model up after a refusal. The first request waits for that only if an effort is set for a model of
+        which nothing is known.
         """
-        if self._tuning.reasoning_effort:
+        if refusal:
+            is_needed = refusal.code == "bad_request"
+        else:
+            is_needed = bool(self._tuning.reasoning_effort) and self._model_facts() == ModelFacts()
+        if is_needed:
             await self._look_up()
-        while True:
-            try:
-                async with aclosing(self._answer(request, fields := self._fields(), origin)) as items:
-                    async for item in items:
-                        yield item
-                return
-            except ModelError as error:
-                if error.code != "bad_request" or not await self._look_up() or self._fields() == fields:
-                    raise
 
-    async def _answer(self, request: Request, fields: Json, origin: str) -> AsyncGenerator[StreamItem, None]:
+    def _terms(self, lessons: Lessons) -> Terms:
+        limits = self._tuning.max_output_tokens, token_count(at(self._about, "max_tokens"))
+        limit = min(filter(None, limits), default=self._service.output_tokens)
+        return terms_for(replace(self._tuning, max_output_tokens=limit), self._model_facts(), lessons)
+
+    def _model_facts(self) -> ModelFacts:
+        return _with_capabilities(super()._model_facts(), at(self._about, "capabilities"))
+
+    async def _turn(
+        self, request: Request, terms: Terms, origin: str
+    ) -> AsyncGenerator[Delta | NoticeEvent | Ended, None]:
+        tuned = terms.tuning.fields(max_output_tokens="max_tokens", stop="stop_sequences")
+        thinking = _thinking(terms, at(self._about, "capabilities"))
+        fields = {"model": self._model, "stream": True, "cache_control": CACHED, **tuned, **thinking, **self._options}
+        streams_calls = terms.streams_calls and bool(re.search(EAGER_CALLS, self._model))
         paused = None
         for _ in range(MAX_PAUSES + 1):
             asked = replace(request, messages=(*request.messages, paused)) if paused else request
-            body, prefix = encode_request(asked, fields, origin)
+            body, prefix = encode_request(asked, fields, origin, streams_calls=streams_calls)
             reply = AnthropicReply()
             async with aclosing(self._endpoint.events("messages", body)) as events:
                 async for event in events:
@@ -101,48 +106,65 @@ class AnthropicMessages(HttpModel):
                 raise self._broken_off()
             usage = await self._priced(reply.usage(), reply.cache_writes())
             message = _continued(paused, AssistantMessage(reply.parts(), usage, origin, {"prefix": prefix}))
+            if reply.stop_reason == "refusal":
+                yield _refusal_notice(reply.explanation)
             if reply.stop_reason != "pause_turn" or message.calls:
-                for item in _ending(message, reply):
-                    yield item
+                yield Ended(message, reply.stop_reason)
                 return
             paused = message
         raise ModelError(f"The model paused more than {MAX_PAUSES} times in one turn.", code="protocol")
+
+    def _conclusion(self, message: AssistantMessage, reason: str | None) -> tuple[list[NoticeEvent], AssistantMessage]:
+        if reason != "refusal":
+            return super()._conclusion(message, reason)
+        return [], replace(message, parts=tuple(p for p in message.parts if not isinstance(p, Call)), extra=None)
 
     async def _look_up(self) -> Any:
         if self._about is None:
             self._about = await self._endpoint.lookup(f"models/{quote(self._model, safe='')}")
         return self._about
 
-    def _fields(self) -> Json:
-        tuning, most = self._tuning, token_count(at(self._about, "max_tokens"))
-        limit = min(filter(None, (tuning.max_output_tokens, most)), default=self._service.output_tokens)
-        fields = {"model": self._model, "stream": True, "max_tokens": limit, "cache_control": CACHED}
-        thinking = _thinking(tuning.reasoning_effort, at(self._about, "capabilities"), limit)
-        return {**fields, **tuning.fields(stop="stop_sequences"), **thinking, **self._options}
 
-
-def _thinking(effort: str | None, capabilities: Any, limit: int) -> Json:
-    """Returns the request fields for the supported thinking setting that is nearest to `effort`. A setting counts as
-    supported unless `capabilities` rules it out.
+def _with_capabilities(facts: ModelFacts, capabilities: Any) -> ModelFacts:
+    """Returns `facts`, corrected by the server's own description of the model. A kind of thinking counts as supported
+    unless `capabilities` rules it out.
     """
 
     def takes(*path: str) -> bool:
         return at(capabilities, *path, "supported") is not False
 
-    if not effort or not takes("thinking"):
+    if not at(capabilities, "thinking"):
+        return facts
+    if not takes("thinking"):
+        return NO_REASONING
+    takes_budget, levels = not takes("thinking", "types", "adaptive"), EFFORTS[1:]
+    if not takes_budget:
+        listed = tuple(each for each in levels if at(capabilities, "effort", each, "supported"))
+        levels = listed or tuple(each for each in levels if each != "minimal")
+    can_stop = takes("thinking", "types", "disabled") or _thinks_between_tools(capabilities)
+    efforts: tuple[Effort, ...] = ("none", *levels) if can_stop else levels
+    return ModelFacts(facts.reasons, efforts, takes_budget=takes_budget)
+
+
+def _thinks_between_tools(capabilities: Any) -> bool:
+    """Returns whether the least thinking that the model allows is to think only between calls."""
+    kinds = at(capabilities, "thinking", "types")
+    return at(kinds, "disabled", "supported") is False and bool(at(kinds, "between_tools", "supported"))
+
+
+def _thinking(terms: Terms, capabilities: Any) -> Json:
+    effort = terms.tuning.reasoning_effort
+    if effort == "none":
+        return {"thinking": {"type": "between_tools" if _thinks_between_tools(capabilities) else "disabled"}}
+    if not terms.reasons:
         return {}
-    if effort == "none" and takes("thinking", "types", "disabled"):
-        return {"thinking": {"type": "disabled"}}
-    if effort == "none" and at(capabilities, "thinking", "types", "between_tools", "supported"):
-        return {"thinking": {"type": "between_tools"}}
-    if not takes("thinking", "types", "adaptive"):
-        budget = max(1024, min(_BUDGETS.get(effort, 0), limit * 3 // 4))
-        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
-    levels = _EFFORTS[: _EFFORTS.index(effort) + 1] if effort in _EFFORTS else _EFFORTS[:1]
-    if at(capabilities, "effort"):
-        levels = tuple(level for level in levels if at(capabilities, "effort", level, "supported"))
-    thinking = {"thinking": {"type": "adaptive", "display": "summarized"}}
-    return {**thinking, "output_config": {"effort": levels[-1]}} if levels else thinking
+    if terms.takes_budget:
+        budget = min(terms.budget_tokens, (terms.tuning.max_output_tokens or 0) * 3 // 4)
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _LEAST_BUDGET else {}
+    thinking = {"type": "adaptive", "display": "summarized"} if terms.shows_reasoning else {"type": "adaptive"}
+    if not effort or at(capabilities, "effort", "supported") is False:
+        return {"thinking": thinking}
+    return {"thinking": thinking, "output_config": {"effort": "low" if effort == "minimal" else effort}}
 
 
 def _with_version(base_url: str) -> str:
@@ -159,20 +181,6 @@ def _continued(paused: AssistantMessage | None, rest: AssistantMessage) -> Assis
     return replace(paused, parts=paused.parts + rest.parts, usage=(paused.usage or Usage()) + (rest.usage or Usage()))
 
 
-def _ending(message: AssistantMessage, reply: AnthropicReply) -> list[StreamItem]:
-    match reply.stop_reason:
-        case "model_context_window_exceeded":
-            raise ContextOverflowError("The model's window filled up while it was answering.")
-        case "schema_enforcement_failed":
-            raise ModelError("The model's answer did not match its schema.", code="protocol", transient=True)
-        case "refusal":
-            without_calls = replace(
-                message, parts=tuple(p for p in message.parts if not isinstance(p, Call)), extra=None
-            )
-            words = (
-                "The model refused to go on.",
-                reply.explanation,
-                "If it refuses again, rewind to before this prompt.",
-            )
-            return [NoticeEvent("warning", " ".join(filter(None, words)), code="refused"), without_calls]
-    return [*ending_notices(message, is_cut=reply.stop_reason == "max_tokens"), message]
+def _refusal_notice(explanation: str) -> NoticeEvent:
+    words = "The model refused to go on.", explanation, "If it refuses again, rewind to before this prompt."
+    return NoticeEvent("warning", " ".join(filter(None, words)), code="refused")

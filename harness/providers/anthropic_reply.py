@@ -7,10 +7,10 @@ from typing import Any
 from harness.kernel import AssistantDelta, Delta, Json, Part, Reasoning, ReasoningDelta, Text, Usage
 from harness.providers.arguments import is_json, make_call, require_room
 from harness.providers.encoding import joined, to_json
+from harness.providers.endings import ending_of
 from harness.providers.replies import checking_shape, reported_usage
 
 _STREAMED = "text", "thinking", "signature", "partial_json"
-_CUT = "max_tokens", "model_context_window_exceeded"
 
 
 @dataclass(slots=True)
@@ -60,7 +60,8 @@ class AnthropicReply:
     def parts(self) -> tuple[Part, ...]:
         with checking_shape():
             last = next(reversed(self._blocks.values()), None)
-            return tuple(_part(block, block is last and self.stop_reason in _CUT) for block in self._blocks.values())
+            is_cut = ending_of(self.stop_reason) in ("cut", "overflowed")
+            return tuple(_part(block, block is last and is_cut) for block in self._blocks.values())
 
     def usage(self) -> Usage | None:
         count = defaultdict(int, self._counts)
@@ -81,7 +82,7 @@ class AnthropicReply:
         they replace the earlier counts.
         """
         self._counts |= {name: n for name, n in (holder.get("usage") or {}).items() if isinstance(n, int)}
-        self.stop_reason = ending.get("stop_reason") or self.stop_reason
+        self.stop_reason = str(ending.get("stop_reason") or "") or self.stop_reason
         self.explanation = str((ending.get("stop_details") or {}).get("explanation") or "")
 
 

@@ -22,15 +22,19 @@ class _Piece(NamedTuple):
     checksum: bytes
 
 
-def encode_request(request: Request, fields: Json, origin: str) -> tuple[bytes, int]:
+def encode_request(request: Request, fields: Json, origin: str, *, streams_calls: bool = False) -> tuple[bytes, int]:
     """Returns the request's body, and a checksum of its content to store as the answer's `extra["prefix"]`.
 
     Thinking is signed together with the system prompt, the tools and all earlier messages. A message therefore keeps
     its thinking only while `extra["prefix"]` still matches the checksum of everything before the message. After a
     compaction, the checksum no longer matches.
+
+    With `streams_calls`, the server is asked to send a call's arguments while the model writes them.
     """
     head = _head(request)
     prefix, turns = zlib.crc32(dump(head)), list[tuple[str, list[bytes]]]()
+    if streams_calls and request.tools:
+        head = {**head, "tools": [{**tool, "eager_input_streaming": True} for tool in head["tools"]]}
     marks = list[tuple[list[bytes], int]]()
     for message in request.messages:
         is_answer = type(message) is AssistantMessage

@@ -3,7 +3,9 @@
 from contextlib import suppress
 from typing import Any, Protocol, runtime_checkable
 
+from harness.kernel import Model
 from harness.kernel.frozen import frozen
+from harness.providers.tuning import Effort
 
 _WINDOW_FIELDS = "context_length", "max_model_len", "context_window", "max_context_length", "max_input_tokens"
 
@@ -22,10 +24,14 @@ class ModelInfo:
 
 def read_models(page: Any) -> list[ModelInfo]:
     """Returns the models in `page`, newest first, without malformed entries and models that cannot call tools."""
-    listed = page if isinstance(page, list) else at(page, "data")
-    usable = list(filter(_is_usable, listed)) if isinstance(listed, list) else []
+    usable = list(filter(_is_usable, _entries(page)))
     usable.sort(key=lambda entry: made if isinstance(made := entry.get("created"), int) else 0, reverse=True)
     return list(map(_model, usable))
+
+
+def entry_of(model: str, page: Any) -> Any:
+    """Returns all that `page` says about `model`, or None if it is not listed."""
+    return next((entry for entry in _entries(page) if at(entry, "id") == model), None)
 
 
 def at(value: Any, *names: str) -> Any:
@@ -36,6 +42,11 @@ def at(value: Any, *names: str) -> Any:
 
 def token_count(value: object) -> int | None:
     return value if isinstance(value, int) and value >= 256 else None
+
+
+def _entries(page: Any) -> list[Any]:
+    listed = page if isinstance(page, list) else at(page, "data")
+    return listed if isinstance(listed, list) else []
 
 
 def _is_usable(entry: Any) -> bool:
@@ -68,6 +79,13 @@ class ListsModels(Protocol):
     """A model or a backend implements this protocol if it can list the models that its server offers."""
 
     async def list_models(self) -> list[ModelInfo]: ...
+
+
+@runtime_checkable
+class TakesEffort(Protocol):
+    """A model implements this protocol if it can run at another effort without a new connection or engine."""
+
+    def with_effort(self, effort: Effort | None) -> Model: ...
 
 
 @runtime_checkable

@@ -7,13 +7,13 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from harness.environment import Environment
-from harness.kernel import AssistantMessage, Json, NoticeEvent, Request, StreamItem
+from harness.kernel import AssistantMessage, Delta, Json, NoticeEvent, Request
 from harness.providers.chat_reply import ChatReply
-from harness.providers.chat_request import encode_request
+from harness.providers.chat_request import encode_request, reasoning_fields
 from harness.providers.http import DONE, Endpoint, KeySource
-from harness.providers.http_model import HttpModel
-from harness.providers.replies import ending_notices
+from harness.providers.http_model import Ended, HttpModel
 from harness.providers.services import service_at
+from harness.providers.terms import Terms
 from harness.providers.text_calls import OPEN_TAG, with_text_calls
 from harness.providers.tuning import Tuning
 
@@ -48,22 +48,23 @@ class ChatCompletions(HttpModel):
         service = service or self._SERVICE
         base_url = service_at("", service or "openai").base_url if base_url is None else base_url
         endpoint = Endpoint(base_url, api_key, headers, key_name, environment=environment)
-        super().__init__(self._PROTOCOL, model, endpoint, service_at(base_url, service))
-        self._fields = {"model": model, "stream": True, **self._own_fields(tuning), **(options or {})}
+        super().__init__(self._PROTOCOL, model, endpoint, service_at(base_url, service), tuning)
+        self._options = options or {}
         self._text_tool_calls = text_tool_calls
         self._warned_of_window = False
 
-    def _own_fields(self, tuning: Tuning) -> Json:
+    def _fields(self, request: Request, terms: Terms) -> Json:
         service = self._service
-        tuned = tuning.fields(temperature="temperature", max_output_tokens=service.output_limit_field, stop="stop")
-        effort = service.efforts.get(tuning.reasoning_effort or "", tuning.fields(reasoning_effort="reasoning_effort"))
-        return {**service.fields, **tuned, **effort}
+        tuned = terms.tuning.fields(
+            temperature="temperature", max_output_tokens=service.output_limit_field, stop="stop"
+        )
+        own = {"model": self._model, "stream": True, **service.fields, **tuned, **reasoning_fields(terms, service)}
+        return {**own, **self._options}
 
-    def _fields_for(self, request: Request) -> Json:
-        return self._fields
-
-    async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
-        body, has_images = encode_request(request, self._fields_for(request), origin, self._service)
+    async def _turn(
+        self, request: Request, terms: Terms, origin: str
+    ) -> AsyncGenerator[Delta | NoticeEvent | Ended, None]:
+        body, has_images = encode_request(request, self._fields(request, terms), origin, self._service)
         reply, done = ChatReply(), False
         async with aclosing(self._endpoint.events("chat/completions", body)) as events:
             async for event in events:
@@ -78,25 +79,27 @@ class ChatCompletions(HttpModel):
         message = reply.message(origin)
         if self._service.prices:
             message = replace(message, usage=await self._priced(message.usage, reply.cache_writes))
-        if self._text_tool_calls:
-            message = with_text_calls(message)
-        for notice in ending_notices(message, is_cut=reason == "length", is_filtered=reason == "content_filter"):
+        for notice in self._window_notices(message, 0 if has_images else len(body)):
             yield notice
-        for warning in self._warnings(message, 0 if has_images else len(body)):
-            yield NoticeEvent("warning", warning)
-        yield message
+        yield Ended(message, reason)
 
-    def _warnings(self, message: AssistantMessage, text_bytes: int) -> Iterator[str]:
+    def _conclusion(self, message: AssistantMessage, reason: str | None) -> tuple[list[NoticeEvent], AssistantMessage]:
+        notices, message = super()._conclusion(with_text_calls(message) if self._text_tool_calls else message, reason)
         if not message.calls and OPEN_TAG in message.text:
-            yield (
+            warning = (
                 "The run stopped because the model wrote a tool call as text, which the server did not parse. Turn "
                 "on the server's tool calling (llama.cpp: --jinja), or set text_tool_calls = true."
             )
+            notices.append(NoticeEvent("warning", warning))
+        return notices, message
+
+    def _window_notices(self, message: AssistantMessage, text_bytes: int) -> Iterator[NoticeEvent]:
         # Real text has 3 to 5 bytes to a token. Far more means that the server dropped part of the prompt.
         counted = message.usage.input_tokens if message.usage else 0
         if counted >= 1000 and text_bytes > counted * 8 and not self._warned_of_window:
             self._warned_of_window = True
-            yield (
+            yield NoticeEvent(
+                "warning",
                 f"The server counted {counted:,} input tokens of about {text_bytes // 4:,} sent, so the model sees "
-                "only part of the conversation. Raise the server's window (Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx)."
+                "only part of the conversation. Raise the server's window (Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx).",
             )

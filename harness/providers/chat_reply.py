@@ -17,9 +17,12 @@ from harness.kernel import (
     Text,
     Usage,
 )
+from harness.providers import wordings
 from harness.providers.arguments import MAX_DEPTH, make_call, require_room
+from harness.providers.catalogue import at
 from harness.providers.encoding import joined
-from harness.providers.replies import cache_writes, checking_shape, reported_usage
+from harness.providers.endings import ending_of
+from harness.providers.replies import cache_writes, checking_shape, output_tokens, reported_usage
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _NOT_REPLAYED = {"role", "content", "refusal", "tool_calls", "index"}
@@ -87,7 +90,8 @@ class ChatReply:
             if not chunk.get("choices"):
                 return []
             choice = chunk["choices"][0]
-            self.finish_reason = choice.get("finish_reason") or self.finish_reason
+            if ending_of(self.finish_reason) == "done":  # a later "stop" does not make up for a failure
+                self.finish_reason = _finish_reason(choice) or self.finish_reason
             streamed = self._text or self._reasoning or self._drafts  # a `message` after deltas only repeats them
             return self._add_delta(choice.get("delta") or (not streamed and choice.get("message")) or {})
 
@@ -99,10 +103,12 @@ class ChatReply:
             parts.append(Text(joined(self._text)))
         drafts = [draft for draft in self._drafts if draft.name or draft.arguments]
         for draft in drafts:
-            cut_off = self.finish_reason == "length" and draft is drafts[-1] and not draft.is_whole()
+            cut_off = ending_of(self.finish_reason) == "cut" and draft is drafts[-1] and not draft.is_whole()
             parts.append(
                 make_call(draft.id, draft.name, joined(draft.arguments), _settled(draft.extra) or None, cut_off)
             )
+        if isinstance(marks := at(self._extra, "extra_content", "google"), dict):
+            marks.pop("thought", None)  # this marked single chunks as reasoning, and must not mark the whole answer
         return AssistantMessage(tuple(parts), self._usage, origin, _settled(self._extra) or None)
 
     def _add_delta(self, delta: Json) -> list[Delta]:
@@ -163,6 +169,11 @@ class ChatReply:
         if call_id and draft.id and call_id != draft.id:
             return None if starts_again or draft.is_whole() else draft
         return None if starts_again and draft.is_whole() and (arguments or not call_id) else draft
+
+
+def _finish_reason(choice: Json) -> str:
+    native = str(choice.get("native_finish_reason") or "")
+    return native if re.search(wordings.FAILED_NATIVE_REASON, native) else str(choice.get("finish_reason") or "")
 
 
 def _split_content(content: Any) -> tuple[str, str]:
@@ -232,4 +243,5 @@ def _usage(usage: Json) -> Usage:
     cost = usage.get("cost")
     if usage.get("is_byok"):  # OpenRouter then charges only its fee, and the user's own account the rest
         cost = (cost or 0) + ((usage.get("cost_details") or {}).get("upstream_inference_cost") or 0)
-    return reported_usage(usage.get("prompt_tokens"), cached, usage.get("completion_tokens"), cost)
+    received = output_tokens(usage, "prompt_tokens", "completion_tokens")
+    return reported_usage(usage.get("prompt_tokens"), cached, received, cost)

@@ -7,6 +7,7 @@ from typing import Any
 from harness.kernel import AssistantMessage, Call, Image, Json, Message, Reasoning, Request, Text, ToolMessage, ToolSpec
 from harness.providers.encoding import data_url, dump, or_else, to_bytes, to_json, with_list
 from harness.providers.services import ANY_SERVER, Service
+from harness.providers.terms import Terms
 
 _STICKY_FIELD = "reasoning_content"
 """A server that has used this field once may insist on it in every later answer."""
@@ -26,6 +27,23 @@ def encode_request(request: Request, fields: Json, origin: str, service: Service
         encoded.append(piece)
         has_images |= with_images
     return with_list(head, "messages", encoded), has_images
+
+
+def reasoning_fields(terms: Terms, service: Service) -> Json:
+    """Returns the fields with which a request to `service` asks for reasoning, or for none."""
+    effort, plain = terms.tuning.reasoning_effort, terms.tuning.fields(reasoning_effort="reasoning_effort")
+    if not (effort or terms.reasons):
+        return {}
+    match service.reasoning_field:
+        case "reasoning":
+            return {"reasoning": {"effort": effort} if effort else {"enabled": True}}
+        case "thinking":
+            return {"thinking": {"type": "enabled"}, **plain} if terms.reasons else {"thinking": {"type": "disabled"}}
+        case "thinking_config" if terms.shows_reasoning:
+            amount = {"thinking_budget": terms.budget_tokens} if terms.takes_budget else {"thinking_level": effort}
+            config = {"include_thoughts": True, **(amount if effort else {})}
+            return {"extra_body": {"google": {"thinking_config": config}}}
+    return plain
 
 
 def _messages(messages: Sequence[Message], origin: str, service: Service) -> Iterator[tuple[bytes, bool]]:

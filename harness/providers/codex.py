@@ -7,11 +7,13 @@ from dataclasses import field
 from pathlib import Path
 
 from harness.environment import Environment
-from harness.kernel import Json, ModelError, Request, StreamItem
+from harness.kernel import Delta, Json, ModelError, Request
 from harness.kernel.frozen import frozen
 from harness.providers.catalogue import ModelInfo, at, read_models
+from harness.providers.http_model import Ended
 from harness.providers.responses import Responses
 from harness.providers.services import SERVICES
+from harness.providers.terms import Terms
 from harness.providers.tuning import Tuning
 
 _CLIENT_VERSION = "1.0.0"  # the request for the list of models must name a version
@@ -76,9 +78,9 @@ class Codex(Responses):
                 self._windows = {}
         return self._windows.get(self._model)
 
-    async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
+    async def _turn(self, request: Request, terms: Terms, origin: str) -> AsyncGenerator[Delta | Ended, None]:
         self._log_in()
-        async with aclosing(super()._turn(request, origin)) as items:
+        async with aclosing(super()._turn(request, terms, origin)) as items:
             async for item in items:
                 yield item
 

@@ -12,12 +12,24 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from harness.kernel import ContextOverflowError, ModelError
-from harness.providers import services
+from harness.providers import wordings
 from harness.providers.catalogue import at
 
 _MAX_SEARCHED = 20_000
 _NAMED_WAIT = r"""(?i)(?:(?:try again|retry) (?:in|after)|retryDelay\W+)\s*((?:\d[\d.]* ?[a-z]+ ?){1,3})"""
 _SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hou": 3600}
+
+
+class OverAllowanceError(ContextOverflowError):
+    """One request alone is larger than the account's rate limit, so waiting cannot help. The limit then acts as the
+    model's window, unless it is for output alone.
+    """
+
+    def __init__(self, message: str, allowed_tokens: int, requested_tokens: int, *, is_for_output: bool) -> None:
+        super().__init__(message, window_tokens=None if is_for_output else allowed_tokens)
+        self.allowed_tokens = allowed_tokens
+        self.requested_tokens = requested_tokens
+        self.is_for_output = is_for_output
 
 
 class _Explanation(NamedTuple):
@@ -38,22 +50,26 @@ def failure(server: str, status: int | None, body: str, headers: Mapping[str, st
     if status == 503 and "loading" in said.words.lower():
         return ModelError(message, code="loading")
     status, body = status or said.status or 500, body[:_MAX_SEARCHED]
-    if status == 400 and re.search(services.STALE_REASONING, body):
+    if status == 400 and re.search(wordings.STALE_REASONING, body):
         return ModelError(message, code="stale_reasoning", status=status)
-    if re.search(services.BAD_CALL, said.code):
+    if re.search(wordings.BAD_CALL, said.code):
         return ModelError(message, code="protocol", transient=True)
-    if re.search(services.POLICY_CODES, said.code):
+    if re.search(wordings.POLICY_CODES, said.code):
         return ModelError(f"{message} (refused by the provider's policy)", code="policy", status=status)
-    if status != 429 and re.search(services.OVERFLOW, body):
-        window = re.search(services.WINDOW_IN_OVERFLOW, body)
+    if (allowance := re.search(wordings.ALLOWANCE, body)) and int(allowance[3]) > (allowed := int(allowance[2])):
+        if not allowed:
+            return ModelError(f"{message} (check the plan of the account behind {key_name})", code="credit")
+        return OverAllowanceError(message, allowed, int(allowance[3]), is_for_output=bool(allowance[1]))
+    if status != 429 and re.search(wordings.OVERFLOW, body):
+        window = re.search(wordings.WINDOW_IN_OVERFLOW, body)
         return ContextOverflowError(message, window_tokens=int(window[1]) if window else None)
-    if status == 413 or re.search(services.TOO_LARGE, body):
+    if status == 413 or re.search(wordings.TOO_LARGE, body):
         return ModelError(message, code="too_large", status=413)
-    if status == 402 or re.search(services.NO_CREDIT, body):
+    if status == 402 or re.search(wordings.NO_CREDIT, body):
         return ModelError(f"{message} (check the credit of the account behind {key_name})", code="credit")
-    if re.search(services.NO_TOOLS, body):
+    if re.search(wordings.NO_TOOLS, body):
         return ModelError(f"{message} (set model to one that can call tools)", code="unsupported")
-    if re.search(services.NO_SUCH_MODEL, body):
+    if re.search(wordings.NO_SUCH_MODEL, body):
         return ModelError(f"{message} (check model and base_url)", code="not_found")
     if status in (404, 405) or status < 400:
         return ModelError(f"{message} ({_address_advice(server, status)})", code="not_found", status=status)
@@ -81,8 +97,10 @@ def _explanation(body: str) -> _Explanation:
     if not isinstance(said, dict):
         return _Explanation(str(said))
     code, names = said.get("code"), f"{said.get('code')} {said.get('type')}"[:200]
-    named = next((status for pattern, status in services.STATUS_OF_CODE.items() if re.search(pattern, names)), None)
+    named = next((status for pattern, status in wordings.STATUS_OF_CODE.items() if re.search(pattern, names)), None)
     words = str(said.get("message") or said.get("detail") or (body if said else ""))
+    if isinstance(field := said.get("param"), str) and field not in words:
+        words = f"{field[:100]}: {words}"
     if isinstance(relayed := at(said, "metadata", "raw"), str):  # a router passes on what the service behind it said
         words = f"{words}: {_explanation(relayed[:_MAX_SEARCHED]).words}"
     return _Explanation(words, names, code if isinstance(code, int) and 400 <= code < 600 else named)

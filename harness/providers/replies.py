@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from harness.kernel import AssistantMessage, ModelError, NoticeEvent, Usage
+from harness.kernel import ModelError, Usage
 
 _MAX_FIGURE = 10**12
 
@@ -33,20 +33,16 @@ def cache_writes(details: Any) -> int:
     return count if isinstance(count, int) and count > 0 else 0
 
 
-def ending_notices(message: AssistantMessage, *, is_cut: bool, is_filtered: bool = False) -> Iterator[NoticeEvent]:
-    """Yields a warning if the answer is cut short or empty. Raises `ModelError` if the model reached its output limit
-    before it wrote any answer.
+def output_tokens(usage: Any, sent: str, received: str) -> Any:
+    """Returns the output in a `usage` report, whose fields for input and output are called `sent` and `received`.
+
+    Gemini and xAI leave reasoning out of that field, although it is paid for as output, and count it in the total. The
+    source is pydantic-ai, models/openai/_response_fields.py.
     """
-    is_empty = not message.calls and not message.text.strip()
-    if is_cut and is_empty:
-        reason = "The model reached its output limit while it was still thinking, so there is no answer."
-        advice = "Raise max_output_tokens, or lower reasoning_effort."
-        raise ModelError(f"{reason} {advice}", code="output_limit", usage=message.usage)
-    if is_cut:
-        yield NoticeEvent(
-            "warning", "The model reached its output limit, so its answer is cut short.", code="cut_short"
-        )
-    elif is_filtered:
-        yield NoticeEvent("warning", "The provider's content filter cut the answer short.", code="refused")
-    elif is_empty:
-        yield NoticeEvent("warning", "The model gave an empty answer.")
+    counted, thought = int(usage.get(received) or 0), (usage.get(f"{received}_details") or {}).get("reasoning_tokens")
+    if not (usage.get("total_tokens") and usage.get(sent)):
+        return counted + thought if thought and thought > counted else counted
+    # A gateway may count cached input apart too.
+    cached = sum(int(usage.get(f"cache_{kind}_input_tokens") or 0) for kind in ("read", "creation"))
+    apart = max(0, int(usage["total_tokens"]) - int(usage[sent]) - counted - cached)
+    return counted + (min(apart, thought) if thought else apart)

@@ -4,13 +4,13 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
 from harness.environment import Environment
-from harness.kernel import AssistantMessage, Json, Request, StreamItem
+from harness.kernel import AssistantMessage, Delta, Json, Request
 from harness.providers.http import Endpoint, KeySource
-from harness.providers.http_model import HttpModel
-from harness.providers.replies import ending_notices
+from harness.providers.http_model import Ended, HttpModel
 from harness.providers.responses_reply import ResponsesReply
 from harness.providers.responses_request import encode_request
 from harness.providers.services import SERVICES, service_at
+from harness.providers.terms import Terms
 from harness.providers.tuning import Tuning
 
 
@@ -36,21 +36,26 @@ class Responses(HttpModel):
         rules = service_at(base_url, service)
         address = base_url.rstrip("/").removesuffix("/responses")
         endpoint = Endpoint(address, api_key, {**rules.headers, **(headers or {})}, key_name, environment=environment)
-        super().__init__("responses", model, endpoint, rules)
-        effort = tuning.reasoning_effort
-        self._fields = {
-            "model": model,
+        super().__init__("responses", model, endpoint, rules, tuning)
+        self._options = options or {}
+
+    def _fields(self, terms: Terms) -> Json:
+        reasoning = terms.tuning.fields(reasoning_effort="effort")
+        if terms.shows_reasoning:
+            reasoning["summary"] = "auto"
+        return {
+            "model": self._model,
             "stream": True,
             "store": False,
             "include": ["reasoning.encrypted_content"],
-            **tuning.fields(temperature="temperature", max_output_tokens="max_output_tokens"),
-            **({"reasoning": {"effort": effort, "summary": "auto"}} if effort else {}),
-            **(options or {}),
+            **terms.tuning.fields(temperature="temperature", max_output_tokens="max_output_tokens"),
+            **({"reasoning": reasoning} if reasoning else {}),
+            **self._options,
         }
 
-    async def _turn(self, request: Request, origin: str) -> AsyncGenerator[StreamItem, None]:
+    async def _turn(self, request: Request, terms: Terms, origin: str) -> AsyncGenerator[Delta | Ended, None]:
         reply, service = ResponsesReply(), self._service
-        body = encode_request(request, self._fields, origin, system_as_item=service.system_as_item)
+        body = encode_request(request, self._fields(terms), origin, system_as_item=service.system_as_item)
         headers = {service.session_header: request.session_id} if service.session_header and request.session_id else {}
         async with aclosing(self._endpoint.events("responses", body, headers)) as events:
             async for event in events:
@@ -61,9 +66,4 @@ class Responses(HttpModel):
         if not (ending := reply.ending):
             raise self._broken_off()
         message = AssistantMessage(reply.parts(), await self._priced(reply.usage, reply.cache_writes), origin)
-        is_filtered = ending == "content_filter"
-        for notice in ending_notices(
-            message, is_cut=ending != "completed" and not is_filtered, is_filtered=is_filtered
-        ):
-            yield notice
-        yield message
+        yield Ended(message, ending)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.kernel import AssistantDelta, Delta, Json, Part, Reasoning, ReasoningDelta, Text, Usage
 from harness.providers.arguments import is_json, make_call, require_room
 from harness.providers.encoding import joined
-from harness.providers.replies import cache_writes, checking_shape, reported_usage
+from harness.providers.replies import cache_writes, checking_shape, output_tokens, reported_usage
 
 _REPLAYED = "type", "id", "summary", "content", "encrypted_content"
 
@@ -17,7 +17,7 @@ class ResponsesReply:
 
     def __init__(self) -> None:
         self.ending: str | None = None
-        """This is "completed", or the reason why the response is incomplete. It is None until the response has
+        """This is the reason why the response is incomplete, or else its status. It is None until the response has
         ended.
         """
         self.usage: Usage | None = None
@@ -50,7 +50,7 @@ class ResponsesReply:
                     require_room(len(self._items))
                     self._items.append(event["item"])
                     self._unfinished = None
-                case "response.completed" | "response.incomplete":
+                case "response.completed" | "response.incomplete" | "response.cancelled":
                     self._end(event["response"])
                 case "response":
                     self._end(event)
@@ -71,9 +71,8 @@ class ResponsesReply:
         return [AssistantDelta("\n\n")] if item["type"] == "message" and self._said else []
 
     def _end(self, response: Json) -> None:
-        is_incomplete = response.get("status") == "incomplete"
         reason = (response.get("incomplete_details") or {}).get("reason")
-        self.ending = (reason or "incomplete") if is_incomplete else "completed"
+        self.ending = str(reason or response.get("status") or "completed")
         if not self._items and response.get("output"):
             self._items = list(response["output"])
         elif self._unfinished and self._unfinished["type"] == "function_call":
@@ -81,7 +80,8 @@ class ResponsesReply:
         if usage := response.get("usage"):
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
             self.cache_writes = cache_writes(usage.get("input_tokens_details"))
-            self.usage = reported_usage(usage.get("input_tokens"), cached, usage.get("output_tokens"))
+            received = output_tokens(usage, "input_tokens", "output_tokens")
+            self.usage = reported_usage(usage.get("input_tokens"), cached, received)
 
     def _parts(self, item: Json) -> Iterator[Part]:
         match item["type"]:

@@ -5,13 +5,15 @@ llama.cpp.
 import asyncio
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from harness.kernel import NoticeEvent
 from harness.pricing import Pricing
 from harness.providers import prices
-from harness.providers.catalogue import at, read_models, token_count
+from harness.providers.catalogue import at, entry_of, read_models, token_count
 from harness.providers.encoding import dump
 from harness.providers.http import Endpoint
+from harness.providers.model_facts import facts_of
 from harness.providers.services import Service
 
 _TRIES = 3
@@ -29,6 +31,8 @@ class ServerFacts:
         self._endpoint = endpoint
         self._model = model
         self._service = service
+        self.listed: Any = None
+        """This is the model's entry in the server's list of models, if that list was needed for the window."""
         self._window: int | None = None
         self._has_tokenizer = False
         self._pricing: Pricing | None = None
@@ -89,6 +93,7 @@ class ServerFacts:
         """Looks up the window and whether there is a tokenizer. Returns False if the server did not answer."""
         if self._service.prices:
             self._window = await asyncio.to_thread(prices.input_window, self._service, self._model)
+            self._window = self._window or facts_of(self._model, self._service.models).window_tokens
             self._pricing = await asyncio.to_thread(prices.pricing, self._service, self._model)
         elif not self._service.is_hosted:
             if (props := await self._endpoint.lookup("../props")) is None:
@@ -96,8 +101,8 @@ class ServerFacts:
             self._window = token_count(at(props, "default_generation_settings", "n_ctx"))
             self._has_tokenizer = bool(self._window)
         if not self._window:
-            listed = read_models(await self._endpoint.lookup("models"))
-            self._window = next((each.window_tokens for each in listed if each.id == self._model), None)
+            self.listed = entry_of(self._model, await self._endpoint.lookup("models"))
+            self._window = next((each.window_tokens for each in read_models([self.listed])), None)
         return True
 
     async def _load(self) -> int | None:

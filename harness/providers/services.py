@@ -1,5 +1,5 @@
-"""This module holds everything that differs between model services, as data. The adapters read this data, and name no
-vendor themselves.
+"""This module holds what differs between model services, as data. The adapters read this data, and name no
+vendor themselves. What differs between one service's models is in `model_facts.py`.
 
 Nothing here has been checked against a hosted service: each fact comes from the source that is named beside it. The
 sources are the PyPI packages anthropic 2.25, groq 1.7, openai 3.76 and pydantic-ai 2.84, the npm package pi-ai 1.10,
@@ -9,11 +9,15 @@ and the services' own pages.
 import re
 from collections.abc import Mapping
 from dataclasses import field, replace
+from typing import Literal
 from urllib.parse import urlsplit
 
 from harness.images import ImageLimits
 from harness.kernel import Json
 from harness.kernel.frozen import frozen
+from harness.providers import model_facts
+from harness.providers.model_facts import FactsByName
+from harness.providers.think_tags import THINKING
 
 _NOTHING = "(?!)"
 
@@ -38,6 +42,7 @@ class Service:
     """This pattern matches the models that need the Responses protocol in place of chat completions."""
     unlisted_models: str = _NOTHING
     """This pattern matches the models in the service's list that cannot hold a conversation."""
+    models: FactsByName = field(default_factory=dict)
     system_as_item: bool = False
     """If this is true, a Responses request has the system prompt as the first item of its input, not in
     `instructions`.
@@ -66,10 +71,10 @@ class Service:
     fields: Json = field(default_factory=lambda: {"stream_options": {"include_usage": True}})
     """These fields are sent with every chat-completions request."""
     output_limit_field: str = "max_tokens"
-    efforts: Mapping[str, Json] = field(default_factory=dict)
-    """This maps each effort level that the service does not accept as `reasoning_effort` to the chat-completions fields
-    that are sent instead.
-    """
+    reasoning_field: Literal["reasoning_effort", "reasoning", "thinking", "thinking_config"] = "reasoning_effort"
+    """This field of a chat-completions request asks for reasoning."""
+    thinking_tags: Mapping[str, str] = field(default_factory=lambda: THINKING)
+    """This maps each tag that opens reasoning in an answer's text to the tag that closes it."""
     output_tokens: int = 32_000
     """This is the output limit that a Messages request asks for until the model's own limit is known."""
     output_share: tuple[int, int] = (0, 0)
@@ -85,23 +90,23 @@ class Service:
 ANY_SERVER = Service()
 
 # pydantic-ai, profiles/openai.py: from GPT-5.4 on, chat completions refuse tools while the model reasons, and they
-# refuse the effort "max". pi-ai, openai-codex-responses.js: `instructions` come after the input, and defeat the cache.
+# never show reasoning. pi-ai, openai-codex-responses.js: `instructions` come after the input, and defeat the cache.
 _OPENAI = Service(
     "https://api.openai.com/v1",
     is_hosted=True,
     prices="openai",
-    responses_models=r"codex|-pro\b|deep-research|^(?!(ft:)?(gpt-[34]|chatgpt|o\d|gpt-5(\.[1-3])?([-:]|$)))",
+    responses_models=r"^(?!(ft:)?(gpt-[34]|chatgpt|o1-(mini|preview)|gpt-5-search))",
+    models=model_facts.OPENAI,
     unlisted_models=r"embedding|tts|whisper|dall-e|moderation|transcribe|realtime|audio|image|sora|davinci|babbage",
     system_as_item=True,
     replayed_fields=frozenset(),
     output_limit_field="max_completion_tokens",
-    efforts={"max": {"reasoning_effort": "xhigh"}},
     output_share=(400_000, 128_000),
 )
 
 SERVICES = {
     "openai": _OPENAI,
-    # genai-prices has its hosts. A deployment has a name of its owner's choice, which says nothing of the model.
+    # genai-prices has its hosts. A deployment has a name of its owner's choice, which may say nothing of the model.
     "azure": replace(
         _OPENAI,
         base_url="",
@@ -115,6 +120,7 @@ SERVICES = {
         is_hosted=True,
         headers={"originator": "orca-daemon"},
         session_header="session-id",
+        models=model_facts.OPENAI,
         system_as_item=True,
     ),
     # anthropic, types/model_info.py: each model's output limit and kinds of thinking are asked of the service.
@@ -123,6 +129,7 @@ SERVICES = {
         "https://api.anthropic.com/v1",
         is_hosted=True,
         prices="anthropic",
+        models=model_facts.ANTHROPIC,
         output_tokens=64_000,
         images=ImageLimits(bytes_in_all=26_000_000),
     ),
@@ -131,13 +138,13 @@ SERVICES = {
         "https://openrouter.ai/api/v1",
         is_hosted=True,
         fields={"cache_control": {"type": "ephemeral"}},
-        efforts={
-            level: {"reasoning": {"effort": level}}
-            for level in ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-        },
+        models=model_facts.ROUTED,
+        reasoning_field="reasoning",
     ),
     # pydantic-ai, models/google.py: a call needs a thought signature, and this value stands in for one.
     # hermes-agent 96610: `additionalProperties` is mishandled. pi-ai, providers/data/google.json: 20 MiB in a request.
+    # Clients' reports of its replies: thoughts come only if `thinking_config` asks for them, and then in tags. That
+    # field is refused together with `reasoning_effort`.
     "gemini": Service(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         other_hosts=r"aiplatform\.googleapis\.com$",
@@ -147,28 +154,32 @@ SERVICES = {
         replayed_fields=frozenset({"extra_content"}),
         unsigned_call_fields={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
         takes_open_objects=False,
-        efforts={level: {"reasoning_effort": "high"} for level in ("xhigh", "max")},
+        models=model_facts.GEMINI,
+        reasoning_field="thinking_config",
+        thinking_tags={**THINKING, "<thought>": "</thought>"},
     ),
     # pydantic-ai, providers/deepseek.py: with tools, every answer needs reasoning_content.
-    # pi-ai, openai-completions.js: thinking is turned off with a field of its own.
+    # pi-ai, openai-completions.js: thinking is turned on and off with a field of its own.
     "deepseek": Service(
         "https://api.deepseek.com/v1",
         is_hosted=True,
         prices="deepseek",
         replayed_fields=frozenset({"reasoning_content"}),
         required_reasoning_field="reasoning_content",
-        efforts={"none": {"thinking": {"type": "disabled"}}, "minimal": {"reasoning_effort": "low"}},
+        models=model_facts.DEEPSEEK,
+        reasoning_field="thinking",
     ),
     # groq, types/chat/chat_completion_assistant_message_param.py: of what it streams, it takes back only `reasoning`.
     "groq": Service(
         "https://api.groq.com/openai/v1",
         is_hosted=True,
         prices="groq",
+        models=model_facts.GROQ,
         unlisted_models=r"whisper|tts|guard|orpheus",
         replayed_fields=frozenset({"reasoning"}),
     ),
     # pi-ai, mistral-conversations.js: ids have nine letters and digits.
-    # pydantic-ai, models/mistral.py and providers/mistral.py: no user after a result; the efforts are none and high.
+    # pydantic-ai, models/mistral.py: no user after a result.
     "mistral": Service(
         "https://api.mistral.ai/v1",
         is_hosted=True,
@@ -178,48 +189,17 @@ SERVICES = {
         needs_plain_ids=True,
         needs_alternating_roles=True,
         fields={},
-        efforts={level: {"reasoning_effort": "high"} for level in ("minimal", "low", "medium", "xhigh", "max")},
+        models=model_facts.MISTRAL,
     ),
-    # pi-ai, openai-completions.js: chat completions take no effort. xAI's page on images: JPEG and PNG only.
+    # xAI's page on images: JPEG and PNG only.
     "xai": Service(
         "https://api.x.ai/v1",
         is_hosted=True,
         prices="x-ai",
         unlisted_models=r"imagine|image|voice",
-        efforts={level: {} for level in ("none", "minimal", "low", "medium", "high", "xhigh", "max")},
+        models=model_facts.XAI,
         images=ImageLimits(types=("image/png", "image/jpeg")),
     ),
-}
-
-# These patterns match the errors of any server. Recovery does not depend on them: they only make it quicker.
-
-OVERFLOW = "(?i)" + "|".join(  # the messages that pi-ai's utils/overflow.js lists, and llama.cpp's own
-    (
-        r"(exceed|greater than|longer than|too large for)[^.]{0,60}(context|token limit|input length)",
-        r"context[_ ](length|window)[_ ]exceed",
-        r"maximum (context|prompt) length",
-        r"(prompt|input) (is )?too long|prompt exceeds max",
-        r"token count[^.]{0,40}exceeds|token limit exceeded",
-        r"reduce the length of the messages|configured context size|range of input length",
-    )
-)
-WINDOW_IN_OVERFLOW = (
-    r'(?:"n_ctx": ?|maximum (?:context|prompt) length is |tokens > |tokens allowed \(|context length \()(\d{3,9})'
-)
-TOO_LARGE = r"request_too_large|body exceeds \d+ bytes"  # anthropic; pi-ai
-NO_CREDIT = r"insufficient_quota|billing_error|credit balance is too low|usage_limit_reached|usage_not_included"
-NO_SUCH_MODEL = r"model_not_found|not a valid model|model is not supported|[Ii]nvalid model"
-NO_TOOLS = r"does not support tools|support tool use"  # Ollama; OpenRouter
-BAD_CALL = r"tool_use_failed"  # pydantic-ai, models/groq.py: the model wrote a call that the server could not parse
-STALE_REASONING = r"(?i)invalid\W+signature|thinking\W+blocks.*cannot be modified|invalid_encrypted_content"
-POLICY_CODES = r"policy|content_filter|invalid_prompt|data_residency"  # openai, types/responses/response_error.py
-STATUS_OF_CODE = {  # an error inside a stream has a name in place of a status; anthropic and openai list them
-    r"authentication_error": 401,
-    r"permission_error": 403,
-    r"not_found_error": 404,
-    r"rate_limit": 429,
-    r"overloaded|slow_down": 529,
-    r"invalid_request|image": 400,
 }
 
 

@@ -2,11 +2,14 @@
 differently.
 """
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
 
 from harness.kernel.frozen import frozen
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+USUAL_EFFORTS: tuple[Effort, ...] = "low", "medium", "high"
 
 
 @frozen
@@ -24,3 +27,17 @@ class Tuning:
         """Returns the settings that are set, as request fields. `names` maps each wanted setting to its wire name."""
         values = {wire: getattr(self, name) for name, wire in names.items()}
         return {wire: value for wire, value in values.items() if value not in (None, ())}
+
+
+def nearest_effort(wanted: Effort | None, offered: Sequence[Effort]) -> Effort | None:
+    """Returns the one of `offered` that is nearest to `wanted`, and the cheaper of two that are equally near. A wish
+    for any reasoning at all gets "none" only if nothing else is offered.
+    """
+    if wanted is None:
+        return None
+
+    def distance(effort: Effort) -> tuple[bool, int, int]:
+        rank = EFFORTS.index(effort)
+        return effort == "none" and wanted != "none", abs(rank - EFFORTS.index(wanted)), rank
+
+    return min(offered, key=distance, default=None)

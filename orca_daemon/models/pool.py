@@ -8,9 +8,10 @@ from harness.environment import Environment
 from harness.kernel import Model, ModelError
 from harness.platform import system
 from harness.providers import Tuning
-from harness.providers.catalogue import Closes, ListsModels, ModelInfo
+from harness.providers.catalogue import Closes, ListsModels, ModelInfo, TakesEffort
 from harness.providers.codex import login_folder, read_login
 from harness.providers.services import service_at
+from harness.providers.tuning import Effort
 from orca_daemon.common.errors import UnusableError
 from orca_daemon.common.launch import Folders, Launch
 from orca_daemon.config import MAX_BYTES, ConfigError, packages
@@ -33,13 +34,14 @@ _OTHERS = (
 class Models:
     """This class holds the open models. Its methods raise `RunError`.
 
-    Sessions with the same settings share one model, and with it a connection or a loaded engine.
+    Sessions with the same settings share one model, and with it a connection or a loaded engine. So do sessions that
+    differ only in their effort.
     """
 
     def __init__(self, keys: Keys, launch: Launch) -> None:
         self._launch = launch
         self._keys = keys
-        self._open: dict[str, Model] = {}
+        self._open: dict[str, dict[Effort | None, Model]] = {}
         self.projects: set[str] = set()
         """These are the folders of the projects. A `key_command` never takes a program from them."""
         self._key_commands: dict[str, KeyCommand] = {}
@@ -73,10 +75,14 @@ class Models:
         if problems := await self.problems(settings):
             raise ConfigError(" ".join(problems))
         key = await self._keys.for_request(settings)
-        identity = repr([key.value, *(getattr(settings, name) for name in MODEL_KEYS)])
-        if identity not in self._open:
-            self._open[identity] = self._build(settings, key)
-        return self._open[identity]
+        identity = repr([key.value, *(getattr(settings, name) for name in MODEL_KEYS if name != "reasoning_effort")])
+        by_effort, effort = self._open.setdefault(identity, {}), settings.reasoning_effort
+        if effort not in by_effort:
+            first = next(iter(by_effort.values()), None)
+            by_effort[effort] = (
+                first.with_effort(effort) if isinstance(first, TakesEffort) else self._build(settings, key)
+            )
+        return by_effort[effort]
 
     async def listing(self, settings: Settings, key: Key | None = None) -> list[ModelInfo]:
         """Returns the models that the provider offers now. `key`, if given, is used in place of the configured one."""
@@ -98,7 +104,8 @@ class Models:
 
     async def aclose(self) -> None:
         while self._open:
-            await _close(self._open.popitem()[1])
+            for model in self._open.popitem()[1].values():
+                await _close(model)
 
     def _build(self, settings: Settings, key: Key) -> Model:
         if _is_package(settings):

@@ -6,12 +6,13 @@ from contextlib import aclosing
 from harness.environment import Environment
 from harness.kernel import ContextOverflowError, Json, ModelError
 from harness.providers.bare.backend import Finish
-from harness.providers.bare.reader import THINKING
 from harness.providers.bare.template import ChatTemplate
 from harness.providers.catalogue import ModelInfo, at, read_models, token_count
 from harness.providers.encoding import dump
+from harness.providers.endings import ending_of, stopped_early
 from harness.providers.http import Endpoint, KeySource
 from harness.providers.replies import checking_shape, reported_usage
+from harness.providers.think_tags import THINKING
 from harness.providers.tuning import Tuning
 
 # The server leaves special tokens out of its text unless they are named.
@@ -95,5 +96,7 @@ class LlamaServer:
 def _finish(event: Json) -> Finish:
     if event.get("truncated"):
         raise ContextOverflowError("The model's window filled up while it was answering.")
+    if (ending := ending_of(reason := event.get("stop_type"))) == "failed":
+        raise stopped_early(reason)
     counts = event.get("tokens_evaluated"), at(event, "timings", "cache_n"), event.get("tokens_predicted")
-    return Finish(reported_usage(*counts), event.get("stop_type") == "limit")
+    return Finish(reported_usage(*counts), ending == "cut")

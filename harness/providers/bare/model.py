@@ -2,22 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
-from typing import Any
 
 from harness.kernel import AssistantMessage, Call, ModelError, Part, Request, StreamItem, Usage
 from harness.providers.arguments import make_call
 from harness.providers.bare.backend import Backend, BackendWithWindow, Finish, HasTemplate
 from harness.providers.bare.dialect import Dialect
-from harness.providers.bare.reader import Reader, Until
+from harness.providers.bare.reader import Reader
 from harness.providers.bare.template import BUILT_IN, ChatTemplate
 from harness.providers.catalogue import Closes, ListsModels, ModelInfo
+from harness.providers.endings import ending_notices
 from harness.providers.loading import LoadingWait
-from harness.providers.replies import ending_notices
+from harness.providers.markers import Until
 from harness.providers.silence import SilenceWatch, note_bytes
 from harness.providers.text_calls import with_bare_calls
-from harness.providers.tuning import Tuning
+from harness.providers.tuning import USUAL_EFFORTS, Tuning, nearest_effort
 
 
 class TemplateModel:
@@ -75,7 +75,7 @@ class TemplateModel:
 
     async def _turn(self, request: Request) -> AsyncGenerator[StreamItem, None]:
         dialect = await self._find_dialect()
-        prompt = await asyncio.to_thread(dialect.prompt, request, self._origin, **self._template_values())
+        prompt = await asyncio.to_thread(self._prompt, dialect, request)
         tuning = replace(self._tuning, stop=tuple(filter(None, (*self._tuning.stop, dialect.template.eos_token))))
         reader, stop = Reader(dialect.formats if request.tools else (), prompt), Until(tuning.stop)
         finish, written = Finish(), list[str]()
@@ -96,7 +96,7 @@ class TemplateModel:
         usage = finish.usage or await self._count(prompt, "".join(written))
         is_cut = finish.is_cut or (not stop.found and 0 < (tuning.max_output_tokens or 0) <= usage.output_tokens)
         message = AssistantMessage(tuple(_checked(part, dialect, is_cut) for part in parts), usage, self._origin)
-        for notice in ending_notices(message, is_cut=is_cut):
+        for notice in ending_notices(message, "length" if is_cut else None):
             yield notice
         for item in with_bare_calls(message, request.tools):
             yield item
@@ -113,9 +113,14 @@ class TemplateModel:
             self._dialect = await asyncio.to_thread(Dialect.of, template)
         return self._dialect
 
-    def _template_values(self) -> dict[str, Any]:
-        effort = self._tuning.reasoning_effort
-        return {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
+    def _prompt(self, dialect: Dialect, request: Request) -> str:
+        """Renders the request. A template that fails on the effort gets a usual one instead, or none."""
+        if not (wanted := self._tuning.reasoning_effort):
+            return dialect.prompt(request, self._origin)
+        for effort in (wanted, nearest_effort(wanted, USUAL_EFFORTS)):
+            with suppress(ModelError):
+                return dialect.prompt(request, self._origin, reasoning_effort=effort, enable_thinking=wanted != "none")
+        return dialect.prompt(request, self._origin, enable_thinking=wanted != "none")
 
     async def _count(self, prompt: str, written: str) -> Usage:
         return Usage(await self._backend.tokenize_count(prompt), 0, await self._backend.tokenize_count(written))

@@ -1,11 +1,13 @@
 """This module has a `Model` whose local engine starts with the first request."""
 
+import copy
 import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Self
 
 from harness.environment import Environment
 from harness.kernel import Json, ModelError, NoticeEvent, Request, StreamItem
@@ -14,7 +16,7 @@ from harness.providers.chat_completions import ChatCompletions
 from harness.providers.local.loader import Loader
 from harness.providers.local.names import STARTER, HubName, parse
 from harness.providers.local.suggestions import SUGGESTIONS, fitting
-from harness.providers.tuning import Tuning
+from harness.providers.tuning import Effort, Tuning
 
 DEFAULT_WINDOW = 16_384
 
@@ -62,6 +64,13 @@ class LocalModel:
     @staticmethod
     def is_installed() -> bool:
         return all(map(find_spec, _EXTRA))
+
+    def with_effort(self, effort: Effort | None) -> Self:
+        """Returns this model at another effort. The two share one engine, so closing either closes both."""
+        other = copy.copy(self)
+        other._tuning = replace(self._tuning, reasoning_effort=effort)
+        other._chat = self._chat and self._chat.with_effort(effort)
+        return other
 
     async def list_models(self) -> list[ModelInfo]:
         """Returns the suggested models that fit in memory, best first, and then the starter model."""

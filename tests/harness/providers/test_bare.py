@@ -20,8 +20,9 @@ from harness.kernel import (
 from harness.providers import Tuning
 from harness.providers.bare import ChatTemplate, TemplateModel
 from harness.providers.bare.dialect import Dialect
-from harness.providers.bare.reader import Reader, Until
+from harness.providers.bare.reader import Reader
 from harness.providers.bare.template import BUILT_IN
+from harness.providers.markers import Until
 
 SPEC = ToolSpec(
     "put", "Puts.", {"type": "object", "properties": {"text": {"type": "string"}, "n": {"type": "integer"}}}

@@ -1,6 +1,5 @@
 """These tests cover what is particular to each hosted provider."""
 
-import json
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -19,7 +18,7 @@ from harness.kernel import (
     Usage,
     UserMessage,
 )
-from harness.providers import AnthropicMessages, ChatCompletions, Codex, Tuning
+from harness.providers import AnthropicMessages, Codex, Tuning
 from harness.providers.catalogue import ModelInfo
 from support.model_server import END, Http, delta, usage
 from support.stand_ins import SIGNATURE, STAND_INS, Answer, refusal
@@ -85,11 +84,11 @@ async def test_the_other_stop_reasons(ask):
     answer = Answer("So", [("t", {})])
     *_, notice, message = await ask("anthropic", ANTHROPIC.stream(answer, "refusal"))
     assert "refused" in notice.message and (message.text, message.calls) == ("So", [])
-    for reason in ("stop_sequence", "end_turn", "one_from_the_future"):
+    for reason in ("stop_sequence", "end_turn"):
         assert len((await ask("anthropic", ANTHROPIC.stream(answer, reason)))[-1].calls) == 1
     with pytest.raises(ContextOverflowError):
         await ask("anthropic", ANTHROPIC.stream(answer, "model_context_window_exceeded"))
-    with pytest.raises(ModelError, match="schema"):
+    with pytest.raises(ModelError, match="schema_enforcement_failed"):
         await ask("anthropic", ANTHROPIC.stream(answer, "schema_enforcement_failed"))
 
 
@@ -178,6 +177,6 @@ async def test_openrouter_caches_sticks_and_counts_the_whole_cost(ask, model):
     assert (model.requests[0]["session_id"], model.requests[0]["cache_control"]) == ("abc", {"type": "ephemeral"})
 
 
-async def test_openai_itself_gets_the_newer_name_for_the_output_limit():
-    async with aclosing(ChatCompletions("m", tuning=Tuning(max_output_tokens=5))) as provider:
-        assert '"max_completion_tokens": 5' in json.dumps(provider._fields_for(HELLO))
+async def test_openai_itself_gets_the_newer_name_for_the_output_limit(ask, model):
+    await ask("openai", "Hi", service="openai", tuning=Tuning(max_output_tokens=5))
+    assert model.requests[0]["max_completion_tokens"] == 5

@@ -147,3 +147,12 @@ async def test_the_real_engine_refuses_a_bad_file_without_logging(tmp_path, capf
     with pytest.raises(ModelError, match=reason):
         await collect(LocalModel(str(file)))
     assert capfd.readouterr() == ("", "")
+
+
+async def test_another_effort_runs_on_the_same_engine(local, rig, model):
+    rig.release.set()
+    before_loading = local.with_effort("low")
+    for each in local, before_loading, local.with_effort("high"):
+        await collect(each)
+    await before_loading.aclose()
+    assert len(rig.started) == 1 and [each.get("reasoning_effort") for each in model.requests] == [None, "low", "high"]
