@@ -22,6 +22,7 @@ from orca_daemon.mcp.definitions import McpDefinition
 
 MAX_LISTED = 20_000
 MAX_PAGES = 1000
+MAX_CALL_SECONDS = 4 * 3600
 
 _A_DAY = 86_400
 
@@ -95,10 +96,16 @@ class McpConnection:
     async def call(
         self, name: str, arguments: Mapping[str, Any], on_progress: Callable[[str], None], ask: forms.Ask | None = None
     ) -> dict[str, Any]:
+        """Calls a tool. Raises `TimeoutError` if the server neither answers nor reports progress within its timeout, or
+        if the call takes `MAX_CALL_SECONDS` in all.
+        """
+
         async def report(progress: float, total: float | None, message: str | None) -> None:
+            if deadline.when() is not None:  # otherwise the user is filling in a form
+                self._renew(deadline)
             on_progress(f"{message or f'{progress:g}' + (f' of {total:g}' if total else '')}\n")
 
-        async with asyncio.timeout(self._seconds) as deadline:
+        async with asyncio.timeout(MAX_CALL_SECONDS), asyncio.timeout(self._seconds) as deadline:
             self._callers.append(caller := (ask, deadline))
             try:
                 return _plain(await self._client.call_tool(name, dict(arguments), _A_DAY, report))
@@ -173,9 +180,12 @@ class McpConnection:
         try:
             values = await forms.filled(self._name, params.message, params.requested_schema, ask) if ask else None
         finally:
-            with suppress(RuntimeError):  # the call has ended meanwhile
-                deadline.reschedule(asyncio.get_running_loop().time() + self._seconds)
+            self._renew(deadline)
         return types.ElicitResult(action="decline" if values is None else "accept", content=values)
+
+    def _renew(self, deadline: asyncio.Timeout) -> None:
+        with suppress(RuntimeError):  # the call has ended meanwhile
+            deadline.reschedule(asyncio.get_running_loop().time() + self._seconds)
 
     async def _note_status(self, response: httpx2.Response) -> None:
         self._status = response.status_code
