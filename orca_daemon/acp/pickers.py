@@ -1,4 +1,4 @@
-"""This module presents a session's mode and model as ACP config options."""
+"""This module presents a session's mode, model and reasoning effort as ACP config options."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from orca_daemon.common.errors import UsageError
 from orca_daemon.config.merge import PROFILE_PREFIX
 from orca_daemon.host.host import Host
+from orca_daemon.models import efforts
 from orca_daemon.policy import modes
 from orca_daemon.session.session import Session
 
@@ -13,7 +14,7 @@ Option = dict[str, Any]
 
 
 class Pickers:
-    """This class builds the options with which a client picks one session's mode and model.
+    """This class builds the options with which a client picks one session's mode, model and effort.
 
     Until the provider has listed its models, only the current model is offered.
     """
@@ -34,33 +35,37 @@ class Pickers:
         model = state["model"] or ""
         models = {model: model or "Choose a model"} | self._models
         offered = [{"value": m["id"], "name": m["name"], "description": m["description"]} for m in modes.listed()]
+        levels = [
+            {"value": name, "name": f"Effort: {name}", "description": about} for name, about in efforts.EFFORTS.items()
+        ]
         self.shown = [
             _select("mode", state["mode"], offered),
             _select("model", model, [{"value": value, "name": name} for value, name in models.items()]),
+            _select("effort", state["effort"] or efforts.DEFAULT, levels, category="thought_level"),
         ]
         return self.shown
 
 
 async def choose(session: Session, picker: str, value: object) -> None:
-    """Sets the session's mode or model, as `picker` says, to `value`. A model with the profile prefix selects a
-    profile.
+    """Sets the session's mode, model or effort, as `picker` says, to `value`. A model with the profile prefix selects
+    a profile.
 
-    Raises `UsageError` for an unknown picker or mode, and `RunError` if the session cannot be configured.
+    Raises `UsageError` for an unknown picker, mode or effort, and `RunError` if the session cannot be configured.
     """
-    if picker not in ("mode", "model") or not (isinstance(value, str) and value):
-        raise UsageError("The options are mode and model, and each takes a name.")
+    if picker not in ("mode", "model", "effort") or not (isinstance(value, str) and value):
+        raise UsageError("The options are mode, model and effort, and each takes a name.")
     if picker == "model" and value.startswith(PROFILE_PREFIX):
         picker, value = "profile", value.removeprefix(PROFILE_PREFIX)
     elif picker == "mode" and value not in modes.MODES:
         raise UsageError(f"The modes are {', '.join(modes.MODES)}.")
-    await session.configure({picker: value})
+    await session.configure(efforts.as_change(value) if picker == "effort" else {picker: value})
 
 
-def _select(name: str, current: str, options: list[Option]) -> Option:
+def _select(name: str, current: str, options: list[Option], category: str = "") -> Option:
     return {
         "id": name,
         "name": name.title(),
-        "category": name,
+        "category": category or name,
         "type": "select",
         "currentValue": current,
         "options": options,

@@ -23,6 +23,7 @@ def start(given: Mapping[str, object], session_id: str | None, *, is_isolated: b
     # A stored session's own choices win over the daemon's flags, so the chat makes these choices again.
     chosen: dict[str, object] = {key: given[key] for key in ("mode", "profile", "provider", "model") if key in given}
     chosen |= {"baseUrl": given["base_url"]} if "base_url" in given else {}
+    chosen |= {"effort": str(given["reasoning_effort"]).lower()} if "reasoning_effort" in given else {}
     return asyncio.run(chat(as_arguments(given), session_id, chosen if session_id else {}, is_isolated))
 
 

@@ -15,6 +15,7 @@ from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.host.host import Host
 from orca_daemon.methods import copies, mcp_servers, models, processes
 from orca_daemon.methods.table import parse
+from orca_daemon.models import efforts
 from orca_daemon.policy.modes import MODES
 from orca_daemon.protocol import orca
 from orca_daemon.session.client import Client
@@ -89,6 +90,14 @@ async def _mode(call: Invocation) -> str:
         await call.session.configure({"mode": call.argument.lower()})
     mode = call.session.settings.peek().mode
     return f"The mode is {mode}. {MODES[mode]}."
+
+
+async def _effort(call: Invocation) -> str:
+    if call.argument:
+        await call.session.configure(efforts.as_change(call.argument))
+    if effort := call.session.settings.peek().reasoning_effort:
+        return f"The reasoning effort is {effort}."
+    return "The reasoning effort is what is usual for the model."
 
 
 async def _approve(call: Invocation) -> str:
@@ -221,6 +230,7 @@ async def _help(call: Invocation) -> str:
 _ALL = (
     BuiltIn("mode", "Choose what asks first", "MODE", _mode),
     BuiltIn("model", "Choose the model", "NAME", _model),
+    BuiltIn("effort", "Choose how hard the model thinks", "[LEVEL]", _effort),
     BuiltIn("approve", "Leave plan mode, and carry out the plan", "[MODE]", _approve),
     BuiltIn("retry", "Go on after an error or a stop", run=_retry),
     BuiltIn("cost", "Show the tokens that this chat has used, and their price", run=_cost),

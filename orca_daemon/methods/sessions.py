@@ -12,6 +12,7 @@ from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.review import undo_result
 from orca_daemon.methods.table import Method
+from orca_daemon.models import efforts
 from orca_daemon.protocol import orca
 from orca_daemon.session.events import usage_to_wire
 from orca_daemon.session.session import Session
@@ -35,7 +36,10 @@ async def new(host: Host, params: orca.NewSessionParams) -> orca.SessionRef:
 
 
 async def configure(host: Host, params: orca.ConfigureParams) -> None:
-    await host.session(params.session_id).configure(params.model_dump(exclude_none=True, exclude={"session_id"}))
+    changes = params.model_dump(exclude_none=True, exclude={"session_id", "effort"})
+    if params.effort:
+        changes |= efforts.as_change(params.effort)
+    await host.session(params.session_id).configure(changes)
 
 
 async def compact(host: Host, params: orca.CompactParams) -> None:

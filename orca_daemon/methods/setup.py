@@ -11,6 +11,7 @@ from orca_daemon.host.host import Host
 from orca_daemon.mcp import mentions
 from orca_daemon.methods.mcp_servers import described
 from orca_daemon.methods.table import Method
+from orca_daemon.models import efforts
 from orca_daemon.policy import modes
 from orca_daemon.project import file_finder
 from orca_daemon.protocol import orca
@@ -36,6 +37,7 @@ async def status(host: Host, params: Empty) -> orca.StatusResult:
         mcp_servers=[described(each, host.roots()[0]) for each in now.mcp_servers],
         mcp_servers_off=list(now.mcp_servers_off),
         modes=list(map(orca.ModeEntry.model_validate, modes.listed(problem))),
+        efforts=list(map(orca.EffortEntry.model_validate, efforts.listed())),
         sandbox_problem=problem,
         trust_question=_trust_question(now.config, host.roots()[0]) if now.config else None,
     )

@@ -11,6 +11,8 @@ MAX_PROMPT_CHARS = 4_000_000
 MAX_ATTACHMENTS = 50
 
 Mode = Literal["ask", "edit", "sandbox", "plan", "auto"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EffortChoice = Literal["default", Effort]
 
 
 class McpInput(Wire):
@@ -49,6 +51,11 @@ class ModeEntry(Wire):
     description: str
 
 
+class EffortEntry(Wire):
+    id: EffortChoice
+    description: str
+
+
 class StatusResult(Wire):
     ready: bool
     problems: list[str]
@@ -61,6 +68,7 @@ class StatusResult(Wire):
     mcp_servers: list[McpServer]
     mcp_servers_off: list[str]
     modes: list[ModeEntry]
+    efforts: list[EffortEntry]
     trust_question: str | None = None
     """If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would
     apply.
@@ -159,6 +167,8 @@ class ConfigureParams(SessionRef):
     provider: str | None = None
     base_url: str | None = None
     profile: str | None = None
+    effort: EffortChoice | None = None
+    """This sets the reasoning effort. The value `default` drops the session's own choice."""
 
 
 class CloseParams(SessionRef):
@@ -434,6 +444,8 @@ class SessionState(SessionRef):
     """The activity `waiting` means that the session waits for the user's answer."""
     mode: Mode
     model: str | None
+    effort: Effort | None
+    """This is the reasoning effort that the session or the config sets. It is null if neither sets one."""
     queue: list[QueuedPrompt]
     change_count: int
     prompt_count: int

@@ -108,9 +108,13 @@ class SessionSettings:
         if "base_url" in changes and "send_key" not in changes:
             own.pop("send_key", None)
         if "profile" in changes:
-            own = {**without_model(own), **changes}
+            is_same = changes["profile"] in (None, self.current.profile)  # as when only the model is picked
+            effort = own.get("reasoning_effort") if is_same else None
+            own = {**without_model(own), "reasoning_effort": effort, **changes}
         elif "provider" in changes and self._load(own).settings.provider != await self._provider():
             own = {**own, "model": None, "base_url": None, **changes}  # the old ones belong to the old provider
+        if not own.get("reasoning_effort"):
+            own.pop("reasoning_effort", None)  # the config's effort then applies
         model = await self.model(self._load(own).settings) if changes.keys() - {"mode"} else None
         self.own = own
         self.reload()

@@ -30,15 +30,15 @@ class StatePublisher:
         self._disconnect = session.changed.connect(self._publish_soon)
 
     def state(self, sender: Sender) -> dict[str, Any]:
-        """Returns the state in the form that `orca/session/state` carries. Between runs, it has the mode and the model
-        that a prompt of `sender` would run with.
+        """Returns the state in the form that `orca/session/state` carries. Between runs, it has the mode, the model
+        and the effort that a prompt of `sender` would run with.
         """
         session = self._session
-        mode, model = session.settings.current.mode, session.settings.model_name
+        settings, model = session.settings.current, session.settings.model_name
         if sender is not session.sender.now and session.activity == "idle" and sender in session.subscribers:
             with suppress(RunError):
-                own = session.settings.peek(sender)
-                mode, model = own.mode, own.model or model
+                settings = session.settings.peek(sender)
+                model = settings.model or model
         queue = [
             {
                 "promptId": each.id,
@@ -51,9 +51,10 @@ class StatePublisher:
         return {
             "sessionId": session.id,
             "activity": session.activity,
-            "mode": mode,
+            "mode": settings.mode,
             "chosenMode": session.settings.own.get("mode"),
             "model": model,
+            "effort": settings.reasoning_effort,
             "queue": queue,
             "changeCount": session.changes.count(),
             "promptCount": session.prompt_count,

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
 import { codeOf, inert, messageOf, showingErrors } from "./errors";
-import type { Chip, Draft, Mode, ToPanel } from "./messages";
+import type { Chip, Draft, Effort, Mode, ToPanel } from "./messages";
 import { cursor, draftOf, workingFolder } from "./places";
 import type {
   ErrorEvent,
@@ -73,6 +73,10 @@ export class Chat {
 
   private get chosenMode(): Mode | undefined {
     return this.state?.chosenMode ?? undefined;
+  }
+
+  get effort(): Effort {
+    return this.state?.effort ?? "default";
   }
 
   get model(): string | null {
@@ -192,6 +196,10 @@ export class Chat {
   async stop(): Promise<void> {
     await this.takeBack();
     await this.daemon.request("orca/session/cancel", await this.session());
+  }
+
+  async setEffort(effort: Effort): Promise<void> {
+    await this.daemon.request("orca/session/configure", { ...(await this.session()), effort });
   }
 
   async setMode(mode: Mode): Promise<void> {

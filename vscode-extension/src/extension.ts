@@ -76,6 +76,7 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     "chat.stop": () => chat.stop(),
     "chat.compact": async () => daemon.request("orca/session/compact", await chat.session()),
     "chat.mode": () => chooseMode(chat),
+    "chat.effort": () => chooseEffort(chat),
     "chat.approve": () => chat.run("/approve"),
     "chat.retry": () => chat.run("/retry"),
     "chat.edit": () => inPlace.edit(),
@@ -128,6 +129,17 @@ function reviewCommands(parts: Parts): Record<string, Handler> {
     "review.diffOfChat": (file: vscode.Uri, sessionId: string) => review.compare(file, sessionId),
     "review.diffAll": () => review.compareAll(),
   };
+}
+
+async function chooseEffort(chat: Chat): Promise<void> {
+  await chat.session();
+  const items = (chat.status?.efforts ?? []).map(({ id: effort, description }) => ({
+    label: effort,
+    description: description + (effort === chat.effort ? " · current" : ""),
+    effort,
+  }));
+  const chosen = await vscode.window.showQuickPick(items, { title: "Choose the Reasoning Effort" });
+  if (chosen) await chat.setEffort(chosen.effort);
 }
 
 async function chooseMode(chat: Chat): Promise<void> {

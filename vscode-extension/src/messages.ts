@@ -13,6 +13,7 @@ import type {
   Usage,
 } from "./protocol";
 
+export type Effort = StatusResult["efforts"][number]["id"];
 export type Mode = NonNullable<StatusResult["mode"]>;
 
 export type Phase =
@@ -94,6 +95,7 @@ export interface ViewState {
   status: StatusResult | null;
   mode: Mode;
   model: string | null;
+  effort: Effort;
   isRunning: boolean;
   waiting: QueuedPrompt[];
   todo: TodoItem[];
@@ -120,6 +122,7 @@ export type ToPanel =
 /** These are the only commands that the panel can run. */
 export const PANEL_COMMANDS = [
   "chat.approve",
+  "chat.effort",
   "chat.mode",
   "chat.pick",
   "chat.retry",

@@ -75,6 +75,7 @@ export class Panel implements vscode.WebviewViewProvider {
       status: chat.status,
       mode: chat.mode,
       model: chat.model,
+      effort: chat.effort,
       isRunning: chat.isRunning,
       waiting: chat.queue,
       todo: chat.todo,

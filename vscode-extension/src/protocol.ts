@@ -198,6 +198,8 @@ export interface ConfigureParams {
   provider?: string | null;
   baseUrl?: string | null;
   profile?: string | null;
+  /** This sets the reasoning effort. The value `default` drops the session's own choice. */
+  effort?: "default" | "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | null;
 }
 
 export interface Conflicts {
@@ -275,6 +277,11 @@ export interface EditorState {
   uri: string;
   version: number;
   dirty: boolean;
+}
+
+export interface EffortEntry {
+  id: "default" | "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+  description: string;
 }
 
 export type Empty = Record<string, never>;
@@ -809,6 +816,8 @@ export interface SessionState {
   activity: "idle" | "working" | "waiting";
   mode: "ask" | "edit" | "sandbox" | "plan" | "auto";
   model: string | null;
+  /** This is the reasoning effort that the session or the config sets. It is null if neither sets one. */
+  effort: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | null;
   queue: QueuedPrompt[];
   changeCount: number;
   promptCount: number;
@@ -863,6 +872,7 @@ export interface StatusResult {
   mcpServers: McpServer[];
   mcpServersOff: string[];
   modes: ModeEntry[];
+  efforts: EffortEntry[];
   /** If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would apply. */
   trustQuestion?: string | null;
   /** This says why commands cannot be confined on this machine, and how to fix the problem. */

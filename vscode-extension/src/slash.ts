@@ -8,6 +8,7 @@ export const SLASH_COMMANDS = new Map([
   ["export", "orca.chat.export"],
   ["mode", "orca.chat.mode"],
   ["model", "orca.setup.model"],
+  ["effort", "orca.chat.effort"],
   ["provider", "orca.setup.provider"],
   ["mcp", "orca.setup.mcp"],
   ["review", "orca.review.diffAll"],

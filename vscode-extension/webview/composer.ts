@@ -12,6 +12,7 @@ export class Composer {
   private readonly problem = h("div", { className: "problem", role: "alert" });
   private readonly mode = button("picker", command("chat.mode"));
   private readonly model = button("picker model", command("setup.model"));
+  private readonly effort = button("picker effort", command("chat.effort"));
   private readonly stop = iconButton("stop-circle", "Stop (Escape)", command("chat.stop"));
   private readonly queue = iconButton("list-ordered", "Queue for afterwards (Alt+Enter)", () => this.send(true));
   private readonly go = iconButton("send", "Send (Enter)", () => this.send(false));
@@ -28,6 +29,7 @@ export class Composer {
       iconButton("attach", "Attach", command("chat.pick")),
       this.mode,
       this.model,
+      this.effort,
       h("span", "actions", this.stop, this.queue, this.go),
     ),
   );
@@ -71,11 +73,12 @@ export class Composer {
     this.drawChips();
   }
 
-  show({ mode, model, status, isRunning, selection, question }: ViewState): void {
+  show({ mode, model, effort, status, isRunning, selection, question }: ViewState): void {
     const name = model ?? (status?.ready ? "Starter model" : "Choose a model");
     const about = status?.modes.find(({ id }) => id === mode);
     labelled(this.mode, about?.name ?? "Mode", `Mode: ${about?.name ?? mode}. ${about?.description ?? ""}`);
     labelled(this.model, name, `Model: ${name}`);
+    labelled(this.effort, effort === "default" ? "Effort" : effort, `Reasoning effort: ${effort}`);
     this.isRunning = isRunning;
     const hint = question?.preview.choices ? "Answer it here" : question ? "Say yes or no" : "Steer it while it works";
     this.input.placeholder = isRunning ? hint : "Ask Orca, or type @ or /";

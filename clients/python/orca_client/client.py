@@ -147,8 +147,8 @@ class Session:
         async with aclosing(self.stream(text, attachments, active)) as events:
             return [event async for event in events if event["type"] in ("result", "error")][-1]
 
-    async def configure(self, *, mode: str | None = None, model: str | None = None) -> None:
-        await self._client.request("orca/session/configure", sessionId=self.id, mode=mode, model=model)
+    async def configure(self, *, mode: str | None = None, model: str | None = None, effort: str | None = None) -> None:
+        await self._client.request("orca/session/configure", sessionId=self.id, mode=mode, model=model, effort=effort)
 
     async def steer(self, text: str) -> None:
         await self._client.request("orca/session/steer", sessionId=self.id, text=text)

@@ -154,12 +154,13 @@ def test_the_pickers_list_and_change_the_mode_and_the_model(sandbox):
     assert [(each["category"], each["currentValue"]) for each in made["configOptions"]] == [
         ("mode", "auto"),
         ("model", "test"),
+        ("thought_level", "default"),
     ]
     listed = eventually(lambda: editor.updates("config_option_update"))[-1]["configOptions"]
     assert [each["value"] for each in listed[1]["options"]] == ["test", "other"]
     for name, value in ("model", "other"), ("mode", "plan"):
         now = editor.request("session/set_config_option", sessionId=editor.session, configId=name, value=value)
-    assert [each["currentValue"] for each in now["configOptions"]] == ["plan", "other"]
+    assert [each["currentValue"] for each in now["configOptions"]] == ["plan", "other", "default"]
     wrong = editor.start("session/set_config_option", sessionId=editor.session, configId="mode", value="yolo")
     assert wrong.result(30)["error"]["code"] == -32602
     editor.prompt("The plan.")
@@ -191,3 +192,12 @@ def test_a_refusal_drops_its_prompt_and_a_cut_answer_says_so(sandbox):
         assert run.result(30)["result"] == {"stopReason": reason}
     assert "content_filter" not in sandbox.model.sent() and "Ends in length" in sandbox.model.sent()
     editor.close()
+
+
+def test_the_effort_is_an_option_and_reasoning_is_a_thought(sandbox):
+    editor = AcpEditor(sandbox)
+    editor.session = editor.request("session/new", **editor.place)["sessionId"]
+    now = editor.request("session/set_config_option", sessionId=editor.session, configId="effort", value="high")
+    editor.prompt("<think>Two and two.</think>It is 4.")
+    assert now["configOptions"][2]["currentValue"] == sandbox.model.requests[-1]["reasoning_effort"] == "high"
+    assert "".join(each["content"]["text"] for each in editor.updates("agent_thought_chunk")) == "Two and two."

@@ -424,3 +424,11 @@ def test_a_plan_is_a_checklist_and_a_question_takes_a_choice_or_words(nvim, sand
     nvim.ex("Orca ask Neither")
     nvim.sees("Finished.")
     assert "answered: Neither" in sandbox.model.sent()
+
+
+def test_the_effort_is_picked_and_reasoning_is_shown(nvim):
+    nvim.pick("Orca effort", "^high")
+    nvim.run("<think>Two and two.</think>It is 4.")
+    nvim.sees("It is 4.")
+    assert "Thought\nTwo and two." in nvim.chat() and "effort high" in nvim.winbar("chat")
+    assert nvim.model.requests[-1]["reasoning_effort"] == "high"

@@ -243,3 +243,14 @@ def test_a_session_in_a_copy_goes_on_out_of_sight_and_is_applied(chat, sandbox, 
         assert "+new" in enter(terminal, "/diff", "-old") and file.read_text() == "old\n"
         enter(terminal, "/apply", "Applied a.txt.")
         assert file.read_text() == "new\n"
+
+
+def test_the_effort_is_picked_and_reasoning_is_shown(chat, model):
+    model.play(f"<think>Two and two. {'And so on. ' * 9}That settles it.</think>It is 4.")
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "/effort", "For hard problems")
+        enter(terminal, "high", "test · effort high")
+        assert "Thought: Two and two." in enter(terminal, "Add.", "It is 4.")
+        enter(terminal, "/output 1", "settles")
+    assert model.requests[-1]["reasoning_effort"] == "high"

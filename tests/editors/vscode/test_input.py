@@ -162,3 +162,14 @@ def test_an_error_holds_the_queue(code):
     expect(waiting).to_contain_text("not sent")
     assert len(code.model.requests) == 1
     code.button("Withdraw").click()
+
+
+def test_the_effort_is_picked_and_reasoning_is_shown(code):
+    code.button("Reasoning effort: default").click()
+    code.pick("high")
+    expect(code.button("Reasoning effort: high")).to_be_visible()
+    code.send("Add.", "<think>Two and two.</think>It is 4.")
+    code.sees("It is 4.")
+    code.button("Reasoning").click()
+    expect(code.panel.get_by_text("Two and two.")).to_be_visible()
+    assert code.model.requests[-1]["reasoning_effort"] == "high"

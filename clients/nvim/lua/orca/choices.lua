@@ -1,4 +1,4 @@
--- The mode, the provider, the model and trust. The daemon says which there are.
+-- The mode, the provider, the model, its effort and trust. The daemon says which there are.
 local daemon = require("orca.daemon")
 local session = require("orca.session")
 local signals = require("orca.signals")
@@ -20,6 +20,17 @@ function M.mode(mode)
   session.request("orca/session/configure", { mode = mode })
   session.mode = mode
   signals.send("changed")
+end
+
+---@async
+---@param effort string
+function M.effort(effort)
+  session.ensure()
+  effort = effort ~= "" and effort
+    or task.choose("Reasoning effort", daemon.request("orca/status").efforts, function(each)
+      return ("%s: %s"):format(each.id, each.description)
+    end).id
+  session.request("orca/session/configure", { effort = effort })
 end
 
 ---@async

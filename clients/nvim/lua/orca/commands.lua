@@ -161,6 +161,7 @@ local COMMANDS = {
   compact = { compact },
   mode = { with(choices.mode), takes = { "plan", "ask", "edit", "sandbox", "auto" } },
   model = { with(choices.model), takes = "text" },
+  effort = { with(choices.effort), takes = { "default", "none", "minimal", "low", "medium", "high", "xhigh", "max" } },
   provider = { choices.provider },
   trust = { with(choices.trust), takes = { "no" } },
   grants = { remembered.grants },

@@ -15,6 +15,7 @@ local task = require("orca.task")
 ---@field mode? string
 ---@field chosen_mode? string This is nil if `mode` comes from the config, or is the default.
 ---@field model? string
+---@field effort? string This is the reasoning effort, if one is set.
 ---@field plan_mode? string If a plan waits to be approved, this is the mode to carry it out in.
 ---@field leaving_note? string If work would go on after Neovim has quit, this says so.
 ---@field status? table This is the latest answer to `orca/status`.
@@ -62,6 +63,7 @@ local function take_state(state)
   if state.sessionId == M.id then
     M.mode, M.model, M.is_running, M.queue = state.mode, state.model, state.activity ~= "idle", state.queue
     M.chosen_mode, M.plan_mode, M.leaving_note = state.chosenMode, state.planMode, state.leavingNote
+    M.effort = state.effort
     M.todo, M.is_isolated, M.unapplied_count = state.todo, state.isolated, state.unappliedCount
   end
   signals.send("state", state)

@@ -66,6 +66,7 @@ end
 ---@return string
 function M.winbar()
   local choices = session.id and ("%s · %s"):format(session.mode or "ask", session.model or "no model") or ""
+  choices = session.id and session.effort and choices .. " · effort " .. session.effort or choices
   choices = session.is_isolated and "in a copy · " .. choices or choices
   local running = #processes.running > 0 and M.coloured(#processes.running .. " running ", "OrcaOk") or ""
   return ("Orca %s%s%%< %%=%s%s%s"):format(running, M.coloured(choices, "OrcaDim"), servers(), spent(), gauge())

@@ -71,6 +71,7 @@ class Commands:
         self.table = {
             "mode": Command(None, self._modes),
             "model": Command(None, setup.models, "Type /model NAME."),
+            "effort": Command(None, self._efforts),
             "provider": Command(setup.choose_provider, setup.providers),
             "sessions": Command(self._open, self._sessions, "There are no sessions here."),
             "new": Command(lambda _: self._open("")),
@@ -93,6 +94,9 @@ class Commands:
 
     async def _modes(self) -> Options:
         return {each["id"]: each["description"] for each in (await self._request("status"))["modes"]}
+
+    async def _efforts(self) -> Options:
+        return {each["id"]: each["description"] for each in (await self._request("status"))["efforts"]}
 
     async def _outputs(self) -> Options:
         return {str(each.number): each.title for each in reversed(self._transcript.outputs)}

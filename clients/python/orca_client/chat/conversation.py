@@ -33,7 +33,7 @@ class Conversation:
         self._give_back = give_back
         self._on_start = on_start
         self.id = ""
-        self.mode = self.model = ""
+        self.mode = self.model = self.effort = ""
         self._chosen_mode: str | None = None
         self.plan_mode: str | None = None
         """This is the mode in which a plan that awaits approval would be carried out, or None if no plan is waiting."""
@@ -204,7 +204,7 @@ class Conversation:
         self.mode, self.model, self.is_running = state["mode"], state["model"] or "", state["activity"] != "idle"
         self.waiting, self.todo = [each["text"] for each in state["queue"]], state["todo"]
         self.plan_mode, self.leaving_note = state["planMode"], state["leavingNote"] or ""
-        self._chosen_mode = state["chosenMode"]
+        self._chosen_mode, self.effort = state["chosenMode"], state["effort"] or ""
         self.is_isolated, self.unapplied_count = state["isolated"], state["unappliedCount"]
         self._on_change()
 

@@ -54,6 +54,8 @@ class Footer:
             return drawing.lines(styled((f"  {hint or 'Starting…'}", "dim"), cut=True))
         full = round(now.context * _GAUGE_CELLS)
         facts = [now.mode, now.model or "no model", f"{'▰' * full}{'▱' * (_GAUGE_CELLS - full)} {now.context:.0%}"]
+        if now.effort:
+            facts.insert(2, f"effort {now.effort}")
         if now.cost:
             facts.append(f"${now.cost:.{4 if now.cost < 0.1 else 2}f}")
         if now.processes:

@@ -62,12 +62,12 @@ class Transcript:
 
     def __init__(self, show: Callable[[list[str]], None]) -> None:
         self.outputs: deque[Output] = deque(maxlen=_KEPT_OUTPUTS)
-        """These are the full outputs of the latest calls."""
+        """These are the full outputs of the latest calls, and the model's latest reasoning."""
         self.said_count = 0
         self._show = show
         self._held: list[Mapping[str, Any]] | None = None
         self._answer: Blocks | None = None
-        self._thought = ""
+        self._thought: list[str] = []
         self._calls: dict[str, _Call] = {}
         self._is_after_row = False
 
@@ -116,16 +116,17 @@ class Transcript:
                 lines = shortened([line[:2000] for line in event["text"].split("\n")], _PROMPT_LINES, 2)
                 self.say(styled(("> ", "cyan bold"), ("\n  ".join(lines), "bold")))
             case "reasoning_delta" if is_own:
-                self._thought = (self._thought + event["text"])[-400:]
+                self._thought.append(event["text"])
             case "assistant_delta" if is_own:
-                self._answer, self._thought = self._answer or Blocks(), ""
+                self._end_thought()
+                self._answer = self._answer or Blocks()
                 for block in self._answer.add(event["text"]):
                     self.say(drawing.markdown(block))
             case "assistant" if is_own:
                 self._end_turn(event["text"])
             case "retry":
                 if is_own:
-                    self._answer, self._thought = None, ""
+                    self._answer, self._thought = None, []
                 self.note(retry_note(event), "warning")
             case "tool_call":
                 parent = self._calls.get(event.get("parentCallId", ""))
@@ -152,8 +153,8 @@ class Transcript:
 
     def live(self, height: int) -> list[str]:
         parts: list[RenderableType] = []
-        if self._thought.strip():
-            parts.append(styled((f"Thinking: {' '.join(self._thought.split())[-60:]}", "dim italic"), cut=True))
+        if latest := " ".join("".join(self._thought[-100:])[-400:].split())[-60:]:
+            parts.append(styled((f"Thinking: {latest}", "dim italic"), cut=True))
         if self._answer:
             parts.append(drawing.markdown(self._answer.tail(height)))
         for call in list(self._calls.values())[:height]:
@@ -163,9 +164,24 @@ class Transcript:
             parts += (styled((f"  {line}", "dim"), cut=True) for line in tail if line)
         return [line for part in parts for line in drawing.lines(part)][-height:]
 
+    def _end_thought(self) -> None:
+        """Prints how the model's reasoning began, and keeps all of it among the outputs."""
+        text, self._thought = "".join(self._thought).strip(), []
+        if text:
+            number, start = self._keep("Thought", text, is_diff=False), " ".join(text[:400].split())
+            shown = start if len(start) <= 60 else f"{start[:60]}… (/output {number})"
+            self.say(styled((f"Thought: {shown}", "dim italic")))
+
+    def _keep(self, title: str, text: str, *, is_diff: bool) -> int:
+        """Keeps an output for `/output`, and returns its number."""
+        number = self.outputs[-1].number + 1 if self.outputs else 1
+        self.outputs.append(Output(number, title, text, is_diff))
+        return number
+
     def _end_turn(self, whole: str) -> None:
+        self._end_thought()
         rest = self._answer.rest() if self._answer else whole
-        self._answer, self._thought = None, ""
+        self._answer = None
         if rest.strip():
             self.say(drawing.markdown(rest))
 
@@ -178,8 +194,8 @@ class Transcript:
             self.say(call.row("⊘", "yellow", "  denied"), is_row=True)
             self.say(styled((indent + denial, "dim")), is_row=True)
             return
-        number, text = self.outputs[-1].number + 1 if self.outputs else 1, result["output"].replace("\r\n", "\n")
-        self.outputs.append(Output(number, f"{call.verb} {call.summary}", diff or text, bool(diff)))
+        text = result["output"].replace("\r\n", "\n")
+        number = self._keep(f"{call.verb} {call.summary}", diff or text, is_diff=bool(diff))
         self.say(call.row(*(("✗", "red") if result["isError"] else ("✓", "green")), counts), is_row=True)
         if diff and not call.has_shown_diff:
             self.say(drawing.diff(_excerpt(rows, _MAX_DIFF_LINES, 0, number), indent), is_row=True)
