@@ -25,6 +25,8 @@ class Job:
     files_only: bool = False
     window: int = 2_000_000
     """This is the context window in tokens. The default is so large that no agent compacts its conversation."""
+    config: str = ""
+    """These are further lines for Orca's config."""
 
 
 Call = tuple[str, dict[str, object]]
@@ -58,8 +60,9 @@ class Orca:
 
     def launch(self, job: Job) -> Launch:
         job.home.mkdir(exist_ok=True)
-        if job.files_only:
-            (job.home / "config.toml").write_text(f"[deny]\ntools = {json.dumps(_NOT_FILE_TOOLS.split())}")
+        denied = f"\n[deny]\ntools = {json.dumps(_NOT_FILE_TOOLS.split())}" if job.files_only else ""
+        if job.config or denied:
+            (job.home / "config.toml").write_text(job.config + denied)
         flags = ["--mode", "edit" if job.files_only else self._mode, "--max-turns", "1000"]
         flags += "--base-url", job.url, "--model", "scripted", "--context-window", str(job.window)
         return [str(self.program), "run", job.prompt, *flags], _env(job, ORCA_DAEMON_HOME=str(job.home))

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -29,6 +30,8 @@ class Rig(ThreadingHTTPServer):
         """If this function is set, it picks the batch for each request in place of `batches`. Runs that overlap need
         it.
         """
+        self.says = ""
+        """A chat completion has these words beside its calls. Without any, a final answer is "Done."."""
         self.writing_seconds = 0.0
         """This is how long the model takes to finish a batch after it has named the first tool."""
         self.reports_usage = False
@@ -65,6 +68,11 @@ def rig(parent: Path | None = None) -> Iterator[Rig]:
             server.shutdown()
 
 
+def asks_for_summary(body: bytes) -> bool:
+    """Returns whether a request asks for a summary: it has no tools, or its last words say so."""
+    return b'"tools":' not in body or b"Now summarise this conversation" in body[-1000:]
+
+
 def report(figures: Mapping[str, float]) -> None:
     """Prints the figures as a table, or as JSON if the command line has `--json`."""
     rounded = {name: round(value, 3) for name, value in figures.items()}
@@ -88,9 +96,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.server.script:
             batch = self.server.script(body)
         else:
-            is_summary = b'"tools":' not in body
-            batch = self.server.batches.pop(0) if self.server.batches and not is_summary else ()
-        stream = _responses if self.path.endswith("/responses") else _chat_completion
+            batch = self.server.batches.pop(0) if self.server.batches and not asks_for_summary(body) else ()
+        stream = _responses if self.path.endswith("/responses") else partial(_chat_completion, self.server.says)
         answer, end = stream(batch, len(self.server.asked_at))
         if self.server.reports_usage:
             usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 50, "total_tokens": len(body) // 4 + 50}
@@ -108,13 +115,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(end if pause else data + end)
 
 
-def _chat_completion(batch: Batch, turn: int) -> tuple[str, str]:
+def _chat_completion(says: str, batch: Batch, turn: int) -> tuple[str, str]:
     """Returns the body of a streamed chat completion for `batch`, and the event that ends the stream."""
     calls = [
         {"index": k, "id": f"c{turn}_{k}", "type": "function", "function": {"name": n, "arguments": json.dumps(a)}}
         for k, (n, a) in enumerate(batch)
     ]
-    delta, finish = ({"tool_calls": calls}, "tool_calls") if calls else ({"content": "Done."}, "stop")
+    delta = {"content": says or None, "tool_calls": calls} if calls else {"content": says or "Done."}
+    finish = "tool_calls" if calls else "stop"
     chunk = json.dumps({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
     return f"data: {chunk}\n\n", "data: [DONE]\n\n"
 

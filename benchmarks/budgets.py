@@ -15,6 +15,7 @@ import dispatch_peers
 import stalls
 import tokens
 from _agents import Orca
+from _programmer import HABITS
 from _rig import Rig, rig
 from serving import initialize_ratio
 
@@ -32,6 +33,8 @@ BUDGETS = {
     "first request bytes": 4600,
     "turn with a command / start": 0.3,
     "broken prefixes in three resumed prompts": 0,
+    "paid in a long session / with nothing trimmed": 0.65,
+    "share of its changes that need an extra read": 0.15,
     "longest stall in a review or a merge / start": 0.25,
     "dispatch with the daemon's extensions / log alone": 4.5,
 }
@@ -64,6 +67,16 @@ def libraries_ms() -> float:
     return (perf_counter() - began) * 1e3
 
 
+def long_session(orca: Orca) -> tuple[float, float]:
+    """Returns what a long session pays, as a share of what it would pay untrimmed, and its share of extra reads."""
+    records = []
+    for config in "", "working_set = 10_000_000":
+        with rig() as model:
+            records.append(tokens.session(orca, model, HABITS["building"], [100] * 3, config=config))
+    (_, paid), (_, untrimmed) = map(tokens.bill, records)
+    return paid / untrimmed, records[0].counts["extraReads"] / records[0].counts["changes"]
+
+
 def measure(model: Rig) -> list[float]:
     """Returns the figures in the order of `BUDGETS`. Noise only adds time, so most ratios use the best of several
     tries.
@@ -76,7 +89,7 @@ def measure(model: Rig) -> list[float]:
     start, reads = min(ms for ms, _ in pairs), min(scenes.reads(orca, model) for _ in range(5))
     kernel = [asyncio.run(dispatch.compare(150)) for _ in range(3)]
     with rig() as other:
-        broken = tokens.broken_prefixes(tokens.session(orca, other, 3))
+        broken = tokens.broken_prefixes(tokens.session(orca, other, HABITS["building"], [4, 4, 4]).requests)
     stalled = stalls.least(stalls.formatter, 1, 2) | stalls.least(stalls.merge, 1, 2)
     with_extensions = [asyncio.run(dispatch_peers.with_extensions(50)) for _ in range(3)]
     return [
@@ -90,6 +103,7 @@ def measure(model: Rig) -> list[float]:
         scenes.request_bytes(orca, model),
         min(scenes.command_turns(orca, model) for _ in range(2)) / start,
         broken,
+        *long_session(orca),
         max(ms for name, ms in stalled.items() if name != "firstPrompt") / start,
         min(each["ratio"] / each["logAloneRatio"] for each in with_extensions),
     ]

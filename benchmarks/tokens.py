@@ -1,81 +1,78 @@
-"""This benchmark counts the tokens that one long session sends, and the share that a provider could serve from its
-cache, for Orca and for Pi.
+"""This benchmark counts the tokens that long sessions send and pay for, through Orca and through Pi.
 
-Both agents are put through the same 40 prompts on a copy of this project's `harness`. For each prompt, the model
-searches, reads two files, edits one of them twice, and runs a check and `git diff`. Each prompt is a new process that
-resumes the session, and before every third prompt the user changes a file that was read. The window is 128,000 tokens.
+A scripted model with each of four habits works on a copy of this project's `harness`, for 40 prompts of 10 steps on
+average. Each prompt is a new process that resumes the session, and before every third prompt the user changes a file.
+The window is 200,000 tokens. An argument sets the seed.
 """
 
 import itertools
 import json
-import re
+import random
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from _agents import Contender, Job, Orca, Pi
 from _installs import ROOT, editors, isolate
-from _rig import Batch, Rig, report, rig
+from _programmer import HABITS, Habits, Programmer, Turn
+from _rig import Batch, Rig, asks_for_summary, report, rig
 from _scenes import commit
 
-PROMPTS = 40
-WINDOW = 128_000
-CACHED_PRICE = 0.1
-"""This is the price of a cached token, as a share of the price of a token that is not cached."""
+WINDOW = 200_000
+CACHED, UNCACHED, OUTPUT = 0.1, 1.25, 5
+"""These are the prices of a token, as multiples of the plain input price."""
+SUMMARY_WORDS = 1200
 
 Parts = list[str]
 
 
-def work(agent: Contender, project: Path, path: str, other: str) -> list[Batch]:
-    """Returns the batches for one prompt. They add a comment to the first function in `path` that has a unique name,
-    and then reword the comment.
-    """
-    text = (project / path).read_text()
-    name = next(each for each in re.findall(r"def (\w{5,})\(", text) if text.count(f"def {each}(") == 1)
-    line = next(each for each in text.splitlines() if f"def {name}(" in each)
-    first, second = (f"{line}  # {remark}" for remark in ("check the callers", "the callers are checked"))
-    is_ours = isinstance(agent, Orca)
+@dataclass(slots=True)
+class Record:
+    """A record has each request of a session as the ordered parts from which a provider builds its prompt."""
 
-    def edit(old: str, new: str) -> Batch:
-        if is_ours:
-            return [("edit_file", {"path": path, "old_text": old, "new_text": new})]
-        return [("edit", {"path": path, "edits": [{"oldText": old, "newText": new}]})]
-
-    return [
-        [("grep", {"pattern": name}) if is_ours else agent.command(f"grep -rn {name} --include='*.py' .")],
-        [(agent.read, {"path": path}), (agent.read, {"path": other})],
-        edit(line, first),
-        [agent.command(f"python3 -c 'import ast; ast.parse(open(\"{path}\").read())' && echo parsed")],
-        edit(first, second),
-        [agent.command(f"git diff -- {path}")],
-    ]
+    requests: list[Parts] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
 
 
-def session(agent: Contender, model: Rig, prompts: int = PROMPTS) -> list[Parts]:
-    """Puts the agent through the prompts, and returns each request as the ordered parts from which a provider builds
-    its prompt.
-    """
-    project, requests = model.project, list[Parts]()
+def session(
+    agent: Contender, model: Rig, habits: Habits, steps: Sequence[int], seed: int = 0, config: str = ""
+) -> Record:
+    """Puts the agent through one prompt for each number of `steps`."""
+    project = model.project
     shutil.copytree(ROOT / "harness", project / "harness", ignore=shutil.ignore_patterns("__pycache__"))
     commit(model)
-    files = [
-        each.relative_to(project).as_posix() for each in sorted(project.rglob("*.py")) if each.stat().st_size > 4000
-    ]
-    for number in range(prompts):
-        path, other = files[number], files[-1 - number % 15]
+    programmer = Programmer(agent, project, habits, seed)
+    record, turns = Record(counts=programmer.counts), iter(list[Turn]())
+
+    def answer(body: bytes) -> Batch:
+        record.requests.append(list(parts_of(body)))
+        batch: Batch = ()
+        if asks_for_summary(body):
+            record.counts["summaries"] += 1
+            model.says = "notes " * SUMMARY_WORDS
+        else:
+            programmer.request = json.dumps(json.loads(body), ensure_ascii=False)
+            model.says, batch = next(turns)
+        record.answers.append(model.says + json.dumps(batch))
+        return batch
+
+    model.script, model.reports_usage = answer, True
+    for number, count in enumerate(steps):
         if number % 3 == 2:
-            with (project / files[number - 1]).open("a") as file:
-                file.write("\n\nLIMIT = 10\n")
-        model.play(work(agent, project, path, other))
-        job = Job(f"Note in {path} whether its callers are checked.", model.url, model.home, window=WINDOW)
-        argv, env = agent.launch(job)
-        if number:
-            argv.append("--continue")
+            changed = subprocess.check_output(["git", "diff", "--name-only"], cwd=project, text=True).split()
+            for name in changed[:1]:
+                with (project / name).open("a") as file:
+                    file.write(f"\n\nLIMIT_{number} = 10\n")
+        turns = programmer.turns(count)
+        argv, env = agent.launch(Job(programmer.words(40), model.url, model.home, window=WINDOW, config=config))
+        argv += ["--continue"] if number else []
         subprocess.run(argv, cwd=project, env=env, input=b"", capture_output=True, check=True, timeout=300)
-        assert "the callers are checked" in (project / path).read_text(), f"{agent.name} did not edit {path}"
-        requests += (list(parts_of(body)) for body in model.bodies)
-    return requests
+        assert next(turns, None) is None, f"{agent.name} did not finish prompt {number}"
+    return record
 
 
 def parts_of(body: bytes) -> Iterator[str]:
@@ -95,40 +92,42 @@ def broken_prefixes(requests: Sequence[Parts]) -> int:
     return sum(after[: len(before)] != before for before, after in itertools.pairwise(requests))
 
 
-def figures(requests: Sequence[Parts], counter: Path) -> dict[str, float]:
-    """Returns the token counts of `requests`. The whole messages that a request shares with the start of an earlier
-    request count as cached.
+def bill(record: Record, size: Callable[[str], int] = len) -> tuple[float, float]:
+    """Returns how much was sent, and what was paid. The whole messages that a request shares with the start of an
+    earlier request count as cached.
     """
-    texts = list({part for parts in requests for part in parts})
-    counted = subprocess.check_output([counter, ROOT / "benchmarks/_count_tokens.py"], input=json.dumps(texts).encode())
-    sizes = dict(zip(texts, json.loads(counted), strict=True))
     sent, cached, starts = 0, 0, set[int]()
-    for parts in requests:
+    for parts in record.requests:
         keys = list(itertools.accumulate(map(hash, parts), lambda before, part: hash((before, part))))
-        sent += sum(sizes[part] for part in parts)
-        cached += sum(sizes[part] for part, key in zip(parts, keys, strict=True) if key in starts)
+        sent += sum(map(size, parts))
+        cached += sum(size(part) for part, key in zip(parts, keys, strict=True) if key in starts)
         starts.update(keys)
-    turns = [parts for parts in requests if parts[0] != "[]"]  # a request for a summary has no tools
-    return {
-        "requests": len(requests),
-        "summaries": len(requests) - len(turns),
-        "brokenPrefixes": broken_prefixes(turns),
-        "sent": sent,
-        "cachedShare": cached / sent,
-        "paidFor": sent - cached * (1 - CACHED_PRICE),
-    }
+    return sent, CACHED * cached + UNCACHED * (sent - cached) + OUTPUT * sum(map(size, record.answers))
 
 
 def main() -> None:
-    agents, counter = (Orca(), Pi()), editors.python_with("tokenizer", ["mistral-common==1.13.1"])
+    agents: list[Contender] = [Orca(), Pi()]
+    counter = editors.python_with("tokenizer", ["mistral-common==1.13.1"])
+    seed = next((int(each) for each in sys.argv[1:] if each.isdigit()), 0)
+    steps, figures = random.Random(seed).choices([2, 5, 8, 25], k=40), dict[str, float]()
     isolate()
-    found = {}
-    for agent in agents:
-        with rig() as model:
-            model.reports_usage = True
-            found[agent.name] = figures(session(agent, model), counter)
-    ratios = {f"{name}Ratio": found["orca"][name] / found["pi"][name] for name in ("sent", "paidFor")}
-    report({f"{agent}.{name}": value for agent, own in found.items() for name, value in own.items()} | ratios)
+    for name, habits in HABITS.items():
+        records = []
+        for agent in agents:
+            with rig() as model:
+                records.append(session(agent, model, habits, steps, seed))
+        texts = list({text for each in records for text in itertools.chain(each.answers, *each.requests)})
+        counted = subprocess.check_output(
+            [counter, ROOT / "benchmarks/_count_tokens.py"], input=json.dumps(texts).encode()
+        )
+        sizes = dict(zip(texts, json.loads(counted), strict=True))
+        (sent, paid), (their_sent, their_paid) = (bill(each, sizes.__getitem__) for each in records)
+        figures |= {f"{name}.sentRatio": sent / their_sent, f"{name}.paidRatio": paid / their_paid}
+        for agent, each in zip(agents, records, strict=True):
+            figures[f"{name}.{agent.name}.requests"] = len(each.requests)
+            figures[f"{name}.{agent.name}.summaries"] = each.counts["summaries"]
+            figures[f"{name}.{agent.name}.extraReadShare"] = each.counts["extraReads"] / each.counts["changes"]
+    report(figures)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from harness import rewrites
 from harness.context import tokens, view
 from harness.context.compaction import Compaction
 from harness.context.view import CompactionPlan
+from harness.context.working_set import WorkingSet
 from harness.kernel import (
     AssistantMessage,
     ContextOverflowError,
@@ -164,6 +165,10 @@ class Recovery:
                 message.memo[lessons] = {*message.memo.get(lessons, ()), *own}
         return None
 
+    def is_trying(self, run: Run) -> bool:
+        """Returns whether the server has refused this turn's request, so that simpler forms of it are being tried."""
+        return self._attempt(run) is not None
+
     def _attempt(self, run: Run) -> _Attempt | None:
         attempt = run.state.get(self)
         return attempt if isinstance(attempt, _Attempt) else None
@@ -196,7 +201,7 @@ async def _plan(step: RecoveryStep, attempt: _Attempt, run: Run) -> CompactionPl
     if step in _SHARES:
         fixed = tokens.total(messages[index] for index in request)
         room = fixed + (tokens.total(attempt.sent) - fixed) // _SHARES[step]
-        plan = (await Compaction(run, room, asks_model=False).plan(thorough=False))[0]
+        plan = (await Compaction(run, room, WorkingSet(room * 2)).to_fit(thorough=False))[0]
         return plan if tokens.total(view.head(messages, len(messages), plan)) < tokens.total(attempt.sent) else None
     if step is not RecoveryStep.PROMPT_ALONE:
         return None

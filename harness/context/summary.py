@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from harness.kernel import (
     AssistantDelta,
@@ -19,17 +20,32 @@ from harness.kernel import (
     UsageEvent,
     UserMessage,
 )
+from harness.recap import shortened
 
 _SYSTEM = "You write the notes with which a coding agent carries on after its conversation has been cleared."
 _TASK = (
-    "Write those notes now, in at most {words} words: what the user wants and has ruled out; what has been done, with "
-    "paths; what was learned, with exact names and errors; and what is left. Do not carry on with the work."
+    "in at most {words} words: what the user wants and has ruled out; what was decided, and why; what has been done, "
+    "with paths; what was learned, with exact names and errors; and what is left. Do not carry on with the work."
+)
+_PAUSE = (
+    "[Pause the work, and call no tool. Your notes will replace all but the last turns and the user's own words.{wish} "
+    "Now summarise this conversation for yourself, {task}]"
 )
 _RETRY_DELAYS = 0.5, 2.0  # seconds
 _LONGEST_WAIT = 20
 
 
-async def by_model(run: Run, earlier: str, messages: Sequence[Message], room: int, length: int, focus: str = "") -> str:
+async def in_conversation(run: Run, request: Request, length: int, focus: str = "") -> str:
+    """Asks for a summary of at most `length` bytes in one more message after `request`, so that nearly all of the input
+    comes from the provider's cache. Returns "" if the model calls a tool instead. Raises `ModelError`.
+    """
+    asking = UserMessage((Text(_PAUSE.format(wish=_wish(focus, length), task=_task(length))),), "notice")
+    return await _persistently(run, replace(request, messages=(*request.messages, asking), on_call=None), length)
+
+
+async def from_record(
+    run: Run, earlier: str, messages: Sequence[Message], room: int, length: int, focus: str = ""
+) -> str:
     """Asks the model to summarise `messages` and the `earlier` summary. Raises `ModelError` if the request fails.
 
     At most `room` bytes of the conversation are sent, and at most `length` bytes are returned. The turns are sent as
@@ -37,10 +53,28 @@ async def by_model(run: Run, earlier: str, messages: Sequence[Message], room: in
     """
     rows = list(_rows(messages, detail=max(200, min(4000, room // max(len(messages), 1)))))
     notes = f"Notes on still earlier turns:\n{shortened(earlier, room // 3)}\n\n" if earlier else ""
-    wish = f" The user adds: {shortened(focus, room // 6)}" if focus else ""
+    wish = _wish(focus, room // 6)
     record = shortened("\n".join(rows), room - len((notes + wish).encode(errors="replace")))
-    text = f"{notes}The conversation:\n{record}\n\n{_TASK.format(words=max(length // 8, 30))}{wish}"
-    request = Request(_SYSTEM, (UserMessage((Text(text),)),))
+    text = f"{notes}The conversation:\n{record}\n\nWrite those notes now, {_task(length)}{wish}"
+    return await _persistently(run, Request(_SYSTEM, (UserMessage((Text(text),)),)), length)
+
+
+def without_model(earlier: str, messages: Sequence[Message], length: int) -> str:
+    """Returns a summary of at most `length` bytes that lists what was said and called, without the results."""
+    rows = _rows([message for message in messages if not isinstance(message, ToolMessage)], detail=120)
+    return shortened("\n".join(filter(None, [earlier, *rows])), length)
+
+
+def _task(length: int) -> str:
+    return _TASK.format(words=max(length // 8, 30))
+
+
+def _wish(focus: str, limit: int) -> str:
+    return f" The user adds: {shortened(focus, limit)}" if focus else ""
+
+
+async def _persistently(run: Run, request: Request, length: int) -> str:
+    """Returns the model's answer to `request`, and tries again briefly after an error that may pass."""
     for attempt, usual_delay in enumerate(_RETRY_DELAYS, 1):
         try:
             return await _answer(run, request, length)
@@ -53,25 +87,8 @@ async def by_model(run: Run, earlier: str, messages: Sequence[Message], room: in
     return await _answer(run, request, length)
 
 
-def without_model(earlier: str, messages: Sequence[Message], length: int) -> str:
-    """Returns a summary of at most `length` bytes that lists what was said and called, without the results."""
-    rows = _rows([message for message in messages if not isinstance(message, ToolMessage)], detail=120)
-    return shortened("\n".join(filter(None, [earlier, *rows])), length)
-
-
-def shortened(text: str, limit: int) -> str:
-    """Cuts the middle out of `text` so that it fits in `limit` bytes. The limit is in bytes because bytes predict
-    tokens better than characters do.
-    """
-    data, gap = text.encode("utf-8", "replace"), b"\n[...]\n"
-    if len(data) <= limit:
-        return text
-    lead = (limit - len(gap)) // 3
-    return (data[:lead] + gap + data[-2 * lead :]).decode(errors="ignore") if lead > 0 else ""
-
-
 async def _answer(run: Run, request: Request, length: int) -> str:
-    """Returns the model's answer to `request`, cut to `length` bytes.
+    """Returns the model's answer to `request`, cut to `length` bytes, or "" if it calls a tool.
 
     A model that writes far more than `length` is stopped early, since a small model can take minutes to finish.
     """
@@ -87,7 +104,7 @@ async def _answer(run: Run, request: Request, length: int) -> str:
             elif isinstance(item, AssistantMessage):
                 if usage := item.usage:
                     run.emit(UsageEvent(usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.cost))
-                return shortened(item.text.strip(), length)
+                return "" if item.calls else shortened(item.text.strip(), length)
     return shortened(said.strip(), length)
 
 

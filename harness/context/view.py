@@ -1,19 +1,33 @@
 """This module derives the messages that are sent to the model from the transcript. It does no I/O.
 
 A compaction is one more message in the transcript, so it is stored, rewound and forked with the other messages. Its
-text is the summary. It also holds counts, measured back from its own position, that say how the earlier messages are
-sent.
+parts are the summary and the files being worked on. It also holds counts, measured back from its own position, that say
+how the earlier messages are sent. A request then has, in this order:
+
+1. the user's oldest words, and the summary of the turns that they belong to;
+2. a recap of the later turns, in one stage for each trim, so that a provider's cache keeps the earlier stages;
+3. what must outlast its turn, such as instructions, and the last failure;
+4. the newest turns, whole, and the files being worked on.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from harness import recap
 from harness.context import tokens
-from harness.kernel import AssistantMessage, Message, Reasoning, Text, ToolMessage, ToolResult, UserMessage
+from harness.kernel import AssistantMessage, Message, Text, ToolMessage, ToolResult, UserMessage
 from harness.kernel.frozen import frozen
 
-_NOT_WORTH_A_STUB = 300  # characters
+_NOT_WORTH_CUTTING = 300  # characters
 _ANSWERED_CHARS = 1000
+_FAILURE_CHARS = 2000
+_FAILURE_AGE = 100  # messages
+_SOUNDS_FAILED = re.compile(
+    r"Traceback|panicked at|\bFAIL(?:ED)?\b|\b[1-9]\d* (?:failed|failing|errors?)\b|\berror[:\[ ]"
+)
+"""A test's exit code is lost if its output is piped, as to `tail`, so a failure is also known by its words."""
 
 
 @frozen
@@ -23,16 +37,21 @@ class CompactionPlan:
     messages.
     """
     whole: int
-    """This is the number of kept messages, counting from the newest, that keep their tool output."""
+    """This is the number of kept messages, counting from the newest, that are sent whole. The others are recapped."""
     clip: int | None = None
-    """If this is set, the tool output that is kept is cut to this many characters."""
+    """If this is set, each tool output and each lasting text is cut to this many characters."""
     summary: str = ""
     is_answered: bool = False
     """This is true if the last prompt's run had finished, so that the prompt must not be sent as if it were new."""
+    words: int = 0
+    """This is how many bytes of the user's words are sent from the messages that the summary replaces."""
+    files: UserMessage | None = None
+    """This notice shows the files being worked on, as they were at the time of the compaction."""
 
     def to_message(self) -> UserMessage:
-        counts = {name: value for name, value in asdict(self).items() if name != "summary"}
-        return UserMessage((Text(self.summary),), "compaction", extra=counts)
+        counts = {name: getattr(self, name) for name in ("kept", "whole", "clip", "is_answered", "words")}
+        files = self.files or UserMessage(())
+        return UserMessage((Text(self.summary), *files.parts), "compaction", receipts=files.receipts, extra=counts)
 
 
 def is_compaction(message: Message) -> bool:
@@ -43,32 +62,26 @@ def latest(messages: Sequence[Message]) -> tuple[int, CompactionPlan]:
     """Returns the index of the last compaction, and its plan. If there is no compaction, returns -1 and a plan that
     keeps no earlier messages.
     """
-    for index in reversed(range(len(messages))):
-        if isinstance(message := messages[index], UserMessage) and message.kind == "compaction" and message.extra:
-            counts = (message.extra[name] for name in ("kept", "whole", "clip"))
-            return index, replace(
-                CompactionPlan(*counts), summary=message.text, is_answered=message.extra.get("is_answered", False)
-            )
-    return -1, CompactionPlan(0, 0)
+    return next(_compactions(messages, len(messages)), (-1, CompactionPlan(0, 0)))
 
 
 def head(messages: Sequence[Message], end: int, plan: CompactionPlan) -> list[Message]:
     """Returns the messages to send in place of `messages[:end]`, once `plan` is applied to them."""
-    start = boundary(messages, max(end - plan.kept, 0), end)
-    sent: list[Message] = []
-    asked = [messages[index] for index in latest_request(messages, end) if index < start]
-    notes = [f"[Earlier in this conversation, in short:]\n{plan.summary}"] if plan.summary else []
-    if asked and plan.is_answered:
-        words = "\n".join(each.text for each in asked if isinstance(each, UserMessage))[:_ANSWERED_CHARS]
-        notes, asked = [*notes, f"[The user's last request, which you have already answered:]\n{words}"], []
-    notes += _lasting(messages[:end], start)
-    if notes:
-        sent.append(UserMessage((Text("\n".join(notes)),), "notice"))
-    sent += asked
-    for index in range(start, end):
-        message = messages[index]
-        if not is_compaction(message):
-            sent.append(_stubbed(message) if index < end - plan.whole else _clipped(message, plan.clip))
+    start, first_whole = (boundary(messages, max(end - count, 0), end) for count in (plan.kept, plan.whole))
+    first_whole = max(start, first_whole)
+    asked = latest_request(messages, end)
+    sent = _summarised(messages, start, asked, plan)
+    pinned = [messages[index] for index in asked]
+    for low, high in itertools.pairwise([start, *_earlier_cuts(messages, start, first_whole, end), first_whole]):
+        sent += recap.folded(messages[low:high], pinned)
+    whole = [each for each in messages[first_whole:end] if not is_compaction(each)]
+    carried = [*lasting(messages[:end], [*pinned, *whole]).values(), *_last_failure(messages, first_whole, end)]
+    if texts := [text if plan.clip is None else recap.shortened(text, plan.clip) for text in carried if text]:
+        sent.append(UserMessage((Text("\n".join(texts)),), "notice"))
+    sent += (_clipped(each, plan.clip) for each in whole)
+    if plan.files:  # before any prompt that is still to be answered, so that the prompt comes last
+        answered = next((index + 1 for index in reversed(range(len(sent))) if type(sent[index]) is not UserMessage), 0)
+        sent.insert(answered if whole else len(sent), plan.files)
     return sent
 
 
@@ -92,39 +105,75 @@ def boundary(messages: Sequence[Message], index: int, end: int) -> int:
     return index
 
 
-def _lasting(messages: Sequence[Message], start: int) -> list[str]:
-    """Returns the texts that must survive a compaction: the newest text for each name that a receipt marks as
-    "lasting".
+def lasting(messages: Sequence[Message], sent: Sequence[Message] = ()) -> dict[str, str]:
+    """Returns the texts that must outlast their turn: the newest for each name that a receipt marks as "lasting".
 
-    A text is left out if it came with a user message at or after `start`, since that message is still sent.
+    A text is empty if its message is among `sent`, and holds that text itself.
     """
-    texts = {}
-    for index, message in enumerate(messages):
+    texts, sent_ids = {}, set(map(id, sent))
+    for message in messages:
         for receipt in () if isinstance(message, AssistantMessage) else message.receipts:
             if isinstance(name := receipt.get("lasting"), str) and isinstance(text := receipt.get("text"), str):
-                is_sent = index >= start and isinstance(message, UserMessage)
+                is_sent = id(message) in sent_ids and (type(message) is not ToolMessage or text in message.result.text)
                 texts[name] = "" if is_sent else text
-    return list(filter(None, texts.values()))
+    return texts
 
 
-def _stubbed(message: Message) -> Message:
-    if isinstance(message, AssistantMessage):
-        if Reasoning not in map(type, message.parts):
-            return message
-        return replace(message, parts=tuple(part for part in message.parts if not isinstance(part, Reasoning)))
-    if isinstance(message, UserMessage) or (
-        len(message.result.text) <= _NOT_WORTH_A_STUB and not message.result.images
-    ):
-        return message
-    stub = f'[Removed to save space. To see it again: read_tool_result(id="{message.call_id}").]'
-    return ToolMessage(message.call_id, message.name, ToolResult(stub, message.result.is_error))
+def _compactions(messages: Sequence[Message], end: int, start: int = 0) -> Iterator[tuple[int, CompactionPlan]]:
+    """Yields the index and the plan of each compaction in `messages[start:end]`, newest first."""
+    for index in reversed(range(start, end)):
+        if isinstance(message := messages[index], UserMessage) and message.kind == "compaction" and message.extra:
+            counts = message.extra
+            files = UserMessage(message.parts[1:], "notice", receipts=message.receipts) if message.parts[1:] else None
+            later = counts.get("is_answered", False), counts.get("words", 0), files
+            yield index, CompactionPlan(counts["kept"], counts["whole"], counts["clip"], message.text, *later)
+
+
+def _earlier_cuts(messages: Sequence[Message], start: int, first_whole: int, end: int) -> list[int]:
+    """Returns the indexes between `start` and `first_whole` at which the recaps of earlier compactions ended."""
+    cuts = {boundary(messages, index - plan.whole, end) for index, plan in _compactions(messages, end, start)}
+    return sorted(cut for cut in cuts if start < cut < first_whole)
+
+
+def _summarised(messages: Sequence[Message], start: int, asked: Sequence[int], plan: CompactionPlan) -> list[Message]:
+    """Returns what stands for `messages[:start]`. Those at the indexes `asked` are the request being worked on."""
+    notes, request = [], [messages[index] for index in asked if index < start]
+    earlier = recap.users_words(messages[index] for index in range(start if plan.words else 0) if index not in asked)
+    if words := recap.shortened("\n---\n".join(earlier), plan.words):
+        notes.append(f"[What the user wrote earlier, oldest first. You have answered all of it:]\n{words}")
+    if plan.words:
+        notes.append(f'[read_tool_result(id="{recap.WHOLE_CONVERSATION}") lists all that was said and called.]')
+    if plan.summary:
+        notes.append(f"[Earlier in this conversation, in short:]\n{plan.summary}")
+    if request and plan.is_answered:
+        words = "\n".join(recap.users_words(request))[: max(plan.words, _ANSWERED_CHARS)]
+        notes, request = [*notes, f"[The user's last request, which you have already answered:]\n{words}"], []
+    summary = UserMessage((Text("\n".join(notes)),), "notice", extra={"recap": "last"})
+    return [summary, *request] if notes else request
+
+
+def _last_failure(messages: Sequence[Message], first_whole: int, end: int) -> list[str]:
+    """Returns the end of the newest failed call's output, unless it is sent anyway, or the call has since succeeded."""
+    results, succeeded = dict[str, tuple[int, ToolResult]](), set[str]()
+    for index in reversed(range(max(first_whole - _FAILURE_AGE, 0), end)):
+        if isinstance(message := messages[index], ToolMessage):
+            results[message.call_id] = index, message.result
+        for call in reversed(message.calls) if isinstance(message, AssistantMessage) else ():
+            place, result = results.get(call.id, (end, ToolResult("")))
+            output, line = result.text[-_FAILURE_CHARS:], recap.call_line(call)
+            if not (result.is_error or ("command" in call.arguments and _SOUNDS_FAILED.search(output))):
+                succeeded.add(line)
+            elif len(output) > _NOT_WORTH_CUTTING:
+                is_due = place < first_whole and line not in succeeded
+                return [f"[Your last call that failed was {line}. Its output ended:]\n{output}"] if is_due else []
+    return []
 
 
 def _clipped(message: Message, limit: int | None) -> Message:
     if limit is None or not isinstance(message, ToolMessage):
         return message
     result = message.result
-    if len(result.text) <= max(limit, _NOT_WORTH_A_STUB) and not result.images:
+    if len(result.text) <= max(limit, _NOT_WORTH_CUTTING) and not result.images:
         return message
     start = result.text[:limit]
     start = start[: start.rfind("\n") + 1] or start

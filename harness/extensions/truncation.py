@@ -21,4 +21,8 @@ class Truncation(Extension):
 
     async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
         text = self._store.cap(context.session_id, call.id, result.text)
-        return result if text is result.text else replace(result, text=text, receipts=())
+        if text is result.text:
+            return result
+        return replace(
+            result, text=text, receipts=tuple({**each, "text": text} for each in result.receipts if "lasting" in each)
+        )

@@ -113,6 +113,8 @@ class ContextEvent(_Event):
     type = "context"
     used_tokens: int
     window_tokens: int
+    contents: Json | None = field(default=None, kw_only=True)
+    """This maps each kind of content, such as "files", to the tokens that it takes, the largest first."""
 
 
 @frozen

@@ -13,7 +13,8 @@ Receipt = Json
 """A receipt is a tool's proof of what a message showed the model. Whatever shortens a message drops its receipts.
 
 The exception is the newest `{"lasting": name, "text": ...}` receipt of each name: its text is sent again after a
-compaction.
+compaction. A result with `{"fromUser": True}` holds the user's words, and one with `{"report": True}` the outcome of
+much work, so a recap keeps their text.
 """
 
 
@@ -66,7 +67,8 @@ class ToolResult:
         """Returns the result of a call that was not allowed to run. A plain `reason` serves the model and the user."""
         if isinstance(reason, str):
             return ToolResult(f"Denied: {reason}", True, {"kind": "denied"})
-        return ToolResult(f"Denied: {reason.for_model}", True, {"kind": "denied", "text": reason.for_user})
+        receipts = ({"fromUser": True},) if reason.quotes_user else ()
+        return ToolResult(f"Denied: {reason.for_model}", True, {"kind": "denied", "text": reason.for_user}, receipts)
 
     @staticmethod
     def unfinished(output_so_far: str | None) -> "ToolResult":
@@ -83,6 +85,7 @@ class Denial:
 
     for_model: str
     for_user: str
+    quotes_user: bool = False
 
 
 @frozen

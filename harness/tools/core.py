@@ -16,11 +16,12 @@ from harness.tools.read_tool_result import ReadToolResult
 from harness.tools.search_tools import SearchTools
 from harness.tools.shell import Shell
 from harness.tools.subagent import Subagent
+from harness.tools.write_again import WriteAgain
 from harness.tools.write_file import WriteFile
 from harness.workspace import Workspace
 
 _ALWAYS_LISTED = ReadFile, WriteFile, EditFile, Grep, GlobFiles, Shell, ReadToolResult
-_DEFERRED = MoveFile, DeleteFile, ApplyPatch, Process, Fetch, Python
+_DEFERRED = MoveFile, DeleteFile, ApplyPatch, Process, Fetch, Python, WriteAgain
 BUILT_IN = (*_ALWAYS_LISTED, SearchTools, CallTool, *_DEFERRED, Bun, Subagent)
 """These are the classes of all the tools that `core_tools` can return."""
 

@@ -1,11 +1,14 @@
-"""The `read_tool_result` tool pages through output that was cut short."""
+"""The `read_tool_result` tool pages through output that was cut short, and fetches what has left the context."""
 
 import asyncio
+import json
+from collections.abc import Sequence
 from typing import ClassVar
 
 from pydantic import Field
 
-from harness.kernel import ToolContext, ToolMessage, ToolResult
+from harness import recap, rewrites
+from harness.kernel import AssistantMessage, Message, Text, ToolContext, ToolMessage, ToolResult, UserMessage
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.workspace.processes.outputs import MAX_STORED_BYTES
 
@@ -26,8 +29,39 @@ class ReadToolResult(WorkspaceTool[PageArguments]):
     read_only = True
 
     async def execute(self, arguments: PageArguments, context: ToolContext) -> ToolResult:
-        place = context.session_id, arguments.id, max(arguments.offset, 1), arguments.column
-        # What compaction took out of the context is still in the transcript.
-        results = (m for m in reversed(context.run.transcript.messages) if isinstance(m, ToolMessage))
-        recorded = next((message.result.text for message in results if message.call_id == arguments.id), None)
-        return ToolResult(await asyncio.to_thread(self.workspace.outputs.page, *place, recorded))
+        # What a compaction took out of the context is still in the transcript.
+        messages = context.run.transcript.messages
+        named, message = _find(messages, arguments.id)
+        recorded = (_text(message) or "(no output)") if message else None
+        if named == recap.WHOLE_CONVERSATION:
+            recorded = recap.as_text(messages)
+        place = context.session_id, named, max(arguments.offset, 1), arguments.column
+        text = await asyncio.to_thread(self.workspace.outputs.page, *place, recorded)
+        if message is None or arguments.offset > 1 or arguments.column:
+            return ToolResult(text)
+        if not _arguments(context.run.request.messages, named) and (given := _arguments(messages, named)):
+            text = f"[The call's arguments:]\n{given}\n[Its result:]\n{text}"
+        return ToolResult(text, images=tuple(rewrites.images_of(message)))
+
+
+def _find(messages: Sequence[Message], given: str) -> tuple[str, ToolMessage | UserMessage | None]:
+    """Returns the full id of the result or the prompt that `given` names, and that message if there is one."""
+    for message in reversed(messages):
+        if not isinstance(message, AssistantMessage):
+            full_id = message.call_id if isinstance(message, ToolMessage) else message.prompt_id
+            if full_id and given in (full_id, recap.short_id(full_id)):
+                return full_id, message
+    return given, None
+
+
+def _text(message: ToolMessage | UserMessage) -> str:
+    if isinstance(message, ToolMessage):
+        return message.result.text
+    return "\n".join(part.text for part in message.parts if isinstance(part, Text))
+
+
+def _arguments(messages: Sequence[Message], call_id: str) -> str:
+    """Returns the arguments of the call with this id as text, or "" if `messages` do not have the call."""
+    calls = (call for each in reversed(messages) if isinstance(each, AssistantMessage) for call in each.calls)
+    given = next((call.arguments for call in calls if call.id == call_id), {})
+    return "\n".join(f"{k}: {v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)}" for k, v in given.items())

@@ -182,7 +182,7 @@ class Subagent(TypedTool[SubagentArguments]):
             raise
         if end.status == "max_turns":
             return _failure(f"The subagent used all of its {run.agent.max_turns} turns.", transcript)
-        return ToolResult(end.text or "(The subagent ended without an answer.)")
+        return ToolResult(end.text or "(The subagent ended without an answer.)", receipts=({"report": True},))
 
     async def _child(self, parent: AgentParts, run: Run, arguments: SubagentArguments) -> Agent:
         """Returns the agent that runs the task. An agent keeps no conversation, so siblings can share one agent."""

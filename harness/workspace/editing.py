@@ -108,10 +108,12 @@ class Editing:
         if last_seen and last_seen != text and new.count("\n") > text.count("\n") and not is_notebook:
             with suppress(ToolError):
                 new = merge.with_lines_whole(last_seen, text, new, change(last_seen))
+        matching.require_unnumbered(text, new)
         return self._unmixed(document, new)
 
     def _replaced(self, content: str, document: Document) -> str:
         if document.text:  # an empty file has nothing to lose
+            matching.require_unnumbered(document.text, content)
             self._seen.require_whole(digest(document.text))
         return self._unmixed(document, matching.overwritten(document.text, content.removeprefix(BOM)))
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import cast
 
 from harness.environment import Environment
-from harness.kernel import Run, ToolContext, ToolResult
+from harness.kernel import Json, Run, ToolContext, ToolResult
 from harness.workspace.changes.undo import Undo
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.editing import Editing
@@ -66,6 +66,8 @@ class Workspace:
         self.interpreters: dict[object, object] = {}
         self.search = Search(self.files, self.processes, conceals)
         self.reads: defaultdict[str, Reads] = defaultdict(Reads)
+        self.refused_writes: dict[str, Json] = {}
+        """This maps the id of each recent overwrite that the guard refused to its arguments."""
         self._other_roots = other_roots
         self._session_folder = session_folder
         self._journal_folder = journal_folder

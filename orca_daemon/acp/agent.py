@@ -188,8 +188,6 @@ class AcpAgent:
         After a refusal, the prompt is removed from the conversation, as the protocol requires.
         """
         cause = end.get("code") or end["status"]
-        if cause == "completed" and session.id in self._client.views:
-            cause = self._client.views[session.id].early_end or cause
         if cause not in _STOP_REASONS:
             lacks_model = cause == "config" and (status := await readiness.status(host)).config and status.problems
             raise RunError(end["message"], code="auth" if lacks_model else cause)

@@ -22,10 +22,6 @@ class Updates:
     """
 
     def __init__(self, files: Files, has_notices: bool) -> None:
-        self.early_end: str | None = None
-        """This is the code of the notice that says why the latest answer ended early, or None if it did not end
-        early.
-        """
         self.end: WireEvent | None = None
         """This is the `result` or `error` event that ended the latest run."""
         self._files = files
@@ -35,8 +31,9 @@ class Updates:
         self._cost = 0.0
 
     def of(self, event: WireEvent, *, is_replay: bool = False) -> Iterator[Update]:
-        if is_own := "parentCallId" not in event:
-            self._note_ending(event)
+        is_own = "parentCallId" not in event
+        if is_own and event["type"] in ("result", "error"):
+            self.end = event
         match event["type"]:
             case "user" if is_replay:
                 yield chunk(event["text"], "user_message_chunk")
@@ -80,15 +77,6 @@ class Updates:
                     "size": event["windowTokens"],
                     **cost,
                 }
-
-    def _note_ending(self, event: WireEvent) -> None:
-        match event["type"]:
-            case "user" | "tool_call" | "retry":
-                self.early_end = None
-            case "notice":
-                self.early_end = event.get("code", self.early_end)
-            case "result" | "error":
-                self.end = event
 
     def _call(self, event: WireEvent) -> Update:
         kind, verb = event["kind"], "" if event["name"] == "shell" else event["verb"]

@@ -14,7 +14,7 @@ from harness.workspace.search.globs import Glob
 from orca_daemon.addons.finder import Finder, SearchFolder
 from orca_daemon.addons.instruction_files import Instruction, PathRule, read_folder, with_imports
 from orca_daemon.addons.skills import Skill
-from orca_daemon.common.notices import notice
+from orca_daemon.common.notices import lasting_notice
 
 MAX_GENERAL_CHARS = 200_000
 
@@ -84,7 +84,8 @@ class Instructions(Extension):
         if is_first := not isinstance(known, _Known):
             index, plan = view.latest(messages)
             digests = {subject: _digest(text) for subject, text in self._in_system.items()}
-            known = run.state[self] = _Known(digests, max(index - plan.kept, 0))
+            known = run.state[self] = _Known(digests, max(index - plan.whole, 0))
+            _note_sent(messages[: known.scanned], known)
         assert isinstance(known, _Known)
         near = dict(self._near(_scan(messages, known), known))
         texts = {subject: (text, 0) for subject, text in self.general.items()} if is_first else {}
@@ -93,12 +94,10 @@ class Instructions(Extension):
             gone = [path for path in known.digests if path in self._in_system or not os.path.lexists(path)]
         for subject, (text, body) in (dict.fromkeys(gone, ("", 0)) | near | texts).items():
             if (digest := _digest(text)) != (before := known.digests.get(subject, 0)):
-                message = notice(self._news(subject, text, bool(before)), self._workspace.secrets)
+                message = lasting_notice(
+                    f"instructions {subject}", self._news(subject, text, bool(before)), self._workspace.secrets
+                )
                 run.append(replace(message, extra={"instructions": subject, "digest": digest, "body": body}))
-
-    def on_message(self, message: Message, run: Run) -> None:
-        if view.is_compaction(message):
-            run.state.pop(self, None)
 
     def _near(self, files: Sequence[str], known: _Known) -> Iterator[tuple[str, tuple[str, int]]]:
         """Yields the instructions that apply to one of `files` but not everywhere.
@@ -167,19 +166,24 @@ def _glob(pattern: str) -> Glob:
 def _scan(messages: Sequence[Message], known: _Known) -> list[str]:
     """Updates `known` from the messages that it has not seen, and returns the files that those messages are about.
 
-    Everything is derived from the transcript, so that it is right after a restart, a rewind or a compaction.
+    Everything is derived from the transcript, so that it is right after a restart or a rewind.
     """
-    files = []
-    for message in messages[known.scanned :]:
-        if isinstance(message, UserMessage) and message.extra and "instructions" in message.extra:
-            match {"body": 0, **message.extra}:  # if a record is damaged, its instructions are sent again
+    new, known.scanned = messages[known.scanned :], len(messages)
+    _note_sent(new, known)
+    receipts = (receipt for each in new if not isinstance(each, AssistantMessage) for receipt in each.receipts)
+    return list(dict.fromkeys(path for receipt in receipts if isinstance(path := receipt.get("file"), str)))
+
+
+def _note_sent(messages: Sequence[Message], known: _Known) -> None:
+    """Records the instructions in `messages`. They are sent again if their record is damaged, or has no receipt that
+    would carry them past a trim.
+    """
+    for message in messages:
+        if isinstance(message, UserMessage) and message.extra and message.receipts:
+            match {"body": 0, **message.extra}:
                 case {"instructions": str(subject), "digest": int(digest), "body": int(body)}:
                     known.digests[subject] = digest
                     known.bodies.setdefault(body, subject)
-        elif not isinstance(message, AssistantMessage):
-            files += [path for receipt in message.receipts if isinstance(path := receipt.get("file"), str)]
-    known.scanned = len(messages)
-    return list(dict.fromkeys(files))
 
 
 def _digest(text: str) -> int:

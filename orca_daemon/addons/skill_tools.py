@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Sequence
 
-from harness.kernel import Json, RunError, Tool, ToolContext, ToolError, ToolResult, ToolSpec
+from harness.kernel import Json, Receipt, RunError, Tool, ToolContext, ToolError, ToolResult, ToolSpec
 from harness.workspace import Workspace
 from orca_daemon.addons import front_matter, reading
 from orca_daemon.addons.skills import Skill
@@ -77,9 +77,10 @@ class SkillTool(Tool):
         if not isinstance(file, str) or "\0" in file or any(arguments[name] for name in arguments.keys() - {"file"}):
             raise ToolError(f"Bad arguments. Call it as {self.spec.name}(file?), with no file for its instructions.")
         try:
-            return ToolResult(await asyncio.to_thread(lambda: self._file(file) if file else self._instructions()))
+            text = await asyncio.to_thread(lambda: self._file(file) if file else self._instructions())
         except UnusableError as error:
             raise ToolError(f"Cannot read {file or self.skill.path}: {error}.") from None
+        return ToolResult(text, receipts=() if file else (in_use(self.skill.name, text),))
 
     async def expand(self, typed: str) -> str:
         """Returns the skill's instructions for its slash command, with what was typed in the place of `$ARGUMENTS`."""
@@ -107,3 +108,8 @@ class SkillTool(Tool):
     def _read(self, path: str) -> str:
         text, is_whole = reading.read(path, MAX_FILE_CHARS)
         return self._workspace.secrets.mask(text) + ("" if is_whole else f"\n[The rest of {path} is not shown.]")
+
+
+def in_use(name: str, instructions: str) -> Receipt:
+    """Returns the receipt that keeps a skill's instructions in the context, however that is trimmed."""
+    return {"lasting": f"skill {name}", "text": instructions}

@@ -22,6 +22,12 @@ def notice(text: str, secrets: Secrets) -> UserMessage:
     return UserMessage((Text(secrets.mask(text)),), "notice")
 
 
+def lasting_notice(name: str, text: str, secrets: Secrets) -> UserMessage:
+    """Returns a notice that no trim of the context drops, until a later one with the same `name` replaces it."""
+    message = notice(text, secrets)
+    return replace(message, receipts=({"lasting": name, "text": message.text},))
+
+
 def visible(text: str) -> str:
     """Returns `text` with each character that could hide or reorder what the user sees written out, as in `\\u202e`.
 

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from harness.context.working_set import DEFAULT_TOKENS
 from orca_daemon.config.packages import installed
 from orca_daemon.config.providers import LOCAL_SERVERS, PROVIDERS
 
@@ -261,6 +262,7 @@ class Settings(Profile):
     local_servers: tuple[Address, ...] = tuple(LOCAL_SERVERS)
 
     mode: Annotated[Mode, BeforeValidator(_lower)] = "ask"
+    working_set: Count = Field(DEFAULT_TOKENS, ge=4000)
     max_turns: Count = Field(100, ge=1)
     max_parallel_tools: Count = Field(128, ge=1)
     cheap_model: str | None = None

@@ -30,6 +30,7 @@ from orca_daemon.session.session import Session
 from orca_daemon.storage import copies
 from orca_daemon.storage.history import History
 from orca_daemon.storage.log import Log
+from orca_daemon.storage.store import SessionHeading
 
 
 class Host:
@@ -49,6 +50,15 @@ class Host:
     def sessions(self) -> dict[str, Session]:
         """Returns the sessions that this client has open, by id. The most recently used session comes last."""
         return {id: each for id, each in self.daemon.sessions.items() if self.sender in each.subscribers}
+
+    async def headings(self) -> list[SessionHeading]:
+        """Returns a heading for each session, newest first. One whose first prompt is still being prepared, as while
+        its copy is made, has no file yet, but is listed too.
+        """
+        stored = await asyncio.to_thread(lambda: list(self.store.summaries()))
+        now, known = self.sender.services.environment.clock.now(), {each.id for each in stored}
+        starting = (each for id, each in self.daemon.sessions.items() if id not in known and each.is_running)
+        return [*(each.heading(now) for each in starting), *stored]
 
     @property
     def folders(self) -> list[str]:

@@ -92,15 +92,17 @@ class McpSource(Extension):
             return
         messages, (index, plan) = run.transcript.messages, view.latest(run.transcript.messages)
         met = list(self._promoted)
-        for message in messages[max(index - plan.kept, 0) :]:
-            if isinstance(message, UserMessage) and message.extra:
-                waiting.pop(str(message.extra.get("mcpServer", "")), None)
-            elif isinstance(message, ToolMessage):
+        for message in messages[max(index - plan.whole, 0) :]:
+            if isinstance(message, ToolMessage):
                 met.append(message.result.text if message.name == "search_tools" else message.name)
-        for name, text in waiting.items():
-            if any(f"{name}__" in each for each in met):
-                said = Text(f"[The MCP server {name} says of its tools:]\n{text}")
-                run.append(UserMessage((said,), "notice", extra={"mcpServer": name}))
+        due = [name for name in waiting if any(f"{name}__" in each for each in met)]
+        told = view.lasting(messages) if due else {}
+        for name in due:
+            if f"server {name}" not in told:
+                said = f"[The MCP server {name} says of its tools:]\n{waiting[name]}"
+                run.append(
+                    UserMessage((Text(said),), "notice", receipts=({"lasting": f"server {name}", "text": said},))
+                )
 
     async def after_turn(self, run: Run) -> None:
         for server in self._servers():

@@ -118,9 +118,20 @@ async def _retry(call: Invocation) -> str:
 
 
 async def _cost(call: Invocation) -> str:
-    used = call.session.events.usage
-    tokens = f"{used.input_tokens:,} tokens in, {used.cached_tokens:,} of them cached, and {used.output_tokens:,} out"
-    return f"This chat has used {tokens}. " + (f"That is ${used.cost:.4f}." if used.cost else "Its price is not known.")
+    used, context = call.session.events.usage, call.session.events.context
+    share = used.cached_tokens / max(used.input_tokens, 1)
+    tokens = f"{used.input_tokens:,} tokens in, {share:.0%} of them from the cache, and {used.output_tokens:,} out"
+    price = f"That is ${used.cost:.4f}." if used.cost else "Its price is not known."
+    rows = [
+        f"This chat has used {tokens}. {price}"
+        if used.input_tokens
+        else "This chat has used no tokens that its server has reported."
+    ]
+    if context:
+        contents = f": {context['contentsText']}" if "contentsText" in context else ""
+        rows.append(f"The context has {context['usedTokens']:,} of {context['windowTokens']:,} tokens{contents}.")
+        rows.append(f"Past {call.session.settings.peek().working_set:,}, it is trimmed when that pays (working_set).")
+    return "\n".join(rows)
 
 
 async def _model(call: Invocation) -> str:
@@ -233,7 +244,7 @@ _ALL = (
     BuiltIn("effort", "Choose how hard the model thinks", "[LEVEL]", _effort),
     BuiltIn("approve", "Leave plan mode, and carry out the plan", "[MODE]", _approve),
     BuiltIn("retry", "Go on after an error or a stop", run=_retry),
-    BuiltIn("cost", "Show the tokens that this chat has used, and their price", run=_cost),
+    BuiltIn("cost", "Show what this chat has cost, and what fills its context", run=_cost),
     BuiltIn("provider", "Choose where the model runs"),
     BuiltIn("new", "Start a new chat", aliases=("clear",)),
     BuiltIn("isolated", "Start a chat that works in its own copy of the project", aliases=("worktree",)),

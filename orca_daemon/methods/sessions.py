@@ -48,7 +48,7 @@ async def compact(host: Host, params: orca.CompactParams) -> None:
 
 async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
     roots = None if params.all else host.roots()
-    found = await asyncio.to_thread(lambda: [s for s in host.store.summaries() if roots is None or s.is_within(roots)])
+    found = [each for each in await host.headings() if roots is None or each.is_within(roots)]
     await host.daemon.closings_done()  # only then is it known whether a session's copy stays
     copies, listed = host.unapplied_copies(), []
     for each in found:

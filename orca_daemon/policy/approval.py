@@ -76,7 +76,9 @@ class Answer:
     def of_user(decision: Decision, message: str | None = None) -> "Answer":
         said = (message or "").strip()
         if said:
-            return Answer(decision, Denial(f"the user said no: {said}", f"You said no: {said}"), True, said)
+            return Answer(
+                decision, Denial(f"the user said no: {said}", f"You said no: {said}", quotes_user=True), True, said
+            )
         return Answer(decision, Denial("the user said no. Do not try it another way.", "You said no."), True)
 
 

@@ -148,6 +148,8 @@ class ContextEvent(_Event):
     type: Literal["context"]
     used_tokens: int
     window_tokens: int
+    contents: dict[str, int] | None = None
+    contents_text: str | None = None
 
 
 class _End(_Event):

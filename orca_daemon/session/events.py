@@ -33,6 +33,8 @@ class Events:
         self._describe = describe
         self._warned: set[str] = set()
         self.usage = history.usage if history else Usage()
+        self.context = history.context if history else None
+        """This is the newest `context` event, if there has been one."""
         self._session_id = session_id
         self._log = log
         self._secrets = secrets
@@ -99,7 +101,7 @@ class Events:
         elif kind in ("assistant", "retry", "result", "error"):
             self._deltas.clear()
         if kind == "context":
-            self._gauge = wire
+            self._gauge = self.context = wire
         elif store and kind in _STORED and self._log.has_records:
             if self._gauge and kind in ("result", "error"):  # a view needs only a run's last `context` event
                 self._log.note({"type": "event", "event": self._gauge}, now=False)

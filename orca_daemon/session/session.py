@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Literal
 
+from harness.context import ContextBudget
 from harness.kernel import AssistantMessage, Extension, NoticeEvent, Run, RunError, Transcript, UserMessage
 from harness.workspace.changes.review import Undone
 from harness.workspace.changes.writer import ChangeWriter
@@ -40,6 +41,7 @@ from orca_daemon.storage.history import History, is_prompt
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.marks import Marks
 from orca_daemon.storage.recorder import TranscriptRecorder
+from orca_daemon.storage.store import SessionHeading, title_of
 from orca_daemon.wire.events import WireEvent
 
 _STAYS_APPLIED = "What was applied to the project stays there. Undo it in the review."
@@ -96,8 +98,9 @@ class Session:
         """This signal says that the session's state, its subscribers or its processes may have changed."""
         steering, todo_changes = Steering(self._queue, self.reads), TodoChanges(self.changed.send)
         is_paced = project.watcher is not None
+        budget = ContextBudget(now=services.environment.clock.now)
         self._builder = AgentBuilder(
-            self.id, is_paced, checkout, self.settings, events, self.recorder, steering, todo_changes
+            self.id, is_paced, checkout, self.settings, events, self.recorder, steering, todo_changes, budget
         )
         self._jobs = Jobs()
         self.runs = Runs(self._builder, self.transcript, self._queue, self._jobs, isolation)
@@ -117,6 +120,7 @@ class Session:
             return
         self.transcript.messages, self.transcript.call_ids = history.messages(), history.call_ids
         self.checkout.external.recall(self.transcript.messages)
+        self._builder.budget.answered_at = history.written_at
         self._queue.load()
         self.checkout.record_commands.recover()
         if history.damaged:
@@ -125,6 +129,11 @@ class Session:
                 lines += ", ..."
             message = f"Skipped what is damaged in {self.log.path}: line {lines}. The rest of the session is whole."
             self.events.emit(NoticeEvent("warning", message), store=False)
+
+    def heading(self, now: float) -> SessionHeading:
+        """Returns the heading of a session that has no file yet, with its first waiting prompt for a title."""
+        typed = self.workspace.secrets.mask(next((each.prompt.text for each in self.queue), ""))
+        return SessionHeading(self.id, title_of(typed), self.project.root, now, self.copy_work is not None)
 
     @property
     def is_running(self) -> bool:

@@ -18,7 +18,7 @@ from harness.kernel import (
     Usage,
     UserMessage,
 )
-from orca_daemon.storage.records import ISOLATED_FORMAT, Record, require_counts, to_message, to_usage
+from orca_daemon.storage.records import FORMAT, Record, require_counts, to_message, to_usage
 
 _BLANK = object()
 _DERIVED_EVENTS = "user", "assistant", "tool_call", "tool_result"
@@ -28,6 +28,7 @@ _EVENT_FIELDS: dict[str, dict[str, type]] = {
     "tool_call": {"callId": str, "name": str, "arguments": dict},
     "tool_result": {"callId": str, "name": str, "output": str, "isError": bool},
     "notice": {"level": str, "message": str},
+    "context": {"usedTokens": int, "windowTokens": int},
     "result": {"status": str},
     "error": {"code": str, "message": str},
 }
@@ -47,12 +48,20 @@ class History:
     call_ids: set[str] = field(default_factory=set)
     epoch: int = 0
     """This counts how often the session has been resumed."""
+    written_at: float | None = None
+    """This is when the file was last written, if that is known."""
     damaged: list[int] = field(default_factory=list)
     """These are the numbers of the lines that could not be read."""
 
     @property
     def is_isolated(self) -> bool:
         return self.header.get("isolated") is True
+
+    @property
+    def context(self) -> Record | None:
+        """Returns the newest `context` event, if one is stored."""
+        events = (record["event"] for record, _ in reversed(self.entries) if record["type"] == "event")
+        return next((each for each in events if each["type"] == "context"), None)
 
     def prompts(self) -> list[int]:
         """Returns the indexes in `entries` of the user's prompts."""
@@ -153,10 +162,9 @@ def _take(history: History, record: Any, name: str) -> None:
             _check(record)
             history.entries.append((record, None))
         case "session":
-            if record["format"] > ISOLATED_FORMAT:
+            if record["format"] > FORMAT:
                 reason = (
-                    f"{name} is in session format {record['format']}, "
-                    f"and this orca-daemon reads {ISOLATED_FORMAT}. Upgrade it."
+                    f"{name} is in session format {record['format']}, and this orca-daemon reads {FORMAT}. Upgrade it."
                 )
                 raise RunError(reason, code="format")
             history.header = record

@@ -15,10 +15,9 @@ from harness.kernel import (
     UserMessage,
 )
 
-FORMAT = 1
-ISOLATED_FORMAT = 2
-"""Only a session that works in a copy has this format. An older daemon then refuses the session, instead of letting it
-work in the project itself.
+FORMAT = 3
+"""Format 2 added sessions that work in a copy, and format 3 the user's words and the files of a compaction. The same
+code reads all three.
 """
 
 Record = dict[str, Any]
@@ -66,7 +65,9 @@ def to_message(record: Record) -> Message | None:
         parts, attachments = _parts(record["parts"], Text, Image), _objects(get("attachments", ()))
         if record["kind"] == "compaction":
             counts = record["extra"]
-            require_counts(counts["kept"], counts["whole"], 0 if counts["clip"] is None else counts["clip"])
+            require_counts(
+                counts["kept"], counts["whole"], 0 if counts["clip"] is None else counts["clip"], counts.get("words", 0)
+            )
         receipts, extra = _objects(get("receipts", ())), _object(get("extra"))
         return UserMessage(parts, record["kind"], _text(get("promptId", "")), attachments, receipts, extra)
     return None

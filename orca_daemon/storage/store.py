@@ -18,7 +18,7 @@ from harness.workspace.files import paths
 from orca_daemon.common.errors import UsageError
 from orca_daemon.storage.history import History, parse
 from orca_daemon.storage.log import Log
-from orca_daemon.storage.records import FORMAT, ISOLATED_FORMAT, Record
+from orca_daemon.storage.records import FORMAT, Record
 
 MAX_TITLE_CHARS = 80
 
@@ -66,15 +66,17 @@ class SessionStore:
         return path
 
     def header(self, session_id: str, root: str, title: str, is_isolated: bool = False) -> Record:
-        named = {"id": session_id, "root": root, "title": _one_line(title) or "(untitled)"}
-        version = {"format": ISOLATED_FORMAT, "isolated": True} if is_isolated else {"format": FORMAT}
+        named = {"id": session_id, "root": root, "title": title_of(title)}
+        version = {"format": FORMAT, "isolated": True} if is_isolated else {"format": FORMAT}
         return {"type": "session", **version, **named, "createdAt": timestamp(self._clock.now())}
 
     def read(self, session_id: str) -> History:
         """Returns a session's history, even while it is open elsewhere. Raises `UsageError` or `RunError`."""
         path = self.existing(session_id)
         with self._explained("read"):
-            return parse(path.read_bytes(), str(path))
+            history = parse(path.read_bytes(), str(path))
+            history.written_at = path.stat().st_mtime
+        return history
 
     def summaries(
         self,
@@ -199,6 +201,10 @@ class SessionStore:
             raise RunError(
                 f"Cannot {action} {error.filename or f'a session in {self.folder}'}: {error.strerror}.", code="storage"
             ) from error
+
+
+def title_of(prompt: str) -> str:
+    return _one_line(prompt) or "(untitled)"
 
 
 def timestamp(seconds: float) -> str:

@@ -6,13 +6,21 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, get_args
 
-from harness.kernel import ErrorEvent, Event, Json, ToolCallEvent, ToolResultEvent
+from harness.kernel import ContextEvent, ErrorEvent, Event, Json, ToolCallEvent, ToolResultEvent
 from orca_daemon.common.notices import visible
 
 WireEvent = dict[str, Any]
 
 _MAIN_ARGUMENTS = "command", "question", "task", "code", "url", "pattern", "query", "name", "new_name", "path", "to"
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Delete|Update) File: *(.*\S)", re.MULTILINE)
+_CONTENTS = {
+    "instructions": "instructions and tools",
+    "prompts": "your prompts",
+    "answers": "answers and calls",
+    "files": "files",
+    "output": "output of calls",
+    "recap": "recap of older turns",
+}
 _SETUP_CODES = "config", "auth", "unreachable"
 _SUMMARY_CHARS = 200
 _INPUT_CHARS = 20_000
@@ -33,6 +41,8 @@ def to_wire(event: Event, seq: int) -> WireEvent:
         wire["denial"] = event.display.get("text") or event.output.removeprefix("Denied: ")
     elif type(event) is ErrorEvent and event.code in _SETUP_CODES:
         wire["needsSetup"] = True
+    elif type(event) is ContextEvent and event.contents:
+        wire["contentsText"] = ", ".join(f"{_CONTENTS[kind]} {count:,}" for kind, count in event.contents.items())
     wire["seq"] = seq
     return wire
 

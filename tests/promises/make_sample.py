@@ -46,3 +46,15 @@ def test_store_the_sample(sandbox):
     choices = Choices(str(sandbox.project), sandbox.launch().folders)
     choices.turn("unwanted", is_on=False), choices.give({"region": "north"})
     samples.pack(sandbox.folder, ["home", "project"], Path(__file__).with_name("stored") / __version__ / "files.json")
+
+
+def test_store_a_trimmed_session(sandbox):
+    sandbox.project = sandbox.project.rename(sandbox.folder / "project")
+    sandbox.write("a.txt", "one\ntwo\n")
+    editor = Editor(sandbox)
+    editor.prompt(tool("read_file", path="a.txt"), "Read.", text="Keep the tabs.")
+    editor.prompt("Noted.", text="And the spaces.")
+    sandbox.model.play("The notes.")
+    editor.orca("session/compact"), editor.orca("session/close")
+    stored = Path(__file__).with_name("stored") / __version__ / "trimmed.json"
+    samples.pack(sandbox.folder, ["home", "project"], stored)

@@ -1,4 +1,6 @@
-"""These tests show that the journals of 0.3.0 open in full, with who made each change and what undos replaced."""
+"""These tests show that the journals and sessions of 0.3.0 open in full, with who made each change, what undos
+replaced, and what a trim kept.
+"""
 
 from pathlib import Path
 
@@ -6,6 +8,7 @@ import pytest
 
 from support import samples
 from support.editor import Editor
+from support.model_server import tool
 
 
 @pytest.fixture
@@ -38,3 +41,11 @@ def test_an_ignored_file_is_undone_by_name(sandbox, editor):
 def test_what_an_undo_replaced_is_listed_and_can_be_redone(sandbox, editor):
     assert "undone.txt" in str(editor.orca("review/undone"))
     assert editor.orca("review/redo")["left"] == [] and (sandbox.project / "undone.txt").read_text() == "undone\n"
+
+
+def test_a_trimmed_session_goes_on_with_the_users_words_and_its_files(sandbox):
+    sandbox.project = sandbox.folder / "project"
+    samples.unpack(Path(__file__).with_name("stored") / "0.3.0" / "trimmed.json", sandbox.folder)
+    sandbox.run(tool("write_file", path="a.txt", content="Known.\n"), flags=["--continue"])
+    assert all(each in sandbox.model.sent(0) for each in ("Keep the tabs.", "And the spaces.", "The notes.", "2|two"))
+    assert (sandbox.project / "a.txt").read_text() == "Known.\n"

@@ -213,6 +213,8 @@ export interface ContextEvent {
   type: "context";
   usedTokens: number;
   windowTokens: number;
+  contents?: Record<string, number> | null;
+  contentsText?: string | null;
 }
 
 export interface CopyDiff {

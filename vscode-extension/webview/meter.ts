@@ -1,5 +1,5 @@
 // The line under the input: how full the context is, what the chat has used, and the MCP servers.
-import type { Event, McpServer, Usage } from "../src/protocol";
+import type { ContextEvent, Event, McpServer, Usage } from "../src/protocol";
 import { button, fill, h, icon, onChange } from "./dom";
 import { command } from "./host";
 import { count, plural } from "./words";
@@ -27,21 +27,25 @@ export class Meter {
 
   take(events: Event[]): void {
     for (const event of events) {
-      if (event.type === "context" && !event.parentCallId) this.showContext(event.usedTokens, event.windowTokens);
+      if (event.type === "context" && !event.parentCallId) this.showContext(event);
       else if (event.type === "usage") this.showUsage(sum(this.usage, event));
     }
   }
 
-  private showContext(used: number, max: number): void {
+  private showContext({ usedTokens: used, windowTokens: max, contentsText }: ContextEvent): void {
     const title = `Context: ${used.toLocaleString("en")} of ${plural(max, "token")}`;
     const bar = h("progress", { max, value: used, ariaLabel: title, className: used > 0.8 * max ? "full" : "" });
-    fill(this.gauge, bar, `${Math.ceil((100 * used) / max)}%`).title = title;
+    const contents = contentsText?.split(", ") ?? [];
+    fill(this.gauge, bar, `${Math.ceil((100 * used) / max)}%`).title = [title, ...contents].join("\n");
   }
 
   private showUsage(usage: Usage): void {
     const { inputTokens, cachedTokens, outputTokens, cost } = (this.usage = usage);
     const price = cost ? ` · $${cost.toFixed(cost < 0.1 ? 4 : 2)}` : "";
-    this.spent.textContent = inputTokens ? `${count(inputTokens)} in · ${count(outputTokens)} out${price}` : "";
+    const cached = cachedTokens ? ` (${Math.round((100 * cachedTokens) / inputTokens)}% cached)` : "";
+    this.spent.textContent = inputTokens
+      ? `${count(inputTokens)} in${cached} · ${count(outputTokens)} out${price}`
+      : "";
     this.spent.title = `Tokens of this chat. Of those sent, ${count(cachedTokens)} were cached.`;
   }
 }

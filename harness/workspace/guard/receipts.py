@@ -13,6 +13,10 @@ from harness.workspace.text.strings import is_encoding, shown, with_lf
 _MAX_QUOTED_CHARS = 1000
 
 
+class UnseenContentError(ToolError):
+    """An overwrite was refused, because the model has not seen all that it would replace."""
+
+
 def shown_lines(path: str, encoding: str, digest: str, spans: Sequence[Sequence[int]], total: int) -> Receipt:
     """Returns a receipt saying that the lines in `spans` were shown whole. A span is `[first, last]`, counted from
     1.
@@ -45,6 +49,23 @@ def in_part(receipt: Receipt) -> Receipt:
     return {**receipt, "lines": []} if "lines" in receipt else receipt
 
 
+def repeated(receipt: Receipt) -> Receipt:
+    """Returns the receipt of a read that only pointed to the lines of `receipt` in an earlier message."""
+    return {**in_part(receipt), "repeats": receipt["lines"]}
+
+
+def is_in_view(receipt: Receipt, context: ToolContext) -> bool:
+    """Returns whether the request already shows the lines of `receipt`, from a file with the same content.
+
+    It returns false if the model has just been told so and asks again, since it evidently cannot find them.
+    """
+    earlier = _about(receipt["file"], list(context.receipts()))
+    if len(receipt["lines"]) != 1 or not earlier or earlier[-1].get("repeats") == receipt["lines"]:
+        return False
+    same = (each for each in earlier if (each["digest"], each["encoding"]) == (receipt["digest"], receipt["encoding"]))
+    return _covers((span for each in same for span in each.get("lines", ())), *receipt["lines"][0])
+
+
 def moved(path: str, source: str) -> Receipt:
     return {"file": path, "from": source}
 
@@ -75,13 +96,14 @@ class FileGuard:
         self._label = label
         self._path = path
         self._context = context
-        own_writes = (receipt for receipt in context.batch_receipts() if "lines" not in receipt)
-        self._receipts = _about(path, [*context.receipts(), *own_writes])
-        self.encoding: str = self._receipts[-1]["encoding"] if self._receipts else "utf-8"
+        self._own_writes = [receipt for receipt in context.batch_receipts() if "lines" not in receipt]
+        self._receipts = _about(path, [*context.receipts(), *self._own_writes])
+        self.encoding: str = known[-1]["encoding"] if (known := self._receipts or self._ever()) else "utf-8"
 
     @property
     def has_read(self) -> bool:
-        return any("wroteLines" not in receipt for receipt in self._receipts)
+        """Returns whether the model has read the file in this conversation, even if a trim has since dropped that."""
+        return _has_read(self._receipts) or _has_read(self._ever())
 
     def require_shown(self, old: str, new: str) -> None:
         """Raises `ToolError` unless each line that the change touches appears somewhere in the model's context.
@@ -92,7 +114,7 @@ class FileGuard:
         if not (place := shown_text.unseen(self._context.run.request.messages, written, old, new)):
             return
         text = with_lf(old)
-        if place[1] - place[0] > _MAX_QUOTED_CHARS or self._forgotten():
+        if place[1] - place[0] > _MAX_QUOTED_CHARS:
             raise self.unread()
         lines = enumerate(shown(text[slice(*place)]).split("\n"), text.count("\n", 0, place[0]) + 1)
         raise ToolError(
@@ -101,42 +123,47 @@ class FileGuard:
         )
 
     def unread(self, problem: str = "") -> ToolError:
-        why = f"{problem} {self._forgotten()}" if problem else self._forgotten()
-        return ToolError(f"{why}Read {self._label} first, and wait for the result before you edit it.")
-
-    def _forgotten(self) -> str:
-        earlier = (each for each in self._context.run.transcript.messages if not isinstance(each, AssistantMessage))
-        was_read = any(r.get("file") == self._path and "wroteLines" not in r for each in earlier for r in each.receipts)
-        return f"What you read of {self._label} has been removed from your context to save space. " if was_read else ""
+        return ToolError(f"{problem} Read {self._label} first, and wait for the result before you edit it.".lstrip())
 
     def is_current(self, digest: str) -> bool:
-        return any(receipt["digest"] == digest for receipt in self._receipts)
+        return any(receipt["digest"] == digest for receipt in self._ever())
 
     def require_whole(self, digest: str) -> None:
-        if digest in self._known_whole():
+        if digest in _known_whole(self._receipts):
             return
-        if not self.has_read and (why := self._forgotten()):
-            raise ToolError(f"Not written. {why}Read it again.")
         if not self.has_read:
             advice = "exists, and you have not read it. Read it first, and wait for the result."
+        elif digest in _known_whole(self._ever()):
+            advice = "has been removed from your context to save space. Read it again, or use edit_file."
         elif not self.is_current(digest):
             advice = "has changed since you read it. Read it again, or use edit_file."
         else:
             advice = "has parts that you have not seen. Read all of it, or use edit_file."
-        raise ToolError(f"Not written: {self._label} {advice}")
+        raise UnseenContentError(f"Not written: {self._label} {advice}")
 
-    def _known_whole(self) -> set[str]:
-        spans: dict[tuple[str, int], list[Sequence[int]]] = defaultdict(list)
-        edits: dict[str | None, list[str]] = defaultdict(list)
-        for receipt in self._receipts:
-            if "lines" in receipt:
-                spans[receipt["digest"], receipt["total"]] += receipt["lines"]
-            else:
-                edits[receipt["over"]].append(receipt["digest"])
-        known = edits.pop(None, []) + [digest for (digest, total), parts in spans.items() if _covers(parts, total)]
-        for digest in known:  # grows as it goes: an edit of known content gives known content
-            known += edits.pop(digest, [])
-        return set(known)
+    def _ever(self) -> list[Receipt]:
+        """Returns the file's receipts in the whole conversation, also those that the request no longer has."""
+        messages = (each for each in self._context.run.transcript.messages if not isinstance(each, AssistantMessage))
+        return _about(self._path, [*(receipt for each in messages for receipt in each.receipts), *self._own_writes])
+
+
+def _has_read(receipts: Iterable[Receipt]) -> bool:
+    return any("wroteLines" not in receipt for receipt in receipts)
+
+
+def _known_whole(receipts: Iterable[Receipt]) -> set[str]:
+    """Returns the digests of the contents that `receipts` show the model to have seen, or written, in full."""
+    spans: dict[tuple[str, int], list[Sequence[int]]] = defaultdict(list)
+    edits: dict[str | None, list[str]] = defaultdict(list)
+    for receipt in receipts:
+        if "lines" in receipt:
+            spans[receipt["digest"], receipt["total"]] += receipt["lines"]
+        else:
+            edits[receipt["over"]].append(receipt["digest"])
+    known = edits.pop(None, []) + [digest for (digest, total), parts in spans.items() if _covers(parts, 1, total)]
+    for digest in known:  # grows as it goes: an edit of known content gives known content
+        known += edits.pop(digest, [])
+    return set(known)
 
 
 def _about(path: str, receipts: Sequence[Receipt]) -> list[Receipt]:
@@ -177,10 +204,10 @@ def _is_span(span: object) -> bool:
     return False
 
 
-def _covers(spans: Iterable[Sequence[int]], total: int) -> bool:
-    reached = 0
-    for first, last in sorted(map(tuple, spans)):
-        if first > reached + 1:
+def _covers(spans: Iterable[Sequence[int]], first: int, last: int) -> bool:
+    reached = first - 1
+    for low, high in sorted(map(tuple, spans)):
+        if low > reached + 1:
             break
-        reached = max(reached, last)
-    return reached >= total
+        reached = max(reached, high)
+    return reached >= last

@@ -25,7 +25,8 @@ def edited(text: str, old: str, new: str, replace_all: bool = False) -> str:
 
     Raises `ToolError`, saying what to try instead, unless `old` matches once (or at all, with `replace_all`). Line
     endings never matter. If nothing matches exactly, the search also overlooks look-alike punctuation, trailing spaces,
-    Unicode normalisation and undecoded bytes. What `old` and `new` have in common keeps the bytes that the file has.
+    Unicode normalisation, undecoded bytes and the line numbers of a read. What `old` and `new` have in common keeps the
+    bytes that the file has.
     """
     old, new = with_lf(old), with_lf(new)
     if not old:
@@ -43,6 +44,8 @@ def edited(text: str, old: str, new: str, replace_all: bool = False) -> str:
             return result
     if (spelled := _as_spelled_in(with_lf(text), old, new)) and spelled[0] != old:
         return edited(text, *spelled, replace_all)
+    if (bare := _GUTTER.sub("", old)) != old and bare and bare in with_lf(text):
+        return edited(text, bare, _GUTTER.sub("", new), replace_all)
     raise ToolError(not_found(with_lf(text), old))
 
 
@@ -56,6 +59,15 @@ def overwritten(text: str, content: str) -> str:
         return content
     view = _View(text, False)
     return _replace(view, shown(view.text) if "\ufffd" in content else view.text, content, [0])
+
+
+def require_unnumbered(text: str, new: str) -> None:
+    """Raises `ToolError` if `new` has a line of `text` with its number before it, as a read shows it."""
+    copied = [] if _GUTTER.search(text) else re.findall(r"(?m)^(\d{1,9})\|([^\r\n]*)", new)
+    lines = with_lf(text).split("\n") if copied else []
+    for number, line in copied:
+        if lines[int(number) - 1 : int(number)] == [line]:
+            raise ToolError(f"Not written: leave out the line numbers (`{number}|`). They are not part of the file.")
 
 
 def plain(text: str) -> str:
@@ -172,7 +184,7 @@ def _with_endings(text: str, splices: list[Splice]) -> Iterator[Splice]:
 
 def not_found(text: str, old: str) -> str:
     """Returns the message for a model whose quotation `old` is not in `text`, with the nearest text if there is any."""
-    if _GUTTER.match(old) and _GUTTER.sub("", old) in text:
+    if _GUTTER.search(old) and _GUTTER.sub("", old) in text:
         return "old_text was not found. Leave out the line numbers (`12|`): they are not part of the file."
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")
     first = _nearest(lines, wanted)

@@ -1,15 +1,16 @@
-"""This module brings the newest notes into a conversation that is new or has just been compacted."""
+"""This module brings the newest notes into a conversation that is new, and again after a compaction if they have
+changed.
+"""
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from harness.context import view
-from harness.kernel import AssistantMessage, Extension, Message, Run, RunError, UserMessage
+from harness.kernel import AssistantMessage, Extension, Message, Run, RunError
 from harness.workspace import Workspace
 from orca_daemon.addons.memory.notes import Note, notebooks
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import notice
+from orca_daemon.common.notices import lasting_notice
 
 MAX_BYTES = 1000
 
@@ -32,7 +33,9 @@ class RecentNotes(Extension):
     async def before_turn(self, run: Run) -> None:
         is_due = run.state.pop(self, False) or (run.turn == 1 and _is_fresh(run.transcript.messages))
         if is_due and (text := _digest(self._newest_first())):
-            run.append(replace(notice(text, self._workspace.secrets), extra={"memory": True}))
+            message = lasting_notice("memory", text, self._workspace.secrets)
+            if message.text != view.lasting(run.transcript.messages).get("memory"):
+                run.append(message)
 
     def on_message(self, message: Message, run: Run) -> None:
         if view.is_compaction(message):
@@ -53,9 +56,7 @@ def _is_fresh(messages: Sequence[Message]) -> bool:
     for message in reversed(messages):
         if view.is_compaction(message):
             break
-        if isinstance(message, AssistantMessage) or (
-            isinstance(message, UserMessage) and "memory" in (message.extra or ())
-        ):
+        if isinstance(message, AssistantMessage):
             return False
     return True
 

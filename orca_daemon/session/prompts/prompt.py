@@ -11,7 +11,8 @@ from dataclasses import replace
 from harness import images
 from harness.kernel import Image, Json, Receipt, RunError, Text, ToolError, UserMessage
 from harness.kernel.frozen import frozen
-from harness.tools.read_file import IMAGE_ENDINGS, read_page
+from harness.tools.pages import read_page
+from harness.tools.read_file import IMAGE_ENDINGS
 from harness.workspace import Workspace
 from harness.workspace.files import disk, paths
 from harness.workspace.files.files import Files

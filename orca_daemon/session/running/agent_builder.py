@@ -1,12 +1,21 @@
 """This module builds a session's agent: it chooses the tools, and puts the extensions in their order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import partial
 
 from harness.context import ContextBudget
 from harness.context.prompt import system_prompt
-from harness.extensions import EventStream, ModelRetry, RepetitionGuard, ToolPolicy, ToolRetry, Truncation, UsageMeter
+from harness.extensions import (
+    EventStream,
+    ModelRetry,
+    RepetitionGuard,
+    ToolPolicy,
+    ToolRetry,
+    Truncation,
+    UnfinishedAnswers,
+    UsageMeter,
+)
 from harness.kernel import Agent, Event, Extension, Model, Tool, ToolContext
 from harness.kernel.frozen import frozen
 from harness.providers.services import writes_patches
@@ -57,7 +66,7 @@ class AgentBuilder:
     recorder: TranscriptRecorder
     steering: Steering
     todo_changes: TodoChanges
-    budget: ContextBudget = field(default_factory=ContextBudget)
+    budget: ContextBudget
 
     async def build(self, forward: Callable[[Event], object], *own: Extension | None) -> Agent:
         """Builds an agent from the config as it is now. `forward` gets the agent's events, and `own` are extensions for
@@ -65,7 +74,7 @@ class AgentBuilder:
         """
         self.checkout.project.files.require_root()
         settings = await self.settings.for_run()
-        self.budget.window_tokens = settings.context_window
+        self.budget.window_tokens, self.budget.working_set_tokens = settings.context_window, settings.working_set
         self.checkout.sandboxing.begin_run()
         await self._refresh_addons()
         model = await self.settings.model(settings)
@@ -108,6 +117,7 @@ class AgentBuilder:
             EventStream(forward),
             Pacing() if self.is_paced else None,  # before the policy, whose work it spreads out too
             ProjectCheck(workspace.files),
+            UnfinishedAnswers(),  # before all that takes an answer for the end of the run
             *own,
             guards,  # before the policy, so that nobody is asked about what a hook refuses
             ToolPolicy(

@@ -24,6 +24,7 @@ from harness.kernel import (
     UserMessage,
 )
 from harness.workspace.processes.tasks import uninterrupted
+from orca_daemon.addons.skill_tools import in_use
 from orca_daemon.common import slash_command
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import masked, visible
@@ -292,6 +293,8 @@ class Runs:
             more = await compose(Prompt(text, mentions=command.source == "command"), "", self._workspace, self._reads)
             composed.reads.take_over(more.reads)
             parts, receipts = (*prompt.parts, *more.message.parts), (*prompt.receipts, *more.message.receipts)
+            if command.source == "skill":
+                receipts += (in_use(command.name, more.message.text),)
             return replace(prompt, parts=parts, receipts=receipts)
         if not slash_command.is_path(typed[0]):
             name = visible(typed[0][:80])

@@ -59,7 +59,9 @@ class AskUser(TypedTool[AskArguments]):
         answer = await self._ask(Question(context.session_id, context.call, mask(arguments.question), answers=offered))
         if answer is None:
             return ToolResult("There is nobody to ask. Choose what is most sensible, and say so in your answer.")
-        return ToolResult(f"The user answered: {answer.said}" if answer.said else "The user gave no answer.")
+        if not answer.said:
+            return ToolResult("The user gave no answer.")
+        return ToolResult(f"The user answered: {answer.said}", receipts=({"fromUser": True},))
 
 
 def _choice(given: Json) -> str:

@@ -36,6 +36,10 @@ class Echo:
         return ToolResult(arguments["text"] * arguments.get("times", 1))
 
 
+def asks_for_summary(request):
+    return not request.tools or "Now summarise this conversation" in text_of(request)[-1000:]
+
+
 class Model(ScriptedModel):
     """This model answers requests for a summary without using a step of its script, and keeps those requests in
     `summaries`.
@@ -46,7 +50,7 @@ class Model(ScriptedModel):
         self.summary, self.summaries = summary, []
 
     def stream(self, request):
-        if request.tools:
+        if not asks_for_summary(request):
             return super().stream(request)
         self.summaries.append(request)
         return ScriptedModel(self.summary).stream(request)
@@ -82,6 +86,10 @@ def breaks(requests):
     return sum(b.messages[: len(a.messages)] != a.messages for a, b in itertools.pairwise(requests))
 
 
+def talking(number):
+    return AssistantMessage((Text(f"Step {number}. " * 200), Call(f"talk{number}", "echo", {"text": "x"})))
+
+
 @pytest.mark.parametrize("seed", range(40))
 async def test_every_request_fits_and_keeps_what_must_survive(seed):
     chance = random.Random(seed)
@@ -111,12 +119,12 @@ async def test_old_output_goes_first_rarely_and_can_be_paged(tmp_path):
     model = Model(*steps, [call("read_tool_result", id="call_0_0", offset=150)], "Done.")
     await agent(model, 16_000, tools=[Echo(), *core_tools(Workspace(tmp_path))])[0].run("Go.")
     assert not model.summaries and 1 <= breaks(model.requests) <= 2
-    assert 'read_tool_result(id="call_0_0")' in text_of(model.requests[-1])
+    assert "call_0_0: echo line 0" in text_of(model.requests[-1])
     assert model.requests[-1].messages[-1].result.text == "line 0\n"
 
 
-async def test_a_stubbed_read_no_longer_counts_as_seen(tmp_path):
-    (tmp_path / "a.txt").write_text("some text\n" * 100)
+async def test_a_read_that_was_dropped_allows_no_overwrite(tmp_path):
+    (tmp_path / "a.txt").write_text("some text\n" * 1500)
     filler = [[call("echo", text="x", times=4000)]] * 8
     model = Model([call("read_file", path="a.txt")], *filler, [call("write_file", path="a.txt", content="")], "Done.")
     await agent(model, 8000, tools=[Echo(), *core_tools(Workspace(tmp_path))])[0].run("Go.")
@@ -125,13 +133,13 @@ async def test_a_stubbed_read_no_longer_counts_as_seen(tmp_path):
 
 @pytest.mark.parametrize(("summary", "expected"), [("The notes.", "The notes."), (ModelError("down"), "User: First.")])
 async def test_then_a_summary_and_failing_that_none(summary, expected):
-    model = Model("One.", *[[call("echo", text="x" * 1500)]] * 12, "Two.", summary=summary)
+    model = Model("One.", *[talking(number) for number in range(12)], "Two.", summary=summary)
     runner, transcript = agent(model, 4000)[0], Transcript()
     await runner.run("First.", transcript)
     await runner.run("Second.", transcript)
-    sent = next(request for request in model.requests if "in short" in text_of(request))
+    sent = next(request for request in model.requests if "conversation, in short" in text_of(request))
     assert expected in sent.messages[0].text and sent.messages[1].text == "Second."
-    assert "User: First." in text_of(model.summaries[0]) and transcript.messages[0].text == "First."
+    assert "First." in text_of(model.summaries[0]) and transcript.messages[0].text == "First."
 
 
 async def test_a_result_that_is_too_large_for_the_window_is_cut():
@@ -211,7 +219,7 @@ async def test_a_tokenizer_beats_the_estimate():
     assert tokens.size(UserMessage((Text("x" * 3000),))) < 1000
 
 
-@pytest.mark.parametrize(("failures", "expected"), [(2, "The notes."), (3, "User: First.")])
+@pytest.mark.parametrize(("failures", "expected"), [(2, "The notes."), (6, "User: First.")])
 async def test_a_summary_is_tried_again_briefly(failures, expected):
     busy, events, transcript = ModelError("busy", transient=True, retry_after=0), [], Transcript()
     model = ScriptedModel("One.", "Two.", *[busy] * failures, "The notes.")
@@ -219,7 +227,9 @@ async def test_a_summary_is_tried_again_briefly(failures, expected):
     await runner.run("First.", transcript)
     await runner.run("Second.", transcript)
     await budget.compact(Run(runner, transcript))
-    assert expected in transcript.messages[-1].text and [event.type for event in events].count("retry") == 2
+    assert expected in transcript.messages[-1].text and [event.type for event in events].count("retry") == min(
+        failures, 4
+    )
 
 
 async def test_a_summary_that_runs_on_is_stopped():

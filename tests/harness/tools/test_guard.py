@@ -1,4 +1,5 @@
 import os
+import re
 from dataclasses import replace
 
 import pytest
@@ -70,14 +71,14 @@ async def test_a_cut_line_is_not_seen(bench, file, text):
     assert await fails(bench, WRITE) == [True]
 
 
-async def test_a_read_that_left_the_context_does_not_count(bench):
+async def test_a_read_that_left_the_context_allows_an_edit_but_no_overwrite(bench):
     class Forgetful(Extension):
         async def before_model(self, request, run):
             return replace(request, messages=[m for m in request.messages if not isinstance(m, ToolMessage)])
 
     await bench.batch(READ)
     bench.extensions.append(Forgetful())
-    assert await fails(bench, EDIT, WRITE) == [True, True]
+    assert await fails(bench, EDIT, WRITE) == [False, True]
 
 
 async def test_a_truncated_read_does_not_count(bench, monkeypatch):
@@ -163,3 +164,26 @@ async def test_a_move_is_not_a_read(bench):
     await bench.batch(READ)
     moves = call("delete_file", path="a"), call("move_file", path="b", to="a")
     assert await fails(bench, *moves, EDIT, WRITE) == [False, False, True, True]
+
+
+async def test_a_refused_overwrite_is_repeated_without_its_content_and_checked_again(bench, file):
+    content = "a new line\n" * 100
+    refusal = await bench.refused("write_file", path="a", content=content)
+    named = re.search(r'call_tool\(name="write_again", arguments={"id": "(\w+)"}\)', refusal)[1]
+    again = call("call_tool", name="write_again", arguments={"id": named})
+    assert await fails(bench, again) == [True] and file.read_text() == TEXT
+    await bench.batch(READ)
+    assert await fails(bench, again) == [False] and file.read_text() == content
+    assert "No content is kept" in await bench.refused("write_again", id="other")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        call("write_file", path="a", content="one\n2|two\n"),
+        call("edit_file", path="a", old_text="one", new_text="4|four"),
+    ],
+)
+async def test_a_line_is_not_written_with_its_number(bench, file, change):
+    await bench.batch(READ)
+    assert "leave out the line numbers" in (await bench.batch(change))[0].text and file.read_text() == TEXT

@@ -37,7 +37,7 @@ async def test_pages_hold_every_line_once(bench, width, count):
     seen, offset = [], 1
     while offset:
         page = await bench.ok("read_file", path="a", offset=offset)
-        seen += re.findall(r"(?m)^\d+\|(.*)$", page)
+        seen += re.findall(r"(?m)^(?:\d+\|)?(\d.*)$", page)
         offset = (more := re.search(r"offset=(\d+)", page)) and int(more[1])
     assert seen == lines
 
@@ -138,3 +138,25 @@ async def test_a_missing_file(bench):
 @pytest.mark.parametrize("path", ["", "a\0b", "x" * 5000, "\ud800"], ids=["empty", "nul", "long", "surrogate"])
 async def test_an_unusable_path(bench, path):
     assert "not a usable path" in await bench.refused("read_file", path=path)
+
+
+async def test_every_tenth_line_has_its_number_unless_there_are_few_or_the_text_looks_numbered(bench):
+    lines = [f"    value_{number} = compute(value_{number - 1})" for number in range(1, 301)]
+    bench.put("a", text := "\n".join(lines))
+    page = await bench.ok("read_file", path="a", offset=3)
+    assert re.findall(r"(?m)^(\d+)\|    value_\1 ", page) == ["3", *map(str, range(10, 301, 10))]
+    assert page.count("|") == 31 and len(page) < 1.02 * len(text)
+    assert (await bench.ok("read_file", path="a", offset=41, limit=20)).count("|") == 20
+    bench.put("b", "7|x\n" + text)
+    assert (await bench.ok("read_file", path="b")).startswith("1|7|x\n2|    value_1 ")
+
+
+async def test_text_that_is_still_in_the_request_is_not_sent_again_unless_the_model_insists(bench):
+    file = bench.put("a", "a line of some length\n" * 200)
+    whole = await bench.ok("read_file", path="a")
+    said = await bench.ok("read_file", path="a", offset=11, limit=100)
+    assert said == "[Lines 11-110 of 200 are unchanged since they were shown above. More from offset=111.]"
+    assert "unchanged" in await bench.ok("read_file", path="a")
+    assert await bench.ok("read_file", path="a") == whole
+    file.write_text("another line, as long\n" * 200)
+    assert "another line" in await bench.ok("read_file", path="a")

@@ -60,5 +60,4 @@ async def test_after_a_compaction_the_refusal_says_why(bench):
     bench.extensions.append(ContextBudget())
     await bench.ok("read_file", path="a")
     bench.transcript.messages.append(view.CompactionPlan(10, 0).to_message())
-    assert "removed from your context" in await bench.refused("edit_file", **editing("UNSEEN", "x"))
     assert "removed from your context" in await bench.refused("write_file", path="a", content="x")

@@ -27,7 +27,7 @@ def test_the_prompt_and_the_list_are_small(bench):
 
 def test_what_is_deferred_and_what_is_read_only(bench):
     specs = [tool.spec for tool in bench.tools]
-    deferred = {"move_file", "delete_file", "apply_patch", "process", "fetch", "python", "subagent"}
+    deferred = {"move_file", "delete_file", "apply_patch", "process", "fetch", "python", "subagent", "write_again"}
     assert {spec.name for spec in specs if spec.deferred} - {"bun"} == deferred  # `bun` needs Bun on the PATH
     read_only = {"read_file", "grep", "glob", "read_tool_result", "search_tools", "fetch"}
     assert {spec.name for spec in specs if spec.read_only} == read_only

@@ -3,6 +3,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from harness.kernel import ToolError
+from harness.workspace.text import matching
 from harness.workspace.text.matching import edited, overwritten
 from harness.workspace.text.strings import shown, with_lf
 
@@ -114,7 +115,6 @@ def test_a_final_space_is_overlooked_only_at_the_end_of_a_line():
             "line 2 starts with 1 tab, old_text with 4 spaces. The nearest text is:\n2|\tfoo()",
         ),
         ("f(a,  b)\n", "f(a, b)", "Whitespace differs inside line 1"),
-        ("a\nb\n", "1|a\n2|b", "Leave out the line numbers"),
         ("x\ntotal = price * count\n", "total = prize * count", "2|total = price * count"),
         ("a\n", "something else", "nor anything like it"),
         ("", " ", "nor anything like it"),
@@ -122,3 +122,8 @@ def test_a_final_space_is_overlooked_only_at_the_end_of_a_line():
 )
 def test_a_refusal_says_what_to_do(text, old, said):
     assert said in refusal(text, old)
+
+
+def test_line_numbers_that_were_copied_from_a_read_are_overlooked():
+    assert matching.edited("a\nb\nc\n", "a\n10|b\nc", "a\n10|b\nd") == "a\nb\nd\n"
+    assert matching.edited("1|a\n", "1|a", "2|b") == "2|b\n"

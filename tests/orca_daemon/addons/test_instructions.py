@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from harness.context import view
 from harness.context.view import CompactionPlan
 from orca_daemon.addons.instruction_files import MAX_CHARS
 
@@ -53,13 +54,14 @@ def test_nested_ones_come_once_after_a_read_or_a_write(bench, nested):
     assert nested(READ, ("write_file", {"path": "c/new.py", "content": ""})) == ["Other."]
 
 
-def test_they_come_again_only_when_they_were_dropped(bench, nested):
+def test_they_outlast_every_trim_and_come_again_only_after_a_rewind(bench, nested):
     messages = bench.transcript.messages
     nested(READ)
-    messages.append(CompactionPlan(len(messages), 0).to_message())
-    assert nested(READ) == []
-    messages.append(CompactionPlan(0, 0, summary="Earlier.").to_message())
-    assert nested() == [] and nested(READ) == ["Outer.", "Inner."]
+    for plan in CompactionPlan(len(messages), 0), CompactionPlan(0, 0, summary="Earlier."):
+        sent = "\n".join(each.text for each in view.head(messages, len(messages), plan))
+        assert sent.count("Outer.") == sent.count("Inner.") == 1
+        messages.append(plan.to_message())
+        assert nested(READ) == []
     messages.clear()
     assert nested(READ) == ["Outer.", "Inner."]
 

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from harness.context import view
 from harness.kernel import RunError
 from orca_daemon.addons import front_matter
 
@@ -17,6 +18,14 @@ def test_a_few_are_listed_and_the_body_loads_on_use(bench):
     assert "skill__deploy: Ships a release." in bench.addons.system() and "Run ship" not in bench.addons.system()
     assert bench.results[0].text.endswith("\nRun ship with [hidden key].")
     assert asyncio.run(asyncio.run(bench.addons.commands())[0].expand("now")) == bench.results[0].text
+
+
+def test_a_skill_in_use_outlasts_a_summary(bench):
+    bench.skill("deploy", "Ships a release.", "Run ship.")
+    bench.run(("skill__deploy", {}))
+    messages = bench.transcript.messages
+    for plan in view.CompactionPlan(0, 0, summary="Earlier."), view.CompactionPlan(len(messages), len(messages)):
+        assert repr(view.head(messages, len(messages), plan)).partition("receipts=({")[0].count("Run ship.") == 1
 
 
 def test_many_cost_one_line_and_are_found_by_search(bench):

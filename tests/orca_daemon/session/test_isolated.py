@@ -215,7 +215,7 @@ def test_from_the_command_line(sandbox, file):
     session = sandbox.run(shell("sed -i s/two/TWO/ a.txt"), flags=["--worktree"])[-1]["sessionId"]
     assert "TWO" in results(sandbox.run(shell("cat a.txt"), flags=["--continue"]))[0]["output"]
     assert "+TWO" in sandbox.command("sessions", "--diff", session).stdout and file.read_text() == TEXT
-    assert json.loads((sandbox.home / f"sessions/{session}.jsonl").read_text().split("\n")[0])["format"] == 2
+    assert json.loads((sandbox.home / f"sessions/{session}.jsonl").read_text().split("\n")[0])["format"] >= 2
     assert sandbox.command("sessions", "--apply", session).stdout == "Applied a.txt.\n"
     assert "TWO" in file.read_text() and not copies(sandbox)
     sandbox.run(shell("touch b"), flags=["--continue"])

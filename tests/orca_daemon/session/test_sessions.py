@@ -1,4 +1,6 @@
+import os
 import queue
+import re
 import resource
 import threading
 
@@ -207,7 +209,9 @@ def test_a_client_can_ask_for_a_compaction_and_it_is_stored(sandbox):
     editor.prompt("Two.", text="second")
     sandbox.model.play("The notes.")
     editor.orca("session/compact")
-    assert "tools" not in sandbox.model.requests[-1] and editor.events()[-1]["type"] == "context"
+    earlier, asking = sandbox.model.requests[-2:]
+    assert asking["tools"] == earlier["tools"] and asking["messages"][: len(earlier["messages"])] == earlier["messages"]
+    assert editor.events()[-1]["type"] == "context"
     editor.prompt(text="third")
     assert "[Plan mode" in sandbox.model.sent() and "[Project folder" in sandbox.model.sent()
     reopened(sandbox, editor).prompt(text="fourth")
@@ -345,3 +349,24 @@ def test_a_buffer_that_was_thrown_away_leaves_the_review(sandbox):
     assert editor.orca("review/list")["changes"]
     editor.close("untitled:Untitled-1")
     assert not editor.orca("review/list")["changes"]
+
+
+def test_cost_says_what_was_spent_and_what_fills_the_context_also_after_a_restart(sandbox):
+    editor = Editor(sandbox)
+    editor.prompt(delta("stop", content="One.") + usage(2000, 50, prompt_tokens_details={"cached_tokens": 1500}) + END)
+    (editor := reopened(sandbox, editor)).orca("session/send", text="/cost")
+    said = editor.events()[-1]["message"]
+    assert "2,000 tokens in, 75% of them from the cache, and 50 out" in said
+    assert re.search(r"context has 2,0\d\d of 128,000 tokens: instructions and tools 1,9\d\d, ", said)
+
+
+def test_a_session_that_is_taken_up_after_its_cache_has_expired_is_trimmed_at_once(sandbox):
+    sandbox.home.mkdir(exist_ok=True)
+    (sandbox.home / "config.toml").write_text("working_set = 4000")
+    looks = (tool("glob", pattern=f"*{number}") for number in range(5))
+    sandbox.run(tool("shell", command="seq 100000 104000"), *looks)
+    sandbox.run(flags=["--continue"])
+    assert "103000" in sandbox.model.sent()
+    os.utime(next(sandbox.home.glob("sessions/*.jsonl")), (0, 0))
+    sandbox.run(flags=["--continue"])
+    assert "103000" not in sandbox.model.sent() and "shell seq 100000 104000" in sandbox.model.sent()

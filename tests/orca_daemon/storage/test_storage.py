@@ -179,10 +179,10 @@ def test_a_file_can_be_read_and_written_again_after_damage_to_its_receipts(sandb
 
 def test_a_newer_format_is_refused_by_name_and_left(sandbox):
     sandbox.run()
-    newer = log_of(sandbox).read_bytes().replace(b'"format":1', b'"format":3') + b'{"torn'
+    newer = log_of(sandbox).read_bytes().replace(b'"format":3', b'"format":4') + b'{"torn'
     log_of(sandbox).write_bytes(newer)
     end = sandbox.run(flags=CONTINUE, code=1)[-1]
-    assert end["code"] == "format" and f"{log_of(sandbox)} is in session format 3" in end["message"]
+    assert end["code"] == "format" and f"{log_of(sandbox)} is in session format 4" in end["message"]
     assert log_of(sandbox).read_bytes() == newer
 
 

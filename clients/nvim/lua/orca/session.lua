@@ -24,7 +24,7 @@ local M = {
   is_running = false,
   --- This counts the prompts and commands that have been sent, and that the daemon has not answered yet.
   sending = 0,
-  usage = { inputTokens = 0, outputTokens = 0, cost = 0 },
+  usage = { inputTokens = 0, cachedTokens = 0, outputTokens = 0, cost = 0 },
   ---@type string[] This holds the text of each prompt.
   prompts = {},
   ---@type table[] These prompts have been sent, and are not in the conversation yet.

@@ -49,7 +49,9 @@ end
 ---@return string
 local function spent()
   local usage = session.usage
-  local tokens = ("↑%s ↓%s"):format(words.count(usage.inputTokens), words.count(usage.outputTokens))
+  local share = usage.cachedTokens > 0 and math.floor(100 * usage.cachedTokens / usage.inputTokens + 0.5)
+  local cached = share and (" (%d%% cached)"):format(share) or ""
+  local tokens = ("↑%s%s ↓%s"):format(words.count(usage.inputTokens), cached, words.count(usage.outputTokens))
   local cost = usage.cost > 0 and (usage.cost < 0.1 and " $%.4f" or " $%.2f"):format(usage.cost) or ""
   return usage.inputTokens > 0 and M.coloured(tokens .. cost .. " ", "OrcaDim") or ""
 end

@@ -43,7 +43,9 @@ class Conversation:
         """These prompts have been sent and are queued, but are not in the conversation yet."""
         self.is_running = self.is_isolated = False
         self.unapplied_count = 0
-        self.context = self.cost = 0.0
+        self.context = 0.0
+        self.usage = Counter[str]()
+        """This adds up the fields of the session's `usage` events."""
         self.processes: list[dict[str, Any]] = []
         self.others = Counter[str]()
         """This counts, by their standing, the sessions that are not shown and are at work or have ended unseen."""
@@ -193,7 +195,7 @@ class Conversation:
             self._absorb(event)
             if replay and index >= first:
                 self._transcript.take(event)
-        self.cost = opened["usage"].get("cost") or 0
+        self.usage = _counted(opened["usage"])
         self._take_state(opened["state"])
         self.drafts.take_opened(session_id, opened["draft"]["text"] if opened["draft"] else "")
         self.processes = []
@@ -235,7 +237,7 @@ class Conversation:
             case "user" if not event["steered"]:
                 self.prompts.append(event["text"])
             case "usage":
-                self.cost += event.get("cost") or 0
+                self.usage += _counted(event)
             case "context":
                 self.context = event["usedTokens"] / event["windowTokens"]
 
@@ -255,3 +257,7 @@ class Conversation:
         listed = (await self.request("session/list"))["sessions"]
         standings = [each["standing"] for each in listed if each["sessionId"] != self.id]
         self.others = +Counter({each: standings.count(each) for each in _NOTABLE_STANDINGS})
+
+
+def _counted(usage: Mapping[str, Any]) -> Counter[str]:
+    return Counter({name: usage.get(name) or 0 for name in ("inputTokens", "cachedTokens", "cost")})

@@ -56,8 +56,10 @@ class Footer:
         facts = [now.mode, now.model or "no model", f"{'▰' * full}{'▱' * (_GAUGE_CELLS - full)} {now.context:.0%}"]
         if now.effort:
             facts.insert(2, f"effort {now.effort}")
-        if now.cost:
-            facts.append(f"${now.cost:.{4 if now.cost < 0.1 else 2}f}")
+        if cost := now.usage["cost"]:
+            facts.append(f"${cost:.{4 if cost < 0.1 else 2}f}")
+        if cached := now.usage["cachedTokens"]:
+            facts.append(f"{cached / max(now.usage['inputTokens'], cached):.0%} cached")
         if now.processes:
             facts.append(f"{len(now.processes)} running")
         if now.is_isolated:
