@@ -5,11 +5,13 @@ write such calls, and would no longer match its signature.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from harness import rewrites
-from harness.kernel import AssistantMessage, Call, Image, Message, Text, ToolMessage, UserMessage
+from harness.kernel import AssistantMessage, Call, Image, Message, Text, ToolMessage, ToolResult, UserMessage
+from harness.kernel.frozen import frozen
 
 WHOLE_CONVERSATION = "conversation"
 """Given this id, `read_tool_result` pages through a recap of the whole session."""
@@ -21,6 +23,22 @@ _RESULT_CHARS = 120
 _NOTICE_CHARS = 300
 _REPORT_CHARS = 3000
 _ATTACHMENT_CHARS = 4000
+_FAILURE_CHARS = 2000
+_BRIEF_FAILURE_CHARS = 300
+_SOUNDS_FAILED = re.compile(
+    r"Traceback|panicked at|\bFAIL(?:ED)?\b|\b[1-9]\d* (?:failed|failing|errors?)\b|\berror[:\[ ]"
+)
+"""A test's exit code is lost if its output is piped, as to `tail`, so a failure is also known by its words."""
+
+
+@frozen
+class Failure:
+    """A failure is a call that went wrong. `index` is the place of its result among the messages."""
+
+    index: int
+    call: str
+    output: str
+    """This is the end of the output."""
 
 
 def folded(messages: Iterable[Message], whole: Sequence[Message] = ()) -> list[Message]:
@@ -76,6 +94,24 @@ def users_words(messages: Iterable[Message]) -> Iterator[str]:
             yield from _rows(message, calls)
 
 
+def open_failure(messages: Sequence[Message], start: int, end: int) -> Failure | None:
+    """Returns the newest failure between `start` and `end` that has much to say, or None if there is none or the same
+    call has succeeded since.
+    """
+    results, succeeded = dict[str, tuple[int, ToolResult]](), set[str]()
+    for index in reversed(range(start, end)):
+        if isinstance(message := messages[index], ToolMessage):
+            results[message.call_id] = index, message.result
+        for call in reversed(message.calls) if isinstance(message, AssistantMessage) else ():
+            place, result = results.get(call.id, (end, ToolResult("")))
+            output, line = result.text[-_FAILURE_CHARS:], call_line(call)
+            if not (result.is_error or ("command" in call.arguments and _SOUNDS_FAILED.search(output))):
+                succeeded.add(line)
+            elif len(output) > _BRIEF_FAILURE_CHARS:
+                return None if line in succeeded else Failure(place, line, output)
+    return None
+
+
 def is_from_user(message: Message) -> bool:
     return isinstance(message, UserMessage) and message.kind in ("prompt", "steer")
 
@@ -99,7 +135,10 @@ def call_line(call: Call) -> str:
     name, arguments = call.name, call.arguments
     if name == "call_tool" and isinstance(inner := arguments.get("arguments"), dict):
         name, arguments = str(arguments.get("name")), inner
-    texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in arguments.values())
+    texts = (
+        value if isinstance(value, str) else f"{key}={json.dumps(value, ensure_ascii=False)}"
+        for key, value in arguments.items()
+    )
     return _start(" ".join([name, *(_start(each, _ARGUMENT_CHARS) for each in texts)]), 2 * _ARGUMENT_CHARS)
 
 

@@ -11,7 +11,6 @@ how the earlier messages are sent. A request then has, in this order:
 """
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -21,13 +20,8 @@ from harness.kernel import AssistantMessage, Message, Text, ToolMessage, ToolRes
 from harness.kernel.frozen import frozen
 
 _NOT_WORTH_CUTTING = 300  # characters
-_ANSWERED_CHARS = 1000
-_FAILURE_CHARS = 2000
 _FAILURE_AGE = 100  # messages
-_SOUNDS_FAILED = re.compile(
-    r"Traceback|panicked at|\bFAIL(?:ED)?\b|\b[1-9]\d* (?:failed|failing|errors?)\b|\berror[:\[ ]"
-)
-"""A test's exit code is lost if its output is piped, as to `tail`, so a failure is also known by its words."""
+_ANSWERED_CHARS = 1000
 
 
 @frozen
@@ -153,20 +147,11 @@ def _summarised(messages: Sequence[Message], start: int, asked: Sequence[int], p
 
 
 def _last_failure(messages: Sequence[Message], first_whole: int, end: int) -> list[str]:
-    """Returns the end of the newest failed call's output, unless it is sent anyway, or the call has since succeeded."""
-    results, succeeded = dict[str, tuple[int, ToolResult]](), set[str]()
-    for index in reversed(range(max(first_whole - _FAILURE_AGE, 0), end)):
-        if isinstance(message := messages[index], ToolMessage):
-            results[message.call_id] = index, message.result
-        for call in reversed(message.calls) if isinstance(message, AssistantMessage) else ():
-            place, result = results.get(call.id, (end, ToolResult("")))
-            output, line = result.text[-_FAILURE_CHARS:], recap.call_line(call)
-            if not (result.is_error or ("command" in call.arguments and _SOUNDS_FAILED.search(output))):
-                succeeded.add(line)
-            elif len(output) > _NOT_WORTH_CUTTING:
-                is_due = place < first_whole and line not in succeeded
-                return [f"[Your last call that failed was {line}. Its output ended:]\n{output}"] if is_due else []
-    return []
+    """Returns the end of the output of the failure that is still open, unless that output is sent anyway."""
+    failure = recap.open_failure(messages, max(first_whole - _FAILURE_AGE, 0), end)
+    if failure is None or failure.index >= first_whole:
+        return []
+    return [f"[Your last call that failed was {failure.call}. Its output ended:]\n{failure.output}"]
 
 
 def _clipped(message: Message, limit: int | None) -> Message:

@@ -90,7 +90,10 @@ def _uses(messages: Sequence[Message], workspace: Workspace) -> Iterator[_Use]:
     """Yields the uses of files in `messages`, newest first.
 
     A use is fresh if it is recent, or if its run has only been reading so far, and may yet need all that it has read.
+    A change is fresh as well while the output of a failure names its file.
     """
+    failure = recap.open_failure(messages, max(len(messages) - _OLDEST, 0), len(messages))
+    suspects = _named_files(failure.output, workspace) if failure else []
     age, is_gathering, outputs = 0, True, dict[str, ToolMessage]()
     for message in reversed(messages):
         if isinstance(message, AssistantMessage):
@@ -104,15 +107,16 @@ def _uses(messages: Sequence[Message], workspace: Workspace) -> Iterator[_Use]:
             receipts = [each for each in message.receipts if isinstance(each.get("file"), str)]
             is_gathering &= not any("over" in each for each in receipts)
             for receipt in receipts:
-                yield _Use(receipt["file"], message, _text(message), age, is_gathering or age < _FRESH, receipt)
+                is_fresh = is_gathering or age < _FRESH or ("over" in receipt and receipt["file"] in suspects)
+                yield _Use(receipt["file"], message, _text(message), age, is_fresh, receipt)
             if isinstance(message, UserMessage):
                 is_gathering &= message.kind != "prompt"
             elif not receipts and message.result.text.count("\n") >= _LEAST_FROM_A_COMMAND:
                 outputs[message.call_id] = message
 
 
-def _named_files(command: str, workspace: Workspace) -> list[str]:
-    words = dict.fromkeys(_LIKE_A_PATH.findall(command[:2000]))
+def _named_files(text: str, workspace: Workspace) -> list[str]:
+    words = dict.fromkeys(_LIKE_A_PATH.findall(text[:2000]))
     named = (os.path.realpath(os.path.join(workspace.root, word)) for word in words)
     return [path for path in named if paths.is_within(workspace.root, path) and os.path.isfile(path)]
 

@@ -40,7 +40,7 @@ def test_words_and_images_outlive_a_switch_a_reload_and_a_rewind(code):
     code.page.get_by_role("button", name="Rewind the Chat Only").click()
     expect(code.input).to_have_value("Half a thought")
     expect(code.input).to_be_focused()
-    code.button("Remove image").click()
+    code.button("Remove shot.png").click()
 
 
 def test_a_queue_outlives_a_switch_and_comes_back_in_order(code):

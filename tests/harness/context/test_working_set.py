@@ -221,6 +221,22 @@ async def test_what_a_command_showed_of_a_file_stays_too(chat):
     assert "510|def a_509()" in sent and "a_100()" not in sent
 
 
+async def test_a_change_stays_while_a_failure_names_its_file(chat):
+    for name in "abcdefg":
+        (chat.root / f"{name}.py").write_text(code(name, 120))
+        edit = call("edit_file", path=f"{name}.py", old_text="return 70\n", new_text="return -70\n")
+        await chat.run([call("read_file", path=f"{name}.py")], [edit])
+    await chat.run([call("print", text="detail\n" * 100 + "a.py:71: NameError", fails=True)], *[[call("print")]] * 15)
+    sent = await chat.trim()
+    assert "a_70(): return -70" in sent and "b_70()" not in sent
+
+
+async def test_a_recap_names_the_arguments_that_are_not_text(chat):
+    (chat.root / "a.py").write_text(code("a", 1000))
+    await chat.run([call("read_file", path="a.py", limit=60)])
+    assert "read_file a.py limit=60" in await chat.trim()
+
+
 async def test_a_run_that_has_only_read_so_far_keeps_all_that_it_read(chat):
     for number in range(10):
         (chat.root / f"{number}.py").write_text(code(f"f{number}", 200))
