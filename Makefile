@@ -17,8 +17,9 @@ vsix: .venv/.core $(NODE_MODULES)
 	$(BIN)/python -m pip wheel -q --no-deps --wheel-dir dist .
 	npm --prefix vscode-extension run -s package
 
+# The spare worker uses a core while another waits for a process.
 test: .venv/.dev
-	$(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(BIN)/python -m pytest -q -n $$(( $$(getconf _NPROCESSORS_ONLN) + 1 )) --dist worksteal
 
 test-live: .venv/.dev .venv/.local .venv/.fleet
 	$(BIN)/python -m pytest -q -m live

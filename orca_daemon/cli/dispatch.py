@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import NoReturn
 
@@ -29,15 +30,15 @@ def dispatch(arguments: list[str], why_private: str) -> NoReturn:
         gc.freeze()
         gc.set_threshold(GC_THRESHOLD)
         gc.enable()
-        sys.exit(command.main(options, Launch.of_process(flags(options))))
+        sys.exit(exit_code(lambda: command.main(options, Launch.of_process(flags(options)))))
     except KeyboardInterrupt:
         sys.exit(130)
-    except Exception as error:
-        sys.exit(_report(error))
 
 
-def _report(error: Exception) -> int:
-    if not isinstance(error, RunError | UsageError):
-        raise error
-    print(f"orca-daemon: {error}", file=sys.stderr)
-    return 1 if isinstance(error, RunError) and error.code != "config" else 2
+def exit_code(command: Callable[[], int]) -> int:
+    """Calls `command`, and returns its exit code. An error that is meant for the user is printed."""
+    try:
+        return command()
+    except (RunError, UsageError) as error:
+        print(f"orca-daemon: {error}", file=sys.stderr)
+        return 1 if isinstance(error, RunError) and error.code != "config" else 2

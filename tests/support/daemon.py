@@ -13,7 +13,7 @@ from pathlib import Path
 from harness.environment import Clock, Environment
 from orca_daemon.cli import parser
 from orca_daemon.common.launch import Folders, Launch
-from support.in_process import InProcessDaemon, InProcessServer, run_prompt
+from support.in_process import InProcessDaemon, InProcessServer, run_command, run_prompt
 
 COMMAND = str(Path(sys.executable).with_name("orca-daemon"))
 KEY = "sk-test-0123456789abcdef"
@@ -80,7 +80,7 @@ class Sandbox:
         }
         self.clock = Clock()
         self.has_own_processes = False
-        """If this is true, `serve` and `run` start the installed command. Otherwise they run in this process."""
+        """If this is true, every command starts the installed one. Otherwise most of them run in this process."""
         self._processes = []
         self._servers = []
         self.shared = None
@@ -101,6 +101,8 @@ class Sandbox:
         return self._processes[-1]
 
     def command(self, *arguments, input=""):
+        if not self.has_own_processes and arguments[:1] in (("trust",), ("grants",), ("memory",), ("sessions",)):
+            return run_command(list(map(str, arguments)), self.launch())
         options = {"cwd": self.project, "env": self.env, "capture_output": True, "text": True, "timeout": 60}
         return subprocess.run([COMMAND, *arguments], input=input, **options)
 

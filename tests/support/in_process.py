@@ -1,14 +1,18 @@
 """This module runs the real server in a thread of the tests' own process, which costs a few milliseconds."""
 
 import asyncio
+import io
 import json
 import os
+import subprocess
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
+from importlib import import_module
 from types import SimpleNamespace
 
-from orca_daemon.cli import run
+from orca_daemon.cli import dispatch, parser, run
 from orca_daemon.host.daemon import Daemon
 from orca_daemon.server.left_buffers import LeftBuffers
 from orca_daemon.server.lifecycle import EditorServer
@@ -79,6 +83,24 @@ def run_prompt(options, launch):
     work = run.carry_out(options, launch, Prompt(options.prompt), terminal, lambda stop: None)
     with ThreadPoolExecutor(1) as thread:  # the test may have an event loop of its own
         return thread.submit(asyncio.run, work).result(), events
+
+
+def run_command(arguments, launch):
+    """Does what a subcommand that reads no input does, and returns its output and its exit code."""
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+
+    def carry_out():
+        options = parser.parse(arguments)
+        command = import_module(f"orca_daemon.cli.{options.command}")
+        return dispatch.exit_code(lambda: command.main(options, replace(launch, flags=parser.flags(options))))
+
+    with chdir(launch.environment.working_folder), redirect_stdout(out), redirect_stderr(err):
+        try:
+            with ThreadPoolExecutor(1) as thread:  # the test may have an event loop of its own
+                code = thread.submit(carry_out).result()
+        except SystemExit as refusal:
+            code = refusal.code
+    return subprocess.CompletedProcess(arguments, code, out.buffer.getvalue().decode(), err.getvalue())
 
 
 def _in_own_thread(work):

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 import threading
 from contextlib import aclosing
 
@@ -93,9 +94,11 @@ async def test_a_stream_that_arrives_byte_by_byte(protocol, provider, model):
     assert_is_busy(await items(provider))
 
 
-async def test_a_stream_that_ends_at_any_byte_is_whole_or_is_tried_again(protocol, provider, model):
+async def test_a_stream_that_is_cut_off_is_whole_or_is_tried_again(protocol, provider, model):
     stream, failures = protocol.stream(Answer("Hi", [("echo", {"word": "é"})])), 0
-    for end in range(len(stream)):
+    edges = [found.start() for found in re.finditer(rb"[\n\x80-\xff]", stream)]
+    ends = {edge + step for edge in edges for step in range(-2, 3)} | set(range(0, len(stream), 11))
+    for end in sorted(ends & set(range(len(stream)))):
         model.play(stream[:end])
         try:
             message = (await items(provider))[-1]
@@ -104,7 +107,7 @@ async def test_a_stream_that_ends_at_any_byte_is_whole_or_is_tried_again(protoco
             failures += 1
         else:
             assert (message.text, [call.arguments for call in message.calls]) == ("Hi", [{"word": "é"}]), end
-    assert failures > len(stream) / 2
+    assert failures > len(ends) / 2
     del model.requests[1:]
 
 

@@ -11,11 +11,10 @@ from orca_daemon.common.launch import Launch
 from support.daemon import errors, eventually, is_running, of_type, results
 from support.model_server import END, delta, error, tool, usage
 
-pytestmark = pytest.mark.own_processes
-
 FIX = [tool("read_file", path="a.py"), tool("edit_file", path="a.py", old_text="1", new_text="2")]
 
 
+@pytest.mark.own_processes
 def test_events_are_numbered_and_in_order(sandbox):
     sandbox.write("a.py", "x = 1\n")
     events = sandbox.run(FIX[0], delta(content="Seen.") + delta("stop") + usage(12, 3) + END)
@@ -39,6 +38,7 @@ def test_the_turn_limit_is_a_failure(sandbox):
     assert events[-1]["status"] == "max_turns" and len(sandbox.model.requests) == 2
 
 
+@pytest.mark.own_processes
 def test_a_model_failure_is_one_error_event(sandbox):
     end = sandbox.run(error(401, "bad key"), code=1)[-1]
     assert (end["type"], end["code"]) == ("error", "auth") and "bad key" in end["message"]
@@ -86,6 +86,7 @@ def test_the_first_request_is_small(sandbox, name, count):
     )
 
 
+@pytest.mark.own_processes
 def test_run_imports_no_server_and_no_terminal_library(sandbox):
     argv = [sys.executable, "-I", "-X", "importtime", "-m", "orca_daemon", "run", "Go.", *sandbox.flags]
     done = subprocess.run(argv, cwd=sandbox.project, env=sandbox.env, capture_output=True, text=True, check=True)
@@ -146,6 +147,7 @@ def test_a_refused_read_outside_the_project_points_back_into_it(sandbox):
     assert "outside the project" in read["output"] and write["isError"] and "outside" not in write["output"]
 
 
+@pytest.mark.own_processes
 def test_a_listing_survives_an_output_that_lacks_its_characters(sandbox):
     sandbox.run(prompt="Make it ✓")
     sandbox.env["PYTHONIOENCODING"] = "cp1252"
