@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.workspace.text import diff, moved_lines
+from harness.workspace.text import diff, indentation, moved_lines
 from harness.workspace.text.lines import paired, without_layout
 from harness.workspace.text.strings import Splice, lines_of, spliced
 
@@ -19,13 +19,15 @@ class Merged(NamedTuple):
 
 def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> Merged:
     """Applies the changes of both `ours` and `theirs` to `base`. Where they overlap, the line stays as `ours` has it.
-    A change of `ours` goes along with lines that `theirs` has moved.
+    A change of `ours` goes along with lines that `theirs` has moved, and a line that `ours` adds is indented anew
+    with its block.
 
     With `theirs_first`, two insertions at one place do not count as an overlap, and the insertion of `theirs` comes
     first.
     """
     if ours in (base, theirs):
         return Merged(theirs, None)
+    ours = indentation.followed(base, ours, theirs)
     if (moved := moved_lines.handed_over(base, ours, theirs)) and (
         found := _merged(base, *moved, theirs_first)
     ).accepted is None:
@@ -48,7 +50,9 @@ def _merged(base: str, ours: str, theirs: str, theirs_first: bool) -> Merged:
         else:
             accepted.append(hunk)
             added += (part for part, near in parts.items() if not any(_is_moot(base, part, each) for each in near))
-    text = spliced(base, sorted([*added, *mine] if theirs_first else [*mine, *added], key=lambda each: each[:2]))
+    first = [each for each in added if theirs_first and each.text.strip(" \t")]
+    rest = [each for each in added if not (theirs_first and each.text.strip(" \t"))]
+    text = spliced(base, sorted([*first, *mine, *rest], key=lambda each: each[:2]))
     return Merged(text, spliced(base, accepted) if has_overlap else None)
 
 
@@ -140,7 +144,7 @@ def _is_moot(base: str, theirs: Splice, ours: Splice) -> bool:
 
 def _repeats(theirs: Splice, ours: Splice) -> bool:
     """Returns whether the splice `ours` already has all that the splice `theirs` would add."""
-    if theirs.start == theirs.end == ours.start == ours.end:
+    if theirs.start == theirs.end == ours.start == ours.end and not _indents_next_line(theirs, ours):
         words = without_layout(theirs.text) if theirs.text.endswith("\n") else ""
         return theirs.text in ours.text or (
             bool(words) and words in map(without_layout, [ours.text, *lines_of(ours.text)])
@@ -148,8 +152,14 @@ def _repeats(theirs: Splice, ours: Splice) -> bool:
     return theirs == ours
 
 
+def _indents_next_line(theirs: Splice, ours: Splice) -> bool:
+    """Returns whether `theirs` indents the line above which `ours` adds whole lines."""
+    is_at_one_place = theirs.start == theirs.end == ours.start == ours.end
+    return is_at_one_place and ours.text.endswith("\n") and not theirs.text.strip(" \t")
+
+
 def _clash(base: str, theirs: Splice, ours: Splice, may_follow: bool) -> bool:
-    if _repeats(theirs, ours):
+    if _repeats(theirs, ours) or _indents_next_line(theirs, ours):
         return False
     if theirs.start == theirs.end == ours.start == ours.end:  # whole lines at one place can follow each other
         return ours.text in theirs.text or not (may_follow or ours.text[-1:] == theirs.text[-1:] == "\n")
