@@ -227,6 +227,11 @@ class ContextBudget(Extension):
         return self.window_tokens if run.agent.model is run.root.agent.model else self.subagent_window_tokens
 
 
+async def window_of(model: Model) -> int:
+    """Returns the window that the model reports, in tokens, or else the default."""
+    return (await model.window_tokens() if isinstance(model, HasWindow) else None) or DEFAULT_WINDOW
+
+
 def _request(run: Run) -> Request:
     listed = [tool.spec for tool in run.agent.tools.values() if not tool.spec.deferred]
     return Request(run.agent.system, (), listed, run.transcript.session_id)

@@ -196,7 +196,7 @@ class Subagent(TypedTool[SubagentArguments]):
             own = [None if is_limited else self._turn_limit, *narrowings, role.narrowing]
             if arguments.read_only:
                 own.append(_ONLY_READING)
-            inherited = filter(_reaches_subagents, parent.extensions)
+            inherited = filter(reaches_subagents, parent.extensions)
             agents[key] = Agent(
                 model,
                 tools=[tool for name, tool in parent.tools.items() if role.lists(name)],
@@ -220,7 +220,7 @@ class _TurnLimit(Extension):
         family.turns += 1
 
 
-def _reaches_subagents(extension: object) -> bool:
+def reaches_subagents(extension: object) -> bool:
     """Returns whether the extension also serves subagents.
 
     An extension need not inherit from `Extension`. If it has no `reaches_subagents` attribute, the default is true.

@@ -1,7 +1,8 @@
 """This package is the `orca-daemon` command. Each subcommand is a module here, which is imported only when it is
 chosen.
 
-`serve --shared` and `run` first offer their command line to the shared daemon, before anything slow is imported.
+`serve --shared`, `run` and `review` first offer their command line to the shared daemon, before anything slow is
+imported.
 """
 
 import os
@@ -15,8 +16,8 @@ from orca_daemon.joining.relay import relay
 def main() -> None:
     arguments, why_private = sys.argv[1:], ""
     try:
-        if arguments[:1] == ["run"]:
-            _print_run(join(arguments, may_start="--detach" in arguments))
+        if arguments[:1] in (["run"], ["review"]):
+            _print_run(join(arguments, may_start=arguments[0] == "run" and "--detach" in arguments))
         elif arguments[:1] == ["serve"] and "--shared" in arguments and {"-h", "--help"}.isdisjoint(arguments):
             os._exit(relay(join(arguments, may_start=True, address=_holder(arguments))))
     except CannotShareError as error:

@@ -91,6 +91,11 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument("--detach", action="store_true", help="print the session's id and return; the run goes on")
     run.add_argument("--output-schema", metavar="FILE", help="the answer must be JSON that fits this JSON Schema")
     run.add_argument("--ephemeral", action="store_true", help="keep no session, and so no undo")
+    review = command("review", "review your branch or the uncommitted work, and print the findings", shared)
+    review.add_argument(
+        "base", nargs="?", default="", metavar="BASE", help="the branch that yours is to be merged into"
+    )
+    review.add_argument("--json", action="store_true", help="print one object with all findings")
     attach = command("attach", "chat in a session that is at work, or that needs you", shared, servers)
     attach.add_argument("id", nargs="?", metavar="ID", help="by default, the one that needs you most")
     stop = command("stop", "end the shared daemon, with its runs and background processes")

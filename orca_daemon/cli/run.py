@@ -2,30 +2,26 @@
 
 import argparse
 import asyncio
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import cast
 
 from harness.kernel import AssistantMessage, ErrorEvent, Extension, Run, RunError
-from harness.platform import system
-from harness.workspace.signals import Signal
 from harness.workspace.snapshots.folder import SnapshotFolder
 from orca_daemon.cli.model_choice import offer_models
 from orca_daemon.cli.stored import chosen_session
-from orca_daemon.cli.terminal import OwnTerminal, Terminal
+from orca_daemon.cli.terminal import Terminal
+from orca_daemon.cli.terminal_client import EXIT_CODES, OnStop, TerminalClient, at_own_terminal, exit_code_of
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 from orca_daemon.host.daemon import Daemon
 from orca_daemon.host.host import Host
-from orca_daemon.policy.approval import Answer, Decision, Question
-from orca_daemon.session.client import Client
+from orca_daemon.policy.approval import Answer, Question
 from orca_daemon.session.prompts.prompt import MAX_TEXT_BYTES, Prompt
 from orca_daemon.session.session import Session
-from orca_daemon.wire.events import WireEvent, json_line, to_wire
+from orca_daemon.wire.events import WireEvent, to_wire
 
-_EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
 _IN_A_COPY = """The work is in a copy of the project. To see it, and to bring it here:
   orca-daemon sessions --diff {id}
   orca-daemon sessions --apply {id}
@@ -36,20 +32,16 @@ def main(options: argparse.Namespace, launch: Launch) -> int:
     if options.detach:
         why = options.why_private or "Your config has `shared = false`."
         raise UsageError(f"--detach needs the shared daemon. {why}")
-    stop: Signal[[]] = Signal()
-
-    def on_stop(cancel: Callable[[], None]) -> None:
-        stop.connect(cancel)
-        system.on_stop_signal(cancel)
-
-    async def run() -> int:
-        terminal = OwnTerminal(stop.send)
-        return await carry_out(options, launch, await read_prompt(options, terminal), terminal, on_stop)
-
-    return asyncio.run(run())
+    return at_own_terminal(partial(at_terminal, options, launch))
 
 
-async def read_prompt(options: argparse.Namespace, terminal: Terminal) -> Prompt:
+async def at_terminal(
+    options: argparse.Namespace, launch: Launch, terminal: Terminal, on_stop: OnStop, daemon: Daemon | None = None
+) -> int:
+    return await carry_out(options, launch, await _read_prompt(options, terminal), terminal, on_stop, daemon)
+
+
+async def _read_prompt(options: argparse.Namespace, terminal: Terminal) -> Prompt:
     """Returns the prompt of the command line, with what is piped in. Raises `UsageError`."""
     data = b"" if options.no_input else await terminal.read_input(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
@@ -67,14 +59,11 @@ async def carry_out(
     launch: Launch,
     prompt: Prompt,
     terminal: Terminal,
-    on_stop: Callable[[Callable[[], None]], object],
+    on_stop: OnStop,
     daemon: Daemon | None = None,
 ) -> int:
-    """Runs `prompt` in the session that `options` choose, and returns the exit code.
-
-    `on_stop` is given the function that cancels the run, to call when the user asks for that.
-    """
-    client = _DetachedClient(terminal, options.json) if options.detach else _TerminalClient(terminal, options.json)
+    """Runs `prompt` in the session that `options` choose, and returns the exit code."""
+    client = _DetachedClient(terminal, options.json) if options.detach else TerminalClient(terminal, options.json)
     async with AsyncExitStack() as stack:
         try:
             prompt, checks = _with_schema(prompt, options, launch)
@@ -96,12 +85,12 @@ async def carry_out(
                 host.store.mark_scripted(session.id)
             if session.copy_work and session.copy_work.isolation.copy.is_made:
                 terminal.write(_IN_A_COPY.format(id=session.id), False)
-            return _exit_code(end)
+            return exit_code_of(end)
         except (RunError, UsageError) as error:  # the session could not be created or opened
             code = error.code if isinstance(error, RunError) else "config"
             advice = " (--fork)" if code == "locked" else ""
             client.emit("", end := to_wire(ErrorEvent(options.resume or "", code, f"{error}{advice}"), 1))
-            return _exit_code(end)
+            return exit_code_of(end)
 
 
 def _with_schema(prompt: Prompt, options: argparse.Namespace, launch: Launch) -> tuple[Prompt, list[Extension]]:
@@ -124,10 +113,6 @@ def _ephemeral(options: argparse.Namespace, launch: Launch, stack: AsyncExitStac
     except OSError as error:
         raise RunError(f"Cannot write in {launch.folders.state}: {error.strerror}.", code="storage") from None
     return replace(launch, folders=replace(launch.folders, passing=Path(folder.path, "sessions")))
-
-
-def _exit_code(end: WireEvent) -> int:
-    return _EXIT_CODES.get(end.get("status") or end["code"], 1)
 
 
 async def _session(host: Host, options: argparse.Namespace) -> Session:
@@ -173,36 +158,7 @@ class _SaveAtEnd(Extension):
             await _save_edits(self._session)
 
 
-class _TerminalClient(Client):
-    """This client prints each event, as JSON with `as_json`, and puts questions to the terminal if somebody
-    is there.
-    """
-
-    def __init__(self, terminal: Terminal, as_json: bool) -> None:
-        super().__init__()
-        self.is_attended = self.takes_sandbox_offer = self.takes_questions = terminal.is_attended
-        self._terminal = terminal
-        self._as_json = as_json
-
-    async def approve(self, question: Question) -> Answer:
-        if not self._terminal.is_attended:
-            return await super().approve(question)
-        said = await self._terminal.ask(self.approval_params(question))
-        return Answer.of_user(cast(Decision, said["decision"]), said.get("message"))
-
-    async def confirm(self, message: str, yes: str, no: str) -> bool:
-        if not self._terminal.is_attended:
-            return False
-        return (await self._terminal.read_line(f"{message} [y/N] ")).lower() in ("y", "yes")
-
-    def emit(self, session_id: str, event: WireEvent) -> None:
-        if self._as_json:
-            self._terminal.write(json_line(event).decode(), True)
-        else:
-            self._terminal.show(event)
-
-
-class _DetachedClient(_TerminalClient):
+class _DetachedClient(TerminalClient):
     """This client stays only until its run has begun. It prints what keeps that from happening, and leaves all
     questions to whoever opens the session.
     """
@@ -210,7 +166,7 @@ class _DetachedClient(_TerminalClient):
     def __init__(self, terminal: Terminal, as_json: bool) -> None:
         super().__init__(terminal, as_json)
         self.is_attended = self.takes_sandbox_offer = self.takes_questions = True
-        self._code = _EXIT_CODES["cancelled"]
+        self._code = EXIT_CODES["cancelled"]
 
     async def start(self, host: Host, session: Session, prompt: Prompt, checks: list[Extension]) -> int:
         """Starts the run, prints the session's id, and returns the exit code."""
@@ -227,6 +183,6 @@ class _DetachedClient(_TerminalClient):
 
     def emit(self, session_id: str, event: WireEvent) -> None:
         if event["type"] == "error":
-            self._code = _exit_code(event)
+            self._code = exit_code_of(event)
         if event["type"] in ("error", "notice"):
             self._terminal.show(event)

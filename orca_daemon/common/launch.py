@@ -47,6 +47,10 @@ class Folders:
         return self.state / "drafts"
 
     @property
+    def comments(self) -> Path:
+        return (self.passing or self.state) / "comments"
+
+    @property
     def log_file(self) -> Path:
         """Returns the file that the shared daemon logs to."""
         return self.state / "daemon.log"

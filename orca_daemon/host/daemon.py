@@ -186,7 +186,10 @@ class Daemon:
         if session.copy_work and session.copy_work.isolation.waits_for_save:
             self.awaiting_saves.add(session.id)
         if watcher := session.project.watcher:
-            watcher.keep_only({path for each in self.sessions.values() for path in each.reads.files})
+            needed = ((*each.reads.files, *each.comments.followed_paths) for each in self.sessions.values())
+            watcher.keep_only(set[str]().union(*needed))
+        for other in self.sessions.values() if session.comments.followed_paths else ():
+            other.comments.announce()  # its next listing takes over the comments that were left waiting
 
     async def _tidy(self) -> None:
         while self._is_untidy:

@@ -25,6 +25,7 @@ from orca_daemon.project.project import Project
 from orca_daemon.services.services import Services
 from orca_daemon.session.client import Client
 from orca_daemon.session.prompts.draft import draft_path
+from orca_daemon.session.review import comment_file
 from orca_daemon.session.review.changes import Changes
 from orca_daemon.session.session import Session
 from orca_daemon.storage import copies
@@ -184,6 +185,7 @@ class Host:
                     self.hide(session_id)
         for session in self.daemon.sessions.values():
             session.changes.renamed(source, target)
+            session.comments.renamed(source, target)
 
     def hide(self, session_id: str) -> None:
         """Notes that the client no longer shows the session. It is closed once it is at rest, unless another does."""
@@ -319,8 +321,8 @@ class Host:
 
 
 def delete_stored(services: Services, session_id: str, *, discard: bool = False) -> None:
-    """Deletes a stored session with its copy, snapshots and grants. A session whose copy holds work is deleted only
-    with `discard`.
+    """Deletes a stored session with its copy, snapshots, comments and grants. A session whose copy holds work is
+    deleted only with `discard`.
 
     Raises `UsageError`, or `RunError` if the session is open anywhere.
     """
@@ -329,5 +331,6 @@ def delete_stored(services: Services, session_id: str, *, discard: bool = False)
     services.store.delete(session_id)
     forget(services.folders.snapshots, session_id)
     draft_path(services.folders.drafts, session_id).unlink(missing_ok=True)
+    comment_file.delete(services.folders.comments, session_id)
     with suppress(RunError):  # a grant for a session that is gone allows nothing
         services.grants.revoke(lambda entry: entry.session == session_id)

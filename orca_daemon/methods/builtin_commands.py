@@ -1,6 +1,7 @@
 """This module defines the built-in slash commands, which all clients share."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
@@ -13,14 +14,17 @@ from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
 from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.host.host import Host
-from orca_daemon.methods import copies, mcp_servers, models, processes
+from orca_daemon.methods import comment_commands, copies, mcp_servers, models, processes, review
 from orca_daemon.methods.table import parse
 from orca_daemon.models import efforts
 from orca_daemon.policy.modes import MODES
 from orca_daemon.protocol import orca
 from orca_daemon.session.client import Client
 from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.session.running import code_review
 from orca_daemon.session.session import Session
+
+_CHANGE_NUMBERS = re.compile(r"(?i)(?:all|g?\d{1,6}|[\s,-])*")
 
 
 @frozen
@@ -66,9 +70,11 @@ def available(client: Client, is_isolated: bool) -> list[BuiltIn]:
 
 def find(client: Client, session: Session, text: str) -> tuple[BuiltIn, str] | None:
     """Returns the built-in command that `text` starts with, in any letter case, and its argument. Returns None if there
-    is no such command.
+    is no such command. `/review` with the name of a branch is `/code-review`.
     """
     name, argument = slash_command.split(text.strip()) or ("", "")
+    if name.lower() == "review" and "review" in client.commands and not _CHANGE_NUMBERS.fullmatch(argument):
+        name = code_review.COMMAND
     offered = available(client, session.copy_work is not None)
     return next(((each, argument) for each in offered if name.lower() in (each.name, *each.aliases)), None)
 
@@ -115,6 +121,25 @@ async def _retry(call: Invocation) -> str:
         raise UsageError("There is nothing to try again.")
     await call.session.runs.send(Prompt("Go on."), call.host.sender, may_steer=False)
     return ""
+
+
+async def _code_review(call: Invocation) -> str:
+    prompt = Prompt(f"/{code_review.COMMAND} {call.argument}".strip())
+    await call.session.runs.send(prompt, call.host.sender, may_steer=False)
+    return ""
+
+
+async def _comment(call: Invocation) -> str:
+    return await comment_commands.add(call.host, call.session, call.argument)
+
+
+async def _comments(call: Invocation) -> str:
+    return await comment_commands.act(call.host, call.session, call.argument)
+
+
+async def _commit_message(call: Invocation) -> str:
+    drafted = await review.draft_commit_message(call.host, orca.SessionRef(session_id=call.session.id))
+    return visible(f"{drafted.about}\n\n{drafted.message}")
 
 
 async def _cost(call: Invocation) -> str:
@@ -259,6 +284,12 @@ _ALL = (
     BuiltIn("export", "Show this chat as Markdown"),
     BuiltIn("compact", "Summarise the conversation, to free the context", "WHAT TO KEEP", _compact),
     BuiltIn("review", "Show the changes to files"),
+    BuiltIn(code_review.COMMAND, "Have your branch, or the uncommitted work, reviewed", "[BASE]", _code_review),
+    BuiltIn("comment", "Comment on lines, to send with your other comments", "FILE:LINE TEXT", _comment),
+    BuiltIn(
+        "comments", "List the comments and findings, or act on them", "[send|fix N|dismiss N|edit N TEXT]", _comments
+    ),
+    BuiltIn("commit-message", "Draft a commit message for what you have kept", run=_commit_message),
     BuiltIn("keep", "Take changes off the list to review"),
     BuiltIn("undo", "Undo changes; your own stay, unless you add force"),
     BuiltIn("redo", "Reverse the last undo or rewind of files"),

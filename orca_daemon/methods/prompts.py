@@ -11,6 +11,7 @@ from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
 from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.session.review.comment_prompt import without_comments
 from orca_daemon.session.session import Session
 from orca_daemon.wire.events import WireEvent
 
@@ -58,11 +59,11 @@ async def steer(host: Host, params: orca.SteerParams) -> None:
 
 async def withdraw(host: Host, params: orca.QueueParams) -> dict[str, object]:
     taken = (session := host.session(params.session_id)).runs.withdraw(params.prompt_ids)
-    session.drafts.put_back(host.sender, [each.prompt for each in taken])
+    typed = {each.id: replace(each.prompt, text=without_comments(each.prompt.text)) for each in taken}
+    typed = {id: each for id, each in typed.items() if each.text or each.attachments}  # comments wait on their lines
+    session.drafts.put_back(host.sender, list(typed.values()))
     return {
-        "prompts": [
-            {"promptId": each.id, "text": each.prompt.text, "attachments": each.prompt.attachments} for each in taken
-        ]
+        "prompts": [{"promptId": id, "text": each.text, "attachments": each.attachments} for id, each in typed.items()]
     }
 
 

@@ -13,10 +13,11 @@ from harness.workspace.text import diff
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
-from orca_daemon.methods import change_rows
+from orca_daemon.methods import change_rows, comments
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
-from orca_daemon.session.review import reports
+from orca_daemon.protocol.comments import CommitMessage
+from orca_daemon.session.review import commit_message, reports
 from orca_daemon.session.session import Session
 from orca_daemon.storage import store
 from orca_daemon.wire import uris
@@ -47,7 +48,12 @@ async def keep(host: Host, params: orca.ReviewParams) -> orca.Conflicts:
 
 async def undo(host: Host, params: orca.UndoParams) -> orca.UndoResult:
     session = host.session(params.session_id)
-    undone = await session.changes.undo(_ids(params), params.force, params.include_uncertain)
+    ids = _ids(params)
+    reason = await comments.add_reason(session, ids or (), params.because) if params.because.strip() else None
+    undone = await session.changes.undo(ids, params.force, params.include_uncertain)
+    if reason and all(each.id != reason[1].id for each in undone.conflicts):
+        reason[0].rejected = reason[1].new
+        session.comments.store()
     return undo_result(host, session.project.root, undone, reports.left_by_undo(session.project.root, undone))
 
 
@@ -111,6 +117,14 @@ async def bring_back(host: Host, params: orca.BringBackParams) -> orca.BroughtBa
     return orca.BroughtBack(uri=host.client.uri(path), summary=visible(said))
 
 
+async def draft_commit_message(host: Host, params: orca.SessionRef) -> CommitMessage:
+    session = host.session(params.session_id)
+    model, messages = await session.settings.model(await session.settings.for_run()), session.transcript.messages
+    files, emit = session.project.files, session.events.emit
+    drafted = await commit_message.draft(model, files, session.workspace, session.changes, messages, emit)
+    return CommitMessage(message=drafted.message, about=drafted.about, root_uri=host.client.uri(files.root))
+
+
 async def changes_of(
     host: Host, session: Session, path: str | None = None, *, diffs: bool = False
 ) -> list[orca.Change]:
@@ -154,6 +168,7 @@ METHODS = {
     "orca/review/original": Method(orca.OriginalParams, original),
     "orca/review/keep": Method(orca.ReviewParams, keep),
     "orca/review/undo": Method(orca.UndoParams, undo),
+    "orca/review/commitMessage": Method(orca.SessionRef, draft_commit_message),
     "orca/review/redo": Method(orca.SessionRef, redo),
     "orca/review/undone": Method(orca.SessionRef, list_undone),
     "orca/review/bringBack": Method(orca.BringBackParams, bring_back),

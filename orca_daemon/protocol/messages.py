@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from orca_daemon.protocol import lsp, orca
+from orca_daemon.protocol import comments, lsp, orca
 from orca_daemon.protocol.base import Empty, Wire
 from orca_daemon.protocol.events import EndEvent, Event, Usage
 
@@ -122,6 +122,12 @@ MESSAGES = {
     "orca/review/redo": Message(orca.SessionRef, orca.Redone),
     "orca/review/undone": Message(orca.SessionRef, orca.UndoneFiles),
     "orca/review/bringBack": Message(orca.BringBackParams, orca.BroughtBack),
+    "orca/review/commitMessage": Message(orca.SessionRef, comments.CommitMessage),
+    "orca/comment/add": Message(comments.AddCommentParams, comments.AddedComment),
+    "orca/comment/list": Message(orca.SessionRef, comments.CommentList),
+    "orca/comment/edit": Message(comments.EditCommentParams),
+    "orca/comment/remove": Message(comments.RemoveCommentsParams),
+    "orca/comment/send": Message(comments.SendCommentsParams, orca.Sent),
     "orca/process/list": Message(orca.SessionRef, orca.ProcessList),
     "orca/process/open": Message(orca.SessionRef, orca.Servers),
     "orca/process/output": Message(orca.ProcessOutputParams, orca.ProcessOutput),
@@ -138,6 +144,7 @@ MESSAGES = {
     "orca/session/rebuilt": Message(orca.SessionRef, sender="daemon", is_request=False),
     "orca/stopping": Message(Empty, sender="daemon", is_request=False),
     "orca/review/changed": Message(orca.SessionRef, sender="daemon", is_request=False),
+    "orca/comment/changed": Message(orca.SessionRef, sender="daemon", is_request=False),
     "orca/process/changed": Message(orca.SessionRef, sender="daemon", is_request=False),
     "orca/approval": Message(ApprovalParams, orca.ApprovalResult, "daemon"),
     "orca/approval/withdrawn": Message(orca.CallRef, sender="daemon", is_request=False),

@@ -643,6 +643,8 @@ class UndoParams(ReviewParams):
     """
     include_uncertain: bool = False
     """If this is true, an undo without `changeIds` also takes the changes that only happened while a command ran."""
+    because: str = ""
+    """This is the user's reason. It becomes a comment on the first of `changeIds`, and waits to be sent like any."""
 
 
 class Redone(Wire):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from harness.workspace.signals import Signal
 from orca_daemon.policy.approval import Answer, Question
 from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.buffers import OpenBuffers
@@ -38,6 +39,8 @@ class EditorClient(Client):
             self.language = (EditorLanguage if self.relays_language else PerFileDiagnostics)(connection, self.editor)
         self.followers: dict[str, Callable[[WireEvent], None]] = {}
         """This maps a session's id to the function that shows its events to a client which cannot draw them itself."""
+        self.comments_to_show: Signal[[]] = Signal()
+        """This signal says that comments have changed, for a client that cannot draw them itself."""
         self.approvals = Approvals(connection, greeting)
         self._connection = connection
         self._greeting = greeting
@@ -57,6 +60,12 @@ class EditorClient(Client):
             self._connection.notify("orca/review/changed", {"sessionId": session_id})
         if self._greeting.offers("workspace", "codeLens", "refreshSupport"):
             self._connection.request_without_waiting("workspace/codeLens/refresh", None)
+
+    def comments_changed(self, session_id: str) -> None:
+        if self._greeting.has_plugin:
+            self._connection.notify("orca/comment/changed", {"sessionId": session_id})
+        else:
+            self.comments_to_show.send()
 
     def processes_changed(self, session_id: str) -> None:
         if session_id not in self.followers:

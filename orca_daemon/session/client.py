@@ -58,6 +58,9 @@ class Client:
     def review_changed(self, session_id: str) -> None:
         pass
 
+    def comments_changed(self, session_id: str) -> None:
+        pass
+
     def processes_changed(self, session_id: str) -> None:
         pass
 

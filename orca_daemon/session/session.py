@@ -28,6 +28,8 @@ from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.prompts.queue import Queue, QueuedPrompt
 from orca_daemon.session.review.changes import Changes
+from orca_daemon.session.review.comment_file import CommentFile
+from orca_daemon.session.review.comments import Comments
 from orca_daemon.session.running.agent_builder import AgentBuilder
 from orca_daemon.session.running.runs import Runs
 from orca_daemon.session.running.user_commands import UserCommands
@@ -99,8 +101,19 @@ class Session:
         steering, todo_changes = Steering(self._queue, self.reads), TodoChanges(self.changed.send)
         is_paced = project.watcher is not None
         budget = ContextBudget(now=services.environment.clock.now)
+        stored_comments = CommentFile(services.folders.comments, project.root, self.id)
+        self.comments = Comments(stored_comments, self.workspace, project.files, checkout.writer.journal.moved_to)
         self._builder = AgentBuilder(
-            self.id, is_paced, checkout, self.settings, events, self.recorder, steering, todo_changes, budget
+            self.id,
+            is_paced,
+            checkout,
+            self.settings,
+            events,
+            self.recorder,
+            steering,
+            todo_changes,
+            budget,
+            self.comments,
         )
         self._jobs = Jobs()
         self.runs = Runs(self._builder, self.transcript, self._queue, self._jobs, isolation)
@@ -300,6 +313,7 @@ class Session:
         await self._jobs.stop()
         for process in self.processes.values():
             process.stopped_by = process.stopped_by or "the end of the session"
+        await self.comments.close()
         await self.checkout.close()
         self._connections.close()
         if self.copy_work:
@@ -356,12 +370,27 @@ class Session:
         connections.callback(project.typed.connect(contained(checkout.external.typed)))
         connections.callback(project.touched.connect(contained(self.changes.touched)))
         connections.callback(project.touched.connect(contained(checkout.external.suspect)))
+        self._connect_comments(connections)
         if self.copy_work and project.watcher:
             self.copy_work.isolation.changed.connect(self.changed.send)
             connections.callback(self._jobs.changed.connect(self._recount))
             connections.callback(self.changes.reversed.connect(lambda path: self._recount()))
             self._recount()
         return connections
+
+    def _connect_comments(self, connections: ExitStack) -> None:
+        comments, project = self.comments, self.project
+        comments.changed.connect(self._comments_changed)
+        if project.watcher:
+            comments.followed.connect(project.watcher.add)
+        for part in self.changes, self._made, self._queue, self._jobs:
+            part.changed.connect(comments.touched)
+        connections.callback(project.typed.connect(contained(comments.typed)))
+        connections.callback(project.touched.connect(comments.touched))
+
+    def _comments_changed(self) -> None:
+        for each in self.subscribers.watchers:
+            each.client.comments_changed(self.id)
 
     def _processes_changed(self) -> None:
         for each in self.subscribers.with_onlookers():

@@ -1,4 +1,4 @@
-"""This module carries out a `run` for a process that has joined the shared daemon, at that process's terminal."""
+"""This module carries out a `run` or a `review` for a process that has joined the shared daemon, at its terminal."""
 
 import argparse
 import asyncio
@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from orca_client.rpc import REQUEST_FAILED, RpcError, refuse_request
-from orca_daemon.cli import run
+from orca_daemon.cli import review, run
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 from orca_daemon.host.daemon import Daemon
@@ -32,8 +32,8 @@ class JoinedRun:
         self._transport.start(read_frames, self._connection.receive_frame, self.end)
         try:
             with suppress(RpcError):  # the caller has gone
-                prompt = await run.read_prompt(options, self)
-                self._exit(await run.carry_out(options, launch, prompt, self, self._on_stop, daemon))
+                command = review if options.command == "review" else run
+                self._exit(await command.at_terminal(options, launch, self, self._on_stop, daemon))
         except UsageError as error:
             self.write(f"orca-daemon: {error}\n", False)
             self._exit(2)

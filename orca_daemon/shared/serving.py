@@ -140,7 +140,7 @@ class SharedDaemon:
             connected.close()
 
     async def _take_command(self, hello: Any, answer: Callable[..., None], transport: Transport) -> None:
-        """Carries out `serve` or `run` for the client, or answers with the `problem` that keeps it from doing so."""
+        """Carries out the client's command, or answers with the `problem` that keeps it from doing so."""
         try:
             options = parser.parse(hello["arguments"])
         except SystemExit:  # the client parses them again, and prints the help or the mistake
@@ -153,7 +153,7 @@ class SharedDaemon:
         if options.command == "run" and not options.detach and hello["umask"] != self._umask:
             return self._decline(answer, "")  # the files that it makes would get other modes than its caller expects
         answer(problem=None)
-        if options.command == "run":
+        if options.command in ("run", "review"):
             with self._serving(run := JoinedRun(transport, hello["isAttended"], hello["hasInput"])):
                 await run.carry_out(options, launch, self.daemon)
         else:

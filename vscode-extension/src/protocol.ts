@@ -1,5 +1,16 @@
 // Generated from the daemon's wire models by `make wire-types`. Do not edit.
 
+export interface AddCommentParams {
+  sessionId: string;
+  uri: string;
+  range: Range;
+  text: string;
+}
+
+export interface AddedComment {
+  commentId: string;
+}
+
 export interface Applied {
   applied: string[];
   /** These are the URIs of the files whose work was not applied and stays in the copy. */
@@ -162,6 +173,41 @@ export interface CommandList {
   commands: SlashCommand[];
 }
 
+export interface Comment {
+  /** This is a small number, by which the user and the model name the comment too. */
+  commentId: string;
+  uri: string;
+  /** This range covers whole lines, without the last one's ending. */
+  range: Range;
+  text: string;
+  /** This is `text`, ready to show. */
+  shownText: string;
+  author: "user" | "agent";
+  /** A comment is `waiting` until it is sent, and `answered` once the run that took it has ended. */
+  status: "waiting" | "sent" | "answered";
+  /** These few words say how the comment stands, such as "not sent" or "answered, lines changed". */
+  statusLabel: string;
+  /** This names the file and the line, as in `src/a.py:12`. */
+  place: string;
+  /** This is true if the comment has been sent, and its lines have changed since. */
+  linesChanged: boolean;
+  /** This is the model's reply, ready to show. */
+  reply: string | null;
+}
+
+export interface CommentList {
+  /** They are ordered by file and line. */
+  comments: Comment[];
+}
+
+export interface CommitMessage {
+  message: string;
+  /** This sentence says which work the message describes. */
+  about: string;
+  /** This is the project's folder, by which a client finds the repository. */
+  rootUri: string;
+}
+
 export interface CompactParams {
   sessionId: string;
   /** This says what the summary should keep. */
@@ -273,6 +319,12 @@ export interface DraftParams {
   text: string;
   /** Without this, the draft keeps the attachments that it has. */
   attachments?: Attachment[] | null;
+}
+
+export interface EditCommentParams {
+  sessionId: string;
+  commentId: string;
+  text: string;
 }
 
 export interface EditorState {
@@ -682,6 +734,12 @@ export interface RememberedList {
   items: Remembered[];
 }
 
+export interface RemoveCommentsParams {
+  sessionId: string;
+  /** If this is left out, all comments that are answered are removed. */
+  commentIds?: string[] | null;
+}
+
 export interface RenameParams {
   sessionId: string;
   title: string;
@@ -777,6 +835,14 @@ export interface SaveAdvice {
 
 export interface SaveResult {
   saved: boolean;
+}
+
+export interface SendCommentsParams {
+  sessionId: string;
+  /** If this is left out, all of the user's comments that are waiting are sent. To fix a finding, name it. */
+  commentIds?: string[] | null;
+  /** This is what the user has to say about all of them. */
+  text?: string;
 }
 
 export interface SendParams {
@@ -964,6 +1030,8 @@ export interface UndoParams {
   force?: boolean;
   /** If this is true, an undo without `changeIds` also takes the changes that only happened while a command ran. */
   includeUncertain?: boolean;
+  /** This is the user's reason. It becomes a comment on the first of `changeIds`, and waits to be sent like any. */
+  because?: string;
 }
 
 export interface UndoResult {
@@ -1099,6 +1167,12 @@ export interface ClientRequests {
   "orca/review/redo": { params: SessionRef; result: Redone };
   "orca/review/undone": { params: SessionRef; result: UndoneFiles };
   "orca/review/bringBack": { params: BringBackParams; result: BroughtBack };
+  "orca/review/commitMessage": { params: SessionRef; result: CommitMessage };
+  "orca/comment/add": { params: AddCommentParams; result: AddedComment };
+  "orca/comment/list": { params: SessionRef; result: CommentList };
+  "orca/comment/edit": { params: EditCommentParams; result: null };
+  "orca/comment/remove": { params: RemoveCommentsParams; result: null };
+  "orca/comment/send": { params: SendCommentsParams; result: Sent };
   "orca/process/list": { params: SessionRef; result: ProcessList };
   "orca/process/open": { params: SessionRef; result: Servers };
   "orca/process/output": { params: ProcessOutputParams; result: ProcessOutput };
@@ -1129,6 +1203,7 @@ export interface DaemonNotifications {
   "orca/session/rebuilt": { params: SessionRef };
   "orca/stopping": { params: Empty };
   "orca/review/changed": { params: SessionRef };
+  "orca/comment/changed": { params: SessionRef };
   "orca/process/changed": { params: SessionRef };
   "orca/approval/withdrawn": { params: CallRef };
 }

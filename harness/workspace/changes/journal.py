@@ -72,6 +72,11 @@ class Journal:
     def knows(self, path: str) -> bool:
         return path in self._live
 
+    def moved_to(self, path: str) -> str | None:
+        """Returns where the file is now that was last moved away from `path`, or None if none was."""
+        moves = [(s.id, r.path) for r in self._records.values() for s in r.steps if (s.kind, s.path) == ("move", path)]
+        return max(moves)[1] if moves else None
+
     def record(self, number: int) -> FileRecord:
         if typed := self._typed.pop(number, None):
             self._records[number] = _advanced(self._records[number], typed[0].text, typed[1])

@@ -78,10 +78,16 @@ class ExternalChanges(Extension):
         elif old is None or new is None:
             del self._reads.files[path]
             self._stale.pop(path, None)
-        elif read.digest == digest(old):
+        else:
+            self.told(path, old, new)
+
+    def told(self, path: str, old: str, new: str) -> None:
+        """Takes note that the model has been told of the change from `old` to `new`, which is then no news."""
+        read = self._reads.files.get(path)
+        if read and read.digest == digest(old):
             self._reads.note(path, new, read.encoding)
             self._looked.pop(path)  # the buffer may hold typing too
-        elif read.text is not None:
+        elif read and read.text is not None:
             self._reads.note(path, merged(old, read.text, new).text, read.encoding)
             self._looked.pop(path)
 

@@ -39,9 +39,12 @@ from orca_daemon.session.extensions.masking import Masking
 from orca_daemon.session.extensions.pacing import Pacing
 from orca_daemon.session.extensions.project_check import ProjectCheck
 from orca_daemon.session.extensions.record_commands import FinishRecording
+from orca_daemon.session.extensions.rejections import Rejections
 from orca_daemon.session.extensions.save_before_commands import SaveBeforeCommands
 from orca_daemon.session.extensions.steering import Steering
 from orca_daemon.session.isolated.subagent import IsolatedSubagent
+from orca_daemon.session.review.comment_tool import LeaveComment
+from orca_daemon.session.review.comments import Comments
 from orca_daemon.session.settings import SessionSettings
 from orca_daemon.session.tools.ask_user import AskUser
 from orca_daemon.session.tools.built_in import LANGUAGE_TOOLS
@@ -67,6 +70,8 @@ class AgentBuilder:
     steering: Steering
     todo_changes: TodoChanges
     budget: ContextBudget
+    comments: Comments | None
+    """This is None for an isolated subagent, whose files will not last."""
 
     async def build(self, forward: Callable[[Event], object], *own: Extension | None) -> Agent:
         """Builds an agent from the config as it is now. `forward` gets the agent's events, and `own` are extensions for
@@ -127,7 +132,8 @@ class AgentBuilder:
             FinishRecording(self.checkout.record_commands),  # before all that may run after a call, and take time
             self.todo_changes,
             RememberSelection(workspace),  # before the model is told of what has been typed since
-            self.checkout.external,
+            Rejections(workspace, self.checkout.writer.journal, self.checkout.external.told),
+            self.checkout.external,  # after the rejections, so that it tells only of the rest
             self.checkout.addons.mcp,
             *self.checkout.addons.extensions,  # before the masking, which then covers what they add
             RecentNotes(workspace, services.launch, self.checkout.project.home, self.events.warn_once),
@@ -167,6 +173,8 @@ class AgentBuilder:
         ]
         tools += Todo(self.checkout.workspace.secrets), AskUser(self.checkout.ask, self.checkout.workspace.secrets)
         tools += language_tools
+        if self.comments:
+            tools.append(LeaveComment(self.checkout.workspace, self.comments))
         for tool in tools:
             if not self.checkout.addons.offers(tool.spec.name):
                 tool.spec = replace(tool.spec, deferred=True)
@@ -191,7 +199,7 @@ class AgentBuilder:
 
     async def _isolate(self, forward: Callable[[Event], object], context: ToolContext) -> IsolatedCopy:
         return await IsolatedSubagent.start(
-            self.checkout, lambda copy: replace(self, checkout=copy).build(forward), context
+            self.checkout, lambda copy: replace(self, checkout=copy, comments=None).build(forward), context
         )
 
     async def _cheap_model(self) -> Model:

@@ -35,6 +35,7 @@ from orca_daemon.session.isolated.setting_up import set_up
 from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
 from orca_daemon.session.prompts.prompt import Composed, Prompt, compose, mistyped
 from orca_daemon.session.prompts.queue import Queue, QueuedPrompt
+from orca_daemon.session.running import code_review
 from orca_daemon.session.running.agent_builder import AgentBuilder
 from orca_daemon.session.sender import Sender
 from orca_daemon.wire.events import WireEvent
@@ -161,7 +162,7 @@ class Runs:
     async def _is_command(self, text: str) -> bool:
         if not (typed := slash_command.split(text)):
             return False
-        if await self._command(text):
+        if code_review.base_in(text) is not None or await self._command(text):
             return True
         if slash_command.is_path(typed[0]):
             return False
@@ -185,15 +186,18 @@ class Runs:
             await wait_for_turn()
             self._sender.switch_to(entry.sender or self._sender.now)
             self._queue.mark(entry, "starting")
-            command = await self._command(entry.prompt.text)
+            base = code_review.base_in(entry.prompt.text)
+            command = await self._command(entry.prompt.text) if base is None else None
             forward, narrowing = partial(self._forward, progress), command.narrowing if command else None
             agent = progress.agent = await self._builder.build(forward, narrowing, *progress.extensions)
-            message = await self._expanded(composed, command)
+            message = await self._expanded(composed, command) if base is None else composed.message
             if self._isolation and (said := await set_up(self._isolation.copy, self._builder.checkout)):
                 message = replace(message, parts=(*message.parts, Text(said)))
             if self._builder.settings.current.hooks and not was_steering:
                 message = await self._builder.checkout.hooks.admitted(message)
             await self._builder.budget.admit(message, Run(agent, self._transcript))
+            if base is not None:
+                agent = await code_review.reviewing_agent(base, self._builder, agent, forward)
             self._queue.remove(entry)
             self._reads.take_over(composed.reads)
             entry.has_begun = True

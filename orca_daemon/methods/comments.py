@@ -1,0 +1,151 @@
+"""This module holds the `orca/comment/*` methods, which keep comments on lines and send them to the model."""
+
+from collections.abc import Collection, Sequence
+
+from harness.kernel import AssistantMessage
+from harness.workspace.changes.listing import Change
+from harness.workspace.text.strings import lines_of, shown
+from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
+from orca_daemon.host.host import Host
+from orca_daemon.methods.table import Method
+from orca_daemon.protocol import comments as wire
+from orca_daemon.protocol import lsp, orca
+from orca_daemon.session.review import comment_prompt
+from orca_daemon.session.review.comment_file import Comment
+from orca_daemon.session.review.comment_prompt import Quoted
+from orca_daemon.session.session import Session
+from orca_daemon.wire import uris
+
+
+async def add(host: Host, params: wire.AddCommentParams) -> wire.AddedComment:
+    if (path := uris.to_path(params.uri)) is None:
+        raise UsageError("uri: must be a file or an untitled buffer")
+    start, end = sorted((each.line, each.character) for each in (params.range.start, params.range.end))
+    last = end[0] - 1 if end[1] == 0 and end[0] > start[0] else end[0]
+    added = await host.session(params.session_id).comments.add("user", path, start[0], last, params.text)
+    return wire.AddedComment(comment_id=str(added.id))
+
+
+async def list_comments(host: Host, params: orca.SessionRef) -> wire.CommentList:
+    """Lists a session's comments. It first takes over those that closed sessions have left waiting, so that they stay
+    in the user's sight.
+    """
+    session = host.session(params.session_id)
+    if not session.copy_work:
+        session.comments.take_over(host.daemon.sessions)
+    return wire.CommentList(comments=await rows(host, session))
+
+
+async def edit(host: Host, params: wire.EditCommentParams) -> None:
+    host.session(params.session_id).comments.edit(int(params.comment_id), params.text)
+
+
+async def remove(host: Host, params: wire.RemoveCommentsParams) -> None:
+    session, ids = host.session(params.session_id), params.comment_ids
+    if ids is None:
+        ids = [each.comment_id for each in await rows(host, session) if each.status == "answered"]
+    session.comments.remove([*map(int, ids)])
+
+
+async def send(host: Host, params: wire.SendCommentsParams) -> orca.Sent:
+    """Sends comments as one prompt, which steers the run that is under way, if there is one."""
+    session = host.session(params.session_id)
+    async with (comments := session.comments).sending:
+        listed = await rows(host, session)
+        ids = params.comment_ids or [c.comment_id for c in listed if (c.author, c.status) == ("user", "waiting")]
+        on_their_way = {each.comment_id for each in listed if each.status == "sent"}
+        if not (chosen := comments.named([int(id) for id in ids if id not in on_their_way])):
+            raise UsageError("That is being worked on." if ids else "You have no comment that waits to be sent.")
+        lines = [each.place.lines for each in chosen]
+        prompt = comment_prompt.prompt_for([await _quoted(session, each) for each in chosen], params.text)
+        outcome, entry = await session.runs.send(prompt, host.sender, may_steer=True)
+        for comment, sent_lines in zip(chosen, lines, strict=True):
+            comment.prompt_id, comment.sent_lines = entry.id, sent_lines
+        comments.store()
+    return orca.Sent(outcome=outcome, prompt_id=entry.id)
+
+
+async def add_reason(session: Session, change_ids: Collection[int], text: str) -> tuple[Comment, Change]:
+    """Adds the reason for an undo as a comment on the first of the changes, and returns it with that change."""
+    named = (each for each in await session.changes.listed() if not each.ids.isdisjoint(change_ids))
+    if (change := next((each for each in named if each.kind in ("edit", "create") and each.text), None)) is None:
+        raise UsageError("A reason needs a change with lines to stand on. Undo this one, and say why in the chat.")
+    return await session.comments.add("user", change.path, *_rows_of(change), text), change
+
+
+async def rows(host: Host, session: Session) -> list[wire.Comment]:
+    """Returns the session's comments as clients show them. One whose prompt is neither in the queue nor in the
+    conversation, as after a withdrawal or a rewind, waits again.
+    """
+    comments, messages = await session.comments.listed(), session.transcript.messages
+    queued = {each.id for each in session.queue}
+    answers = {id: comment_prompt.answers_to(id, messages) for id in {each.prompt_id for each in comments} if id}
+    for comment in comments:
+        if comment.prompt_id not in queued and answers.get(comment.prompt_id) is None:
+            comment.prompt_id = ""
+    under_way = queued | (comment_prompt.in_last_run(messages) if session.is_running else set())
+    return [_row(host, session, c, answers.get(c.prompt_id) or [], c.prompt_id in under_way) for c in comments]
+
+
+def _row(
+    host: Host, session: Session, comment: Comment, answers: Sequence[AssistantMessage], is_under_way: bool
+) -> wire.Comment:
+    place, is_removed = comment.place, session.comments.is_removed(comment)
+    has_changed = bool(comment.prompt_id) and (is_removed or place.lines != comment.sent_lines)
+    reply = comment_prompt.reply_to(comment.id, answers)
+    if not comment.prompt_id:
+        words = ["finding" if comment.author == "agent" else "not sent", "lines removed" if is_removed else ""]
+    elif is_under_way:
+        words = ["sent", "lines changed" if has_changed else ""]
+    else:
+        words = ["answered" if reply else "no reply", "lines changed" if has_changed else "lines unchanged"]
+    last, width = (place.row, 0) if is_removed else (place.row + len(place.lines) - 1, _units(place.lines[-1]))
+    return wire.Comment(
+        comment_id=str(comment.id),
+        uri=host.client.uri(comment.path),
+        range=lsp.Range(start=lsp.Position(line=place.row, character=0), end=lsp.Position(line=last, character=width)),
+        text=comment.text,
+        shown_text=visible(comment.text if comment.rejected is None else f"Undone, because: {comment.text}"),
+        author=comment.author,
+        status="waiting" if not comment.prompt_id else "sent" if is_under_way else "answered",
+        status_label=", ".join(filter(None, words)),
+        place=visible(session.comments.label(comment)),
+        lines_changed=has_changed,
+        reply=visible(reply) or None,
+    )
+
+
+async def _quoted(session: Session, comment: Comment) -> Quoted:
+    first, last = comment.place.row, comment.place.row + len(comment.place.lines) - 1
+    edits = [each for each in await session.changes.listed(comment.path) if each.kind == "edit" and each.text]
+    under = [each for each in edits if (rows := _rows_of(each))[0] <= last and first <= rows[1]]
+    old = "".join(map(_old_lines, under)) if under else None
+    return Quoted(comment, session.comments.label(comment), session.comments.is_removed(comment), old)
+
+
+def _rows_of(change: Change) -> tuple[int, int]:
+    """Returns the indexes of the first and the last line that a change is on."""
+    first = len(lines_of(f"{change.text[: change.start]}.")) - 1
+    return first, first + max(len(lines_of(change.new)) - 1, 0)
+
+
+def _old_lines(change: Change) -> str:
+    """Returns the whole lines that a change has replaced."""
+    text, end = change.text, change.start + len(change.new)
+    lines = text[text.rfind("\n", 0, change.start) + 1 : change.start] + change.old
+    is_whole = lines[-1:] in ("", "\n") and text[end - 1 : end] in ("", "\n")
+    return shown(lines if is_whole else lines + text[end:].partition("\n")[0] + "\n")
+
+
+def _units(line: str) -> int:
+    return len(line.encode("utf-16-le", "replace")) // 2
+
+
+METHODS = {
+    "orca/comment/add": Method(wire.AddCommentParams, add),
+    "orca/comment/list": Method(orca.SessionRef, list_comments),
+    "orca/comment/edit": Method(wire.EditCommentParams, edit),
+    "orca/comment/remove": Method(wire.RemoveCommentsParams, remove),
+    "orca/comment/send": Method(wire.SendCommentsParams, send),
+}

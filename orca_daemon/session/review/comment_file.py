@@ -1,0 +1,98 @@
+"""This module stores the comments of one session, and hands on those that a closed session has left waiting."""
+
+import json
+import os
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from harness import atomic
+from harness.kernel import RunError
+from harness.platform import system
+from harness.workspace.files import paths
+from harness.workspace.text.strings import digest
+from orca_daemon.session.review.anchors import Place
+
+FORMAT = 1
+
+
+@dataclass(slots=True)
+class Comment:
+    """A comment is a remark on some lines of a file. One by the agent is also called a finding."""
+
+    id: int
+    author: Literal["user", "agent"]
+    path: str
+    place: Place
+    text: str
+    rejected: str | None = None
+    """If the comment gives the reason for an undo, this is the text that the undo took out."""
+    prompt_id: str = ""
+    """This is the prompt that has taken the comment to the model. It is empty while the comment waits."""
+    sent_lines: list[str] | None = None
+    """These are the comment's lines as they were when it was sent."""
+
+
+class CommentFile:
+    """This is the file of one session. It lies in `folder`, with those of the other sessions that work in `root`."""
+
+    def __init__(self, folder: Path, root: str, session_id: str) -> None:
+        self._root = root
+        self._path = folder / digest(root)[:16] / f"{session_id}.json"
+
+    def read(self) -> list[Comment]:
+        """Returns the stored comments. Raises `RunError` if the file is there and cannot be read."""
+        return _read(self._path)[0]
+
+    def write(self, comments: Iterable[Comment], *, is_open: bool) -> None:
+        """Replaces the stored comments. While the session `is_open`, no other takes any. Raises `RunError`."""
+        try:
+            _write(self._path, list(comments), os.getpid() if is_open else None)
+        except OSError as error:
+            raise RunError(f"Cannot store the comments in {self._path}: {error.strerror}.", code="storage") from None
+
+    @contextmanager
+    def taking_over(self, open_ids: Container[str]) -> Iterator[list[Comment]]:
+        """Yields the waiting comments of the closed sessions in this folder, which lose them unless the block
+        raises.
+        """
+        taken, left = list[Comment](), dict[Path, list[Comment]]()
+        for path in sorted(self._path.parent.glob("*.json")):
+            with suppress(RunError):
+                comments, process_id = ([], None) if path.stem in open_ids else _read(path)
+                if process_id in (None, os.getpid()) or not system.is_running(process_id):
+                    waiting = [c for c in comments if not c.prompt_id and paths.is_within(self._root, c.path)]
+                    taken += waiting
+                    left |= {path: [each for each in comments if each not in waiting]} if waiting else {}
+        yield taken
+        for path, comments in left.items():
+            with suppress(OSError):
+                _write(path, comments, None)
+
+
+def delete(folder: Path, session_id: str) -> None:
+    for path in folder.glob(f"*/{session_id}.json"):
+        path.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> tuple[list[Comment], Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] != FORMAT:
+            raise ValueError(f"its version is {stored['version']!r}, and this orca-daemon reads {FORMAT}")
+        return [Comment(**each | {"place": Place(*each["place"])}) for each in stored["comments"]], stored["processId"]
+    except (FileNotFoundError, NotADirectoryError):
+        return [], None
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise RunError(f"Cannot read the comments in {path} ({error}).", code="format") from None
+
+
+def _write(path: Path, comments: list[Comment], process_id: int | None) -> None:
+    if not comments:
+        path.unlink(missing_ok=True)
+        return
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    stored = {"version": FORMAT, "processId": process_id, "comments": [*map(asdict, comments)]}
+    atomic.write(path, json.dumps(stored).encode())
