@@ -11,6 +11,7 @@ from harness.kernel import Concurrency, Json, Run, Serial, ToolContext, ToolErro
 from harness.platform import system
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.tools.commands import DEFAULT_SECONDS, MAX_SECONDS, Capture, exit_words, in_seconds
+from harness.workspace.files.virtual_environment import environments_in
 from harness.workspace.processes.confinement import Confinement
 from harness.workspace.processes.interpreter import Interpreter
 from harness.workspace.processes.tasks import uninterrupted
@@ -113,7 +114,7 @@ class Python(CodeTool):
     )
 
     def argv(self) -> list[str]:
-        folders = [os.path.join(self.workspace.root, name) for name in (".venv", "venv", "env")]
+        folders = environments_in(self.workspace.root)
         folders += filter(os.path.isabs, [self.workspace.environment.get("VIRTUAL_ENV")])
         own = (os.path.join(folder, system.VENV_PYTHON) for folder in folders)
         program = (

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 
 from harness.environment import Environment
 from harness.kernel.frozen import frozen
+from harness.workspace.files.virtual_environment import project_python
 from orca_daemon.config.schema import LanguageServer
 
 LANGUAGES = {
@@ -35,6 +36,7 @@ class LanguageDefinition:
     is_confined: bool
     settings: Mapping[str, object] = field(default_factory=dict)
     options: Mapping[str, object] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def takes(self, path: str) -> bool:
         return path.lower().endswith(self.extensions)
@@ -61,12 +63,27 @@ def definitions(
         if own.enabled and (argv := _resolved(own.command, root, environment) or next(usual, ())):
             extensions = own.extensions or tuple(end for end, each in LANGUAGES.items() if each.startswith(languages))
             settings = {**_USUAL_SETTINGS, **own.settings}
-            found.append(
-                LanguageDefinition(
-                    name, argv, extensions, confines and own.sandbox, settings, own.initialization_options
-                )
-            )
+            made = LanguageDefinition(name, argv, extensions, confines, settings, own.initialization_options)
+            if ".py" in extensions and (python := project_python(root)):
+                made = _with_python(made, python)
+            found.append(made if own.sandbox else replace(made, is_confined=False))
     return found
+
+
+def family_of(path: str) -> str:
+    """Returns a name that the files have in common which can import each other."""
+    ending = os.path.splitext(path)[1].lower()
+    return next((name for name, (kinds, _) in _USUAL.items() if LANGUAGES.get(ending, "").startswith(kinds)), ending)
+
+
+def _with_python(server: LanguageDefinition, python: str) -> LanguageDefinition:
+    """Returns the server with the project's own environment. It may run that interpreter, which a confined command can
+    replace, so it is confined in every mode.
+    """
+    own = server.settings.get("python")
+    settings = {**server.settings, "python": {"pythonPath": python, **(own if isinstance(own, dict) else {})}}
+    variables = {"VIRTUAL_ENV": os.path.dirname(os.path.dirname(python))}
+    return replace(server, is_confined=True, settings=settings, variables=variables)
 
 
 def _resolved(command: tuple[str, ...], root: str, environment: Environment) -> tuple[str, ...]:

@@ -35,8 +35,8 @@ class Language:
 
         Raises `ToolError` if no server answers, or if a server refuses.
         """
-        for source in filter(None, (self.editor, self.own)):
-            if reply := await source.ask(query):
+        for source in self.editor, self.own:
+            if source and (reply := await source.ask(query)):
                 return reply
         raise ToolError(f"No language server here answers that for {self.label(query.path)}. Use grep instead.")
 

@@ -58,7 +58,7 @@ class ServerPool:
         self._started.append(server)
         try:
             confinement = await confine() if definition.is_confined else UNCONFINED
-            await uninterrupted(server.launch(confinement, self._variables()))
+            await uninterrupted(server.launch(confinement, self._variables() | dict(definition.variables)))
             await server.initialize()
         except ToolError as error:
             server.fail(str(error))
@@ -66,7 +66,7 @@ class ServerPool:
 
 
 class OwnServers:
-    """This `Source` gives one session the servers of the pool that the session's settings name."""
+    """This class gives one session the servers of the pool that the session's settings name."""
 
     def __init__(
         self, pool: ServerPool, definitions: Sequence[LanguageDefinition], confine: Callable[[], Awaitable[Confinement]]
@@ -84,6 +84,8 @@ class OwnServers:
         return [self._pool.running(each, self._confine) for each in self._definitions if any(map(each.takes, inside))]
 
     async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
+        """Returns the problems of `files`. `as_if` gives texts to check in place of some files' real texts."""
+
         async def of(running: Running) -> ProblemReport:
             async with running.turn:
                 with suppress(ToolError):

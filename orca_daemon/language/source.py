@@ -55,11 +55,9 @@ class LanguageReply:
 
 
 class LanguageSource(Protocol):
-    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
+    async def look(self, files: Sequence[str], *, gone: Sequence[str] = ()) -> ProblemReport:
         """Waits for the servers to report on `files`, and returns the problems of those and of any other reported
-        files.
-
-        `as_if` gives texts to check in place of some files' real texts. An editor cannot do that, and ignores it.
+        files. Those in `gone` have just been deleted or moved away, which a server may not have noticed.
         """
 
     async def ask(self, query: LanguageQuery) -> LanguageReply | None:

@@ -27,7 +27,7 @@ async def add(host: Host, session: Session, argument: str) -> str:
     except ToolError as error:
         raise UsageError(str(error)) from None
     await comments.list_comments(host, orca.SessionRef(session_id=session.id))
-    added = await session.comments.add("user", path, first, last, found[4])
+    added = await comments.add_own(session, path, first, last, found[4])
     line = added.place.lines[0].strip()[:100]
     return visible(f"#{added.id} is on {session.comments.label(added)}: {line}\n/comments send sends all that wait.")
 

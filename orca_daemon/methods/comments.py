@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from harness.kernel import AssistantMessage
 from harness.workspace.changes.listing import Change
+from harness.workspace.changes.review import Undone
 from harness.workspace.text.strings import lines_of, shown
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
@@ -23,7 +24,7 @@ async def add(host: Host, params: wire.AddCommentParams) -> wire.AddedComment:
         raise UsageError("uri: must be a file or an untitled buffer")
     start, end = sorted((each.line, each.character) for each in (params.range.start, params.range.end))
     last = end[0] - 1 if end[1] == 0 and end[0] > start[0] else end[0]
-    added = await host.session(params.session_id).comments.add("user", path, start[0], last, params.text)
+    added = await add_own(host.session(params.session_id), path, start[0], last, params.text)
     return wire.AddedComment(comment_id=str(added.id))
 
 
@@ -71,7 +72,19 @@ async def add_reason(session: Session, change_ids: Collection[int], text: str) -
     named = (each for each in await session.changes.listed() if not each.ids.isdisjoint(change_ids))
     if (change := next((each for each in named if each.kind in ("edit", "create") and each.text), None)) is None:
         raise UsageError("A reason needs a change with lines to stand on. Undo this one, and say why in the chat.")
-    return await session.comments.add("user", change.path, *_rows_of(change), text), change
+    return await add_own(session, change.path, *_rows_of(change), text), change
+
+
+def note_undo(session: Session, reason: Comment, change: Change, undone: Undone) -> None:
+    """Lets the reason for an undo quote the change, unless that could not be undone."""
+    if all(each.id != change.id for each in undone.conflicts):
+        reason.rejected = _in_whole_lines(change, change.new)
+        session.comments.store()
+
+
+async def add_own(session: Session, path: str, first: int, last: int, text: str) -> Comment:
+    session.settings.reload()  # the config's deny rules decide which files take comments
+    return await session.comments.add("user", path, first, last, text)
 
 
 async def rows(host: Host, session: Session) -> list[wire.Comment]:
@@ -120,7 +133,7 @@ async def _quoted(session: Session, comment: Comment) -> Quoted:
     first, last = comment.place.row, comment.place.row + len(comment.place.lines) - 1
     edits = [each for each in await session.changes.listed(comment.path) if each.kind == "edit" and each.text]
     under = [each for each in edits if (rows := _rows_of(each))[0] <= last and first <= rows[1]]
-    old = "".join(map(_old_lines, under)) if under else None
+    old = "".join(_in_whole_lines(each, each.old) for each in under) if under else None
     return Quoted(comment, session.comments.label(comment), session.comments.is_removed(comment), old)
 
 
@@ -130,10 +143,10 @@ def _rows_of(change: Change) -> tuple[int, int]:
     return first, first + max(len(lines_of(change.new)) - 1, 0)
 
 
-def _old_lines(change: Change) -> str:
-    """Returns the whole lines that a change has replaced."""
+def _in_whole_lines(change: Change, side: str) -> str:
+    """Returns the old or the new `side` of a change, with the rest of its first and its last line."""
     text, end = change.text, change.start + len(change.new)
-    lines = text[text.rfind("\n", 0, change.start) + 1 : change.start] + change.old
+    lines = text[text.rfind("\n", 0, change.start) + 1 : change.start] + side
     is_whole = lines[-1:] in ("", "\n") and text[end - 1 : end] in ("", "\n")
     return shown(lines if is_whole else lines + text[end:].partition("\n")[0] + "\n")
 

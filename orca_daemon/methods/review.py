@@ -51,9 +51,8 @@ async def undo(host: Host, params: orca.UndoParams) -> orca.UndoResult:
     ids = _ids(params)
     reason = await comments.add_reason(session, ids or (), params.because) if params.because.strip() else None
     undone = await session.changes.undo(ids, params.force, params.include_uncertain)
-    if reason and all(each.id != reason[1].id for each in undone.conflicts):
-        reason[0].rejected = reason[1].new
-        session.comments.store()
+    if reason:
+        comments.note_undo(session, *reason, undone)
     return undo_result(host, session.project.root, undone, reports.left_by_undo(session.project.root, undone))
 
 

@@ -509,7 +509,11 @@ class EditorState(Wire):
 
 class ProblemsParams(Wire):
     uris: list[str]
-    """The client should wait for the language servers of these files, and load the files if necessary."""
+    """The client should wait for the language servers of these files, and load the files if necessary. After a change,
+    they include files that use a changed name.
+    """
+    gone: list[str]
+    """These files have just been deleted or moved away, which a language server may not have noticed yet."""
 
 
 class FileProblems(Wire):

@@ -14,6 +14,11 @@ COMMANDS = [
     "stop",
     "answer",
     "open",
+    "comment",
+    "sendComments",
+    "dismiss",
+    "codeReview",
+    "commitMessage",
 ]
 
 _ANY_FILE = {"filters": [{"scheme": "file", "pattern": {"glob": "**/*"}}]}

@@ -3,16 +3,20 @@
 import asyncio
 from collections.abc import Coroutine
 
+from harness.workspace.text.strings import Splice
 from orca_daemon.common.errors import UsageError
+from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
-from orca_daemon.methods import review
+from orca_daemon.methods import comment_commands, comments, review
 from orca_daemon.methods.table import parse
 from orca_daemon.policy.approval import Answer
 from orca_daemon.protocol import lsp, orca
+from orca_daemon.protocol.comments import AddCommentParams, RemoveCommentsParams, SendCommentsParams
 from orca_daemon.server.approvals import Approvals
 from orca_daemon.server.messages import PlainLspDisplay
 from orca_daemon.server.undo_dialogue import UndoDialogue
 from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.session.running import code_review
 from orca_daemon.wire import uris
 
 _PATIENCE_SECONDS = 1.0
@@ -24,6 +28,7 @@ _TASKS = {
     "orca.addTests": "Add tests for the selected code, or the function that it is in, in this project's own way.",
     "orca.doComment": "Do what the selected comment says.",
 }
+_ON_COMMENTS = "orca.comment", "orca.sendComments", "orca.dismiss"
 _REVIEWS = "orca.keep", "orca.undo", "orca.redo", "orca.undone", "orca.bringBack"
 
 
@@ -42,6 +47,13 @@ class ActionCommands:
             return self._start(_TASKS[params.command], parse(orca.CommandArgument, given))
         if params.command in _REVIEWS:
             return await self._promptly(self._review(params.command, argument))
+        if params.command in _ON_COMMENTS:
+            return await self._promptly(self._on_comments(params.command, argument))
+        if params.command == "orca.codeReview":
+            base = argument if isinstance(argument, str) else ""
+            return self._start("", orca.CommandArgument(text=f"/{code_review.COMMAND} {base}"))
+        if params.command == "orca.commitMessage":
+            return await self._promptly(self._draft_commit_message(parse(lsp.DocumentId, argument).uri), 0)
         if params.command == "orca.open":
             self._messages.open_answer()
             return None
@@ -68,6 +80,33 @@ class ActionCommands:
         self._messages.follow(session)
         session.runs.start(Prompt(text, [place] if argument.uri else []), self._host.sender)
         return orca.SessionRef(session_id=session.id)
+
+    async def _on_comments(self, command: str, argument: object) -> object:
+        """Carries out one of `_ON_COMMENTS`, in the latest session unless `argument` names one. A comment can be given
+        as the text `FILE:LINE TEXT`, by an editor that cannot pass a place.
+        """
+        given = argument if isinstance(argument, dict) else {}
+        which = given if "sessionId" in given else {"sessionId": self._host.session_for(None).id, **given}
+        session = self._host.session(parse(orca.SessionRef, which).session_id)
+        if command == "orca.dismiss":
+            await comments.remove(self._host, parse(RemoveCommentsParams, which))
+            return None
+        if command == "orca.sendComments":
+            self._messages.follow(session)
+            return await comments.send(self._host, parse(SendCommentsParams, which))
+        if isinstance(argument, str):
+            return await comment_commands.add(self._host, session, argument)
+        return await comments.add(self._host, parse(AddCommentParams, which))
+
+    async def _draft_commit_message(self, uri: str) -> None:
+        """Puts a message at the start of the buffer `uri`, or else shows it."""
+        session, editor, path = self._host.session_for(None), self._host.client.editor, uris.to_path(uri)
+        self._messages.follow(session)
+        drafted = await review.draft_commit_message(self._host, orca.SessionRef(session_id=session.id))
+        buffer = editor.buffer(path) if editor and path and editor.can_edit(path) else None
+        splices = [Splice(0, 0, f"{drafted.message}\n")]
+        is_put = editor and path and buffer and await editor.apply(path, buffer, splices, lambda: None)
+        self._messages.show("info", drafted.about if is_put else visible(drafted.message))
 
     async def _show_question(self) -> None:
         await asyncio.sleep(_AFTER_REPLY_SECONDS)  # eglot drops a question that comes while it waits for a reply

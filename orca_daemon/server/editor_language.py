@@ -1,7 +1,7 @@
 """This module reaches an editor's own language servers, through our plugin in the editor."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -24,9 +24,10 @@ class EditorLanguage:
         self._connection = connection
         self._buffers = buffers
 
-    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
+    async def look(self, files: Sequence[str], *, gone: Sequence[str] = ()) -> ProblemReport:
         with suppress(RpcError, ValidationError, TimeoutError):
-            asking = self._connection.request("orca/editor/problems", {"uris": list(map(self._buffers.uri, files))})
+            params = {"uris": [*map(self._buffers.uri, files)], "gone": [*map(self._buffers.uri, gone)]}
+            asking = self._connection.request("orca/editor/problems", params)
             answer = orca.ProblemsResult.model_validate(await asyncio.wait_for(asking, ANSWER_SECONDS))
             found = {path: _problems(each.diagnostics) for each in answer.files if (path := uris.to_path(each.uri))}
             return ProblemReport(found, frozenset(filter(None, map(uris.to_path, answer.unserved))))
@@ -56,7 +57,7 @@ class PerFileDiagnostics:
         self._connection = connection
         self._buffers = buffers
 
-    async def look(self, files: Sequence[str], as_if: Mapping[str, str] | None = None) -> ProblemReport:
+    async def look(self, files: Sequence[str], *, gone: Sequence[str] = ()) -> ProblemReport:
         asked = list(dict.fromkeys([*files, *list(self._buffers.paths())[-_MAX_OTHERS:]]))
         answers = dict(zip(asked, await asyncio.gather(*map(self._of, asked)), strict=True))
         return ProblemReport({path: found for path, found in answers.items() if found is not None})

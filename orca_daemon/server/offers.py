@@ -1,12 +1,15 @@
 """This module offers the code actions and code lenses through which any LSP client can use the agent."""
 
+import os
 import re
+from collections import Counter
 from typing import Any
 
 from orca_daemon.common.notices import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods import change_rows, review
 from orca_daemon.protocol import lsp, orca
+from orca_daemon.server.comment_display import SOURCE, CommentDisplay
 from orca_daemon.server.editor_client import EditorClient
 from orca_daemon.server.messages import PlainLspDisplay
 from orca_daemon.session.session import Session
@@ -20,7 +23,10 @@ _MAX_UNDONE = 3
 
 
 class CodeActions:
-    def __init__(self, host: Host, client: EditorClient, messages: PlainLspDisplay) -> None:
+    def __init__(
+        self, host: Host, client: EditorClient, messages: PlainLspDisplay, comments: CommentDisplay | None
+    ) -> None:
+        self._comments = comments
         self._messages = messages
         self._host = host
         self._buffers = client.editor
@@ -54,16 +60,20 @@ class CodeActions:
             if command not in reviews[:index]:  # the changes of one call share its undo
                 offers.append(("quickfix", {**command, "title": f"Orca: {command['title']}"}))
         offers += [("quickfix", command) for command in await self._undone(path)]
-        for problem in context.diagnostics[:_MAX_FIXES]:
+        offers += [("quickfix", command) for command in await self._for_comments(path, first, last)]
+        problems = [each for each in context.diagnostics if each.source != SOURCE]
+        for problem in problems[:_MAX_FIXES]:
             place = {"uri": uri, "range": problem.range.model_dump(), "text": problem.message}
             offers.append(("quickfix", _command(f"Orca: fix “{_short(problem.message)}”", "fix", place)))
         here = {"uri": uri, "range": params.range.model_dump()}
         if _COMMENT.search(self._lines(path, first, last)):
             offers.append(("refactor", _command("Orca: do what this comment says", "doComment", here)))
-        if not context.diagnostics:  # many editors send a server only the diagnostics that it published
+        if not problems:  # many editors send a server only the diagnostics that it published
             offers.append(("refactor", _command("Orca: fix this", "fix", here)))
         offers.append(("refactor", _command("Orca: explain this", "explain", here)))
         offers.append(("refactor", _command("Orca: add tests for this", "addTests", here)))
+        if os.path.basename(path) == "COMMIT_EDITMSG":
+            offers = [("refactor", _command("Orca: draft the commit message", "commitMessage", {"uri": uri}))]
         wanted = [(kind, command) for kind, command in offers if not context.only or kind in context.only]
         return [{"title": command["title"], "kind": kind, "command": command} for kind, command in wanted]
 
@@ -77,6 +87,19 @@ class CodeActions:
                 commands.append(
                     _command(f"Orca: {choice}: {what}", "answer", {"question": number, "decision": decision, **said})
                 )
+        return commands
+
+    async def _for_comments(self, path: str, first: int, last: int) -> list[Command]:
+        commands, listed = [], await self._comments.listed() if self._comments else []
+        for session_id, each in listed:
+            if uris.to_path(each.uri) == path and each.range.start.line <= last and first <= each.range.end.line:
+                which, words = {"sessionId": session_id, "commentIds": [each.comment_id]}, _short(each.shown_text)
+                if (each.author, each.status) == ("agent", "waiting"):
+                    commands.append(_command(f"Orca: fix the finding “{words}”", "sendComments", which))
+                commands.append(_command(f"Orca: dismiss “{words}”", "dismiss", which))
+        waiting = Counter(id for id, each in listed if (each.author, each.status) == ("user", "waiting"))
+        for session_id, count in waiting.items():
+            commands.append(_command(f"Orca: send your comments ({count})", "sendComments", {"sessionId": session_id}))
         return commands
 
     async def _reviews(self, uri: str) -> list[tuple[orca.Change, list[Command]]]:

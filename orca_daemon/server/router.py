@@ -15,6 +15,7 @@ from orca_daemon.methods.table import answer, parse
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.protocol.base import Wire
 from orca_daemon.server.commands import ActionCommands
+from orca_daemon.server.comment_display import CommentDisplay
 from orca_daemon.server.editor_client import EditorClient
 from orca_daemon.server.greeting import Greeting
 from orca_daemon.server.liveness import Liveness
@@ -52,7 +53,8 @@ class Router:
             messages.show("warning", _OUTDATED_PLUGIN)
         if warning:
             messages.show("warning", warning)
-        offers = CodeActions(host, client, messages)
+        self._comments = None if greeting.has_plugin else CommentDisplay(connection, host, client)
+        offers = CodeActions(host, client, messages, self._comments)
         self._requests: dict[str, tuple[type[Wire], Callable[[Any], Awaitable[object]]]] = {
             **{name: (method.params, partial(method.handler, host)) for name, method in METHODS.items()},
             "orca/editor/willSave": (lsp.DocumentId, self._will_save),
@@ -96,6 +98,8 @@ class Router:
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
+        if self._comments:
+            self._comments.close()
         self._buffers.stop_editing()
         if self._sharing:
             self.liveness.note_gone()
@@ -112,6 +116,8 @@ class Router:
         merged into it.
         """
         self._buffers.did_open(params)
+        if self._comments and not self._host.sessions:
+            self._comments.take_up_stored()
         path = uris.to_path(uri := params.text_document.uri)
         base = self._sharing.left_buffers.take(path) if self._sharing and path else None
         if path and base and self._buffers.resume(uri, base):

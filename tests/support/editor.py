@@ -218,3 +218,12 @@ class Editor(Wire):
     def _report(self, uri, dirty):
         if self.plugin:
             self.notify("orca/editor/state", uri=uri, version=self.versions[uri], dirty=dirty)
+
+
+def reopened(sandbox, editor):
+    """Ends the editor's daemon, and returns a new editor that uses the same session in a new daemon."""
+    editor.process.stdin.close()
+    editor.process.wait(20)
+    later = Editor(sandbox)
+    later.session = editor.session
+    return later

@@ -596,8 +596,10 @@ export interface PreviewChange {
 }
 
 export interface ProblemsParams {
-  /** The client should wait for the language servers of these files, and load the files if necessary. */
+  /** The client should wait for the language servers of these files, and load the files if necessary. After a change, they include files that use a changed name. */
   uris: string[];
+  /** These files have just been deleted or moved away, which a language server may not have noticed yet. */
+  gone: string[];
 }
 
 export interface ProblemsResult {

@@ -11,6 +11,7 @@ from harness.environment import Environment
 from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.files.checkouts import linked_folder, top_of
+from harness.workspace.files.virtual_environment import environments_in
 from harness.workspace.processes.confinement import Access
 from harness.workspace.sandbox import settings_files, toolchains, variables
 from harness.workspace.sandbox.self_test import self_test, tracing_self_test
@@ -155,8 +156,8 @@ class ProjectSandbox:
         walls = self._outside.copy()
         walls.has_network = access == "network"
         readable = self._beside(limits)
-        for name in ".venv", "venv", "env":
-            readable += toolchains.python_of(os.path.join(self.root, name), self.environment)
+        for folder in environments_in(self.root):
+            readable += toolchains.python_of(folder, self.environment)
         if (top := top_of(self.root, self.environment.real_home)) and (linked := linked_folder(top)):
             readable.append(linked)
         for path in readable:

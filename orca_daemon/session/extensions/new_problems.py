@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import PurePath
 from typing import cast
 
 from harness.kernel import Call, Extension, Run, ToolContext, ToolError
@@ -16,9 +17,11 @@ from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.signals import Signal
 from harness.workspace.text.strings import Splice
 from orca_daemon.common.notices import notice
-from orca_daemon.language.comparing import FileState, broken_names, new_problems
+from orca_daemon.language.comparing import FileState, broken_names, changed_lines, new_problems, open_brackets
+from orca_daemon.language.definitions import family_of
 from orca_daemon.language.language import Language, listing
 from orca_daemon.language.source import Problem, ProblemReport
+from orca_daemon.language.typing_watch import TypingWatch
 from orca_daemon.session.extensions.record_commands import is_recorded
 
 WAIT_SECONDS = 3.0
@@ -26,8 +29,7 @@ MAX_NEW = 20
 MAX_FILES = 30
 
 _LATE_TURNS = 2
-_MAX_TYPED = 200
-_LINE_REACH = 300
+_MAY_BE_OLDER = " [not checked before, so it may be older]"
 
 
 @dataclass(slots=True)
@@ -38,6 +40,8 @@ class _Changes:
     new: dict[str, str] = field(default_factory=dict)
     """This maps each changed file to its text after the batch. Files that are gone are left out."""
     names: set[str] = field(default_factory=set)
+    callers: list[str] = field(default_factory=list)
+    """These other files use one of the `names`, whose definitions have changed or gone."""
 
 
 @dataclass(slots=True)
@@ -54,7 +58,9 @@ class _Watch:
     is_current: bool = False
     latest: _Changes = field(default_factory=_Changes)
     late_turns: int = 0
-    typed: dict[str, deque[str]] = field(default_factory=dict)
+    typing: TypingWatch = field(default_factory=TypingWatch)
+    callers: dict[str, list[Problem]] = field(default_factory=dict)
+    """This has the last known problems of the files that the editor checks only when it is asked to."""
 
 
 class NewProblems(Extension):
@@ -65,9 +71,8 @@ class NewProblems(Extension):
     texts after the batch, so that no edit waits for them to start. A report that comes late is passed on at a later
     turn.
 
-    It listens to two signals: `recorded` for the changes that commands make, and `typed` for the user's
-    keystrokes. `jobs` holds the
-    comparisons that have not been reported yet, and outlasts a run.
+    It listens to two signals: `recorded` for the changes that commands make, and `typed` for the user's keystrokes.
+    `jobs` holds the comparisons that have not been reported yet, and outlasts a run.
     """
 
     def __init__(
@@ -101,6 +106,7 @@ class NewProblems(Extension):
         is_first = not watch.call_ids
         watch.call_ids.add(call.id)
         for path in targets:
+            watch.typing.note_unsaved(path, self._files.buffer(path))
             watch.old[path] = await self._text(path) or ""
         unserved: Collection[str] = targets
         async with watch.looking:  # a call that overlaps the first must not change a file before the look has ended
@@ -119,8 +125,11 @@ class NewProblems(Extension):
         rows, unserved, jobs = list[str](), list(changes.old), self._jobs_of(run)
         if self._language.editor:
             watch.latest, watch.late_turns, watch.is_current = changes, _LATE_TURNS, True
-            rows = await self._from_editor(watch, list(changes.new))
-            unserved = [path for path in unserved if watch.known and path in watch.known.unserved]
+            gone = [path for path in changes.old if path not in changes.new]
+            rows = await self._from_editor(watch, [*changes.new, *changes.callers], gone)
+            unserved = [
+                path for path in (*changes.old, *changes.callers) if watch.known and path in watch.known.unserved
+            ]
         if (own := self._language.own) and any(map(own.takes, unserved)):
             jobs.append(asyncio.create_task(self._from_own(watch, changes, unserved)))
             await asyncio.wait(jobs[-1:], timeout=WAIT_SECONDS)
@@ -175,33 +184,52 @@ class NewProblems(Extension):
         changes.names |= {
             os.path.splitext(os.path.basename(path))[0] for path in changes.old.keys() - changes.new.keys()
         }
+        changes.callers = await self._callers(changes)
         return changes
 
-    async def _from_editor(self, watch: _Watch, files: list[str]) -> list[str]:
+    async def _callers(self, changes: _Changes) -> list[str]:
+        """Returns the files in the languages of the changed ones that use their names, the nearest first."""
+        languages, users = set(map(family_of, changes.old)), set[str]()
+        with suppress(ToolError):
+            users = (
+                {each[0] for each in await self._language.uses(sorted(changes.names)[:50])} if changes.names else users
+            )
+        own = self._language.own
+        others = (
+            each for each in users - changes.old.keys() if family_of(each) in languages or (own and own.takes(each))
+        )
+        near = set(PurePath(next(iter(changes.old), "")).parents)
+        return sorted(others, key=lambda path: (-len(near.intersection(PurePath(path).parents)), path))[:MAX_FILES]
+
+    async def _from_editor(self, watch: _Watch, files: list[str], gone: Sequence[str] = ()) -> list[str]:
         """Asks the editor for its problems, and returns a row for each problem that is new since the editor was last
         asked.
         """
         assert self._language.editor
         before, was_open, after = watch.known, watch.was_open, None
         with suppress(TimeoutError):
-            after = await asyncio.wait_for(self._language.editor.look(files), WAIT_SECONDS + 0.5)
+            after = await asyncio.wait_for(self._language.editor.look(files, gone=gone), WAIT_SECONDS + 0.5)
         if after is None:
             return []
-        watch.known, watch.was_open = after, set(self._files.editor.paths() if self._files.editor else ())
+        unfinished = await self._unfinished(watch)
+        # What was there before stays the measure for such a file, so that the model hears of its own part later.
+        held = {path: before.problems[path] for path in unfinished if before and path in before.problems}
+        watch.known = replace(after, problems=after.problems | held)
+        watch.was_open = set(self._files.editor.paths() if self._files.editor else ())
         if before is None:
             return []
         # The earlier problems of a file are unknown if it has been opened since, or the editor had not checked it.
-        unknown = ({*watch.was_open} - {*was_open}) | watch.latest.old.keys()
-        known = {path: list[Problem]() for path in after.problems if path not in unknown} | before.problems
+        callers = set(watch.latest.callers) - {*was_open}
+        unknown = ({*watch.was_open} - {*was_open}) | watch.latest.old.keys() | callers
+        known = {path: list[Problem]() for path in after.problems if path not in unknown}
+        known |= {path: watch.callers[path] for path in callers & watch.callers.keys()} | before.problems
+        watch.callers |= {path: after.problems[path] for path in callers & after.problems.keys()}
         return await self._rows(watch, watch.latest, known, after.problems)
 
     async def _from_own(self, watch: _Watch, changes: _Changes, files: list[str]) -> list[str]:
         own = self._language.own
         assert own
-        users = list[str]()
-        with suppress(ToolError):
-            users = [each[0] for each in await self._language.uses(sorted(changes.names)[:50])] if changes.names else []
-        files = [*dict.fromkeys([*files, *filter(own.takes, users)])][: 2 * MAX_FILES]
+        files = [*dict.fromkeys([*files, *filter(own.takes, changes.callers)])]
         async with self._comparing:
             before = await own.look(files, changes.old)
             after = await own.look(files)
@@ -221,15 +249,21 @@ class NewProblems(Extension):
     ) -> list[str]:
         """Returns a row of text for each problem that is new in `after`. The rows of the edited files come first."""
         moved = {text: path for path, text in changes.old.items() if path not in changes.new}
-        rows = list[str]()
-        for path in sorted(after, key=lambda path: (path not in changes.old, path)):
+        rows, unfinished = list[str](), await self._unfinished(watch)
+        for path in sorted(after.keys() - unfinished, key=lambda path: (path not in changes.old, path)):
             source = moved.get(changes.new.get(path, ""), path)
             if after[path] and after[path] != before.get(source) and self._language.may_show(path):
-                old = frozenset(changes.old[source].splitlines()) if source in changes.old else None
-                file = FileState(await self._language.lines(path), old, watch.typed.get(path, ()))
+                lines, old = await self._language.lines(path), changes.old.get(source)
+                changed = () if old is None else await threaded_if_large(len(old), partial(changed_lines, old, lines))
+                file = FileState(lines, changed, watch.typing.lines.get(path, ()), bool(unfinished))
                 found = new_problems(before.get(source), after[path], file, changes.names)
-                rows += self._language.problem_rows(path, found)
+                doubt = _MAY_BE_OLDER if old is None and source not in before else ""
+                rows += (row + doubt for row in self._language.problem_rows(path, found))
         return rows
+
+    async def _unfinished(self, watch: _Watch) -> set[str]:
+        """Returns the files in which the user has left a bracket open. That can upset every line."""
+        return {path for path in watch.typing.suspects() if open_brackets(await self._text(path) or "")}
 
     async def _text(self, path: str) -> str | None:
         with suppress(ToolError):
@@ -239,14 +273,8 @@ class NewProblems(Extension):
 
 def _typist(watch: _Watch) -> Callable[[str, Buffer, Splice, Buffer], None]:
     def take(path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
-        if len(splice.text) < 10 * _LINE_REACH and (after.unsaved or path not in watch.old):
-            start, end = splice.start, splice.start + len(splice.text)
-            head, tail = after[max(start - _LINE_REACH, 0) : start], after[end : end + _LINE_REACH]
-            lines = (head.rpartition("\n")[2] + splice.text + tail.partition("\n")[0]).split("\n")
-            was = before[max(start - _LINE_REACH, 0) : splice.end + _LINE_REACH].split("\n")
-            watch.typed.setdefault(path, deque(maxlen=_MAX_TYPED)).extend(
-                line.strip() for line in lines if line not in was
-            )
+        if after.unsaved or path not in watch.old:  # or else the editor has reloaded what a command wrote
+            watch.typing.take(path, before, splice, after)
 
     return take
 

@@ -115,10 +115,10 @@ def _sought(place: Place, lines: list[str]) -> tuple[int, int, bool]:
         (place.above, len(place.above)),
         (place.below, -size),
     ):
-        if found := [row + skipped for row in _occurrences(wanted, lines)]:
+        if any(wanted) and (found := [row + skipped for row in _occurrences(wanted, lines)]):
             first = max(min(found, key=lambda row: abs(row - place.row)), 0)
             return first, first + size - 1, True
-    return place.row, place.row, False
+    return place.row, place.row, not any(place.lines)
 
 
 def _occurrences(wanted: list[str], lines: list[str]) -> list[int]:

@@ -40,7 +40,7 @@ class CommentFile:
 
     def __init__(self, folder: Path, root: str, session_id: str) -> None:
         self._root = root
-        self._path = folder / digest(root)[:16] / f"{session_id}.json"
+        self._path = _folder_for(folder, root) / f"{session_id}.json"
 
     def read(self) -> list[Comment]:
         """Returns the stored comments. Raises `RunError` if the file is there and cannot be read."""
@@ -75,6 +75,15 @@ class CommentFile:
 def delete(folder: Path, session_id: str) -> None:
     for path in folder.glob(f"*/{session_id}.json"):
         path.unlink(missing_ok=True)
+
+
+def has_any(folder: Path, root: str) -> bool:
+    """Returns whether some session that works in `root` has stored comments."""
+    return any(_folder_for(folder, root).glob("*.json"))
+
+
+def _folder_for(folder: Path, root: str) -> Path:
+    return folder / digest(root)[:16]
 
 
 def _read(path: Path) -> tuple[list[Comment], Any]:

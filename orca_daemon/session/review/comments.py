@@ -15,6 +15,7 @@ from harness.workspace.files.files import Files
 from harness.workspace.signals import Signal
 from harness.workspace.text.strings import Splice, with_lf
 from orca_daemon.common.errors import UsageError
+from orca_daemon.policy.sensitive_paths import is_secret
 from orca_daemon.session.review.anchors import Anchors, Place, plain_lines
 from orca_daemon.session.review.comment_file import Comment, CommentFile
 
@@ -80,7 +81,7 @@ class Comments:
     async def add(self, author: Literal["user", "agent"], path: str, first: int, last: int, text: str) -> Comment:
         """Adds a comment on the lines with the indexes `first` to `last`. The same comment twice is only one."""
         label, text = self._files_of(path).label(path), self._checked(text)
-        if not path.startswith(paths.UNTITLED) and self._workspace.conceals(path):
+        if not path.startswith(paths.UNTITLED) and (is_secret(path) or self._workspace.conceals(path)):
             raise UsageError(f"{label} is kept from the model, so it takes no comment.")
         try:
             document = await self._files_of(path).read(path)

@@ -15,6 +15,7 @@ from harness.workspace.files.files import Files
 from harness.workspace.snapshots import git
 from harness.workspace.snapshots.repository import Repository
 from harness.workspace.text.strings import shown, with_lf
+from orca_daemon.policy.sensitive_paths import is_secret
 
 MAX_FILES = 3000
 
@@ -46,8 +47,8 @@ class _Entry(NamedTuple):
 
 
 class GitChanges:
-    """This class compares the files of a project with its repository. The text of a file that it `conceals` is never
-    returned. Every method raises `RunError` if git cannot answer.
+    """This class compares the files of a project with its repository. The text of a secret, or of a file that it
+    `conceals`, is never returned. Every method raises `RunError` if git cannot answer.
     """
 
     def __init__(self, files: Files, conceals: Callable[[str], bool]) -> None:
@@ -100,7 +101,7 @@ class GitChanges:
             if is_plain and old == new and not entry.source and (old != _NO_TEXT or entry.old_id == entry.new_id):
                 continue
             why = "" if is_plain and _NO_TEXT not in (old, new) else "not text, or too large"
-            if self._conceals(path) or (entry.source and self._conceals(entry.source)):
+            if any(is_secret(each) or self._conceals(each) for each in filter(None, (path, entry.source))):
                 why = "kept from the model"
             if why:
                 old, new = old and "", new and ""

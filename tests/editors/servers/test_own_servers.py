@@ -1,5 +1,7 @@
 """These tests use real language servers, which the daemon starts itself."""
 
+import venv
+
 import pytest
 
 from support.confining import needs_sandbox
@@ -57,6 +59,17 @@ def test_the_model_hears_what_it_broke_in_other_files_but_not_what_was_broken(sa
 def test_a_report_from_a_server_that_is_still_starting_is_not_lost(sandbox, sample):
     sandbox.run(*sample.toggles(1)[:2], tool("diagnostics", path=sample.shop), tool("glob", pattern="*"))
     assert sandbox.model.sent().count("[New problems") == 1
+
+
+@pytest.mark.parametrize("name", ["venv", ".my-env"])
+def test_a_python_server_uses_the_projects_own_environment(sandbox, name):
+    venv.create(sandbox.project / name, symlinks=True)
+    (next((sandbox.project / name).glob("lib/*/site-packages")) / "installed.py").write_text("")
+    sandbox.write("a.py", "import installed\nimport absent\n")
+    sandbox.env["PATH"] = with_servers(sandbox.env["PATH"])
+    sandbox.command("trust")
+    (found,) = outputs(sandbox.run(tool("diagnostics", path="a.py")))
+    assert "absent" in found and "installed" not in found
 
 
 @pytest.mark.parametrize("mode", ["edit", pytest.param("sandbox", marks=needs_sandbox)])

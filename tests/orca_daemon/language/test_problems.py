@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from orca_daemon.language.comparing import FileState, broken_names, new_problems
+from orca_daemon.language.comparing import FileState, broken_names, changed_lines, new_problems
 from orca_daemon.language.source import Problem
 from support.daemon import errors, eventually, is_running, of_type, results
 from support.editor import Editor
@@ -105,16 +105,17 @@ def lines(found):
 
 
 def test_a_problem_that_only_moved_is_not_new():
-    file = FileState(["new", "old"], frozenset({"old"}))
+    file = FileState(["new", "old"], {1})
     after = [Problem(1, True, "x"), Problem(2, True, "x"), Problem(2, False, "as on line 2")]
     assert lines(new_problems([Problem(1, True, "x"), Problem(1, False, "as on line 1")], after, file, ())) == [1]
 
 
 def test_the_users_typing_is_not_the_models_but_its_own_line_beside_that_is():
-    file = FileState(["mine", "half(", "next", "", "", "far"], frozenset({"half", "next", "", "far"}), ["half("])
+    file = FileState(["mine", "half(", "next", "", "", "far"], {1, 2}, ["half("])
     after = [Problem(n, True, f"p{n}") for n in (1, 2, 3, 6)]
-    assert lines(new_problems([], after, file, ())) == [1, 6]
-    untouched = FileState(["half(", "", "", "", "total()", "other()"], None, ["half("])
+    assert lines(new_problems([], after, file, ())) == [1]
+    assert lines(new_problems([], after, file, {"far"})) == [1, 6]
+    untouched = FileState(["half(", "", "", "", "total()", "other()"], (), ["half("])
     assert lines(new_problems([], [Problem(n, True, f"p{n}") for n in (1, 5, 6)], untouched, {"total"})) == [5]
 
 
@@ -125,3 +126,83 @@ def test_the_names_that_a_change_may_have_broken():
         "total",
         "count",
     }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        ("def total(\n    a,\n):\n    pass\n", "def total(\n    a,\n    b,\n):\n    pass\n", {"total"}),
+        ("interface Item {\n  a: 1;\n}\n", "interface Item {\n  a: 1;\n  b: 2;\n}\n", {"Item"}),
+        ("def total(a):\n    f(\n    a,\n)\n", "def total(a):\n    f(\n    a,\n    b,\n)\n", set()),
+    ],
+)
+def test_a_new_parameter_or_member_may_break_callers_too(old, new, names):
+    assert broken_names({"a": old}, {"a": new}) == names
+
+
+def test_a_problem_on_a_copied_line_is_reported_at_the_copy():
+    now = ["def new():", "    bad()", "def old():", "    bad()"]
+    file = FileState(now, changed_lines("def old():\r\n    bad()\r\n", now))
+    assert lines(new_problems([Problem(2, True, "x")], [Problem(2, True, "x"), Problem(4, True, "x")], file, ())) == [2]
+
+
+def with_checker(sandbox, check):
+    """Returns an editor whose server checks only open files and those it is asked about. `check` takes a file's name
+    and the texts of all files by name, and returns the numbers and messages of its problems.
+    """
+    editor = Editor(sandbox, plugin=("approval", "language"))
+
+    def answer(params):
+        texts = {each.name: editor.texts.get(each.as_uri(), each.read_text()) for each in sandbox.project.glob("*.ts")}
+        uris = {uri: uri.rpartition("/")[2] for uri in (*params["uris"], *editor.texts)}
+        places = ({"line": line - 1, "character": 0} for line in range(1, 99))
+        spans = dict(enumerate(({"start": each, "end": each} for each in places), 1))
+        found = {
+            uri: [{"range": spans[n], "message": text} for n, text in check(name, texts)] for uri, name in uris.items()
+        }
+        return {"files": [{"uri": uri, "diagnostics": each} for uri, each in found.items()]}
+
+    editor.handlers["orca/editor/problems"] = answer
+    return editor
+
+
+@pytest.mark.parametrize(
+    "breaking",
+    [
+        edit("shop.ts", "total", "amount"),
+        tool("shell", command="sed -i s/total/amount/ shop.ts"),
+        tool("move_file", path="shop.ts", to="store.ts"),
+    ],
+)
+def test_a_caller_that_is_not_open_is_reported_in_the_same_turn(sandbox, breaking):
+    def check(name, texts):
+        is_broken = "total" not in texts.get("shop.ts", "")
+        return [(2, "unrelated"), *([(1, "no total in ./shop")] if is_broken else [])] if name == "cart.ts" else []
+
+    sandbox.write("shop.ts", "export function total() {}\n"), sandbox.write("notes.md", "total of the shop\n")
+    sandbox.write("cart.ts", 'import { total } from "./shop";\nwrong;\n')
+    with_checker(sandbox, check).prompt(tool("read_file", path="shop.ts"), breaking)
+    told = problems_told(sandbox.model.requests[-1])
+    assert told == ["cart.ts:1: error: no total in ./shop [not checked before, so it may be older]"]
+
+
+@pytest.mark.parametrize("is_typed_in_the_run", [False, True])
+def test_what_the_users_open_brace_causes_is_not_the_models_but_its_own_error_follows(sandbox, is_typed_in_the_run):
+    def check(name, texts):
+        rows = list(enumerate(texts[name].split("\n"), 1))
+        is_open = texts[name].count("{") > texts[name].count("}")
+        return [(n, f"cannot read {row}") for n, row in rows if "bad" in row or (is_open and row)]
+
+    editor = with_checker(sandbox, check)
+    file = editor.open(sandbox.write("a.ts", "top\n\n\n\n\none\ntwo\nthree\n"))
+
+    def typing(old, new, step):
+        return lambda request: (editor.type(file, old, new), editor.orca("review/list"), step)[-1]
+
+    steps = [edit("a.ts", "one", "uno"), edit("a.ts", "two", "bad"), edit("a.ts", "three", "tres")]
+    if is_typed_in_the_run:
+        steps[1] = typing("top", "top {", steps[1])
+    else:
+        editor.type(file, "top", "top {")
+    editor.prompt(tool("read_file", path="a.ts"), *steps[:2], typing("top {", "top {}", steps[2]))
+    assert "[New problems" not in sandbox.model.sent(-2)

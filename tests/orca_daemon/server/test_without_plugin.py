@@ -215,3 +215,30 @@ def test_the_undo_of_an_ignored_file_says_that_it_takes_the_whole_folder(sandbox
     assert title.startswith("Orca: Undo (ignored by git: changed a")
     execute(editor, actions(editor, files[1], 0)[title])
     eventually(lambda: [file.read_text() for file in files] == ["1\n", "1\n"])
+
+
+def test_comments_are_diagnostics_with_code_actions(sandbox):
+    def published(editor):
+        last = (editor.got("textDocument/publishDiagnostics") or [{"diagnostics": []}])[-1]["diagnostics"]
+        return [(each["range"]["start"]["line"], each["message"]) for each in last]
+
+    commit_all(sandbox.project)
+    editor, file = plain_editor(sandbox)
+    sandbox.model.play(tool("comment", path="a.py", line=2, text="Not doubled."), "Done.", EDIT, "#1: Doubled.")
+    execute(editor, {"command": "orca.codeReview", "arguments": []})
+    shown(editor, "1 finding")
+    editor.type(file, "# double", "\n# double"), editor.save(file)
+    eventually(lambda: published(editor) == [(2, "Not doubled. (#1, finding)")])
+    execute(editor, actions(editor, file, 2)["Orca: fix the finding “Not doubled.”"])
+    eventually(lambda: published(editor) == [(2, "Not doubled. (#1, answered, lines changed)\nReply: Doubled.")])
+    execute(editor, actions(editor, file, 2)["Orca: dismiss “Not doubled.”"])
+    execute(editor, {"command": "orca.comment", "arguments": ["a.py:1 Why?"]})
+    editor.process.stdin.close(), editor.process.wait(20)
+
+    editor, file = plain_editor(sandbox)
+    eventually(lambda: [text for _, text in published(editor)] == ["Why? (#1, not sent)"])
+    assert "Orca: send your comments (1)" in actions(editor, file, 1)
+    sandbox.model.play("Add a.py")
+    message = editor.open(sandbox.write(".git/COMMIT_EDITMSG", "# git's help\n"))
+    execute(editor, actions(editor, message, 0)["Orca: draft the commit message"])
+    eventually(lambda: editor.text(message) == "Add a.py\n# git's help\n")

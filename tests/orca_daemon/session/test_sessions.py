@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from support.daemon import errors, eventually, of_type
-from support.editor import Editor
+from support.editor import Editor, reopened
 from support.model_server import END, Http, ModelServer, delta, tool, usage
 
 READ = tool("read_file", path="a.txt")
@@ -16,15 +16,6 @@ SLEEP = tool("shell", command="echo waiting; touch started; sleep 99")
 
 def edit(old, new):
     return tool("edit_file", path="a.txt", old_text=old, new_text=new)
-
-
-def reopened(sandbox, editor):
-    """Ends the editor's daemon, and returns a new editor that uses the same session in a new daemon."""
-    editor.process.stdin.close()
-    editor.process.wait(20)
-    later = Editor(sandbox)
-    later.session = editor.session
-    return later
 
 
 def shape(events):

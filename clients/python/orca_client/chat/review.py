@@ -1,5 +1,7 @@
 """This module shows, keeps and undoes the changes that the user names. The methods of `Review` raise `DaemonError`."""
 
+import re
+
 from orca_client import DaemonError
 from orca_client.chat import drawing, review_rows
 from orca_client.chat.conversation import Conversation
@@ -54,11 +56,14 @@ class Review:
             self._transcript.note("Nothing was kept. That call's work is inside other changes, and is kept with them.")
 
     async def undo(self, which: str) -> None:
+        which, reason = [*re.split(r"(?i)\s+because\b[\s:]*", which, maxsplit=1), ""][:2]
         words = _words(which)
         force, rows = "force" in words, await self._chosen([word for word in words if word != "force"])
         ids = None if rows is None else [id for row in rows for id in row.undo_ids]
-        result = await self._request("review/undo", changeIds=ids, force=force)
+        result = await self._request("review/undo", changeIds=ids, force=force, because=reason)
         self._undos.report(result)
+        if reason:
+            self._transcript.note("Your reason waits as a comment. /comments send sends it.")
         if result["conflicts"] and not force:
             await self._advise_force(result["conflicts"])
         await self._undos.offer(result)
