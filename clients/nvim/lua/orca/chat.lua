@@ -1,5 +1,6 @@
 -- The chat's windows: the conversation, an open question, and the input below them.
 local answers = require("orca.answers")
+local comments = require("orca.comments")
 local config = require("orca.config")
 local corner = require("orca.corner")
 local input = require("orca.input")
@@ -112,6 +113,8 @@ local function input_winbar()
   }
   local waiting = #session.queue - (is_starting and 1 or 0)
   table.insert(parts, waiting > 0 and waiting .. " waiting" or nil)
+  local counts = table.concat(comments.counts(), ", ")
+  table.insert(parts, counts ~= "" and counts .. ": /comments" or nil)
   for _, each in ipairs(input.attachments()) do
     local lines = each.range and (":%d-%d"):format(each.range.start.line + 1, each.range["end"].line) or ""
     table.insert(parts, "+" .. (each.uri and vim.fs.basename(places.label(each.uri)) or each.label or "image") .. lines)

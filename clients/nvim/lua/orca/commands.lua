@@ -7,13 +7,17 @@ require("orca.leaving")
 local answers = require("orca.answers")
 local chat = require("orca.chat")
 local choices = require("orca.choices")
+local commenting = require("orca.commenting")
+local commit_message = require("orca.commit_message")
 local comparing = require("orca.comparing")
 local compat = require("orca.compat")
 local copy_work = require("orca.copy_work")
 local daemon = require("orca.daemon")
+local git = require("orca.git")
 local history = require("orca.history")
 local input = require("orca.input")
 local page = require("orca.page")
+local places = require("orca.places")
 local processes = require("orca.processes")
 local prompts = require("orca.prompts")
 local questions = require("orca.questions")
@@ -37,8 +41,9 @@ local M = {}
 
 ---@class orca.Command
 ---@field [1] async fun(call: orca.Invocation)
---- This says which argument the command takes. If it is nil, the command takes none.
----@field takes? string[]|"text"|"file"
+--- This says which argument the command takes. If it is nil, the command takes none. In a list, `...` stands for any
+--- text.
+---@field takes? string[]|"text"|"file"|"branch"
 
 ---@param work function
 ---@param argument? any This is passed to `work`. By default it is the text that follows the subcommand.
@@ -54,7 +59,28 @@ local function settle(verb)
   local function run(call)
     settling.settle(verb, call)
   end
-  return { run, takes = { "call", "file", "all" } }
+  return { run, takes = { "call", "file", "all", verb == "undo" and "because ..." or nil } }
+end
+
+--- Hands over the diagnostics of the lines or, if they have none, the findings there.
+local function fix(call)
+  local has_diagnostic = #prompts.problems(call) > 0
+  if not has_diagnostic and #commenting.findings(call) > 0 then
+    commenting.fix(call)
+  else
+    prompts.fix(call)
+  end
+end
+
+--- Lists the changes, unless the daemon takes the argument for the base of a code review.
+local function review_changes(call)
+  if call.text == "" or prompts.code_review("review", call.text).outcome == "command" then
+    quickfix.open()
+  end
+end
+
+local function code_review(call)
+  prompts.code_review("code-review", call.text)
 end
 
 local function toggle()
@@ -125,7 +151,7 @@ local COMMANDS = {
   [""] = { toggle },
   ask = { prompts.ask, takes = "text" },
   edit = { prompts.edit, takes = "text" },
-  fix = { prompts.fix },
+  fix = { fix },
   attach = { prompts.attach, takes = "file" },
   detach = { input.detach },
   send = { with(prompts.submit, {}) },
@@ -138,7 +164,7 @@ local COMMANDS = {
   allow = { allow, takes = { "once", "session", "workspace", "sandbox" } },
   answer = { with(questions.reply), takes = "text" },
   deny = { deny, takes = "text" },
-  review = { quickfix.open },
+  review = { review_changes, takes = "branch" },
   next = { with(review.step, 1) },
   previous = { with(review.step, -1) },
   diff = { comparing.compare },
@@ -146,6 +172,13 @@ local COMMANDS = {
   undo = settle("undo"),
   redo = { undos.redo },
   undone = { undos.bring_back },
+  comment = { commenting.comment, takes = "text" },
+  comments = {
+    commenting.act,
+    takes = { "send ...", "fix ...", "fix all", "dismiss ...", "dismiss all", "dismiss answered" },
+  },
+  ["code-review"] = { code_review, takes = "branch" },
+  ["commit-message"] = { commit_message.draft },
   new = { new },
   isolated = { isolated },
   apply = { with(copy_work.apply), takes = { "preview", "mine", "theirs", "redo" } },
@@ -172,13 +205,21 @@ local COMMANDS = {
   log = { log },
 }
 
+--- Returns whether `text` is one of the arguments in `takes`.
+---@param takes string[]
+---@param text string
+---@return boolean
+local function is_among(takes, text)
+  return vim.list_contains(takes, text) or vim.list_contains(takes, text:match("^%S*") .. " ...")
+end
+
 ---@param given { args: string, bang: boolean, range: integer, line1: integer, line2: integer }
 function M.run(given)
   task.run(function()
     local name, text = vim.trim(given.args):match("^(%S*)%s*(.*)$")
     local command = COMMANDS[name] or task.fail(("There is no :Orca %s. For a prompt, use :Orca ask"):format(name))
     local takes = command.takes or {}
-    if text ~= "" and type(takes) == "table" and not vim.list_contains(takes, text) then
+    if text ~= "" and type(takes) == "table" and not is_among(takes, text) then
       task.fail((":Orca %s takes %s."):format(name, #takes > 0 and table.concat(takes, ", ") or "no argument"))
     end
     local run = name == "" and given.range > 0 and prompts.ask or command[1]
@@ -190,14 +231,21 @@ end
 ---@param line string This is the command line up to the cursor.
 ---@return string[]
 function M.complete(word, line)
-  local name = line:match("Or?c?a?!?%s+(%S+)%s")
+  local name, rest = line:match("Or?c?a?!?%s+(%S+)%s+(.*)")
   local takes = not name and vim.tbl_keys(COMMANDS) or COMMANDS[name] and COMMANDS[name].takes
   if takes == "file" then
     return vim.fn.getcompletion(word, "file")
+  elseif takes == "branch" then
+    takes = git.branches(session.root or places.root())
   end
-  return vim.fn.sort(vim.tbl_filter(function(each)
-    return each ~= "" and vim.startswith(each, word)
-  end, type(takes) == "table" and takes or {}))
+  local before, matches = (rest or word):sub(1, -#word - 1):gsub("%s+", " "), {}
+  for _, each in ipairs(type(takes) == "table" and takes or {}) do
+    local match = vim.startswith(each, before .. word) and each:match("^%S+", #before + 1)
+    if match and match ~= "..." then
+      matches[match] = true
+    end
+  end
+  return vim.fn.sort(vim.tbl_keys(matches))
 end
 
 return M

@@ -12,8 +12,15 @@ local MAPS = {
   diff = "diff",
   review = "review",
   dismiss = "dismiss",
+  comments = "comments",
+  ["comments-send"] = "comments send",
+  ["comments-fix-all"] = "comments fix all",
+  ["comments-dismiss-answered"] = "comments dismiss answered",
+  ["code-review"] = "code-review",
+  ["commit-message"] = "commit-message",
 }
-local MAPS_WITH_A_RANGE = { "ask", "edit", "keep", "undo" }
+local MAPS_WITH_A_RANGE =
+  { "ask", "edit", "keep", "undo", "undo because", "comment", "comments fix", "comments dismiss" }
 
 --- Defines `:Orca` and the <Plug> maps. setup() calls this too, for a plugin manager that adds this subfolder after it
 --- has sourced plugins.
@@ -33,10 +40,10 @@ function M.register()
   for name, arguments in pairs(MAPS) do
     map("n", ("<Plug>(orca-%s)"):format(name), ("<Cmd>Orca %s<CR>"):format(arguments), { noremap = true })
   end
-  for _, name in ipairs(MAPS_WITH_A_RANGE) do
-    local key = ("<Plug>(orca-%s)"):format(name)
-    map("n", key, ("<Cmd>Orca %s<CR>"):format(name), { noremap = true })
-    map("x", key, (":Orca %s<CR>"):format(name), { noremap = true, silent = true })
+  for _, arguments in ipairs(MAPS_WITH_A_RANGE) do
+    local key = ("<Plug>(orca-%s)"):format((arguments:gsub(" ", "-")))
+    map("n", key, ("<Cmd>Orca %s<CR>"):format(arguments), { noremap = true })
+    map("x", key, (":Orca %s<CR>"):format(arguments), { noremap = true, silent = true })
   end
 end
 

@@ -72,7 +72,9 @@ function M.root()
   local win = M.window()
   local cwd = vim.fs.normalize(win and vim.fn.getcwd(win) or vim.fn.getcwd())
   local file = vim.fs.normalize(win and vim.api.nvim_buf_get_name(vim.api.nvim_win_get_buf(win)) or "")
-  if file == "" or (vim.startswith(file, cwd .. "/") and cwd ~= vim.fs.normalize("~")) then
+  -- Git starts its editor in the checkout, but the message of a worktree or a submodule lies in another repository.
+  local is_gits_editor = vim.env.GIT_INDEX_FILE ~= nil and vim.endswith(file, "/COMMIT_EDITMSG")
+  if file == "" or is_gits_editor or (vim.startswith(file, cwd .. "/") and cwd ~= vim.fs.normalize("~")) then
     return cwd
   end
   local folder = vim.fs.root(file, ".git") or vim.fs.dirname(file)

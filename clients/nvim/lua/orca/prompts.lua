@@ -78,15 +78,23 @@ function M.edit(call)
   end
 end
 
----@async
+--- Returns the messages of the diagnostics on the command's lines.
 ---@param call orca.Invocation
-function M.fix(call)
-  local lines, messages = selection(call), {}
+---@return string[]
+function M.problems(call)
+  local messages = {}
   for _, each in ipairs(vim.diagnostic.get(0)) do
     if each.lnum < call.last and (each.end_lnum or each.lnum) + 1 >= call.first then
       table.insert(messages, each.message)
     end
   end
+  return messages
+end
+
+---@async
+---@param call orca.Invocation
+function M.fix(call)
+  local lines, messages = selection(call), M.problems(call)
   if #messages == 0 then
     task.fail("There is no diagnostic here.")
   end
@@ -104,6 +112,20 @@ function M.attach(call)
     path and { uri = vim.uri_from_fname(path) } or call.has_range and selection(call) or { uri = selection(call).uri }
   )
   task.say(("The next prompt has %s."):format(words.plural(#input.attachments(), "attachment")))
+end
+
+--- Has the work since `base` reviewed, or with no base, the uncommitted work. Returns the daemon's answer.
+---@async
+---@param command "code-review"|"review"
+---@param base string
+---@return table
+function M.code_review(command, base)
+  local is_set_up, failure = session.while_sending(choices.ensure_model)
+  if not is_set_up then
+    error(failure, 0)
+  end
+  chat.follow()
+  return session.send({ text = vim.trim(("/%s %s"):format(command, base)), attachments = {}, is_command = true }, {})
 end
 
 --- Sends the slash command `name`, which must be one that the daemon carries out.

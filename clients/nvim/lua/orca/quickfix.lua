@@ -1,4 +1,5 @@
 -- The pending changes as a quickfix list, which stays current.
+local LiveList = require("orca.live_list")
 local places = require("orca.places")
 local review = require("orca.review")
 local session = require("orca.session")
@@ -11,12 +12,8 @@ local M = {}
 local TITLE = "Orca's changes"
 local KINDS = { create = "new file", delete = "deleted", git = "git moved HEAD" }
 
----@type integer?
-local list_id
 ---@type table<string, boolean> This says, for each group that the user has opened or closed, whether it is open.
 local opened = {}
----@type table[] This holds the change or the group that each row of the list stands for.
-local subjects = {}
 
 --- Returns how many lines the diff adds and removes, with the first added line, or else the first removed line.
 ---@param diff string
@@ -110,10 +107,9 @@ local function arranged()
   return vim.list_extend(vim.list_extend(typing, own), uncertain), members
 end
 
---- Returns the items of the quickfix list, and notes what each stands for.
+--- Returns the items of the quickfix list, and the change or the group that each stands for.
 local function items()
-  local rows, listed, members = {}, arranged()
-  subjects = {}
+  local rows, subjects, listed, members = {}, {}, arranged()
   local function add(subject, item)
     table.insert(subjects, subject)
     table.insert(rows, item)
@@ -134,28 +130,21 @@ local function items()
       add(subject, change_item(subject, false))
     end
   end
-  return rows
+  return rows, subjects
 end
+
+local list = LiveList.new(TITLE, items)
 
 --- Returns the changes and groups in these rows of the current window, or nil if that does not show this list.
 ---@param first integer
 ---@param last integer
 ---@return table[]?
 function M.in_rows(first, last)
-  local is_shown = vim.fn.win_gettype() == "quickfix" and vim.fn.getqflist({ id = 0 }).id == list_id
-  return is_shown and vim.list_slice(subjects, first, last) or nil
+  return list:in_rows(first, last)
 end
 
 local function update()
-  if list_id and vim.fn.getqflist({ id = list_id }).id == list_id then
-    local at = vim.fn.getqflist({ id = list_id, idx = 0 }).idx
-    local win = vim.fn.getqflist({ winid = 0 }).winid
-    local row = win ~= 0 and vim.fn.line(".", win)
-    vim.fn.setqflist({}, "r", { id = list_id, items = items(), idx = math.max(1, at) })
-    if row then -- Neovim has moved the cursor to the current item
-      vim.api.nvim_win_set_cursor(win, { math.min(row, vim.fn.line("$", win)), 0 })
-    end
-  end
+  list:update()
 end
 
 ---@async
@@ -164,11 +153,7 @@ function M.open()
   if #review.changes == 0 then
     task.fail("There are no changes.")
   end
-  vim.fn.setqflist({}, " ", { title = TITLE, items = items() })
-  list_id = vim.fn.getqflist({ id = 0 }).id
-  places.enter_window()
-  vim.cmd("belowright copen " .. math.min(10, #subjects + 1))
-  vim.api.nvim_win_set_cursor(0, { 1, 0 })
+  list:open()
   vim.keymap.set("n", "<CR>", function()
     local group = (M.in_rows(vim.fn.line("."), vim.fn.line(".")) or {})[1]
     if not (group and group.undoIds) then

@@ -5,6 +5,7 @@ local review = require("orca.review")
 local session = require("orca.session")
 local task = require("orca.task")
 local undos = require("orca.undos")
+local writing = require("orca.writing")
 
 local M = {}
 
@@ -63,6 +64,26 @@ local function whole_call(item)
   return item.changeId and review.group_of(item) or item
 end
 
+--- Undoes changes of the session `id` for a reason. If the reason is empty, it opens a window to write one.
+---@async
+---@param id string
+---@param change_ids string[]
+---@param force? boolean
+---@param reason string
+local function undo_because(id, change_ids, force, reason)
+  local form = { title = "Undo, because…" }
+  function form.save(text)
+    if text ~= "" then
+      undos.undo(id, change_ids, force, text)
+    end
+  end
+  if reason == "" then
+    writing.start(form, "")
+  else
+    writing.submit(form, reason)
+  end
+end
+
 ---@async
 ---@param verb orca.Verb
 ---@param call orca.Invocation
@@ -86,7 +107,10 @@ function M.settle(verb, call)
       vim.list_extend(ids, verb == "undo" and item.undoIds or item.changeIds or { item.changeId })
     end
   end
-  if verb == "undo" then
+  local reason = call.text:match("^because%s*(.*)")
+  if reason then
+    undo_because(id, ids, call.is_forced or nil, reason)
+  elseif verb == "undo" then
     undos.undo(id, not is_all and ids or nil, call.is_forced or nil)
   else
     session.request_of(id, "orca/review/keep", { changeIds = not is_all and ids or nil })

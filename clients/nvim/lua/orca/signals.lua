@@ -12,6 +12,7 @@ local M = {}
 ---| "drafted" The text or the attachments in the input have changed.
 ---| "changed" Something that a status shows has changed.
 ---| "reviewed" The list of pending changes is new.
+---| "commented" The comments of the shown session have changed.
 ---| "unsent" A draft never reached the model. Listeners get the draft.
 
 ---@type table<orca.Signal, function[]>

@@ -1,4 +1,5 @@
 -- The state of the session in a line: for the winbars, and for the user's statusline.
+local comments = require("orca.comments")
 local other_chats = require("orca.other_chats")
 local processes = require("orca.processes")
 local questions = require("orca.questions")
@@ -19,6 +20,7 @@ function M.short()
   vim.list_extend(parts, { counts.typing > 0 and "your text is missing" or nil })
   vim.list_extend(parts, { counts.own > 0 and words.plural(counts.own, "change") or nil })
   vim.list_extend(parts, { counts.uncertain > 0 and counts.uncertain .. " uncertain" or nil })
+  vim.list_extend(parts, comments.counts())
   vim.list_extend(parts, { #processes.running > 0 and #processes.running .. " running" or nil })
   vim.list_extend(parts, { session.unapplied_count > 0 and session.unapplied_count .. " to apply" or nil })
   for _, standing in ipairs({ "waiting", "failed", "finished", "working" }) do

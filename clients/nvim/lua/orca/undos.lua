@@ -36,9 +36,11 @@ end
 ---@param id string
 ---@param change_ids? string[]
 ---@param force? boolean
-function M.undo(id, change_ids, force)
+---@param because? string This reason stays as a comment where the first of the changes was.
+function M.undo(id, change_ids, force, because)
   last_undone = id
-  local result = session.request_of(id, "orca/review/undo", { changeIds = change_ids, force = force })
+  local params = { changeIds = change_ids, force = force, because = because }
+  local result = session.request_of(id, "orca/review/undo", params)
   review.refresh_soon()
   local said = sentences(result)
   local may_force = vim.iter(review.changes):any(function(change)

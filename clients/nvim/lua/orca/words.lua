@@ -59,6 +59,32 @@ function M.cut(text, cells)
   return text .. "…"
 end
 
+--- Returns `text` as rows of at most `cells` cells, which break at spaces where they can. It stops after `most` rows.
+---@param text string
+---@param cells integer
+---@param most integer
+---@return string[]
+function M.wrapped(text, cells, most)
+  local rows = {}
+  for _, line in ipairs(M.lines((text:gsub("\t", "    ")))) do
+    repeat
+      local row = vim.fn.strcharpart(line, 0, cells, true)
+      while vim.api.nvim_strwidth(row) > cells do
+        row = vim.fn.strcharpart(row, 0, vim.fn.strchars(row, true) - 1, true)
+      end
+      if line:find("^%S", #row + 1) then
+        row = row:match("^(.*%S) ") or row
+      end
+      table.insert(rows, row)
+      line = line:sub(#row + 1):gsub("^ +", "")
+    until line == "" or #rows == most
+    if #rows == most then
+      break
+    end
+  end
+  return rows
+end
+
 --- Returns `text` as one line that is safe in a winbar or statusline, where `%` starts an expression.
 ---@param text string
 ---@return string
