@@ -2,6 +2,7 @@
 replaced, and what a trim kept.
 """
 
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,16 @@ def test_a_trimmed_session_goes_on_with_the_users_words_and_its_files(sandbox):
     sandbox.run(tool("write_file", path="a.txt", content="Known.\n"), flags=["--continue"])
     assert all(each in sandbox.model.sent(0) for each in ("Keep the tabs.", "And the spaces.", "The notes.", "2|two"))
     assert (sandbox.project / "a.txt").read_text() == "Known.\n"
+
+
+def test_comments_open_with_their_replies_and_reasons(sandbox):
+    sandbox.project = sandbox.folder / "project"
+    samples.unpack(Path(__file__).with_name("stored") / "0.3.0" / "comments.json", sandbox.folder)
+    (folder := sandbox.home / "comments/ROOT").rename(folder.with_name(sha256(bytes(sandbox.project)).hexdigest()[:16]))
+    editor = Editor(sandbox)
+    (editor.session,) = (each["sessionId"] for each in editor.request("orca/session/list")["sessions"])
+    assert [(each["place"], each["shownText"], each["reply"]) for each in editor.orca("comment/list")["comments"]] == [
+        ("a.txt:1", "Sent.", "A reply."),
+        ("a.txt:2", "Undone, because: Words.", None),
+        ("a.txt:3", "A finding.", None),
+    ]

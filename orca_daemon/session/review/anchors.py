@@ -84,7 +84,12 @@ class Anchors:
     def _catch_up(self, text: str) -> None:
         if self._pieces and (old := self._text) != text:
             splices = diff.hunks(old, text)
-            self._pieces = {id: hunks.followed((piece,), old, splices)[0] for id, piece in self._pieces.items()}
+            starts, ends = [each.start for each in splices], [each.end for each in splices]
+            shifts = [*itertools.accumulate((len(new) - (end - start) for start, end, new in splices), initial=0)]
+            for id, piece in self._pieces.items():
+                first, last = bisect.bisect_left(ends, piece.start), bisect.bisect_right(starts, piece.end)
+                ((start, end, hunk),) = hunks.followed((piece,), old, splices[first:last])
+                self._pieces[id] = Piece(start + shifts[first], end + shifts[first], hunk)
         self._seen = text
 
 

@@ -1,5 +1,6 @@
 """This module stores the comments of one session, and hands on those that a closed session has left waiting."""
 
+import hashlib
 import json
 import os
 from collections.abc import Container, Iterable, Iterator
@@ -12,7 +13,6 @@ from harness import atomic
 from harness.kernel import RunError
 from harness.platform import system
 from harness.workspace.files import paths
-from harness.workspace.text.strings import digest
 from orca_daemon.session.review.anchors import Place
 
 FORMAT = 1
@@ -83,7 +83,7 @@ def has_any(folder: Path, root: str) -> bool:
 
 
 def _folder_for(folder: Path, root: str) -> Path:
-    return folder / digest(root)[:16]
+    return folder / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
 def _read(path: Path) -> tuple[list[Comment], Any]:

@@ -14,8 +14,8 @@ from orca_daemon.storage.history import is_prompt
 
 _HEADING = "Address these review comments."
 _HOW_TO_REPLY = (
-    "Do what each comment asks, or answer it if it is a question. Start your final answer with one line for each "
-    "comment, as in `#{id}: what you did, or why not`."
+    "Do what each comment asks, or answer it if it is a question. Start your final answer with a list that has "
+    "one item for each comment, as in `- #{id}: what you did, or why not`."
 )
 _ALL_LINES_BYTES = 300_000
 _LINES_BYTES = 6000

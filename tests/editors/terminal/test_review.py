@@ -139,3 +139,28 @@ def test_ignored_files_are_one_row_that_is_undone_only_by_name(chat, sandbox, mo
         assert "Nothing was undone." in enter(terminal, "/undo all", "one by one")
         enter(terminal, f"/undo {name}", "Undid the changes to")
         assert texts(files) == ["1", "1"]
+
+
+def test_comments_go_both_ways_as_a_numbered_list(chat, sandbox, model, files):
+    commit_all(sandbox.project)
+    with chat("--mode", "auto", rows=90) as terminal:
+        run(
+            terminal,
+            model,
+            tool("read_file", path="a.py"),
+            edit("a.py", "1", "2"),
+            tool("write_file", path="d.py", content="y=1/0\n"),
+        )
+        enter(terminal, "/undo 2 because One was right.", "Your reason waits")
+        enter(terminal, "/comment b.py:1 What is x?", "#2 is on b.py:1")
+        model.play("- #1: I will leave it.\n- #2: A count.")
+        enter(terminal, "/comments send", "A count.")
+        model.play(tool("comment", path="d.py", line=1, text="This divides by zero."), "I ran no test.")
+        enter(terminal, "/review HEAD", "1 finding")
+        enter(terminal, "/comments", "/comments fix N · /comments dismiss N")
+        shown = " ".join(terminal.screen().split())
+        assert "#1 a.py:1 (answered, lines unchanged) Undone, because: One was right. Orca: I will leave it." in shown
+        assert "#3 d.py:1 (finding) This divides by zero." in shown
+        enter(terminal, "/keep all", "Kept")
+        model.play("Add d.py")
+        enter(terminal, "/commit-message", "Add d.py")

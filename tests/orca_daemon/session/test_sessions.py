@@ -361,3 +361,13 @@ def test_a_session_that_is_taken_up_after_its_cache_has_expired_is_trimmed_at_on
     os.utime(next(sandbox.home.glob("sessions/*.jsonl")), (0, 0))
     sandbox.run(flags=["--continue"])
     assert "103000" not in sandbox.model.sent() and "shell seq 100000 104000" in sandbox.model.sent()
+
+
+def test_a_session_is_listed_while_its_first_prompt_is_being_prepared(sandbox):
+    sandbox.configure("[[hooks]]\non = 'prompt'\ncommand = 'touch began; until [ -e go ]; do sleep 0.01; done'\n")
+    editor = Editor(sandbox)
+    running = editor.begin(text="Slow to start.")
+    eventually((sandbox.project / "began").exists)
+    (listed,) = editor.request("orca/session/list")["sessions"]
+    assert (listed["title"], listed["standing"]) == ("Slow to start.", "working")
+    sandbox.write("go", ""), running.result(30)
