@@ -40,6 +40,9 @@ export class Chat {
   private readonly opened = new vscode.EventEmitter<OpenResult & { sessionId: string }>();
   /** This fires when a session is shown, and again whenever its view is rebuilt. */
   readonly onOpened = this.opened.event;
+  private readonly shown = new vscode.EventEmitter<void>();
+  /** This fires after `onOpened`, once the session that was shown before has been released. */
+  readonly onShown = this.shown.event;
   private readonly heard = new vscode.EventEmitter<Event>();
   /** This fires for each live event of the session, and not for replayed events. */
   readonly onEvent = this.heard.event;
@@ -183,8 +186,7 @@ export class Chat {
 
   /** Closes a session once its prompts and its processes have ended. The shown session stays open. */
   release(sessionId: string): void {
-    if (sessionId === this.sessionId) return;
-    this.daemon.request("orca/session/close", { sessionId, whenIdle: true }).catch(() => undefined); // it may be gone
+    void this.close(sessionId);
   }
 
   /** Moves the waiting prompts with these ids back into the input. Without ids, it moves all of them. */
@@ -221,6 +223,20 @@ export class Chat {
     this.posted.fire({ type: "draft", draft });
   }
 
+  /** Moves a chat that is still empty to the user's current folder, so that it works where they first write in it. */
+  async followFolder(): Promise<void> {
+    await this.session();
+    const wanted = workingFolder();
+    if (this.isEmpty && !this.isRunning && wanted && wanted !== this.folder) {
+      await this.inTurn(() => this.load(undefined, this.chosenMode, this.state?.isolated));
+    }
+  }
+
+  private async close(sessionId: string | undefined): Promise<void> {
+    if (!sessionId || sessionId === this.sessionId) return;
+    await this.daemon.request("orca/session/close", { sessionId, whenIdle: true }).catch(() => undefined); // it may be gone
+  }
+
   private inTurn(work: () => Promise<void>): Promise<void> {
     const done = this.opening.then(work);
     this.opening = done.catch(() => undefined);
@@ -250,7 +266,7 @@ export class Chat {
       this.isOpening = false;
       for (const event of this.batch.splice(0)) this.take({ sessionId, event });
     }
-    if (previous) this.release(previous);
+    void this.close(previous).then(() => this.shown.fire());
     await Promise.all([this.memory.update("session", sessionId), this.refreshStatus()]);
   }
 
@@ -272,15 +288,6 @@ export class Chat {
     if (codeOf(error) !== "locked" || !sessionId) throw error;
     if (await vscode.window.showWarningMessage(`Orca: ${inert(messageOf(error))}`, "Fork It")) {
       await this.open((await this.daemon.request("orca/session/fork", { sessionId })).sessionId);
-    }
-  }
-
-  /** Moves a chat that is still empty to the user's current folder, so that it works where they first write in it. */
-  private async followFolder(): Promise<void> {
-    await this.session();
-    const wanted = workingFolder();
-    if (this.isEmpty && !this.isRunning && wanted && wanted !== this.folder) {
-      await this.inTurn(() => this.load(undefined, this.chosenMode, this.state?.isolated));
     }
   }
 

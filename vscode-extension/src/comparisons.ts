@@ -5,6 +5,7 @@ import type { PreviewChange, ProposedFile } from "./protocol";
 
 const SCHEME = "orca";
 const PROPOSED = "proposed-";
+const APPLIED = "applied-";
 const ORIGINAL = "original-";
 
 /** This describes a file as it was without the pending changes of one chat. */
@@ -67,7 +68,7 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
       const remark = overlap ? "Overlaps yours, not applied" : problem && "Cannot be applied";
       const file = remark ? vscode.Uri.joinPath(real, "..", `${remark}: ${path.basename(real.path)}`) : real;
       const after = newText ?? (oldText === null ? `(${note ?? "no text"})` : "");
-      return [file, this.put(file, `before-${number}`, oldText ?? ""), this.put(file, `after-${number}`, after)];
+      return [file, this.put(file, `before-${number}`, oldText ?? ""), this.put(file, `${APPLIED}${number}`, after)];
     });
     await vscode.commands.executeCommand("vscode.changes", "Orca's work to apply", sides);
   }
@@ -137,4 +138,9 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
     if (before !== undefined && before !== text) this.changed.fire(uri);
     return uri;
   }
+}
+
+/** If `side` shows a file of the project as it would be with a copy's work applied, this returns that file. */
+export function appliedFileOf(side: vscode.Uri): vscode.Uri | undefined {
+  return side.scheme === SCHEME && side.fragment.startsWith(APPLIED) ? vscode.Uri.parse(side.query) : undefined;
 }

@@ -1,4 +1,4 @@
-// The entry point. The daemon starts on first use, or at once if work or changes were left.
+// The entry point. The daemon starts on first use, or at once if work, changes or comments were left.
 import * as vscode from "vscode";
 import { pickAttachments, terminalChips } from "./attachments";
 import { drawAttention, wasWorkLeft } from "./attention";
@@ -42,11 +42,21 @@ export function activate(context: vscode.ExtensionContext): void {
         showingErrors(parts.daemon.restart());
       }
     }),
-    ...Object.entries({ ...commands(parts, panel), ...reviewCommands(parts) }).map(([name, handler]) =>
-      vscode.commands.registerCommand(`orca.${name}`, (...args: never[]) => showingErrors(handler(...args))),
+    ...Object.entries({ ...commands(parts, panel), ...reviewCommands(parts), ...commentCommands(parts) }).map(
+      ([name, handler]) =>
+        vscode.commands.registerCommand(`orca.${name}`, (...args: never[]) => showingErrors(handler(...args))),
+    ),
+    // VS Code empties a comment's box when its command has ended, unless the command fails.
+    ...Object.entries(boxCommands(parts)).map(([name, handler]) =>
+      vscode.commands.registerCommand(`orca.${name}`, (...args: never[]) => {
+        const work = handler(...args);
+        showingErrors(work);
+        return work;
+      }),
     ),
   );
-  if (parts.pending.wereLeft || wasWorkLeft(context.workspaceState)) showingErrors(parts.daemon.use());
+  const wasAnyLeft = parts.pending.wereLeft || parts.comments.wereLeft || wasWorkLeft(context.workspaceState);
+  if (wasAnyLeft) showingErrors(parts.daemon.use());
 }
 
 export async function deactivate(): Promise<void> {
@@ -89,6 +99,8 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     },
     "chat.pick": () => pickAttachments().then(attach),
     "chat.terminal": () => terminalChips().then(attach),
+    "git.review": () => reviewBranch(chat, panel),
+    "git.message": () => parts.commitMessages.draft(),
     "process.open": () => processes.openInBrowser(),
     "process.output": () => processes.showOutput(),
     "process.stop": () => processes.stop(),
@@ -116,6 +128,8 @@ function reviewCommands(parts: Parts): Record<string, Handler> {
       goTo(uri, range).then(() => vscode.commands.executeCommand("editor.action.showHover")),
     "review.keep": () => review.settleAtCursor("keep"),
     "review.undo": () => review.settleAtCursor("undo"),
+    "review.undoBecause": () => review.undoBecauseAtCursor(),
+    "review.settleBecause": (named: NamedChanges, force: boolean) => undoing.undoBecause(named, force),
     "review.settle": (verb: Verb, named: NamedChanges) => review.settle(verb, named),
     "review.keepFile": (file?: vscode.Uri) => review.settleFile("keep", file),
     "review.undoFile": (file?: vscode.Uri) => review.settleFile("undo", file),
@@ -129,6 +143,42 @@ function reviewCommands(parts: Parts): Record<string, Handler> {
     "review.diffOfChat": (file: vscode.Uri, sessionId: string) => review.compare(file, sessionId),
     "review.diffAll": () => review.compareAll(),
   };
+}
+
+function commentCommands({ comments, commenting }: Parts): Record<string, Handler> {
+  const remove = (widget: vscode.CommentThread): Promise<void> => commenting.remove(widget);
+  return {
+    "comment.new": () => vscode.commands.executeCommand("workbench.action.addComment"),
+    "comment.show": () => commenting.show(),
+    "comment.send": () => comments.send(),
+    "comment.closeAnswered": () => comments.closeAnswered(),
+    "comment.edit": (head: vscode.Comment) => commenting.setEditing(head, true),
+    "comment.cancel": (head: vscode.Comment) => commenting.setEditing(head, false),
+    "comment.fix": (widget: vscode.CommentThread) => commenting.fix(widget),
+    "comment.remove": remove,
+    "comment.dismiss": remove,
+    "comment.close": remove,
+  };
+}
+
+function boxCommands({ comments, commenting }: Parts): Record<string, Handler> {
+  return {
+    "comment.add": (reply: vscode.CommentReply) => commenting.add(reply),
+    "comment.addAndSend": (reply: vscode.CommentReply) =>
+      commenting.add(reply).then(() => showingErrors(comments.send())),
+    "comment.save": (head: vscode.Comment) => commenting.save(head),
+  };
+}
+
+async function reviewBranch(chat: Chat, panel: Panel): Promise<void> {
+  const base = await vscode.window.showInputBox({
+    title: "Review My Branch",
+    placeHolder: "The branch or commit that it started from, such as main",
+    prompt: "Leave it empty to review the uncommitted work or, if there is none, the branch.",
+  });
+  if (base === undefined) return;
+  await panel.show();
+  await chat.send({ text: `/code-review ${base.trim()}`.trim(), chips: [] }, { queue: true });
 }
 
 async function chooseEffort(chat: Chat): Promise<void> {

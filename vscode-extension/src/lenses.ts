@@ -52,7 +52,8 @@ function counted(changes: Change[]): string {
 }
 
 function actions(change: Change, place: string): vscode.Command[] {
-  const { sessionId, kind, command, oldText } = change;
+  const { sessionId, changeId, conflict, kind, command, oldText } = change;
+  const hasLines = kind === "edit" || kind === "create";
   const uri = vscode.Uri.parse(change.uri);
   const removed = oldText.trimEnd().split("\n").length;
   const origin = command && shortened(command, MAX_COMMAND_CHARS);
@@ -60,6 +61,7 @@ function actions(change: Change, place: string): vscode.Command[] {
   return [
     { ...act(place, "review.nextAfter", uri, rangeOf(change)), tooltip: "Go to the next change" },
     ...keepAndUndo(change),
+    hasLines && act("Undo, because…", "review.settleBecause", { sessionId, changeIds: [changeId] }, conflict),
     kind === "edit" && act("Refine", "chat.refine", uri, rangeOf(change)),
     kind === "edit" && removed > 1 && act(`${removed} old lines`, "review.old", uri, rangeOf(change)),
     (what ?? origin) &&

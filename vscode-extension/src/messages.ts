@@ -90,6 +90,13 @@ export interface Completion {
   chip?: Chip;
 }
 
+/** This counts the user's comments that wait, the findings that wait, and the comments that have been answered. */
+export interface CommentCounts {
+  unsent: number;
+  findings: number;
+  answered: number;
+}
+
 export interface ViewState {
   phase: Phase;
   status: StatusResult | null;
@@ -104,6 +111,7 @@ export interface ViewState {
   planMode: Mode | null;
   changes: ChangeList;
   canRedo: boolean;
+  comments: CommentCounts;
   /** This counts the files in the chat's copy that have work that the project lacks. It is null if there is no copy. */
   unapplied: number | null;
   otherChats: SessionSummary[];
@@ -127,6 +135,9 @@ export const PANEL_COMMANDS = [
   "chat.pick",
   "chat.retry",
   "chat.stop",
+  "comment.closeAnswered",
+  "comment.send",
+  "comment.show",
   "copy.apply",
   "copy.branch",
   "copy.diff",

@@ -26,9 +26,9 @@ export class Panel implements vscode.WebviewViewProvider {
     private readonly parts: Parts,
     private readonly context: vscode.ExtensionContext,
   ) {
-    const { daemon, chat, questions, pending, processes, otherChats } = parts;
+    const { daemon, chat, questions, pending, processes, otherChats, comments } = parts;
     const sources = [daemon.onPhase, chat.onChange, questions.onChange, pending.onChange, processes.onChange];
-    sources.push(otherChats.onChange);
+    sources.push(otherChats.onChange, comments.onChange);
     const { onDidChangeTextEditorSelection, onDidChangeActiveTextEditor } = vscode.window;
     for (const source of [...sources, onDidChangeTextEditorSelection, onDidChangeActiveTextEditor]) {
       context.subscriptions.push(source(() => (this.timer ??= setTimeout(() => this.update(), 10))));
@@ -68,7 +68,7 @@ export class Panel implements vscode.WebviewViewProvider {
   private update(): void {
     this.timer = undefined;
     if (!this.view) return;
-    const { daemon, chat, questions, undoing, processes, otherChats } = this.parts;
+    const { daemon, chat, questions, undoing, processes, otherChats, comments } = this.parts;
     const question = questions.all.find(({ sessionId }) => sessionId === chat.sessionId) ?? null;
     const state: ViewState = {
       phase: daemon.phase,
@@ -84,6 +84,7 @@ export class Panel implements vscode.WebviewViewProvider {
       planMode: chat.planMode,
       changes: this.changes,
       canRedo: undoing.canRedo,
+      comments: comments.counts,
       unapplied: chat.unapplied,
       otherChats: otherChats.all,
       processes: processes.running,

@@ -2,6 +2,10 @@
 import * as vscode from "vscode";
 import { Buffers } from "./buffers";
 import { Chat } from "./chat";
+import { CommentThreads } from "./comment_threads";
+import { Commenting } from "./commenting";
+import { Comments } from "./comments";
+import { CommitMessages } from "./commit_message";
 import { Comparisons } from "./comparisons";
 import { CopyWork } from "./copy_work";
 import { OtherChats } from "./other_chats";
@@ -19,6 +23,7 @@ import { Questions } from "./questions";
 import { Review } from "./review";
 import { Setup } from "./setup";
 import { Undoing } from "./undoing";
+import { WorkViews } from "./work_views";
 
 export interface Parts {
   log: vscode.LogOutputChannel;
@@ -29,6 +34,9 @@ export interface Parts {
   pending: PendingChanges;
   review: Review;
   undoing: Undoing;
+  comments: Comments;
+  commenting: Commenting;
+  commitMessages: CommitMessages;
   inPlace: InPlace;
   drafts: Drafts;
   processes: Processes;
@@ -48,6 +56,8 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
   const comparisons = new Comparisons(subscriptions);
   const pending = new PendingChanges(daemon, chat, context);
   const undoing = new Undoing(daemon, chat, pending);
+  const comments = new Comments(daemon, chat, context.workspaceState);
+  const views = new WorkViews(chat, subscriptions);
   const questions = new Questions(daemon);
   questions.onChange(() => {
     if (!questions.all.length) void comparisons.closeProposals();
@@ -69,6 +79,9 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
     pending,
     review: new Review(daemon, chat, pending, comparisons, undoing),
     undoing,
+    comments,
+    commenting: new Commenting(comments, new CommentThreads(comments, views, subscriptions), views),
+    commitMessages: new CommitMessages(daemon, chat),
     inPlace: new InPlace(chat, pending, questions),
     processes: new Processes(daemon, chat, outputs),
     drafts: new Drafts(daemon, chat, context.workspaceState),

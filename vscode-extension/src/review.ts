@@ -30,16 +30,21 @@ export class Review {
    * review.
    */
   async settleAtCursor(verb: Verb): Promise<void> {
-    const editor = activeEditor();
-    const here = await this.pending.nowIn(editor?.document.uri);
-    const touched = here.filter((change) => editor && touches(rangeOf(change), editor.selection));
-    if (!(await this.settleAmong(verb, touched))) return;
+    const named = this.meantAmong(await this.atCursor());
+    if (!named || !(await this.settle(verb, named))) return;
     if (this.pending.stops.length) await this.step(1, true);
     else if (!this.pending.all.length) vscode.window.setStatusBarMessage("Orca: all reviewed.", 3000);
   }
 
+  /** Undoes the changes at the cursor with a reason. The cursor stays, since the reason becomes a comment there. */
+  async undoBecauseAtCursor(): Promise<void> {
+    const named = this.meantAmong(await this.atCursor());
+    if (named) await this.undoing.undoBecause(named);
+  }
+
   async settleFile(verb: Verb, file = activeEditor()?.document.uri): Promise<void> {
-    await this.settleAmong(verb, await this.pending.nowIn(file));
+    const named = this.meantAmong(await this.pending.nowIn(file));
+    if (named) await this.settle(verb, named);
   }
 
   /** Keeps the changes of the shown chat. The user's missing text stays listed. */
@@ -99,20 +104,26 @@ export class Review {
     await this.comparisons.showOriginals(titleOf(changes) + part, await Promise.all(shown));
   }
 
+  private async atCursor(): Promise<Change[]> {
+    const editor = activeEditor();
+    const here = await this.pending.nowIn(editor?.document.uri);
+    return here.filter((change) => editor && touches(rangeOf(change), editor.selection));
+  }
+
   /**
-   * Settles the changes that the user means by pointing at a file or a place, and resolves to whether there were any and
-   * all were settled. They belong to one chat, and uncertain changes are meant only if that chat has no others there.
+   * Returns the changes that the user means by pointing at a file or a place, or tells them that there are none. They
+   * belong to one chat, and uncertain changes are meant only if that chat has no others there.
    */
-  private async settleAmong(verb: Verb, changes: Change[]): Promise<boolean> {
+  private meantAmong(changes: Change[]): NamedChanges | undefined {
     const sessionId = this.chatAmong(changes);
     if (!sessionId) {
       vscode.window.setStatusBarMessage("Orca has no change here.", 3000);
-      return false;
+      return undefined;
     }
     const ofChat = changes.filter((change) => change.sessionId === sessionId);
     const certain = ofChat.filter(({ uncertain }) => !uncertain);
     const changeIds = (certain.length ? certain : ofChat).map(({ changeId }) => changeId);
-    return this.settle(verb, { sessionId, changeIds });
+    return { sessionId, changeIds };
   }
 
   /**

@@ -12,6 +12,7 @@ export const SLASH_COMMANDS = new Map([
   ["provider", "orca.setup.provider"],
   ["mcp", "orca.setup.mcp"],
   ["review", "orca.review.diffAll"],
+  ["commit-message", "orca.git.message"],
   ["keep", "orca.review.keepAll"],
   ["undo", "orca.review.undoAll"],
   ["redo", "orca.review.redo"],

@@ -14,6 +14,8 @@ export class Undoing {
   readonly otherChats = new Set<string>();
   /** If the last undo was of another chat's changes, this is the id of that chat. */
   private undoneElsewhere: string | undefined;
+  /** This is the last reason that the daemon did not take. The input box offers it again. */
+  private unsentReason = "";
 
   constructor(
     private readonly daemon: Daemon,
@@ -35,12 +37,28 @@ export class Undoing {
    * Undoes the `named` changes, and resolves to whether all of them were undone. Unless `isReported` is set, the user is
    * told only if something was left.
    */
-  async undo(named: NamedChanges, { force = false, isReported = false } = {}): Promise<boolean> {
+  async undo(named: NamedChanges, { force = false, isReported = false, because = "" } = {}): Promise<boolean> {
     const { sessionId, changeIds } = named;
-    const result = await this.daemon.request("orca/review/undo", { sessionId, changeIds, force });
+    const result = await this.daemon.request("orca/review/undo", { sessionId, changeIds, force, because });
     await this.afterUndo(sessionId);
     const isWhole = !result.conflicts.length && !result.notUndone.length;
     if (isReported || !isWhole) showingErrors(this.report(result, named, !force));
+    return isWhole;
+  }
+
+  /** Asks for a reason, and then undoes the `named` changes. Resolves to whether all of them were undone. */
+  async undoBecause(named: NamedChanges, force = false): Promise<boolean> {
+    const because = await vscode.window.showInputBox({
+      title: "Undo, because…",
+      placeHolder: "What is wrong with this change?",
+      prompt: "Your reason stays there as a comment, until you send it.",
+      value: this.unsentReason,
+      ignoreFocusOut: true,
+    });
+    if (because === undefined) return false;
+    this.unsentReason = because;
+    const isWhole = await this.undo(named, { force, because });
+    this.unsentReason = "";
     return isWhole;
   }
 

@@ -10,6 +10,7 @@ import { Approval } from "./approval";
 import { certainChanges, missingText, uncertainChanges } from "./changes";
 import { otherChats, ownCopy } from "./chats";
 import { actOnCode } from "./code";
+import { commentCounts } from "./comments";
 import { Composer } from "./composer";
 import { fill, h, onChange } from "./dom";
 import { post } from "./host";
@@ -32,6 +33,7 @@ const [wait, readyPlan] = [new Wait(), planApproval()];
 const [scroller, meter, waiting] = [new Scroller(), new Meter(), waitingPrompts()];
 const [missing, files, uncertain] = [missingText(), certainChanges(), uncertainChanges()];
 const [processes, plan, others, copy] = [runningProcesses(), checklist(), otherChats(), ownCopy()];
+const comments = commentCounts();
 const composer = new Composer(() => transcript.lastPrompt);
 const approval = new Approval(
   announce,
@@ -45,6 +47,7 @@ dock.append(
   plan.element,
   waiting.element,
   processes.element,
+  comments.element,
   missing.element,
   files.element,
   uncertain.element,
@@ -132,6 +135,7 @@ function draw(now: ViewState): void {
   plan.show(now.todo);
   waiting.show(now.waiting);
   processes.show(now.processes);
+  comments.show(now.comments);
   missing.show(now.changes.missing);
   files.show([now.changes, now.canRedo]);
   uncertain.show(now.changes.uncertain);
