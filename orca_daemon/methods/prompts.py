@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from harness.kernel import NoticeEvent, RunError
+from orca_daemon.common import slash_command
 from orca_daemon.common.errors import UsageError
 from orca_daemon.host.host import Host
 from orca_daemon.methods import builtin_commands
@@ -14,6 +15,8 @@ from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.review.comment_prompt import without_comments
 from orca_daemon.session.session import Session
 from orca_daemon.wire.events import WireEvent
+
+_NO_ANSWER = "That was not taken as an answer, so the question is still open. The model gets your words after it."
 
 
 async def send(host: Host, params: orca.SendParams) -> orca.Sent:
@@ -27,8 +30,8 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
     try:
         if found := builtin_commands.find(host.client, session, params.text):
             return await _carry_out(host, session, *found, params.place or orca.Choice())
-        may_answer = not (params.queue or params.edit_in_place or params.attachments or params.text.startswith("/"))
-        if may_answer and session.checkout.policy.take_typed(params.text.strip()):
+        may_answer = not (params.queue or params.edit_in_place or params.attachments or _is_command(params.text))
+        if may_answer and session.checkout.policy.take_typed(params.text.strip(), params.typing_seconds):
             return orca.Sent(outcome="answered")
         prompt = replace(prompt, attachments=[*prompt.attachments, *shown])
         outcome, entry = await session.runs.send(
@@ -36,6 +39,8 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
         )
     except (UsageError, RunError) as error:
         return orca.Sent(outcome="unsent", message=session.workspace.secrets.mask(str(error)))
+    if outcome == "steering" and session.checkout.policy.is_asking:
+        session.events.emit(NoticeEvent("info", _NO_ANSWER), store=False)
     if outcome != "unsent":
         del session.user_commands.unsent[: len(shown)]
     return orca.Sent(outcome=outcome, prompt_id=entry.id)
@@ -108,6 +113,11 @@ async def _carry_out(
     if said := await command.run(builtin_commands.Invocation(host, session, argument, place)):
         session.events.emit(NoticeEvent("info", said), store=False)
     return orca.Sent(outcome="done", command=command.name, argument=argument)
+
+
+def _is_command(text: str) -> bool:
+    typed = slash_command.split(text)
+    return typed is not None and not slash_command.is_path(typed[0])
 
 
 def _prompt(params: orca.SteerParams) -> Prompt:

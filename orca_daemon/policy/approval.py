@@ -1,6 +1,5 @@
 """This module defines a question to the user about a tool call, and the user's answer."""
 
-import re
 from typing import Literal
 
 from harness.kernel import Call
@@ -9,6 +8,7 @@ from harness.kernel.messages import Denial
 from harness.tools.base import ProposedChange
 from harness.workspace.processes.confinement import Access
 from harness.workspace.text import diff
+from orca_client import answers
 
 Decision = Literal["once", "session", "workspace", "sandbox", "deny"]
 """A decision allows a call once, for the session or for the workspace, or denies the call.
@@ -47,17 +47,13 @@ class Question:
             return {label: Answer.of_user(decision) for label, decision in self.choices().items()}
         return {**{each: Answer.of_user("once", each) for each in self.answers}, "Skip": Answer.of_user("deny")}
 
-    def typed_answer(self, text: str, *, was_seen: bool) -> "Answer | None":
-        """Returns the answer that the typed `text` gives to this question, or None if the text is not an answer.
-
-        Before the user can have seen the question, as `was_seen` tells, only a refusal of the call counts.
-        """
+    def typed_answer(self, text: str) -> "Answer | None":
+        """Returns the answer that the typed `text` gives to this question, or None if the text is not an answer."""
         if self.answers is not None:
-            by_number = {str(number): each for number, each in enumerate(self.answers, 1)}
-            return Answer.of_user("once", by_number.get(text, text)) if was_seen else None
-        if refusal := re.fullmatch(r"(?is)(?:no|n|nope)(?:\Z|[\s,:.!]+(.*))", text):
-            return Answer.of_user("deny", refusal[1] if re.match(r"\w+\W*\Z|\w+[,:.!]|n ", text) else text)
-        return Answer.of_user("once") if was_seen and re.fullmatch(r"(?i)(?:y|yes|ok|okay)[.!]?", text) else None
+            return Answer.of_user("once", answers.choice_in(text, self.answers))
+        if (reason := answers.refusal_in(text)) is not None:
+            return Answer.of_user("deny", reason)
+        return Answer.of_user("once") if answers.is_yes(text) else None
 
     def diff(self, context: int) -> str:
         return "\n".join(diff.unified(change.old, change.new, context) for change in self.changes)

@@ -80,19 +80,21 @@ class Policy:
         """Has the call behind the open question judged again, because the config has changed."""
         self._changed.set()
 
-    def take_typed(self, text: str) -> bool:
-        """Takes the typed `text` as the answer to the open question if it reads as an answer, and returns whether it
-        did.
+    def take_typed(self, text: str, typing_seconds: float) -> bool:
+        """Takes the typed `text` as the answer to the open question if it reads as one, and returns whether it did.
+
+        Text that was begun `typing_seconds` ago, before the question came, never answers it. Until the user can have
+        seen the question, only a refusal does.
         """
         if not self._open or self._open[2].done():
             return False
         question, asked_at, given = self._open
-        if answer := question.typed_answer(
-            text, was_seen=self._workspace.environment.clock.monotonic() - asked_at > _UNSEEN_SECONDS
-        ):
-            given.set_result(answer)
-            self._changed.set()
-        return answer is not None
+        age, answer = self._workspace.environment.clock.monotonic() - asked_at, question.typed_answer(text)
+        if answer is None or typing_seconds > age or (age <= _UNSEEN_SECONDS and answer.decision != "deny"):
+            return False
+        given.set_result(answer)
+        self._changed.set()
+        return True
 
     async def objection(self, call: Call, context: ToolContext) -> Denial | None:
         """Returns the reason to deny `call`, or None if the call may run. The user is asked first if necessary.

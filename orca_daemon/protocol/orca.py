@@ -403,6 +403,8 @@ class PromptParams(SteerParams):
 class SendParams(PromptParams):
     queue: bool = False
     """If this is true, the prompt waits for the end of a run that is under way, instead of steering that run."""
+    typing_seconds: float = Field(default=0, ge=0)
+    """This says how long ago the user began to type the text. If that was before a question came, it is no answer."""
     place: Choice | None = None
     """This is the provider, address and key to use for `/model NAME`, if the user has just chosen new ones."""
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from harness.context import ContextBudget
-from harness.kernel import AssistantMessage, Extension, NoticeEvent, Run, RunError, Transcript, UserMessage
+from harness.kernel import Extension, NoticeEvent, Run, RunError, Transcript, UserMessage
 from harness.workspace.changes.review import Undone
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.signals import Signal
@@ -20,6 +20,7 @@ from orca_daemon.project.project import Project
 from orca_daemon.session.attention import Attention
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
 from orca_daemon.session.events import Events
+from orca_daemon.session.extensions.briefing import ends_with_plan
 from orca_daemon.session.extensions.steering import Steering
 from orca_daemon.session.isolated.copy_work import CopyWork
 from orca_daemon.session.isolated.isolation import Isolation
@@ -101,7 +102,7 @@ class Session:
         steering, todo_changes = Steering(self._queue, self.reads), TodoChanges(self.changed.send)
         is_paced = project.watcher is not None
         budget = ContextBudget(now=services.environment.clock.now)
-        stored_comments = CommentFile(services.folders.comments, project.root, self.id)
+        stored_comments = CommentFile(services.folders, project.root, self.id)
         self.comments = Comments(stored_comments, self.workspace, project.files, checkout.writer.journal.moved_to)
         self._builder = AgentBuilder(
             self.id,
@@ -133,6 +134,7 @@ class Session:
             return
         self.transcript.messages, self.transcript.call_ids = history.messages(), history.call_ids
         self.checkout.external.recall(self.transcript.messages)
+        self.settings.chosen_before_plan = history.mode_before_plan
         self._builder.budget.answered_at = history.written_at
         self._queue.load()
         self.checkout.record_commands.recover()
@@ -190,9 +192,8 @@ class Session:
         """Returns the mode in which to carry out a plan that waits for approval, which is the mode from before plan
         mode. Returns None if no plan is waiting.
         """
-        messages = self.transcript.messages
-        has_plan = messages and isinstance(messages[-1], AssistantMessage) and not self._jobs.is_busy
-        return self.settings.mode_before_plan if has_plan and self.settings.current.mode == "plan" else None
+        is_due = self.settings.current.mode == "plan" and not self._jobs.is_busy
+        return self.settings.mode_before_plan() if is_due and ends_with_plan(self.transcript.messages) else None
 
     async def prompt(
         self, prompt: Prompt, sender: Sender | None = None, extensions: Sequence[Extension] = ()

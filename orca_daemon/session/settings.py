@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from harness.kernel import Event, Model, NoticeEvent
+from harness.kernel import Event, Model, NoticeEvent, RunError
 from harness.workspace.signals import Signal
 from orca_daemon import config
 from orca_daemon.common.notices import visible
@@ -34,7 +34,8 @@ class SessionSettings:
         self.config = Config(Settings.model_construct())
         """This is the config as it was last loaded."""
         self.changed: Signal[[]] = Signal()
-        self.mode_before_plan: Mode = "ask"
+        self.chosen_before_plan: object = None
+        """This is the mode that the session had chosen before plan mode, or None if it had chosen none."""
         self._project = project
         self._root = project.root
         self._sender = sender
@@ -52,10 +53,16 @@ class SessionSettings:
     def model_name(self) -> str | None:
         return self.current.model or self._found_model
 
+    def mode_before_plan(self) -> Mode:
+        own = {name: value for name, value in self.own.items() if name != "mode"}
+        own |= {"mode": self.chosen_before_plan} if self.chosen_before_plan else {}
+        with suppress(RunError):
+            if (mode := self._load(own).settings.mode) != "plan":
+                return mode
+        return "ask"
+
     def reload(self) -> Config:
         previous, self.config = self.config, self._load(self.own)
-        if self.current.mode != "plan":
-            self.mode_before_plan = self.current.mode
         for warning in self.config.warnings:
             if warning not in previous.warnings:
                 self._emit(NoticeEvent("warning", warning))
@@ -116,6 +123,8 @@ class SessionSettings:
         if not own.get("reasoning_effort"):
             own.pop("reasoning_effort", None)  # the config's effort then applies
         model = await self.model(self._load(own).settings) if changes.keys() - {"mode"} else None
+        if self.own.get("mode") != "plan":
+            self.chosen_before_plan = self.own.get("mode")
         self.own = own
         self.reload()
         return model

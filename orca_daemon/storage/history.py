@@ -43,6 +43,8 @@ class History:
     entries: list[Entry] = field(default_factory=list)
     """These are the records that have not been rewound, in file order, each with its message if it has one."""
     settings: dict[str, object] = field(default_factory=dict)
+    mode_before_plan: object = None
+    """If `settings` choose plan mode, this is the mode that they chose before, or None if they chose none."""
     usage: Usage = field(default_factory=Usage)
     """This is the total usage, including the usage of turns that were rewound."""
     call_ids: set[str] = field(default_factory=set)
@@ -169,6 +171,8 @@ def _take(history: History, record: Any, name: str) -> None:
                 raise RunError(reason, code="format")
             history.header = record
         case "settings":
+            if history.settings.get("mode") != "plan":
+                history.mode_before_plan = history.settings.get("mode")
             history.settings = dict(record["settings"])
         case "resumed":
             require_counts(record["epoch"])

@@ -858,6 +858,8 @@ export interface SendParams {
   editInPlace?: boolean;
   /** If this is true, the prompt waits for the end of a run that is under way, instead of steering that run. */
   queue?: boolean;
+  /** This says how long ago the user began to type the text. If that was before a question came, it is no answer. */
+  typingSeconds?: number;
   /** This is the provider, address and key to use for `/model NAME`, if the user has just chosen new ones. */
   place?: Choice | null;
 }

@@ -1,19 +1,17 @@
 """This module asks the person at a terminal to approve a tool call, or to answer a question from the model."""
 
 import asyncio
-import re
 import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from orca_client import answers
 from orca_client.printer import diff_colour, harmless, paint
 
 _MAX_DIFF_LINES = 200
 _DECISIONS = {
-    "y": "once",
-    "yes": "once",
     "s": "session",
     "session": "session",
     "w": "workspace",
@@ -80,23 +78,26 @@ def choices(allowed: Collection[str]) -> str:
 
 
 def numbered(offered: Sequence[str]) -> list[str]:
-    return [f"  {number}. {each}" for number, each in enumerate(offered, 1)]
+    is_numbered = answers.has_positions(offered)
+    return [f"  {number}. {each}" if is_numbered else f"  - {each}" for number, each in enumerate(offered, 1)]
 
 
 def how_to_answer(offered: Sequence[str]) -> str:
-    return "A number, or your own answer" if offered else "Your answer"
+    if not offered:
+        return "Your answer"
+    return f"{'A number' if answers.has_positions(offered) else 'One of these'}, or your own answer"
 
 
 def chosen_in(typed: str, offered: Sequence[str]) -> dict[str, str]:
-    """Returns the answer to a question from the model. A number picks from `offered`, and empty text declines."""
-    by_number = {str(number): each for number, each in enumerate(offered, 1)}
-    return {"decision": "once" if typed else "deny", "message": by_number.get(typed, typed)}
+    """Returns the answer to a question from the model. Empty text declines."""
+    return {"decision": "once" if typed else "deny", "message": answers.choice_in(typed, offered)}
 
 
 def answer_in(typed: str) -> dict[str, str] | None:
-    if refusal := re.fullmatch(r"(?is)no?\b[\s,:.]*(.*)", typed):
-        return {"decision": "deny", "message": refusal[1]}
-    return {"decision": _DECISIONS[typed.lower()]} if typed.lower() in _DECISIONS else None
+    if (reason := answers.refusal_in(typed)) is not None:
+        return {"decision": "deny", "message": reason}
+    decision = "once" if answers.is_yes(typed) else _DECISIONS.get(typed.lower())
+    return {"decision": decision} if decision else None
 
 
 async def read_line(prompt: str) -> str:

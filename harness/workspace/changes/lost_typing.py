@@ -144,17 +144,20 @@ def _repair(loss: Loss, lines: list[str], command: TextVersion, is_row_free: boo
     text, row = loss.line.text if loss.line else None, loss.row
     if loss.stand_in is None:
         return _Repair(row, 0, text, command, loss.has_place)
-    joined = None if text is None else _joined(text, loss.stand_in, lines[row])
+    joined = None if text is None else _joined(text, loss.stand_in, lines[row], not loss.is_edited_by_other)
     if loss.has_place and is_row_free and (lines[row] == loss.stand_in if text is None else joined is not None):
         return _Repair(row, 1, joined, command, True)
     return _Repair(row, 0, text, command, False)
 
 
-def _joined(typed: str, stand_in: str, now: str) -> str | None:
-    """Returns the lost line `typed` with what has been added to its stand-in since, or None if that is not possible."""
+def _joined(typed: str, stand_in: str, now: str, is_typed_on: bool) -> str | None:
+    """Returns the lost line `typed` with what has been added to its stand-in since, or None if that is not possible.
+
+    Two additions at one place have an order only if both are the user's, as `is_typed_on` says.
+    """
     if now == stand_in or set(words_of(now)) <= set(words_of(typed)):
         return typed
-    text, accepted = merged(stand_in, now, typed, theirs_first=True)
+    text, accepted = merged(stand_in, now, typed, theirs_first=is_typed_on)
     return text if accepted is None and set(words_of(stand_in)) <= set(words_of(now)) else None
 
 

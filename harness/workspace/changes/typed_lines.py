@@ -49,6 +49,8 @@ class Loss:
     """The typing was there in the first of these versions, and is gone in the one after the last."""
     has_place: bool
     """This is true for as long as it is clear where the typing belongs."""
+    is_edited_by_other: bool = False
+    """This is true if the line that took its place has been changed since, and not by the user."""
 
 
 def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine], list[Loss]]:
@@ -168,6 +170,8 @@ class _Follower:
         self.typed, self.lines = typed, step.new
 
     def follow_other(self, step: _Step, *, may_lose: bool) -> None:
+        for loss in self.losses:
+            loss.is_edited_by_other |= loss.stand_in is not None and step.block_of(loss.row) is not None
         typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in self._follow_losses(step)}
         for row, line in sorted(self.typed.items()):
             if rows := list(_survivors(step, row, line)):

@@ -77,6 +77,7 @@ class ChangeWriter:
             )
             with self.files.explained(target):
                 await self._perform(replace(record, path=target), lambda: asyncio.to_thread(disk.move, source, target))
+            self.files.history.note_move(source, target)
         self.written.send(source)
         self.written.send(target)
 

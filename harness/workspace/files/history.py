@@ -116,6 +116,20 @@ class BufferHistory:
             parent = version.parent and with_lf(version.parent)
             self._add(path, version._replace(text=with_lf(version.text), parent=parent))
 
+    def note_move(self, source: str, target: str) -> None:
+        """Lets the history go along with a file that has moved. A buffer that stays open under the old name keeps its
+        own versions, but not those of commands, which now concern the file under its new name.
+        """
+        if not (self._holds and self._editor and (versions := self._versions.pop(source, None))):
+            return
+        if self._editor.buffer(source):
+            self._versions[source] = [each for each in versions if each.source != "command"]
+        if self._editor.buffer(target) and target in self._versions:
+            self._versions[target] += (each for each in versions if each.source == "command")
+        else:
+            self._versions[target] = versions
+            self.note_disk(target)
+
     def is_returning(self, path: str, text: str) -> bool:
         """Returns whether `text` is a state of the file that a command has replaced before."""
         return any(each.source == "command" and each.parent == with_lf(text) for each in self.of(path))

@@ -136,7 +136,9 @@ class CommandRecorder:
     async def _enter(self, entry: Entry, call: RecordedCall, author: Author, *, is_last: bool) -> None:
         found, source, files = entry.difference, entry.source, self._files
         path, old, new = found.path, utf8_text(found.old), utf8_text(found.new)
-        if old is not None and not source:
+        if source:
+            files.history.note_move(source, path)
+        elif old is not None:
             self._note_in_history(path, call, TextVersion("command", new or "", old, is_certain=found.is_certain))
         if files.buffer(path) or (source and files.buffer(source)):
             async with files.holding(path, *filter(None, [source]), may_write=False):
@@ -175,8 +177,9 @@ class CommandRecorder:
             return
         await files.merges.take_in(path, partial(self._tell_of_overlap, call, path))
         old, new, now = map(utf8_text, (found.old, found.new, content.read(path)))
-        if found.is_certain and old and new and now and now != new and merged(old, now, new).text != now:
-            self.remarked.send(call, f"{label(path)} was written over, and no longer has the command's change.")
+        if old and new and now and now != new and merged(old, now, new).text != now:
+            what = "the command's change" if found.is_certain else "a change that was made while the command ran"
+            self.remarked.send(call, f"{label(path)} was written over, and no longer has {what}.")
 
     async def _follow_switch(self, path: str, call: RecordedCall, *, has_difference: bool) -> None:
         if self._files.history.of(path):

@@ -98,10 +98,11 @@ class TypingGuard:
         the same.
         """
         command = lost_typing.saved_over(self._history.of(path)) if version.source == "saved" else None
-        if command and command.is_certain and self._is_own(command) and not self._history.is_as_command_left_it(path):
-            self.remarked.send(
-                f"A save of {self._files.label(path)} has overwritten what the last command changed there."
+        if command and self._is_own(command) and not self._history.is_as_command_left_it(path):
+            what = (
+                "the last command changed there" if command.is_certain else "changed there while the last command ran"
             )
+            self.remarked.send(f"A save of {self._files.label(path)} has overwritten what {what}.")
 
     def _store(self, path: str, version: TextVersion) -> None:
         is_news = version.source != "loaded" or self._log.has(path)

@@ -77,7 +77,9 @@ def may_check_out_files(words: Sequence[Word], exists: Callable[[str], bool]) ->
     branch.
     """
     texts = [word.text for word in programs.arguments_of(words)]
-    if programs.name_of(words[0].text) != "git" or texts[:1] != ["checkout"] or "-b" in texts:
+    if programs.name_of(words[0].text) != "git" or texts[:1] != ["checkout"]:
+        return False
+    if [text for text in texts[1:] if text not in ("-q", "--quiet")][:1] == ["-b"] and "--" not in texts:
         return False
     operands = [text for text in texts[1:] if not text.startswith("-")]
     return len(operands) > 1 or any(map(exists, operands))

@@ -58,7 +58,9 @@ _RUNNING_THE_PROJECT = name_set("""
 _GIT_GROUPS = name_set("annex lfs p4 subtree svn")
 _CHANGE_THEIR_ARGUMENTS = name_set("chmod chown cp ln mkdir mv rm rmdir tee touch truncate unlink")
 _SCRIPT_NAME = re.compile(r".+\.(?:py|[cm]?[jt]s|sh|rb|pl|php|lua)")
-_SED_LINES = re.compile(r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))?p(?:; ?|$))+")
+_SED_ADDRESS = r"(?:\d+|\$|/(?:[^/\\\[\n]|\\[^\n]|\[\^?+[^\]\[/\\\n]+\])+/)"
+"""This matches a line's number, or a pattern whose end every sed finds at the same slash."""
+_SED_LINES = re.compile(rf"(?:{_SED_ADDRESS}(?:,(?:\+\d+|{_SED_ADDRESS}))? ?p(?:; ?|$))+")
 _PLAIN_FORMAT = re.compile(r"(?!-)(?:[^%]|%-?[\d.]*[sd%])*")
 
 HARMLESS_VARIABLES = re.compile(
@@ -153,7 +155,7 @@ def copies(words: Sequence[Word]) -> tuple[list[Word], list[Word]]:
 def tame_family(words: Sequence[Word]) -> str | None:
     """Returns the family for an everyday use of a program that is otherwise granted only exactly, or else None.
 
-    The uses are `sed -n` with line numbers, `printf` with a plain format, and `command -v`.
+    The uses are `sed -n` that only prints, `printf` with a plain format, and `command -v`.
     """
     texts = [word.text for word in takewhile(lambda word: word.is_literal, words)]
     match texts:

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from harness.environment import Environment
-from harness.kernel import Extension, Message, Run, UserMessage
+from harness.kernel import AssistantMessage, Extension, Message, Run, UserMessage
 from harness.platform import system
 from harness.workspace import Workspace
 from orca_daemon.common.notices import notice
@@ -86,6 +86,11 @@ class Briefing(Extension):
             return f"{_SANDBOX}{writing}. {hosts}.]"
         leaving = "outside the sandbox" if self._is_copy else "outside the sandbox (git commit)"
         return f'{_SANDBOX}{writing}. {hosts}; for another, the user is asked. To run {leaving}, pass access: "full".]'
+
+
+def ends_with_plan(messages: Sequence[Message]) -> bool:
+    """Returns whether the last message is an answer that the model gave while it was told to plan."""
+    return bool(messages) and isinstance(messages[-1], AssistantMessage) and _PLAN in _told(messages)
 
 
 def _has_sandbox(facts: Sequence[str]) -> bool:

@@ -13,6 +13,7 @@ from harness import atomic
 from harness.kernel import RunError
 from harness.platform import system
 from harness.workspace.files import paths
+from orca_daemon.common.launch import Folders
 from orca_daemon.session.review.anchors import Place
 
 FORMAT = 1
@@ -36,11 +37,11 @@ class Comment:
 
 
 class CommentFile:
-    """This is the file of one session. It lies in `folder`, with those of the other sessions that work in `root`."""
+    """This is the file of one session. It lies with those of the other sessions that work in `root`."""
 
-    def __init__(self, folder: Path, root: str, session_id: str) -> None:
-        self._root = root
-        self._path = _folder_for(folder, root) / f"{session_id}.json"
+    def __init__(self, folders: Folders, root: str, session_id: str) -> None:
+        self._folders = folders
+        self._path = _folder_for(folders.comments, root) / f"{session_id}.json"
 
     def read(self) -> list[Comment]:
         """Returns the stored comments. Raises `RunError` if the file is there and cannot be read."""
@@ -55,15 +56,17 @@ class CommentFile:
 
     @contextmanager
     def taking_over(self, open_ids: Container[str]) -> Iterator[list[Comment]]:
-        """Yields the waiting comments of the closed sessions in this folder, which lose them unless the block
-        raises.
+        """Yields the waiting comments of the closed sessions in this folder, which lose them unless the block raises.
+        Those on the files of a session's own copy stay with it.
         """
         taken, left = list[Comment](), dict[Path, list[Comment]]()
         for path in sorted(self._path.parent.glob("*.json")):
             with suppress(RunError):
                 comments, process_id = ([], None) if path.stem in open_ids else _read(path)
                 if process_id in (None, os.getpid()) or not system.is_running(process_id):
-                    waiting = [c for c in comments if not c.prompt_id and paths.is_within(self._root, c.path)]
+                    waiting = [
+                        c for c in comments if not (c.prompt_id or paths.is_within(self._folders.copies, c.path))
+                    ]
                     taken += waiting
                     left |= {path: [each for each in comments if each not in waiting]} if waiting else {}
         yield taken

@@ -214,6 +214,7 @@ async def test_what_cannot_be_parsed_asks_every_time(judge):
 
 READ_ONLY = ["ls -la src", "pwd", "cat a.txt | head -n 5", "git status -s", "git diff --stat HEAD~1", "cd src && ls"]
 READ_ONLY += ["git log --oneline -n 3 -- src", "git show HEAD:a.txt", "grep -n x src/a.py", "echo .env"]
+READ_ONLY += ["sed -n '/^def [a-z]/,/^$/p' a.txt"]
 READ_ONLY += ["sed -n 1,9p a.txt", "git branch --show-current", "git log --format=%h", 'echo "exit: $?"']
 READ_ONLY += [
     "ls *.txt",
@@ -253,6 +254,9 @@ NOT_READ_ONLY += [
     "git branch -D x",
     "git branch x",
     "sed -n 1p ../top.txt",
+    "sed -n '/a/w x/p' a.txt",
+    "sed -n '/[]/p;/]/p' a.txt",
+    "sed -n '/a/,/b/e' a.txt",
     "echo $TOKEN",
     "ls > x",
     "./ls",
@@ -409,9 +413,10 @@ async def test_a_lasting_yes_to_checking_out_branches_covers_no_checkout_of_file
         "git checkout lib/mine.py",
         "git checkout lib",
         "git checkout HEAD gone.py",
+        "git checkout lib/mine.py --end-of-options -b",
         "cd lib && git checkout mine.py",
     ]
-    assert [await judge.verdict("shell", command=each) for each in branches + files] == ["passes"] * 3 + ["asks"] * 4
+    assert [await judge.verdict("shell", command=each) for each in branches + files] == ["passes"] * 3 + ["asks"] * 5
 
 
 async def test_the_grants_that_were_stored_for_a_command_still_cover_it(judge):

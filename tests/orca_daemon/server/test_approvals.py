@@ -5,11 +5,20 @@ import time
 
 import pytest
 
+from harness.environment import Clock
 from support.daemon import errors, eventually, of_type, results
-from support.editor import Editor
+from support.editor import Editor, reopened
 from support.model_server import tool
 
 CREATE = tool("write_file", path="b.txt", content="b\n")
+
+
+@pytest.fixture
+def skip(sandbox):
+    """Returns a function that moves the daemon's clock on by some seconds."""
+    skipped = []
+    sandbox.clock = Clock(monotonic=lambda: time.monotonic() + sum(skipped))
+    return skipped.append
 
 
 def shell(command):
@@ -166,17 +175,21 @@ def test_a_session_lists_and_revokes_only_the_grants_that_hold_for_it(sandbox):
     [
         ("No", "You said no."),
         ("no, use make", "You said no: use make"),
-        ("No need", "You said no: No need"),
+        ("n not now", "You said no: not now"),
+        ("yes please", None),
         ("Yes!", None),
     ],
 )
-def test_a_yes_or_no_in_the_input_answers_the_question(sandbox, typed, denial):
+def test_a_yes_or_no_in_the_input_answers_the_question(sandbox, skip, typed, denial):
     editor = Editor(sandbox, mode="ask")
     editor.handlers["orca/approval"] = lambda params: threading.Event().wait(20)
     run = editor.begin(tool("shell", command="touch a"))
     eventually(lambda: editor.got("orca/approval"))
     assert editor.orca("session/send", text="Note this too")["outcome"] == "steering"
-    time.sleep(0 if denial else 1.1)
+    assert "still open" in editor.events()[-1]["message"]
+    skip(5)
+    for text, seconds in ("no problem, go ahead", 0), ("yes, but not there", 0), (typed, 60):
+        assert editor.orca("session/send", text=text, typingSeconds=seconds)["outcome"] == "steering"
     assert editor.orca("session/send", text=typed)["outcome"] == "answered"
     run.result(30)
     assert results(editor.events())[0].get("denial") == denial and (sandbox.project / "a").exists() == (not denial)
@@ -199,3 +212,36 @@ def test_a_plan_is_approved_in_one_step_in_the_mode_from_before(sandbox):
     sandbox.model.play(tool("write_file", path="a", content=""))
     editor.orca("session/send", text="/approve")
     eventually((sandbox.project / "a").exists)
+
+
+def test_only_an_answer_in_plan_mode_is_a_plan_and_its_mode_outlasts_a_restart(sandbox):
+    editor = Editor(sandbox, mode=None)
+    (
+        editor.orca("session/configure", mode="edit"),
+        editor.prompt("No plan."),
+        editor.orca("session/configure", mode="plan"),
+    )
+    assert editor.orca("session/open")["state"]["planMode"] is None
+    editor.prompt("A plan.")
+    assert reopened(sandbox, editor).orca("session/open")["state"]["planMode"] == "edit"
+
+
+@pytest.mark.parametrize(
+    ("choices", "typed", "meant"),
+    [
+        ("2 4 8", "2", "2"),
+        ("2 4 8", "3", "3"),
+        ("Red Blue", "2", "Blue"),
+        ("Red", "red", "Red"),
+        ("", "/tmp/o.txt", "/tmp/o.txt"),
+    ],
+)
+def test_an_exact_choice_beats_a_position(sandbox, skip, choices, typed, meant):
+    editor = Editor(sandbox, plugin=("approval", "questions"))
+    editor.handlers["orca/approval"] = lambda params: threading.Event().wait(20)
+    run = editor.begin(tool("ask_user", question="Which?", choices=choices.split()))
+    eventually(lambda: editor.got("orca/approval"))
+    skip(5)
+    assert editor.orca("session/send", text=typed)["outcome"] == "answered"
+    run.result(30)
+    assert results(editor.events())[0]["output"] == f"The user answered: {meant}"

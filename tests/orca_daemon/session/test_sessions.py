@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from support.daemon import errors, eventually, of_type
-from support.editor import Editor, reopened
+from support.editor import Editor, reopened, span
 from support.model_server import END, Http, ModelServer, delta, tool, usage
 
 READ = tool("read_file", path="a.txt")
@@ -371,3 +371,11 @@ def test_a_session_is_listed_while_its_first_prompt_is_being_prepared(sandbox):
     (listed,) = editor.request("orca/session/list")["sessions"]
     assert (listed["title"], listed["standing"]) == ("Slow to start.", "working")
     sandbox.write("go", ""), running.result(30)
+
+
+def test_an_export_has_pasted_text_and_the_lines_of_a_selection(sandbox):
+    editor, uri = Editor(sandbox), sandbox.write("a.txt", "one\ntwo\nthree\n").as_uri()
+    selection = {"uri": uri, "range": span("one\ntwo\n", 4, 7)}
+    editor.prompt(attachments=[{"label": "Pasted", "text": "A long paste."}, selection, {"uri": uri}])
+    exported = editor.orca("session/export")["text"]
+    assert all(each in exported for each in ("A long paste.", "2|two", f"attached: {uri}")) and "three" not in exported

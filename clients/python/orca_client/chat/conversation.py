@@ -107,7 +107,9 @@ class Conversation:
         await self.is_ready.wait()
         return await self._client.request(f"orca/{method}", **{"sessionId": self.id, **params})
 
-    async def send(self, text: str, place: Mapping[str, object], *, queue: bool = False) -> dict[str, Any]:
+    async def send(
+        self, text: str, place: Mapping[str, object], *, queue: bool = False, typing_seconds: float = 0
+    ) -> dict[str, Any]:
         """Sends `text` to the session, and returns the daemon's answer. Text that was not sent goes back into the
         input.
 
@@ -115,7 +117,7 @@ class Conversation:
         """
         try:
             sent: dict[str, Any] = await self.request(
-                "session/send", text=text, mentions=True, place=place, queue=queue
+                "session/send", text=text, mentions=True, place=place, queue=queue, typingSeconds=typing_seconds
             )
         except DaemonError as error:
             sent = {"outcome": "unsent", "message": error.code and str(error)}  # a daemon that died is reported anyway

@@ -184,7 +184,9 @@ class _Chat:
 
     async def _submit(self, text: str, *, queue: bool = False) -> None:
         self._mode_before_cycling = ""
-        sent = await self.conversation.send(text, self._setup.place, queue=queue)
+        sent = await self.conversation.send(
+            text, self._setup.place, queue=queue, typing_seconds=time.monotonic() - self._typing_since
+        )
         name, argument = sent["command"], sent["argument"]
         if name != "model" or sent["outcome"] == "done":
             self._setup.place = {}

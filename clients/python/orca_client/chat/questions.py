@@ -138,9 +138,9 @@ class Questions:
     def take(self, typed: str, begun_at: float = math.inf) -> bool | None:
         """Tries to answer the open question with `typed`, and returns True if the answer was accepted.
 
-        Returns None if no question is open or the text is not an answer. Returns False if the text is an answer that is
-        not allowed or came too soon, and so should stay in the prompt. `begun_at` is the monotonic time at which the
-        user began to type the text.
+        Returns None if no question is open, or the text is no answer or was begun before the question came. Returns
+        False if the text is an answer that is not allowed or came too soon, and so should stay in the prompt.
+        `begun_at` is the monotonic time at which the user began to type the text.
         """
         if not (question := self._open) or question.answer.done():
             return None
@@ -149,6 +149,8 @@ class Questions:
         if question.item_count:
             return self._take_pick(question, typed, begun_at)
         is_free = question.offered is not None and not typed.startswith("/")
+        if begun_at < question.asked_at:
+            return None
         if not (answer := chosen_in(typed.strip(), question.offered or ()) if is_free else answer_in(typed.strip())):
             return None
         is_unseen = answer["decision"] != "deny" and time.monotonic() - question.asked_at < _UNSEEN_SECONDS

@@ -251,3 +251,27 @@ def test_a_save_that_is_overwritten_and_reported_only_after_the_last_turn_is_lis
     editor.notify("orca/editor/state", uri=file.as_uri(), version=editor.versions[file.as_uri()], dirty=False)
     editor.reload(file), run.result(20)
     assert eventually(lambda: your_text(editor))[0]["oldText"] == "import os, sys\n"
+
+
+@pytest.mark.parametrize("move", [shell("git mv a.py b.py"), tool("move_file", path="a.py", to="b.py")])
+def test_typing_is_followed_to_a_files_new_name(editor, file, move):
+    editor.prompt(saving(editor, file, "import sys", "import os, sys", move), shell("git show HEAD:a.py > b.py"))
+    assert [each["oldText"] for each in your_text(editor)] == ["import os, sys\n"]
+    restore(editor)
+    assert file.with_name("b.py").read_text() == TYPED
+
+
+@pytest.mark.parametrize("way_back", ["true", "mv b.py a.py"])
+def test_typing_that_only_moves_with_its_file_is_not_missing(editor, file, way_back):
+    commands = "mv a.py b.py", "perl -pi -e s/check/verify/ b.py", way_back
+    editor.prompt(
+        saving(editor, file, "import sys", "import os, sys", shell(replacing("debug", "log"))), *map(shell, commands)
+    )
+    assert not your_text(editor) and "removed typing" not in notices(editor)
+
+
+def test_typing_is_not_put_back_in_front_of_what_the_agent_has_added_to_its_line(editor, file):
+    note = saving(editor, file, "return path", "return path  # my note", shell(REVERT))
+    editor.prompt(note, shell(replacing("return path", "return path.strip()")))
+    assert "note.strip" not in editor.text(file)
+    assert [each["oldText"] for each in your_text(editor)] == ["    return path  # my note\n"]
