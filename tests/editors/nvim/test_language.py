@@ -42,7 +42,7 @@ def test_a_type_error_is_told_every_time_and_a_broken_importer_too(nvim):
     )
 
 
-def test_a_rename_with_an_unsaved_file_lands_and_is_undone(nvim, sandbox):
+def test_a_rename_lands_in_unsaved_text_and_callers_without_a_buffer_are_checked(nvim, sandbox):
     nvim.keys("Gototal(7)<Esc>")
     before, typed = tree(sandbox.project), nvim.lines()
     nvim.run(tool("symbols", name="total"), RENAME)
@@ -51,3 +51,18 @@ def test_a_rename_with_an_unsaved_file_lands_and_is_undone(nvim, sandbox):
     assert "def amount" in (sandbox.project / PYTHON.shop).read_text() and "New problems" not in nvim.model.sent()
     nvim.ex("Orca undo all")
     eventually(lambda: nvim.lines() == typed and tree(sandbox.project) == before)
+
+    nvim.ex(f"hide edit {PYTHON.shop}")
+    nvim.mode("auto")
+    for steps, problem in [
+        ([tool("read_file", path=PYTHON.shop), edit(PYTHON.shop, " total(", " amount(")], '"total" is'),
+        ([tool("shell", command=f"sed -i s/total/amount/ {PYTHON.shop}")], '"total" is'),
+        ([tool("move_file", path=PYTHON.shop, to="store.py")], "could not be resolved"),
+    ]:
+        nvim.ex(f"bwipeout! {PYTHON.cart} {PYTHON.report}")
+        nvim.run(*steps)
+        told = problems_told(nvim.model.requests[-1])
+        assert [row.split(":")[0] for row in told if problem in row] == [PYTHON.cart, PYTHON.report], told
+        count = len(nvim.notices())
+        nvim.ex("Orca undo all")
+        eventually(lambda count=count: nvim.notices()[count:] and nvim.status() == "")

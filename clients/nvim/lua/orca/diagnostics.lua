@@ -2,6 +2,7 @@
 local compat = require("orca.compat")
 local daemon = require("orca.daemon")
 local documents = require("orca.documents")
+local gone_files = require("orca.gone_files")
 local places = require("orca.places")
 local servers = require("orca.servers")
 local task = require("orca.task")
@@ -56,7 +57,7 @@ api.nvim_create_autocmd("LspAttach", {
 ---@param document orca.Document
 ---@return integer
 local function changed_at(document)
-  return document.changed_at or (document.is_new and document.opened_at) or 0
+  return math.max(document.changed_at or (document.is_new and document.opened_at) or 0, document.upset_at or 0)
 end
 
 --- Returns whether the client published problems for the document's current text before another file changed, so that
@@ -161,7 +162,11 @@ local function problems(buf, pulled)
 end
 
 daemon.handle("orca/editor/problems", function(params)
+  local gone = params.gone or {}
   servers.reload()
+  gone_files.report_returns()
+  gone_files.report(gone)
+  local gone_at = #gone > 0 and vim.uv.now() or nil
   local latest, bufs, unserved, awaited = vim.uv.now() + WAIT_MS, {}, {}, {}
   for _, uri in ipairs(params.uris) do
     local was_open = documents.find(uri) ~= nil
@@ -170,6 +175,9 @@ daemon.handle("orca/editor/problems", function(params)
     table.insert(#clients > 0 and bufs or unserved, #clients > 0 and buf or uri)
     if document and not was_open then
       document.is_new = true
+    end
+    if document and gone_at then
+      document.upset_at = gone_at
     end
     for _, client in ipairs(document and clients or {}) do
       listen(client)

@@ -22,6 +22,7 @@ local MAX_BYTES = 20e6
 ---@field opened_at integer
 ---@field changed_at? integer
 ---@field is_new? boolean This is true if it was loaded for its problems, so servers have yet to report on it.
+---@field upset_at? integer At this time a file went that this one may use, so servers have to report on it anew.
 ---@field dirty? boolean This is true if the daemon was last told that the buffer has unsaved text.
 ---@field unsent? { above: integer, below: integer, rows: integer } This counts the unchanged rows at each end.
 
