@@ -119,8 +119,8 @@ function M.buffers()
   return vim.tbl_filter(api.nvim_buf_is_loaded, vim.tbl_keys(drawn))
 end
 
---- Returns the comments that are drawn on any of these lines, each with its lines as they are now. All lines are counted
---- from 1.
+--- Returns the comments that are drawn on any of these lines, each with its lines as they are now. All lines are
+--- counted from 1.
 ---@param buf integer
 ---@param first integer
 ---@param last integer

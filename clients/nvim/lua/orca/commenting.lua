@@ -98,7 +98,8 @@ local function to_edit(call)
   return found and found.comment
 end
 
---- Adds the command's text as a comment. Without text, it opens a window to write one, or to edit the one that is there.
+--- Adds the command's text as a comment. Without text, it opens a window to write one, or to edit the one that is
+--- there.
 ---@async
 ---@param call orca.Invocation
 function M.comment(call)

@@ -131,15 +131,21 @@ signals.on("event", function(event)
   end
 end)
 
+local function redraw_soon()
+  if #M.all > 0 then
+    M.refresh_soon()
+  end
+end
+
 local group = api.nvim_create_augroup("orca.comments", {})
-api.nvim_create_autocmd({ "BufReadPost", "BufWinEnter", "BufFilePost", "WinResized", "TabClosed", "InsertLeave" }, {
-  group = group,
-  callback = function()
-    if #M.all > 0 then
-      M.refresh_soon()
-    end
-  end,
-})
+api.nvim_create_autocmd(
+  { "BufReadPost", "BufWinEnter", "BufFilePost", "WinResized", "TabClosed", "InsertLeave" },
+  { group = group, callback = redraw_soon }
+)
+api.nvim_create_autocmd(
+  "OptionSet",
+  { group = group, pattern = { "diff", "number", "relativenumber", "signcolumn" }, callback = redraw_soon }
+)
 api.nvim_create_autocmd("TextChanged", {
   group = group,
   desc = "The daemon follows lines that extmarks lose, as when a formatter replaces them all",

@@ -20,7 +20,8 @@ local COMMENT = "^[#;@!$%%^&|:] "
 ---@type integer? This buffer shows the last draft that had no commit buffer to go into.
 local spare
 
---- Returns a buffer for a commit of the repository at `root`, or nil. The current one comes first, and then those in sight.
+--- Returns a buffer for a commit of the repository at `root`, or nil. The current one comes first, and then those in
+--- sight.
 ---@param root string
 ---@return integer?
 local function commit_buffer(root)
@@ -35,8 +36,8 @@ local function commit_buffer(root)
   end)
 end
 
---- Returns the splice that adds the message: at the top if there is no subject yet, and otherwise between the user's text
---- and git's comments.
+--- Returns the splice that adds the message: at the top if there is no subject yet, and otherwise between the user's
+--- text and git's comments.
 ---@param buf integer
 ---@param message string
 ---@return orca.Splice
@@ -74,6 +75,7 @@ function M.draft()
     task.say("Drafting a commit message…")
     return session.request("orca/review/commitMessage")
   end)
+  vim.cmd.redraw() -- or the next message would ask for Enter
   if not is_drafted then
     error(drafted, 0)
   end
