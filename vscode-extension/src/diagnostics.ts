@@ -2,8 +2,10 @@
 import * as vscode from "vscode";
 import { isBuffer } from "./buffers";
 import type { Daemon } from "./daemon";
-import { isScript, isServed, plainRange, tsProblems } from "./language";
-import type { FileProblems, ProblemsResult } from "./protocol";
+import { currentTsProblems, GoneScripts, isPassing, reloaded } from "./disk";
+import { isScript, isServed, plainRange } from "./language";
+import type { FileProblems, ProblemsParams, ProblemsResult } from "./protocol";
+import { hasTab } from "./tabs";
 
 const AFTER_CHANGE_MS = 1200;
 const AFTER_OPEN_MS = 2500;
@@ -16,9 +18,11 @@ export class Diagnostics {
   /** These are the languages with a server that has published diagnostics, and that cannot be asked for them. */
   private readonly publishing = new Set<string>();
   private readonly opening = new Map<string, Thenable<unknown>>();
+  private readonly goneScripts: GoneScripts;
 
   constructor(daemon: Daemon, subscriptions: vscode.ExtensionContext["subscriptions"]) {
-    daemon.answer("orca/editor/problems", ({ uris }) => this.problems(uris));
+    this.goneScripts = new GoneScripts(subscriptions);
+    daemon.answer("orca/editor/problems", (params) => this.problems(params));
     subscriptions.push(
       vscode.workspace.onDidOpenTextDocument((document) => this.expect(document, AFTER_OPEN_MS)),
       vscode.workspace.onDidCloseTextDocument(({ uri }) => this.settlesAt.delete(uri.toString())),
@@ -58,15 +62,23 @@ export class Diagnostics {
     if (isBuffer(uri) && languageId !== "plaintext") this.settlesAt.set(uri.toString(), Date.now() + ms);
   }
 
-  private async problems(uris: string[]): Promise<ProblemsResult> {
+  private async problems({ uris, gone }: ProblemsParams): Promise<ProblemsResult> {
+    await this.goneScripts.forget(gone.map((uri) => vscode.Uri.parse(uri)));
     const opened = await Promise.allSettled(
       uris.map((uri) => vscode.workspace.openTextDocument(vscode.Uri.parse(uri))),
     );
     const named = opened.flatMap((each) => (each.status === "fulfilled" ? [each.value] : []));
     const unserved = (await Promise.all(named.map((each) => this.settled(each)))).flat();
-    const others = vscode.workspace.textDocuments.filter(({ uri, languageId }) => isScript(languageId) && hasTab(uri));
+    // The files that were loaded for an earlier answer stay in it, so that their old problems never look new.
+    const scripts = vscode.workspace.textDocuments.filter(
+      ({ uri, languageId }) => isScript(languageId) && isBuffer(uri),
+    );
+    const others = [...scripts.filter(({ uri }) => !hasTab(uri)), ...scripts.filter(({ uri }) => hasTab(uri))];
     const asked = [...new Set([...named, ...others.slice(-MAX_PULLED)])];
-    const pulled = await Promise.all(asked.map((each) => tsProblems(each)));
+    const pulled = await currentTsProblems(
+      asked,
+      named.map(({ uri }) => uri),
+    );
     const found = new Map(vscode.languages.getDiagnostics().map(([uri, all]) => [uri.toString(), all]));
     for (const [at, { uri }] of asked.entries()) {
       const [published, own] = [found.get(uri.toString()) ?? [], pulled[at]];
@@ -78,13 +90,14 @@ export class Diagnostics {
   }
 
   /**
-   * Waits for the document's servers that can only publish. Resolves to a list with the document's URI if no server
+   * Waits for the document to follow its file, and for its servers that can only publish. Resolves to a list with the document's URI if no server
    * takes it, and otherwise to an empty list.
    */
   private async settled(document: vscode.TextDocument): Promise<string[]> {
     const [key, { languageId }] = [document.uri.toString(), document];
     const isPublished = this.publishing.has(languageId);
     if (!isPublished && !(await isServed(document, AFTER_OPEN_MS))) return [key];
+    if (isPublished || isScript(languageId)) await reloaded(document);
     if (!isPublished && isScript(languageId)) return [];
     await this.opening.get(key);
     const due = (): number => (hasTab(document.uri) ? (this.settlesAt.get(key) ?? 0) : 0);
@@ -101,7 +114,7 @@ function isNotTs({ source }: vscode.Diagnostic): boolean {
 }
 
 function onWire(uri: string, found: vscode.Diagnostic[]): FileProblems {
-  const serious = found.filter(({ severity }) => severity <= vscode.DiagnosticSeverity.Warning);
+  const serious = found.filter((each) => each.severity <= vscode.DiagnosticSeverity.Warning && !isPassing(each));
   const diagnostics = serious.map(({ range, message, severity, source }) => ({
     range: plainRange(range),
     message,
@@ -109,9 +122,4 @@ function onWire(uri: string, found: vscode.Diagnostic[]): FileProblems {
     source,
   }));
   return { uri, diagnostics };
-}
-
-function hasTab(uri: vscode.Uri): boolean {
-  const inputs = vscode.window.tabGroups.all.flatMap((group) => group.tabs.map((tab) => tab.input));
-  return inputs.some((input) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
 }

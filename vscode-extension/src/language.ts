@@ -54,6 +54,7 @@ interface TsProblem {
   start: { line: number; offset: number };
   text: string;
   category: string;
+  code: number;
 }
 
 /**
@@ -76,13 +77,23 @@ export async function tsProblems(
   return answers
     .flatMap((each) => each ?? [])
     .filter(({ category }) => category === "error" || category === "warning")
-    .map(({ start: { line, offset }, text, category }) => {
+    .map(({ start: { line, offset }, text, category, code }) => {
       const range = new vscode.Range(line - 1, offset - 1, line - 1, offset - 1);
       return Object.assign(
         new vscode.Diagnostic(range, text, vscode.DiagnosticSeverity[category === "error" ? "Error" : "Warning"]),
-        { source: "ts" },
+        { source: "ts", code },
       );
     });
+}
+
+/** Resolves to whether the TypeScript server has `file` in a project. It is false if that server is not running. */
+export async function tsHasFile({ fsPath }: vscode.Uri): Promise<boolean> {
+  if (!vscode.extensions.getExtension("vscode.typescript-language-features")?.isActive) return false;
+  // A path, unlike a URI, may name a file that is not open. The server fails for a file that it does not have.
+  const asking = run<{ body?: unknown } | undefined>("typescript.tsserverRequest", "semanticDiagnosticsSync", {
+    file: fsPath,
+  });
+  return (await asking.then(undefined, () => undefined))?.body !== undefined;
 }
 
 async function ask(uri: vscode.Uri, { method, line, characters, newName }: LanguageParams): Promise<unknown> {

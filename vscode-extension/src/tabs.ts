@@ -1,4 +1,4 @@
-// Has the tab of a file follow it, when the agent moves it or that move is undone.
+// Finds the tab of a file, and has it follow the file when the agent moves it or that move is undone.
 import * as fs from "node:fs";
 import * as vscode from "vscode";
 import { inert } from "./errors";
@@ -34,6 +34,11 @@ export async function followMoves(before: Change[], now: Change[]): Promise<void
       await vscode.window.tabGroups.close(tabs.filter(isDead), true);
     }
   }
+}
+
+export function hasTab(uri: vscode.Uri): boolean {
+  const inputs = vscode.window.tabGroups.all.flatMap((group) => group.tabs.map((tab) => tab.input));
+  return inputs.some((input) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
 }
 
 /**
