@@ -105,7 +105,7 @@ export class CommentThreads {
       thread.show(comment);
     }
     for (const thread of unused) {
-      if (thread.isEditing || (thread.widget.collapsibleState === Expanded && hasUnsentText())) thread.markGone();
+      if (mayHoldText(thread)) thread.markGone();
       else if (thread.comment) this.close(thread);
     }
   }
@@ -130,13 +130,22 @@ function wasTakenOver(before: ListedComment | undefined, now: ListedComment): bo
 
 /** Returns whether an open thread under `range` could push down the cursor's line, or a box that is being typed in. */
 function wouldPush(uri: vscode.Uri, range: vscode.Range): boolean {
-  const editors = vscode.window.visibleTextEditors.filter(({ document }) => document.uri.toString() === uri.toString());
-  return editors.some(({ selection }) => range.end.line < selection.active.line || hasUnsentText());
+  return editorsOf(uri).some(({ selection }) => range.end.line < selection.active.line || hasUnsentText());
+}
+
+/** Returns whether closing a thread could lose what was typed in it. The boxes of a hidden file cannot be seen. */
+function mayHoldText({ widget, isEditing, isGone }: CommentThread): boolean {
+  if (isEditing) return true;
+  return editorsOf(widget.uri).length ? widget.collapsibleState === Expanded && hasUnsentText() : isGone;
+}
+
+function editorsOf(uri: vscode.Uri): vscode.TextEditor[] {
+  return vscode.window.visibleTextEditors.filter(({ document }) => document.uri.toString() === uri.toString());
 }
 
 /** Returns whether there is text in the box of any thread. VS Code does not say which thread a box belongs to. */
 function hasUnsentText(): boolean {
-  return vscode.workspace.textDocuments.some((each) => isBox(each) && each.getText() !== "");
+  return vscode.window.visibleTextEditors.some(({ document }) => isBox(document) && document.getText() !== "");
 }
 
 function isBox({ uri }: vscode.TextDocument): boolean {

@@ -9,8 +9,8 @@ export function commentCounts(): { element: HTMLElement; show: (counts: CommentC
   const show = ({ unsent, findings, answered }: CommentCounts): void => {
     const parts = [
       unsent > 0 && `${plural(unsent, "comment")} to send`,
-      findings > 0 && plural(findings, "finding"),
-      answered > 0 && `${answered} answered`,
+      findings > 0 && plural(findings, "finding").replace(" ", "\u00a0"),
+      answered > 0 && `${answered}\u00a0answered`,
     ];
     const text = parts.filter(Boolean).join(" · ");
     const open = button("name", command("comment.show"), h("span", "", text));

@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 from playwright.sync_api import expect
 
 from support.daemon import COMMAND, Sandbox
+from support.git import commit_all
 from support.model_server import ModelServer
 from support.workbench import WELCOME, browser, workbench
 
@@ -45,3 +48,10 @@ def code(shared, tmp_path):
     shared.input.fill("")
     if not shared.panel.get_by_role("button", name="Mode: Ask First").is_visible():
         shared.mode("Ask First")
+
+
+@pytest.fixture
+def repository(code):
+    commit_all(code.sandbox.project)
+    yield
+    shutil.rmtree(code.sandbox.project / ".git")

@@ -1,24 +1,15 @@
 """These tests run several chats at once."""
 
-import shutil
 import threading
 
 import pytest
 from playwright.sync_api import expect
 
 from support.daemon import eventually
-from support.git import commit_all
 from support.model_server import tool
 from support.workbench import WELCOME
 
 pytestmark = pytest.mark.editors
-
-
-@pytest.fixture
-def repository(code):
-    commit_all(code.sandbox.project)
-    yield
-    shutil.rmtree(code.sandbox.project / ".git")
 
 
 def type_on(code, text):
