@@ -272,9 +272,13 @@ def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
         return [rewritten]
     if block is None or len(bare) < DISTINCT_CHARS:
         return []
-    parts = {each: without_layout(step.new[each]) for each in range(block[2], block[3]) if each != after}
+    parts = {each: without_layout(step.new[each]) for each in range(block[2], block[3])}
+    if after is not None and bare in parts[after]:  # the typing there was only layout, and has been taken back
+        del parts[after]
     if bare in without_layout("\n".join(step.new[each] for each in parts)):  # it was split, or joined with others
-        return [each for each, part in parts.items() if part and (part in bare or bare in part)]
+        rows = [each for each, part in parts.items() if part and (part in bare or bare in part)]
+        closing = (each + 1 for each in rows if parts.get(each + 1) == "" and step.new[each + 1].strip())
+        return sorted([*rows, *closing])
     return [each for each in step.added if each != after and without_layout(step.new[each]) == bare][:1]
 
 

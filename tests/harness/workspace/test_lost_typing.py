@@ -71,3 +71,13 @@ def test_a_typed_line_that_a_command_has_reworded_is_not_put_in_again(line):
 
     saved = TOTAL.replace("  return", f"  {line}\n  return")
     assert after("sum", "acc") == [] and after("print", "log") == [line]
+
+
+def test_a_typed_line_that_a_formatter_has_wrapped_is_followed_in_all_its_parts():
+    clean, typed = "top\nend\n", "top\nx = foo(alpha, beta, gamma)\nend\n"
+    wrapped = "top\nx = foo(\n    alpha, beta, gamma\n)\nend\n"
+    history = [TextVersion("loaded", clean), TextVersion("saved", typed), command(typed, wrapped)]
+    history.append(TextVersion("loaded", wrapped))
+    assert settled(history, "session")[:2] == (wrapped, [])
+    [(_, lines, place)] = settled([*history, command(wrapped, clean), TextVersion("loaded", clean)], "session").missing
+    assert with_restored(clean, lines, place) == wrapped
