@@ -18,7 +18,7 @@ function M.mode(mode)
       return ("%s: %s"):format(each.id, each.description)
     end).id
   session.request("orca/session/configure", { mode = mode })
-  session.mode = mode
+  session.mode, session.chosen_mode = mode, mode
   signals.send("changed")
 end
 
