@@ -1,5 +1,7 @@
 """These tests run Neovim with ruff and basedpyright as the user's own language servers."""
 
+from itertools import pairwise
+
 import pytest
 
 import editors
@@ -34,7 +36,10 @@ def nvim(nvim, sandbox):
 
 @pytest.mark.timeout(180)
 def test_a_type_error_is_told_every_time_and_a_broken_importer_too(nvim):
-    nvim.run(*PYTHON.toggles(20), edit(PYTHON.shop, " total(", " amount("))
+    # Each edit is a new one, since the daemon stops a model that repeats itself.
+    texts = [PYTHON.good, *(text for n in range(20) for text in (f'"text {n}"', f"price * {n + 3}"))]
+    toggles = [edit(PYTHON.shop, old, new) for old, new in pairwise(texts)]
+    nvim.run(tool("read_file", path=PYTHON.shop), *toggles, edit(PYTHON.shop, " total(", " amount("))
     told = list(map(problems_told, nvim.model.requests[2:]))
     assert [[row.split(" ")[0] for row in each] for each in told[:-1]] == [[f"{PYTHON.shop}:2:"], []] * 20
     assert {row.split(":")[0] for row in told[-1]} == {PYTHON.cart, PYTHON.report} and "not assignable" not in str(

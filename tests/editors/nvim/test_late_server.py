@@ -19,12 +19,16 @@ SERVER = """
           return true, 1
         end,
         notify = function(method, params)
-          if method == "textDocument/didChange" and vim.endswith(params.textDocument.uri, "a.txt") then
+          if method == "textDocument/didChange" then
             local top = { line = 0, character = 0 }
             local problem = { range = { start = top, ["end"] = top }, message = "b.txt lacks it", severity = 1 }
-            local report = { uri = params.textDocument.uri, diagnostics = { problem } }
+            local report = { uri = params.textDocument.uri:gsub("b.txt$", "a.txt"), diagnostics = { problem } }
             editor.notification("textDocument/publishDiagnostics", report)
-            vim.uv.sleep(20)
+            if vim.endswith(params.textDocument.uri, "b.txt") then
+              -- The report has to be older than this change, and the loop's clock may not have moved since.
+              vim.uv.sleep(20)
+              vim.uv.update_time()
+            end
           end
           return true
         end,
