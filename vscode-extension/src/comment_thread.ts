@@ -15,17 +15,13 @@ export class CommentThread {
   comment: ListedComment | undefined;
   /** This is true if the shown chat no longer has the comment, and the thread stays only for what is typed in it. */
   isGone = false;
-  readonly head: vscode.Comment = { author: AUTHORS.user, body: "", mode: Preview };
   private readonly reply: vscode.Comment = { author: AUTHORS.agent, body: "", mode: Preview };
-  readonly widget: vscode.CommentThread;
 
-  /** `place` is given the first comment, since VS Code opens the box of a thread that is made without one. */
   constructor(
     public ref: CommentRef,
-    place: (head: vscode.Comment) => vscode.CommentThread,
-  ) {
-    this.widget = place(this.head);
-  }
+    readonly widget: vscode.CommentThread,
+    readonly head: vscode.Comment = { author: AUTHORS.user, body: "", mode: Preview },
+  ) {}
 
   get isEditing(): boolean {
     return this.head.mode === Editing;
@@ -55,15 +51,16 @@ export class CommentThread {
   private draw(): void {
     const { comment, widget, head, reply, isGone } = this;
     if (!comment) return;
-    const { commentId, author, status, statusLabel, shownText } = comment;
-    if (!this.isEditing) head.body = shownText;
-    head.author = AUTHORS[author];
-    head.contextValue = author === "user" && status !== "sent" ? "editable" : "fixed";
+    if (!this.isEditing) Object.assign(head, headOf(comment));
     reply.body = comment.reply ?? "";
     widget.comments = comment.reply ? [head, reply] : [head];
-    widget.label = isGone ? "No longer in this chat" : `#${commentId} · ${statusLabel}`;
+    widget.label = isGone ? "No longer in this chat" : `#${comment.commentId} · ${comment.statusLabel}`;
     widget.contextValue = isGone ? "gone" : kindOf(comment);
   }
+}
+
+export function headOf({ author, shownText }: ListedComment): vscode.Comment {
+  return { author: AUTHORS[author], body: shownText, mode: Preview, contextValue: author };
 }
 
 /** Returns the word by which the menus in package.json choose a thread's buttons. */

@@ -1,7 +1,7 @@
 // Keeps one comment thread for each comment of the shown chat, without disturbing a user who types.
 import * as vscode from "vscode";
 import { isBuffer } from "./buffers";
-import { CommentThread } from "./comment_thread";
+import { CommentThread, headOf } from "./comment_thread";
 import { isSame } from "./comments";
 import type { CommentRef, Comments, ListedComment } from "./comments";
 import { rangeOf } from "./places";
@@ -51,7 +51,7 @@ export class CommentThreads {
   async showWritten(ref: CommentRef, widget: vscode.CommentThread): Promise<void> {
     const isNew = !this.find(widget);
     if (isNew && this.withRef(ref)) widget.dispose();
-    else if (isNew) this.threads.add(new CommentThread(ref, () => widget));
+    else if (isNew) this.threads.add(new CommentThread(ref, widget));
     await this.unfold(ref);
   }
 
@@ -111,11 +111,9 @@ export class CommentThreads {
   }
 
   private create(uri: vscode.Uri, comment: ListedComment): CommentThread {
-    const range = rangeOf(comment);
-    const thread = new CommentThread(comment, (head) => {
-      head.body = comment.shownText;
-      return this.controller.createCommentThread(uri, range, [head]);
-    });
+    // A thread is made with its comment, or VS Code would open its box and leave out the comment's buttons.
+    const [range, head] = [rangeOf(comment), headOf(comment)];
+    const thread = new CommentThread(comment, this.controller.createCommentThread(uri, range, [head]), head);
     const isFolded = comment.status === "answered" || (comment.author === "agent" && wouldPush(uri, range));
     thread.widget.collapsibleState = isFolded ? Collapsed : Expanded;
     this.threads.add(thread);

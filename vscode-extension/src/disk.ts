@@ -44,6 +44,7 @@ export class GoneScripts {
     for (const [document] of due) this.languages.delete(document);
     const back = due.filter(([{ isClosed, languageId }]) => !isClosed && languageId === ASIDE);
     await Promise.allSettled(back.map((each) => vscode.languages.setTextDocumentLanguage(...each)));
+    if (back.length) await rereadProjects();
   }
 }
 
@@ -58,8 +59,8 @@ export function reloaded(document: vscode.TextDocument): Promise<void> {
 }
 
 /**
- * Resolves to TypeScript's problems for each of `documents`. TypeScript overlooks a new file that is opened before its
- * watcher speaks, and goes on missing it. If it misses one of the `named` files, it is made to read its projects again.
+ * Resolves to TypeScript's problems for each of `documents`. If it misses one of the `named` files, it is made to read
+ * its projects again.
  */
 export async function currentTsProblems(
   documents: vscode.TextDocument[],
@@ -70,13 +71,18 @@ export async function currentTsProblems(
   const found = await Promise.all(documents.map((each) => tsProblems(each)));
   const missed = documents.flatMap(({ uri }, at) => found[at]?.flatMap((each) => missedModules(uri, each)) ?? []);
   if (!missed.some((each) => modules.has(each))) return found;
-  await vscode.commands.executeCommand("typescript.reloadProjects");
+  await rereadProjects();
   return Promise.all(documents.map((each) => tsProblems(each)));
 }
 
 /** Returns whether a problem only says that a project's `include` has not yet been matched again since a deletion. */
 export function isPassing({ source, message }: vscode.Diagnostic): boolean {
   return source === "ts" && /^File '.*' not found\..*include pattern/s.test(message);
+}
+
+/** TypeScript overlooks a new file that is opened before its watcher speaks, and goes on missing it until this is done. */
+async function rereadProjects(): Promise<void> {
+  await vscode.commands.executeCommand("typescript.reloadProjects").then(undefined, () => undefined); // It may be off.
 }
 
 /** Returns a list with the module that a problem misses, if it is about a relative import, or else an empty list. */

@@ -75,6 +75,8 @@ def test_comments_are_written_edited_sent_and_answered_and_no_typing_is_lost(cod
     code.answer("Undo, because…", "Too loud.")
     expect(first).to_contain_text("Undone, because: Too loud.")
     eventually(lambda: file.read_text() == LINES)
+    first.get_by_text("Too loud.").hover()
+    expect(first.get_by_role("button", name="Edit")).to_be_visible()
     press(first, "Remove")
     expect(row).to_be_hidden()
 
