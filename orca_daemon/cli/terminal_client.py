@@ -11,7 +11,7 @@ from orca_daemon.policy.approval import Answer, Decision, Question
 from orca_daemon.session.client import Client
 from orca_daemon.wire.events import WireEvent, json_line
 
-EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2}
+EXIT_CODES = {"completed": 0, "cancelled": 130, "config": 2, "usage": 2}
 
 OnStop = Callable[[Callable[[], None]], object]
 """This function is given the function that cancels the run, to call when the user asks for that."""

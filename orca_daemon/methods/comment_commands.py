@@ -44,6 +44,8 @@ async def act(host: Host, session: Session, argument: str) -> str:
             await comments.send(host, parse(wire.SendCommentsParams, {**which, "text": rest}))
         case "fix":
             findings = [each for each in listed if (each.author, each.status) == ("agent", "waiting")]
+            if rest.lower() == "all" and not findings:
+                raise UsageError("No finding waits to be fixed.")
             ids = _ids(rest, listed, findings)
             await comments.send(host, parse(wire.SendCommentsParams, {**which, "commentIds": ids}))
         case "dismiss" | "remove":
@@ -65,7 +67,7 @@ def _ids(typed: str, listed: list[wire.Comment], all_means: list[wire.Comment]) 
     if unknown := [id for id in ids if all(each.comment_id != id for each in listed)]:
         raise UsageError(f"There is no comment {visible(unknown[0][:40])}. /comments lists them.")
     if not ids:
-        raise UsageError("There is none of that kind." if typed.lower() == "all" else _ACTIONS)
+        raise UsageError("There are no findings, and no answered comments." if typed.lower() == "all" else _ACTIONS)
     return ids
 
 

@@ -1,6 +1,6 @@
 """This module holds the `orca/comment/*` methods, which keep comments on lines and send them to the model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from harness.kernel import AssistantMessage
 from harness.workspace.changes.listing import Change
@@ -59,7 +59,8 @@ async def send(host: Host, params: wire.SendCommentsParams) -> orca.Sent:
         if not (chosen := comments.named([int(id) for id in ids if id not in on_their_way])):
             raise UsageError("That is being worked on." if ids else "You have no comment that waits to be sent.")
         lines = [each.place.lines for each in chosen]
-        prompt = comment_prompt.prompt_for([await _quoted(session, each) for each in chosen], params.text)
+        findings = {c.place: c.text for c in listed if c.author == "agent" and c.comment_id not in ids}
+        prompt = comment_prompt.prompt_for([await _quoted(session, each, findings) for each in chosen], params.text)
         outcome, entry = await session.runs.send(prompt, host.sender, may_steer=True)
         for comment, sent_lines in zip(chosen, lines, strict=True):
             comment.prompt_id, comment.sent_lines = entry.id, sent_lines
@@ -129,12 +130,14 @@ def _row(
     )
 
 
-async def _quoted(session: Session, comment: Comment) -> Quoted:
+async def _quoted(session: Session, comment: Comment, findings: Mapping[str, str]) -> Quoted:
+    """Returns the comment with its context. `findings` has the texts of those that are not being sent, by place."""
     first, last = comment.place.row, comment.place.row + len(comment.place.lines) - 1
     edits = [each for each in await session.changes.listed(comment.path) if each.kind == "edit" and each.text]
     under = [each for each in edits if (rows := _rows_of(each))[0] <= last and first <= rows[1]]
     old = "".join(_in_whole_lines(each, each.old) for each in under) if under else None
-    return Quoted(comment, session.comments.label(comment), session.comments.is_removed(comment), old)
+    label = session.comments.label(comment)
+    return Quoted(comment, label, session.comments.is_removed(comment), old, findings.get(visible(label)))
 
 
 def _rows_of(change: Change) -> tuple[int, int]:

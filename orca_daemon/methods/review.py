@@ -1,5 +1,6 @@
 """This module holds the `orca/review/*` methods, which list, keep, undo and redo the agent's changes."""
 
+import os
 from collections import defaultdict
 from functools import partial
 
@@ -18,6 +19,7 @@ from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.comments import CommitMessage
 from orca_daemon.session.review import commit_message, reports
+from orca_daemon.session.review.git_changes import GitChanges
 from orca_daemon.session.session import Session
 from orca_daemon.storage import store
 from orca_daemon.wire import uris
@@ -120,7 +122,10 @@ async def draft_commit_message(host: Host, params: orca.SessionRef) -> CommitMes
     session = host.session(params.session_id)
     model, messages = await session.settings.model(await session.settings.for_run()), session.transcript.messages
     files, emit = session.project.files, session.events.emit
-    drafted = await commit_message.draft(model, files, session.workspace, session.changes, messages, emit)
+    # An editor that `git commit -a` has started is told of the index with all that the commit takes.
+    index = host.services.environment.get("GIT_INDEX_FILE")
+    git = GitChanges(files, session.workspace.conceals, index if os.path.isabs(index) else "")
+    drafted = await commit_message.draft(model, git, session.workspace, session.changes, messages, emit)
     return CommitMessage(message=drafted.message, about=drafted.about, root_uri=host.client.uri(files.root))
 
 

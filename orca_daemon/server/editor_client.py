@@ -17,7 +17,7 @@ from orca_daemon.wire.events import WireEvent
 
 class EditorClient(Client):
     editor: OpenBuffers
-    stays_open = is_attended = True
+    stays_open = True
 
     def __init__(self, connection: Connection, greeting: Greeting, liveness: Liveness | None = None) -> None:
         super().__init__()
@@ -31,6 +31,7 @@ class EditorClient(Client):
             reloads=greeting.answers("reloads"),
             liveness=liveness,
         )
+        self.is_attended = not greeting.answers("unattended")
         self.takes_sandbox_offer = greeting.has_plugin
         self.takes_questions = greeting.answers("questions") or not greeting.has_plugin
         self.commands = greeting.commands

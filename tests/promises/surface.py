@@ -183,7 +183,7 @@ def _names():
     yield from (f"vscode has {each['command']}" for each in manifest["commands"])
     yield from (f"vscode has {each}" for each in manifest["configuration"]["properties"])
     commands = (ROOT / "clients/nvim/lua/orca/commands.lua").read_text("utf-8").partition("local COMMANDS")[2]
-    yield from (f"neovim has {each}" for each in re.findall(r"^  (\w+) = ", commands, re.MULTILINE))
+    yield from (f"neovim has {each}" for each in re.findall(r'^  (?:\[")?([\w-]+)(?:"\])? = ', commands, re.MULTILINE))
 
 
 if __name__ == "__main__":

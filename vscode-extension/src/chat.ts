@@ -152,7 +152,7 @@ export class Chat {
   }
 
   /** Sends a draft to the session. Whatever is not sent goes back into the input. */
-  async send(draft: Draft, options: { queue?: boolean } = {}): Promise<void> {
+  async send(draft: Draft, options: { queue?: boolean; typingSeconds?: number } = {}): Promise<void> {
     const { text, chips } = draft;
     const params = { text, attachments: chips.map((chip) => chip.attachment), active: cursor(), mentions: true };
     const { outcome, command, message } = await this.followFolder()

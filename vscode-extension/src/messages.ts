@@ -164,7 +164,7 @@ export type PanelCommand = (typeof PANEL_COMMANDS)[number];
 
 export type FromPanel =
   | { type: "ready" }
-  | { type: "send"; draft: Draft; queue: boolean }
+  | { type: "send"; draft: Draft; queue: boolean; typingSeconds: number }
   | { type: "withdraw" | "resume"; promptId: string }
   | { type: "settle"; verb: Verb; named: NamedChanges }
   | { type: "compare"; uri: string; sessionId: string }

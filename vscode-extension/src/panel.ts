@@ -112,7 +112,7 @@ export class Panel implements vscode.WebviewViewProvider {
       case "ready":
         return this.loaded();
       case "send":
-        return chat.send(message.draft, { queue: message.queue });
+        return chat.send(message.draft, { queue: message.queue, typingSeconds: message.typingSeconds });
       case "withdraw":
         return chat.takeBack([message.promptId]);
       case "resume":

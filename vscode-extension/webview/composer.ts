@@ -38,6 +38,8 @@ export class Composer {
   /** This is true while the editor's selection is offered, which lasts until it is sent or dismissed. */
   private isSelectionWanted = true;
   private isRunning = false;
+  /** This is when the text in the input was begun. If that was before a question came, the text is no answer. */
+  private begunAt = 0;
   /** This is what the extension knows the input to hold. */
   private reported: Draft = { text: "", chips: this.chips };
   private readonly select = onChange((selection: Chip | null) => {
@@ -99,7 +101,8 @@ export class Composer {
     if (!text && !this.chips.length) return;
     // Whatever is selected during a run was not selected for the steering.
     const offered = this.isRunning && !queue ? null : this.offered();
-    post({ type: "send", draft: { text, chips: offered ? [offered, ...this.chips] : this.chips }, queue });
+    const draft = { text, chips: offered ? [offered, ...this.chips] : this.chips };
+    post({ type: "send", draft, queue, typingSeconds: (performance.now() - this.begunAt) / 1000 });
     [this.input.value, this.chips] = ["", []];
     this.isSelectionWanted &&= !offered;
     this.suggestions.close();
@@ -151,6 +154,7 @@ export class Composer {
   private changed(): void {
     this.problem.textContent = "";
     const [text, chips] = [this.input.value, this.chips === this.reported.chips ? undefined : this.chips];
+    if (!this.reported.text) this.begunAt = performance.now();
     if (chips ?? text !== this.reported.text) post({ type: "input", text, chips });
     this.reported = { text, chips: this.chips };
     this.drawButtons();

@@ -45,7 +45,8 @@ class Client:
         self._handlers: dict[str, Handler] = {"orca/approval": approve or _deny, **(handlers or {})}
         self._on_notification = on_notification
         self._stderr = stderr
-        self._capabilities = dict(capabilities or {})
+        is_attended = approve is not None or "orca/approval" in (handlers or {})
+        self._capabilities = {"unattended": not is_attended, **(capabilities or {})}
         self._listeners: dict[str, asyncio.Queue[Event | None]] = {}
 
     async def __aenter__(self) -> Self:

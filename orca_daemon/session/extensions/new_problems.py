@@ -219,7 +219,7 @@ class NewProblems(Extension):
         if before is None:
             return []
         # The earlier problems of a file are unknown if it has been opened since, or the editor had not checked it.
-        callers = set(watch.latest.callers) - {*was_open}
+        callers = set(watch.latest.callers)
         unknown = ({*watch.was_open} - {*was_open}) | watch.latest.old.keys() | callers
         known = {path: list[Problem]() for path in after.problems if path not in unknown}
         known |= {path: watch.callers[path] for path in callers & watch.callers.keys()} | before.problems

@@ -34,6 +34,8 @@ class Quoted:
     is_removed: bool
     old_text: str | None
     """If the comment is on a change of the agent's, this is the text that the change has replaced."""
+    finding: str | None
+    """This is the text of a finding on the same line, which the comment may be a reply to."""
 
 
 def prompt_for(quoted: Sequence[Quoted], note: str) -> Prompt:
@@ -98,6 +100,7 @@ def _lines(quoted: Quoted, room: int) -> str:
         "[These lines have been removed since:]\n" if quoted.is_removed else "": "\n".join(comment.place.lines),
         "[Before your change, this was:]\n": quoted.old_text,
         "[Your change, which the user has rejected and undone:]\n": comment.rejected,
+        "[A review has found this there:]\n": quoted.finding,
     }
     shown = ((heading, text.rstrip("\r\n")) for heading, text in parts.items() if text is not None)
     return "\n".join(heading + (recap.shortened(strings.shown(text), room) or "(nothing)") for heading, text in shown)

@@ -10,7 +10,6 @@ from harness.extensions import EventStream, ModelRetry, UnfinishedAnswers, Usage
 from harness.kernel import Agent, Event, Message, Model, RunError, UsageEvent
 from harness.kernel.frozen import frozen
 from harness.workspace import Workspace
-from harness.workspace.files.files import Files
 from harness.workspace.text.strings import with_lf
 from orca_daemon.session.review import diff_pages
 from orca_daemon.session.review.changes import Changes
@@ -38,29 +37,29 @@ class Drafted:
 
 async def draft(
     model: Model,
-    files: Files,
+    git: GitChanges,
     workspace: Workspace,
     changes: Changes,
     conversation: Sequence[Message],
     emit: Callable[[Event], object],
 ) -> Drafted:
-    """Drafts a message for what is staged among `files` or, if nothing is, for the uncommitted work without the
+    """Drafts a message for what is staged or, if nothing is, for the uncommitted work without the
     `changes` that are still to be reviewed. `emit` gets the cost. Raises `RunError`.
     """
-    git, about = GitChanges(files, workspace.conceals), "The message is for what is staged."
+    about = "The message is for what is staged."
     if not (work := await git.staged()):
         uncommitted, pending = await git.since(await git.head()), len(await changes.listed())
         work = await _kept(uncommitted, changes)
         if not work:
             why = "Keep the changes first, or stage them." if uncommitted else "Nothing has changed since the last one."
-            raise RunError(f"There is nothing to commit. {why}", code="config")
+            raise RunError(f"There is nothing to commit. {why}", code="usage")
         about = "The message is for all uncommitted work"
         about += f", without the changes that are still to be reviewed ({pending:,})." if pending else "."
     examples = [recap.shortened(each, _EXAMPLE_BYTES) for each in await git.messages(_EXAMPLES)]
     parts = {
         "The repository's last messages": "\n---\n".join(examples),
         "What the user has asked for": recap.shortened("\n".join(recap.users_words(conversation)), _WISH_BYTES),
-        "The diff": await asyncio.to_thread(_short_diff, work, files.label),
+        "The diff": await asyncio.to_thread(_short_diff, work, git.files.label),
     }
     task = "\n\n".join(f"[{heading}:]\n{text}" for heading, text in parts.items() if text)
     costs = EventStream(lambda event: isinstance(event, UsageEvent) and emit(event))

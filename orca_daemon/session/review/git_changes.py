@@ -48,11 +48,14 @@ class _Entry(NamedTuple):
 
 class GitChanges:
     """This class compares the files of a project with its repository. The text of a secret, or of a file that it
-    `conceals`, is never returned. Every method raises `RunError` if git cannot answer.
+    `conceals`, is never returned. `index` names the file that has what is staged, if that is not the usual one.
+
+    Every method raises `RunError` if git cannot answer.
     """
 
-    def __init__(self, files: Files, conceals: Callable[[str], bool]) -> None:
-        self._files = files
+    def __init__(self, files: Files, conceals: Callable[[str], bool], index: str = "") -> None:
+        self._index = index
+        self.files = files
         self._conceals = conceals
 
     async def head(self) -> str:
@@ -64,9 +67,9 @@ class GitChanges:
         is_plain = not base.startswith("-") and "\0" not in base
         if not (commit := is_plain and await self._ask("rev-parse", "--verify", "-q", f"{base}^{{commit}}")):
             await asyncio.to_thread(self._entries, "", (), is_staged=True)  # which says so if there is no repository
-            raise RunError(f"Git knows no branch or commit named {base[:100]!r}.", code="config")
+            raise RunError(f"Git knows no branch or commit named {base[:100]!r}.", code="usage")
         if not (found := await self._ask("merge-base", commit, "HEAD")):
-            raise RunError(f"This branch shares no history with {base}, or this clone is too shallow.", code="config")
+            raise RunError(f"This branch shares no history with {base}, or this clone is too shallow.", code="usage")
         return found
 
     async def trunk(self) -> str | None:
@@ -87,10 +90,11 @@ class GitChanges:
         return await self._changes(commit, is_staged=False)
 
     async def staged(self) -> list[FileChange]:
+        """Returns what a commit would take now."""
         return await self._changes(await self.head(), is_staged=True)
 
     async def _changes(self, commit: str, *, is_staged: bool) -> list[FileChange]:
-        unsaved = [path for path in self._files.unsaved() if paths.is_within(self._files.root, path)]
+        unsaved = [path for path in self.files.unsaved() if paths.is_within(self.files.root, path)]
         entries, blobs = await asyncio.to_thread(self._entries, commit, unsaved, is_staged=is_staged)
         changes = []
         for path, entry in sorted(entries.items()):
@@ -111,7 +115,7 @@ class GitChanges:
 
     async def _present_text(self, path: str) -> str | None:
         with suppress(ToolError):
-            if (document := await self._files.find(path)) is None:
+            if (document := await self.files.find(path)) is None:
                 return None
             if len(document.text) <= _MAX_FILE_BYTES:
                 return shown(with_lf(document.text))
@@ -126,13 +130,14 @@ class GitChanges:
             if not is_staged:  # or git would name each file that was only touched
                 repository.start("update-index", "-q", "--unmerged", "--refresh").output(may_fail=True)
             asked = "diff-index", *(["--cached"] if is_staged else []), "--raw", "-z", "-M", "--relative"
-            entries = dict(_parsed(repository, repository.start(*asked, commit.strip()).output()))
+            index = self._index if is_staged and os.path.isfile(self._index) else ""
+            entries = dict(_parsed(repository, repository.start(*asked, commit.strip(), index=index).output()))
             if not is_staged:
                 untracked = (path for path, blob in repository.survey()[0].items() if blob is None)
                 blobs = ((path, blob) for path in unsaved if (blob := repository.blob_of(path)))
                 entries = dict.fromkeys(untracked, _Entry()) | {p: _Entry(b.id, b.id) for p, b in blobs} | entries
             if len(entries) > MAX_FILES:
-                raise RunError(f"{len(entries):,} files differ, and the limit is {MAX_FILES:,}.", code="config")
+                raise RunError(f"{len(entries):,} files differ, and the limit is {MAX_FILES:,}.", code="usage")
             plain = [each for each in entries.values() if each.is_plain]
             ids = {each.old_id for each in plain} | {each.new_id for each in plain if is_staged}
             return entries, repository.read(ids - {""}, _MAX_OLD_BYTES)
@@ -141,26 +146,26 @@ class GitChanges:
     def _repository(self) -> Iterator[Repository]:
         try:
             with tempfile.TemporaryDirectory(prefix="orca-") as folder:
-                if not (found := Repository.find(self._program(), self._files.root, folder, self._files.environment)):
-                    raise RunError(f"{self._files.root} is in no git repository.", code="config")
+                if not (found := Repository.find(self._program(), self.files.root, folder, self.files.environment)):
+                    raise RunError(f"{self.files.root} is in no git repository.", code="usage")
                 yield found
         except (git.GitError, OSError) as error:
             raise RunError(f"Git cannot tell what has changed: {error}", code="workspace") from None
 
     async def _ask(self, *arguments: str) -> str:
         """Returns what a command of git's prints, or "" if it fails."""
-        argv, variables = [self._program(), "--no-pager", *arguments], git.user_variables(self._files.environment)
+        argv, variables = [self._program(), "--no-pager", *arguments], git.user_variables(self.files.environment)
         try:
             said = await asyncio.to_thread(
-                lambda: git.GitProcess(argv, self._files.root, variables).output(may_fail=True)
+                lambda: git.GitProcess(argv, self.files.root, variables).output(may_fail=True)
             )
         except git.GitError as error:
             raise RunError(f"Git gives no answer: {error}", code="workspace") from None
         return said.decode("utf-8", "replace").strip()
 
     def _program(self) -> str:
-        if not (program := self._files.environment.find_program("git", [self._files.root])):
-            raise RunError("This needs git, which is not installed.", code="config")
+        if not (program := self.files.environment.find_program("git", [self.files.root])):
+            raise RunError("This needs git, which is not installed.", code="usage")
         return program
 
 

@@ -96,7 +96,7 @@ async def reviewing_agent(base: str, builder: AgentBuilder, usual: Agent, forwar
     if len(pages) > MAX_PAGES:
         raise RunError(
             f"The diff fills {len(pages)} pages, and the limit is {MAX_PAGES}. Name a nearer commit, such as HEAD~5.",
-            code="config",
+            code="usage",
         )
     about = [f"Review {what}."]
     if messages := start and await git.messages(_MAX_MESSAGES, start):

@@ -18,6 +18,9 @@ local NAMESPACE = api.nvim_create_namespace("orca.input")
 M.buf = nil
 ---@type orca.Chip[]
 local chips = {}
+--- This is when the text in the input was begun, in milliseconds. It is nil while the input is empty.
+---@type number?
+local begun_at = nil
 
 --- Returns the input's buffer. It makes one if there is none, or if the user has deleted it.
 ---@return integer
@@ -27,6 +30,7 @@ function M.buffer()
     completion.attach(M.buf)
     api.nvim_buf_attach(M.buf, false, {
       on_lines = function()
+        begun_at = M.text() ~= "" and (begun_at or vim.uv.now()) or nil
         signals.send("drafted")
       end,
     })
@@ -69,6 +73,12 @@ end
 ---@return string
 function M.text()
   return scratch.is_usable(M.buf) and table.concat(api.nvim_buf_get_lines(M.buf, 0, -1, true), "\n") or ""
+end
+
+--- Returns how long ago the text was begun. If that was before a question came, the text is no answer.
+---@return number
+function M.typing_seconds()
+  return (vim.uv.now() - (begun_at or vim.uv.now())) / 1000
 end
 
 --- Returns the text and attachments in the input, and leaves the input empty.

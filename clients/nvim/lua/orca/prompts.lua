@@ -62,9 +62,10 @@ end
 ---@async
 ---@param options { queue?: boolean }
 function M.submit(options)
+  local typed = { typingSeconds = input.typing_seconds() }
   local draft = input.take()
   if draft.text ~= "" or #draft.attachments > 0 then
-    send(draft, options)
+    send(draft, vim.tbl_extend("force", options, typed))
   end
 end
 

@@ -225,7 +225,7 @@ end
 --- Sends a draft, and returns the daemon's answer. A draft that is not sent goes back into the input.
 ---@async
 ---@param draft orca.Draft
----@param options { queue?: boolean, active?: table, editInPlace?: boolean }
+---@param options { queue?: boolean, active?: table, editInPlace?: boolean, typingSeconds?: number }
 ---@return table
 function M.send(draft, options)
   local is_answered, sent = M.while_sending(function()

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -14,7 +15,10 @@ FINDING = tool("comment", path="a.py", line=2, text="It divides by zero\nif b is
 def branch(sandbox):
     """Makes a branch that changes a.py, while main has moved on too."""
     sandbox.write("a.py", "def share(a, b):\n    return a\n"), sandbox.write("b.py", "b = 1\n")
-    sandbox.write("old_name.py", "".join(f"line_{n} = {n}\n" for n in range(40))), sandbox.write(".gitignore", "*.log\n")
+    (
+        sandbox.write("old_name.py", "".join(f"line_{n} = {n}\n" for n in range(40))),
+        sandbox.write(".gitignore", "*.log\n"),
+    )
     commit_all(sandbox.project), git(sandbox.project, "branch", "feature")
     sandbox.write("on_main.py", "later = 1\n"), commit_all(sandbox.project)
     git(sandbox.project, "checkout", "-q", "feature")
@@ -40,10 +44,16 @@ def test_a_branch_is_reviewed_apart_from_the_chat_and_a_finding_can_be_fixed(san
     editor.type(editor.open(sandbox.project / "b.py"), "1", "UNSAVED")
     sandbox.write("untracked.py", "fresh = 1\n"), sandbox.write("run.log", "IGNORED\n")
     before = tree(sandbox.project)
-    writes = [tool("write_file", path="x", content=""), tool("shell", command="rm a.py"), tool("move_file", path="a.py", to="y")]
+    writes = [
+        tool("write_file", path="x", content=""),
+        tool("shell", command="rm a.py"),
+        tool("move_file", path="a.py", to="y"),
+    ]
     end = review(editor, [*writes, tool("shell", command="git log --format=%s")], FINDING, "I ran no test.")
     asked = task(sandbox.model, 1)
-    assert "=== a.py\n@@\n1  def share(a, b):\n-    return a\n2 +    return a / b" in asked and "- Share fairly" in asked
+    assert (
+        "=== a.py\n@@\n1  def share(a, b):\n-    return a\n2 +    return a / b" in asked and "- Share fairly" in asked
+    )
     assert "1 +b = UNSAVED" in asked and "untracked.py (new)" in asked and "new_name.py (was old_name.py)" in asked
     assert not [each for each in ("later = 1", "IGNORED", "line_7", "secret plan") if each in sandbox.model.sent(1)]
     assert tree(sandbox.project) == before and "Share fairly" in sandbox.model.requests[2]["messages"][-1]["content"]
@@ -68,9 +78,16 @@ def test_review_with_a_name_leads_there_and_replaces_the_last_findings(sandbox, 
 def test_without_a_base_it_takes_the_uncommitted_work_and_shows_no_secret(sandbox, branch):
     (outside := sandbox.folder / "outside.txt").write_text("PRIVATE\n")
     (sandbox.project / "link.txt").symlink_to(outside)
-    sandbox.write(".env", "TOKEN=PRIVATE\n"), sandbox.write("logo.png", b"\0PRIVATE"), sandbox.write("uv.lock", "PRIVATE")
+    (
+        sandbox.write(".env", "TOKEN=PRIVATE\n"),
+        sandbox.write("logo.png", b"\0PRIVATE"),
+        sandbox.write("uv.lock", "PRIVATE"),
+    )
     sandbox.write("empty.py", ""), (sandbox.project / "b.py").unlink(), (sandbox.project / "a.py").touch()
-    git(sandbox.project, "config", "filter.x.clean", "touch RAN; cat"), sandbox.write(".git/info/attributes", "* filter=x")
+    (
+        git(sandbox.project, "config", "filter.x.clean", "touch RAN; cat"),
+        sandbox.write(".git/info/attributes", "* filter=x"),
+    )
     review(Editor(sandbox), text="/code-review")
     asked = task(sandbox.model)
     assert "PRIVATE" not in asked and "a.py" not in asked and not (sandbox.project / "RAN").exists()
@@ -96,10 +113,12 @@ def test_each_page_of_a_large_diff_has_its_own_reviewer(sandbox):
 
 
 @pytest.mark.parametrize(
-    ("base", "words"), [("nope", "no branch or commit named 'nope'"), ("--output=x", "no branch"), ("main extra", "no branch")]
+    ("base", "words"),
+    [("nope", "no branch or commit named 'nope'"), ("--output=x", "no branch"), ("main extra", "no branch")],
 )
 def test_a_wrong_base_is_named(sandbox, branch, base, words):
-    assert words in sandbox.run(prompt=f"/code-review {base}", code=2)[-1]["message"] and not sandbox.model.requests
+    end = sandbox.run(prompt=f"/code-review {base}", code=2)[-1]
+    assert words in end["message"] and "needsSetup" not in end and not sandbox.model.requests
 
 
 def test_with_nothing_to_review_no_model_is_asked(sandbox):
@@ -134,7 +153,9 @@ def test_a_commit_message_is_drafted_for_what_was_kept_or_is_staged(sandbox, bra
 
     assert "Nothing has changed" in refusal()
     changes = edit("new_name.py", "line_1 ", "KEPT "), edit("new_name.py", "line_30 ", "PENDING ")
-    editor.prompt(tool("read_file", path="new_name.py"), *changes, tool("write_file", path="c.py", content="c\n"), text="My wish.")
+    editor.prompt(
+        tool("read_file", path="new_name.py"), *changes, tool("write_file", path="c.py", content="c\n"), text="My wish."
+    )
     assert "Keep the changes first" in refusal()
     (kept,) = (each for each in editor.orca("review/list")["changes"] if "KEPT" in each["newText"])
     editor.orca("review/keep", changeIds=[kept["changeId"]])
@@ -146,3 +167,11 @@ def test_a_commit_message_is_drafted_for_what_was_kept_or_is_staged(sandbox, bra
     git(sandbox.project, "add", "c.py")
     assert "staged" in editor.orca("review/commitMessage")["about"]
     assert "c.py (new)" in task(sandbox.model, -1) and "KEPT" not in task(sandbox.model, -1)
+
+
+def test_in_an_editor_that_git_has_started_the_message_is_for_gits_own_index(sandbox, branch):
+    sandbox.write("b.py", "b = 2\n"), sandbox.write("untracked.py", "u = 1\n"), git(sandbox.project, "add", "b.py")
+    sandbox.env["GIT_INDEX_FILE"] = shutil.copy(sandbox.project / ".git/index", str(sandbox.folder / "index.lock"))
+    git(sandbox.project, "reset", "-q")
+    Editor(sandbox).orca("review/commitMessage")
+    assert "+b = 2" in task(sandbox.model) and "untracked" not in task(sandbox.model)

@@ -52,7 +52,9 @@ def test_comments_go_in_one_prompt_and_come_back_with_their_replies(editor, file
     add(editor, file, 0, "Too large.\nMuch too large."), add(editor, file, 6, "Why three?", last=7)
     replies = "- **#1**: Made it 10.\n- #2, #9: It counts.\n\nThat is all."
     prompt = send(editor, edit("a.py", "100", "10"), replies, text="Be brief.")
-    assert prompt.startswith("Be brief.\n\nAddress") and "#1 a.py:1: Too large.\n    Much too large.\n#2 a.py:7" in prompt
+    assert (
+        prompt.startswith("Be brief.\n\nAddress") and "#1 a.py:1: Too large.\n    Much too large.\n#2 a.py:7" in prompt
+    )
     assert "first = 100\n[Before your change, this was:]\nfirst = 1\n" in prompt
     assert "a.py:7]\nthird = 3\nfourth = 4\n" in prompt and prompt.count("Before your change") == 1
     assert listed(editor, "reply", "linesChanged", "statusLabel") == [
@@ -72,6 +74,12 @@ def test_the_lines_of_a_comment_can_be_edited_without_a_read(editor, file):
     assert "22" in editor.text(file)
 
 
+def test_a_comment_beside_a_finding_takes_that_along(editor, file):
+    editor.prompt(tool("comment", path="a.py", line=2, text="Two is wrong."))
+    add(editor, file, 1, "Make it three.")
+    assert "found this there:]\nTwo is wrong." in send(editor)
+
+
 def test_a_comment_follows_typing_a_cut_and_paste_and_commands(sandbox, editor, file):
     add(editor, file, 1)
     editor.splice(file.as_uri(), 10, 10, "second = 2\n")  # a copy above it
@@ -85,7 +93,9 @@ def test_a_comment_follows_typing_a_cut_and_paste_and_commands(sandbox, editor, 
     editor.prompt(tool("shell", command="sed -i '1i import os' a.py"), tool("move_file", path="a.py", to="b.py"))
     assert listed(editor, "place") == ["b.py:10"]
     moved = file.with_name("b.py").rename(sandbox.project / "c.py")
-    editor.notify("workspace/didRenameFiles", files=[{"oldUri": file.with_name("b.py").as_uri(), "newUri": moved.as_uri()}])
+    editor.notify(
+        "workspace/didRenameFiles", files=[{"oldUri": file.with_name("b.py").as_uri(), "newUri": moved.as_uri()}]
+    )
     assert listed(editor, "place") == ["c.py:10"]
 
 
@@ -117,7 +127,9 @@ def test_during_a_run_comments_steer_and_wait_again_if_taken_back(editor, file):
     eventually(lambda: of_type(editor.events(), "assistant_delta"))
     add(editor, file, 1)
     assert editor.orca("comment/send", text="Note.")["outcome"] == "steering" and listed(editor, "status") == ["sent"]
-    assert "being worked on" in editor.refusal("orca/comment/send", sessionId=editor.session, commentIds=["1"])["message"]
+    assert (
+        "being worked on" in editor.refusal("orca/comment/send", sessionId=editor.session, commentIds=["1"])["message"]
+    )
     assert [each["text"] for each in editor.orca("session/withdraw")["prompts"]] == ["Note."]
     assert listed(editor, "status") == ["waiting"]
     editor.orca("comment/send")
@@ -180,7 +192,7 @@ def test_a_chat_without_an_editor_has_commands_for_it_all(editor):
         "/comment .env:1 Secret.": "kept from the model",
         f"/comment a.py:1 {'x' * 20_001}": "at most 20,000",
         "/comments fix 7": "no comment 7",
-        "/comments fix all": "none of that kind",
+        "/comments fix all": "No finding waits",
         "/comments edit 2": "empty",
         "/comments wipe": "Type /comments",
     }
