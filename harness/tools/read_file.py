@@ -50,7 +50,6 @@ class ReadFile(WorkspaceTool[ReadArguments]):
         "end": "end_line line_end to_line last_line",
         "span": "view_range range line_range",
     }
-    unlisted = "column", "encoding"  # a result names each when it is needed
     read_only = True
 
     def meant(self, arguments: dict[str, Any]) -> dict[str, Any]:
