@@ -56,15 +56,15 @@ def _demo(prompt: str, folder: str) -> bool:
             raise CannotStart("DIR needs a task too: make demo DIR=path/to/project PROMPT='Explain this project'")
         if not project.is_dir():
             raise CannotStart(f"DIR is not a folder: {project.absolute()}")
-        return _ask(project, _choose_model(project), prompt, mode=None)
+        return _ask(_client(project, _choose_model(project)), prompt, mode=None)
     flags = _choose_model(EXAMPLE)
     if prompt.strip():
         with _copy_of_example() as project:
-            completed = _ask(project, flags, prompt, mode=None)
+            completed = _ask(_client(project, flags), prompt, mode=None)
             _show_diff(project)
         return completed
     with _copy_of_example() as project:
-        return _fix_example(project, [*flags, *_STARTER_LIMIT] if flags else [])
+        return _fix_example(project, flags)
 
 
 @contextmanager
@@ -78,7 +78,9 @@ def _fix_example(project: Path, flags: list[str]) -> bool:
     _heading(f"The tests of {EXAMPLE.relative_to(CHECKOUT)}, in a temporary copy")
     _run_tests(project)
     # The copy is ours to write in. Commands could reach beyond it, so they still need approval.
-    _ask(project, flags, PROMPT, mode="edit")
+    # The starter needs none, and keeps to the task far more often when it is told that nobody is there to approve one.
+    client = _client(project, [*flags, *_STARTER_LIMIT], may_ask=False) if flags else _client(project, [])
+    _ask(client, PROMPT, mode="edit")
     _show_diff(project)
     if _files(project).get(TEST_FILE) != _files(EXAMPLE)[TEST_FILE]:
         _heading(f"Not fixed: the model changed {TEST_FILE}.")
@@ -89,13 +91,13 @@ def _fix_example(project: Path, flags: list[str]) -> bool:
     return passed
 
 
-def _ask(project: Path, flags: list[str], prompt: str, mode: str | None) -> bool:
-    """Runs `prompt` in `project`, prints its events, and returns whether the run completed.
+def _ask(client: Client, prompt: str, mode: str | None) -> bool:
+    """Runs `prompt`, prints its events, and returns whether the run completed.
 
     If `mode` is None, the user's configured mode applies.
     """
     _heading(f"Prompt: {prompt}")
-    return asyncio.run(_stream(_client(project, flags), prompt, mode))
+    return asyncio.run(_stream(client, prompt, mode))
 
 
 async def _stream(client: Client, prompt: str, mode: str | None) -> bool:
@@ -138,9 +140,9 @@ async def _status(project: Path, flags: list[str]) -> tuple[str | None, str | No
     return status.get("provider"), status.get("model"), status["problems"]
 
 
-def _client(project: Path, flags: list[str]) -> Client:
+def _client(project: Path, flags: list[str], *, may_ask: bool = True) -> Client:
     env = {name: value for name, value in os.environ.items() if name not in _MAKE_VARIABLES}
-    return Client(project, flags=flags, env=env, approve=terminal.ask if terminal.is_attended() else None)
+    return Client(project, flags=flags, env=env, approve=terminal.ask if may_ask and terminal.is_attended() else None)
 
 
 def _install_engine() -> None:

@@ -53,7 +53,9 @@ def test_what_the_daemon_sends_fits_the_schema_and_has_no_other_field(sandbox):
     editor.begin(tool("shell", command="touch b")).result(30)
     eventually(lambda: editor.got("orca/approval/withdrawn"))
     check("orca/process/output", "result", editor.orca("process/output", processId=1))
+    editor.orca("session/send", text="/comment a.py:1 Why?"), eventually(lambda: editor.got("orca/comment/changed"))
     for method in (
+        "comment/list",
         "session/open",
         "session/list",
         "review/list",

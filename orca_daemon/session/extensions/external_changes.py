@@ -83,13 +83,16 @@ class ExternalChanges(Extension):
 
     def told(self, path: str, old: str, new: str) -> None:
         """Takes note that the model has been told of the change from `old` to `new`, which is then no news."""
-        read = self._reads.files.get(path)
-        if read and read.digest == digest(old):
+        if (read := self._reads.files.get(path)) is None:
+            return
+        heard = self._stale.get(path)
+        if read.digest == digest(old):
             self._reads.note(path, new, read.encoding)
-            self._looked.pop(path)  # the buffer may hold typing too
-        elif read and read.text is not None:
+        elif read.text is not None:
             self._reads.note(path, merged(old, read.text, new).text, read.encoding)
-            self._looked.pop(path)
+        self._looked.pop(path, None)  # the buffer may hold typing too
+        if heard:
+            self._stale[path] = heard
 
     def recall(self, messages: Sequence[Message]) -> None:
         """Resets the record of what the model last saw of each file to what `messages` showed. This is needed after a
