@@ -1,8 +1,7 @@
 """This module holds the `orca/comment/*` methods, which keep comments on lines and send them to the model."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
-from harness.kernel import AssistantMessage
 from harness.workspace.changes.listing import Change
 from harness.workspace.changes.review import Undone
 from harness.workspace.text.strings import lines_of, shown
@@ -63,7 +62,7 @@ async def send(host: Host, params: wire.SendCommentsParams) -> orca.Sent:
         prompt = comment_prompt.prompt_for([await _quoted(session, each, findings) for each in chosen], params.text)
         outcome, entry = await session.runs.send(prompt, host.sender, may_steer=True)
         for comment, sent_lines in zip(chosen, lines, strict=True):
-            comment.prompt_id, comment.sent_lines = entry.id, sent_lines
+            comment.prompt_id, comment.sent_lines, comment.is_unanswered = entry.id, sent_lines, False
         comments.store()
     return orca.Sent(outcome=outcome, prompt_id=entry.id)
 
@@ -89,31 +88,35 @@ async def add_own(session: Session, path: str, first: int, last: int, text: str)
 
 
 async def rows(host: Host, session: Session) -> list[wire.Comment]:
-    """Returns the session's comments as clients show them. One whose prompt is neither in the queue nor in the
-    conversation, as after a withdrawal or a rewind, waits again.
+    """Returns the session's comments as clients show them. One waits again if its run has ended without a reply, or if
+    its prompt is neither in the queue nor in the conversation, as after a withdrawal or a rewind.
     """
     comments, messages = await session.comments.listed(), session.transcript.messages
     queued = {each.id for each in session.queue}
-    answers = {id: comment_prompt.answers_to(id, messages) for id in {each.prompt_id for each in comments} if id}
-    for comment in comments:
-        if comment.prompt_id not in queued and answers.get(comment.prompt_id) is None:
-            comment.prompt_id = ""
     under_way = queued | (comment_prompt.in_last_run(messages) if session.is_running else set())
-    return [_row(host, session, c, answers.get(c.prompt_id) or [], c.prompt_id in under_way) for c in comments]
+    runs = {id: comment_prompt.runs_since(id, messages) for id in {each.prompt_id for each in comments} if id}
+    found = []
+    for comment in comments:
+        if comment.prompt_id not in queued and not runs.get(comment.prompt_id):
+            comment.prompt_id = ""
+        reply = comment_prompt.reply_to(comment.id, runs.get(comment.prompt_id, ()))
+        comment.is_unanswered = not reply and comment.prompt_id not in under_way
+        found.append(_row(host, session, comment, reply, comment.prompt_id in under_way))
+    return found
 
 
-def _row(
-    host: Host, session: Session, comment: Comment, answers: Sequence[AssistantMessage], is_under_way: bool
-) -> wire.Comment:
+def _row(host: Host, session: Session, comment: Comment, reply: str, is_under_way: bool) -> wire.Comment:
     place, is_removed = comment.place, session.comments.is_removed(comment)
     has_changed = bool(comment.prompt_id) and (is_removed or place.lines != comment.sent_lines)
-    reply = comment_prompt.reply_to(comment.id, answers)
     if not comment.prompt_id:
         words = ["finding" if comment.author == "agent" else "not sent", "lines removed" if is_removed else ""]
     elif is_under_way:
         words = ["sent", "lines changed" if has_changed else ""]
     else:
-        words = ["answered" if reply else "no reply", "lines changed" if has_changed else "lines unchanged"]
+        words = [
+            "answered" if reply else "stopped before a reply",
+            "lines changed" if has_changed else "lines unchanged",
+        ]
     last, width = (place.row, 0) if is_removed else (place.row + len(place.lines) - 1, _units(place.lines[-1]))
     return wire.Comment(
         comment_id=str(comment.id),
@@ -122,7 +125,7 @@ def _row(
         text=comment.text,
         shown_text=visible(comment.text if comment.rejected is None else f"Undone, because: {comment.text}"),
         author=comment.author,
-        status="waiting" if not comment.prompt_id else "sent" if is_under_way else "answered",
+        status="waiting" if comment.is_waiting else "sent" if is_under_way else "answered",
         status_label=", ".join(filter(None, words)),
         place=visible(session.comments.label(comment)),
         lines_changed=has_changed,

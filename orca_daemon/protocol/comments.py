@@ -22,7 +22,9 @@ class Comment(Wire):
     """This is `text`, ready to show."""
     author: Literal["user", "agent"]
     status: Literal["waiting", "sent", "answered"]
-    """A comment is `waiting` until it is sent, and `answered` once the run that took it has ended."""
+    """A comment is `waiting` until it is sent, and `answered` once its run has ended with a reply. Without one, it
+    waits again.
+    """
     status_label: str
     """These few words say how the comment stands, such as "not sent" or "answered, lines changed"."""
     place: str

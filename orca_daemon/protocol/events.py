@@ -174,6 +174,8 @@ class ErrorEvent(_End):
     message: str
     needs_setup: bool | None = None
     """This is true if setting up a model may fix the error."""
+    can_retry: bool | None = None
+    """This is false if the prompt itself was refused, so that only another prompt can help."""
 
 
 EndEvent = Annotated[ResultEvent | ErrorEvent, Field(discriminator="type")]

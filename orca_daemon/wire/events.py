@@ -41,6 +41,8 @@ def to_wire(event: Event, seq: int) -> WireEvent:
         wire["denial"] = event.display.get("text") or event.output.removeprefix("Denied: ")
     elif type(event) is ErrorEvent and event.code in _SETUP_CODES:
         wire["needsSetup"] = True
+    elif type(event) is ErrorEvent and event.code in ("usage", "attachment"):
+        wire["canRetry"] = False
     elif type(event) is ContextEvent and event.contents:
         wire["contentsText"] = ", ".join(f"{_CONTENTS[kind]} {count:,}" for kind, count in event.contents.items())
     wire["seq"] = seq

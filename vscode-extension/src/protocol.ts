@@ -183,7 +183,7 @@ export interface Comment {
   /** This is `text`, ready to show. */
   shownText: string;
   author: "user" | "agent";
-  /** A comment is `waiting` until it is sent, and `answered` once the run that took it has ended. */
+  /** A comment is `waiting` until it is sent, and `answered` once its run has ended with a reply. Without one, it waits again. */
   status: "waiting" | "sent" | "answered";
   /** These few words say how the comment stands, such as "not sent" or "answered, lines changed". */
   statusLabel: string;
@@ -352,6 +352,8 @@ export interface ErrorEvent {
   message: string;
   /** This is true if setting up a model may fix the error. */
   needsSetup?: boolean | null;
+  /** This is false if the prompt itself was refused, so that only another prompt can help. */
+  canRetry?: boolean | null;
 }
 
 export interface EventParams {

@@ -83,7 +83,7 @@ export class Lane {
         const actions = h(
           "div",
           "actions",
-          retry,
+          event.canRetry !== false && retry,
           event.needsSetup === true && button("link", command("setup.provider"), "Set up a model"),
         );
         this.add(note("error", event.message, actions));

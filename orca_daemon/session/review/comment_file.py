@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,9 +31,15 @@ class Comment:
     rejected: str | None = None
     """If the comment gives the reason for an undo, this is the text that the undo took out."""
     prompt_id: str = ""
-    """This is the prompt that has taken the comment to the model. It is empty while the comment waits."""
+    """This is the prompt that has taken the comment to the model. It is empty until then."""
     sent_lines: list[str] | None = None
     """These are the comment's lines as they were when it was sent."""
+    is_unanswered: bool = False
+    """This is true if the run that took the comment was stopped or failed before it replied, as last listed."""
+
+    @property
+    def is_waiting(self) -> bool:
+        return not self.prompt_id or self.is_unanswered
 
 
 class CommentFile:
@@ -65,9 +71,9 @@ class CommentFile:
                 comments, process_id = ([], None) if path.stem in open_ids else _read(path)
                 if process_id in (None, os.getpid()) or not system.is_running(process_id):
                     waiting = [
-                        c for c in comments if not (c.prompt_id or paths.is_within(self._folders.copies, c.path))
+                        c for c in comments if c.is_waiting and not paths.is_within(self._folders.copies, c.path)
                     ]
-                    taken += waiting
+                    taken += (replace(each, prompt_id="") for each in waiting)
                     left |= {path: [each for each in comments if each not in waiting]} if waiting else {}
         yield taken
         for path, comments in left.items():

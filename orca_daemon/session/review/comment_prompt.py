@@ -53,17 +53,19 @@ def without_comments(text: str) -> str:
     return note.rstrip() if heading else text
 
 
-def answers_to(prompt_id: str, messages: Sequence[Message]) -> list[AssistantMessage] | None:
-    """Returns what the model has said in the run that took the prompt, or None if `messages` lack that prompt."""
-    answers = list[AssistantMessage]()
+def runs_since(prompt_id: str, messages: Sequence[Message]) -> list[list[AssistantMessage]]:
+    """Returns the model's whole messages in the run that took the prompt, and in each later run. The list is empty if
+    `messages` lack that prompt.
+    """
+    runs: list[list[AssistantMessage]] = [[]]
     for message in reversed(messages):
         if isinstance(message, UserMessage) and message.prompt_id == prompt_id:
-            return answers[::-1]
+            return [each[::-1] for each in reversed(runs)]
         if is_prompt(message):
-            answers.clear()
-        elif isinstance(message, AssistantMessage):
-            answers.append(message)
-    return None
+            runs.append([])
+        elif isinstance(message, AssistantMessage) and message.origin:  # one that a stop has cut short has none
+            runs[-1].append(message)
+    return []
 
 
 def in_last_run(messages: Sequence[Message]) -> set[str]:
@@ -77,14 +79,21 @@ def in_last_run(messages: Sequence[Message]) -> set[str]:
     return ids
 
 
-def reply_to(id: int, answers: Sequence[AssistantMessage]) -> str:
-    """Returns the last lines that the model has marked with the comment's number, or else its final answer."""
-    for answer in reversed(answers):
-        parts = _NUMBERED.split(answer.text)
-        for numbers, text in zip(parts[-2:0:-2], parts[:0:-2], strict=True):
-            if str(id) in re.findall(r"\d+", numbers) and text.strip():
-                return recap.shortened(text.strip().partition("\n\n")[0], _REPLY_BYTES)
-    return recap.shortened(next((each.text.strip() for each in answers if not each.calls), ""), _REPLY_BYTES)
+def reply_to(id: int, runs: Sequence[Sequence[AssistantMessage]]) -> str:
+    """Returns the lines that the model has marked with the comment's number, or else the final answer of the comment's
+    own run. A later run counts only if that one gave neither, as when it is tried again.
+    """
+    final = next((each.text.strip() for run in runs[:1] for each in run if not each.calls), "")
+    marked = (_marked(id, answer.text) for run in (runs[:1] if final else runs) for answer in reversed(run))
+    return recap.shortened(next(filter(None, marked), final), _REPLY_BYTES)
+
+
+def _marked(id: int, answer: str) -> str:
+    parts = _NUMBERED.split(answer)
+    for numbers, text in zip(parts[-2:0:-2], parts[:0:-2], strict=True):
+        if str(id) in re.findall(r"\d+", numbers) and text.strip():
+            return text.strip().partition("\n\n")[0]
+    return ""
 
 
 def _said(comment: Comment) -> str:

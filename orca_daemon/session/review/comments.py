@@ -105,10 +105,11 @@ class Comments:
         return added
 
     def edit(self, id: int, text: str) -> None:
-        """Replaces the text of a comment, which makes it one of the user's that has not been sent."""
+        """Replaces the text of a comment, which makes it one of the user's that has not been sent, if it differs."""
         (comment,) = self.named([id])
-        comment.text, comment.author, comment.prompt_id = self._checked(text), "user", ""
-        self.store()
+        if (text := self._checked(text)) != comment.text:
+            comment.text, comment.author, comment.prompt_id = text, "user", ""
+            self.store()
 
     def remove(self, ids: Collection[int]) -> None:
         for comment in filter(None, (self._all.pop(id, None) for id in ids)):

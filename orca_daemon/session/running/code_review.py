@@ -109,7 +109,7 @@ async def reviewing_agent(base: str, builder: AgentBuilder, usual: Agent, forwar
     }
     tool = _ReviewPage(_reviewer(usual, builder.checkout.addons.system()), tasks)
     covered = {each.path for each in changes}
-    earlier = {c.id for c in await comments.listed() if c.author == "agent" and not c.prompt_id and c.path in covered}
+    earlier = {c.id for c in await comments.listed() if c.author == "agent" and c.is_waiting and c.path in covered}
 
     async def answer(request: Request) -> str:
         comments.remove(earlier - tool.found)

@@ -71,6 +71,11 @@ def test_comments_are_written_edited_sent_and_answered_beside_typing(nvim):
     nvim.keys("Not zero.<CR>")
     shows(nvim, "91 ╰ Undone, because: Not zero.")
     assert nvim.call("getline", 91) == "v90 = 90"
+    nvim.ex("30Orca comment Not sent."), shows(nvim, "30 ╰ Not sent.")
+    nvim.ex("30"), nvim.ex("Orca comments dismiss")
+    eventually(lambda: "Orca: Done." not in str(nvim.lua(DRAWN, "a.py")))
+    assert "Not sent." in str(nvim.lua(DRAWN, "a.py"))
+    nvim.ex("Orca comments dismiss"), eventually(lambda: "Not sent." not in str(nvim.lua(DRAWN, "a.py")))
     nvim.ex("Orca comments dismiss answered")
     eventually(lambda: len(nvim.lua(DRAWN, "a.py")) == 2)
     nvim.ex("write | bdelete | edit a.py")

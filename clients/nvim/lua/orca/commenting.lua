@@ -152,6 +152,21 @@ local function dismiss(chosen, otherwise)
   task.say(("Dismissed %s."):format(#ids == 1 and "#" .. ids[1] or words.plural(#ids, "comment")))
 end
 
+--- Returns the comments that the command means to dismiss. Text that the user has not sent goes only if it is alone on
+--- the cursor's line, or is chosen in the list or by a range.
+---@param call orca.Invocation
+---@return table[]
+local function to_dismiss(call)
+  local found = pointed_at(call)
+  if call.has_range or #ids_of(found) < 2 then
+    return found
+  end
+  local others = vim.tbl_filter(function(comment)
+    return comment.author == "agent" or comment.status ~= "waiting"
+  end, found)
+  return #others > 0 and others or task.fail("Several comments are here. Name one: :Orca comments dismiss NUMBER")
+end
+
 --- Carries out `:Orca comments`. The daemon works out which comments are meant by numbers or by `all`.
 ---@async
 ---@param call orca.Invocation
@@ -167,7 +182,7 @@ function M.act(call)
   elseif action == "fix" then
     send("orca/session/send", { text = "/comments " .. call.text })
   elseif rest == "" then
-    dismiss(pointed_at(call), "No comment here. Try :Orca comments")
+    dismiss(to_dismiss(call), "No comment here. Try :Orca comments")
   elseif rest == "answered" then
     comments.refresh()
     local answered = vim.tbl_filter(function(comment)

@@ -115,9 +115,12 @@ function M.duration(ms)
 end
 
 --- Returns a sentence that tells the user what to do after an error.
----@param event { needsSetup: boolean? }
+---@param event { needsSetup: boolean?, canRetry: boolean? }
 ---@return string
 function M.advice(event)
+  if event.canRetry == false then
+    return "Nothing was sent."
+  end
   return event.needsSetup and ":Orca provider sets up a model." or ":Orca retry goes on."
 end
 

@@ -141,7 +141,13 @@ class Transcript:
             case "result" | "error":
                 self.end_run()
                 if event["type"] == "error":
-                    advice = _SETUP_ADVICE if event.get("needsSetup") else "/retry goes on."
+                    advice = (
+                        _SETUP_ADVICE
+                        if event.get("needsSetup")
+                        else "/retry goes on."
+                        if event.get("canRetry", True)
+                        else "Nothing was sent."
+                    )
                     self.note(f"{event['message']}\n{advice}", "error")
                 elif event["status"] in _ENDINGS:
                     self.note(_ENDINGS[event["status"]], "warning")

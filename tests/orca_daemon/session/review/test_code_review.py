@@ -118,7 +118,9 @@ def test_each_page_of_a_large_diff_has_its_own_reviewer(sandbox):
 )
 def test_a_wrong_base_is_named(sandbox, branch, base, words):
     end = sandbox.run(prompt=f"/code-review {base}", code=2)[-1]
-    assert words in end["message"] and "needsSetup" not in end and not sandbox.model.requests
+    assert (
+        words in end["message"] and "needsSetup" not in end and end["canRetry"] is False and not sandbox.model.requests
+    )
 
 
 def test_with_nothing_to_review_no_model_is_asked(sandbox):

@@ -139,6 +139,18 @@ def test_during_a_run_comments_steer_and_wait_again_if_taken_back(editor, file):
     assert listed(editor, "status", "reply") == [("waiting", None)]
 
 
+def test_comments_wait_again_after_a_stop_and_take_the_reply_of_a_retry(sandbox, editor, file):
+    add(editor, file, 0), add(editor, file, 1)
+    sandbox.model.play(held(delta(content="Hm"), gate := threading.Event(), END))
+    editor.orca("comment/send"), eventually(lambda: of_type(editor.events(), "assistant_delta"))
+    editor.orca("session/cancel"), eventually(lambda: listed(editor, "status", "reply") == [("waiting", None)] * 2)
+    gate.set(), editor.prompt("- #1: At last.", text="Go on.")
+    editor.orca("comment/edit", commentId="1", text="Why?")
+    assert listed(editor, "status", "reply") == [("answered", "At last."), ("waiting", None)]
+    (editor := reopened(sandbox, editor)).session = None
+    assert listed(editor, "place", "statusLabel") == [("a.py:2", "not sent")]
+
+
 def test_five_changes_are_rejected_with_their_reasons_in_one_run(sandbox, editor):
     file = editor.open(sandbox.write("b.py", "".join(f"old_{n} = {n}\n\n\n\n" for n in range(5))))
     editor.prompt(tool("read_file", path="b.py"), [edit("b.py", f"old_{n}", f"new_{n}") for n in range(5)])
