@@ -87,6 +87,12 @@ def broken_names(old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
     return found
 
 
+def uses_any(line: str, names: Collection[str]) -> bool:
+    """Returns whether the line has one of `names`, other than as a name that the line itself defines."""
+    rest = _DEFINED.sub(" ", line)
+    return any(name in rest for name in names)
+
+
 def changed_lines(old: str, lines: list[str]) -> set[int]:
     """Returns the numbers of those `lines` that the text `old` lacked, also where it had their like elsewhere."""
     blocks = diff.differing_blocks([line.rstrip("\r\n") for line in lines_of(old)], lines)

@@ -17,7 +17,7 @@ from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.signals import Signal
 from harness.workspace.text.strings import Splice
 from orca_daemon.common.notices import notice
-from orca_daemon.language.comparing import FileState, broken_names, changed_lines, new_problems, open_brackets
+from orca_daemon.language.comparing import FileState, broken_names, changed_lines, new_problems, open_brackets, uses_any
 from orca_daemon.language.definitions import family_of
 from orca_daemon.language.language import Language, listing
 from orca_daemon.language.source import Problem, ProblemReport
@@ -191,9 +191,8 @@ class NewProblems(Extension):
         """Returns the files in the languages of the changed ones that use their names, the nearest first."""
         languages, users = set(map(family_of, changes.old)), set[str]()
         with suppress(ToolError):
-            users = (
-                {each[0] for each in await self._language.uses(sorted(changes.names)[:50])} if changes.names else users
-            )
+            found = await self._language.uses(sorted(changes.names)[:50]) if changes.names else []
+            users = {path for path, _, line in found if uses_any(line, changes.names)}
         own = self._language.own
         others = (
             each for each in users - changes.old.keys() if family_of(each) in languages or (own and own.takes(each))

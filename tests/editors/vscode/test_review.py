@@ -41,7 +41,7 @@ def test_a_whole_review_takes_one_key_for_each_change(code, tmp_path):
     expect(code.page.locator(".statusbar")).to_contain_text("Change 1 of 2")
     code.keys.press("Shift+Alt+Y")
     expect(code.lenses()).to_have_text([re.compile(r"1\sof\s1.*by\ssed")])
-    code.lenses().get_by_text("Undo", exact=True).click()
+    code.lenses().locator("a", has_text=re.compile("Undo$")).click()
     eventually(lambda: other.read_text() == "third = 3\n")
     assert file.read_text() == "first = 1\n\n\n\nsecond = 20\n"
 
@@ -71,7 +71,7 @@ def test_unreviewed_work_stays_in_sight_in_a_new_chat_and_after_a_reload(code):
     code.command("View: Show Explorer")
     code.reload()
     # VS Code first draws the lenses that it remembers, as plain text that does nothing.
-    code.lenses().get_by_text("Undo", exact=True).click(timeout=60_000)
+    code.lenses().locator("a", has_text=re.compile("Undo$")).click(timeout=60_000)
     eventually(lambda: file.read_text() == "old\n")
     code.show_panel()
     code.button("Redo what was last undone").click()
@@ -153,7 +153,7 @@ def test_changes_follow_a_rename_in_the_explorer(code):
     code.rename_active_file("christened.txt")
     code.show_panel()
     expect(code.panel.locator(".files .item")).to_have_text(["christened.txt+1−1"])
-    code.lenses().get_by_text("Undo", exact=True).click()
+    code.lenses().locator("a", has_text=re.compile("Undo$")).click()
     eventually(lambda: file.with_name("christened.txt").read_text() == "old\n")
 
 

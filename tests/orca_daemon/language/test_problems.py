@@ -177,10 +177,15 @@ def with_checker(sandbox, check):
 def test_a_caller_that_is_not_open_is_reported_in_the_same_turn(sandbox, breaking):
     def check(name, texts):
         is_broken = "total" not in texts.get("shop.ts", "")
-        return [(2, "unrelated"), *([(1, "no total in ./shop")] if is_broken else [])] if name == "cart.ts" else []
+        return (
+            [(2, "unrelated"), *([(1, "no total in ./shop")] if is_broken else [])]
+            if name in ("cart.ts", "twin.ts")
+            else []
+        )
 
     sandbox.write("shop.ts", "export function total() {}\n"), sandbox.write("notes.md", "total of the shop\n")
     sandbox.write("cart.ts", 'import { total } from "./shop";\nwrong;\n')
+    sandbox.write("twin.ts", "const total = 1;\n")
     with_checker(sandbox, check).prompt(tool("read_file", path="shop.ts"), breaking)
     told = problems_told(sandbox.model.requests[-1])
     assert told == ["cart.ts:1: error: no total in ./shop [not checked before, so it may be older]"]

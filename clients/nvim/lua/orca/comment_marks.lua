@@ -129,7 +129,7 @@ function M.in_lines(buf, first, last)
   local found = {}
   for _, each in ipairs(drawn[buf] or {}) do
     local row, _, details = unpack(api.nvim_buf_get_extmark_by_id(buf, NAMESPACE, each.mark, { details = true }))
-    if row and row < last and details.end_row + 1 >= first then
+    if details and row < last and details.end_row + 1 >= first then
       table.insert(found, { comment = each.comment, first = row + 1, last = details.end_row + 1 })
     end
   end
