@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,9 @@ from support.model_server import ModelServer
 
 # The providers' SDKs make a million objects. By default the garbage collector spends much of a run scanning them.
 gc.set_threshold(100_000)
+
+# A shell ignores Ctrl+C for a background job, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -17,6 +17,7 @@ class TypingWatch:
         self.lines: dict[str, deque[str]] = {}
         """This has the lines that were typed in each file, without the white space around them."""
         self._opened = Counter[str]()
+        self._unsaved_lines: dict[str, set[str]] = {}
 
     def note_unsaved(self, path: str, buffer: Buffer | None) -> None:
         """Counts the brackets that the file's unsaved text has left open, if this is the first look at the file."""
@@ -26,6 +27,8 @@ class TypingWatch:
                 if buffer and buffer.unsaved:
                     saved = disk.read(path).decode("utf-8", "replace")
                     self._opened[path] = open_brackets(buffer.text) - open_brackets(saved)
+                    added = set(buffer.text.splitlines()).difference(saved.splitlines())
+                    self._unsaved_lines[path] = {line.strip() for line in added}
 
     def take(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
         """Notes a keystroke."""
@@ -42,3 +45,10 @@ class TypingWatch:
     def suspects(self) -> list[str]:
         """Returns the files in which the user has opened more brackets than they have closed, or fewer."""
         return [path for path, count in self._opened.items() if count]
+
+    def first_upset(self, path: str, lines: list[str]) -> int:
+        """Returns the number of the first line that a bracket of the user's may upset, which is the line it is on."""
+        typed = {*self.lines.get(path, ()), *self._unsaved_lines.get(path, ())}
+        return next(
+            (number for number, line in enumerate(lines, 1) if line.strip() in typed and open_brackets(line)), 1
+        )

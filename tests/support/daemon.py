@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.environment import Clock, Environment
+from harness.platform import system
 from orca_daemon.cli import parser
 from orca_daemon.common.launch import Folders, Launch
 from support.in_process import InProcessDaemon, InProcessServer, run_command, run_prompt
@@ -115,6 +116,7 @@ class Sandbox:
         """Starts a server, and returns its process, or an `InProcessServer` that stands in for a process."""
         if self.has_own_processes:
             return self.spawn("serve", *flags, stdin=subprocess.PIPE)
+        self._outwait_kills()
         launch, is_shared = self.launch(parser.flags(parser.parse(["serve", *flags]))), "--shared" in flags
         if is_shared and not self.shared:
             self.shared = InProcessDaemon(launch)
@@ -130,6 +132,7 @@ class Sandbox:
             assert done.returncode == code, (done.stdout[-2000:], done.stderr)
             events = [json.loads(line) for line in done.stdout.split("\n") if line]
         else:
+            self._outwait_kills()
             options = parser.parse(arguments)
             exit_code, events = run_prompt(options, self.launch(parser.flags(options)))
             assert exit_code == code, events[-3:]
@@ -154,6 +157,17 @@ class Sandbox:
         if self.shared:
             self.shared.close()
             self.shared = None
+
+    def _outwait_kills(self):
+        """Waits a moment for the locks of killed processes. A child that one was just starting holds them until it runs
+        its program, and a server in this process starts sooner than that.
+        """
+        deadline = time.monotonic() + 2
+        if any(each.poll() == -signal.SIGKILL for each in self._processes) and not self._servers:
+            for path in self.home.glob("sessions/*.jsonl"):
+                with path.open("rb") as log:
+                    while not system.try_lock(log.fileno()) and time.monotonic() < deadline:
+                        time.sleep(0.01)
 
 
 def working_in(folder):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -210,9 +211,11 @@ class NewProblems(Extension):
             after = await asyncio.wait_for(self._language.editor.look(files, gone=gone), WAIT_SECONDS + 0.5)
         if after is None:
             return []
-        unfinished = await self._unfinished(watch)
-        # What was there before stays the measure for such a file, so that the model hears of its own part later.
-        held = {path: before.problems[path] for path in unfinished if before and path in before.problems}
+        held = {}
+        for path, first in (await self._unfinished(watch)).items():
+            if before and path in before.problems:  # from there on, the model hears of its own part later
+                held[path] = [each for each in after.problems.get(path, ()) if each.line < first]
+                held[path] += (each for each in before.problems[path] if each.line >= first)
         watch.known = replace(after, problems=after.problems | held)
         watch.was_open = set(self._files.editor.paths() if self._files.editor else ())
         if before is None:
@@ -249,20 +252,25 @@ class NewProblems(Extension):
         """Returns a row of text for each problem that is new in `after`. The rows of the edited files come first."""
         moved = {text: path for path, text in changes.old.items() if path not in changes.new}
         rows, unfinished = list[str](), await self._unfinished(watch)
-        for path in sorted(after.keys() - unfinished, key=lambda path: (path not in changes.old, path)):
+        for path in sorted(after, key=lambda path: (path not in changes.old, path)):
             source = moved.get(changes.new.get(path, ""), path)
             if after[path] and after[path] != before.get(source) and self._language.may_show(path):
                 lines, old = await self._language.lines(path), changes.old.get(source)
                 changed = () if old is None else await threaded_if_large(len(old), partial(changed_lines, old, lines))
                 file = FileState(lines, changed, watch.typing.lines.get(path, ()), bool(unfinished))
-                found = new_problems(before.get(source), after[path], file, changes.names)
+                clear = [each for each in after[path] if each.line < unfinished.get(path, sys.maxsize)]
+                found = new_problems(before.get(source), clear, file, changes.names)
                 doubt = _MAY_BE_OLDER if old is None and source not in before else ""
                 rows += (row + doubt for row in self._language.problem_rows(path, found))
         return rows
 
-    async def _unfinished(self, watch: _Watch) -> set[str]:
-        """Returns the files in which the user has left a bracket open. That can upset every line."""
-        return {path for path in watch.typing.suspects() if open_brackets(await self._text(path) or "")}
+    async def _unfinished(self, watch: _Watch) -> dict[str, int]:
+        """Returns the files in which the user has left a bracket open, each with the first line that this may upset."""
+        found = {}
+        for path in watch.typing.suspects():
+            if open_brackets("".join(lines := await self._language.lines(path))):
+                found[path] = watch.typing.first_upset(path, lines)
+        return found
 
     async def _text(self, path: str) -> str | None:
         with suppress(ToolError):

@@ -195,8 +195,8 @@ def test_a_caller_that_is_not_open_is_reported_in_the_same_turn(sandbox, breakin
 def test_what_the_users_open_brace_causes_is_not_the_models_but_its_own_error_follows(sandbox, is_typed_in_the_run):
     def check(name, texts):
         rows = list(enumerate(texts[name].split("\n"), 1))
-        is_open = texts[name].count("{") > texts[name].count("}")
-        return [(n, f"cannot read {row}") for n, row in rows if "bad" in row or (is_open and row)]
+        opened = next((n for n, row in rows if row.endswith("{")), 99)
+        return [(n, f"cannot read {row}") for n, row in rows if "bad" in row or (n >= opened and row)]
 
     editor = with_checker(sandbox, check)
     file = editor.open(sandbox.write("a.ts", "top\n\n\n\n\none\ntwo\nthree\n"))
@@ -211,3 +211,7 @@ def test_what_the_users_open_brace_causes_is_not_the_models_but_its_own_error_fo
         editor.type(file, "top", "top {")
     editor.prompt(tool("read_file", path="a.ts"), *steps[:2], typing("top {", "top {}", steps[2]))
     assert "[New problems" not in sandbox.model.sent(-2)
+    assert "a.ts:7: error: cannot read bad" in sandbox.model.sent()
+    editor.type(file, "tres", "tres {")
+    editor.prompt(edit("a.ts", "uno", "bad one"))
+    assert problems_told(sandbox.model.requests[-1]) == ["a.ts:6: error: cannot read bad one"]
