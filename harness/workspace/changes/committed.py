@@ -23,18 +23,20 @@ class Commits:
         self._journal = journal
         self._files = files
         self._tops: dict[str, str | None] = {}
-        self._stamps: dict[str, object] = {}
+        self._heads: dict[str, tuple[object, str]] = {}
+        """This has the commit that each repository was at when git was last asked, with its stamps from then."""
 
     async def moves(self) -> list[tuple[str, str, str]]:
         """Returns the top folder, the old commit and the new commit of each repository whose HEAD has moved."""
         found = []
         for top in {self._top_of(each.path) for each in self._journal.records() if not each.is_empty} - {""}:
-            if (stamps := head.stamps(git_folder_of(top))) != self._stamps.get(top):
-                self._stamps[top] = stamps
-                with suppress(git.GitError):
-                    now = await asyncio.to_thread(self._ask, top, "rev-parse", "--verify", "-q", "HEAD")
-                    if (old := note_head(self._journal, top, new := now.decode().strip())) not in (None, new) and new:
-                        found.append((top, old or "", new))
+            stamps, (known_stamps, new) = head.stamps(git_folder_of(top)), self._heads.get(top, (None, ""))
+            with suppress(git.GitError):
+                if stamps != known_stamps:
+                    said = await asyncio.to_thread(self._ask, top, "rev-parse", "--verify", "-q", "HEAD")
+                    self._heads[top] = stamps, (new := said.decode().strip())
+                if (old := _note_head(self._journal, top, new)) not in (None, new) and new:
+                    found.append((top, old or "", new))
         return found
 
     def committed(self, changes: Collection[Change], top: str, old: str, new: str) -> set[int]:
@@ -77,12 +79,25 @@ class Commits:
             at += int(size) + 1 if size.isdigit() else 0
 
 
-def note_head(journal: Journal, top: str, commit: str, *, only_first: bool = False) -> str | None:
+def note_start(journal: Journal, top: str, move: head.HeadMove) -> None:
+    """Notes where a command found HEAD, unless an earlier place is known. A look during the command may have been the
+    first, and have seen only the command's own commit.
+    """
+    known = _noted(journal, top)
+    if known is None or known.text.startswith(tuple(each.partition(" ")[0] for each in move.commits)):
+        _note_head(journal, top, move.left)
+
+
+def _note_head(journal: Journal, top: str, commit: str) -> str | None:
     """Notes that the repository at `top` is at `commit`, and returns the commit noted before, or None."""
-    known = next((each for each in journal.remarks() if each.kind == "head" and each.folder == top), None)
-    if known is None or (known.text != commit and not only_first):
+    known = _noted(journal, top)
+    if known is None or known.text != commit:
         journal.put_remark(Remark(known.id if known else journal.next_id(), "head", Author(), commit, top))
     return known and known.text
+
+
+def _noted(journal: Journal, top: str) -> Remark | None:
+    return next((each for each in journal.remarks() if each.kind == "head" and each.folder == top), None)
 
 
 def _newly_in(changes: list[Change], before: bytes | None, after: bytes | None) -> Iterator[int]:

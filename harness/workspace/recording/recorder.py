@@ -13,7 +13,7 @@ from functools import partial
 from harness.kernel import RunError, ToolError
 from harness.tool_folders import ToolFolders
 from harness.tracer.log import LogReader
-from harness.workspace.changes.committed import note_head
+from harness.workspace.changes.committed import note_start
 from harness.workspace.changes.records import Author, Remark, RemarkKind
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import content, paths
@@ -235,7 +235,7 @@ class CommandRecorder:
         for move in outcome.moves:
             call.has_moved_head |= bool(move.commits or move.switch)
             if top := top_of(move.folder, self._files.environment.real_home):
-                note_head(self._journal, top, move.left, only_first=True)
+                note_start(self._journal, top, move)
             for commit in move.commits:
                 self.remark("commit", author, commit, move.folder)
             if files := [path for path in move.files if path in outcome.switched]:
