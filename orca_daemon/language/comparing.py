@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 from harness.kernel.frozen import frozen
 from harness.workspace.text import diff
-from harness.workspace.text.strings import lines_of
+from harness.workspace.text.strings import bare_lines
 from orca_daemon.language.source import Problem
 
 _NAME = re.compile(r"[^\W\d]\w{2,}")
@@ -95,7 +95,7 @@ def uses_any(line: str, names: Collection[str]) -> bool:
 
 def changed_lines(old: str, lines: list[str]) -> set[int]:
     """Returns the numbers of those `lines` that the text `old` lacked, also where it had their like elsewhere."""
-    blocks = diff.differing_blocks([line.rstrip("\r\n") for line in lines_of(old)], lines)
+    blocks = diff.differing_blocks(bare_lines(old), lines)
     return {row + 1 for _, _, first, last in blocks for row in range(first, last)}
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.kernel import ToolError
 from harness.kernel.frozen import frozen
 from harness.workspace import Workspace
-from harness.workspace.text.strings import lines_of
+from harness.workspace.text.strings import bare_lines
 from orca_daemon.language.own_servers import OwnServers
 from orca_daemon.language.source import LanguageQuery, LanguageReply, LanguageSource, Problem, ProblemReport
 from orca_daemon.policy import sensitive_paths
@@ -49,7 +49,7 @@ class Language:
     async def lines(self, path: str) -> list[str]:
         """Returns the file's lines without their endings, or an empty list if the file cannot be read."""
         with suppress(ToolError):
-            return [line.rstrip("\r\n") for line in lines_of((await self.workspace.files.read(path)).text)]
+            return bare_lines((await self.workspace.files.read(path)).text)
         return []
 
     async def uses(self, names: Sequence[str], place: str = "") -> list[tuple[str, int, str]]:

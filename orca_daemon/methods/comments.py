@@ -1,6 +1,6 @@
 """This module holds the `orca/comment/*` methods, which keep comments on lines and send them to the model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from harness.workspace.changes.listing import Change
 from harness.workspace.changes.review import Undone
@@ -19,8 +19,7 @@ from orca_daemon.wire import uris
 
 
 async def add(host: Host, params: wire.AddCommentParams) -> wire.AddedComment:
-    if (path := uris.to_path(params.uri)) is None:
-        raise UsageError("uri: must be a file or an untitled buffer")
+    path = uris.required_path(params.uri)
     start, end = sorted((each.line, each.character) for each in (params.range.start, params.range.end))
     last = end[0] - 1 if end[1] == 0 and end[0] > start[0] else end[0]
     added = await add_own(host.session(params.session_id), path, start[0], last, params.text)
@@ -59,7 +58,9 @@ async def send(host: Host, params: wire.SendCommentsParams) -> orca.Sent:
             raise UsageError("That is being worked on." if ids else "You have no comment that waits to be sent.")
         lines = [each.place.lines for each in chosen]
         findings = {c.place: c.text for c in listed if c.author == "agent" and c.comment_id not in ids}
-        prompt = comment_prompt.prompt_for([await _quoted(session, each, findings) for each in chosen], params.text)
+        changes = {path: await session.changes.listed(path) for path in {each.path for each in chosen}}
+        quoted = [_quoted(session, each, changes[each.path], findings) for each in chosen]
+        prompt = comment_prompt.prompt_for(quoted, params.text)
         outcome, entry = await session.runs.send(prompt, host.sender, may_steer=True)
         for comment, sent_lines in zip(chosen, lines, strict=True):
             comment.prompt_id, comment.sent_lines, comment.is_unanswered = entry.id, sent_lines, False
@@ -133,10 +134,12 @@ def _row(host: Host, session: Session, comment: Comment, reply: str, is_under_wa
     )
 
 
-async def _quoted(session: Session, comment: Comment, findings: Mapping[str, str]) -> Quoted:
-    """Returns the comment with its context. `findings` has the texts of those that are not being sent, by place."""
+def _quoted(session: Session, comment: Comment, changes: Sequence[Change], findings: Mapping[str, str]) -> Quoted:
+    """Returns the comment with its context. `changes` are those of its file, and `findings` has the texts of the
+    findings that are not being sent, by place.
+    """
     first, last = comment.place.row, comment.place.row + len(comment.place.lines) - 1
-    edits = [each for each in await session.changes.listed(comment.path) if each.kind == "edit" and each.text]
+    edits = [each for each in changes if each.kind == "edit" and each.text]
     under = [each for each in edits if (rows := _rows_of(each))[0] <= last and first <= rows[1]]
     old = "".join(_in_whole_lines(each, each.old) for each in under) if under else None
     label = session.comments.label(comment)

@@ -26,7 +26,7 @@ from orca_daemon.wire import uris
 
 
 async def list_changes(host: Host, params: orca.ReviewListParams) -> orca.ReviewListResult:
-    path = _path(params.uri) if params.uri else None
+    path = uris.required_path(params.uri) if params.uri else None
     async with host.looking_at(params.session_id) as session:
         changes, groups = await change_rows.listed(host, session.id, session.changes, path, params.diffs)
         can_redo = session.changes.can_redo
@@ -38,7 +38,7 @@ async def list_changes(host: Host, params: orca.ReviewListParams) -> orca.Review
 
 
 async def original(host: Host, params: orca.OriginalParams) -> orca.Original:
-    path = _path(params.uri)
+    path = uris.required_path(params.uri)
     async with host.looking_at(params.session_id) as session:
         return orca.Original(text=await session.changes.original(path))
 
@@ -155,12 +155,6 @@ async def whole_diff(session: Session) -> str:
 
 def _undone_id(undone: UndoneFile) -> str:
     return f"{undone.undo}-{undone.number}"
-
-
-def _path(uri: str) -> str:
-    if (path := uris.to_path(uri)) is None:
-        raise UsageError("uri: must be a file or an untitled buffer")
-    return path
 
 
 def _ids(params: orca.ReviewParams) -> set[int] | None:

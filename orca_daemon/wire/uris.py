@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from harness.platform import system
 from harness.workspace.files import paths
+from orca_daemon.common.errors import UsageError
 
 
 def to_path(uri: str) -> str | None:
@@ -26,3 +27,10 @@ def to_path(uri: str) -> str | None:
 
 def to_uri(path: str) -> str:
     return path if path.startswith(paths.UNTITLED) else Path(path).as_uri()
+
+
+def required_path(uri: str) -> str:
+    """Does what `to_path` does, but raises `UsageError` if the URI names neither a file nor an untitled buffer."""
+    if (path := to_path(uri)) is None:
+        raise UsageError("uri: must be a file or an untitled buffer")
+    return path

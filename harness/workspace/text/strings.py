@@ -40,6 +40,11 @@ def lines_of(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def bare_lines(text: str) -> list[str]:
+    """Returns the lines of `text`, without their endings."""
+    return [line.rstrip("\r\n") for line in lines_of(text)]
+
+
 def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n")
 

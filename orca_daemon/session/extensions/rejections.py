@@ -4,7 +4,7 @@ an edit.
 
 import asyncio
 import bisect
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -41,10 +41,7 @@ class Rejections(Extension):
         if not undos and not known.seen:
             return
         new = [number for number in undos if number not in known.seen]
-        prompts = (
-            {each.prompt_id for each in run.transcript.messages if isinstance(each, UserMessage)} if new else set()
-        )
-        rejected = await asyncio.to_thread(lambda: list(self._rejected(new, prompts))) if new else []
+        rejected = await asyncio.to_thread(list, self._rejected(new, list(run.transcript.messages))) if new else []
         parts = [_REDONE] if known.shown - {*undos} else []
         parts += [_UNDONE, *self._rows([each for _, each in rejected])] if rejected else []
         now = run.state[self] = _Told({*undos}, (known.shown & {*undos}) | {number for number, _ in rejected})
@@ -52,8 +49,9 @@ class Rejections(Extension):
             message = notice("\n".join(parts), self._workspace.secrets)
             run.append(replace(message, extra={"undos": sorted(now.seen), "rejected": sorted(now.shown)}))
 
-    def _rejected(self, undos: Sequence[int], prompts: Collection[str]) -> Iterator[tuple[int, Reversal]]:
-        """Yields what the undos did to the work of `prompts`. The model knows nothing of what a rewind has dropped."""
+    def _rejected(self, undos: Sequence[int], messages: Sequence[Message]) -> Iterator[tuple[int, Reversal]]:
+        """Yields what the undos did to the work in `messages`. The model knows nothing of what a rewind has dropped."""
+        prompts = {each.prompt_id for each in messages if isinstance(each, UserMessage)}
         for number in undos:
             for reversal in self._journal.reversals(number).values():
                 authors = (reversal.record.authors[id] for id in _undone_ids(reversal))

@@ -8,7 +8,7 @@ from harness.workspace.changes import hunks
 from harness.workspace.changes.hunks import Hunk, Piece
 from harness.workspace.files.editor import Buffer
 from harness.workspace.text import diff
-from harness.workspace.text.strings import Splice, lines_of
+from harness.workspace.text.strings import Splice, bare_lines, lines_of
 
 _CONTEXT_LINES = 2
 
@@ -95,7 +95,7 @@ class Anchors:
 
 def plain_lines(text: str) -> list[str]:
     """Returns the lines of `text` without their endings. An empty text has one line."""
-    return [line.rstrip("\r\n") for line in lines_of(text)] or [""]
+    return bare_lines(text) or [""]
 
 
 def _rows(text: str, piece: Piece, was: Place, lines: list[str], starts: list[int]) -> tuple[int, int, bool]:

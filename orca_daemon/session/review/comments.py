@@ -91,15 +91,9 @@ class Comments:
             raise UsageError(f"{label} has only {len(lines):,} lines.")
         place = Place.at(lines, first, min(last, first + MAX_LINES - 1))
         self._take_places(path, document.text)
-        for each in self._all.values():
-            if (each.author, each.path, each.place.row, each.text, each.prompt_id) == (
-                author,
-                path,
-                place.row,
-                text,
-                "",
-            ):
-                return each
+        unsent_here = (c for c in self._all.values() if (c.path, c.place.row) == (path, place.row) and not c.prompt_id)
+        if twin := next((each for each in unsent_here if (each.author, each.text) == (author, text)), None):
+            return twin
         (added,) = self._insert([Comment(0, author, path, place, text)])
         self._take_places(path, document.text)
         return added

@@ -10,6 +10,7 @@ from harness.extensions import EventStream, ModelRetry, UnfinishedAnswers, Usage
 from harness.kernel import Agent, Event, Message, Model, RunError, UsageEvent
 from harness.kernel.frozen import frozen
 from harness.workspace import Workspace
+from harness.workspace.changes.listing import Change
 from harness.workspace.text.strings import with_lf
 from orca_daemon.session.review import diff_pages
 from orca_daemon.session.review.changes import Changes
@@ -48,13 +49,13 @@ async def draft(
     """
     about = "The message is for what is staged."
     if not (work := await git.staged()):
-        uncommitted, pending = await git.since(await git.head()), len(await changes.listed())
-        work = await _kept(uncommitted, changes)
+        uncommitted, pending = await git.since(await git.head()), await changes.listed()
+        work = await _kept(uncommitted, pending, changes)
         if not work:
             why = "Keep the changes first, or stage them." if uncommitted else "Nothing has changed since the last one."
             raise RunError(f"There is nothing to commit. {why}", code="usage")
         about = "The message is for all uncommitted work"
-        about += f", without the changes that are still to be reviewed ({pending:,})." if pending else "."
+        about += f", without the changes that are still to be reviewed ({len(pending):,})." if pending else "."
     examples = [recap.shortened(each, _EXAMPLE_BYTES) for each in await git.messages(_EXAMPLES)]
     parts = {
         "The repository's last messages": "\n---\n".join(examples),
@@ -72,9 +73,9 @@ async def draft(
     return Drafted(message, about)
 
 
-async def _kept(work: Sequence[FileChange], changes: Changes) -> list[FileChange]:
-    """Returns `work` without the changes that are still to be reviewed."""
-    pending = [each for each in await changes.listed() if not each.is_remark]
+async def _kept(work: Sequence[FileChange], listed: Sequence[Change], changes: Changes) -> list[FileChange]:
+    """Returns `work` without the `listed` changes, which are still to be reviewed."""
+    pending = [each for each in listed if not each.is_remark]
     whole_files = {each.path for each in pending if each.kind != "edit" or each.note}
     whole_files |= {each.source for each in pending if each.source}
     edited, kept = {each.path for each in pending}, []

@@ -9,14 +9,22 @@ local M = {}
 
 local OTHER = { id = "Type a name…" }
 
+--- Lets the user pick from one of the lists in the daemon's status, and returns the id of their choice.
+---@async
+---@param title string
+---@param list "modes"|"efforts"
+---@return string
+local function picked(title, list)
+  return task.choose(title, daemon.request("orca/status")[list], function(each)
+    return ("%s: %s"):format(each.id, each.description)
+  end).id
+end
+
 ---@async
 ---@param mode string
 function M.mode(mode)
   session.ensure()
-  mode = mode ~= "" and mode
-    or task.choose("Mode", daemon.request("orca/status").modes, function(each)
-      return ("%s: %s"):format(each.id, each.description)
-    end).id
+  mode = mode ~= "" and mode or picked("Mode", "modes")
   session.request("orca/session/configure", { mode = mode })
   session.mode, session.chosen_mode = mode, mode
   signals.send("changed")
@@ -26,10 +34,7 @@ end
 ---@param effort string
 function M.effort(effort)
   session.ensure()
-  effort = effort ~= "" and effort
-    or task.choose("Reasoning effort", daemon.request("orca/status").efforts, function(each)
-      return ("%s: %s"):format(each.id, each.description)
-    end).id
+  effort = effort ~= "" and effort or picked("Reasoning effort", "efforts")
   session.request("orca/session/configure", { effort = effort })
 end
 
