@@ -162,6 +162,10 @@ class OpenBuffers:
         if document := self._document(path):
             document.merged(data, text)
 
+    def expect_save(self, path: str) -> None:
+        if document := self._document(path):
+            document.expect_save()
+
     def allow_save(self, path: str) -> bool:
         """Keeps the editor from warning about a save of `path` that would lose nothing, by setting the file's
         modification time back. Returns whether the time has been set back.
@@ -205,6 +209,7 @@ class OpenBuffers:
         if document is None or not await self._answers(document.now) or document.now is not buffer:
             return False
         was_backdated = document.allow_save()
+        document.expect_save()
         with suppress(ToolError):
             answer = await self._ask("orca/editor/save", {"uri": document.uri, "version": document.now.version})
             if answer.get("saved") is True:

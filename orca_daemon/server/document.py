@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from harness.workspace.files import disk, paths
 from harness.workspace.files.stamps import stamp
+from harness.workspace.text import diff
 from harness.workspace.text.matching import overwritten
 from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import has_undecoded, with_lf
@@ -18,6 +19,7 @@ from orca_daemon.wire.rope import Rope
 
 _MAX_VERSIONS = 100
 _MAX_LOADABLE = 8
+_MAX_SAVING = 50
 
 
 @dataclass(slots=True, eq=False)
@@ -61,6 +63,8 @@ class OpenDocument:
         self._unsaved_versions: deque[Rope] = deque(maxlen=_MAX_VERSIONS)
         self._loadable: deque[_OnDisk] = deque(maxlen=_MAX_LOADABLE)
         """Other programs have written these states since the last save. We may hear late that the editor loaded one."""
+        self._saving: list[Rope] = []
+        """The editor has begun a save that it has not reported yet, and will write one of these versions."""
         self._has_seen_save = False
         """This is true if the file has shown a save that the editor has not reported yet."""
         self._version_of_unseen_save: int | None = None
@@ -115,6 +119,8 @@ class OpenDocument:
     def change(self, rope: Rope, version: int) -> None:
         was_unsaved, self.now = self.now.unsaved, BufferVersion(rope, version)
         self._said_dirty = None
+        if 0 < len(self._saving) < _MAX_SAVING:
+            self._saving.append(rope)
         self.refresh()
         if self.now.unsaved:
             self._unsaved_versions.append(rope)
@@ -137,10 +143,18 @@ class OpenDocument:
         self._said_dirty = dirty
         self._judge()
 
+    def expect_save(self) -> None:
+        """Notes that the editor has begun a save. The user may type on before it writes the file."""
+        self._saving = [self.now.rope] if self.now.unsaved else []
+
     def saved(self, text: str | None = None) -> None:
         """Records that the editor has saved `text`, or some recent version of the buffer if `text` is None."""
         self.refresh()
-        if self._disk != self._base or (text is not None and text != self.base_text and self._could_be_loaded(text)):
+        self._find_rewritten_save()
+        saving, self._saving = self._saving, []
+        if self._disk != self._base and any(rope.holds(self.base_text or "") for rope in saving):
+            self._version_of_unseen_save = self.now.version  # only the editor can say that it has saved more
+        elif self._disk != self._base or (text is not None and text != self.base_text and self._could_be_loaded(text)):
             self._match(self.now.text if text is None else text, is_save=True)
         elif self._base_before_match and self._base:
             self._on_save(self.path, (before := self._base_before_match.pop()) and before.data, self._base.data)
@@ -196,7 +210,18 @@ class OpenDocument:
             if any(rope.holds(found.text) for rope in self._unsaved_versions):
                 self._rebase(found, found.text, is_save=True)
             elif self._base:
+                self._find_rewritten_save()
                 self._loadable.append(found)
+
+    def _find_rewritten_save(self) -> None:
+        """Recognizes a save that another program has changed before we saw it. The file is then nearer to the version
+        that was saved than to any other, and a merge that started from another would drop or double some keys.
+        """
+        if self._saving and self.base_text is not None and self._disk and self._disk.text and self._disk != self._base:
+            texts, on_disk = [self.base_text, *(rope.text for rope in self._saving)], with_lf(self._disk.text)
+            saved = min(texts, key=lambda text: diff.distance(with_lf(text), on_disk))
+            if saved != self.base_text:
+                self._rebase(_OnDisk(saved.encode("utf-8", "replace"), saved), saved, is_save=True)
 
     def _judge(self) -> None:
         now, on_disk = self.now, self._disk

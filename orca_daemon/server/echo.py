@@ -79,21 +79,10 @@ class Echo:
         text.
         """
         now = self.typing[-1].after.text
-        edit = _distance(self._before, self._expected)
-        gained = _distance(self._before, now) - _distance(self._expected, now)
+        edit = diff.distance(self._before, self._expected)
+        gained = diff.distance(self._before, now) - diff.distance(self._expected, now)
         if abs(gained) < edit:
             raise ToolError("The user typed in the text being edited. Read the file to see whether the edit is there.")
         if gained > 0:
             self.typing.clear()
         return gained > 0
-
-
-def _distance(old: str, new: str) -> int:
-    """Returns how many characters must be removed and added to turn `old` into `new`."""
-    total = 0
-    for start, end, added in diff.refined(old, diff.hunks(old, new)):
-        removed = old[start:end]
-        head = diff.common_prefix(removed, added)
-        tail = diff.common_suffix(removed, added, head)
-        total += len(removed) + len(added) - 2 * (head + tail)
-    return total

@@ -129,6 +129,7 @@ class Router:
 
     async def _will_save(self, params: lsp.DocumentId) -> orca.SaveAdvice:
         if path := uris.to_path(params.uri):
+            self._buffers.expect_save(path)
             await self._host.prepare_save(path)
         return orca.SaveAdvice(is_merged=path is not None and self._buffers.allow_save(path))
 

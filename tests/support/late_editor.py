@@ -67,11 +67,12 @@ class LateEditor:
         if self.is_behind():
             self.splice(0, len(self.text), self.world.disk(), dirty=False)
 
-    def save(self):
+    def save(self, before_report=lambda: None):
         if self.dirty:
-            self.world.path.write_bytes(self.text.encode())
+            self.world.path.write_bytes((saved := self.text).encode())
+            before_report()
             self.post(self.buffers.did_save, lsp.DocumentParams, textDocument={"uri": self.uri})
-            self.report(False)
+            self.report(self.text != saved)
 
     def race(self):
         if self.world.may_race and not self.is_behind() and self.world.chance(0.25):

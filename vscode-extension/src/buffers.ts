@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
 import type { SaveResult, VersionedDocumentId } from "./protocol";
+import { isUnsaved } from "./tabs";
 
 type Change = vscode.TextDocumentChangeEvent;
 type HeldChange = [Change, (change: Change) => Promise<void>];
@@ -35,7 +36,10 @@ export class Buffers {
     };
     daemon.onPhase(() => this.reportNotebooks(true));
     subscriptions.push(
-      vscode.window.tabGroups.onDidChangeTabs(() => this.reportNotebooks(false)),
+      vscode.window.tabGroups.onDidChangeTabs(({ changed }) => {
+        this.reportNotebooks(false);
+        for (const document of changed.flatMap(documentsOfCleanTab)) void this.report(document, this.sent);
+      }),
       vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
         if (!contentChanges.length && isBuffer(document.uri)) void this.report(document, this.sent);
       }),
@@ -80,7 +84,7 @@ export class Buffers {
     const retry = async (): Promise<void> => {
       const uri = document.uri.toString();
       const isDue = (): boolean => this.unfinished.get(document) === timer;
-      if (!document.isDirty || document.isClosed || !this.daemon.isReady) {
+      if (!isUnsaved(document) || document.isClosed || !this.daemon.isReady) {
         this.forgetSave(document);
         return;
       }
@@ -103,7 +107,7 @@ export class Buffers {
    * Notes the document's current version and whether it is unsaved, and sends both once the daemon has that version.
    */
   private async report(document: vscode.TextDocument, sending: Promise<unknown>): Promise<void> {
-    const state = { uri: document.uri.toString(), version: document.version, dirty: document.isDirty };
+    const state = { uri: document.uri.toString(), version: document.version, dirty: isUnsaved(document) };
     await (this.sent = sending.catch(() => undefined));
     this.daemon.notify("orca/editor/state", state);
   }
@@ -149,6 +153,11 @@ export class Buffers {
 
 export function isBuffer(uri: vscode.Uri): boolean {
   return uri.scheme === "file" || uri.scheme === "untitled";
+}
+
+function documentsOfCleanTab({ input, isDirty }: vscode.Tab): vscode.TextDocument[] {
+  if (isDirty || !(input instanceof vscode.TabInputText) || !isBuffer(input.uri)) return [];
+  return vscode.workspace.textDocuments.filter(({ uri }) => uri.toString() === input.uri.toString());
 }
 
 function isInFront(document: vscode.TextDocument): boolean {

@@ -35,7 +35,7 @@ export class GoneScripts {
     );
     for (const document of held) this.languages.set(document, document.languageId);
     await Promise.allSettled(held.map((document) => vscode.languages.setTextDocumentLanguage(document, ASIDE)));
-    const scripts = gone.filter((uri) => SCRIPT_ENDING.test(uri.path) && isMissing(uri) && !isUnsaved(uri));
+    const scripts = gone.filter((uri) => SCRIPT_ENDING.test(uri.path) && isMissing(uri) && !hasUnsavedText(uri));
     await Promise.all(scripts.map((uri) => until(async () => !(await tsHasFile(uri)))));
   }
 
@@ -106,6 +106,6 @@ function isMissing({ scheme, fsPath }: vscode.Uri): boolean {
   return scheme === "file" && !fs.existsSync(fsPath);
 }
 
-function isUnsaved(file: vscode.Uri): boolean {
+function hasUnsavedText(file: vscode.Uri): boolean {
   return vscode.workspace.textDocuments.some(({ uri, isDirty }) => isDirty && uri.toString() === file.toString());
 }

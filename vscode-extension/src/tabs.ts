@@ -37,8 +37,18 @@ export async function followMoves(before: Change[], now: Change[]): Promise<void
 }
 
 export function hasTab(uri: vscode.Uri): boolean {
-  const inputs = vscode.window.tabGroups.all.flatMap((group) => group.tabs.map((tab) => tab.input));
-  return inputs.some((input) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
+  return tabsOf(uri).length > 0;
+}
+
+/** Returns whether a document has unsaved text. After a save, only its tab knows of keys that came during that save. */
+export function isUnsaved(document: vscode.TextDocument): boolean {
+  return document.isDirty || tabsOf(document.uri).some(({ isDirty }) => isDirty);
+}
+
+function tabsOf(uri: vscode.Uri): vscode.Tab[] {
+  return vscode.window.tabGroups.all
+    .flatMap(({ tabs }) => tabs)
+    .filter(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
 }
 
 /**

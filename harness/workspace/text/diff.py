@@ -234,3 +234,14 @@ def _whole_tokens(a: str, b: str, line_end: str) -> int:
         word = _WORD.match(a[length - 1 :: -1])
         length -= (word and word.end()) or 1
     return length
+
+
+def distance(old: str, new: str) -> int:
+    """Returns how many characters must be removed and added to turn `old` into `new`."""
+    total = 0
+    for start, end, added in refined(old, hunks(old, new)):
+        removed = old[start:end]
+        head = common_prefix(removed, added)
+        tail = common_suffix(removed, added, head)
+        total += len(removed) + len(added) - 2 * (head + tail)
+    return total

@@ -100,13 +100,14 @@ class World:
         client = self.client
         client.flush()
         if client.dirty:
+            client.buffers.expect_save(str(self.path))
             await self.daemon.before_save(str(self.path))
             client.flush()
         if client.dirty and not client.buffers.disk_changed(str(self.path)):
             if self.chance(0.2) and formatted(client.text) != client.text:
                 client.splice(0, len(client.text), formatted(client.text))
             self.versions.append(client.text)
-            client.save()
+            client.save(before_report=lambda: self.chance(0.3) and self.type())
 
     def rewritten(self, text, spared=frozenset()):
         """Returns `text` with a random range of lines replaced by lines that the agent wrote."""

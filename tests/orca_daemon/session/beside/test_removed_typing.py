@@ -275,3 +275,16 @@ def test_typing_is_not_put_back_in_front_of_what_the_agent_has_added_to_its_line
     editor.prompt(note, shell(replacing("return path", "return path.strip()")))
     assert "note.strip" not in editor.text(file)
     assert [each["oldText"] for each in your_text(editor)] == ["    return path  # my note\n"]
+
+
+def test_a_save_that_overwrites_a_commands_change_is_told_to_both(editor, file, sandbox):
+    def save_without_the_change(request):
+        file.write_text(TYPED)
+        editor.notify("textDocument/didSave", textDocument={"uri": file.as_uri()}), editor.orca("status")
+        return shell("true")
+
+    editor.type(file, "import sys", "import os, sys")
+    editor.handlers["workspace/applyEdit"] = lambda params: {"applied": False}
+    editor.prompt(shell(replacing("debug", "log")), save_without_the_change)
+    told = "A save of a.py has overwritten what"
+    assert told in notices(editor) and told in sandbox.model.sent()
