@@ -118,6 +118,21 @@ def test_keys_never_land_in_other_code_when_a_command_changes_the_line_being_typ
     eventually(lambda: nvim.lines()[-4:] == ["top", "two", line, "end"])
 
 
+def test_a_blockwise_insert_reaches_all_its_lines_although_it_was_saved_and_a_command_adds_a_line(nvim, sandbox):
+    nvim.open("a.txt", "top\none\ntwo\nend\n")
+    nvim.mode("auto")
+    start = threading.Event()
+    nvim.ask(lambda _: start.wait(30) and shell("sed -i '1i head' a.txt"))
+    eventually(lambda: sandbox.model.requests)
+    nvim.keys("2G<C-v>jI# o<Cmd>w<CR>")
+    start.set()
+    eventually(lambda: len(sandbox.model.requests) == 2)
+    time.sleep(0.2)  # for a reload that must not come
+    nvim.keys("ld <Esc>")
+    nvim.settle()
+    eventually(lambda: nvim.lines() == ["head", "top", "# old one", "# old two", "end"])
+
+
 def test_the_cursor_goes_back_into_a_line_that_is_put_back(nvim, sandbox):
     nvim.open("a.txt", "top\nend\n")
     commit_all(sandbox.project)

@@ -129,8 +129,8 @@ local function spare_warning(buf, path)
   })
 end
 
---- Reloads a buffer that has no unsaved text. If that would change the line being typed in, it waits for the end of
---- Insert mode; a key before then makes the buffer unsaved, and the daemon merges the change.
+--- Reloads a buffer that has no unsaved text. If that would disturb what is being typed, it waits for the end of
+--- that mode; a key before then makes the buffer unsaved, and the daemon merges the change.
 ---@param buf integer
 local function reload(buf)
   if not api.nvim_buf_is_loaded(buf) then
@@ -139,7 +139,7 @@ local function reload(buf)
   vim.b[buf].orca_awaits_reload = nil
   if vim.bo[buf].modified or not vim.o.autoread then
     return
-  elseif not typing.is_on_changed_line(buf) then
+  elseif not (typing.holds_position(buf) or typing.is_on_changed_line(buf)) then
     return without(buf, "modeline", function()
       splice.reload(buf)
     end)

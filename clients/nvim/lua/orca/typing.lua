@@ -38,6 +38,14 @@ function M.is_inserting_in(buf)
   return api.nvim_get_current_buf() == buf and api.nvim_get_mode().mode:find("^[iR]") ~= nil
 end
 
+--- Returns whether the user is in the middle of something in the buffer that any change of its rows would garble.
+---@param buf integer
+---@return boolean
+function M.holds_position(buf)
+  return api.nvim_get_current_buf() == buf
+    and (M.is_inserting_in(buf) and is_inserting_in_block() or is_in_mid_command())
+end
+
 --- Returns whether the user is typing in a line that the buffer's file no longer has as it is. Loading the file now
 --- would send their next keys somewhere else.
 ---@param buf integer
@@ -69,8 +77,7 @@ function M.make_way(buf, splices)
     task.sleep(1)
   end
   local is_behind = vim.b[buf].orca_awaits_reload and not vim.bo[buf].modified
-  local is_held = is_behind or M.is_inserting_in(buf) and is_inserting_in_block() or is_in_mid_command()
-  return not (is_menu_in_the_way() or api.nvim_get_current_buf() == buf and is_held)
+  return not (is_menu_in_the_way() or M.holds_position(buf) or api.nvim_get_current_buf() == buf and is_behind)
 end
 
 return M
