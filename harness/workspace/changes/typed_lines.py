@@ -33,6 +33,8 @@ class TypedLine:
     """This is true if the user has added the line, and not just changed it."""
     since: int
     """This is the index of the version in which the typing was last seen to arrive."""
+    was_lost: bool = False
+    """This is true if the line was lost and the user has brought it back, as an editor's undo of a reload does."""
 
 
 @dataclass(slots=True)
@@ -144,6 +146,10 @@ class _Follower:
 
     def follow_user(self, step: _Step) -> None:
         back = dict(self._follow_losses(step))
+        for row, line in self.typed.items():  # an editor's redo takes the line again, as the command did
+            partner = step.partners.get(row)
+            if line.was_lost and step.block_of(row) and (partner is None or step.new[partner] in line.forms):
+                self.losses.append(replace(self._loss(step, row, line), has_place=False))
         typed = {
             after: line
             for row, line in self.typed.items()
@@ -159,7 +165,7 @@ class _Follower:
                 was = self.typed.get(origin) or TypedLine(step.old[origin], frozenset(), frozenset(), False, step.index)
                 own = frozenset(words - Counter(words_of(was.text))) | was.words.intersection(words)
                 typed[row] = TypedLine(text, own, was.forms | {was.text}, was.is_new, was.since)
-        typed |= {row: replace(line, text=step.new[row]) for row, line in back.items()}
+        typed |= {row: replace(line, text=step.new[row], was_lost=True) for row, line in back.items()}
         retyped = {step.new[row] for row in step.added}
         self._deleted = [
             (text, step.gap_after(row), since) for text, row, since in self._deleted if text not in retyped

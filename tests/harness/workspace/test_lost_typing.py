@@ -81,3 +81,13 @@ def test_a_typed_line_that_a_formatter_has_wrapped_is_followed_in_all_its_parts(
     assert settled(history, "session")[:2] == (wrapped, [])
     [(_, lines, place)] = settled([*history, command(wrapped, clean), TextVersion("loaded", clean)], "session").missing
     assert with_restored(clean, lines, place) == wrapped
+
+
+@pytest.mark.parametrize("saved", ["top\nend  # my note\n", "top\n# my note\nend\n"])
+def test_typing_that_an_editors_undo_brings_back_and_its_redo_takes_again_is_listed(saved):
+    clean = "top\nend\n"
+    history = [TextVersion("loaded", clean), TextVersion("saved", saved), command(saved, clean)]
+    history += TextVersion("loaded", clean), TextVersion("saved", saved)
+    assert settled(history, "session")[:2] == (saved, [])
+    text, [missing], _ = settled([*history, TextVersion("saved", clean)], "session")
+    assert text == clean and "# my note" in missing.lines
