@@ -27,10 +27,12 @@ let active: Parts | undefined;
 export function activate(context: vscode.ExtensionContext): void {
   const parts = (active = makeParts(context));
   const panel = new Panel(parts, context);
+  const reloads = new Reloads(() => parts.chat.isRunning || parts.otherChats.first("working", "waiting") !== undefined);
   context.subscriptions.push(
     followTrust(parts.daemon),
     drawAttention(parts, panel, context.workspaceState),
-    new Reloads(() => parts.chat.isRunning || parts.otherChats.first("working", "waiting") !== undefined),
+    reloads,
+    parts.chat.onEvent(({ type }) => type === "user" && reloads.leaveEditor()),
     new Highlights(parts.pending),
     showLenses(parts.pending),
     showCount(parts.pending),

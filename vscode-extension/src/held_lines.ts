@@ -18,9 +18,7 @@ export class HeldLines {
     private readonly editor: vscode.TextEditor,
     private wanted: [string, string],
     private offsets: number[],
-  ) {
-    this.putBack();
-  }
+  ) {}
 
   /** Follows a change of the document, and returns whether the lines are still to be put back. */
   follow(changes: readonly ContentChange[]): boolean {
@@ -38,7 +36,7 @@ export class HeldLines {
   }
 
   /** Replaces the text and sets the cursor in one step, as only a snippet can. That fails if a key gets in first. */
-  private putBack(): void {
+  putBack(): void {
     const { document } = this.editor;
     const [text, [before, after]] = [document.getText(), this.wanted];
     let [head, tail] = [0, 0];

@@ -22,10 +22,14 @@ export interface Block {
   now: [number, number];
 }
 
-/** Returns the changed lines around `line`, or undefined if that line is unchanged. */
+/** Returns the changed lines around `line`, or undefined if that line is unchanged but for its indentation. */
 export function changedBlock(line: number, old: string[], now: string[]): Block | undefined {
   const moved = movedAnchors(old, now);
-  if (moved(line) !== undefined) return undefined;
+  const found = moved(line);
+  if (found !== undefined) {
+    const isTrimmed = old[line]?.trimStart() !== now[found]?.trimStart();
+    return isTrimmed ? { old: [line, line + 1], now: [found, found + 1] } : undefined;
+  }
   let [start, end] = [line, line + 1];
   while (start > 0 && moved(start - 1) === undefined) start--;
   let first = (moved(start - 1) ?? -1) + 1;

@@ -5,9 +5,17 @@ import { HeldLines } from "./held_lines";
 import { changedBlock, followedLine, wordsOf } from "./line_places";
 import type { Block } from "./line_places";
 
+type ContentChange = vscode.TextDocumentContentChangeEvent;
+
 const MAX_CHARS = 2_000_000;
 /** A user who has typed this recently is taken to be in the middle of a line, and not to be watching the screen. */
 const TYPING_MS = 4000;
+
+/** These are the latest keys in the active editor, since the user last clicked in it. */
+interface Typing {
+  time: number;
+  isDuringRun: boolean;
+}
 
 /** This is where a cursor was in the text `lines`, before a change that it could not follow. */
 interface Place {
@@ -20,15 +28,16 @@ interface Place {
  * last, and would throw a cursor in between to the end of that edit.
  *
  * A reload during a run does not take away the lines that the user is typing in: they are put back at once, as they
- * would have stayed had they been unsaved. If the user has paused, the cursor goes back when its line does.
+ * would have stayed had they been unsaved. If the user has paused, they come back with the next key, unless the cursor
+ * is moved first. So a stash and its pop leave a resting user's file as it was.
  */
 export class Reloads implements vscode.Disposable {
   private readonly cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string }>();
-  private readonly typedAt = new WeakMap<vscode.TextDocument, number>();
   private readonly hidden = new WeakMap<vscode.TextDocument, Place>();
   private active = vscode.window.activeTextEditor;
+  private typing?: Typing;
   private held?: HeldLines;
-  private displaced?: Place;
+  private displaced?: Place & { wasTypedIn: boolean };
   private readonly listening: vscode.Disposable;
 
   constructor(private readonly isRunning: () => boolean) {
@@ -41,13 +50,19 @@ export class Reloads implements vscode.Disposable {
       vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
         const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
         if (kind === Keyboard || kind === Mouse) this.displaced = undefined;
-        if (kind === Mouse) this.held = undefined;
+        if (kind === Mouse) this.held = this.typing = undefined;
       }),
     );
   }
 
   dispose(): void {
     this.listening.dispose();
+  }
+
+  /** Notes that the user has turned to the chat, so that the cursor no longer stands for a line that they are typing. */
+  leaveEditor(): void {
+    this.displaced = undefined;
+    if (this.typing) this.typing.isDuringRun = false;
   }
 
   private remember(document: vscode.TextDocument): void {
@@ -58,7 +73,8 @@ export class Reloads implements vscode.Disposable {
   /** VS Code keeps only the line number of a tab in the background, whatever happens to the text meanwhile. */
   private switched(editor: vscode.TextEditor | undefined): void {
     const left = this.active;
-    [this.active, this.held, this.displaced] = [editor, undefined, undefined];
+    this.active = editor;
+    this.held = this.displaced = this.typing = undefined;
     if (left && this.isRunning() && isFollowed(left.document) && !left.document.isClosed) {
       this.hidden.set(left.document, { lines: linesOf(left.document.getText()), position: left.selection.active });
     }
@@ -73,14 +89,30 @@ export class Reloads implements vscode.Disposable {
   private changed({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent): void {
     const [before, [change]] = [this.cleanTexts.get(document), contentChanges];
     this.remember(document);
-    if (document.isDirty) this.typedAt.set(document, Date.now());
     if (!change) return;
-    const isActive = document === this.active?.document;
-    if (isActive && this.held) {
+    const editor = document === this.active?.document ? this.active : undefined;
+    const cleanText = before?.version === document.version - 1 && !reason ? before.text : undefined;
+    const isKey = editor && contentChanges.length === 1 && !reason && isKeyAt(editor.selection, change);
+    if (isKey) this.typing = { time: Date.now(), isDuringRun: this.isRunning() };
+    if (editor && this.held) {
       if (!this.held.follow(contentChanges)) this.held = undefined;
-    } else if (!(isActive && this.goBack()) && before?.version === document.version - 1 && !reason) {
-      if (contentChanges.length === 1 && !change.range.isSingleLine) this.reloaded(document, before.text, change);
+    } else if ((editor && this.goBack()) || cleanText === undefined || contentChanges.length > 1) {
+      return;
+    } else if (isKey && this.displaced?.wasTypedIn) {
+      this.resume(editor, this.displaced, linesOf(cleanText), change);
+    } else if (!change.range.isSingleLine) {
+      this.reloaded(document, cleanText, change);
     }
+  }
+
+  /** Brings back the lines that a reload took during a pause, with the `key` that has ended that pause. */
+  private resume(editor: vscode.TextEditor, place: Place, now: string[], key: ContentChange): void {
+    const { line, character } = editor.selection.active;
+    const offset = [...now.slice(0, line), ""].join(endingOf(editor.document)).length + character;
+    const block = changedBlock(place.position.line, place.lines, now);
+    this.displaced = undefined;
+    this.held = block && hold(editor, place, now, block, [offset]);
+    if (!this.held?.follow([key])) this.held = undefined;
   }
 
   /** Puts a displaced cursor back if the line that it was in has returned, and says whether it has. */
@@ -93,24 +125,26 @@ export class Reloads implements vscode.Disposable {
     return true;
   }
 
-  private reloaded(document: vscode.TextDocument, before: string, reload: vscode.TextDocumentContentChangeEvent): void {
+  private reloaded(document: vscode.TextDocument, before: string, reload: ContentChange): void {
     const { range } = reload;
-    const isInside = ({ start, end }: vscode.Range): boolean => start.isAfter(range.start) && end.isBefore(range.end);
+    const isInside = ({ start, end }: vscode.Range): boolean =>
+      start.isAfterOrEqual(range.start) && end.isBefore(range.end);
     for (const editor of vscode.window.visibleTextEditors) {
       if (editor.document !== document || !editor.selections.some(isInside)) continue;
       const [old, now, position] = [linesOf(before), linesOf(document.getText()), editor.selection.active];
       const isWatched = editor === this.active && isPlainCursor(editor) && this.isRunning();
       const block = isWatched ? changedBlock(position.line, old, now) : undefined;
       const isDisturbed = block && !canTypeOn(position, old, now, block);
-      if (isDisturbed && Date.now() - (this.typedAt.get(document) ?? 0) < TYPING_MS) {
+      if (isDisturbed && Date.now() - (this.typing?.time ?? 0) < TYPING_MS) {
         const offsets = [reload.rangeOffset, reload.rangeOffset + reload.text.length];
         this.held = hold(editor, { lines: old, position }, now, block, offsets);
+        this.held.putBack();
         continue;
       }
       editor.selections = editor.selections.map(
         ({ anchor, active }) => new vscode.Selection(followed(anchor, old, now), followed(active, old, now)),
       );
-      if (isDisturbed) this.displaced ??= { lines: old, position };
+      if (isDisturbed) this.displaced ??= { lines: old, position, wasTypedIn: this.typing?.isDuringRun ?? false };
     }
   }
 }
@@ -127,7 +161,7 @@ function canTypeOn(position: vscode.Position, old: string[], now: string[], bloc
 
 function hold(editor: vscode.TextEditor, place: Place, now: string[], block: Block, offsets: number[]): HeldLines {
   const { lines, position } = place;
-  const [text = "", ending] = [lines[position.line], editor.document.eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n"];
+  const [text = "", ending] = [lines[position.line], endingOf(editor.document)];
   const above = [...now.slice(0, block.now[0]), ...lines.slice(block.old[0], position.line)];
   const below = [...lines.slice(position.line + 1, block.old[1]), ...now.slice(block.now[1])];
   const known = new Set(wordsOf(lines.slice(...block.old)));
@@ -142,6 +176,15 @@ function hold(editor: vscode.TextEditor, place: Place, now: string[], block: Blo
     [text.slice(position.character), ...below].join(ending),
   ];
   return new HeldLines(editor, wanted, offsets);
+}
+
+/** Returns whether a change looks like one key at the cursor. A reload replaces whole lines. */
+function isKeyAt({ active }: vscode.Selection, { range, rangeLength, text }: ContentChange): boolean {
+  return range.contains(active) && (range.isSingleLine || rangeLength <= 2) && /^(\r?\n\s*|[^\n]*)$/.test(text);
+}
+
+function endingOf({ eol }: vscode.TextDocument): string {
+  return eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n";
 }
 
 function isFollowed(document: vscode.TextDocument): boolean {

@@ -134,6 +134,13 @@ class BufferHistory:
         """Returns whether `text` is a state of the file that a command has replaced before."""
         return any(each.source == "command" and each.parent == with_lf(text) for each in self.of(path))
 
+    def replaced_texts(self, path: str) -> list[str]:
+        """Returns the last text that the user saved, and those that the last two commands replaced."""
+        versions = self.of(path)
+        saved = [each.text for each in versions if each.source.startswith("saved")]
+        parents = [each.parent for each in versions if each.source == "command" and each.parent]
+        return list(dict.fromkeys([*saved[-1:], *parents[-2:]]))
+
     def is_as_command_left_it(self, path: str) -> bool:
         last = next((each for each in reversed(self.of(path)) if each.source == "command"), None)
         return last is not None and last.text == _text_on_disk(path)

@@ -14,6 +14,7 @@ from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
 from harness.workspace.signals import Signal
 from harness.workspace.text import diff, matching
 from harness.workspace.text.merge import Merged, merged
+from harness.workspace.text.returned_text import base_with_returned
 from harness.workspace.text.strings import Splice
 
 _MAX_REFINED_HUNKS = 1000
@@ -164,7 +165,8 @@ class BufferMerges:
             self._history.note_buffer(path)
         if (taken := self._history.accepted(path)) is not None:
             base = matching.overwritten(base, taken)
-        merge = partial(_merge_edits, base, buffer.text, wanted, self._history.is_returning(path, wanted))
+        earlier = [matching.overwritten(base, each) for each in self._history.replaced_texts(path)]
+        merge = partial(_merge_edits, base, buffer.text, wanted, earlier, self._history.is_returning(path, wanted))
         splices, (text, accepted) = await threaded_if_large(len(base), merge)
         if editor.buffer(path) is not buffer:
             return "overtaken"
@@ -205,13 +207,13 @@ def _plain_text(found: content.Content) -> str | None:
     return None
 
 
-def _merge_edits(base: str, typed: str, wanted: str, is_older: bool) -> tuple[list[Splice], Merged]:
+def _merge_edits(base: str, typed: str, wanted: str, earlier: list[str], is_older: bool) -> tuple[list[Splice], Merged]:
     """Returns the splices that merge `wanted` into `typed`, and the merge. Text that `is_older` than the typing goes
-    before it.
+    before it. The file has had the `earlier` texts.
 
     The splices are made small, which keeps the cursor in its place, unless there are very many: an editor is slow to
     apply thousands.
     """
-    result = merged(base, typed, wanted, theirs_first=is_older)
+    result = merged(base_with_returned(base, typed, wanted, earlier), typed, wanted, theirs_first=is_older)
     splices = diff.hunks(typed, result.text)
     return diff.refined(typed, splices) if len(splices) <= _MAX_REFINED_HUNKS else splices, result

@@ -166,9 +166,9 @@ def test_the_cursor_stays_where_a_command_changes_lines_above_and_below_it(code)
     eventually(lambda: file.read_text() == "header\nconst a\n\nconst mine too\n\nconst b\nend\n")
 
 
-@pytest.mark.parametrize("is_typing_on", [False, True], ids=["waits", "types on"])
-def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typed(code, is_typing_on, request):
-    file = code.open(name := f"taken{is_typing_on}.txt", text := "top\nnotes:\nend\n")
+@pytest.mark.parametrize("user", ["waits", "pauses", "types"])
+def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typed(code, user, request):
+    file = code.open(name := f"{user}.txt", text := "top\nnotes:\nend\n")
     code.sandbox.write(f"{name}.old", text)
     wipe, end = threading.Event(), threading.Event()
     request.addfinalizer(lambda: (wipe.set(), end.set()))
@@ -181,15 +181,17 @@ def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typ
     code.keys.type(" one\ntwo\nthree $1;")
     code.keys.press("ArrowLeft"), code.keys.press("Control+s")
     eventually(lambda: "three" in file.read_text())
-    code.page.wait_for_timeout(0 if is_typing_on else 4200)
+    code.page.wait_for_timeout(0 if user == "types" else 4200)
     wipe.set()
     eventually(lambda: file.read_text() == text)
-    if not is_typing_on:
+    if user != "types":
         eventually(lambda: code.text() == text)
+    if user == "waits":
         end.set()
-    expect(code.page.locator(".tab.dirty")).to_have_count(1)
-    expect(code.page.locator(".statusbar")).to_contain_text("Ln 4, Col 9")
-    code.keys.type(" four")
+    if user != "pauses":
+        expect(code.page.locator(".tab.dirty")).to_have_count(1)
+        expect(code.page.locator(".statusbar")).to_contain_text("Ln 4, Col 9")
+    code.keys.type(" four", delay=50)
     end.set()
     code.sees("All done.")
     code.keys.press("Control+s")

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.workspace.text.merge import merged
+from harness.workspace.text.returned_text import base_with_returned
 
 BASE = "f( 'one' )\nf( 'two' )\n"
 
@@ -24,3 +25,18 @@ def test_a_line_that_both_add_in_different_places_is_there_twice():
 )
 def test_a_space_is_trimmed_only_if_it_still_ends_its_line(typed, wanted):
     assert merged("hello \n", typed, "hello\n") == (wanted, None)
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs", "expected"),
+    [
+        ("a\nz\n", "a\nx = f(1) + 2\nz\n", "a\nx = f(1)\nz\nend\n", "a\nx = f(1) + 2\nz\nend\n"),
+        ("", "a\nx = f(1, 2)\nz\nend\n", "a\nx = f(1)\nz\nEND\n", "a\nx = f(1, 2)\nz\nEND\n"),
+        ("a\nz\n", "a\nx = f(1) + 2\nz\n", "a\nz\nmore\n", "a\nx = f(1) + 2\nz\nmore\n"),
+        ("a\nz\n", "a\nx = g(2)\nz\n", "a\nx = f(1)\nz\nend\n", "a\nx = f(1)\nx = g(2)\nz\nend\n"),
+    ],
+    ids=["pop", "rewritten after it was emptied", "not brought back", "another line"],
+)
+def test_a_line_that_both_sides_bring_back_is_there_once(base, ours, theirs, expected):
+    fuller = base_with_returned(base, ours, theirs, ["a\nx = f(1)\nz\nend\n"])
+    assert merged(fuller, ours, theirs, theirs_first=True) == (expected, None)
