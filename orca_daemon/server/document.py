@@ -218,8 +218,9 @@ class OpenDocument:
         that was saved than to any other, and a merge that started from another would drop or double some keys.
         """
         if self._saving and self.base_text is not None and self._disk and self._disk.text and self._disk != self._base:
-            texts, on_disk = [self.base_text, *(rope.text for rope in self._saving)], with_lf(self._disk.text)
-            saved = min(texts, key=lambda text: diff.distance(with_lf(text), on_disk))
+            versions = [rope.text for rope in self._saving]
+            seen = (each.text for each in reversed(self._loadable) if each.text in versions)
+            saved = next(seen, None) or _origin(self._disk.text, self.base_text, versions)
             if saved != self.base_text:
                 self._rebase(_OnDisk(saved.encode("utf-8", "replace"), saved), saved, is_save=True)
 
@@ -251,6 +252,7 @@ class OpenDocument:
         before, self._base, self.base_text = self._base, base, text
         if base == self._disk:
             self._seen_time = self._stamp and self._stamp[2]
+        if base == self._disk or is_save:
             versions = list(self._unsaved_versions)
             last = max((index for index, rope in enumerate(versions, 1) if rope.holds(text)), default=len(versions))
             self._unsaved_versions = deque(versions[last:], _MAX_VERSIONS)
@@ -269,6 +271,17 @@ class OpenDocument:
         if self._disk is None:
             return not text.strip("\r\n")
         return _alike(text, self._disk.text) or has_undecoded(self._disk.text) or "\0" in self._disk.text
+
+
+def _origin(text: str, base: str, versions: list[str]) -> str:
+    """Returns which of `base` and the later `versions` of it `text` was most likely made from."""
+    text = with_lf(text)
+    new_lines = set(text.split("\n")) - set(with_lf(base).split("\n"))
+
+    def remoteness(version: str) -> tuple[int, int]:
+        return len(new_lines.difference(with_lf(version).split("\n"))), diff.distance(with_lf(version), text)
+
+    return min([base, *versions], key=remoteness)
 
 
 def _decoded(data: bytes) -> _OnDisk:

@@ -3,12 +3,14 @@
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from harness.kernel import ToolError
 from harness.workspace.text import diff
+from harness.workspace.text.lines import words_of
 from harness.workspace.text.strings import Splice
 from orca_daemon.server.document import BufferVersion
 
@@ -81,8 +83,15 @@ class Echo:
         now = self.typing[-1].after.text
         edit = diff.distance(self._before, self._expected)
         gained = diff.distance(self._before, now) - diff.distance(self._expected, now)
-        if abs(gained) < edit:
+        gained_words = _words_apart(self._before, now) - _words_apart(self._expected, now)
+        if abs(gained) < edit or gained * gained_words < 0:  # a formatter's work can mislead the count of characters
             raise ToolError("The user typed in the text being edited. Read the file to see whether the edit is there.")
         if gained > 0:
             self.typing.clear()
         return gained > 0
+
+
+def _words_apart(one: str, other: str) -> int:
+    counts = Counter(words_of(one))
+    counts.subtract(words_of(other))
+    return sum(map(abs, counts.values()))

@@ -219,11 +219,11 @@ class _Follower:
         return (row := next(others, None)) is not None and step.row_after(row) is not None
 
     def _added_near(self, step: _Step, row: int) -> list[int]:
-        """Returns the rows that the step has added at `row`, or above the typed lines that stand right before it."""
+        """Returns the rows that the step has added at `row`, or among the typed lines that stand right before it."""
         top = row
         while top - 1 in self.typed:
             top -= 1
-        return [*step.added_near(row), *(step.added_near(top) if top != row else ())]
+        return [added for each in range(row, top - 1, -1) for added in step.added_near(each)]
 
     def _follow_losses(self, step: _Step) -> list[tuple[int, TypedLine]]:
         """Moves the losses to their new rows, and returns the typed lines that are back, with their rows."""

@@ -145,6 +145,10 @@ class BufferHistory:
         last = next((each for each in reversed(self.of(path)) if each.source == "command"), None)
         return last is not None and last.text == _text_on_disk(path)
 
+    def is_as_last_saved(self, path: str) -> bool:
+        last = next((each for each in reversed(self.of(path)) if each.source.startswith("saved")), None)
+        return last is not None and last.text == _text_on_disk(path)
+
     def accepted(self, path: str) -> str | None:
         """Returns what the buffer has taken of its file, if the last merge had to leave out a part, and else None."""
         last = next((each for each in reversed(self.of(path)) if each.source in ("merged", *_ON_DISK)), None)

@@ -53,11 +53,13 @@ class BufferMerges:
     def is_due(self, path: str) -> bool:
         """Returns whether the file has a change of the agent's that its buffer lacks.
 
-        The buffer may also have lost one: over a slow link, we hear late that it has loaded an earlier state.
+        The buffer may also have lost one: over a slow link, we hear late that it has loaded an earlier state. Or it
+        has loaded the middle of a command that has changed nothing in the end, such as a stash with its pop.
         """
         if path in self._waiting:
             return True
-        return bool(self._editor and self._history.is_as_command_left_it(path) and self._editor.disk_changed(path))
+        is_known = self._history.is_as_command_left_it(path) or self._history.is_as_last_saved(path)
+        return bool(self._editor and is_known and self._editor.disk_changed(path))
 
     async def take_in(self, path: str, on_overlap: Callable[[], object] | None = None) -> None:
         """Merges the file into its buffer if it is open, now or else as soon as that can be done.

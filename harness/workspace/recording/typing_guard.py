@@ -63,7 +63,11 @@ class TypingGuard:
         try:
             if self._last_call:
                 await self._files.merges.expected_saves()
-            touched = (path for path, versions in self._history.items() if any(map(self._is_own, versions)))
+            touched = [
+                path
+                for path, versions in self._history.items()
+                if any(map(self._is_own, versions)) or (self._last_call and self._files.merges.is_due(path))
+            ]
             await asyncio.gather(*map(self._settle, touched))
             if self._holds == 1:
                 self._log.delete()
