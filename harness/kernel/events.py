@@ -93,8 +93,12 @@ class NoticeEvent(_Event):
     type = "notice"
     level: Literal["info", "warning", "error"]
     message: str
-    code: Literal["cut_short", "refused", "host_denied"] | None = field(default=None, kw_only=True)
-    """This is set if the notice says why an answer ended early, or that a command was kept from a host."""
+    code: Literal["cut_short", "refused", "host_denied", "passing"] | None = field(default=None, kw_only=True)
+    """This is set if the notice says why an answer ended early, or that a command was kept from a host. A `passing`
+    notice is true only until the next event.
+    """
+    remedy: Json | None = field(default=None, kw_only=True)
+    """This describes how a client with a user interface can offer what the message asks the user to type."""
 
 
 @frozen

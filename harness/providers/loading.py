@@ -17,7 +17,7 @@ class LoadingWait:
 
     def notices(self) -> Iterator[NoticeEvent]:
         if not self._waits:
-            yield NoticeEvent("info", f"Waiting for {self._name}, which is loading its model.")
+            yield NoticeEvent("info", f"Waiting for {self._name}, which is loading its model.", code="passing")
 
     async def wait(self) -> None:
         """Sleeps before the next try. Raises `ModelError` once `LOADING_SECONDS` have passed."""

@@ -77,7 +77,8 @@ class SilenceWatch:
                 if seconds >= limit:
                     raise self._give_up(limit, has_begun)
                 what = "stopped in mid-answer, and has sent nothing" if has_begun else "has sent nothing"
-                arrived.put_nowait(NoticeEvent("info", f"Waiting for {self._name}, which {what} for {_span(seconds)}."))
+                message = f"Waiting for {self._name}, which {what} for {_span(seconds)}."
+                arrived.put_nowait(NoticeEvent("info", message, code="passing"))
 
     def _give_up(self, limit: float, has_begun: bool) -> ModelError:
         if has_begun:  # the next try gets a longer limit, in case the model really is this slow

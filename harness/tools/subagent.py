@@ -37,11 +37,13 @@ _ONLY_READING = ToolRestriction(
     lambda call, tool: only_reads(tool, call.arguments),
     Denial("this subagent can only read. Say in your answer what should be changed.", "This subagent can only read."),
 )
+_STOPPED = "The user stopped this subagent, which may have done part of the task. Do not start it again unasked."
 _AFTER_WRITES = Parallel(after_keyed=True)
 
 
 class SubagentArguments(Arguments):
     task: str = Field(min_length=1, description="All that it needs to know: it sees nothing of this conversation")
+    name: str = Field("", description="Two or three words that tell the user what it is for")
     read_only: bool = False
     cheap: bool = Field(False, description="Use the cheaper model, for simple work such as searching")
     isolated: bool = Field(
@@ -94,7 +96,8 @@ class Subagent(TypedTool[SubagentArguments]):
 
     Each agent has at most `max_width` children at work at once, and further children wait. `max_total_turns` limits all
     the subagents of one prompt together. Without `cheap_model`, every child uses its parent's model. `isolate` makes a
-    copy of the project for a call, or raises `RunError`; without `isolate`, no child can be isolated.
+    copy of the project for a call, or raises `RunError`; without `isolate`, no child can be isolated. While a
+    child works, `stoppers` has a function that stops it alone, under the id of its call.
     """
 
     name = "subagent"
@@ -105,7 +108,7 @@ class Subagent(TypedTool[SubagentArguments]):
         "Several calls in one turn run side by side."
     )
     arguments = SubagentArguments
-    other_names: ClassVar = {"task": "prompt message instructions"}
+    other_names: ClassVar = {"task": "prompt message instructions", "name": "description"}
     deferred = True
 
     def __init__(
@@ -117,6 +120,7 @@ class Subagent(TypedTool[SubagentArguments]):
         max_total_turns: int = 1000,
         roles: Mapping[str, Role] | None = None,
         isolate: Callable[[ToolContext], Awaitable[IsolatedCopy]] | None = None,
+        stoppers: dict[str, Callable[[], None]] | None = None,
     ) -> None:
         if min(max_depth, max_width, max_total_turns) < 1:
             raise ValueError("max_depth, max_width and max_total_turns must be at least 1")
@@ -124,6 +128,7 @@ class Subagent(TypedTool[SubagentArguments]):
         self._cheap_model = cheap_model
         self._roles = roles or {}
         self._isolate = isolate
+        self._stoppers = {} if stoppers is None else stoppers
         self._max_depth = max_depth
         self._max_width = max_width
         self._turn_limit = _TurnLimit(max_total_turns)
@@ -143,6 +148,25 @@ class Subagent(TypedTool[SubagentArguments]):
         return True  # if the parent may only read, the child inherits that restriction
 
     async def execute(self, arguments: SubagentArguments, context: ToolContext) -> ToolResult:
+        scope = asyncio.timeout(None)
+
+        def stop() -> None:
+            if not scope.expired():
+                scope.reschedule(0)
+
+        try:
+            async with scope:
+                self._stoppers[context.call.id] = stop
+                return await self._execute(arguments, context)
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            said = f" It last said:\n{context.output_so_far}" if context.output_so_far else ""
+            return ToolResult(f"{_STOPPED}{said}", True, {"kind": "answer", "text": "You stopped it."})
+        finally:
+            del self._stoppers[context.call.id]
+
+    async def _execute(self, arguments: SubagentArguments, context: ToolContext) -> ToolResult:
         run = context.run
         if _depth(run) >= self._max_depth:
             raise ToolError(f"Subagents go only {self._max_depth} deep. Do this task yourself.")

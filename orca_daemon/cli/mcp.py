@@ -21,7 +21,7 @@ def main(options: argparse.Namespace, launch: Launch) -> int:
     root = launch.environment.working_folder
     services = Services(launch)
     now = services.load_config(root)
-    for warning in now.warnings:
+    for warning in now.shell_warnings:
         _warn(warning)
     servers, off = plugins.all_servers(root, now, _warn, launch)
     if wanting := next((each for each in servers if each.name == options.login and each.inputs), None):
@@ -49,6 +49,8 @@ async def _show(servers: list[McpServer]) -> int:
             count = server.catalogue.tool_count if server.catalogue else 0
             name = server.name.ljust(max(len(each.name) for each in servers))
             print(visible(f"{name}  {server.state:<11} {count:>5} tools  {server.error}".rstrip()), flush=True)
+            if server.needs_user:
+                print(visible(f"  Run: orca-daemon mcp --login {server.name}"))
             for odd in server.catalogue.set_aside if server.catalogue else ():
                 print(visible(f"  set aside: {odd}"))
         return int(any(server.state != "ready" for server in servers))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from harness.kernel import Text, UserMessage
+from harness.kernel import NoticeEvent, Text, UserMessage
 from harness.workspace import guard
 from harness.workspace.text.secrets import Secrets
 
@@ -26,6 +26,12 @@ def lasting_notice(name: str, text: str, secrets: Secrets) -> UserMessage:
     """Returns a notice that no trim of the context drops, until a later one with the same `name` replaces it."""
     message = notice(text, secrets)
     return replace(message, receipts=({"lasting": name, "text": message.text},))
+
+
+def with_remedy(text: str, for_shell: str, *, label: str, command: str, warning: str | None = None) -> NoticeEvent:
+    """Returns a warning with its remedy in two forms: as advice `for_shell`, and as a slash `command` for a client."""
+    remedy = {"text": text, "label": label, "command": command, **({"warning": warning} if warning else {})}
+    return NoticeEvent("warning", f"{text} {for_shell}", remedy=remedy)
 
 
 def visible(text: str) -> str:

@@ -10,6 +10,9 @@ from harness.kernel.frozen import frozen
 
 _VALUE = re.compile(r"""\s*(?:([\w-]+)=)?(?:"([^"]*)"|'([^']*)'|(\S+))""")
 
+GO_ON, CARRY_OUT = STOCK_PROMPTS = "Go on.", "Carry out the plan."
+"""The commands `/retry` and `/approve` send these prompts. The user has not typed them."""
+
 
 @frozen
 class SlashCommand:

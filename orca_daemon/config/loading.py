@@ -24,6 +24,7 @@ from orca_daemon.config.providers import PROVIDERS
 from orca_daemon.config.schema import Hook, LanguageServer, Profile, Rules, SandboxRules, Settings, Worktree
 from orca_daemon.config.trust import Trust, TrustState
 
+HOW_TO_TRUST = "To apply them: orca-daemon trust"
 FORMAT = 1
 MAX_BYTES = 1_000_000
 
@@ -63,6 +64,13 @@ class Config:
     """If only the workspace names the model's address, `settings` send no key there. These are the settings that would
     hold once the user has agreed to that address.
     """
+    why_ignored: str = ""
+    """If any settings are `ignored`, this sentence names them and gives the reason."""
+
+    @property
+    def shell_warnings(self) -> list[str]:
+        """Returns the `warnings` and what is ignored, worded for somebody at a shell."""
+        return [*self.warnings, *([f"{self.why_ignored} {HOW_TO_TRUST}"] if self.why_ignored else [])]
 
     @property
     def is_trusted(self) -> bool:
@@ -92,10 +100,6 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
     except RunError as error:
         standing = "untrusted"
         warnings.append(str(error))
-    if ignored:
-        why = "it is not trusted" if standing == "untrusted" else "they have changed since you trusted it"
-        names = ", ".join(ignored)[:500]
-        warnings.append(f"Ignored settings of {root}, because {why}: {names}. To apply them: orca-daemon trust")
     applied = {name: value for name, value in held.items() if name not in ignored}
     layers = [
         Layer(_of_user(launch.folders.config_file), is_file=True),
@@ -120,7 +124,13 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
         tuple(profiles),
         applied.get(_INPUT_DEFAULTS, {}),
         unconfirmed,
+        _why_ignored(root, standing, ignored),
     )
+
+
+def _why_ignored(root: str, standing: TrustState, ignored: Mapping[str, object]) -> str:
+    why = "it is not trusted" if standing == "untrusted" else "they have changed since you trusted it"
+    return f"Ignored settings of {root}, because {why}: {', '.join(ignored)[:500]}." if ignored else ""
 
 
 def _of_user(file: Path) -> dict[str, Any]:

@@ -28,7 +28,7 @@ async def worker_settings(
     if headers := headers_for(settings, key, launch.environment):
         values["headers"] = headers
     trusted = config.needing_trust(root) if now.is_trusted else None
-    warnings = [*now.warnings, *filter(None, [picked])]
+    warnings = [*now.shell_warnings, *filter(None, [picked])]
     if snapshot.is_dirty:
         warnings.append("Tasks start from HEAD, without your uncommitted changes.")
     return (

@@ -61,7 +61,7 @@ class Daemon:
         disk.remove_stray_copies()
 
     def join(self, launch: Launch, client: Client) -> Sender:
-        sender = Sender(client, Services(launch, self.known_keys))
+        sender = Sender(client, Services(launch, self.known_keys, has_setup="provider" in client.commands))
         self._senders[sender] = self._windows.add(client)
         return sender
 

@@ -70,7 +70,7 @@ async def _configured(services: Services, project: Project) -> AsyncIterator[Fin
         return
     files = [str(path) for path in (services.folders.config_file, config.workspace_file(root)) if path.is_file()]
     yield Finding("ok", "config", ", ".join(files) or f"none yet; yours would be {services.folders.config_file}")
-    warnings = list(now.warnings)
+    warnings = now.shell_warnings
     servers = project.programs(services).update_servers(now, warnings.append)
     for warning in warnings:
         yield Finding("note", "config", warning)
@@ -157,8 +157,8 @@ async def _server(server: McpServer) -> Finding:
         await asyncio.wait_for(server.settled(), ANSWER_SECONDS)
     if server.state == "ready" and server.catalogue:
         return Finding("ok", "MCP", f"{server.name}: {server.catalogue.tool_count} tools")
-    if server.state == "needs_login":
-        return Finding("FAULT", "MCP", f"{server.name} needs a login.", f"Run: orca-daemon mcp --login {server.name}")
+    if server.needs_user:
+        return Finding("FAULT", "MCP", f"{server.name}: {server.error}.", f"Run: orca-daemon mcp --login {server.name}")
     why = server.error or f"it has not started after {ANSWER_SECONDS} s"
     return Finding("FAULT", "MCP", f"{server.name}: {why}", 'Correct its entry, or add "disabled": true to it.')
 

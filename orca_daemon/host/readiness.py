@@ -22,9 +22,9 @@ class Status:
     mcp_servers_off: Sequence[str] = ()
 
 
-async def status(host: Host) -> Status:
+async def status(host: Host, root: str | None = None) -> Status:
     try:
-        now, servers = host.configured(project := host.project(host.default_root()))
+        now, servers = host.configured(project := host.project(root or host.default_root()))
         if host.client.stays_open and default_mode.is_open(now):
             await (programs := host.programs(project.root)).test_tracing()
             now = default_mode.for_chat(now, programs)

@@ -157,7 +157,7 @@ def _define(
             }
         known = expansion.of(known) if expansion else known
         if expansion and (missing := tuple(dict.fromkeys(expansion.missing))):
-            problem = f"it needs a value for {', '.join(missing)}. Run: orca-daemon mcp --login {name}"
+            problem = f"it needs a value for {', '.join(missing)}"
             return McpDefinition(name, McpEntry(), launch, problem, inputs=(*dict.fromkeys(expansion.asked),))
         entry = McpEntry.model_validate(known)
         _check(entry)

@@ -44,6 +44,8 @@ class McpServer:
         self.state: State = "failed"
         self.error = definition.problem
         """This is the latest error, which is kept even if the server has since recovered."""
+        self.last_output = ""
+        """This is what the server wrote to standard error before it last ended."""
         self.catalogue: Catalogue | None = None
         self._environment = environment
         self._open_url = open_url
@@ -61,6 +63,11 @@ class McpServer:
         if not (self.definition.problem or self._is_closed) and (self._task is None or self._task.done()):
             self._set("starting")
             self._task = asyncio.create_task(self._supervise())
+
+    @property
+    def needs_user(self) -> bool:
+        """Returns whether the server waits for a login, or for values that only the user can give."""
+        return self.state == "needs_login" or bool(self.definition.problem and self.definition.inputs)
 
     async def settled(self) -> None:
         """Waits until the server is no longer starting."""
@@ -171,7 +178,8 @@ class McpServer:
         await asyncio.to_thread(catalogue.save, self.definition, offer)
 
     def _end(self, reason: str) -> None:
-        self._ended = self.error = self._secrets.mask(reason)
+        self.error, _, self.last_output = self._secrets.mask(reason).partition("\n")
+        self._ended = self.error
         self._set("starting")
         self._wake.set()
 
@@ -187,5 +195,5 @@ class McpServer:
         from orca_daemon.mcp import link
 
         if link.needs_login(error):
-            return f"it needs a login. Run: orca-daemon mcp --login {self.name}"
+            return "it needs the user to log in"
         return self._secrets.mask(link.explain(error))

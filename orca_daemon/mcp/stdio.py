@@ -6,6 +6,7 @@ standard error through.
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -22,11 +23,16 @@ from orca_daemon.mcp.definitions import McpEntry
 MAX_MESSAGE_BYTES = 64_000_000
 
 _GRACE_SECONDS = 0.5
+_KEPT_BYTES = 4000
+_CAUSE_CHARS = 400
+_NAMES_ERROR = re.compile(r"(?i)^[\w.\[\] ]{0,60}(error|exception|fatal|panic)\w*( \[\w+\])?[:!]")
 
 
 @asynccontextmanager
 async def connect(entry: McpEntry, environment: Mapping[str, str], on_end: Callable[[str], None]) -> AsyncIterator[Any]:
-    """Starts the server and yields its message streams. If it ends by itself, `on_end` gets the reason."""
+    """Starts the server and yields its message streams. If it ends by itself, `on_end` gets the reason in one
+    line, and then the last lines of its standard error.
+    """
     child = _Child(on_end)
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage](0)
@@ -44,6 +50,14 @@ async def connect(entry: McpEntry, environment: Mapping[str, str], on_end: Calla
             stream.close()
         with anyio.CancelScope(shield=True):
             await uninterrupted(child.stop())
+
+
+def _cause(complaint: str) -> str:
+    """Returns the line of a failed program's output that says what went wrong. Python ends with it, and Node
+    does not.
+    """
+    lines = [each.strip() for each in complaint.split("\n")]
+    return next(filter(_NAMES_ERROR.match, reversed(lines)), lines[-1])[:_CAUSE_CHARS]
 
 
 class _Child(asyncio.SubprocessProtocol):
@@ -82,8 +96,8 @@ class _Child(asyncio.SubprocessProtocol):
                 with suppress(ValueError):  # a banner or a log line
                     message = types.jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)
                     await to_client.send(SessionMessage(message))
-            said = " ".join(self._complaint.decode(errors="replace").split())
-            self._on_end(f"{line}: {said}" if said else line)
+            said = self._complaint.decode(errors="replace").strip()
+            self._on_end(f"{line}: {_cause(said)}\n{said}" if said else line)
 
     async def write(self, from_client: Any) -> None:
         async for each in from_client:
@@ -104,7 +118,7 @@ class _Child(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes | bytearray) -> None:
         if fd == 2:
-            self._complaint = (self._complaint + data[-400:])[-400:]
+            self._complaint = (self._complaint + data[-_KEPT_BYTES:])[-_KEPT_BYTES:]
             return
         *ends, rest = data.split(b"\n")
         for end in ends:

@@ -1,5 +1,6 @@
 """This module defines the built-in slash commands, which all clients share."""
 
+import asyncio
 import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -23,6 +24,7 @@ from orca_daemon.session.client import Client
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.running import code_review
 from orca_daemon.session.session import Session
+from orca_daemon.storage import copies as stored_copies
 
 _CHANGE_NUMBERS = re.compile(r"(?i)(?:all|g?\d{1,6}|[\s,-])*")
 
@@ -112,14 +114,14 @@ async def _approve(call: Invocation) -> str:
     if call.argument.lower() == "plan":
         raise UsageError("Name the mode to carry it out in, or none.")
     await _mode(replace(call, argument=call.argument or mode))
-    await call.session.runs.send(Prompt("Carry out the plan."), call.host.sender, may_steer=False)
+    await call.session.runs.send(Prompt(slash_command.CARRY_OUT), call.host.sender, may_steer=False)
     return ""
 
 
 async def _retry(call: Invocation) -> str:
     if call.session.is_running or not call.session.transcript.messages:
         raise UsageError("There is nothing to try again.")
-    await call.session.runs.send(Prompt("Go on."), call.host.sender, may_steer=False)
+    await call.session.runs.send(Prompt(slash_command.GO_ON), call.host.sender, may_steer=False)
     return ""
 
 
@@ -201,6 +203,7 @@ async def _mcp(call: Invocation) -> str:
     rows = [
         f"{each.name}: {each.state.replace('_', ' ')}, {each.catalogue.tool_count if each.catalogue else 0} tools. "
         f"{each.error}".strip()
+        + (f". Type /mcp login {each.name}" if each.state == "needs_login" else "")
         for each in programs.mcp.servers()
     ]
     return "\n".join([*rows, *(f"{name}: off." for name in programs.mcp_off)]) or "No MCP server is configured."
@@ -256,6 +259,36 @@ async def _discard(call: Invocation) -> str:
     return ""
 
 
+async def _subagents(call: Invocation) -> str:
+    subagents = call.session.subagents
+    match call.argument.lower().split():
+        case []:
+            return "\n".join(f"- {name}" for name in subagents.names.values()) or "No subagent is at work."
+        case ["stop", *words] if words:
+            _stop_subagent(call, " ".join(words))
+            return ""  # its call reports that
+        case ["discard", copy_id]:
+            return await _discard_copy(call, copy_id)
+    raise UsageError("Type /subagents, or /subagents stop and the start of a name.")
+
+
+def _stop_subagent(call: Invocation, wanted: str) -> None:
+    """Stops the subagent whose name starts with `wanted`. A number would come to mean another one as others end."""
+    names = call.session.subagents.names
+    found = [id for id, name in names.items() if name.lower() == wanted]
+    found = found or [id for id, name in names.items() if name.lower().startswith(wanted)]
+    if len(found) != 1:
+        raise UsageError(f"{'More than one' if found else 'No'} subagent at work has such a name.")
+    call.session.subagents.stop(found[0])
+
+
+async def _discard_copy(call: Invocation, copy_id: str) -> str:
+    if not copy_id.isalnum() or call.host.store.log_path(copy_id).exists():
+        raise UsageError("That is no subagent's copy.")
+    was_there = await asyncio.to_thread(stored_copies.remove, copy_id, call.host.services.launch, discard=True)
+    return "The copy and its work are gone." if was_there else "That copy is gone already."
+
+
 async def _help(call: Invocation) -> str:
     own = available(call.host.client, call.session.copy_work is not None)
     rows = [(each.name, each.hint, each.description) for each in own]
@@ -271,8 +304,8 @@ _ALL = (
     BuiltIn("retry", "Go on after an error or a stop", run=_retry),
     BuiltIn("cost", "Show what this chat has cost, and what fills its context", run=_cost),
     BuiltIn("provider", "Choose where the model runs"),
-    BuiltIn("new", "Start a new chat", aliases=("clear",)),
-    BuiltIn("isolated", "Start a chat that works in its own copy of the project", aliases=("worktree",)),
+    BuiltIn("new", "Start a new chat", "[PROMPT]", aliases=("clear",)),
+    BuiltIn("isolated", "Start a chat that works in its own copy of the project", "[PROMPT]", aliases=("worktree",)),
     BuiltIn("apply", "Bring this chat's work into the project", "[mine|theirs [FILE]|redo]", _apply, needs_copy=True),
     BuiltIn("diff", "Show all unreviewed changes; in a copy, what /apply would bring", run=_diff),
     BuiltIn("branch", "Keep this chat's work as a new branch", "NAME", _branch, needs_copy=True),
@@ -298,6 +331,7 @@ _ALL = (
     BuiltIn("processes", "Show the live output of a background process", aliases=("ps",)),
     BuiltIn("open", "Open the agent's dev server in your browser", run=_open),
     BuiltIn("stop", "Stop a background process"),
+    BuiltIn("subagents", "List the subagents at work, or stop one", "[stop NAME]", _subagents),
     BuiltIn("mcp", "Show the MCP servers; log in to one, restart it, or turn it off", "[ACTION NAME]", _mcp),
     BuiltIn("context", "Show which instructions, skills and hooks are loaded, and which are not", run=_context),
     BuiltIn("trust", "Apply this folder's own settings"),

@@ -1,15 +1,23 @@
 """This module lets a client log in to an MCP server, restart the server, and turn it off or on."""
 
 import asyncio
+import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from orca_daemon.common.errors import UsageError
-from orca_daemon.config.mcp_files import Input, read_inputs
+from orca_daemon.common.notices import visible
+from orca_daemon.config.loading import workspace_file
+from orca_daemon.config.mcp_files import WORKSPACE_FILES, Input, read_inputs
 from orca_daemon.host.host import Host
 from orca_daemon.mcp.choices import Choices
 from orca_daemon.mcp.server import McpServer
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
+from orca_daemon.wire import uris
+
+_START_SECONDS = 15
 
 
 def described(server: McpServer, root: str) -> orca.McpServer:
@@ -19,7 +27,9 @@ def described(server: McpServer, root: str) -> orca.McpServer:
         name=server.name,
         state=server.state,
         tool_count=server.catalogue.tool_count if server.catalogue else 0,
-        last_error=server.error or None,
+        last_error=visible(server.error) or None,
+        last_output=visible(server.last_output) or None,
+        file=_file_naming(server, root),
         set_aside=server.catalogue.set_aside if server.catalogue else [],
         can_log_in=bool(server.definition.entry.url),
         inputs=[orca.McpInput(id=each, description=declared.get(each, Input()).description or each) for each in ids],
@@ -51,7 +61,7 @@ async def control(host: Host, params: orca.McpControlParams) -> orca.McpControll
 
         async def open_url(address: str) -> None:
             if url.done():
-                raise ConnectionError(f"it needs a login. Run: orca-daemon mcp --login {name}")
+                raise ConnectionError("it needs the user to log in")
             url.set_result(address)
 
         settled = asyncio.create_task((await programs.mcp.restart(server, open_url)).settled())
@@ -61,7 +71,31 @@ async def control(host: Host, params: orca.McpControlParams) -> orca.McpControll
         url.cancel()
         return orca.McpControlled(url=None if url.cancelled() else url.result())
     await session.commands()
-    return orca.McpControlled(url=None)
+    return orca.McpControlled(url=None, message=await _failure(programs.mcp.servers(), name))
+
+
+async def _failure(servers: list[McpServer], name: str) -> str | None:
+    """Waits a little for a server that is starting, and returns why it has failed, or None if it has not."""
+    if not (server := next((each for each in servers if each.name == name), None)):
+        return None
+    with suppress(TimeoutError):
+        await asyncio.wait_for(server.settled(), _START_SECONDS)
+    return None if server.state in ("ready", "starting") else visible(f"{name} did not start: {server.error}")
+
+
+def _file_naming(server: McpServer, root: str) -> str | None:
+    """Returns the URI of the settings file that has the server's name in it, and that wins over any other."""
+    files = [
+        workspace_file(root),
+        *(Path(root, each) for each in reversed(WORKSPACE_FILES)),
+        server.definition.launch.folders.config_file,
+    ]
+    as_key = re.compile(rf"""[."'\s]{re.escape(server.name)}["']?\s*[]:=.]""")
+    for file in files:
+        with suppress(OSError):
+            if file.is_file() and as_key.search(file.read_text("utf-8", "replace")):
+                return uris.to_uri(str(file))
+    return None
 
 
 METHODS = {"orca/mcp/control": Method(orca.McpControlParams, control)}

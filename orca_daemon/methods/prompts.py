@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from harness.kernel import NoticeEvent, RunError
+from harness.kernel import NoticeEvent, RunError, UserMessage
 from orca_daemon.common import slash_command
 from orca_daemon.common.errors import UsageError
 from orca_daemon.host.host import Host
@@ -14,6 +14,7 @@ from orca_daemon.protocol.base import Empty
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.review.comment_prompt import without_comments
 from orca_daemon.session.session import Session
+from orca_daemon.storage.history import as_entered
 from orca_daemon.wire.events import WireEvent
 
 _NO_ANSWER = "That was not taken as an answer, so the question is still open. The model gets your words after it."
@@ -30,8 +31,14 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
     try:
         if found := builtin_commands.find(host.client, session, params.text):
             return await _carry_out(host, session, *found, params.place or orca.Choice())
-        may_answer = not (params.queue or params.edit_in_place or params.attachments or _is_command(params.text))
-        if may_answer and session.checkout.policy.take_typed(params.text.strip(), params.typing_seconds):
+        may_answer = not (params.queue or params.edit_in_place or _is_command(params.text))
+
+        async def send_attachments() -> None:
+            if prompt.attachments:
+                await session.runs.send(prompt, host.sender, may_steer=True)
+
+        policy, text = session.checkout.policy, params.text.strip()
+        if may_answer and text and await policy.take_typed(text, params.typing_seconds, send_attachments):
             return orca.Sent(outcome="answered")
         prompt = replace(prompt, attachments=[*prompt.attachments, *shown])
         outcome, entry = await session.runs.send(
@@ -40,7 +47,7 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
     except (UsageError, RunError) as error:
         return orca.Sent(outcome="unsent", message=session.workspace.secrets.mask(str(error)))
     if outcome == "steering" and session.checkout.policy.is_asking:
-        session.events.emit(NoticeEvent("info", _NO_ANSWER), store=False)
+        session.events.emit(NoticeEvent("info", _NO_ANSWER, code="passing"))
     if outcome != "unsent":
         del session.user_commands.unsent[: len(shown)]
     return orca.Sent(outcome=outcome, prompt_id=entry.id)
@@ -89,6 +96,17 @@ async def cancel(host: Host, params: orca.SessionRef) -> None:
         host.store.existing(params.session_id)
 
 
+async def stop_subagent(host: Host, params: orca.CallRef) -> None:
+    host.session(params.session_id).subagents.stop(params.call_id)
+
+
+async def get_prompt(host: Host, params: orca.PromptRef) -> dict[str, object]:
+    for each in host.session(params.session_id).transcript.messages:
+        if isinstance(each, UserMessage) and each.prompt_id == params.prompt_id:
+            return as_entered(each)
+    raise UsageError("That prompt is no longer in this chat.")
+
+
 async def list_prompts(host: Host, params: Empty) -> orca.PromptList:
     return orca.PromptList(prompts=await asyncio.to_thread(host.store.recent_prompts, host.roots()))
 
@@ -110,6 +128,8 @@ async def _carry_out(
 ) -> orca.Sent:
     if not command.run or command.is_for(host.client, argument):
         return orca.Sent(outcome="command", command=command.name, argument=argument)
+    if argument and not command.hint:
+        raise UsageError(f"/{command.name} takes no text, so nothing was done.")
     if said := await command.run(builtin_commands.Invocation(host, session, argument, place)):
         session.events.emit(NoticeEvent("info", said), store=False)
     return orca.Sent(outcome="done", command=command.name, argument=argument)
@@ -138,6 +158,8 @@ METHODS = {
     "orca/session/draft": Method(orca.DraftParams, set_draft),
     "orca/session/resume": Method(orca.QueueParams, resume),
     "orca/session/cancel": Method(orca.SessionRef, cancel),
+    "orca/subagent/stop": Method(orca.CallRef, stop_subagent),
+    "orca/prompt/get": Method(orca.PromptRef, get_prompt),
     "orca/prompt/list": Method(Empty, list_prompts),
     "orca/command/list": Method(orca.SessionRef, list_commands),
 }

@@ -126,8 +126,15 @@ async def fork(host: Host, params: orca.ForkParams) -> orca.Forked:
 
 
 def _prompt_after(messages: Sequence[Message], count: int) -> orca.WithdrawnPrompt | None:
-    later = [each for each in messages if isinstance(each, UserMessage) and is_prompt(each)][count:]
-    return orca.WithdrawnPrompt.model_validate(as_entered(later[0])) if later else None
+    """Returns the prompt that follows the first `count`, joined with the steering that the user added to its run."""
+    typed = [each for each in messages if isinstance(each, UserMessage) and each.kind in ("prompt", "steer")]
+    starts = [index for index, each in enumerate(typed) if is_prompt(each)][count:]
+    if not starts:
+        return None
+    parts = [as_entered(each) for each in typed[starts[0] : starts[1] if starts[1:] else None]]
+    text = "\n".join(each["text"] for each in parts if each["text"])
+    attachments = [attachment for each in parts for attachment in each["attachments"]]
+    return orca.WithdrawnPrompt.model_validate(parts[0] | {"text": text, "attachments": attachments})
 
 
 async def rename(host: Host, params: orca.RenameParams) -> None:

@@ -15,15 +15,19 @@ from orca_daemon.models import efforts
 from orca_daemon.policy import modes
 from orca_daemon.project import file_finder
 from orca_daemon.protocol import orca
-from orca_daemon.protocol.base import Empty
 from orca_daemon.wire import uris
 
 
-async def status(host: Host, params: Empty) -> orca.StatusResult:
-    now = await readiness.status(host)
+async def status(host: Host, params: orca.StatusParams) -> orca.StatusResult:
+    root = params.cwd or host.default_root()
+    now = await readiness.status(host, root)
     problem = await readiness.sandbox_problem(host)
     warnings = [
-        *(now.config.warnings if now.config else ()),
+        *(
+            (now.config.warnings if "trust" in host.client.commands else now.config.shell_warnings)
+            if now.config
+            else ()
+        ),
         await asyncio.to_thread(lambda: host.services.storage_warning),
     ]
     return orca.StatusResult(
@@ -34,18 +38,21 @@ async def status(host: Host, params: Empty) -> orca.StatusResult:
         mode=now.config.settings.mode if now.config else None,
         trusted=bool(now.config and now.config.is_trusted),
         warnings=list(filter(None, warnings)),
-        mcp_servers=[described(each, host.roots()[0]) for each in now.mcp_servers],
+        mcp_servers=[described(each, root) for each in now.mcp_servers],
         mcp_servers_off=list(now.mcp_servers_off),
         modes=list(map(orca.ModeEntry.model_validate, modes.listed(problem))),
         efforts=list(map(orca.EffortEntry.model_validate, efforts.listed())),
         sandbox_problem=problem,
-        trust_question=_trust_question(now.config, host.roots()[0]) if now.config else None,
+        trust_question=_trust_question(now.config, root) if now.config else None,
+        ignored_settings=[visible(name) for name in now.config.ignored] if now.config else [],
     )
 
 
 def _trust_question(now: Config, root: str) -> str | None:
-    if now.is_trusted:
+    if now.is_trusted and not now.ignored:
         return None
+    if now.standing != "untrusted":
+        return visible(f"The settings of {root} have changed. Apply these?\n{config.describe(now.ignored)}")
     settings = f", and these settings of its own apply:\n{config.describe(now.ignored)}" if now.ignored else "."
     return visible(f"Trust {root}? Commands that only look then run unasked{settings}")
 
@@ -64,11 +71,13 @@ async def search_files(host: Host, params: orca.FileSearchParams) -> orca.FileLi
 async def set_trust(host: Host, params: orca.TrustParams) -> None:
     if (root := uris.to_path(params.uri)) is None:
         raise UsageError("uri: must be a file: URI")
+    if params.question and params.question != _trust_question(host.services.load_config(root), root):
+        raise UsageError("The settings have changed while you were looking at them, so nothing was applied.")
     await host.set_trust(root, params.trusted, only_if_new=params.only_if_new)
 
 
 METHODS = {
-    "orca/status": Method(Empty, status),
+    "orca/status": Method(orca.StatusParams, status),
     "orca/file/search": Method(orca.FileSearchParams, search_files),
     "orca/workspace/trust": Method(orca.TrustParams, set_trust),
 }

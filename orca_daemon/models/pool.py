@@ -35,11 +35,13 @@ class Models:
     """This class holds the open models. Its methods raise `RunError`.
 
     Sessions with the same settings share one model, and with it a connection or a loaded engine. So do sessions that
-    differ only in their effort.
+    differ only in their effort. If the client `has_setup`, its own way to choose a model and a key, no message sends
+    the user to a shell.
     """
 
-    def __init__(self, keys: Keys, launch: Launch) -> None:
+    def __init__(self, keys: Keys, launch: Launch, *, has_setup: bool = False) -> None:
         self._launch = launch
+        self._has_setup = has_setup
         self._keys = keys
         self._open: dict[str, dict[Effort | None, Model]] = {}
         self.projects: set[str] = set()
@@ -58,9 +60,11 @@ class Models:
         problems = (
             _login_problems(self._launch.environment)
             if settings.provider == "codex"
-            else _key_problems(settings, key.value)
+            else _key_problems(settings, key.value, self._has_setup)
         )
         if not settings.model and settings.provider != "raw":
+            if self._has_setup:
+                return [f"No model is set for {settings.provider}.", *problems]
             file = self._launch.folders.config_file
             no_model = (
                 f"No model is set for {settings.provider}. Pass --model, or set model in {file}; "
@@ -119,7 +123,7 @@ class Models:
         reaching: dict[str, Any] = {
             "base_url": address,
             "api_key": key.value or self._key_command(settings),
-            "key_name": _key_name(settings),
+            "key_name": _key_name(settings, self._has_setup),
             "headers": headers,
             "environment": environment,
         }
@@ -179,7 +183,7 @@ def _is_package(settings: Settings) -> bool:
     )
 
 
-def _key_name(settings: Settings) -> str:
+def _key_name(settings: Settings, has_setup: bool) -> str:
     if settings.key_command:
         return "the key that key_command prints"
     if not settings.send_key:
@@ -187,10 +191,12 @@ def _key_name(settings: Settings) -> str:
     if settings.key_variable or settings.provider not in KEY_OWNERS:
         return f"the API key in {settings.key_variable or 'the variable that key_variable names'}"
     variable = PROVIDERS[settings.provider].key_variable
-    return f"the API key: {variable}, `orca-daemon login {KEY_OWNERS[settings.provider]}` or your editor's setup"
+    if has_setup:
+        return f"the API key: the one that you set up, or {variable}"
+    return f"the API key: {variable}, or the one from `orca-daemon login {KEY_OWNERS[settings.provider]}`"
 
 
-def _key_problems(settings: Settings, key: str) -> list[str]:
+def _key_problems(settings: Settings, key: str, has_setup: bool) -> list[str]:
     if key:
         return (
             []
@@ -203,6 +209,8 @@ def _key_problems(settings: Settings, key: str) -> list[str]:
         return [f"No API key is set. key_variable names {settings.key_variable}, which is empty."]
     if settings.base_url or settings.provider not in KEY_OWNERS:
         return []
+    if has_setup:
+        return ["No API key is set."]
     variable, owner = PROVIDERS[settings.provider].key_variable, KEY_OWNERS[settings.provider]
     return [
         f"No API key is set. Set {variable} or run `orca-daemon login {owner}`, or pass --base-url for a server that "

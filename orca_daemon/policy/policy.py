@@ -3,7 +3,8 @@ that.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from harness.kernel import Call, Event, NoticeEvent, ToolContext
@@ -63,6 +64,9 @@ class Policy:
     ) -> None:
         self.is_asking = False
         self.asking_changed: Signal[[]] = Signal()
+        self.calls_in_line: list[str] = []
+        """These are the ids of the call that is being asked about, and of those whose questions come after it."""
+        self.line_changed: Signal[[]] = Signal()
         self.remarked: Signal[[str]] = Signal()
         """This signal sends the text that the user has given along with a yes."""
         self._open: tuple[Question, float, asyncio.Future[Answer]] | None = None
@@ -80,8 +84,9 @@ class Policy:
         """Has the call behind the open question judged again, because the config has changed."""
         self._changed.set()
 
-    def take_typed(self, text: str, typing_seconds: float) -> bool:
+    async def take_typed(self, text: str, typing_seconds: float, first: Callable[[], Awaitable[object]]) -> bool:
         """Takes the typed `text` as the answer to the open question if it reads as one, and returns whether it did.
+        Before the answer takes effect, `first` is awaited.
 
         Text that was begun `typing_seconds` ago, before the question came, never answers it. Until the user can have
         seen the question, only a refusal does.
@@ -92,7 +97,9 @@ class Policy:
         age, answer = self._workspace.environment.clock.monotonic() - asked_at, question.typed_answer(text)
         if answer is None or typing_seconds > age or (age <= _UNSEEN_SECONDS and answer.decision != "deny"):
             return False
-        given.set_result(answer)
+        await first()
+        if not given.done():
+            given.set_result(answer)
         self._changed.set()
         return True
 
@@ -104,7 +111,7 @@ class Policy:
         async with self._judging:  # so that questions come in the order of the calls
             verdict = await self._judge(call, context)
         if isinstance(verdict, _Verdict) and verdict.open.needs:
-            async with self._asking:
+            async with self._turn_to_ask(call):
                 verdict = await self._settle(call, context)
         if isinstance(verdict, Denial):
             return verdict
@@ -118,7 +125,7 @@ class Policy:
         async def still_stands() -> bool:
             return True
 
-        async with self._asking:
+        async with self._turn_to_ask(question.call):
             while (answer := await self._ask(question, still_stands)) is None:
                 pass
             return answer
@@ -131,13 +138,24 @@ class Policy:
         async def still_stands() -> bool:
             return not self._permissions.passes(need)
 
-        async with self._asking:
+        async with self._turn_to_ask(question.call):
             while await still_stands():
                 if (answer := await self._ask(question, still_stands)) is not None:
                     if answer.decision in ("session", "workspace") and need.grant:
                         await self._permissions.grant([need.grant], answer.decision == "session")
                     return answer
         return None
+
+    @asynccontextmanager
+    async def _turn_to_ask(self, call: Call) -> AsyncIterator[None]:
+        self.calls_in_line.append(call.id)
+        self.line_changed.send()
+        try:
+            async with self._asking:
+                yield
+        finally:
+            self.calls_in_line.remove(call.id)
+            self.line_changed.send()
 
     async def _judge(self, call: Call, context: ToolContext) -> Denial | _Verdict:
         """Returns a verdict on the call, or a string with the reason to deny the call.

@@ -37,6 +37,8 @@ class Display(Wire):
     path: str | None = None
     items: list[TodoItem] | None = None
     """These are the items of the checklist, if `kind` is `todo`."""
+    text: str | None = None
+    """If `kind` is `answer`, this sentence says what the user answered to the call, or that they stopped it."""
     diff: str | None = None
     """This is a unified diff without a file header."""
     access: Literal["read", "confined", "network", "full"] | None = None
@@ -57,6 +59,10 @@ class UserEvent(_Event):
     text: str
     attachments: list[Attached]
     steered: bool
+    is_stock: bool | None = None
+    """This is true if a command such as `/retry` has sent the text, so that it does not belong in the
+    input's history.
+    """
 
 
 class AssistantDelta(_Event):
@@ -130,12 +136,27 @@ class FileChangedEvent(_Event):
     by: Literal["agent", "other"]
 
 
+class Remedy(Wire):
+    """A remedy lets a client offer a button or a command where a notice's `message` names a command for a shell."""
+
+    text: str
+    """This is the message without that advice."""
+    label: str
+    command: str
+    """This is the slash command to send."""
+    warning: str | None = None
+    """If the command destroys something, this says what, for the user to confirm."""
+
+
 class NoticeEvent(_Event):
     type: Literal["notice"]
     level: Literal["info", "warning", "error"]
     message: str
-    code: Literal["cut_short", "refused", "host_denied"] | None = None
-    """If the notice is about an answer that ended early, this code gives the reason."""
+    code: Literal["cut_short", "refused", "host_denied", "passing"] | None = None
+    """If the notice is about an answer that ended early, this code gives the reason. A `passing` notice is out of date
+    as soon as the run goes on.
+    """
+    remedy: Remedy | None = None
 
 
 class UsageEvent(_Event, Usage):
@@ -175,7 +196,7 @@ class ErrorEvent(_End):
     needs_setup: bool | None = None
     """This is true if setting up a model may fix the error."""
     can_retry: bool | None = None
-    """This is false if the prompt itself was refused, so that only another prompt can help."""
+    """This is false if the prompt never reached the model, so that only sending it again can help."""
 
 
 EndEvent = Annotated[ResultEvent | ErrorEvent, Field(discriminator="type")]

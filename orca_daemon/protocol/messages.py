@@ -80,7 +80,7 @@ class Message:
 
 
 MESSAGES = {
-    "orca/status": Message(Empty, orca.StatusResult),
+    "orca/status": Message(orca.StatusParams, orca.StatusResult),
     "orca/provider/list": Message(Empty, orca.ProviderList),
     "orca/model/list": Message(orca.ModelListParams, orca.ModelList),
     "orca/config/set": Message(orca.ConfigParams, orca.ConfigResult),
@@ -99,6 +99,8 @@ MESSAGES = {
     "orca/session/draft": Message(orca.DraftParams),
     "orca/session/resume": Message(orca.QueueParams),
     "orca/session/cancel": Message(orca.SessionRef),
+    "orca/subagent/stop": Message(orca.CallRef),
+    "orca/prompt/get": Message(orca.PromptRef, orca.WithdrawnPrompt),
     "orca/session/configure": Message(orca.ConfigureParams),
     "orca/session/compact": Message(orca.CompactParams),
     "orca/session/list": Message(orca.ListParams, orca.ListResult),

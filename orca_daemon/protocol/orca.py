@@ -27,6 +27,11 @@ class McpServer(Wire):
     state: Literal["starting", "ready", "failed", "needs_login"]
     tool_count: int
     last_error: str | None
+    """This says in one line why the server last failed."""
+    last_output: str | None
+    """These are the last lines that it wrote to standard error then."""
+    file: str | None
+    """This is the URI of the settings file that names the server, unless a plugin or a client has supplied it."""
     set_aside: list[str]
     """These are the server's tools that cannot be used, each with the reason."""
     can_log_in: bool
@@ -56,6 +61,11 @@ class EffortEntry(Wire):
     description: str
 
 
+class StatusParams(Wire):
+    cwd: str | None = None
+    """This is the path of the folder to report on. The default is the first workspace folder."""
+
+
 class StatusResult(Wire):
     ready: bool
     problems: list[str]
@@ -64,14 +74,15 @@ class StatusResult(Wire):
     mode: Mode | None
     trusted: bool
     warnings: list[str]
-    """These warnings name, for example, the workspace's settings that are ignored until the workspace is trusted."""
+    ignored_settings: list[str]
+    """These are the names of the folder's settings that wait for a yes to `trustQuestion`."""
     mcp_servers: list[McpServer]
     mcp_servers_off: list[str]
     modes: list[ModeEntry]
     efforts: list[EffortEntry]
     trust_question: str | None = None
-    """If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would
-    apply.
+    """If the folder or its new settings are not trusted, this is the question to ask the user. It lists everything that
+    a yes would apply.
     """
     sandbox_problem: str | None = None
     """This says why commands cannot be confined on this machine, and how to fix the problem."""
@@ -89,6 +100,8 @@ class McpControlParams(SessionRef):
 
 
 class McpControlled(Wire):
+    message: str | None = None
+    """If the server was started and has failed, this says so, and why."""
     url: str | None
     """For the action `login`, this is the URL to open in a browser. It is null if the server asked for no login."""
 
@@ -244,6 +257,10 @@ class KeySource(Wire):
 class TrustParams(Wire):
     uri: str
     trusted: StrictBool
+    question: str | None = None
+    """This is the `trustQuestion` that the user has said yes to. The request fails if the settings have
+    changed since.
+    """
     only_if_new: bool = False
     """If this is true, the user is still asked about settings that changed since the folder was trusted. It is meant
     for a client that mirrors its editor's trust.
@@ -441,6 +458,13 @@ class TodoItem(Wire):
     status: Literal["pending", "in_progress", "completed"]
 
 
+class Subagent(Wire):
+    call_id: str
+    name: str
+    status: Literal["working", "waiting"]
+    """A subagent that is `waiting` needs the user's answer, now or after earlier questions."""
+
+
 class SessionState(SessionRef):
     activity: Literal["idle", "working", "waiting"]
     """The activity `waiting` means that the session waits for the user's answer."""
@@ -449,6 +473,10 @@ class SessionState(SessionRef):
     effort: Effort | None
     """This is the reasoning effort that the session or the config sets. It is null if neither sets one."""
     queue: list[QueuedPrompt]
+    subagents: list[Subagent]
+    """These are the subagents that have not ended yet, at any depth."""
+    waiting_call_ids: list[str]
+    """These calls wait for an answer: the one that is being asked about, those in line, and their subagents."""
     change_count: int
     prompt_count: int
     isolated: bool
@@ -476,6 +504,10 @@ class WithdrawnPrompt(Wire):
     prompt_id: str
     text: str
     attachments: list[Attachment]
+
+
+class PromptRef(SessionRef):
+    prompt_id: str
 
 
 class Draft(Wire):
@@ -740,7 +772,9 @@ class UndoResult(Conflicts):
 
 class Rewound(UndoResult):
     prompt: WithdrawnPrompt | None
-    """This is the first prompt that the rewind dropped. The client can put it back into the input."""
+    """This is the first prompt that the rewind dropped, with the steering of its run. The client can put it back into
+    the input.
+    """
 
 
 class ProcessRef(SessionRef):

@@ -22,7 +22,7 @@ from orca_daemon.storage.store import SessionStore
 class Services:
     """This class holds the keys, models, grants, trust and stored sessions of the client that `launch` describes."""
 
-    def __init__(self, launch: Launch, known_keys: KnownKeys | None = None) -> None:
+    def __init__(self, launch: Launch, known_keys: KnownKeys | None = None, *, has_setup: bool = False) -> None:
         self.launch = launch
         self.likeness = frozenset(launch.environment.variables.items()), launch.flags.get("mcp_config")
         """Two clients may share a program that we start only if this value is the same for both."""
@@ -36,7 +36,7 @@ class Services:
         self.user_path = UserPath(launch.environment)
         self.grants = Grants(launch)
         self.trust = Trust(launch)
-        self.models = Models(self.keys, launch)
+        self.models = Models(self.keys, launch, has_setup=has_setup)
         self.discovery = Discovery(self.keys, launch.environment)
 
     @cached_property

@@ -40,6 +40,7 @@ class Events:
         self._secrets = secrets
         self._run_usage = Usage()
         self._denied = 0
+        self._has_run_begun = False
         self._deltas: list[WireEvent] = []
         self._gauge: WireEvent | None = None
         self._seq = 0
@@ -50,6 +51,8 @@ class Events:
     def emit(self, event: Event, *, store: bool = True) -> WireEvent:
         if isinstance(event, NoticeEvent | ErrorEvent):
             event = replace(event, message=self._secrets.mask(event.message))
+        if isinstance(event, NoticeEvent) and event.remedy:
+            event = replace(event, remedy={**event.remedy, "text": self._secrets.mask(event.remedy["text"])})
         self._seq += 1
         wire = self._described(to_wire(event, self._seq), True)
         if isinstance(event, UsageEvent):
@@ -58,10 +61,12 @@ class Events:
             self._run_usage += used
         elif isinstance(event, UserEvent) and not event.steered and event.parent_call_id is None:
             self._run_usage, self._denied = Usage(), 0  # a compaction between two runs counts towards neither run
+            self._has_run_begun = True
         elif isinstance(event, ResultEvent | ErrorEvent) and event.parent_call_id is None:
             wire |= {"usage": usage_to_wire(self._run_usage), "sessionUsage": usage_to_wire(self.usage)}
             wire |= {"denied": self._denied} if isinstance(event, ResultEvent) else {}
-            self._run_usage, self._denied = Usage(), 0
+            wire |= {"canRetry": False} if isinstance(event, ErrorEvent) and not self._has_run_begun else {}
+            self._run_usage, self._denied, self._has_run_begun = Usage(), 0, False
         elif wire.get("denial") or wire.get("code") == "host_denied":
             self._denied += 1
         if event.parent_call_id:
@@ -102,7 +107,7 @@ class Events:
             self._deltas.clear()
         if kind == "context":
             self._gauge = self.context = wire
-        elif store and kind in _STORED and self._log.has_records:
+        elif store and kind in _STORED and wire.get("code") != "passing" and self._log.has_records:
             if self._gauge and kind in ("result", "error"):  # a view needs only a run's last `context` event
                 self._log.note({"type": "event", "event": self._gauge}, now=False)
                 self._gauge = None

@@ -36,6 +36,7 @@ from orca_daemon.session.running.runs import Runs
 from orca_daemon.session.running.user_commands import UserCommands
 from orca_daemon.session.sender import CurrentSender, Sender
 from orca_daemon.session.settings import SessionSettings
+from orca_daemon.session.subagents import Subagents
 from orca_daemon.session.subscribers import Subscribers
 from orca_daemon.session.tools.built_in import BUILT_IN_TOOLS
 from orca_daemon.session.tools.todo import TodoChanges
@@ -79,6 +80,7 @@ class Session:
         self.transcript = Transcript(session_id=self.id)
         self.recorder = TranscriptRecorder(self._store, self.log, project.root, is_isolated)
         self.subscribers = Subscribers(self.id, onlookers)
+        self.subagents = Subagents()
         self.events = events = Events(self.id, self.log, services.secrets, history, self._describe)
         self.settings = SessionSettings(project, self.sender, chosen or {}, events.emit)
         isolation = Isolation(self.id, self.id, project, self.sender, events.emit) if is_isolated else None
@@ -88,7 +90,7 @@ class Session:
             self.sender,
             events,
             self.settings,
-            self.subscribers.approve,
+            lambda question: self.subscribers.approve(self.subagents.with_asker(question)),
             partial(self.configure, {"mode": "sandbox"}) if sender.client.takes_sandbox_offer else None,
         )
         self.workspace = checkout.workspace
@@ -115,6 +117,7 @@ class Session:
             todo_changes,
             budget,
             self.comments,
+            self.subagents,
         )
         self._jobs = Jobs()
         self.runs = Runs(self._builder, self.transcript, self._queue, self._jobs, isolation)
@@ -352,7 +355,10 @@ class Session:
         """
         checkout, project, connections = self.checkout, self.project, ExitStack()
         self.events.sent.connect(self._attention.note_event)
+        self.events.sent.connect(self.subagents.note_event)
         self.events.sent.connect(self.subscribers.emit)
+        self.subagents.changed.connect(self.changed.send)
+        checkout.policy.line_changed.connect(self.changed.send)
         checkout.workspace.background.ended.connect(self._attention.note_ended)
         checkout.workspace.background.changed.connect(self._processes_changed)
         checkout.policy.asking_changed.connect(lambda: self._attention.note_asking(checkout.policy.is_asking))

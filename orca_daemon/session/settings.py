@@ -7,8 +7,9 @@ from contextlib import suppress
 from harness.kernel import Event, Model, NoticeEvent, RunError
 from harness.workspace.signals import Signal
 from orca_daemon import config
-from orca_daemon.common.notices import visible
+from orca_daemon.common.notices import visible, with_remedy
 from orca_daemon.config import Config
+from orca_daemon.config.loading import HOW_TO_TRUST
 from orca_daemon.config.merge import PROFILE_PREFIX, without_model
 from orca_daemon.config.providers import origin_of
 from orca_daemon.config.schema import Mode, Settings
@@ -66,6 +67,8 @@ class SessionSettings:
         for warning in self.config.warnings:
             if warning not in previous.warnings:
                 self._emit(NoticeEvent("warning", warning))
+        if (why := self.config.why_ignored) and why != previous.why_ignored:
+            self._emit(with_remedy(why, HOW_TO_TRUST, label="Review them", command="/trust"))
         self.changed.send()
         return self.config
 
@@ -160,7 +163,9 @@ class SessionSettings:
         else:
             self._declined.add(origin)
             said = f"Your API key is not sent to {origin}, which only this folder's settings name."
-            self._emit(NoticeEvent("warning", f"{said} To send it: orca-daemon trust"))
+            self._emit(
+                with_remedy(said, "To send it: orca-daemon trust", label="Ask again in a new chat", command="/new")
+            )
 
     def _tell_of_default(self) -> None:
         if self.current.mode == "sandbox" and default_mode.is_open(self.config):

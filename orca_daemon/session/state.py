@@ -48,6 +48,11 @@ class StatePublisher:
             }
             for each in session.queue
         ]
+        waiting = session.subagents.with_parents(session.checkout.policy.calls_in_line)
+        subagents = [
+            {"callId": call_id, "name": name, "status": "waiting" if call_id in waiting else "working"}
+            for call_id, name in session.subagents.names.items()
+        ]
         return {
             "sessionId": session.id,
             "activity": session.activity,
@@ -56,6 +61,8 @@ class StatePublisher:
             "model": model,
             "effort": settings.reasoning_effort,
             "queue": queue,
+            "subagents": subagents,
+            "waitingCallIds": waiting,
             "changeCount": session.changes.count(),
             "promptCount": session.prompt_count,
             "isolated": session.copy_work is not None,

@@ -16,6 +16,7 @@ from harness.kernel import RunError, ToolMessage, UserMessage
 from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from orca_daemon.common.errors import UsageError
+from orca_daemon.common.slash_command import STOCK_PROMPTS
 from orca_daemon.storage.history import History, parse
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.records import FORMAT, Record
@@ -113,7 +114,8 @@ class SessionStore:
                 file.seek(max(os.fstat(file.fileno()).st_size - _RECENT_BYTES, 0))
                 typed = parse(b"".join(line for line in file if line.startswith(_TYPED)), summary.id)
                 found += (message.text for message in reversed(typed.messages()) if isinstance(message, UserMessage))
-        return list(dict.fromkeys(text for text in found if len(text) <= _RECENT_CHARS))[:_RECENT_PROMPTS]
+        own = (text for text in found if len(text) <= _RECENT_CHARS and text not in STOCK_PROMPTS)
+        return list(dict.fromkeys(own))[:_RECENT_PROMPTS]
 
     def title_of(self, session_id: str, history: History) -> str:
         return self._new_title(session_id) or str(history.header.get("title", "(untitled)"))

@@ -2,12 +2,14 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, get_args
 
-from harness.kernel import ContextEvent, ErrorEvent, Event, Json, ToolCallEvent, ToolResultEvent
+from harness.kernel import ContextEvent, ErrorEvent, Event, Json, ToolCallEvent, ToolResultEvent, UserEvent
 from orca_daemon.common.notices import visible
+from orca_daemon.common.slash_command import STOCK_PROMPTS
 
 WireEvent = dict[str, Any]
 
@@ -23,6 +25,7 @@ _CONTENTS = {
 }
 _SETUP_CODES = "config", "auth", "unreachable"
 _SUMMARY_CHARS = 200
+_NAME_CHARS = 40
 _INPUT_CHARS = 20_000
 _SHOWN_FIELDS = "verb", "summary", "message", "denial"
 
@@ -36,13 +39,13 @@ def to_wire(event: Event, seq: int) -> WireEvent:
         if (value := getattr(event, name)) is not None:
             wire[wire_name] = value
     if type(event) is ToolCallEvent:
-        wire["summary"] = _summary(event.arguments)
+        wire["summary"] = _subagent_name(event.arguments) if event.name == "subagent" else _summary(event.arguments)
     elif type(event) is ToolResultEvent and event.display and event.display.get("kind") == "denied":
         wire["denial"] = event.display.get("text") or event.output.removeprefix("Denied: ")
     elif type(event) is ErrorEvent and event.code in _SETUP_CODES:
         wire["needsSetup"] = True
-    elif type(event) is ErrorEvent and event.code in ("usage", "attachment"):
-        wire["canRetry"] = False
+    elif type(event) is UserEvent and event.text in STOCK_PROMPTS:
+        wire["isStock"] = True
     elif type(event) is ContextEvent and event.contents:
         wire["contentsText"] = ", ".join(f"{_CONTENTS[kind]} {count:,}" for kind, count in event.contents.items())
     wire["seq"] = seq
@@ -62,9 +65,13 @@ def make_ready_to_show(wire: WireEvent) -> None:
     for name in _SHOWN_FIELDS:
         if isinstance(text := wire.get(name), str):
             wire[name] = visible(text)
+    if remedy := wire.get("remedy"):
+        wire["remedy"] = {**remedy, "text": visible(remedy["text"])}
     if display := wire.get("display"):
         if isinstance(display.get("diff"), str):
             wire["display"] = {**display, "diff": visible(display["diff"])}
+        elif display.get("kind") == "answer":
+            wire["display"] = {**display, "text": visible(display["text"])}
         elif display.get("kind") == "todo":
             wire["display"] = {**display, "items": ready_todo_items(display["items"])}
 
@@ -75,10 +82,16 @@ def ready_todo_items(items: Sequence[Json]) -> list[Json]:
 
 def _input_text(arguments: Json, summary: str) -> str | None:
     """Returns what a call was given, for a client to show when the call is opened, or None if `summary` says it all."""
-    main = next((arguments[key] for key in ("command", "code", "task") if key in arguments), None)
+    main = next((arguments[key] for key in ("command", "code", "task", "question") if key in arguments), None)
     if isinstance(main, str):
         return main
     return json.dumps(arguments, ensure_ascii=False, indent=2) if summary and summary != arguments.get("path") else None
+
+
+def _subagent_name(arguments: Json) -> str:
+    """Returns the name that the model gave a subagent, or else the first words of its task."""
+    given = next(filter(None, map(arguments.get, ("name", "description", "task", "prompt"))), "")
+    return textwrap.shorten(str(given)[:_SUMMARY_CHARS], _NAME_CHARS, placeholder="…")
 
 
 def _summary(arguments: Json) -> str:

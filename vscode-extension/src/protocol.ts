@@ -297,6 +297,8 @@ export interface Display {
   path?: string | null;
   /** These are the items of the checklist, if `kind` is `todo`. */
   items?: TodoItem[] | null;
+  /** If `kind` is `answer`, this sentence says what the user answered to the call, or that they stopped it. */
+  text?: string | null;
   /** This is a unified diff without a file header. */
   diff?: string | null;
   /** This is the access that the command ran with, if `kind` is `command`. */
@@ -352,7 +354,7 @@ export interface ErrorEvent {
   message: string;
   /** This is true if setting up a model may fix the error. */
   needsSetup?: boolean | null;
-  /** This is false if the prompt itself was refused, so that only another prompt can help. */
+  /** This is false if the prompt never reached the model, so that only sending it again can help. */
   canRetry?: boolean | null;
 }
 
@@ -456,6 +458,8 @@ export interface McpControlParams {
 }
 
 export interface McpControlled {
+  /** If the server was started and has failed, this says so, and why. */
+  message?: string | null;
   /** For the action `login`, this is the URL to open in a browser. It is null if the server asked for no login. */
   url: string | null;
 }
@@ -470,7 +474,12 @@ export interface McpServer {
   name: string;
   state: "starting" | "ready" | "failed" | "needs_login";
   toolCount: number;
+  /** This says in one line why the server last failed. */
   lastError: string | null;
+  /** These are the last lines that it wrote to standard error then. */
+  lastOutput: string | null;
+  /** This is the URI of the settings file that names the server, unless a plugin or a client has supplied it. */
+  file: string | null;
   /** These are the server's tools that cannot be used, each with the reason. */
   setAside: string[];
   canLogIn: boolean;
@@ -527,8 +536,9 @@ export interface NoticeEvent {
   type: "notice";
   level: "info" | "warning" | "error";
   message: string;
-  /** If the notice is about an answer that ended early, this code gives the reason. */
-  code?: "cut_short" | "refused" | "host_denied" | null;
+  /** If the notice is about an answer that ended early, this code gives the reason. A `passing` notice is out of date as soon as the run goes on. */
+  code?: "cut_short" | "refused" | "host_denied" | "passing" | null;
+  remedy?: Remedy | null;
 }
 
 export interface OpenResult {
@@ -661,6 +671,11 @@ export interface PromptParams {
   editInPlace?: boolean;
 }
 
+export interface PromptRef {
+  sessionId: string;
+  promptId: string;
+}
+
 /** This describes what applying the copy would do to one file. `oldText` or `newText` is null if the file does not exist on that side, or is not text. */
 export interface ProposedFile {
   uri: string;
@@ -725,6 +740,17 @@ export interface Redone {
   /** These are the URIs of the files that were not redone, because they have changed too much since the undo. The next redo tries them again. */
   left: string[];
   summary: string;
+}
+
+/** A remedy lets a client offer a button or a command where a notice's `message` names a command for a shell. */
+export interface Remedy {
+  /** This is the message without that advice. */
+  text: string;
+  label: string;
+  /** This is the slash command to send. */
+  command: string;
+  /** If the command destroys something, this says what, for the user to confirm. */
+  warning?: string | null;
 }
 
 /** This is a permission that the user has granted, or a note in the agent's memory. */
@@ -828,7 +854,7 @@ export interface Rewound {
   uncertain: UncertainFile[];
   /** This is the question with which to offer the `uncertain` files, if there are any. */
   offer: string | null;
-  /** This is the first prompt that the rewind dropped. The client can put it back into the input. */
+  /** This is the first prompt that the rewind dropped, with the steering of its run. The client can put it back into the input. */
   prompt: WithdrawnPrompt | null;
 }
 
@@ -893,6 +919,10 @@ export interface SessionState {
   /** This is the reasoning effort that the session or the config sets. It is null if neither sets one. */
   effort: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | null;
   queue: QueuedPrompt[];
+  /** These are the subagents that have not ended yet, at any depth. */
+  subagents: Subagent[];
+  /** These calls wait for an answer: the one that is being asked about, those in line, and their subagents. */
+  waitingCallIds: string[];
   changeCount: number;
   promptCount: number;
   isolated: boolean;
@@ -934,6 +964,11 @@ export interface SlashCommand {
   source: "builtin" | "skill" | "command" | "mcp";
 }
 
+export interface StatusParams {
+  /** This is the path of the folder to report on. The default is the first workspace folder. */
+  cwd?: string | null;
+}
+
 export interface StatusResult {
   ready: boolean;
   problems: string[];
@@ -941,13 +976,14 @@ export interface StatusResult {
   model: string | null;
   mode: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
   trusted: boolean;
-  /** These warnings name, for example, the workspace's settings that are ignored until the workspace is trusted. */
   warnings: string[];
+  /** These are the names of the folder's settings that wait for a yes to `trustQuestion`. */
+  ignoredSettings: string[];
   mcpServers: McpServer[];
   mcpServersOff: string[];
   modes: ModeEntry[];
   efforts: EffortEntry[];
-  /** If the folder is not trusted, this is the question to ask the user. It lists everything that a yes would apply. */
+  /** If the folder or its new settings are not trusted, this is the question to ask the user. It lists everything that a yes would apply. */
   trustQuestion?: string | null;
   /** This says why commands cannot be confined on this machine, and how to fix the problem. */
   sandboxProblem?: string | null;
@@ -959,6 +995,13 @@ export interface SteerParams {
   attachments?: Attachment[];
   /** If this is true, the files that the text names with `@` are attached. */
   mentions?: boolean;
+}
+
+export interface Subagent {
+  callId: string;
+  name: string;
+  /** A subagent that is `waiting` needs the user's answer, now or after earlier questions. */
+  status: "working" | "waiting";
 }
 
 export interface Summary {
@@ -1017,6 +1060,8 @@ export interface ToolResultEvent {
 export interface TrustParams {
   uri: string;
   trusted: boolean;
+  /** This is the `trustQuestion` that the user has said yes to. The request fails if the settings have changed since. */
+  question?: string | null;
   /** If this is true, the user is still asked about settings that changed since the folder was trusted. It is meant for a client that mirrors its editor's trust. */
   onlyIfNew?: boolean;
 }
@@ -1103,6 +1148,8 @@ export interface UserEvent {
   text: string;
   attachments: Attached[];
   steered: boolean;
+  /** This is true if a command such as `/retry` has sent the text, so that it does not belong in the input's history. */
+  isStock?: boolean | null;
 }
 
 export interface VersionedDocumentId {
@@ -1131,7 +1178,7 @@ export interface Word {
 export type Event = UserEvent | AssistantDelta | ReasoningDelta | AssistantEvent | RetryEvent | ToolCallEvent | ToolProgressEvent | ToolResultEvent | FileChangedEvent | NoticeEvent | UsageEvent | ContextEvent | ResultEvent | ErrorEvent;
 
 export interface ClientRequests {
-  "orca/status": { params: Empty; result: StatusResult };
+  "orca/status": { params: StatusParams; result: StatusResult };
   "orca/provider/list": { params: Empty; result: ProviderList };
   "orca/model/list": { params: ModelListParams; result: ModelList };
   "orca/config/set": { params: ConfigParams; result: ConfigResult };
@@ -1150,6 +1197,8 @@ export interface ClientRequests {
   "orca/session/draft": { params: DraftParams; result: null };
   "orca/session/resume": { params: QueueParams; result: null };
   "orca/session/cancel": { params: SessionRef; result: null };
+  "orca/subagent/stop": { params: CallRef; result: null };
+  "orca/prompt/get": { params: PromptRef; result: WithdrawnPrompt };
   "orca/session/configure": { params: ConfigureParams; result: null };
   "orca/session/compact": { params: CompactParams; result: null };
   "orca/session/list": { params: ListParams; result: ListResult };

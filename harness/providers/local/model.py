@@ -26,7 +26,7 @@ _EXTRA = "xllamacpp", "huggingface_hub", "gguf", "numpy"
 _STARTER_TUNING = Tuning(temperature=0, max_output_tokens=1024, stop=("</tool_call>",))
 _STARTER_NOTICE = (
     f"The starter model, {STARTER}, is tiny: it shows that things work, and is not a capable coder. For real work, "
-    "`orca-daemon models --provider local` lists models that suit this machine."
+    "choose a larger one with /model or --model."
 )
 
 

@@ -5,9 +5,10 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from harness.kernel import Agent, NoticeEvent, RunError, ToolContext
+from harness.kernel import Agent, RunError, ToolContext
 from harness.workspace.changes.records import Author
 from harness.workspace.processes.tasks import uninterrupted
+from orca_daemon.common.notices import with_remedy
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
 from orca_daemon.session.isolated.isolation import MAX_DIFF_CHARS, Isolation
 from orca_daemon.session.isolated.setting_up import set_up
@@ -66,5 +67,11 @@ class IsolatedSubagent:
 
     def _tell_of_copy(self, what: str) -> None:
         copy = self.isolation.copy
-        advice = f"To remove it: orca-daemon sessions --discard {copy.id}"
-        self.above.events.emit(NoticeEvent("warning", f"{what}: {copy.root}. {advice}"))
+        notice = with_remedy(
+            f"{what}: {copy.root}.",
+            f"To remove it: orca-daemon sessions --discard {copy.id}",
+            label="Remove the copy",
+            command=f"/subagents discard {copy.id}",
+            warning="The work in the copy is lost.",
+        )
+        self.above.events.emit(notice)

@@ -46,6 +46,7 @@ from orca_daemon.session.isolated.subagent import IsolatedSubagent
 from orca_daemon.session.review.comment_tool import LeaveComment
 from orca_daemon.session.review.comments import Comments
 from orca_daemon.session.settings import SessionSettings
+from orca_daemon.session.subagents import Subagents
 from orca_daemon.session.tools.ask_user import AskUser
 from orca_daemon.session.tools.built_in import LANGUAGE_TOOLS
 from orca_daemon.session.tools.other_names import OtherToolNames
@@ -72,6 +73,7 @@ class AgentBuilder:
     budget: ContextBudget
     comments: Comments | None
     """This is None for an isolated subagent, whose files will not last."""
+    subagents: Subagents
 
     async def build(self, forward: Callable[[Event], object], *own: Extension | None) -> Agent:
         """Builds an agent from the config as it is now. `forward` gets the agent's events, and `own` are extensions for
@@ -165,6 +167,7 @@ class AgentBuilder:
             max_total_turns=settings.max_subagent_turns,
             roles={name: each.role for name, each in self.checkout.addons.agents.found.items()},
             isolate=partial(self._isolate, forward),
+            stoppers=self.subagents.stoppers,
         )
         shell = Shell(self.checkout.workspace, None if settings.parallel_commands else looking.changes_nothing)
         tools = [

@@ -60,8 +60,9 @@ class AskUser(TypedTool[AskArguments]):
         if answer is None:
             return ToolResult("There is nobody to ask. Choose what is most sensible, and say so in your answer.")
         if not answer.said:
-            return ToolResult("The user gave no answer.")
-        return ToolResult(f"The user answered: {answer.said}", receipts=({"fromUser": True},))
+            return ToolResult("The user gave no answer.", display={"kind": "answer", "text": "You gave no answer."})
+        shown = {"kind": "answer", "text": f"You answered: {mask(answer.said)}"}
+        return ToolResult(f"The user answered: {answer.said}", display=shown, receipts=({"fromUser": True},))
 
 
 def _choice(given: Json) -> str:

@@ -1,0 +1,130 @@
+"""These tests check that what the user types goes where it was meant, and that each dead end names its way out."""
+
+import json
+import sys
+import threading
+import time
+
+import pytest
+
+from harness.environment import Clock
+from support.daemon import eventually, of_type, results
+from support.editor import PLUGIN, Editor
+from support.model_server import Http, tool
+
+
+def chat(sandbox, **options):
+    """Returns an editor that carries out the commands of a chat, and leaves each question open."""
+    offers = {**dict.fromkeys([*PLUGIN, "questions"], True), "commands": ["trust", "provider", "new"]}
+    editor = Editor(sandbox, capabilities={"experimental": {"orca": offers}}, **options)
+    editor.handlers["orca/approval"] = lambda params: threading.Event().wait(20)
+    return editor
+
+
+def state(editor):
+    return editor.got("orca/session/state")[-1]
+
+
+def test_an_answer_shows_in_the_transcript_and_its_attachment_reaches_the_model(sandbox):
+    skipped = []
+    sandbox.clock = Clock(monotonic=lambda: time.monotonic() + sum(skipped))
+    editor = chat(sandbox)
+    run = editor.begin(tool("ask_user", question="How many?\nThink of the tabs.", choices=["2", "4", "8"]))
+    eventually(lambda: editor.got("orca/approval"))
+    skipped.append(5)
+    sent = editor.orca("session/send", text="2", attachments=[{"label": "Terminal", "text": "two it is"}])
+    assert sent["outcome"] == "answered" and run.result(20)
+    assert "The user answered: 2" in sandbox.model.sent(1) and "two it is" in sandbox.model.sent(1)
+    for events in editor.events(), editor.orca("session/open")["events"]:
+        assert results(events)[0]["display"] == {"kind": "answer", "text": "You answered: 2"}
+        assert of_type(events, "tool_call")[0]["inputText"] == "How many?\nThink of the tabs."
+
+
+@pytest.mark.parametrize("method", ["rewind", "fork"])
+def test_a_prompt_comes_back_with_its_steering(sandbox, method):
+    editor = chat(sandbox)
+    steer = lambda _: editor.orca("session/send", text="Use tabs.") and tool("glob", pattern="*")  # noqa: E731
+    editor.prompt(steer, text="Format it."), editor.prompt(text="Later.")
+    assert editor.orca(f"session/{method}", keepPrompts=0)["prompt"]["text"] == "Format it.\nUse tabs."
+
+
+def test_a_command_that_takes_no_text_gives_it_back(sandbox):
+    editor = chat(sandbox)
+    editor.prompt()
+    sent = editor.orca("session/send", text="/retry and use tabs")
+    assert (sent["outcome"], sent["message"]) == ("unsent", "/retry takes no text, so nothing was done.")
+    assert editor.orca("session/send", text="/new Use tabs.")["argument"] == "Use tabs."
+
+
+def test_only_a_prompt_that_reached_the_model_can_be_retried_and_the_retry_is_no_history(sandbox):
+    editor = chat(sandbox)
+    assert "canRetry" not in editor.begin(Http(b"No credit.", 402), text="Mine.").result(20)["result"]
+    gone = [{"uri": (sandbox.project / "gone.txt").as_uri()}]
+    assert editor.begin(attachments=gone).result(20)["result"]["canRetry"] is False
+    editor.orca("session/send", text="/retry")
+    eventually(lambda: of_type(editor.events(), "result"))
+    assert [each.get("isStock") for each in of_type(editor.events(), "user")] == [None, True]
+    assert editor.request("orca/prompt/list")["prompts"] == ["Mine."]
+
+
+def test_subagents_have_names_and_states_and_one_stops_alone(sandbox):
+    def answer(request):
+        said = json.dumps(request["messages"])
+        if "You are a subagent" not in said or '"tool"' in said:
+            return "Done."
+        return tool("shell", command="touch a") if "Mend" in said else threading.Event().wait(20)
+
+    editor = chat(sandbox, mode="ask")
+    long_task = "Read every file in the project, and then list those that have no tests."
+    run = editor.begin(
+        [tool("subagent", task="Mend it.", name="Mender"), tool("subagent", task=long_task)], *[answer] * 4
+    )
+    [question] = eventually(lambda: editor.got("orca/approval"))
+    assert question["preview"]["title"] == "Subagent “Mender”: Run `touch a`"
+    expected = [("Mender", "waiting"), ("Read every file in the project, and…", "working")]
+    eventually(lambda: [(each["name"], each["status"]) for each in state(editor)["subagents"]] == expected)
+    mender = state(editor)["subagents"][0]["callId"]
+    assert state(editor)["waitingCallIds"] == [question["callId"], mender]
+    editor.orca("subagent/stop", callId=mender)
+    eventually(lambda: len(state(editor)["subagents"]) == 1 and state(editor)["activity"] == "working")
+    assert editor.orca("session/send", text="/subagents stop mender")["outcome"] == "unsent"
+    assert editor.orca("session/send", text="/subagents stop read")["outcome"] == "done"
+    assert run.result(20)["result"]["status"] == "completed"
+    assert sandbox.model.sent().count("The user stopped this subagent") == 2
+    sandbox.model.check_pairs()
+
+
+def test_new_settings_are_applied_only_as_they_were_shown(sandbox):
+    editor, trust = chat(sandbox), {"uri": sandbox.project.as_uri(), "trusted": True}
+    editor.request("orca/workspace/trust", **trust, onlyIfNew=True)
+    sandbox.write(".vscode/mcp.json", '{"servers": {"one": {"command": "absent-one"}}}')
+    [notice] = of_type(editor.prompt(), "notice")
+    assert notice["remedy"]["command"] == "/trust" and "orca-daemon" not in notice["remedy"]["text"].split(": ")[-1]
+    status = editor.request("orca/status")
+    assert status["ignoredSettings"] == [".vscode/mcp.json"] and status["warnings"] == []
+    assert "absent-one" in status["trustQuestion"]
+    sandbox.write(".vscode/mcp.json", '{"servers": {"one": {"command": "absent-two"}}}')
+    refusal = editor.refusal("orca/workspace/trust", **trust, question=status["trustQuestion"])
+    assert "changed while" in refusal["message"]
+    editor.request("orca/workspace/trust", **trust, question=editor.request("orca/status")["trustQuestion"])
+    [server] = editor.request("orca/status")["mcpServers"]
+    assert server["file"] == (sandbox.project / ".vscode/mcp.json").as_uri()
+
+
+def test_a_restart_that_fails_says_so_with_the_cause_of_a_long_traceback(sandbox):
+    program = sandbox.write("server.py", "import sys\nprint('noise\\n' * 300, file=sys.stderr)\nimport absent_module\n")
+    servers = {"servers": {"broken": {"command": sys.executable, "args": [str(program)]}}}
+    sandbox.write(".vscode/mcp.json", json.dumps(servers))
+    editor = chat(sandbox)
+    editor.request("orca/workspace/trust", uri=sandbox.project.as_uri(), trusted=True)
+    message = editor.orca("mcp/control", name="broken", action="restart")["message"]
+    assert (
+        message == "broken did not start: it exited with code 1: ModuleNotFoundError: No module named 'absent_module'"
+    )
+    assert "Traceback" in editor.request("orca/status")["mcpServers"][0]["lastOutput"]
+
+
+def test_a_client_that_can_set_up_a_model_is_sent_to_no_shell(sandbox):
+    del sandbox.env["OPENAI_API_KEY"]
+    problems = chat(sandbox, flags=["--provider", "openai"]).request("orca/status")["problems"]
+    assert problems == ["No model is set for openai.", "No API key is set."]
