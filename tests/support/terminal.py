@@ -103,3 +103,11 @@ def answer(terminal, question, text):
     terminal.wait_for(question)
     time.sleep(0.4)  # a yes that comes sooner is not taken
     terminal.type(f"{text}\r")
+
+
+def refused(terminal, text, why):
+    """Enters a command that the chat refuses, checks that it comes back into the input, and clears the input."""
+    enter(terminal, text, why)
+    terminal.wait_for(f"{text}\n")
+    terminal.press("C-u")
+    terminal.wait_until_gone(f"{text}\n")

@@ -12,7 +12,7 @@ from support.daemon import eventually
 from support.editor import Editor
 from support.git import commit_all
 from support.model_server import END, delta, edit, held, tool, usage
-from support.terminal import answer, enter
+from support.terminal import answer, enter, refused
 
 pytestmark = pytest.mark.editors
 
@@ -30,8 +30,8 @@ def test_a_prompt_an_approval_an_edit_a_cancel_and_a_resume(chat, sandbox, model
         terminal.type("now\r")
         terminal.wait_for("Allow?")
         terminal.type("yes and a draft")
-        terminal.wait_for("Tab sets your draft aside")
-        terminal.press("Tab")
+        terminal.wait_for("Ctrl+S sets your draft aside")
+        terminal.press("Tab", "C-s")
         answer(terminal, "? Edit my file.py", "y")
         terminal.wait_for("? Run `touch never`")
         terminal.wait_for("> yes and a draft")
@@ -77,7 +77,7 @@ def test_a_provider_is_set_up_from_nothing(chat, sandbox, model):
     model.pages["/v1/models"] = {"data": [{"id": "served"}]}
     with chat(rows=50) as terminal:
         assert "--" not in terminal.wait_for("anthropic")
-        enter(terminal, "nowhere", "The providers are openai, anthropic")
+        refused(terminal, "nowhere", "The providers are openai, anthropic")
         enter(terminal, "/provider anthropic", "API key?")
         terminal.type("half a key")
         terminal.press("Escape")
@@ -131,13 +131,9 @@ def test_the_commands(chat, sandbox, model):
     with chat("chat") as terminal:
         terminal.wait_for("/help")
         enter(terminal, "/help", "/processes")
-        enter(terminal, "/revew", "There is no command /revew.")
-        assert terminal.wait_for("> /revew") and not model.requests
-        terminal.press("C-c")
-        terminal.wait_until_gone("> /revew")
-        enter(terminal, "/mode yolo", "The modes are")
-        terminal.press("C-c")
-        terminal.wait_until_gone("> /mode")
+        refused(terminal, "/revew", "There is no command /revew.")
+        refused(terminal, "/mode yolo", "The modes are")
+        assert not model.requests
         enter(terminal, "/mode AUTO", "auto · test")
         enter(terminal, "/model", " other")
         terminal.press("Down", "Down", "Enter")
@@ -145,7 +141,8 @@ def test_the_commands(chat, sandbox, model):
         enter(terminal, "/mcp", "No MCP server")
         enter(terminal, "Change @a.py", "First answer.")
         assert "-x = 1\n  +x = 2\n\n/undo" in enter(terminal, "/review", "/undo and /keep")
-        enter(terminal, "/undo 99", "There is no change 99.")
+        refused(terminal, "/undo 99 because it is wrong", "There is no change 99.")
+        refused(terminal, "/quit and tidy up", "/quit takes no text")
         enter(terminal, "/undo all", "Undid the changes to a.py.")
         assert file.read_text() == "x = 1\n"
         enter(terminal, "Serve.", "Second answer.")
@@ -209,21 +206,47 @@ def test_the_first_question_offers_the_sandbox_and_rows_say_how_they_ran(chat, s
     assert (sandbox.project / "b").exists() and not (sandbox.folder / "b").exists()
 
 
-def test_a_plan_is_a_checklist_and_a_question_takes_a_choice_or_words(chat, model):
-    asking = tool("ask_user", question="Which one?", choices=["The first", "The second"])
+def test_a_plan_is_a_checklist_and_a_question_takes_only_what_was_meant_as_its_answer(chat, model):
+    asking, typing = tool("ask_user", question="Which one?", choices=["The first", "The second"]), threading.Event()
     model.play(
         tool("todo", items=[{"text": "Find it", "status": "completed"}, {"text": "Fix it", "status": "in_progress"}]),
-        asking,
-        asking,
+        lambda _: typing.wait(30) and asking,
+        tool("ask_user", question="How wide?\nThink of the tabs.", choices=["2", "4", "8"]),
     )
-    with chat() as terminal:
+    with chat(rows=40) as terminal:
         terminal.wait_for("ask · test")
-        terminal.type("Go.\r")
-        answer(terminal, "2. The second", "2")
-        answer(terminal, "✓ Ask Which one?", "no, neither")
-        terminal.wait_for("Finished.")
+        enter(terminal, "Go.", "▸ Fix it")
+        terminal.type("Be br")
+        terminal.wait_for("> Be br")
+        typing.set()
+        answer(terminal, "2. The second", "ief.")
+        terminal.wait_for("not taken as an answer")
+        enter(terminal, "2", "You answered: The second")
+        answer(terminal, "  - 8", "2")
+        assert "? How wide?\nThink of the tabs.\n  - 2\n  - 4\n  - 8\n  You answered: 2" in terminal.wait_for(
+            "Finished."
+        )
         terminal.wait_for("☑ Find it\n▸ Fix it")
-    assert "answered: The second" in model.sent() and "answered: no, neither" in model.sent()
+        assert "answered: 2" in model.sent() and "Be brief." in model.sent()
+        terminal.type("/rewind 1\r")
+        answer(terminal, "Also undo", "n")
+        terminal.wait_for("> Go.\n  Be brief.")
+
+
+def test_a_subagent_stops_alone_and_new_settings_lead_to_trust(chat, sandbox, model):
+    sandbox.command("trust")
+    model.play(tool("subagent", task="Mend it.", name="Mender"), tool("shell", command="touch a"))
+    with chat("--mode", "ask", columns=80, rows=24) as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "/new Delegate.", "? Subagent “Mender”: Run `touch a`")
+        terminal.wait_for("1 in /subagents · Escape stops")
+        enter(terminal, "/subagents", "stop Mender")
+        terminal.press("Down", "Enter")
+        assert "⊘ Subagent Mender\n  You stopped it." in terminal.wait_for("Finished.")
+        sandbox.write(".mcp.json", '{"mcpServers": {"one": {"command": "absent-one"}}}')
+        assert "orca-daemon" not in enter(terminal, "Again.", "Review them: /trust")
+        enter(terminal, "/trust", "absent-one")
+    assert "Delegate." in model.sent(0)
 
 
 def test_a_session_in_a_copy_goes_on_out_of_sight_and_is_applied(chat, sandbox, model):

@@ -27,9 +27,11 @@ def test_a_question_stays_under_its_call_and_rings(chat, sandbox, model, size, t
         assert "✓" not in screen.partition("? Run `touch b`")[2]
         assert re.search(r"\? Run `touch b`\nAllow\?", enter(terminal, "/cost", "This chat has used"))
         enter(terminal, "and keep it short", "↳ and keep it short")
+        terminal.wait_for("not taken as an answer")
         answer(terminal, "Allow?", "n too soon")
         assert "⊘ Run touch b  denied\n  You said no: too soon" in terminal.wait_for("Finished.")
         eventually(lambda: terminal.ask("pane_title").startswith("Orca is ready"))
+        assert "not taken as an answer" not in terminal.screen()
 
 
 @every_size
@@ -43,7 +45,7 @@ def test_output_opens_again_and_a_command_of_my_own_reaches_the_model(chat, sand
         terminal.type("!echo mine$((6 * 7)) | tee own.txt; false")
         terminal.wait_for("Enter runs this in a shell")
         (tmp_path / "own.txt").write_text(enter(terminal, "", "  mine42\n  [Exit code 1]"))
-        enter(terminal, "/diff", "There are no changes")
+        enter(terminal, "/diff", "This chat has no changes")
         enter(terminal, "!sleep 60", "Escape stops")
         terminal.press("Escape")
         terminal.wait_for("[Stopped]")
@@ -96,7 +98,7 @@ def test_tab_queues_and_up_takes_it_back(chat, model):
     with chat() as terminal:
         terminal.wait_for("/help")
         enter(terminal, "Go.", "Half")
-        terminal.type("Later\t")
+        terminal.type("Lat\x13er\t")  # with no question open, Ctrl+S neither hides nor queues the draft
         terminal.wait_for("↳ Later")
         terminal.press("Up")
         terminal.wait_for("> Later")

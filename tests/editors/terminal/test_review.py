@@ -8,7 +8,7 @@ import pytest
 from support.editor import Editor
 from support.git import commit_all
 from support.model_server import edit, tool
-from support.terminal import answer, enter
+from support.terminal import answer, enter, refused
 
 pytestmark = pytest.mark.editors
 
@@ -92,7 +92,7 @@ def test_a_call_has_its_own_undo_and_what_that_replaced_can_be_brought_back(chat
         enter(terminal, "/undone", "by an undo")
         terminal.press("Down", "Enter")
         terminal.wait_for("its old content is in")
-        enter(terminal, "/undone 9-9", "There is no entry 9-9.")
+        refused(terminal, "/undone 9-9", "There is no entry 9-9.")
     assert texts(files) == ["x=2", "all new", "x=1"]
 
 
@@ -102,13 +102,15 @@ def test_many_files_are_one_row_that_opens_and_can_be_forced_and_redone(chat, sa
         run(terminal, model, tool("shell", command="sed -i 's/=/ = /' *.py"))
         name = re.search(r"(g\d+)  8 files, by sed", enter(terminal, "/review", "opens it"))[1]
         enter(terminal, f"/review {name}", "f7.py:1")
-        enter(terminal, f"/review {name},999", "There is no change 999.")
+        refused(terminal, f"/review {name},999", "There is no change 999.")
         files[0].write_text("x == 1\n")
         enter(terminal, f"/undo {name}", "force takes back")
         enter(terminal, "/undo all force", "Undid the changes to f0.py.")
         assert set(texts(files)) == {"x=1"}
         enter(terminal, "/redo", "Redid f0.py.")
         assert files[0].read_text() == "x == 1\n"
+        enter(terminal, "/new", "New session")
+        enter(terminal, "/review", "Change a.py.\n  f0.py")
 
 
 def test_missing_typing_is_shown_first_and_outlasts_keep_all(chat, sandbox, files):

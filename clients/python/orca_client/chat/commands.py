@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from orca_client import DaemonError
 from orca_client.chat import drawing
@@ -23,6 +24,7 @@ _KEYS = {
     "Tab": "Complete; during a run, queue for after it",
     "Ctrl+J, Alt+Enter": "New line; so does \\ before Enter",
     "Ctrl+G": "Write the prompt in $EDITOR",
+    "Ctrl+S": "Set your draft aside while you answer a question",
     "Escape, Ctrl+C": "Stop the run",
     "Shift+Tab": "Next mode",
     "Ctrl+O": "Show all of the last call's output",
@@ -43,6 +45,8 @@ class Command:
     when_none: str = ""
     needs_rest: bool = False
     """This is true if the command would stop a run, and so is refused during a run."""
+    takes: Literal["nothing", "argument", "prompt"] = "argument"
+    """This says what the text after the command is. A prompt is sent once the command has run."""
 
 
 class Commands:
@@ -74,22 +78,23 @@ class Commands:
             "effort": Command(None, self._efforts),
             "provider": Command(setup.choose_provider, setup.providers),
             "sessions": Command(self._open, self._sessions, "There are no sessions here."),
-            "new": Command(lambda _: self._open("")),
-            "isolated": Command(lambda _: self._open("", isolated=True)),
-            "diff": Command(self._diff),
+            "new": Command(lambda _: self._open(""), takes="prompt"),
+            "isolated": Command(lambda _: self._open("", isolated=True), takes="prompt"),
+            "diff": Command(self._diff, takes="nothing"),
             "rewind": Command(self._rewind, self._prompts, no_prompts, needs_rest=True),
             "fork": Command(self._fork, needs_rest=True),
             "review": Command(review.show),
             "keep": Command(review.keep, review.options, NO_CHANGES),
             "undo": Command(review.undo, review.options, NO_CHANGES),
-            "redo": Command(lambda _: undos.redo()),
+            "redo": Command(lambda _: undos.redo(), takes="nothing"),
             "undone": Command(undos.bring_back, undos.replaced, "No undo has replaced anything."),
             "output": Command(self._output, self._outputs, "No call has put anything out yet."),
             "stop": Command(self.processes.stop, self.processes.running, "Nothing is running."),
             "processes": Command(self.processes.follow, self.processes.all, "Nothing is running."),
-            "trust": Command(lambda _: setup.offer_trust()),
-            "help": Command(self._help),
-            "quit": Command(self._quit),
+            "subagents": Command(None, self._subagents, "No subagent is at work."),
+            "trust": Command(setup.offer_trust),
+            "help": Command(self._help, takes="nothing"),
+            "quit": Command(self._quit, takes="nothing"),
         }
 
     async def _modes(self) -> Options:
@@ -97,6 +102,9 @@ class Commands:
 
     async def _efforts(self) -> Options:
         return {each["id"]: each["description"] for each in (await self._request("status"))["efforts"]}
+
+    async def _subagents(self) -> Options:
+        return {f"stop {each['name']}": each["status"] for each in self._conversation.subagents}
 
     async def _outputs(self) -> Options:
         return {str(each.number): each.title for each in reversed(self._transcript.outputs)}
@@ -132,33 +140,33 @@ class Commands:
         await self._conversation.is_ready.wait()
         return {str(number): text for number, text in reversed(list(enumerate(self._conversation.prompts, 1)))}
 
-    async def _prompt(self, number: str) -> str:
-        if (text := (await self._prompts()).get(number)) is None:
+    async def _count_before(self, number: str) -> int:
+        """Returns how many prompts come before the one that has this number."""
+        if number not in await self._prompts():
             raise DaemonError(f"There is no prompt {number}: this session has {len(self._conversation.prompts)}.")
-        return text
+        return int(number) - 1
 
     async def _rewind(self, number: str) -> None:
-        text = await self._prompt(number)
-        preview = await self._request("session/previewRewind", keepPrompts=int(number) - 1)
+        kept = await self._count_before(number)
+        preview = await self._request("session/previewRewind", keepPrompts=kept)
         question = f"Also undo what the agent has done to files since? {preview['summary']}"
         if (undo := await self._questions.yes_or_no(question)) is None:
             self._transcript.note("Nothing has changed.")
             return
-        done = await self._request("session/rewind", keepPrompts=int(number) - 1, undoFiles=undo)
+        done = await self._request("session/rewind", keepPrompts=kept, undoFiles=undo)
         await self._conversation.open(self._conversation.id, replay=False)
         self._transcript.note(f"── Back to before prompt {number} ──")
         self._undos.report(done)
         try:
             await self._undos.offer(done)
         finally:
-            self._give_back(text)
+            self._give_back(done["prompt"]["text"] if done["prompt"] else "")
 
     async def _fork(self, number: str) -> None:
-        text = number and await self._prompt(number)
-        made = await self._request("session/fork", keepPrompts=int(number) - 1 if number else None)
+        made = await self._request("session/fork", keepPrompts=await self._count_before(number) if number else None)
         await self._conversation.open(made["sessionId"], replay=False)
         self._transcript.note(f"── Forked{f' before prompt {number}' if number else ''} as {made['sessionId']} ──")
-        self._give_back(text)
+        self._give_back(made["prompt"]["text"] if made["prompt"] else "")
 
     async def _help(self, argument: str) -> None:
         listed = (await self._request("command/list"))["commands"]

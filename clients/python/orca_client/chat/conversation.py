@@ -47,6 +47,7 @@ class Conversation:
         self.usage = Counter[str]()
         """This adds up the fields of the session's `usage` events."""
         self.processes: list[dict[str, Any]] = []
+        self.subagents: list[dict[str, str]] = []
         self.others = Counter[str]()
         """This counts, by their standing, the sessions that are not shown and are at work or have ended unseen."""
         self.leaving_note = ""
@@ -99,6 +100,7 @@ class Conversation:
             self._transcript.note("The daemon has ended. Starting it again.", "error")
             session_id, chosen = self.id if self.prompts else None, {"mode": self._chosen_mode}
             self.is_running, self.processes, self.waiting, self._activities = False, [], [], {}
+            self.subagents = []
 
     async def request(self, method: str, /, **params: object) -> Any:
         """Sends the request `orca/<method>` about the shown session once the daemon is ready, and returns the
@@ -210,6 +212,7 @@ class Conversation:
         self.plan_mode, self.leaving_note = state["planMode"], state["leavingNote"] or ""
         self._chosen_mode, self.effort = state["chosenMode"], state["effort"] or ""
         self.is_isolated, self.unapplied_count = state["isolated"], state["unappliedCount"]
+        self.subagents, self._transcript.waiting_call_ids = state["subagents"], state["waitingCallIds"]
         self._on_change()
 
     def _take(self, method: str, params: Any) -> None:

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from rich.color import ColorSystem
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
+from rich.padding import Padding
 from rich.segment import Segment
 from rich.syntax import Syntax
 from rich.text import Text
@@ -36,6 +37,15 @@ def styled(*parts: tuple[str, str], cut: bool = False) -> Text:
     """Joins `parts`, each a text and its style, into one `Text`. With `cut`, a long line is cut short, not wrapped."""
     pieces = ((harmless(text), style) for text, style in parts)
     return Text.assemble(*pieces, no_wrap=cut, overflow="ellipsis" if cut else "fold", tab_size=4)
+
+
+def indented(text: str, style: str, cells: int = 2) -> Padding:
+    """Returns `text` with a margin that its wrapped lines keep too."""
+    return Padding(styled((text, style)), (0, 0, 0, cells), expand=False)
+
+
+def question(title: str) -> Text:
+    return styled(("? ", "yellow bold"), (title, "bold"))
 
 
 def diff(rows: Iterable[str], indent: str = "  ") -> Text:

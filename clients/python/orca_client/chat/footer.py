@@ -1,6 +1,7 @@
 """This module draws the lines above and below the prompt, and the window's title."""
 
 import os
+import shutil
 import time
 
 from rich.console import RenderableType
@@ -16,6 +17,8 @@ _SPINNER = "⠋⠙⠸⠴⠦⠇"
 _MAX_TODO_ROWS = 8
 _MAX_WAITING_ROWS = 3
 _GAUGE_CELLS = 5
+_DROPPED_FIRST = "cached", "cost", "effort", "context", "model", "working", "finished", "processes"
+"""A status line that is too long loses these facts, in this order."""
 
 
 class Footer:
@@ -33,13 +36,14 @@ class Footer:
     def above(self, height: int, has_draft_in_the_way: bool) -> list[str]:
         now = self._conversation
         waiting = [styled((f"↳ {' '.join(text[:300].split())}", "dim"), cut=True) for text in now.waiting]
+        passing = [styled((text, "dim")) for text in self._transcript.passing.values()]
         if choices := self._questions.choices:
             title = " ".join(self._questions.reminder[:500].split())
-            hint = "\nTab sets your draft aside until you have answered." if has_draft_in_the_way else ""
+            hint = "\nCtrl+S sets your draft aside until you have answered." if has_draft_in_the_way else ""
             reminder = drawing.lines(styled((f"? {title}", "bold"), cut=True)) if title else []
-            sent = [line for each in waiting[-_MAX_WAITING_ROWS:] for line in drawing.lines(each)]
+            sent = [line for each in [*waiting[-_MAX_WAITING_ROWS:], *passing] for line in drawing.lines(each)]
             return ["", *sent, *reminder, *drawing.lines(styled((choices, "yellow"), (hint, "dim")))]
-        rows = [*self._checklist(), *waiting]
+        rows = [*self._checklist(min(max(height // 4, 2), _MAX_TODO_ROWS)), *waiting, *passing]
         if now.plan_mode:
             rows.append(
                 styled((f"Enter approves the plan, in the mode {now.plan_mode}. Or say what to change.", "yellow"))
@@ -52,31 +56,42 @@ class Footer:
         now = self._conversation
         if hint or not now.is_ready.is_set():
             return drawing.lines(styled((f"  {hint or 'Starting…'}", "dim"), cut=True))
-        full = round(now.context * _GAUGE_CELLS)
-        facts = [now.mode, now.model or "no model", f"{'▰' * full}{'▱' * (_GAUGE_CELLS - full)} {now.context:.0%}"]
-        if now.effort:
-            facts.insert(2, f"effort {now.effort}")
-        if cost := now.usage["cost"]:
-            facts.append(f"${cost:.{4 if cost < 0.1 else 2}f}")
-        if cached := now.usage["cachedTokens"]:
-            facts.append(f"{cached / max(now.usage['inputTokens'], cached):.0%} cached")
-        if now.processes:
-            facts.append(f"{len(now.processes)} running")
-        if now.is_isolated:
-            facts.append(f"{now.unapplied_count} to /apply" if now.unapplied_count else "in a copy")
-        facts += (f"{count} {word} in /sessions" for word, count in now.others.items())
-        facts.append("Escape stops" if now.is_running else "/help")
+        facts, room = self._facts(), shutil.get_terminal_size().columns - 3
+        for name in _DROPPED_FIRST:
+            if len(" · ".join(facts.values())) > room:
+                facts.pop(name, None)
         mark = _SPINNER[int(time.monotonic()) % len(_SPINNER)] if now.is_running else " "
-        return drawing.lines(styled((f"{mark} ", "cyan"), (" · ".join(facts), "dim"), cut=True))
+        return drawing.lines(styled((f"{mark} ", "cyan"), (" · ".join(facts.values()), "dim"), cut=True))
 
-    def _checklist(self) -> list[RenderableType]:
-        """Returns the rows of the to-do list. A list that is too long is shown from just before its first unfinished
-        item.
+    def _facts(self) -> dict[str, str]:
+        """Returns the parts of the status line in their order, each under a name."""
+        now = self._conversation
+        full = round(now.context * _GAUGE_CELLS)
+        facts = {"mode": now.mode, "model": now.model or "no model"}
+        if now.effort:
+            facts["effort"] = f"effort {now.effort}"
+        facts["context"] = f"{'▰' * full}{'▱' * (_GAUGE_CELLS - full)} {now.context:.0%}"
+        if cost := now.usage["cost"]:
+            facts["cost"] = f"${cost:.{4 if cost < 0.1 else 2}f}"
+        if cached := now.usage["cachedTokens"]:
+            facts["cached"] = f"{cached / max(now.usage['inputTokens'], cached):.0%} cached"
+        if now.processes:
+            facts["processes"] = f"{len(now.processes)} running"
+        if now.subagents:
+            facts["subagents"] = f"{len(now.subagents)} in /subagents"
+        if now.is_isolated:
+            facts["copy"] = f"{now.unapplied_count} to /apply" if now.unapplied_count else "in a copy"
+        facts |= {word: f"{count} {word} in /sessions" for word, count in now.others.items()}
+        return {**facts, "key": "Escape stops" if now.is_running else "/help"}
+
+    def _checklist(self, most: int) -> list[RenderableType]:
+        """Returns the rows of the to-do list. One with more than `most` items is shown from its first unfinished item,
+        and its last row counts the rest.
         """
         items, styles = self._conversation.todo, {"pending": "", "in_progress": "bold", "completed": "dim"}
         first_open = next((n for n, each in enumerate(items) if each["status"] != "completed"), len(items))
-        start = max(min(first_open - 1, len(items) - _MAX_TODO_ROWS), 0)
-        shown = items[start : start + _MAX_TODO_ROWS]
-        return [
-            styled((f"{TODO_MARKS[each['status']]} {each['text']}", styles[each["status"]]), cut=True) for each in shown
-        ]
+        start = max(min(first_open, len(items) - most), 0)
+        rows = [[(f"{TODO_MARKS[each['status']]} {each['text']}", styles[each["status"]])] for each in items[start:]]
+        if len(rows) > most:
+            rows[most - 1].append((f"  and {len(rows) - most} more", "dim"))
+        return [styled(*row, cut=True) for row in rows[:most]]

@@ -19,7 +19,7 @@ from orca_client.chat.conversation import Conversation
 from orca_client.chat.footer import Footer
 from orca_client.chat.questions import Questions
 from orca_client.chat.screen import Screen
-from orca_client.chat.setup import Setup
+from orca_client.chat.setup import GIVEN_UP, Setup
 from orca_client.chat.transcript import Transcript
 from orca_client.printer import harmless
 
@@ -105,7 +105,7 @@ class _Chat:
         )
         self.screen.app.key_processor.before_key_press += lambda _: self._note_key()
         self._typing_since = 0.0
-        """This is the monotonic time of the last key that found the input empty."""
+        """This is the monotonic time of the last key that found the input empty. It is 0 for text that came back."""
         self._may_leave_until = 0.0
         self._running_since: float | None = None
         self._aside = ""
@@ -128,7 +128,7 @@ class _Chat:
         keys.add("c-c")(lambda event: self._interrupt())
         keys.add("<sigint>")(lambda event: self._interrupt())
         keys.add("c-d")(lambda event: self._input.delete() if self._input.text else self.leave())
-        keys.add("tab", filter=Condition(self._is_in_the_way))(lambda event: self._set_aside())
+        keys.add("c-s")(lambda event: self._set_aside())
         keys.add("tab", filter=Condition(self._may_queue))(lambda event: self._enter(queue=True))
         keys.add("s-tab", filter=~has_completions)(lambda event: self._start(self._next_mode()))
         keys.add("up", filter=Condition(lambda: bool(self.conversation.waiting) and not self._input.text))(
@@ -153,7 +153,7 @@ class _Chat:
             return
         text = buffer.text.strip()
         if not text and self.conversation.plan_mode and not self._questions.choices:
-            self._start(self._submit("/approve"))
+            self._start(self._submit("/approve", time.monotonic()))
         if not (text or self._questions.wants_line or self._questions.wants_pick):
             return
         if (is_answer := self._questions.take(text, self._typing_since)) is False:
@@ -162,7 +162,7 @@ class _Chat:
         self._note_draft()
         self._completions.offered.clear()
         if not is_answer:
-            self._start(self._shell(text) if text.startswith("!") else self._submit(text, queue=queue))
+            self._start(self._shell(text) if text.startswith("!") else self._submit(text, self._typing_since, queue))
 
     def _note_key(self) -> None:
         if not self._input.text:
@@ -182,10 +182,10 @@ class _Chat:
             self._give_back(text)
             raise
 
-    async def _submit(self, text: str, *, queue: bool = False) -> None:
+    async def _submit(self, text: str, begun_at: float, queue: bool = False) -> None:
         self._mode_before_cycling = ""
         sent = await self.conversation.send(
-            text, self._setup.place, queue=queue, typing_seconds=time.monotonic() - self._typing_since
+            text, self._setup.place, queue=queue, typing_seconds=time.monotonic() - begun_at
         )
         name, argument = sent["command"], sent["argument"]
         if name != "model" or sent["outcome"] == "done":
@@ -194,14 +194,28 @@ class _Chat:
             await self._finish_setup()
         if sent["outcome"] != "command":
             return
+        try:
+            first_prompt = await self._carry_out(name, argument)
+        except DaemonError as error:
+            if argument and error.cause != GIVEN_UP:
+                self._give_back(text)
+            raise
+        if first_prompt:
+            await self._submit(first_prompt, begun_at)
+
+    async def _carry_out(self, name: str, argument: str) -> str:
+        """Carries out one of the chat's own commands, and returns the text that it leaves to be sent as a prompt."""
         if (command := self.commands.table[name]).needs_rest and self.conversation.is_running:
             raise DaemonError("Stop the run first, with Escape.")
+        if argument and command.takes == "nothing":
+            raise DaemonError(f"/{name} takes no text, so nothing was done.")
         if command.run and (argument or not command.options):
             await command.run(argument)
         elif not await self._completions.options(name):
             self._transcript.note(command.when_none)
         else:
             self._offer(name)
+        return argument if command.takes == "prompt" else ""
 
     def _offer(self, command: str) -> None:
         """Opens the menu of the options of `command`, unless the user has already typed something else."""
@@ -275,14 +289,18 @@ class _Chat:
 
     def _is_in_the_way(self) -> bool:
         """Returns whether the input holds a draft while an open question needs its answer typed there."""
-        is_draft = len(self._input.text) > 1 and not self._input.complete_state and not self._aside
+        is_draft = len(self._input.text) > 1 and not self._input.complete_state
         return is_draft and bool(self._questions.choices) and not self._questions.wants_line
 
     def _set_aside(self) -> None:
-        self._aside = self._input.text
-        self._input.reset()
+        if self._questions.choices and not self._questions.wants_line:
+            self._aside = "\n".join(filter(None, (self._aside, self._input.text)))
+            self._input.reset()
 
     def _give_back(self, text: str) -> None:
+        """Puts `text` in front of what is in the input. It was written earlier, so it answers no question."""
+        if text:
+            self._typing_since = 0
         self._input.document = Document("\n".join(filter(None, (text, self._input.text))))
 
     def _start(self, work: Coroutine[Any, Any, object]) -> None:

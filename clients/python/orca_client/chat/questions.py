@@ -79,8 +79,10 @@ class Questions:
             self._say_title(title := preview["title"])
             if (offered := preview.get("choices")) is not None:
                 for line in numbered(offered):
-                    say(styled((line, "")), close=True)
-                return await self._ask(_Question(title, how_to_answer(offered), decisions({}), offered))
+                    say(drawing.indented(line.lstrip(), ""), close=True)
+                answer = await self._ask(_Question(title, how_to_answer(offered), decisions({}), offered))
+                self._transcript.asked(params["callId"], with_diff=False)
+                return answer
             rows = [
                 row for change in preview.get("changes", ()) if change["diff"] for row in change["diff"].split("\n")
             ]
@@ -88,11 +90,11 @@ class Questions:
                 more = [f"... {len(rows) - _MAX_DIFF_LINES:,} more lines"] if len(rows) > _MAX_DIFF_LINES else []
                 say(drawing.diff(rows[:_MAX_DIFF_LINES] + more), close=True)
             if how := preview.get("accessLabel"):
-                say(styled((f"  How it runs: {how}.", "dim")), close=True)
+                say(drawing.indented(f"How it runs: {how}.", "dim"), close=True)
             if grant := preview.get("grant"):
-                say(styled((f"  A lasting yes (s or w) allows {grant}.", "dim")), close=True)
+                say(drawing.indented(f"A lasting yes (s or w) allows {grant}.", "dim"), close=True)
             if "sandbox" in (allowed := decisions(preview)):
-                say(styled((f"  {SANDBOX_OFFER}", "dim")), close=True)
+                say(drawing.indented(SANDBOX_OFFER, "dim"), close=True)
             answer = await self._ask(
                 _Question(title, choices(allowed), allowed, is_far_from_title=len(rows) > _NEAR_LINES)
             )
@@ -156,7 +158,7 @@ class Questions:
         is_unseen = answer["decision"] != "deny" and time.monotonic() - question.asked_at < _UNSEEN_SECONDS
         if is_unseen or answer["decision"] not in question.decisions:
             return False
-        return self._settle(question, answer, typed.strip())
+        return self._settle(question, answer, "" if is_free else typed.strip())  # the call's result has the answer
 
     def put_off(self) -> None:
         """Closes the open question without an answer."""
@@ -184,7 +186,7 @@ class Questions:
         return self._settle(question, {"message": " ".join(picked)}, typed)
 
     def _say_title(self, title: str) -> None:
-        self._transcript.say(styled(("? ", "yellow bold"), (title, "bold")))
+        self._transcript.say(drawing.question(title))
 
     def _settle(self, question: _Question, answer: dict[str, str], shown: str) -> bool:
         self._open = None
@@ -202,5 +204,6 @@ class Questions:
             return await question.answer
         finally:
             self._open = None
+            self._transcript.passing.pop("", None)
             self._transcript.release()
             self._on_change()

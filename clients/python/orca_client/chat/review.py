@@ -11,13 +11,15 @@ from orca_client.chat.transcript import Transcript
 from orca_client.chat.undos import Undos
 from orca_client.printer import shortened
 
-NO_CHANGES = "There are no changes to review."
+NO_CHANGES = "This chat has no changes to review."
 _MAX_CHANGE_LINES = 60
 _MAX_ADVISED_IDS = 20
+_MAX_NAMED_FILES = 5
 
 
 class Review:
     def __init__(self, conversation: Conversation, transcript: Transcript, undos: Undos) -> None:
+        self._conversation = conversation
         self._request = conversation.request
         self._transcript = transcript
         self._undos = undos
@@ -39,6 +41,8 @@ class Review:
                 self._transcript.note("── You or another program may have made these ──", "warning")
             self._print(row, opens=bool(words))
         self._transcript.note("/undo and /keep take these numbers, or all." if rows else NO_CHANGES)
+        if not words:
+            await self._print_other_chats()
 
     async def keep(self, which: str) -> None:
         """Takes changes off the list. The user's missing text is dismissed only if it is named."""
@@ -72,6 +76,20 @@ class Review:
         changes = (await self._request("review/list"))["changes"]
         if ids := [each["changeId"] for each in changes if each["conflict"] and each["changeId"] in conflicts]:
             self._transcript.note(f"/undo {' '.join(ids[:_MAX_ADVISED_IDS])} force takes back their edits too.")
+
+    async def _print_other_chats(self) -> None:
+        """Prints which files other chats have left to review, and the command that leads to each chat."""
+        files = review_rows.files_by_session((await self._request("review/list", all=True))["changes"])
+        files.pop(self._conversation.id, None)
+        if not files:
+            return
+        titles = {each["sessionId"]: each["title"] for each in (await self._request("session/list"))["sessions"]}
+        self._transcript.note("── Other chats have changes too. Open one to review them ──")
+        for session_id, paths in files.items():
+            more = f" and {len(paths) - _MAX_NAMED_FILES} more" if len(paths) > _MAX_NAMED_FILES else ""
+            heading = styled((f"/sessions {session_id}  ", "cyan"), (titles.get(session_id, ""), "bold"), cut=True)
+            self._transcript.say(heading, close=True)
+            self._transcript.say(drawing.indented(", ".join(paths[:_MAX_NAMED_FILES]) + more, ""), close=True)
 
     def _print(self, row: Row, *, opens: bool, indent: str = "") -> None:
         say, change = self._transcript.say, row.changes[0] if row.changes else {}

@@ -40,6 +40,14 @@ def arranged(listed: Mapping[str, Any]) -> list[Row]:
     return sorted(unique.values(), key=lambda row: (not row.is_typing, row.is_uncertain))
 
 
+def files_by_session(changes: list[Change]) -> dict[str, list[str]]:
+    """Returns the paths that each session has changed."""
+    files: dict[str, dict[str, None]] = {}
+    for change in changes:
+        files.setdefault(change["sessionId"], {})[_path(change["uri"])] = None
+    return {session_id: list(paths) for session_id, paths in files.items()}
+
+
 def of_change(change: Change, *, is_in_group: bool = False) -> Row:
     """Returns the row of one change. Inside a group, its title leaves the command to the group's title."""
     title = _title(change)

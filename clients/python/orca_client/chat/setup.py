@@ -9,6 +9,9 @@ from orca_client.chat.conversation import Conversation
 from orca_client.chat.questions import Questions
 from orca_client.chat.transcript import Transcript
 
+GIVEN_UP = "given_up"
+"""This is the `cause` of the error that ends a set-up which the user has given up."""
+
 
 class Setup:
     """This class carries out the steps of setting up. Its methods raise `DaemonError`.
@@ -45,7 +48,8 @@ class Setup:
         elif status["problems"]:
             self._transcript.note("\n".join([*status["problems"], "/provider sets up a model."]), "warning")
         elif status["trustQuestion"] and not self._conversation.prompts:
-            self._transcript.note("This folder is not trusted. /trust applies its settings, and spares questions.")
+            what = "has new settings" if status["trusted"] else "is not trusted"
+            self._transcript.note(f"This folder {what}. /trust shows what trusting it would apply.")
 
     def offer_providers(self) -> None:
         self._transcript.note("Choose where the model runs, with Down and Enter. /provider does this at any time.")
@@ -74,24 +78,35 @@ class Setup:
         self._transcript.note(f"{chosen['name']}: now choose its model.")
         self._offer("model")
 
-    async def offer_trust(self) -> None:
-        if not (question := (await self._request("status"))["trustQuestion"]):
-            self._transcript.note("This folder is trusted. To take that back: orca-daemon trust --revoke")
+    async def offer_trust(self, argument: str = "") -> None:
+        """Shows what trusting the folder would apply, and applies it after a yes. The argument `no` takes
+        trust back.
+        """
+        if argument.lower() == "no":
+            await self._set_trust(trusted=False)
+            self._transcript.note("This folder is not trusted, and its settings are ignored.")
+        elif argument:
+            raise DaemonError("Type /trust, or /trust no.")
+        elif not (question := (await self._request("status"))["trustQuestion"]):
+            self._transcript.note("This folder is trusted. /trust no takes that back.")
         elif await self._questions.confirm(question):
-            await self._request("workspace/trust", uri=Path.cwd().as_uri(), trusted=True)
-            await self._conversation.open(self._conversation.id, replay=False)
-            self._transcript.note("Trusted. To take that back: orca-daemon trust --revoke")
+            await self._set_trust(trusted=True, question=question)
+            self._transcript.note("Trusted. /trust no takes that back.")
+
+    async def _set_trust(self, **params: object) -> None:
+        await self._request("workspace/trust", uri=Path.cwd().as_uri(), **params)
+        await self._conversation.open(self._conversation.id, replay=False)
 
     async def _key(self, place: Mapping[str, Any]) -> dict[str, object]:
         source = (await self._request("auth/find", **place))["source"]
         hint = f"Paste it. Enter alone uses {source}, and - sends none." if source else "Paste it, or Enter for none."
         if (key := await self._questions.line("What is its API key?", hint, is_secret=True)) is None:
-            raise DaemonError("Nothing has changed.")
+            raise DaemonError("Nothing has changed.", cause=GIVEN_UP)
         return {"sendKey": bool(source and not key)} if key in ("", "-") else {"key": key, "storeKey": True}
 
     async def _line(self, title: str, default: str) -> str:
         if (
             typed := await self._questions.line(title, f"Enter alone takes {default}" if default else "Type it.")
         ) is None:
-            raise DaemonError("Nothing has changed.")
+            raise DaemonError("Nothing has changed.", cause=GIVEN_UP)
         return typed or default

@@ -30,8 +30,11 @@ class _Call:
     summary: str
     depth: int
     access: str
+    question: str
+    """If the call puts a question to the user, this is all of it."""
     started: float = field(default_factory=time.monotonic)
     output: str = ""
+    was_asked: bool = False
     has_shown_diff: bool = False
 
     def row(self, mark: str, style: str, note: str = "") -> RenderableType:
@@ -64,6 +67,9 @@ class Transcript:
         self.outputs: deque[Output] = deque(maxlen=_KEPT_OUTPUTS)
         """These are the full outputs of the latest calls, and the model's latest reasoning."""
         self.said_count = 0
+        self.passing: dict[str, str] = {}
+        """These notices hold only until their agent's next event. The key is the call of a subagent, or else empty."""
+        self.waiting_call_ids: list[str] = []
         self._show = show
         self._held: list[Mapping[str, Any]] | None = None
         self._answer: Blocks | None = None
@@ -92,7 +98,7 @@ class Transcript:
         diff, which is then not shown again.
         """
         if call := self._calls.get(call_id):
-            call.started, call.has_shown_diff = time.monotonic(), with_diff
+            call.started, call.was_asked, call.has_shown_diff = time.monotonic(), True, with_diff
 
     def hold_results(self) -> None:
         """Holds back tool results until `release`, so that none is printed between a question and its answer."""
@@ -108,10 +114,14 @@ class Transcript:
         self.say(drawing.diff(output.text.split("\n"), "") if output.is_diff else styled((output.text, "")), close=True)
 
     def take(self, event: Mapping[str, Any]) -> None:
-        is_own = not event.get("parentCallId")
+        parent_id = event.get("parentCallId", "")
+        is_own = not parent_id
+        if event["type"] == "tool_result" and self._held is not None:
+            self._held.append(event)
+            return
+        for agent in parent_id, event.get("callId", parent_id):
+            self.passing.pop(agent, None)
         match event["type"]:
-            case "tool_result" if self._held is not None:
-                self._held.append(event)
             case "user":
                 lines = shortened([line[:2000] for line in event["text"].split("\n")], _PROMPT_LINES, 2)
                 self.say(styled(("> ", "cyan bold"), ("\n  ".join(lines), "bold")))
@@ -129,13 +139,23 @@ class Transcript:
                     self._answer, self._thought = None, []
                 self.note(retry_note(event), "warning")
             case "tool_call":
-                parent = self._calls.get(event.get("parentCallId", ""))
+                parent = self._calls.get(parent_id)
                 depth, access = parent.depth + 1 if parent else 0, event.get("accessLabel", "")
-                self._calls[event["callId"]] = _Call(event["verb"], event["kind"], event["summary"], depth, access)
+                asked = event.get("inputText", event["summary"]) if event["name"] == "ask_user" else ""
+                self._calls[event["callId"]] = _Call(
+                    event["verb"], event["kind"], event["summary"], depth, access, asked
+                )
             case "tool_progress" if call := self._calls.get(event["callId"]):
                 call.output = (call.output + event["text"])[-2000:]
             case "tool_result" if call := self._calls.pop(event["callId"], None):
                 self._finish(call, event)
+            case "notice" if event.get("code") == "passing":
+                self.passing[parent_id] = event["message"]
+            case "notice" if remedy := event.get("remedy"):
+                self.note(remedy["text"], event["level"])
+                self.say(styled((f"{remedy['label']}: ", ""), (remedy["command"], "cyan")), close=True)
+                if warning := remedy.get("warning"):
+                    self.say(styled((warning, "dim")), close=True)
             case "notice":
                 self.note(event["message"], event["level"])
             case "result" | "error":
@@ -156,6 +176,7 @@ class Transcript:
         self.release()
         self._end_turn("")
         self._calls.clear()
+        self.passing.clear()
 
     def live(self, height: int) -> list[str]:
         parts: list[RenderableType] = []
@@ -163,7 +184,10 @@ class Transcript:
             parts.append(styled((f"Thinking: {latest}", "dim italic"), cut=True))
         if self._answer:
             parts.append(drawing.markdown(self._answer.tail(height)))
-        for call in list(self._calls.values())[:height]:
+        for call_id, call in list(self._calls.items())[:height]:
+            if call_id in self.waiting_call_ids:
+                parts.append(call.row("?", "yellow", "  waits for an answer"))
+                continue
             seconds = time.monotonic() - call.started
             parts.append(call.row("…", "dim", f"  {seconds:.0f} s" if seconds >= 2 else ""))
             tail = harmless(call.output.replace("\r", "\n")).strip().split("\n")[-_LIVE_OUTPUT_LINES:]
@@ -198,7 +222,10 @@ class Transcript:
         counts = f"  +{sum(row[:1] == '+' for row in rows)} -{sum(row[:1] == '-' for row in rows)}" if diff else ""
         if denial := result.get("denial"):
             self.say(call.row("⊘", "yellow", "  denied"), is_row=True)
-            self.say(styled((indent + denial, "dim")), is_row=True)
+            self.say(drawing.indented(denial, "dim", len(indent)), is_row=True)
+            return
+        if display.get("kind") == "answer":
+            self._say_answer(call, display["text"], len(indent))
             return
         text = result["output"].replace("\r\n", "\n")
         number = self._keep(f"{call.verb} {call.summary}", diff or text, is_diff=bool(diff))
@@ -211,7 +238,16 @@ class Transcript:
         elif result["isError"] or (call.kind == "execute" and text != "(no output)"):
             said = [line for line in text.split("\n") if line.strip()]
             for line in _excerpt(said, 1 if result["isError"] else 0, _LIVE_OUTPUT_LINES, number):
-                self.say(styled((indent + line, "dim"), cut=call.kind == "execute"), is_row=True)
+                cut = styled((indent + line, "dim"), cut=True)
+                self.say(cut if call.kind == "execute" else drawing.indented(line, "dim", len(indent)), is_row=True)
+
+    def _say_answer(self, call: _Call, answer: str, indent: int) -> None:
+        """Prints what the user answered below its question, or below the row of the subagent that they stopped."""
+        if not call.question:
+            self.say(call.row("⊘", "yellow"), is_row=True)
+        elif not call.was_asked or self._is_after_row:
+            self.say(drawing.question(call.question))
+        self.say(drawing.indented(answer, "yellow", indent), is_row=not call.question, close=True)
 
 
 def _excerpt(lines: list[str], head: int, tail: int, number: int) -> list[str]:
