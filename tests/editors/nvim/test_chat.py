@@ -273,7 +273,9 @@ def test_the_model_and_trust(nvim):
     nvim.pick("Orca model", "large")
     eventually(lambda: "large" in (nvim.sandbox.home / "config.toml").read_text())
     nvim.ex("Orca trust")
-    eventually(nvim.notices)
+    assert "touch" in nvim.question()
+    nvim.ex("Orca allow")
+    nvim.hears("are trusted.")
     nvim.run(tool("shell", command="touch made"))
     assert (nvim.sandbox.project / "made").exists() and nvim.model.requests[-1]["model"] == "large"
     nvim.sandbox.write(".orca/config.toml", '[allow]\ncommands = ["rm"]\n')
@@ -400,14 +402,33 @@ def test_grants_notes_prompts_and_the_export_are_within_reach(nvim):
     eventually(lambda: nvim.lines("orca://input") == ["Remember my taste."])
 
 
-def test_a_plan_is_a_checklist_and_a_question_takes_a_choice_or_words(nvim, sandbox):
-    asking = tool("ask_user", question="Which one?", choices=["The first", "The second"])
+def test_a_plan_is_a_checklist_and_a_question_takes_only_what_was_meant_as_its_answer(nvim, sandbox):
+    asking, typing = tool("ask_user", question="Which one?", choices=["The first", "The second"]), threading.Event()
+    widths = tool("ask_user", question="How wide?\nThink of the tabs.", choices=["2", "4", "8"])
     nvim.ask(
         tool("todo", items=[{"text": "Find it", "status": "completed"}, {"text": "Fix it", "status": "in_progress"}]),
-        asking,
-        asking,
+        lambda _: typing.wait(30) and asking,
+        widths,
+        widths,
     )
+    eventually(lambda: len(sandbox.model.requests) == 2)
+    nvim.keys(":Orca ask<CR>")
+    nvim.keys("Be br")
+    typing.set()
     assert nvim.question() == "Which one?\n1. The first\n2. The second"
+    nvim.keys("ief.<CR>")
+    eventually(lambda: nvim.lines("orca://question")[0].startswith("That was not taken as an answer"))
+    nvim.ex("Orca allow")
+    assert "Send your answer" in nvim.notices()[-1]
+    nvim.ex("Orca answer 2")
+    nvim.sees("✓ Ask Which one?\n  You answered: The second")
+    assert nvim.question() == "How wide?\nThink of the tabs.\n- 2\n- 4\n- 8"
+    nvim.ex("Orca answer 2")
+    nvim.sees("✓ Ask How wide?\n  Think of the tabs.\n  You answered: 2\n? Ask")
+    nvim.lua("vim.wait(1100)")  # the daemon takes no typed answer sooner
+    nvim.keys("2<CR>")
+    nvim.sees("Finished.")
+    assert sandbox.model.sent().count("answered: 2") == 2 and "not taken" not in nvim.chat()
     marks = (
         "vim.api.nvim_buf_get_extmarks(vim.fn.bufnr('orca://chat'), vim.api.nvim_create_namespace('orca.footer'), 0, -1"
     )
@@ -415,15 +436,9 @@ def test_a_plan_is_a_checklist_and_a_question_takes_a_choice_or_words(nvim, sand
         "☑ Find it",
         "▸ Fix it",
     ]
-    nvim.ex("Orca allow")
-    assert "Send a number" in nvim.notices()[-1]
-    nvim.ex("Orca answer 2")
-    eventually(lambda: "answered: The second" in sandbox.model.sent())
-    nvim.question()
-    nvim.lua("vim.wait(700)")  # words that come sooner were written before the question, and steer
-    nvim.ex("Orca ask Neither")
-    nvim.sees("Finished.")
-    assert "answered: Neither" in sandbox.model.sent()
+    nvim.keys("Mine.")
+    nvim.pick("Orca rewind 1", "only")
+    eventually(lambda: nvim.lines() == ["Go.", "Be brief.", "Mine."])
 
 
 def test_the_effort_is_picked_and_reasoning_is_shown(nvim):

@@ -222,12 +222,3 @@ def test_a_chat_in_its_own_copy_is_previewed_and_applied_beside_typing(nvim):
     eventually(lambda: "+TWO" in nvim.lines())
     nvim.ex("Orca apply")
     eventually(lambda: nvim.lines("a.txt") == ["typed", "", "TWO"] and nvim.status() == "Orca: 1 change")
-
-
-def test_an_mcp_server_says_why_it_failed_and_is_turned_off_and_on(nvim):
-    config = nvim.sandbox.home / "config.toml"
-    config.write_text(f'{config.read_text()}\n[mcp_servers.gone]\ncommand = "${{NOT_SET}}"')
-    nvim.pick("Orca mcp", "gone: failed. the variable NOT_SET", "Turn off")
-    eventually(lambda: nvim.lua("return require('orca.session').status.mcpServersOff") == ["gone"])
-    nvim.pick("Orca mcp", "gone: off", "Turn on")
-    eventually(lambda: nvim.lua("return require('orca.session').status.mcpServers"))

@@ -121,7 +121,9 @@ def test_an_action_reaches_only_one_chat(nvim):
     nvim.run(READ, edit("a.py", "two", "TWO"), text="The second.")
     nvim.ex("Orca diff")
     eventually(lambda: nvim.lines("orca://original/a.py") == ["ONE", "", "", "two"])
-    nvim.ex("tabclose | Orca undo file")
+    nvim.ex("tabclose")
+    assert nvim.call("bufname") == "orca://input"
+    nvim.ex("wincmd h | Orca undo file")
     hold([file], "ONE\n\n\ntwo")
     nvim.ex("Orca redo")
     hold([file], "ONE\n\n\nTWO")

@@ -66,14 +66,14 @@ local function show(text, colour)
 end
 
 signals.on("event", function(event)
-  if event.parentCallId then
+  if event.parentCallId or event.code == "passing" then
     return
   elseif event.type == "user" then
     M.dismiss()
   elseif event.type == "notice" and not session.is_running then
-    show(event.message, event.level == "info" and "NormalFloat" or "OrcaWarning")
+    show(words.notice(event), event.level == "info" and "NormalFloat" or "OrcaWarning")
   elseif event.type == "notice" and event.level ~= "info" then
-    table.insert(warnings, event.message)
+    table.insert(warnings, words.notice(event))
   elseif event.type == "result" or event.type == "error" then
     local answer = vim.trim(event.shownText or event.text or "")
     local said = event.message or ENDINGS[event.status] or answer ~= "" and answer or "Done."

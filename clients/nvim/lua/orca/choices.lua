@@ -1,4 +1,4 @@
--- The mode, the provider, the model, its effort and trust. The daemon says which there are.
+-- The mode, the provider, the model and its effort. The daemon says which there are.
 local daemon = require("orca.daemon")
 local session = require("orca.session")
 local signals = require("orca.signals")
@@ -131,59 +131,6 @@ function M.ensure_model()
       M.provider()
     end
   end
-end
-
----@async
----@param argument string
-function M.trust(argument)
-  session.ensure()
-  local is_trusted, folder = argument ~= "no", vim.fn.fnamemodify(session.root, ":~")
-  daemon.request("orca/workspace/trust", { uri = vim.uri_from_fname(session.root), trusted = is_trusted })
-  session.open(session.id)
-  task.say(("The settings and MCP servers of %s are %s."):format(folder, is_trusted and "trusted" or "ignored"))
-end
-
----@param server table
----@return string
-function M.server_line(server)
-  local state = server.state == "ready" and words.plural(server.toolCount, "tool") or server.state:gsub("_", " ")
-  return vim.trim(
-    ("%s: %s. %s %s"):format(server.name, state, server.lastError or "", table.concat(server.setAside, " "))
-  )
-end
-
----@async
-function M.servers()
-  session.ensure()
-  session.refresh_status()
-  local all = vim.list_extend({}, session.status.mcpServers)
-  for _, name in ipairs(session.status.mcpServersOff) do
-    table.insert(all, { name = name })
-  end
-  if #all == 0 then
-    task.fail("No MCP server is configured.")
-  end
-  local server = task.choose("MCP servers", all, function(each)
-    return each.state and M.server_line(each) or each.name .. ": off"
-  end)
-  local actions = server.state and { "restart", "off" } or { "on" }
-  vim.list_extend(actions, { server.canLogIn and "login" or nil })
-  vim.list_extend(actions, { server.inputs and server.inputs[1] and "inputs" or nil })
-  local labels =
-    { restart = "Restart", off = "Turn off", on = "Turn on", login = "Log in", inputs = "Enter its values" }
-  local action, values =
-    task.choose(server.name, actions, function(each)
-      return labels[each]
-    end), vim.empty_dict()
-  for _, input in ipairs(action == "inputs" and server.inputs or {}) do
-    values[input.id] = vim.fn.inputsecret(input.description .. ": ")
-  end
-  local url = session.request("orca/mcp/control", { name = server.name, action = action, values = values }).url
-  if url then
-    task.say("To log in, open " .. url)
-    vim.ui.open(url)
-  end
-  session.refresh_status()
 end
 
 return M

@@ -13,9 +13,11 @@ local comparing = require("orca.comparing")
 local compat = require("orca.compat")
 local copy_work = require("orca.copy_work")
 local daemon = require("orca.daemon")
+local focus = require("orca.focus")
 local git = require("orca.git")
 local history = require("orca.history")
 local input = require("orca.input")
+local mcp = require("orca.mcp")
 local page = require("orca.page")
 local places = require("orca.places")
 local processes = require("orca.processes")
@@ -27,7 +29,9 @@ local review = require("orca.review")
 local scratch = require("orca.scratch")
 local session = require("orca.session")
 local settling = require("orca.settling")
+local subagents = require("orca.subagents")
 local task = require("orca.task")
+local trust = require("orca.trust")
 local undos = require("orca.undos")
 
 local M = {}
@@ -72,10 +76,12 @@ local function fix(call)
   end
 end
 
---- Lists the changes, unless the daemon takes the argument for the base of a code review.
+--- Lists the changes, or has the work since a branch reviewed.
 local function review_changes(call)
-  if call.text == "" or prompts.code_review("review", call.text).outcome == "command" then
+  if call.text == "" or call.text == "all" then
     quickfix.open()
+  elseif prompts.code_review("review", call.text).outcome == "command" then
+    task.fail(":Orca review takes a branch, or nothing.")
   end
 end
 
@@ -90,14 +96,16 @@ local function toggle()
   end
 end
 
-local function new()
-  chat.write()
-  session.open()
+local function isolated(call)
+  prompts.start_chat(call.text, true)
 end
 
-local function isolated()
-  chat.write()
-  session.open(nil, session.chosen_mode, true)
+local function set_trust(call)
+  if call.text == "no" then
+    trust.revoke()
+  else
+    trust.offer()
+  end
 end
 
 local function allow(call)
@@ -179,8 +187,8 @@ local COMMANDS = {
   },
   ["code-review"] = { code_review, takes = "branch" },
   ["commit-message"] = { commit_message.draft },
-  new = { new },
-  isolated = { isolated },
+  new = { with(prompts.start_chat), takes = "text" },
+  isolated = { isolated, takes = "text" },
   apply = { with(copy_work.apply), takes = { "preview", "mine", "theirs", "redo" } },
   branch = { with(copy_work.branch), takes = "text" },
   discard = { copy_work.discard },
@@ -196,11 +204,12 @@ local COMMANDS = {
   model = { with(choices.model), takes = "text" },
   effort = { with(choices.effort), takes = { "default", "none", "minimal", "low", "medium", "high", "xhigh", "max" } },
   provider = { choices.provider },
-  trust = { with(choices.trust), takes = { "no" } },
+  trust = { set_trust, takes = { "no" } },
   grants = { remembered.grants },
   memory = { remembered.notes },
   processes = { background, takes = { "open", "stop" } },
-  mcp = { choices.servers },
+  subagents = { with(subagents.act), takes = { "stop ...", "discard ..." } },
+  mcp = { mcp.list },
   restart = { restart },
   log = { log },
 }
@@ -213,18 +222,35 @@ local function is_among(takes, text)
   return vim.list_contains(takes, text) or vim.list_contains(takes, text:match("^%S*") .. " ...")
 end
 
+--- Runs a subcommand, or ends the task if the subcommand has no use for the text of the call.
+---@async
+---@param name string
+---@param call orca.Invocation
+local function carry_out(name, call)
+  local command = COMMANDS[name] or task.fail(("There is no :Orca %s. For a prompt, use :Orca ask"):format(name))
+  local takes = command.takes or {}
+  if call.text ~= "" and type(takes) == "table" and not is_among(takes, call.text) then
+    task.fail((":Orca %s takes %s."):format(name, #takes > 0 and table.concat(takes, ", ") or "no argument"))
+  end
+  local run = name == "" and call.has_range and prompts.ask or command[1]
+  if vim.api.nvim_get_current_buf() == input.buf then
+    focus.without_stray_typing(run, call)
+  else
+    run(call)
+  end
+end
+
+function prompts.carry_out(name, text)
+  local line = vim.fn.line(".")
+  carry_out(name, { text = text, is_forced = false, has_range = false, first = line, last = line })
+end
+
 ---@param given { args: string, bang: boolean, range: integer, line1: integer, line2: integer }
 function M.run(given)
-  task.run(function()
-    local name, text = vim.trim(given.args):match("^(%S*)%s*(.*)$")
-    local command = COMMANDS[name] or task.fail(("There is no :Orca %s. For a prompt, use :Orca ask"):format(name))
-    local takes = command.takes or {}
-    if text ~= "" and type(takes) == "table" and not is_among(takes, text) then
-      task.fail((":Orca %s takes %s."):format(name, #takes > 0 and table.concat(takes, ", ") or "no argument"))
-    end
-    local run = name == "" and given.range > 0 and prompts.ask or command[1]
-    run({ text = text, is_forced = given.bang, has_range = given.range > 0, first = given.line1, last = given.line2 })
-  end)
+  local name, text = vim.trim(given.args):match("^(%S*)%s*(.*)$")
+  local has_range = given.range > 0
+  local call = { text = text, is_forced = given.bang, has_range = has_range, first = given.line1, last = given.line2 }
+  task.run(carry_out, name, call)
 end
 
 ---@param word string

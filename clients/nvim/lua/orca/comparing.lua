@@ -1,4 +1,5 @@
 -- Sets two texts side by side, in a tab page of their own so that the user's windows stay as they are.
+local focus = require("orca.focus")
 local keys = require("orca.keys")
 local places = require("orca.places")
 local questions = require("orca.questions")
@@ -13,7 +14,7 @@ local words = require("orca.words")
 local api = vim.api
 local M = {}
 
----@type { question: orca.Question, tabs: integer[], from: integer }?
+---@type { question: orca.Question, tabs: integer[], go_back: function }?
 local proposal
 --- This maps a buffer to the file whose original text it holds, and to the chat whose changes that text lacks.
 ---@type table<integer, { uri: string, sessionId: string }>
@@ -63,7 +64,7 @@ end
 ---@param question orca.Question
 local function show_proposal(question)
   local changes, how = question.params.preview.changes or {}, status.coloured("gy allow  gn deny  q close", "OrcaKey")
-  local shown = { question = question, tabs = {}, from = api.nvim_get_current_win() }
+  local shown = { question = question, tabs = {}, go_back = focus.note() }
   local function add(bufs, titles)
     vim.tbl_map(keys.common, bufs)
     table.insert(shown.tabs, open_tab(bufs, titles))
@@ -79,7 +80,7 @@ local function show_proposal(question)
   end
   if #shown.tabs == 0 then
     local buf = side("proposed", "", "")
-    questions.draw(question, buf)
+    questions.draw(question, buf, vim.o.columns)
     add({ buf }, { how })
   end
   api.nvim_set_current_tabpage(shown.tabs[1])
@@ -117,8 +118,7 @@ function M.compare()
   if question and question.params and not question.choices then
     return show_proposal(question)
   end
-  places.enter_window()
-  local buf = api.nvim_get_current_buf()
+  local buf = api.nvim_win_get_buf(places.window() or task.fail("No file is open."))
   local uri = places.uri(buf) --[[@as string]]
   review.refresh()
   local change, title = to_compare(buf)
@@ -145,7 +145,9 @@ signals.on("changed", function()
       for _, tab in ipairs(vim.tbl_filter(api.nvim_tabpage_is_valid, closing.tabs)) do
         pcall(vim.cmd.tabclose, api.nvim_tabpage_get_number(tab))
       end
-      vim.fn.win_gotoid(is_there and closing.from or 0)
+      if is_there then
+        closing.go_back()
+      end
     end)
   end
 end)

@@ -18,6 +18,9 @@ local function report(status)
   for _, warning in ipairs(status.warnings) do
     vim.health.warn(warning)
   end
+  if #status.ignoredSettings > 0 then
+    vim.health.warn("Ignored: " .. table.concat(status.ignoredSettings, ", "), ":Orca trust shows and applies them")
+  end
   if status.sandboxProblem then
     vim.health.info("Commands cannot be confined, so they ask first: " .. status.sandboxProblem)
   else
@@ -25,7 +28,7 @@ local function report(status)
   end
   for _, server in ipairs(status.mcpServers) do
     local level = ({ ready = "ok", starting = "info" })[server.state] or "warn"
-    vim.health[level]("MCP server " .. require("orca.choices").server_line(server))
+    vim.health[level]("MCP server " .. require("orca.mcp").line(server))
   end
 end
 

@@ -104,13 +104,14 @@ function M.detach()
 end
 
 --- Puts a draft back into the input, above whatever is being typed there. If the input was empty, the cursor goes to
---- the end of the draft.
+--- the end of the draft. The text was written earlier, so it answers no question.
 ---@param draft orca.Draft
 function M.give_back(draft)
   local buf = M.buffer()
   local is_empty = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= 1
   local lines = vim.split(draft.text, "\n")
   api.nvim_buf_set_lines(buf, 0, is_empty and -1 or 0, true, lines)
+  begun_at = begun_at and 0
   for _, win in ipairs(is_empty and vim.fn.win_findbuf(buf) or {}) do
     api.nvim_win_set_cursor(win, { #lines, #lines[#lines] })
   end

@@ -1,4 +1,5 @@
 -- The keys of the plugin's own buffers.
+local input = require("orca.input")
 local page = require("orca.page")
 local places = require("orca.places")
 local questions = require("orca.questions")
@@ -17,6 +18,7 @@ local EVERYWHERE = {
   ["<C-c>"] = "Orca stop",
   ["g?"] = "help orca-keys",
 }
+local PLAIN_ANSWERS = { y = "gy", yes = "gy", n = "gn", no = "gn" }
 
 ---@param buf integer
 ---@param mode string|string[]
@@ -53,8 +55,11 @@ function M.page(buf, chat)
   M.common(buf)
   map(buf, "n", "q", "Close the chat", chat.close)
   map(buf, "n", "gf", "Open the file", open_file)
-  map(buf, "n", "<CR>", "Open or close the fold, or open the file", function()
-    if vim.fn.foldlevel(".") > 0 then
+  map(buf, "n", "<CR>", "Open or close the fold, offer the remedy, or open the file", function()
+    local block = page.above(vim.fn.line(".") - 1)
+    if block and block.command then
+      vim.api.nvim_feedkeys(block.command, "in", true) -- a second Enter runs it
+    elseif vim.fn.foldlevel(".") > 0 then
       vim.cmd("normal! za")
     else
       open_file()
@@ -65,12 +70,27 @@ function M.page(buf, chat)
   end
 end
 
+--- Returns the keys that the input holds as the answer to a question or a plan, or nil. Text that was begun before the
+--- question is none. The daemon reads a plain yes or no to a call, and the plugin one to any other question.
+---@return string?
+local function typed_answer()
+  local typed, question = vim.trim(input.text()), questions.first()
+  if not question then
+    return session.plan_mode and typed == "gy" and typed or nil
+  elseif vim.uv.now() - input.typing_seconds() * 1000 < (question.shown_at or math.huge) then
+    return nil
+  elseif not question.params then
+    typed = PLAIN_ANSWERS[typed:lower()] or typed
+  end
+  return typed:find("^g%a$") and typed
+end
+
 --- Sends what is in the input. The input stays in Insert mode, where the keys that answer a question are typed as text.
 --- If such keys are all that it holds, they answer the question instead.
 ---@param buf integer
 local function send(buf)
-  local typed = table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, true), "\n"):match("^%s*(g%a)%s*$")
-  if EVERYWHERE[typed] and (questions.first() or session.plan_mode and typed == "gy") then
+  local typed = typed_answer()
+  if EVERYWHERE[typed] then
     vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})
     vim.cmd(EVERYWHERE[typed])
   else

@@ -1,4 +1,5 @@
 -- The window that offers to undo uncertain changes too, after an undo of all changes or a rewind has left them.
+local focus = require("orca.focus")
 local input = require("orca.input")
 local scratch = require("orca.scratch")
 local status = require("orca.status")
@@ -58,6 +59,7 @@ end
 ---@param files { label: string, changeIds: string[] }[]
 ---@param undo fun(change_ids: string[]) This is called each time that the user picks one file, or all that are left.
 function M.show(said, question, files, undo)
+  local back_to_input = api.nvim_get_current_buf() == input.buf and focus.note()
   wait_for_normal_mode()
   local buf, lines = scratch.buffer("offer", ""), vim.tbl_map(words.one_line, said)
   table.insert(lines, words.one_line(question))
@@ -72,7 +74,11 @@ function M.show(said, question, files, undo)
   api.nvim_win_set_cursor(win, { question_row, 0 })
 
   local function close()
+    local has_cursor = api.nvim_get_current_win() == win
     pcall(api.nvim_win_close, win, true) -- it may be closed already
+    if has_cursor and back_to_input then
+      back_to_input()
+    end
   end
   local function take(first, last)
     if not left[first] or not is_deliberate() then

@@ -18,6 +18,7 @@ local FOOTER = api.nvim_create_namespace("orca.footer")
 ---@field look fun(self: orca.Block): orca.Look
 ---@field path? string This is the file that the block is about.
 ---@field prompt? integer If the block is a prompt, this is how many prompts came before it.
+---@field command? string If the block is a notice with a remedy, this is the Ex command for it.
 ---@field package index? integer
 ---@field package row? integer
 ---@field package drawn? orca.Look

@@ -10,6 +10,25 @@ local words = require("orca.words")
 local api = vim.api
 local M = {}
 
+--- Carries out a slash command as the `:Orca` command of its name. `orca.commands` sets it.
+---@type async fun(name: string, text: string)
+M.carry_out = nil
+
+--- Runs a slash command. If it refuses its argument, all that was `typed` goes back into the input.
+---@async
+---@param typed string
+---@param name string
+---@param argument string
+local function run_command(typed, name, argument)
+  local is_done, failure = pcall(M.carry_out, name, argument)
+  if not is_done then
+    if argument ~= "" and failure and failure.message then
+      input.give_back({ text = typed, attachments = {} })
+    end
+    error(failure, 0)
+  end
+end
+
 ---@async
 ---@param draft orca.Draft
 ---@param options table
@@ -32,8 +51,7 @@ local function send(draft, options)
     vim.tbl_map(input.attach, draft.attachments)
   end
   if sent.outcome == "command" then
-    local args = { sent.command, sent.argument ~= "" and sent.argument or nil }
-    api.nvim_cmd({ cmd = "Orca", args = args }, {})
+    run_command(draft.text, sent.command, sent.argument)
   end
 end
 
@@ -56,6 +74,18 @@ function M.ask(call)
     return choices.ensure_model()
   end
   send({ text = call.text, attachments = input.detach() }, {})
+end
+
+--- Starts a chat. If there is `text`, it is sent as the first prompt, with what is attached.
+---@async
+---@param text string
+---@param is_isolated? boolean
+function M.start_chat(text, is_isolated)
+  chat.write()
+  session.open(nil, is_isolated and session.chosen_mode or nil, is_isolated)
+  if text ~= "" then -- in a task of its own, since a prompt that fails gives itself back
+    task.run(send, { text = text, attachments = input.detach() }, {})
+  end
 end
 
 --- Sends what is in the input, unless it is empty.
@@ -129,11 +159,11 @@ function M.code_review(command, base)
   return session.send({ text = vim.trim(("/%s %s"):format(command, base)), attachments = {}, is_command = true }, {})
 end
 
---- Sends the slash command `name`, which must be one that the daemon carries out.
+--- Sends a slash command, which must be one that the daemon carries out.
 ---@async
----@param name string
-function M.slash(name)
-  session.send({ text = "/" .. name, attachments = {}, is_command = true }, {})
+---@param command string This has no slash in front.
+function M.slash(command)
+  session.send({ text = "/" .. command, attachments = {}, is_command = true }, {})
 end
 
 return M

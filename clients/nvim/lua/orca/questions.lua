@@ -5,7 +5,6 @@ local scratch = require("orca.scratch")
 local session = require("orca.session")
 local signals = require("orca.signals")
 local task = require("orca.task")
-local transcript = require("orca.transcript")
 local words = require("orca.words")
 
 local api = vim.api
@@ -13,6 +12,7 @@ local M = {}
 
 --- A question takes no yes for this long, so that a key that repeats cannot answer the next question unseen.
 local UNSEEN_MS = 350
+local PROSE_ROWS = 5
 local NAMESPACE = api.nvim_create_namespace("orca.questions")
 local SANDBOX_OFFER = "gb or :Orca allow sandbox: edits and confined commands then need no question."
 local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "OrcaDim" }
@@ -25,6 +25,7 @@ local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "Orca
 ---@field offers_sandbox? boolean
 ---@field choices? string[] If the model itself asks, these are the answers that it suggests.
 ---@field params? table These are the params of the `orca/approval` request.
+---@field is_invited? boolean This is true if a command of the user's asks, and not a run.
 ---@field resume? function
 ---@field shown_at? integer
 
@@ -38,7 +39,7 @@ end
 
 ---@param question orca.Question
 ---@return boolean
-local function is_of_another_chat(question)
+function M.is_of_another_chat(question)
   return question.params ~= nil and question.params.sessionId ~= session.id
 end
 
@@ -47,7 +48,7 @@ end
 local function put_in_order()
   local own, others = {}, {}
   for _, question in ipairs(open) do
-    table.insert(is_of_another_chat(question) and others or own, question)
+    table.insert(M.is_of_another_chat(question) and others or own, question)
   end
   local first = open[1]
   open = vim.list_extend(own, others)
@@ -63,9 +64,6 @@ local function settle(question, decision, message)
   open = vim.tbl_filter(function(each)
     return each ~= question
   end, open)
-  if question.params then
-    transcript.set_asking(question.params.callId, false)
-  end
   question.resume(decision, message)
   signals.send("changed")
 end
@@ -88,7 +86,7 @@ end
 function M.answer(decision, message)
   local question = open[1] or task.fail("There is no question.")
   if question.choices and decision ~= "deny" then
-    task.fail("The agent asks a question. Send a number or your own words, or skip it with :Orca deny.")
+    task.fail("The agent asks a question. Send your answer, or skip it with :Orca deny.")
   elseif decision == "sandbox" and not question.offers_sandbox then
     task.fail("This question does not offer that. `:Orca mode sandbox` switches the mode.")
   elseif decision == "deny" or vim.uv.now() - (question.shown_at or math.huge) >= UNSEEN_MS then
@@ -98,19 +96,46 @@ function M.answer(decision, message)
   end
 end
 
---- Answers a question of the model's with the number of a choice, or with any words.
+--- Returns whether a number picks by position. Among choices that start with numbers, it means itself.
+---@param choices string[]
+---@return boolean
+local function has_positions(choices)
+  return not vim.iter(choices):any(function(choice)
+    return choice:find("^%d") ~= nil
+  end)
+end
+
+--- Answers a question of the model's with a choice, its position, or any words.
 ---@param text string
 function M.reply(text)
   local question = open[1] and open[1].choices and open[1] or task.fail("The agent has asked nothing.")
-  settle(question, "once", question.choices[tonumber(text:match("^%s*(%d)%s*$"))] or text)
+  if text == "" then
+    task.fail("Give the answer after :Orca answer, or skip the question with :Orca deny.")
+  end
+  local by_position = has_positions(question.choices) and question.choices[tonumber(text:match("^%d+$"))]
+  settle(question, "once", by_position or text)
 end
 
 --- Puts a question into its buffer.
 ---@param question orca.Question
 ---@param buf integer
-function M.draw(question, buf)
-  local lines = is_of_another_chat(question) and { { "From a chat that you have left:", "OrcaWarning" } } or {}
+---@param columns integer
+function M.draw(question, buf, columns)
+  local lines = {}
+  local function add_prose(text, colour)
+    for _, row in ipairs(words.wrapped(text, columns, PROSE_ROWS)) do
+      table.insert(lines, { row, colour })
+    end
+  end
+  if M.is_of_another_chat(question) then
+    add_prose("From a chat that you have left:", "OrcaWarning")
+  elseif session.passing then
+    add_prose(session.passing, "OrcaWarning")
+  end
   vim.list_extend(lines, question.lines)
+  if question.offers_sandbox then
+    add_prose(SANDBOX_OFFER, "OrcaDim")
+  end
   api.nvim_buf_clear_namespace(buf, NAMESPACE, 0, -1)
   scratch.write(
     buf,
@@ -138,12 +163,23 @@ local function add(lines, text, colour)
   end
 end
 
+--- Shows all of `text` as a question, and returns whether the user allows it.
+---@async
+---@param text string
+---@param is_invited? boolean
+---@return boolean
+function M.confirm(text, is_invited)
+  local lines = {}
+  add(lines, text)
+  return ask({ lines = lines, is_lasting = false, is_invited = is_invited }) ~= "deny"
+end
+
 daemon.handle("orca/approval", function(params)
   local preview, lines = params.preview, {}
   if preview.choices then
     add(lines, preview.title, "OrcaPrompt")
     for number, choice in ipairs(preview.choices) do
-      add(lines, ("%d. %s"):format(number, choice))
+      add(lines, (has_positions(preview.choices) and number .. ". " or "- ") .. choice)
     end
     local decision, message = ask({ lines = lines, is_lasting = false, choices = preview.choices, params = params })
     return { decision = decision, message = message }
@@ -160,8 +196,6 @@ daemon.handle("orca/approval", function(params)
     add(lines, change.diff ~= "" and change.diff:gsub("\n$", "") or nil, "diff")
   end
   add(lines, preview.grant and ("A lasting yes covers %s."):format(preview.grant), "OrcaDim")
-  add(lines, preview.offersSandbox and SANDBOX_OFFER or nil, "OrcaDim")
-  transcript.set_asking(params.callId, true)
   local decision, message =
     ask({ lines = lines, is_lasting = preview.grant ~= nil, offers_sandbox = preview.offersSandbox, params = params })
   return { decision = decision, message = message }
@@ -181,13 +215,12 @@ end)
 
 -- The daemon asks like this whether to trust changed settings, with the no first. Neovim's own handler takes the keys.
 daemon.handle("window/showMessageRequest", function(params)
-  local lines = {}
-  add(lines, (params.message:gsub("^Orca: ", "")))
-  return params.actions[ask({ lines = lines, is_lasting = false }) == "deny" and 1 or #params.actions]
+  return params.actions[M.confirm((params.message:gsub("^Orca: ", ""))) and #params.actions or 1]
 end)
 
 signals.on("event", function(event)
-  if open[1] and not open[1].params and (event.type == "result" or event.type == "error") then
+  local is_of_run = open[1] and not (open[1].params or open[1].is_invited)
+  if is_of_run and (event.type == "result" or event.type == "error") then
     settle(open[1], "deny")
   end
 end)

@@ -95,6 +95,17 @@ function M.set(win, options)
   end
 end
 
+--- Puts `text` into the window's status line, in place of a buffer name and a cursor position that mean nothing there.
+--- A status line that the user has set, or that all windows share, stays as it is.
+---@param win integer
+---@param text string
+function M.set_bar(win, text)
+  local is_default = vim.go.statusline == api.nvim_get_option_info2("statusline", {}).default
+  if is_default and vim.o.laststatus ~= 3 and api.nvim_win_get_config(win).relative == "" then
+    M.set(win, { statusline = text .. " %<" })
+  end
+end
+
 --- Opens a window for `buf` and returns it, without moving the cursor there.
 ---@param buf integer
 ---@param place vim.api.keyset.win_config

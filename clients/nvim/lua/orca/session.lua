@@ -19,6 +19,7 @@ local task = require("orca.task")
 ---@field plan_mode? string If a plan waits to be approved, this is the mode to carry it out in.
 ---@field leaving_note? string If work would go on after Neovim has quit, this says so.
 ---@field status? table This is the latest answer to `orca/status`.
+---@field passing? string This notice holds only until the run goes on, or its question closes.
 ---@field context? { usedTokens: integer, windowTokens: integer }
 local M = {
   is_running = false,
@@ -31,6 +32,10 @@ local M = {
   queue = {},
   ---@type { text: string, status: string }[] This is the model's plan.
   todo = {},
+  ---@type { callId: string, name: string, status: "working"|"waiting" }[]
+  subagents = {},
+  ---@type string[] These calls wait for an answer.
+  waiting_call_ids = {},
   is_isolated = false,
   --- This counts the files in the session's copy that have work that the project lacks.
   unapplied_count = 0,
@@ -48,7 +53,7 @@ local poll = assert(vim.uv.new_timer())
 
 ---@async
 function M.refresh_status()
-  M.status = daemon.request("orca/status")
+  M.status = daemon.request("orca/status", M.root and { cwd = M.root })
   signals.send("changed")
   for _, server in ipairs(M.status.mcpServers) do
     if server.state == "starting" then
@@ -63,7 +68,8 @@ local function take_state(state)
   if state.sessionId == M.id then
     M.mode, M.model, M.is_running, M.queue = state.mode, state.model, state.activity ~= "idle", state.queue
     M.chosen_mode, M.plan_mode, M.leaving_note = state.chosenMode, state.planMode, state.leavingNote
-    M.effort = state.effort
+    M.passing = M.waiting_call_ids[1] == state.waitingCallIds[1] and M.passing or nil
+    M.effort, M.subagents, M.waiting_call_ids = state.effort, state.subagents, state.waitingCallIds
     M.todo, M.is_isolated, M.unapplied_count = state.todo, state.isolated, state.unappliedCount
   end
   signals.send("state", state)
@@ -92,6 +98,11 @@ end
 
 local function take(event)
   absorb(event)
+  local passing = event.code == "passing" and event.message or nil
+  if not event.parentCallId and passing ~= M.passing then
+    M.passing = passing
+    signals.send("changed")
+  end
   if event.type == "usage" then
     for name, total in pairs(M.usage) do
       M.usage[name] = total + (event[name] or 0)
@@ -125,7 +136,7 @@ end
 local function load(id, mode, isolated)
   id = id or daemon.request("orca/session/new", { cwd = places.root(), mode = mode, isolated = isolated }).sessionId
   local opened, previous = daemon.request("orca/session/open", { sessionId = id }), is_open and M.id
-  M.id, M.root, M.prompts, M.context, is_open = id, opened.cwd, {}, nil, true
+  M.id, M.root, M.prompts, M.context, M.passing, is_open = id, opened.cwd, {}, nil, nil, true
   take_state(opened.state)
   for name in pairs(M.usage) do
     M.usage[name] = opened.usage[name] or 0
@@ -268,6 +279,7 @@ signals.on("lost", function()
 end)
 signals.on("stopped", function()
   is_open, M.is_running, M.queue, M.leaving_note = false, false, {}, nil
+  M.passing, M.subagents, M.waiting_call_ids = nil, {}, {}
   signals.send("changed")
 end)
 

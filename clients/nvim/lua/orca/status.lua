@@ -11,22 +11,41 @@ local M = {}
 
 local GAUGE_CELLS = 5
 
----@return string
-function M.short()
-  local state = questions.first() and "needs an answer"
-    or (session.is_running or session.sending > 0) and "working"
-    or session.plan_mode and "has a plan"
-  local parts, counts = { state or nil }, review.counts()
+--- Returns what waits for the user or goes on beside the chat, each as a few words.
+---@return string[]
+function M.tallies()
+  local parts, counts = {}, review.counts()
   vim.list_extend(parts, { counts.typing > 0 and "your text is missing" or nil })
   vim.list_extend(parts, { counts.own > 0 and words.plural(counts.own, "change") or nil })
   vim.list_extend(parts, { counts.uncertain > 0 and counts.uncertain .. " uncertain" or nil })
   vim.list_extend(parts, comments.counts())
+  vim.list_extend(parts, { #session.subagents > 0 and words.plural(#session.subagents, "subagent") or nil })
   vim.list_extend(parts, { #processes.running > 0 and #processes.running .. " running" or nil })
   vim.list_extend(parts, { session.unapplied_count > 0 and session.unapplied_count .. " to apply" or nil })
   for _, standing in ipairs({ "waiting", "failed", "finished", "working" }) do
     local count = other_chats.counts[standing]
     vim.list_extend(parts, { count and ("%s %s"):format(words.plural(count, "other chat"), standing) })
   end
+  return parts
+end
+
+--- Returns the tallies as two rows of at most `columns` cells, for the status lines of the chat and of its input.
+---@param columns integer
+---@return string, string
+function M.bars(columns)
+  local parts, first = M.tallies(), {}
+  while parts[1] and vim.api.nvim_strwidth(table.concat(first, ", ") .. ", " .. parts[1]) < columns do
+    table.insert(first, table.remove(parts, 1))
+  end
+  return words.literal(table.concat(first, ", ")), words.literal(words.cut(table.concat(parts, ", "), columns - 1))
+end
+
+---@return string
+function M.short()
+  local state = questions.first() and "needs an answer"
+    or (session.is_running or session.sending > 0) and "working"
+    or session.plan_mode and "has a plan"
+  local parts = vim.list_extend({ state or nil }, M.tallies())
   return #parts > 0 and "Orca: " .. table.concat(parts, ", ") or ""
 end
 
@@ -67,13 +86,19 @@ local function servers()
   return #all > 0 and M.coloured(("MCP %d/%d "):format(ready, #all), ready < #all and "OrcaWarning" or "OrcaDim") or ""
 end
 
+--- Returns the chat's winbar. What does not fit into `columns` is left out whole, the tokens first.
+---@param columns integer
 ---@return string
-function M.winbar()
+function M.winbar(columns)
   local choices = session.id and ("%s · %s"):format(session.mode or "ask", session.model or "no model") or ""
   choices = session.id and session.effort and choices .. " · effort " .. session.effort or choices
   choices = session.is_isolated and "in a copy · " .. choices or choices
   local running = #processes.running > 0 and M.coloured(#processes.running .. " running ", "OrcaOk") or ""
-  return ("Orca %s%s%%< %%=%s%s%s"):format(running, M.coloured(choices, "OrcaDim"), servers(), spent(), gauge())
+  local left = ("Orca %s%s%%< "):format(running, M.coloured(choices, "OrcaDim"))
+  local right = vim.iter({ servers() .. spent() .. gauge(), servers() .. gauge(), servers() }):find(function(each)
+    return vim.api.nvim_eval_statusline(left .. each, { maxwidth = 1000 }).width <= columns
+  end)
+  return left .. "%=" .. (right or "")
 end
 
 return M

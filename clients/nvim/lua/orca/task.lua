@@ -1,4 +1,5 @@
 -- Work that waits for the daemon or the user, without holding up the editor.
+local focus = require("orca.focus")
 local words = require("orca.words")
 
 local M = {}
@@ -6,6 +7,10 @@ local M = {}
 ---@class orca.Failure
 ---@field message? string This is what to tell the user. It is nil if the user knows already.
 ---@field code? string This is the daemon's code for the cause.
+
+--- This maps each task that has asked the user something to the way back to where they were at its first question.
+---@type table<thread, function>
+local ways_back = setmetatable({}, { __mode = "k" })
 
 --- Runs `work` as a coroutine, and tells the user if it fails.
 ---@param work async fun(...)
@@ -57,6 +62,21 @@ function M.fail(message)
   error({ message = message })
 end
 
+--- Opens a picker or a prompt, and returns its answer once the cursor is back where it was. Ends the task if there is no
+--- answer. Every use of `vim.ui` goes through here, so that no command can leave the cursor in the user's file.
+---@async
+---@param open fun(on_answer: function)
+---@return any
+local function ask(open)
+  local thread = coroutine.running()
+  ways_back[thread] = ways_back[thread] or focus.note()
+  local answer = M.await(function(resume)
+    open(vim.schedule_wrap(resume)) -- a picker may close its windows only after it has answered
+  end)
+  ways_back[thread]()
+  return answer or M.fail()
+end
+
 --- Asks the user to choose an item, and returns it. Ends the task if the user chooses nothing.
 ---@async
 ---@generic T
@@ -68,9 +88,9 @@ function M.choose(prompt, items, label)
   local function format_item(item)
     return words.one_line((label or tostring)(item))
   end
-  return M.await(function(resume)
-    vim.ui.select(items, { prompt = prompt, format_item = format_item }, resume)
-  end) or M.fail()
+  return ask(function(on_answer)
+    vim.ui.select(items, { prompt = prompt, format_item = format_item }, on_answer)
+  end)
 end
 
 --- Asks the user for a line of text, and returns it trimmed. Ends the task if the user gives up.
@@ -79,9 +99,9 @@ end
 ---@param default? string
 ---@return string
 function M.input(prompt, default)
-  return vim.trim(M.await(function(resume)
-    vim.ui.input({ prompt = prompt, default = default }, resume)
-  end) or M.fail())
+  return vim.trim(ask(function(on_answer)
+    vim.ui.input({ prompt = prompt, default = default }, on_answer)
+  end))
 end
 
 --- Shows a message. While the user is typing it is cut to fit, since a longer message would take their next key.

@@ -58,8 +58,9 @@ end
 
 ---@param level "info"|"warning"|"error"
 ---@param message string
+---@return orca.Block
 function M.note(level, message)
-  add("text", fixed({ lines = words.lines(message), colour = NOTES[level] }))
+  return add("text", fixed({ lines = words.lines(message), colour = NOTES[level] }))
 end
 
 --- Closes a code fence that `lines` leave open, since it would turn the rest of the chat into code. Returns `lines`.
@@ -183,6 +184,7 @@ end
 function ON.tool_call(event, is_live)
   local call, parent = Call.new(event, is_live), running[event.parentCallId]
   running[event.callId], call.parent = call, parent
+  call:set_waiting(vim.list_contains(session.waiting_call_ids, event.callId))
   if parent then
     table.insert(parent.children, call)
     redraw(call)
@@ -210,7 +212,9 @@ function ON.tool_result(event)
 end
 
 function ON.notice(event)
-  M.note(event.level, event.message)
+  if event.code ~= "passing" then
+    M.note(event.level, words.notice(event)).command = event.remedy and words.remedy_command(event.remedy)
+  end
 end
 
 function ON.result(event)
@@ -234,14 +238,13 @@ local function take(event, is_live)
   end
 end
 
----@param call_id string
----@param is_asking boolean
-function M.set_asking(call_id, is_asking)
-  if running[call_id] then
-    running[call_id]:set_asking(is_asking)
-    redraw(running[call_id])
+signals.on("state", function()
+  for id, call in pairs(running) do
+    if call:set_waiting(vim.list_contains(session.waiting_call_ids, id)) then
+      redraw(call)
+    end
   end
-end
+end)
 
 signals.on("event", function(event)
   take(event, true)

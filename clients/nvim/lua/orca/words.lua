@@ -114,6 +114,24 @@ function M.duration(ms)
   return ms < 1000 and ("%d ms"):format(math.max(1, ms)) or ("%.1f s"):format(ms / 1000)
 end
 
+--- Returns the Ex command that does what a notice's remedy asks for.
+---@param remedy { command: string }
+---@return string
+function M.remedy_command(remedy)
+  return ":Orca " .. remedy.command:sub(2)
+end
+
+--- Returns the text of a notice, with the plugin's own command in place of any advice for a shell.
+---@param event { message: string, remedy: { text: string, label: string, command: string, warning: string? }? }
+---@return string
+function M.notice(event)
+  local remedy = event.remedy
+  if not remedy then
+    return event.message
+  end
+  return table.concat({ remedy.text, remedy.label .. " with " .. M.remedy_command(remedy), remedy.warning }, "\n")
+end
+
 --- Returns a sentence that tells the user what to do after an error.
 ---@param event { needsSetup: boolean?, canRetry: boolean? }
 ---@return string

@@ -1,0 +1,125 @@
+-- The window of the open question. It never takes the cursor.
+local answers = require("orca.answers")
+local corner = require("orca.corner")
+local input = require("orca.input")
+local keys = require("orca.keys")
+local page = require("orca.page")
+local questions = require("orca.questions")
+local scratch = require("orca.scratch")
+local session = require("orca.session")
+local signals = require("orca.signals")
+local status = require("orca.status")
+
+local api = vim.api
+
+---@class orca.QuestionWindow
+---@field buf? integer
+---@field win? integer
+local M = {}
+
+--- A question leaves this many rows for the input, a glimpse of the conversation, their bars and the command line.
+local ROWS_BESIDE = 10
+--- Beside a chat that is narrower than this, a question takes the whole width of the screen.
+local LEAST_COLUMNS = 50
+
+--- This is what the window was drawn for. `beside` is the input's window.
+---@type { question?: orca.Question, beside?: integer, passing?: string }
+local drawn = {}
+
+---@param question orca.Question
+---@param is_beside boolean
+---@return string
+local function ways_to_answer(question, is_beside)
+  local function offer(key, label)
+    return status.coloured(key, "OrcaKey") .. " " .. label .. "  "
+  end
+  if question.choices then
+    local how = #question.choices > 0 and "a choice or your own words" or "your answer"
+    return offer(is_beside and not questions.is_of_another_chat(question) and "Send" or ":Orca answer", how)
+      .. offer(is_beside and "gn" or ":Orca deny", "skip")
+  elseif not is_beside then
+    return offer(":Orca allow", "") .. offer(":Orca deny [why]", "") .. "%<" .. offer(":Orca", "for more")
+  end
+  local lasting = question.is_lasting and offer("gs", "session") .. offer("gw", "workspace") or ""
+  return offer("gy", "allow") .. offer("gn", "deny") .. lasting .. "%<"
+end
+
+--- Returns where the window goes, and how many rows it may have.
+---@param beside? integer
+---@return vim.api.keyset.win_config, integer
+local function place(beside)
+  if not beside then
+    return corner.place()
+  end
+  local above = api.nvim_win_get_width(beside) < LEAST_COLUMNS and -1 or scratch.window_of(page.buf) or beside
+  local most = math.max(3, math.min(math.floor(vim.o.lines * 0.6), vim.o.lines - ROWS_BESIDE))
+  return { split = "below", win = above }, most
+end
+
+function M.hide()
+  if M.win and api.nvim_win_is_valid(M.win) then
+    if api.nvim_get_current_win() == M.win and drawn.beside then
+      vim.fn.win_gotoid(drawn.beside)
+    end
+    api.nvim_win_close(M.win, true)
+  end
+  M.win, drawn = nil, {}
+end
+
+--- Shows the question by the input, or in a corner away from the cursor if no chat is in sight. Without a question, it
+--- closes the window. Returns whether anything has changed.
+---@param question? orca.Question
+---@return boolean
+function M.show(question)
+  local beside, passing = question and scratch.window_of(input.buf), question and session.passing
+  local is_as_drawn = question == drawn.question and beside == drawn.beside and passing == drawn.passing
+  if is_as_drawn and scratch.window_of(M.buf) == M.win then
+    return false
+  end
+  M.hide()
+  if not question then
+    return true
+  end
+  if not scratch.is_usable(M.buf) then
+    M.buf = scratch.buffer("question", "orca-question")
+    keys.common(M.buf)
+  end
+  answers.dismiss()
+  local where, most = place(beside)
+  local winbar = ways_to_answer(question, beside ~= nil)
+  -- With 'linebreak', `rm -r /tmp` and `rm -r / tmp` could look the same.
+  local options = { winbar = winbar, winfixheight = true, foldenable = false, linebreak = question.choices ~= nil }
+  M.win, drawn = scratch.window(M.buf, where, options), { question = question, beside = beside, passing = passing }
+  questions.draw(question, M.buf, api.nvim_win_get_width(M.win))
+  local needed = api.nvim_win_text_height(M.win, {}).all
+  if needed > most then -- the end of a command must not go unseen
+    local key = question.params and not question.choices and (beside and "gd" or ":Orca diff") or ":Orca"
+    local more = ("↓%d more: %s  "):format(needed - most, key)
+    scratch.set(M.win, { winbar = status.coloured(more, "OrcaWarning") .. winbar })
+  end
+  api.nvim_win_set_height(M.win, math.min(needed, most) + 1) -- the winbar
+  scratch.set_bar(M.win, "")
+  return true
+end
+
+local function draw_anew()
+  drawn.question = nil
+  signals.send("changed")
+end
+
+signals.on("opened", draw_anew) -- the question may now be another chat's, and say so
+
+local group = api.nvim_create_augroup("orca.question_window", {})
+api.nvim_create_autocmd("VimResized", { group = group, callback = draw_anew })
+api.nvim_create_autocmd({ "CursorMoved", "CursorMovedI" }, {
+  group = group,
+  desc = "A floating question gets out of the cursor's way",
+  callback = function()
+    local win = not drawn.beside and scratch.window_of(M.buf)
+    if win and win ~= api.nvim_get_current_win() and api.nvim_win_get_config(win).anchor ~= corner.place().anchor then
+      draw_anew()
+    end
+  end,
+})
+
+return M

@@ -1,0 +1,108 @@
+"""These tests check that what is typed in the chat's input goes where it was meant, and leads to no dead end."""
+
+import json
+import sys
+
+import pytest
+
+from support.daemon import eventually
+from support.model_server import tool
+from support.neovim import PLUGIN
+
+pytestmark = pytest.mark.editors
+
+# As some pickers do, this one takes the cursor and leaves it in the user's file, in Normal mode.
+ROAMING_PICKER = """
+local file = vim.fn.bufwinid("a.txt")
+_G.opened, _G.closed = 0, 0
+local function roam(on_answer)
+  opened = opened + 1
+  vim.cmd.stopinsert()
+  vim.api.nvim_set_current_win(file)
+  vim.defer_fn(function()
+    on_answer(nil)
+    vim.api.nvim_set_current_win(file)
+    closed = closed + 1
+  end, 5)
+end
+vim.ui.select = function(_, _, on_answer) roam(on_answer) end
+vim.ui.input = function(_, on_answer) roam(on_answer) end
+"""
+# The first of these go to another window on purpose, and the others would leave the later commands nothing to pick.
+NOT_RUN = {"review", "next", "previous", "export", "log", "comments"} | {"new", "isolated", "fork", "restart"}
+
+
+def start_typing(nvim):
+    nvim.keys(":Orca ask<CR>")
+    eventually(lambda: is_typing(nvim))
+
+
+def is_typing(nvim):
+    return nvim.call("bufname") == "orca://input" and nvim.call("mode") == "i"
+
+
+def test_every_command_leaves_the_cursor_in_the_input(nvim):
+    assert [each.name for each in PLUGIN.rglob("*.lua") if "vim.ui.select" in each.read_text()] == ["task.lua"]
+    assert [each.name for each in PLUGIN.rglob("*.lua") if "vim.ui.input" in each.read_text()] == ["task.lua"]
+    nvim.open("a.txt", "mine\n")
+    nvim.run("Hello.")
+    nvim.lua(ROAMING_PICKER)
+    start_typing(nvim)
+    pickers = "mode", "model", "effort", "provider", "sessions", "rewind", "rename", "delete", "prompts", "mcp"
+    for name in sorted(set(nvim.call("getcompletion", "Orca ", "cmdline")) - NOT_RUN - {""}):
+        before = nvim.lua("return closed")
+        nvim.keys(f"<Cmd>Orca {name}<CR>")
+        eventually(
+            lambda least=before + (name in pickers): nvim.lua("return opened == closed and closed >= ...", least)
+        )
+        eventually(lambda: is_typing(nvim))
+    nvim.keys("typed")
+    assert nvim.lines() == ["typed"] and nvim.lines("a.txt") == ["mine"]
+    nvim.keys("<C-u>/export<CR>")
+    eventually(lambda: nvim.lines()[0] == "# Go." and nvim.call("mode") == "n")
+
+
+def test_the_text_of_a_command_is_used_or_given_back_and_a_subagent_stops_alone(nvim):
+    nvim.ex("set columns=80 lines=24")
+    nvim.model.play(tool("subagent", task="Mend it.", name="Mender"), tool("shell", command="touch a"))
+    start_typing(nvim)
+    nvim.keys("/export it all<CR>")
+    eventually(lambda: "takes no argument" in str(nvim.notices()) and nvim.lines() == ["/export it all"])
+    nvim.keys("<C-u>/new Delegate<C-j>this.<CR>")
+    assert nvim.question().startswith("Subagent “Mender”: Run a command?")
+    assert "Delegate\\nthis." in nvim.model.sent(0) and nvim.call("winwidth", nvim.window("question")) == 80
+    nvim.sees("? Subagent Mender\n  ? Run touch a")
+    nvim.pick("Orca subagents", "Mender: waits")
+    nvim.sees("Finished.")
+    assert "⊘ Subagent Mender  You stopped it." in nvim.chat() and not nvim.window("question")
+
+
+def test_an_mcp_server_is_added_trusted_and_mended_without_a_shell(nvim, sandbox):
+    sandbox.command("trust")
+    nvim.pick("Orca mcp", "Add a server")
+    eventually(lambda: "mcpServers" in str(nvim.lines()))
+    server = {"command": sys.executable, "args": ["-c", "import absent_module"]}
+    nvim.vim.current.buffer[:] = [json.dumps({"mcpServers": {"broken": server}})]
+    nvim.ex("write")
+    nvim.ask()
+    nvim.question()  # a run asks about new settings once
+    nvim.ex("Orca deny")
+    nvim.sees("Review them with :Orca trust")
+    assert "orca-daemon" not in nvim.chat()
+    nvim.call("win_gotoid", nvim.window("chat"))
+    nvim.call("search", "Review them")
+    nvim.keys("<CR><CR>")
+    assert "absent_module" in nvim.question()
+    start_typing(nvim)
+    nvim.keys("yes<CR>")
+    nvim.hears("are trusted.")
+    nvim.pick("Orca mcp", "broken", "Restart")
+    nvim.hears("broken did not start")
+    nvim.pick("Orca mcp", "broken: failed.*absent_module", "output")
+    eventually(lambda: "Traceback" in str(nvim.lines("orca://mcp-output")))
+    nvim.pick("Orca mcp", "broken", "Turn off")
+    eventually(lambda: nvim.lua("return require('orca.session').status.mcpServersOff") == ["broken"])
+    nvim.pick("Orca mcp", "broken: off", "Turn on")
+    eventually(lambda: nvim.lua("return require('orca.session').status.mcpServers"))
+    nvim.pick("Orca mcp", "broken", "settings")
+    eventually(lambda: nvim.call("expand", "%:t") == ".mcp.json")
