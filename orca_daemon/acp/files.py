@@ -45,6 +45,7 @@ class ClientFiles:
         self, read: Callable[[str], Awaitable[str]], write: Callable[[str, str], Awaitable[object]] | None
     ) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
+        self.held: Signal[[str, str, str]] = Signal()
         """This signal is never sent, because the protocol does not report saves."""
         self.changed: Signal[[str]] = Signal()
         self._read = read

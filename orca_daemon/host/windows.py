@@ -38,6 +38,7 @@ class Windows:
             self._windows.append(window := cast(Window, client.editor))
             stack.callback(self._windows.remove, window)
             stack.callback(window.saved.connect(self._saved))
+            stack.callback(window.held.connect(self._held))
             stack.callback(window.changed.connect(self._changed))
         return stack
 
@@ -59,6 +60,10 @@ class Windows:
     def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
         for editors in self._views():
             editors.saved.send(path, before, after)
+
+    def _held(self, path: str, loaded: str, text: str) -> None:
+        for editors in self._views():
+            editors.held.send(path, loaded, text)
 
     def _changed(self, path: str) -> None:
         for editors in self._views():

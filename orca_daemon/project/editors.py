@@ -28,6 +28,7 @@ class Editors:
 
     def __init__(self, windows: Collection[Window], root: str, is_own: Callable[[Window], bool]) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
+        self.held: Signal[[str, str, str]] = Signal()
         self.changed: Signal[[str]] = Signal()
         self._windows = windows
         self._root = root

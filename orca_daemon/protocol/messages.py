@@ -140,6 +140,7 @@ MESSAGES = {
     "orca/memory/forget": Message(orca.ForgetParams),
     "orca/editor/willSave": Message(lsp.DocumentId, orca.SaveAdvice),
     "orca/editor/state": Message(orca.EditorState, is_request=False),
+    "orca/editor/held": Message(orca.HeldLines, is_request=False),
     "orca/editor/notebooks": Message(orca.UnsavedNotebooks, is_request=False),
     "orca/event": Message(EventParams, sender="daemon", is_request=False),
     "orca/session/state": Message(orca.SessionState, sender="daemon", is_request=False),

@@ -535,6 +535,15 @@ class UnsavedNotebooks(Wire):
     """These are the URIs of all notebooks with unsaved cells."""
 
 
+class HeldLines(Wire):
+    """A reload has taken the lines that the user is typing in, and the client is putting them back."""
+
+    uri: str
+    loaded_text: str
+    text: str
+    """This is `loadedText` with those lines, and without any key that has come since."""
+
+
 class EditorState(Wire):
     uri: str
     version: int

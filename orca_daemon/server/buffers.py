@@ -51,6 +51,7 @@ class OpenBuffers:
         liveness: Liveness | None = None,
     ) -> None:
         self.saved: Signal[[str, bytes | None, bytes]] = Signal()
+        self.held: Signal[[str, str, str]] = Signal()
         self.changed: Signal[[str]] = Signal()
         self.unsaved_notebooks: set[str] = set()
         self._reloads = reloads
@@ -116,6 +117,11 @@ class OpenBuffers:
 
     def did_report_notebooks(self, params: orca.UnsavedNotebooks) -> None:
         self.unsaved_notebooks = {path for uri in params.unsaved if (path := uris.to_path(uri))}
+
+    def did_hold(self, params: orca.HeldLines) -> None:
+        if document := self._by_uri.get(params.uri):
+            document.held_text = params.text
+            self.held.send(document.path, params.loaded_text, params.text)
 
     def did_save(self, params: lsp.DocumentParams) -> None:
         if document := self._by_uri.get(params.text_document.uri):

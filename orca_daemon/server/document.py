@@ -58,6 +58,10 @@ class OpenDocument:
         self.now = BufferVersion(Rope.of(text), version)
         self.typing_began_at = time.monotonic()
         """This is when the buffer last went from clean to unsaved, or else when it was opened."""
+        self.held_text: str | None = None
+        """The editor has put this text back after a reload. If the file gets it, a command has probably done
+        the same.
+        """
         self._on_save = on_save
         self._said_dirty: bool | None = None
         self._unsaved_versions: deque[Rope] = deque(maxlen=_MAX_VERSIONS)
@@ -207,7 +211,8 @@ class OpenDocument:
             self._disk = self._base if data is not None else None  # the same object, so that comparing costs nothing
         elif not self._disk or data != self._disk.data:
             self._disk = found = _decoded(data)
-            if any(rope.holds(found.text) for rope in self._unsaved_versions):
+            may_be_save = found.text != self.held_text or self._saving
+            if may_be_save and any(rope.holds(found.text) for rope in self._unsaved_versions):
                 self._rebase(found, found.text, is_save=True)
             elif self._base:
                 self._find_rewritten_save()

@@ -67,6 +67,7 @@ class Router:
         }
         self._notifications: dict[str, tuple[type[Wire], Callable[[Any], None]]] = {
             "orca/editor/state": (orca.EditorState, buffers.did_report),
+            "orca/editor/held": (orca.HeldLines, buffers.did_hold),
             "orca/editor/notebooks": (orca.UnsavedNotebooks, buffers.did_report_notebooks),
             "textDocument/didOpen": (lsp.DidOpenParams, self._opened),
             "textDocument/didChange": (lsp.DidChangeParams, buffers.did_change),

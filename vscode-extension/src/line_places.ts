@@ -1,7 +1,5 @@
 // Finds the lines of one version of a text in the next version.
 
-const WORD = /[\p{L}\p{N}_]+/gu;
-
 /**
  * Returns where `line` is in the new text. It keeps its distance from the nearest line that is in both texts just once.
  */
@@ -41,10 +39,6 @@ export function changedBlock(line: number, old: string[], now: string[]): Block 
   if (end - start !== last - first) return { old: [start, end], now: [first, last] };
   const own = first + line - start;
   return old[line] === now[own] ? undefined : { old: [line, line + 1], now: [own, own + 1] };
-}
-
-export function wordsOf(lines: string[]): string[] {
-  return lines.join("\n").match(WORD) ?? [];
 }
 
 /** Returns a function that gives the new number of a line that is in both texts just once, and else undefined. */

@@ -414,6 +414,14 @@ export interface FoundFile {
   mention: string;
 }
 
+/** A reload has taken the lines that the user is typing in, and the client is putting them back. */
+export interface HeldLines {
+  uri: string;
+  loadedText: string;
+  /** This is `loadedText` with those lines, and without any key that has come since. */
+  text: string;
+}
+
 export type JsonValue = unknown;
 
 export interface KeySource {
@@ -1241,6 +1249,7 @@ export interface ClientRequests {
 
 export interface ClientNotifications {
   "orca/editor/state": { params: EditorState };
+  "orca/editor/held": { params: HeldLines };
   "orca/editor/notebooks": { params: UnsavedNotebooks };
 }
 

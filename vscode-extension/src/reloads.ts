@@ -1,8 +1,9 @@
 // Keeps the cursor in its place when VS Code reloads a file that a command has changed.
 import * as vscode from "vscode";
+import type { Daemon } from "./daemon";
 import { inert } from "./errors";
 import { HeldLines } from "./held_lines";
-import { changedBlock, followedLine, wordsOf } from "./line_places";
+import { changedBlock, followedLine } from "./line_places";
 import type { Block } from "./line_places";
 
 type ContentChange = vscode.TextDocumentContentChangeEvent;
@@ -15,6 +16,8 @@ const TYPING_MS = 4000;
 interface Typing {
   time: number;
   isDuringRun: boolean;
+  /** This is the file's text before the first of those keys, if it is known. */
+  earlierText: string | undefined;
 }
 
 /** This is where a cursor was in the text `lines`, before a change that it could not follow. */
@@ -40,7 +43,10 @@ export class Reloads implements vscode.Disposable {
   private displaced?: Place & { wasTypedIn: boolean };
   private readonly listening: vscode.Disposable;
 
-  constructor(private readonly isRunning: () => boolean) {
+  constructor(
+    private readonly daemon: Daemon,
+    private readonly isRunning: () => boolean,
+  ) {
     vscode.workspace.textDocuments.forEach((document) => this.remember(document));
     this.listening = vscode.Disposable.from(
       vscode.workspace.onDidOpenTextDocument((document) => this.remember(document)),
@@ -93,7 +99,10 @@ export class Reloads implements vscode.Disposable {
     const editor = document === this.active?.document ? this.active : undefined;
     const cleanText = before?.version === document.version - 1 && !reason ? before.text : undefined;
     const isKey = editor && contentChanges.length === 1 && !reason && isKeyAt(editor.selection, change);
-    if (isKey) this.typing = { time: Date.now(), isDuringRun: this.isRunning() };
+    if (isKey) {
+      const earlierText = this.typing ? this.typing.earlierText : cleanText;
+      this.typing = { time: Date.now(), isDuringRun: this.isRunning(), earlierText };
+    }
     if (editor && this.held) {
       if (!this.held.follow(contentChanges)) this.held = undefined;
     } else if ((editor && this.goBack()) || cleanText === undefined || contentChanges.length > 1) {
@@ -111,7 +120,7 @@ export class Reloads implements vscode.Disposable {
     const offset = [...now.slice(0, line), ""].join(endingOf(editor.document)).length + character;
     const block = changedBlock(place.position.line, place.lines, now);
     this.displaced = undefined;
-    this.held = block && hold(editor, place, now, block, [offset]);
+    this.held = block && this.hold(editor, place, now, block, [offset]);
     if (!this.held?.follow([key])) this.held = undefined;
   }
 
@@ -137,7 +146,7 @@ export class Reloads implements vscode.Disposable {
       const isDisturbed = block && !canTypeOn(position, old, now, block);
       if (isDisturbed && Date.now() - (this.typing?.time ?? 0) < TYPING_MS) {
         const offsets = [reload.rangeOffset, reload.rangeOffset + reload.text.length];
-        this.held = hold(editor, { lines: old, position }, now, block, offsets);
+        this.held = this.hold(editor, { lines: old, position }, now, block, offsets);
         this.held.putBack();
         continue;
       }
@@ -146,6 +155,33 @@ export class Reloads implements vscode.Disposable {
       );
       if (isDisturbed) this.displaced ??= { lines: old, position, wasTypedIn: this.typing?.isDuringRun ?? false };
     }
+  }
+
+  /**
+   * Prepares to put the changed `block` back as it was at `place`, and tells the daemon. Of lines that were only deleted,
+   * just those that the user has typed come back.
+   */
+  private hold(editor: vscode.TextEditor, place: Place, now: string[], block: Block, offsets: number[]): HeldLines {
+    const [{ lines, position }, { uri }, ending] = [place, editor.document, endingOf(editor.document)];
+    const untyped = new Set(block.now[0] === block.now[1] ? linesOf(this.typing?.earlierText ?? "") : []);
+    const isKept = (line: string): boolean => !line.trim() || !untyped.has(line);
+    const text = lines[position.line] ?? "";
+    const above = [...now.slice(0, block.now[0]), ...lines.slice(block.old[0], position.line).filter(isKept)];
+    const below = [...lines.slice(position.line + 1, block.old[1]).filter(isKept), ...now.slice(block.now[1])];
+    const wanted: [string, string] = [
+      [...above, text.slice(0, position.character)].join(ending),
+      [text.slice(position.character), ...below].join(ending),
+    ];
+    this.daemon.notify("orca/editor/held", {
+      uri: uri.toString(),
+      loadedText: now.join(ending),
+      text: wanted.join(""),
+    });
+    const name = inert(vscode.workspace.asRelativePath(uri));
+    void vscode.window.showWarningMessage(
+      `Orca: a command changed the lines of ${name} that you are typing in. Yours stay.`,
+    );
+    return new HeldLines(editor, wanted, offsets);
   }
 }
 
@@ -157,25 +193,6 @@ function canTypeOn(position: vscode.Position, old: string[], now: string[], bloc
   return (
     !!word && found.slice(0, character).endsWith(word) && found.includes(text.slice(position.character), character)
   );
-}
-
-function hold(editor: vscode.TextEditor, place: Place, now: string[], block: Block, offsets: number[]): HeldLines {
-  const { lines, position } = place;
-  const [text = "", ending] = [lines[position.line], endingOf(editor.document)];
-  const above = [...now.slice(0, block.now[0]), ...lines.slice(block.old[0], position.line)];
-  const below = [...lines.slice(position.line + 1, block.old[1]), ...now.slice(block.now[1])];
-  const known = new Set(wordsOf(lines.slice(...block.old)));
-  if (wordsOf(now.slice(...block.now)).some((word) => ![...known].some((each) => each.startsWith(word)))) {
-    const name = inert(vscode.workspace.asRelativePath(editor.document.uri));
-    void vscode.window.showWarningMessage(
-      `Orca: a command changed the lines of ${name} that you are typing in. Yours stay.`,
-    );
-  }
-  const wanted: [string, string] = [
-    [...above, text.slice(0, position.character)].join(ending),
-    [text.slice(position.character), ...below].join(ending),
-  ];
-  return new HeldLines(editor, wanted, offsets);
 }
 
 /** Returns whether a change looks like one key at the cursor. A reload replaces whole lines. */

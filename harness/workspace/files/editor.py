@@ -73,6 +73,11 @@ class MergingEditor(Protocol):
     and the bytes that the editor wrote.
     """
 
+    held: Signal[[str, str, str]]
+    """This signal reports that the editor has put back lines which a reload took from under the user's hands. It sends
+    the path, the text that was loaded, and that text with the lines.
+    """
+
     changed: Signal[[str]]
     """This signal sends the path of each buffer that was typed in, reloaded, saved or closed."""
 

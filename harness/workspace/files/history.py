@@ -17,11 +17,12 @@ MAX_CHARS = 20_000_000
 """Past this many characters in all its versions, a file's history forgets the oldest ones."""
 _MIN_VERSIONS = 16
 
-Source = Literal["typed", "saved", "saved for a command", "tool", "loaded", "merged", "command"]
+Source = Literal["typed", "saved", "saved for a command", "tool", "loaded", "held", "merged", "command"]
 """A source says how a version came about.
 
 The user has `typed` it, or the editor has `saved` it, perhaps `for a command` at our request. A file `tool` has edited
-the buffer. The buffer was `loaded` from the disk, or the disk was `merged` into it. Each of these follows from the one
+the buffer. The buffer was `loaded` from the disk, or the disk was `merged` into it. The editor has `held` lines that a
+load took from under the user's hands. Each of these follows from the one
 before. A `command` version stands beside them: it says what a command did to the disk, and so whose doing a load was.
 """
 
@@ -34,7 +35,8 @@ class TextVersion(NamedTuple):
     """This is the whole text, with LF line endings."""
     parent: str | None = None
     """For a command, this is the text that it replaced, or None if git changed the file along with HEAD. For a merge
-    that had to leave out a part of the file, this is the file's text without that part.
+    that had to leave out a part of the file, this is the file's text without that part. For held lines, it is the
+    text that was loaded.
     """
     session_id: str = ""
     call: tuple[str, str, str] = "", "", ""
@@ -57,6 +59,7 @@ class BufferHistory:
         self._holds = 0
         if self._merging:
             self._merging.saved.connect(self._saved)
+            self._merging.held.connect(self._held)
 
     def hold(self) -> None:
         """Keeps the histories of all open files until `release`, as a run needs."""
@@ -134,12 +137,12 @@ class BufferHistory:
         """Returns whether `text` is a state of the file that a command has replaced before."""
         return any(each.source == "command" and each.parent == with_lf(text) for each in self.of(path))
 
-    def replaced_texts(self, path: str) -> list[str]:
-        """Returns the last text that the user saved, and those that the last two commands replaced."""
-        versions = self.of(path)
-        saved = [each.text for each in versions if each.source.startswith("saved")]
-        parents = [each.parent for each in versions if each.source == "command" and each.parent]
-        return list(dict.fromkeys([*saved[-1:], *parents[-2:]]))
+    def held_lines(self, path: str) -> tuple[str, str] | None:
+        """Returns the text that a reload left and what the editor made of it, if it has held lines since the
+        last save.
+        """
+        last = next((each for each in reversed(self.of(path)) if each.source.startswith(("held", "saved"))), None)
+        return (last.parent, last.text) if last and last.parent is not None else None
 
     def is_as_command_left_it(self, path: str) -> bool:
         last = next((each for each in reversed(self.of(path)) if each.source == "command"), None)
@@ -194,6 +197,11 @@ class BufferHistory:
             if (now := _text_on_disk(path)) != new:
                 self.overwritten.send(path, new, now)
             self._prune(path)
+
+    def _held(self, path: str, loaded: str, text: str) -> None:
+        if self._holds:
+            self._note_base(path, loaded)
+            self._add(path, TextVersion("held", with_lf(text), with_lf(loaded)))
 
     def _note_base(self, path: str, base: str) -> None:
         """Notes a load of `base`, if the editor has made one since the last version."""

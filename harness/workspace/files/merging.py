@@ -13,8 +13,7 @@ from harness.workspace.files.history import BufferHistory
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
 from harness.workspace.signals import Signal
 from harness.workspace.text import diff, matching
-from harness.workspace.text.merge import Merged, merged
-from harness.workspace.text.returned_text import base_with_returned
+from harness.workspace.text.merge import Merged, base_with_held, merged
 from harness.workspace.text.strings import Splice
 
 _MAX_REFINED_HUNKS = 1000
@@ -167,8 +166,10 @@ class BufferMerges:
             self._history.note_buffer(path)
         if (taken := self._history.accepted(path)) is not None:
             base = matching.overwritten(base, taken)
-        earlier = [matching.overwritten(base, each) for each in self._history.replaced_texts(path)]
-        merge = partial(_merge_edits, base, buffer.text, wanted, earlier, self._history.is_returning(path, wanted))
+        if held_lines := self._history.held_lines(path):
+            reloaded, held = (matching.overwritten(buffer.text, each) for each in held_lines)
+            base = base_with_held(base, wanted, reloaded, held)
+        merge = partial(_merge_edits, base, buffer.text, wanted, self._history.is_returning(path, wanted))
         splices, (text, accepted) = await threaded_if_large(len(base), merge)
         if editor.buffer(path) is not buffer:
             return "overtaken"
@@ -209,13 +210,13 @@ def _plain_text(found: content.Content) -> str | None:
     return None
 
 
-def _merge_edits(base: str, typed: str, wanted: str, earlier: list[str], is_older: bool) -> tuple[list[Splice], Merged]:
+def _merge_edits(base: str, typed: str, wanted: str, is_older: bool) -> tuple[list[Splice], Merged]:
     """Returns the splices that merge `wanted` into `typed`, and the merge. Text that `is_older` than the typing goes
-    before it. The file has had the `earlier` texts.
+    before it.
 
     The splices are made small, which keeps the cursor in its place, unless there are very many: an editor is slow to
     apply thousands.
     """
-    result = merged(base_with_returned(base, typed, wanted, earlier), typed, wanted, theirs_first=is_older)
+    result = merged(base, typed, wanted, theirs_first=is_older)
     splices = diff.hunks(typed, result.text)
     return diff.refined(typed, splices) if len(splices) <= _MAX_REFINED_HUNKS else splices, result

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +10,11 @@ from typing import NamedTuple
 from harness.workspace.text import diff, indentation, moved_lines
 from harness.workspace.text.lines import paired, without_layout
 from harness.workspace.text.strings import Splice, lines_of, spliced
+
+_TOKEN = re.compile(r"\w+|[][(){}]")
+
+_Rows = tuple[int, int, int, int]
+"""This has the start and end of some old lines, and of the new lines that replace them."""
 
 
 class Merged(NamedTuple):
@@ -45,7 +51,9 @@ def _merged(base: str, ours: str, theirs: str, theirs_first: bool) -> Merged:
         parts = {part: list(_near(mine, ends, part)) for part in _parts(base, hunk)}
         if _as_lines(base, hunk) in my_lines:
             accepted.append(hunk)  # a formatter has gone over a save that we have not heard of
-        elif any(_clash(base, part, each, theirs_first) for part, near in parts.items() for each in near):
+        elif _rewraps_typing(base, hunk, mine, ends) or any(
+            _clash(base, part, each, theirs_first) for part, near in parts.items() for each in near
+        ):
             has_overlap = True
         else:
             accepted.append(hunk)
@@ -54,6 +62,15 @@ def _merged(base: str, ours: str, theirs: str, theirs_first: bool) -> Merged:
     rest = [each for each in added if not (theirs_first and each.text.strip(" \t"))]
     text = spliced(base, sorted([*first, *mine, *rest], key=lambda each: each[:2]))
     return Merged(text, spliced(base, accepted) if has_overlap else None)
+
+
+def base_with_held(base: str, theirs: str, loaded: str, held: str) -> str:
+    """Returns the base for a merge into a buffer that an editor has changed from `loaded` to `held`, by putting back
+    lines that a reload had taken. If `theirs` brings those back too, as a pop does, they belong in the base. Otherwise
+    the merge would see two additions, and keep both.
+    """
+    fuller = merged(loaded, base, held).text
+    return fuller if diff.distance(fuller, theirs) < diff.distance(base, theirs) else base
 
 
 def restored(before: str, after: str, now: str) -> str:
@@ -98,7 +115,7 @@ def is_reformatted(one: str, other: str) -> bool:
 def _by_line(base: str, text: str) -> Iterator[Splice]:
     """Yields the splices that turn `base` into `text`, with one for each line that has a later form in `text`.
 
-    An overlap then costs only the line that it is on.
+    An overlap then costs only the line that it is on, or the statement if that was wrapped anew.
     """
     offset, tail = diff.common_lines(base, text)
     old, new = lines_of(base[offset : len(base) - tail]), lines_of(text[offset : len(text) - tail])
@@ -106,11 +123,30 @@ def _by_line(base: str, text: str) -> Iterator[Splice]:
     for start, end, first, last in diff.differing_blocks(old, new):
         pairs = paired(old, new, start, end, first, last) if (end - start, last - first) != (1, 1) else []
         cuts = sorted({(start, first), *pairs, *((row + 1, after + 1) for row, after in pairs), (end, last)})
+        pieces = list[_Rows]()
         for (a, c), (b, d) in itertools.pairwise(cuts):
             runs = [(row, row + 1, after, after + 1) for row, after in zip(range(a, b), range(c, d), strict=False)]
-            for row, row_end, after, after_end in runs if b - a == d - c else [(a, b, c, d)]:
-                if old[row:row_end] != new[after:after_end]:
-                    yield diff.trimmed(base, Splice(starts[row], starts[row_end], "".join(new[after:after_end])))
+            pieces += runs if b - a == d - c else [(a, b, c, d)]
+        for row, row_end, after, after_end in _with_wraps_whole(old, new, pieces):
+            if old[row:row_end] != new[after:after_end]:
+                yield diff.trimmed(base, Splice(starts[row], starts[row_end], "".join(new[after:after_end])))
+
+
+def _with_wraps_whole(old: list[str], new: list[str], pieces: list[_Rows]) -> list[_Rows]:
+    """Joins neighbouring pieces between which words or brackets have moved, as when a statement is wrapped anew. Half
+    of such a change would garble the statement.
+    """
+    if len(pieces) == 1:
+        return pieces
+    joined, lost, gained = list[_Rows](), Counter[str](), Counter[str]()
+    for start, end, first, last in pieces:
+        before, after = (Counter(_TOKEN.findall("".join(lines))) for lines in (old[start:end], new[first:last]))
+        if (lost & (after - before)) or (gained & (before - after)):
+            start, _, first, _ = joined.pop()
+            before, after = before + lost, after + gained
+        joined.append((start, end, first, last))
+        lost, gained = before - after, after - before
+    return joined
 
 
 def _as_lines(base: str, hunk: Splice) -> tuple[int, int, str]:
@@ -126,6 +162,21 @@ def _parts(base: str, hunk: Splice) -> list[Splice]:
     old = base[hunk.start : hunk.end]
     has_lines = "\n" in old.rstrip("\n") or "\n" in hunk.text.rstrip("\n")
     return [hunk] if has_lines and without_layout(old) != without_layout(hunk.text) else diff.refined(base, [hunk])
+
+
+def _rewraps_typing(base: str, hunk: Splice, mine: list[Splice], ends: list[int]) -> bool:
+    """Returns whether a hunk splits or joins a line that has typing. Were that a comment, it would come to cover too
+    much or too little.
+    """
+    start, end, text = _as_lines(base, hunk)
+    old, new = base[start:end], base[start : hunk.start] + hunk.text + base[hunk.end : end]
+    if _filled_lines(old) == _filled_lines(new) or without_layout(old) != text:
+        return False
+    return any(not each.text.endswith("\n") for each in _near(mine, ends, Splice(start, end - 1, "")))
+
+
+def _filled_lines(text: str) -> int:
+    return sum(1 for line in lines_of(text) if line.strip())
 
 
 def _near(splices: list[Splice], ends: list[int], other: Splice) -> Iterator[Splice]:

@@ -1,9 +1,10 @@
 """These tests cover the merge of a change on disk with typing."""
 
+import ast
+
 import pytest
 
-from harness.workspace.text.merge import merged
-from harness.workspace.text.returned_text import base_with_returned
+from harness.workspace.text.merge import base_with_held, merged
 
 BASE = "f( 'one' )\nf( 'two' )\n"
 
@@ -33,10 +34,33 @@ def test_a_space_is_trimmed_only_if_it_still_ends_its_line(typed, wanted):
         ("a\nz\n", "a\nx = f(1) + 2\nz\n", "a\nx = f(1)\nz\nend\n", "a\nx = f(1) + 2\nz\nend\n"),
         ("", "a\nx = f(1, 2)\nz\nend\n", "a\nx = f(1)\nz\nEND\n", "a\nx = f(1, 2)\nz\nEND\n"),
         ("a\nz\n", "a\nx = f(1) + 2\nz\n", "a\nz\nmore\n", "a\nx = f(1) + 2\nz\nmore\n"),
-        ("a\nz\n", "a\nx = g(2)\nz\n", "a\nx = f(1)\nz\nend\n", "a\nx = f(1)\nx = g(2)\nz\nend\n"),
+        ("a\nz\n", "a\nx = f(2)\nz\n", "a\nx = f(1)\nz\nend\n", "a\nx = f(2)\nz\nend\n"),
     ],
-    ids=["pop", "rewritten after it was emptied", "not brought back", "another line"],
+    ids=["pop", "rewritten after it was emptied", "not brought back", "corrected meanwhile"],
 )
 def test_a_line_that_both_sides_bring_back_is_there_once(base, ours, theirs, expected):
-    fuller = base_with_returned(base, ours, theirs, ["a\nx = f(1)\nz\nend\n"])
+    fuller = base_with_held(base, theirs, base, "a\nx = f(1)\nz\n" + ("" if base else "end\n"))
     assert merged(fuller, ours, theirs, theirs_first=True) == (expected, None)
+
+
+ON_ONE_LINE = 'top\n    log.info("loaded %s with %d rows", path, len(data))\n\nend\n'
+WRAPPED = 'top\n    log.info(\n        "loaded %s with %d rows",\n        path,\n        len(data),\n    )\n\nend\n'
+
+
+@pytest.mark.parametrize(
+    ("base", "theirs", "old", "new"),
+    [
+        (ON_ONE_LINE, WRAPPED, "(data)", "(data), extra"),
+        (ON_ONE_LINE, WRAPPED, "path", "full_path"),
+        (ON_ONE_LINE, WRAPPED, "))", "))  # note"),
+        (WRAPPED, ON_ONE_LINE, "path,\n", "path,\n        mode,\n"),
+        (WRAPPED, ON_ONE_LINE, "path,", "path,  # note"),
+        (ON_ONE_LINE, WRAPPED, "log.", "pass  # log."),
+        (WRAPPED, ON_ONE_LINE, "rows", "new rows"),
+    ],
+)
+def test_a_statement_that_a_formatter_wraps_or_joins_means_what_was_typed(base, theirs, old, new):
+    text, _ = merged(base, ours := base.replace(old, new), theirs.replace("end", "END"))
+    assert ast.dump(ast.parse(f"if {text.replace('top', 'top:')}")) == ast.dump(
+        ast.parse(f"if {ours.replace('top', 'top:').replace('end', 'END')}")
+    )

@@ -288,3 +288,16 @@ def test_a_save_that_overwrites_a_commands_change_is_told_to_both(editor, file, 
     editor.prompt(shell(replacing("debug", "log")), save_without_the_change)
     told = "A save of a.py has overwritten what"
     assert told in notices(editor) and told in sandbox.model.sent()
+
+
+def test_a_line_that_the_editor_holds_through_a_stash_is_there_once_and_saves_without_a_warning(editor, file):
+    def hold_and_type(request):
+        editor.reload(file)
+        editor.notify("orca/editor/held", uri=file.as_uri(), loadedText=TEXT, text=typed)
+        editor.type(file, "import sys\n", "import sys\nretries = 3\n"), editor.type(file, "= 3", "= 5")
+        return editor.orca("status") and shell("git stash pop")
+
+    typed = TEXT.replace("import sys\n", "import sys\nretries = 3\n")
+    editor.prompt(saving(editor, file, "import sys\n", "import sys\nretries = 3\n", shell("git stash")), hold_and_type)
+    assert editor.text(file) == typed.replace("3", "5") and your_text(editor) == []
+    assert editor.request("orca/editor/willSave", uri=file.as_uri())["isMerged"]
