@@ -1,7 +1,9 @@
 // Finds the tab of a file, and has it follow the file when the agent moves it or that move is undone.
 import * as fs from "node:fs";
 import * as vscode from "vscode";
-import { inert } from "./errors";
+import { warn } from "./dialogs";
+import { inert, showingErrors } from "./errors";
+import { isChatFocused } from "./focus";
 import type { Change } from "./protocol";
 
 const WATCHER_MS = 500; // how long VS Code may take to watch a new folder
@@ -16,24 +18,44 @@ export async function followMoves(before: Change[], now: Change[]): Promise<void
       const { uri } = tab.input;
       const target = targets.get(uri.toString());
       if (!target || !fs.existsSync(vscode.Uri.parse(target).fsPath)) continue;
-      if (tab.isDirty || fs.existsSync(uri.fsPath)) {
-        const isNew = !moves(before).some(([from]) => from === uri.toString());
-        if (isNew && moves(now).some(([from]) => from === uri.toString())) void warn(uri, vscode.Uri.parse(target));
-        continue;
+      const isLeft = tab.isDirty || fs.existsSync(uri.fsPath);
+      // A new tab cannot inherit the focus, and VS Code does not say whether this one has it.
+      const mayHaveFocus = tab.isActive && group.isActive && !isChatFocused();
+      const isNew = !moves(before).some(([from]) => from === uri.toString());
+      const isMoved = moves(now).some(([from]) => from === uri.toString());
+      if (!isLeft && !mayHaveFocus) await replaceTab(group.viewColumn, uri, vscode.Uri.parse(target), true);
+      else if (isLeft ? isNew && isMoved : isNew || !isMoved) {
+        showingErrors(warnOfMove(group.viewColumn, uri, vscode.Uri.parse(target)));
       }
-      const selection = vscode.window.visibleTextEditors.find(
-        ({ document }) => document.uri.path === uri.path,
-      )?.selection;
-      const options = { viewColumn: group.viewColumn, preserveFocus: true, background: !tab.isActive, selection };
-      announceReturn(vscode.Uri.parse(target));
-      await vscode.commands.executeCommand("vscode.open", vscode.Uri.parse(target), { ...options, preview: false });
-      // Opening one makes VS Code describe all tabs anew, and it closes none by an older description.
-      const tabs = vscode.window.tabGroups.all.find(({ viewColumn }) => viewColumn === group.viewColumn)?.tabs ?? [];
-      const isDead = ({ input, isDirty }: vscode.Tab): boolean =>
-        input instanceof vscode.TabInputText && input.uri.toString() === uri.toString() && !isDirty;
-      await vscode.window.tabGroups.close(tabs.filter(isDead), true);
     }
   }
+}
+
+/** Opens `target` in place of the tab of `source`, with the same selection. */
+async function replaceTab(
+  viewColumn: vscode.ViewColumn,
+  source: vscode.Uri,
+  target: vscode.Uri,
+  preserveFocus: boolean,
+): Promise<void> {
+  const own = (): vscode.Tab[] => tabsOf(source).filter(({ group }) => group.viewColumn === viewColumn);
+  const selection = vscode.window.visibleTextEditors.find(
+    ({ document }) => document.uri.path === source.path,
+  )?.selection;
+  const background = preserveFocus && !own().some(({ isActive }) => isActive);
+  announceReturn(target);
+  await vscode.commands.executeCommand("vscode.open", target, {
+    viewColumn,
+    preserveFocus,
+    background,
+    selection,
+    preview: false,
+  });
+  // Opening one makes VS Code describe all tabs anew, and it closes none by an older description.
+  await vscode.window.tabGroups.close(
+    own().filter(({ isDirty }) => !isDirty),
+    true,
+  );
 }
 
 export function hasTab(uri: vscode.Uri): boolean {
@@ -62,10 +84,11 @@ function announceReturn({ fsPath }: vscode.Uri): void {
   setTimeout(() => void touch().catch(() => undefined), WATCHER_MS); // it may have moved again
 }
 
-async function warn(from: vscode.Uri, to: vscode.Uri): Promise<void> {
+async function warnOfMove(viewColumn: vscode.ViewColumn, from: vscode.Uri, to: vscode.Uri): Promise<void> {
   const name = (uri: vscode.Uri): string => inert(vscode.workspace.asRelativePath(uri));
   const message = `Orca moved ${name(from)} to ${name(to)}. What you type goes on into the old file.`;
-  if (await vscode.window.showWarningMessage(message, "Compare")) {
-    await vscode.commands.executeCommand("vscode.diff", from, to);
-  }
+  const hasOwnText = (): boolean => fs.existsSync(from.fsPath) || tabsOf(from).some(({ isDirty }) => isDirty);
+  if (!(await warn(message, hasOwnText() ? "Compare" : "Go to the New File"))) return;
+  if (hasOwnText()) await vscode.commands.executeCommand("vscode.diff", from, to);
+  else await replaceTab(viewColumn, from, to, false);
 }

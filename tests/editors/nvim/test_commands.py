@@ -222,3 +222,14 @@ def test_a_chat_in_its_own_copy_is_previewed_and_applied_beside_typing(nvim):
     eventually(lambda: "+TWO" in nvim.lines())
     nvim.ex("Orca apply")
     eventually(lambda: nvim.lines("a.txt") == ["typed", "", "TWO"] and nvim.status() == "Orca: 1 change")
+
+
+def test_insert_mode_goes_on_in_a_moved_file(nvim, sandbox):
+    nvim.open("a.txt", "top\nend\n")
+    nvim.mode("auto")
+    nvim.keys("GA")
+    nvim.run(shell("mv a.txt b.txt"))
+    eventually(lambda: nvim.vim.current.buffer.name.endswith("b.txt"))
+    nvim.keys("ing")
+    write(nvim)
+    assert (sandbox.project / "b.txt").read_text() == "top\nending\n" and not (sandbox.project / "a.txt").exists()

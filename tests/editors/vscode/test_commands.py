@@ -136,6 +136,8 @@ def test_many_files_are_one_row_and_a_deleted_and_a_moved_file_make_sense(code, 
     finish(code, "all.", shell("sed -i 's/=/ = /' many/*"), shell("rm doomed.txt; mv here.txt there.txt"))
     tabs, rows = code.page.locator(".tabs-container .tab"), code.panel.locator(".files .item")
     expect(tabs).to_have_text(["there.txt"])
+    expect(code.input).to_be_focused()
+    assert code.input.evaluate("() => document.hasFocus()")
     expect(rows).to_have_text([re.compile("doomed.txt.*deleted"), re.compile("there.txt.*from here.txt")])
     code.panel.get_by_title("Show the changes in doomed.txt").click()
     expect(code.page.locator(".monaco-diff-editor")).to_contain_text("last words")
@@ -257,3 +259,19 @@ def test_saved_typing_that_a_command_removes_is_restored_and_outlives_a_late_rel
     code.page.wait_for_timeout(1500)  # for any reload that is still to come
     assert file.read_text() == code.text() == f"my {TEXT}"
     has_no_warning(code)
+
+
+def test_the_tab_that_may_have_the_focus_stays_when_its_file_moves(code):
+    code.open("first name.txt", "top\nend\n")
+    code.mode("Auto")
+    gate = threading.Event()
+    code.send("Go.", lambda _: gate.wait(60) and shell("mv 'first name.txt' 'second name.txt'"))
+    back_to_the_editor(code)
+    code.keys.press("ArrowDown"), code.keys.press("End")
+    gate.set()
+    expect(follow := code.page.get_by_role("button", name="Go to the New File")).to_be_visible()
+    expect(code.editor).to_contain_class("focused")
+    follow.click()
+    expect(code.page.locator(".tabs-container .tab")).to_have_text(["second name.txt"])
+    code.keys.type("ing")
+    eventually(lambda: code.text() == "top\nending\n")

@@ -26,17 +26,31 @@ local is_due = false
 ---@type table<string, table> This maps a session's id, joined with a change's id, to the group of that change.
 local group_by_change = {}
 
---- Has the windows of a moved file show it at its new place, if the old file is gone and has no unsaved text.
+--- Has the windows of a moved file show it at its new place, if the old file is gone and has no unsaved text. In Insert
+--- mode the text must be the same too, or the next key would land somewhere else. The user is then told.
 ---@param from string
 ---@param to string
 local function follow_move(from, to)
   local document, path = documents.find(from), vim.uri_to_fname(to)
   if
-    document
-    and not (vim.bo[document.buf].modified or typing.is_inserting_in(document.buf))
-    and not vim.uv.fs_stat(vim.uri_to_fname(from))
-    and vim.uv.fs_stat(path)
+    not document
+    or vim.bo[document.buf].modified
+    or vim.uv.fs_stat(vim.uri_to_fname(from))
+    or not vim.uv.fs_stat(path)
   then
+    return
+  end
+  local lines = api.nvim_buf_get_lines(document.buf, 0, -1, false)
+  if
+    typing.holds_position(document.buf)
+    or typing.is_inserting_in(document.buf) and not vim.deep_equal(lines, vim.fn.readfile(path))
+  then
+    if vim.b[document.buf].orca_moved_to ~= to then
+      vim.b[document.buf].orca_moved_to = to
+      local message = "This file was moved to %s. What you type goes on into the old file."
+      task.say(message:format(places.label(to)), vim.log.levels.WARN)
+    end
+  else
     local buf = vim.fn.bufadd(path)
     vim.bo[buf].buflisted, vim.bo[buf].modeline = true, false
     for _, win in ipairs(vim.fn.win_findbuf(document.buf)) do
