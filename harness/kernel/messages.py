@@ -74,7 +74,7 @@ class ToolResult:
     def unfinished(output_so_far: str | None) -> "ToolResult":
         """Returns the result for a call that was stopped. `output_so_far` is None if the call never began."""
         if output_so_far is None:
-            return ToolResult("Not started: the run was stopped before this call began.", True)
+            return ToolResult("Not started: this call was stopped before it began.", True)
         text = "Interrupted: this call was stopped before it finished, and may have done part of its work."
         return ToolResult(f"{text} Output so far:\n{output_so_far}" if output_so_far else text, True)
 

@@ -82,10 +82,7 @@ def unused(addons: Addons, config: Config) -> dict[str, str]:
     """Returns each thing that was found but is not used, mapped to the reason. Call `loaded` first."""
     root = os.path.join(addons.finder.workspace.root, "")
     found = {**addons.finder.unused, **dict(each for place in addons.places for each in _of_other_agents(place))}
-    found |= {
-        f"{name} of the workspace": "it is not trusted; /trust or orca-daemon trust applies it"
-        for name in config.ignored
-    }
+    found |= {f"{name} of the workspace": "it is not trusted" for name in config.ignored}
     return {what.replace(root, ""): why.replace(root, "") for what, why in found.items()}
 
 

@@ -33,6 +33,8 @@ from orca_daemon.storage.history import History
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.store import SessionHeading
 
+_FEW_CHANGES = 200
+
 
 class Host:
     """A host finds, opens and closes projects and sessions for the client that `launch` describes. Without a shared
@@ -168,6 +170,13 @@ class Host:
         live = reversed(self.daemon.sessions.values())
         held = [(each.id, each.changes) for each in live if self.sender in each.subscribers.with_onlookers()]
         return held + [(session_id, changes) for session_id, (_, changes) in self._stored_changes.items()]
+
+    async def with_nothing_to_show(self) -> set[str]:
+        """Returns the stored sessions whose unreviewed changes are all out of the files now, as on another branch. One
+        with very many changes is taken to have some left.
+        """
+        stored = [(id, each) for id, each in await self.unreviewed() if id not in self.daemon.sessions]
+        return {id for id, each in stored if each.count() <= _FEW_CHANGES and not await each.listed()}
 
     def note_user_operation(self, source: str | None, target: str | None) -> None:
         """Takes note that the user has created, renamed or deleted a file or a folder in the editor."""

@@ -273,11 +273,11 @@ async def _subagents(call: Invocation) -> str:
 
 
 def _stop_subagent(call: Invocation, wanted: str) -> None:
-    """Stops the subagent whose name starts with `wanted`. A number would come to mean another one as others end."""
+    """Stops the subagent whose name starts with `wanted`. Of several with one name, it stops the oldest."""
     names = call.session.subagents.names
     found = [id for id, name in names.items() if name.lower() == wanted]
     found = found or [id for id, name in names.items() if name.lower().startswith(wanted)]
-    if len(found) != 1:
+    if len({names[each] for each in found}) != 1:
         raise UsageError(f"{'More than one' if found else 'No'} subagent at work has such a name.")
     call.session.subagents.stop(found[0])
 

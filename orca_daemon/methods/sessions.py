@@ -50,9 +50,11 @@ async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
     roots = None if params.all else host.roots()
     found = [each for each in await host.headings() if roots is None or each.is_within(roots)]
     await host.daemon.closings_done()  # only then is it known whether a session's copy stays
-    copies, listed = host.unapplied_copies(), []
+    copies, dormant, listed = host.unapplied_copies(), await host.with_nothing_to_show(), []
     for each in found:
-        standing, label = standing_of(each.id, host.daemon.sessions.get(each.id), copies, host.store)
+        standing, label = standing_of(
+            each.id, host.daemon.sessions.get(each.id), copies, host.store, is_dormant=each.id in dormant
+        )
         listed.append(
             orca.SessionSummary(
                 session_id=each.id,

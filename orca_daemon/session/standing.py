@@ -11,11 +11,17 @@ Standing = Literal["waiting", "working", "failed", "unapplied", "unreviewed", "f
 
 
 def standing_of(
-    session_id: str, session: Session | None, copies: Mapping[str, str], store: SessionStore, is_serving: bool = False
+    session_id: str,
+    session: Session | None,
+    copies: Mapping[str, str],
+    store: SessionStore,
+    is_serving: bool = False,
+    is_dormant: bool = False,
 ) -> tuple[Standing, str]:
     """Returns a session's standing and the label to show for it. `session` is None unless the session is open in this
     daemon. `copies` says what the copy of each closed session holds.
-    One that `is_serving` has a background process in another daemon.
+    One that `is_serving` has a background process in another daemon. The changes of one that `is_dormant` are not in
+    the files now.
     """
     mark = session.activity if session and session.activity != "idle" else Marks(store).of(session_id)
     match mark:
@@ -31,7 +37,7 @@ def standing_of(
         else copies.get(session_id) == "files"
     ):
         return "unapplied", "done, with work to apply"
-    if session.changes.count() if session else store.is_unreviewed(session_id):
+    if session.changes.count() if session else store.is_unreviewed(session_id) and not is_dormant:
         return "unreviewed", "done, with changes to review"
     if mark == "finished":
         return "finished", "done, and not seen yet"

@@ -10,7 +10,7 @@ import pytest
 from harness.environment import Clock
 from support.daemon import eventually, of_type, results
 from support.editor import PLUGIN, Editor
-from support.model_server import Http, tool
+from support.model_server import Http, edit, tool
 
 
 def chat(sandbox, **options):
@@ -128,3 +128,12 @@ def test_a_client_that_can_set_up_a_model_is_sent_to_no_shell(sandbox):
     del sandbox.env["OPENAI_API_KEY"]
     problems = chat(sandbox, flags=["--provider", "openai"]).request("orca/status")["problems"]
     assert problems == ["No model is set for openai.", "No API key is set."]
+
+
+def test_a_closed_chat_has_changes_to_review_only_while_they_are_in_the_files(sandbox):
+    file, editor = sandbox.write("a.txt", "old\n"), Editor(sandbox)
+    editor.prompt(tool("read_file", path="a.txt"), edit("a.txt", "old", "new"))
+    editor.orca("session/close")
+    for text, standing in ("new\n", "unreviewed"), ("old\n", "done"), ("new\n", "unreviewed"):
+        file.write_text(text)
+        assert editor.request("orca/session/list")["sessions"][0]["standing"] == standing
