@@ -1,6 +1,7 @@
 // What can be attached to a prompt from the editor: files, problems, and a terminal's selection.
 import * as vscode from "vscode";
 import { isBuffer } from "./buffers";
+import { askFiles, pick } from "./dialogs";
 import { inert } from "./errors";
 import type { Chip } from "./messages";
 import { chipFor } from "./places";
@@ -20,7 +21,7 @@ export async function pickAttachments(): Promise<Chip[]> {
       take: () => [chipFor(uri)],
     })),
   ];
-  return (await (await vscode.window.showQuickPick(items, { title: "Attach" }))?.take()) ?? [];
+  return (await (await pick(items, { title: "Attach" }))?.take()) ?? [];
 }
 
 /** Returns a chip with the errors and warnings of all files, errors first, or null if there are none. */
@@ -53,8 +54,7 @@ export async function terminalChips(): Promise<Chip[]> {
 }
 
 async function browse(): Promise<Chip[]> {
-  const uris = await vscode.window.showOpenDialog({ canSelectMany: true, openLabel: "Attach" });
-  return (uris ?? []).map((uri) => chipFor(uri));
+  return (await askFiles({ canSelectMany: true, openLabel: "Attach" })).map((uri) => chipFor(uri));
 }
 
 function textChip(label: string, text: string): Chip {

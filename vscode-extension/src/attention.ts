@@ -1,6 +1,8 @@
 // Says what the agent is doing while the panel is out of sight. Nothing here takes the focus.
 import * as vscode from "vscode";
+import { warn } from "./dialogs";
 import { inert, showingErrors } from "./errors";
+import type { Question } from "./messages";
 import type { Panel } from "./panel";
 import type { Parts } from "./parts";
 
@@ -36,13 +38,15 @@ export function drawAttention(parts: Parts, panel: Panel, memory: vscode.Memento
     if (status) item.show();
     else item.hide();
     void vscode.commands.executeCommand("setContext", "orca.hasModel", chat.status?.ready ?? false);
+    const isShown = panel.isVisible && questions.all.some(({ sessionId }) => sessionId === chat.sessionId);
+    void vscode.commands.executeCommand("setContext", "orca.showsQuestion", isShown);
     void vscode.commands.executeCommand("setContext", "orca.isRunning", chat.isRunning);
     void vscode.commands.executeCommand("setContext", "orca.isIsolated", chat.unapplied !== null);
   };
-  const offer = async (message: string, sessionId: string | undefined): Promise<void> => {
-    if (!(await vscode.window.showWarningMessage(inert(message.slice(0, 300)), "Show"))) return;
-    if (sessionId !== chat.sessionId) await chat.open(sessionId);
-    await panel.show();
+  const offer = async (message: string): Promise<void> => {
+    const { sessionId } = chat;
+    if (await warn(inert(message.slice(0, 300)), "Show"))
+      await vscode.commands.executeCommand("orca.chat.show", sessionId);
   };
   chat.onChange(update);
   panel.onVisibility(update);
@@ -52,16 +56,40 @@ export function drawAttention(parts: Parts, panel: Panel, memory: vscode.Memento
   });
   questions.onChange((asked) => {
     update();
-    if (asked && (!panel.isVisible || asked.sessionId !== chat.sessionId)) {
-      showingErrors(offer(`Orca asks: ${asked.preview.title}`, asked.sessionId));
-    }
+    if (asked) announce(asked, parts, panel);
   });
   chat.onEvent((event) => {
     if (event.type === "error" && !event.parentCallId && !panel.isVisible) {
-      showingErrors(offer(`Orca: ${event.message}`, chat.sessionId));
+      showingErrors(offer(`Orca: ${event.message}`));
     }
   });
   return item;
+}
+
+/**
+ * Shows a notification for as long as a question is open and out of sight. It has the form of progress, since an
+ * extension can take no other kind away.
+ */
+function announce(question: Question, { chat, questions }: Parts, panel: Panel): void {
+  const { sessionId, preview } = question;
+  const isUnseen = (): boolean =>
+    questions.all.includes(question) && !(panel.isVisible && sessionId === chat.sessionId);
+  if (!isUnseen()) return;
+  const link = `[Show](command:orca.chat.show?${encodeURIComponent(JSON.stringify([sessionId]))})`;
+  const title = `Orca asks: ${inert(preview.title.slice(0, 300))} ${link}`;
+  const seen = new Promise<void>((resolve) => {
+    const check = (): void => {
+      if (isUnseen()) return;
+      listening.dispose();
+      resolve();
+    };
+    const listening = vscode.Disposable.from(
+      questions.onChange(check),
+      panel.onVisibility(check),
+      chat.onChange(check),
+    );
+  });
+  void vscode.window.withProgress({ location: vscode.ProgressLocation.Notification, title }, () => seen);
 }
 
 /** Returns the most urgent thing to say in the status bar, if there is any. */
@@ -70,7 +98,7 @@ function statusOf({ chat, questions, otherChats }: Parts, hasUnseenRun: boolean)
   if (asking) return { text: "$(question) Orca needs your answer", sessionId: asking.sessionId, isUrgent: true };
   const failed = otherChats.first("failed");
   if (failed) return { text: "$(error) An Orca chat has failed", tooltip: failed.title, sessionId: failed.sessionId };
-  if (chat.isRunning) return { text: "$(loading~spin) Orca", tooltip: chat.leavingNote };
+  if (chat.isRunning) return { text: "$(loading~spin) Orca", tooltip: chat.leavingNote?.split("\n")[0] };
   if (hasUnseenRun) return { text: "$(bell-dot) Orca's run has ended" };
   const finished = otherChats.first("finished");
   return (

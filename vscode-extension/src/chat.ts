@@ -1,6 +1,7 @@
 // The session that the panel shows.
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
+import { warn } from "./dialogs";
 import { codeOf, inert, messageOf, showingErrors } from "./errors";
 import type { Chip, Draft, Effort, Mode, ToPanel } from "./messages";
 import { cursor, draftOf, workingFolder } from "./places";
@@ -15,10 +16,11 @@ import type {
   StatusResult,
   TodoItem,
 } from "./protocol";
-import { SLASH_COMMANDS } from "./slash";
+import { SLASH_COMMANDS, TAKING_PROMPT } from "./slash";
 
 const BATCH_MS = 25;
 const LOCK_TRIES = 8;
+const TITLE_CHARS = 200;
 const STATUS_POLL_MS = 1000;
 
 export class Chat {
@@ -27,6 +29,8 @@ export class Chat {
   /** This is the folder that paths in the chat are relative to. It is in the chat's copy, if the chat has one. */
   workingFolder = "";
   status: StatusResult | null = null;
+  /** These are the beginnings of the session's prompts, without the steering, oldest first. */
+  prompts: string[] = [];
   private state: SessionState | undefined;
   private lastSeq = 0;
   private batch: Event[] = [];
@@ -103,6 +107,10 @@ export class Chat {
     return this.state?.todo ?? [];
   }
 
+  get waitingCallIds(): string[] {
+    return this.state?.waitingCallIds ?? [];
+  }
+
   get queue(): QueuedPrompt[] {
     return this.state?.queue.filter(({ status }) => status !== "starting") ?? [];
   }
@@ -155,21 +163,25 @@ export class Chat {
   async send(draft: Draft, options: { queue?: boolean; typingSeconds?: number } = {}): Promise<void> {
     const { text, chips } = draft;
     const params = { text, attachments: chips.map((chip) => chip.attachment), active: cursor(), mentions: true };
-    const { outcome, command, message } = await this.followFolder()
+    const { outcome, command, argument, message } = await this.followFolder()
       .then(async () => this.daemon.request("orca/session/send", { ...(await this.session()), ...params, ...options }))
       .catch((error: unknown) => {
         this.giveBack(draft);
         throw error;
       });
+    if (outcome === "command") return this.carryOut(command ?? "", argument ?? "", draft);
     if (outcome === "unsent") this.giveBack(draft);
     else if (command && chips.length) this.giveBack({ text: "", chips });
     if (message) throw new Error(message);
-    if (outcome === "command") await vscode.commands.executeCommand(SLASH_COMMANDS.get(command ?? "") ?? "");
   }
 
   /** Runs a built-in command, such as `/retry`, and leaves the input as it is. */
   async run(text: string): Promise<void> {
-    const { message } = await this.daemon.request("orca/session/send", { ...(await this.session()), text });
+    const { outcome, command, message } = await this.daemon.request("orca/session/send", {
+      ...(await this.session()),
+      text,
+    });
+    if (outcome === "command") await this.carryOut(command ?? "", "", { text: "", chips: [] });
     if (message) throw new Error(message);
   }
 
@@ -211,7 +223,7 @@ export class Chat {
   async refreshStatus(): Promise<void> {
     clearTimeout(this.poll);
     if (!this.daemon.isReady) return;
-    this.status = await this.daemon.request("orca/status", {});
+    this.status = await this.daemon.request("orca/status", { cwd: this.folder || undefined });
     if (this.status.mcpServers.some((server) => server.state === "starting")) {
       this.poll = setTimeout(() => void this.refreshStatus().catch(() => undefined), STATUS_POLL_MS);
     }
@@ -230,6 +242,22 @@ export class Chat {
     if (this.isEmpty && !this.isRunning && wanted && wanted !== this.folder) {
       await this.inTurn(() => this.load(undefined, this.chosenMode, this.state?.isolated));
     }
+  }
+
+  /** Carries out a slash command that the daemon has left to us. No word of the `draft` that it came in is dropped. */
+  private async carryOut(name: string, argument: string, draft: Draft): Promise<void> {
+    if (!argument) {
+      this.giveBack({ text: "", chips: draft.chips });
+      return vscode.commands.executeCommand(SLASH_COMMANDS.get(name) ?? "");
+    }
+    try {
+      if (!TAKING_PROMPT.includes(name)) throw new Error(`/${name} takes no text here, so nothing was done.`);
+      await (name === "isolated" ? this.openIsolated() : this.open());
+    } catch (error) {
+      this.giveBack(draft);
+      throw error;
+    }
+    await this.send({ text: argument, chips: draft.chips });
   }
 
   private async close(sessionId: string | undefined): Promise<void> {
@@ -256,6 +284,7 @@ export class Chat {
     try {
       const opened = await this.openWhenFree(sessionId);
       [this.folder, this.workingFolder, this.state] = [opened.cwd, opened.copyRoot ?? opened.cwd, opened.state];
+      this.prompts = opened.events.flatMap(promptOf);
       this.lastSeq = opened.events.at(-1)?.seq ?? 0;
       this.posted.fire({ type: "reset", events: opened.events, usage: opened.usage });
       this.opened.fire({ ...opened, sessionId });
@@ -286,7 +315,7 @@ export class Chat {
 
   private async explain(error: unknown, sessionId: string | undefined): Promise<void> {
     if (codeOf(error) !== "locked" || !sessionId) throw error;
-    if (await vscode.window.showWarningMessage(`Orca: ${inert(messageOf(error))}`, "Fork It")) {
+    if (await warn(`Orca: ${inert(messageOf(error))}`, "Fork It")) {
       await this.open((await this.daemon.request("orca/session/fork", { sessionId })).sessionId);
     }
   }
@@ -296,6 +325,7 @@ export class Chat {
     if (this.isOpening) {
       this.batch.push(event);
     } else if (event.seq > this.lastSeq) {
+      this.prompts.push(...promptOf(event));
       if (this.batch.push(event) === 1) setTimeout(() => this.flush(), BATCH_MS);
       if ((event.type === "result" || event.type === "error") && !event.parentCallId) {
         this.flush();
@@ -308,4 +338,8 @@ export class Chat {
   private flush(): void {
     if (this.batch.length && !this.isOpening) this.posted.fire({ type: "events", events: this.batch.splice(0) });
   }
+}
+
+function promptOf(event: Event): string[] {
+  return event.type === "user" && !event.steered && !event.parentCallId ? [event.text.slice(0, TITLE_CHARS)] : [];
 }

@@ -4,6 +4,7 @@ import { isBuffer } from "./buffers";
 import type { CommentThreads } from "./comment_threads";
 import { isSame } from "./comments";
 import type { Comments } from "./comments";
+import { pick } from "./dialogs";
 import { inert } from "./errors";
 import { goTo, rangeOf } from "./places";
 import type { WorkViews } from "./work_views";
@@ -29,6 +30,14 @@ export class Commenting {
     const listed = this.comments.all.find((each) => ref && isSame(each, ref));
     const range = listed ? rangeOf(listed) : (widget.range ?? new vscode.Range(0, 0, 0, 0));
     await this.threads.showWritten(await this.comments.add(file, range, text), widget);
+  }
+
+  /** Sends the comments that wait, and says so if one that is still being written has stayed behind. */
+  async send(): Promise<void> {
+    await this.comments.send();
+    if (vscode.workspace.textDocuments.some((each) => each.uri.scheme === "comment" && each.getText().trim())) {
+      void vscode.window.showWarningMessage("Orca: a comment is still open in its box. Add it, and send again.");
+    }
   }
 
   setEditing(head: vscode.Comment, isEditing: boolean): Promise<void> {
@@ -70,7 +79,7 @@ export class Commenting {
       comment,
     }));
     const options = { title: "Go to a Comment", matchOnDetail: true };
-    const chosen = items.length > 1 ? await vscode.window.showQuickPick(items, options) : items[0];
+    const chosen = items.length > 1 ? await pick(items, options) : items[0];
     const widget = chosen && (await this.threads.unfold(chosen.comment));
     if (widget?.range) await goTo(widget.uri, widget.range);
   }

@@ -4,6 +4,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
+import { inform } from "./dialogs";
 import { inert, showingErrors } from "./errors";
 import type { CommitMessage } from "./protocol";
 
@@ -40,7 +41,7 @@ export class CommitMessages {
       showingErrors(offer(drafted, box));
     } else {
       box.value = this.lastDraft = message;
-      const isWanted = vscode.window.showInformationMessage(inert(about), "Show Source Control");
+      const isWanted = inform(inert(about), "Show Source Control");
       showingErrors(isWanted.then((yes) => yes && vscode.commands.executeCommand("workbench.view.scm")));
     }
   }
@@ -66,7 +67,7 @@ export class CommitMessages {
 async function offer({ message, about }: CommitMessage, box: Repository["inputBox"]): Promise<void> {
   const [below, copy] = ["Add Below Mine", "Copy"];
   const text = `What you typed stays. Orca's draft is “${message.split("\n")[0] ?? ""}”. ${about}`;
-  const choice = await vscode.window.showInformationMessage(inert(text), below, copy);
+  const choice = await inform(inert(text), below, copy);
   if (choice === below) box.value = [box.value.trimEnd(), message].filter(Boolean).join("\n\n");
   else if (choice === copy) await vscode.env.clipboard.writeText(message);
 }

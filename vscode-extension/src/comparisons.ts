@@ -1,6 +1,7 @@
 // Opens VS Code's own diff view on texts that are in no file.
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { keepingFocus } from "./focus";
 import type { PreviewChange, ProposedFile } from "./protocol";
 
 const SCHEME = "orca";
@@ -50,7 +51,7 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
   async showProposal({ uri, oldText, newText }: PreviewChange): Promise<void> {
     const [file, number] = [vscode.Uri.parse(uri), ++this.count];
     const sides = [this.put(file, `before-${number}`, oldText), this.put(file, `${PROPOSED}${number}`, newText)];
-    await vscode.commands.executeCommand("vscode.diff", ...sides, `${path.basename(file.path)} (proposed)`);
+    await open("vscode.diff", ...sides, `${path.basename(file.path)} (proposed)`);
   }
 
   async closeProposals(): Promise<void> {
@@ -70,7 +71,7 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
       const after = newText ?? (oldText === null ? `(${note ?? "no text"})` : "");
       return [file, this.put(file, `before-${number}`, oldText ?? ""), this.put(file, `${APPLIED}${number}`, after)];
     });
-    await vscode.commands.executeCommand("vscode.changes", "Orca's work to apply", sides);
+    await open("vscode.changes", "Orca's work to apply", sides);
   }
 
   async showOverlap({ uri, oldText, newText }: ProposedFile): Promise<void> {
@@ -79,7 +80,7 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
       this.put(file, `before-${number}`, oldText ?? ""),
       this.put(file, `${PROPOSED}${number}`, newText ?? ""),
     ];
-    await vscode.commands.executeCommand("vscode.diff", ...sides, `${path.basename(file.path)} (yours ↔ Orca's)`);
+    await open("vscode.diff", ...sides, `${path.basename(file.path)} (yours ↔ Orca's)`);
   }
 
   /** Opens the merge editor, whose result is the file itself. */
@@ -97,7 +98,7 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
     const { file, source, isDeleted } = original;
     const [before, after] = this.sides(original);
     const title = `${source ? `${source} → ` : ""}${path.basename(file.path)} (${isDeleted ? "deleted" : original.title})`;
-    await vscode.commands.executeCommand("vscode.diff", before, after ?? this.put(file, "deleted", ""), title);
+    await open("vscode.diff", before, after ?? this.put(file, "deleted", ""), title);
   }
 
   async showOriginals(title: string, originals: Original[]): Promise<void> {
@@ -105,7 +106,7 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
       const [before, after] = this.sides(original);
       return [original.file, original.isNew ? undefined : before, after];
     });
-    await vscode.commands.executeCommand("vscode.changes", title, rows);
+    await open("vscode.changes", title, rows);
   }
 
   /** Brings each open original up to date. */
@@ -143,4 +144,8 @@ export class Comparisons implements vscode.TextDocumentContentProvider {
 /** If `side` shows a file of the project as it would be with a copy's work applied, this returns that file. */
 export function appliedFileOf(side: vscode.Uri): vscode.Uri | undefined {
   return side.scheme === SCHEME && side.fragment.startsWith(APPLIED) ? vscode.Uri.parse(side.query) : undefined;
+}
+
+function open(command: string, ...args: unknown[]): Promise<unknown> {
+  return keepingFocus(() => vscode.commands.executeCommand(command, ...args));
 }

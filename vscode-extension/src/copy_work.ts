@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Comparisons } from "./comparisons";
 import type { Daemon } from "./daemon";
+import { askText, confirm, pick, warn } from "./dialogs";
 import { inert, showingErrors } from "./errors";
 import type { ProposedFile } from "./protocol";
 
@@ -27,7 +28,7 @@ export class CopyWork {
 
   async keepAsBranch(): Promise<void> {
     const session = await this.chat.session();
-    const name = await vscode.window.showInputBox({ title: "Keep as a Branch", prompt: "A name for the new branch" });
+    const name = await askText({ title: "Keep as a Branch", prompt: "A name for the new branch" });
     if (!name?.trim()) return;
     const { summary } = await this.daemon.request("orca/session/branch", { ...session, name: name.trim() });
     void vscode.window.showInformationMessage(inert(summary));
@@ -36,7 +37,7 @@ export class CopyWork {
   async discard(): Promise<void> {
     const session = await this.chat.session();
     const detail = "Work that you have not applied is lost. The next prompt starts from the project as it is then.";
-    if (await vscode.window.showWarningMessage("Discard this chat's copy?", { modal: true, detail }, "Discard")) {
+    if (await confirm("Discard this chat's copy?", detail, "Discard")) {
       await this.daemon.request("orca/session/discard", session);
     }
   }
@@ -46,7 +47,7 @@ export class CopyWork {
     const { files } = await this.daemon.request("orca/session/diff", { sessionId });
     const overlapping = files.filter(({ overlap }) => overlap);
     if (!overlapping.length) return;
-    const chosen = await vscode.window.showWarningMessage("Some of Orca's work overlaps yours.", settle, redo);
+    const chosen = await warn("Some of Orca's work overlaps yours.", settle, redo);
     if (chosen === redo) await this.daemon.request("orca/session/apply", { sessionId, redo: true });
     for (const file of chosen === settle ? overlapping : []) {
       if (!(await this.settle(sessionId, file))) return;
@@ -64,13 +65,13 @@ export class CopyWork {
         : []),
     ];
     await this.comparisons.showOverlap(file);
-    const way = await vscode.window.showQuickPick(ways, { title: `The Overlap in ${name}`, ignoreFocusOut: true });
+    const way = await pick(ways, { title: `The Overlap in ${name}`, ignoreFocusOut: true });
     await this.comparisons.closeProposals();
     if (!way) return false;
     if (!way.overlaps) {
       await this.comparisons.showMerge(file);
       const message = `Orca's side of ${inert(name)} stays in its copy until you say that you have merged it.`;
-      if (!(await vscode.window.showWarningMessage(message, "I Have Merged It"))) return false;
+      if (!(await warn(message, "I Have Merged It"))) return false;
     }
     await this.daemon.request("orca/session/apply", { sessionId, overlaps: way.overlaps ?? "mine", uris: [file.uri] });
     return true;

@@ -3,7 +3,9 @@ import * as vscode from "vscode";
 import { pickAttachments, terminalChips } from "./attachments";
 import { drawAttention, wasWorkLeft } from "./attention";
 import type { Chat } from "./chat";
+import { askText, pick } from "./dialogs";
 import { showingErrors } from "./errors";
+import { isChatFocused, watchFocus } from "./focus";
 import { Highlights } from "./highlights";
 import { showCount, showLenses } from "./lenses";
 import { manageServers } from "./mcp_servers";
@@ -15,21 +17,27 @@ import { activeEditor, chipFor, goTo, selectionChip } from "./places";
 import { fixProblem, quickFixes } from "./quick_fixes";
 import { Reloads } from "./reloads";
 import { removeRemembered } from "./remembered";
-import { followTrust } from "./trust";
+import { followTrust, reviewSettings } from "./trust";
 import { showUndoneFiles } from "./undone_files";
 
 type Handler = (...args: never[]) => PromiseLike<unknown>;
 
 const WALKTHROUGH = "orca-daemon.orca#start";
 
+const TITLE_COMMANDS = ["chat.history", "chat.compact", "setup.provider", "setup.mcp", "daemon.restart", "daemon.log"];
+
 let active: Parts | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const parts = (active = makeParts(context));
   const panel = new Panel(parts, context);
-  const reloads = new Reloads(() => parts.chat.isRunning || parts.otherChats.first("working", "waiting") !== undefined);
+  const reloads = new Reloads(
+    parts.daemon,
+    () => parts.chat.isRunning || parts.otherChats.first("working", "waiting") !== undefined,
+  );
   context.subscriptions.push(
-    followTrust(parts.daemon),
+    watchFocus(),
+    followTrust(parts.daemon, parts.chat),
     drawAttention(parts, panel, context.workspaceState),
     reloads,
     parts.chat.onEvent(({ type }) => type === "user" && reloads.leaveEditor()),
@@ -46,7 +54,10 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
     ...Object.entries({ ...commands(parts, panel), ...reviewCommands(parts), ...commentCommands(parts) }).map(
       ([name, handler]) =>
-        vscode.commands.registerCommand(`orca.${name}`, (...args: never[]) => showingErrors(handler(...args))),
+        vscode.commands.registerCommand(`orca.${name}`, (...args: never[]) => {
+          const isInTitleBar = TITLE_COMMANDS.includes(name) && panel.isVisible && !isChatFocused(); // a click there has left the page
+          showingErrors(isInTitleBar ? panel.show().then(() => handler(...args)) : handler(...args));
+        }),
     ),
     // VS Code empties a comment's box when its command has ended, unless the command fails.
     ...Object.entries(boxCommands(parts)).map(([name, handler]) =>
@@ -83,6 +94,9 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     "copy.branch": () => copyWork.keepAsBranch(),
     "copy.discard": () => copyWork.discard(),
     "chat.history": () => history.show(),
+    "chat.rewind": () => history.chooseRewind(),
+    "chat.fork": () => history.chooseFork(),
+    "chat.answer": (position: number) => Promise.resolve().then(() => panel.pressAnswer(position)),
     "chat.prompts": () => history.reusePrompt(),
     "chat.export": () => history.export(),
     "chat.stop": () => chat.stop(),
@@ -95,8 +109,9 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     "chat.refine": (uri: vscode.Uri, range: vscode.Range) => inPlace.refine(uri, range),
     "chat.fix": (uri: vscode.Uri, range: vscode.Range, message: string) => fixProblem(chat, uri, range, message),
     "chat.attach": (given?: vscode.Uri, fromExplorer?: unknown) => {
+      if (Array.isArray(fromExplorer)) return attach((fromExplorer as vscode.Uri[]).map((uri) => chipFor(uri)));
       const uri = given ?? activeEditor()?.document.uri;
-      const chip = (Array.isArray(fromExplorer) ? null : selectionChip()) ?? (uri && chipFor(uri));
+      const chip = selectionChip() ?? (uri && chipFor(uri));
       return attach(chip ? [chip] : []);
     },
     "chat.pick": () => pickAttachments().then(attach),
@@ -111,11 +126,12 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     "setup.model": () => setup.chooseModel(),
     "setup.provider": () => setup.chooseProvider(),
     "setup.local": () => setup.useLocalModel(),
-    "setup.mcp": () => manageServers(daemon, chat),
+    "setup.mcp": () => manageServers(parts),
+    "setup.trust": () => reviewSettings(daemon, chat),
     "setup.walkthrough": () => vscode.commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH),
     "daemon.install": () => daemon.install(),
     "daemon.restart": () => daemon.restart(),
-    "daemon.log": () => Promise.resolve().then(() => log.show()),
+    "daemon.log": () => Promise.resolve().then(() => log.show(true)),
     "daemon.settings": () => vscode.commands.executeCommand("workbench.action.openSettings", "orca.path"),
   };
 }
@@ -152,7 +168,7 @@ function commentCommands({ comments, commenting }: Parts): Record<string, Handle
   return {
     "comment.new": () => vscode.commands.executeCommand("workbench.action.addComment"),
     "comment.show": () => commenting.show(),
-    "comment.send": () => comments.send(),
+    "comment.send": () => commenting.send(),
     "comment.closeAnswered": () => comments.closeAnswered(),
     "comment.edit": (head: vscode.Comment) => commenting.setEditing(head, true),
     "comment.cancel": (head: vscode.Comment) => commenting.setEditing(head, false),
@@ -173,7 +189,7 @@ function boxCommands({ comments, commenting }: Parts): Record<string, Handler> {
 }
 
 async function reviewBranch(chat: Chat, panel: Panel): Promise<void> {
-  const base = await vscode.window.showInputBox({
+  const base = await askText({
     title: "Review My Branch",
     placeHolder: "The branch or commit that it started from, such as main",
     prompt: "Leave it empty to review the uncommitted work or, if there is none, the branch.",
@@ -190,7 +206,7 @@ async function chooseEffort(chat: Chat): Promise<void> {
     description: description + (effort === chat.effort ? " · current" : ""),
     effort,
   }));
-  const chosen = await vscode.window.showQuickPick(items, { title: "Choose the Reasoning Effort" });
+  const chosen = await pick(items, { title: "Choose the Reasoning Effort" });
   if (chosen) await chat.setEffort(chosen.effort);
 }
 
@@ -201,6 +217,6 @@ async function chooseMode(chat: Chat): Promise<void> {
     description: description + (mode === chat.mode ? " · current" : ""),
     mode,
   }));
-  const chosen = await vscode.window.showQuickPick(items, { title: "Choose the Mode" });
+  const chosen = await pick(items, { title: "Choose the Mode" });
   if (chosen) await chat.setMode(chosen.mode);
 }

@@ -1,6 +1,7 @@
 // An edit that is asked for in the editor, and followed there.
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
+import { askText, inform } from "./dialogs";
 import { inert } from "./errors";
 import { keyOf } from "./pending_changes";
 import type { PendingChanges } from "./pending_changes";
@@ -34,7 +35,7 @@ export class InPlace {
     const first = await lines();
     const verb = first && editor.selection.isEmpty ? "Refine" : "Edit";
     const title = `${verb} ${inert(chipFor(uri, first).label)} with Orca`;
-    const text = await vscode.window.showInputBox({
+    const text = await askText({
       title,
       placeHolder: "What should change?",
       value: this.unfinished,
@@ -62,7 +63,7 @@ export class InPlace {
       vscode.window.setStatusBarMessage(`Orca: ${answer.replace(/\s+/g, " ").slice(0, 120)}`, 8000);
       return;
     }
-    const choice = await vscode.window.showInformationMessage(`Orca made no edit. ${answer}`, "Reply", "Show the Chat");
+    const choice = await inform(`Orca made no edit. ${answer}`, "Reply", "Show the Chat");
     if (choice === "Reply") await vscode.window.showTextDocument(uri, { selection: range }).then(() => this.edit());
     else if (choice) await vscode.commands.executeCommand("orca.chat.show");
   }

@@ -7,6 +7,7 @@ import type {
   Event,
   Process,
   QueuedPrompt,
+  Remedy,
   SessionSummary,
   StatusResult,
   TodoItem,
@@ -105,6 +106,8 @@ export interface ViewState {
   effort: Effort;
   isRunning: boolean;
   waiting: QueuedPrompt[];
+  /** These calls wait for the user's answer. */
+  waitingCallIds: string[];
   todo: TodoItem[];
   question: Question | null;
   /** If a plan waits to be approved, this is the mode that would carry it out. */
@@ -125,6 +128,8 @@ export type ToPanel =
   | { type: "events"; events: Event[] }
   | { type: "draft"; draft: Draft }
   | { type: "completions"; word: string; items: Completion[] }
+  | { type: "images"; promptId: string; attachments: Attachment[] }
+  | { type: "answerKey"; position: number }
   | { type: "focus" };
 
 /** These are the only commands that the panel can run. */
@@ -157,6 +162,7 @@ export const PANEL_COMMANDS = [
   "setup.mcp",
   "setup.model",
   "setup.provider",
+  "setup.trust",
   "setup.walkthrough",
 ] as const;
 
@@ -164,8 +170,11 @@ export type PanelCommand = (typeof PANEL_COMMANDS)[number];
 
 export type FromPanel =
   | { type: "ready" }
+  | { type: "focused"; hasFocus: boolean }
+  | { type: "remedy"; remedy: Remedy }
+  | { type: "stopSubagent"; callId: string }
   | { type: "send"; draft: Draft; queue: boolean; typingSeconds: number }
-  | { type: "withdraw" | "resume"; promptId: string }
+  | { type: "withdraw" | "resume" | "images"; promptId: string }
   | { type: "settle"; verb: Verb; named: NamedChanges }
   | { type: "compare"; uri: string; sessionId: string }
   | { type: "showChat"; sessionId: string }

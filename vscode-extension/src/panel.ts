@@ -3,7 +3,9 @@ import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import { changeList } from "./changed_files";
 import { complete } from "./completions";
+import { confirm } from "./dialogs";
 import { showingErrors } from "./errors";
+import { focusChat, noteChatFocus, noteChatHidden } from "./focus";
 import { PANEL_COMMANDS } from "./messages";
 import type { ChangeList, FromPanel, ToPanel, ViewState } from "./messages";
 import type { Parts } from "./parts";
@@ -44,8 +46,13 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   async show(): Promise<void> {
-    await vscode.commands.executeCommand("orca.chat.focus");
+    await focusChat();
     this.post({ type: "focus" });
+  }
+
+  /** Presses the answer at `position` of the question that is shown, counted from 1. */
+  pressAnswer(position: number): void {
+    this.post({ type: "answerKey", position });
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -54,7 +61,10 @@ export class Panel implements vscode.WebviewViewProvider {
     view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [root] };
     view.webview.html = page(view.webview, root);
     view.webview.onDidReceiveMessage((message: FromPanel) => showingErrors(this.take(message)));
-    view.onDidChangeVisibility(() => this.visibility.fire());
+    view.onDidChangeVisibility(() => {
+      if (!view.visible) noteChatHidden();
+      this.visibility.fire();
+    });
     view.onDidDispose(() => {
       if (this.view === view) [this.view, this.isLoaded] = [undefined, false];
     });
@@ -78,6 +88,7 @@ export class Panel implements vscode.WebviewViewProvider {
       effort: chat.effort,
       isRunning: chat.isRunning,
       waiting: chat.queue,
+      waitingCallIds: chat.waitingCallIds,
       todo: chat.todo,
       // The panel draws the diff, and has no use for two whole files.
       question: question && { ...question, preview: withoutTexts(question.preview) },
@@ -111,6 +122,21 @@ export class Panel implements vscode.WebviewViewProvider {
     switch (message.type) {
       case "ready":
         return this.loaded();
+      case "focused":
+        noteChatFocus(message.hasFocus);
+        return undefined;
+      case "remedy": {
+        const { label, command, warning } = message.remedy;
+        return (!warning || (await confirm(`${label}?`, warning, label))) && chat.run(command);
+      }
+      case "stopSubagent":
+        return daemon.request("orca/subagent/stop", { ...(await chat.session()), callId: message.callId });
+      case "images": {
+        const asked = daemon.request("orca/prompt/get", { ...(await chat.session()), promptId: message.promptId });
+        const found = await asked.catch(() => undefined); // a rewind may have taken the prompt
+        if (found) this.post({ type: "images", promptId: found.promptId, attachments: found.attachments });
+        return undefined;
+      }
       case "send":
         return chat.send(message.draft, { queue: message.queue, typingSeconds: message.typingSeconds });
       case "withdraw":

@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
+import { pick } from "./dialogs";
 import type { ProcessOutputs } from "./process_output";
 import type { Process } from "./protocol";
 
@@ -36,7 +37,8 @@ export class Processes {
   /** Opens the session's dev server in the browser. If there are several, it asks the user which one. */
   async openInBrowser(): Promise<void> {
     const { urls } = await this.daemon.request("orca/process/open", await this.chat.session());
-    const url = urls.length > 1 ? await vscode.window.showQuickPick(urls, { title: "Open in the Browser" }) : urls[0];
+    const items = urls.map((label) => ({ label }));
+    const url = (items.length > 1 ? await pick(items, { title: "Open in the Browser" }) : items[0])?.label;
     if (url) await vscode.env.openExternal(vscode.Uri.parse(url));
   }
 
@@ -68,5 +70,5 @@ async function choose(processes: Process[], title: string): Promise<Process | un
     process,
   }));
   const placeHolder = items.length ? undefined : "Nothing is running in this chat.";
-  return (await vscode.window.showQuickPick(items, { title, placeHolder, matchOnDescription: true }))?.process;
+  return (await pick(items, { title, placeHolder, matchOnDescription: true }))?.process;
 }

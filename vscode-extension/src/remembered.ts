@@ -1,5 +1,6 @@
 // Lists the lasting permissions or the agent's notes, and removes those that are ticked.
 import * as vscode from "vscode";
+import { pickMany } from "./dialogs";
 import { inert } from "./errors";
 import type { Parts } from "./parts";
 
@@ -13,9 +14,9 @@ export async function removeRemembered({ daemon, chat }: Parts, kind: keyof type
   const { list, remove, title } = KINDS[kind];
   const session = await chat.session();
   const { items } = await daemon.request(list, session);
-  const chosen = await vscode.window.showQuickPick(
+  const chosen = await pickMany(
     items.map(({ id, text, scope }) => ({ id, label: inert(text), description: SCOPES[scope] })),
-    { title, canPickMany: true, placeHolder: items.length ? "Tick those to remove" : "There are none." },
+    { title, placeHolder: items.length ? "Tick those to remove" : "There are none." },
   );
   if (!chosen || !items.length) return;
   await daemon.request(remove, { ...session, ids: chosen.map(({ id }) => id) });

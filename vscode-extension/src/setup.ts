@@ -2,7 +2,8 @@
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
-import { inert } from "./errors";
+import { askText, pick, pickLive } from "./dialogs";
+import { inert, messageOf } from "./errors";
 import type { SavedKeys } from "./keys";
 import type { ModelEntry, ModelList, ModelListParams, ProviderEntry } from "./protocol";
 
@@ -26,7 +27,7 @@ export class Setup {
       provider,
     }));
     const options = { title: TITLE, placeHolder: "Where does the model run?", ignoreFocusOut: true };
-    const provider = (await vscode.window.showQuickPick(items, options))?.provider;
+    const provider = (await pick(items, options))?.provider;
     if (provider) await this.continueWith(provider);
   }
 
@@ -96,7 +97,7 @@ export class Setup {
     // Enter alone must not send a key to an address that it has not gone to before.
     const items = baseUrl === (provider.savedBaseUrl ?? "") ? [...found, ...others] : [...others, ...found];
     const options = { title: TITLE, placeHolder: `Which API key does ${server} get?`, ignoreFocusOut: true };
-    const chosen = await vscode.window.showQuickPick(items, options);
+    const chosen = await pick(items, options);
     if (chosen?.sendKey !== undefined) return { sendKey: chosen.sendKey };
     const key = chosen && (await askKey(server));
     return key ? { key } : undefined;
@@ -104,7 +105,7 @@ export class Setup {
 }
 
 async function askKey(server: string): Promise<string | undefined> {
-  const typed = await vscode.window.showInputBox({
+  const typed = await askText({
     title: TITLE,
     prompt: `The API key for ${server}. It is kept in VS Code's secret storage, for this address alone.`,
     password: true,
@@ -119,7 +120,7 @@ async function askKey(server: string): Promise<string | undefined> {
  * user gave up.
  */
 async function askAddress({ baseUrl, savedBaseUrl }: ProviderEntry): Promise<string | undefined> {
-  const typed = await vscode.window.showInputBox({
+  const typed = await askText({
     title: TITLE,
     prompt: "The address of the server.",
     value: savedBaseUrl ?? baseUrl ?? "",
@@ -131,34 +132,32 @@ async function askAddress({ baseUrl, savedBaseUrl }: ProviderEntry): Promise<str
 
 /** Lets the user pick a model. Any name can be typed, since not every server lists its models. */
 function pickModel(listing: Promise<ModelList>, current: string | null): Promise<ModelItem | undefined> {
-  const picker = vscode.window.createQuickPick<ModelItem>();
-  Object.assign(picker, {
-    title: "Choose the Model",
-    placeholder: "Asking the provider…",
-    busy: true,
-    ignoreFocusOut: true,
-  });
-  let listed: ModelItem[] = [];
-  const fill = (): void => {
-    const model = picker.value.trim();
-    const isNew = model && !listed.some((item) => item.model === model);
-    const typed = isNew ? [{ label: `Use “${inert(model)}”`, model, alwaysShow: true }] : [];
-    picker.items = [...listed, { label: "", kind: vscode.QuickPickItemKind.Separator }, ...typed, OTHER_PROVIDER];
-  };
-  return new Promise<ModelItem | undefined>((resolve, reject) => {
-    picker.onDidChangeValue(fill);
-    picker.onDidAccept(() => resolve(picker.selectedItems[0]));
-    picker.onDidHide(() => resolve(undefined));
-    picker.show();
-    listing.then(({ models, problem }) => {
+  return pickLive<ModelItem, ModelItem>((picker, finish) => {
+    Object.assign(picker, {
+      title: "Choose the Model",
+      placeholder: "Asking the provider…",
+      busy: true,
+      ignoreFocusOut: true,
+    });
+    let listed: ModelItem[] = [];
+    const fill = (): void => {
+      const model = picker.value.trim();
+      const isNew = model && !listed.some((item) => item.model === model);
+      const typed = isNew ? [{ label: `Use “${inert(model)}”`, model, alwaysShow: true }] : [];
+      picker.items = [...listed, { label: "", kind: vscode.QuickPickItemKind.Separator }, ...typed, OTHER_PROVIDER];
+    };
+    const take = ({ models, problem }: Pick<ModelList, "models" | "problem">): void => {
       listed = models
         .map((model) => modelItem(model, current))
         .sort((a, b) => Number(b.model === current) - Number(a.model === current));
       Object.assign(picker, { busy: false, placeholder: "Pick a model, or type its name" });
       if (problem) void vscode.window.showWarningMessage(`Orca cannot list the models. ${inert(problem)}`);
       fill();
-    }, reject);
-  }).finally(() => picker.dispose());
+    };
+    picker.onDidChangeValue(fill);
+    picker.onDidAccept(() => finish(picker.selectedItems[0]));
+    listing.then(take, (error: unknown) => take({ models: [], problem: messageOf(error) }));
+  });
 }
 
 function modelItem({ id, name, windowTokens, inputPrice, outputPrice }: ModelEntry, current: string | null): ModelItem {

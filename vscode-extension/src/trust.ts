@@ -1,9 +1,13 @@
-// Makes the daemon trust what VS Code trusts.
+// Makes the daemon trust what VS Code trusts, and asks about the settings that a folder has gained since.
 import * as vscode from "vscode";
+import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
+import { confirm } from "./dialogs";
 import { showingErrors } from "./errors";
 
-export function followTrust(daemon: Daemon): vscode.Disposable {
+const SETTINGS_FILES = "**/{.mcp.json,.vscode/mcp.json,.cursor/mcp.json,.orca/config.toml}";
+
+export function followTrust(daemon: Daemon, chat: Chat): vscode.Disposable {
   const tell = async (): Promise<void> => {
     const trusted = vscode.workspace.isTrusted;
     for (const { uri } of vscode.workspace.workspaceFolders ?? []) {
@@ -12,11 +16,31 @@ export function followTrust(daemon: Daemon): vscode.Disposable {
   };
   // A daemon that could not be told of distrust must not be used. One that missed trust only asks more.
   daemon.preparations.push(() => (vscode.workspace.isTrusted ? tell().catch(() => undefined) : tell()));
+  const refresh = (): void => void chat.refreshStatus().catch(() => undefined); // the end of a run tries again
   const again = (): void => {
-    if (daemon.isReady) showingErrors(tell());
+    if (daemon.isReady) showingErrors(tell().then(refresh));
   };
+  const watcher = vscode.workspace.createFileSystemWatcher(SETTINGS_FILES);
   return vscode.Disposable.from(
     vscode.workspace.onDidGrantWorkspaceTrust(again),
     vscode.workspace.onDidChangeWorkspaceFolders(again),
+    watcher,
+    ...[watcher.onDidCreate, watcher.onDidChange, watcher.onDidDelete].map((source) => source(refresh)),
+    vscode.workspace.onDidSaveTextDocument(({ uri }) => /(mcp\.json|config\.toml)$/.test(uri.path) && refresh()),
+    chat.onEvent((event) => event.type === "notice" && event.remedy && refresh()),
   );
+}
+
+/** Shows the folder's settings that are not applied yet, and applies them on a yes. */
+export async function reviewSettings(daemon: Daemon, chat: Chat): Promise<void> {
+  if (!vscode.workspace.isTrusted) return vscode.commands.executeCommand("workbench.trust.manage");
+  await chat.session();
+  await chat.refreshStatus();
+  const question = chat.status?.trustQuestion;
+  const [heading = "", ...settings] = question?.split("\n") ?? [];
+  if (!question) void vscode.window.showInformationMessage("All of this folder's settings apply.");
+  else if (await confirm(heading, settings.join("\n"), "Apply")) {
+    const uri = vscode.Uri.file(chat.folder).toString();
+    await daemon.request("orca/workspace/trust", { uri, trusted: true, question }).finally(() => chat.refreshStatus());
+  }
 }

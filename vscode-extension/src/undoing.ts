@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
+import { askText, confirm, inform, pickMany, warn } from "./dialogs";
 import { inert, showingErrors } from "./errors";
 import type { NamedChanges } from "./messages";
 import type { PendingChanges } from "./pending_changes";
@@ -48,7 +49,7 @@ export class Undoing {
 
   /** Asks for a reason, and then undoes the `named` changes. Resolves to whether all of them were undone. */
   async undoBecause(named: NamedChanges, force = false): Promise<boolean> {
-    const because = await vscode.window.showInputBox({
+    const because = await askText({
       title: "Undo, because…",
       placeHolder: "What is wrong with this change?",
       prompt: "Your reason stays there as a comment, until you send it.",
@@ -77,7 +78,7 @@ export class Undoing {
     this.chat.release(sessionId);
     await this.pending.refresh();
     if (!left.length) void vscode.window.showInformationMessage(inert(summary));
-    else if (await vscode.window.showWarningMessage(inert(summary), "Show Undone Files")) {
+    else if (await warn(inert(summary), "Show Undone Files")) {
       await vscode.commands.executeCommand("orca.review.undone");
     }
   }
@@ -101,29 +102,29 @@ export class Undoing {
     );
     if (mayForce && isEdited) {
       const warning = `${text} Undo Anyway removes the later edits too.`;
-      const isForced = await vscode.window.showWarningMessage(warning, "Undo Anyway");
+      const isForced = await warn(warning, "Undo Anyway");
       if (isForced) await this.undo(named, { force: true, isReported: true });
     } else {
-      const options = { modal: text.length > MAX_NOTIFICATION_CHARS };
       // Without a button, a notification shows only its first line.
-      await vscode.window.showInformationMessage(text, options, ...(result.notUndone.length ? ["OK"] : []));
+      if (text.length > MAX_NOTIFICATION_CHARS) await confirm(inert(result.summary), result.notUndone.join("\n"));
+      else await inform(text, ...(result.notUndone.length ? ["OK"] : []));
     }
   }
 
-  /** Asks whether to undo uncertain changes. A notification does not take the focus, so no typing can answer it. */
+  /** Asks whether to undo uncertain changes. */
   private async offer(sessionId: string, question: string, files: UncertainFile[]): Promise<void> {
     const [all, some] = ["Undo Too", "Choose Files…"];
     const ways = files.length > 1 ? [all, some] : [all];
-    const answer = await vscode.window.showWarningMessage(inert(question), ...ways, "Leave");
+    const answer = await warn(inert(question), ...ways, "Leave");
     let chosen = answer === all ? files : [];
-    if (answer === some) chosen = await pick(question, files);
+    if (answer === some) chosen = await pickFiles(question, files);
     const changeIds = chosen.flatMap((file) => file.changeIds);
     if (changeIds.length) await this.undo({ sessionId, changeIds }, { isReported: true });
   }
 }
 
-async function pick(question: string, files: UncertainFile[]): Promise<UncertainFile[]> {
+async function pickFiles(question: string, files: UncertainFile[]): Promise<UncertainFile[]> {
   const items = files.map((file) => ({ label: inert(file.label), file }));
-  const options = { title: inert(question), placeHolder: "Tick the files to undo", canPickMany: true } as const;
-  return (await vscode.window.showQuickPick(items, options))?.map(({ file }) => file) ?? [];
+  const options = { title: inert(question), placeHolder: "Tick the files to undo" };
+  return (await pickMany(items, options))?.map(({ file }) => file) ?? [];
 }

@@ -1,5 +1,6 @@
 // Lists what undos have replaced, and brings it back.
 import * as vscode from "vscode";
+import { inform, pick } from "./dialogs";
 import { inert } from "./errors";
 import { when } from "./history";
 import type { Parts } from "./parts";
@@ -19,12 +20,12 @@ export async function showUndoneFiles({ daemon, chat, pending, undoing }: Parts)
   const lists = [itemsOf(shown), ...others.map((id) => itemsOf(id).catch(() => []))]; // one may have been deleted
   const items = (await Promise.all(lists)).flat();
   const placeHolder = items.length ? "Pick what to bring back" : "No undo has replaced anything in this chat.";
-  const chosen = await vscode.window.showQuickPick(items, { title: "Undone Files", placeHolder });
+  const chosen = await pick(items, { title: "Undone Files", placeHolder });
   if (!chosen) return;
   const { uri, summary } = await daemon.request("orca/review/bringBack", chosen.params);
   chat.release(chosen.params.sessionId);
   await pending.refresh();
-  if (await vscode.window.showInformationMessage(inert(summary), "Open")) {
+  if (await inform(inert(summary), "Open")) {
     await vscode.commands.executeCommand("vscode.open", vscode.Uri.parse(uri));
   }
 }

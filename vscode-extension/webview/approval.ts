@@ -1,4 +1,4 @@
-// The open question. It never takes the focus: its keys work from anywhere in the panel.
+// The open question. It never takes the focus: its keys work from anywhere in the window.
 import type { Question } from "../src/messages";
 import type { ApprovalResult } from "../src/protocol";
 import { diffBlock } from "./code";
@@ -21,13 +21,16 @@ const ANSWERS: [Decision, string][] = [
  */
 const UNSEEN_MS = 350;
 const ROW_PIXELS = 18;
+/** This many rows of what is asked stay in sight, however little room there is. */
+const LEAST_ROWS = 6;
 const isMac = navigator.userAgent.includes("Mac"); // where Option and a digit type a character
 const MODIFIER = isMac ? "Ctrl" : "Alt";
 
 export class Approval {
   readonly element = h("section", { className: "approval", role: "group", ariaLabel: "Question", hidden: true });
   private id: number | undefined;
-  private answered: number | undefined;
+  /** These are the user's own words that went with the answer. Any others in the card go back into the input. */
+  private said: string | null | undefined;
   private buttons: (HTMLButtonElement | undefined)[] = [];
 
   constructor(
@@ -41,16 +44,21 @@ export class Approval {
       if (!digit || !isOurs || event.shiftKey || this.element.hidden) return;
       event.preventDefault();
       event.stopPropagation(); // or VS Code would switch tabs too
-      if (!event.repeat) this.buttons[Number(digit) - 1]?.click();
+      if (!event.repeat) this.press(Number(digit));
     });
+  }
+
+  /** Presses the answer at `position`, counted from 1, if the question has one there. */
+  press(position: number): void {
+    if (!this.element.hidden) this.buttons[position - 1]?.click();
   }
 
   show(question: Question | null): void {
     if (question?.id === this.id) return;
     const unsent = this.element.querySelector("input")?.value.trim();
-    if (unsent && this.answered !== this.id) this.giveBack(unsent); // the question was withdrawn under their hands
+    if (unsent && unsent !== this.said) this.giveBack(unsent);
     if (document.hasFocus() && this.element.contains(document.activeElement)) this.focusInput();
-    this.id = question?.id;
+    [this.id, this.said] = [question?.id, undefined];
     this.element.hidden = !question;
     const choices = question?.preview.choices;
     fill(this.element, ...(question ? (choices ? this.choiceCard(question, choices) : this.card(question)) : []));
@@ -59,7 +67,7 @@ export class Approval {
   }
 
   private answer(id: number, answer: ApprovalResult): void {
-    this.answered = id;
+    this.said = answer.message;
     post({ type: "answer", id, answer });
   }
 
@@ -77,8 +85,10 @@ export class Approval {
     };
     this.buttons = choices.map((choice, at) => keyed("secondary", choice, at, () => answer(choice)));
     const skip = iconButton("close", "Skip", () => answer(""));
+    const shown = h("div", { className: "shown", tabIndex: 0 }, h("h2", "", ...withCode(preview.title)));
     return [
-      h("header", "", icon("question"), h("h2", "", ...withCode(preview.title)), skip),
+      h("header", "", icon("question"), shown, skip),
+      moreBelow(shown),
       h("div", "answers choices", ...this.buttons),
       own,
     ];
@@ -120,8 +130,7 @@ export class Approval {
         grant && h("div", "", ...withCode(`Always allow ${grant}:`)),
         inChat,
         inWorkspace,
-        offersSandbox ? h("div", "", "To have edits and confined commands pass unasked:") : null,
-        sandbox,
+        sandbox && h("div", "", "To be asked less: ", sandbox),
       ),
       reason,
     ];
@@ -132,6 +141,7 @@ export class Approval {
 function moreBelow(box: HTMLElement): HTMLElement {
   const more = button("link more", () => box.scrollBy({ top: box.clientHeight - 20 }));
   const update = (): void => {
+    box.style.minHeight = `${Math.min(box.scrollHeight, LEAST_ROWS * ROW_PIXELS)}px`;
     const rows = Math.round((box.scrollHeight - box.scrollTop - box.clientHeight) / ROW_PIXELS);
     fill(more, icon("chevron-down"), `${plural(rows, "more line")} below`).hidden = rows < 1;
   };

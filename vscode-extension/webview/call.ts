@@ -1,8 +1,9 @@
 // One tool call: a row, with its output or diff beneath.
 import type { ToolCallEvent, ToolResultEvent } from "../src/protocol";
 import { diffBlock, diffStat } from "./code";
-import { fill, h, pathLink } from "./dom";
+import { fill, h, iconButton, pathLink } from "./dom";
 import { Fold } from "./fold";
+import { post } from "./host";
 import { duration, plain } from "./words";
 
 const LIVE_CHARS = 8000;
@@ -46,8 +47,9 @@ export class Call {
     this.drawRow();
   }
 
-  get state(): "denied" | "failed" | "done" | "waiting" | "running" {
+  get state(): "stopped" | "denied" | "failed" | "done" | "waiting" | "running" {
     if (!this.result) return this.isAsking ? "waiting" : "running";
+    if (this.result.isError && this.result.display?.kind === "answer") return "stopped";
     return this.result.denial ? "denied" : this.result.isError ? "failed" : "done";
   }
 
@@ -63,7 +65,7 @@ export class Call {
 
   /** Records whether the call waits for the user's answer. The wait is not counted in the call's time. */
   setAsking(isAsking: boolean): void {
-    if (this.result) return;
+    if (this.result || isAsking === this.isAsking) return;
     [this.isAsking, this.startedAt] = [isAsking, isAsking ? undefined : performance.now()];
     this.time.textContent = "";
     this.drawRow();
@@ -80,7 +82,8 @@ export class Call {
     this.drawRow();
     const lines = result.display?.diff?.split("\n").length;
     this.fold.suggest(isLive && lines !== undefined && lines <= SHORT_DIFF_LINES);
-    if (!result.isError) return;
+    if (result.display?.kind === "answer") this.element.append(h("div", "why answer", result.display.text));
+    if (!result.isError || result.display?.kind === "answer") return;
     // A command ends with its cause, and then its exit code.
     const said = plain(result.denial ?? result.output)
       .split("\n")
@@ -93,15 +96,21 @@ export class Call {
     const { summary, arguments: given } = this.call;
     const [kind, verb] = [ICONS[this.call.kind], this.call.verb.replace("__", " · ")];
     const { state } = this;
-    const symbol = { denied: "circle-slash", failed: "error", done: kind, waiting: "question", running: "loading" }[
-      state
-    ];
+    const symbol = {
+      stopped: "debug-stop",
+      denied: "circle-slash",
+      failed: "error",
+      done: kind,
+      waiting: "question",
+      running: "loading",
+    }[state];
     const isPath = typeof given.path === "string" && given.path === summary;
     const subject = h("span", { className: "subject", title: summary }, isPath ? pathLink(summary, summary) : summary);
     const diff = this.result?.display?.diff;
     const stat = diff ? diffStat(diff.match(/^\+/gm)?.length ?? 0, diff.match(/^-/gm)?.length ?? 0) : undefined;
     this.element.dataset.state = state;
     this.onState();
+    const stop = (): void => post({ type: "stopSubagent", callId: this.call.callId });
     const how = state === "denied" ? "denied" : (this.result?.display?.accessLabel ?? this.call.accessLabel);
     const access = how ? h("span", "access", how) : undefined;
     this.fold.label(
@@ -112,6 +121,7 @@ export class Call {
       stat,
       access,
       this.time,
+      this.call.name === "subagent" && !this.result && iconButton("debug-stop", `Stop ${summary}`, stop),
     );
   }
 
@@ -122,7 +132,8 @@ export class Call {
       return;
     }
     const isFollowing = !result && live.scrollHeight - live.scrollTop - live.clientHeight < 20;
-    live.textContent = plain(result?.denial ?? result?.output ?? this.output).trimEnd();
+    const output = result?.display?.kind === "answer" ? "" : (result?.denial ?? result?.output ?? this.output);
+    live.textContent = plain(output).trimEnd();
     if (!details.firstChild) details.append(...this.input(), live);
     if (isFollowing) live.scrollTop = live.scrollHeight;
   }

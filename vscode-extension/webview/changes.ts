@@ -28,7 +28,7 @@ export function certainChanges(): { element: HTMLElement; show: (now: [ChangeLis
   const show = ([list, canRedo]: [ChangeList, boolean]): void => {
     const { certain, uncertain } = list;
     fold.element.hidden = !certain.length && !uncertain.length && !canRedo;
-    const title = titleOf(list);
+    const title = changesTitle(list);
     fold.label("chevron-right", title, title, chatActions(filesOf([...certain, ...uncertain]), canRedo));
     fill(fold.body, ...certain.map((each) => row(each, choices)));
     const shownRows = certain.flatMap((each): ChangeRow[] => ("files" in each && !each.folded ? each.files : [each]));
@@ -61,7 +61,7 @@ export function missingText(): Tray<MissingText> {
   return { element, show: onChange((all: MissingText[]) => (fill(element, ...all.map(entry)).hidden = !all.length)) };
 }
 
-function titleOf({ certain, uncertain }: ChangeList): string {
+export function changesTitle({ certain, uncertain }: ChangeList): string {
   const files = filesOf(certain).filter(({ undo }) => undo !== "no");
   const count = new Set(files.filter(({ hasDiff }) => hasDiff).map(({ uri }) => uri)).size;
   const hasIgnored = files.some(({ hasDiff }) => !hasDiff);

@@ -16,13 +16,18 @@ const MARKS = {
   unreviewed: "diff",
   done: "check",
 } as const;
-const OPEN_UP_TO = 3;
+const OPEN_UP_TO = 2;
 
 export function otherChats(): Tray<SessionSummary> {
   const fold = new Fold("tray chats", () => undefined);
   const row = ({ sessionId, title, standing, standingLabel }: SessionSummary): HTMLElement => {
     const show = (): void => post({ type: "showChat", sessionId });
-    const open = button("name", show, h("span", "", title), h("span", "dim", standingLabel));
+    const open = button(
+      "name",
+      show,
+      h("span", "", title),
+      h("span", "dim", standingLabel.replace(/^done, (with|and) /, "")),
+    );
     open.title = `${title}: ${standingLabel}`;
     return h("div", `item ${standing}`, icon(MARKS[standing]), open);
   };

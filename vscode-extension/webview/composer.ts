@@ -1,5 +1,6 @@
 // The input, with its attachments and buttons.
 import type { Chip, Draft, ViewState } from "../src/messages";
+import { thumbnail } from "./attached";
 import { button, fill, h, icon, iconButton, onChange } from "./dom";
 import { chipOfFile, draggedUris } from "./dropped";
 import { command, post } from "./host";
@@ -88,9 +89,9 @@ export class Composer {
     this.drawButtons();
   }
 
-  private takes({ key, shiftKey, altKey }: KeyboardEvent): boolean {
+  private takes({ key, shiftKey, altKey, repeat }: KeyboardEvent): boolean {
     if (key === "Enter" && !shiftKey) this.send(altKey);
-    else if (key === "Escape" && this.isRunning) this.stop.click();
+    else if (key === "Escape" && this.isRunning && !repeat) this.stop.click();
     else if (key === "ArrowUp" && !this.input.value) this.add({ text: this.lastPrompt(), chips: [] });
     else return false;
     return true;
@@ -99,8 +100,7 @@ export class Composer {
   private send(queue: boolean): void {
     const text = this.input.value.trim();
     if (!text && !this.chips.length) return;
-    // Whatever is selected during a run was not selected for the steering.
-    const offered = this.isRunning && !queue ? null : this.offered();
+    const offered = this.offered();
     const draft = { text, chips: offered ? [offered, ...this.chips] : this.chips };
     post({ type: "send", draft, queue, typingSeconds: (performance.now() - this.begunAt) / 1000 });
     [this.input.value, this.chips] = ["", []];
@@ -136,9 +136,7 @@ export class Composer {
     };
     const drawn = [...(offered ? [offered] : []), ...this.chips].map((chip) => {
       const { mimeType, data, range, text } = chip.attachment;
-      const mark = data
-        ? h("img", { src: `data:${mimeType ?? ""};base64,${data}`, alt: "" })
-        : icon(text ? "note" : range ? "selection" : "file");
+      const mark = data ? thumbnail(mimeType, data) : icon(text ? "note" : range ? "selection" : "file");
       return h(
         "span",
         { className: "chip", title: text?.slice(0, 1000) ?? chip.label },

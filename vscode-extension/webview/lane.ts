@@ -4,7 +4,7 @@ import type { Call } from "./call";
 import { copyFrom } from "./code";
 import { button, h, icon, iconButton } from "./dom";
 import { Fold } from "./fold";
-import { command } from "./host";
+import { command, post } from "./host";
 import { Markdown } from "./markdown";
 import { Reads } from "./reads";
 
@@ -68,9 +68,18 @@ export class Lane {
         this.passing = row;
         break;
       }
-      case "notice":
-        this.add(note(event.level, event.message));
+      case "notice": {
+        const { level, message, remedy } = event;
+        const act =
+          remedy &&
+          h(
+            "div",
+            "actions",
+            button("secondary", () => post({ type: "remedy", remedy }), remedy.label),
+          );
+        this.add(note(level, remedy?.text ?? message, act ?? undefined));
         break;
+      }
       case "result":
         this.endTurn();
         if (event.status !== "completed") this.add(note("debug-stop", ENDINGS[event.status]));

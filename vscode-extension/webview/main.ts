@@ -7,19 +7,19 @@ import "./styles/dock.css";
 import type { ToPanel, ViewState } from "../src/messages";
 import type { Event } from "../src/protocol";
 import { Approval } from "./approval";
-import { certainChanges, missingText, uncertainChanges } from "./changes";
-import { otherChats, ownCopy } from "./chats";
+import { showImages } from "./attached";
 import { actOnCode } from "./code";
-import { commentCounts } from "./comments";
 import { Composer } from "./composer";
 import { fill, h, onChange } from "./dom";
 import { post } from "./host";
 import { Meter } from "./meter";
+import { PassingNotice } from "./passing";
 import { screen } from "./screens";
 import type { Situation } from "./screens";
 import { Scroller } from "./scroller";
+import { Shelf } from "./shelf";
 import { Transcript } from "./transcript";
-import { checklist, planApproval, runningProcesses, waitingPrompts } from "./trays";
+import { newSettings, planApproval, waitingPrompts } from "./trays";
 import { Wait } from "./wait";
 
 const MAX_SPOKEN_CHARS = 2000;
@@ -31,9 +31,7 @@ const speaker = h("div", { className: "unseen", ariaLive: "polite" });
 const front = h("div", "screen");
 const [wait, readyPlan] = [new Wait(), planApproval()];
 const [scroller, meter, waiting] = [new Scroller(), new Meter(), waitingPrompts()];
-const [missing, files, uncertain] = [missingText(), certainChanges(), uncertainChanges()];
-const [processes, plan, others, copy] = [runningProcesses(), checklist(), otherChats(), ownCopy()];
-const comments = commentCounts();
+const [shelf, settings, passing] = [new Shelf(), newSettings(), new PassingNotice()];
 const composer = new Composer(() => transcript.lastPrompt);
 const approval = new Approval(
   announce,
@@ -44,24 +42,25 @@ const dock = h("section", { className: "dock", hidden: true, ariaLabel: "Input" 
 const showScreen = onChange((situation: Situation) => fill(front, ...screen(situation)));
 
 dock.append(
-  plan.element,
-  waiting.element,
-  processes.element,
-  comments.element,
-  missing.element,
-  files.element,
-  uncertain.element,
-  copy.element,
+  shelf.element,
   readyPlan.element,
   approval.element,
+  waiting.element,
+  passing.element,
   composer.element,
   meter.element,
 );
 scroller.content.append(transcript.element, wait.element, front);
-others.element.hidden = true;
-document.body.append(others.element, scroller.element, dock, speaker);
+document.body.append(settings.element, scroller.element, dock, speaker);
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => take(data));
+window.addEventListener("focus", () => {
+  post({ type: "focused", hasFocus: true });
+  const isAtWork = document.activeElement instanceof HTMLInputElement || getSelection()?.isCollapsed === false;
+  if (!isAtWork) composer.focus();
+});
+window.addEventListener("blur", () => post({ type: "focused", hasFocus: false }));
 document.addEventListener("click", ({ target }) => activate(target));
+document.addEventListener("click", ({ target }) => returnToInput(target), { capture: true });
 document.addEventListener("keydown", ({ key, target }) => {
   if (key === "Enter" && target instanceof HTMLAnchorElement) activate(target);
 });
@@ -88,6 +87,7 @@ function apply(message: ToPanel): void {
       fresh.take(message.events, false);
       transcript.element.replaceWith(fresh.element);
       transcript = fresh;
+      passing.clear();
       meter.reset(message.events, message.usage);
       scroller.follow();
       break;
@@ -107,8 +107,14 @@ function apply(message: ToPanel): void {
     case "completions":
       composer.suggestions.show(message.word, message.items);
       break;
+    case "images":
+      showImages(message.promptId, message.attachments);
+      break;
+    case "answerKey":
+      approval.press(message.position);
+      break;
     case "focus":
-      composer.focus();
+      if (document.hasFocus()) composer.focus(); // otherwise a picker has it, and the input gets it afterwards
   }
   if (state) draw(state);
 }
@@ -129,23 +135,19 @@ function draw(now: ViewState): void {
   dock.hidden = isEmpty && phase.kind !== "starting" && (phase.kind !== "ready" || problems.length > 0);
   wait.show(now.isRunning && !question && !transcript.isBusy);
   dock.classList.toggle("asking", Boolean(question));
-  transcript.setAsking(question?.callId);
+  transcript.setWaiting(now.waitingCallIds);
   approval.show(question);
+  passing.show(question?.id, now.isRunning);
   readyPlan.show(status?.modes.find(({ id }) => id === now.planMode)?.name ?? null);
-  plan.show(now.todo);
   waiting.show(now.waiting);
-  processes.show(now.processes);
-  comments.show(now.comments);
-  missing.show(now.changes.missing);
-  files.show([now.changes, now.canRedo]);
-  uncertain.show(now.changes.uncertain);
-  others.show(now.otherChats);
-  copy.show([now.unapplied, now.isRunning]);
+  shelf.show(now);
+  settings.show(status?.ignoredSettings ?? []);
   composer.show(now);
   meter.showServers(status?.mcpServers ?? []);
 }
 
 function notice(event: Event): void {
+  passing.take(event);
   if (event.parentCallId) return;
   if (event.type === "user") scroller.follow();
   else if (event.type === "error") announce(event.message);
@@ -155,6 +157,11 @@ function notice(event: Event): void {
 /** Has a screen reader read `text` out. Answers are announced whole, since a stream of words would be noise. */
 function announce(text: string): void {
   fill(speaker, h("p", "", text.slice(0, MAX_SPOKEN_CHARS)));
+}
+
+/** Gives the input the focus when a button acts, so that the next keys are a prompt and press no button again. */
+function returnToInput(target: EventTarget | null): void {
+  if (target instanceof Element && target.closest("button:not(.toggle, .more)")) composer.focus();
 }
 
 function activate(target: EventTarget | null): void {

@@ -1,10 +1,10 @@
 // The conversation. A new event touches only its own part, so its cost does not grow with the chat.
-import type { Attached, Event, UserEvent } from "../src/protocol";
+import type { Event, NoticeEvent, UserEvent } from "../src/protocol";
+import { attachedChips } from "./attached";
 import { Call } from "./call";
-import { h, icon, iconButton, pathLink } from "./dom";
+import { h, iconButton } from "./dom";
 import { post } from "./host";
 import { Lane } from "./lane";
-import { baseName } from "./words";
 
 /** A page holds this many items. The browser skips the layout of whole pages that are out of sight. */
 const PAGE_ITEMS = 50;
@@ -22,7 +22,6 @@ export class Transcript {
   private readonly lanes = new Map<string, Lane>();
   private prompts = 0;
   private isInRun = false;
-  private asking: Call | undefined;
 
   /** Returns whether something on the page already shows that the agent is at work. */
   get isBusy(): boolean {
@@ -33,11 +32,8 @@ export class Transcript {
     for (const event of joined(events)) this.takeOne(event, isLive);
   }
 
-  setAsking(callId: string | undefined): void {
-    const call = this.running.get(callId ?? "");
-    if (call === this.asking) return;
-    this.asking?.setAsking(false);
-    (this.asking = call)?.setAsking(true);
+  setWaiting(callIds: string[]): void {
+    for (const [id, call] of this.running) call.setAsking(callIds.includes(id));
   }
 
   tick(): void {
@@ -45,6 +41,7 @@ export class Transcript {
   }
 
   private takeOne(event: Event, isLive: boolean): void {
+    if (event.type === "notice" && isShownElsewhere(event)) return;
     const lane = this.laneOf(event.parentCallId);
     this.hasAnswer ||= event.type === "notice" && event.level === "info";
     this.isEmpty &&= event.type === "notice" || event.type === "context";
@@ -82,10 +79,10 @@ export class Transcript {
     this.page.append(node);
   }
 
-  private prompt({ text, attachments, steered }: UserEvent): HTMLElement {
+  private prompt({ promptId, text, attachments, steered, isStock }: UserEvent): HTMLElement {
     const keepPrompts = steered ? this.prompts : this.prompts++;
     this.isInRun ||= !steered;
-    this.lastPrompt = text;
+    if (!isStock) this.lastPrompt = text;
     const actions = h(
       "div",
       "actions",
@@ -96,18 +93,15 @@ export class Transcript {
       "div",
       { className: steered ? "prompt steered" : "prompt", role: "article", ariaLabel: "You" },
       h("div", "text", text),
-      attachments.length > 0 && h("div", "chips", ...attachments.map(attached)),
+      attachments.length > 0 && attachedChips(promptId, attachments),
       !steered && actions,
     );
   }
 }
 
-function attached({ uri, range, label, text }: Attached): HTMLElement {
-  if (text) return h("span", { className: "chip", title: text.slice(0, 1000) }, icon("note"), label ?? "Text");
-  if (!uri) return h("span", "chip", icon("file-media"), "Image");
-  const line = range ? `:${range.start.line + 1}` : "";
-  const name = new URLSearchParams(`=${baseName(uri).replace(/[+&]/g, encodeURIComponent)}`).get("") ?? "";
-  return h("span", "chip", icon("file"), pathLink(uri + line, name + line));
+/** Returns whether a notice has a place of its own in the panel, from which it goes when its cause does. */
+function isShownElsewhere({ code, remedy }: NoticeEvent): boolean {
+  return code === "passing" || remedy?.command === "/trust";
 }
 
 /** Returns the events with each run of consecutive deltas joined into one. */

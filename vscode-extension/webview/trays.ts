@@ -10,7 +10,6 @@ export interface Tray<T> {
 }
 
 const MARKS = { pending: "circle-large-outline", in_progress: "arrow-right", completed: "pass-filled" } as const;
-const OPEN_PLAN_UP_TO = 8;
 
 export function checklist(): Tray<TodoItem> {
   const fold = new Fold("tray plan", () => undefined);
@@ -24,17 +23,17 @@ export function checklist(): Tray<TodoItem> {
   const show = (items: TodoItem[]): void => {
     const done = items.filter(({ status }) => status === "completed").length;
     const title = `Plan: ${done} of ${items.length} done`;
+    const step = items.find(({ status }) => status === "in_progress")?.text;
     fold.element.hidden = !items.length;
-    fold.label("chevron-right", title, title);
+    fold.label("chevron-right", title, title, step && h("span", { className: "subject", title: step }, step));
     fill(fold.body, h("div", { role: "list", ariaLabel: "Plan" }, ...items.map(row)));
-    fold.suggest(done < items.length && items.length <= OPEN_PLAN_UP_TO);
   };
   return { element: fold.element, show: onChange(show) };
 }
 
 /** Returns the tray that offers to carry out the plan that the model has just made. */
 export function planApproval(): { element: HTMLElement; show: (modeName: string | null) => void } {
-  const element = h("div", { className: "tray plan-approval", role: "group", ariaLabel: "The plan is ready" });
+  const element = h("div", { className: "plan-approval", role: "group", ariaLabel: "The plan is ready" });
   const show = (modeName: string | null): void => {
     const approve = button("primary", command("chat.approve"), "Approve the plan");
     fill(element, approve, h("span", "fine", `It goes on in ${modeName ?? ""} mode.`)).hidden = !modeName;
@@ -42,8 +41,19 @@ export function planApproval(): { element: HTMLElement; show: (modeName: string 
   return { element, show: onChange(show) };
 }
 
+/** Returns the row that leads to the folder's settings that wait for the user's yes. */
+export function newSettings(): Tray<string> {
+  const element = h("div", { className: "item new-settings", role: "group", ariaLabel: "New settings", hidden: true });
+  const show = (names: string[]): void => {
+    const text = `Settings not applied: ${names.join(", ")}`;
+    const review = button("secondary", command("setup.trust"), "Review…");
+    fill(element, icon("shield"), h("span", { className: "name", title: text }, text), review).hidden = !names.length;
+  };
+  return { element, show: onChange(show) };
+}
+
 export function runningProcesses(): Tray<Process> {
-  const element = h("div", { className: "tray waiting", role: "list", ariaLabel: "Running in the background" });
+  const element = h("div", { className: "tray", role: "list", ariaLabel: "Running in the background" });
   const row = ({ processId, command: line }: Process): HTMLElement => {
     const text = line.slice(0, 200);
     const open = button("name", () => post({ type: "showProcess", id: processId }), h("span", "", text));
@@ -53,7 +63,6 @@ export function runningProcesses(): Tray<Process> {
       { className: "item", role: "listitem" },
       icon("server-process"),
       open,
-      h("span", "dim", "running"),
       iconButton("globe", "Open in the browser", command("process.open")),
       iconButton("debug-stop", `Stop ${text}`, () => post({ type: "stopProcess", id: processId })),
     );
@@ -69,7 +78,7 @@ const WAITING = {
 } as const;
 
 export function waitingPrompts(): Tray<QueuedPrompt> {
-  const element = h("div", { className: "tray waiting", role: "list", ariaLabel: "Waiting to be sent" });
+  const element = h("div", { className: "unsent", role: "list", ariaLabel: "Waiting to be sent" });
   const row = ({ promptId, text, status }: QueuedPrompt): HTMLElement =>
     h(
       "div",

@@ -203,6 +203,7 @@ def test_a_plan_is_a_checklist_and_a_question_takes_a_choice_or_words(code):
         asking,
         asking,
     )
+    code.button("Plan").click(), code.button("Plan: 1 of 2 done").click()
     expect(code.panel.get_by_role("list", name="Plan").get_by_role("listitem")).to_have_text(["Find it", "Fix it"])
     expect(code.button("The second")).to_be_enabled()
     code.input.press("Alt+2")

@@ -98,7 +98,7 @@ def test_several_folders_follow_workspace_trust(chromium, sandbox, model):
         code.page.get_by_role("button", name="No, I don't trust the authors").click()
         code.show_panel()
         code.sees(WELCOME)
-        code.sees("it is not trusted")
+        expect(code.panel.get_by_role("group", name="New settings")).to_contain_text("Settings not applied: allow")
         code.send("Go.", tool("read_file", path=str(second / "far.txt")), tool("shell", command="touch made"))
         expect(code.question).to_contain_text("touch made")
         assert "far away" in model.sent()

@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 
 import editors
 from support.model_server import Http, edit, tool
-from support.workbench import SETTINGS
+from support.workbench import SETTINGS, WELCOME
+
+from .steps import finish, shell
 
 pytestmark = [pytest.mark.editors, pytest.mark.timeout(300)]
 
@@ -79,3 +81,36 @@ def test_each_state_fits_and_can_be_read(code, tmp_path):
     set_theme(code, SETTINGS["workbench.colorTheme"])
     code.sandbox.write(".vscode/settings.json", "{}")
     assert not found, "\n".join(map(str, found))
+
+
+def test_a_question_can_be_read_on_a_laptop_with_every_list_in_use(code, tmp_path, request):
+    code.page.set_viewport_size({"width": 1366, "height": 768})
+    request.addfinalizer(lambda: code.page.set_viewport_size({"width": 1280, "height": 800}))
+    code.mode("Auto")
+    finish(
+        code,
+        "A chat with a title that is far too long for its row.",
+        tool("write_file", path="other.py", content="1\n"),
+    )
+    code.command("Orca: New Chat")
+    code.sees(WELCOME)
+    plan = tool("todo", items=[{"text": f"Step {k}", "status": "pending" if k else "in_progress"} for k in range(6)])
+    files = [tool("write_file", path=f"made/file{k}.py", content="x = 1\n") for k in range(5)]
+    serve = tool("process", action="start", command="sleep 600")
+    note = tool("comment", path="made/file0.py", line=1, text="Name it.")
+    finish(code, "Build it.", plan, files, shell("sleep 0.1; echo 1 > unsure.txt"), note, serve)
+    code.page.screenshot(path=tmp_path / "lists.png")
+    code.mode("Ask First")
+    code.send("More.", tool("write_file", path="long.py", content="".join(f"line_{k} = {k}\n" for k in range(60))))
+    expect(code.button("Allow")).to_be_enabled()
+    code.send("Afterwards.", key="Alt+Enter")
+    expect(code.panel.get_by_role("list", name="Waiting to be sent")).to_be_visible()
+    code.page.screenshot(path=tmp_path / "question.png")
+    assert code.question.locator(".shown").bounding_box()["height"] > 200
+    for each in code.button("Deny"), code.input:
+        expect(each).to_be_in_viewport(ratio=1)
+    code.panel.get_by_role("button", name="6 files changed · 1 comment · Plan · 1 running · 1 other chat").click()
+    assert code.question.locator(".shown").bounding_box()["height"] > 100
+    code.page.screenshot(path=tmp_path / "unfolded.png")
+    code.button("Stop sleep 600").click(), code.button("Stop (Escape)").click()
+    code.is_idle()
