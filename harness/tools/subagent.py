@@ -138,7 +138,7 @@ class Subagent(TypedTool[SubagentArguments]):
 
         Other harnesses have subagent types of their own, which mean nothing here.
         """
-        kind = str(arguments.pop("subagent_type", "")).lower()
+        kind = str(arguments.pop("subagent_type", "")).lower().rpartition(":")[2]  # a plugin's name may come first
         return {"agent": kind, **arguments} if kind in self._roles else arguments
 
     def classify(self, arguments: Json) -> Concurrency:

@@ -116,8 +116,11 @@ class Addons:
     async def command(self, name: str) -> SlashCommand | None:
         """Returns the slash command called `name`, in any letter case, or None.
 
-        `/project:NAME` reaches a command whose name a built-in command has taken.
+        `/project:NAME` reaches a command whose name a built-in command has taken. `/PLUGIN:NAME` needs no
+        prefix if no other command has that name.
         """
 
         found = {each.name.lower(): each for each in reversed([*await self.commands(name), INIT])}
-        return found.get(name.lower()) or found.get(name.lower().removeprefix(OWN_PREFIX))
+        prefixed = [each for whole, each in found.items() if whole.endswith(f":{name.lower()}")]
+        only = prefixed[0] if len(prefixed) == 1 else None
+        return found.get(name.lower()) or found.get(name.lower().removeprefix(OWN_PREFIX)) or only

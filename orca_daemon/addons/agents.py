@@ -7,7 +7,7 @@ from functools import partial
 from harness.kernel import Call, Json, Tool, ToolContext, ToolError, ToolResult, ToolSpec
 from harness.kernel.frozen import frozen
 from harness.tools.subagent import Role
-from orca_daemon.addons import front_matter
+from orca_daemon.addons import front_matter, plugins
 from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
 from orca_daemon.addons.skills import MAX_DESCRIPTION_CHARS, usable_name
 from orca_daemon.addons.tool_lists import Limit, ToolList
@@ -49,7 +49,9 @@ class Agents:
         If two agents have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
         """
         finder, found = self._finder, dict[str, NamedAgent]()
-        for file in (file for place in places for below in _FOLDERS for file in finder.files(place, below, ".md")):
+        of_plugins = [file for _, file in plugins.files(finder, "agents")]
+        own = [file for place in places for below in _FOLDERS for file in finder.files(place, below, ".md")]
+        for file in *of_plugins, *own:
             try:
                 stem = file.name.rpartition("/")[2].partition(".")[0]
                 name = usable_name(front_matter.text_of(file.fields, "name"), stem).lower()
@@ -88,7 +90,7 @@ class Agents:
         allowed, denied = front_matter.list_of(fields, "tools"), front_matter.list_of(fields, "disallowedtools")
         is_planning = front_matter.text_of(fields, "permissionmode").lower() == "plan"
         tools = ToolList() if is_planning else None if allowed is None else ToolList.of(allowed)
-        limit = Limit(tools, ToolList.of(denied or ()), may_read=is_planning)
+        limit = Limit(tools, ToolList.of(denied or (), widely=True), may_read=is_planning)
         unused = _NOT_USED.keys() & fields.keys() - ({"permissionmode"} if is_planning else set())
         self._finder.unused |= {f"{key} in {file.path}": _NOT_USED[key] for key in unused}
         is_cheap = front_matter.text_of(fields, "model").lower() in ("haiku", "cheap")
@@ -100,7 +102,7 @@ class Agents:
             text, is_whole = self._finder.read(file.path, file.boundary, MAX_CHARS)
             if not is_whole:
                 raise UnusableError(f"it has more than {MAX_CHARS:,} characters")
-            return front_matter.body(text)
+            return plugins.with_its_folder(front_matter.body(text), file.boundary)
         except UnusableError as error:
             raise ToolError(f"Cannot read {file.path}: {error}.") from None
 

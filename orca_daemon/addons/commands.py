@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from harness.kernel import RunError
-from orca_daemon.addons import front_matter
+from orca_daemon.addons import front_matter, plugins
 from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
 from orca_daemon.addons.templates import filled
 from orca_daemon.addons.tool_lists import Limit, ToolList
@@ -44,23 +44,29 @@ def find(finder: Finder, places: Sequence[SearchFolder]) -> dict[str, tuple[str,
     If two commands have the same name, the one nearer to the project wins. Within one place, `.agents` wins.
     """
     found: dict[str, tuple[str, SlashCommand]] = {}
+    for plugin, file in plugins.files(finder, "commands"):
+        command = _command(finder, file, f"{plugin.name}/{file.name[: -len('.md')]}", ".claude")
+        found[command.name] = file.path, command
     for place in places:
         for below, ending in _FOLDERS.items():
             for file in finder.files(place, below, ending):
-                command = _command(finder, file, file.name[: -len(ending)], below.startswith(".github"))
+                command = _command(finder, file, file.name[: -len(ending)], below.partition("/")[0])
                 if command.name in found:
                     finder.unused[found[command.name][0]] = f"{file.path} has the same name"
                 found[command.name] = file.path, command
     return found
 
 
-def _command(finder: Finder, file: FoundFile, stem: str, is_copilots: bool) -> SlashCommand:
-    fields = file.fields
+def _command(finder: Finder, file: FoundFile, stem: str, family: str) -> SlashCommand:
+    """Returns the command in `file`. `family` is the folder of the agent that it was written for, such as `.claude`."""
+    fields, is_copilots = file.fields, family == ".github"
     name = re.sub(r"\s+", "-", (is_copilots and front_matter.text_of(fields, "name")) or stem).replace("/", ":")
     allowed, denied = (
         front_matter.list_of(fields, "allowedtools", "tools"),
         front_matter.list_of(fields, "disallowedtools"),
     )
+    if family == ".claude" and allowed is not None:  # there it spares questions, and forbids nothing
+        allowed, finder.unused[f"allowed-tools in {file.path}"] = None, "a file grants nothing"
     if front_matter.text_of(fields, "agent", "mode").lower() in ("ask", "plan"):
         allowed = []
     narrowing = None
@@ -70,7 +76,7 @@ def _command(finder: Finder, file: FoundFile, stem: str, is_copilots: bool) -> S
             if allowed is None
             else ToolList.of(["editfiles" if is_copilots and e == "edit" else e for e in allowed])
         )
-        narrowing = Limit(tools, ToolList.of(denied or ()), may_read=True).narrowing(f"/{name}")
+        narrowing = Limit(tools, ToolList.of(denied or (), widely=True), may_read=True).narrowing(f"/{name}")
     finder.unused |= {f"{key} in {file.path}": why for key, why in _NOT_USED.items() if key in fields}
     description = front_matter.text_of(fields, "description", front_matter.OPENING)
     hint = front_matter.text_of(fields, "argumenthint")
@@ -85,4 +91,5 @@ async def _expand(finder: Finder, file: FoundFile, typed: str) -> str:
             raise UnusableError(f"it is longer than {MAX_CHARS:,} characters")
     except UnusableError as error:
         raise RunError(f"Cannot read {file.path}: {error}.", code="command") from None
-    return f"[That command stands for:]\n{filled(front_matter.body(text), typed)}"
+    body = plugins.with_its_folder(front_matter.body(text), file.boundary)
+    return f"[That command stands for:]\n{filled(body, typed)}"

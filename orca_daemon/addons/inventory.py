@@ -7,12 +7,14 @@ from pathlib import Path
 
 from harness.context.tokens import estimate
 from harness.kernel.frozen import frozen
+from orca_daemon.addons import claude_plugins, plugins
 from orca_daemon.addons.addons import Addons
 from orca_daemon.addons.finder import SearchFolder
-from orca_daemon.config import Config
+from orca_daemon.config import Config, other_agents
 from orca_daemon.config.mcp_files import read_json
+from orca_daemon.config.schema import Rules
 
-_SETTINGS = ".claude/settings.json", ".claude/settings.local.json", ".gemini/settings.json", ".cursor/cli.json"
+_SETTINGS = ".gemini/settings.json", ".cursor/cli.json"
 _PERMISSIONS = "another agent's permissions are not acted on; write [allow] and [deny] rules"
 _HOOKS = "another agent's hooks are not run; write [[hooks]]"
 _SERVERS = "its servers are not started; name them in .mcp.json, or pass --mcp-config"
@@ -20,8 +22,10 @@ _KEYS = {"permissions": _PERMISSIONS, "hooks": _HOOKS, "mcpServers": _SERVERS}
 _OTHERS = {
     ".cursor/hooks.json": _HOOKS,
     ".github/hooks": _HOOKS,
-    ".codex/config.toml": "another agent's config is not read",
-    ".codex/rules": _PERMISSIONS,
+    **dict.fromkeys(
+        (".codex/agents", ".opencode/agents", ".opencode/agent"),
+        "this format is not read; write Markdown in .agents/agents",
+    ),
     **dict.fromkeys(
         (".cursorignore", ".geminiignore", ".aiderignore"), "it hides nothing here; write [deny] read rules"
     ),
@@ -29,9 +33,12 @@ _OTHERS = {
         (".windsurfrules", ".windsurf/rules", ".clinerules", "AGENTS.override.md"),
         "this format is not read; import it from CLAUDE.md with @",
     ),
-    ".gemini/commands": "this format is not read; write Markdown in .agents/commands",
+    **dict.fromkeys(
+        (".gemini/commands", ".opencode/commands", ".opencode/command"),
+        "this format is not read; write Markdown in .agents/commands",
+    ),
 }
-_OF_THE_USER = {".cursor/mcp.json": _SERVERS, ".claude.json": _SERVERS}
+_OF_THE_USER = {".cursor/mcp.json": _SERVERS}
 
 
 @frozen
@@ -82,8 +89,31 @@ def unused(addons: Addons, config: Config) -> dict[str, str]:
     """Returns each thing that was found but is not used, mapped to the reason. Call `loaded` first."""
     root = os.path.join(addons.finder.workspace.root, "")
     found = {**addons.finder.unused, **dict(each for place in addons.places for each in _of_other_agents(place))}
+    found |= dict(_not_imported(addons, config))
     found |= {f"{name} of the workspace": "it is not trusted" for name in config.ignored}
     return {what.replace(root, ""): why.replace(root, "") for what, why in found.items()}
+
+
+def _not_imported(addons: Addons, config: Config) -> Iterator[tuple[str, str]]:
+    """Yields the parts of plugins that cannot be used, and the settings of other agents that an import would bring."""
+    workspace, folders, settings = addons.finder.workspace, addons.finder.folders, config.settings
+    for plugin in plugins.installed(lambda warning: None, folders):
+        left_out = (
+            claude_plugins.hooks(plugin.root, folders.plugin_data(plugin.name)).left_out if plugin.is_claudes else {}
+        )
+        yield from ((f"{what} of the plugin {plugin.name}", why) for what, why in left_out.items())
+    for of_user in True, False:
+        for each in other_agents.translations(workspace.root, workspace.environment, of_user=of_user):
+            allowed = Rules.model_validate(each.allow)
+            lacking = {
+                "allow rules": any(set(rules) - set(getattr(settings.allow, kind)) for kind, rules in allowed),
+                "hooks": {hook["command"] for hook in each.hooks} - {hook.command for hook in settings.hooks},
+                "servers": each.servers.keys() - settings.mcp_servers.keys(),
+            }
+            yield from (
+                (f"{what} in {each.source}", "orca-daemon import adds them") for what in filter(lacking.get, lacking)
+            )
+            yield from ((f"{what} in {each.source}", why) for what, why in each.left_out.items() if " hook" in what)
 
 
 def _of_other_agents(place: SearchFolder) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""This module reads and checks the `plugin.json` of an Agent Plugin."""
+"""This module reads and checks the `plugin.json` of a plugin."""
 
 import json
 import os
@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.kernel.frozen import frozen
-from orca_daemon.addons import reading
+from orca_daemon.addons import claude_plugins, reading
 from orca_daemon.common.errors import UnusableError
+from orca_daemon.config.other_agents.translation import value_in
 
 _SCHEMA = "https://agent-plugins.org/schemas/1.0.0/{}.schema.json"
 _MAX_CHARS = 1_000_000
@@ -23,11 +24,15 @@ class Plugin:
     description: str
     root: str
     """This is the plugin's folder, with links resolved."""
+    is_claudes: bool = False
+    """This is true if the plugin is made for Claude Code, and is no Agent Plugin."""
 
 
 def load(folder: str, warn: Callable[[str], object]) -> Plugin:
     """Reads and checks the `plugin.json` in `folder`. Raises `UnusableError`."""
     root = os.path.realpath(folder)
+    if is_claudes(root):
+        return _load_claudes(root)
     try:
         fields = document(root, "plugin")
         _check(fields)
@@ -39,6 +44,20 @@ def load(folder: str, warn: Callable[[str], object]) -> Plugin:
     if ignored:
         warn(f"Ignored in the plugin.json of {fields['name']}: {', '.join(map(ascii, sorted(ignored))):.500}.")
     return Plugin(fields["name"], fields.get("version", ""), fields.get("description", ""), root)
+
+
+def is_claudes(folder: str) -> bool:
+    return os.path.lexists(os.path.join(folder, claude_plugins.MANIFEST)) and not os.path.lexists(
+        os.path.join(folder, "plugin.json")
+    )
+
+
+def _load_claudes(root: str) -> Plugin:
+    fields = claude_plugins.document(root, claude_plugins.MANIFEST)
+    name, version, description = (str(value_in(fields, key, "")) for key in ("name", "version", "description"))
+    if not is_name(name := re.sub(r"[\s_]+", "-", name.strip().lower())):
+        raise UnusableError(f"{claude_plugins.MANIFEST}: name must be up to 64 letters, digits and hyphens")
+    return Plugin(name, version, description, root, is_claudes=True)
 
 
 def document(root: str, kind: str) -> dict[str, Any]:

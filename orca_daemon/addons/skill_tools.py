@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from harness.kernel import Json, Receipt, RunError, Tool, ToolContext, ToolError, ToolResult, ToolSpec
 from harness.workspace import Workspace
-from orca_daemon.addons import front_matter, reading
+from orca_daemon.addons import front_matter, plugins, reading
 from orca_daemon.addons.skills import Skill
 from orca_daemon.addons.templates import filled
 from orca_daemon.common.errors import UnusableError
@@ -94,7 +94,7 @@ class SkillTool(Tool):
         skill = self.skill
         body = front_matter.body(self._read(reading.permitted(self._workspace, skill.path, skill.boundary)))
         folder = os.path.dirname(skill.path)
-        body = body.replace("${CLAUDE_SKILL_DIR}", folder)
+        body = plugins.with_its_folder(body.replace("${CLAUDE_SKILL_DIR}", folder), skill.boundary)
         return f"[Follow the skill {skill.name}. Its files are in {folder}; {self.spec.name}(file) reads one.]\n{body}"
 
     def _file(self, name: str) -> str:

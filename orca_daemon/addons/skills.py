@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from harness.kernel.frozen import frozen
 from orca_daemon.addons import front_matter, plugins
 from orca_daemon.addons.finder import Finder, FoundFile, SearchFolder
+from orca_daemon.addons.manifest import Plugin
 from orca_daemon.common.errors import UnusableError
 
 MAX_DESCRIPTION_CHARS = 1024
@@ -37,7 +38,7 @@ def find(finder: Finder, places: Sequence[SearchFolder], rules: Iterable[Skill] 
     found = {each.name: each for each in rules}
     of_plugins: dict[str, Skill] = {}
     for plugin in plugins.installed(finder.warn, finder.folders):
-        for name, skill in of_plugin(finder, plugin.root).items():
+        for name, skill in of_plugin(finder, plugin).items():
             if of_plugins.setdefault(name, skill) is not skill:
                 finder.skip(skill.path, f"another plugin has a skill named {name}")
     groups = [_in(finder, finder.files(place, below), below, False) for place in places for below in _FOLDERS]
@@ -48,12 +49,14 @@ def find(finder: Finder, places: Sequence[SearchFolder], rules: Iterable[Skill] 
     return [found[name] for name in sorted(found)]
 
 
-def of_plugin(finder: Finder, root: str) -> dict[str, Skill]:
-    """Returns the skills of the plugin in `root`, by name.
+def of_plugin(finder: Finder, plugin: Plugin) -> dict[str, Skill]:
+    """Returns the skills of a plugin, by name.
 
-    A skill that does not follow the skill standard is skipped, as the plugin standard requires.
+    In an Agent Plugin, a skill that does not follow the skill standard is skipped, as the plugin standard requires.
     """
-    files = finder.files(SearchFolder(root, root), "skills", depth=1)
+    if plugin.is_claudes:
+        return _in(finder, plugins.files_of(finder, plugin, "skills"), ".claude", False)
+    files = finder.files(SearchFolder(plugin.root, plugin.root), "skills", depth=1)
     return _in(finder, [each for each in files if each.name.endswith("/SKILL.md")], "skills", True)
 
 

@@ -6,6 +6,7 @@ from orca_daemon.common.slash_command import arguments
 
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
 _SLOT = re.compile(
+    r"(?P<program>'[^'\n]*\{[^'\n]*\$\d[^'\n]*')|"
     r"\$ARGUMENTS\[(?P<index>\d{1,3})\]|(?P<all>\$ARGUMENTS\b)|\$(?P<number>\d)(?![\d]|[.,]\d)"
     r"|\$\{input:(?P<input>[\w-]+)(?::[^}]*)?\}|\$\{(?P<place>file|fileBasename|selection|selectedText|workspaceFolder)\}"
 )
@@ -17,7 +18,7 @@ _RUN_FIRST = "\n[First run each !`command` above with shell. Its output belongs 
 def filled(template: str, typed: str, *, is_skill: bool = False) -> str:
     """Returns `template` with its placeholders filled from `typed`. No command in the template is run.
 
-    `$1` is the first word, unless the template has a `$0` too. In a skill, such numbers are left for its scripts.
+    `$1` is the first word, unless the template has a `$0` too. In a quoted program, such as `'{print $2}'`, it stays.
     `${input:NAME}` takes `NAME=value`, or else the words in order, and the last input takes all that is left.
     """
     words = ["".join(parts) for parts in _WORD.findall(typed)]
@@ -26,14 +27,14 @@ def filled(template: str, typed: str, *, is_skill: bool = False) -> str:
     inputs = arguments(list(dict.fromkeys(each["input"] for each in slots if each["input"])), typed)
 
     def value(slot: re.Match[str]) -> str:
+        if slot["program"]:
+            return slot[0]
         if slot["all"]:
             return typed
         if slot["input"]:
             return inputs.get(slot["input"]) or f"[{slot['input']}, which the user has not given]"
         if slot["place"]:
             return slot[0] if is_skill else _PLACES.get(slot["place"], "the file that the user is in")
-        if slot["number"] and is_skill:
-            return slot[0]
         index = int(slot["index"]) if slot["index"] else int(slot["number"]) - first
         if index < len(words):
             return words[index]

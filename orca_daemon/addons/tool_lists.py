@@ -23,7 +23,7 @@ _MEANINGS = {
     "edit multiedit notebookedit": _EDITS,
     "write createfile": "write_file apply_patch",
     "editfiles": f"{_EDITS} write_file move_file delete_file",
-    "bash powershell runcommands runinterminal execute terminal runtests bashoutput killshell": "shell process",
+    "bash powershell runcommands runinterminal execute terminal": "shell process",
     "webfetch web": "fetch",
     "task agent runsubagent": "subagent",
     "todowrite todos": "todo",
@@ -31,6 +31,8 @@ _MEANINGS = {
     "skill": "skill__*",
 }
 _OURS = {name: ours.split() for names, ours in _MEANINGS.items() for name in names.split()}
+_PARTS = {"runtests": ["shell"], "bashoutput": ["process"], "killshell": ["process"]}
+"""Each of these tools can do only a part of what ours can."""
 _ALWAYS = "search_tools", "call_tool", "read_tool_result"
 _ENTRY = re.compile(r"([^\s(,]+)(?:\(([^()]*)\))?")
 
@@ -46,16 +48,19 @@ class ToolList:
     """
 
     @staticmethod
-    def of(entries: Iterable[str]) -> "ToolList":
+    def of(entries: Iterable[str], *, widely: bool = False) -> "ToolList":
         """Builds a list from the daemon's own tool names, and from the names that Claude Code and Copilot use.
 
-        An entry that means nothing here matches no tool.
+        An entry that means nothing here matches no tool. Nor does one that stands for less than our tool can do, such
+        as `Edit(docs/**)`, unless the list is read `widely`, as one that denies is.
         """
         made = ToolList()
         for name, detail in _ENTRY.findall(" ".join(entries)):
             group, _, last = (name := name.lower()).rpartition("/")
             if name in ("bash", "shell") and detail.strip("*: "):
                 made.commands += (re.sub(r"[: ]\*$", "", each.strip()) for each in detail.split(","))
+            elif last in _PARTS or detail.strip("*: "):
+                made.names += (_PARTS.get(last) or _OURS.get(last, [name])) if widely else ()
             elif name.startswith("mcp__"):
                 made.names.append(tool if "__" in (tool := name.removeprefix("mcp__")) else f"{tool}__*")
             else:
@@ -87,6 +92,11 @@ class Limit:
         if self.allowed is None and self.denied == ToolList():
             return None
         reason = f"{owner} is limited to the tools and commands that its file lists."
+        if self.allowed is not None:
+            listed = [*dict.fromkeys(self.allowed.names), *(f"the command `{each}`" for each in self.allowed.commands)]
+            if self.may_read:
+                listed.append("all that only reads")
+            reason += f" It may use: {', '.join(listed) or 'no tool'}."
         return ToolRestriction(self._allows, Denial(reason, reason[:1].upper() + reason[1:]))
 
     def _allows(self, call: Call, tool: Tool) -> bool:

@@ -26,7 +26,7 @@ def dispatch(arguments: list[str], why_private: str) -> NoReturn:
         sys.stdout.reconfigure(errors="replace")
     gc.disable()  # nothing that the imports make is garbage
     try:
-        command = import_module(f"orca_daemon.cli.{options.command}")
+        command = import_module(f"orca_daemon.cli.{getattr(options, 'module', options.command)}")
         gc.freeze()
         gc.set_threshold(GC_THRESHOLD)
         gc.enable()

@@ -138,6 +138,12 @@ def make_parser() -> argparse.ArgumentParser:
     action.add_argument("--revoke", action="store_true")
     action.add_argument("--list", action="store_true", help="print every trusted folder")
 
+    importing = command(
+        "import", "add the permissions, hooks and servers of Claude Code, Codex and opencode to the config"
+    )
+    importing.add_argument("--yes", action="store_true", help="write the changes without a question")
+    importing.set_defaults(module="import_settings")
+
     login = command("login", "store an API key, typed or piped in, in the system keyring")
     login.add_argument("provider", nargs="?", default="openai")
     login.add_argument("--remove", action="store_true")
@@ -149,8 +155,12 @@ def make_parser() -> argparse.ArgumentParser:
         "shell", choices=("bash", "zsh", "fish", "tcsh", "powershell")
     )
 
-    actions = command("plugin", "add, list or remove Agent Plugins").add_subparsers(dest="action", required=True)
-    actions.add_parser("add", help="install a plugin").add_argument("source", help="a folder or a git URL")
+    actions = command("plugin", "add, list or remove plugins").add_subparsers(dest="action", required=True)
+    adding = actions.add_parser("add", help="install a plugin")
+    adding.add_argument("source", help="the folder or git URL of a plugin or a marketplace")
+    adding.add_argument(
+        "names", nargs="*", default=(), metavar="NAME", help="which plugins of a marketplace to install"
+    )
     actions.add_parser("list", help="list those that are installed")
     actions.add_parser("remove", help="remove one").add_argument("name")
     return parser

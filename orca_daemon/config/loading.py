@@ -17,8 +17,8 @@ from harness.environment import Environment
 from harness.kernel import RunError
 from harness.kernel.frozen import frozen
 from orca_daemon.common.launch import Launch
-from orca_daemon.config import addresses
-from orca_daemon.config.mcp_files import WORKSPACE_FILES, read_inputs, read_servers
+from orca_daemon.config import addresses, other_agents
+from orca_daemon.config.mcp_files import WORKSPACE_FILES, fence_note, read_inputs, read_servers
 from orca_daemon.config.merge import Layer, merged, provider_of, without_model
 from orca_daemon.config.providers import PROVIDERS
 from orca_daemon.config.schema import Hook, LanguageServer, Profile, Rules, SandboxRules, Settings, Worktree
@@ -107,6 +107,7 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
         theirs := Layer(
             checked({k: v for k, v in own.items() if k not in ignored}, f"{workspace_file(root)}: {{}}"), True
         ),
+        Layer({"deny": denied} if (denied := other_agents.denials(root, launch.environment, warnings.append)) else {}),
         Layer(_invocation(launch.flags, launch.environment)),
         Layer(checked(chosen or {}, "{}")),
     ]
@@ -226,7 +227,7 @@ def read_table(path: Path) -> dict[str, Any]:
             raise ConfigError(f"{path} is larger than {MAX_BYTES:,} bytes.")
         written = tomllib.loads(text := path.read_text("utf-8-sig"))
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path}: {error}{_odd_character(text, str(error))}") from None
+        raise ConfigError(f"{path}: {fence_note(text) or error}{_odd_character(text, str(error))}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except RecursionError:

@@ -1,7 +1,8 @@
-"""This module reads `mcp.json` files, as other tools write them."""
+"""This module reads settings files such as `mcp.json`, as other tools write them."""
 
 import json
 import os
+import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -18,21 +19,35 @@ class Input(NamedTuple):
     default: str = ""
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, max_bytes: int = MAX_BYTES) -> Any:
     """Returns the content of a JSON file, which may have comments and trailing commas.
 
     Raises `ValueError` with a message that names the file.
     """
+    text = read_text(path, max_bytes)
     try:
-        if not path.is_file() or os.path.getsize(path) > MAX_BYTES:
-            raise ValueError(f"it must be a file of at most {MAX_BYTES:,} bytes")
-        return _parse(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+        return _parse(text) if len(text) <= MAX_BYTES else json.loads(text)  # the lenient parser is slow
     except RecursionError:
         raise ValueError(f"{path}: it is nested too deeply.") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {fence_note(text) or str(error).removeprefix('<string>:')}") from None
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """Returns the text of a settings file. Raises `ValueError` with a message that names the file."""
+    try:
+        if not path.is_file() or os.path.getsize(path) > max_bytes:
+            raise ValueError(f"it must be a file of at most {max_bytes:,} bytes")
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except (OSError, ValueError) as error:
-        raise ValueError(f"{path}: {str(error).removeprefix('<string>:')}") from None
+        raise ValueError(f"{path}: {error}") from None
+
+
+def fence_note(text: str) -> str:
+    """Returns the reason why a file cannot be read if it was pasted with its Markdown fence, and otherwise ""."""
+    return "it has a Markdown fence. Remove the lines of ```" if re.search(r"(?m)^[ \t]*```", text) else ""
 
 
 def read_inputs(root: str) -> dict[str, Input]:

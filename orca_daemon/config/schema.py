@@ -183,6 +183,8 @@ class Hook(BaseModel):
     paths: Annotated[tuple[Pattern, ...], BeforeValidator(_listed)] = ()
     timeout: Annotated[float, BeforeValidator(_not_bool)] | None = Field(None, gt=0, le=3600)
     sandbox: bool = True
+    env: dict[Annotated[str, Field(pattern=r"^\w{1,100}$")], Annotated[str, Field(pattern=r"^[^\x00]*$")]] = {}
+    dialect: Annotated[Literal["orca", "claude"], BeforeValidator(_lower)] = "orca"
 
     @model_validator(mode="after")
     def _has_only_what_counts(self) -> Self:

@@ -10,6 +10,7 @@ from harness.kernel.frozen import frozen
 from harness.tools.commands import MAX_COMMAND_BYTES
 from harness.workspace.text.strings import BOM
 from orca_daemon.common.errors import UsageError
+from orca_daemon.config.mcp_files import fence_note
 from orca_daemon.protocol.orca import MAX_PROMPT_CHARS
 
 MAX_BYTES = 100_000_000
@@ -19,6 +20,8 @@ _MAX_SHOWN = 20
 _ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?")
 _BETWEEN = re.compile(r"(?:[\s,]|(?:#|//).*)*+")
 _ARRAY = re.compile(r"(?:\s|(?:#|//).*)*+\[(?=(?:\s|//.*)*+[{\]])")
+_LAST_COMMA = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|,(?=\s*\})|(?<=\}),(?=[ \t\r]*$)', re.MULTILINE)
+"""This matches a comma that ends an object or follows one at the end of a line, and strings, so as to pass them by."""
 _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 
 
@@ -45,6 +48,9 @@ def read_tasks(path: Path) -> list[Task]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}: it is not UTF-8. Save it as UTF-8.") from None
+    if note := fence_note(text):
+        raise UsageError(f"{path}: {note}")
+    text = _LAST_COMMA.sub(lambda part: " " if part[0] == "," else part[0], text)
     found: dict[str, tuple[int, Task]] = {}
     problems: list[str] = []
     for number, row in _elements(text, path) if _ARRAY.match(text) else _lines(text):

@@ -6,6 +6,7 @@ from functools import cached_property
 from harness.kernel import RunError
 from harness.workspace.text import passwords
 from orca_daemon import config
+from orca_daemon.addons import plugins
 from orca_daemon.common.launch import Launch
 from orca_daemon.config.trust import Trust
 from orca_daemon.models.discovery import Discovery
@@ -48,7 +49,7 @@ class Services:
         """Loads the config for the folder `root`, and from now on hides every key that the config names, and the
         passwords in git's settings. Raises `ConfigError`.
         """
-        now = config.load(self.launch, root, self.trust, chosen)
+        now = plugins.with_hooks(config.load(self.launch, root, self.trust, chosen), self.folders)
         self.models.projects.add(root)
         self._known.passwords.update(git_passwords.masks(root, self.environment))
         self.keys.hide_variables(each.key_variable for each in now.profiles if each.key_variable)

@@ -17,6 +17,9 @@ from orca_daemon.session.extensions.record_commands import RecordCommands
 
 _KEPT_BYTES = 8000
 
+REFUSES = 2
+"""A hook refuses, or objects, by ending with this exit code."""
+
 
 @frozen
 class CommandResult:

@@ -26,13 +26,13 @@ from orca_daemon.addons.tool_lists import ToolList
 from orca_daemon.common.notices import notice, visible
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Hook, HookPoint
-from orca_daemon.session.checkout.configured_command import CommandResult, CommandRunner, ConfiguredCommand
+from orca_daemon.session.checkout import claude_hooks
+from orca_daemon.session.checkout.configured_command import REFUSES, CommandResult, CommandRunner, ConfiguredCommand
 from orca_daemon.session.events import Events
 from orca_daemon.session.extensions.save_before_commands import save_edits
 
 MAX_EXTRA_TURNS = 5
 MAX_EDITED_FILES = 50
-REFUSES = 2
 
 _SECONDS: dict[HookPoint, float] = {"before_end": 600, "notify": 10}
 _USUAL_SECONDS = 60
@@ -60,7 +60,7 @@ class Hooks:
 
     def at(self, point: HookPoint, tool: str = "") -> list[Hook]:
         hooks = (each for each in self.config().settings.hooks if each.on == point)
-        return [each for each in hooks if not (tool and each.tools) or ToolList.of(each.tools).has(tool)]
+        return [each for each in hooks if not tool or _may_be_for(each, tool)]
 
     async def run(self, hook: Hook, author: Author, facts: Mapping[str, object]) -> CommandResult:
         async with self._turn:
@@ -101,9 +101,26 @@ class Hooks:
         await asyncio.gather(*self._notifying, return_exceptions=True)
 
     async def _run(self, hook: Hook, author: Author, facts: Mapping[str, object]) -> CommandResult:
-        event = {"event": hook.on, "sessionId": self.session_id, "cwd": self.workspace.root, **facts}
+        root = self.workspace.root
+        if hook.dialect == "orca":
+            event: Mapping[str, object] = {"event": hook.on, "sessionId": self.session_id, "cwd": root, **facts}
+            return await self._run_once(hook, author, facts, event)
+        done = CommandResult(0, "")
+        for event in claude_hooks.events(hook, facts, self.session_id, root):
+            done = claude_hooks.verdict(hook, await self._run_once(hook, author, facts, event))
+            if done.code == REFUSES:
+                break
+            if done.ending:  # in that dialect, a hook that merely fails stops nothing
+                self.report(hook, done)
+                done = CommandResult(0, "")
+        return done
+
+    async def _run_once(
+        self, hook: Hook, author: Author, facts: Mapping[str, object], event: Mapping[str, object]
+    ) -> CommandResult:
         given = self.workspace.secrets.mask(json.dumps(event, ensure_ascii=False)).encode("utf-8", "replace")
         variables = {f"ORCA_{name.upper()}": str(facts[name]) for name in ("file", "tool", "message") if name in facts}
+        variables |= hook.env | ({"CLAUDE_PROJECT_DIR": self.workspace.root} if hook.dialect == "claude" else {})
         seconds = hook.timeout or _SECONDS.get(hook.on, _USUAL_SECONDS)
         own_files = (str(facts["file"]),) if "file" in facts else ()
         command = ConfiguredCommand(
@@ -211,6 +228,13 @@ class _Reactions(Extension):
         progress = run.state.setdefault(self, _Progress())
         assert isinstance(progress, _Progress)
         return progress
+
+
+def _may_be_for(hook: Hook, tool: str) -> bool:
+    """Returns whether a hook may apply to a call. In Claude Code's dialect, that also depends on the
+    call's arguments.
+    """
+    return not hook.tools or hook.dialect == "claude" or ToolList.of(hook.tools, widely=True).has(tool)
 
 
 def _denial(hook: Hook, done: CommandResult) -> Denial:

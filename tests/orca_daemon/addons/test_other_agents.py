@@ -70,11 +70,15 @@ def test_skills_from_other_folders_with_who_may_use_them(bench):
     (bench.folder / ".git").mkdir()
     bench.skill("top", under=".claude/skills/group/inner"), bench.skill("own", under="user/.claude/skills")
     bench.skill("ship", "Ships.\ndisable-model-invocation: True"), bench.skill("lore", "Lore.\nuser-invocable: false")
-    bench.write("project/.claude/skills/bare/SKILL.md", "# Does bare things\nUse $ARGUMENTS in awk $1.")
+    bench.write(
+        "project/.claude/skills/bare/SKILL.md", "# Does bare things\nUse $ARGUMENTS in awk '{print $1}', on $1."
+    )
     bench.write("project/.cursor/rules/sql.mdc", "---\ndescription: For SQL\n---\nJoin.")
     assert list(bench.skills()) == ["bare", "own", "ship", "sql", "top"]
     assert [each for each in ("ship", "lore", "sql") if f"skill__{each}" in bench.addons.system()] == ["lore", "sql"]
-    assert asyncio.run(asyncio.run(bench.addons.command("bare")).expand("this")).endswith("Use this in awk $1.")
+    assert asyncio.run(asyncio.run(bench.addons.command("bare")).expand("this")).endswith(
+        "Use this in awk '{print $1}', on this."
+    )
 
 
 @pytest.mark.parametrize(
@@ -82,6 +86,7 @@ def test_skills_from_other_folders_with_who_may_use_them(bench):
     [
         ("Fix $ARGUMENTS.", "a $1 \\1", "Fix a $1 \\1."),
         ("$1 then $2, for $5.50", '"a b" c', "a b then c, for $5.50"),
+        ("Run awk '{print $2}' on $1", "a b", "Run awk '{print $2}' on a"),
         ("$0 then $1, $ARGUMENTS[1]", "a b", "a then b, b"),
         ("${input:name:Who?} in ${input:place}", "place=Oslo Ada Lovelace", "Ada Lovelace in Oslo"),
     ],
@@ -92,11 +97,12 @@ def test_arguments(template, typed, text):
 
 def test_a_command_expands_attaches_and_narrows_and_grants_nothing(sandbox, model):
     matter = "---\nallowed-tools: Bash(touch ok:*), Read\nargument-hint: [what]\n---\n"
-    sandbox.write(".claude/commands/git/mark.md", f"{matter}Mark $1 as @a.txt says. !`touch ran`")
+    sandbox.write(".agents/commands/git/mark.md", f"{matter}Mark $1 as @a.txt says. !`touch ran`")
     sandbox.write("a.txt", "ATTACHED\n")
     calls = [tool("shell", command=each) for each in ("touch ok 1", "ls", "touch ok; rm a.txt", "touch ok > b")]
     calls += tool("write_file", path="c", content=""), tool("grep", pattern="A")
     assert errors(sandbox.run(calls, prompt="/git:mark it")) == [False, False, True, True, True, False]
+    assert "It may use: read_file, the command `touch ok`, all that only reads." in model.sent()
     assert "Mark it as" in model.sent() and "ATTACHED" in model.sent() and not (sandbox.project / "ran").exists()
     assert errors(sandbox.run(calls[:1], prompt="/git:mark it", mode="ask")) == [True]
     assert errors(sandbox.run(calls[4:5], flags=["--continue"])) == [False]
@@ -142,12 +148,22 @@ def test_a_long_agent_is_sent_whole_and_one_past_the_limit_is_refused(sandbox, m
 
 def test_doctor_and_context_list_what_is_loaded_and_what_is_not(sandbox):
     sandbox.write("AGENTS.md", RULES), sandbox.write("CLAUDE.md", RULES), sandbox.write(".windsurfrules", "x")
-    sandbox.write(".claude/settings.json", '{"permissions": {"deny": ["Bash"]}, "hooks": {"Stop": []},}')
+    sandbox.write(".claude/settings.json", '{"permissions": {"allow": ["Bash(ls *)"]},}')
+    sandbox.write(".codex/hooks.json", '{"hooks": {"Stop": [{"hooks": [{"command": "make"}]}]}}')
+    sandbox.write(".opencode/agents/a.md", "x")
     sandbox.write(".claude/agents/bad.md", "No front matter"), sandbox.write(".claude/commands/ok.md", "Do it.")
     editor = Editor(sandbox)
     editor.orca("session/send", text="/context")
     for said in sandbox.command("doctor").stdout, of_type(editor.events(), "notice")[-1]["message"]:
         assert re.search(r"AGENTS.md \(1\d\d tokens in each request", said) and ".claude/commands/ok.md (/ok: " in said
-        for what in "CLAUDE.md: it says the same", "permissions in .claude", "hooks in .claude", ".windsurfrules: ":
+        for what in "CLAUDE.md: it says the same", "allow rules in .claude", "hooks in .codex", ".windsurfrules: ":
             assert what in said
+        assert ".opencode/agents: this format is not read" in said
         assert "bad.md: it needs a description" in said
+
+
+@pytest.mark.parametrize("odd", ["\0", "\x1b[31m"])
+@pytest.mark.parametrize("text", ["Rule{}.", "---\nglobs: a{}.py\n---\nRule.", "---\nalwaysApply: true{}\n---\nRule."])
+def test_a_rule_with_a_control_character_is_used_or_named(bench, odd, text):
+    bench.write("project/.claude/rules/a.md", text.format(odd))
+    assert "Rule" in bench.refresh().system() or "a.md" in bench.warnings[0]

@@ -30,7 +30,7 @@ def make(bench, folder="source", servers=None, **fields):
 
 
 def add(source):
-    assert main(Namespace(action="add", source=str(source)), Launch.of_process({})) == 0
+    assert main(Namespace(names=(), action="add", source=str(source)), Launch.of_process({})) == 0
 
 
 def test_add_list_update_and_remove(bench, capsys):
@@ -112,7 +112,7 @@ def test_what_is_bad_is_skipped_alone(bench):
     assert list(bench.skills()) == ["good"]
     for warning, word in zip(bench.warnings, ["broken", "'extensions', 'hooks'", "outside", "Capital"], strict=True):
         assert word in warning
-    assert plugins.mcp_servers(bench.warnings.append, folders()) == {} and "$schema" in bench.warnings[-1]
+    assert plugins.mcp_servers(bench.warnings.append, folders())[1] == {} and "$schema" in bench.warnings[-1]
 
 
 def test_variables_expand_once_and_only_where_the_standard_says(bench, monkeypatch):
@@ -121,7 +121,7 @@ def test_variables_expand_once_and_only_where_the_standard_says(bench, monkeypat
     add(make(bench, servers={"a.b": {**GOOD, **local, "cwd": "${PLUGIN_DATA}/work"}, "a_b": REMOTE, "kit": GOOD}))
     root, data = state / "plugins/kit", state / "plugin-data/kit"
     variables = {"PLUGIN_ROOT": str(root), "PLUGIN_DATA": str(data)}
-    assert plugins.mcp_servers(pytest.fail, folders()) == {
+    assert plugins.mcp_servers(pytest.fail, folders())[1] == {
         "kit-a-b": {
             "command": str(root / "bin/run"),
             "args": [f"{root}/x", "${HOME}"],
@@ -147,5 +147,5 @@ def test_a_bad_server_is_skipped_alone(bench):
     good = {"good": GOOD, "near": {**REMOTE, "url": "http://[::1]:1/mcp"}}
     make(bench, "state/plugins/kit", {**good, **{f"bad{n}": each for n, each in enumerate(bad)}})
     bench.link("state/plugins/kit/link", "project")
-    assert list(plugins.mcp_servers(bench.warnings.append, folders())) == ["kit-good", "kit-near"]
+    assert list(plugins.mcp_servers(bench.warnings.append, folders())[1]) == ["kit-good", "kit-near"]
     assert len(bench.warnings) == len(bad)

@@ -8,9 +8,12 @@ from orca_daemon.fleet.tasks import Task, read_tasks
 
 def test_a_file_as_people_save_it(tmp_path):
     text = '\ufeff// mine\r\n{"ID": 7, "Prompt": "a\u2028é", "check": null}\r\n\r\n'
-    text += '\ufeff {"id": "b.c", "prompt": "x", "check": "y"}'
+    text += '\ufeff {"id": "b.c", "prompt": "x,}", "check": "y",},'
     (file := tmp_path / "t").write_bytes(text.encode())
-    assert read_tasks(file) == [Task("7", "a\u2028é"), Task("b.c", "x", "y")]
+    assert read_tasks(file) == [Task("7", "a\u2028é"), Task("b.c", "x,}", "y")]
+    file.write_text(f"```json\n{text}\n```", "utf-8")
+    with pytest.raises(UsageError, match="Markdown fence"):
+        read_tasks(file)
     file.write_text(text, "utf-16")
     with pytest.raises(UsageError, match="line 1: it is not UTF-8"):
         read_tasks(file)
@@ -19,7 +22,7 @@ def test_a_file_as_people_save_it(tmp_path):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ('{"id": "b", "prompt": "x",}', "not one JSON object"),
+        ('{"id": "b", "prompt": "x"', "not one JSON object"),
         ("[" * 100_000, "a task is an object"),
         ('{"id": "A", "prompt": "x"}', "line 1 has the id A too"),
         ('{"id": "b", "prompt": " "}', "the prompt must be"),
