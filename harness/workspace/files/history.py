@@ -5,6 +5,7 @@ A keystroke costs nothing here. The user's typing is noted only just before some
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from harness.workspace.files import content
@@ -56,6 +57,7 @@ class BufferHistory:
         self._versions: dict[str, list[TextVersion]] = {}
         self._bases: dict[str, str] = {}
         """This has the text that each file's unsaved typing started from, as of its last version."""
+        self._being_merged: set[str] = set()
         self._holds = 0
         if self._merging:
             self._merging.saved.connect(self._saved)
@@ -78,12 +80,23 @@ class BufferHistory:
 
     def note_buffer(self, path: str) -> None:
         """Brings the history up to the buffer's present text, or to the file's if it is not open."""
+        if path in self._being_merged:
+            return
         if not (self._editor and (buffer := self._editor.buffer(path))):
             self.note_disk(path)
             return
         base = self._merging.base(path) if self._merging else None
         self._note_base(path, base if base is not None else self._bases.get(path, buffer.text))
         self._note(path, TextVersion("typed", with_lf(buffer.text)))
+
+    @contextmanager
+    def merging(self, path: str) -> Iterator[None]:
+        """Leaves the buffer unnoted while a merge is on its way, which would otherwise pass for typing."""
+        self._being_merged.add(path)
+        try:
+            yield
+        finally:
+            self._being_merged.discard(path)
 
     def note_disk(self, path: str) -> None:
         """Notes that the file's text on disk is what counts from now on."""

@@ -179,10 +179,11 @@ class BufferMerges:
             self._history.note_merge(path, text, wanted, accepted)
 
         try:
-            if not splices:
-                landed()
-            elif not await editor.apply(path, buffer, splices, landed):
-                return "overtaken" if editor.buffer(path) is not buffer else "refused"
+            with self._history.merging(path):
+                if not splices:
+                    landed()
+                elif not await editor.apply(path, buffer, splices, landed):
+                    return "overtaken" if editor.buffer(path) is not buffer else "refused"
         except ToolError:
             return "refused"
         if accepted is not None:

@@ -258,3 +258,21 @@ async def test_each_typed_word_ends_in_the_buffer_or_in_a_row(tmp_path, monkeypa
         await world.daemon.close()
         shutil.rmtree(folder)
     assert failed == {}
+
+
+async def test_a_merge_that_is_made_and_not_yet_confirmed_does_not_pass_for_typing(tmp_path):
+    world = World(tmp_path.resolve(), 1)
+    client, history, answer = world.client, world.daemon.writer.files.history, world.client.answer
+
+    async def confirm_late(method, params):
+        said = await answer(method, params)
+        client.flush(), history.note_buffer(str(world.path))
+        return said
+
+    world.chance, client.buffers._request = lambda odds: False, confirm_late
+    async with world.daemon.run(while_ending=client.flush):
+        world.type(), await world.save(), world.type(), client.flush()
+        async with world.daemon.command(world.path, is_certain=True):
+            world.write(world.versions[0])
+    await world.check()
+    await world.daemon.close()
