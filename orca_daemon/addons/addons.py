@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from harness.kernel import Extension, Tool, ToolContext, ToolSource
+from harness.kernel import Extension, NoticeEvent, Tool, ToolContext, ToolSource
 from harness.workspace import Workspace
 from orca_daemon.addons import commands, skills
 from orca_daemon.addons.agents import Agents
@@ -43,6 +43,8 @@ class Addons:
         async def ask_for(context: ToolContext, title: str, choices: Sequence[str]) -> str | None:
             question = Question(context.session_id, context.call, workspace.secrets.mask(title), answers=(*choices,))
             answer = (ask and await ask(question)) or NO_ANSWER
+            if answer.said:
+                context.run.emit(NoticeEvent("info", f"You answered: {answer.said}"))
             return None if answer.decision == "deny" else answer.said
 
         self.mcp = McpSource(servers, warn, lambda: self._may_overlap, ask_for)

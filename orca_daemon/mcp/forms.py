@@ -11,6 +11,14 @@ MAX_FIELDS = 30
 
 _MAX_CHOICES = 9
 _TRIES = 3
+_KINDS = {"integer": "a whole number", "number": "a number"}
+_BOUNDS = {
+    "minimum": "{} or more",
+    "maximum": "{} or less",
+    "minLength": "at least {} characters",
+    "maxLength": "at most {} characters",
+    "pattern": "matching {}",
+}
 _LEAVE_OUT, _GO_ON = "Leave it out", "Go on"
 
 
@@ -28,15 +36,17 @@ async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask)
         is_needed, options = name in schema.get("required", ()), _options(field)
         about = " ".join(str(field[key]) for key in ("title", "description") if field.get(key)) or name
         listed = f" ({'any' if field.get('type') == 'array' else 'one'} of: {', '.join(options)})"
-        question = f"{opening}\n{about}"[:3000]
+        question = f"{opening}\n{about}"[:3000] + _what_fits(field)
         if len(options) >= _MAX_CHOICES or (options and field.get("type") == "array"):
             question += listed
         usual = [_label(field["default"], options)] if "default" in field else []
         choices = list(dict.fromkeys([*usual, *options]))[: _MAX_CHOICES - 1]
         if not is_needed:
             choices.append(_LEAVE_OUT)
-        for attempt in range(_TRIES):
-            if (answer := await ask(f"That does not fit. {question}" if attempt else question, choices)) is None:
+        answer = None
+        for _ in range(_TRIES):
+            refusal = "" if answer is None else f"“{answer:.100}” does not fit. "
+            if (answer := await ask(refusal + question, choices)) is None:
                 return None
             if answer in (*usual, "") and usual:
                 values[name] = field["default"]
@@ -49,6 +59,13 @@ async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask)
         else:
             return None
     return values
+
+
+def _what_fits(field: Mapping[str, Any]) -> str:
+    """Returns the kind and the bounds of the values that `field` takes, in brackets, or "" if it takes any text."""
+    facts = [_KINDS.get(str(field.get("type"))), field.get("format") and f"as {field['format']}"]
+    facts += (words.format(field[key]) for key, words in _BOUNDS.items() if key in field)
+    return f" ({said:.300})" if (said := ", ".join(filter(None, facts))) else ""
 
 
 def _options(field: Mapping[str, Any]) -> dict[str, Any]:

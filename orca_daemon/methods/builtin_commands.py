@@ -179,6 +179,8 @@ async def _model(call: Invocation) -> str:
 
 
 async def _compact(call: Invocation) -> str:
+    if call.session.is_running:
+        raise UsageError("A run is under way. Send /compact when it has ended.")
     await call.session.compact(call.argument)
     return ""  # the compaction reports itself
 
@@ -273,11 +275,11 @@ async def _subagents(call: Invocation) -> str:
 
 
 def _stop_subagent(call: Invocation, wanted: str) -> None:
-    """Stops the subagent whose name starts with `wanted`. Of several with one name, it stops the oldest."""
+    """Stops the subagent whose name starts with `wanted`."""
     names = call.session.subagents.names
     found = [id for id, name in names.items() if name.lower() == wanted]
     found = found or [id for id, name in names.items() if name.lower().startswith(wanted)]
-    if len({names[each] for each in found}) != 1:
+    if len(found) != 1:
         raise UsageError(f"{'More than one' if found else 'No'} subagent at work has such a name.")
     call.session.subagents.stop(found[0])
 

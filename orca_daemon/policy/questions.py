@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from harness.kernel import ToolContext, ToolError
+from harness.kernel import Json, ToolContext, ToolError
 from harness.tools.base import ProposedChange, WritingTool
 from harness.tools.write_file import WriteFile
 from harness.workspace import Workspace
@@ -15,6 +15,7 @@ from orca_daemon.policy.approval import Question
 from orca_daemon.policy.requirements import CallRequirements, Requirement
 
 _MAX_ARGUMENT_CHARS = 4000
+_ONE_LINE_CHARS = 80
 _MAX_CAUTIONS = 8
 _MAX_PREVIEW_CHARS = 2_000_000
 
@@ -30,6 +31,8 @@ async def question(
     changes = await _changes(context, open_needs)
     grants = [need.grant for need in open_needs]
     lasting = ", ".join(map(str, dict.fromkeys(grants))) if all(grants) else None
+    if lasting and command and len(command) > _ONE_LINE_CHARS:
+        lasting = lasting.replace(f"exactly `{command}`", "exactly this command")
     title = required.title or _title(context, open_needs, changes, workspace)
     cautions = dict.fromkeys(
         filter(None, (warning, *(_caution(need, workspace, bool(command)) for need in open_needs)))
@@ -67,15 +70,25 @@ def _title(
         source, target = (label(workspace.resolve(call.arguments[name], follow=False)) for name in ("path", "to"))
         return f"Move {source} to {target}"
     if needs[0].kind == "tool":
-        given = json.dumps(call.arguments, ensure_ascii=False)
-        left_out = len(given) - _MAX_ARGUMENT_CHARS
-        more = f"... ({left_out:,} more characters)" if left_out > 0 else ""
-        return f"Call {call.name} with {given[:_MAX_ARGUMENT_CHARS]}{more}"
+        return f"Call {call.name} with{_listed(call.arguments)}"
     verb = spec.verb if spec.kind != "other" else "Read"
     if isinstance(context.tool, WriteFile) and changes:
         verb = "Replace" if changes[0].old else "Create"
     named = tool.targets(tool.parse(call.arguments)) if isinstance(tool := context.tool, WritingTool) else []
     return f"{verb} {paths.named(workspace.root, named, 20) or label(needs[0].subject)}"
+
+
+def _listed(arguments: Json) -> str:
+    """Returns a call's arguments: on the same line if they are few, and otherwise each on lines of its own, the
+    shortest first.
+    """
+    if len(given := json.dumps(arguments, ensure_ascii=False)) <= _ONE_LINE_CHARS:
+        return f" {given}"
+    texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in arguments.values())
+    rows = (f"{name}: {text}".replace("\n", "\n    ") for name, text in zip(arguments, texts, strict=True))
+    given = "\n".join(sorted(rows, key=len))
+    left_out = len(given) - _MAX_ARGUMENT_CHARS
+    return f":\n{given[:_MAX_ARGUMENT_CHARS]}" + (f"... ({left_out:,} more characters)" if left_out > 0 else "")
 
 
 def _caution(need: Requirement, workspace: Workspace, in_command: bool) -> str:

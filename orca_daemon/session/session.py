@@ -416,7 +416,8 @@ class Session:
         tool = (agent := self.runs.agent) and agent.tools.get(call["name"])
         verb, kind = (tool.spec.verb, tool.spec.kind) if tool else BUILT_IN_TOOLS.get(call["name"], ("", "other"))
         access = self.checkout.sandboxing.expected(tool, call["arguments"]) if is_live and tool else None
-        return {"verb": verb or call["name"], "kind": kind, **(described(access) if access else {})}
+        name = {"summary": self.subagents.name_for(call, is_live)} if call["name"] == "subagent" else {}
+        return {"verb": verb or call["name"], "kind": kind, **name, **(described(access) if access else {})}
 
     def _prompt_places(self) -> list[int]:
         return [index for index, message in enumerate(self.transcript.messages) if is_prompt(message)]

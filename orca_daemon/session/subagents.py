@@ -1,5 +1,6 @@
 """This module knows which subagents of a session are at work, and whose call each question is about."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -19,6 +20,14 @@ class Subagents:
         self.stoppers: dict[str, Callable[[], None]] = {}
         """The `subagent` tool fills this with a function that stops each of them."""
         self._parents: dict[str, str] = {}
+        self._numbered: dict[str, str] = {}
+
+    def name_for(self, call: WireEvent, is_live: bool) -> str:
+        """Returns the name to show for a `subagent` call. It has a number if another at work has the same name."""
+        if is_live and call["summary"] in self.names.values():
+            numbered = (f"{call['summary']} ({number})" for number in itertools.count(2))
+            self._numbered[call["callId"]] = next(each for each in numbered if each not in self.names.values())
+        return self._numbered.get(call["callId"], str(call["summary"]))
 
     def note_event(self, event: WireEvent) -> None:
         if event["type"] == "tool_call":

@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, get_args
@@ -89,9 +88,13 @@ def _input_text(arguments: Json, summary: str) -> str | None:
 
 
 def _subagent_name(arguments: Json) -> str:
-    """Returns the name that the model gave a subagent, or else the first words of its task."""
-    given = next(filter(None, map(arguments.get, ("name", "description", "task", "prompt"))), "")
-    return textwrap.shorten(str(given)[:_SUMMARY_CHARS], _NAME_CHARS, placeholder="…")
+    """Returns the name that the model gave a subagent, or else the start and the end of its task's first line."""
+    given = str(next(filter(None, map(arguments.get, ("name", "description", "task", "prompt"))), ""))
+    line = " ".join(given.strip().partition("\n")[0][:_INPUT_CHARS].split())
+    if len(line) <= _NAME_CHARS:
+        return line
+    start, end = line[: _NAME_CHARS // 2 + 1], line[-_NAME_CHARS // 2 :]
+    return f"{start.rpartition(' ')[0] or start}…{end.partition(' ')[2] or end}"
 
 
 def _summary(arguments: Json) -> str:

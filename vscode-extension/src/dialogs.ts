@@ -2,6 +2,8 @@
 import * as vscode from "vscode";
 import { afterClick, isChatFocused, keepingFocus } from "./focus";
 
+const ONE_LINE_CHARS = 55;
+
 export function pick<T extends vscode.QuickPickItem>(
   items: T[],
   options: vscode.QuickPickOptions,
@@ -54,6 +56,11 @@ export function warn(message: string, ...choices: string[]): Promise<string | un
 /** Does what `warn` does, for a message that is no warning. */
 export function inform(message: string, ...choices: string[]): Promise<string | undefined> {
   return afterClick(vscode.window.showInformationMessage(message, ...choices));
+}
+
+/** Shows an error. A long one gets a button, without which VS Code would show only its first line. */
+export function fail(message: string): Promise<string | undefined> {
+  return afterClick(vscode.window.showErrorMessage(message, ...(message.length > ONE_LINE_CHARS ? ["OK"] : [])));
 }
 
 /**

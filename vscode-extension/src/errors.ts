@@ -1,6 +1,6 @@
 // Reads and shows failures.
-import * as vscode from "vscode";
 import { ResponseError } from "vscode-languageclient/node";
+import { fail } from "./dialogs";
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
@@ -21,5 +21,5 @@ export function inert(text: string): string {
 
 /** Shows an error message if `work` fails. Use this for work that nobody awaits. */
 export function showingErrors(work: PromiseLike<unknown>): void {
-  work.then(undefined, (error: unknown) => vscode.window.showErrorMessage(`Orca: ${inert(messageOf(error))}`));
+  work.then(undefined, (error: unknown) => fail(`Orca: ${inert(messageOf(error))}`));
 }

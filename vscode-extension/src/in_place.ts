@@ -39,7 +39,7 @@ export class InPlace {
       title,
       placeHolder: "What should change?",
       value: this.unfinished,
-      validateInput: (typed) => void (this.unfinished = typed), // a click outside closes the box
+      ignoreFocusOut: true,
     });
     if (text?.trim()) await this.carryOut(editor, await lines(), (this.unfinished = text));
   }
@@ -54,8 +54,7 @@ export class InPlace {
     const changes = (): string => JSON.stringify(this.pending.in(uri).map((each) => [keyOf(each), each.newText]));
     const [before, progress] = [changes(), showProgress(editor, range ?? editor.selection, this.questions)];
     const end = await this.chat.editInPlace(text, chipFor(uri, range)).finally(() => void progress.dispose());
-    if (end.type === "error") throw new Error(end.message);
-    if (end.status === "cancelled") return;
+    if (end.type === "error" || end.status === "cancelled") return; // the chat reports an error
     this.unfinished = "";
     await this.pending.refresh();
     const answer = inert(end.text.slice(0, MAX_ANSWER_CHARS)) || "No answer came.";

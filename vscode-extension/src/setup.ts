@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Daemon } from "./daemon";
-import { askText, pick, pickLive } from "./dialogs";
+import { askText, pick, pickLive, warn } from "./dialogs";
 import { inert, messageOf } from "./errors";
 import type { SavedKeys } from "./keys";
 import type { ModelEntry, ModelList, ModelListParams, ProviderEntry } from "./protocol";
@@ -13,6 +13,9 @@ const OTHER_PROVIDER = { label: "$(gear) Another provider, address or key…", a
 type ModelItem = vscode.QuickPickItem & { model?: string };
 
 export class Setup {
+  /** These are the addresses that were typed and not saved, by provider, for the next try. */
+  private readonly typedAddresses = new Map<string, string>();
+
   constructor(
     private readonly daemon: Daemon,
     private readonly chat: Chat,
@@ -45,8 +48,11 @@ export class Setup {
 
   private async continueWith(provider: ProviderEntry): Promise<void> {
     if (!(await this.installExtra(provider))) return;
-    const baseUrl = provider.asksBaseUrl ? await askAddress(provider) : (provider.savedBaseUrl ?? "");
+    const baseUrl = provider.asksBaseUrl
+      ? await askAddress(provider, this.typedAddresses.get(provider.id))
+      : (provider.savedBaseUrl ?? "");
     if (baseUrl === undefined) return;
+    this.typedAddresses.set(provider.id, baseUrl);
     const key = provider.keyVariable ? await this.chooseKey(provider, baseUrl) : {};
     if (key) await this.chooseModel({ provider: provider.id, baseUrl, ...key });
   }
@@ -119,11 +125,11 @@ async function askKey(server: string): Promise<string | undefined> {
  * Asks for the server's address. Resolves to an empty string for the provider's own address, and to undefined if the
  * user gave up.
  */
-async function askAddress({ baseUrl, savedBaseUrl }: ProviderEntry): Promise<string | undefined> {
+async function askAddress({ baseUrl, savedBaseUrl }: ProviderEntry, last = ""): Promise<string | undefined> {
   const typed = await askText({
     title: TITLE,
     prompt: "The address of the server.",
-    value: savedBaseUrl ?? baseUrl ?? "",
+    value: last || (savedBaseUrl ?? baseUrl ?? ""),
     ignoreFocusOut: true,
     validateInput: (text) => (/^\s*https?:\/\/\S/.test(text) ? undefined : "Such as http://localhost:11434/v1"),
   });
@@ -150,8 +156,12 @@ function pickModel(listing: Promise<ModelList>, current: string | null): Promise
       listed = models
         .map((model) => modelItem(model, current))
         .sort((a, b) => Number(b.model === current) - Number(a.model === current));
-      Object.assign(picker, { busy: false, placeholder: "Pick a model, or type its name" });
-      if (problem) void vscode.window.showWarningMessage(`Orca cannot list the models. ${inert(problem)}`);
+      const placeholder = problem
+        ? "The models cannot be listed. Type a name, or try again"
+        : "Pick a model, or type its name";
+      Object.assign(picker, { busy: false, placeholder });
+      // Only a notification with a button shows more than its first line.
+      if (problem) void warn(`Orca cannot list the models. ${inert(problem)}`, "OK");
       fill();
     };
     picker.onDidChangeValue(fill);

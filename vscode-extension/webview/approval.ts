@@ -2,6 +2,7 @@
 import type { Question } from "../src/messages";
 import type { ApprovalResult } from "../src/protocol";
 import { diffBlock } from "./code";
+import type { Composer } from "./composer";
 import { button, fill, h, icon, iconButton } from "./dom";
 import { post } from "./host";
 import { plural } from "./words";
@@ -35,9 +36,9 @@ export class Approval {
 
   constructor(
     private readonly announce: (text: string) => void,
-    private readonly focusInput: () => void,
-    private readonly giveBack: (text: string) => void,
+    private readonly composer: Composer,
   ) {
+    this.element.addEventListener("input", ({ target }) => composer.keepAside((target as HTMLInputElement).value));
     document.addEventListener("keydown", (event) => {
       const digit = /^Digit([1-9])$/.exec(event.code)?.[1];
       const isOurs = isMac ? event.ctrlKey && !event.altKey : event.altKey && !event.ctrlKey;
@@ -56,8 +57,9 @@ export class Approval {
   show(question: Question | null): void {
     if (question?.id === this.id) return;
     const unsent = this.element.querySelector("input")?.value.trim();
-    if (unsent && unsent !== this.said) this.giveBack(unsent);
-    if (document.hasFocus() && this.element.contains(document.activeElement)) this.focusInput();
+    if (unsent) this.composer.keepAside("");
+    if (unsent && unsent !== this.said) this.composer.add({ text: unsent, chips: [] });
+    if (document.hasFocus() && this.element.contains(document.activeElement)) this.composer.focus();
     [this.id, this.said] = [question?.id, undefined];
     this.element.hidden = !question;
     const choices = question?.preview.choices;
@@ -85,13 +87,9 @@ export class Approval {
     };
     this.buttons = choices.map((choice, at) => keyed("secondary", choice, at, () => answer(choice)));
     const skip = iconButton("close", "Skip", () => answer(""));
-    const shown = h("div", { className: "shown", tabIndex: 0 }, h("h2", "", ...withCode(preview.title)));
-    return [
-      h("header", "", icon("question"), shown, skip),
-      moreBelow(shown),
-      h("div", "answers choices", ...this.buttons),
-      own,
-    ];
+    const heading = h("header", "", icon("question"), h("h2", "", ...withCode(preview.title)), skip);
+    const shown = h("div", "shown", heading, h("div", "answers choices", ...this.buttons));
+    return [shown, moreBelow(shown), own];
   }
 
   private card({ id, arguments: given, preview }: Question): HTMLElement[] {
@@ -110,11 +108,13 @@ export class Approval {
       return keyed(kind, label, at, () => answer(decision));
     });
     const [allow, inChat, inWorkspace, deny, sandbox] = this.buttons;
-    const heading = command ? title.replace(`\`${command}\``, given.code ? "this code" : "a command") : title;
+    const whole = command ? title.replace(`\`${command}\``, given.code ? "this code" : "a command") : title;
+    const [heading = "", ...details] = whole.split("\n");
     const compare = changes?.length ? iconButton("diff", "Open the diff", () => post({ type: "preview", id })) : null;
     const shown = h(
       "div",
       { className: "shown", tabIndex: 0, role: "region", ariaLabel: "What it asks for" },
+      details.length > 0 && h("pre", "command", details.join("\n")),
       command && h("pre", "command", command),
       ...(changes ?? []).filter(({ diff }) => diff).map(({ diff }) => diffBlock(diff)),
     );

@@ -43,6 +43,8 @@ export class Composer {
   private begunAt = 0;
   /** This is what the extension knows the input to hold. */
   private reported: Draft = { text: "", chips: this.chips };
+  /** These words are in a question's own field. They are kept as part of the draft, so that a reload loses none. */
+  private aside = "";
   private readonly select = onChange((selection: Chip | null) => {
     [this.selection, this.isSelectionWanted] = [selection, true];
     this.drawChips();
@@ -67,6 +69,11 @@ export class Composer {
 
   focus(): void {
     this.input.focus();
+  }
+
+  keepAside(text: string): void {
+    this.aside = text;
+    post({ type: "input", text: this.withAside(this.input.value) });
   }
 
   /** Adds a draft to the input. Its text goes before whatever is there. */
@@ -153,9 +160,13 @@ export class Composer {
     this.problem.textContent = "";
     const [text, chips] = [this.input.value, this.chips === this.reported.chips ? undefined : this.chips];
     if (!this.reported.text) this.begunAt = performance.now();
-    if (chips ?? text !== this.reported.text) post({ type: "input", text, chips });
+    if (chips ?? text !== this.reported.text) post({ type: "input", text: this.withAside(text), chips });
     this.reported = { text, chips: this.chips };
     this.drawButtons();
+  }
+
+  private withAside(text: string): string {
+    return [this.aside, text].filter(Boolean).join("\n");
   }
 
   private drawButtons(): void {

@@ -17,7 +17,7 @@ export class Lane {
   private lastAnswer = "";
   /**
    * This is the note on a retry that is under way, or the button that goes on after an error. It is removed when the
-   * next thing is added to the lane.
+   * run goes on.
    */
   private passing: HTMLElement | undefined;
 
@@ -77,7 +77,8 @@ export class Lane {
             "actions",
             button("secondary", () => post({ type: "remedy", remedy }), remedy.label),
           );
-        this.add(note(level, remedy?.text ?? message, act ?? undefined));
+        this.reads = undefined;
+        this.place(note(level, remedy?.text ?? message, act ?? undefined));
         break;
       }
       case "result":

@@ -33,11 +33,7 @@ const [wait, readyPlan] = [new Wait(), planApproval()];
 const [scroller, meter, waiting] = [new Scroller(), new Meter(), waitingPrompts()];
 const [shelf, settings, passing] = [new Shelf(), newSettings(), new PassingNotice()];
 const composer = new Composer(() => transcript.lastPrompt);
-const approval = new Approval(
-  announce,
-  () => composer.focus(),
-  (text) => composer.add({ text, chips: [] }),
-);
+const approval = new Approval(announce, composer);
 const dock = h("section", { className: "dock", hidden: true, ariaLabel: "Input" });
 const showScreen = onChange((situation: Situation) => fill(front, ...screen(situation)));
 

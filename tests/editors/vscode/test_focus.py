@@ -135,3 +135,13 @@ def test_a_new_mcp_server_is_added_applied_and_mended_without_a_terminal(code, r
     code.pick("shop"), code.pick("Restart")
     toast = code.page.locator(".notification-toast", has_text="shop did not start")
     expect(toast.get_by_role("button", name="Edit Its Settings")).to_be_visible()
+
+
+def test_a_reason_outlives_a_reload(code):
+    code.send("Go.", shell("touch never"))
+    code.question.get_by_label("Reason").fill("Not in this folder")
+    code.page.wait_for_timeout(700)
+    code.command("Developer: Reload Webviews")
+    expect(code.input).to_have_value("Not in this folder")
+    code.button("Deny").click()
+    code.sees("Finished.")

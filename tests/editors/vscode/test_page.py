@@ -117,3 +117,8 @@ def test_tasks_line_breaks_and_names_of_products_read_as_meant(page):
     assert [each.get_attribute("aria-label") for each in page.locator(".task").all()] == ["Done", "To do"]
     assert page.locator("li").all_text_contents() == ["one", "two"] and page.locator("td").inner_text() == "b\nc"
     assert page.locator("a").all_text_contents() == ["app.js"] and page.locator(".code .bar").inner_text() == "py"
+
+
+def test_an_error_keeps_its_buttons_below_a_notice(page):
+    show(page, {"type": "error", "message": "No credit."}, {"type": "notice", "level": "info", "message": "Help."})
+    assert page.get_by_role("button", name="Retry").count() == 1

@@ -53,6 +53,8 @@ def test_a_command_that_takes_no_text_gives_it_back(sandbox):
     editor.prompt()
     sent = editor.orca("session/send", text="/retry and use tabs")
     assert (sent["outcome"], sent["message"]) == ("unsent", "/retry takes no text, so nothing was done.")
+    editor.prompt(lambda _: editor.orca("session/send", text="/compact the names")["message"])
+    assert "A run is under way" in of_type(editor.events(), "result")[-1]["text"]
     assert editor.orca("session/send", text="/new Use tabs.")["argument"] == "Use tabs."
 
 
@@ -77,20 +79,25 @@ def test_subagents_have_names_and_states_and_one_stops_alone(sandbox):
     editor = chat(sandbox, mode="ask")
     long_task = "Read every file in the project, and then list those that have no tests."
     run = editor.begin(
-        [tool("subagent", task="Mend it.", name="Mender"), tool("subagent", task=long_task)], *[answer] * 4
+        [tool("subagent", task="Mend it.", name="Mender"), *[tool("subagent", task=long_task)] * 2], *[answer] * 5
     )
     [question] = eventually(lambda: editor.got("orca/approval"))
     assert question["preview"]["title"] == "Subagent “Mender”: Run `touch a`"
-    expected = [("Mender", "waiting"), ("Read every file in the project, and…", "working")]
+    expected = [
+        ("Mender", "waiting"),
+        (name := "Read every file in…that have no tests.", "working"),
+        (f"{name} (2)", "working"),
+    ]
     eventually(lambda: [(each["name"], each["status"]) for each in state(editor)["subagents"]] == expected)
     mender = state(editor)["subagents"][0]["callId"]
     assert state(editor)["waitingCallIds"] == [question["callId"], mender]
     editor.orca("subagent/stop", callId=mender)
-    eventually(lambda: len(state(editor)["subagents"]) == 1 and state(editor)["activity"] == "working")
+    eventually(lambda: len(state(editor)["subagents"]) == 2 and state(editor)["activity"] == "working")
     assert editor.orca("session/send", text="/subagents stop mender")["outcome"] == "unsent"
-    assert editor.orca("session/send", text="/subagents stop read")["outcome"] == "done"
+    for wanted, outcome in ("read", "unsent"), (name, "done"), (f"{name} (2)", "done"):
+        assert editor.orca("session/send", text=f"/subagents stop {wanted}")["outcome"] == outcome
     assert run.result(20)["result"]["status"] == "completed"
-    assert sandbox.model.sent().count("The user stopped this subagent") == 2
+    assert sandbox.model.sent().count("The user stopped this subagent") == 3
     sandbox.model.check_pairs()
 
 
