@@ -5,7 +5,8 @@ import json
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import field
 from functools import cache
 from pathlib import Path
@@ -45,8 +46,11 @@ _TABLES: dict[object, type[BaseModel]] = {
 
 
 class ConfigError(RunError):
+    """The settings cannot be used. If the fault is in one config file, `file` is that file."""
+
     def __init__(self, message: str) -> None:
         super().__init__(message, code="config")
+        self.file: Path | None = None
 
 
 @frozen
@@ -87,7 +91,8 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
     Each of these sources wins over those before it: the user's file, the workspace's file, the environment, `flags`,
     and what was `chosen` for a session.
     """
-    own, warnings = read_table(workspace_file(root)), list[str]()
+    with _blaming(workspace_file(root)):
+        own, warnings = read_table(workspace_file(root)), list[str]()
     held = _needing_trust(root, own, warnings.append)
     newer = {name: value for name, value in held.items() if name in _READ_SINCE_TRUST_BEGAN}
     ignored, agreed = held, set[str]()
@@ -101,12 +106,15 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
         standing = "untrusted"
         warnings.append(str(error))
     applied = {name: value for name, value in held.items() if name not in ignored}
+    with _blaming(launch.folders.config_file):
+        users = Layer(_of_user(launch.folders.config_file), is_file=True)
+    with _blaming(workspace_file(root)):
+        in_force = {name: value for name, value in own.items() if name not in ignored}
+        theirs = Layer(checked(in_force, f"{workspace_file(root)}: {{}}"), is_file=True)
     layers = [
-        Layer(_of_user(launch.folders.config_file), is_file=True),
+        users,
         *(Layer({"mcp_servers": applied[name]}) for name in WORKSPACE_FILES if name in applied),
-        theirs := Layer(
-            checked({k: v for k, v in own.items() if k not in ignored}, f"{workspace_file(root)}: {{}}"), True
-        ),
+        theirs,
         Layer({"deny": denied} if (denied := other_agents.denials(root, launch.environment, warnings.append)) else {}),
         Layer(_invocation(launch.flags, launch.environment)),
         Layer(checked(chosen or {}, "{}")),
@@ -127,6 +135,16 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
         unconfirmed,
         _why_ignored(root, standing, ignored),
     )
+
+
+@contextmanager
+def _blaming(file: Path) -> Iterator[None]:
+    """Names `file` as the one to mend in any `ConfigError` that the block raises."""
+    try:
+        yield
+    except ConfigError as error:
+        error.file = file
+        raise
 
 
 def _why_ignored(root: str, standing: TrustState, ignored: Mapping[str, object]) -> str:

@@ -100,7 +100,7 @@ class Host:
         else:
             raise UsageError(f"{root} is not a folder.")
         for session in self.daemon.sessions.values():
-            if session.is_running and session.project.root == root:
+            if session.project.root == root and (session.is_running or not only_if_new):
                 session.settings.reload()
         if (project := self.daemon.projects.get(root)) and project.programs(self.services).mcp.servers():
             self.configured(project)

@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from harness.kernel import RunError
 from harness.kernel.frozen import frozen
-from orca_daemon.config import Config
+from orca_daemon.config import Config, ConfigError
 from orca_daemon.config.schema import Settings
 from orca_daemon.host.host import Host
 from orca_daemon.mcp.server import McpServer
@@ -20,6 +21,8 @@ class Status:
     problems: list[str]
     mcp_servers: Sequence[McpServer] = ()
     mcp_servers_off: Sequence[str] = ()
+    broken_file: Path | None = None
+    """If a config file cannot be used, this is that file."""
 
 
 async def status(host: Host, root: str | None = None) -> Status:
@@ -32,7 +35,7 @@ async def status(host: Host, root: str | None = None) -> Status:
         problems = await host.services.models.problems(completed)
         return Status(replace(now, settings=completed), problems, servers, host.programs(project.root).mcp_off)
     except RunError as error:
-        return Status(None, [str(error)])
+        return Status(None, [str(error)], broken_file=error.file if isinstance(error, ConfigError) else None)
 
 
 async def settings(host: Host, chosen: Mapping[str, object] | None = None) -> Settings:

@@ -43,6 +43,7 @@ async def status(host: Host, params: orca.StatusParams) -> orca.StatusResult:
         modes=list(map(orca.ModeEntry.model_validate, modes.listed(problem))),
         efforts=list(map(orca.EffortEntry.model_validate, efforts.listed())),
         sandbox_problem=problem,
+        broken_file=uris.to_uri(str(now.broken_file)) if now.broken_file else None,
         trust_question=_trust_question(now.config, root) if now.config else None,
         ignored_settings=[visible(name) for name in now.config.ignored] if now.config else [],
     )

@@ -84,6 +84,8 @@ class StatusResult(Wire):
     """If the folder or its new settings are not trusted, this is the question to ask the user. It lists everything that
     a yes would apply.
     """
+    broken_file: str | None = None
+    """If the problem is a mistake in a config file, this is the URI of that file."""
     sandbox_problem: str | None = None
     """This says why commands cannot be confined on this machine, and how to fix the problem."""
 

@@ -223,7 +223,12 @@ export class Chat {
   async refreshStatus(): Promise<void> {
     clearTimeout(this.poll);
     if (!this.daemon.isReady) return;
+    const before = this.status;
     this.status = await this.daemon.request("orca/status", { cwd: this.folder || undefined });
+    // Opening a chat makes it read the settings again, so that it names the model which its next prompt will get.
+    if (before && before.model !== this.status.model && this.status.ready && !this.isRunning) {
+      showingErrors(this.reopen());
+    }
     if (this.status.mcpServers.some((server) => server.state === "starting")) {
       this.poll = setTimeout(() => void this.refreshStatus().catch(() => undefined), STATUS_POLL_MS);
     }

@@ -17,7 +17,7 @@ import { activeEditor, chipFor, goTo, selectionChip } from "./places";
 import { fixProblem, quickFixes } from "./quick_fixes";
 import { Reloads } from "./reloads";
 import { removeRemembered } from "./remembered";
-import { followTrust, reviewSettings } from "./trust";
+import { followTrust, openBrokenFile, reviewSettings } from "./trust";
 import { showUndoneFiles } from "./undone_files";
 
 type Handler = (...args: never[]) => PromiseLike<unknown>;
@@ -127,6 +127,7 @@ function commands(parts: Parts, panel: Panel): Record<string, Handler> {
     "setup.provider": () => setup.chooseProvider(),
     "setup.local": () => setup.useLocalModel(),
     "setup.mcp": () => manageServers(parts),
+    "setup.mend": () => openBrokenFile(chat),
     "setup.trust": () => reviewSettings(daemon, chat),
     "setup.walkthrough": () => vscode.commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH),
     "daemon.install": () => daemon.install(),

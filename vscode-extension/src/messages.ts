@@ -160,6 +160,7 @@ export const PANEL_COMMANDS = [
   "review.undone",
   "setup.local",
   "setup.mcp",
+  "setup.mend",
   "setup.model",
   "setup.provider",
   "setup.trust",

@@ -993,6 +993,8 @@ export interface StatusResult {
   efforts: EffortEntry[];
   /** If the folder or its new settings are not trusted, this is the question to ask the user. It lists everything that a yes would apply. */
   trustQuestion?: string | null;
+  /** If the problem is a mistake in a config file, this is the URI of that file. */
+  brokenFile?: string | null;
   /** This says why commands cannot be confined on this machine, and how to fix the problem. */
   sandboxProblem?: string | null;
 }

@@ -27,6 +27,7 @@ export function followTrust(daemon: Daemon, chat: Chat): vscode.Disposable {
     watcher,
     ...[watcher.onDidCreate, watcher.onDidChange, watcher.onDidDelete].map((source) => source(refresh)),
     vscode.workspace.onDidSaveTextDocument(({ uri }) => /(mcp\.json|config\.toml)$/.test(uri.path) && refresh()),
+    vscode.window.onDidChangeWindowState(({ focused }) => focused && chat.status?.brokenFile && refresh()),
     chat.onEvent((event) => event.type === "notice" && event.remedy && refresh()),
   );
 }
@@ -43,4 +44,12 @@ export async function reviewSettings(daemon: Daemon, chat: Chat): Promise<void> 
     const uri = vscode.Uri.file(chat.folder).toString();
     await daemon.request("orca/workspace/trust", { uri, trusted: true, question }).finally(() => chat.refreshStatus());
   }
+}
+
+/** Opens the config file that has a mistake, at the line that the problem names. */
+export async function openBrokenFile({ status }: Chat): Promise<void> {
+  if (!status?.brokenFile) return;
+  const line = Number(/\(at line (\d+)/.exec(status.problems.join())?.[1] ?? 1) - 1;
+  const selection = new vscode.Range(line, 0, line, 0);
+  await vscode.window.showTextDocument(vscode.Uri.parse(status.brokenFile), { selection });
 }

@@ -125,6 +125,7 @@ function draw(now: ViewState): void {
     isEmpty,
     problems,
     hasModel: Boolean(status?.model),
+    hasBrokenFile: Boolean(status?.brokenFile),
     warnings: status?.warnings ?? [],
   });
   transcript.element.hidden = isEmpty && !transcript.hasAnswer;

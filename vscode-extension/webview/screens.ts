@@ -10,10 +10,11 @@ export interface Situation {
   /** These problems stand in the way of a first prompt. */
   problems: string[];
   hasModel: boolean;
+  hasBrokenFile: boolean;
   warnings: string[];
 }
 
-export function screen({ phase, isEmpty, problems, hasModel, warnings }: Situation): Child[] {
+export function screen({ phase, isEmpty, problems, hasModel, hasBrokenFile, warnings }: Situation): Child[] {
   const log = button("link", command("daemon.log"), "Show the log");
   const settings = button("link", command("daemon.settings"), "Use a daemon that I have");
   switch (phase.kind) {
@@ -47,8 +48,16 @@ export function screen({ phase, isEmpty, problems, hasModel, warnings }: Situati
     }
     case "ready":
       if (!isEmpty) return [];
+      if (hasBrokenFile) return brokenFile(problems);
       return problems.length ? setup(problems, hasModel) : welcome(warnings);
   }
+}
+
+function brokenFile(problems: string[]): Child[] {
+  return [
+    ...titled("warning", "A settings file has a mistake", problems.join(" ")),
+    button("primary", command("setup.mend"), "Open the file"),
+  ];
 }
 
 function setup(problems: string[], hasModel: boolean): Child[] {

@@ -15,7 +15,7 @@ from .steps import back_to_the_editor, finish, shell
 pytestmark = pytest.mark.editors
 
 SOURCE = editors.ROOT / "vscode-extension/src"
-OPEN_A_PAGE = {"daemon.settings", "setup.walkthrough"}
+OPEN_A_PAGE = {"daemon.settings", "setup.mend", "setup.walkthrough"}
 """These commands are asked for in order to leave the chat."""
 END_THE_DAEMON = {"daemon.install", "daemon.restart"}
 """These commands replace the input with a screen of their own."""
@@ -145,3 +145,17 @@ def test_a_reason_outlives_a_reload(code):
     expect(code.input).to_have_value("Not in this folder")
     code.button("Deny").click()
     code.sees("Finished.")
+
+
+def test_a_mistake_in_the_settings_is_opened_and_the_mended_settings_show(code, request):
+    file = code.sandbox.project / ".orca/config.toml"
+    file.parent.mkdir(exist_ok=True)
+    request.addfinalizer(file.unlink)
+    file.write_text("\nmax_turns = = 1\n")
+    code.button("Open the file").click()
+    expect(code.page.locator(".tab.active")).to_contain_text("config.toml")
+    expect(code.page.get_by_role("button", name="Ln 2, Col 1")).to_be_visible()
+    file.write_text('model = "theirs"\n')
+    code.button("Review…").click()
+    code.page.get_by_role("button", name="Apply").click()
+    expect(code.panel.get_by_role("button", name="Model: theirs")).to_be_visible()
