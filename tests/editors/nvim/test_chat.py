@@ -163,13 +163,14 @@ def test_an_answer_can_be_typed_into_the_input_in_insert_mode(nvim):
     nvim.keys(":Orca ask<CR>")
     nvim.question()
     assert "gy or gn, and Enter" in nvim.winbar("input")
-    nvim.keys("gn<CR>")
+    nvim.keys("n<CR>y<CR>")
+    nvim.hears("“y” came too soon")
     eventually(lambda: "ran" in nvim.question())
     nvim.question()
     nvim.keys("gy<CR>")
     nvim.sees("Finished.")
     assert os.listdir(nvim.sandbox.project) == ["ran"] and nvim.lines("orca://input") == [""]
-    assert '"gy' not in nvim.model.sent()
+    assert '"gy' not in nvim.model.sent() and '"y' not in nvim.model.sent()
     nvim.keys("gy<CR>")
     eventually(lambda: '"gy' in nvim.model.sent())
 
@@ -178,7 +179,8 @@ def test_the_question_of_a_chat_that_was_left_says_so_and_waits_behind_the_open_
     nvim.ask(tool("shell", command="touch first"))
     assert "have left" not in nvim.question()
     nvim.ex("Orca new")
-    eventually(lambda: nvim.question().startswith("From a chat that you have left:"))
+    eventually(lambda: nvim.question().startswith("From a chat that you have left: “Go.”"))
+    assert nvim.winbar("input") == "Ask"
     nvim.ask(tool("shell", command="touch second"))
     eventually(lambda: "second" in nvim.question())
     assert "have left" not in nvim.question()

@@ -11,6 +11,15 @@ from support.neovim import Neovim
 pytestmark = pytest.mark.editors
 
 READ = tool("read_file", path="a.txt")
+# This types an address without its scheme. When it is asked again, it adds the scheme to the text that it is offered.
+MISTYPED_ADDRESS = """
+local address = ...
+vim.ui.input = function(options, done)
+  local typed = _G.asked and "http://" .. options.default or address
+  _G.asked = options.prompt
+  done(typed)
+end
+"""
 
 
 def layout(nvim):
@@ -35,7 +44,8 @@ def test_an_answer_a_question_and_an_error_come_without_moving_anything(nvim):
     assert "the user said no: later" in nvim.model.sent() and not nvim.window("chat")
     nvim.keys(" on<Esc>")
     assert nvim.lines() == ["onetyped on"]
-    nvim.ask(error(402, "no credit"))
+    nvim.model.play(error(402, "no credit"))
+    nvim.ex("Orca answer The second.")
     eventually(lambda: "no credit" in answer(nvim))
     nvim.ex("Orca retry")
     eventually(lambda: answer(nvim) == "Finished.")
@@ -99,8 +109,9 @@ def test_the_first_prompt_sets_up_a_model_and_health_only_warns_before(version, 
         nvim.ex("checkhealth orca")
         report = eventually(lambda: "No model is set up yet" in (text := "\n".join(nvim.lines())) and text)
         assert "ERROR" not in report and "--model" not in report
-        nvim.lua("local url = ...; vim.ui.input = function(_, done) done(url) end", sandbox.model.url)
+        nvim.lua(MISTYPED_ADDRESS, sandbox.model.url.removeprefix("http://"))
         nvim.pick("tabonly | enew | Orca ask Hello.", "^OpenAI", "no key", "served")
         assert answer(nvim) == "Finished." and sandbox.model.requests[-1]["model"] == "served"
+        assert nvim.lua("return asked").startswith("Address (must be an address such as")
     finally:
         nvim.close()

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from support.daemon import eventually
+from support.daemon import COMMAND, eventually
 from support.model_server import tool
-from support.neovim import PLUGIN
+from support.neovim import PLUGIN, program
+from support.terminal import Terminal, enter
 
 pytestmark = pytest.mark.editors
 
@@ -28,6 +29,10 @@ end
 vim.ui.select = function(_, _, on_answer) roam(on_answer) end
 vim.ui.input = function(_, on_answer) roam(on_answer) end
 """
+# CTRL-B opens Neovim's own picker from Insert mode, and the chat is redrawn while that is open.
+REDRAWN_PICKER = """lua local select = vim.ui.select
+vim.ui.select = function(...) require("orca.signals").send("changed") select(...) end
+vim.keymap.set("i", "<C-b>", "<Cmd>Orca mode<CR>")"""
 # The first of these go to another window on purpose, and the others would leave the later commands nothing to pick.
 NOT_RUN = {"review", "next", "previous", "export", "log", "comments"} | {"new", "isolated", "fork", "restart"}
 
@@ -60,6 +65,8 @@ def test_every_command_leaves_the_cursor_in_the_input(nvim):
     assert nvim.lines() == ["typed"] and nvim.lines("a.txt") == ["mine"]
     nvim.keys("<C-u>/export<CR>")
     eventually(lambda: nvim.lines()[0] == "# Go." and nvim.call("mode") == "n")
+    nvim.ex("tabclose")
+    eventually(lambda: is_typing(nvim))
 
 
 def test_the_text_of_a_command_is_used_or_given_back_and_a_subagent_stops_alone(nvim):
@@ -75,6 +82,39 @@ def test_the_text_of_a_command_is_used_or_given_back_and_a_subagent_stops_alone(
     nvim.pick("Orca subagents", "Mender: waits")
     nvim.sees("Finished.")
     assert "⊘ Subagent Mender  You stopped it." in nvim.chat() and not nvim.window("question")
+
+
+def test_a_small_screen_shows_each_refusal_all_returned_text_and_the_way_to_answer(version, sandbox):
+    sandbox.configure(f'model = "test"\nbase_url = "{sandbox.model.url}"\n')
+    sandbox.model.play(tool("shell", command="touch a\n" * 40), tool("ask_user", question="Which?", choices=["A", "B"]))
+    setup = f"lua require('orca').setup({{ cmd = {{ '{COMMAND}', 'serve', '--shared' }} }})"
+    argv = [program(version), "--clean", "-n", "--cmd", f"set rtp^={PLUGIN}", "-c", setup, "-c", "Orca"]
+    argv += ["-c", REDRAWN_PICKER]
+    with Terminal(argv, env=sandbox.env, cwd=sandbox.project, columns=80, rows=24) as terminal:
+        terminal.wait_for("· test")
+        terminal.type("/retry with\x02")
+        terminal.wait_for("Type number")
+        terminal.type("\r")
+        terminal.wait_until_gone("Type number")
+        terminal.wait_for("-- INSERT --")
+        assert "│/retry with tabs" in enter(terminal, " tabs", "│/retry takes no text")
+        enter(terminal, "\x15/undo", "│There are no changes.")
+        enter(terminal, "/restart", "│The daemon is running.")  # only :Orca has this one
+        assert "│The daemon is running." not in enter(terminal, "Go.", "more: gd")
+        enter(terminal, "gd", "q close")
+        terminal.type("q")
+        terminal.wait_for("-- INSERT --")
+        for count, word in enumerate(("first", "second", "third"), 1):
+            enter(terminal, f"{word} steer", f"{count} waiting")
+        terminal.type("\x0f:Orca stop\r")
+        terminal.wait_for("Stopped.")
+        assert "│first steer" in terminal.wait_for("│third steer")
+        enter(terminal, "", "Which?")
+        enter(terminal, "\x1c\x0e:Orca", "i type a choice")
+        terminal.type("i")
+        terminal.wait_for("-- INSERT --")
+        enter(terminal, "\x1c\x0e:Orca\r2", "Finished.")
+        assert "answered: B" in sandbox.model.sent()
 
 
 def test_an_mcp_server_is_added_trusted_and_mended_without_a_shell(nvim, sandbox):

@@ -8,6 +8,7 @@ local page = require("orca.page")
 local places = require("orca.places")
 local question_window = require("orca.question_window")
 local questions = require("orca.questions")
+local remarks = require("orca.remarks")
 local scratch = require("orca.scratch")
 local session = require("orca.session")
 local signals = require("orca.signals")
@@ -25,24 +26,47 @@ local TODO_SHARE = 1 / 8
 local PASSING_ROWS = 4
 
 local is_due = false
+--- This maps the input's window to the rows that it was last given. A height that the user sets holds until they change.
+---@type table<integer, integer>
+local fitted_rows = {}
 
----@param columns integer
----@return string
-local function input_winbar(columns)
-  local is_starting = session.queue[1] and session.queue[1].status == "starting"
+--- Returns what Enter would do in the input: in full, and in a word or two.
+---@param is_starting boolean
+---@return string, string
+local function invitation(is_starting)
   local question = questions.first()
-  local parts = {
-    question and (question.choices and "Waiting for your answer" or "Type gy or gn, and Enter")
-      or session.is_running and not is_starting and "Working. Enter steers"
-      or session.sending > 0 and "Starting…"
-      or session.plan_mode and "gy approves the plan"
-      or "Ask",
-  }
+  if question and not questions.is_of_another_chat(question) then
+    if question.choices then
+      return "Waiting for your answer", "Answer"
+    end
+    return "Type gy or gn, and Enter", "gy or gn"
+  elseif session.is_running and not is_starting then
+    return "Working. Enter steers", "Working"
+  elseif session.sending > 0 then
+    return "Starting…", "Starting…"
+  elseif session.plan_mode and not question then
+    return "gy approves the plan", "gy approves"
+  end
+  return "Ask", "Ask"
+end
+
+---@param win integer
+---@return string
+local function input_winbar(win)
+  local columns = api.nvim_win_get_width(win)
+  local is_starting = session.queue[1] and session.queue[1].status == "starting"
+  local full, short = invitation(is_starting)
+  local parts = { full }
+  local is_cut = api.nvim_win_text_height(win, {}).all > vim.fn.winheight(win)
+  table.insert(parts, is_cut and words.plural(api.nvim_buf_line_count(input.buffer()), "line") or nil)
   local waiting = #session.queue - (is_starting and 1 or 0)
   table.insert(parts, waiting > 0 and waiting .. " waiting" or nil)
   for _, each in ipairs(input.attachments()) do
     local lines = each.range and (":%d-%d"):format(each.range.start.line + 1, each.range["end"].line) or ""
     table.insert(parts, "+" .. (each.uri and vim.fs.basename(places.label(each.uri)) or each.label or "image") .. lines)
+  end
+  if api.nvim_strwidth(table.concat(parts, " · ")) > columns then
+    parts[1] = short
   end
   local counts = table.concat(comments.counts(), ", ")
   local text = table.concat(parts, " · ")
@@ -51,12 +75,31 @@ local function input_winbar(columns)
   return status.coloured(has_room and with_comments or words.cut(text, columns), "OrcaDim")
 end
 
---- Gives the input the rows that its text needs. While a question is open, it has none to spare.
+--- Gives the input the rows that its text needs, and shows the text from its top if it fits. While a question is open,
+--- the input has no rows to spare.
 local function fit_input()
   local win = scratch.window_of(input.buf)
   if win and scratch.window_of(page.buf) then
-    local needed = math.min(api.nvim_win_text_height(win, {}).all, INPUT_ROWS.most)
-    api.nvim_win_set_height(win, math.max(questions.first() and 1 or INPUT_ROWS.least, needed) + 1) -- the winbar
+    remarks.draw(input.buffer(), api.nvim_win_get_width(win))
+    local needed = api.nvim_win_text_height(win, {}).all
+    local rows = math.max(questions.first() and 1 or INPUT_ROWS.least, math.min(needed, INPUT_ROWS.most))
+    if rows ~= fitted_rows[win] or needed > vim.fn.winheight(win) then
+      fitted_rows = { [win] = rows }
+      api.nvim_win_set_height(win, rows + 1) -- the winbar
+    end
+    if needed <= vim.fn.winheight(win) then
+      api.nvim_win_call(win, function()
+        vim.fn.winrestview({ topline = 1, skipcol = 0 })
+      end)
+    end
+  end
+end
+
+local function draw_input()
+  fit_input()
+  for _, win in ipairs(vim.fn.win_findbuf(input.buf or -1)) do
+    scratch.set(win, { winbar = input_winbar(win) })
+    scratch.set_bar(win, select(2, status.bars(api.nvim_win_get_width(win))))
   end
 end
 
@@ -84,8 +127,10 @@ local function footer()
     return {}
   end
   local rows, win = checklist(), scratch.window_of(page.buf)
-  if session.passing and win then
-    for _, row in ipairs(words.wrapped(session.passing, api.nvim_win_get_width(win), PASSING_ROWS)) do
+  local note = session.passing
+    or session.status and session.lacks_model(session.status) and "No model is set up. /provider chooses one."
+  if note and win then
+    for _, row in ipairs(words.wrapped(note, api.nvim_win_get_width(win), PASSING_ROWS)) do
       table.insert(rows, { { row, "OrcaDim" } })
     end
   end
@@ -99,15 +144,11 @@ local function refresh()
     scratch.set(win, { winbar = status.winbar(api.nvim_win_get_width(win)) })
     scratch.set_bar(win, (status.bars(api.nvim_win_get_width(win))))
   end
-  for _, win in ipairs(vim.fn.win_findbuf(input.buf or -1)) do
-    local columns = api.nvim_win_get_width(win)
-    scratch.set(win, { winbar = input_winbar(columns) })
-    scratch.set_bar(win, select(2, status.bars(columns)))
-  end
   local may_open_window = vim.fn.getcmdwintype() == ""
   if may_open_window and question_window.show(not vim.t.orca_shows_proposal and questions.first() or nil) then
-    fit_input()
+    fitted_rows = {}
   end
+  draw_input()
   signals.publish("OrcaStatus")
   vim.cmd("redrawstatus!")
 end
@@ -131,12 +172,11 @@ function M.open()
   local page_buf, is_new_page = page.buffer()
   local input_buf = input.buffer()
   if is_new_page then
-    keys.page(page_buf, M)
+    keys.page(page_buf, M.close)
   end
   if not vim.b[input_buf].orca_has_keys then
     keys.input(input_buf)
     vim.b[input_buf].orca_has_keys = true
-    api.nvim_create_autocmd({ "TextChanged", "TextChangedI" }, { buffer = input_buf, callback = fit_input })
   end
   if not (scratch.window_of(page_buf) and scratch.window_of(input_buf)) then
     M.close()
@@ -195,6 +235,8 @@ function M.follow()
 end
 
 signals.on("changed", refresh_soon)
+signals.on("drafted", vim.schedule_wrap(draw_input))
+signals.on("writing", M.write)
 signals.on("stopped", function(problem)
   if problem then
     task.say(problem, vim.log.levels.WARN)

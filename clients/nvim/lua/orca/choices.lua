@@ -38,14 +38,20 @@ function M.effort(effort)
   session.request("orca/session/configure", { effort = effort })
 end
 
+--- Returns the prompt for a line of text. It holds the problem itself, since it would cover a message.
+---@param what string
+---@param problem? string
+---@return string
+local function prompt_for(what, problem)
+  return problem and ("%s (%s): "):format(what, (words.one_line(problem):gsub("%.$", ""))) or what .. ": "
+end
+
 ---@async
 ---@param place table
 ---@return string
 local function choose_model(place)
   local listed = daemon.request("orca/model/list", next(place) and place or nil)
-  if #listed.models == 0 then
-    task.say(listed.problem or "The provider lists no models.", vim.log.levels.WARN)
-  end
+  local problem = #listed.models == 0 and (listed.problem or "The provider lists no models.") or nil
   local chosen = #listed.models > 0
       and task.choose("Model", vim.list_extend(listed.models, { OTHER }), function(each)
         local window = each.windowTokens and ("  %s tokens"):format(words.count(each.windowTokens)) or ""
@@ -55,7 +61,7 @@ local function choose_model(place)
         return each.id .. window .. (price or each.name and "  " .. each.name or "")
       end)
     or OTHER
-  local name = chosen == OTHER and task.input("Model: ") or chosen.id
+  local name = chosen == OTHER and task.input(prompt_for("Model", problem)) or chosen.id
   return name ~= "" and name or task.fail()
 end
 
@@ -98,6 +104,24 @@ local function choose_key(place)
   return key ~= "" and { key = key } or task.fail()
 end
 
+--- Returns the provider with its address. If the daemon refuses the address, the user is asked again, with their text.
+---@async
+---@param provider table
+---@return table
+local function choose_place(provider)
+  local place, address, problem = { provider = provider.id, baseUrl = "" }, provider.savedBaseUrl, nil
+  while provider.asksBaseUrl do
+    address = task.input(prompt_for("Address", problem), address or provider.baseUrl)
+    place.baseUrl = address == provider.baseUrl and "" or address
+    local is_taken, failure = pcall(daemon.request, "orca/auth/find", place)
+    if is_taken then
+      break
+    end
+    problem = (failure.message or task.fail()):gsub("^.*base_url: ", "")
+  end
+  return place
+end
+
 ---@async
 function M.provider()
   session.ensure()
@@ -113,8 +137,7 @@ function M.provider()
       ("In the checkout of orca-daemon, first run: python -m pip install '.[%s]'"):format(provider.missingExtra)
     )
   end
-  local address = provider.asksBaseUrl and task.input("Address: ", provider.savedBaseUrl or provider.baseUrl) or ""
-  local place = { provider = provider.id, baseUrl = address == provider.baseUrl and "" or address }
+  local place = choose_place(provider)
   if provider.keyVariable then
     place = vim.tbl_extend("force", place, choose_key(place))
   end
@@ -125,11 +148,8 @@ end
 ---@async
 function M.ensure_model()
   session.ensure()
-  if not session.model then
-    local status = daemon.request("orca/status")
-    if status.provider and not (status.ready or status.model) then
-      M.provider()
-    end
+  if not session.model and session.lacks_model(daemon.request("orca/status")) then
+    M.provider()
   end
 end
 

@@ -24,6 +24,7 @@ local processes = require("orca.processes")
 local prompts = require("orca.prompts")
 local questions = require("orca.questions")
 local quickfix = require("orca.quickfix")
+local remarks = require("orca.remarks")
 local remembered = require("orca.remembered")
 local review = require("orca.review")
 local scratch = require("orca.scratch")
@@ -123,6 +124,15 @@ local function deny(call)
   end
 end
 
+--- Answers the open question. With none, the text is a prompt, since a reply may end in a question too.
+local function answer(call)
+  if questions.first() then
+    questions.reply(call.text)
+  else
+    prompts.ask(call)
+  end
+end
+
 local function withdraw()
   session.take_back()
   chat.write()
@@ -170,7 +180,7 @@ local COMMANDS = {
   dismiss = { answers.dismiss },
   stop = { session.stop },
   allow = { allow, takes = { "once", "session", "workspace", "sandbox" } },
-  answer = { with(questions.reply), takes = "text" },
+  answer = { answer, takes = "text" },
   deny = { deny, takes = "text" },
   review = { review_changes, takes = "branch" },
   next = { with(review.step, 1) },
@@ -229,6 +239,7 @@ end
 local function carry_out(name, call)
   local command = COMMANDS[name] or task.fail(("There is no :Orca %s. For a prompt, use :Orca ask"):format(name))
   local takes = command.takes or {}
+  remarks.dismiss()
   if call.text ~= "" and type(takes) == "table" and not is_among(takes, call.text) then
     task.fail((":Orca %s takes %s."):format(name, #takes > 0 and table.concat(takes, ", ") or "no argument"))
   end
@@ -239,6 +250,8 @@ local function carry_out(name, call)
     run(call)
   end
 end
+
+prompts.subcommands = vim.tbl_keys(COMMANDS)
 
 function prompts.carry_out(name, text)
   local line = vim.fn.line(".")

@@ -61,12 +61,33 @@ local function open_tab(bufs, titles)
   return api.nvim_get_current_tabpage()
 end
 
+--- Closes all tab pages of the proposal. If the user is in one, they go back to where they came from.
+local function close_proposal()
+  local closing = proposal
+  proposal = nil
+  if not closing then
+    return
+  end
+  vim.schedule(function()
+    local is_there = vim.list_contains(closing.tabs, api.nvim_get_current_tabpage())
+    for _, tab in ipairs(vim.tbl_filter(api.nvim_tabpage_is_valid, closing.tabs)) do
+      pcall(vim.cmd.tabclose, api.nvim_tabpage_get_number(tab))
+    end
+    if is_there then
+      closing.go_back()
+    end
+  end)
+end
+
 ---@param question orca.Question
 local function show_proposal(question)
   local changes, how = question.params.preview.changes or {}, status.coloured("gy allow  gn deny  q close", "OrcaKey")
   local shown = { question = question, tabs = {}, go_back = focus.note() }
   local function add(bufs, titles)
-    vim.tbl_map(keys.common, bufs)
+    for _, buf in ipairs(bufs) do
+      keys.common(buf)
+      vim.keymap.set("n", "q", close_proposal, { buffer = buf, desc = "Close the proposal" })
+    end
     table.insert(shown.tabs, open_tab(bufs, titles))
     vim.t.orca_shows_proposal = true
   end
@@ -138,17 +159,7 @@ end
 
 signals.on("changed", function()
   if proposal and proposal.question ~= questions.first() then
-    local closing = proposal
-    proposal = nil
-    vim.schedule(function()
-      local is_there = vim.list_contains(closing.tabs, api.nvim_get_current_tabpage())
-      for _, tab in ipairs(vim.tbl_filter(api.nvim_tabpage_is_valid, closing.tabs)) do
-        pcall(vim.cmd.tabclose, api.nvim_tabpage_get_number(tab))
-      end
-      if is_there then
-        closing.go_back()
-      end
-    end)
+    close_proposal()
   end
 end)
 

@@ -14,8 +14,8 @@ local CRASH_WINDOW_MS = 60000
 
 --- These are the built-in slash commands that the plugin carries out, each as the `:Orca` command of its name.
 local SLASH_COMMANDS = vim.split(
-  "new isolated discard sessions rewind fork rename export mode model effort provider review redo undone trust"
-    .. " mcp subagents processes comments commit-message",
+  "new isolated discard sessions rewind fork rename export mode model effort provider review keep undo redo undone"
+    .. " trust mcp subagents processes comments commit-message",
   " "
 )
 

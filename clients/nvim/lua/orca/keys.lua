@@ -4,6 +4,8 @@ local page = require("orca.page")
 local places = require("orca.places")
 local questions = require("orca.questions")
 local session = require("orca.session")
+local signals = require("orca.signals")
+local task = require("orca.task")
 
 local M = {}
 
@@ -18,6 +20,7 @@ local EVERYWHERE = {
   ["<C-c>"] = "Orca stop",
   ["g?"] = "help orca-keys",
 }
+local INSERTING = { "i", "a", "o", "I", "A" }
 local PLAIN_ANSWERS = { y = "gy", yes = "gy", n = "gn", no = "gn" }
 
 ---@param buf integer
@@ -49,11 +52,36 @@ function M.common(buf)
   end
 end
 
+--- Takes the user to where an answer is typed. The input sends to the open chat, so it cannot answer another chat.
+local function write_answer()
+  local question = questions.first()
+  if question and question.choices and questions.is_of_another_chat(question) then
+    vim.api.nvim_feedkeys(":Orca answer ", "in", true)
+  else
+    signals.send("writing")
+  end
+end
+
 ---@param buf integer
----@param chat { write: function, close: function }
-function M.page(buf, chat)
+function M.question(buf)
   M.common(buf)
-  map(buf, "n", "q", "Close the chat", chat.close)
+  for _, key in ipairs(INSERTING) do
+    map(buf, "n", key, "Write an answer", write_answer)
+  end
+  map(buf, "n", "<CR>", "Answer with the number that was typed, or write an answer", function()
+    if vim.v.count > 0 then
+      vim.cmd("Orca answer " .. vim.v.count)
+    else
+      write_answer()
+    end
+  end)
+end
+
+---@param buf integer
+---@param close function
+function M.page(buf, close)
+  M.common(buf)
+  map(buf, "n", "q", "Close the chat", close)
   map(buf, "n", "gf", "Open the file", open_file)
   map(buf, "n", "<CR>", "Open or close the fold, offer the remedy, or open the file", function()
     local block = page.above(vim.fn.line(".") - 1)
@@ -65,21 +93,36 @@ function M.page(buf, chat)
       open_file()
     end
   end)
-  for _, key in ipairs({ "i", "a", "o", "I", "A" }) do
-    map(buf, "n", key, "Write a prompt", chat.write)
+  for _, key in ipairs(INSERTING) do
+    map(buf, "n", key, "Write a prompt", function()
+      signals.send("writing")
+    end)
   end
 end
 
---- Returns the keys that the input holds as the answer to a question or a plan, or nil. Text that was begun before the
---- question is none. The daemon reads a plain yes or no to a call, and the plugin one to any other question.
+--- Returns whether a bare yes or no was meant for another question than the open one: it was begun before that came, or
+--- it follows close on the last answer. The model could only misread it.
+---@param typed string
+---@return boolean
+local function is_stray(typed)
+  local question = questions.first()
+  if not (PLAIN_ANSWERS[typed:lower()] or typed:find("^g[yswbnN]$")) then
+    return false
+  elseif question then
+    return vim.uv.now() - input.typing_seconds() * 1000 < (question.shown_at or math.huge)
+  end
+  return session.is_running and questions.was_just_answered()
+end
+
+--- Returns the keys that `typed` stands for while a question or a plan waits, or nil. A plain yes or no counts for the
+--- open chat alone, and is ordinary text for a question of the model's.
+---@param typed string
 ---@return string?
-local function typed_answer()
-  local typed, question = vim.trim(input.text()), questions.first()
+local function as_keys(typed)
+  local question = questions.first()
   if not question then
     return session.plan_mode and typed == "gy" and typed or nil
-  elseif vim.uv.now() - input.typing_seconds() * 1000 < (question.shown_at or math.huge) then
-    return nil
-  elseif not question.params then
+  elseif not (question.choices or questions.is_of_another_chat(question)) then
     typed = PLAIN_ANSWERS[typed:lower()] or typed
   end
   return typed:find("^g%a$") and typed
@@ -89,10 +132,14 @@ end
 --- If such keys are all that it holds, they answer the question instead.
 ---@param buf integer
 local function send(buf)
-  local typed = typed_answer()
-  if EVERYWHERE[typed] then
+  local typed = vim.trim(input.text())
+  local command = EVERYWHERE[as_keys(typed)]
+  if is_stray(typed) then
     vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})
-    vim.cmd(EVERYWHERE[typed])
+    task.say(("“%s” came too soon, and was not sent."):format(typed), vim.log.levels.WARN)
+  elseif command then
+    vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})
+    vim.cmd(command)
   else
     vim.cmd("Orca send")
   end

@@ -7,6 +7,8 @@ local task = require("orca.task")
 local M = {
   ---@type table<string, integer> This maps each standing, such as `waiting`, to the number of chats that have it.
   counts = {},
+  ---@type table<string, string> This maps the id of each chat to its title.
+  titles = {},
 }
 
 ---@type table<string, string>
@@ -21,6 +23,7 @@ end
 local function refresh()
   local counts = {}
   for _, each in ipairs(daemon.request("orca/session/list").sessions) do
+    M.titles[each.sessionId] = each.title
     if each.sessionId ~= session.id then
       counts[each.standing] = (counts[each.standing] or 0) + 1
     end

@@ -13,6 +13,9 @@ local M = {}
 --- Carries out a slash command as the `:Orca` command of its name. `orca.commands` sets it.
 ---@type async fun(name: string, text: string)
 M.carry_out = nil
+--- These are the names that `carry_out` takes. `orca.commands` sets them.
+---@type string[]
+M.subcommands = {}
 
 --- Runs a slash command. If it refuses its argument, all that was `typed` goes back into the input.
 ---@async
@@ -27,6 +30,37 @@ local function run_command(typed, name, argument)
     end
     error(failure, 0)
   end
+end
+
+--- Returns whether the daemon has a slash command of this name for the chat.
+---@async
+---@param name string
+---@return boolean
+local function is_listed(name)
+  local is_answered, listed = pcall(session.request, "orca/command/list")
+  return not is_answered or vim.iter(listed.commands):any(function(command)
+    return command.name == name
+  end)
+end
+
+--- Sends a draft as `session.send` does. A slash command that only `:Orca` has gets the outcome `command`.
+---@async
+---@param draft orca.Draft
+---@param options table
+---@return table
+local function deliver(draft, options)
+  local name, argument = draft.text:match("^/(%S+)%s*(.*)$")
+  if not vim.list_contains(M.subcommands, name) then
+    return session.send(draft, options)
+  end
+  local is_sent, sent = pcall(session.send, vim.tbl_extend("force", draft, { is_command = true }), options)
+  if is_sent then
+    return sent
+  elseif is_listed(name) then
+    input.give_back(draft)
+    error(sent, 0)
+  end
+  return { outcome = "command", command = name, argument = argument }
 end
 
 ---@async
@@ -46,7 +80,7 @@ local function send(draft, options)
     options.active = { uri = places.uri(api.nvim_win_get_buf(win)), position = position }
   end
   chat.follow()
-  local sent = session.send(draft, options)
+  local sent = deliver(draft, options)
   if sent.command then
     vim.tbl_map(input.attach, draft.attachments)
   end

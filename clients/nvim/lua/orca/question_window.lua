@@ -6,7 +6,6 @@ local keys = require("orca.keys")
 local page = require("orca.page")
 local questions = require("orca.questions")
 local scratch = require("orca.scratch")
-local session = require("orca.session")
 local signals = require("orca.signals")
 local status = require("orca.status")
 
@@ -23,25 +22,50 @@ local ROWS_BESIDE = 10
 local LEAST_COLUMNS = 50
 
 --- This is what the window was drawn for. `beside` is the input's window.
----@type { question?: orca.Question, beside?: integer, passing?: string }
+---@type { question?: orca.Question, beside?: integer, heading?: string }
 local drawn = {}
 
 ---@param question orca.Question
 ---@param is_beside boolean
+---@param has_cursor boolean
 ---@return string
-local function ways_to_answer(question, is_beside)
+local function ways_to_answer(question, is_beside, has_cursor)
   local function offer(key, label)
     return status.coloured(key, "OrcaKey") .. " " .. label .. "  "
   end
   if question.choices then
     local how = #question.choices > 0 and "a choice or your own words" or "your answer"
-    return offer(is_beside and not questions.is_of_another_chat(question) and "Send" or ":Orca answer", how)
-      .. offer(is_beside and "gn" or ":Orca deny", "skip")
-  elseif not is_beside then
+    local skip = offer((is_beside or has_cursor) and "gn" or ":Orca deny", "skip")
+    if has_cursor then
+      return offer("i", "type " .. how) .. skip
+    end
+    return offer(is_beside and not questions.is_of_another_chat(question) and "Send" or ":Orca answer", how) .. skip
+  elseif not (is_beside or has_cursor) then
     return offer(":Orca allow", "") .. offer(":Orca deny [why]", "") .. "%<" .. offer(":Orca", "for more")
   end
   local lasting = question.is_lasting and offer("gs", "session") .. offer("gw", "workspace") or ""
   return offer("gy", "allow") .. offer("gn", "deny") .. lasting .. "%<"
+end
+
+--- Returns how many rows of the current window's text lie below its last row.
+---@return integer
+local function rows_below()
+  local view = vim.fn.winsaveview()
+  return api.nvim_win_text_height(0, { start_row = view.topline - 1, start_vcol = view.skipcol }).all
+    - vim.fn.winheight(0)
+end
+
+--- Says in the winbar how to answer, and how to read what does not fit, since the end of a command must not go unseen.
+local function draw_winbar()
+  local question, win = drawn.question, scratch.window_of(M.buf)
+  if not (question and win) then
+    return
+  end
+  local has_cursor, hidden = api.nvim_get_current_win() == win, api.nvim_win_call(win, rows_below)
+  local is_call = question.params and not question.choices
+  local key = is_call and (drawn.beside and "gd" or ":Orca diff") or has_cursor and "j" or ":Orca"
+  local more = hidden > 0 and status.coloured(("↓%d more: %s  "):format(hidden, key), "OrcaWarning") or ""
+  scratch.set(win, { winbar = more .. ways_to_answer(question, drawn.beside ~= nil, has_cursor) })
 end
 
 --- Returns where the window goes, and how many rows it may have.
@@ -71,9 +95,10 @@ end
 ---@param question? orca.Question
 ---@return boolean
 function M.show(question)
-  local beside, passing = question and scratch.window_of(input.buf), question and session.passing
-  local is_as_drawn = question == drawn.question and beside == drawn.beside and passing == drawn.passing
+  local beside, heading = question and scratch.window_of(input.buf), question and questions.heading(question)
+  local is_as_drawn = question == drawn.question and beside == drawn.beside and heading == drawn.heading
   if is_as_drawn and scratch.window_of(M.buf) == M.win then
+    draw_winbar()
     return false
   end
   M.hide()
@@ -82,23 +107,18 @@ function M.show(question)
   end
   if not scratch.is_usable(M.buf) then
     M.buf = scratch.buffer("question", "orca-question")
-    keys.common(M.buf)
+    keys.question(M.buf)
   end
   answers.dismiss()
   local where, most = place(beside)
-  local winbar = ways_to_answer(question, beside ~= nil)
   -- With 'linebreak', `rm -r /tmp` and `rm -r / tmp` could look the same.
-  local options = { winbar = winbar, winfixheight = true, foldenable = false, linebreak = question.choices ~= nil }
-  M.win, drawn = scratch.window(M.buf, where, options), { question = question, beside = beside, passing = passing }
+  local options = { winbar = " ", winfixheight = true, foldenable = false, linebreak = question.choices ~= nil }
+  M.win, drawn = scratch.window(M.buf, where, options), { question = question, beside = beside, heading = heading }
   questions.draw(question, M.buf, api.nvim_win_get_width(M.win))
   local needed = api.nvim_win_text_height(M.win, {}).all
-  if needed > most then -- the end of a command must not go unseen
-    local key = question.params and not question.choices and (beside and "gd" or ":Orca diff") or ":Orca"
-    local more = ("↓%d more: %s  "):format(needed - most, key)
-    scratch.set(M.win, { winbar = status.coloured(more, "OrcaWarning") .. winbar })
-  end
   api.nvim_win_set_height(M.win, math.min(needed, most) + 1) -- the winbar
   scratch.set_bar(M.win, "")
+  draw_winbar()
   return true
 end
 
@@ -107,10 +127,9 @@ local function draw_anew()
   signals.send("changed")
 end
 
-signals.on("opened", draw_anew) -- the question may now be another chat's, and say so
-
 local group = api.nvim_create_augroup("orca.question_window", {})
 api.nvim_create_autocmd("VimResized", { group = group, callback = draw_anew })
+api.nvim_create_autocmd({ "WinEnter", "WinScrolled" }, { group = group, callback = draw_winbar })
 api.nvim_create_autocmd({ "CursorMoved", "CursorMovedI" }, {
   group = group,
   desc = "A floating question gets out of the cursor's way",

@@ -1,5 +1,6 @@
 -- What the daemon waits to hear from the user. A question is shown beside them, and never takes the cursor.
 local daemon = require("orca.daemon")
+local other_chats = require("orca.other_chats")
 local places = require("orca.places")
 local scratch = require("orca.scratch")
 local session = require("orca.session")
@@ -12,7 +13,9 @@ local M = {}
 
 --- A question takes no yes for this long, so that a key that repeats cannot answer the next question unseen.
 local UNSEEN_MS = 350
+local JUST_ANSWERED_MS = 1000
 local PROSE_ROWS = 5
+local TITLE_CELLS = 40
 local NAMESPACE = api.nvim_create_namespace("orca.questions")
 local SANDBOX_OFFER = "gb or :Orca allow sandbox: edits and confined commands then need no question."
 local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "OrcaDim" }
@@ -31,10 +34,16 @@ local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "Orca
 
 ---@type orca.Question[]
 local open = {}
+local settled_at = -math.huge
 
 ---@return orca.Question?
 function M.first()
   return open[1]
+end
+
+---@return boolean
+function M.was_just_answered()
+  return vim.uv.now() - settled_at < JUST_ANSWERED_MS
 end
 
 ---@param question orca.Question
@@ -64,6 +73,7 @@ local function settle(question, decision, message)
   open = vim.tbl_filter(function(each)
     return each ~= question
   end, open)
+  settled_at = vim.uv.now()
   question.resume(decision, message)
   signals.send("changed")
 end
@@ -105,15 +115,28 @@ local function has_positions(choices)
   end)
 end
 
---- Answers a question of the model's with a choice, its position, or any words.
+--- Answers the open question, if it is the model's, with a choice, its position, or any words.
 ---@param text string
 function M.reply(text)
-  local question = open[1] and open[1].choices and open[1] or task.fail("The agent has asked nothing.")
-  if text == "" then
+  local question = open[1]
+  if not question.choices then
+    task.fail("This question takes :Orca allow or :Orca deny.")
+  elseif text == "" then
     task.fail("Give the answer after :Orca answer, or skip the question with :Orca deny.")
   end
   local by_position = has_positions(question.choices) and question.choices[tonumber(text:match("^%d+$"))]
   settle(question, "once", by_position or text)
+end
+
+--- Returns what stands above a question: the chat that it is from, or else a notice that bears on it.
+---@param question orca.Question
+---@return string?
+function M.heading(question)
+  if not M.is_of_another_chat(question) then
+    return session.passing
+  end
+  local title = other_chats.titles[question.params.sessionId]
+  return "From a chat that you have left:" .. (title and (" “%s”"):format(words.cut(title, TITLE_CELLS)) or "")
 end
 
 --- Puts a question into its buffer.
@@ -127,10 +150,9 @@ function M.draw(question, buf, columns)
       table.insert(lines, { row, colour })
     end
   end
-  if M.is_of_another_chat(question) then
-    add_prose("From a chat that you have left:", "OrcaWarning")
-  elseif session.passing then
-    add_prose(session.passing, "OrcaWarning")
+  local heading = M.heading(question)
+  if heading then
+    add_prose(heading, "OrcaWarning")
   end
   vim.list_extend(lines, question.lines)
   if question.offers_sandbox then

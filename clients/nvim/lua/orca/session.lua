@@ -7,7 +7,7 @@ local task = require("orca.task")
 ---@class orca.Draft
 ---@field text string
 ---@field attachments table[]
----@field is_command? boolean This is true if an Ex command made it. If refused, it does not go into the input.
+---@field is_command? boolean If this is true and the draft is refused, it does not go into the input.
 
 ---@class orca.Session
 ---@field id? string
@@ -62,6 +62,13 @@ function M.refresh_status()
       end)
     end
   end
+end
+
+--- Returns whether a model has to be set up before a prompt can be sent.
+---@param status table This is an answer to `orca/status`.
+---@return boolean
+function M.lacks_model(status)
+  return status.provider ~= nil and not (M.model or status.ready or status.model)
 end
 
 local function take_state(state)

@@ -10,6 +10,7 @@ local M = {}
 ---| "file_changed" Any session of this folder has changed a file. Listeners get the event, and whether it is the shown one's.
 ---| "state" Any session of this folder has a new state. Listeners get it.
 ---| "drafted" The text or the attachments in the input have changed.
+---| "writing" The user wants to type in the input.
 ---| "changed" Something that a status shows has changed.
 ---| "reviewed" The list of pending changes is new.
 ---| "commented" The comments of the shown session have changed.

@@ -1,8 +1,9 @@
 -- Work that waits for the daemon or the user, without holding up the editor.
 local focus = require("orca.focus")
+local remarks = require("orca.remarks")
 local words = require("orca.words")
 
-local M = {}
+local M = { say = remarks.say }
 
 ---@class orca.Failure
 ---@field message? string This is what to tell the user. It is nil if the user knows already.
@@ -102,17 +103,6 @@ function M.input(prompt, default)
   return vim.trim(ask(function(on_answer)
     vim.ui.input({ prompt = prompt, default = default }, on_answer)
   end))
-end
-
---- Shows a message. While the user is typing it is cut to fit, since a longer message would take their next key.
----@param message string
----@param level? integer
-function M.say(message, level)
-  message = "Orca: " .. message
-  if vim.api.nvim_get_mode().mode:find("^[iRt]") then
-    message = words.cut(words.one_line(message), vim.v.echospace)
-  end
-  vim.notify(message, level)
 end
 
 return M

@@ -11,10 +11,12 @@ local M = {}
 ---@param question? string This is the question that the user has said yes to. Without one, trust is taken back.
 local function set(root, question)
   local params = { uri = vim.uri_from_fname(root), trusted = question ~= nil, question = question }
+  local mode = session.mode
   daemon.request("orca/workspace/trust", params)
   session.open(session.id)
   local folder = vim.fn.fnamemodify(root, ":~")
-  task.say(("The settings and MCP servers of %s are %s."):format(folder, question and "trusted" or "ignored"))
+  local switch = session.mode ~= mode and (" The mode is now %s."):format(session.mode) or ""
+  task.say(("The settings and MCP servers of %s are %s.%s"):format(folder, question and "trusted" or "ignored", switch))
 end
 
 --- Shows what trusting the folder would apply, and applies it after a yes.

@@ -129,7 +129,8 @@ function M.notice(event)
   if not remedy then
     return event.message
   end
-  return table.concat({ remedy.text, remedy.label .. " with " .. M.remedy_command(remedy), remedy.warning }, "\n")
+  local warning = remedy.warning and "\nIf you do: " .. remedy.warning or ""
+  return ("%s\n%s with %s%s"):format(remedy.text, remedy.label, M.remedy_command(remedy), warning)
 end
 
 --- Returns a sentence that tells the user what to do after an error.
