@@ -3,7 +3,6 @@
 import asyncio
 import fcntl
 import os
-import re
 import shutil
 import signal
 import stat
@@ -12,13 +11,17 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from harness.environment import Environment
-from harness.platform import posix_processes
+from harness.platform import posix_processes, posix_shells
 
 assert sys.platform != "win32"
 
 ProcessGroup = posix_processes.ProcessGroup
+Shell = posix_shells.Shell
+shell_for_model = posix_shells.for_model
 
 SHELL_NAME = "bash"
+"""Commands are written in the syntax of this shell."""
+CHILD_VARIABLES: dict[str, str] = {}
 VENV_PYTHON = "bin/python"
 PYTHON_NAME = "python3"
 HAS_FILE_MODES = True
@@ -28,23 +31,17 @@ NO_WINDOW = 0
 APPEND_FLAGS = os.O_RDWR | os.O_APPEND
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK  # opening a pipe must not wait for a writer
 
-# 141 is the exit code after SIGPIPE, which a writer gets when its reader stops early.
-_NOTE_PIPE = """case " ${PIPESTATUS[*]}" in *" 141 "*) _now= ;;
-*" "[1-9]*" 0") _now="${PIPESTATUS[*]}" _pipe=$_now ;; *) _now= ;; esac"""
-_TELL_PIPE = """_codes="$? $_now"; case $_codes in *" ") _which="an earlier" ;; *) _which=a ;; esac;
-[ -z "$_pipe" ] || echo "[The parts of $_which pipe ended with the codes $_pipe]";
-for _code in $_codes; do [ $_code = 0 ] || exit $_code; done"""
-# The traps are set on one line, so that the command's own lines keep their numbers.
-_WATCH_PIPES = f"""[ -z "$BASH" ] || {{ trap '{_NOTE_PIPE}' DEBUG; trap '{_TELL_PIPE}' EXIT; }}""".replace("\n", " ")
-
 _ACCESS_LIST = "system.posix_acl_access"
 
 
 if sys.platform == "darwin":
-    NAME, SANDBOX = "macOS", "Seatbelt"
-    _OWN_PATHS = "/System", "/Library", "/Applications", "/private/var/db/timezone", "/private/var/select"
+    NAME, SANDBOX, TEMPORARY = "macOS", "Seatbelt", "$TMPDIR"
+    NAME_FOR_MODEL = "macOS, with BSD's tools and not GNU's (sed -i '', no grep -P, no timeout)"
+    _OWN_PATHS = "/System", "/Library", "/Applications", "/var/db/timezone", "/var/db/dyld", "/var/select"
 else:
-    NAME, SANDBOX = "Linux", "bubblewrap"
+    NAME, SANDBOX, TEMPORARY = "Linux", "bubblewrap", "/tmp"
+    """`TEMPORARY` is how a confined command names the folder in which it may keep temporary files."""
+    NAME_FOR_MODEL = NAME
     _OWN_PATHS = "/lib", "/lib32", "/lib64", "/sys", "/snap", "/home/linuxbrew/.linuxbrew"
 
 SYSTEM_PATHS = (
@@ -64,25 +61,6 @@ SYSTEM_SECRETS = "/etc/*shadow*", "/etc/ssh/ssh_host_*_key", "/etc/ssl/private",
 
 def shell_argv(command: str, find_program: Callable[[str], str | None]) -> list[str]:
     return [find_program("bash") or "/bin/sh", "-c", command]
-
-
-def out_of_sight(command: str) -> tuple[str, dict[str, str]]:
-    """Returns a command that does the same, and the variables that it needs. If it looks for processes, its text is
-    kept off the shell's command line, where `pgrep -f` would find it and `pkill -f` would end the shell.
-    """
-    if not re.search(r"\b(?:pgrep|pkill|ps)\b", command):
-        return command, {}
-    return 'eval "unset _ORCA_; $_ORCA_"', {"_ORCA_": command}
-
-
-def showing_failed_pipes(command: str) -> str:
-    """Returns `command` with traps that make bash report when an early part of a pipe fails.
-
-    If that pipe is the last one, the whole command fails too. `pipefail` is not used, because it would change which
-    commands run, and would take `yes | head` for a failure.
-    """
-    is_plain = "|" in command and not re.search(r"\btrap\b|\bset -\w*[xv]|pipefail|PIPESTATUS|\$_\b", command)
-    return f"{_WATCH_PIPES}; {command}" if is_plain else command
 
 
 def replace_file(new: str, old: str) -> bool:

@@ -18,9 +18,14 @@ from harness.platform import powershell
 
 assert sys.platform == "win32"
 
+Shell = powershell.Shell
 shell_argv = powershell.shell_argv
+shell_for_model = powershell.for_model
 
 SHELL_NAME = "PowerShell"
+CHILD_VARIABLES = {
+    "PYTHONIOENCODING": "utf-8"
+}  # Python would print to a pipe in a code page that lacks most characters
 VENV_PYTHON = "Scripts\\python.exe"
 PYTHON_NAME = "py"  # `python` may only open the Store
 HAS_FILE_MODES = False
@@ -28,7 +33,8 @@ REALPATH_MISSES_CASE = False
 NO_WINDOW = subprocess.CREATE_NO_WINDOW
 APPEND_FLAGS = os.O_RDWR | os.O_APPEND | os.O_BINARY
 READ_FLAGS = os.O_RDONLY | os.O_BINARY
-NAME, SANDBOX = "Windows", ""
+NAME, SANDBOX, TEMPORARY = "Windows", "", "$env:TEMP"
+NAME_FOR_MODEL = NAME
 SYSTEM_PATHS: tuple[str, ...] = ()
 SYSTEM_SECRETS: tuple[str, ...] = ()
 
@@ -90,16 +96,6 @@ class ProcessGroup:
         if self._job:
             _kernel32().CloseHandle(self._job)
             self._job = None
-
-
-def out_of_sight(command: str) -> tuple[str, dict[str, str]]:
-    """Returns `command` unchanged, since Windows finds processes by name and not by their command line."""
-    return command, {}
-
-
-def showing_failed_pipes(command: str) -> str:
-    """Returns `command` unchanged, since PowerShell keeps the exit code of a program that is piped to a cmdlet."""
-    return command
 
 
 def replace_file(new: str, old: str) -> bool:

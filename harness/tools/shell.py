@@ -15,7 +15,7 @@ from harness.platform import system
 from harness.tools.base import Arguments, WorkspaceTool
 from harness.tools.commands import DEFAULT_SECONDS, MAX_SECONDS, Capture, exit_words, in_seconds, require_runnable
 from harness.workspace import Workspace
-from harness.workspace.processes.children import shell_argv
+from harness.workspace.processes.children import model_shell
 from harness.workspace.processes.confinement import Confinement
 
 _PATCHING = re.compile(
@@ -107,8 +107,8 @@ class Shell(WorkspaceTool[ShellArguments]):
         root = self.workspace.root
         try:
             async with asyncio.timeout(seconds):
-                line, variables = system.out_of_sight(system.showing_failed_pipes(arguments.command))
-                argv = shell_argv(line, [root], self.workspace.environment)
+                shell = model_shell([root], self.workspace.environment)
+                argv, variables = shell.launch(arguments.command, tells_of_pipes=True)
                 confinement = Confinement.of(context).with_variables(variables)
                 code = await self.workspace.processes.run(argv, root, output.add, confinement=confinement)
             ending = f"[{exit_words(code)}]" if code else ""

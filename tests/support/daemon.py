@@ -76,6 +76,7 @@ class Sandbox:
             "HOME": str(self.folder),
             "ORCA_DAEMON_HOME": str(self.home),
             "ORCA_DAEMON_LOCAL_SERVERS": "none",
+            "ORCA_DAEMON_SHELL": os.environ.get("ORCA_DAEMON_SHELL", ""),
             "OPENAI_API_KEY": KEY,
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }

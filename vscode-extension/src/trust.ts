@@ -5,7 +5,8 @@ import type { Daemon } from "./daemon";
 import { confirm } from "./dialogs";
 import { showingErrors } from "./errors";
 
-const SETTINGS_FILES = "**/{.mcp.json,.vscode/mcp.json,.cursor/mcp.json,.orca/config.toml}";
+// A file that is made together with its folder may be reported only as that folder.
+const SETTINGS_FILES = "**/{.mcp.json,.vscode,.vscode/mcp.json,.cursor,.cursor/mcp.json,.orca,.orca/config.toml}";
 
 export function followTrust(daemon: Daemon, chat: Chat): vscode.Disposable {
   const tell = async (): Promise<void> => {

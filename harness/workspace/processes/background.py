@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from harness.kernel import ToolError
-from harness.platform import system
-from harness.workspace.processes.children import Child, Processes, shell_argv
+from harness.workspace.processes.children import Child, Processes, model_shell
 from harness.workspace.processes.confinement import UNCONFINED, Confinement
 from harness.workspace.signals import Signal
 from harness.workspace.text.terminal import Screen
@@ -88,11 +87,8 @@ class BackgroundProcess:
             on_end()
 
         self.started_at = processes.environment.clock.now()
-        line, variables = system.out_of_sight(self.command)
-        argv, confinement = (
-            shell_argv(line, [folder], processes.environment),
-            self.confinement.with_variables(variables),
-        )
+        argv, variables = model_shell([folder], processes.environment).launch(self.command)
+        confinement = self.confinement.with_variables(variables)
         self.child = await processes.start(argv, folder, self._take, confinement=confinement)
         processes.note_leftover(self.child, self.confinement)
         self._following = asyncio.create_task(follow())

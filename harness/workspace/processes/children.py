@@ -150,14 +150,24 @@ class Processes:
         }
         if self._secrets.has_key("\0".join(shown.values())):
             shown = {name: value for name, value in shown.items() if not self._secrets.has_key(value)}
-        return self._adjust(shown) | _NON_INTERACTIVE
+        return system.CHILD_VARIABLES | self._adjust(shown) | _NON_INTERACTIVE
 
 
 def shell_argv(command: str, excluded: Collection[str], environment: Environment) -> list[str]:
-    """Returns the command line that has the system's shell run `command`. No shell in an `excluded` folder is used."""
+    """Returns the command line that runs a `command` of the user's own. No shell in an `excluded` folder is used."""
     return system.shell_argv(
         command, lambda name: _find_shell(environment, environment.get("PATH"), name, tuple(excluded))
     )
+
+
+def model_shell(excluded: Collection[str], environment: Environment) -> system.Shell:
+    """Returns the shell that runs the model's commands. No shell in an `excluded` folder is used."""
+    return _model_shell(environment, environment.get("PATH"), environment.get("ORCA_DAEMON_SHELL"), tuple(excluded))
+
+
+@lru_cache(maxsize=16)
+def _model_shell(environment: Environment, path: str, wanted: str, excluded: tuple[str, ...]) -> system.Shell:
+    return system.shell_for_model(lambda name: _find_shell(environment, path, name, excluded), wanted)
 
 
 @lru_cache(maxsize=16)

@@ -26,6 +26,11 @@ numbers = b"".join(_struct.pack("i", each.fileno()) for each in made)
 _socket.socket(fileno=0).sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)])
 """
 _APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+_PROFILE = "/etc/apparmor.d/bwrap-userns-restrict"
+_LOAD_PROFILE = (
+    "sudo sh -c 'apt-get install -y apparmor-profiles && install -m 644 "
+    f"/usr/share/apparmor/extra-profiles/bwrap-userns-restrict {_PROFILE} && apparmor_parser -r {_PROFILE}'"
+)
 
 
 class Bubblewrap:
@@ -39,6 +44,7 @@ class Bubblewrap:
     """
 
     temporary = "/tmp"
+    shows_stand_ins = True
 
     def __init__(self, folder: str, outside: Collection[str], environment: Environment) -> None:
         self._environment = environment
@@ -172,11 +178,22 @@ def refusal(said: str) -> SandboxError:
     """
     if os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
         fix = "This is a container. Start it so that it may make user namespaces and mount /proc."
-    elif os.path.exists(_APPARMOR):
-        fix = "Ubuntu limits user namespaces. To lift that: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+    elif _is_limited_by_apparmor() and not os.path.exists(_PROFILE):
+        fix = f"Ubuntu limits user namespaces. To allow them for bubblewrap alone, run: {_LOAD_PROFILE}"
+    elif _is_limited_by_apparmor():
+        fix = (
+            f"Ubuntu limits user namespaces, and {_PROFILE} has not lifted that for bubblewrap. To lift it for every "
+            "program, run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+        )
     else:
         fix = "Allow user namespaces: sysctl user.max_user_namespaces must be above 0."
     return SandboxError(f"bubblewrap does not work here ({' '.join(said.split())[:300]})", fix)
+
+
+def _is_limited_by_apparmor() -> bool:
+    with suppress(OSError), open(_APPARMOR, encoding="ascii") as file:
+        return file.read().strip() == "1"
+    return False
 
 
 def _program(name: str, package: str, outside: Collection[str], environment: Environment) -> str:

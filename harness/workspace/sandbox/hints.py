@@ -3,10 +3,13 @@
 import re
 
 from harness.kernel.frozen import frozen
+from harness.platform import system
 from harness.workspace.processes.confinement import Access
 from harness.workspace.sandbox.bubblewrap import HIDDEN_TEXT
 
-_REFUSED = r"Read-only file system|EROFS|Device or resource busy|EBUSY|Operation not permitted"
+_REFUSED = (
+    r"Read-only file system|EROFS|Device or resource busy|EBUSY|[Oo]peration not permitted|EPERM|read-only file system"
+)
 _NO_ROUTE = re.compile(
     r"\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|(?i:Network is unreachable|(?:not|n't|failed to|unable to) resolve host"
     r"|name resolution|Name or service not known|dns error|nodename nor servname|UnknownHost)"
@@ -61,11 +64,11 @@ def _wall_of_files(ran: ConfinedRun) -> str:
         is_silent_git = ran.has_failed and _CHANGES_GIT.search(ran.command)  # as `git stash` is
         return ".git is read-only." if is_silent_git and not ran.may_write_git else ""
     if ran.access == "read":
-        return "only /tmp is writable."
+        return f"only {system.TEMPORARY} is writable."
     if ran.home and re.search(rf"{re.escape(ran.home)}/\.", ran.output) and ".git" not in ran.output:
-        return "the home folder is read-only. A tool that keeps its files there can be run with HOME=/tmp."
-    if not re.search(rf"\.git\b.*(?:{_REFUSED})", ran.output):
-        return "you can write in the project and /tmp, but not to protected files or large ignored ones."
+        return f"the home folder is read-only. Run a tool that keeps its files there with HOME={system.TEMPORARY}."
+    if not re.search(rf"\.git\b.*(?:{_REFUSED})|(?:{_REFUSED}): \S*\.git\b", ran.output):
+        return f"you can write in the project and {system.TEMPORARY}, but not to protected files or large ignored ones."
     if ran.may_write_git:
         return "you can commit, but git's config and hooks are read-only. `git -c NAME=VALUE` works."
     return ".git is read-only. Plain mv and rm work." if _MOVES_BY_GIT.search(ran.command) else ".git is read-only."
@@ -73,7 +76,8 @@ def _wall_of_files(ran: ConfinedRun) -> str:
 
 def _wall_of_secrets(ran: ConfinedRun) -> str:
     if ran.masked:
-        return f"{ran.masked} is hidden. Reading or copying it gives only a one-line placeholder."
+        seen = "gives only a one-line placeholder" if system.SANDBOX == "bubblewrap" else "finds no such file"
+        return f"{ran.masked} is hidden. Reading or copying it {seen}."
     if HIDDEN_TEXT in ran.output:
         return "that file is hidden, as a secret or by the user's rules."
     is_missed = ran.unseen and (ran.has_failed or _ABSENT.search(ran.output))

@@ -4,6 +4,7 @@ import os
 import select
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Collection
 from contextlib import closing
@@ -13,12 +14,13 @@ from harness.environment import Environment
 from harness.platform import system
 from harness.tracer.client import TracerProcess
 from harness.tracer.log import version_from_json
-from harness.workspace.processes.children import shell_argv
+from harness.workspace.processes.children import model_shell, shell_argv
 from harness.workspace.sandbox import bubblewrap, toolchains
 from harness.workspace.sandbox.seatbelt import Seatbelt
 from harness.workspace.sandbox.walls import SandboxBackend, SandboxError, Walls
 
 _SECONDS = 20
+_REPORT = "This is a fault of Orca's. Please report it, with the output of: orca-daemon doctor --thorough"
 _PROBE = """
 echo > written; echo > protected/written; echo > ../written
 read -r hidden < hidden; read -r outside < ../outside; echo "$hidden $outside"
@@ -34,7 +36,7 @@ def new_backend(folder: str, outside: Collection[str], environment: Environment)
     if system.SANDBOX == "bubblewrap":
         return bubblewrap.Bubblewrap(folder, outside, environment)
     if system.SANDBOX == "Seatbelt":
-        return Seatbelt(folder)
+        return Seatbelt()
     raise SandboxError("Windows has no sandbox that Orca can use", "Run Orca in WSL 2.")
 
 
@@ -56,15 +58,49 @@ def self_test(outside: Collection[str], environment: Environment) -> None:
         walls.limit(str(project / "protected"), "read")
         walls.limit(str(project / "hidden"), "none")
         argv = [*backend.prefix(walls, str(project)), shell, "-c", _PROBE, str(server.getsockname()[1])]
-        try:
-            ran = subprocess.run(argv, input=b"", capture_output=True, cwd=project, env={}, timeout=_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise SandboxError(f"{system.SANDBOX} did not end its self-test in {_SECONDS} s") from None
+        ran = _run(argv, project, {})
         if not (project / "written").exists():
             said = ran.stderr.decode(errors="replace")
             raise bubblewrap.refusal(said) if system.SANDBOX == "bubblewrap" else SandboxError(said.strip()[:300])
         if b"leaked" in ran.stdout or (project / "protected/written").exists() or (project / "../written").exists():
             raise SandboxError(f"{system.SANDBOX} let a command through a wall in its self-test", "Reinstall it.")
+    if system.SANDBOX == "Seatbelt":  # it must list all that tools need, where bubblewrap only takes things away
+        needs_self_test(outside, environment)
+
+
+def needs_self_test(outside: Collection[str], environment: Environment) -> None:
+    """Checks that a confined command can do what everyday tools need, and cannot read the environment of a process
+    outside. What fails without the sandbox too is not held against it. Raises `SandboxError` or `OSError`.
+    """
+    secret, python = os.urandom(8).hex(), [sys.executable, "-I", "-S"]
+    with (
+        tempfile.TemporaryDirectory() as made,
+        closing(new_backend(os.path.join(made, "own"), outside, environment)) as backend,
+        subprocess.Popen([*python, "-c", "open(0).read()"], stdin=subprocess.PIPE, env={"KEY": secret}) as outsider,
+    ):
+        (project := Path(made, "project").resolve()).mkdir()
+        walls, _ = _walls_around(project, outside, environment)
+        for path in toolchains.installed(outside, environment):
+            walls.open(path, "read")
+        for path in sys.prefix, sys.base_prefix:
+            walls.open(path, "read")
+        here_document, _ = model_shell(outside, environment).launch("cat <<END\ntext\nEND")
+        script = Path(__file__).with_name("needs_probe.py").read_text("utf-8")
+        probe = [*python, "-c", script, str(outsider.pid), environment.find_program("git", outside) or ""]
+        variables = {"PATH": os.pathsep.join(environment.search_path(outside)), "HOME": str(project)}
+
+        def failures(prefix: list[str], temporary: str) -> dict[str, str]:
+            ran = _run([*prefix, *probe, *here_document], project, variables | {"TMPDIR": temporary})
+            if ran.returncode:
+                return {"run Python": " ".join(ran.stderr.decode(errors="replace").split())}
+            return dict(line.partition("\t")[::2] for line in ran.stdout.decode(errors="replace").splitlines())
+
+        confined = failures(backend.prefix(walls, str(project)), backend.temporary)
+        if secret in confined.pop("environment", ""):
+            raise SandboxError(f"{system.SANDBOX} let a command read the environment of another process", _REPORT)
+        anyway = failures([], "/tmp") if confined else {}
+        if broken := [f"{need} ({why[-200:]})" for need, why in confined.items() if need not in anyway]:
+            raise SandboxError(f"under {system.SANDBOX}, a command could not {' or '.join(broken)}", _REPORT)
 
 
 def tracing_self_test(outside: Collection[str], environment: Environment) -> str:
@@ -101,6 +137,13 @@ def tracing_self_test(outside: Collection[str], environment: Environment) -> str
             return "" if is_right else said[:300] or "its self-test did not see a write"
     except (OSError, SandboxError, subprocess.TimeoutExpired) as error:
         return f"its self-test failed: {error}"
+
+
+def _run(argv: list[str], folder: Path, variables: dict[str, str]) -> "subprocess.CompletedProcess[bytes]":
+    try:
+        return subprocess.run(argv, input=b"", capture_output=True, cwd=folder, env=variables, timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise SandboxError(f"{system.SANDBOX} did not end its self-test in {_SECONDS} s") from None
 
 
 def _walls_around(project: Path, outside: Collection[str], environment: Environment) -> tuple[Walls, str]:

@@ -13,13 +13,12 @@ from harness.workspace.files import paths
 from harness.workspace.files.checkouts import top_of
 from harness.workspace.processes.confinement import Access, Confinement, TracingLauncher
 from harness.workspace.recording.observer import Observer
-from harness.workspace.sandbox import git_view, variables
+from harness.workspace.sandbox import git_view, settings_files, variables
 from harness.workspace.sandbox.open_ports import OpenPorts
 from harness.workspace.sandbox.outbound import Gate
 from harness.workspace.sandbox.proxy import Proxy
 from harness.workspace.sandbox.sandbox import Limits, ProjectSandbox
 from harness.workspace.sandbox.self_test import new_backend
-from harness.workspace.sandbox.settings_files import SettingsFiles
 from harness.workspace.sandbox.survey import Mark
 from harness.workspace.sandbox.walls import SandboxBackend, SandboxError, Walls
 from harness.workspace.snapshots.folder import SnapshotFolder
@@ -43,7 +42,7 @@ class _Own:
     folder: SnapshotFolder
     backend: SandboxBackend
     index: git_view.MaskedIndex
-    settings: SettingsFiles
+    settings: settings_files.SettingsFiles
     listener: socket.socket | None = None
 
 
@@ -173,7 +172,7 @@ class SessionSandbox:
         unrecorded: Collection[str],
         launcher: TracingLauncher | None,
     ) -> Prepared:
-        root = self._sandbox.root
+        root, environment = self._sandbox.root, self._sandbox.environment
         given_up = [*map(os.path.realpath, limits.writable)]
         unrecorded = [path for path in unrecorded if not any(paths.is_within(each, path) for each in given_up)]
         walls = self._sandbox.walls(access, limits, marked, unrecorded)
@@ -184,6 +183,7 @@ class SessionSandbox:
             own = self._own = self._own or self._open()
             self._mask_index(own, walls)
             own.settings.show(walls, self._sandbox.settings_files(limits, marked))
+            pointers = ({}, {}) if own.backend.shows_stand_ins else settings_files.redirect(walls, environment)
             if has_proxy := access == "confined" and self._gate is not None:
                 own.listener = own.backend.proxy_listener()
             prefix = own.backend.prefix(walls, root)
@@ -193,9 +193,12 @@ class SessionSandbox:
             temporary=own.backend.temporary,
             has_network=walls.has_network,
             proxy_port=own.listener.getsockname()[1] if own.listener and has_proxy else None,
-            home=self._sandbox.environment.home,
+            home=environment.home,
         )
-        return Prepared(Confinement(access, tuple(prefix), changed, launcher), walls, marked)
+        confinement = Confinement(
+            access, tuple(prefix), lambda usual: variables.with_more(changed(usual), *pointers), launcher
+        )
+        return Prepared(confinement, walls, marked)
 
     def _mask_index(self, own: _Own, walls: Walls) -> None:
         """Keeps git from taking the placeholders of hidden files for their content."""
@@ -205,7 +208,7 @@ class SessionSandbox:
         if top and hidden and (git := environment.find_program("git", [root])):
             if walls.right_at(os.path.join(top, ".git")) == "write":
                 own.index.mark_in_place(git, top, hidden)
-            else:
+            elif own.backend.shows_stand_ins:
                 found = own.index.stand_ins(git, top, hidden)
                 walls.stand_ins = {path: copy for path, copy in found.items() if walls.right_at(path) == "read"}
 
@@ -218,7 +221,7 @@ class SessionSandbox:
             folder,
             new_backend(folder.path, [self._sandbox.root], environment),
             git_view.MaskedIndex(f"{folder.path}/git", environment),
-            SettingsFiles(f"{folder.path}/settings"),
+            settings_files.SettingsFiles(f"{folder.path}/settings"),
         )
 
     def _close(self) -> None:

@@ -3,6 +3,7 @@ Everything here blocks.
 """
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -18,6 +19,12 @@ _IN_HOME = ".gitconfig .config/git/config .npmrc .cargo/config.toml .config/go/e
 _OF_PIP_AND_UV = ".config/pip/pip.conf .pip/pip.conf .config/uv/uv.toml"
 _OF_THE_SYSTEM = "/etc/gitconfig", "/etc/pip.conf"
 _NAMING_A_FILE = "PIP_CONFIG_FILE", "UV_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "GIT_CONFIG_GLOBAL"
+_VARIABLE_FOR = {
+    "GIT_CONFIG_GLOBAL": ".gitconfig .config/git/config",
+    "NPM_CONFIG_USERCONFIG": ".npmrc",
+    "PIP_CONFIG_FILE": ".config/pip/pip.conf .pip/pip.conf",
+    "UV_CONFIG_FILE": ".config/uv/uv.toml",
+}
 _MAX_BYTES = 1_000_000
 
 
@@ -34,6 +41,27 @@ def of_checkout(top: str) -> list[str]:
     """Returns the checkout's git config, unless its `.git` leads to a place that commands are not shown."""
     file = os.path.join(linked_folder(top) or os.path.join(top, ".git"), "config")
     return [file] if os.path.realpath(file) == file else []
+
+
+def redirect(walls: Walls, environment: Environment) -> tuple[dict[str, str], dict[str, str]]:
+    """Does without the stand-ins of `walls`: hides each real file, and opens its copy where that lies.
+
+    Returns the variables and the settings of git that lead tools to the copies. A file for which there is none, such as
+    Maven's, is only hidden.
+    """
+    copies, walls.stand_ins = walls.stand_ins, {}
+    variables, for_git = dict[str, str](), dict[str, str]()
+    for path, copy in copies.items():
+        walls.limit(path, "none")
+        walls.open(copy, "read")
+        if os.path.isfile(os.path.join(folder := os.path.dirname(path), "HEAD")):
+            pattern = re.sub(r"[*?[\\]", r"\\\g<0>", folder)
+            for_git |= {f"includeIf.gitdir:{pattern}{below}.path": copy for below in ("", "/worktrees/*")}
+    for name, usual in _VARIABLE_FOR.items():
+        files = [environment.get(name), *(os.path.join(environment.real_home, each) for each in usual.split())]
+        if found := copies.get(os.path.realpath(next(filter(os.path.isfile, files), ""))):
+            variables[name] = found
+    return variables, for_git
 
 
 class SettingsFiles:

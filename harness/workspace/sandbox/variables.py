@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,6 +60,14 @@ def confined(
     _set_for_git(made, "lfs.storage", f"{temporary}/git-lfs")  # its filter writes there, even for `git status`
     if proxy_port:
         _use_proxy(made, proxy_port)
+    return made
+
+
+def with_more(variables: dict[str, str], more: Mapping[str, str], for_git: Mapping[str, str]) -> dict[str, str]:
+    """Returns `variables` with `more` of them, and with those that give git the settings `for_git`."""
+    made = {**variables, **more}
+    for name, value in for_git.items():
+        _set_for_git(made, name, value)
     return made
 
 

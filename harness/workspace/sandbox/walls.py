@@ -102,6 +102,8 @@ class SandboxBackend(Protocol):
 
     temporary: str
     """This is the path of the session's temporary folder, as commands see it."""
+    shows_stand_ins: bool
+    """If this is false, the backend cannot put one file in the place of another, and must be given no stand-ins."""
 
     def prefix(self, walls: Walls, folder: str) -> list[str]:
         """Returns the words to put before a command line, so that the command runs in `folder` within `walls`."""

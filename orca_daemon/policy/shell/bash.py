@@ -22,8 +22,10 @@ _ODD_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff]|[^\S \
 _WITHIN_COMMAND = re.compile(r"(?:[ \t]++(?:\\\n)?)*+")
 _BETWEEN_COMMANDS = re.compile(r"(?:[ \t]++(?:\\\n)?|\n)*+")
 _BARE = re.compile(r"""(?:[^\s\\$`'"|&;<>()]|\\[^\n])++""")
-_QUOTED = re.compile(r"""(?:[^\\$`"]|\\[^\n]|\$(?![\w{(\[@*#?$!\\-]))*+""")
+_QUOTED = re.compile(r"""(?:[^\\$`"]|\\[^\n]|\$(?![\w{(\[@*#?$!\\=~^+-]))*+""")  # zsh expands `$=NAME` too
 _PLAIN_EXPANSION = re.compile(r"\$(?:[A-Za-z_]\w*|[0-9?#@*$!])|\$\{[A-Za-z_]\w*(?:\[[0-9@]\])?\}", re.ASCII)
+_OTHERWISE_IN_ZSH = re.compile(rb"\d?(?:[&>]+!|<\d*-\d*>)")
+"""To zsh, which runs commands on macOS, `>!name` writes to `name`, and `<1-9>` is a pattern."""
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _SIMPLE_TEST = re.compile(r"""\[(\[)? (?:! )?-[defnrswxzL] (?:[\w./-]+|"\$?[\w./-]+"|'[\w./-]+') \](?(1)\])""")
 _KEYWORDS = {
@@ -229,6 +231,7 @@ class _Reader:
         if not (operator.endswith("&") and re.fullmatch("[0-9]", targets[0].text)):
             # Bash expands the word after `>&` a second time, and so runs what was quoted in it.
             self.require(operator != ">&" or re.fullmatch(r"[\w./]+", targets[0].text))
+            self.require(not _OTHERWISE_IN_ZSH.match(self._source, node.children[0].start_byte))
             self.require(operator in ("<", ">", ">>", ">|", "&>", "&>>", ">&"))
             (self.script.reads if operator == "<" else self.script.writes).append(targets[0])
         return None

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from harness.environment import Environment
 from harness.kernel import ToolError
+from harness.workspace.processes.children import model_shell
 from harness.workspace.search.globs import alternatives
 from orca_daemon.policy.shell.bash import Command, Word
 
@@ -110,6 +111,8 @@ def _widened(pattern: str) -> str:
 
 def _matches(pattern: str, folder: str, environment: Environment) -> list[str] | None:
     if re.search(r"\{[^{}]*\.\.[^{}]*\}", pattern):
+        return None
+    if "**/" in pattern and model_shell((), environment).name == "zsh":  # there it reaches every depth
         return None
     whole = environment.expand_home(pattern)
     found, room = [""], MAX_NAMES

@@ -11,6 +11,7 @@ from harness.environment import Environment
 from harness.kernel import AssistantMessage, Extension, Message, Run, UserMessage
 from harness.platform import system
 from harness.workspace import Workspace
+from harness.workspace.processes.children import model_shell
 from orca_daemon.common.notices import notice
 from orca_daemon.policy import unattended
 from orca_daemon.policy.permissions import Permissions
@@ -81,6 +82,8 @@ class Briefing(Extension):
 
     def _sandbox(self) -> str:
         writing = ", and commit" if self._is_copy else ", but not in .git"
+        if system.TEMPORARY != "/tmp":
+            writing = f" and {system.TEMPORARY} (/tmp is closed){writing}"
         hosts = f"Through a proxy they reach {unattended.reachable(self._permissions)}"
         if not self._is_attended:
             return f"{_SANDBOX}{writing}. {hosts}.]"
@@ -101,7 +104,7 @@ def _place(root: str, environment: Environment) -> str:
     facts = [
         f"Project folder: {root}",
         _head(root),
-        f"{system.SHELL_NAME} on {system.NAME}",
+        f"{model_shell([root], environment).description} on {system.NAME_FOR_MODEL}",
         date.fromtimestamp(environment.clock.now()).isoformat(),
     ]
     python = next(

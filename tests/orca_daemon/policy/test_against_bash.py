@@ -1,5 +1,5 @@
-"""These tests compare the policy's parser with real bash. If the parser calls a line clear, the parsed script must
-include every command that bash runs and every file that bash writes.
+"""These tests compare the policy's parser with real bash and zsh. If the parser calls a line clear, the parsed script
+must include every command that the shell runs and every file that it writes.
 
 The lines can reach only stubs that log their arguments, and can spell no path outside their folder.
 """
@@ -13,14 +13,16 @@ import sys
 
 import pytest
 
+from harness.platform import posix_shells
 from orca_daemon.policy.shell import wrappers
 
 REAL = ("bash", "sh", "env", "xargs", "timeout")
 STUBS = ("aa", "bb", "cc")
 WORDS = ["x", "y", "-n", "2", "aa", "a=b", "'p q'", '"p q"', "''", '""', "p\\ q", "\\;", "x#y", "$v", '"$v"', "${v}"]
+WORDS += ['"$=v"', '"$+v"', "=aa", "$~v"]
 WORDS += ["{x,y}", "{}", "*", "'$(bb)'", '"\\$(bb)"', '"a\\"b"', "\\'", '"\'"', "x'y'\"z\"", '"$"', "!", "-", "é", "]"]
 REDIRECTS = ["> f", ">g", ">> f", "2>g", "2>&1", ">&2", "&>f", ">| g", ">&f", "< in", "<<< x", "2>&-", "<>f", "1>'f g'"]
-REDIRECTS += [">&'$(bb)'", "-2>g"]
+REDIRECTS += [">&'$(bb)'", "-2>g", ">!f", ">>!g"]
 BODIES = [
     "text",
     "$(bb)",
@@ -87,7 +89,8 @@ def mutated(rng, text):
 
 
 class Bench:
-    def __init__(self, folder):
+    def __init__(self, folder, shell):
+        self.shell = posix_shells.for_model(shutil.which, shell)
         self.programs, self.work, self.log = folder / "bin", folder / "work", folder / "log"
         self.programs.mkdir()
         for name in REAL:
@@ -116,7 +119,7 @@ class Bench:
         ended, held = os.pipe()
         with open(ended, "rb") as pipe:
             subprocess.run(
-                ["timeout", "5", "bash", "-c", "--", text],
+                ["timeout", "5", *self.shell.launch(f" {text}")[0]],
                 cwd=self.work,
                 env={"PATH": str(self.programs)},
                 input=b"z\n",
@@ -133,8 +136,8 @@ def _pattern(word):
     return re.escape(word.text) + "\0" if word.is_literal else ".*"
 
 
-def mismatches(folder, seeds):
-    bench = Bench(folder)
+def mismatches(folder, seeds, shell):
+    bench = Bench(folder, shell)
     for seed in seeds:
         rng = random.Random(seed)
         text = mutated(rng, line(rng))
@@ -143,5 +146,6 @@ def mismatches(folder, seeds):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs GNU timeout and xargs")
-def test_a_clear_line_does_nothing_that_its_script_leaves_out(tmp_path):
-    assert list(mismatches(tmp_path, range(600))) == []
+@pytest.mark.parametrize(("shell", "seeds"), [("bash", range(400)), ("zsh", range(400, 600))])
+def test_a_clear_line_does_nothing_that_its_script_leaves_out(tmp_path, shell, seeds):
+    assert list(mismatches(tmp_path, seeds, shell)) == []

@@ -74,6 +74,8 @@ PASS = [
     "grep -rn --include='*.py' x .",
 ]
 ASK = [
+    'cat "$=HOME/.ssh/id_rsa"',
+    "cat a.txt >!/dev/null",
     "python -m pip install x",
     "npx other",
     "sed -n '1e touch x' a.txt",
