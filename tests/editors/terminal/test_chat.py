@@ -84,7 +84,9 @@ def test_a_provider_is_set_up_from_nothing(chat, sandbox, model):
         assert "half" not in terminal.wait_for("Nothing has changed.")
         assert (sandbox.home / "config.toml").read_text() == "# mine\n"
         enter(terminal, "/provider OpenAI", "its address?")
-        enter(terminal, model.url, "API key?")
+        enter(terminal, bare := model.url.removeprefix("http://"), "must be an address")
+        terminal.wait_for(f"> {bare}")
+        enter(terminal, "\x01http://", "API key?")
         terminal.type("typed-secret")
         terminal.wait_for("> " + "•" * 12)
         enter(terminal, "", " served")
@@ -100,6 +102,11 @@ def test_a_provider_is_set_up_from_nothing(chat, sandbox, model):
         terminal.wait_for("Trusted.")
         assert "typed-secret" not in enter(terminal, "Hello.", "Finished.")
         assert model.headers[-1]["Authorization"] == "Bearer typed-secret"
+        terminal.type(f"/provider openai {model.url}\r")
+        terminal.wait_for("Paste it. Enter alone uses")
+        terminal.type("unused\r")
+        terminal.wait_for("> /model")
+        enter(terminal, "\x15/cost", "You chose no model")
         terminal.press("Up", "Up", "Up")
         assert "typed-secret" not in terminal.screen()
     assert sandbox.command("run", "Again.").returncode == 0
@@ -200,9 +207,9 @@ def test_the_first_question_offers_the_sandbox_and_rows_say_how_they_ran(chat, s
     with chat() as terminal:
         terminal.wait_for("ask · test")
         terminal.type("Go.\r")
-        answer(terminal, "b: sandbox", "b")
+        answer(terminal, "b: sandbox", "b\ry")
         assert "✓ Run [sandbox] touch b" in terminal.wait_for("Finished.")
-        terminal.wait_for("sandbox · test")
+        assert "“y” came too soon" in terminal.wait_for("sandbox · test")
     assert (sandbox.project / "b").exists() and not (sandbox.folder / "b").exists()
 
 
@@ -228,20 +235,25 @@ def test_a_plan_is_a_checklist_and_a_question_takes_only_what_was_meant_as_its_a
         )
         terminal.wait_for("☑ Find it\n▸ Fix it")
         assert "answered: 2" in model.sent() and "Be brief." in model.sent()
-        terminal.type("/rewind 1\r")
-        answer(terminal, "Also undo", "n")
+        enter(terminal, "/rewind 1", "y: yes, n: no")
+        enter(terminal, "/mode", "Nothing has changed.")
+        terminal.wait_for("> /mode")
+        terminal.type("\x15/rewind 1\r")
+        answer(terminal, "y: yes, n: no", "n")
         terminal.wait_for("> Go.\n  Be brief.")
 
 
 def test_a_subagent_stops_alone_and_new_settings_lead_to_trust(chat, sandbox, model):
     sandbox.command("trust")
-    model.play(tool("subagent", task="Mend it.", name="Mender"), tool("shell", command="touch a"))
+    read = tool("read_file", path=sandbox.write("a.txt", "a").name)
+    model.play(tool("subagent", task="Mend it.", name="Mender"), read, tool("shell", command="touch a"))
     with chat("--mode", "ask", columns=80, rows=24) as terminal:
         terminal.wait_for("/help")
         enter(terminal, "/new Delegate.", "? Subagent “Mender”: Run `touch a`")
         terminal.wait_for("1 in /subagents · Escape stops")
         enter(terminal, "/subagents", "stop Mender")
         terminal.press("Down", "Enter")
+        assert "✓ Mender: Read a.txt" in terminal.screen()
         assert "⊘ Subagent Mender\n  You stopped it." in terminal.wait_for("Finished.")
         sandbox.write(".mcp.json", '{"mcpServers": {"one": {"command": "absent-one"}}}')
         assert "orca-daemon" not in enter(terminal, "Again.", "Review them: /trust")

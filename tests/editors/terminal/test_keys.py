@@ -54,6 +54,22 @@ def test_output_opens_again_and_a_command_of_my_own_reaches_the_model(chat, sand
         enter(terminal, "Why?", "Seen.")
         enter(terminal, "And?", "Again.")
         assert model.sent().count("mine42") == 1
+        enter(terminal, "/rewind 2", "y: yes, n: no")
+        enter(terminal, "n", "With your next prompt: The user ran: echo mine")
+        terminal.wait_for("> Why?")
+        model.play("Once more.")
+        enter(terminal, "", "Once more.")
+        assert model.sent().count("mine42") == 1
+        terminal.wait_until_gone("With your next prompt")
+        enter(terminal, "!true", "With your next prompt: the output of !true")
+        enter(terminal, "/new", "The output of !true will not go")
+        assert "── Session" not in enter(terminal, "/sessions absent", "No session here matches")
+        terminal.wait_for("> /sessions absent")
+        model.play(tool("shell", command="rm b\n" + "touch a\n" * 60))
+        enter(terminal, "\x15/mode ask", "The mode is ask.")
+        assert "? Run `rm b ⏎ touch a" in enter(terminal, "Many.", "Scroll up to read all of it.")
+        enter(terminal, "/stop", "Escape stops a run.")
+        enter(terminal, "/sessions go.", "── Session")
 
 
 def test_shift_tab_leads_to_a_plan_that_enter_approves_and_diff_shows_it(chat, sandbox, model):
@@ -82,14 +98,16 @@ def test_a_plan_is_not_carried_out_in_a_mode_that_was_only_passed_through(chat):
 
 def test_a_private_chat_is_told_how_to_fork_and_a_new_one_shows_no_call_of_the_old(chat, model, sandbox):
     sandbox.configure(f'shared = false\nmodel = "test"\nbase_url = "{model.url}"\n')
-    model.play(tool("shell", command="sleep 60"))
+    model.play(tool("shell", command="until [ -e ../go ]; do sleep 0.1; done; touch made"))
     with chat("--mode", "auto") as terminal:
         terminal.wait_for("/help")
-        enter(terminal, "Go.", "Run sleep 60")
+        enter(terminal, "Go.", "Run until")
         with chat("--continue", columns=200, rows=50) as second:
             second.wait_for("(--fork)")
         enter(terminal, "/new", "1 working in /sessions")
-        assert "sleep 60" not in terminal.screen().partition("New session")[2]
+        assert "Run until" not in terminal.screen().partition("New session")[2]
+        (sandbox.project.parent / "go").touch()
+        terminal.wait_for("1 finished in /sessions")
 
 
 def test_tab_queues_and_up_takes_it_back(chat, model):

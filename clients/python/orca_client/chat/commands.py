@@ -1,5 +1,6 @@
 """This module has the built-in slash commands that the chat carries out itself, and the arguments that each offers."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,6 +20,8 @@ from orca_client.chat.undos import Undos
 Options = dict[str, str]
 """This maps each argument that can be typed after a command to its meaning."""
 
+_SESSION_ID = re.compile(r"[0-9a-f]{16}")
+_NO_PROCESS = "No background process is running."
 _KEYS = {
     "Enter": "Send, steer a run, or answer a question",
     "Tab": "Complete; during a run, queue for after it",
@@ -59,7 +62,6 @@ class Commands:
         conversation: Conversation,
         transcript: Transcript,
         questions: Questions,
-        give_back: Callable[[str], None],
         setup: Setup,
         leave: Callable[[], None],
     ) -> None:
@@ -67,7 +69,6 @@ class Commands:
         self._request = conversation.request
         self._transcript = transcript
         self._questions = questions
-        self._give_back = give_back
         self._leave = leave
         self.processes = Processes(conversation, transcript)
         self._undos = undos = Undos(conversation, transcript, questions)
@@ -77,7 +78,7 @@ class Commands:
             "model": Command(None, setup.models, "Type /model NAME."),
             "effort": Command(None, self._efforts),
             "provider": Command(setup.choose_provider, setup.providers),
-            "sessions": Command(self._open, self._sessions, "There are no sessions here."),
+            "sessions": Command(self._resume, self._sessions, "There are no sessions here."),
             "new": Command(lambda _: self._open(""), takes="prompt"),
             "isolated": Command(lambda _: self._open("", isolated=True), takes="prompt"),
             "diff": Command(self._diff, takes="nothing"),
@@ -89,8 +90,8 @@ class Commands:
             "redo": Command(lambda _: undos.redo(), takes="nothing"),
             "undone": Command(undos.bring_back, undos.replaced, "No undo has replaced anything."),
             "output": Command(self._output, self._outputs, "No call has put anything out yet."),
-            "stop": Command(self.processes.stop, self.processes.running, "Nothing is running."),
-            "processes": Command(self.processes.follow, self.processes.all, "Nothing is running."),
+            "stop": Command(self.processes.stop, self.processes.running, f"{_NO_PROCESS} Escape stops a run."),
+            "processes": Command(self.processes.follow, self.processes.all, _NO_PROCESS),
             "subagents": Command(None, self._subagents, "No subagent is at work."),
             "trust": Command(setup.offer_trust),
             "help": Command(self._help, takes="nothing"),
@@ -132,9 +133,18 @@ class Commands:
 
     async def _open(self, session_id: str, *, isolated: bool = False) -> None:
         await self._conversation.is_ready.wait()
-        self._questions.put_off()
-        self._transcript.note(f"── Session {session_id} ──" if session_id else "── New session ──")
-        await self._conversation.open(session_id or None, isolated=isolated)
+        banner = f"── Session {session_id} ──" if session_id else "── New session ──"
+        await self._conversation.open(session_id or None, isolated=isolated, banner=banner)
+
+    async def _resume(self, wanted: str) -> None:
+        """Opens the session that has the id `wanted`, or else the only one that the menu shows for that text."""
+        found = [id for id, about in (await self._sessions()).items() if wanted.lower() in f"{id} {about}".lower()]
+        if _SESSION_ID.fullmatch(wanted):  # it may be of another folder
+            found = [wanted]
+        if len(found) != 1:
+            advice = "Pick one with Down and Enter." if found else "/sessions lists them."
+            raise DaemonError(f"{'More than one' if found else 'No'} session here matches that. {advice}")
+        await self._open(found[0])
 
     async def _prompts(self) -> Options:
         await self._conversation.is_ready.wait()
@@ -160,13 +170,13 @@ class Commands:
         try:
             await self._undos.offer(done)
         finally:
-            self._give_back(done["prompt"]["text"] if done["prompt"] else "")
+            self._conversation.give_back(done["prompt"])
 
     async def _fork(self, number: str) -> None:
         made = await self._request("session/fork", keepPrompts=await self._count_before(number) if number else None)
         await self._conversation.open(made["sessionId"], replay=False)
         self._transcript.note(f"── Forked{f' before prompt {number}' if number else ''} as {made['sessionId']} ──")
-        self._give_back(made["prompt"]["text"] if made["prompt"] else "")
+        self._conversation.give_back(made["prompt"])
 
     async def _help(self, argument: str) -> None:
         listed = (await self._request("command/list"))["commands"]

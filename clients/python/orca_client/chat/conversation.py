@@ -8,12 +8,14 @@ from contextlib import suppress
 from typing import Any
 
 from orca_client import Client, DaemonError, Event
+from orca_client.chat.attachments import Attachments
 from orca_client.chat.drafts import DraftKeeper
 from orca_client.chat.questions import Questions
 from orca_client.chat.transcript import Transcript
 
 _REPLAYED_PROMPTS = 20
 _NOTABLE_STANDINGS = "waiting", "failed", "finished", "working"
+_STANDINGS_WITH_WORK = "unapplied", "unreviewed"
 
 
 class Conversation:
@@ -52,6 +54,7 @@ class Conversation:
         """This counts, by their standing, the sessions that are not shown and are at work or have ended unseen."""
         self.leaving_note = ""
         """This is what to tell a user who leaves now."""
+        self.attachments = Attachments()
         self.drafts = DraftKeeper(self.request, give_back)
         self.is_ready = asyncio.Event()
         self._transcript = transcript
@@ -61,6 +64,8 @@ class Conversation:
         self._held: list[dict[str, Any]] | None = None
         self._last_seq = 0
         self._activities: dict[str, str] = {}
+        self._left_at_work = set[str]()
+        """These sessions were running when the user left them, and have not been shown since."""
         self._is_shown = asyncio.Event()
         self._is_stopping = False
         self._tasks = set[asyncio.Task[None]]()
@@ -101,6 +106,7 @@ class Conversation:
             session_id, chosen = self.id if self.prompts else None, {"mode": self._chosen_mode}
             self.is_running, self.processes, self.waiting, self._activities = False, [], [], {}
             self.subagents = []
+            self._forget_outputs()
 
     async def request(self, method: str, /, **params: object) -> Any:
         """Sends the request `orca/<method>` about the shown session once the daemon is ready, and returns the
@@ -117,12 +123,23 @@ class Conversation:
 
         Raises `DaemonError` if the answer has a message for the user.
         """
+        attached = self.attachments.take()
         try:
             sent: dict[str, Any] = await self.request(
-                "session/send", text=text, mentions=True, place=place, queue=queue, typingSeconds=typing_seconds
+                "session/send",
+                text=text,
+                attachments=attached,
+                mentions=True,
+                place=place,
+                queue=queue,
+                typingSeconds=typing_seconds,
             )
         except DaemonError as error:
             sent = {"outcome": "unsent", "message": error.code and str(error)}  # a daemon that died is reported anyway
+        if sent["outcome"] in ("unsent", "command", "done"):
+            self.attachments.add(attached)
+        elif sent["outcome"] != "answered":
+            self.attachments.commands = []
         if sent["outcome"] == "unsent":
             self._give_back(text)
         if sent["message"]:
@@ -136,12 +153,21 @@ class Conversation:
     async def take_back(self) -> None:
         """Moves the queued prompts into the input."""
         for each in reversed((await self._client.request("orca/session/withdraw", sessionId=self.id))["prompts"]):
-            self._give_back(each["text"])
+            self.give_back(each)
 
-    async def open(self, session_id: str | None, *, replay: bool = True, isolated: bool = False) -> None:
+    def give_back(self, prompt: Mapping[str, Any] | None) -> None:
+        """Puts a prompt that the daemon has returned into the input, with its attachments."""
+        if prompt:
+            self.attachments.add(prompt["attachments"])
+            self._give_back(prompt["text"])
+
+    async def open(
+        self, session_id: str | None, *, replay: bool = True, isolated: bool = False, banner: str = ""
+    ) -> None:
         """Shows the session `session_id`, or a new session if there is no id.
 
-        If the session that was shown before is running, it runs on in the background.
+        If the session that was shown before is running, it runs on in the background. A `banner` is printed once the
+        session has proved to open, and the open question is then put off.
         """
         request, previous = self._client.request, self.id
         if not session_id:
@@ -149,7 +175,11 @@ class Conversation:
         assert session_id
         self._held, self._is_shown = [], asyncio.Event()
         try:
-            self._show(session_id, await request("orca/session/open", sessionId=session_id), replay)
+            opened = await request("orca/session/open", sessionId=session_id)
+            if banner:
+                self._questions.put_off()
+                self._transcript.note(banner)
+            self._show(session_id, opened, replay)
         finally:
             held, self._held = self._held, None
             for params in held:
@@ -187,6 +217,11 @@ class Conversation:
         events = opened["events"]
         if self.id != session_id:
             self._transcript.end_run()  # only on screen: the previous session's run goes on
+            if self.is_running:
+                self._left_at_work.add(self.id)
+            self._forget_outputs()
+            self.attachments.add(opened["draft"]["attachments"] if opened["draft"] else [])
+        self._left_at_work.discard(session_id)
         self.id = session_id
         self.prompts, self.context, self._last_seq = [], 0, events[-1]["seq"] if events else 0
         starts = [index for index, event in enumerate(events) if event["type"] == "user" and not event["steered"]]
@@ -206,6 +241,11 @@ class Conversation:
         self._start(self._list_processes())
         self._start(self._list_others())
 
+    def _forget_outputs(self) -> None:
+        for command in self.attachments.commands:
+            self._transcript.note(f"The output of !{command} will not go with your next prompt.", "warning")
+        self.attachments.commands = []
+
     def _take_state(self, state: Mapping[str, Any]) -> None:
         self.mode, self.model, self.is_running = state["mode"], state["model"] or "", state["activity"] != "idle"
         self.waiting, self.todo = [each["text"] for each in state["queue"]], state["todo"]
@@ -213,6 +253,7 @@ class Conversation:
         self._chosen_mode, self.effort = state["chosenMode"], state["effort"] or ""
         self.is_isolated, self.unapplied_count = state["isolated"], state["unappliedCount"]
         self.subagents, self._transcript.waiting_call_ids = state["subagents"], state["waitingCallIds"]
+        self._transcript.name_subagents({each["callId"]: each["name"] for each in self.subagents})
         self._on_change()
 
     def _take(self, method: str, params: Any) -> None:
@@ -260,8 +301,13 @@ class Conversation:
 
     async def _list_others(self) -> None:
         listed = (await self.request("session/list"))["sessions"]
-        standings = [each["standing"] for each in listed if each["sessionId"] != self.id]
+        standings = [self._standing(each) for each in listed if each["sessionId"] != self.id]
         self.others = +Counter({each: standings.count(each) for each in _NOTABLE_STANDINGS})
+
+    def _standing(self, listed: Mapping[str, str]) -> str:
+        """Returns a session's standing. One that has ended unseen counts as finished, even if it has left work."""
+        is_news = listed["sessionId"] in self._left_at_work and listed["standing"] in _STANDINGS_WITH_WORK
+        return "finished" if is_news else listed["standing"]
 
 
 def _counted(usage: Mapping[str, Any]) -> Counter[str]:

@@ -17,7 +17,7 @@ _SPINNER = "⠋⠙⠸⠴⠦⠇"
 _MAX_TODO_ROWS = 8
 _MAX_WAITING_ROWS = 3
 _GAUGE_CELLS = 5
-_DROPPED_FIRST = "cached", "cost", "effort", "context", "model", "working", "finished", "processes"
+_DROPPED_FIRST = "cached", "cost", "effort", "context", "model", "processes"
 """A status line that is too long loses these facts, in this order."""
 
 
@@ -38,12 +38,17 @@ class Footer:
         waiting = [styled((f"↳ {' '.join(text[:300].split())}", "dim"), cut=True) for text in now.waiting]
         passing = [styled((text, "dim")) for text in self._transcript.passing.values()]
         if choices := self._questions.choices:
-            title = " ".join(self._questions.reminder[:500].split())
+            title = " ".join(self._questions.reminder[:500].replace("\n", " ⏎ ").split())
             hint = "\nCtrl+S sets your draft aside until you have answered." if has_draft_in_the_way else ""
             reminder = drawing.lines(styled((f"? {title}", "bold"), cut=True)) if title else []
+            if self._questions.row_count > height:
+                above = f"↑ The question has {self._questions.row_count} rows. Scroll up to read all of it."
+                reminder += drawing.lines(styled((above, "yellow"), cut=True))
             sent = [line for each in [*waiting[-_MAX_WAITING_ROWS:], *passing] for line in drawing.lines(each)]
             return ["", *sent, *reminder, *drawing.lines(styled((choices, "yellow"), (hint, "dim")))]
         rows = [*self._checklist(min(max(height // 4, 2), _MAX_TODO_ROWS)), *waiting, *passing]
+        if labels := now.attachments.labels():
+            rows.append(styled((f"With your next prompt: {' '.join(', '.join(labels).split())}", "dim"), cut=True))
         if now.plan_mode:
             rows.append(
                 styled((f"Enter approves the plan, in the mode {now.plan_mode}. Or say what to change.", "yellow"))
@@ -81,7 +86,8 @@ class Footer:
             facts["subagents"] = f"{len(now.subagents)} in /subagents"
         if now.is_isolated:
             facts["copy"] = f"{now.unapplied_count} to /apply" if now.unapplied_count else "in a copy"
-        facts |= {word: f"{count} {word} in /sessions" for word, count in now.others.items()}
+        if now.others:
+            facts["others"] = f"{', '.join(f'{count} {word}' for word, count in now.others.items())} in /sessions"
         return {**facts, "key": "Escape stops" if now.is_running else "/help"}
 
     def _checklist(self, most: int) -> list[RenderableType]:

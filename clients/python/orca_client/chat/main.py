@@ -83,10 +83,8 @@ class _Chat:
         self._transcript = Transcript(lambda lines: self.screen.show(lines))
         self._questions = Questions(self._transcript, self._redraw, self._ring_for_run)
         self.conversation = Conversation(self._transcript, self._questions, self._redraw, self._greet, self._give_back)
-        self._setup = Setup(self.conversation, self._transcript, self._questions, self._offer)
-        self.commands = Commands(
-            self.conversation, self._transcript, self._questions, self._give_back, self._setup, self.leave
-        )
+        self._setup = Setup(self.conversation, self._transcript, self._questions, self._offer, self._give_back)
+        self.commands = Commands(self.conversation, self._transcript, self._questions, self._setup, self.leave)
         self._completions = Completions(self.conversation, self.commands)
         self._input = Buffer(
             self._completions,
@@ -156,12 +154,17 @@ class _Chat:
             self._start(self._submit("/approve", time.monotonic()))
         if not (text or self._questions.wants_line or self._questions.wants_pick):
             return
+        if self.conversation.is_running and self._questions.is_stray(text, self._typing_since):
+            self._transcript.note(f"“{text}” came too soon, and was not sent.", "warning")
+            buffer.text = ""
+            return
         if (is_answer := self._questions.take(text, self._typing_since)) is False:
             return
         buffer.reset(append_to_history=not is_answer)
         self._note_draft()
         self._completions.offered.clear()
         if not is_answer:
+            self._questions.move_on(is_running=self.conversation.is_running)
             self._start(self._shell(text) if text.startswith("!") else self._submit(text, self._typing_since, queue))
 
     def _note_key(self) -> None:
@@ -181,6 +184,7 @@ class _Chat:
         except DaemonError:
             self._give_back(text)
             raise
+        self.conversation.attachments.note_command(text[1:].strip())
 
     async def _submit(self, text: str, begun_at: float, queue: bool = False) -> None:
         self._mode_before_cycling = ""
@@ -188,9 +192,10 @@ class _Chat:
             text, self._setup.place, queue=queue, typing_seconds=time.monotonic() - begun_at
         )
         name, argument = sent["command"], sent["argument"]
-        if name != "model" or sent["outcome"] == "done":
+        if name != "model":
+            self._setup.give_up()
+        elif sent["outcome"] == "done":
             self._setup.place = {}
-        if name == "model" and sent["outcome"] == "done":
             await self._finish_setup()
         if sent["outcome"] != "command":
             return
@@ -279,7 +284,7 @@ class _Chat:
     def _interrupt(self) -> None:
         if self._escape():
             return
-        if self._input.text:
+        if self.conversation.attachments.take() or self._input.text:
             self._input.reset(append_to_history=True)
             self._note_draft()
         elif time.monotonic() < self._may_leave_until:

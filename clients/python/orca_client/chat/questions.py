@@ -13,8 +13,10 @@ from orca_client.chat.transcript import Transcript
 from orca_client.terminal import SANDBOX_OFFER, answer_in, choices, chosen_in, decisions, how_to_answer, numbered
 
 _MAX_DIFF_LINES = 2000
-_NEAR_LINES = 10
+_NEAR_ROWS = 10
 _UNSEEN_SECONDS = 0.35  # an answer that was meant for the last question must not go to this one
+_JUST_ANSWERED_SECONDS = 1
+_BARE_ANSWERS = "y", "yes", "n", "no", "s", "w", "b"
 
 
 @dataclass(slots=True)
@@ -31,9 +33,9 @@ class _Question:
     item_count: int = 0
     """If the question asks the user to pick from a numbered list, this is the length of the list."""
     is_secret: bool = False
-    is_far_from_title: bool = False
-    said_count: int = 0
-    """This is the transcript's `said_count` at the time when the question was asked."""
+    is_from_daemon: bool = False
+    rows: range = range(0)
+    """These are the rows of the transcript that the question was printed in."""
     answer: asyncio.Future[dict[str, str]] = field(default_factory=asyncio.Future)
     asked_at: float = field(default_factory=time.monotonic)
 
@@ -45,6 +47,8 @@ class Questions:
         self._on_change = on_change
         self._open: _Question | None = None
         self._turn = asyncio.Lock()
+        self._answered_at = -math.inf
+        self._title_row = 0
 
     @property
     def choices(self) -> str:
@@ -53,10 +57,15 @@ class Questions:
 
     @property
     def reminder(self) -> str:
-        """Returns the open question's title if a long diff or later output separates it from the prompt, or else ""."""
+        """Returns the open question's title if its length or later output separates it from the prompt, or else ""."""
         if not (asked := self._open):
             return ""
-        return asked.title if asked.is_far_from_title or asked.said_count != self._transcript.said_count else ""
+        return asked.title if len(asked.rows) > _NEAR_ROWS or asked.rows.stop != self._transcript.row_count else ""
+
+    @property
+    def row_count(self) -> int:
+        """Returns how many rows the open question took to print, or 0 if no question is open."""
+        return len(self._open.rows) if self._open else 0
 
     @property
     def wants_line(self) -> bool:
@@ -95,20 +104,17 @@ class Questions:
                 say(drawing.indented(f"A lasting yes (s or w) allows {grant}.", "dim"), close=True)
             if "sandbox" in (allowed := decisions(preview)):
                 say(drawing.indented(SANDBOX_OFFER, "dim"), close=True)
-            answer = await self._ask(
-                _Question(title, choices(allowed), allowed, is_far_from_title=len(rows) > _NEAR_LINES)
-            )
+            answer = await self._ask(_Question(title, choices(allowed), allowed))
         self._transcript.asked(params["callId"], with_diff=bool(rows))
         return answer
 
-    async def confirm(self, message: str) -> bool:
-        return bool(await self.yes_or_no(message))
-
-    async def yes_or_no(self, message: str) -> bool | None:
+    async def yes_or_no(self, message: str, *, is_from_daemon: bool = False) -> bool | None:
         """Asks a yes-or-no question, and returns the answer, or None if the user gives up."""
         async with self._turn:
             self._say_title(message)
-            answer = await self._ask(_Question(message, "y: yes, n: no", decisions({}), may_be_given_up=True))
+            question = _Question(message, "y: yes, n: no", decisions({}), may_be_given_up=True)
+            question.is_from_daemon = is_from_daemon
+            answer = await self._ask(question)
             return answer["decision"] == "once" if answer else None
 
     async def pick(self, title: str, labels: Sequence[str]) -> list[int]:
@@ -121,7 +127,6 @@ class Questions:
                 self._transcript.say(styled((f"  {number}. ", "cyan"), (label, "")), close=True)
             how = "Ctrl+Y or y: all, numbers: only those" if len(labels) > 1 else "Ctrl+Y or y: yes"
             question = _Question(title, f"{how}, Enter: no", [], may_be_given_up=True, item_count=len(labels))
-            question.is_far_from_title = len(labels) > _NEAR_LINES
             return [int(word) - 1 for word in (await self._ask(question)).get("message", "").split()]
 
     async def line(self, title: str, hint: str, *, is_secret: bool = False) -> str | None:
@@ -135,7 +140,18 @@ class Questions:
 
     async def choose(self, params: Mapping[str, Any]) -> object:
         """Answers `window/showMessageRequest` as a yes-or-no question. The daemon lists its "no" action first."""
-        return params["actions"][-1 if await self.confirm(params["message"].removeprefix("Orca: ")) else 0]
+        is_yes = await self.yes_or_no(params["message"].removeprefix("Orca: "), is_from_daemon=True)
+        return params["actions"][-1 if is_yes else 0]
+
+    def is_stray(self, typed: str, begun_at: float) -> bool:
+        """Returns whether `typed` is a bare answer that was meant for another question than the open one: it was begun
+        before that came, or it follows close on the last answer. The model could only misread it.
+        """
+        if typed.lower() not in _BARE_ANSWERS or self.wants_line or self.wants_pick:
+            return False
+        if self._open:
+            return begun_at < self._open.asked_at
+        return time.monotonic() - self._answered_at < _JUST_ANSWERED_SECONDS
 
     def take(self, typed: str, begun_at: float = math.inf) -> bool | None:
         """Tries to answer the open question with `typed`, and returns True if the answer was accepted.
@@ -165,11 +181,20 @@ class Questions:
         if self._open and not self._open.answer.done():
             self._open.answer.set_result({})
 
-    def dismiss(self) -> bool:
-        """Answers no to the open question, or gives it up if it allows that. Returns whether a question was closed."""
+    def move_on(self, *, is_running: bool) -> None:
+        """Gives up the open question, so that a later yes to the model cannot answer it. A run's question stays."""
+        if self._open and not (is_running and self._open.is_from_daemon):
+            self._give_up()
+
+    def _give_up(self) -> bool:
+        """Leaves the open question unanswered if it allows that, and returns whether it did."""
         if self._open and self._open.may_be_given_up and not self._open.answer.done():
             return self._settle(self._open, {}, "")
-        return bool(self.take("n" if self._open is None or self._open.offered is None else ""))
+        return False
+
+    def dismiss(self) -> bool:
+        """Answers no to the open question, or gives it up if it allows that. Returns whether a question was closed."""
+        return self._give_up() or bool(self.take("n" if self._open is None or self._open.offered is None else ""))
 
     def _take_pick(self, question: _Question, typed: str, begun_at: float) -> bool | None:
         """Does what `take` does, for a question of `pick`. Text that is no answer closes it with nothing picked."""
@@ -186,17 +211,18 @@ class Questions:
         return self._settle(question, {"message": " ".join(picked)}, typed)
 
     def _say_title(self, title: str) -> None:
+        self._title_row = self._transcript.row_count + 1  # after the blank row
         self._transcript.say(drawing.question(title))
 
     def _settle(self, question: _Question, answer: dict[str, str], shown: str) -> bool:
-        self._open = None
+        self._open, self._answered_at = None, time.monotonic()
         if shown:
             self._transcript.say(styled((f"  {shown}", "yellow")), close=True)
         question.answer.set_result(answer)
         return True
 
     async def _ask(self, question: _Question) -> dict[str, str]:
-        self._open, question.said_count = question, self._transcript.said_count
+        self._open, question.rows = question, range(self._title_row, self._transcript.row_count)
         self._transcript.hold_results()
         self._on_asked()
         self._on_change()

@@ -20,7 +20,12 @@ class Setup:
     """
 
     def __init__(
-        self, conversation: Conversation, transcript: Transcript, questions: Questions, offer: Callable[[str], None]
+        self,
+        conversation: Conversation,
+        transcript: Transcript,
+        questions: Questions,
+        offer: Callable[[str], None],
+        give_back: Callable[[str], None],
     ) -> None:
         self.place: dict[str, object] = {}
         """This holds the provider, address and key that `/provider` chose.
@@ -34,6 +39,7 @@ class Setup:
         self._transcript = transcript
         self._questions = questions
         self._offer = offer
+        self._give_back = give_back
 
     async def greet(self) -> None:
         status = await self._request("status")
@@ -71,12 +77,16 @@ class Setup:
             raise DaemonError(f"The providers are {', '.join(known)}.")
         if extra := chosen["missingExtra"]:
             raise DaemonError(f"In the checkout of orca-daemon, first run: python -m pip install '.[{extra}]'")
-        if chosen["asksBaseUrl"] and not address:
-            address = await self._line("What is its address?", chosen["savedBaseUrl"] or chosen["baseUrl"] or "")
-        place = {"provider": chosen["id"], "baseUrl": "" if address == chosen["baseUrl"] else address.strip()}
+        place = await self._ask_place(chosen) if chosen["asksBaseUrl"] and not address else _place(chosen, address)
         self.place = {**place, **(await self._key(place) if chosen["keyVariable"] else {})}
-        self._transcript.note(f"{chosen['name']}: now choose its model.")
+        self._transcript.note(f"{chosen['name']}: now choose its model. Nothing is saved until you do.")
         self._offer("model")
+
+    def give_up(self) -> None:
+        """Drops a choice that still lacks its model, and says so if the user has made it."""
+        if "baseUrl" in self.place:
+            self._transcript.note("You chose no model, so the provider, address and key are as before.", "warning")
+        self.place = {}
 
     async def offer_trust(self, argument: str = "") -> None:
         """Shows what trusting the folder would apply, and applies it after a yes. The argument `no` takes
@@ -89,13 +99,30 @@ class Setup:
             raise DaemonError("Type /trust, or /trust no.")
         elif not (question := (await self._request("status"))["trustQuestion"]):
             self._transcript.note("This folder is trusted. /trust no takes that back.")
-        elif await self._questions.confirm(question):
+        elif await self._questions.yes_or_no(question):
             await self._set_trust(trusted=True, question=question)
             self._transcript.note("Trusted. /trust no takes that back.")
+        else:
+            self._transcript.note("Nothing was applied. /trust asks again.")
 
     async def _set_trust(self, **params: object) -> None:
+        mode = self._conversation.mode
         await self._request("workspace/trust", uri=Path.cwd().as_uri(), **params)
         await self._conversation.open(self._conversation.id, replay=False)
+        if self._conversation.mode != mode:
+            self._transcript.note(f"The mode is now {self._conversation.mode}.")
+
+    async def _ask_place(self, provider: Mapping[str, Any]) -> dict[str, object]:
+        """Asks for the provider's address. One that the daemon refuses goes back into the input, to be corrected."""
+        while True:
+            address = await self._line("What is its address?", provider["savedBaseUrl"] or provider["baseUrl"] or "")
+            try:
+                await self._request("auth/find", **(place := _place(provider, address)))
+            except DaemonError as error:
+                self._transcript.note(str(error), "error")
+                self._give_back(address)
+            else:
+                return place
 
     async def _key(self, place: Mapping[str, Any]) -> dict[str, object]:
         source = (await self._request("auth/find", **place))["source"]
@@ -110,3 +137,7 @@ class Setup:
         ) is None:
             raise DaemonError("Nothing has changed.", cause=GIVEN_UP)
         return typed or default
+
+
+def _place(provider: Mapping[str, Any], address: str) -> dict[str, object]:
+    return {"provider": provider["id"], "baseUrl": "" if address == provider["baseUrl"] else address.strip()}

@@ -28,7 +28,8 @@ class _Call:
     verb: str
     kind: str
     summary: str
-    depth: int
+    subagent: str
+    """This is the name of the subagent that made the call, or empty for a call of the main agent."""
     access: str
     question: str
     """If the call puts a question to the user, this is all of it."""
@@ -38,9 +39,9 @@ class _Call:
     has_shown_diff: bool = False
 
     def row(self, mark: str, style: str, note: str = "") -> RenderableType:
-        indent = "  " * self.depth
         return styled(
-            (f"{indent}{mark} ", style),
+            (f"{mark} ", style),
+            (f"{self.subagent}: " if self.subagent else "", "cyan"),
             (f"{self.verb} ", "bold"),
             (f"[{self.access}] " if self.access else "", "dim"),
             (self.summary, ""),
@@ -61,12 +62,14 @@ class Transcript:
     """A transcript prints a session's events.
 
     A call is printed when it ends, so a subagent's calls appear above the line of the call that started the subagent.
+    Those of several subagents mix, so each bears its subagent's name.
     """
 
     def __init__(self, show: Callable[[list[str]], None]) -> None:
         self.outputs: deque[Output] = deque(maxlen=_KEPT_OUTPUTS)
         """These are the full outputs of the latest calls, and the model's latest reasoning."""
-        self.said_count = 0
+        self.row_count = 0
+        """This counts the rows that have been printed."""
         self.passing: dict[str, str] = {}
         """These notices hold only until their agent's next event. The key is the call of a subagent, or else empty."""
         self.waiting_call_ids: list[str] = []
@@ -86,7 +89,7 @@ class Transcript:
             lines.insert(0, "")
         self._show(lines)
         self._is_after_row = is_row
-        self.said_count += 1
+        self.row_count += len(lines)
 
     def note(self, message: str, level: str = "info") -> None:
         self.say(styled((message, _LEVELS.get(level, "dim"))))
@@ -99,6 +102,11 @@ class Transcript:
         """
         if call := self._calls.get(call_id):
             call.started, call.was_asked, call.has_shown_diff = time.monotonic(), True, with_diff
+
+    def name_subagents(self, names: Mapping[str, str]) -> None:
+        """Gives the calls that started subagents the names that `/subagents` lists. The keys are call ids."""
+        for call_id in names.keys() & self._calls.keys():
+            self._calls[call_id].summary = names[call_id]
 
     def hold_results(self) -> None:
         """Holds back tool results until `release`, so that none is printed between a question and its answer."""
@@ -140,10 +148,10 @@ class Transcript:
                 self.note(retry_note(event), "warning")
             case "tool_call":
                 parent = self._calls.get(parent_id)
-                depth, access = parent.depth + 1 if parent else 0, event.get("accessLabel", "")
+                subagent, access = parent.summary if parent else "", event.get("accessLabel", "")
                 asked = event.get("inputText", event["summary"]) if event["name"] == "ask_user" else ""
                 self._calls[event["callId"]] = _Call(
-                    event["verb"], event["kind"], event["summary"], depth, access, asked
+                    event["verb"], event["kind"], event["summary"], subagent, access, asked
                 )
             case "tool_progress" if call := self._calls.get(event["callId"]):
                 call.output = (call.output + event["text"])[-2000:]
@@ -155,7 +163,7 @@ class Transcript:
                 self.note(remedy["text"], event["level"])
                 self.say(styled((f"{remedy['label']}: ", ""), (remedy["command"], "cyan")), close=True)
                 if warning := remedy.get("warning"):
-                    self.say(styled((warning, "dim")), close=True)
+                    self.say(styled((f"If you do: {warning}", "dim")), close=True)
             case "notice":
                 self.note(event["message"], event["level"])
             case "result" | "error":
@@ -218,7 +226,7 @@ class Transcript:
     def _finish(self, call: _Call, result: Mapping[str, Any]) -> None:
         display = result.get("display") or {}
         diff, call.access = display.get("diff", ""), display.get("accessLabel", call.access)
-        rows, indent = diff.split("\n"), "  " * (call.depth + 1)
+        rows, indent = diff.split("\n"), "  "
         counts = f"  +{sum(row[:1] == '+' for row in rows)} -{sum(row[:1] == '-' for row in rows)}" if diff else ""
         if denial := result.get("denial"):
             self.say(call.row("⊘", "yellow", "  denied"), is_row=True)
