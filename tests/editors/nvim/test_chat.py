@@ -186,6 +186,12 @@ def test_the_question_of_a_chat_that_was_left_says_so_and_waits_behind_the_open_
     assert "have left" not in nvim.question()
     nvim.ex("Orca allow")
     eventually(lambda: os.listdir(nvim.sandbox.project) == ["second"] and "touch first" in nvim.question())
+    nvim.ex("Orca allow")
+    eventually(lambda: "1 other chat finished" in nvim.status())
+    nvim.ex("Orca trust")
+    nvim.question()
+    nvim.run("Shall I go on?")
+    assert nvim.hears("Nothing was applied.") and not nvim.window("question")
 
 
 def test_the_chat_keeps_its_share_of_a_screen_that_shrinks(nvim):

@@ -113,5 +113,8 @@ def test_the_first_prompt_sets_up_a_model_and_health_only_warns_before(version, 
         nvim.pick("tabonly | enew | Orca ask Hello.", "^OpenAI", "no key", "served")
         assert answer(nvim) == "Finished." and sandbox.model.requests[-1]["model"] == "served"
         assert nvim.lua("return asked").startswith("Address (must be an address such as")
+        nvim.lua("vim.ui.input = function(options, done) done(options.default) end")
+        nvim.pick("Orca provider", "^OpenAI", "no key", "none of them")
+        eventually(lambda: "You chose no model" in str(nvim.notices()))
     finally:
         nvim.close()

@@ -58,6 +58,7 @@ def test_typing_does_not_answer_the_offer_of_a_rewind_and_files_can_be_picked(nv
     assert nvim.offer().endswith("Undo it too?\n  b.py\n  c.py") and "Nothing was undone." in nvim.chat()
     nvim.keys("jju")
     hold(files, "x=1", "x = 1", "x=1")
+    nvim.sees("Undid the changes to c.py.")
     assert nvim.offer().endswith("?\n  b.py")
     nvim.keys("<Esc>")
     assert not nvim.window("offer") and nvim.lines("orca://input") == ["Go."]

@@ -141,7 +141,12 @@ function M.provider()
   if provider.keyVariable then
     place = vim.tbl_extend("force", place, choose_key(place))
   end
-  M.model("", place)
+  local is_chosen, result = pcall(choose_model, place)
+  if not is_chosen then
+    local failure = result --[[@as orca.Failure]]
+    task.fail(failure.message or "You chose no model, so the provider, address and key are as before.")
+  end
+  M.model(result, place)
 end
 
 --- Starts the set-up if there is no model yet. Ends the task if the user gives up.

@@ -80,6 +80,15 @@ function M.resume(scope)
   end
 end
 
+--- Writes into the chat what a rewind, or an undo that follows it, has done and left.
+---@param done table
+local function report(done)
+  transcript.note("info", done.summary)
+  if #done.notUndone > 0 then
+    transcript.note("warning", table.concat(done.notUndone, "\n"))
+  end
+end
+
 ---@async
 ---@param number string
 function M.rewind(number)
@@ -92,11 +101,8 @@ function M.rewind(number)
   end)
   local done = session.request("orca/session/rewind", { keepPrompts = keep, undoFiles = way == ways[1] })
   show(session.id, done.prompt)
-  transcript.note("info", done.summary)
-  if #done.notUndone > 0 then
-    transcript.note("warning", table.concat(done.notUndone, "\n"))
-  end
-  undos.offer(assert(session.id), done)
+  report(done)
+  undos.offer(assert(session.id), done, nil, report)
 end
 
 --- Copies the chat, and shows the copy. If `number` names a prompt, or the cursor is in the chat above its last line,

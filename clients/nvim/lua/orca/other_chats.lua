@@ -11,8 +11,14 @@ local M = {
   titles = {},
 }
 
+local STANDINGS_WITH_WORK = { "unapplied", "unreviewed" }
+
 ---@type table<string, string>
 local activities = {}
+---@type table<string, true?> These chats were running when the user left them, and have not been shown since.
+local left_at_work = {}
+---@type string?
+local shown
 
 local function show(counts)
   M.counts = counts
@@ -25,7 +31,9 @@ local function refresh()
   for _, each in ipairs(daemon.request("orca/session/list").sessions) do
     M.titles[each.sessionId] = each.title
     if each.sessionId ~= session.id then
-      counts[each.standing] = (counts[each.standing] or 0) + 1
+      local is_news = left_at_work[each.sessionId] and vim.list_contains(STANDINGS_WITH_WORK, each.standing)
+      local standing = is_news and "finished" or each.standing
+      counts[standing] = (counts[standing] or 0) + 1
     end
   end
   show(counts)
@@ -41,7 +49,14 @@ signals.on("state", function(state)
   end
   activities[state.sessionId] = state.activity
 end)
-signals.on("opened", refresh_soon)
+signals.on("opened", function()
+  if shown and activities[shown] ~= "idle" then
+    left_at_work[shown] = true
+  end
+  shown = assert(session.id)
+  left_at_work[shown] = nil
+  refresh_soon()
+end)
 signals.on("stopped", function()
   show({})
 end)

@@ -3,6 +3,7 @@ local chat = require("orca.chat")
 local choices = require("orca.choices")
 local input = require("orca.input")
 local places = require("orca.places")
+local questions = require("orca.questions")
 local session = require("orca.session")
 local task = require("orca.task")
 local words = require("orca.words")
@@ -68,6 +69,7 @@ end
 ---@param options table
 local function send(draft, options)
   if draft.text:sub(1, 1) ~= "/" then
+    questions.move_on()
     local is_set_up, failure = session.while_sending(choices.ensure_model)
     if not is_set_up then
       input.give_back(draft)

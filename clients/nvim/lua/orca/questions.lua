@@ -106,6 +106,15 @@ function M.answer(decision, message)
   end
 end
 
+--- Closes the questions that the user's own commands have asked, so that a later yes to the model cannot answer one.
+function M.move_on()
+  for _, question in ipairs(open) do
+    if question.is_invited then
+      settle(question, "deny")
+    end
+  end
+end
+
 --- Returns whether a number picks by position. Among choices that start with numbers, it means itself.
 ---@param choices string[]
 ---@return boolean

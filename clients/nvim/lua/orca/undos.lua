@@ -23,10 +23,16 @@ end
 ---@param id string This is the id of the session.
 ---@param result table
 ---@param said? string[] These sentences are shown above the question.
-function M.offer(id, result, said)
+---@param on_undone? fun(result: table) This is called with the result of each undo that the user picks.
+function M.offer(id, result, said, on_undone)
   if #result.uncertain > 0 then
     task.run(offer.show, said or {}, result.offer, result.uncertain, function(change_ids)
-      task.run(M.undo, id, change_ids)
+      task.run(function()
+        local done = M.undo(id, change_ids)
+        if on_undone then
+          on_undone(done)
+        end
+      end)
     end)
   end
 end
@@ -37,6 +43,7 @@ end
 ---@param change_ids? string[]
 ---@param force? boolean
 ---@param because? string This reason stays as a comment where the first of the changes was.
+---@return table result This is the daemon's answer.
 function M.undo(id, change_ids, force, because)
   last_undone = id
   local params = { changeIds = change_ids, force = force, because = because }
@@ -54,6 +61,7 @@ function M.undo(id, change_ids, force, because)
   else
     task.say(table.concat(said, " "), #result.notUndone > 0 and vim.log.levels.WARN or nil)
   end
+  return result
 end
 
 --- Returns the id of the session that a redo is for.
