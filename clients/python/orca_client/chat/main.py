@@ -17,6 +17,7 @@ from orca_client.chat.commands import Commands
 from orca_client.chat.completion import Completions, Prompts
 from orca_client.chat.conversation import Conversation
 from orca_client.chat.footer import Footer
+from orca_client.chat.modes import ModeCycle
 from orca_client.chat.questions import Questions
 from orca_client.chat.screen import Screen
 from orca_client.chat.setup import GIVEN_UP, Setup
@@ -25,7 +26,6 @@ from orca_client.printer import harmless
 
 _AGAIN_SECONDS = 2
 _LONG_RUN_SECONDS = 5
-_CYCLED_MODES = "ask", "edit", "sandbox", "plan"  # passing through auto would let the next call run unasked
 
 
 async def chat(
@@ -107,11 +107,7 @@ class _Chat:
         self._may_leave_until = 0.0
         self._running_since: float | None = None
         self._aside = ""
-        self._mode_before_cycling = ""
-        """This is the mode that the session had at the first Shift+Tab since anything was sent.
-
-        The modes that followed were only passed through, so a plan is not carried out in any of them.
-        """
+        self._modes = ModeCycle(self.conversation)
 
     def leave(self) -> None:
         if self.screen.app.is_running and not self.screen.app.is_done:
@@ -128,7 +124,7 @@ class _Chat:
         keys.add("c-d")(lambda event: self._input.delete() if self._input.text else self.leave())
         keys.add("c-s")(lambda event: self._set_aside())
         keys.add("tab", filter=Condition(self._may_queue))(lambda event: self._enter(queue=True))
-        keys.add("s-tab", filter=~has_completions)(lambda event: self._start(self._next_mode()))
+        keys.add("s-tab", filter=~has_completions)(lambda event: self._start(self._modes.step()))
         keys.add("up", filter=Condition(lambda: bool(self.conversation.waiting) and not self._input.text))(
             lambda event: self._start(self.conversation.take_back())
         )
@@ -150,6 +146,10 @@ class _Chat:
             buffer.insert_text("\n")
             return
         text = buffer.text.strip()
+        if self._modes.offered and not text:
+            self._start(self._modes.confirm())
+            return
+        self._modes.offered = ""
         if not text and self.conversation.plan_mode and not self._questions.choices:
             self._start(self._submit("/approve", time.monotonic()))
         if not (text or self._questions.wants_line or self._questions.wants_pick):
@@ -187,7 +187,7 @@ class _Chat:
         self.conversation.attachments.note_command(text[1:].strip())
 
     async def _submit(self, text: str, begun_at: float, queue: bool = False) -> None:
-        self._mode_before_cycling = ""
+        self._modes.end()
         sent = await self.conversation.send(
             text, self._setup.place, queue=queue, typing_seconds=time.monotonic() - begun_at
         )
@@ -240,15 +240,6 @@ class _Chat:
         elif was_first and (await self.conversation.request("status"))["trustQuestion"]:
             await self._setup.offer_trust()
 
-    async def _next_mode(self) -> None:
-        is_confinable = not (await self.conversation.request("status")).get("sandboxProblem")
-        modes, now = [mode for mode in _CYCLED_MODES if is_confinable or mode != "sandbox"], self.conversation.mode
-        mode = modes[(modes.index(now) + 1) % len(modes) if now in modes else 0]
-        first = self._mode_before_cycling = self._mode_before_cycling or now
-        if mode == "plan" and first != now:  # a plan is carried out in the mode before it
-            await self.conversation.request("session/configure", mode=first if first in modes[:-1] else modes[0])
-        await self.conversation.request("session/configure", mode=mode)
-
     def _may_queue(self) -> bool:
         before = self._input.document.text_before_cursor
         is_completing = before.startswith("/") or "@" in before[-200:].rpartition(" ")[2]
@@ -271,6 +262,8 @@ class _Chat:
         """
         if self._input.complete_state:
             self._input.cancel_completion()
+        elif self._modes.offered:
+            self._modes.end()
         elif self.commands.processes.is_following:
             self.commands.processes.stop_following()
         elif self.conversation.is_running and not (self._questions.wants_line or self._questions.wants_pick):
@@ -334,6 +327,10 @@ class _Chat:
     def _below(self) -> list[str]:
         if time.monotonic() < self._may_leave_until:
             return self._footer.below("Press Ctrl+C again to leave.")
+        if mode := self._modes.offered:
+            return self._footer.below(
+                f"Enter alone switches to the mode {mode}. Escape keeps {self.conversation.mode}."
+            )
         if self.commands.processes.is_following:
             return self._footer.below(
                 "Showing the output as it comes. Escape ends that, and leaves the process running."
