@@ -315,8 +315,12 @@ def test_a_retry_drops_the_partial_answer_and_an_error_says_what_to_do(nvim):
     gate = threading.Event()
     nvim.ask(held(delta(content="Half"), gate, None), error(401, "Bad key."))
     nvim.sees("Half")
+    nvim.keys(":Orca ask<CR>Later.<M-CR>")
+    page = nvim.call("bufnr", "orca://chat")
+    eventually(lambda: "↳ Later." in str(nvim.vim.api.buf_get_extmarks(page, -1, 0, -1, {"details": True})))
     gate.set()
     nvim.sees(":Orca provider")
+    eventually(lambda: nvim.lines("orca://input") == ["Later."])
     assert "Half" not in nvim.chat() and nvim.status() == ""
 
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from support.daemon import eventually
-from support.model_server import END, delta, edit, held, tool, usage
+from support.model_server import END, delta, edit, error, held, tool, usage
 from support.terminal import answer, enter
 
 pytestmark = pytest.mark.editors
@@ -113,9 +113,10 @@ def test_a_private_chat_is_told_how_to_fork_and_a_new_one_shows_no_call_of_the_o
         terminal.wait_for("1 finished in /sessions")
 
 
-def test_tab_queues_and_up_takes_it_back(chat, model):
-    gate = threading.Event()
-    model.play(held(delta(content="Half"), gate, delta("stop") + END), "Second answer.")
+def test_tab_queues_and_up_or_a_failure_takes_it_back(chat, model):
+    gate, failing = threading.Event(), threading.Event()
+    first = held(delta(content="Half"), gate, delta("stop") + END)
+    model.play(first, "Second answer.", lambda _: failing.wait(30) and error(401, "Bad key."))
     with chat() as terminal:
         terminal.wait_for("/help")
         enter(terminal, "Go.", "Half")
@@ -127,6 +128,12 @@ def test_tab_queues_and_up_takes_it_back(chat, model):
         terminal.wait_for("↳ Later still")
         gate.set()
         terminal.wait_for("Second answer.")
+        terminal.wait_until_gone("Escape stops")
+        enter(terminal, "Fail.", "Escape stops")
+        terminal.type("Queued\t")
+        terminal.wait_for("↳ Queued")
+        failing.set()
+        terminal.wait_for("> Queued")
 
 
 def test_a_long_prompt_is_pasted_or_written_in_an_editor(chat, sandbox, model):

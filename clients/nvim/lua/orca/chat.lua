@@ -24,6 +24,7 @@ local INPUT_ROWS = { least = 3, most = 12 }
 --- The checklist takes at most this share of the screen's rows.
 local TODO_SHARE = 1 / 8
 local PASSING_ROWS = 4
+local WAITING_ROWS = 3
 
 local is_due = false
 --- This maps the input's window to the rows that it was last given. A height that the user sets holds until they change.
@@ -127,6 +128,10 @@ local function footer()
     return {}
   end
   local rows, win = checklist(), scratch.window_of(page.buf)
+  for _, each in ipairs(win and vim.list_slice(session.queue, math.max(1, #session.queue - WAITING_ROWS + 1)) or {}) do
+    local text = words.cut("↳ " .. words.one_line(each.text:sub(1, 400)), api.nvim_win_get_width(win or 0))
+    table.insert(rows, each.status ~= "starting" and { { text, "OrcaDim" } } or nil)
+  end
   local note = session.passing
     or session.status and session.lacks_model(session.status) and "No model is set up. /provider chooses one."
   if note and win then

@@ -49,6 +49,8 @@ local last_seq = 0
 local opening
 ---@type table[] These are the live events that came while a session was being opened.
 local held = {}
+---@type table<string, true?> These are the ids of the prompts that were sent from here.
+local sent_ids = {}
 local poll = assert(vim.uv.new_timer())
 
 ---@async
@@ -71,6 +73,20 @@ function M.lacks_model(status)
   return status.provider ~= nil and not (M.model or status.ready or status.model)
 end
 
+--- Moves the prompts of this window that a failed run has left behind into the input, since nothing would send them.
+local function take_back_held()
+  local ids = {}
+  for _, each in ipairs(M.queue) do
+    if each.status == "held" and sent_ids[each.promptId] then
+      sent_ids[each.promptId] = nil
+      table.insert(ids, each.promptId)
+    end
+  end
+  if #ids > 0 then
+    task.run(M.take_back, ids)
+  end
+end
+
 local function take_state(state)
   if state.sessionId == M.id then
     M.mode, M.model, M.is_running, M.queue = state.mode, state.model, state.activity ~= "idle", state.queue
@@ -78,6 +94,7 @@ local function take_state(state)
     M.passing = M.waiting_call_ids[1] == state.waitingCallIds[1] and M.passing or nil
     M.effort, M.subagents, M.waiting_call_ids = state.effort, state.subagents, state.waitingCallIds
     M.todo, M.is_isolated, M.unapplied_count = state.todo, state.isolated, state.unappliedCount
+    take_back_held()
   end
   signals.send("state", state)
   signals.send("changed")
@@ -256,6 +273,9 @@ function M.send(draft, options)
       vim.tbl_extend("force", options, { text = draft.text, attachments = draft.attachments, mentions = true })
     )
   end)
+  if is_answered and sent.promptId then
+    sent_ids[sent.promptId] = true
+  end
   if not is_answered or sent.outcome == "unsent" then
     if not draft.is_command then
       signals.send("unsent", draft)

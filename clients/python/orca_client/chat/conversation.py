@@ -43,6 +43,7 @@ class Conversation:
         self.prompts: list[str] = []
         self.waiting: list[str] = []
         """These prompts have been sent and are queued, but are not in the conversation yet."""
+        self._sent_ids = set[str]()
         self.is_running = self.is_isolated = False
         self.unapplied_count = 0
         self.context = 0.0
@@ -136,6 +137,8 @@ class Conversation:
             )
         except DaemonError as error:
             sent = {"outcome": "unsent", "message": error.code and str(error)}  # a daemon that died is reported anyway
+        if prompt_id := sent.get("promptId"):
+            self._sent_ids.add(prompt_id)
         if sent["outcome"] in ("unsent", "command", "done"):
             self.attachments.add(attached)
         elif sent["outcome"] != "answered":
@@ -150,9 +153,10 @@ class Conversation:
         await self.take_back()
         await self.request("session/cancel")
 
-    async def take_back(self) -> None:
-        """Moves the queued prompts into the input."""
-        for each in reversed((await self._client.request("orca/session/withdraw", sessionId=self.id))["prompts"]):
+    async def take_back(self, prompt_ids: Sequence[str] | None = None) -> None:
+        """Moves the queued prompts with these ids into the input. Without ids, it moves all of them."""
+        withdrawn = await self._client.request("orca/session/withdraw", sessionId=self.id, promptIds=prompt_ids)
+        for each in reversed(withdrawn["prompts"]):
             self.give_back(each)
 
     def give_back(self, prompt: Mapping[str, Any] | None) -> None:
@@ -253,6 +257,9 @@ class Conversation:
         self._chosen_mode, self.effort = state["chosenMode"], state["effort"] or ""
         self.is_isolated, self.unapplied_count = state["isolated"], state["unappliedCount"]
         self.subagents, self._transcript.waiting_call_ids = state["subagents"], state["waitingCallIds"]
+        if held := self._sent_ids & {each["promptId"] for each in state["queue"] if each["status"] == "held"}:
+            self._sent_ids -= held
+            self._start(self.take_back(list(held)))  # their run has failed, and nothing would send them
         self._transcript.name_subagents({each["callId"]: each["name"] for each in self.subagents})
         self._on_change()
 
