@@ -6,44 +6,50 @@ type ContentChange = vscode.TextDocumentContentChangeEvent;
 const MAX_DELETED_CHARS = 80;
 
 /**
- * Gives a document the text that it should have, with the cursor in its place. Keys that are quicker than that edit land
+ * Gives a document the text that it should have, with the cursors in their places. Keys that are quicker than that edit land
  * somewhere else first, and are moved to where they were meant.
  */
 export class HeldLines {
   /**
-   * `wanted` is the text in two parts, before and after the cursor. A key can arrive at any of `offsets`, which are
-   * where the reload may have left the cursor.
+   * `wanted` is the text, split at each cursor. A key can arrive at any of `offsets`, which are where the reload may have
+   * left a cursor.
    */
   constructor(
     private readonly editor: vscode.TextEditor,
-    private wanted: [string, string],
+    private wanted: string[],
     private offsets: number[],
   ) {}
 
   /** Follows a change of the document, and returns whether the lines are still to be put back. */
   follow(changes: readonly ContentChange[]): boolean {
-    const [change] = changes;
-    if (!change || changes.length > 1 || this.editor.document.getText() === this.wanted.join("")) return false;
-    const { rangeOffset, rangeLength, text } = change;
-    const cursor = this.offsets.find((each) => rangeOffset <= each && each <= rangeOffset + rangeLength);
-    if (cursor === undefined || rangeLength > MAX_DELETED_CHARS) return false;
-    this.wanted = withKey(this.wanted, text, rangeOffset < cursor);
-    this.offsets = this.offsets.map((each) =>
-      each < rangeOffset ? each : Math.max(each - rangeLength, rangeOffset) + text.length,
-    );
+    const [key] = changes;
+    if (!key || this.editor.document.getText() === this.wanted.join("")) return false;
+    const cursorOf = ({ rangeOffset, rangeLength }: ContentChange): number | undefined =>
+      rangeLength > MAX_DELETED_CHARS
+        ? undefined
+        : this.offsets.find((each) => rangeOffset <= each && each <= rangeOffset + rangeLength);
+    if (changes.some((each) => cursorOf(each) === undefined)) return false;
+    this.wanted = withKey(this.wanted, key.text, key.rangeOffset < (cursorOf(key) ?? 0));
+    for (const { rangeOffset, rangeLength, text } of changes) {
+      this.offsets = this.offsets.map((each) =>
+        each < rangeOffset ? each : Math.max(each - rangeLength, rangeOffset) + text.length,
+      );
+    }
     this.putBack();
     return true;
   }
 
-  /** Replaces the text and sets the cursor in one step, as only a snippet can. That fails if a key gets in first. */
+  /** Replaces the text and sets the cursors in one step, as only a snippet can. That fails if a key gets in first. */
   putBack(): void {
     const { document } = this.editor;
-    const [text, [before, after]] = [document.getText(), this.wanted];
+    const [text, [before = "", ...between]] = [document.getText(), this.wanted];
+    const after = between.pop() ?? "";
     let [head, tail] = [0, 0];
     while (head < before.length && text[head] === before[head]) head++;
     head &&= text.lastIndexOf("\n", head - 1) + 1;
     while (tail < Math.min(text.length - head, after.length) && text.at(-tail - 1) === after.at(-tail - 1)) tail++;
     const snippet = new vscode.SnippetString().appendText(before.slice(head)).appendTabstop(0);
+    for (const part of between) snippet.appendText(part).appendTabstop(0);
     snippet.appendText(after.slice(0, after.length - tail));
     const range = new vscode.Range(document.positionAt(head), document.positionAt(text.length - tail));
     void this.editor.insertSnippet(snippet, range, {
@@ -55,12 +61,15 @@ export class HeldLines {
 }
 
 /**
- * Returns the text with one more key. What VS Code replaced or indented along with the key was meant for the wrong line,
- * and is left out.
+ * Returns the text with one more key at each cursor. What VS Code replaced or indented along with the key was meant for
+ * the wrong line, and is left out.
  */
-function withKey([before, after]: [string, string], text: string, isBackwards: boolean): [string, string] {
-  if (!text)
-    return isBackwards ? [before.replace(/(\r\n|.)$/su, ""), after] : [before, after.replace(/^(\r\n|.)/su, "")];
-  const indent = /^[ \t]*/.exec(before.slice(before.lastIndexOf("\n") + 1))?.[0] ?? "";
-  return [before + text.replace(/^(\r?\n)\s*$/, `$1${indent}`), after];
+function withKey(parts: string[], text: string, isBackwards: boolean): string[] {
+  return parts.map((part, index) => {
+    if (!text && !isBackwards) return index ? part.replace(/^(\r\n|.)/su, "") : part;
+    if (index === parts.length - 1) return part;
+    if (!text) return part.replace(/(\r\n|.)$/su, "");
+    const indent = /^[ \t]*/.exec(part.slice(part.lastIndexOf("\n") + 1))?.[0] ?? "";
+    return part + text.replace(/^(\r?\n)\s*$/, `$1${indent}`);
+  });
 }

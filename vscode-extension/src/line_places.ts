@@ -1,5 +1,8 @@
 // Finds the lines of one version of a text in the next version.
 
+/** This marks a cursor in a text. Unicode sets it aside for such use, so no file has it. */
+const CURSOR = "\uFDD0";
+
 /**
  * Returns where `line` is in the new text. It keeps its distance from the nearest line that is in both texts just once.
  */
@@ -39,6 +42,36 @@ export function changedBlock(line: number, old: string[], now: string[]): Block 
   if (end - start !== last - first) return { old: [start, end], now: [first, last] };
   const own = first + line - start;
   return old[line] === now[own] ? undefined : { old: [line, line + 1], now: [own, own + 1] };
+}
+
+/**
+ * Returns the lines of `now`, with the blocks of `old` that hold a cursor put back, as one list for each stretch between
+ * cursors. Of lines that were only deleted, just those come back that `earlier` lacks. The cursors must be in order.
+ */
+export function withCursorLines(
+  old: string[],
+  cursors: { line: number; character: number }[],
+  now: string[],
+  earlier: string[],
+): string[][] {
+  const [marked, result, untyped] = [[...old], [...now], new Set(earlier)];
+  for (const { line, character } of [...cursors].reverse()) {
+    const text = marked[line] ?? "";
+    marked[line] = text.slice(0, character) + CURSOR + text.slice(character);
+  }
+  let doneFrom = old.length;
+  for (const { line } of [...cursors].reverse()) {
+    if (line >= doneFrom) continue;
+    const found = followedLine(line, old, now);
+    const block = changedBlock(line, old, now) ?? { old: [line, line + 1], now: [found, found + 1] };
+    const isKept = (text: string): boolean => block.now[0] < block.now[1] || !text.trim() || !untyped.has(text);
+    result.splice(block.now[0], block.now[1] - block.now[0], ...marked.slice(...block.old).filter(isKept));
+    doneFrom = block.old[0];
+  }
+  return result
+    .join("\n")
+    .split(CURSOR)
+    .map((part) => part.split("\n"));
 }
 
 /** Returns a function that gives the new number of a line that is in both texts just once, and else undefined. */

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
 import { inert } from "./errors";
 import { HeldLines } from "./held_lines";
-import { changedBlock, followedLine } from "./line_places";
+import { changedBlock, followedLine, withCursorLines } from "./line_places";
 import type { Block } from "./line_places";
 
 type ContentChange = vscode.TextDocumentContentChangeEvent;
@@ -20,10 +20,12 @@ interface Typing {
   earlierText: string | undefined;
 }
 
-/** This is where a cursor was in the text `lines`, before a change that it could not follow. */
+/** This is where the cursors were in the text `lines`, before a change that they could not follow. */
 interface Place {
   lines: string[];
-  position: vscode.Position;
+  positions: vscode.Position[];
+  /** This is true if the user had typed there during a run, and has not turned to the chat since. */
+  wasTypedIn: boolean;
 }
 
 /**
@@ -32,15 +34,19 @@ interface Place {
  *
  * A reload during a run does not take away the lines that the user is typing in: they are put back at once, as they
  * would have stayed had they been unsaved. If the user has paused, they come back with the next key, unless the cursor
- * is moved first. So a stash and its pop leave a resting user's file as it was.
+ * has left its line first. So a stash and its pop leave a resting user's file as it was.
  */
 export class Reloads implements vscode.Disposable {
   private readonly cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string }>();
-  private readonly hidden = new WeakMap<vscode.TextDocument, Place>();
+  private readonly hidden = new WeakMap<vscode.TextDocument, Place & { turns: number }>();
   private active = vscode.window.activeTextEditor;
+  /** This counts how often the user has turned to the chat. */
+  private turns = 0;
   private typing?: Typing;
   private held?: HeldLines;
-  private displaced?: Place & { wasTypedIn: boolean };
+  private displaced?: Place & { shownAt: vscode.Position };
+  /** The tab that has just come to the front was left at this place, and VS Code has yet to restore its cursor. */
+  private returning?: Place;
   private readonly listening: vscode.Disposable;
 
   constructor(
@@ -53,11 +59,7 @@ export class Reloads implements vscode.Disposable {
       vscode.workspace.onDidSaveTextDocument((document) => this.remember(document)),
       vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
       vscode.window.onDidChangeActiveTextEditor((editor) => this.switched(editor)),
-      vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
-        const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
-        if (kind === Keyboard || kind === Mouse) this.displaced = undefined;
-        if (kind === Mouse) this.held = this.typing = undefined;
-      }),
+      vscode.window.onDidChangeTextEditorSelection((event) => this.moved(event)),
     );
   }
 
@@ -69,6 +71,7 @@ export class Reloads implements vscode.Disposable {
   leaveEditor(): void {
     this.displaced = undefined;
     if (this.typing) this.typing.isDuringRun = false;
+    this.turns++;
   }
 
   private remember(document: vscode.TextDocument): void {
@@ -76,20 +79,50 @@ export class Reloads implements vscode.Disposable {
     else this.cleanTexts.set(document, { version: document.version, text: document.getText() });
   }
 
-  /** VS Code keeps only the line number of a tab in the background, whatever happens to the text meanwhile. */
+  private moved({ textEditor: editor, kind }: vscode.TextEditorSelectionChangeEvent): void {
+    const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
+    if (editor !== this.active) return;
+    if (kind === Keyboard || kind === Mouse) this.returning = undefined;
+    if (kind === Mouse) this.held = this.typing = this.displaced = undefined;
+    if (kind === Keyboard) this.displaced = this.displaced && movedAlong(this.displaced, editor);
+    this.catchUp(editor);
+  }
+
   private switched(editor: vscode.TextEditor | undefined): void {
     const left = this.active;
+    if (left && isFollowed(left.document) && !left.document.isClosed) {
+      const place = this.displaced ?? this.placeOf(left, linesOf(left.document.getText()));
+      this.hidden.set(left.document, { ...place, turns: this.turns });
+    }
     this.active = editor;
     this.held = this.displaced = this.typing = undefined;
-    if (left && this.isRunning() && isFollowed(left.document) && !left.document.isClosed) {
-      this.hidden.set(left.document, { lines: linesOf(left.document.getText()), position: left.selection.active });
+    const was = editor && this.hidden.get(editor.document);
+    this.returning = was && { ...was, wasTypedIn: was.wasTypedIn && was.turns === this.turns };
+    if (editor) this.catchUp(editor);
+  }
+
+  /** VS Code keeps only the line number of a tab in the background, whatever happens to the text meanwhile. */
+  private catchUp(editor: vscode.TextEditor): void {
+    const [place, { document, selection }] = [this.returning, editor];
+    const [position] = place?.positions ?? [];
+    if (
+      !place ||
+      !position ||
+      !isPlainCursor(editor) ||
+      !selection.active.isEqual(document.validatePosition(position))
+    ) {
+      return;
     }
-    const place = editor && this.hidden.get(editor.document);
-    if (!editor || !place) return;
-    this.hidden.delete(editor.document);
-    const position = followed(place.position, place.lines, linesOf(editor.document.getText()));
-    const isAsLeft = isPlainCursor(editor) && editor.selection.active.line === place.position.line;
-    if (isAsLeft && position.line !== place.position.line) editor.selection = new vscode.Selection(position, position);
+    this.returning = undefined;
+    const now = linesOf(document.getText());
+    const shownAt = followed(position, place.lines, now);
+    if (!shownAt.isEqual(selection.active)) editor.selection = new vscode.Selection(shownAt, shownAt);
+    if (isDisturbed(place, now)) this.displaced = { ...place, shownAt };
+  }
+
+  private placeOf({ selections }: vscode.TextEditor, lines: string[]): Place {
+    const positions = selections.map(({ active }) => active).sort((one, other) => one.compareTo(other));
+    return { lines, positions, wasTypedIn: this.typing?.isDuringRun ?? false };
   }
 
   private changed({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent): void {
@@ -98,39 +131,44 @@ export class Reloads implements vscode.Disposable {
     if (!change) return;
     const editor = document === this.active?.document ? this.active : undefined;
     const cleanText = before?.version === document.version - 1 && !reason ? before.text : undefined;
-    const isKey = editor && contentChanges.length === 1 && !reason && isKeyAt(editor.selection, change);
+    const isKey =
+      editor && !reason && contentChanges.every((each) => editor.selections.some((at) => isKeyAt(at, each)));
     if (isKey) {
       const earlierText = this.typing ? this.typing.earlierText : cleanText;
       this.typing = { time: Date.now(), isDuringRun: this.isRunning(), earlierText };
     }
     if (editor && this.held) {
       if (!this.held.follow(contentChanges)) this.held = undefined;
-    } else if ((editor && this.goBack()) || cleanText === undefined || contentChanges.length > 1) {
+    } else if ((editor && this.goBack()) || cleanText === undefined) {
       return;
     } else if (isKey && this.displaced?.wasTypedIn) {
-      this.resume(editor, this.displaced, linesOf(cleanText), change);
-    } else if (!change.range.isSingleLine) {
+      this.resume(editor, this.displaced, linesOf(cleanText), contentChanges);
+    } else if (contentChanges.length === 1 && !change.range.isSingleLine) {
       this.reloaded(document, cleanText, change);
     }
   }
 
   /** Brings back the lines that a reload took during a pause, with the `key` that has ended that pause. */
-  private resume(editor: vscode.TextEditor, place: Place, now: string[], key: ContentChange): void {
-    const { line, character } = editor.selection.active;
-    const offset = [...now.slice(0, line), ""].join(endingOf(editor.document)).length + character;
-    const block = changedBlock(place.position.line, place.lines, now);
+  private resume(editor: vscode.TextEditor, place: Place, now: string[], key: readonly ContentChange[]): void {
+    const offsets = editor.selections.map(
+      ({ active }) => [...now.slice(0, active.line), ""].join(endingOf(editor.document)).length + active.character,
+    );
     this.displaced = undefined;
-    this.held = block && this.hold(editor, place, now, block, [offset]);
-    if (!this.held?.follow([key])) this.held = undefined;
+    this.held = isDisturbed(place, now) ? this.hold(editor, place, now, offsets) : undefined;
+    if (!this.held?.follow(key)) this.held = undefined;
   }
 
-  /** Puts a displaced cursor back if the line that it was in has returned, and says whether it has. */
+  /** Puts displaced cursors back if the lines that they were in have returned, and says whether they have. */
   private goBack(): boolean {
     if (!this.displaced || !this.active) return false;
-    const [{ lines, position }, now] = [this.displaced, linesOf(this.active.document.getText())];
-    const back = followed(position, lines, now);
-    if (changedBlock(position.line, lines, now) || now[back.line] !== lines[position.line]) return false;
-    [this.active.selection, this.displaced] = [new vscode.Selection(back, back), undefined];
+    const [{ lines, positions }, now] = [this.displaced, linesOf(this.active.document.getText())];
+    const isBack = (position: vscode.Position): boolean =>
+      !changedBlock(position.line, lines, now) && now[followed(position, lines, now).line] === lines[position.line];
+    if (!positions.every(isBack)) return false;
+    this.displaced = undefined;
+    this.active.selections = positions
+      .map((each) => followed(each, lines, now))
+      .map((at) => new vscode.Selection(at, at));
     return true;
   }
 
@@ -140,38 +178,28 @@ export class Reloads implements vscode.Disposable {
       start.isAfterOrEqual(range.start) && end.isBefore(range.end);
     for (const editor of vscode.window.visibleTextEditors) {
       if (editor.document !== document || !editor.selections.some(isInside)) continue;
-      const [old, now, position] = [linesOf(before), linesOf(document.getText()), editor.selection.active];
-      const isWatched = editor === this.active && isPlainCursor(editor) && this.isRunning();
-      const block = isWatched ? changedBlock(position.line, old, now) : undefined;
-      const isDisturbed = block && !canTypeOn(position, old, now, block);
-      if (isDisturbed && Date.now() - (this.typing?.time ?? 0) < TYPING_MS) {
-        const offsets = [reload.rangeOffset, reload.rangeOffset + reload.text.length];
-        this.held = this.hold(editor, { lines: old, position }, now, block, offsets);
+      const [old, now] = [linesOf(before), linesOf(document.getText())];
+      const place = this.placeOf(editor, old);
+      const isWatched = editor === this.active && editor.selections.every(({ isEmpty }) => isEmpty) && this.isRunning();
+      const isLost = isWatched && isDisturbed(place, now);
+      if (isLost && Date.now() - (this.typing?.time ?? 0) < TYPING_MS) {
+        this.held = this.hold(editor, place, now, [reload.rangeOffset, reload.rangeOffset + reload.text.length]);
         this.held.putBack();
         continue;
       }
+      const shownAt = followed(editor.selection.active, old, now);
       editor.selections = editor.selections.map(
         ({ anchor, active }) => new vscode.Selection(followed(anchor, old, now), followed(active, old, now)),
       );
-      if (isDisturbed) this.displaced ??= { lines: old, position, wasTypedIn: this.typing?.isDuringRun ?? false };
+      if (isLost) this.displaced = { ...(this.displaced ?? place), shownAt };
     }
   }
 
-  /**
-   * Prepares to put the changed `block` back as it was at `place`, and tells the daemon. Of lines that were only deleted,
-   * just those that the user has typed come back.
-   */
-  private hold(editor: vscode.TextEditor, place: Place, now: string[], block: Block, offsets: number[]): HeldLines {
-    const [{ lines, position }, { uri }, ending] = [place, editor.document, endingOf(editor.document)];
-    const untyped = new Set(block.now[0] === block.now[1] ? linesOf(this.typing?.earlierText ?? "") : []);
-    const isKept = (line: string): boolean => !line.trim() || !untyped.has(line);
-    const text = lines[position.line] ?? "";
-    const above = [...now.slice(0, block.now[0]), ...lines.slice(block.old[0], position.line).filter(isKept)];
-    const below = [...lines.slice(position.line + 1, block.old[1]).filter(isKept), ...now.slice(block.now[1])];
-    const wanted: [string, string] = [
-      [...above, text.slice(0, position.character)].join(ending),
-      [text.slice(position.character), ...below].join(ending),
-    ];
+  /** Prepares to put back the changed lines that the cursors of `place` were in, and tells the daemon. */
+  private hold(editor: vscode.TextEditor, place: Place, now: string[], offsets: number[]): HeldLines {
+    const [{ uri }, ending] = [editor.document, endingOf(editor.document)];
+    const earlier = linesOf(this.typing?.earlierText ?? "");
+    const wanted = withCursorLines(place.lines, place.positions, now, earlier).map((part) => part.join(ending));
     this.daemon.notify("orca/editor/held", {
       uri: uri.toString(),
       loadedText: now.join(ending),
@@ -183,6 +211,27 @@ export class Reloads implements vscode.Disposable {
     );
     return new HeldLines(editor, wanted, offsets);
   }
+}
+
+/** Returns the place after the user has moved the editor's cursor along its line, or undefined after any other move. */
+function movedAlong<T extends Place & { shownAt: vscode.Position }>(
+  place: T,
+  editor: vscode.TextEditor,
+): T | undefined {
+  const [{ active }, [position, another]] = [editor.selection, place.positions];
+  if (!position || another || !isPlainCursor(editor) || active.line !== place.shownAt.line) return undefined;
+  const length = place.lines[position.line]?.length ?? 0;
+  const isAtEnd = active.character === editor.document.lineAt(active.line).text.length;
+  const column = isAtEnd ? length : position.character + active.character - place.shownAt.character;
+  return { ...place, positions: [position.with(undefined, Math.max(0, Math.min(column, length)))], shownAt: active };
+}
+
+/** Returns whether the next key at any cursor of `place` would land in other text than the user has been typing. */
+function isDisturbed({ lines, positions }: Place, now: string[]): boolean {
+  return positions.some((position) => {
+    const block = changedBlock(position.line, lines, now);
+    return block && !canTypeOn(position, lines, now, block);
+  });
 }
 
 /** Returns whether the cursor's line still has the word before the cursor, and all that came after it. */

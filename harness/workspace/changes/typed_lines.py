@@ -19,6 +19,7 @@ from harness.workspace.text.lines import paired, without_layout, words_of
 DISTINCT_CHARS = 8
 """A line with fewer characters than this, layout aside, is recognised only by its place."""
 
+_MAX_COMPARED = 2500
 _WORD = re.compile(r"\w+")
 
 
@@ -84,6 +85,21 @@ class _Step:
         """This maps each changed line to the new line that is a later form of it, if there is one."""
         self.added = [row for _, _, first, last in self.blocks for row in range(first, last)]
 
+    def pair_also(self, belong_together: Callable[[int, str], bool]) -> None:
+        """Gives partners to lines that are too unlike to have one already. The function gets the row of an old line and
+        the text of a new one. Pairs never cross.
+        """
+        for start, end, first, last in self.blocks:
+            if (end - start) * (last - first) > _MAX_COMPARED:
+                continue
+            for row in range(start, end):
+                if row not in self.partners:
+                    limit = next((self.partners[each] for each in range(row, end) if each in self.partners), last)
+                    free = (each for each in range(first, limit) if belong_together(row, self.new[each]))
+                    if (found := next(free, None)) is not None:
+                        self.partners[row] = found
+                first = self.partners.get(row, first - 1) + 1
+
     def block_of(self, row: int) -> tuple[int, int, int, int] | None:
         index = bisect.bisect_right(self._starts, row) - 1
         return self.blocks[index] if index >= 0 and row < self.blocks[index][1] else None
@@ -145,6 +161,7 @@ class _Follower:
         return 1 - line.since / now if line and line.is_new else 1
 
     def follow_user(self, step: _Step) -> None:
+        step.pair_also(lambda row, text: _is_reworded(step.old[row], text))
         back = dict(self._follow_losses(step))
         for row, line in self.typed.items():  # an editor's redo takes the line again, as the command did
             partner = step.partners.get(row)
@@ -176,6 +193,7 @@ class _Follower:
         self.typed, self.lines = typed, step.new
 
     def follow_other(self, step: _Step, *, may_lose: bool) -> None:
+        step.pair_also(lambda row, text: row in self.typed and text in self.typed[row].forms and bool(text.strip()))
         for loss in self.losses:
             loss.is_edited_by_other |= loss.stand_in is not None and step.block_of(loss.row) is not None
         typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in self._follow_losses(step)}
@@ -255,6 +273,12 @@ def _carried(line: TypedLine, text: str) -> TypedLine:
 
 def _shape(line: str) -> str:
     return _WORD.sub("w", line)
+
+
+def _is_reworded(old: str, new: str) -> bool:
+    """Returns whether two lines that stand in one place share a word, or differ in nothing but their words."""
+    words = set(words_of(old))
+    return bool(words) and (not words.isdisjoint(words_of(new)) or _shape(old) == _shape(new))
 
 
 def _replacements(old: str, new: str) -> set[tuple[str, str]]:

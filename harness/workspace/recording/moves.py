@@ -1,5 +1,6 @@
 """This module finds the moves among a call's differences, and the order in which to enter them. It does no I/O."""
 
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Collection
@@ -9,6 +10,9 @@ from pathlib import PurePath
 from harness.workspace.files import paths
 from harness.workspace.recording.ignored import Entry
 from harness.workspace.snapshots.differences import Difference
+
+_MAX_COMPARED = 100
+_COMPARED_BYTES = 100_000
 
 
 def in_order(differences: list[Difference]) -> list[Entry]:
@@ -34,8 +38,8 @@ def in_order(differences: list[Difference]) -> list[Entry]:
 def _with_moves(differences: Collection[Difference]) -> list[Entry]:
     """Does what `in_order` does, for differences of which no two are of one file.
 
-    Where no move was traced, a deleted and a created file count as one if they have the same bytes, or else the same
-    name.
+    Where no move was traced, a deleted and a created file count as one if they have the same bytes, the same name,
+    or most of their lines in common.
     """
     gone = {each.path: each.old for each in differences if each.old and not each.new}
     traced = {each.moved_from: each.path for each in differences if not each.old and each.moved_from in gone}
@@ -57,6 +61,8 @@ def _with_moves(differences: Collection[Difference]) -> list[Entry]:
     for path, _ in created:
         if path not in sources and len(namesakes := by_name[os.path.basename(path)]) == 1:
             sources[path] = namesakes.pop()
+    unmoved = {path: gone[path].data for names in by_name.values() for path in names}
+    sources |= _changed_on_the_way(unmoved, {path: new.data for path, new in created if path not in sources})
     holding = {folder for path in gone for folder in map(str, PurePath(path).parents)} if sources else set()
     for path, source in list(sources.items()):  # two moves that need each other's names could not be undone
         if (path in holding and not paths.is_within(path, source)) or any(
@@ -73,6 +79,19 @@ def _with_moves(differences: Collection[Difference]) -> list[Entry]:
     return sorted(
         entries, key=lambda each: (bool(each.difference.new), each.difference.old is None, each.difference.path)
     )
+
+
+def _changed_on_the_way(gone: dict[str, bytes], created: dict[str, bytes]) -> dict[str, str]:
+    """Returns, for each created file that shares over half of its lines with a deleted one, the path of that one."""
+    if not 0 < len(gone) * len(created) <= _MAX_COMPARED:
+        return {}
+    lines = {path: set(data[:_COMPARED_BYTES].splitlines()) - {b""} for path, data in (gone | created).items()}
+    sources = dict[str, str]()
+    for path, source in itertools.product(created, gone):
+        is_alike = 2 * len(lines[path] & lines[source]) > max(len(lines[path]), len(lines[source]))
+        if is_alike and path not in sources and source not in sources.values():
+            sources[path] = source
+    return sources
 
 
 def _as_move(gone: Difference, created: Difference) -> Entry:

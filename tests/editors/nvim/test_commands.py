@@ -159,6 +159,27 @@ def test_typing_survives_a_checkout(nvim, sandbox):
     assert file.read_text() == "mine." + TEXT
 
 
+def test_an_auto_save_that_sends_no_events_is_protected_and_meets_no_warning(nvim, sandbox):
+    file = nvim.open("a.txt", TEXT)
+    commit_all(sandbox.project)
+    nvim.mode("auto")
+    nvim.ex("autocmd TextChanged,InsertLeave *.txt silent! update")
+    gates = threading.Event(), threading.Event()
+    nvim.ask(
+        lambda _: gates[0].wait(30) and shell("git checkout -- a.txt"), lambda _: gates[1].wait(30) and shell(REWRITE)
+    )
+    eventually(lambda: nvim.model.requests)
+    nvim.keys("ggomy own line<Esc>")
+    eventually(lambda: "my own line" in file.read_text())
+    gates[0].set()
+    eventually(lambda: "my own line" not in nvim.lines())
+    nvim.keys("ggImine.")
+    gates[1].set()
+    nvim.sees("It is back, unsaved.")
+    nvim.vim.input("<Esc>")
+    eventually(lambda: file.read_text() == "mine.top\nmy own line\n\n\na longer line\n")
+
+
 def test_a_change_comes_back_with_redo_and_can_be_forced(nvim):
     nvim.open("a.txt", TEXT)
     nvim.mode("auto")

@@ -46,10 +46,11 @@ def test_keys_in_insert_mode_while_40_edits_land(nvim, with_menu):
     [
         ("3GAn<C-n>", "e", ["top", "new1 new2", "old: ne"]),
         ("3GAn<C-n><C-n>", "!", ["top", "new1 new2", "old: new1!"]),
+        ("3GAn<C-n><C-n>", "<C-y>.", ["top", "new1 new2", "old: new1."]),
         ("3GAn<Cmd>call complete(6, ['no', 'nay'])<CR>", "e", ["top", "new1 new2", "old: ne"]),
         ("2G<C-v>jcab", "c", ["top", "abcew1 new2", "abcld: "]),
     ],
-    ids=["menu", "chosen", "plugin", "block"],
+    ids=["menu", "chosen", "accepted", "plugin", "block"],
 )
 def test_an_edit_above_a_menu_or_a_blockwise_insert_garbles_nothing(nvim, before, after, expected):
     nvim.open("a.txt", "top\nnew1 new2\nold: \n")

@@ -200,6 +200,39 @@ def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typ
     eventually(lambda: file.read_text() == "top\nnotes: one\ntwo\nthree $1 four;\nend\n")
 
 
+def test_several_cursors_and_a_tab_in_the_background_keep_their_places(code, request):
+    file = code.open("several.txt", text := "top\n\na = old\nbetween\nb = old + 1\nend\n")
+    code.sandbox.write("several.old", text)
+    gates = [threading.Event() for _ in range(3)]
+    request.addfinalizer(lambda: [each.set() for each in gates])
+    steps = shell("cp several.old several.txt"), shell("sed -i '1i one\\ntwo' several.txt"), "All done."
+    code.mode("Auto")
+    code.send(
+        "Go.",
+        *(lambda _, gate=gate, step=step: gate.wait(60) and step for gate, step in zip(gates, steps, strict=True)),
+    )
+    eventually(lambda: code.model.requests)
+    back_to_the_editor(code)
+    for key in "Control+Home", "ArrowDown", "ArrowDown", "End", "Control+d", "Control+d", "s", "u", "Control+s":
+        code.keys.press(key)
+    eventually(lambda: file.read_text().count("su") == 2)
+    gates[0].set()
+    expect(code.page.locator(".tab.dirty")).to_have_count(1)
+    code.keys.type("mmed", delay=50)
+    assert code.text() == (typed := text.replace("old", "summed"))
+    for key in "Escape", "Escape", "Control+End", "ArrowUp", "End", "!":
+        code.keys.press(key)
+    code.open("other.txt", "other\n")
+    gates[1].set()
+    eventually(lambda: len(code.model.requests) == 3)
+    code.page.locator(".tab", has_text="several.txt").click()
+    expect(code.page.locator(".statusbar")).to_contain_text("Ln 8, Col 5")
+    gates[2].set()
+    code.sees("All done.")
+    assert code.text() == "one\ntwo\n" + typed.replace("end", "end!")
+    code.keys.press("Control+s")
+
+
 def test_a_save_that_vs_code_refused_is_finished_once_it_would_lose_nothing(code):
     file = code.open("refused.txt", TEXT)
     back_to_the_editor(code)

@@ -91,3 +91,17 @@ def test_typing_that_an_editors_undo_brings_back_and_its_redo_takes_again_is_lis
     assert settled(history, "session")[:2] == (saved, [])
     text, [missing], _ = settled([*history, TextVersion("saved", clean)], "session")
     assert text == clean and "# my note" in missing.lines
+
+
+SUMMING = "def total(items):\n    result = 0\n    for item in items:\n        result += item.price\n    return result\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("result", "summed"), ("result", "result_sum"), ("= 0", "= 100"), ("return result", "return None")],
+)
+def test_short_lines_that_were_changed_in_place_come_back_in_place(old, new):
+    saved = SUMMING.replace(old, new)
+    history = [TextVersion("loaded", SUMMING), TextVersion("saved", saved)]
+    history += command(saved, SUMMING)._replace(is_certain=True), TextVersion("loaded", SUMMING)
+    assert settled(history, "session")[:2] == (saved, [])

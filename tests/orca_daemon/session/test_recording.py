@@ -147,6 +147,14 @@ def test_nested_repositories_submodules_and_a_project_inside_a_repository(sandbo
     assert_undone_and_redone(editor, top, before, mode)
 
 
+def test_a_file_that_an_untraced_command_moves_and_changes_counts_as_moved(sandbox):
+    sandbox.write("old.txt", "one\ntwo\nthree\n")
+    commit_all(sandbox.project)
+    editor = Editor(sandbox)
+    editor.prompt(shell("mv old.txt new.txt; sed -i s/two/2/ new.txt"))
+    assert {each.get("oldUri") for each in changes(editor)} - {None} == {(sandbox.project / "old.txt").as_uri()}
+
+
 def test_uncommitted_work_comes_back_after_reset_clean_and_gc(sandbox):
     sandbox.write("a.txt", "a\n"), sandbox.write("b.txt", "b\n")
     commit_all(sandbox.project)

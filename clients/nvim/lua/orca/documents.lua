@@ -24,11 +24,26 @@ local MAX_BYTES = 20e6
 ---@field is_new? boolean This is true if it was loaded for its problems, so servers have yet to report on it.
 ---@field upset_at? integer At this time a file went that this one may use, so servers have to report on it anew.
 ---@field dirty? boolean This is true if the daemon was last told that the buffer has unsaved text.
+---@field writes integer This is how often the buffer had been written when the daemon was last told.
 ---@field unsent? { above: integer, below: integer, rows: integer } This counts the unchanged rows at each end.
 
 ---@type table<integer, orca.Document>
 local open = {}
 local last_version = 0
+
+--- This is true once a buffer has been written with no event, as by an autocommand that is not nested.
+M.has_silent_writes = false
+
+---@param buf integer
+local function count_writes(buf)
+  return vim.fn.undotree(buf).save_last
+end
+
+---@param document orca.Document
+local function tell_of_save(document)
+  document.writes = count_writes(document.buf)
+  daemon.notify("textDocument/didSave", { textDocument = { uri = document.uri } })
+end
 
 --- Returns a new version number. No number repeats, so an edit made for a buffer's old text cannot match after the
 --- buffer is opened again.
@@ -65,7 +80,7 @@ local function take_change(document)
   return { text = whole }
 end
 
---- Sends the changes to the document that the daemon does not have yet.
+--- Sends the changes to the document that the daemon does not have yet, and a save that came with no event.
 ---@param document orca.Document
 function M.flush(document)
   if open[document.buf] ~= document or not api.nvim_buf_is_loaded(document.buf) then
@@ -80,6 +95,10 @@ function M.flush(document)
   if change or dirty ~= document.dirty then
     document.dirty = dirty
     daemon.notify("orca/editor/state", { uri = document.uri, version = document.version, dirty = dirty })
+    if not dirty and count_writes(document.buf) > document.writes then
+      M.has_silent_writes = true
+      tell_of_save(document)
+    end
   end
 end
 
@@ -123,6 +142,7 @@ local function track(buf, uri)
     shape = shape(buf),
     has_cr = has_cr,
     opened_at = vim.uv.now(),
+    writes = count_writes(buf),
   }
   open[buf] = document
   local item = { uri = uri, version = version, languageId = vim.bo[buf].filetype, text = whole }
@@ -173,10 +193,12 @@ function M.find(uri)
   end
 end
 
----@param document orca.Document
-function M.saved(document)
-  M.flush(document)
-  daemon.notify("textDocument/didSave", { textDocument = { uri = document.uri } })
+--- Notes a write that the daemon knows of or is about to hear of, so that it is not taken for one with no event.
+---@param buf integer
+function M.note_write(buf)
+  if open[buf] then
+    open[buf].writes = count_writes(buf)
+  end
 end
 
 local function sync_all()
@@ -197,7 +219,7 @@ signals.on("stopped", function()
 end)
 
 local group = api.nvim_create_augroup("orca.documents", {})
-api.nvim_create_autocmd({ "BufReadPost", "BufNewFile", "BufFilePost", "BufEnter", "BufModifiedSet" }, {
+api.nvim_create_autocmd({ "BufReadPost", "BufNewFile", "BufFilePost", "BufEnter", "BufModifiedSet", "InsertLeave" }, {
   group = group,
   callback = function(event)
     vim.schedule(function()
@@ -208,9 +230,10 @@ api.nvim_create_autocmd({ "BufReadPost", "BufNewFile", "BufFilePost", "BufEnter"
 api.nvim_create_autocmd("BufWritePost", {
   group = group,
   callback = function(event)
+    M.note_write(event.buf)
     local document = M.sync(event.buf)
     if document and not vim.bo[event.buf].modified then -- `:write other` leaves it unsaved
-      M.saved(document)
+      tell_of_save(document)
     end
   end,
 })

@@ -52,12 +52,14 @@ daemon.handle("workspace/applyEdit", function(params)
     local from, to = to_point(edit.range.start), to_point(edit.range["end"])
     table.insert(splices, { from = from, to = to, lines = text.split(buf, edit.newText) })
   end
-  if not typing.make_way(buf, splices) or not at_version(change.textDocument) then
-    return { applied = false }
+  local is_safe, reopen_menu = typing.make_way(buf, splices)
+  local is_applied = is_safe and at_version(change.textDocument) ~= nil
+  if is_applied then
+    splice.apply(buf, splices)
+    documents.flush(document)
+    reopen_menu()
   end
-  splice.apply(buf, splices)
-  documents.flush(document)
-  return { applied = true }
+  return { applied = is_applied }
 end)
 
 --- Writes the buffer without autocommands, and without the question that a newer time on the file would raise.
@@ -68,24 +70,43 @@ local function write(buf)
       vim.cmd("silent noautocmd lockmarks write! ++p")
     end)
   end)
+  documents.note_write(buf)
 end
 
--- Before the user's own write, the daemon brings in what a command has done to the file.
+--- Has the daemon bring in what a command has done to the buffer's file, before the user's own write.
+---@param buf integer
+local function prepare_write(buf)
+  local document, advice = documents.sync(buf), nil
+  if not document then
+    return
+  end
+  task.run(function()
+    local is_answered, answer = pcall(daemon.request, "orca/editor/willSave", { uri = document.uri })
+    advice = is_answered and answer or {}
+  end)
+  vim.wait(MERGE_MS, function()
+    return advice ~= nil
+  end, 2)
+  if advice and advice.isMerged then
+    write(buf)
+  end
+end
+
 api.nvim_create_autocmd("BufWritePre", {
   group = group,
   callback = function(event)
-    local document, advice = documents.sync(event.buf), nil
-    if document and vim.fn.fnamemodify(event.file, ":p") == api.nvim_buf_get_name(event.buf) then
-      task.run(function()
-        local is_answered, answer = pcall(daemon.request, "orca/editor/willSave", { uri = document.uri })
-        advice = is_answered and answer or {}
-      end)
-      vim.wait(MERGE_MS, function()
-        return advice ~= nil
-      end, 2)
-      if advice and advice.isMerged then
-        write(event.buf)
-      end
+    if vim.fn.fnamemodify(event.file, ":p") == api.nvim_buf_get_name(event.buf) then
+      prepare_write(event.buf)
+    end
+  end,
+})
+
+-- The usual auto-save writes as Insert mode ends, from an autocommand that is not nested, and so with no BufWritePre.
+api.nvim_create_autocmd("InsertLeavePre", {
+  group = group,
+  callback = function(event)
+    if documents.has_silent_writes and vim.bo[event.buf].modified then
+      prepare_write(event.buf)
     end
   end,
 })

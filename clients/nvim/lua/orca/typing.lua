@@ -62,22 +62,46 @@ function M.is_on_changed_line(buf)
     end)
 end
 
+--- Returns a function that shows the present completion menu again, so that its keys go on meaning what they mean now.
+---@return function
+local function remember_menu()
+  local menu = vim.fn.complete_info({ "pum_visible", "items", "selected" })
+  return function()
+    if menu.pum_visible == 0 or api.nvim_get_mode().mode ~= "i" then
+      return
+    end
+    local before, options = api.nvim_get_current_line():sub(1, vim.fn.col(".") - 1), vim.o.completeopt
+    local word = (menu.items[menu.selected + 1] or {}).word
+    local start = word and vim.endswith(before, word) and #before - #word or vim.fn.match(before, [[\k*$]])
+    vim.cmd("noautocmd set completeopt=menuone,noselect")
+    vim.fn.complete(start + 1, menu.items)
+    vim.o.completeopt = options
+    if word then
+      api.nvim_select_popupmenu_item(menu.selected, false, false, {})
+    end
+  end
+end
+
 --- Returns whether the splices can be made safely now. It first closes a completion menu that is in the way, and leaves
 --- the text as it is. The caller has to wait out any other state that holds a position.
 ---@async
 ---@param buf integer
 ---@param splices orca.Splice[]
 ---@return boolean is_safe
+---@return function reopen_menu The caller calls this once it has made the splices.
 function M.make_way(buf, splices)
   local function is_menu_in_the_way()
     return M.is_inserting_in(buf) and is_completing() and moves_cursor(splices)
   end
+  local reopen_menu = function() end
   if is_menu_in_the_way() then
+    reopen_menu = remember_menu()
     api.nvim_feedkeys(CLOSE_MENU, "in", false)
     task.sleep(1)
   end
   local is_behind = vim.b[buf].orca_awaits_reload and not vim.bo[buf].modified
-  return not (is_menu_in_the_way() or M.holds_position(buf) or api.nvim_get_current_buf() == buf and is_behind)
+  local is_held = is_menu_in_the_way() or M.holds_position(buf) or api.nvim_get_current_buf() == buf and is_behind
+  return not is_held, reopen_menu
 end
 
 return M
