@@ -195,5 +195,5 @@ class McpServer:
         from orca_daemon.mcp import link
 
         if link.needs_login(error):
-            return "it needs the user to log in"
+            return "it needs a login"
         return self._secrets.mask(link.explain(error))

@@ -61,7 +61,7 @@ async def control(host: Host, params: orca.McpControlParams) -> orca.McpControll
 
         async def open_url(address: str) -> None:
             if url.done():
-                raise ConnectionError("it needs the user to log in")
+                raise ConnectionError("it needs a login")
             url.set_result(address)
 
         settled = asyncio.create_task((await programs.mcp.restart(server, open_url)).settled())

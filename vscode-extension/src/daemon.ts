@@ -3,8 +3,20 @@ import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
-import { CloseAction, ErrorAction, LanguageClient, RevealOutputChannelOn } from "vscode-languageclient/node";
-import type { Middleware, StaticFeature } from "vscode-languageclient/node";
+import {
+  CloseAction,
+  ErrorAction,
+  LanguageClient,
+  RevealOutputChannelOn,
+  ShowMessageRequest,
+} from "vscode-languageclient/node";
+import type {
+  MessageActionItem,
+  ShowMessageRequestParams,
+  Middleware,
+  StaticFeature,
+} from "vscode-languageclient/node";
+import { confirm } from "./dialogs";
 import { version as VERSION } from "../package.json";
 import { messageOf } from "./errors";
 import { Installation } from "./installation";
@@ -168,6 +180,7 @@ export class Daemon {
       },
     );
     client.registerFeature(ORCA_FEATURE);
+    client.onRequest(ShowMessageRequest.type, askInDialog);
     for (const bind of this.bindings) bind(client);
     return client;
   }
@@ -211,6 +224,13 @@ class QuietClient extends LanguageClient {
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
   }
+}
+
+/** Asks what a prompt waits for before it can start. A notification would hide itself, and leave the prompt waiting. */
+async function askInDialog({ message, actions = [] }: ShowMessageRequestParams): Promise<MessageActionItem | null> {
+  const [question = "", ...details] = message.split("\n");
+  const chosen = await confirm(question, details.join("\n"), ...actions.map(({ title }) => title));
+  return actions.find(({ title }) => title === chosen) ?? null;
 }
 
 const ORCA_FEATURE: StaticFeature = {

@@ -31,6 +31,7 @@ export function isChatFocused(): boolean {
 }
 
 export async function focusChat(): Promise<void> {
+  if (place === "chat") return; // focusing it again would drop the keys of that moment
   place = "returning";
   await vscode.commands.executeCommand("orca.chat.focus");
 }

@@ -69,7 +69,7 @@ export class History {
     const params = { ...place, undoFiles: choice === both };
     const rewound = await this.daemon.request("orca/session/rewind", params);
     if (rewound.prompt) this.chat.giveBack(draftOf(rewound.prompt));
-    await this.undoing.conclude(place.sessionId, rewound);
+    if (params.undoFiles) await this.undoing.conclude(place.sessionId, rewound);
     await this.chat.reopen();
     await vscode.commands.executeCommand("orca.chat.show");
   }

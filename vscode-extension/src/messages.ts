@@ -101,6 +101,7 @@ export interface CommentCounts {
 export interface ViewState {
   phase: Phase;
   status: StatusResult | null;
+  hasFolder: boolean;
   mode: Mode;
   model: string | null;
   effort: Effort;
@@ -158,6 +159,7 @@ export const PANEL_COMMANDS = [
   "review.redo",
   "review.undoAll",
   "review.undone",
+  "setup.folder",
   "setup.local",
   "setup.mcp",
   "setup.mend",

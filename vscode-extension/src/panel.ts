@@ -9,7 +9,7 @@ import { focusChat, noteChatFocus, noteChatHidden } from "./focus";
 import { PANEL_COMMANDS } from "./messages";
 import type { ChangeList, FromPanel, ToPanel, ViewState } from "./messages";
 import type { Parts } from "./parts";
-import { chipFor, insert, openPath, selectionChip } from "./places";
+import { chipFor, insert, openPath, selectionChip, workingFolder } from "./places";
 import type { Preview } from "./protocol";
 
 export class Panel implements vscode.WebviewViewProvider {
@@ -83,6 +83,7 @@ export class Panel implements vscode.WebviewViewProvider {
     const state: ViewState = {
       phase: daemon.phase,
       status: chat.status,
+      hasFolder: workingFolder() !== undefined,
       mode: chat.mode,
       model: chat.model,
       effort: chat.effort,

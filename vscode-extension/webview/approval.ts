@@ -94,7 +94,7 @@ export class Approval {
 
   private card({ id, arguments: given, preview }: Question): HTMLElement[] {
     const { title, changes, command, cwd, grant, accessLabel, offersSandbox } = preview;
-    const reason = h("input", { placeholder: "Add a reason. Enter denies", ariaLabel: "Reason" });
+    const reason = h("input", { placeholder: "Add a reason", ariaLabel: "Reason" });
     const answer = (decision: Decision): void => {
       this.answer(id, { decision, message: reason.value.trim() || undefined });
     };
@@ -133,6 +133,7 @@ export class Approval {
         sandbox && h("div", "", "To be asked less: ", sandbox),
       ),
       reason,
+      h("div", "fine typed-hint", "Enter denies, with this as the reason."),
     ];
   }
 }
@@ -166,5 +167,5 @@ function keyed(kind: string, label: string, at: number, action: () => void): HTM
 }
 
 function withCode(text: string): (HTMLElement | string)[] {
-  return text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", "", part) : part));
+  return text.split(/(?<!`)`([^`\n]+)`(?!`)/).map((part, at) => (at % 2 ? h("code", "", part) : part));
 }

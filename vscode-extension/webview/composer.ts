@@ -6,6 +6,8 @@ import { chipOfFile, draggedUris } from "./dropped";
 import { command, post } from "./host";
 import { Suggestions } from "./suggestions";
 
+const LONG_AGO_MS = 1e10;
+
 export class Composer {
   private readonly input = h("textarea", { rows: 2, ariaLabel: "Prompt" });
   readonly suggestions = new Suggestions(this.input, (chip) => this.add({ text: "", chips: [chip] }));
@@ -81,6 +83,12 @@ export class Composer {
     this.input.value = [text, this.input.value].filter(Boolean).join("\n");
     this.chips = [...new Map([...this.chips, ...chips].map((chip) => [keyOf(chip), chip])).values()];
     this.drawChips();
+    if (text) this.markAsOld();
+  }
+
+  /** Notes that the text in the input was not typed for whatever question is shown next, and so cannot answer it. */
+  markAsOld(): void {
+    this.begunAt = performance.now() - LONG_AGO_MS;
   }
 
   show({ mode, model, effort, status, isRunning, selection, question }: ViewState): void {

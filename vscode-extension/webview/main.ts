@@ -84,6 +84,7 @@ function apply(message: ToPanel): void {
       transcript.element.replaceWith(fresh.element);
       transcript = fresh;
       passing.clear();
+      composer.markAsOld();
       meter.reset(message.events, message.usage);
       scroller.follow();
       break;
@@ -126,6 +127,7 @@ function draw(now: ViewState): void {
     problems,
     hasModel: Boolean(status?.model),
     hasBrokenFile: Boolean(status?.brokenFile),
+    hasFolder: now.hasFolder,
     warnings: status?.warnings ?? [],
   });
   transcript.element.hidden = isEmpty && !transcript.hasAnswer;

@@ -11,10 +11,11 @@ export interface Situation {
   problems: string[];
   hasModel: boolean;
   hasBrokenFile: boolean;
+  hasFolder: boolean;
   warnings: string[];
 }
 
-export function screen({ phase, isEmpty, problems, hasModel, hasBrokenFile, warnings }: Situation): Child[] {
+export function screen({ phase, isEmpty, problems, hasModel, hasBrokenFile, hasFolder, warnings }: Situation): Child[] {
   const log = button("link", command("daemon.log"), "Show the log");
   const settings = button("link", command("daemon.settings"), "Use a daemon that I have");
   switch (phase.kind) {
@@ -49,7 +50,8 @@ export function screen({ phase, isEmpty, problems, hasModel, hasBrokenFile, warn
     case "ready":
       if (!isEmpty) return [];
       if (hasBrokenFile) return brokenFile(problems);
-      return problems.length ? setup(problems, hasModel) : welcome(warnings);
+      if (problems.length) return setup(problems, hasModel);
+      return hasFolder ? welcome(warnings) : noFolder();
   }
 }
 
@@ -57,6 +59,17 @@ function brokenFile(problems: string[]): Child[] {
   return [
     ...titled("warning", "A settings file has a mistake", problems.join(" ")),
     button("primary", command("setup.mend"), "Open the file"),
+  ];
+}
+
+function noFolder(): Child[] {
+  return [
+    ...titled(
+      "folder",
+      "No folder is open",
+      "You can ask questions. Files that Orca makes now go to a scratch folder.",
+    ),
+    button("primary", command("setup.folder"), "Open a folder"),
   ];
 }
 

@@ -8,6 +8,8 @@ export class Suggestions {
   private items: Completion[] = [];
   private chosen = 0;
   private word = "";
+  /** The list that is shown is for this word, which is older than `word` until the answer for that has come. */
+  private listedFor = "";
 
   constructor(
     private readonly input: HTMLTextAreaElement,
@@ -23,7 +25,7 @@ export class Suggestions {
 
   show(word: string, items: Completion[]): void {
     if (word !== this.word) return;
-    [this.items, this.chosen] = [items, 0];
+    [this.items, this.chosen, this.listedFor] = [items, 0, word];
     this.draw();
   }
 
@@ -36,6 +38,7 @@ export class Suggestions {
   takes({ key }: KeyboardEvent): boolean {
     const item = this.items[this.chosen];
     if (!item) return false;
+    if (this.listedFor !== this.word && (key === "Enter" || key === "Tab")) return key === "Tab";
     if (key === "ArrowDown" || key === "ArrowUp") {
       this.chosen = (this.chosen + (key === "ArrowDown" ? 1 : this.items.length - 1)) % this.items.length;
       this.draw();

@@ -131,7 +131,7 @@ class Isolation:
         if partly:
             sentences.append(f"Applied part of {paths.named(root, partly)}.")
         sentences += (f"Left in the copy, since {why}: {paths.named(root, files)}." for why, files in problems.items())
-        return " ".join(sentences) or "The project has all of the copy's work already."
+        return " ".join(sentences) or "Nothing is left to apply."
 
     async def what_stays(self) -> str:
         """Returns sentences on what an apply never brings: the copy's commits, and ignored files."""

@@ -62,7 +62,7 @@ class IsolatedSubagent:
     async def abandon(self) -> str:
         await self.checkout.close()
         if await self.isolation.close(self.checkout):
-            self._tell_of_copy("A subagent was stopped, so its half-done work was not merged. It stays in its copy")
+            self._tell_of_copy("A subagent was stopped, so its half-done work was not merged. It was left in its copy")
         return "[It worked in a copy, and none of its work was merged.]"
 
     def _tell_of_copy(self, what: str) -> None:

@@ -15,7 +15,7 @@ from .steps import back_to_the_editor, finish, shell
 pytestmark = pytest.mark.editors
 
 SOURCE = editors.ROOT / "vscode-extension/src"
-OPEN_A_PAGE = {"daemon.settings", "setup.mend", "setup.walkthrough"}
+OPEN_A_PAGE = {"daemon.settings", "setup.folder", "setup.mend", "setup.walkthrough"}
 """These commands are asked for in order to leave the chat."""
 END_THE_DAEMON = {"daemon.install", "daemon.restart"}
 """These commands replace the input with a screen of their own."""
@@ -147,6 +147,22 @@ def test_a_reason_outlives_a_reload(code):
     code.sees("Finished.")
 
 
+def test_words_that_come_back_into_the_input_answer_no_question(code):
+    gate = threading.Event()
+    code.send("Go.", lambda _: gate.wait(30) and shell("touch unmeant"))
+    code.keys.type("yes"), code.keys.press("Alt+Enter")
+    gate.set()
+    expect(code.button("Allow")).to_be_enabled()
+    code.page.wait_for_timeout(1100)
+    code.panel.get_by_role("button", name=re.compile("Withdraw")).click()
+    expect(code.input).to_have_value("yes")
+    code.input.press("Enter")
+    expect(code.input).to_have_value("")
+    code.button("Deny").click()
+    code.is_idle()
+    assert not (code.sandbox.project / "unmeant").exists()
+
+
 def test_a_mistake_in_the_settings_is_opened_and_the_mended_settings_show(code, request):
     file = code.sandbox.project / ".orca/config.toml"
     file.parent.mkdir(exist_ok=True)
@@ -156,6 +172,10 @@ def test_a_mistake_in_the_settings_is_opened_and_the_mended_settings_show(code, 
     expect(code.page.locator(".tab.active")).to_contain_text("config.toml")
     expect(code.page.get_by_role("button", name="Ln 2, Col 1")).to_be_visible()
     file.write_text('model = "theirs"\n')
+    expect(code.button("Review…")).to_be_visible()
+    code.send("Go.", "Done without them.")
+    code.page.locator(".monaco-dialog-box").get_by_role("button", name="Ignore them").click()
+    code.sees("Done without them.")
     code.button("Review…").click()
     code.page.get_by_role("button", name="Apply").click()
     expect(code.panel.get_by_role("button", name="Model: theirs")).to_be_visible()

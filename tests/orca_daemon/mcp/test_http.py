@@ -110,7 +110,7 @@ async def test_a_login_is_asked_for_and_then_kept(url, tmp_path):
         await server.close()
     await asyncio.gather(*visits)
     assert seen == [
-        ("needs_login", "it needs the user to log in"),
+        ("needs_login", "it needs a login"),
         ("ready", ""),
         ("ready", ""),
     ]
