@@ -160,8 +160,10 @@ def test_hidden_characters_in_the_old_text_of_a_change_are_written_out(nvim):
 
 def test_an_answer_can_be_typed_into_the_input_in_insert_mode(nvim):
     nvim.ask(tool("shell", command="touch no"), tool("shell", command="touch ran"))
-    nvim.keys(":Orca ask<CR>")
     nvim.question()
+    assert ":Orca allow" in nvim.winbar("question") and "gy" not in nvim.winbar("input")
+    nvim.keys(":Orca ask<CR>")
+    eventually(lambda: "gy allow" in nvim.winbar("question") and "gy" in nvim.winbar("input"))
     assert "gy or gn, and Enter" in nvim.winbar("input")
     nvim.keys("n<CR>y<CR>")
     nvim.hears("“y” came too soon")
@@ -171,6 +173,7 @@ def test_an_answer_can_be_typed_into_the_input_in_insert_mode(nvim):
     nvim.sees("Finished.")
     assert os.listdir(nvim.sandbox.project) == ["ran"] and nvim.lines("orca://input") == [""]
     assert '"gy' not in nvim.model.sent() and '"y' not in nvim.model.sent()
+    nvim.settle()
     nvim.keys("gy<CR>")
     eventually(lambda: '"gy' in nvim.model.sent())
 

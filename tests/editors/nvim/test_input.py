@@ -136,6 +136,8 @@ def test_an_mcp_server_is_added_trusted_and_mended_without_a_shell(nvim, sandbox
     start_typing(nvim)
     nvim.keys("yes<CR>")
     nvim.hears("are trusted.")
+    nvim.sees("> Go.")
+    assert "Review them" not in nvim.chat()
     nvim.pick("Orca mcp", "broken", "Restart")
     nvim.hears("broken did not start")
     nvim.pick("Orca mcp", "broken: failed.*absent_module", "output")

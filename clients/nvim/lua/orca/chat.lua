@@ -37,7 +37,7 @@ local fitted_rows = {}
 local function invitation(is_starting)
   local question = questions.first()
   if question and not questions.is_of_another_chat(question) then
-    if question.choices then
+    if question.choices or not keys.are_at_hand() then
       return "Waiting for your answer", "Answer"
     end
     return "Type gy or gn, and Enter", "gy or gn"
@@ -46,7 +46,8 @@ local function invitation(is_starting)
   elseif session.sending > 0 then
     return "Starting…", "Starting…"
   elseif session.plan_mode and not question then
-    return "gy approves the plan", "gy approves"
+    local how = keys.are_at_hand() and "gy approves" or ":Orca approve runs"
+    return how .. " the plan", keys.are_at_hand() and how or ":Orca approve"
   end
   return "Ask", "Ask"
 end
@@ -250,6 +251,7 @@ end)
 
 local group = api.nvim_create_augroup("orca.chat", {})
 api.nvim_create_autocmd({ "TabEnter", "CmdwinLeave" }, { group = group, callback = refresh_soon })
+api.nvim_create_autocmd("BufEnter", { group = group, callback = vim.schedule_wrap(draw_input) })
 api.nvim_create_autocmd("VimResized", {
   group = group,
   desc = "The chat keeps its share of the screen",

@@ -45,8 +45,15 @@ local function open_file()
   end
 end
 
+--- Returns whether keys such as `gy` work where the cursor is.
+---@return boolean
+function M.are_at_hand()
+  return vim.b.orca_answers == true
+end
+
 ---@param buf integer
 function M.common(buf)
+  vim.b[buf].orca_answers = true
   for key, command in pairs(EVERYWHERE) do
     map(buf, "n", key, command, ("<Cmd>%s<CR>"):format(command))
   end

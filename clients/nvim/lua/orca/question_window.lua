@@ -26,21 +26,21 @@ local LEAST_COLUMNS = 50
 local drawn = {}
 
 ---@param question orca.Question
----@param is_beside boolean
 ---@param has_cursor boolean
 ---@return string
-local function ways_to_answer(question, is_beside, has_cursor)
+local function ways_to_answer(question, has_cursor)
+  local is_in_chat = keys.are_at_hand()
   local function offer(key, label)
     return status.coloured(key, "OrcaKey") .. " " .. label .. "  "
   end
   if question.choices then
     local how = #question.choices > 0 and "a choice or your own words" or "your answer"
-    local skip = offer((is_beside or has_cursor) and "gn" or ":Orca deny", "skip")
+    local skip = offer(is_in_chat and "gn" or ":Orca deny", "skip")
     if has_cursor then
       return offer("i", "type " .. how) .. skip
     end
-    return offer(is_beside and not questions.is_of_another_chat(question) and "Send" or ":Orca answer", how) .. skip
-  elseif not (is_beside or has_cursor) then
+    return offer(is_in_chat and not questions.is_of_another_chat(question) and "Send" or ":Orca answer", how) .. skip
+  elseif not is_in_chat then
     return offer(":Orca allow", "") .. offer(":Orca deny [why]", "") .. "%<" .. offer(":Orca", "for more")
   end
   local lasting = question.is_lasting and offer("gs", "session") .. offer("gw", "workspace") or ""
@@ -63,9 +63,9 @@ local function draw_winbar()
   end
   local has_cursor, hidden = api.nvim_get_current_win() == win, api.nvim_win_call(win, rows_below)
   local is_call = question.params and not question.choices
-  local key = is_call and (drawn.beside and "gd" or ":Orca diff") or has_cursor and "j" or ":Orca"
+  local key = is_call and (keys.are_at_hand() and "gd" or ":Orca diff") or has_cursor and "j" or ":Orca"
   local more = hidden > 0 and status.coloured(("↓%d more: %s  "):format(hidden, key), "OrcaWarning") or ""
-  scratch.set(win, { winbar = more .. ways_to_answer(question, drawn.beside ~= nil, has_cursor) })
+  scratch.set(win, { winbar = more .. ways_to_answer(question, has_cursor) })
 end
 
 --- Returns where the window goes, and how many rows it may have.
@@ -129,7 +129,7 @@ end
 
 local group = api.nvim_create_augroup("orca.question_window", {})
 api.nvim_create_autocmd("VimResized", { group = group, callback = draw_anew })
-api.nvim_create_autocmd({ "WinEnter", "WinScrolled" }, { group = group, callback = draw_winbar })
+api.nvim_create_autocmd({ "BufEnter", "WinScrolled" }, { group = group, callback = draw_winbar })
 api.nvim_create_autocmd({ "CursorMoved", "CursorMovedI" }, {
   group = group,
   desc = "A floating question gets out of the cursor's way",

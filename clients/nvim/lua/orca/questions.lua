@@ -17,7 +17,7 @@ local JUST_ANSWERED_MS = 1000
 local PROSE_ROWS = 5
 local TITLE_CELLS = 40
 local NAMESPACE = api.nvim_create_namespace("orca.questions")
-local SANDBOX_OFFER = "gb or :Orca allow sandbox: edits and confined commands then need no question."
+local SANDBOX_OFFER = ":Orca allow sandbox (gb in the chat): edits and confined commands then need no question."
 local DIFF_COLOURS = { ["+"] = "OrcaAdded", ["-"] = "OrcaRemoved", ["@"] = "OrcaDim" }
 
 ---@alias orca.Decision "once"|"session"|"workspace"|"sandbox"|"deny"

@@ -31,6 +31,8 @@ local prompts = 0
 local is_in_run = false
 ---@type "row"|"text"|nil This is the kind of the last block on the page.
 local last_kind
+---@type string? This is the session on the page. When another is opened, `session.status` may be of another folder.
+local shown
 
 ---@param look orca.Look
 ---@return orca.Block
@@ -256,8 +258,12 @@ signals.on("opened", function(events)
   if #session.prompts == 0 and session.sending == 0 then
     add("text", fixed({ lines = WELCOME, colour = "OrcaDim" }))
   end
+  local is_trusted = shown == session.id and session.status and not session.status.trustQuestion
+  shown = session.id
   for _, event in ipairs(events) do
-    take(event, false)
+    if not (is_trusted and event.remedy and event.remedy.command == "/trust") then
+      take(event, false)
+    end
   end
 end)
 

@@ -13,6 +13,7 @@ local function set(root, question)
   local params = { uri = vim.uri_from_fname(root), trusted = question ~= nil, question = question }
   local mode = session.mode
   daemon.request("orca/workspace/trust", params)
+  session.refresh_status() -- the chat is drawn from it
   session.open(session.id)
   local folder = vim.fn.fnamemodify(root, ":~")
   local switch = session.mode ~= mode and (" The mode is now %s."):format(session.mode) or ""
