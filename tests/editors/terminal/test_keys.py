@@ -47,11 +47,13 @@ def test_output_opens_again_and_a_command_of_my_own_reaches_the_model(chat, sand
         (tmp_path / "own.txt").write_text(enter(terminal, "", "  mine42\n  [Exit code 1]"))
         enter(terminal, "/diff", "This chat has no changes")
         enter(terminal, "!sleep 60", "Escape stops")
+        enter(terminal, "Why?", "Your command is still running.")
         terminal.press("Escape")
+        terminal.wait_for("…, the output")
         terminal.wait_for("[Stopped]")
         assert len(model.requests) == 2
         model.play("Seen.", "Again.")
-        enter(terminal, "Why?", "Seen.")
+        enter(terminal, "", "Seen.")
         enter(terminal, "And?", "Again.")
         assert model.sent().count("mine42") == 1
         enter(terminal, "/rewind 2", "y: yes, n: no")

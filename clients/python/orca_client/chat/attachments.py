@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 Attachment = Mapping[str, Any]
 
+_LABEL_CHARS = 40
 _KEPT_OUTPUTS = 5  # as many as the daemon keeps
 
 
@@ -28,7 +29,10 @@ class Attachments:
         self.commands = [*self.commands, command][-_KEPT_OUTPUTS:]
 
     def labels(self) -> list[str]:
-        return [*map(_label, self.returned), *(f"the output of !{each}" for each in self.commands)]
+        """Returns a short line for each thing that goes with the next prompt."""
+        labels = [*map(_label, self.returned), *(f"the output of !{each}" for each in self.commands)]
+        lines = [" ".join(each.split()) for each in labels]
+        return [each if len(each) <= _LABEL_CHARS else f"{each[: _LABEL_CHARS - 1]}…" for each in lines]
 
 
 def _label(attachment: Attachment) -> str:

@@ -48,7 +48,7 @@ class Footer:
             return ["", *sent, *reminder, *drawing.lines(styled((choices, "yellow"), (hint, "dim")))]
         rows = [*self._checklist(min(max(height // 4, 2), _MAX_TODO_ROWS)), *waiting, *passing]
         if labels := now.attachments.labels():
-            rows.append(styled((f"With your next prompt: {' '.join(', '.join(labels).split())}", "dim"), cut=True))
+            rows.append(styled((f"With your next prompt: {', '.join(labels)}", "dim")))
         if now.plan_mode:
             rows.append(
                 styled((f"Enter approves the plan, in the mode {now.plan_mode}. Or say what to change.", "yellow"))

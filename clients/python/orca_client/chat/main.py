@@ -107,6 +107,7 @@ class _Chat:
         self._may_leave_until = 0.0
         self._running_since: float | None = None
         self._aside = ""
+        self._own_command_count = 0
         self._modes = ModeCycle(self.conversation)
 
     def leave(self) -> None:
@@ -158,6 +159,9 @@ class _Chat:
             self._transcript.note(f"“{text}” came too soon, and was not sent.", "warning")
             buffer.text = ""
             return
+        if self._own_command_count and not (text.startswith(("/", "!")) or self._questions.choices):
+            self._transcript.note("Your command is still running. Send this when it has ended, so its output goes too.")
+            return
         if (is_answer := self._questions.take(text, self._typing_since)) is False:
             return
         buffer.reset(append_to_history=not is_answer)
@@ -179,11 +183,14 @@ class _Chat:
         self._questions.take("y")
 
     async def _shell(self, text: str) -> None:
+        self._own_command_count += 1
         try:
             await self.conversation.request("session/shell", command=text[1:].strip() or ":")
         except DaemonError:
             self._give_back(text)
             raise
+        finally:
+            self._own_command_count -= 1
         self.conversation.attachments.note_command(text[1:].strip())
 
     async def _submit(self, text: str, begun_at: float, queue: bool = False) -> None:
