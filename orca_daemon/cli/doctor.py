@@ -3,22 +3,24 @@
 import argparse
 import asyncio
 import sys
+from collections.abc import AsyncIterator
 
 from orca_client.printer import paint
 from orca_daemon.common.launch import Launch
 from orca_daemon.common.notices import visible
-from orca_daemon.host.doctor import examine
+from orca_daemon.host.doctor import Finding, examine
+from orca_daemon.trial import report
 
 _COLOURS = {"ok": "32", "note": "33", "FAULT": "31"}
 
 
 def main(options: argparse.Namespace, launch: Launch) -> int:
-    return asyncio.run(_report(launch))
+    return asyncio.run(_report(report.findings(launch.environment) if options.thorough else examine(launch)))
 
 
-async def _report(launch: Launch) -> int:
+async def _report(findings: AsyncIterator[Finding]) -> int:
     has_fault = False
-    async for finding in examine(launch):
+    async for finding in findings:
         has_fault |= finding.level == "FAULT"
         mark = paint(f"{finding.level:<5}", _COLOURS[finding.level], sys.stdout)
         fix = f"\n{'':16}{finding.fix}" if finding.fix else ""

@@ -100,7 +100,10 @@ def make_parser() -> argparse.ArgumentParser:
     attach.add_argument("id", nargs="?", metavar="ID", help="by default, the one that needs you most")
     stop = command("stop", "end the shared daemon, with its runs and background processes")
     stop.add_argument("id", nargs="?", metavar="ID", help="stop only the run and the processes of this session")
-    command("doctor", "check the setup, and say how to fix each fault", shared, servers)
+    doctor = command("doctor", "check the setup, and say how to fix each fault", shared, servers)
+    doctor.add_argument(
+        "--thorough", action="store_true", help="try the main jobs with a scripted model, and print a report to paste"
+    )
 
     _add_worker(command("worker", "serve one session to a runner, over a link that it dials", shared, servers))
     _add_batch(command("batch", "run many tasks, each on its own copy of HEAD, and collect patches", shared, servers))

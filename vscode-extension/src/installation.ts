@@ -85,7 +85,7 @@ export class Installation {
         stopping.dispose();
         if (token.isCancellationRequested) reject(new vscode.CancellationError());
         else if (code === 0) resolve();
-        else reject(new Error(`${advice(args)}\n${tail.trim()}`));
+        else reject(new Error(`${advice(args, tail)}\n${tail.trim()}`));
       });
     });
   }
@@ -134,8 +134,13 @@ async function findPython(run: Run): Promise<string> {
   throw new Error(`Install uv, or Python 3.11 or later, and try again.\nThe PATH is ${process.env.PATH ?? ""}`);
 }
 
-function advice(args: string[]): string {
-  return args.includes("venv")
-    ? "Python could not make an environment. Install uv, or your system's python3-venv, and try again."
-    : "The daemon's dependencies could not be installed. Check your network or proxy, and try again.";
+/** Returns what to do about a failed step of the installation, going by its arguments and by the end of its output. */
+function advice(args: string[], output: string): string {
+  if (args.includes("venv")) {
+    return "Python could not make an environment. Install uv, or your system's python3-venv, and try again.";
+  }
+  const failed = "The daemon's dependencies could not be installed.";
+  return /connect|proxy|timed? ?out|certificate|dns|name resolution|network/i.test(output)
+    ? `${failed} Check your network or proxy, and try again.`
+    : `${failed} The log has the installer's reason.`;
 }

@@ -2,6 +2,9 @@ import socket
 
 from orca_daemon.host import doctor
 from orca_daemon.project import watcher
+from orca_daemon.trial import report
+from orca_daemon.trial.steps import Trial
+from support.confining import needs_sandbox
 from support.daemon import KEY
 from support.model_server import error
 
@@ -47,3 +50,23 @@ async def test_a_watcher_that_hears_nothing_is_a_fault(sandbox, model, monkeypat
     monkeypatch.setattr(watcher.Watcher, "_changed", lambda self, paths: None)
     monkeypatch.setattr(doctor, "DEAF_SECONDS", 0.1)
     assert "max_user_watches" in (await findings(sandbox, monkeypatch, "bad = 1"))["watcher"]
+
+
+@needs_sandbox
+def test_the_thorough_report_tries_each_job_and_uses_none_of_the_users_settings(sandbox, model):
+    sandbox.configure("this is = = broken")
+    done = sandbox.command("doctor", "--thorough")
+    subjects = [line.split()[:2] for line in done.stdout.splitlines()]
+    assert subjects[3:] == [["ok", each] for each in ("read", "edit", "command", "undo", "sandbox", "daemon")]
+    assert done.returncode == 0 and not model.requests and not any(sandbox.project.iterdir())
+
+
+async def test_a_step_that_fails_is_reported_without_what_is_private(sandbox, monkeypatch):
+    async def failing():
+        raise OSError(f"{sandbox.folder}/notes of ada, with {KEY} at https://ada:hunter22@example.com")
+
+    monkeypatch.setattr(Trial, "steps", lambda self: {"read": failing})
+    sandbox.env["USER"] = "ada"
+    *_, last = [each async for each in report.findings(sandbox.launch().environment)]
+    assert last.level == "FAULT" and last.text.startswith("OSError: ~/notes of <user>, with <secret> at https://")
+    assert "hunter22" not in last.text and "ada" not in last.text
