@@ -1,7 +1,9 @@
 """This module holds the methods for the daemon's status, the search for files, and trust in a folder."""
 
 import asyncio
+from dataclasses import replace
 
+from harness.platform import system
 from orca_daemon import config
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
@@ -13,7 +15,7 @@ from orca_daemon.methods.mcp_servers import described
 from orca_daemon.methods.table import Method
 from orca_daemon.models import efforts
 from orca_daemon.policy import modes
-from orca_daemon.project import file_finder
+from orca_daemon.project import default_mode, file_finder
 from orca_daemon.protocol import orca
 from orca_daemon.wire import uris
 
@@ -55,7 +57,10 @@ def _trust_question(now: Config, root: str) -> str | None:
     if now.standing != "untrusted":
         return visible(f"The settings of {root} have changed. Apply these?\n{config.describe(now.ignored)}")
     settings = f", and these settings of its own apply:\n{config.describe(now.ignored)}" if now.ignored else "."
-    return visible(f"Trust {root}? Commands that only look then run unasked{settings}")
+    unasked = "Commands that only look then run unasked"
+    if system.SANDBOX == "bubblewrap" and default_mode.is_open(replace(now, standing="trusted")):
+        unasked += ", and so do edits and confined commands if the sandbox works here"
+    return visible(f"Trust {root}? {unasked}{settings}")
 
 
 async def search_files(host: Host, params: orca.FileSearchParams) -> orca.FileList:

@@ -8,6 +8,7 @@ from harness import recap
 from harness.kernel import AssistantMessage, Message, UserMessage
 from harness.kernel.frozen import frozen
 from harness.workspace.text import strings
+from orca_daemon.common.slash_command import GO_ON
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.review.comment_file import Comment
 from orca_daemon.storage.history import is_prompt
@@ -61,7 +62,9 @@ def runs_since(prompt_id: str, messages: Sequence[Message]) -> list[list[Assista
     for message in reversed(messages):
         if isinstance(message, UserMessage) and message.prompt_id == prompt_id:
             return [each[::-1] for each in reversed(runs)]
-        if is_prompt(message):
+        if (
+            isinstance(message, UserMessage) and is_prompt(message) and message.text != GO_ON
+        ):  # a retry belongs to the run that it carries on
             runs.append([])
         elif isinstance(message, AssistantMessage) and message.origin:  # one that a stop has cut short has none
             runs[-1].append(message)

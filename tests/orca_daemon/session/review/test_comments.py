@@ -7,7 +7,7 @@ from orca_daemon.session.review.anchors import Anchors, Place, plain_lines
 from support.daemon import eventually, of_type
 from support.editor import Editor, reopened
 from support.git import commit_all
-from support.model_server import END, delta, edit, held, tool
+from support.model_server import END, delta, edit, error, held, tool
 
 TEXT = "first = 1\nsecond = 2\n\n\n\n\nthird = 3\nfourth = 4\n"
 READ = tool("read_file", path="a.py")
@@ -137,6 +137,14 @@ def test_during_a_run_comments_steer_and_wait_again_if_taken_back(editor, file):
     assert listed(editor, "status", "reply") == [("answered", "Fine.")]
     editor.orca("session/rewind", keepPrompts=0)
     assert listed(editor, "status", "reply") == [("waiting", None)]
+
+
+def test_a_retry_answers_the_comments_of_the_run_that_failed(sandbox, editor, file):
+    add(editor, file, 0)
+    sandbox.model.play(error(401, "No."))
+    editor.orca("comment/send"), eventually(lambda: of_type(editor.events(), "error"))
+    editor.prompt("All done.", text="Go on.")
+    assert listed(editor, "status", "reply") == [("answered", "All done.")]
 
 
 def test_comments_wait_again_after_a_stop_and_take_the_reply_of_a_retry(sandbox, editor, file):
