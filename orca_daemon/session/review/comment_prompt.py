@@ -84,11 +84,11 @@ def in_last_run(messages: Sequence[Message]) -> set[str]:
 
 def reply_to(id: int, runs: Sequence[Sequence[AssistantMessage]]) -> str:
     """Returns the lines that the model has marked with the comment's number, or else the final answer of the comment's
-    own run. A later run counts only if that one gave neither, as when it is tried again.
+    own run, unless that is marked for other comments. A later run counts only if that one gave no answer.
     """
     final = next((each.text.strip() for run in runs[:1] for each in run if not each.calls), "")
     marked = (_marked(id, answer.text) for run in (runs[:1] if final else runs) for answer in reversed(run))
-    return recap.shortened(next(filter(None, marked), final), _REPLY_BYTES)
+    return recap.shortened(next(filter(None, marked), "" if _NUMBERED.search(final) else final), _REPLY_BYTES)
 
 
 def _marked(id: int, answer: str) -> str:
