@@ -24,6 +24,9 @@ class WatchedEditor:
         """The editor reports these problems for every file, as if they came from its language server."""
         self.stalls: dict[str, float] = {}
         """This holds the longest stall in each `watching` block, in milliseconds, by the name of the block."""
+        self.seconds: dict[str, float] = {}
+        """This holds how long each `watching` block took, by the name of the block."""
+        self.process_id = process.pid
         self._notes = notes
         self._versions: dict[str, int] = {}
         self._errors: list[object] = []
@@ -37,6 +40,7 @@ class WatchedEditor:
             print("==", name, file=sys.stderr)
         began = monotonic()
         yield
+        self.seconds[name] = monotonic() - began
         await asyncio.sleep(0.2)  # to include the work that the daemon does after it has answered
         beats = (map(float, line.split()) for line in self._notes.read_text().splitlines())
         self.stalls[name] = max((late * 1e3 for at, late in beats if at > began), default=0)
@@ -83,10 +87,10 @@ class WatchedEditor:
 
 
 @asynccontextmanager
-async def watched_editor(model: Rig) -> AsyncIterator[WatchedEditor]:
+async def watched_editor(model: Rig, *flags: str) -> AsyncIterator[WatchedEditor]:
     """Starts a daemon, and yields an editor whose session has already had its first prompt."""
     notes, pipe = model.home.with_name("beats"), asyncio.subprocess.PIPE
-    serve = model.argv("serve", "--context-window", "2000000", "--max-turns", "10000")[1:]
+    serve = [*model.argv("serve", "--context-window", "2000000", "--max-turns", "10000")[1:], *flags]
     env = model.env | {"STALL_STACKS": os.environ.get("STALL_STACKS", "")}
     argv = [sys.executable, str(Path(__file__).with_name("_heartbeat.py")), str(notes), *serve]
     process = await asyncio.create_subprocess_exec(*argv, cwd=model.project, env=env, stdin=pipe, stdout=pipe)

@@ -75,6 +75,29 @@ def node_modules(name: str) -> Path:
     )
 
 
+def source_of(requirement: str) -> Path:
+    """Returns the unpacked source distribution of a pinned package from PyPI, which is fetched first if it
+    is missing.
+    """
+
+    def install(folder: Path) -> None:
+        _run(
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "-q",
+            "--no-deps",
+            "--no-binary=:all:",
+            "-d",
+            str(folder),
+            requirement,
+        )
+        shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder / "source")
+
+    return next((_cached("source", [requirement], install) / "source").iterdir())
+
+
 def language_servers() -> list[Path]:
     """Returns the folders that have basedpyright, ruff and typescript-language-server, and installs any that is
     missing.

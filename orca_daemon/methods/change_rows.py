@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.workspace.changes.listing import Change
 from harness.workspace.changes.records import Author
+from harness.workspace.changes.review import IsShown
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text import diff
 from harness.workspace.text.strings import Splice
@@ -20,10 +21,13 @@ _LINE_REACH = 500  # characters of a very long line that are shown on each side 
 
 
 async def listed(
-    host: Host, session_id: str, of_session: Changes, path: str | None, diffs: bool
+    host: Host, session_id: str, of_session: Changes, path: str | None, diffs: bool, summary: bool = False
 ) -> tuple[list[orca.Change], list[orca.ChangeGroup]]:
-    """Returns a session's changes to all files, or to the file at `path`, and their groups."""
-    changes = await of_session.listed(path)
+    """Returns a session's changes to all files, or to the file at `path`, and their groups. A `summary` has only
+    the files in view in full.
+    """
+    is_shown: IsShown = await of_session.in_view() if summary and not path else lambda path: True
+    changes = await of_session.listed(path, is_shown)
     is_only_text = all(each.kind == "edit" and not (each.note or each.author.needs_naming) for each in changes)
     held_back = set[int]() if is_only_text else await of_session.held_back()
     spelled = {
@@ -33,38 +37,50 @@ async def listed(
     return await threaded_if_large(
         size,
         lambda: (
-            _rows(host, session_id, changes, diffs, spelled.__getitem__, held_back),
+            _rows(host, session_id, changes, diffs, spelled.__getitem__, held_back, is_shown),
             _groups(host, session_id, changes),
         ),
     )
 
 
 def _rows(
-    host: Host, session_id: str, changes: list[Change], diffs: bool, uri: Callable[[str], str], held_back: set[int]
+    host: Host,
+    session_id: str,
+    changes: list[Change],
+    diffs: bool,
+    uri: Callable[[str], str],
+    held_back: set[int],
+    is_shown: IsShown,
 ) -> list[orca.Change]:
     rows = []
     text, rope = "", Rope.of("")
     for change in changes:
-        if change.text is not text:
-            text, rope = change.text, Rope.of(change.text)
+        if is_brief := not (change.is_remark or is_shown(change.path)):
+            start = lsp.Position(line=change.text.count("\n", 0, change.start), character=0)
+            place = lsp.Range(start=start, end=start)
+        else:
+            if change.text is not text:
+                text, rope = change.text, Rope.of(change.text)
+            place = lsp.Range.model_validate(rope.range(change.start, change.start + len(change.new)))
         rows.append(
             orca.Change(
                 session_id=session_id,
                 change_id=str(change.id),
                 kind=change.kind,
                 uri=uri(change.path),
-                range=lsp.Range.model_validate(rope.range(change.start, change.start + len(change.new))),
-                old_text=change.old,
-                new_text=change.new,
+                range=place,
+                old_text="" if is_brief else change.old,
+                new_text="" if is_brief else change.new,
                 conflict=change.conflict,
                 old_uri=change.source and uri(change.source),
-                diff=visible(_diff(change)) if diffs else None,
-                words=_words(change, rope) if diffs and change.kind == "edit" else None,
+                diff=visible(_diff(change)) if diffs and not is_brief else None,
+                words=_words(change, rope) if diffs and not is_brief and change.kind == "edit" else None,
                 call_id=change.author.call_id,
                 command=visible(host.services.secrets.mask(change.author.title)) or None,
                 uncertain=change.author.is_uncertain and change.kind != "typing",
                 undone_with_all=not (change.is_remark or change.author.is_uncertain or change.ids & held_back),
                 note=visible(change.note) or None,
+                is_brief=is_brief,
             )
         )
     return rows

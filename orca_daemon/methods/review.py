@@ -28,11 +28,13 @@ from orca_daemon.wire import uris
 async def list_changes(host: Host, params: orca.ReviewListParams) -> orca.ReviewListResult:
     path = uris.required_path(params.uri) if params.uri else None
     async with host.looking_at(params.session_id) as session:
-        changes, groups = await change_rows.listed(host, session.id, session.changes, path, params.diffs)
+        changes, groups = await change_rows.listed(
+            host, session.id, session.changes, path, params.diffs, params.summary
+        )
         can_redo = session.changes.can_redo
     for session_id, others in await host.unreviewed() if params.all else ():
         if session_id != params.session_id:
-            more, more_groups = await change_rows.listed(host, session_id, others, path, params.diffs)
+            more, more_groups = await change_rows.listed(host, session_id, others, path, params.diffs, params.summary)
             changes, groups = changes + more, groups + more_groups
     return orca.ReviewListResult(changes=changes, groups=groups, can_redo=can_redo)
 

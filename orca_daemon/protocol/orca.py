@@ -646,6 +646,10 @@ class Change(Wire):
     """This says what changed where the texts cannot show it, as for a binary file, a link, a file's mode or git's
     HEAD.
     """
+    is_brief: bool = False
+    """If this is true, the change comes without its texts, and may stand for all the hunks of its file. Its id keeps or
+    undoes all that it stands for, also after the file has been listed in full.
+    """
 
 
 class ChangeGroup(Wire):
@@ -672,6 +676,10 @@ class ReviewListParams(SessionRef):
     """
     uri: str | None = None
     """If this is given, only the changes in this file are listed."""
+    summary: bool = False
+    """If this is true, what a call has done to over 50 files is listed with `isBrief`, except in files that are open or
+    have other changes. The list changes when such a file is opened.
+    """
 
 
 class ReviewListResult(Wire):

@@ -115,9 +115,9 @@ class CodeActions:
         """
         if not (here := await review.changes_of(self._host, session, path, diffs=True)):
             return []
-        rows, groups = await change_rows.listed(self._host, session.id, session.changes, None, False)
+        rows, groups = await change_rows.listed(self._host, session.id, session.changes, None, False, summary=True)
         row_by_id = {row.change_id: row for row in rows}
-        parts = {str(each.id): set(map(str, each.ids)) for each in await session.changes.listed()}
+        parts = {str(each.id): set(map(str, each.ids)) for each in await session.changes.listed(is_shown=path.__eq__)}
         row_of_part = {part: row_by_id.get(id) for id, ids in parts.items() for part in ids}
         found = {}
         for change in here:

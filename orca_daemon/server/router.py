@@ -120,8 +120,12 @@ class Router:
         if self._comments and not self._host.sessions:
             self._comments.take_up_stored()
         path = uris.to_path(uri := params.text_document.uri)
-        base = self._sharing.left_buffers.take(path) if self._sharing and path else None
-        if path and base and self._buffers.resume(uri, base):
+        if path is None:
+            return
+        for session in self._host.sessions.values():
+            session.changes.touched(path)  # a summary has the changes to an open file in full
+        base = self._sharing.left_buffers.take(path) if self._sharing else None
+        if base and self._buffers.resume(uri, base):
             self._start(self._host.merge_into_buffer(path))
 
     def _start(self, work: Coroutine[None, None, None]) -> None:

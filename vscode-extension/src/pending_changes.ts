@@ -78,7 +78,7 @@ export class PendingChanges {
   private async list(file?: vscode.Uri): Promise<ReviewListResult | undefined> {
     const { sessionId } = this.chat;
     if (!sessionId || !this.daemon.isReady) return undefined;
-    const params = { sessionId, all: true, diffs: true, uri: file?.toString() };
+    const params = { sessionId, all: true, diffs: true, summary: true, uri: file?.toString() };
     const listed = await this.daemon.request("orca/review/list", params);
     const spelled = listed.changes.map((change) => ({ ...change, uri: vscode.Uri.parse(change.uri).toString() }));
     const order = new Map([...new Set(spelled.map(({ uri }) => uri))].map((uri, at) => [uri, at]));

@@ -134,6 +134,8 @@ export interface Change {
   undoneWithAll: boolean;
   /** This says what changed where the texts cannot show it, as for a binary file, a link, a file's mode or git's HEAD. */
   note: string | null;
+  /** If this is true, the change comes without its texts, and may stand for all the hunks of its file. Its id keeps or undoes all that it stands for, also after the file has been listed in full. */
+  isBrief?: boolean;
 }
 
 /** A group holds the changes of one call that changed several files, or its uncertain changes, however few. */
@@ -817,6 +819,8 @@ export interface ReviewListParams {
   all?: boolean;
   /** If this is given, only the changes in this file are listed. */
   uri?: string | null;
+  /** If this is true, what a call has done to over 50 files is listed with `isBrief`, except in files that are open or have other changes. The list changes when such a file is opened. */
+  summary?: boolean;
 }
 
 export interface ReviewListResult {

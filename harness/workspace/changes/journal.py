@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from harness.kernel import RunError, ToolError
-from harness.workspace.changes import dormancy, hunks
+from harness.workspace.changes import coarse, dormancy, hunks
 from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal, StepKind
 from harness.workspace.changes.storage import DamagedCopyError, Storage
 from harness.workspace.files import content
@@ -55,7 +55,7 @@ class Journal:
             return False
         known, pieces = self._typed.get(number, (None, ()))
         if known is not before:
-            record = self.record(number)
+            self.adopt(record := coarse.refined(self.record(number)))
             if record.text != before.text and not before.unsaved:
                 return True  # a buffer that was behind the disk; the next look at the file catches up
             pieces = hunks.caught_up(record.pieces, record.text, before.text)
@@ -107,6 +107,7 @@ class Journal:
     def matched(self, record: FileRecord, text: str, encoding: str | None = None) -> FileRecord:
         """Returns `record` brought up to date with `text`, and with `encoding` if one is given."""
         if record.text != text:
+            record = coarse.refined(record)
             record = _advanced(record, text, hunks.caught_up(record.pieces, record.text, text))
         return record if encoding in (None, record.encoding) else replace(record, encoding=encoding or "")
 
@@ -118,8 +119,21 @@ class Journal:
         size = len(text) if (record.pieces or record.dormant) and record.text != text else 0
         return await threaded_if_large(size, lambda: self.matched(record, text, encoding))
 
+    async def refine(self, number: int) -> None:
+        """Refines the coarse hunk of a record, if it has one. A large text does not hold up the event loop."""
+        if (record := self.record(number)).is_coarse:
+            refined = await threaded_if_large(len(record.text), lambda: coarse.refined(record))
+            if self.record(number) is record:
+                self.adopt(refined)
+
+    def with_whole_edit(self, record: FileRecord, text: str, author: Author) -> FileRecord:
+        """Returns an empty `record` with the change to `text` as one coarse hunk."""
+        id = -(-self.next_id() // coarse.BLOCK) * coarse.BLOCK
+        self._last_id = id + coarse.MAX_HUNKS
+        return coarse.with_whole_edit(record, text, id, author)
+
     def with_edit(self, record: FileRecord, splices: Sequence[Splice], author: Author) -> FileRecord:
-        ids = [self.next_id() for _ in splices]
+        record, ids = coarse.refined(record), [self.next_id() for _ in splices]
         return replace(
             record,
             text=spliced(record.text, splices),
@@ -289,7 +303,8 @@ class Journal:
                 self._last_id = max(self._last_id, record)
                 continue
             loaded[record.number] = record
-            self._last_id = max(self._last_id, record.number, *record.authors)
+            set_aside = record.coarse_id + coarse.MAX_HUNKS if record.coarse_id else 0
+            self._last_id = max(self._last_id, record.number, set_aside, *record.authors)
             (self._deleted if record.is_deleted else self._live)[record.path] = record.number
         return loaded
 

@@ -10,6 +10,7 @@ from harness.workspace.changes import hunks
 from harness.workspace.changes.hunks import Pieces
 from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark
 from harness.workspace.files import paths
+from harness.workspace.text import diff
 from harness.workspace.text.strings import shown, spliced
 
 
@@ -42,6 +43,10 @@ class Change:
     """This is the author under whom the change is listed."""
     authors: Mapping[int, Author] = field(default_factory=dict)
     """This has the author of each of the `ids`, and may have others."""
+    is_coarse: bool = False
+    """If this is true, the change stands for all the hunks of its file, `start` is the first place that differs, and
+    `old` and `new` are empty.
+    """
 
     @property
     def is_remark(self) -> bool:
@@ -66,12 +71,11 @@ def changes_in(
         # The edits before the deletion have no row of their own, so they are kept and undone with the deletion.
         edited = {id for _, ids in _groups(record.pieces, kept) for id in ids if not record.authors[id].is_uncertain}
         return [*found, replace(row, ids=row.ids | edited)]
-    edits = _without_cancelling(
-        [
-            _hunk_change(record, group, ids, created.id if created else None)
-            for group, ids in _groups(record.pieces, kept)
-        ]
-    )
+    if record.is_coarse:
+        edits = [] if record.coarse_id in kept else [_coarse_change(record)]
+    else:
+        groups = _groups(record.pieces, kept)
+        edits = _without_cancelling([_hunk_change(record, *group, created.id if created else None) for group in groups])
     if created and all(change.kind != "create" for change in edits):
         return [
             *found,
@@ -195,6 +199,24 @@ def _hunk_change(record: FileRecord, pieces: Pieces, ids: set[int], created: int
         conflict=bool(hunks.undone(pieces, text, ids)[2]),
         author=_author(record.authors, frozenset(ids)),
         authors=record.authors,
+    )
+
+
+def _coarse_change(record: FileRecord) -> Change:
+    id, start = record.coarse_id, diff.common_prefix(record.pieces[0].hunk.old, record.text)
+    author, authors = record.authors[id], record.authors
+    return Change(
+        id,
+        frozenset({id}),
+        "edit",
+        record.path,
+        "",
+        "",
+        record.text,
+        start,
+        author=author,
+        authors=authors,
+        is_coarse=True,
     )
 
 

@@ -81,6 +81,12 @@ class FileRecord:
     authors: dict[int, Author] = field(default_factory=dict)
     """This maps the id of each hunk and step to its author."""
     dormant: tuple[Dormant, ...] = ()
+    coarse_id: int = 0
+    """If a change to the file was first recorded as one coarse hunk, this is the id of that hunk."""
+
+    @property
+    def is_coarse(self) -> bool:
+        return len(self.pieces) == 1 and self.pieces[0].hunk.id == self.coarse_id
 
     @property
     def is_deleted(self) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import field, replace
 
 from harness.kernel import ToolError
 from harness.kernel.frozen import frozen
-from harness.workspace.changes import choosing, listing, lost_typing, redo
+from harness.workspace.changes import choosing, coarse, listing, lost_typing, redo
 from harness.workspace.changes.committed import Commits
 from harness.workspace.changes.listing import Change
 from harness.workspace.changes.records import FileRecord, FileStep, Remark
@@ -25,6 +25,8 @@ _FILES_AT_A_TIME = 20
 
 
 _IsWanted = Callable[[FileRecord, int], bool]
+IsShown = Callable[[str], bool]
+"""This function says whether the hunks and the deleted text of the file at a path are needed."""
 
 
 @frozen
@@ -59,14 +61,16 @@ class Review:
         self._commits = Commits(writer.journal, writer.files)
         self._keeping = asyncio.Lock()
 
-    async def changes(self, path: str | None = None, *, with_kept: bool = False) -> list[Change]:
+    async def changes(
+        self, path: str | None = None, *, with_kept: bool = False, is_shown: IsShown = lambda path: True
+    ) -> list[Change]:
         """Returns the changes to all files, or to the file at `path`, matched to the current text and ordered by file
-        and position. No file is modified.
+        and position. No file is modified. The changes to a file that is not shown may be coarse, or lack their text.
         """
         await self.keep_committed()
         found = [listing.of_remark(each) for each in self._open_remarks() if path in (None, each.folder)]
         found = [each for each in found if not await self._has_come_back(each)]
-        changes = await self._of_files(path, with_kept)
+        changes = await self._of_files(path, with_kept, is_shown)
         return found + (changes if path else listing.with_ignored_joined(changes))
 
     def count(self) -> int:
@@ -74,7 +78,7 @@ class Review:
         rows = []
         for record in filter(self._is_there, self._journal.records()):
             seen, listed = self._last_seen.get(record.number, (None, []))
-            rows += listed if seen is record else self._rows(record, False)
+            rows += listed if seen is record else self._rows(record, False, False)
         return len(self._open_remarks()) + len({each.author.ignored_in or each.id for each in rows})
 
     async def original(self, path: str) -> str | None:
@@ -94,7 +98,8 @@ class Review:
             ids = {id for record in self._journal.records() for id in record.authors}
             ids.update(each.id for each in self._open_remarks() if each.kind != "typing")
         else:
-            ids = {id for change in await self.changes() if change.id in change_ids for id in change.ids}
+            changes, change_ids = await self._named(change_ids)
+            ids = {id for change in changes if change.id in change_ids for id in change.ids}
         await self._keep(ids)
 
     async def keep_committed(self) -> bool:
@@ -116,26 +121,26 @@ class Review:
 
         With `force`, a change is undone even if somebody has edited it since. The undo of missing text restores it.
         """
-        changes = await self.changes()
         if change_ids is None:
-            return await self._undo_in_bulk(changes, _is_unkept, with_uncertain, force, with_kept=False)
+            return await self._undo_in_bulk(await self._outline(), _is_unkept, with_uncertain, force, with_kept=False)
+        changes, change_ids = await self._named(change_ids)
         ids = choosing.named(changes, change_ids)
         uncertain = (id for each in self._journal.records() for id in each.kept if each.authors[id].is_uncertain)
         if unlisted := set(change_ids).intersection(uncertain):  # a rewind offers these although they were kept
-            ids |= choosing.named(await self.changes(with_kept=True), unlisted)
+            ids |= choosing.named(await self._outline(with_kept=True), unlisted)
         restored = {each.path for each in changes if each.id in ids and await self._restore_typing(each)}
         undo, left = await self._reverse(ids, force)
-        stay = [each for each in await self.changes() if each.ids & left or (each.is_remark and each.id in ids)]
+        stay = [each for each in await self._outline() if each.ids & left or (each.is_remark and each.id in ids)]
         return Undone(undo.paths, stay, damaged=undo.damaged, restored=restored)
 
     async def rewind(self, prompt_ids: Collection[str], *, with_uncertain: bool = False) -> Undone:
         """Does what `undo` does by default, for the changes of the given prompts, whether or not they were kept."""
-        changes = await self.changes(with_kept=True)
+        changes = await self._outline(with_kept=True)
         return await self._undo_in_bulk(changes, _is_for(prompt_ids), with_uncertain, False, with_kept=True)
 
     async def preview_rewind(self, prompt_ids: Collection[str]) -> Undone:
         """Returns what `rewind` is likely to do, and changes nothing."""
-        changes, is_wanted = await self.changes(with_kept=True), _is_for(prompt_ids)
+        changes, is_wanted = await self._outline(with_kept=True), _is_for(prompt_ids)
         ids, held_back = await self._choose(changes, is_wanted, False)
         chosen = [each for each in changes if each.ids & ids and not each.author.is_uncertain]
         paths = {each.path for each in chosen if not each.conflict}
@@ -181,12 +186,27 @@ class Review:
         """Returns the records of the file at `path` or, if `path` is a folder, of the files in it."""
         return [each for each in self._journal.records() if not each.is_deleted and paths.is_within(path, each.path)]
 
+    async def _outline(self, *, with_kept: bool = False) -> list[Change]:
+        """Returns all changes with no more detail than it takes to keep or undo them."""
+        return await self.changes(with_kept=with_kept, is_shown=lambda path: False)
+
+    async def _named(self, change_ids: Collection[int]) -> tuple[list[Change], set[int]]:
+        """Returns all changes, and the ids among them that `change_ids` mean, whether they are of coarse hunks
+        or not.
+        """
+        for record in coarse.to_refine(self._journal.records(), change_ids):
+            await self._journal.refine(record.number)
+        changes = await self._outline()
+        return changes, set(change_ids).union(
+            *(coarse.refinements(each, change_ids) for each in self._journal.records())
+        )
+
     async def _undo_in_bulk(
         self, changes: list[Change], is_wanted: _IsWanted, with_uncertain: bool, force: bool, *, with_kept: bool
     ) -> Undone:
         ids, held_back = await self._choose(changes, is_wanted, with_uncertain)
         undo, left = await self._reverse(ids, force)
-        changes = await self.changes(with_kept=with_kept)
+        changes = await self._outline(with_kept=with_kept)
         stay = [each for each in changes if each.ids & left and (with_uncertain or not each.author.is_uncertain)]
         undone = Undone(undo.paths, stay, damaged=undo.damaged)
         return self._with_the_rest(undone, changes, is_wanted, held_back)
@@ -230,7 +250,8 @@ class Review:
             if not ids.isdisjoint(record.authors.keys() - record.kept):
                 async with self._files.holding(record.path, may_write=False):
                     record = self._journal.record(record.number)
-                    self._journal.put(replace(record, kept=record.kept | (ids & record.authors.keys())))
+                    kept = record.kept | (ids & record.authors.keys()) | coarse.refinements(record, ids)
+                    self._journal.put(replace(record, kept=kept))
 
     def _open_remarks(self) -> list[Remark]:
         return [each for each in self._journal.remarks() if each.kind in ("switch", "typing") and not each.is_kept]
@@ -264,11 +285,11 @@ class Review:
         self.reversed.send([path])
         return True
 
-    async def _of_files(self, path: str | None, with_kept: bool) -> list[Change]:
+    async def _of_files(self, path: str | None, with_kept: bool, is_shown: IsShown = lambda path: True) -> list[Change]:
         found = []
         for index, record in enumerate(self._journal.records(path), 1):
             if record.authors.keys() - (frozenset() if with_kept else record.kept) and self._is_there(record):
-                found += (changes := await self._changes_in(record, with_kept))
+                found += (changes := await self._changes_in(record, with_kept, is_shown(record.path)))
                 if not with_kept:
                     self._last_seen[record.number] = self._journal.record(record.number), changes
             if index % _FILES_AT_A_TIME == 0:
@@ -281,31 +302,35 @@ class Review:
         """
         return not record.path.startswith(paths.UNTITLED) or self._files.buffer(record.path) is not None
 
-    async def _changes_in(self, record: FileRecord, with_kept: bool) -> list[Change]:
+    async def _changes_in(self, record: FileRecord, with_kept: bool, is_shown: bool) -> list[Change]:
         if record.is_deleted:
-            return [] if self._is_back(record) else self._rows(record, with_kept)
+            return [] if self._is_back(record) else self._rows(record, with_kept, is_shown)
         document = None
         if record.pieces or record.dormant:
             with suppress(ToolError):
                 document = await self._files.find(record.path, record.encoding)
+        if is_shown or (document and document.text != record.text):
+            await self._journal.refine(record.number)
         record = self._journal.record(record.number)
         if document:
             known, record = record, await self._journal.match(record.number, document.text)
             if not self._files.is_changing(record.path) and self._journal.record(record.number) is known:
                 self._journal.adopt(record)
-        rows = self._rows(record, with_kept)
+        rows = self._rows(record, with_kept, is_shown)
         if document or (not record.pieces and os.path.lexists(record.path)):
             return rows
         if any(each.kind == "create" for each in rows):  # of a new file, only what the agent took from others matters
             rows = [each for each in rows if each.old.strip()]
         return list(map(listing.as_missing, rows))
 
-    def _rows(self, record: FileRecord, with_kept: bool) -> list[Change]:
+    def _rows(self, record: FileRecord, with_kept: bool, is_shown: bool) -> list[Change]:
+        kept = frozenset[int]() if with_kept else record.kept
+        if record.is_deleted:
+            return listing.changes_in(record, kept, lambda step: self._deleted_text(record, step) if is_shown else "")
         if with_kept:
-            return listing.changes_in(record, frozenset(), lambda step: self._deleted_text(record, step))
+            return listing.changes_in(record, kept, lambda step: None)
         if self._listed.get(record.number, (None,))[0] is not record:
-            rows = listing.changes_in(record, record.kept, lambda step: self._deleted_text(record, step))
-            self._listed[record.number] = record, rows
+            self._listed[record.number] = record, listing.changes_in(record, kept, lambda step: None)
         return self._listed[record.number][1]
 
     def _deleted_text(self, record: FileRecord, step: FileStep) -> str | None:

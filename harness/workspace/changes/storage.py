@@ -163,7 +163,7 @@ class Storage:
 
 def _record_to_json(record: FileRecord) -> dict[str, Any]:
     """Returns the record in its stored form. The hunks are in a flat list, each before the hunks under it, because they
-    can nest deeper than JSON may.
+    can nest deeper than JSON may. A hunk whose new text is the whole file has null in its place.
     """
     hunks = [each.hunk for each in record.dormant]
     authors = {author: index for index, author in enumerate(dict.fromkeys(record.authors.values()))}
@@ -177,7 +177,11 @@ def _record_to_json(record: FileRecord) -> dict[str, Any]:
         "encoding": record.encoding,
         "text": record.text,
         "pieces": placed(record.pieces),
-        "hunks": [[hunk.id, hunk.old, hunk.new, hunk.lost, placed(hunk.under), hunk.part] for hunk in hunks],
+        "hunks": [
+            [hunk.id, hunk.old, None if hunk.new is record.text else hunk.new, hunk.lost, placed(hunk.under), hunk.part]
+            for hunk in hunks
+        ],
+        "coarseId": record.coarse_id,
         "dormant": [each[1:] for each in record.dormant],
         "steps": list(map(_step_to_json, record.steps)),
         "kept": sorted(record.kept),
@@ -194,7 +198,7 @@ def _record_from_json(number: int, stored: dict[str, Any]) -> FileRecord:
         return tuple(Piece(start, end, hunks[index]) for start, end, index in placed)
 
     for index, (id, old, new, lost, under, part) in reversed(list(enumerate(stored["hunks"]))):
-        hunks[index] = covering(id, old, new, pieces(under), lost, part)
+        hunks[index] = covering(id, old, stored["text"] if new is None else new, pieces(under), lost, part)
     authors = [Author(*each) for each in stored["authors"]]
     return FileRecord(
         number,
@@ -209,6 +213,7 @@ def _record_from_json(number: int, stored: dict[str, Any]) -> FileRecord:
             Dormant(hunks[index], text, tuple(map(tuple, surroundings)), digest, start)
             for index, (text, surroundings, digest, start) in enumerate(stored["dormant"])
         ),
+        stored.get("coarseId", 0),
     )
 
 

@@ -1,21 +1,26 @@
 """This module undoes changes. An undo stores each piece of content before replacing it, so that nothing is lost."""
 
 import asyncio
+import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Awaitable, Generator, Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
 from harness.kernel import ToolError
-from harness.workspace.changes import hunks
-from harness.workspace.changes.records import FileRecord, FileStep, Reversal
+from harness.workspace.changes import coarse, hunks
+from harness.workspace.changes.records import Author, FileRecord, FileStep, Reversal
 from harness.workspace.changes.storage import DamagedCopyError
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import content, disk, paths
 from harness.workspace.files.content import Content
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
 from harness.workspace.text.strings import spliced
+
+_AT_ONCE = 8
+"""This many files are restored side by side, since each mostly waits for the disk."""
 
 
 class Undo:
@@ -34,33 +39,51 @@ class Undo:
         self._ids = ids
         self._force = force
         self._number = writer.journal.next_id()
-        self._count = 0
+        self._indexes = itertools.count()
 
     async def run(self) -> set[int]:
         """Carries out the undo, and returns the ids that could not be undone. Steps on whole files are undone before
         hunks, newest first, since each step may free a name.
         """
         left = set() if self._force else await self._ignored_that_must_stay()
-        ids = self._ids = self._ids - left
-        steps = [(step, record.number) for record in self._records() for step in record.steps if step.id in ids]
-        for step, number in sorted(steps, key=lambda each: -each[0].id):
-            try:
-                async with self._files.holding(self._journal.record(number).path, step.path):
-                    await self._reverse_step(self._journal.record(number), step)
-            except (ToolError, OSError) as error:
-                left.add(step.id)
-                if isinstance(error, DamagedCopyError):
-                    self.damaged.add(step.path)
-        for record in self._records():
-            try:
-                left |= await self._reverse_hunks(record)
-            except ToolError:
-                left |= ids & record.present_ids()
+        self._ids = self._ids - left
+        steps = [(step, record.number) for record in self._records() for step in record.steps if step.id in self._ids]
+        steps.sort(key=lambda each: -each[0].id)
+        for deleting_call, run in itertools.groupby(steps, self._deleting_call):
+            jobs = (self._undo_step(step, number, left) for step, number in run)
+            await _run_all(jobs, _AT_ONCE if deleting_call else 1)
+        await _run_all((self._undo_hunks(record, left) for record in self._records()), _AT_ONCE)
         self._journal.sync_soon()
         return left
 
+    def _deleting_call(self, entry: tuple[FileStep, int]) -> str:
+        """Returns the call that made a step if it is a deletion, or else "". One call's deletions need no order."""
+        step, number = entry
+        return self._journal.record(number).authors.get(step.id, Author()).call_id if step.kind == "delete" else ""
+
+    async def _undo_step(self, step: FileStep, number: int, left: set[int]) -> None:
+        try:
+            async with self._files.holding(self._journal.record(number).path, step.path):
+                await self._reverse_step(self._journal.record(number), step)
+        except (ToolError, OSError) as error:
+            left.add(step.id)
+            if isinstance(error, DamagedCopyError):
+                self.damaged.add(step.path)
+
+    async def _undo_hunks(self, record: FileRecord, left: set[int]) -> None:
+        try:
+            left.update(await self._reverse_hunks(record))
+        except ToolError:
+            record = self._journal.record(record.number)
+            left |= self._ids_in(record) & record.present_ids()
+
     def _records(self) -> list[FileRecord]:
-        return [record for record in self._journal.records() if not self._ids.isdisjoint(record.authors)]
+        return [record for record in self._journal.records() if not self._ids_in(record).isdisjoint(record.authors)]
+
+    def _ids_in(self, record: FileRecord) -> set[int]:
+        """Returns the ids to undo, with those that a coarse hunk of `record` has been refined into meanwhile."""
+        self._ids |= coarse.refinements(record, self._ids)
+        return self._ids
 
     async def _ignored_that_must_stay(self) -> set[int]:
         """Returns the changes to the ignored files of each folder in which one of them cannot be undone. A database
@@ -90,21 +113,18 @@ class Undo:
                 return content.is_at(record.path, results[-1])
             if record.pieces:
                 now = self._journal.matched(record, (await self._files.read(record.path, record.encoding)).text)
-                return not hunks.undone(now.pieces, now.text, self._ids)[2]
+                return not hunks.undone(now.pieces, now.text, self._ids_in(now))[2]
         except (ToolError, OSError):
             return False
         return True
 
-    def _keep(self, reversal: Reversal, *, again: bool = False) -> None:
-        """Stores what is about to be replaced, so that the undo can be redone. With `again`, the reversal overwrites
-        the one that was stored for the previous attempt.
+    def _keep(self, reversal: Reversal, index: int | None = None) -> None:
+        """Stores what is about to be replaced, so that the undo can be redone. With an `index`, the reversal takes the
+        place of any that an earlier attempt has stored there.
         """
-        if again:
-            self._count -= 1
-        now = self._files.environment.clock.now()
-        self._journal.put_reversal(self._number, self._count, reversal._replace(undone_at=now))
-        self._count += 1
-        self.paths |= {reversal.record.path, *([reversal.undone.path] if reversal.undone else ())}
+        now, index = self._files.environment.clock.now(), next(self._indexes) if index is None else index
+        self._journal.put_reversal(self._number, index, reversal._replace(undone_at=now))
+        self.paths.update({reversal.record.path, *([reversal.undone.path] if reversal.undone else ())})
 
     async def _sync_if_forced(self) -> None:
         """Syncs the journal if this undo is forced. A forced undo may replace the user's work, and then only our stored
@@ -114,20 +134,20 @@ class Undo:
             await self._journal.sync()
 
     async def _reverse_hunks(self, record: FileRecord) -> set[int]:
-        journal, left, has_tried = self._journal, set[int](), False
+        journal, left, has_tried, index = self._journal, set[int](), False, next(self._indexes)
         if record.is_deleted or not (record.pieces or (record.dormant and os.path.isfile(record.path))):
             return left
         await asyncio.sleep(0)
         async with self._files.holding(record.path):
             async for document in self._files.attempts(record.path, record.encoding):
                 now = await journal.match(record.number, document.text)
-                pieces, splices, left = hunks.undone(now.pieces, now.text, self._ids, self._force)
+                pieces, splices, left = hunks.undone(now.pieces, now.text, self._ids_in(now), self._force)
                 done = (now.present_ids() & self._ids) - left
                 steps = tuple(step for step in now.steps if step.kind != "create" or step.id not in done)
                 dormant = tuple(each for each in now.dormant if each.hunk.id not in done)
                 after = replace(now, text=spliced(now.text, splices), pieces=pieces, steps=steps, dormant=dormant)
                 if splices or has_tried:
-                    keep = partial(self._keep, Reversal(now, text=after.text), again=has_tried)
+                    keep = partial(self._keep, Reversal(now, text=after.text), index)
                     await uninterrupted(threaded_if_large(len(now.text), keep))
                     await self._sync_if_forced()
                     has_tried = True
@@ -165,10 +185,15 @@ class Undo:
             is_as_left = content.is_at(record.path, step.result or None) or (not now and self._was_begun(step))
             if not (self._force or is_as_left):
                 raise ToolError("another file is there")
-            self._keep(Reversal(record, step, now and self._holding(record, now)))
+            keep = partial(self._keep, Reversal(record, step, now and self._holding(record, now)))
+            if now:
+                keep()  # with no pause in which the file could change before it is replaced
+            else:
+                await uninterrupted(asyncio.to_thread(keep))
             await self._sync_if_forced()
             await put(self._writer, record.path, now, old)
-        self._journal.put(before)
+        self._journal.adopt(before)
+        await uninterrupted(asyncio.to_thread(self._journal.store, before))
 
     def _was_begun(self, step: FileStep) -> bool:
         """Returns whether an earlier undo was reversing `step` when its process died."""
@@ -202,6 +227,18 @@ class Undo:
 
     def _holding(self, record: FileRecord, now: Content) -> FileStep:
         return self._journal.with_content(FileStep(0, "replace", record.path), now)
+
+
+async def _run_all(jobs: Generator[Awaitable[None], None, None], at_once: int) -> None:
+    """Awaits the jobs, so many at a time. After an error no further job begins, and those under way are finished."""
+
+    async def work() -> None:
+        with closing(jobs):
+            for job in jobs:
+                await job
+
+    if errors := [*filter(None, await asyncio.gather(*(work() for _ in range(at_once)), return_exceptions=True))]:
+        raise errors[0]
 
 
 async def put(writer: ChangeWriter, path: str, now: Content | None, wanted: Content | None) -> None:

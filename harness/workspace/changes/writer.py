@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.kernel import ToolError
+from harness.workspace.changes.coarse import splices_between
 from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.records import Author, FileRecord
 from harness.workspace.files import content as contents
@@ -17,10 +18,7 @@ from harness.workspace.files.documents import Document
 from harness.workspace.files.files import Files
 from harness.workspace.processes.tasks import threaded_if_large, uninterrupted
 from harness.workspace.signals import Signal
-from harness.workspace.text import diff
 from harness.workspace.text.strings import BOM, Splice
-
-MAX_HUNKS = 2000
 
 
 class ChangeWriter:
@@ -194,16 +192,6 @@ async def worked_out(change: Callable[[], str], old: str) -> tuple[str, list[Spl
 
     def work() -> tuple[str, list[Splice]]:
         new = change()
-        return new, _at_most(diff.in_clauses(old, diff.hunks(old, new)), old, new)
+        return new, splices_between(old, new)
 
     return await threaded_if_large(len(old), work)
-
-
-def _at_most(splices: list[Splice], old: str, new: str) -> list[Splice]:
-    """Returns the splices, joined into one if there are more than anyone would review. Every hunk adds to the cost of
-    each keystroke.
-    """
-    if len(splices) <= MAX_HUNKS:
-        return splices
-    start, end = splices[0].start, splices[-1].end
-    return [Splice(start, end, new[start : len(new) - (len(old) - end)])]

@@ -3,7 +3,7 @@
 import stat
 from dataclasses import replace
 
-from harness.workspace.changes import hunks
+from harness.workspace.changes import coarse, hunks
 from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.records import Author, FileRecord
 from harness.workspace.changes.undo import pruned
@@ -19,9 +19,13 @@ _MAX_EARLIER = 8
 _MAX_CREATED_TEXT = 1_000_000  # nobody reviews more line by line
 
 
-async def enter(journal: Journal, found: Difference, source: str | None, author: Author, root: str) -> None:
+async def enter(
+    journal: Journal, found: Difference, source: str | None, author: Author, root: str, *, is_sweep: bool = False
+) -> None:
     """Enters one observed difference in the journal, as a move from `source` if `source` is given. There is no telling
     which folders the call made, so an undo removes every folder that it leaves empty.
+
+    In a sweep over many files, the first change to a file is entered as one coarse hunk.
     """
     path, old, new = found.path, found.old, found.new
     record = journal.at(source or path) if old else _deleted_for(journal, path, author)
@@ -41,7 +45,7 @@ async def enter(journal: Journal, found: Difference, source: str | None, author:
         before, after = text_of(old, record.encoding), text_of(new, record.encoding)
         if before is not None:
             record = journal.matched(record, before.removeprefix(BOM))
-        if new and (changed := await _changed(journal, record, (old, before), (new, after), author)):
+        if new and (changed := await _changed(journal, record, (old, before), (new, after), author, is_sweep)):
             journal.put_past(changed)
             return
         journal.put_past(journal.with_step(record, "delete", author, old))
@@ -93,6 +97,7 @@ async def _changed(
     old: tuple[Content, str | None],
     new: tuple[Content, str | None],
     author: Author,
+    is_sweep: bool,
 ) -> FileRecord | None:
     """Returns `record` with the change from `old` to `new` entered. Returns None if the file has become another kind of
     file, such as a binary file that is now text.
@@ -100,12 +105,7 @@ async def _changed(
     (was, before), (now, after) = old, new
     is_whole = any(step.result for step in record.steps)
     if before is not None and after is not None and not is_whole and before.startswith(BOM) == after.startswith(BOM):
-        text, known = after.removeprefix(BOM), record
-        record, is_layout = await threaded_if_large(
-            len(text), lambda: (_without_round_trips(known, text, author), is_reformatted(known.text, text))
-        )
-        _, splices = await worked_out(lambda: text, record.text)
-        record = journal.with_edit(record, splices, author._replace(is_layout=is_layout))
+        record = await _with_text(journal, record, after.removeprefix(BOM), author, is_sweep)
     elif not is_whole and (before is not None or after is not None):
         return None
     elif was.digest != now.digest:
@@ -115,10 +115,24 @@ async def _changed(
     return record
 
 
+async def _with_text(journal: Journal, known: FileRecord, text: str, author: Author, is_sweep: bool) -> FileRecord:
+    if text == known.text:
+        return known
+    if is_sweep and known.is_empty:
+        return journal.with_whole_edit(known, text, author)
+    record, is_layout = await threaded_if_large(
+        len(text), lambda: (_without_round_trips(known, text, author), is_reformatted(known.text, text))
+    )
+    _, splices = await worked_out(lambda: text, record.text)
+    return journal.with_edit(record, splices, author._replace(is_layout=is_layout))
+
+
 def _without_round_trips(record: FileRecord, text: str, author: Author) -> FileRecord:
     """Returns `record` without the changes of the prompt's earlier commands that the new `text` takes back, as the pop
     of a stash does. So such a pair is no change at all, whoever made its halves.
     """
+    if not (record.is_coarse and record.pieces[0].hunk.old == text):
+        record = coarse.refined(record)
     fixed = record.kept | {step.id for step in record.steps}
     own = {id for id, each in record.authors.items() if each.title and each.prompt_id == author.prompt_id} - fixed
     if not own:

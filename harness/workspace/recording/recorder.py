@@ -34,6 +34,8 @@ from harness.workspace.text.merge import merged
 from harness.workspace.text.strings import BOM, with_lf
 
 MAX_NEW_FILES = 20_000
+SWEEP = 50
+"""Nobody looks at every change to more files than this, so their hunks are worked out and sent only on demand."""
 
 _GIT = re.compile(r"\b(git|gh)\b")
 """If a command line does not match this, a move of HEAD may well be the user's doing."""
@@ -150,7 +152,7 @@ class CommandRecorder:
         else:
             while path in files.busy or source in files.busy:
                 await asyncio.sleep(0.005)
-            await entering.enter(self._journal, found, source, author, files.root)
+            await entering.enter(self._journal, found, source, author, files.root, is_sweep=call.file_count > SWEEP)
         told = call.changed if found.is_certain else call.uncertain
         told[path] = (
             f"moved from {files.label(source)}"

@@ -94,6 +94,8 @@ def _last_told(messages: Sequence[Message]) -> _Told:
 def _undone_ids(reversal: Reversal) -> list[int]:
     if reversal.undone or reversal.replaced:
         return [reversal.undone.id] if reversal.undone else []
+    if reversal.record.is_coarse:
+        return [reversal.record.coarse_id]
     splices = diff.hunks(reversal.record.text, reversal.text)
     ends = [each.end for each in splices]
     found = ((piece, bisect.bisect_left(ends, piece.start)) for piece in reversal.record.pieces)

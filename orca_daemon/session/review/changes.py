@@ -3,16 +3,19 @@ may have changed.
 """
 
 import asyncio
+import itertools
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
 from harness.kernel import Event, FileChangedEvent, NoticeEvent, RunError, ToolError
 from harness.workspace.changes.listing import Change
 from harness.workspace.changes.redo import UndoneFile, undone_files
-from harness.workspace.changes.review import Review, Undone
+from harness.workspace.changes.review import IsShown, Review, Undone
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files.editor import Buffer
 from harness.workspace.recording.calls import RecordedCall
+from harness.workspace.recording.recorder import SWEEP
 from harness.workspace.signals import Signal
 from harness.workspace.text.strings import Splice
 from orca_daemon.session.review import reports
@@ -66,9 +69,22 @@ class Changes:
     def count(self) -> int:
         return self._review.count()
 
-    async def listed(self, path: str | None = None) -> list[Change]:
+    async def listed(self, path: str | None = None, is_shown: IsShown = lambda path: True) -> list[Change]:
         await self._recorded()
-        return await self._review.changes(path)
+        return await self._review.changes(path, is_shown=is_shown)
+
+    async def in_view(self) -> IsShown:
+        """Returns which files a summary has in full: all but those that only a sweeping call has changed, and that are
+        not open.
+        """
+        await self._recorded()
+        calls = {
+            record.number: {author.call_id for id, author in record.authors.items() if id not in record.kept}
+            for record in self._journal.records()
+        }
+        sweeps = {call for call, count in Counter(itertools.chain(*calls.values())).items() if count > SWEEP}
+        shown = {each.path for each in self._journal.records() if not calls[each.number] <= sweeps}
+        return shown.union(self._files.editor.paths() if self._files.editor else ()).__contains__
 
     async def original(self, path: str) -> str | None:
         return await self._review.original(path)

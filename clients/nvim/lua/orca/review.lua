@@ -174,7 +174,7 @@ function M.refresh()
   session.ensure()
   for _ = 1, 5 do
     local id, version = session.id, documents.newest_version()
-    local listed = session.request("orca/review/list", { all = true, diffs = true })
+    local listed = session.request("orca/review/list", { all = true, diffs = true, summary = true })
     if id == session.id and version == documents.newest_version() then
       return show(in_order(listed.changes), listed.groups)
     end

@@ -39,7 +39,9 @@ class Review:
         for index, row in enumerate(rows):
             if row.is_uncertain and not (index and rows[index - 1].is_uncertain):
                 self._transcript.note("── You or another program may have made these ──", "warning")
-            self._print(row, opens=bool(words))
+            is_asked_for = words and not row.is_group and row.changes[0]["isBrief"]
+            for each in await self._in_full(row) if is_asked_for else [row]:
+                self._print(each, opens=bool(words))
         self._transcript.note("/undo and /keep take these numbers, or all." if rows else NO_CHANGES)
         if not words:
             await self._print_other_chats()
@@ -73,13 +75,13 @@ class Review:
         await self._undos.offer(result)
 
     async def _advise_force(self, conflicts: list[str]) -> None:
-        changes = (await self._request("review/list"))["changes"]
+        changes = (await self._request("review/list", summary=True))["changes"]
         if ids := [each["changeId"] for each in changes if each["conflict"] and each["changeId"] in conflicts]:
             self._transcript.note(f"/undo {' '.join(ids[:_MAX_ADVISED_IDS])} force takes back their edits too.")
 
     async def _print_other_chats(self) -> None:
         """Prints which files other chats have left to review, and the command that leads to each chat."""
-        files = review_rows.files_by_session((await self._request("review/list", all=True))["changes"])
+        files = review_rows.files_by_session((await self._request("review/list", all=True, summary=True))["changes"])
         files.pop(self._conversation.id, None)
         if not files:
             return
@@ -108,8 +110,13 @@ class Review:
         elif change["diff"]:
             say(drawing.diff(shortened(change["diff"].split("\n"), _MAX_CHANGE_LINES, 0), f"{indent}  "), close=True)
 
+    async def _in_full(self, brief: Row) -> list[Row]:
+        """Returns a row for each hunk in the file of a change that was listed without its text."""
+        listed = await self._request("review/list", diffs=True, uri=brief.changes[0]["uri"])
+        return [*map(review_rows.of_change, listed["changes"])]
+
     async def _rows(self) -> list[Row]:
-        return review_rows.arranged(await self._request("review/list", diffs=True))
+        return review_rows.arranged(await self._request("review/list", diffs=True, summary=True))
 
     async def _chosen(self, names: list[str]) -> list[Row] | None:
         """Returns the rows that have these names, or None for `all`, whose meaning is left to the daemon."""

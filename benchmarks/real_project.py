@@ -1,0 +1,122 @@
+"""This benchmark times sweeping changes in Django's source, beside git, and turns in a very long session.
+
+Django gets 3,000 untracked and 20,000 ignored files. Commands are confined and traced. For each step there are its
+seconds and the longest stall of the event loop in milliseconds. Arguments name the scenes to run. It works only on
+Linux.
+"""
+
+import asyncio
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from time import perf_counter
+
+from _installs import editors
+from _rig import Rig, report, rig
+from _scenes import commit, settle, write_files
+from _watched_editor import WatchedEditor, watched_editor
+from serving import write_tree
+
+Figures = dict[str, float]
+
+FORMAT = (
+    f"""{Path(sys.executable).with_name("ruff")} format -q --no-cache --config "format.quote-style='single'" . || :"""
+)
+
+
+def write_django(model: Rig) -> None:
+    shutil.copytree(editors.source_of("django==5.2.20"), model.project, dirs_exist_ok=True)
+    (model.project / ".gitignore").write_text("ignored\n")
+    (model.project / "ruff.toml").write_text('exclude = ["untracked"]\n')
+    commit(model)
+    write_tree(model.project / "untracked", 3000)
+    write_tree(model.project / "ignored", 20_000)
+    settle(model)
+
+
+def seconds_of(model: Rig, command: str) -> float:
+    began = perf_counter()
+    subprocess.run(command, shell=True, cwd=model.project, env=model.env, check=True, stdout=subprocess.DEVNULL)
+    return perf_counter() - began
+
+
+async def sweep(editor: WatchedEditor, name: str, command: str) -> Figures:
+    """Runs `command`, lists its changes as our clients do, prompts again, and undoes it. Git does the same first."""
+    model = editor.model
+    figures = {f"{name}.bareSeconds": seconds_of(model, command)}
+    figures[f"{name}.gitDiffSeconds"] = seconds_of(model, "git diff")
+    figures[f"{name}.gitCheckoutSeconds"] = seconds_of(model, "git checkout -q .")
+    seconds_of(model, "git clean -fdq -e untracked")
+    settle(model)
+    async with editor.watching(f"{name}.run"):
+        await editor.prompt([("shell", {"command": command})])
+    async with editor.watching(f"{name}.list"):
+        listed = await editor.orca("review/list", diffs=True, all=True, summary=True)
+    figures[f"{name}.files"] = len({each["uri"] for each in listed["changes"]})
+    figures[f"{name}.listMB"] = len(json.dumps(listed, separators=(",", ":"))) / 1e6
+    async with editor.watching(f"{name}.nextPrompt"):
+        await editor.prompt([("read_file", {"path": "README.rst"})])
+    async with editor.watching(f"{name}.undo"):
+        assert not (await editor.orca("review/undo"))["conflicts"]
+    seconds_of(model, "git diff --quiet")
+    return figures
+
+
+async def formatting(editor: WatchedEditor) -> Figures:
+    return await sweep(editor, "format", FORMAT)
+
+
+async def moving(editor: WatchedEditor) -> Figures:
+    return await sweep(editor, "move", "mv tests checks")
+
+
+async def deleting(editor: WatchedEditor) -> Figures:
+    return await sweep(editor, "delete", "rm -r django")
+
+
+async def long_session(editor: WatchedEditor) -> Figures:
+    """Compares a turn near the 10,000th with one near the 200th, and then reopens and rewinds the session."""
+    write_files(editor.model.project, 50)
+    turns = []
+    for prompt in range(100):
+        await editor.prompt(*([("read_file", {"path": f"{(prompt + n) % 50}.py"})] for n in range(99)))
+        turns.append(statistics.median(editor.model.waits()))
+    early, late = statistics.median(turns[1:4]), statistics.median(turns[-3:])
+    await editor.orca("session/close")
+    async with editor.watching("long.reopen"):
+        assert (await editor.orca("session/open", last=1000))["events"]
+    async with editor.watching("long.nextPrompt"):
+        await editor.prompt()
+    async with editor.watching("long.rewind"):
+        await editor.orca("session/rewind", keepPrompts=99, undoFiles=True)
+    return {"long.earlyTurnMs": early, "long.lateTurnMs": late, "long.turnRatio": late / early}
+
+
+async def measured(scene: Callable[[WatchedEditor], Awaitable[Figures]]) -> Figures:
+    with rig() as model:
+        if scene is not long_session:
+            write_django(model)
+        async with watched_editor(model, "--mode", "sandbox") as editor:
+            figures = await scene(editor)
+            status = Path(f"/proc/{editor.process_id}/status").read_text()
+    figures[f"{scene.__name__}.peakMiB"] = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+    for name in editor.seconds.keys() - {"firstPrompt"}:
+        figures |= {f"{name}.seconds": editor.seconds[name], f"{name}.stallMs": editor.stalls[name]}
+    return figures
+
+
+def main() -> None:
+    names, figures = [each for each in sys.argv[1:] if not each.startswith("-")], Figures()
+    for scene in formatting, moving, deleting, long_session:
+        if scene.__name__ in names or not names:
+            figures |= asyncio.run(measured(scene))
+    report(dict(sorted(figures.items())))
+
+
+if __name__ == "__main__":
+    main()
