@@ -80,16 +80,18 @@ async def deleting(editor: WatchedEditor) -> Figures:
 
 
 async def long_session(editor: WatchedEditor) -> Figures:
-    """Compares a turn near the 10,000th with one near the 200th, and then reopens and rewinds the session."""
+    """Compares the mean of the last 500 of 10,000 turns with that of the 500 from the 100th on, and then reopens and
+    rewinds the session.
+    """
     write_files(editor.model.project, 50)
     turns = []
     for prompt in range(100):
         await editor.prompt(*([("read_file", {"path": f"{(prompt + n) % 50}.py"})] for n in range(99)))
-        turns.append(statistics.median(editor.model.waits()))
-    early, late = statistics.median(turns[1:4]), statistics.median(turns[-3:])
+        turns.append(statistics.mean(editor.model.waits()))
+    early, late = statistics.mean(turns[1:6]), statistics.mean(turns[-5:])
     await editor.orca("session/close")
     async with editor.watching("long.reopen"):
-        assert (await editor.orca("session/open", last=1000))["events"]
+        assert (await editor.orca("session/open", summary=True))["events"]
     async with editor.watching("long.nextPrompt"):
         await editor.prompt()
     async with editor.watching("long.rewind"):

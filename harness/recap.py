@@ -116,6 +116,10 @@ def is_from_user(message: Message) -> bool:
     return isinstance(message, UserMessage) and message.kind in ("prompt", "steer")
 
 
+def has_users_words(message: Message) -> bool:
+    return is_from_user(message) or (isinstance(message, ToolMessage) and _has(message, "fromUser"))
+
+
 def is_recap(message: Message) -> bool:
     return isinstance(message, UserMessage) and "recap" in (message.extra or ())
 

@@ -200,7 +200,7 @@ class ContextBudget(Extension):
         if not isinstance(tally, Tally):
             index, plan = view.latest(messages)
             tally = run.state[self] = Tally(index + 1, tokens.overhead(_request(run)))
-            tally.extend(view.head(messages, index, plan) if index >= 0 else ())
+            tally.extend(view.head(run.transcript, index, plan) if index >= 0 else ())
         new = messages[tally.seen :]
         if new:
             if not tally.sent and len(new) > 2 and isinstance(run.agent.model, HasCutoff):

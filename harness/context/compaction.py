@@ -62,7 +62,7 @@ class Compaction:
         return CompactionPlan(self._recent, self._recent, None, text, words=self._words)
 
     def head(self, plan: CompactionPlan) -> list[Message]:
-        return view.head(self._messages, self._end, plan)
+        return view.head(self._run.transcript, self._end, plan)
 
     async def to_fit(self, *, thorough: bool) -> tuple[CompactionPlan, str]:
         """Returns a plan that makes the messages fit, and a description of the plan for the user.

@@ -100,7 +100,7 @@ class Recovery:
             return sent
         steps = attempt.taken if attempt else []
         if attempt and attempt.plan:
-            sent = view.head(run.transcript.messages, len(run.transcript.messages), attempt.plan)
+            sent = view.head(run.transcript, len(run.transcript.messages), attempt.plan)
         rewritten = (
             _shed(message, {*lessons.always, *message.memo.get(lessons, ()), *own})
             for message, own in zip(sent, _by_message(sent, steps), strict=True)
@@ -202,7 +202,9 @@ async def _plan(step: RecoveryStep, attempt: _Attempt, run: Run) -> CompactionPl
         fixed = tokens.total(messages[index] for index in request)
         room = fixed + (tokens.total(attempt.sent) - fixed) // _SHARES[step]
         plan = (await Compaction(run, room, WorkingSet(room * 2)).to_fit(thorough=False))[0]
-        return plan if tokens.total(view.head(messages, len(messages), plan)) < tokens.total(attempt.sent) else None
+        return (
+            plan if tokens.total(view.head(run.transcript, len(messages), plan)) < tokens.total(attempt.sent) else None
+        )
     if step is not RecoveryStep.PROMPT_ALONE:
         return None
     # In mid-run the last calls stay, or the model would make them again, and be refused again.

@@ -11,12 +11,13 @@ how the earlier messages are sent. A request then has, in this order:
 """
 
 import itertools
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness import recap
 from harness.context import tokens
-from harness.kernel import AssistantMessage, Message, Text, ToolMessage, ToolResult, UserMessage
+from harness.kernel import AssistantMessage, Message, Text, ToolMessage, ToolResult, Transcript, UserMessage
 from harness.kernel.frozen import frozen
 
 _NOT_WORTH_CUTTING = 300  # characters
@@ -59,17 +60,18 @@ def latest(messages: Sequence[Message]) -> tuple[int, CompactionPlan]:
     return next(_compactions(messages, len(messages)), (-1, CompactionPlan(0, 0)))
 
 
-def head(messages: Sequence[Message], end: int, plan: CompactionPlan) -> list[Message]:
-    """Returns the messages to send in place of `messages[:end]`, once `plan` is applied to them."""
+def head(transcript: Transcript, end: int, plan: CompactionPlan) -> list[Message]:
+    """Returns the messages to send in place of the first `end` messages, once `plan` is applied to them."""
+    messages = transcript.messages
     start, first_whole = (boundary(messages, max(end - count, 0), end) for count in (plan.kept, plan.whole))
     first_whole = max(start, first_whole)
     asked = latest_request(messages, end)
-    sent = _summarised(messages, start, asked, plan)
+    sent = _summarised(transcript, start, asked, plan)
     pinned = [messages[index] for index in asked]
     for low, high in itertools.pairwise([start, *_earlier_cuts(messages, start, first_whole, end), first_whole]):
         sent += recap.folded(messages[low:high], pinned)
     whole = [each for each in messages[first_whole:end] if not is_compaction(each)]
-    carried = [*lasting(messages[:end], [*pinned, *whole]).values(), *_last_failure(messages, first_whole, end)]
+    carried = [*lasting(transcript, end, [*pinned, *whole]).values(), *_last_failure(messages, first_whole, end)]
     if texts := [text if plan.clip is None else recap.shortened(text, plan.clip) for text in carried if text]:
         sent.append(UserMessage((Text("\n".join(texts)),), "notice"))
     sent += (_clipped(each, plan.clip) for each in whole)
@@ -99,18 +101,34 @@ def boundary(messages: Sequence[Message], index: int, end: int) -> int:
     return index
 
 
-def lasting(messages: Sequence[Message], sent: Sequence[Message] = ()) -> dict[str, str]:
-    """Returns the texts that must outlast their turn: the newest for each name that a receipt marks as "lasting".
+def lasting(transcript: Transcript, end: int = sys.maxsize, sent: Sequence[Message] = ()) -> dict[str, str]:
+    """Returns the texts that must outlast their turn: for each name that a receipt marks as "lasting", the newest among
+    the first `end` messages.
 
     A text is empty if its message is among `sent`, and holds that text itself.
     """
     texts, sent_ids = {}, set(map(id, sent))
-    for message in messages:
+    for message in (transcript.messages[index] for index in transcript.places(_has_lasting_text) if index < end):
         for receipt in () if isinstance(message, AssistantMessage) else message.receipts:
             if isinstance(name := receipt.get("lasting"), str) and isinstance(text := receipt.get("text"), str):
                 is_sent = id(message) in sent_ids and (type(message) is not ToolMessage or text in message.result.text)
                 texts[name] = "" if is_sent else text
     return texts
+
+
+def _has_lasting_text(message: Message) -> bool:
+    return not isinstance(message, AssistantMessage) and any("lasting" in each for each in message.receipts)
+
+
+def _with_users_words(transcript: Transcript, end: int, asked: Sequence[int]) -> Iterator[Message]:
+    """Yields the messages before `end` that hold words of the user's, and before each answer the call that asked."""
+    messages = transcript.messages
+    for index in transcript.places(recap.has_users_words):
+        if index < end and index not in asked:
+            if isinstance(messages[index], ToolMessage):
+                earlier = (messages[each] for each in reversed(range(index)))
+                yield from itertools.islice((each for each in earlier if isinstance(each, AssistantMessage)), 1)
+            yield messages[index]
 
 
 def _compactions(messages: Sequence[Message], end: int, start: int = 0) -> Iterator[tuple[int, CompactionPlan]]:
@@ -129,10 +147,12 @@ def _earlier_cuts(messages: Sequence[Message], start: int, first_whole: int, end
     return sorted(cut for cut in cuts if start < cut < first_whole)
 
 
-def _summarised(messages: Sequence[Message], start: int, asked: Sequence[int], plan: CompactionPlan) -> list[Message]:
-    """Returns what stands for `messages[:start]`. Those at the indexes `asked` are the request being worked on."""
-    notes, request = [], [messages[index] for index in asked if index < start]
-    earlier = recap.users_words(messages[index] for index in range(start if plan.words else 0) if index not in asked)
+def _summarised(transcript: Transcript, start: int, asked: Sequence[int], plan: CompactionPlan) -> list[Message]:
+    """Returns what stands for the messages before `start`. Those at the indexes `asked` are the request being worked
+    on.
+    """
+    notes, request = [], [transcript.messages[index] for index in asked if index < start]
+    earlier = recap.users_words(_with_users_words(transcript, start if plan.words else 0, asked))
     if words := recap.shortened("\n---\n".join(earlier), plan.words):
         notes.append(f"[What the user wrote earlier, oldest first. You have answered all of it:]\n{words}")
     if plan.words:

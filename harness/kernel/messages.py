@@ -1,7 +1,7 @@
 """This module defines the messages of a conversation, their parts, and the transcript that holds them."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import Any, Literal
 
@@ -174,10 +174,28 @@ class Transcript:
     conversation.
     """
 
-    __slots__ = ("call_ids", "messages", "session_id")
+    __slots__ = ("_found", "call_ids", "messages", "session_id")
 
     def __init__(self, messages: Iterable[Message] = (), *, session_id: str = "") -> None:
         self.messages = list(messages)
         self.session_id = session_id or os.urandom(8).hex()
         self.call_ids = {call.id for m in self.messages if isinstance(m, AssistantMessage) for call in m.calls}
         """These are all the call ids that the session has used, including those in messages that have been removed."""
+        self._found: dict[object, tuple[int, Message | None, list[int]]] = {}
+
+    def places(self, is_wanted: Callable[[Message], object]) -> Sequence[int]:
+        """Returns the indexes of the messages for which `is_wanted` is true.
+
+        A later call with the same function looks only at the messages that are new, so pass no lambda.
+        """
+        messages = self.messages
+        count, last, found = self._found.get(is_wanted, (0, None, []))
+        if count and (count > len(messages) or messages[count - 1] is not last):  # there has been a rewind
+            count, found = 0, []
+        found += (index for index in range(count, len(messages)) if is_wanted(messages[index]))
+        self._found[is_wanted] = len(messages), messages[-1] if messages else None, found
+        return found
+
+    def selected(self, is_wanted: Callable[[Message], object]) -> list[Message]:
+        """Returns the messages at the `places` of `is_wanted`."""
+        return [self.messages[index] for index in self.places(is_wanted)]

@@ -14,7 +14,7 @@ from harness.workspace.search.globs import Glob
 from orca_daemon.addons.finder import Finder, SearchFolder
 from orca_daemon.addons.instruction_files import Instruction, PathRule, read_folder, with_imports
 from orca_daemon.addons.skills import Skill
-from orca_daemon.common.notices import lasting_notice
+from orca_daemon.common.notices import has_extra, lasting_notice
 
 MAX_GENERAL_CHARS = 200_000
 
@@ -85,7 +85,7 @@ class Instructions(Extension):
             index, plan = view.latest(messages)
             digests = {subject: _digest(text) for subject, text in self._in_system.items()}
             known = run.state[self] = _Known(digests, max(index - plan.whole, 0))
-            _note_sent(messages[: known.scanned], known)
+            _note_sent([messages[each] for each in run.transcript.places(has_extra) if each < known.scanned], known)
         assert isinstance(known, _Known)
         near = dict(self._near(_scan(messages, known), known))
         texts = {subject: (text, 0) for subject, text in self.general.items()} if is_first else {}

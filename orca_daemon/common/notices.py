@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from harness.kernel import NoticeEvent, Text, UserMessage
+from harness.kernel import Message, NoticeEvent, Text, UserMessage
 from harness.workspace import guard
 from harness.workspace.text.secrets import Secrets
 
@@ -20,6 +20,11 @@ def masked(message: UserMessage, secrets: Secrets) -> UserMessage:
 def notice(text: str, secrets: Secrets) -> UserMessage:
     """Returns a message from the harness to the model, with the secrets in `text` masked."""
     return UserMessage((Text(secrets.mask(text)),), "notice")
+
+
+def has_extra(message: Message) -> bool:
+    """Returns whether `message` is one in which an extension has noted something for itself."""
+    return isinstance(message, UserMessage) and bool(message.extra)
 
 
 def lasting_notice(name: str, text: str, secrets: Secrets) -> UserMessage:

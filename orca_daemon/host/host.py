@@ -129,13 +129,14 @@ class Host:
             if id not in self.daemon.awaiting_saves
         }
 
-    def session(self, session_id: str) -> Session:
-        """Returns the session with this id, and subscribes the client to it. A session that is only stored is opened.
+    def session(self, session_id: str, ahead: History | None = None) -> Session:
+        """Returns the session with this id, and subscribes the client to it. A session that is only stored is opened,
+        with the history that has been read `ahead`, if there is one.
 
         Raises `UsageError` if there is no such session, or `RunError` if it is locked or its format is too new.
         """
         if (session := self.daemon.sessions.pop(session_id, None)) is None:
-            return self._open(session_id)
+            return self._open(session_id, ahead)
         self.daemon.sessions[session_id] = session
         session.attend_to(self.sender)
         return session
@@ -291,11 +292,11 @@ class Host:
         else:
             await self.daemon.close()
 
-    def _open(self, session_id: str) -> Session:
+    def _open(self, session_id: str, ahead: History | None) -> Session:
         log = Log(self.store.existing(session_id))
         log.open()
         try:
-            history = self.store.read(session_id)
+            history = self.store.read(session_id, ahead)
             return self.daemon.open(
                 self._project_of(history),
                 self.sender,

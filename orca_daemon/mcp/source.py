@@ -96,7 +96,7 @@ class McpSource(Extension):
             if isinstance(message, ToolMessage):
                 met.append(message.result.text if message.name == "search_tools" else message.name)
         due = [name for name in waiting if any(f"{name}__" in each for each in met)]
-        told = view.lasting(messages) if due else {}
+        told = view.lasting(run.transcript) if due else {}
         for name in due:
             if f"server {name}" not in told:
                 said = f"[The MCP server {name} says of its tools:]\n{waiting[name]}"

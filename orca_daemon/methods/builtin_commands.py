@@ -125,6 +125,12 @@ async def _retry(call: Invocation) -> str:
     return ""
 
 
+async def _earlier(call: Invocation) -> str:
+    call.session.replayed_records *= 4
+    call.host.client.rebuilt(call.session.id)
+    return ""
+
+
 async def _code_review(call: Invocation) -> str:
     prompt = Prompt(f"/{code_review.COMMAND} {call.argument}".strip())
     await call.session.runs.send(prompt, call.host.sender, may_steer=False)
@@ -317,6 +323,7 @@ _ALL = (
     BuiltIn("fork", "Go on in a copy of this chat"),
     BuiltIn("rename", "Give this chat a title", "TITLE", _rename),
     BuiltIn("export", "Show this chat as Markdown"),
+    BuiltIn("earlier", "Show the steps of more of a long chat's earlier runs", run=_earlier),
     BuiltIn("compact", "Summarise the conversation, to free the context", "WHAT TO KEEP", _compact),
     BuiltIn("review", "Show the changes to files"),
     BuiltIn(code_review.COMMAND, "Have your branch, or the uncommitted work, reviewed", "[BASE]", _code_review),

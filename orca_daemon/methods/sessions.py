@@ -69,17 +69,18 @@ async def list_sessions(host: Host, params: orca.ListParams) -> orca.ListResult:
     return orca.ListResult(sessions=listed)
 
 
-async def open_session(host: Host, params: orca.SessionRef) -> dict[str, object]:
-    was_open = params.session_id in host.daemon.sessions
-    session, mode = host.session(params.session_id), None
+async def open_session(host: Host, params: orca.OpenParams) -> dict[str, object]:
+    is_stored = params.session_id not in host.daemon.sessions or host.session(params.session_id).log.has_records
+    ahead = await host.store.read_ahead(params.session_id) if is_stored else None
+    await host.daemon.released(params.session_id)
+    session, mode = host.session(params.session_id, ahead), None
     session.subscribers.add(host.sender)
-    if not was_open:
-        await asyncio.sleep(0.001)  # keystrokes get in between reading a long log and replaying it
+    await asyncio.sleep(0)  # keystrokes get in between taking up a long session and replaying it
     with suppress(RunError):  # a broken config does not keep a session from being read
         await session.settings.look_up_model()
         mode = session.settings.current.mode
     return {
-        "events": session.replay(host.sender),
+        "events": session.replay(host.sender, ahead, is_summary=params.summary),
         "mode": mode,
         "model": session.settings.model_name,
         "running": session.is_running,
@@ -168,7 +169,7 @@ METHODS = {
     "orca/session/configure": Method(orca.ConfigureParams, configure),
     "orca/session/compact": Method(orca.CompactParams, compact),
     "orca/session/list": Method(orca.ListParams, list_sessions),
-    "orca/session/open": Method(orca.SessionRef, open_session),
+    "orca/session/open": Method(orca.OpenParams, open_session),
     "orca/session/rewind": Method(orca.RewindParams, rewind),
     "orca/session/previewRewind": Method(orca.RewindPreviewParams, preview_rewind),
     "orca/session/fork": Method(orca.ForkParams, fork),

@@ -53,6 +53,7 @@ class Project:
         """
         self.warned: Signal[[str]] = Signal()
         self.files.merges.overlapped.connect(self._warn_of_overlap)
+        self.files.merges.caught_up.connect(self.touched.send)
         self.watcher = Watcher(self.touched.send, self.warned.send) if is_watched else None
         store = os.path.join(self.copy.folder, "snapshots") if self.copy else launch.folders.snapshots
         left_out = store if self.copy else os.path.realpath(launch.folders.state)

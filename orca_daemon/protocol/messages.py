@@ -104,7 +104,7 @@ MESSAGES = {
     "orca/session/configure": Message(orca.ConfigureParams),
     "orca/session/compact": Message(orca.CompactParams),
     "orca/session/list": Message(orca.ListParams, orca.ListResult),
-    "orca/session/open": Message(orca.SessionRef, OpenResult),
+    "orca/session/open": Message(orca.OpenParams, OpenResult),
     "orca/session/shell": Message(orca.ShellParams),
     "orca/session/rewind": Message(orca.RewindParams, orca.Rewound),
     "orca/session/previewRewind": Message(orca.RewindPreviewParams, orca.RewindPreview),

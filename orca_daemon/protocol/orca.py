@@ -94,6 +94,13 @@ class SessionRef(Wire):
     session_id: str
 
 
+class OpenParams(SessionRef):
+    summary: bool = False
+    """If this is true, the earlier runs of a long session come with only their prompts and answers. A notice follows
+    them, whose remedy brings more.
+    """
+
+
 class McpControlParams(SessionRef):
     name: str
     action: Literal["restart", "login", "off", "on", "inputs"]

@@ -82,12 +82,12 @@ class Events:
             self._warned.add(message)
             self.emit(NoticeEvent("warning", message))
 
-    def replay(self, history: History, is_running: bool) -> list[WireEvent]:
+    def replay(self, history: History, is_running: bool, in_full: int | None = None) -> list[WireEvent]:
         """Returns the session's events so far. They are numbered so that the last has the number of the newest event
         sent, because a view drops the live events up to that number.
         """
         unstored = filter(None, [self._gauge, *self._deltas])
-        events = [*replay(history, self._session_id, is_running), *map(dict, unstored)]
+        events = [*replay(history, self._session_id, is_running, in_full), *map(dict, unstored)]
         self._seq = max(self._seq, len(events))
         for seq, event in enumerate(events, self._seq - len(events) + 1):
             self._described(event, False)["seq"] = seq

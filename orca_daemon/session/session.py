@@ -50,6 +50,8 @@ from orca_daemon.wire.events import WireEvent
 
 _STAYS_APPLIED = "What was applied to the project stays there. Undo it in the review."
 
+REPLAYED_RECORDS = 1000
+
 
 class Session:
     """A session owns a transcript, the record of what its model has read, its changes, its settings and its queue.
@@ -128,6 +130,8 @@ class Session:
         if self.copy_work:
             self.changes = Changes(self.copy_work.writer, checkout.record_commands.idle, events.emit)
         self._history = history
+        self.replayed_records = REPLAYED_RECORDS
+        """A summary has the steps of the runs in about this many of the latest records."""
         self._connections = self._connect()
 
     def restore(self) -> None:
@@ -196,7 +200,7 @@ class Session:
         mode. Returns None if no plan is waiting.
         """
         is_due = self.settings.current.mode == "plan" and not self._jobs.is_busy
-        return self.settings.mode_before_plan() if is_due and ends_with_plan(self.transcript.messages) else None
+        return self.settings.mode_before_plan() if is_due and ends_with_plan(self.transcript) else None
 
     async def prompt(
         self, prompt: Prompt, sender: Sender | None = None, extensions: Sequence[Extension] = ()
@@ -283,14 +287,17 @@ class Session:
             raise RunError("The rewind was stopped before it was done.", code="cancelled")
         return outcome
 
-    def replay(self, sender: Sender) -> list[WireEvent]:
-        """Returns the events so far, for a client that builds its view. It is asked the open question again."""
+    def replay(self, sender: Sender, ahead: History | None = None, *, is_summary: bool = False) -> list[WireEvent]:
+        """Returns the events so far, for a client that builds its view. It is asked the open question again.
+
+        `ahead` is as for `SessionStore.read`. A summary leaves out the steps of all but the latest runs.
+        """
         self.log.catch_up()
-        history = self._store.read(self.id) if self.log.has_records else History()
+        history = self._store.read(self.id, ahead) if self.log.has_records else History()
         self.subscribers.add(sender)
         self.subscribers.ask_again(sender)
         self._attention.note_seen()
-        return self.events.replay(history, self.is_running)
+        return self.events.replay(history, self.is_running, self.replayed_records if is_summary else None)
 
     def tell_of_rebuild(self, but: Sender) -> None:
         """Tells the subscribers other than `but` that their views of the session are out of date."""
@@ -420,7 +427,7 @@ class Session:
         return {"verb": verb or call["name"], "kind": kind, **name, **(described(access) if access else {})}
 
     def _prompt_places(self) -> list[int]:
-        return [index for index, message in enumerate(self.transcript.messages) if is_prompt(message)]
+        return list(self.transcript.places(is_prompt))
 
     def _cut(self, keep_prompts: int) -> int:
         return store.cut_at(self._prompt_places(), keep_prompts, len(self.transcript.messages))

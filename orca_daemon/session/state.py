@@ -68,7 +68,7 @@ class StatePublisher:
             "isolated": session.copy_work is not None,
             "unappliedCount": session.copy_work.isolation.unapplied_count if session.copy_work else 0,
             "planMode": session.plan_mode(),
-            "todo": ready_todo_items(todo_list(session.transcript.messages)),
+            "todo": ready_todo_items(todo_list(session.transcript)),
             "leavingNote": self._leaving_note(),
         }
 

@@ -21,6 +21,7 @@ from harness.kernel import (
 from orca_daemon.storage.records import FORMAT, Record, require_counts, to_message, to_usage
 
 _BLANK = object()
+_PIECE_BYTES = 200_000
 _DERIVED_EVENTS = "user", "assistant", "tool_call", "tool_result"
 _EVENT_FIELDS: dict[str, dict[str, type]] = {
     "user": {"text": str},
@@ -54,6 +55,9 @@ class History:
     """This is when the file was last written, if that is known."""
     damaged: list[int] = field(default_factory=list)
     """These are the numbers of the lines that could not be read."""
+    size: int = 0
+    line_count: int = 0
+    """So many bytes and lines of the file have been read."""
 
     @property
     def is_isolated(self) -> bool:
@@ -129,17 +133,23 @@ def is_prompt(message: Message | None) -> bool:
     return isinstance(message, UserMessage) and message.kind == "prompt"
 
 
-def parse(data: bytes, name: str) -> History:
-    """Parses a session file, skipping damaged lines. Raises `RunError` if the file has a newer format, with `name` as
-    the file's name in the message.
+def parse(data: bytes, name: str, history: History | None = None) -> History:
+    """Parses a session file, skipping damaged lines, or else what follows the part that `history` has.
+
+    Raises `RunError` if the file has a newer format, with `name` as the file's name in the message.
     """
-    history = History()
-    for number, record in enumerate(_records(data.decode("utf-8-sig", "replace").rstrip()), 1):
-        try:
-            if record is not _BLANK:
-                _take(history, record, name)
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-            history.damaged.append(number)
+    history, start = history or History(), 0
+    while start < len(data):  # in pieces, since decoding one holds up all other threads
+        end = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
+        for record in _records(data[start:end].decode("utf-8-sig", "replace").removesuffix("\n")):
+            history.line_count += 1
+            try:
+                if record is not _BLANK:
+                    _take(history, record, name)
+            except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+                history.damaged.append(history.line_count)
+        start = end
+    history.size += len(data)
     return history
 
 

@@ -2,13 +2,17 @@
 deltas. It does no I/O.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
 from harness.extensions.event_stream import message_events
 from harness.kernel import (
     AssistantMessage,
+    Call,
     ErrorEvent,
     Event,
+    Message,
+    NoticeEvent,
     Reasoning,
     ReasoningDelta,
     ToolCallEvent,
@@ -17,20 +21,41 @@ from harness.kernel import (
     ToolResult,
     ToolResultEvent,
 )
-from orca_daemon.storage.history import History, StoredBatch, is_prompt
+from harness.recap import is_from_user
+from orca_daemon.storage.history import Entry, History, StoredBatch, is_prompt
+from orca_daemon.storage.records import Record
 from orca_daemon.wire.events import WireEvent, to_wire
 
+_ABOVE = "The runs above are shown without their steps."
+_LEFT_OUT = NoticeEvent("info", _ABOVE, remedy={"text": _ABOVE, "label": "Show earlier steps", "command": "/earlier"})
 
-def replay(history: History, session_id: str, is_running: bool) -> list[WireEvent]:
-    """Returns the events of a stored session in order. The caller must set their `seq`."""
-    events = _events(history, session_id, is_running)
+
+def replay(history: History, session_id: str, is_running: bool, in_full: int | None = None) -> list[WireEvent]:
+    """Returns the events of a stored session in order. The caller must set their `seq`.
+
+    With `in_full`, runs that ended before so many of the latest records have only their prompts and their endings.
+    """
+    entries, first = history.entries, len(history.entries) - (in_full or len(history.entries))
+    start = next((index for index in range(first, 0, -1) if is_prompt(entries[index][1])), 0)
+    events = _events(entries[start:], session_id, is_running)
+    if start:
+        outline = _events([each for each in entries[:start] if _is_in_outline(*each)], session_id, False)
+        events = itertools.chain(outline, [_LEFT_OUT], events)
     return [dict(event) if isinstance(event, dict) else to_wire(event, 0) for event in events]
 
 
-def _events(history: History, session_id: str, is_running: bool) -> Iterator[Event | WireEvent]:
+def _is_in_outline(record: Record, message: Message | None) -> bool:
+    if record["type"] == "event":
+        return record["event"]["type"] in ("result", "error") and not record["event"].get("parentCallId")
+    if isinstance(message, AssistantMessage):
+        return not any(isinstance(part, Call) for part in message.parts)
+    return message is not None and is_from_user(message)
+
+
+def _events(entries: Sequence[Entry], session_id: str, is_running: bool) -> Iterator[Event | WireEvent]:
     cut_off = ErrorEvent(session_id, "interrupted", "The daemon ended in the middle of this run.")
-    resolved = {r["callId"]: r for r, _ in history.entries if r["type"] == "resolved" and "callId" in r}
-    finished = {message.call_id for _, message in history.entries if isinstance(message, ToolMessage)}
+    resolved = {r["callId"]: r for r, _ in entries if r["type"] == "resolved" and "callId" in r}
+    finished = {message.call_id for _, message in entries if isinstance(message, ToolMessage)}
     batch, is_open = StoredBatch(), False
     nested: dict[str, WireEvent] = {}  # the calls of subagents that have no result yet
 
@@ -42,7 +67,7 @@ def _events(history: History, session_id: str, is_running: bool) -> Iterator[Eve
             )
         yield from map(_result, batch.unfinished())
 
-    for record, message in history.entries:
+    for record, message in entries:
         if batch.take(record, message):
             if isinstance(message, ToolMessage):
                 yield _result(message)

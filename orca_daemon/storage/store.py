@@ -5,9 +5,10 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from harness import atomic
@@ -15,6 +16,7 @@ from harness.environment import Clock
 from harness.kernel import RunError, ToolMessage, UserMessage
 from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
+from harness.workspace.processes.tasks import threaded_if_large
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.slash_command import STOCK_PROMPTS
 from orca_daemon.storage.history import History, parse
@@ -71,12 +73,24 @@ class SessionStore:
         version = {"format": FORMAT, "isolated": True} if is_isolated else {"format": FORMAT}
         return {"type": "session", **version, **named, "createdAt": timestamp(self._clock.now())}
 
-    def read(self, session_id: str) -> History:
-        """Returns a session's history, even while it is open elsewhere. Raises `UsageError` or `RunError`."""
+    def read(self, session_id: str, ahead: History | None = None) -> History:
+        """Returns a session's history, even while it is open elsewhere. Raises `UsageError` or `RunError`.
+
+        If `read_ahead` has given a history, only what has been written since is added to that.
+        """
+        return self._read(session_id, ahead or History(), lambda data: data)
+
+    async def read_ahead(self, session_id: str) -> History:
+        """Reads the whole lines of a session's file without holding up the event loop, for `read` to go on from."""
+        read = partial(self._read, session_id, History(), lambda data: data[: data.rfind(b"\n") + 1])
+        return await threaded_if_large(self.existing(session_id).stat().st_size // 10, read)
+
+    def _read(self, session_id: str, history: History, wanted: Callable[[bytes], bytes]) -> History:
         path = self.existing(session_id)
-        with self._explained("read"):
-            history = parse(path.read_bytes(), str(path))
-            history.written_at = path.stat().st_mtime
+        with self._explained("read"), path.open("rb") as file:
+            file.seek(history.size)
+            parse(wanted(file.read()), str(path), history)
+            history.written_at = os.fstat(file.fileno()).st_mtime
         return history
 
     def summaries(

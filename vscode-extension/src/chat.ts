@@ -310,7 +310,7 @@ export class Chat {
    */
   private async openWhenFree(sessionId: string, tries = LOCK_TRIES): Promise<OpenResult> {
     try {
-      return await this.daemon.request("orca/session/open", { sessionId });
+      return await this.daemon.request("orca/session/open", { sessionId, summary: true });
     } catch (error) {
       if (codeOf(error) !== "locked" || !tries) throw error;
       await new Promise((resolve) => setTimeout(resolve, 250));

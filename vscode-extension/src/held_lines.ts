@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 type ContentChange = vscode.TextDocumentContentChangeEvent;
 
 const MAX_DELETED_CHARS = 80;
+const LAST_WORD = /([\p{L}\p{N}_]+|[^\p{L}\p{N}_\s]+)?[ \t]{0,80}$/u;
 
 /**
  * Gives a document the text that it should have, with the cursors in their places. Keys that are quicker than that edit land
@@ -29,7 +30,7 @@ export class HeldLines {
         ? undefined
         : this.offsets.find((each) => rangeOffset <= each && each <= rangeOffset + rangeLength);
     if (changes.some((each) => cursorOf(each) === undefined)) return false;
-    this.wanted = withKey(this.wanted, key.text, key.rangeOffset < (cursorOf(key) ?? 0));
+    this.wanted = withKey(this.wanted, key, key.rangeOffset < (cursorOf(key) ?? 0));
     for (const { rangeOffset, rangeLength, text } of changes) {
       this.offsets = this.offsets.map((each) =>
         each < rangeOffset ? each : Math.max(each - rangeLength, rangeOffset) + text.length,
@@ -48,8 +49,9 @@ export class HeldLines {
     while (head < before.length && text[head] === before[head]) head++;
     head &&= text.lastIndexOf("\n", head - 1) + 1;
     while (tail < Math.min(text.length - head, after.length) && text.at(-tail - 1) === after.at(-tail - 1)) tail++;
-    const snippet = new vscode.SnippetString().appendText(before.slice(head)).appendTabstop(0);
-    for (const part of between) snippet.appendText(part).appendTabstop(0);
+    const snippet = new vscode.SnippetString();
+    // The stop is in braces, since a digit after a plain `$0` would be read as a part of its number.
+    for (const part of [before.slice(head), ...between]) snippet.appendText(part).value += "${0}";
     snippet.appendText(after.slice(0, after.length - tail));
     const range = new vscode.Range(document.positionAt(head), document.positionAt(text.length - tail));
     void this.editor.insertSnippet(snippet, range, {
@@ -64,11 +66,15 @@ export class HeldLines {
  * Returns the text with one more key at each cursor. What VS Code replaced or indented along with the key was meant for
  * the wrong line, and is left out.
  */
-function withKey(parts: string[], text: string, isBackwards: boolean): string[] {
+function withKey(parts: string[], { text, rangeLength }: ContentChange, isBackwards: boolean): string[] {
   return parts.map((part, index) => {
     if (!text && !isBackwards) return index ? part.replace(/^(\r\n|.)/su, "") : part;
     if (index === parts.length - 1) return part;
-    if (!text) return part.replace(/(\r\n|.)$/su, "");
+    if (!text)
+      return (
+        part.slice(0, -MAX_DELETED_CHARS) +
+        part.slice(-MAX_DELETED_CHARS).replace(rangeLength > 2 ? LAST_WORD : /(\r\n|.)$/su, "")
+      );
     const indent = /^[ \t]*/.exec(part.slice(part.lastIndexOf("\n") + 1))?.[0] ?? "";
     return part + text.replace(/^(\r?\n)\s*$/, `$1${indent}`);
   });

@@ -551,6 +551,12 @@ export interface NoticeEvent {
   remedy?: Remedy | null;
 }
 
+export interface OpenParams {
+  sessionId: string;
+  /** If this is true, the earlier runs of a long session come with only their prompts and answers. A notice follows them, whose remedy brings more. */
+  summary?: boolean;
+}
+
 export interface OpenResult {
   events: Event[];
   mode: "ask" | "edit" | "sandbox" | "plan" | "auto" | null;
@@ -1216,7 +1222,7 @@ export interface ClientRequests {
   "orca/session/configure": { params: ConfigureParams; result: null };
   "orca/session/compact": { params: CompactParams; result: null };
   "orca/session/list": { params: ListParams; result: ListResult };
-  "orca/session/open": { params: SessionRef; result: OpenResult };
+  "orca/session/open": { params: OpenParams; result: OpenResult };
   "orca/session/shell": { params: ShellParams; result: null };
   "orca/session/rewind": { params: RewindParams; result: Rewound };
   "orca/session/previewRewind": { params: RewindPreviewParams; result: RewindPreview };

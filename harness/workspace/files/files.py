@@ -84,8 +84,10 @@ class Files:
                     self.released.send(path)
 
     def is_changing(self, path: str) -> bool:
-        """Returns whether the file's present content may be work of the agent that has not been recorded yet."""
-        return path in self.busy or self.running_calls > 0
+        """Returns whether the file's present content may lack work of the agent's, or have some that is
+        not recorded.
+        """
+        return path in self.busy or self.running_calls > 0 or self.merges.is_behind(path)
 
     def label(self, path: str) -> str:
         return paths.label(self.root, path)

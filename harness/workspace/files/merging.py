@@ -37,6 +37,8 @@ class BufferMerges:
     ) -> None:
         self.overlapped: Signal[[str]] = Signal()
         """This signal sends the path of a file whose change overlaps typing, if nobody has asked to be told of that."""
+        self.caught_up: Signal[[str]] = Signal()
+        """This signal sends the path of a file whose merge has had to wait, and is now made."""
         self._editor = editor
         self._merging = editor if isinstance(editor, MergingEditor) else None
         self._polled = editor if isinstance(editor, PolledEditor) else None
@@ -59,6 +61,10 @@ class BufferMerges:
             return True
         is_known = self._history.is_as_command_left_it(path) or self._history.is_as_last_saved(path)
         return bool(self._editor and is_known and self._editor.disk_changed(path))
+
+    def is_behind(self, path: str) -> bool:
+        """Returns whether the file's unsaved buffer lacks a change only because its merge waits for a pause."""
+        return path in self._waiting and bool(self._editor and (buffer := self._editor.buffer(path)) and buffer.unsaved)
 
     async def take_in(self, path: str, on_overlap: Callable[[], object] | None = None) -> None:
         """Merges the file into its buffer if it is open, now or else as soon as that can be done.
@@ -143,6 +149,7 @@ class BufferMerges:
         finally:
             del self._waiting[path]
             waiting.tried.set()
+            self.caught_up.send(path)
 
     async def _attempt(self, path: str, on_overlap: Callable[[], object] | None) -> _Attempt:
         editor, merging = self._editor, self._merging

@@ -34,7 +34,7 @@ class RecentNotes(Extension):
         is_due = run.state.pop(self, False) or (run.turn == 1 and _is_fresh(run.transcript.messages))
         if is_due and (text := _digest(self._newest_first())):
             message = lasting_notice("memory", text, self._workspace.secrets)
-            if message.text != view.lasting(run.transcript.messages).get("memory"):
+            if message.text != view.lasting(run.transcript).get("memory"):
                 run.append(message)
 
     def on_message(self, message: Message, run: Run) -> None:

@@ -8,11 +8,11 @@ from datetime import date
 from pathlib import Path
 
 from harness.environment import Environment
-from harness.kernel import AssistantMessage, Extension, Message, Run, UserMessage
+from harness.kernel import AssistantMessage, Extension, Run, Transcript, UserMessage
 from harness.platform import system
 from harness.workspace import Workspace
 from harness.workspace.processes.children import model_shell
-from orca_daemon.common.notices import notice
+from orca_daemon.common.notices import has_extra, notice
 from orca_daemon.policy import unattended
 from orca_daemon.policy.permissions import Permissions
 from orca_daemon.policy.sandboxing import Sandboxing
@@ -64,7 +64,7 @@ class Briefing(Extension):
             facts.append(self._sandbox())
         if not self._is_attended and mode not in ("auto", "plan"):
             facts.append(_NOBODY.format(unattended.passing(self._permissions)))
-        told = run.state.get(self) or _told(run.transcript.messages)
+        told = run.state.get(self) or _told(run.transcript)
         assert isinstance(told, list)
         news = [fact for fact in facts if fact not in told]
         if _has_sandbox(told) and not _has_sandbox(facts) and mode != "plan":
@@ -91,9 +91,10 @@ class Briefing(Extension):
         return f'{_SANDBOX}{writing}. {hosts}; for another, the user is asked. To run {leaving}, pass access: "full".]'
 
 
-def ends_with_plan(messages: Sequence[Message]) -> bool:
+def ends_with_plan(transcript: Transcript) -> bool:
     """Returns whether the last message is an answer that the model gave while it was told to plan."""
-    return bool(messages) and isinstance(messages[-1], AssistantMessage) and _PLAN in _told(messages)
+    messages = transcript.messages
+    return bool(messages) and isinstance(messages[-1], AssistantMessage) and _PLAN in _told(transcript)
 
 
 def _has_sandbox(facts: Sequence[str]) -> bool:
@@ -131,11 +132,11 @@ def _head(root: str) -> str:
     return ""
 
 
-def _told(messages: Sequence[Message]) -> list[str]:
+def _told(transcript: Transcript) -> list[str]:
     """Returns the facts of the latest briefing. They are read from the transcript, so that they are right after a
     restart or a rewind.
     """
-    for message in reversed(messages):
+    for message in reversed(transcript.selected(has_extra)):
         match message:
             case UserMessage(extra={"briefing": [*told]}):
                 return told

@@ -137,6 +137,8 @@ class ExternalChanges(Extension):
         self._looked[path] = stamp(path), self._files.buffer(path), time.monotonic()
 
     def _may_differ(self, path: str) -> bool:
+        if self._files.merges.is_behind(path):  # it would seem that somebody has taken the change back
+            return False
         on_disk, buffer, when = self._looked.get(path, (0, None, 0))
         if stamp(path) != on_disk:
             if self._watcher and on_disk != 0:

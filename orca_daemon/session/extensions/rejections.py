@@ -13,7 +13,7 @@ from harness.workspace import Workspace
 from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.records import Reversal
 from harness.workspace.text import diff
-from orca_daemon.common.notices import notice
+from orca_daemon.common.notices import has_extra, notice
 
 _UNDONE = "[The user has rejected these changes of yours, and undone them. Do not make them again unless asked:]"
 _REDONE = "[The user has brought back changes of yours that they had undone, so those are wanted after all.]"
@@ -36,7 +36,7 @@ class Rejections(Extension):
 
     async def before_turn(self, run: Run) -> None:
         if self not in run.state:
-            run.state[self] = _last_told(run.transcript.messages)
+            run.state[self] = _last_told(run.transcript.selected(has_extra))
         known, undos = cast("_Told", run.state[self]), self._journal.undos()
         if not undos and not known.seen:
             return

@@ -125,7 +125,7 @@ class Changes:
         return undone, reports.left_by_rewind(self._journal, self._files, prompt_ids, undone)
 
     def typed(self, path: str, before: Buffer, splice: Splice, after: Buffer) -> None:
-        if self._journal.follow(path, before, splice, after):
+        if not self._files.merges.is_behind(path) and self._journal.follow(path, before, splice, after):
             self.announce()
 
     def touched(self, path: str) -> None:

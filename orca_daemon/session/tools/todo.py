@@ -1,6 +1,6 @@
 """This module has the tool with which the model shows the user its plan, as a checklist."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
@@ -13,6 +13,7 @@ from harness.kernel import (
     ToolContext,
     ToolMessage,
     ToolResult,
+    Transcript,
 )
 from harness.tools.base import Arguments, TypedTool
 from harness.workspace.text.secrets import Secrets
@@ -81,17 +82,22 @@ class TodoChanges(Extension):
             self._changed()
 
 
-def todo_list(messages: Sequence[Message]) -> list[Json]:
-    """Returns the items of the newest todo list in `messages`. A list whose items are all done is dropped at the next
+def todo_list(transcript: Transcript) -> list[Json]:
+    """Returns the items of the newest todo list. A list whose items are all done is dropped at the next
     prompt.
     """
     has_moved_on = False
-    for message in reversed(messages):
+    for message in reversed(transcript.selected(_is_prompt_or_list)):
         has_moved_on |= is_prompt(message)
-        if isinstance(message, ToolMessage) and (display := message.result.display) and display.get("kind") == "todo":
+        if isinstance(message, ToolMessage) and (display := message.result.display):
             is_done = all(each["status"] == "completed" for each in display["items"])
             return [] if is_done and has_moved_on else list(display["items"])
     return []
+
+
+def _is_prompt_or_list(message: Message) -> bool:
+    is_list = isinstance(message, ToolMessage) and (message.result.display or {}).get("kind") == "todo"
+    return is_list or is_prompt(message)
 
 
 def _item(given: object) -> object:

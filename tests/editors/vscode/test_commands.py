@@ -180,7 +180,7 @@ def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typ
     back_to_the_editor(code)
     for key in "Control+Home", "ArrowDown", "End":
         code.keys.press(key)
-    code.keys.type(" one\ntwo\nthree $1;")
+    code.keys.type(" one\ntwo\nthree $17")
     code.keys.press("ArrowLeft"), code.keys.press("Control+s")
     eventually(lambda: "three" in file.read_text())
     code.page.wait_for_timeout(0 if user == "types" else 4200)
@@ -197,7 +197,7 @@ def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typ
     end.set()
     code.sees("All done.")
     code.keys.press("Control+s")
-    eventually(lambda: file.read_text() == "top\nnotes: one\ntwo\nthree $1 four;\nend\n")
+    eventually(lambda: file.read_text() == "top\nnotes: one\ntwo\nthree $1 four7\nend\n")
 
 
 def test_several_cursors_and_a_tab_in_the_background_keep_their_places(code, request):

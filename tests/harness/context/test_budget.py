@@ -272,4 +272,4 @@ async def test_many_images_and_then_a_smaller_window_still_fit():
 @pytest.mark.parametrize("damaged", [{"lasting": "todo"}, {"lasting": [], "text": "x"}, {"lasting": "todo", "text": 5}])
 def test_a_damaged_lasting_receipt_leaves_the_one_before_it_in_force(damaged):
     messages = [UserMessage((Text("a"),), "notice", receipts=({"lasting": "todo", "text": "Old list"}, damaged))]
-    assert [each.text for each in view.head(messages, 1, view.CompactionPlan(0, 0))] == ["Old list"]
+    assert [each.text for each in view.head(Transcript(messages), 1, view.CompactionPlan(0, 0))] == ["Old list"]

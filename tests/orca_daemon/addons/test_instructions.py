@@ -4,6 +4,7 @@ import pytest
 
 from harness.context import view
 from harness.context.view import CompactionPlan
+from harness.kernel import Transcript
 from orca_daemon.addons.instruction_files import MAX_CHARS
 
 READ = "read_file", {"path": "a/b/code.py"}
@@ -58,7 +59,7 @@ def test_they_outlast_every_trim_and_come_again_only_after_a_rewind(bench, neste
     messages = bench.transcript.messages
     nested(READ)
     for plan in CompactionPlan(len(messages), 0), CompactionPlan(0, 0, summary="Earlier."):
-        sent = "\n".join(each.text for each in view.head(messages, len(messages), plan))
+        sent = "\n".join(each.text for each in view.head(Transcript(messages), len(messages), plan))
         assert sent.count("Outer.") == sent.count("Inner.") == 1
         messages.append(plan.to_message())
         assert nested(READ) == []

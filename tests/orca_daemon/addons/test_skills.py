@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from harness.context import view
-from harness.kernel import RunError
+from harness.kernel import RunError, Transcript
 from orca_daemon.addons import front_matter
 
 SKILLS = "project/.agents/skills"
@@ -25,7 +25,10 @@ def test_a_skill_in_use_outlasts_a_summary(bench):
     bench.run(("skill__deploy", {}))
     messages = bench.transcript.messages
     for plan in view.CompactionPlan(0, 0, summary="Earlier."), view.CompactionPlan(len(messages), len(messages)):
-        assert repr(view.head(messages, len(messages), plan)).partition("receipts=({")[0].count("Run ship.") == 1
+        assert (
+            repr(view.head(Transcript(messages), len(messages), plan)).partition("receipts=({")[0].count("Run ship.")
+            == 1
+        )
 
 
 def test_many_cost_one_line_and_are_found_by_search(bench):

@@ -159,7 +159,7 @@ end
 ---@param isolated? boolean
 local function load(id, mode, isolated)
   id = id or daemon.request("orca/session/new", { cwd = places.root(), mode = mode, isolated = isolated }).sessionId
-  local opened, previous = daemon.request("orca/session/open", { sessionId = id }), is_open and M.id
+  local opened, previous = daemon.request("orca/session/open", { sessionId = id, summary = true }), is_open and M.id
   M.id, M.root, M.prompts, M.context, M.passing, is_open = id, opened.cwd, {}, nil, nil, true
   take_state(opened.state)
   for name in pairs(M.usage) do

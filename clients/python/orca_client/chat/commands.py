@@ -93,10 +93,15 @@ class Commands:
             "stop": Command(self.processes.stop, self.processes.running, f"{_NO_PROCESS} Escape stops a run."),
             "processes": Command(self.processes.follow, self.processes.all, _NO_PROCESS),
             "subagents": Command(None, self._subagents, "No subagent is at work."),
+            "earlier": Command(self._earlier, takes="nothing"),
             "trust": Command(setup.offer_trust),
             "help": Command(self._help, takes="nothing"),
             "quit": Command(self._quit, takes="nothing"),
         }
+
+    async def _earlier(self, _: str) -> None:
+        """Says how to read the whole chat, since a terminal cannot print above what it has printed."""
+        self._transcript.note(f"To read all of this chat: orca-daemon sessions --export {self._conversation.id}")
 
     async def _modes(self) -> Options:
         return {each["id"]: each["description"] for each in (await self._request("status"))["modes"]}

@@ -179,7 +179,7 @@ class Conversation:
         assert session_id
         self._held, self._is_shown = [], asyncio.Event()
         try:
-            opened = await request("orca/session/open", sessionId=session_id)
+            opened = await request("orca/session/open", sessionId=session_id, summary=True)
             if banner:
                 self._questions.put_off()
                 self._transcript.note(banner)

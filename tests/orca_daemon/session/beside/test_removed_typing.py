@@ -196,7 +196,7 @@ def test_a_later_command_sees_the_line_that_the_user_has_finished(editor, file):
     assert "in the middle of typing at a.py:6" in first["output"] and "half, finished)" in second["output"]
 
 
-def test_a_merge_waits_for_a_pause_in_the_typing(editor, file):
+def test_a_merge_waits_for_a_pause_in_the_typing(sandbox, editor, file):
     has_paused = threading.Event()
 
     def overtaken(params):
@@ -206,9 +206,14 @@ def test_a_merge_waits_for_a_pause_in_the_typing(editor, file):
 
     editor.type(file, "import sys", "import sys  # ")
     editor.handlers["workspace/applyEdit"] = overtaken
-    assert errors(editor.prompt(shell("sed -i s/save/store/ a.py"))) == [False] and "store" not in editor.text(file)
+    events = editor.prompt(READ, shell("sed -i s/save/store/ a.py"))
+    assert errors(events) == [False, False] and "store" not in editor.text(file)
+    assert "by the user or a program" not in str(sandbox.model.requests[-1])
+    listed(editor), time.sleep(0.1)
+    told = len(editor.got("orca/review/changed"))
     has_paused.set()
-    eventually(lambda: "store" in editor.text(file))
+    eventually(lambda: "store" in editor.text(file) and len(editor.got("orca/review/changed")) > told)
+    assert listed(editor) == [("save", "store", False)]
 
 
 def test_new_line_endings_are_no_change_to_an_unsaved_buffer_and_both_are_told(sandbox):
