@@ -12,6 +12,7 @@ from time import perf_counter
 import _scenes as scenes
 import dispatch
 import dispatch_peers
+import real_project
 import stalls
 import tokens
 from _agents import Orca
@@ -37,6 +38,8 @@ BUDGETS = {
     "share of its changes that need an extra read": 0.15,
     "longest stall in a review or a merge / start": 0.25,
     "dispatch with the daemon's extensions / log alone": 4.5,
+    "bytes listed for each file of a sweep": 600,
+    "listing a sweep / git diff": 4,
 }
 HEAVY = {
     "PIL",
@@ -92,6 +95,7 @@ def measure(model: Rig) -> list[float]:
         broken = tokens.broken_prefixes(tokens.session(orca, other, HABITS["building"], [4, 4, 4]).requests)
     stalled = stalls.least(stalls.formatter, 1, 2) | stalls.least(stalls.merge, 1, 2)
     with_extensions = [asyncio.run(dispatch_peers.with_extensions(50)) for _ in range(3)]
+    sweep = asyncio.run(real_project.small_sweep())
     return [
         *sizes,
         scenes.memory(orca, model),
@@ -106,6 +110,8 @@ def measure(model: Rig) -> list[float]:
         *long_session(orca),
         max(ms for name, ms in stalled.items() if name != "firstPrompt") / start,
         min(each["ratio"] / each["logAloneRatio"] for each in with_extensions),
+        sweep["small.listMB"] * 1e6 / sweep["small.files"],
+        sweep["small.list"] / sweep["small.gitDiffSeconds"],
     ]
 
 

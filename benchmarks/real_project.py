@@ -67,6 +67,17 @@ async def sweep(editor: WatchedEditor, name: str, command: str) -> Figures:
     return figures
 
 
+async def small_sweep() -> Figures:
+    """Returns the figures of a sweep over 600 generated files, which is quick enough for `make budgets`."""
+    with rig() as model:
+        write_tree(model.project / "tree", 600)
+        (model.project / "README.rst").write_text("Read me.\n")
+        commit(model)
+        async with watched_editor(model, "--mode", "sandbox") as editor:
+            figures = await sweep(editor, "small", "find tree -name '*.py' | xargs sed -i '2~2 s/text/word/'")
+    return figures | editor.seconds
+
+
 async def formatting(editor: WatchedEditor) -> Figures:
     return await sweep(editor, "format", FORMAT)
 
@@ -77,6 +88,18 @@ async def moving(editor: WatchedEditor) -> Figures:
 
 async def deleting(editor: WatchedEditor) -> Figures:
     return await sweep(editor, "delete", "rm -r django")
+
+
+async def commands(editor: WatchedEditor) -> Figures:
+    """Times a turn with one command that writes a file, once the project has 100,000 files more, in 10,000 folders."""
+    for number in range(10_000):
+        (folder := editor.model.project / f"more/{number // 100}/{number}").mkdir(parents=True)
+        write_files(folder, 10)
+    await editor.prompt([("shell", {"command": "echo > out.txt"})])
+    await asyncio.sleep(3)
+    async with editor.watching("commands.twenty"):
+        await editor.prompt(*([("shell", {"command": f"echo {number} > out.txt"})] for number in range(20)))
+    return {"commands.turnMs": statistics.median(editor.model.waits())}
 
 
 async def long_session(editor: WatchedEditor) -> Figures:
@@ -114,7 +137,7 @@ async def measured(scene: Callable[[WatchedEditor], Awaitable[Figures]]) -> Figu
 
 def main() -> None:
     names, figures = [each for each in sys.argv[1:] if not each.startswith("-")], Figures()
-    for scene in formatting, moving, deleting, long_session:
+    for scene in formatting, moving, deleting, commands, long_session:
         if scene.__name__ in names or not names:
             figures |= asyncio.run(measured(scene))
     report(dict(sorted(figures.items())))

@@ -84,7 +84,7 @@ async def many_changes(editor: WatchedEditor, scale: int) -> None:
     async with editor.watching("recordManyFiles"):
         await editor.prompt([("shell", {"command": "find tree -name '*0.py' | xargs sed -i s/value_7/seven/"})])
     async with editor.watching("listManyChanges"):
-        assert len((await editor.orca("review/list", diffs=True))["changes"]) == 500 * scale
+        assert len((await editor.orca("review/list", diffs=True, summary=True))["changes"]) == 500 * scale
     async with editor.watching("undoManyFiles"):
         assert not (await editor.orca("review/undo"))["conflicts"]
 

@@ -14,6 +14,7 @@ HEAVY = {
     "harness.providers.bare": "jinja2",
     "harness.providers.local": "xllamacpp and huggingface_hub",
     "harness.tools.web_text": "bs4 and markdownify",
+    "harness.tracer.folder_watch": "ctypes",
     "harness.tracer.seccomp": "ctypes",
     "harness.workspace.files.ignoring": "pathspec",
     "orca_client.chat": "prompt_toolkit and rich",

@@ -3,7 +3,7 @@
 import os
 import struct
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 assert sys.platform == "linux"
@@ -49,11 +49,15 @@ class FolderEvents:
         """Returns the path of each event that has arrived since the last `take`, without waiting."""
         with suppress(OSError):
             while data := os.read(self.descriptor, 65536):
-                offset = 0
-                while offset < len(data):
-                    number, _, _, length = _EVENT.unpack_from(data, offset)
-                    offset += _EVENT.size + length
-                    if folder := self._folders.get(number):
-                        name = os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
-                        self._arrived.append(os.path.join(folder, name))
+                named = ((self._folders.get(number), name) for number, name in events_in(data))
+                self._arrived += (os.path.join(folder, name) for folder, name in named if folder)
         return self._arrived
+
+
+def events_in(data: bytes) -> Iterator[tuple[int, str]]:
+    """Yields the number of the watch and the name of the entry for each event that was read from inotify."""
+    offset = 0
+    while offset < len(data):
+        number, _, _, length = _EVENT.unpack_from(data, offset)
+        offset += _EVENT.size + length
+        yield number, os.fsdecode(data[offset - length : offset].rstrip(b"\0"))

@@ -75,7 +75,7 @@ async def open_session(host: Host, params: orca.OpenParams) -> dict[str, object]
     await host.daemon.released(params.session_id)
     session, mode = host.session(params.session_id, ahead), None
     session.subscribers.add(host.sender)
-    await asyncio.sleep(0)  # keystrokes get in between taking up a long session and replaying it
+    await asyncio.sleep(0.001)  # keystrokes get in between taking up a long session and replaying it
     with suppress(RunError):  # a broken config does not keep a session from being read
         await session.settings.look_up_model()
         mode = session.settings.current.mode

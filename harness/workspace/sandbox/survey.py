@@ -1,11 +1,13 @@
 """This module finds the files of a project that need more protection than the rest. Everything here blocks."""
 
 import os
+import stat
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from harness.workspace.sandbox.walls import SandboxError
 from harness.workspace.snapshots.repository import CACHES
@@ -18,6 +20,8 @@ reading it.
 """
 
 MAX_FOLDERS = 100_000
+WATCHED_FROM = 300
+"""A project with this many folders is watched, since a walk would cost each command a millisecond or more."""
 
 _DEPENDENCIES = {*CACHES, "site-packages", "venv", ".tox", ".nox", "bower_components", ".pnpm-store"}
 _TICK_NS = 2 * 10**9
@@ -34,10 +38,17 @@ class _Listing:
     marked: dict[str, Mark] = field(default_factory=dict)
 
 
+class _Watch(Protocol):
+    def add(self, folder: str, device: int) -> None: ...
+
+    def changed(self) -> set[str] | None: ...
+
+
 class Survey:
     """A survey walks a project's folders, and lists a folder again only when the folder has changed.
 
-    It does not enter dependency folders, or folders for which `mark` returns a mark.
+    It does not enter dependency folders, or folders for which `mark` returns a mark. On Linux it watches a large
+    project, and walks it again only after a change that could matter.
     """
 
     def __init__(self, root: str, mark: Callable[[str], Mark | None]) -> None:
@@ -45,12 +56,44 @@ class Survey:
         self._mark = mark
         self._listings: dict[str, _Listing] = {}
         """This holds the last listing of each folder. A folder comes before its subfolders."""
+        self._found: dict[str, Mark] | None = None
+        self._watch: _Watch | None = None
+        self._may_watch = True
 
     def marked(self) -> dict[str, Mark]:
-        """Walks the project as it is now, and returns each path that needs protection, with its mark.
+        """Returns each path of the project that needs protection now, with its mark.
 
         Raises `SandboxError` if the project has too many folders.
         """
+        changed = self._watch.changed() if self._watch else None
+        if self._found is None or changed is None or any(map(self._matters, changed)):
+            self._found = None
+            self._found = self._walk(is_watch_new=self._start_watch())
+        return self._found
+
+    def _matters(self, path: str) -> bool:
+        """Returns whether a change at `path` could change what a walk finds."""
+        if path in (self._found or ()) or path in self._listings or self._mark(path):
+            return True
+        try:
+            mode = os.lstat(path).st_mode
+        except OSError:
+            return False
+        is_plain = stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+        return not (is_plain or (stat.S_ISDIR(mode) and os.path.basename(path) in _DEPENDENCIES))
+
+    def _start_watch(self) -> bool:
+        """Starts to watch the project if that is due, and returns whether it has."""
+        if sys.platform == "linux" and self._may_watch and len(self._listings) >= WATCHED_FROM:
+            from harness.tracer.folder_watch import FolderWatch  # ctypes is slow to import
+
+            self._may_watch = False
+            with suppress(OSError):
+                self._watch = FolderWatch()
+                return True
+        return False
+
+    def _walk(self, *, is_watch_new: bool) -> dict[str, Mark]:
         listings, found, waiting = {}, dict[str, Mark](), [self._root]
         for folder in waiting:
             if len(waiting) > MAX_FOLDERS:
@@ -60,6 +103,12 @@ class Survey:
             except OSError:
                 continue
             stamp, listing = (status.st_ino, status.st_ctime_ns), self._listings.get(folder)
+            if self._watch and (is_watch_new or listing is None or listing.stamp != stamp):
+                try:
+                    self._watch.add(folder, status.st_dev)
+                    stamp = status.st_ino, os.lstat(folder).st_ctime_ns  # it may have changed before it was watched
+                except OSError:
+                    self._watch = None
             if listing is None or listing.stamp != stamp:
                 listing = self._list(folder, stamp if time.time_ns() - stamp[1] > _TICK_NS else None)
             listings[folder] = listing
