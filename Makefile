@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EDITOR_TESTS := $(BIN)/python scripts/editors.py -m pytest -q -m editors
 NODE_MODULES := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: demo vsix test test-live editors test-editors lint lint-editors format wire-types bench bench-live budgets fuzz
+.PHONY: demo vsix test test-live editors test-editors test-vscode test-other-editors lint lint-editors format wire-types bench bench-live budgets fuzz
 
 # PROMPT and DIR are text. make would expand them on export, and the shell would parse them in a recipe, so they travel
 # unexpanded under other names. Some shells export a PROMPT of their own, so one from the environment needs a DIR too.
@@ -27,9 +28,15 @@ test-live: .venv/.dev .venv/.local .venv/.fleet
 editors: .venv/.dev
 	$(BIN)/python scripts/editors.py -c pass
 
+# The two run side by side, since each mostly waits for its editor.
 test-editors: editors vsix
-	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors/vscode
-	$(BIN)/python scripts/editors.py -m pytest -q -m editors tests/editors --ignore tests/editors/vscode -n auto --dist worksteal
+	$(MAKE) -j2 --output-sync test-vscode test-other-editors
+
+test-vscode:
+	$(EDITOR_TESTS) tests/editors/vscode
+
+test-other-editors:
+	$(EDITOR_TESTS) tests/editors --ignore tests/editors/vscode
 
 lint-editors: .venv/.dev $(NODE_MODULES)
 	npm --prefix vscode-extension run -s lint

@@ -25,6 +25,8 @@ SETTINGS = {
     "files.trimTrailingWhitespace": True,
     "workbench.editor.enablePreview": False,
     "editor.minimap.enabled": False,
+    "editor.cursorBlinking": "solid",
+    "workbench.reduceMotion": "on",
     "editor.quickSuggestions": {"other": False},
     "editor.suggestOnTriggerCharacters": False,
     "files.autoSave": "off",

@@ -30,8 +30,12 @@ export function isChatFocused(): boolean {
   return place !== "elsewhere";
 }
 
-export async function focusChat(): Promise<void> {
-  if (place === "chat") return; // focusing it again would drop the keys of that moment
+/** Gives the chat the focus unless it has it, since focusing it again would drop the keys of that moment. */
+export async function ensureChatFocus(): Promise<void> {
+  if (place !== "chat") await focusChat();
+}
+
+async function focusChat(): Promise<void> {
   place = "returning";
   await vscode.commands.executeCommand("orca.chat.focus");
 }

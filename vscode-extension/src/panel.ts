@@ -5,7 +5,7 @@ import { changeList } from "./changed_files";
 import { complete } from "./completions";
 import { confirm } from "./dialogs";
 import { showingErrors } from "./errors";
-import { focusChat, noteChatFocus, noteChatHidden } from "./focus";
+import { ensureChatFocus, noteChatFocus, noteChatHidden } from "./focus";
 import { PANEL_COMMANDS } from "./messages";
 import type { ChangeList, FromPanel, ToPanel, ViewState } from "./messages";
 import type { Parts } from "./parts";
@@ -46,7 +46,7 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   async show(): Promise<void> {
-    await focusChat();
+    await ensureChatFocus();
     this.post({ type: "focus" });
   }
 

@@ -29,21 +29,25 @@ def shared(chromium, tmp_path_factory):
 
 
 @pytest.fixture
-def code(shared, tmp_path):
+def code(shared, tmp_path, request):
     """Yields the shared workbench, with a new chat in the mode `ask`, nothing to review and no editor open."""
     shared.model.requests.clear()
+    failures = request.session.testsfailed
     yield shared
-    shared.page.screenshot(path=tmp_path / "end.png")
+    if request.session.testsfailed > failures:
+        shared.page.screenshot(path=tmp_path / "end.png")
     shared.keys.press("Escape")
     while shared.page.locator(".tabs-container .tab").count():
         shared.command("View: Revert and Close Editor")
         shared.page.wait_for_timeout(150)
-    shared.command("Notifications: Clear All Notifications")
+    if shared.page.locator(".notification-toast, .codicon-bell-dot").count():
+        shared.command("Notifications: Clear All Notifications")
     for name in "Keep all changes", "Keep the changes of other chats":
         if shared.button(name).is_visible():
             shared.button(name).click()
             expect(shared.button(name)).to_be_hidden()
-    shared.command("Orca: New Chat")
+    button = shared.page.locator(".part.sidebar .title-actions").get_by_role("button", name="New Chat").first
+    button.click() if button.is_visible() else shared.command("Orca: New Chat")
     expect(shared.panel.get_by_role("heading", name=WELCOME)).to_be_visible()
     shared.input.fill("")
     if not shared.panel.get_by_role("button", name="Mode: Ask First").is_visible():

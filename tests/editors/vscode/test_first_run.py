@@ -66,7 +66,7 @@ def test_from_no_daemon_to_an_answer(chromium, sandbox, model):
             code.command("Orca: Restart the Daemon")
             code.send("Still you?", "Still me.")
             code.sees("Still me.")
-            set_up(code, model.url, other.url, "Send no key")
+            set_up(code, other.url, other.url, "Send no key")  # the address of the last try is offered again
             code.pick("theirs")
             expect(code.panel.get_by_role("button", name="theirs")).to_be_visible()
             code.send("And you?")

@@ -112,5 +112,9 @@ def test_a_question_can_be_read_on_a_laptop_with_every_list_in_use(code, tmp_pat
     code.panel.get_by_role("button", name="6 files changed · 1 comment · Plan · 1 running · 1 other chat").click()
     assert code.question.locator(".shown").bounding_box()["height"] > 100
     code.page.screenshot(path=tmp_path / "unfolded.png")
+    code.page.set_viewport_size({"width": 1366, "height": 330})  # as low as the bottom panel
+    expect(code.input).to_be_in_viewport(ratio=0.5)
+    assert code.question.bounding_box()["height"] > 140
+    code.page.set_viewport_size({"width": 1366, "height": 768})
     code.button("Stop sleep 600").click(), code.button("Stop (Escape)").click()
     code.is_idle()

@@ -88,7 +88,7 @@ def test_a_server_goes_on_beside_another_chat_and_shows_its_output_and_its_crash
     code.sees("Finished.")
     code.command("Orca: New Chat")
     other = code.panel.locator(".chats .item", has_text="Serve it.")
-    expect(other).to_contain_text("with a process running")
+    expect(other).to_contain_text("a process running")
     other.get_by_role("button").click()
     code.panel.get_by_role("list", name="Running in the background").get_by_text("echo Listening.").click()
     output = code.page.locator(".part.panel .view-lines")
