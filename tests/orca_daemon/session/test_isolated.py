@@ -187,7 +187,7 @@ def test_applying_again_after_the_copy_has_gone_says_that_nothing_is_left(sandbo
     editor = isolated(sandbox)
     said(editor, "echo work > b.txt")
     editor.orca("session/apply"), editor.orca("session/close")
-    assert not copies(sandbox) and "has all of the copy's work" in editor.orca("session/apply")["summary"]
+    assert not copies(sandbox) and editor.orca("session/apply")["summary"] == "Nothing is left to apply."
 
 
 def test_a_rewind_undoes_in_the_copy_and_says_what_stays_applied(sandbox, file):
