@@ -3,7 +3,7 @@ BIN := .venv/bin
 EDITOR_TESTS := $(BIN)/python scripts/editors.py -m pytest -q -m editors
 NODE_MODULES := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: demo vsix test test-live editors test-editors test-vscode test-other-editors lint lint-editors format wire-types bench bench-live budgets fuzz
+.PHONY: demo vsix test test-live editors test-editors test-vscode test-other-editors test-windows lint lint-editors format wire-types bench bench-live budgets fuzz
 
 # PROMPT and DIR are text. make would expand them on export, and the shell would parse them in a recipe, so they travel
 # unexpanded under other names. Some shells export a PROMPT of their own, so one from the environment needs a DIR too.
@@ -37,6 +37,9 @@ test-vscode:
 
 test-other-editors:
 	$(EDITOR_TESTS) tests/editors --ignore tests/editors/vscode
+
+test-windows: .venv/.dev
+	$(BIN)/python scripts/windows.py -m pytest -q -p no:cacheprovider $(ARGS)
 
 lint-editors: .venv/.dev $(NODE_MODULES)
 	npm --prefix vscode-extension run -s lint

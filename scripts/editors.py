@@ -47,22 +47,22 @@ def prefix(name: str) -> Path:
 
     def install(folder: Path) -> None:
         micromamba = program("micromamba")
-        _run(micromamba, "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge", *pins)
+        run(micromamba, "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge", *pins)
 
-    return _cached(name, pins, install)
+    return cached(name, pins, install)
 
 
 def python_with(name: str, pins: list[str], base: Path | None = None) -> Path:
     """Returns the Python of a cached virtual environment that has `pins` and the daemon's dependencies, but not the
     daemon.
     """
-    wanted = [*pins, *_dependencies()]
+    wanted = [*pins, *dependencies()]
 
     def install(folder: Path) -> None:
-        _run(str(base or sys.executable), "-m", "venv", str(folder))
-        _run(str(folder / "bin" / "python"), "-m", "pip", "install", "-q", *wanted)
+        run(str(base or sys.executable), "-m", "venv", str(folder))
+        run(str(folder / "bin" / "python"), "-m", "pip", "install", "-q", *wanted)
 
-    return _cached(name, [*wanted, str(base or sys.version)], install) / "bin" / "python"
+    return cached(name, [*wanted, str(base or sys.version)], install) / "bin" / "python"
 
 
 def node_modules(name: str) -> Path:
@@ -70,7 +70,7 @@ def node_modules(name: str) -> Path:
     quiet = "--ignore-scripts", "--no-audit", "--no-fund"
     pins = NPM_PACKAGES[name]
     return (
-        _cached(name, pins, lambda to: _run(program("npm"), "install", "--prefix", str(to), *quiet, *pins))
+        cached(name, pins, lambda to: run(program("npm"), "install", "--prefix", str(to), *quiet, *pins))
         / "node_modules"
     )
 
@@ -105,21 +105,21 @@ def language_servers() -> list[Path]:
     pins = ["basedpyright==1.40.2", "ruff==0.17.8"]
 
     def install(folder: Path) -> None:
-        _run(sys.executable, "-m", "venv", str(folder))
-        _run(str(folder / "bin" / "python"), "-m", "pip", "install", "-q", *pins)
+        run(sys.executable, "-m", "venv", str(folder))
+        run(str(folder / "bin" / "python"), "-m", "pip", "install", "-q", *pins)
 
-    return [_cached("python-servers", [*pins, sys.version], install) / "bin", node_modules("typescript") / ".bin"]
+    return [cached("python-servers", [*pins, sys.version], install) / "bin", node_modules("typescript") / ".bin"]
 
 
 def wheelhouse() -> Path:
     """Returns a folder with wheels of the daemon's dependencies, but not of the daemon, for the extension's first
     run.
     """
-    wanted = _dependencies()
-    return _cached(
+    wanted = dependencies()
+    return cached(
         "wheels",
         [*wanted, sys.version],
-        lambda folder: _run(sys.executable, "-m", "pip", "wheel", "-q", "--wheel-dir", str(folder), *wanted),
+        lambda folder: run(sys.executable, "-m", "pip", "wheel", "-q", "--wheel-dir", str(folder), *wanted),
     )
 
 
@@ -144,11 +144,11 @@ def isolated(argv: list[str]) -> list[str]:
         return [program("unshare"), *spaces, "sh", "-c", f'{program("ip")} link set lo up && "$@"; exit', "-", *argv]
 
 
-def _dependencies() -> list[str]:
+def dependencies() -> list[str]:
     return list(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
 
 
-def _cached(name: str, pins: list[str], install: Callable[[Path], None]) -> Path:
+def cached(name: str, pins: list[str], install: Callable[[Path], None]) -> Path:
     digest = hashlib.sha256(repr(pins).encode()).hexdigest()[:12]
     folder = user_cache_path("orca-daemon", ensure_exists=True) / f"{name}-{digest}"
     with FileLock(f"{folder}.lock"):
@@ -159,7 +159,7 @@ def _cached(name: str, pins: list[str], install: Callable[[Path], None]) -> Path
     return folder
 
 
-def _run(*argv: str) -> None:
+def run(*argv: str) -> None:
     subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, stdout=2)
 
 

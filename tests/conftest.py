@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from support.daemon import Sandbox
 from support.model_server import ModelServer
+from support.systems import IS_WINDOWS
 
 # The providers' SDKs make a million objects. By default the garbage collector spends much of a run scanning them.
 gc.set_threshold(100_000)
@@ -15,6 +16,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if IS_WINDOWS:
+        config.pluginmanager.import_plugin("support.left_out")
 
 
 def pytest_collection_finish():

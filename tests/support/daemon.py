@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -14,9 +13,10 @@ from harness.environment import Clock, Environment
 from harness.platform import system
 from orca_daemon.cli import parser
 from orca_daemon.common.launch import Folders, Launch
+from support import systems
 from support.in_process import InProcessDaemon, InProcessServer, run_command, run_prompt
 
-COMMAND = str(Path(sys.executable).with_name("orca-daemon"))
+COMMAND = str(Path(sys.executable).with_name("orca-daemon.exe" if systems.IS_WINDOWS else "orca-daemon"))
 KEY = "sk-test-0123456789abcdef"
 
 _PF_EXITING = 4
@@ -37,6 +37,8 @@ def is_running(pid):
     """Returns whether a process is running. A zombie does not count, because in a container it may never be reaped. Nor
     does a process that is exiting, whose pipes close a moment before it becomes a zombie.
     """
+    if systems.IS_WINDOWS:
+        return system.is_running(pid)
     if sys.platform == "linux":
         try:
             flags = int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[6])
@@ -73,7 +75,7 @@ class Sandbox:
         self.env = {
             "PATH": os.environ["PATH"],
             "LANG": "C.UTF-8",
-            "HOME": str(self.folder),
+            **systems.home_variables(self.folder),
             "ORCA_DAEMON_HOME": str(self.home),
             "ORCA_DAEMON_LOCAL_SERVERS": "none",
             "ORCA_DAEMON_SHELL": os.environ.get("ORCA_DAEMON_SHELL", ""),
@@ -105,8 +107,8 @@ class Sandbox:
     def command(self, *arguments, input=""):
         if not self.has_own_processes and arguments[:1] in (("trust",), ("grants",), ("memory",), ("sessions",)):
             return run_command(list(map(str, arguments)), self.launch())
-        options = {"cwd": self.project, "env": self.env, "capture_output": True, "text": True, "timeout": 60}
-        return subprocess.run([COMMAND, *arguments], input=input, **options)
+        options = {"cwd": self.project, "env": self.env, "capture_output": True, "timeout": 60}
+        return subprocess.run([COMMAND, *arguments], input=input, encoding="utf-8", **options)
 
     def launch(self, flags=None):
         """Returns what a command that is started in the project would take from its process."""
@@ -144,12 +146,12 @@ class Sandbox:
     def shared_pid(self):
         """Returns the process id of the shared daemon that was started last, or None if none was."""
         log = self.launch().folders.state / "daemon.log"
-        started = re.findall(r"\[(\d+)\] Version", log.read_text()) if log.exists() else []
+        started = re.findall(r"\[(\d+)\] Version", log.read_text("utf-8")) if log.exists() else []
         return int(started[-1]) if started else None
 
     def close(self):
         if (pid := self.shared_pid()) and is_running(pid):
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, systems.KILL)
         for process in self._processes:
             process.kill()
             process.wait()
@@ -164,7 +166,7 @@ class Sandbox:
         its program, and a server in this process starts sooner than that.
         """
         deadline = time.monotonic() + 2
-        if any(each.poll() == -signal.SIGKILL for each in self._processes) and not self._servers:
+        if any(each.poll() == -systems.KILL for each in self._processes) and not self._servers:
             for path in self.home.glob("sessions/*.jsonl"):
                 with path.open("rb") as log:
                     while not system.try_lock(log.fileno()) and time.monotonic() < deadline:

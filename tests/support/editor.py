@@ -9,7 +9,8 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 PLUGIN = ("approval", "save", "diagnostics")
 
@@ -193,7 +194,7 @@ class Editor(Wire):
     def save(self, file):
         with self.lock:
             uri = uri_of(file)
-            Path(unquote(urlsplit(uri).path)).write_bytes(self.texts[uri].encode())
+            Path(url2pathname(urlsplit(uri).path)).write_bytes(self.texts[uri].encode())
             self.notify("textDocument/didSave", textDocument={"uri": uri})
             self._report(uri, False)
 

@@ -72,7 +72,8 @@ class Relay:
         threading.Thread(target=self._accept, args=((host, port), allowance), daemon=True).start()
 
     def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
+        with suppress(OSError):  # only Linux needs and allows this for a listener
+            self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
     def _accept(self, target, allowance):

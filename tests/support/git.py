@@ -3,8 +3,11 @@
 import os
 import subprocess
 
+from support.systems import skip_without_git
+
 
 def git(folder, *arguments):
+    skip_without_git()
     env = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
     argv = ["git", "-c", "protocol.file.allow=always", *arguments]
     return subprocess.run(argv, cwd=folder, env=env, check=True, capture_output=True, text=True).stdout

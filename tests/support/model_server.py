@@ -6,6 +6,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.systems import skip_if_for_bash
+
 END = b"data: [DONE]\n\n"
 
 
@@ -88,6 +90,8 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
     def play(self, *steps):
+        calls = (each for step in steps for each in (step if isinstance(step, list) else [step]))
+        skip_if_for_bash(each.get("name") for each in calls if isinstance(each, dict))
         self.steps = deque(steps)
 
     def sent(self, number=-1):

@@ -13,11 +13,12 @@ from harness import Agent, Transcript, Workspace, core_tools
 from harness.extensions import EventStream, Truncation
 from harness.kernel import ToolMessage
 from harness.providers import ScriptedModel
+from support.systems import IS_ROOT, skip_if_for_bash
 
 call = ScriptedModel.call
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-not_as_root = pytest.mark.skipif(os.geteuid() == 0, reason="root may do anything")
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
+not_as_root = pytest.mark.skipif(IS_ROOT, reason="root may do anything")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
@@ -42,6 +43,7 @@ class Bench:
         return [message.result for message in self.transcript.messages if isinstance(message, ToolMessage)]
 
     async def batch(self, *calls):
+        skip_if_for_bash(each.name for each in calls)
         agent = Agent(ScriptedModel(calls, "Done."), tools=self.tools, extensions=self.extensions)
         await agent.run("Go on.", self.transcript)
         return self.results()[-len(calls) :]
@@ -64,7 +66,8 @@ class Bench:
 
 def python(root, body, **options):
     """Starts a process that runs `body` as a coroutine, with a `bench` in `root`."""
-    head = "import asyncio, os, resource, sys\nfrom support.tools import Bench, call\nasync def main(bench):\n"
+    modules = "asyncio, os, resource, sys" if "resource." in body else "asyncio, os, sys"  # Windows has no `resource`
+    head = f"import {modules}\nfrom support.tools import Bench, call\nasync def main(bench):\n"
     code = f"{head}{textwrap.indent(textwrap.dedent(body), '    ')}\nasyncio.run(main(Bench(sys.argv[1])))"
     variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | options.pop("env", {})
     return subprocess.Popen([sys.executable, "-c", code, root], env=variables, text=True, **options)

@@ -118,7 +118,7 @@ async def test_any_part_of_a_long_line_can_be_reached(bench):
 async def test_text_in_another_normalisation_is_found_and_keeps_its_form(bench):
     file = bench.put("a", "cafe\u0301 \u00fc = 1\n")
     await bench.edit("a", "caf\u00e9 u\u0308 = 1", "caf\u00e9 u\u0308 = 2")
-    assert file.read_text() == "cafe\u0301 \u00fc = 2\n"
+    assert file.read_text("utf-8") == "cafe\u0301 \u00fc = 2\n"
 
 
 async def test_utf8_is_never_mixed_into_a_legacy_encoding(bench):

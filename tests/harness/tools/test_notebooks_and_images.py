@@ -42,7 +42,7 @@ async def test_cells_are_added_and_removed_by_their_headings(bench):
     file = bench.put("n.ipynb", SAVED["jupyter"])
     await bench.edit("n.ipynb", "<<markdown 1>>\n# Über\ntext\n", "<<code>>\nimport a\nimport b\n")
     assert sources(file) == [("code", "import a\nimport b"), ("code", "x = 1")]
-    book = json.loads(text := file.read_text())
+    book = json.loads(text := file.read_text("utf-8"))
     assert text == json.dumps(book, indent=1, ensure_ascii=False) + "\n" and book["cells"][1] == BOOK["cells"][1]
     assert book["cells"][0].keys() == BOOK["cells"][1].keys()
 
@@ -54,7 +54,7 @@ async def test_nothing_leaves_a_notebook_invalid_or_drops_unseen_outputs(bench):
     assert "outputs cannot" in await bench.refused("edit_file", path="n.ipynb", old_text="<Figure>", new_text="x")
     assert "valid notebook" in await bench.refused("write_file", path="new.ipynb", content="x = 1")
     assert "not seen" in await bench.refused("write_file", path="n.ipynb", content=json.dumps(BOOK | {"cells": []}))
-    assert file.read_text() == SAVED["jupyter"]
+    assert file.read_text("utf-8") == SAVED["jupyter"]
 
 
 async def test_an_image_is_shown_as_one(bench):

@@ -67,7 +67,7 @@ def huge(path):
         (lambda path: path.write_bytes(b"\x89PNG\0\0"), "binary"),
         (lambda path: path.write_text("hi", "utf-16"), "utf-16"),
         (os.mkdir, "folder"),
-        (os.mkfifo, "pipe"),
+        (lambda path: os.mkfifo(path), "pipe"),
         (lambda path: path.symlink_to("/dev/zero"), "device"),
         (lambda path: path.symlink_to(path), "symbolic links"),
     ],

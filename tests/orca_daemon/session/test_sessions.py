@@ -1,7 +1,7 @@
 import os
 import queue
 import re
-import resource
+import sys
 import threading
 
 import pytest
@@ -286,9 +286,10 @@ def test_a_fork_takes_no_output_of_the_prompts_that_it_drops(sandbox):
     assert not list((sandbox.home / "sessions" / fork).rglob("*.txt"))
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="changes the limits of another process")
+@pytest.mark.skipif(sys.platform != "linux", reason="changes the limits of another process")
 @pytest.mark.own_processes
 def test_what_waited_for_room_on_the_disk_is_stored_when_the_session_closes(sandbox):
+    resource = pytest.importorskip("resource")
     editor, unlimited = Editor(sandbox), resource.RLIM_INFINITY
     editor.prompt()
     room = next((sandbox.home / "sessions").glob("*.jsonl")).stat().st_size + 2000

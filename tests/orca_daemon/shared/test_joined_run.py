@@ -7,6 +7,7 @@ import pytest
 
 from support.daemon import eventually, is_running
 from support.model_server import edit, error, tool
+from support.systems import KILL
 from support.windows import WAIT, Window
 
 pytestmark = pytest.mark.own_processes
@@ -27,7 +28,7 @@ def test_a_joined_run_prints_and_ends_as_a_private_one_does(sandbox):
     assert [*outcomes()] == private and window.got("orca/session/state")
 
 
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (KILL, -KILL)])
 def test_a_joined_run_ends_with_its_caller(sandbox, sent, code):
     window, pid = Window(sandbox), sandbox.project / "pid"
     sandbox.model.play(tool("shell", command="echo $$ > pid; sleep 60"))

@@ -2,7 +2,6 @@ import itertools
 import json
 import os
 import random
-import resource
 import shutil
 import time
 from pathlib import Path
@@ -187,6 +186,7 @@ def test_a_newer_format_is_refused_by_name_and_left(sandbox):
 
 
 def test_a_full_disk_is_an_error_and_loses_nothing(sandbox):
+    resource = pytest.importorskip("resource")
     sandbox.run(prompt="kept")
     room = log_of(sandbox).stat().st_size + 2000
     sandbox.model.play(tool("shell", command="seq 3000"), tool("shell", command="touch never"))
