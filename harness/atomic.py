@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+from harness.platform import system
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], mode: int = 0o600, *, durable: bool = False) -> Iterator[BinaryIO]:
@@ -20,7 +22,7 @@ def replacing(path: str | os.PathLike[str], mode: int = 0o600, *, durable: bool 
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(new, path)
+        system.rename_over(new, path)
     except BaseException:
         with suppress(OSError):
             os.unlink(new)

@@ -5,13 +5,14 @@ several clients, and a test can run the product without a process of its own.
 """
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Collection, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from harness.platform import programs
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,14 +72,14 @@ class Environment:
     def find_program(self, name: str, excluded: Collection[str] = ()) -> str | None:
         """Returns the path of a program on the `search_path`, unless it is a link into the `excluded` folders."""
         for folder in filter(os.path.isabs, self.path_folders()):
-            path = shutil.which(name, path=folder)
+            path = programs.find(name, [folder])
             if path and os.path.isabs(path) and not self._is_in(excluded, folder) and not self._is_in(excluded, path):
                 return path
         return None
 
     def which(self, name: str) -> str | None:
         """Returns the path of the program that a shell would run for `name`, wherever on the PATH it is."""
-        return shutil.which(name, path=os.pathsep.join(self.path_folders()))
+        return programs.find(name, self.path_folders())
 
     def _is_in(self, folders: Collection[str], path: str) -> bool:
         """Returns whether `path` lies in one of `folders`.

@@ -2,6 +2,7 @@
 
 `system` is either `posix` or `windows`, and `link` is either `posix_link` or `windows_link`. The two modules of a pair
 offer the same names. `link` is apart because a program that only joins the shared daemon must start quickly.
+`programs` has both forms of its one function.
 """
 
 import sys

@@ -7,10 +7,9 @@ import shutil
 import signal
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from harness.environment import Environment
 from harness.platform import posix_processes, posix_shells
 
 assert sys.platform != "win32"
@@ -129,6 +128,11 @@ def rename_new(source: str, target: str) -> None:
         raise
 
 
+def rename_over(source: str, target: str | os.PathLike[str]) -> None:
+    """Moves `source` to `target` in one step, in the place of any file that is there."""
+    os.replace(source, target)
+
+
 def sync(path: str) -> None:
     """Waits until a file's content, or a folder's entries, would outlast a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -162,6 +166,15 @@ def uri_path(host: str, path: str) -> str:
     return path
 
 
+def plain_path(path: str) -> str:
+    """Returns the usual spelling of an absolute path, where the system has several that `realpath` keeps apart."""
+    return path
+
+
+def set_up_streams() -> None:
+    """Does nothing, since the locale says what a reader of our standard streams expects."""
+
+
 def try_lock(descriptor: int) -> bool:
     """Tries to lock an open file, and returns False if the lock is held already.
 
@@ -176,15 +189,13 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
-def login_shell_argv(marker: str, environment: Environment) -> list[str] | None:
+def login_shell_argv(marker: str, variables: Mapping[str, str]) -> list[str] | None:
     """Returns a command line that prints, between two markers, the PATH that the user's shell files set.
 
     Returns None if this process came from a terminal and so has that PATH already, or if the user's shell is unknown.
     """
-    shell = environment.get("SHELL")
-    if environment.variables.get("TERM", "dumb") != "dumb" or not os.path.isabs(
-        shell
-    ):  # a terminal's shell has read the files
+    shell = variables.get("SHELL", "")
+    if variables.get("TERM", "dumb") != "dumb" or not os.path.isabs(shell):  # a terminal's shell has read the files
         return None
     return [shell, "-i", "-l", "-c", f"echo {marker}; /usr/bin/printenv PATH; echo {marker}"]
 

@@ -119,6 +119,11 @@ def machine() -> list[str]:
     return [os.readlink(each) for each in places if os.path.islink(each)]
 
 
+def own_python() -> tuple[str, dict[str, str]]:
+    """Returns the program that starts this Python again with no process in between, and the variables that it needs."""
+    return sys.executable, {}
+
+
 def detached_options() -> list[dict[str, object]]:
     """Returns the ways to have `Popen` start a process that outlives this one, best first."""
     return [{"start_new_session": True}]

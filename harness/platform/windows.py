@@ -1,19 +1,22 @@
-"""This module implements the system-specific operations for Windows. It is type-checked, but has not been run there."""
+"""This module implements the system-specific operations for Windows. It has been run under Wine only."""
 
 import asyncio
 import ctypes
+import io
 import msvcrt
 import os
+import re
 import signal
 import struct
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from ctypes import wintypes
 from functools import cache
 from typing import Any
 
-from harness.environment import Environment
 from harness.platform import powershell
 
 assert sys.platform == "win32"
@@ -40,8 +43,11 @@ SYSTEM_SECRETS: tuple[str, ...] = ()
 
 _KILL_ON_JOB_CLOSE = 0x2000
 _BASIC_ACCOUNTING, _EXTENDED_LIMITS = 1, 9
-_SET_QUOTA_AND_TERMINATE, _SYNCHRONIZE = 0x0101, 0x100000
+_SET_QUOTA_TERMINATE_AND_RESUME, _SYNCHRONIZE = 0x0901, 0x100000
+_SUSPENDED = 0x4
 _WAIT_TIMEOUT = 0x102
+_PAUSES = 0.001, 0.01, 0.05, 0.1, 0.2, 0.4
+_LONG_FORM = re.compile(r"\\\\[?.]\\(?:(?=[a-z]:\\)|(UNC\\))", re.IGNORECASE)
 
 
 @cache
@@ -61,8 +67,13 @@ class ProcessGroup:
         self._job: wintypes.HANDLE | None = None
 
     def launch(self, argv: Sequence[str], with_input: bool = False) -> tuple[Sequence[str], dict[str, Any]]:
+        """Returns the arguments and options that start the child. It is suspended until `adopt`, since a process that
+        it started sooner would be outside the job. If this process is killed in between, the child stays suspended.
+        """
+        if argv[0].lower().endswith((".bat", ".cmd")):
+            argv = [argv[0], *_escaped_for_cmd(argv[1:])]
         stdin = subprocess.PIPE if with_input else subprocess.DEVNULL
-        return argv, {"stdin": stdin, "creationflags": subprocess.CREATE_NO_WINDOW}
+        return argv, {"stdin": stdin, "creationflags": subprocess.CREATE_NO_WINDOW | _SUSPENDED}
 
     def adopt(self, pid: int) -> None:
         kernel32 = _kernel32()
@@ -72,8 +83,9 @@ class ProcessGroup:
         )  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION
         struct.pack_into("I", limits, 16, _KILL_ON_JOB_CLOSE)
         kernel32.SetInformationJobObject(self._job, _EXTENDED_LIMITS, limits, len(limits))
-        process = wintypes.HANDLE(kernel32.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, pid))
+        process = wintypes.HANDLE(kernel32.OpenProcess(_SET_QUOTA_TERMINATE_AND_RESUME, False, pid))
         kernel32.AssignProcessToJobObject(self._job, process)
+        ctypes.WinDLL("ntdll").NtResumeProcess(process)  # `Popen` has closed the handle that `ResumeThread` would need
         kernel32.CloseHandle(process)
 
     def interrupt(self) -> None:
@@ -98,8 +110,35 @@ class ProcessGroup:
             self._job = None
 
 
+def _escaped_for_cmd(arguments: Sequence[str]) -> list[str]:
+    """Returns arguments that a batch file passes on whole with `%*`, as the shims of npm do.
+
+    cmd reads them twice, and each time it takes `&` and the like for its own unless they are quoted or escaped. `Popen`
+    quotes only an argument that has a blank. A `%NAME%` that names a variable is still replaced.
+    """
+    escaped, is_quoted = [], False
+    for argument in arguments:
+        has_blank = " " in argument or "\t" in argument
+        text = ""
+        for character in argument:
+            is_quoted ^= character == '"'
+            text += f"^^^{character}" if character in "&|<>^()" and is_quoted == has_blank else character
+        escaped.append(text)
+    return escaped
+
+
 def replace_file(new: str, old: str) -> bool:
-    return bool(_kernel32().ReplaceFileW(old, new, None, 0, None, None))  # keeps access lists and streams
+    """Replaces the file `old` with `new`, keeping the access lists and streams of `old`. Returns False if it cannot.
+
+    Windows does this in several steps. Unless it is given a name for a backup, a failure between them loses `old`.
+    """
+    backup = ".old".join(os.path.splitext(new))
+    is_replaced = bool(_kernel32().ReplaceFileW(old, new, backup, 0, None, None))
+    if not is_replaced and os.path.exists(backup) and not os.path.exists(old):
+        os.rename(backup, old)
+    with suppress(OSError):
+        os.unlink(backup)
+    return is_replaced
 
 
 def is_open_for_writing(path: str) -> bool:
@@ -110,6 +149,18 @@ def rename_new(source: str, target: str) -> None:
     copy_allowed = 2
     if not _kernel32().MoveFileExW(source, target, copy_allowed):
         raise ctypes.WinError(ctypes.get_last_error())
+
+
+def rename_over(source: str, target: str | os.PathLike[str]) -> None:
+    """Moves `source` over `target`. Windows refuses while anybody reads either, as a virus scanner does with a new
+    file, so this tries for most of a second.
+    """
+    for pause in _PAUSES:
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(pause)
+    return os.replace(source, target)
 
 
 def sync(path: str) -> None:
@@ -149,6 +200,21 @@ def uri_path(host: str, path: str) -> str:
     return path[1:] if path[2:3] == ":" else path
 
 
+def plain_path(path: str) -> str:
+    """Returns `path` without the prefix by which Windows marks a long path."""
+    if not (prefix := _LONG_FORM.match(path)):
+        return path
+    return ("\\\\" if prefix[1] else "") + path[prefix.end() :]
+
+
+def set_up_streams() -> None:
+    """Has the standard streams use UTF-8. A redirected one would use a code page, which lacks most characters."""
+    is_chosen = "PYTHONIOENCODING" in os.environ  # noqa: TID251 - the streams are this process's own
+    for stream in () if is_chosen else (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
 def try_lock(descriptor: int) -> bool:
     os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)  # a byte past the end, because a locked one cannot be read
     try:
@@ -158,7 +224,7 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
-def login_shell_argv(marker: str, environment: Environment) -> list[str] | None:
+def login_shell_argv(marker: str, variables: Mapping[str, str]) -> list[str] | None:
     """Returns None, since every program on Windows gets the user's PATH without a login shell."""
     return None
 

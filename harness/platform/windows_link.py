@@ -1,5 +1,4 @@
-"""This module connects one user's processes on Windows, by a named pipe. It is type-checked, but has not been run
-there.
+"""This module connects one user's processes on Windows, by a named pipe. It has been run under Wine only.
 
 An address is a file in a private folder. It has the pipe's name, which is random so that nobody else can take it first.
 Windows lets only the user who made a pipe write to it, and a link on which nothing is said leads nowhere.
@@ -118,6 +117,17 @@ def shared_folder(name: str = "orca") -> str:
 def machine() -> list[str]:
     """Returns what tells this machine from another that sees the same temporary folder."""
     return [os.environ.get("COMPUTERNAME", "")]
+
+
+def own_python() -> tuple[str, dict[str, str]]:
+    """Returns the program that starts this Python again with no process in between, and the variables that it needs.
+
+    The `python.exe` of a virtual environment is a launcher, which would keep the daemon's output open as long as it
+    runs.
+    """
+    if sys.prefix == sys.base_prefix:
+        return sys.executable, {}
+    return vars(sys)["_base_executable"], {"__PYVENV_LAUNCHER__": sys.executable}
 
 
 def detached_options() -> list[dict[str, object]]:

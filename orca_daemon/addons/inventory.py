@@ -91,7 +91,7 @@ def unused(addons: Addons, config: Config) -> dict[str, str]:
     found = {**addons.finder.unused, **dict(each for place in addons.places for each in _of_other_agents(place))}
     found |= dict(_not_imported(addons, config))
     found |= {f"{name} of the workspace": "it is not trusted" for name in config.ignored}
-    return {what.replace(root, ""): why.replace(root, "") for what, why in found.items()}
+    return {what.replace(root, "").replace(os.sep, "/"): why.replace(root, "") for what, why in found.items()}
 
 
 def _not_imported(addons: Addons, config: Config) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from harness.kernel import RunError
+from harness.platform import system
 from orca_daemon.cli.parser import flags, parse
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
@@ -20,9 +21,10 @@ scanning long-lived objects.
 
 def dispatch(arguments: list[str], why_private: str) -> NoReturn:
     """Runs the subcommand, and exits. `why_private` says why the shared daemon has not taken it, if that is news."""
+    system.set_up_streams()
     options = parse(arguments)
     options.why_private = why_private
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most characters
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's encoding may lack a character
         sys.stdout.reconfigure(errors="replace")
     gc.disable()  # nothing that the imports make is garbage
     try:

@@ -16,6 +16,7 @@ _ENDED = "orca-daemon: the shared daemon has ended during the run. `orca-daemon 
 
 def show(joined: Joined) -> int:
     """Does at the terminal what the daemon asks for, and returns the exit code that it gives."""
+    system.set_up_streams()
     return asyncio.run(_show(joined))
 
 

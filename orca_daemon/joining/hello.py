@@ -23,6 +23,7 @@ _INHERITED = frozenset(
         "LD_LIBRARY_PATH",
         "DBUS_SESSION_BUS_ADDRESS",
         "SYSTEMROOT",
+        "COMSPEC",
         "USERPROFILE",
         "APPDATA",
         "LOCALAPPDATA",
@@ -102,7 +103,9 @@ def _start(address: str) -> None:
     variables = {name: each for name, each in os.environ.items() if name in _INHERITED or name.startswith(prefixes)}
     if moved := addresses.moved_state():
         variables["ORCA_DAEMON_HOME"] = moved
-    argv = [sys.executable, "-P", "-m", "orca_daemon.shared", address]
+    python, needed = link.own_python()
+    variables |= needed
+    argv = [python, "-P", "-m", "orca_daemon.shared", address]
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "env": variables}
     failure = OSError()
     for detaching in link.detached_options():

@@ -7,7 +7,6 @@ standard error through.
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -16,7 +15,7 @@ import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-from harness.platform import system
+from harness.platform import programs, system
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.mcp.definitions import McpEntry
 
@@ -73,7 +72,8 @@ class _Child(asyncio.SubprocessProtocol):
     async def start(self, entry: McpEntry, environment: dict[str, str]) -> None:
         command = entry.command
         path = environment.get("PATH", "")
-        program = shutil.which(os.path.join(entry.cwd, command) if os.path.dirname(command) else command, path=path)
+        name = os.path.join(entry.cwd, command) if os.path.dirname(command) else command
+        program = programs.find(name, path.split(os.pathsep))
         if program is None:
             advice = " Put its arguments in args." if " " in command else ""
             raise OSError(f"there is no program {entry.command!r} on the PATH ({path}).{advice}")

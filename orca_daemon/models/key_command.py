@@ -45,6 +45,7 @@ class KeyCommand:
         options["env"] = {
             **self._environment.variables,
             "PATH": os.pathsep.join(self._environment.search_path(self._projects)),
+            "NO_COLOR": "1",  # PowerShell colours its errors even in a pipe
         }
         folder = self._environment.home if os.path.isdir(self._environment.home) else os.path.abspath(os.sep)
         child = await asyncio.create_subprocess_exec(*argv, stdout=pipe, stderr=pipe, cwd=folder, **options)

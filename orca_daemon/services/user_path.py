@@ -25,7 +25,7 @@ class UserPath:
         self._asking: asyncio.Task[None] | None = None
 
     def start(self) -> None:
-        if self._asking is None and (argv := system.login_shell_argv(_MARKER, self._environment)):
+        if self._asking is None and (argv := system.login_shell_argv(_MARKER, self._environment.variables)):
             self._asking = asyncio.create_task(_adopt(argv, self._environment))
 
     async def ready(self) -> None:

@@ -38,7 +38,8 @@ def _opened_log(path: str) -> int:
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         if os.path.exists(path) and os.path.getsize(path) > _MAX_LOG_BYTES:
             os.replace(path, f"{path}.old")
-        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
+            return os.dup(log.fileno())
     except OSError:  # clients are told of a state folder that cannot be written, when they need it
         return os.open(os.devnull, os.O_WRONLY)
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import harness.providers
 from harness.environment import Environment
-from harness.platform import link
+from harness.platform import link, system
 from harness.workspace.text.secrets import Secrets
 from orca_daemon import __version__
 from orca_daemon.cli import parser
@@ -54,6 +54,7 @@ def serve(listener: link.Listener, launch: Launch) -> None:
         await shared.serve()
         _log.info("It has ended.")
 
+    system.set_up_streams()
     _load_own_modules()
     gc.freeze()
     gc.set_threshold(GC_THRESHOLD)

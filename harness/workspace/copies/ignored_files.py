@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from harness.platform import system
+from harness.platform import programs, system
 from harness.workspace.copies import dependencies
 from harness.workspace.copies.checkout import explained
 from harness.workspace.copies.copy import Copy
@@ -64,7 +64,8 @@ def installs_of_original(copy: Copy, search_path: str) -> Iterator[str]:
     """Yields the names of the editable packages through which the first Python on `search_path` imports the original
     project.
     """
-    if not (python := shutil.which("python", path=search_path) or shutil.which("python3", path=search_path)):
+    folders = search_path.split(os.pathsep)
+    if not (python := programs.find("python", folders) or programs.find("python3", folders)):
         return
     places = Path(python).parent, Path(python).parent.parent, Path(copy.environment.expand_home("~/.local"))
     for folder in (site for each in places for way in ("lib/*", "Lib") for site in each.glob(f"{way}/site-packages")):

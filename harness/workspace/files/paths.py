@@ -30,6 +30,7 @@ def resolve(root: str, path: str, environment: Environment, *, follow: bool = Tr
     if not path or _UNUSABLE.search(path) or len(path) > 4096:
         raise ToolError(f"{path[:100]!r} is not a usable path.")
     joined = os.path.join(root, environment.expand_home(path) if path.startswith(("~/", "~\\")) else path)
+    joined = system.plain_path(joined)
     folder, name = os.path.split(joined)
     if follow or name in ("", ".", ".."):
         return as_stored(root, os.path.realpath(joined))
