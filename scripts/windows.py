@@ -16,6 +16,7 @@ PROGRAMS = ["python=3.11.16", "powershell=7.5.4"]
 TEST_PACKAGES = [
     "agent-client-protocol==1.2.0",
     "anthropic==2.25.0",
+    "hatchling==1.33.0",
     "hypothesis==6.179.0",
     "openai==3.77.0",
     "openrouter==1.3.277",
@@ -24,7 +25,7 @@ TEST_PACKAGES = [
     "pytest-timeout==2.4.0",
     "trustme==1.2.1",
 ]
-EXTRA_WHEELS = ["colorama", "editables", "hatchling", "pywin32", "pywin32-ctypes", "tzdata"]
+EXTRA_WHEELS = ["colorama", "editables", "pywin32", "pywin32-ctypes", "tzdata"]
 """pip on Linux would not fetch these, because they are needed only on Windows or only to build the daemon."""
 SYSTEM_PACKAGES = {
     "wine": "wine and wine64",
@@ -99,8 +100,8 @@ def _wine(folder: Path, *argv: str, without: str = "mshtml") -> subprocess.Compl
         "WINEDLLOVERRIDES": f"{without},winemenubuilder.exe,winedbg.exe=",
         "WINEPATH": "C:\\venv\\Scripts;C:\\programs\\powershell",
     }
-    # The server writes the registry as it ends. Python cannot start on a stream that is a file opened by Linux.
-    script = 'set -o pipefail; wine "$@" 2>&1 | cat; code=$?; wineserver -k; exit $code'
+    # As the server ends, it saves the registry and stops what still runs. `cat` gives the program a pipe to print to.
+    script = 'set -o pipefail; { wine "$@"; code=$?; wineserver -k; exit $code; } 2>&1 | cat'
     command = isolated(["bash", "-c", script, "-", *argv])
     return subprocess.run(command, cwd=ROOT, env=variables, stdin=subprocess.DEVNULL, check=False)
 

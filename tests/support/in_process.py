@@ -87,7 +87,7 @@ def run_prompt(options, launch):
 
 def run_command(arguments, launch):
     """Does what a subcommand that reads no input does, and returns its output and its exit code."""
-    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="", write_through=True), io.StringIO()
 
     def carry_out():
         options = parser.parse(arguments)

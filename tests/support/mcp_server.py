@@ -93,7 +93,7 @@ def answer(method, params):
 
 
 if "parent" in quirks:
-    Path("pid.new").write_text(str(subprocess.Popen(["sleep", "99"]).pid))
+    Path("pid.new").write_text(str(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)"]).pid))
     os.replace("pid.new", "pid")
 while Path("hold").exists():
     time.sleep(0.02)

@@ -34,7 +34,7 @@ class Project:
 
     def outside(self, old, new):
         assert old in self.file.read_text()
-        self.file.write_text(self.file.read_text().replace(old, new, 1))
+        self.file.write_text(self.file.read_text().replace(old, new, 1), newline="")
 
     async def listed(self):
         return [(change.kind, change.old, change.new) for change in await self.review.changes()]
@@ -46,7 +46,7 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     made = Project(tmp_path)
-    made.file.write_text("one\ntwo\nthree\nfour\n")
+    made.file.write_text("one\ntwo\nthree\nfour\n", newline="")
     return made
 
 
@@ -78,7 +78,7 @@ async def test_a_kept_file_does_not_swallow_later_edits(project):
 async def test_a_change_that_was_taken_back_is_gone(project, old, new):
     original = project.file.read_text()
     await project.edit(old, new)
-    project.file.write_text(original)
+    project.file.write_text(original, newline="")
     assert await project.listed() == [] and (await project.review.undo()).conflicts == []
     assert project.file.read_text() == original
 
@@ -171,7 +171,7 @@ async def test_undo_replaces_no_file_of_the_users(project):
 @pytest.mark.parametrize(("now", "left", "conflicts"), [("x\ny\nmine\n", "mine\n", 0), ("x\nmine\ny\n", None, 1)])
 async def test_a_created_file_with_the_users_text_stays(project, now, left, conflicts):
     await project.create("b.txt", "x\ny\n")
-    (project.root / "b.txt").write_text(now)
+    (project.root / "b.txt").write_text(now, newline="")
     assert len((await project.review.undo()).conflicts) == conflicts == len(await project.listed())
     assert (project.root / "b.txt").read_text() == (left or now)
 
@@ -182,7 +182,7 @@ async def test_rewind_takes_back_later_prompts_only_kept_or_not(project):
     project.author = records.Author("second")
     await project.edit("y", "Y", "b.txt")
     await project.review.keep()
-    (project.root / "b.txt").write_text("mine\nY\nz\n")
+    (project.root / "b.txt").write_text("mine\nY\nz\n", newline="")
     assert (await project.review.rewind({"second"})).conflicts == []
     assert (project.root / "b.txt").read_text() == "mine\ny\nz\n"
 

@@ -1,5 +1,6 @@
 """These tests cover which problems are attributed to the agent, and what happens when a language server misbehaves."""
 
+import json
 import sys
 
 import pytest
@@ -45,7 +46,7 @@ while line := sys.stdin.buffer.readline():
 def pid_file(sandbox):
     (script := sandbox.folder / "server.py").write_text(PUBLISHING)
     command = f"{sys.executable} {script} {sandbox.folder / 'pid'}"
-    sandbox.configure(f'[language_servers.x]\ncommand = "{command}"\nextensions = "*.X"\n')
+    sandbox.configure(f'[language_servers.x]\ncommand = {json.dumps(command)}\nextensions = "*.X"\n')
     sandbox.write("a.x", "bad old\nfine\n")
     return sandbox.folder / "pid"
 

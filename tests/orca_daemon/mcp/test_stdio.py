@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -198,7 +199,7 @@ def test_an_entry_as_other_tools_write_it(sandbox):
     found, refused, searched = outputs(sandbox.run(tool("one__environment"), ECHO, search("repeat words back")))
     _, variables, *arguments = json.loads(found)
     home = str(sandbox.folder)
-    assert arguments == [f"{home}/a", f"--in={home}", f"{sandbox.project.name}/", "Oslo", "7", "😀"]
+    assert arguments == [f"{home}/a", f"--in={home}", f"{sandbox.project.name}{os.sep}", "Oslo", "7", "😀"]
     assert (variables["FROM_FILE"], variables["ON"]) == ("a b", "true") and "UNWANTED" not in variables
     assert "turned one__echoText off" in refused and "echoText" not in searched
 

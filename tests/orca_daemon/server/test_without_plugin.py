@@ -1,7 +1,8 @@
 import threading
 import time
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
 
@@ -74,7 +75,7 @@ def test_a_long_answer_waits_to_be_opened(sandbox):
     assert not editor.got("window/showDocument")
     execute(editor, actions(editor, file, 1)["Orca: open the answer"])
     (request,) = eventually(lambda: editor.got("window/showDocument"))
-    assert Path(unquote(urlsplit(request["uri"]).path)).read_text() == "It sets\n\na value.\n"
+    assert Path(url2pathname(urlsplit(request["uri"]).path)).read_text() == "It sets\n\na value.\n"
 
 
 def test_an_editor_whose_questions_take_the_keys_is_asked_only_when_its_user_wants(sandbox):

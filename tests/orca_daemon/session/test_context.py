@@ -1,6 +1,7 @@
 """These tests cover what the model is told from the editor: outside changes, diagnostics, attachments and folders."""
 
 import base64
+import json
 
 import pytest
 
@@ -148,8 +149,8 @@ def test_every_folder_is_a_root_also_one_added_later(sandbox):
     event = {"added": [{"uri": third.as_uri()}], "removed": [{"uri": second.as_uri()}]}
     editor.notify("workspace/didChangeWorkspaceFolders", event=event)
     events = editor.prompt(tool("glob", pattern="a.txt"), steps[1])
-    assert results(events)[0]["output"] == f"a.txt\n{third}/a.txt" and errors(events) == [False, False]
-    assert f"[Other folders in this workspace: {third}]" in sandbox.model.sent()
+    assert results(events)[0]["output"] == f"a.txt\n{third / 'a.txt'}" and errors(events) == [False, False]
+    assert json.dumps(f"[Other folders in this workspace: {third}]")[1:-1] in sandbox.model.sent()
 
 
 def test_without_a_folder_a_lone_files_folder_is_the_root(sandbox):

@@ -120,7 +120,8 @@ def test_the_relay_loads_next_to_nothing(sandbox):
     wire.request("shutdown"), wire.notify("exit")
     assert process.wait(30) == 0
     loaded = {line.rpartition("|")[2].strip() for line in process.stderr.read().decode().splitlines()}
-    assert "socket" in loaded and loaded.isdisjoint({"asyncio", "dataclasses", "argparse", "subprocess", "logging"})
+    assert link.__name__ in loaded
+    assert loaded.isdisjoint({"asyncio", "dataclasses", "argparse", "subprocess", "logging"})
 
 
 def test_the_daemon_ends_when_it_has_been_idle(sandbox, monkeypatch):
