@@ -81,7 +81,7 @@ def source_of(requirement: str) -> Path:
     """
 
     def install(folder: Path) -> None:
-        _run(
+        run(
             sys.executable,
             "-m",
             "pip",
@@ -95,7 +95,7 @@ def source_of(requirement: str) -> Path:
         )
         shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder / "source")
 
-    return next((_cached("source", [requirement], install) / "source").iterdir())
+    return next((cached("source", [requirement], install) / "source").iterdir())
 
 
 def language_servers() -> list[Path]:
