@@ -61,10 +61,11 @@ Resolving would drop a final slash, and `docs/` would become a file named `docs`
 A = TypeVar("A", bound=Arguments)
 
 
-class TypedTool(Tool, Generic[A]):
+class TypedTool(Generic[A]):
     """A typed tool validates its arguments with a pydantic model, and makes its schema from that model.
 
-    A class variable that is named like a field of `ToolSpec` fills that field.
+    A class variable that is named like a field of `ToolSpec` fills that field. The class is a `Tool` without inheriting
+    from it, because `isinstance` is many times slower for a subclass of a protocol.
     """
 
     name: ClassVar[str]
@@ -120,6 +121,9 @@ class TypedTool(Tool, Generic[A]):
         The arguments have not been validated yet.
         """
         return arguments
+
+    def classify(self, arguments: Json) -> Concurrency:
+        return Parallel()
 
     def only_reads(self, arguments: Json) -> bool:
         return self.read_only

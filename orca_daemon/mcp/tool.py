@@ -12,6 +12,7 @@ from harness.tools.search_tools import describe
 from orca_daemon.mcp import results
 from orca_daemon.mcp.catalogue import LIST_RESOURCES, Catalogue
 from orca_daemon.mcp.server import McpServer
+from orca_daemon.policy.requirements import MayRunProject
 
 AskFor = Callable[[ToolContext, str, Sequence[str]], Awaitable[str | None]]
 """This callback puts a question with choices to the user, on behalf of a tool call.
@@ -20,7 +21,7 @@ It returns the answer, or None if the user declines or nobody is there.
 """
 
 
-class McpTool(Tool):
+class McpTool(Tool, MayRunProject):
     """This is one tool of an MCP server.
 
     It can be made before the server has started, and checks that the server really has the tool when it is run.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal
 
 from harness.environment import Environment
 from harness.kernel import Call, Json, Tool
@@ -63,22 +63,22 @@ class Surroundings:
     """
 
 
-@runtime_checkable
-class StatesRequirements(Protocol):
-    """A tool of the daemon implements this protocol when it knows better than its spec which permissions a call
-    needs.
+class StatesRequirements:
+    """A tool of the daemon inherits from this class when it knows better than its spec which permissions a
+    call needs.
     """
 
-    def call_requirements(self, arguments: Json) -> CallRequirements: ...
+    def call_requirements(self, arguments: Json) -> CallRequirements:
+        raise NotImplementedError
 
 
-@runtime_checkable
-class MayRunProject(Protocol):
-    """A tool implements this protocol when an unconfined program serves it, which may be made of the project's
-    files.
+class MayRunProject:
+    """A tool inherits from this class when an unconfined program serves it, which may be made of the
+    project's files.
     """
 
-    def may_run_project(self, root: str) -> bool: ...
+    def may_run_project(self, root: str) -> bool:
+        raise NotImplementedError
 
 
 def of_call(call: Call, tool: Tool, around: Surroundings) -> list[Requirement]:

@@ -13,6 +13,9 @@ _CONTROLS = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 )
+_NUMBERED = re.compile(r"\d+\|")
+_NOTE = re.compile(r"\[[A-Z].* .*\.\]")
+"""A page of a file begins with a numbered line, and may end with notes to the model, each a sentence in brackets."""
 _BOLD, _DIM, _RED, _GREEN, _YELLOW = "1", "2", "31", "32", "33"
 TODO_MARKS = {"pending": "☐", "in_progress": "▸", "completed": "☑"}
 _MAX_LINES = 6
@@ -105,8 +108,8 @@ class Printer:
         elif display.get("diff"):
             for line in shortened(display["diff"].split("\n"), _MAX_DIFF_LINES, 0):
                 self._line(f"  {line}", diff_colour(line))
-        elif event["name"] == "read_file" and not event["isError"]:
-            count = sum(line[:1].isdigit() for line in lines)
+        elif event["name"] == "read_file" and _NUMBERED.match(lines[0]):
+            count = sum(not _NOTE.fullmatch(line) for line in lines)
             self._line(f"  {count} line{'' if count == 1 else 's'}", _DIM)
         else:
             for line in shortened(lines, _MAX_LINES // 2, _MAX_LINES // 2):

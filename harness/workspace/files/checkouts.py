@@ -21,11 +21,11 @@ def top_of(root: str, home: str) -> str | None:
 
 def git_folder_of(top: str) -> str:
     """Returns the folder that has the HEAD of the checkout at `top`. It may not exist."""
-    folder = Path(top, ".git")
+    folder = os.path.join(top, ".git")
     with suppress(OSError, ValueError):
-        if folder.is_file():
-            return str(Path(top, folder.read_text("utf-8").removeprefix("gitdir:").strip()))
-    return str(folder)
+        if os.path.isfile(folder):
+            return str(Path(top, Path(folder).read_text("utf-8").removeprefix("gitdir:").strip()))
+    return folder
 
 
 def linked_folder(top: str) -> str | None:

@@ -13,7 +13,7 @@ from harness.workspace import Workspace
 from orca_daemon.addons.memory.notes import MAX_NOTE_CHARS, Note, Scope, notebooks
 from orca_daemon.common.launch import Launch
 from orca_daemon.policy.grants import Grant
-from orca_daemon.policy.requirements import CallRequirements, Requirement
+from orca_daemon.policy.requirements import CallRequirements, Requirement, StatesRequirements
 
 MAX_FOUND = 20
 
@@ -26,7 +26,7 @@ class MemoryArguments(Arguments):
     id: str = Field("", description="For forget")
 
 
-class Memory(WorkspaceTool[MemoryArguments]):
+class Memory(WorkspaceTool[MemoryArguments], StatesRequirements):
     name = "memory"
     verb = "Memory"
     description = "Remember a fact or a preference for later sessions, recall saved notes, or forget one."

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
 
 from harness.environment import Environment
 from harness.kernel import AssistantMessage, Extension, Run, Transcript, UserMessage
 from harness.platform import system
 from harness.workspace import Workspace
+from harness.workspace.files import disk
+from harness.workspace.files.checkouts import git_folder_of, top_of
 from harness.workspace.processes.children import model_shell
 from orca_daemon.common.notices import has_extra, notice
 from orca_daemon.policy import unattended
@@ -27,6 +28,7 @@ _COPY = (
 )
 _NO_SANDBOX = "[Commands no longer run in a sandbox.]"
 _NO_PLAN = "[Plan mode is over. You can make changes now.]"
+_MAX_HEAD_BYTES = 1000
 _NO_FOLDERS = "[The workspace has no other folders any more.]"
 
 
@@ -104,7 +106,7 @@ def _has_sandbox(facts: Sequence[str]) -> bool:
 def _place(root: str, environment: Environment) -> str:
     facts = [
         f"Project folder: {root}",
-        _head(root),
+        _head(root, environment.real_home),
         f"{model_shell([root], environment).description} on {system.NAME_FOR_MODEL}",
         date.fromtimestamp(environment.clock.now()).isoformat(),
     ]
@@ -116,19 +118,16 @@ def _place(root: str, environment: Environment) -> str:
     return f"[{'; '.join(filter(None, facts))}]"
 
 
-def _head(root: str) -> str:
+def _head(root: str, home: str) -> str:
     """Describes the git branch that is checked out at `root`, or returns "" if it cannot be found. It reads git's HEAD
     file instead of running git, since it is called before every turn.
     """
-    with suppress(OSError, ValueError, StopIteration):
-        folder = next(git for each in (Path(root), *Path(root).parents) if os.path.exists(git := each / ".git"))
-        if folder.is_file():
-            folder = folder.parent / folder.read_text("utf-8").removeprefix("gitdir:").strip()
-        if (file := folder / "HEAD").is_file() and file.stat().st_size < 1000:
-            text = " ".join(file.read_text("utf-8").split())
-            if text.endswith("/.invalid"):  # the repository keeps its refs in a format that only git reads
-                return "git repository"
-            return f"git branch {text.removeprefix('ref: refs/heads/')}" if text.startswith("ref:") else "detached HEAD"
+    with suppress(OSError, ValueError):
+        head = disk.read(os.path.join(git_folder_of(top_of(root, home) or root), "HEAD"))
+        text = " ".join(head[:_MAX_HEAD_BYTES].decode().split())
+        if text.endswith("/.invalid"):  # the repository keeps its refs in a format that only git reads
+            return "git repository"
+        return f"git branch {text.removeprefix('ref: refs/heads/')}" if text.startswith("ref:") else "detached HEAD"
     return ""
 
 

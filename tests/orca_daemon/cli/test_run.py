@@ -33,6 +33,13 @@ def test_a_person_gets_the_answer_on_stdout_and_the_work_on_stderr(sandbox):
     assert "> edit_file a.py\n" in done.stderr and "  -x = 1\n  +x = 2\n" in done.stderr
 
 
+def test_a_read_is_shown_as_the_number_of_lines_that_were_read(sandbox):
+    sandbox.write("a.py", "".join(f"x = {number}\n" for number in range(300)))
+    sandbox.model.play(*[tool("read_file", path="a.py", limit=250)] * 2, "Done.")
+    shown = sandbox.command("run", "Read it.", *sandbox.flags).stderr
+    assert "  250 lines\n" in shown and "Lines 1-250 of 300 are unchanged" in shown
+
+
 def test_the_turn_limit_is_a_failure(sandbox):
     events = sandbox.run(*[tool("glob", pattern="*")] * 3, flags=["--max-turns", "2"], code=1)
     assert events[-1]["status"] == "max_turns" and len(sandbox.model.requests) == 2
