@@ -11,10 +11,12 @@ from pathlib import Path
 
 import editors
 
-# A status line would take a row, and a wait after Escape would join it to the next key.
+# A status line would take a row, and a wait after Escape would join it to the next key. A notice of the
+# program's end would push its first row off the screen.
 _CONFIG = """
 set -g status off
 set -g remain-on-exit on
+set -g remain-on-exit-format ''
 set -g default-terminal tmux-256color
 set -s escape-time 0
 """

@@ -28,6 +28,13 @@ interface Place {
   wasTypedIn: boolean;
 }
 
+/** This is a place whose lines have gone, with where its cursor is shown instead. */
+interface Displaced extends Place {
+  shownAt: vscode.Position;
+  /** A key can land at any of these offsets, since it may be quicker than our moving of the cursor, or than our hearing of that. */
+  landings: number[];
+}
+
 /**
  * Keeps cursors with their text when a file is reloaded. VS Code reloads by one edit from the first changed line to the
  * last, and would throw a cursor in between to the end of that edit.
@@ -44,7 +51,7 @@ export class Reloads implements vscode.Disposable {
   private turns = 0;
   private typing?: Typing;
   private held?: HeldLines;
-  private displaced?: Place & { shownAt: vscode.Position };
+  private displaced?: Displaced;
   /** The tab that has just come to the front was left at this place, and VS Code has yet to restore its cursor. */
   private returning?: Place;
   private readonly listening: vscode.Disposable;
@@ -117,7 +124,7 @@ export class Reloads implements vscode.Disposable {
     const now = linesOf(document.getText());
     const shownAt = followed(position, place.lines, now);
     if (!shownAt.isEqual(selection.active)) editor.selection = new vscode.Selection(shownAt, shownAt);
-    if (isDisturbed(place, now)) this.displaced = { ...place, shownAt };
+    if (isDisturbed(place, now)) this.displaced = { ...place, shownAt, landings: [document.offsetAt(position)] };
   }
 
   private placeOf({ selections }: vscode.TextEditor, lines: string[]): Place {
@@ -131,8 +138,8 @@ export class Reloads implements vscode.Disposable {
     if (!change) return;
     const editor = document === this.active?.document ? this.active : undefined;
     const cleanText = before?.version === document.version - 1 && !reason ? before.text : undefined;
-    const isKey =
-      editor && !reason && contentChanges.every((each) => editor.selections.some((at) => isKeyAt(at, each)));
+    const landings = cleanText === undefined ? [] : (this.displaced?.landings ?? []);
+    const isKey = editor && !reason && contentChanges.every((each) => isKeyAt(editor.selections, landings, each));
     if (isKey) {
       const earlierText = this.typing ? this.typing.earlierText : cleanText;
       this.typing = { time: Date.now(), isDuringRun: this.isRunning(), earlierText };
@@ -149,12 +156,12 @@ export class Reloads implements vscode.Disposable {
   }
 
   /** Brings back the lines that a reload took during a pause, with the `key` that has ended that pause. */
-  private resume(editor: vscode.TextEditor, place: Place, now: string[], key: readonly ContentChange[]): void {
+  private resume(editor: vscode.TextEditor, place: Displaced, now: string[], key: readonly ContentChange[]): void {
     const offsets = editor.selections.map(
       ({ active }) => [...now.slice(0, active.line), ""].join(endingOf(editor.document)).length + active.character,
     );
     this.displaced = undefined;
-    this.held = isDisturbed(place, now) ? this.hold(editor, place, now, offsets) : undefined;
+    this.held = isDisturbed(place, now) ? this.hold(editor, place, now, [...offsets, ...place.landings]) : undefined;
     if (!this.held?.follow(key)) this.held = undefined;
   }
 
@@ -174,6 +181,7 @@ export class Reloads implements vscode.Disposable {
 
   private reloaded(document: vscode.TextDocument, before: string, reload: ContentChange): void {
     const { range } = reload;
+    const landings = [reload.rangeOffset, reload.rangeOffset + reload.text.length];
     const isInside = ({ start, end }: vscode.Range): boolean =>
       start.isAfterOrEqual(range.start) && end.isBefore(range.end);
     for (const editor of vscode.window.visibleTextEditors) {
@@ -183,7 +191,7 @@ export class Reloads implements vscode.Disposable {
       const isWatched = editor === this.active && editor.selections.every(({ isEmpty }) => isEmpty) && this.isRunning();
       const isLost = isWatched && isDisturbed(place, now);
       if (isLost && Date.now() - (this.typing?.time ?? 0) < TYPING_MS) {
-        this.held = this.hold(editor, place, now, [reload.rangeOffset, reload.rangeOffset + reload.text.length]);
+        this.held = this.hold(editor, place, now, landings);
         this.held.putBack();
         continue;
       }
@@ -191,7 +199,8 @@ export class Reloads implements vscode.Disposable {
       editor.selections = editor.selections.map(
         ({ anchor, active }) => new vscode.Selection(followed(anchor, old, now), followed(active, old, now)),
       );
-      if (isLost) this.displaced = { ...(this.displaced ?? place), shownAt };
+      const offsets = editor.selections.map(({ active }) => document.offsetAt(active));
+      if (isLost) this.displaced = { ...(this.displaced ?? place), shownAt, landings: [...offsets, ...landings] };
     }
   }
 
@@ -214,16 +223,14 @@ export class Reloads implements vscode.Disposable {
 }
 
 /** Returns the place after the user has moved the editor's cursor along its line, or undefined after any other move. */
-function movedAlong<T extends Place & { shownAt: vscode.Position }>(
-  place: T,
-  editor: vscode.TextEditor,
-): T | undefined {
+function movedAlong(place: Displaced, editor: vscode.TextEditor): Displaced | undefined {
   const [{ active }, [position, another]] = [editor.selection, place.positions];
   if (!position || another || !isPlainCursor(editor) || active.line !== place.shownAt.line) return undefined;
   const length = place.lines[position.line]?.length ?? 0;
   const isAtEnd = active.character === editor.document.lineAt(active.line).text.length;
   const column = isAtEnd ? length : position.character + active.character - place.shownAt.character;
-  return { ...place, positions: [position.with(undefined, Math.max(0, Math.min(column, length)))], shownAt: active };
+  const positions = [position.with(undefined, Math.max(0, Math.min(column, length)))];
+  return { ...place, positions, shownAt: active, landings: [] };
 }
 
 /** Returns whether the next key at any cursor of `place` would land in other text than the user has been typing. */
@@ -244,9 +251,13 @@ function canTypeOn(position: vscode.Position, old: string[], now: string[], bloc
   );
 }
 
-/** Returns whether a change looks like one key at the cursor. A reload replaces whole lines. */
-function isKeyAt({ active }: vscode.Selection, { range, rangeLength, text }: ContentChange): boolean {
-  return range.contains(active) && (range.isSingleLine || rangeLength <= 2) && /^(\r?\n\s*|[^\n]*)$/.test(text);
+/** Returns whether a change looks like one key at a cursor, or at one of `offsets`. A reload replaces whole lines. */
+function isKeyAt(cursors: readonly vscode.Selection[], offsets: number[], change: ContentChange): boolean {
+  const { range, rangeOffset, rangeLength, text } = change;
+  const isThere =
+    cursors.some(({ active }) => range.contains(active)) ||
+    (text.length <= 1 && offsets.some((each) => rangeOffset <= each && each <= rangeOffset + rangeLength));
+  return isThere && (range.isSingleLine || rangeLength <= 2) && /^(\r?\n\s*|[^\n]*)$/.test(text);
 }
 
 function endingOf({ eol }: vscode.TextDocument): string {

@@ -1,5 +1,6 @@
 """These tests run Neovim with ruff and basedpyright as the user's own language servers."""
 
+import re
 from itertools import pairwise
 
 import pytest
@@ -12,6 +13,7 @@ from support.model_server import edit, tool
 
 pytestmark = pytest.mark.editors
 
+MESSAGES = "return vim.inspect(vim.tbl_map(function(each) return each.message end, vim.diagnostic.get()))"
 SERVERS = """
     local folder = ...
     vim.api.nvim_create_autocmd("FileType", { pattern = "python", callback = function(event)
@@ -64,6 +66,7 @@ def test_a_rename_lands_in_unsaved_text_and_callers_without_a_buffer_are_checked
         ([tool("shell", command=f"sed -i s/total/amount/ {PYTHON.shop}")], '"total" is'),
         ([tool("move_file", path=PYTHON.shop, to="store.py")], "could not be resolved"),
     ]:
+        eventually(lambda: not re.search("total|amount|resolved", nvim.lua(MESSAGES)))  # from halfway through an undo
         nvim.ex(f"bwipeout! {PYTHON.cart} {PYTHON.report}")
         nvim.run(*steps)
         told = problems_told(nvim.model.requests[-1])
