@@ -57,6 +57,29 @@ def test_on_a_full_disk_a_command_can_be_undone_or_the_user_is_told_that_it_cann
     assert True in outcomes
 
 
+@pytest.mark.isolated
+@pytest.mark.parametrize("place", ["home", "project"])
+def test_a_traced_command_on_a_full_disk_can_always_be_undone(sandbox, place):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "none", disk := getattr(sandbox, place)], check=True)
+    command, outcomes = "sed -i s/old/newer/ a.txt; cat b.bin >> c.txt; rm b.bin; echo > d.txt", set()
+    for free in range(0, 420_000, 12_288):
+        sandbox.write("a.txt", "old\n" * 5000), sandbox.write("b.bin", os.urandom(70_000))
+        sandbox.write("c.txt", "mine\n" * 9000), sandbox.write("d.txt", "mine\n" * 9000)
+        before, editor = tree(sandbox.project), Editor(sandbox, mode="sandbox", plugin=("approval",))
+        editor.prompt(tool("shell", command="touch /tmp/started"))
+        (filler := disk / "filler").write_bytes(b"\0" * (os.statvfs(disk).f_bavail * 4096 - free))
+        editor.begin(tool("shell", command=command)).result(30)
+        filler.unlink()
+        outcomes.add(len(tree(sandbox.project).items() - before.items()))
+        editor.prompt("There is room again.")
+        assert editor.orca("review/undo")["conflicts"] == []
+        assert tree(sandbox.project) == before, (free, editor.events())
+        editor.orca("session/delete")
+        editor.process.stdin.close(), editor.process.wait()
+        assert not working_in(sandbox.project)
+    assert len(outcomes) > 1 and 3 in outcomes
+
+
 @pytest.mark.parametrize(("point", "has_run"), [("before_tool", False), ("after_edit", True)])
 def test_a_hook_that_is_killed_is_reported_and_a_guard_then_refuses(sandbox, point, has_run):
     sandbox.configure(f'[[hooks]]\non = "{point}"\ncommand = "sleep 600"\n')
