@@ -133,13 +133,6 @@ def commands(agent: Contender, model: Rig, count: int = 64) -> float:
     return model.waits()[0]
 
 
-def bare_commands(count: int = 64) -> float:
-    began = perf_counter()
-    for child in [subprocess.Popen(["bash", "-c", f"{SLEEP} {n}."], stdout=subprocess.PIPE) for n in range(count)]:
-        child.communicate()
-    return (perf_counter() - began) * 1e3
-
-
 def _reads(agent: Contender, numbers: Sequence[int]) -> Batch:
     return [(agent.read, {"path": f"{number}.py"}) for number in numbers]
 

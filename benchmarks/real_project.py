@@ -6,13 +6,16 @@ Linux.
 """
 
 import asyncio
+import itertools
 import json
+import os
 import re
 import shutil
 import statistics
 import subprocess
 import sys
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
@@ -21,6 +24,8 @@ from _rig import Rig, report, rig
 from _scenes import commit, settle, write_files
 from _watched_editor import WatchedEditor, watched_editor
 from serving import write_tree
+
+from harness import atomic
 
 Figures = dict[str, float]
 
@@ -45,12 +50,28 @@ def seconds_of(model: Rig, command: str) -> float:
     return perf_counter() - began
 
 
+def least_undo_seconds(model: Rig, names: list[str]) -> float:
+    """Returns how long it takes only to keep a copy of each file for a redo, and to replace the file durably."""
+    (kept := model.home.with_name("kept")).mkdir()
+
+    def restore(number: int, name: str) -> None:
+        (kept / str(number)).write_bytes(data := (model.project / name).read_bytes())
+        atomic.write(model.project / name, data, os.stat(model.project / name).st_mode, durable=True)
+
+    began = perf_counter()
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(restore, itertools.count(), names))
+    return perf_counter() - began
+
+
 async def sweep(editor: WatchedEditor, name: str, command: str) -> Figures:
     """Runs `command`, lists its changes as our clients do, prompts again, and undoes it. Git does the same first."""
     model = editor.model
     figures = {f"{name}.bareSeconds": seconds_of(model, command)}
     figures[f"{name}.gitDiffSeconds"] = seconds_of(model, "git diff")
+    changed = subprocess.check_output(["git", "diff", "--name-only", "-z"], cwd=model.project, env=model.env, text=True)
     figures[f"{name}.gitCheckoutSeconds"] = seconds_of(model, "git checkout -q .")
+    figures[f"{name}.leastUndoSeconds"] = least_undo_seconds(model, changed.split("\0")[:-1])
     seconds_of(model, "git clean -fdq -e untracked")
     settle(model)
     async with editor.watching(f"{name}.run"):

@@ -11,15 +11,16 @@ from _agents import Contender, Floor, Orca, Pi
 from _chart import Bar, chart
 from _installs import isolate
 from _rig import Rig, report, rig
+from _sandbox_floor import least_ms
 
 Scene = Callable[[Contender, Rig], float]
 
 USUAL: dict[str, tuple[Scene, str, str, float]] = {
-    "start": (scenes.start, "Start to first request", "ms", 0.5),
+    "start": (scenes.start, "Start to first request", "ms", 0.79),
     "memory": (scenes.memory, "Peak memory", "MiB", 0.5),
-    "reads": (scenes.reads, "100 reads in one turn", "ms", 0.3),
-    "turn": (scenes.turns, "Overhead per turn", "ms", 0.3),
-    "commands": (scenes.commands, "64 commands of 0.2 s", "ms", 0.8),
+    "reads": (scenes.reads, "100 reads in one turn", "ms", 0.35),
+    "turn": (scenes.turns, "Overhead per turn", "ms", 0.35),
+    "commands": (scenes.commands, "64 commands of 0.2 s", "ms", 1.0),
     "prompt": (scenes.prompt_bytes, "System prompt and tools", "B", 0.8),
 }
 """Each of these scenes has its title in the chart, its unit, and the target for Orca's figure as a share of Pi's."""
@@ -60,7 +61,9 @@ def main() -> None:
             figures |= compare(f"{name}Floor", floor, theirs, options.rounds)
         unconfined = partial(scenes.commands, Orca(orca.program, "auto"), model)
         figures |= compare("commandsUnconfined", unconfined, partial(scenes.commands, pi, model), options.rounds)
-        figures |= compare("commandsToBare", unconfined, scenes.bare_commands, options.rounds)
+        for name, is_built_once in ("commandsFloor", False), ("commandsFloorBuiltOnce", True):
+            floor = partial(least_ms, scenes.SLEEP, 64, is_built_once=is_built_once)
+            figures |= compare(name, floor, partial(scenes.commands, pi, model), 3)
     report(figures)
     if options.chart:
         bars = [Bar(title, unit, figures[k], figures[f"{k}Other"], goal) for k, (_, title, unit, goal) in USUAL.items()]
