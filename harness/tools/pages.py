@@ -93,6 +93,9 @@ def numbered(lines: Sequence[str], first: int) -> list[str]:
 
 def _rows(lines: list[str], first: int, budget: int) -> tuple[list[str], list[int]]:
     """Returns the numbered lines that fit in `budget` bytes, and the numbers of the lines that were cut short."""
+    most = len("".join(lines).encode()) + len(lines) * (len(str(first + len(lines))) + 2)
+    if most <= budget and max(map(len, lines), default=0) <= MAX_LINE_CHARS:
+        return numbered(lines, first), []
     rows: list[str] = []
     cut, used = [], 0
     for number, line in enumerate(lines, first):

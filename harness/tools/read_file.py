@@ -82,7 +82,7 @@ class ReadFile(WorkspaceTool[ReadArguments]):
         size_to_parse = len(document.text) if pages.is_notebook(document) else 0
         cells = await threaded_if_large(size_to_parse, partial(pages.cells_of, document))
         page = pages.page_of(document, cells, reads, max(arguments.offset, 1), arguments.limit, PAGE_BYTES)
-        if len(page.text) > _WORTH_A_NOTE and guard.is_in_view(receipt := page.receipts[0], context):
+        if earlier and len(page.text) > _WORTH_A_NOTE and guard.is_in_view(receipt := page.receipts[0], context):
             page = _unchanged(receipt)
         if self.files.is_unsaved_elsewhere(path):
             page = replace(page, text=f"{page.text}\n[The user has unsaved changes to it, which are not shown.]")

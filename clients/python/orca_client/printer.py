@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any, TextIO
 
 _CONTROLS = re.compile(
@@ -109,7 +110,7 @@ class Printer:
             for line in shortened(display["diff"].split("\n"), _MAX_DIFF_LINES, 0):
                 self._line(f"  {line}", diff_colour(line))
         elif event["name"] == "read_file" and _NUMBERED.match(lines[0]):
-            count = sum(not _NOTE.fullmatch(line) for line in lines)
+            count = len(lines) - len(list(takewhile(_NOTE.fullmatch, reversed(lines))))
             self._line(f"  {count} line{'' if count == 1 else 's'}", _DIM)
         else:
             for line in shortened(lines, _MAX_LINES // 2, _MAX_LINES // 2):
