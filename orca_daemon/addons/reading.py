@@ -12,7 +12,10 @@ def inside(folder: str, path: str) -> str:
     """Returns `path` with links resolved. Raises `UnusableError` if the result is outside `folder`, which must be a
     real path.
     """
-    real = os.path.realpath(path)
+    try:
+        real = os.path.realpath(path)
+    except ValueError:
+        raise UnusableError(f"{path!r} is not a usable path") from None
     if not paths.is_within(folder, real):
         raise UnusableError(f"it leads outside {folder}")
     return real

@@ -7,13 +7,16 @@ import random
 import sys
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["harness", "orca_daemon"]):
-    from targets import SEEDS, TARGETS
+sys.path[0] = str(Path(__file__).parents[1])
 
-JSON_TARGETS = "streams", "log", "notebooks", "language"
+with atheris.instrument_imports(include=["harness", "orca_daemon"]):
+    from fuzz.targets import SEEDS, TARGETS
+
+JSON_TARGETS = "streams", "log", "notebooks", "language", "other_settings", "plugins", "comments", "hook_answers"
 ODD = [None, True, 0, -1, 1.5, 10**400, float("nan"), float("inf"), "", "x", "\ud83d", [], {}, [None], [[]], {"": 1}]
 
 

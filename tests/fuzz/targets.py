@@ -8,7 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from harness.kernel import AssistantMessage, ModelError, Request, RunError, ToolError, ToolMessage
+from fuzz import outside_targets
+from harness.kernel import AssistantDelta, AssistantMessage, ModelError, Request, RunError, Text, ToolError, ToolMessage
 from harness.kernel.loop import _with_unique_ids
 from harness.providers import (
     anthropic_reply,
@@ -20,15 +21,22 @@ from harness.providers import (
 )
 from harness.providers.bare.calls import FORMATS
 from harness.providers.bare.reader import Reader
+from harness.providers.think_tags import THINKING, ThinkTags
 from harness.workspace import Workspace, guard
-from harness.workspace.text import matching, merge, notebook, patch
+from harness.workspace.changes import lost_typing
+from harness.workspace.files.history import TextVersion
+from harness.workspace.text import matching, merge, notebook, passwords, patch
 from harness.workspace.text.terminal import Screen
 from orca_client.framing import BadFrame, frame
 from orca_daemon.addons import front_matter as matter
 from orca_daemon.common.errors import UnusableError
 from orca_daemon.common.launch import Launch
+from orca_daemon.config.schema import Hook
 from orca_daemon.language import answers
 from orca_daemon.policy import command_requirements
+from orca_daemon.policy.shell import naming
+from orca_daemon.session.checkout import claude_hooks
+from orca_daemon.session.checkout.configured_command import CommandResult
 from orca_daemon.session.events import usage_to_wire
 from orca_daemon.storage import export, history, records
 from orca_daemon.storage.log import line
@@ -121,6 +129,7 @@ def commands(data):
         needs = command_requirements.of_command(
             text, command_requirements.Surroundings(_workspace(), Launch.of_process({}).folders, True, list)
         )
+        naming.written_places(text, str(SEEDS / "commands"), _workspace().environment)
         if not command_requirements.wrappers.flattened(text, True).is_clear:
             assert any(need.passes == "never" and need.grant is None for need in needs)
 
@@ -192,8 +201,49 @@ def language(data):
                 assert all(0 <= each.start <= each.end <= len(text) for each in answers.splices(text, listed, "utf-16"))
 
 
+def think_tags(data):
+    """Checks that reasoning in tags is told from the answer in the same way wherever the stream is cut into pieces."""
+    text, size = data[1:].decode("utf-8", "replace"), 1 + sum(data[:1]) % 9
+    for likelihood in "no", "maybe", "likely":
+        messages = []
+        for pieces in ([text], [text[at : at + size] for at in range(0, len(text), size)]):
+            tags = ThinkTags(THINKING, likelihood)
+            for piece in pieces:
+                tags.feed(AssistantDelta(piece))
+            message = tags.finish(AssistantMessage((Text(text),)), is_cut=False)[1]
+            messages.append([(type(part), part.text.strip()) for part in message.parts if part.text.strip()])
+        assert messages[0] == messages[1]
+
+
+def secrets(data):
+    """Checks that each password that is recognised in a settings file or a variable is masked by other text."""
+    text = data.decode("utf-8", "replace")
+    assert len(passwords.without_passwords(text)) <= len(text)
+    for secret, mask in (passwords.masks_for_settings(text) | passwords.masks_for_variables({"A": text})).items():
+        assert secret in text and passwords.HIDDEN in mask
+
+
+def hook_answers(data):
+    """Checks that whatever a hook in Claude Code's dialect prints means either yes or no."""
+    for point in "before_tool", "after_tool", "before_end":
+        said = CommandResult(0, "", data.decode("utf-8", "replace"))
+        assert claude_hooks.verdict(Hook(on=point, command="a"), said).code in (0, claude_hooks.REFUSES)
+
+
+def histories(data):
+    """Checks that settling a file's history invents no character. `data` has the versions with NUL between them, each
+    after a letter that says whether a command wrote it.
+    """
+    first, *later = data.decode("utf-8", "replace").replace("\r", "").split("\0")
+    versions = [TextVersion("loaded", first)]
+    for each in later:
+        command = TextVersion("command", each[1:], versions[-1].text, "session", is_certain=True)
+        versions.append(command if each.startswith("c") else TextVersion("typed", each[1:]))
+    assert {*lost_typing.settled(versions, "session").text} <= {"\n", *"".join(each.text for each in versions)}
+
+
 _ALL = framing, streams, text_calls, edits, log, commands, patches, notebooks, screen, merges, front_matter, language
-TARGETS = {each.__name__: each for each in _ALL}
+TARGETS = {each.__name__: each for each in (*_ALL, think_tags, secrets, hook_answers, histories, *outside_targets.ALL)}
 
 
 def _sendable(messages):

@@ -68,7 +68,7 @@ def read_hooks(found: Translation, events: dict[str, Any], variables: dict[str, 
         for group in list_in(events, event):
             for entry in list_in(group, "hooks"):
                 command = _with_variables(str(value_in(entry, "command", "")), variables or {})
-                written = f"The {event} hook `{command or value_in(entry, 'type', ''):.100}`"
+                written = f"The {event} hook `{command or value_in(entry, 'type', '')!s:.100}`"
                 matcher = str(value_in(group, "matcher", "")).strip()
                 if why := _why_not(event, entry, matcher, command):
                     found.left_out[written] = why

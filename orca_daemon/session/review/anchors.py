@@ -25,8 +25,8 @@ class Place(NamedTuple):
     @staticmethod
     def at(lines: list[str], first: int, last: int) -> "Place":
         """Returns the place from the index `first` to the index `last` of `lines`, or as near as there is one."""
-        last = min(last, len(lines) - 1)
-        first = min(first, last)
+        last = max(min(last, len(lines) - 1), 0)
+        first = max(min(first, last), 0)
         around = lines[max(first - _CONTEXT_LINES, 0) : first], lines[last + 1 : last + 1 + _CONTEXT_LINES]
         return Place(first, lines[first : last + 1], *around)
 

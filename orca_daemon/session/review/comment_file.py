@@ -6,8 +6,11 @@ import os
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
 
 from harness import atomic
 from harness.kernel import RunError
@@ -95,14 +98,21 @@ def _folder_for(folder: Path, root: str) -> Path:
     return folder / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
-def _read(path: Path) -> tuple[list[Comment], Any]:
+@cache
+def _checker() -> TypeAdapter[tuple[list[Comment], int | None]]:
+    return TypeAdapter(tuple[list[Comment], int | None])
+
+
+def _read(path: Path) -> tuple[list[Comment], int | None]:
     try:
         stored = json.loads(path.read_bytes())
         if stored["version"] != FORMAT:
             raise ValueError(f"its version is {stored['version']!r}, and this orca-daemon reads {FORMAT}")
-        return [Comment(**each | {"place": Place(*each["place"])}) for each in stored["comments"]], stored["processId"]
+        return _checker().validate_python((stored["comments"], stored["processId"]))
     except (FileNotFoundError, NotADirectoryError):
         return [], None
+    except ValidationError:
+        raise RunError(f"Cannot read the comments in {path} (it is damaged).", code="format") from None
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise RunError(f"Cannot read the comments in {path} ({error}).", code="format") from None
 
