@@ -140,7 +140,7 @@ class AgentBuilder:
             *self.checkout.addons.extensions,  # before the masking, which then covers what they add
             RecentNotes(workspace, services.launch, self.checkout.project.home, self.events.warn_once),
             reactions,
-            Masking(workspace.secrets),  # before the truncation, which stores what it cuts
+            Masking(workspace),  # before the truncation, which stores what it cuts
             SaveBeforeCommands(workspace, settings.save_before_commands, self.events.emit)
             if workspace.files.editor
             else None,

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from harness.workspace.text.secrets import MASK, Secrets
 from support.daemon import KEY, errors, results
 from support.editor import Editor
+from support.git import commit_all
 from support.model_server import error, tool
 
 FILE_KEYRING = """
@@ -73,3 +74,12 @@ def test_a_stream_is_masked_wherever_it_is_cut(pieces, size):
         take(data[start : start + size])
     take(b"")
     assert b"".join(out) == data.replace(KEY.encode(), MASK.encode())
+
+
+def test_git_shows_the_model_no_line_of_a_tracked_secret(sandbox):
+    sandbox.write(".a.bin", b"\0"), sandbox.write(".env", "A=hunter2\n"), sandbox.write("a b/.env", "B=hunter3\n")
+    sandbox.write("code.py", "x = 1\n")
+    commit_all(sandbox.project), sandbox.command("trust")
+    (result,) = results(sandbox.run(tool("shell", command="git show HEAD"), mode="edit"))
+    assert "+x = 1" in result["output"] and result["output"].count("lines are hidden") == 2
+    assert "hunter" not in sandbox.model.sent()
