@@ -85,7 +85,7 @@ class Attempt:
             while chunk := pack.read(worker.CHUNK_BYTES):
                 await request("orca/worker/upload", data=base64.b64encode(chunk).decode())
         place = {"commit": snapshot.commit, "folder": snapshot.folder, "excludes": snapshot.excludes}
-        await request("orca/worker/checkout", **place, trusted=settings.trusted)
+        await request("orca/worker/checkout", **place, original=snapshot.top, trusted=settings.trusted)
 
     async def _prompt(self, timeout: float) -> tuple[Status, str]:
         request = self._peer.request

@@ -23,6 +23,7 @@ class PackedHead:
     """These are the user's own ignore rules, which no commit holds."""
     pack: Path
     is_dirty: bool
+    top: str
 
 
 def take(pack: Path, environment: Environment) -> PackedHead:
@@ -34,15 +35,13 @@ def take(pack: Path, environment: Environment) -> PackedHead:
         commit = _text(environment, "rev-parse", "--verify", "HEAD^{commit}")
     except RunError as error:
         raise UsageError(f"A batch starts from the HEAD of a git repository, and there is none here. {error}") from None
-    objects, stores = _objects(
-        environment, _text(environment, "rev-parse", "--show-toplevel"), commit, environment.variables
-    )
+    top = _text(environment, "rev-parse", "--show-toplevel")
+    objects, stores = _objects(environment, top, commit, environment.variables)
     variables = {**environment.variables, "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(stores)}
     with pack.open("wb") as file:
         git(environment, "pack-objects", "-q", "--stdout", input=objects, stdout=file, env=variables)
-    return PackedHead(
-        commit, _text(environment, "rev-parse", "--show-prefix"), _excludes(environment), pack, _is_dirty(environment)
-    )
+    folder = _text(environment, "rev-parse", "--show-prefix")
+    return PackedHead(commit, folder, _excludes(environment), pack, _is_dirty(environment), os.path.realpath(top))
 
 
 def _objects(environment: Environment, top: str, commit: str, variables: Mapping[str, str]) -> tuple[bytes, list[str]]:

@@ -6,6 +6,7 @@ the check.
 
 import asyncio
 import base64
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.kernel import RunError
+from harness.workspace.copies.editable_installs import with_copy_first
+from harness.workspace.files.virtual_environment import environments_in
 from harness.workspace.processes.children import Processes, shell_argv
 from orca_client.rpc import INVALID_PARAMS, RpcError
 from orca_daemon import __version__, config
@@ -107,6 +110,10 @@ class WorkerService:
 
     async def _checkout(self, host: Host, params: worker.CheckoutParams) -> object:
         folder = await asyncio.to_thread(self._copy.check_out, params.commit, params.folder, params.excludes)
+        if params.original:
+            variables = self._launch.environment.variables
+            environments = environments_in(os.path.normpath(os.path.join(params.original, params.folder)))
+            variables.update(with_copy_first(variables, params.original, self._copy.top, environments))
         host.change_folders([folder], host.folders)
         if params.trusted is not None and config.needing_trust(folder) == params.trusted:
             await host.set_trust(folder, True)

@@ -21,6 +21,10 @@ class TaskCopy:
         self._checkout = GitCheckout(str(scratch / "repository"), str(scratch / "base"), environment)
         self._base = ""
 
+    @property
+    def top(self) -> str:
+        return self._checkout.top
+
     def receive(self, data: bytes) -> None:
         with self._pack.open("ab") as file:
             file.write(data)

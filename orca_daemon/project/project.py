@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable, Sequence
 
+from harness.workspace.copies import editable_installs
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
 from harness.workspace.files.editor import Buffer, Editor
@@ -88,12 +89,13 @@ class Project:
 
     def adjust_variables(self, variables: dict[str, str]) -> dict[str, str]:
         """Returns the environment for commands. In a copy, each path in `variables` that leads into the original is
-        redirected into the copy.
+        redirected into the copy, and so is each editable install of Python's.
         """
         for copy in reversed(self.copies()):
             variables = {
                 name: os.pathsep.join(map(copy.moved, each.split(os.pathsep))) for name, each in variables.items()
             }
+            variables = editable_installs.with_copy_first(variables, copy.original_top, copy.top)
         return variables
 
     def settled(self, path: str) -> None:

@@ -28,6 +28,8 @@ class CheckoutParams(Wire):
     commit: str = Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")
     folder: str = ""
     excludes: str = ""
+    original: str = ""
+    """This is the top of the runner's checkout. Python's editable installs that lead there are led to the copy."""
     trusted: dict[str, JsonValue] | None = None
     """The checked-out copy is trusted if its own settings that need trust are equal to these settings."""
 

@@ -1,18 +1,12 @@
-"""This module brings into a copy the ignored files that its tests need, and finds installs that would make the tests
-run the original's code. All I/O here blocks.
-"""
+"""This module brings into a copy the ignored files that its tests need. All I/O here blocks."""
 
 import glob
 import itertools
-import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
-from harness.platform import programs, system
 from harness.workspace.copies import dependencies
 from harness.workspace.copies.checkout import explained
 from harness.workspace.copies.copy import Copy
@@ -58,23 +52,6 @@ def bring_installed(copy: Copy, folders: Sequence[str]) -> list[str]:
             said = f"The dependencies take over {MAX_INSTALLED_BYTES // 10**9} GB, and were not brought into the copy."
             return [f"{said} `bring` or `setup` under [worktree] says what to do instead."]
     return bring(copy, [*map(glob.escape, folders)])
-
-
-def installs_of_original(copy: Copy, search_path: str) -> Iterator[str]:
-    """Yields the names of the editable packages through which the first Python on `search_path` imports the original
-    project.
-    """
-    folders = search_path.split(os.pathsep)
-    if not (python := programs.find("python", folders) or programs.find("python3", folders)):
-        return
-    places = Path(python).parent, Path(python).parent.parent, Path(copy.environment.expand_home("~/.local"))
-    for folder in (site for each in places for way in ("lib/*", "Lib") for site in each.glob(f"{way}/site-packages")):
-        for file in folder.glob("*.dist-info/direct_url.json"):
-            with suppress(OSError, ValueError, LookupError, TypeError):
-                about = json.loads(file.read_bytes())
-                source = os.path.realpath(system.uri_path("", unquote(about["url"].removeprefix("file://"))))
-                if about["dir_info"]["editable"] and paths.is_within(copy.original_top, source):
-                    yield file.parent.name.partition("-")[0]
 
 
 def _copy_whole(copy: Copy, source: str) -> None:

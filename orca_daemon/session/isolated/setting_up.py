@@ -1,7 +1,6 @@
 """This module gives a copy what its tests need, before the agent works in it."""
 
 import asyncio
-import os
 
 from harness.kernel import NoticeEvent
 from harness.workspace.changes.records import Author
@@ -29,14 +28,6 @@ async def set_up(copy: Copy, checkout: SessionCheckout) -> str:
     before, results = await asyncio.to_thread(lambda: (copy.tree(), copy.results() if copy.is_set_up else []))
     warnings = [] if copy.is_set_up else [*known.limits]
     warnings += await _bring_and_run(copy, checkout, settings)
-    search_path = checkout.project.adjust_variables(dict(checkout.services.environment.variables)).get(
-        "PATH", os.defpath
-    )
-    if names := await asyncio.to_thread(lambda: sorted({*ignored_files.installs_of_original(copy, search_path)})):
-        warnings.append(
-            f"The Python on the PATH imports {', '.join(names[:10])} from the original project, not from the copy. "
-            "Tests need a virtual environment in the copy, or PYTHONPATH."
-        )
     await uninterrupted(asyncio.to_thread(copy.finish_setting_up, before))
     notes.change(copy.folder, set_up_with=wanted, given=sorted({*await asyncio.to_thread(copy.ignored)} - {*results}))
     for warning in warnings:

@@ -11,7 +11,7 @@ from harness.kernel import RunError
 from harness.workspace.changes.records import Author
 from harness.workspace.changes.review import Review
 from harness.workspace.changes.writer import ChangeWriter
-from harness.workspace.copies import applying, dependencies, ignored_files, notes
+from harness.workspace.copies import applying, dependencies, editable_installs, ignored_files, notes
 from harness.workspace.copies.branch import Branched, keep_as_branch
 from harness.workspace.copies.copy import Copy, stored_copies, sweep
 from harness.workspace.copies.merging import Work, carried
@@ -321,9 +321,12 @@ def test_ignored_files_are_real_copies_that_do_not_lead_back(scene):
     assert not scene.copy.work()
 
 
-def test_an_editable_install_of_the_original_is_found(scene, tmp_path):
+def test_editable_installs_of_the_original_are_led_to_the_copy(scene, tmp_path):
     scene.write("bin/python", "", tmp_path / "env").chmod(0o755)
-    about = f'{{"url": "{scene.project.as_uri()}", "dir_info": {{"editable": true}}}}'
-    scene.write("lib/python3.11/site-packages/mine-1.0.dist-info/direct_url.json", about, tmp_path / "env")
+    site = tmp_path / "env/lib/python3.11/site-packages"
+    scene.write("mine.pth", f"{scene.project}/src\n/elsewhere\nimport os\n", site)
+    scene.write("__editable___other_finder.py", f"MAPPING = {{'other': '{scene.project}/lib/other'}}", site)
     scene.make()
-    assert list(ignored_files.installs_of_original(scene.copy, str(tmp_path / "env/bin"))) == ["mine"]
+    given, top = {"PATH": str(tmp_path / "env/bin"), "PYTHONPATH": "/own"}, scene.copy.top
+    variables = editable_installs.with_copy_first(given, scene.copy.original_top, top)
+    assert variables["PYTHONPATH"].split(os.pathsep) == ["/own", f"{top}/lib", f"{top}/src"]

@@ -2,6 +2,7 @@ import json
 import shlex
 import signal
 import subprocess
+import venv
 
 import pytest
 
@@ -166,3 +167,14 @@ def test_the_next_batch_removes_the_folders_of_one_that_was_killed(sandbox):
     assert list(temporary.glob("orca-batch-*"))
     assert sandbox.command(*batch_arguments(sandbox, [task("t")])).returncode == 0
     assert not list(temporary.glob("orca-batch-*"))
+
+
+def test_a_check_imports_the_tasks_copy_although_the_project_is_an_editable_install(sandbox):
+    sandbox.write("src/mine.py", "ANSWER = 1\n"), sandbox.write(".gitignore", ".venv\n__pycache__\n")
+    commit(sandbox)
+    venv.create(environment := sandbox.project / ".venv", symlinks=True)
+    (next(environment.glob("lib/*/site-packages")) / "mine.pth").write_text(f"{sandbox.project}/src\n", "utf-8")
+    check = shlex.join([str(environment / "bin/python"), "-c", "import mine; assert mine.ANSWER == 2"])
+    tasks = [task("fix", shell("sed -i s/1/2/ src/mine.py"), check=check)]
+    sandbox.command(*batch_arguments(sandbox, tasks, "--mode", "auto"))
+    assert statuses(sandbox) == {"fix": "completed"}
