@@ -51,6 +51,7 @@ class LocalModel:
     ) -> None:
         source = _source(model, environment)
         self._model = model
+        self._environment = environment
         suggested = (each.window_tokens for each in SUGGESTIONS if each.name == source)
         self._window = context_window or next(suggested, DEFAULT_WINDOW)
         self._memory_bytes = memory_bytes
@@ -119,7 +120,7 @@ class LocalModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamItem, None]:
         if not self._chat:
-            if problems := self.problems(self._model):
+            if problems := self.problems(self._model, self._environment):
                 raise ModelError(" ".join(problems), code="config")
             if self._owes_notice:
                 self._owes_notice = False

@@ -3,10 +3,12 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import aclosing
 from types import SimpleNamespace
 
 import pytest
 
+from harness.environment import Environment
 from harness.kernel import Agent, ModelError, NoticeEvent, Request
 from harness.providers.local import LocalModel
 from harness.providers.local import model as module
@@ -107,6 +109,17 @@ async def test_another_model_has_no_defaults_and_no_warning(rig, model, tmp_path
     await local.aclose()
     assert [item.message for item in items if isinstance(item, NoticeEvent)] == ["Loading..."]
     assert not {"temperature", "stop"} & model.requests[0].keys()
+
+
+@pytest.mark.parametrize("name", ["work.gguf", "~/home.gguf"])
+async def test_a_model_file_is_found_from_the_folders_of_the_client(rig, model, tmp_path, name):
+    for folder in "work", "home":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / f"{folder}.gguf").touch()
+    rig.release.set()
+    local = LocalModel(name, environment=Environment({}, str(tmp_path / "home"), str(tmp_path / "work")))
+    async with aclosing(local):
+        assert (await collect(local))[-1].text and model.requests
 
 
 async def test_the_engine_is_not_reached_through_a_proxy(local, rig, model, monkeypatch):
