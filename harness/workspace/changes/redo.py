@@ -120,6 +120,7 @@ async def _redo_step(writer: ChangeWriter, reversal: Reversal, step: FileStep) -
         writer.require_whole_file(step.path)
         await asyncio.to_thread(undo.move, step.path, record.path)
     elif step.kind == "mode" and replaced:
+        undo.require_plain_file(record.path, now)
         os.chmod(record.path, stat.S_IMODE(replaced.mode))
     elif not content.is_at(record.path, None if step.kind == "create" else journal.content_of(step).digest):
         raise ToolError("the file has changed since")

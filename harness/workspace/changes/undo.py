@@ -177,9 +177,8 @@ class Undo:
             return
         now, old = content.find(record.path), self._journal.content_of(step)
         if step.kind == "mode":
-            if now is None or now.is_link or content.is_behind_link(record.path):
-                raise ToolError("the file is gone")
-            self._keep(Reversal(record, step, self._holding(record, Content(b"", now.mode))))
+            mode = require_plain_file(record.path, now).mode
+            self._keep(Reversal(record, step, self._holding(record, Content(b"", mode))))
             os.chmod(record.path, step.mode)
         elif not content.is_at(record.path, old.digest):
             is_as_left = content.is_at(record.path, step.result or None) or (not now and self._was_begun(step))
@@ -250,6 +249,15 @@ async def put(writer: ChangeWriter, path: str, now: Content | None, wanted: Cont
         os.unlink(path)
     if wanted:
         await writer.files.restore(path, wanted)
+
+
+def require_plain_file(path: str, now: Content | None) -> Content:
+    """Returns `now`, the content at `path`. Raises `ToolError` if the file is gone or the path leads through a link,
+    since a change of mode would then reach another file.
+    """
+    if now is None or now.is_link or content.is_behind_link(path):
+        raise ToolError("the file is gone")
+    return now
 
 
 def move(source: str, target: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from harness.kernel import RunError
+from harness.platform import system
 from harness.workspace import Workspace
 from harness.workspace.changes import hunks, records
 from harness.workspace.changes.review import Review
@@ -65,6 +66,17 @@ async def test_edits_of_the_same_text_are_one_change(project):
     assert await project.listed() == [("edit", "two\nthree", "2 or 3")]
     await project.edit("2 or 3", "two\nthree")
     assert await project.listed() == []
+
+
+@pytest.mark.skipif(not system.HAS_FILE_MODES, reason="needs file modes")
+async def test_a_redo_changes_no_mode_through_a_link(project):
+    (private := project.folder / "private").touch(0o600)
+    await project.writer.set_mode(str(project.file), 0o755, project.author)
+    await project.review.undo()
+    project.file.unlink()
+    project.file.symlink_to(private)
+    assert await project.review.redo() == (set(), {str(project.file)})
+    assert private.stat().st_mode & 0o777 == 0o600
 
 
 async def test_a_kept_file_does_not_swallow_later_edits(project):
