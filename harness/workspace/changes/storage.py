@@ -100,8 +100,9 @@ class Storage:
         """Stores the remark, which supersedes any earlier remark with the same id."""
         with self._explained():
             os.makedirs(self.folder, 0o700, exist_ok=True)
-            with open(os.path.join(self.folder, "remarks.jsonl"), "a", encoding="ascii") as file:
+            with open(path := os.path.join(self.folder, "remarks.jsonl"), "a", encoding="ascii") as file:
                 file.write(f"\n{json.dumps({'format': FORMAT, **remark._asdict()})}")
+        self._unsynced.add(path)
 
     def remarks(self) -> Iterator[Remark]:
         with suppress(*_DAMAGE), open(os.path.join(self.folder, "remarks.jsonl"), "rb") as file:

@@ -9,7 +9,8 @@ import pytest
 
 from harness.platform import system
 from harness.workspace import Workspace
-from harness.workspace.changes.records import Author
+from harness.workspace.changes.journal import Journal
+from harness.workspace.changes.records import Author, Remark
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import disk
 
@@ -56,3 +57,11 @@ async def test_the_way_back_is_on_the_disk_before_the_file_changes(tmp_path, mon
     else:
         await writer.write(str(file), "utf-8", lambda document: f"new\n{document.text}", Author())
     assert synced == {*folder.rglob("*"), folder, folder.parent, log, tmp_path} and any(folder.glob("*.json"))
+
+
+async def test_a_sync_includes_the_remarks(tmp_path, monkeypatch):
+    monkeypatch.setattr(system, "sync", (synced := []).append)
+    journal = Journal(str(tmp_path))
+    journal.put_remark(Remark(journal.next_id(), "typing", Author(), "the only copy\n", "a.txt"))
+    await journal.sync()
+    assert str(tmp_path / "remarks.jsonl") in synced
