@@ -71,15 +71,18 @@ class Versions:
         """Writes the unsaved versions to disk, so that `load` finds everything that is known now."""
         if self._unsaved:
             with open(self._list_path, "a", encoding="ascii") as file:
-                file.write(json.dumps({path: self.known[path] for path in self._unsaved}) + "\n")
+                # The line break comes first, so that it ends a line that a full disk has cut short.
+                file.write("\n" + json.dumps({path: self.known[path] for path in self._unsaved}))
             self._unsaved.clear()
 
     def load(self) -> None:
+        """Reads what `save` has written. A line that was cut short is skipped, since the next save repeats it."""
         if os.path.exists(self._list_path):
             with open(self._list_path, encoding="ascii") as file:
                 for line in file:
-                    for path, each in json.loads(line).items() if line.endswith("\n") else ():
-                        self.known[path] = each and Version(*each)._replace(stamp=tuple(each[4]))
+                    with suppress(ValueError):
+                        for path, each in json.loads(line).items():
+                            self.known[path] = each and Version(*each)._replace(stamp=tuple(each[4]))
 
     def close(self) -> None:
         self._copies.close()

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from harness.workspace.changes.journal import Journal
 from harness.workspace.changes.records import Author, Remark
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import disk
+from harness.workspace.snapshots.versions import Version, Versions
 
 DIES_BEFORE_THE_RENAME = """
 import os, sys
@@ -65,3 +67,12 @@ async def test_a_sync_includes_the_remarks(tmp_path, monkeypatch):
     journal.put_remark(Remark(journal.next_id(), "typing", Author(), "the only copy\n", "a.txt"))
     await journal.sync()
     assert str(tmp_path / "remarks.jsonl") in synced
+
+
+def test_a_save_that_was_cut_short_does_not_spoil_a_snapshots_later_saves(tmp_path):
+    with closing(Versions(str(tmp_path))) as written, closing(Versions(str(tmp_path))) as loaded:
+        (tmp_path / "versions.jsonl").write_text('{"a": ["12')
+        written.put("a", Version("1234", 0o100644))
+        written.save()
+        loaded.load()
+        assert loaded.known == written.known
