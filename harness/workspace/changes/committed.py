@@ -71,12 +71,7 @@ class Commits:
 
     def _blobs(self, top: str, commit: str, names: Collection[str]) -> Iterator[bytes | None]:
         asked = b"".join(os.fsencode(f"{commit or 'none'}:{name}\n") for name in names)
-        output, at = self._ask(top, "cat-file", "--batch", "--buffer", given=asked), 0
-        for _ in names:
-            end = output.index(b"\n", at)
-            size, at = output[at:end].rpartition(b" ")[2], end + 1
-            yield output[at : at + int(size)] if size.isdigit() else None
-            at += int(size) + 1 if size.isdigit() else 0
+        return git.objects_in(self._ask(top, "cat-file", "--batch", "--buffer", given=asked))
 
 
 def note_start(journal: Journal, top: str, move: head.HeadMove) -> None:

@@ -169,12 +169,10 @@ class GitCheckout:
         fitting = [
             e for e, size in zip(wanted, sizes, strict=True) if size.isdigit() and int(size) <= disk.MAX_FILE_BYTES
         ]
-        output, found, at = self.start("cat-file", "--batch=%(objectsize)", given=_ids(fitting)).output(), {}, 0
-        for entry in fitting:
-            start = output.index(b"\n", at) + 1
-            at = start + int(output[at:start]) + 1
-            found[entry] = Content(output[start : at - 1], entry.mode)
-        return found
+        blobs = git.objects_in(self.start("cat-file", "--batch", given=_ids(fitting)).output())
+        return {
+            entry: Content(data, entry.mode) for entry, data in zip(fitting, blobs, strict=True) if data is not None
+        }
 
     def store(self, blobs: Sequence[bytes]) -> list[str]:
         """Stores the blobs in the private repository, and returns their ids in the same order."""

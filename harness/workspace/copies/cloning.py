@@ -71,10 +71,8 @@ def clone(checkout: GitCheckout, source: Repository, unsaved: Mapping[str, str],
     Path(checkout.own, "packed-refs").write_bytes(refs.output())
     ref = branch.output(may_fail=True)
     Path(checkout.own, "HEAD").write_bytes(b"ref: " + ref if ref else f"{source.head}\n".encode())
-    pairs = (each.partition("\n") for each in os.fsdecode(carried.output(may_fail=True)).split("\0")[:-1])
-    return Cloned(
-        tree, _configure(checkout, source, shared_objects, {name: value or "true" for name, _, value in pairs})
-    )
+    settings = git.settings_in(carried.output(may_fail=True))
+    return Cloned(tree, _configure(checkout, source, shared_objects, settings))
 
 
 def ask(source: Repository, *arguments: str) -> git.GitProcess:

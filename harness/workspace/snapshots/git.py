@@ -1,7 +1,8 @@
 """This module runs git for the harness's own needs. All I/O here blocks."""
 
+import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from harness.environment import Environment
 from harness.platform import system
@@ -10,7 +11,7 @@ _SECONDS = 60
 
 
 class GitError(Exception):
-    pass
+    """This error means that git could not be started, failed or took too long."""
 
 
 class GitProcess:
@@ -68,6 +69,26 @@ def outputs(processes: Sequence[GitProcess]) -> list[bytes]:
     if failure:
         raise failure
     return found
+
+
+def objects_in(output: bytes) -> Iterator[bytes | None]:
+    """Yields the bytes of each object in the output of `cat-file --batch`, or None for one that git does not have."""
+    at = 0
+    while at < len(output):
+        start = output.index(b"\n", at) + 1
+        size = output[at : start - 1].rpartition(b" ")[2]
+        if size.isdigit():
+            at = start + int(size) + 1
+            yield output[start : at - 1]
+        else:
+            at = start
+            yield None
+
+
+def settings_in(output: bytes) -> dict[str, str]:
+    """Returns the settings in the output of `config -z`. A setting without a value is "true"."""
+    pairs = (each.partition("\n") for each in os.fsdecode(output).split("\0"))
+    return {name: value or "true" for name, _, value in pairs if name}
 
 
 def user_variables(environment: Environment) -> dict[str, str]:

@@ -72,8 +72,7 @@ class HeadWatch:
         repository = self._repository
         if (now_stamps := stamps(repository.git_folder)) == self._stamps:
             return None
-        argv = [repository.program, "--git-dir", repository.git_folder, "rev-parse", "--verify", "-q", "HEAD"]
-        asking = git.GitProcess(argv, repository.git_folder, git.user_variables(repository.environment))
+        asking = _ask(repository, "rev-parse", "--verify", "-q", "HEAD")
         steps, before = self._new_steps(), repository.head
         now = repository.head = asking.output(may_fail=True).decode().strip()
         commits = [f"{new[:7]} {words.partition(': ')[2]}" for new, words in steps if words.startswith("commit")]
@@ -121,17 +120,12 @@ class HeadWatch:
 
 def _reflog(repository: Repository, count: int) -> list[str]:
     """Returns the newest entries of HEAD's reflog. Git is asked, since a repository may keep its refs in any format."""
-    asked = (
-        "log",
-        "-g",
-        f"-{count}",
-        "--no-show-signature",
-        "--no-notes",
-        "--date=unix",
-        "--format=%H %gd %gs",
-        "HEAD",
-        "--",
-    )
-    argv = [repository.program, "--git-dir", repository.git_folder, "--no-pager", *asked]
-    asking = git.GitProcess(argv, repository.git_folder, git.user_variables(repository.environment))
+    form = "--no-show-signature", "--no-notes", "--date=unix", "--format=%H %gd %gs"
+    asking = _ask(repository, "log", "-g", f"-{count}", *form, "HEAD", "--")
     return asking.output(may_fail=True).decode("utf-8", "replace").split("\n")[:-1]
+
+
+def _ask(repository: Repository, *arguments: str) -> git.GitProcess:
+    """Starts git on the user's own git folder, which has the refs that our copy of the index lacks."""
+    argv = [repository.program, "--git-dir", repository.git_folder, "--no-pager", *arguments]
+    return git.GitProcess(argv, repository.git_folder, git.user_variables(repository.environment))

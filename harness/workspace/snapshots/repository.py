@@ -70,17 +70,15 @@ class Repository:
         places = git.GitProcess([program, "rev-parse", *asked, "--verify", "-q", "HEAD"], root, variables)
         pattern = rf"^core\.({_SETTINGS}|autocrlf)$"
         config = git.GitProcess([program, "config", "-z", "--get-regexp", pattern], root, variables)
-        lines, pairs = (os.fsdecode(each.output(may_fail=True)) for each in (places, config))
-        if len(parts := lines.splitlines()) not in (4, 5):
+        lines, settings = (each.output(may_fail=True) for each in (places, config))
+        if len(parts := os.fsdecode(lines).splitlines()) not in (4, 5):
             return None
         top, git_folder, common = (os.path.realpath(os.path.join(root, each)) for each in parts[:3])
         found = Repository(program, root, top, git_folder, common, own_folder, environment, "".join(parts[4:]))
         found.id_length = 64 if parts[3] == "sha256" else 40
         home = environment.get("XDG_CONFIG_HOME") or "~/.config"
         found.settings = {"core.excludesfile": f"{home}/git/ignore", "core.attributesfile": f"{home}/git/attributes"}
-        found.settings |= {
-            name: value or "true" for name, _, value in (p.partition("\n") for p in pairs.split("\0")) if name
-        }
+        found.settings |= git.settings_in(settings)
         found._copy_index()
         return found
 
@@ -217,13 +215,7 @@ class Repository:
         if len(ids) * disk.MAX_FILE_BYTES > room:
             ids = list(self._fitting(ids, room))
         output = self.start("cat-file", "--batch", "--buffer", given="".join(f"{id}\n" for id in ids).encode()).output()
-        found, at = {}, 0
-        for id in ids:
-            end = output.index(b"\n", at)
-            header, at = output[at:end].split(), end + 1
-            if header[1] == b"blob":
-                found[id], at = output[at : at + int(header[2])], at + int(header[2]) + 1
-        return found
+        return {id: data for id, data in zip(ids, git.objects_in(output), strict=True) if data is not None}
 
     def sizes_on_disk(self, paths: Collection[str]) -> Callable[[], dict[str, int]]:
         """Starts asking the index what size the given files had on disk. Returns a function that waits for the
