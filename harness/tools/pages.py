@@ -53,12 +53,8 @@ def page_of(document: Document, cells: Cells | None, reads: Reads, first: int, l
     return ToolResult("\n".join([*rows, *_notes(document), *(cells[2:] if cells else ())]), receipts=(receipt,))
 
 
-def is_notebook(document: Document) -> bool:
-    return document.path.lower().endswith(".ipynb")
-
-
 def cells_of(document: Document) -> Cells | None:
-    if not is_notebook(document):
+    if not notebook.is_notebook(document.path):
         return None
 
     text = notebook.as_text(document.text)

@@ -19,6 +19,7 @@ from harness.workspace import guard
 from harness.workspace.files import disk, paths
 from harness.workspace.processes.outputs import PAGE_BYTES
 from harness.workspace.processes.tasks import threaded_if_large
+from harness.workspace.text import notebook
 from harness.workspace.text.strings import is_encoding
 
 MAX_LINES = 2000
@@ -79,7 +80,7 @@ class ReadFile(WorkspaceTool[ReadArguments]):
         document = await self.files.read(path, encoding)
         if arguments.column > 1:
             return ToolResult(pages.rest_of_line(document.text, max(arguments.offset, 1), arguments.column))
-        size_to_parse = len(document.text) if pages.is_notebook(document) else 0
+        size_to_parse = len(document.text) if notebook.is_notebook(path) else 0
         cells = await threaded_if_large(size_to_parse, partial(pages.cells_of, document))
         page = pages.page_of(document, cells, reads, max(arguments.offset, 1), arguments.limit, PAGE_BYTES)
         if earlier and len(page.text) > _WORTH_A_NOTE and guard.is_in_view(receipt := page.receipts[0], context):

@@ -8,6 +8,7 @@ from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 from harness.kernel import ToolError
+from harness.workspace.text.strings import BOM
 
 _CLUTTER = ["script", "style", "noscript", "template", "svg", "iframe", "nav", "button", "select", "dialog"]
 _TEXTUAL = re.compile(r"^$|^text/|json|xml|javascript|yaml|toml")
@@ -24,7 +25,7 @@ def readable(body: bytes, kind: str, charset: str | None, url: str) -> str:
     if not _TEXTUAL.search(kind) and (b"\0" in body[:8000] or kind != "application/octet-stream"):
         raise ToolError(f"It is {kind[:100]}, not text. Download it with a command if you need it.")
     try:
-        return body.decode(charset or "utf-8", "replace").removeprefix("\ufeff")
+        return body.decode(charset or "utf-8", "replace").removeprefix(BOM)
     except LookupError:
         raise ToolError(f"It is in an unknown character set: {charset!r:.50}.") from None
 

@@ -14,7 +14,6 @@ from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files.documents import Document
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text import diff, matching, merge, notebook
-from harness.workspace.text.notebook import as_text
 from harness.workspace.text.strings import BOM, digest, has_undecoded, shown
 
 _MAX_DIFF_CHARS = 20_000
@@ -93,9 +92,9 @@ class Editing:
         seen, text = self._seen, document.text
         if not seen.has_read and self._is_concealed():  # whether an edit matches would tell what the file holds
             raise seen.unread()
-        is_notebook = self._path.lower().endswith(".ipynb")
+        is_notebook = notebook.is_notebook(self._path)
         try:
-            new = _changed_notebook(change, text) if is_notebook else change(text)
+            new = notebook.changed(text, change) if is_notebook else change(text)
         except ToolError as error:
             if not seen.has_read:
                 raise seen.unread(str(error).partition(". ")[0].rstrip(".") + ".") from None
@@ -128,18 +127,13 @@ class Editing:
         return new
 
     def _require_valid(self, content: str) -> None:
-        if self._path.lower().endswith(".ipynb"):
+        if notebook.is_notebook(self._path):
             notebook.require_valid(content)
 
 
-def _changed_notebook(change: Callable[[str], str], text: str) -> str:
-
-    return notebook.changed(text, change)
-
-
 def diff_display(path: str, old: str, new: str) -> Json:
-    if path.lower().endswith(".ipynb"):
-        old, new = (as_text(each, with_outputs=False) or each for each in (old, new))
+    if notebook.is_notebook(path):
+        old, new = (notebook.as_text(each, with_outputs=False) or each for each in (old, new))
     text = diff.unified(old, new)
     if len(text) > _MAX_DIFF_CHARS:
         text = text[:_MAX_DIFF_CHARS] + "\n[the rest of the diff is not shown]"

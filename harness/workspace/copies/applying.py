@@ -1,7 +1,6 @@
 """This module brings the work done in a copy into the project, as changes that can be reviewed and undone."""
 
 import asyncio
-import codecs
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -183,8 +182,7 @@ async def _bring(
     if not (present and result.content and _is_edit(present, result.content)):
         await _put(writer, path, present, result.content, author)
         return result.taken, True
-    mark = codecs.BOM_UTF8 if present.data.startswith(codecs.BOM_UTF8) else b""
-    mode = present.mode
+    mark, mode = content.mark_of(present.data), present.mode
 
     def change(document: Document) -> str:
         nonlocal result
@@ -216,8 +214,8 @@ async def _put(writer: ChangeWriter, path: str, old: Content | None, new: Conten
 
 
 def _is_edit(old: Content, new: Content) -> bool:
-    has_one_mark = old.data.startswith(codecs.BOM_UTF8) == new.data.startswith(codecs.BOM_UTF8)
-    return has_one_mark and utf8_text(old) is not None and utf8_text(new) is not None
+    has_same_mark = content.mark_of(old.data) == content.mark_of(new.data)
+    return has_same_mark and utf8_text(old) is not None and utf8_text(new) is not None
 
 
 def _proposals(copy: Copy, work: Work, present: Content | None) -> Iterator[CopyChange]:

@@ -183,8 +183,7 @@ def _copy_files(checkout: GitCheckout, source: Repository, files: Collection[str
                 )
             shutil.copy(path, target, follow_symlinks=False)
         if path in typed and not os.path.islink(target):
-            has_mark = is_there and Path(target).read_bytes().startswith(codecs.BOM_UTF8)
-            mark = codecs.BOM_UTF8 if has_mark else b""
+            mark = content.mark_of(Path(target).read_bytes()) if is_there else b""
             Path(target).write_bytes(mark + typed[path].encode("utf-8", "replace"))
 
 

@@ -2,7 +2,6 @@
 here blocks.
 """
 
-import codecs
 import json
 import os
 import re
@@ -16,7 +15,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harness import atomic
+from harness import atomic, tool_folders
 from harness.environment import Environment
 from harness.kernel import RunError
 from harness.platform import system
@@ -255,7 +254,7 @@ class Copy:
             on_disk = on_disk._replace(mode=base.mode)
         if path not in unsaved:
             return on_disk
-        mark = codecs.BOM_UTF8 if on_disk and on_disk.data.startswith(codecs.BOM_UTF8) else b""
+        mark = content.mark_of(on_disk.data) if on_disk else b""
         return Content(
             mark + unsaved[path].encode("utf-8", "replace"), on_disk.mode if on_disk else stat.S_IFREG | 0o644
         )
@@ -351,7 +350,7 @@ def sweep(parent: str, environment: Environment) -> None:
 def _is_tools_own(path: str) -> bool:
     if _MADE_BY_TOOLS.fullmatch(os.path.basename(path.rstrip(os.sep))) or not os.path.lexists(path):
         return True
-    if any(os.path.exists(os.path.join(path, sign)) for sign in ("pyvenv.cfg", "CACHEDIR.TAG")):
+    if any(os.path.exists(os.path.join(path, sign)) for sign in tool_folders.MARKERS):
         return True
     return os.path.isdir(path) and all(_is_tools_own(each.path) for each in os.scandir(path) if not each.is_symlink())
 

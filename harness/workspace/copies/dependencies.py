@@ -11,13 +11,13 @@ from pathlib import Path
 
 from harness.workspace.copies.checkout import explained
 from harness.workspace.copies.copy import Copy
+from harness.workspace.files import virtual_environment
 
-_ENVIRONMENTS = ".venv", "venv", "env"
 _INSTALLED_IN = {
     "package.json": ("node_modules",),
     "composer.json": ("vendor",),
     "Gemfile.lock": ("vendor/bundle",),
-    **dict.fromkeys(("pyproject.toml", "setup.py", "requirements.txt", "Pipfile"), _ENVIRONMENTS),
+    **dict.fromkeys(("pyproject.toml", "setup.py", "requirements.txt", "Pipfile"), virtual_environment.USUAL_NAMES),
 }
 _INSTALLED_BY = {
     "package-lock.json": ("node_modules", "npm ci"),
@@ -70,7 +70,7 @@ def adopt_environment(copy: Copy, folder: Path) -> None:
 
 
 def _is_installation(folder: str, copy: Copy) -> bool:
-    is_environment = os.path.basename(folder) in _ENVIRONMENTS
+    is_environment = os.path.basename(folder) in virtual_environment.USUAL_NAMES
     if is_environment or os.path.islink(folder):
         return os.path.isfile(os.path.join(folder, "pyvenv.cfg")) and not os.path.islink(folder)
     return os.path.isdir(folder) and not os.path.exists(copy.moved(folder))

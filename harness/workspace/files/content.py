@@ -1,5 +1,6 @@
 """This module represents a file or a link as a value: its bytes and its mode. All I/O here blocks."""
 
+import codecs
 import hashlib
 import os
 import stat
@@ -105,6 +106,11 @@ def is_same(one: Content | None, other: Content | None) -> bool:
     if one is None or other is None:
         return one is other
     return one.data == other.data and kind_of(one.mode) == kind_of(other.mode)
+
+
+def mark_of(data: bytes) -> bytes:
+    """Returns the UTF-8 byte-order mark if `data` starts with it, and otherwise no bytes."""
+    return codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
 
 
 def text_of(found: Content | None, encoding: str) -> str | None:

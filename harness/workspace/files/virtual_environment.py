@@ -5,7 +5,7 @@ import os
 
 from harness.platform import system
 
-_USUAL_NAMES = ".venv", "venv", "env"
+USUAL_NAMES = ".venv", "venv", "env"
 
 
 def project_python(root: str) -> str | None:
@@ -15,7 +15,7 @@ def project_python(root: str) -> str | None:
 
 def environments_in(root: str) -> list[str]:
     """Returns the environments in `root` that have a usual name, or else the only one that is there."""
-    usual = [os.path.join(root, name) for name in _USUAL_NAMES]
+    usual = [os.path.join(root, name) for name in USUAL_NAMES]
     if found := list(filter(_has_python, usual)):
         return found
     marks = glob.glob(os.path.join("*", "pyvenv.cfg"), root_dir=root, include_hidden=True)

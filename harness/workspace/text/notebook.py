@@ -43,6 +43,10 @@ def as_text(raw: str, *, with_outputs: bool = True) -> str | None:
     return "".join(parts)
 
 
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
 def has_outputs(raw: str) -> bool:
     return any(cell.get("outputs") or cell.get("attachments") for cell in _cells(raw) or ())
 
