@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from harness.kernel.frozen import frozen
 from harness.workspace.files.history import TextVersion
 from harness.workspace.text.alignment import weighted_blocks
+from harness.workspace.text.diff import Block
 from harness.workspace.text.lines import paired, without_layout, words_of
 
 DISTINCT_CHARS = 8
@@ -100,7 +101,7 @@ class _Step:
                         self.partners[row] = found
                 first = self.partners.get(row, first - 1) + 1
 
-    def block_of(self, row: int) -> tuple[int, int, int, int] | None:
+    def block_of(self, row: int) -> Block | None:
         index = bisect.bisect_right(self._starts, row) - 1
         return self.blocks[index] if index >= 0 and row < self.blocks[index][1] else None
 

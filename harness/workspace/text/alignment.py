@@ -9,9 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from harness.workspace.text import diff
-
-Block = tuple[int, int, int, int]
-"""A block has the start and end of a run of differing lines in the old text, and then in the new one."""
+from harness.workspace.text.diff import Block
 
 _MAX_CELLS = 40_000
 

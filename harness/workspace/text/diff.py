@@ -9,7 +9,9 @@ from collections.abc import Sequence
 
 from harness.workspace.text.strings import Splice, lines_of, shown, with_lf
 
-_Block = tuple[int, int, int, int]
+Block = tuple[int, int, int, int]
+"""A block has the start and end of a run of old items, and then those of the new items that replace them."""
+
 
 _TOKEN = re.compile(r"\r\n|\w+|.", re.DOTALL)
 _CLAUSE = re.compile(r"[^;,>]*[;,>]|.+", re.DOTALL)
@@ -26,9 +28,35 @@ def hunks(old: str, new: str) -> list[Splice]:
     return [trimmed(old, splice) for splice in _splices(before, after, start)]
 
 
-def differing_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
-    """Returns the start and end in `old`, and then in `new`, of each run of items that differ."""
-    return _align(old, new)
+def differing_blocks(a: list[str], b: list[str]) -> list[Block]:
+    """Returns the ranges in which `a` and `b` differ, in order.
+
+    Large inputs are first cut at the items that occur once in each list.
+    """
+    blocks: list[Block] = []
+    work = [(0, len(a), 0, len(b), 0)]
+    while work:
+        i, i_end, j, j_end, depth = work.pop()
+        while i < i_end and j < j_end and a[i] == b[j]:
+            i, j = i + 1, j + 1
+        while i < i_end and j < j_end and a[i_end - 1] == b[j_end - 1]:
+            i_end, j_end = i_end - 1, j_end - 1
+        if i == i_end and j == j_end:
+            continue
+        pairs = (i_end - i) * (j_end - j)
+        if 1 < pairs <= _EXACT_UP_TO:
+            blocks += [(i + p, i + q, j + r, j + s) for p, q, r, s in _exact(a[i:i_end], b[j:j_end])]
+        elif pairs > 1 and depth < 8 and (anchors := _anchors(a[i:i_end], b[j:j_end])):
+            cuts = [(-1, -1), *anchors, (i_end - i, j_end - j)]
+            work += [(i + p + 1, i + q, j + r + 1, j + s, depth + 1) for (p, r), (q, s) in itertools.pairwise(cuts)]
+        elif i_end - i == j_end - j:  # repetitive text, changed in place
+            for differs, run in itertools.groupby(range(i_end - i), lambda k: a[i + k] != b[j + k]):  # noqa: B023
+                if differs:
+                    ks = list(run)
+                    blocks.append((i + ks[0], i + ks[-1] + 1, j + ks[0], j + ks[-1] + 1))
+        else:
+            blocks.append((i, i_end, j, j_end))
+    return sorted(blocks)
 
 
 def refined(old: str, splices: Sequence[Splice]) -> list[Splice]:
@@ -69,8 +97,8 @@ def unified(old: str, new: str, context: int = 2) -> str:
         tail = len(old) - (old.find("\n", len(old) - tail) + 1 or len(old))
     skipped = old.count("\n", 0, start)
     before, after = lines_of(old[start : len(old) - tail]), lines_of(new[start : len(new) - tail])
-    groups: list[list[_Block]] = []
-    for block in _align(before, after):
+    groups: list[list[Block]] = []
+    for block in differing_blocks(before, after):
         if groups and block[0] - groups[-1][-1][1] <= 2 * context:
             groups[-1].append(block)
         else:
@@ -92,41 +120,13 @@ def unified(old: str, new: str, context: int = 2) -> str:
 
 def _splices(before: list[str], after: list[str], offset: int) -> list[Splice]:
     starts = list(itertools.accumulate(map(len, before), initial=offset))
-    return [Splice(starts[i], starts[i_end], "".join(after[j:j_end])) for i, i_end, j, j_end in _align(before, after)]
+    return [
+        Splice(starts[i], starts[i_end], "".join(after[j:j_end]))
+        for i, i_end, j, j_end in differing_blocks(before, after)
+    ]
 
 
-def _align(a: list[str], b: list[str]) -> list[_Block]:
-    """Returns the ranges in which `a` and `b` differ, in order.
-
-    Large inputs are first cut at the items that occur once in each list.
-    """
-    blocks: list[_Block] = []
-    work = [(0, len(a), 0, len(b), 0)]
-    while work:
-        i, i_end, j, j_end, depth = work.pop()
-        while i < i_end and j < j_end and a[i] == b[j]:
-            i, j = i + 1, j + 1
-        while i < i_end and j < j_end and a[i_end - 1] == b[j_end - 1]:
-            i_end, j_end = i_end - 1, j_end - 1
-        if i == i_end and j == j_end:
-            continue
-        pairs = (i_end - i) * (j_end - j)
-        if 1 < pairs <= _EXACT_UP_TO:
-            blocks += [(i + p, i + q, j + r, j + s) for p, q, r, s in _exact(a[i:i_end], b[j:j_end])]
-        elif pairs > 1 and depth < 8 and (anchors := _anchors(a[i:i_end], b[j:j_end])):
-            cuts = [(-1, -1), *anchors, (i_end - i, j_end - j)]
-            work += [(i + p + 1, i + q, j + r + 1, j + s, depth + 1) for (p, r), (q, s) in itertools.pairwise(cuts)]
-        elif i_end - i == j_end - j:  # repetitive text, changed in place
-            for differs, run in itertools.groupby(range(i_end - i), lambda k: a[i + k] != b[j + k]):  # noqa: B023
-                if differs:
-                    ks = list(run)
-                    blocks.append((i + ks[0], i + ks[-1] + 1, j + ks[0], j + ks[-1] + 1))
-        else:
-            blocks.append((i, i_end, j, j_end))
-    return sorted(blocks)
-
-
-def _exact(a: list[str], b: list[str]) -> list[_Block]:
+def _exact(a: list[str], b: list[str]) -> list[Block]:
     """Returns the ranges in which two short lists differ.
 
     difflib's ranges read best, but difflib takes cubic time over items that repeat, so repetitive lists are aligned by

@@ -8,13 +8,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.workspace.text import diff, indentation, moved_lines
+from harness.workspace.text.diff import Block
 from harness.workspace.text.lines import paired, without_layout
 from harness.workspace.text.strings import Splice, lines_of, spliced
 
 _TOKEN = re.compile(r"\w+|[][(){}]")
-
-_Rows = tuple[int, int, int, int]
-"""This has the start and end of some old lines, and of the new lines that replace them."""
 
 
 class Merged(NamedTuple):
@@ -123,7 +121,7 @@ def _by_line(base: str, text: str) -> Iterator[Splice]:
     for start, end, first, last in diff.differing_blocks(old, new):
         pairs = paired(old, new, start, end, first, last) if (end - start, last - first) != (1, 1) else []
         cuts = sorted({(start, first), *pairs, *((row + 1, after + 1) for row, after in pairs), (end, last)})
-        pieces = list[_Rows]()
+        pieces = list[Block]()
         for (a, c), (b, d) in itertools.pairwise(cuts):
             runs = [(row, row + 1, after, after + 1) for row, after in zip(range(a, b), range(c, d), strict=False)]
             pieces += runs if b - a == d - c else [(a, b, c, d)]
@@ -132,13 +130,13 @@ def _by_line(base: str, text: str) -> Iterator[Splice]:
                 yield diff.trimmed(base, Splice(starts[row], starts[row_end], "".join(new[after:after_end])))
 
 
-def _with_wraps_whole(old: list[str], new: list[str], pieces: list[_Rows]) -> list[_Rows]:
+def _with_wraps_whole(old: list[str], new: list[str], pieces: list[Block]) -> list[Block]:
     """Joins neighbouring pieces between which words or brackets have moved, as when a statement is wrapped anew. Half
     of such a change would garble the statement.
     """
     if len(pieces) == 1:
         return pieces
-    joined, lost, gained = list[_Rows](), Counter[str](), Counter[str]()
+    joined, lost, gained = list[Block](), Counter[str](), Counter[str]()
     for start, end, first, last in pieces:
         before, after = (Counter(_TOKEN.findall("".join(lines))) for lines in (old[start:end], new[first:last]))
         if (lost & (after - before)) or (gained & (before - after)):
