@@ -2,7 +2,7 @@
 
 import os
 
-from harness.workspace.copies import copy, notes
+from harness.workspace.copies import notes, sweeping
 from harness.workspace.copies.copy import Copy
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
@@ -19,11 +19,11 @@ def holdings(launch: Launch) -> dict[str, str]:
 
 
 def stored(launch: Launch) -> list[Copy]:
-    return list(copy.stored_copies(launch.folders.copies, launch.environment))
+    return list(sweeping.stored_copies(launch.folders.copies, launch.environment))
 
 
 def sweep(launch: Launch) -> None:
-    copy.sweep(launch.folders.copies, launch.environment)
+    sweeping.sweep(launch.folders.copies, launch.environment)
 
 
 def remove(copy_id: str, launch: Launch, *, discard: bool) -> bool:

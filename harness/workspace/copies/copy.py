@@ -9,7 +9,7 @@ import shlex
 import shutil
 import stat
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -31,7 +31,7 @@ from harness.workspace.snapshots.repository import CACHES, Repository
 FORMAT = 1
 
 _MAKING = threading.Lock()  # making one copy already keeps all processors busy
-_RECORD = "copy.json"
+RECORD = "copy.json"
 _MADE_BY_TOOLS = re.compile(
     "|".join(
         [*map(re.escape, CACHES), r".*\.(?:pyc|egg-info|tsbuildinfo)|\.(?:coverage|tox|nox|hypothesis|nyc_output)"]
@@ -121,12 +121,12 @@ class Copy:
         with self._indexing, _MAKING, explained("copy the project"):
             seen = os.path.join(self.folder, "original")
             for folder in self.top, self.checkout.private, self.shared_objects, seen:
-                _delete(folder)
+                disk.remove_tree(folder)
             if not (source := Repository.find(self.checkout.program, self.original_top, seen, self.environment)):
                 raise RunError(self._why_no_repository(), code="config")
             base, limits = cloning.clone(self.checkout, source, unsaved, self.shared_objects)
             os.makedirs(self.root, exist_ok=True)
-            _delete(seen)
+            disk.remove_tree(seen)
             packed = Path(self.checkout.own, "packed-refs").read_bytes().splitlines()
             tips = {source.head, *(line.split()[0].decode() for line in packed)}
             self._record = _Record(self.original_root, self.original_top, base, sorted(tips))
@@ -292,10 +292,10 @@ class Copy:
     def remove(self) -> None:
         """Unlocks the copy and deletes it."""
         with self._indexing, explained("remove the copy"):
-            Path(self.folder, _RECORD).unlink(missing_ok=True)  # first, so that a sweep finishes what a kill interrupts
+            Path(self.folder, RECORD).unlink(missing_ok=True)  # first, so that a sweep finishes what a kill interrupts
             self._record = _Record(self.original_root, self.original_top)
             self.unlock()
-            _delete(self.folder)
+            disk.remove_tree(self.folder)
 
     def _ask_own(self, *arguments: str, given: bytes | None = None) -> str:
         """Returns what git says about the copy's own repository, or "" if that is lost."""
@@ -321,30 +321,7 @@ class Copy:
 
     def _save(self) -> None:
         record = json.dumps({"version": FORMAT, **asdict(self._record)})
-        atomic.write(os.path.join(self.folder, _RECORD), record.encode(), durable=True)
-
-
-def stored_copies(parent: str, environment: Environment) -> Iterator[Copy]:
-    """Yields the copies in `parent` whose records can be read."""
-    for record in sorted(Path(parent).glob(f"*/{_RECORD}")):
-        with suppress(RunError):
-            yield Copy(str(record.parent), environment)
-
-
-def sweep(parent: str, environment: Environment) -> None:
-    """Removes each copy in `parent` that nobody has open, if it holds no work or was never finished."""
-    for copy in stored_copies(parent, environment):
-        with suppress(RunError):
-            copy.lock()
-            try:
-                if not copy.holds_work({}):
-                    copy.remove()
-            finally:
-                copy.unlock()
-    for lock in Path(parent).glob("*/lock"):
-        with suppress(OSError):
-            if not (lock.parent / _RECORD).exists() and not _is_locked(lock):
-                _delete(str(lock.parent))
+        atomic.write(os.path.join(self.folder, RECORD), record.encode(), durable=True)
 
 
 def _is_tools_own(path: str) -> bool:
@@ -353,11 +330,6 @@ def _is_tools_own(path: str) -> bool:
     if any(os.path.exists(os.path.join(path, sign)) for sign in tool_folders.MARKERS):
         return True
     return os.path.isdir(path) and all(_is_tools_own(each.path) for each in os.scandir(path) if not each.is_symlink())
-
-
-def _is_locked(file: Path) -> bool:
-    with file.open("r+b") as opened:
-        return not system.try_lock(opened.fileno())
 
 
 def _planned(folder: str, root: str | None, environment: Environment) -> _Record:
@@ -371,7 +343,7 @@ def _planned(folder: str, root: str | None, environment: Environment) -> _Record
 
 
 def _stored(folder: str) -> _Record | None:
-    path = os.path.join(folder, _RECORD)
+    path = os.path.join(folder, RECORD)
     try:
         fields = json.loads(Path(path).read_bytes())
         if (version := fields.pop("version")) != FORMAT:
@@ -384,14 +356,3 @@ def _stored(folder: str) -> _Record | None:
         return None
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise RunError(f"Cannot read {path}: {error}.", code="format") from None
-
-
-def _delete(folder: str) -> None:
-    """Deletes the folder, including anything read-only, such as git's objects and Go's modules."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for parent, folders, files in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in (*folders, *(() if system.HAS_FILE_MODES else files))):
-            if not os.path.islink(path):
-                os.chmod(path, stat.S_IRWXU)
-    if os.path.lexists(folder):
-        shutil.rmtree(folder)

@@ -134,6 +134,17 @@ def remove_empty(folders: Iterable[str]) -> None:
             os.rmdir(folder)
 
 
+def remove_tree(folder: str) -> None:
+    """Deletes the folder, including anything read-only, such as git's objects and Go's modules."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, files in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in (*folders, *(() if system.HAS_FILE_MODES else files))):
+            if not os.path.islink(path):
+                os.chmod(path, stat.S_IRWXU)
+    if os.path.lexists(folder):
+        shutil.rmtree(folder)
+
+
 def remove_stray_copies() -> None:
     """Deletes the temporary files that killed processes left beside the files that they were writing."""
     with suppress(OSError):

@@ -13,8 +13,9 @@ from harness.workspace.changes.review import Review
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies import applying, dependencies, editable_installs, ignored_files, notes
 from harness.workspace.copies.branch import Branched, keep_as_branch
-from harness.workspace.copies.copy import Copy, stored_copies, sweep
+from harness.workspace.copies.copy import Copy
 from harness.workspace.copies.merging import Work, carried
+from harness.workspace.copies.sweeping import stored_copies, sweep
 from harness.workspace.files.content import Content
 from harness.workspace.files.files import Files
 from harness.workspace.snapshots import git as git_module
