@@ -23,7 +23,7 @@ from harness.providers.anthropic_request import CACHED, encode_request
 from harness.providers.catalogue import ModelInfo, at, read_models, token_count
 from harness.providers.http import KEY, Endpoint, KeySource
 from harness.providers.http_model import Ended, HttpModel
-from harness.providers.model_facts import EAGER_CALLS, NO_REASONING, ModelFacts
+from harness.providers.model_facts import HOLDS_CALLS_BACK, NO_REASONING, ModelFacts
 from harness.providers.services import SERVICES, service_at
 from harness.providers.terms import Lessons, Terms, terms_for
 from harness.providers.tuning import EFFORTS, Effort, Tuning
@@ -90,7 +90,7 @@ class AnthropicMessages(HttpModel):
         tuned = terms.tuning.fields(max_output_tokens="max_tokens", stop="stop_sequences")
         thinking = _thinking(terms, at(self._about, "capabilities"))
         fields = {"model": self._model, "stream": True, "cache_control": CACHED, **tuned, **thinking, **self._options}
-        streams_calls = terms.streams_calls and bool(re.search(EAGER_CALLS, self._model))
+        streams_calls = terms.streams_calls and bool(re.search(HOLDS_CALLS_BACK, self._model))
         paused = None
         for _ in range(MAX_PAUSES + 1):
             asked = replace(request, messages=(*request.messages, paused)) if paused else request

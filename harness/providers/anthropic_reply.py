@@ -8,7 +8,7 @@ from harness.kernel import AssistantDelta, Delta, Json, Part, Reasoning, Reasoni
 from harness.providers.arguments import is_json, make_call, require_room
 from harness.providers.encoding import joined, to_json
 from harness.providers.endings import ending_of
-from harness.providers.replies import checking_shape, reported_usage
+from harness.providers.replies import checking_shape, reported_usage, require_text
 
 _STREAMED = "text", "thinking", "signature", "partial_json"
 
@@ -87,7 +87,7 @@ class AnthropicReply:
 
 
 def _extend(block: _Block, fields: Json) -> list[Delta]:
-    added = {name: "" + fields[name] for name in _STREAMED if fields.get(name)}
+    added = {name: require_text(fields[name]) for name in _STREAMED if fields.get(name)}
     for name, piece in added.items():
         block.pieces[name].append(piece)
     kinds: list[tuple[str, Any]] = [("thinking", ReasoningDelta), ("text", AssistantDelta)]
@@ -97,7 +97,7 @@ def _extend(block: _Block, fields: Json) -> list[Delta]:
 def _part(block: _Block, may_be_cut: bool) -> Part:
     start, streamed = block.start, block.whole("partial_json")
     arguments = streamed or to_json(start.get("input") or {})
-    match "" + start["type"]:
+    match require_text(start["type"]):
         case "text":
             return Text(block.whole("text"))
         case "tool_use":

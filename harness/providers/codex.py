@@ -97,7 +97,7 @@ def login_folder(environment: Environment) -> Path:
 
 
 def read_login(home: Path) -> Login:
-    """Reads the ChatGPT login that the Codex CLI has stored in `home`, which defaults to `CODEX_HOME` or `~/.codex`.
+    """Reads the ChatGPT login that the Codex CLI has stored in the folder `home`.
     Raises `ModelError` if there is no usable login.
     """
     file = home / "auth.json"

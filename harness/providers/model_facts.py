@@ -124,7 +124,7 @@ OPENS_THINKING = r"(?i)\br1\b|qwq|thinking"
 """This pattern matches the open models whose chat template is likely to end with `<think>`. It is only a first guess,
 which the model's first answer corrects.
 """
-EAGER_CALLS = r"(?i)claude"
+HOLDS_CALLS_BACK = r"(?i)claude"
 """This pattern matches the models that hold a call's arguments back until they are whole, unless the tool has
 `eager_input_streaming`. The source is anthropic, types/tool_param.py.
 """

@@ -19,6 +19,13 @@ def checking_shape() -> Iterator[None]:
         raise ModelError(message, code="protocol", transient=True) from error
 
 
+def require_text(value: Any) -> str:
+    """Returns `value`, or raises `TypeError` if it is not a string. Call it inside `checking_shape`."""
+    if not isinstance(value, str):
+        raise TypeError(f"{type(value).__name__} in place of a string")
+    return value
+
+
 def reported_usage(sent: Any, cached: Any, received: Any, cost: object = None) -> Usage:
     """Builds a `Usage` from a server's figures. An impossible figure, such as -1, counts as not reported."""
     counts = (int(count or 0) for count in (sent, cached, received))

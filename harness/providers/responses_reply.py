@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.kernel import AssistantDelta, Delta, Json, Part, Reasoning, ReasoningDelta, Text, Usage
 from harness.providers.arguments import is_json, make_call, require_room
 from harness.providers.encoding import joined
-from harness.providers.replies import cache_writes, checking_shape, output_tokens, reported_usage
+from harness.providers.replies import cache_writes, checking_shape, output_tokens, reported_usage, require_text
 
 _REPLAYED = "type", "id", "summary", "content", "encrypted_content"
 
@@ -36,11 +36,11 @@ class ResponsesReply:
         with checking_shape():
             match event.get("type") or event.get("object"):
                 case "response.output_text.delta" | "response.refusal.delta":
-                    self._said.append("" + event["delta"])
+                    self._said.append(require_text(event["delta"]))
                     return [AssistantDelta(event["delta"])]
                 case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                     self._has_thought = True
-                    return [ReasoningDelta("" + event["delta"])]
+                    return [ReasoningDelta(require_text(event["delta"]))]
                 case "response.reasoning_summary_part.added" if self._has_thought:
                     return [ReasoningDelta("\n\n")]
                 case "response.output_item.added":

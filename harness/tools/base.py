@@ -156,7 +156,7 @@ class WorkspaceTool(TypedTool[A]):
 
 @frozen
 class ProposedChange:
-    """A proposal holds a file's text as it is now, and as it would be after a call."""
+    """A proposed change holds a file's text as it is now, and as it would be after a call."""
 
     path: str
     old: str

@@ -211,7 +211,7 @@ class Subagent(TypedTool[SubagentArguments]):
     async def _child(self, parent: AgentParts, run: Run, arguments: SubagentArguments) -> Agent:
         """Returns the agent that runs the task. An agent keeps no conversation, so siblings can share one agent."""
         agents = _family(run).agents
-        role = self._roles.get(arguments.agent.lower()) or Role(str)
+        role = self._roles.get(arguments.agent.lower()) or Role(lambda: "")
         is_cheap = arguments.cheap or role.is_cheap
         model = await self._cheap_model() if is_cheap and self._cheap_model else run.agent.model
         if (key := (parent, id(model), arguments.read_only, arguments.agent)) not in agents:

@@ -31,7 +31,7 @@ class Editing:
         writer: ChangeWriter,
         reads: guard.Reads,
         context: ToolContext,
-        is_concealed: Callable[[], bool] = bool,
+        is_concealed: Callable[[], bool] = lambda: False,
     ) -> None:
         self._is_concealed = is_concealed
         self._path = path

@@ -11,7 +11,7 @@ from harness.providers.catalogue import ModelInfo, at, read_models, token_count
 from harness.providers.encoding import dump
 from harness.providers.endings import ending_of, stopped_early
 from harness.providers.http import Endpoint, KeySource
-from harness.providers.replies import checking_shape, reported_usage
+from harness.providers.replies import checking_shape, reported_usage, require_text
 from harness.providers.think_tags import THINKING
 from harness.providers.tuning import Tuning
 
@@ -85,7 +85,9 @@ class LlamaServer:
         ) as events:
             async for event in events:
                 with checking_shape():
-                    text, finish = "" + (event.get("content") or ""), _finish(event) if event.get("stop") else finish
+                    text = require_text(event.get("content") or "")
+                    if event.get("stop"):
+                        finish = _finish(event)
                 if text:
                     yield text
         if finish is None:

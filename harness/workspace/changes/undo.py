@@ -118,7 +118,7 @@ class Undo:
             return False
         return True
 
-    def _keep(self, reversal: Reversal, index: int | None = None) -> None:
+    def _store_reversal(self, reversal: Reversal, index: int | None = None) -> None:
         """Stores what is about to be replaced, so that the undo can be redone. With an `index`, the reversal takes the
         place of any that an earlier attempt has stored there.
         """
@@ -147,8 +147,8 @@ class Undo:
                 dormant = tuple(each for each in now.dormant if each.hunk.id not in done)
                 after = replace(now, text=spliced(now.text, splices), pieces=pieces, steps=steps, dormant=dormant)
                 if splices or has_tried:
-                    keep = partial(self._keep, Reversal(now, text=after.text), index)
-                    await uninterrupted(threaded_if_large(len(now.text), keep))
+                    store = partial(self._store_reversal, Reversal(now, text=after.text), index)
+                    await uninterrupted(threaded_if_large(len(now.text), store))
                     await self._sync_if_forced()
                     has_tried = True
                 if await self._files.commit(document, splices, partial(journal.adopt, pruned(after))):
@@ -170,7 +170,7 @@ class Undo:
                 self._writer.require_whole_file(record.path)
                 if not paths.is_within(step.path, record.path):
                     self._writer.require_free(step.path, record.path)
-                self._keep(Reversal(record, step))
+                self._store_reversal(Reversal(record, step))
                 await asyncio.to_thread(move, record.path, step.path)
             disk.remove_empty(step.folders)
             self._journal.put(replace(before, path=step.path))
@@ -178,17 +178,17 @@ class Undo:
         now, old = content.find(record.path), self._journal.content_of(step)
         if step.kind == "mode":
             mode = require_plain_file(record.path, now).mode
-            self._keep(Reversal(record, step, self._holding(record, Content(b"", mode))))
+            self._store_reversal(Reversal(record, step, self._step_with(record, Content(b"", mode))))
             os.chmod(record.path, step.mode)
         elif not content.is_at(record.path, old.digest):
             is_as_left = content.is_at(record.path, step.result or None) or (not now and self._was_begun(step))
             if not (self._force or is_as_left):
                 raise ToolError("another file is there")
-            keep = partial(self._keep, Reversal(record, step, now and self._holding(record, now)))
+            store = partial(self._store_reversal, Reversal(record, step, now and self._step_with(record, now)))
             if now:
-                keep()  # with no pause in which the file could change before it is replaced
+                store()  # with no pause in which the file could change before it is replaced
             else:
-                await uninterrupted(asyncio.to_thread(keep))
+                await uninterrupted(asyncio.to_thread(store))
             await self._sync_if_forced()
             await put(self._writer, record.path, now, old)
         self._journal.adopt(before)
@@ -216,7 +216,7 @@ class Undo:
                 return
             now = content.read(record.path)
         if now:
-            self._keep(Reversal(record, step, self._holding(record, now)))
+            self._store_reversal(Reversal(record, step, self._step_with(record, now)))
             await self._sync_if_forced()
             await put(self._writer, record.path, now, None)
         elif not record.is_deleted:
@@ -224,7 +224,8 @@ class Undo:
         disk.remove_empty(step.folders)
         self._journal.put(FileRecord(record.number, record.path))
 
-    def _holding(self, record: FileRecord, now: Content) -> FileStep:
+    def _step_with(self, record: FileRecord, now: Content) -> FileStep:
+        """Returns a step that holds the content `now`, from which a redo can restore it."""
         return self._journal.with_content(FileStep(0, "replace", record.path), now)
 
 

@@ -24,8 +24,8 @@ _OVERLAP = "it overlaps what was done in the project"
 
 @frozen
 class CopyChange:
-    """A proposal is a change to one file of the project. `old` or `new` is None if the file does not exist or is not
-    text.
+    """This is a change that a copy proposes to one file of the project. `old` or `new` is None if the file does not
+    exist or is not text.
     """
 
     path: str

@@ -129,8 +129,9 @@ def _load(snapshot: TreeSnapshot, wanted: Iterable[_Key]) -> dict[_Key, Content]
         keys = in_git[repository.root]
         with suppress(GitError):
             unsized = [path for path, version in keys if version.size < 0]
-            asked = repository.sizes_on_disk(unsized) if unsized else dict
-            blobs, sizes = repository.read({version.id for _, version in keys}, room), asked()
+            wait_for_sizes = repository.sizes_on_disk(unsized) if unsized else None
+            blobs = repository.read({version.id for _, version in keys}, room)
+            sizes = wait_for_sizes() if wait_for_sizes else {}
             for path, version in keys:
                 size = version.size if version.size >= 0 else sizes.get(path)
                 if (data := _as_on_disk(blobs.get(version.id), size)) is not None:
