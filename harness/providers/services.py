@@ -142,9 +142,9 @@ SERVICES = {
         reasoning_field="reasoning",
     ),
     # pydantic-ai, models/google.py: a call needs a thought signature, and this value stands in for one.
-    # hermes-agent 96610: `additionalProperties` is mishandled. pi-ai, providers/data/google.json: 20 MiB in a request.
-    # Clients' reports of its replies: thoughts come only if `thinking_config` asks for them, and then in tags. That
-    # field is refused together with `reasoning_effort`.
+    # pi-ai, providers/data/google.json: 20 MiB in a request.
+    # Clients' reports of its replies: `additionalProperties` is mishandled. Thoughts come only if `thinking_config`
+    # asks for them, and then in tags. That field is refused together with `reasoning_effort`.
     "gemini": Service(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         other_hosts=r"aiplatform\.googleapis\.com$",

@@ -1,6 +1,6 @@
 """This module holds the words in which servers refuse a request or end an answer, as data. They apply to any server.
 
-The sources are those of `services.py`, and the issue threads that are named here.
+The sources are those of `services.py`, and the replies that users of other clients have reported.
 """
 
 OVERFLOW = "(?i)" + "|".join(  # the messages that pi-ai's utils/overflow.js lists, and llama.cpp's own
@@ -32,13 +32,13 @@ STATUS_OF_CODE = {  # an error inside a stream has a name in place of a status; 
     r"invalid_request|image": 400,
 }
 
-# OpenAI (vanna-flask 11) and Groq (continue 10218). Groq counts the output limit too (koassistant.koplugin 106).
+# OpenAI and Groq use these words, as their users report. Groq counts the output limit too.
 ALLOWANCE = r"(?i)(output )?tokens per [^:]{1,30}: Limit (\d{1,12}),(?: Used \d+,)? Requested ~?(\d{1,12})"
-AFFORDABLE = r"can only afford (\d{1,12})"  # OpenRouter, in oh-my-pi 9569
+AFFORDABLE = r"can only afford (\d{1,12})"  # OpenRouter
 
 # These patterns match a refusal that names one of the request's settings.
 REASONING_FIELD = r"(?i)effort|\breasoning\b|\bthinking|\bthink\b|output_config"
-SUMMARY_FIELD = r"(?i)reasoning.summar|\bdisplay\b|include_?thoughts|thinking_?config|extra_body"  # continue 12031
+SUMMARY_FIELD = r"(?i)reasoning.summar|\bdisplay\b|include_?thoughts|thinking_?config|extra_body"
 EFFORT_IN_TEMPLATE = r"(?i)reasoning.effort"  # a chat template that fails is a server's error, not a refusal
 KIND_OF_THINKING = r"\badaptive\b"
 EAGER_CALLS = r"eager_input_streaming"
