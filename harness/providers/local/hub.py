@@ -9,21 +9,33 @@ from typing import Any, Self
 
 import huggingface_hub
 
+from harness.environment import Environment
 from harness.kernel import ModelError
 from harness.providers.local.progress import Progress, Stopped
 
 
-def list_files(repo: str) -> list[str]:
-    with _explained(repo):
-        return [file.rfilename for file in huggingface_hub.model_info(repo, timeout=30).siblings or ()]
-
-
-def download(repo: str, file: str, folder: Path, progress: Progress) -> Path:
-    """Downloads `file` into `folder`, unless it is already there, and returns its path. The file appears whole or not
-    at all.
+class HubRepository:
+    """This class reaches the repository `repo` with the token and at the address that `environment` names. The library
+    would read those from this process, which in a shared daemon has no client's variables.
     """
-    with _explained(repo):
-        return Path(huggingface_hub.hf_hub_download(repo, file, local_dir=folder, tqdm_class=_meter(progress)))
+
+    def __init__(self, repo: str, environment: Environment) -> None:
+        self._repo = repo
+        self._api = huggingface_hub.HfApi(
+            endpoint=environment.get("HF_ENDPOINT").rstrip("/") or None,
+            token=environment.get("HF_TOKEN").strip() or None,
+        )
+
+    def list_files(self) -> list[str]:
+        with _explained(self._repo):
+            return [file.rfilename for file in self._api.model_info(self._repo, timeout=30).siblings or ()]
+
+    def download(self, file: str, folder: Path, progress: Progress) -> Path:
+        """Downloads `file` into `folder`, unless it is already there, and returns its path. The file appears whole or
+        not at all.
+        """
+        with _explained(self._repo):
+            return Path(self._api.hf_hub_download(self._repo, file, local_dir=folder, tqdm_class=_meter(progress)))
 
 
 def _meter(progress: Progress) -> Any:

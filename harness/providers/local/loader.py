@@ -7,6 +7,7 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.environment import Environment
 from harness.kernel import ModelError, NoticeEvent
 from harness.providers.local.names import HubName
 from harness.providers.local.progress import Progress, ProgressDisplay, Stopped
@@ -24,10 +25,13 @@ class Loader:
     After such a stop, or a failure, the next request starts the loading again.
     """
 
-    def __init__(self, source: Path | HubName, folder: Path, context_window: int) -> None:
+    def __init__(
+        self, source: Path | HubName, folder: Path, context_window: int, environment: Environment | None
+    ) -> None:
         self.engine: Engine | None = None
         self._source = source
         self._folder = folder
+        self._environment = environment
         self._context_window = context_window
         self._attempt: tuple[Progress, Future[None]] | None = None
         self._waiting = 0
@@ -94,6 +98,6 @@ class Loader:
         if isinstance(path, HubName):
             from harness.providers.local.store import fetch
 
-            path = fetch(path, self._folder, progress)
+            path = fetch(path, self._folder, progress, self._environment)
         with self._loading:  # an attempt that was stopped too late still delivers its engine
             self.engine = self.engine or Engine(path, self._context_window, progress)

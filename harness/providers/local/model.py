@@ -55,7 +55,7 @@ class LocalModel:
         suggested = (each.window_tokens for each in SUGGESTIONS if each.name == source)
         self._window = context_window or next(suggested, DEFAULT_WINDOW)
         self._memory_bytes = memory_bytes
-        self._loader = Loader(source, folder or _default_folder(), self._window)
+        self._loader = Loader(source, folder or _default_folder(), self._window, environment)
         self._owes_notice = is_starter = isinstance(source, HubName) and source.repo == STARTER.repo
         chosen = tuning.fields(**{field.name: field.name for field in fields(tuning)})
         self._tuning = replace(_STARTER_TUNING, **chosen) if is_starter else tuning

@@ -9,9 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from harness import atomic
+from harness.environment import Environment
 from harness.kernel import ModelError
-from harness.providers.local import hub
 from harness.providers.local.convert import convert
+from harness.providers.local.hub import HubRepository
 from harness.providers.local.names import HubName, choose_gguf
 from harness.providers.local.progress import Progress
 from harness.providers.local.recipe import DESCRIPTION_FILES, GgufMetadata, Unsupported
@@ -19,7 +20,7 @@ from harness.providers.local.recipe import DESCRIPTION_FILES, GgufMetadata, Unsu
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 
 
-def fetch(name: HubName, folder: Path, progress: Progress) -> Path:
+def fetch(name: HubName, folder: Path, progress: Progress, environment: Environment | None = None) -> Path:
     """Returns the model's GGUF file, or its first part, and downloads the model on the first call. Raises `ModelError`
     if the model cannot be fetched.
     """
@@ -29,7 +30,8 @@ def fetch(name: HubName, folder: Path, progress: Progress) -> Path:
             return ready
         home.mkdir(parents=True, exist_ok=True)
         with _locked(home, f"Waiting for another download of {name}", progress):
-            return _ready(home) or _fill(name, home, progress)
+            hub = HubRepository(name.repo, environment or Environment.of_process())
+            return _ready(home) or _fill(hub, name, home, progress)
     except OSError as error:
         message = f"Cannot keep {name} in {home}: {error}. Check the folder's permissions and free space."
         raise ModelError(message, code="download") from error
@@ -65,21 +67,21 @@ def _acquire(lock: FileLock) -> bool:
     return lock.is_locked
 
 
-def _fill(name: HubName, home: Path, progress: Progress) -> Path:
+def _fill(hub: HubRepository, name: HubName, home: Path, progress: Progress) -> Path:
     for leftover in home.rglob("*.incomplete"):  # left by a killed process; the client never reuses them
         leftover.unlink()
     progress.begin(f"Fetching {name} from Hugging Face, once, into {home}")
-    files = hub.list_files(name.repo)
+    files = hub.list_files()
     if parts := choose_gguf(name, files):
-        _download(name, parts, home, progress)
+        _download(hub, parts, home, progress)
     else:
-        parts = [_converted(name, files, home, progress).name]
+        parts = [_converted(hub, name, files, home, progress).name]
     atomic.write(home / "ready", "\n".join(parts).encode(), 0o666)
     shutil.rmtree(home / "source", ignore_errors=True)
     return home / parts[0]
 
 
-def _converted(name: HubName, files: list[str], home: Path, progress: Progress) -> Path:
+def _converted(hub: HubRepository, name: HubName, files: list[str], home: Path, progress: Progress) -> Path:
     source, draft = home / "source", home / "model.incomplete"
     try:
         if name.quant not in (None, "Q8_0"):
@@ -88,9 +90,9 @@ def _converted(name: HubName, files: list[str], home: Path, progress: Progress) 
             raise Unsupported("there are no safetensors weights")
         for file in DESCRIPTION_FILES:
             if file in files:
-                hub.download(name.repo, file, source, progress)
+                hub.download(file, source, progress)
         recipe = GgufMetadata.read(source)  # before the weights, so that a refusal costs no large download
-        convert(recipe, _download(name, weights, source, progress), draft, progress)
+        convert(recipe, _download(hub, weights, source, progress), draft, progress)
         return draft.replace(home / "model.gguf")
     except Unsupported as error:
         shutil.rmtree(source, ignore_errors=True)
@@ -103,9 +105,9 @@ def _converted(name: HubName, files: list[str], home: Path, progress: Progress) 
         draft.unlink(missing_ok=True)
 
 
-def _download(name: HubName, files: list[str], folder: Path, progress: Progress) -> list[Path]:
+def _download(hub: HubRepository, files: list[str], folder: Path, progress: Progress) -> list[Path]:
     paths = []
     for file in files:
         progress.begin(f"Downloading {file}")
-        paths.append(hub.download(name.repo, file, folder, progress))
+        paths.append(hub.download(file, folder, progress))
     return paths

@@ -1,5 +1,7 @@
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
@@ -7,7 +9,9 @@ import pytest
 pytest.importorskip("gguf")
 huggingface_hub = pytest.importorskip("huggingface_hub")
 
-from harness.kernel import ModelError  # noqa: E402
+from harness.environment import Environment  # noqa: E402
+from harness.kernel import Agent, ModelError  # noqa: E402
+from harness.providers.local import LocalModel  # noqa: E402
 from harness.providers.local.names import HubName  # noqa: E402
 from harness.providers.local.progress import Progress, Stopped  # noqa: E402
 from harness.providers.local.store import fetch  # noqa: E402
@@ -42,8 +46,7 @@ class Hub:
 @pytest.fixture
 def hub(monkeypatch):
     made = Hub()
-    monkeypatch.setattr(huggingface_hub, "model_info", made.model_info)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", made.hf_hub_download)
+    monkeypatch.setattr(huggingface_hub, "HfApi", lambda **access: made)
     return made
 
 
@@ -104,3 +107,25 @@ def test_a_failed_download_says_what_to_do(hub, tmp_path, status, advice):
     hub.files, hub.on_download = {"m.gguf": b"1"}, fail
     with pytest.raises(ModelError, match=advice):
         fetch(NAME, tmp_path, Progress())
+
+
+async def test_a_download_uses_the_token_and_the_address_of_the_client(tmp_path, monkeypatch):
+    seen = []
+
+    class Gated(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append((self.path, self.headers["Authorization"]))
+            self.send_error(403)
+
+    monkeypatch.setattr("harness.providers.local.model._EXTRA", ())
+    monkeypatch.setitem(sys.modules, "harness.providers.local.engine", SimpleNamespace(Engine=None))
+    with HTTPServer(("127.0.0.1", 0), Gated) as server:
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"{address}/of-the-process")
+        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", f"{address}/of-the-process")
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        client = Environment({"HF_ENDPOINT": f"{address}/", "HF_TOKEN": "hf_own"}, str(tmp_path), str(tmp_path))
+        with pytest.raises(ModelError, match="HF_TOKEN"):
+            await Agent(LocalModel("owner/name", folder=tmp_path, environment=client)).run("Hello")
+        server.shutdown()
+    assert ("/api/models/owner/name", "Bearer hf_own") in seen
