@@ -31,7 +31,7 @@ from harness.workspace.snapshots.git import GitError
 from harness.workspace.snapshots.snapshot import TooLargeError, TreeSnapshot
 from harness.workspace.text import matching
 from harness.workspace.text.merge import merged
-from harness.workspace.text.strings import BOM, with_lf
+from harness.workspace.text.strings import with_lf
 
 MAX_NEW_FILES = 20_000
 SWEEP = 50
@@ -154,15 +154,7 @@ class CommandRecorder:
                 await asyncio.sleep(0.005)
             await entering.enter(self._journal, found, source, author, files.root, is_sweep=call.file_count > SWEEP)
         told = call.changed if found.is_certain else call.uncertain
-        told[path] = (
-            f"moved from {files.label(source)}"
-            if source
-            else "deleted"
-            if not found.new
-            else ""
-            if found.old
-            else "new"
-        )
+        told[path] = f"moved from {files.label(source)}" if source else _kind_of(found)
         if source:
             self.changed.send(call, source, None, None)
         self.changed.send(call, path, old, new)
@@ -273,6 +265,12 @@ class CommandRecorder:
             )
 
 
+def _kind_of(found: Difference) -> str:
+    """Returns the word for a change that is more than an edit, or else ""."""
+    if not found.new:
+        return "deleted"
+    return "" if found.old else "new"
+
+
 def _with_text(found: Content, text: str) -> Content:
-    mark = BOM if found.data.startswith(BOM.encode()) else ""
-    return found._replace(data=(mark + text).encode("utf-8", "surrogateescape"))
+    return found._replace(data=content.mark_of(found.data) + text.encode("utf-8", "surrogateescape"))

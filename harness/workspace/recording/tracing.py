@@ -38,6 +38,7 @@ class Trace:
         try:
             return self.tracer.launch(self.number, argv, options)
         except OSError as error:
+            self.command_count -= 1
             raise ToolError(f"The command did not run, since its changes could not be traced: {error}.") from None
 
     def take_over(self, earlier: TracingLauncher) -> None:
@@ -98,7 +99,7 @@ class Tracing:
         for number in (number for log in found for number in log.ended if number in self.traces):
             self.traces[number].command_count -= 1
         self.traces = {
-            number: each for number, each in self.traces.items() if not each.call.has_ended or each.command_count
+            number: each for number, each in self.traces.items() if not each.call.has_ended or each.command_count > 0
         }
         if self._has_ended:
             await self.close()

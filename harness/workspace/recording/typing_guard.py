@@ -1,9 +1,8 @@
 """This module looks after the user's typing for the length of a run, and settles what commands have done to it."""
 
 import asyncio
-import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,15 +13,13 @@ from harness.workspace.changes.lost_typing import Missing, Settlement
 from harness.workspace.changes.records import Author, Remark
 from harness.workspace.changes.undo import pruned
 from harness.workspace.changes.writer import ChangeWriter
-from harness.workspace.files import history, paths
+from harness.workspace.files import paths
 from harness.workspace.files.history import TextVersion
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.recording.calls import RecordedCall
+from harness.workspace.recording.history_log import HistoryLog
 from harness.workspace.signals import Signal
-from harness.workspace.text import diff
 from harness.workspace.text.strings import with_lf
-
-FORMAT = 1
 
 
 class TypingGuard:
@@ -39,7 +36,7 @@ class TypingGuard:
         self._files = writer.files
         self._history = writer.files.history
         self._conceals = conceals
-        self._log = _Log(writer.journal.folder and os.path.join(writer.journal.folder, "typing.jsonl"))
+        self._log = HistoryLog(writer.journal.folder and os.path.join(writer.journal.folder, "typing.jsonl"))
         self._holds = 0
         self._listening = ExitStack()
         self._last_call: RecordedCall | None = None
@@ -69,6 +66,8 @@ class TypingGuard:
                 if any(map(self._is_own, versions)) or (self._last_call and self._files.merges.is_due(path))
             ]
             await asyncio.gather(*map(self._settle, touched))
+            if touched:
+                await self._journal.sync()  # the rows of missing text take the place of the stored history
             if self._holds == 1:
                 self._log.delete()
         finally:
@@ -174,56 +173,3 @@ class TypingGuard:
         if missing:
             label = self._files.label(path)
             self.remarked.send(f"Typing in {label} went missing while a command ran. It is listed as “Your text”.")
-
-
-class _Log:
-    """This class stores histories in one file, with each text as its difference from the one before. A history that
-    cannot be stored is still in memory, so no error is raised.
-    """
-
-    def __init__(self, path: str | None) -> None:
-        self._path = path
-        self._last: dict[str, str] = {}
-
-    def has(self, path: str) -> bool:
-        return path in self._last
-
-    def add(self, path: str, versions: list[TextVersion]) -> None:
-        if not self._path:
-            return
-        lines = [json.dumps([FORMAT, path, *self._packed(path, each)]) for each in versions]
-        with suppress(OSError):
-            os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
-            with open(self._path, "a", encoding="ascii") as file:
-                file.write("".join(f"\n{line}" for line in lines))
-
-    def read(self) -> dict[str, list[TextVersion]]:
-        found: dict[str, list[TextVersion]] = {}
-        with suppress(OSError, ValueError, TypeError), open(self._path or "", encoding="ascii") as file:
-            for line in filter(str.strip, file):
-                _, path, source, text, parent, session_id, call, is_certain = json.loads(line)
-                parent, text = parent and self._unpacked(path, *parent), self._unpacked(path, *text)
-                version = TextVersion(source, text, parent, session_id, tuple(call), is_certain)
-                history.append(found.setdefault(path, []), version)
-        return found
-
-    def delete(self) -> None:
-        if self._last:
-            self._last.clear()
-            with suppress(OSError):
-                os.unlink(self._path or "")
-
-    def _packed(self, path: str, version: TextVersion) -> Iterator[object]:
-        parent = None if version.parent is None else self._difference(path, version.parent)
-        yield from (version.source, self._difference(path, version.text), parent, *version[3:])
-
-    def _difference(self, path: str, text: str) -> tuple[int, int, str]:
-        last, self._last[path] = self._last.get(path, ""), text
-        start = diff.common_prefix(last, text)
-        tail = diff.common_suffix(last, text, start)
-        return start, len(last) - tail, text[start : len(text) - tail]
-
-    def _unpacked(self, path: str, start: int, end: int, middle: str) -> str:
-        last = self._last.get(path, "")
-        self._last[path] = last[:start] + middle + last[end:]
-        return self._last[path]
