@@ -26,7 +26,7 @@ from orca_daemon.session.running import code_review
 from orca_daemon.session.session import Session
 from orca_daemon.storage import copies as stored_copies
 
-_CHANGE_NUMBERS = re.compile(r"(?i)(?:all|g?\d{1,6}|[\s,-])*")
+_CHANGE_NUMBERS = re.compile(r"(?i)(?:all|g?\d|[\s,-])*")
 
 
 @frozen

@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import pytest
 
@@ -73,6 +74,14 @@ def test_review_with_a_name_leads_there_and_replaces_the_last_findings(sandbox, 
     review(editor, FINDING, "Done.", text="/review main")
     assert review(editor, "All is well.", text="/code-review")["text"].startswith("No findings in the work since main")
     assert not editor.orca("comment/list")["comments"]
+
+
+def test_review_with_many_numbers_and_a_word_is_answered_at_once(sandbox, branch):
+    editor = Editor(sandbox, capabilities={"experimental": {"orca": {"approval": True, "commands": ["review"]}}})
+    editor.session_id()
+    began = time.monotonic()
+    sent = editor.orca("session/send", text=f"/review {' '.join(map(str, range(10, 37)))} x")
+    assert sent["command"] == "code-review" and time.monotonic() - began < 5
 
 
 def test_without_a_base_it_takes_the_uncommitted_work_and_shows_no_secret(sandbox, branch):
