@@ -56,11 +56,12 @@ class Host:
 
     async def headings(self) -> list[SessionHeading]:
         """Returns a heading for each session, newest first. One whose first prompt is still being prepared, as while
-        its copy is made, has no file yet, but is listed too.
+        its copy is made, has no file yet, but is listed too. The ephemeral run of another client is not.
         """
         stored = await asyncio.to_thread(lambda: list(self.store.summaries()))
         now, known = self.sender.services.environment.clock.now(), {each.id for each in stored}
-        starting = (each for id, each in self.daemon.sessions.items() if id not in known and each.is_running)
+        ours = (each for each in self.daemon.sessions.values() if each.log.path.parent == self.store.folder)
+        starting = (each for each in ours if each.id not in known and each.is_running)
         return [*(each.heading(now) for each in starting), *stored]
 
     @property

@@ -49,6 +49,17 @@ def test_a_joined_run_saves_the_edit_that_it_has_made_in_a_buffer(sandbox, flags
     eventually(lambda: file.read_text() == window.text(file) == "top mine\n\nnew\n", 15 if flags else 0)
 
 
+def test_an_ephemeral_run_is_not_among_the_sessions_of_a_window(sandbox):
+    window = Window(sandbox)
+    window.request("orca/status")
+    sandbox.model.play(WAIT)
+    process = sandbox.spawn("run", "Go.", "--ephemeral", "--mode", "auto", *sandbox.flags, stderr=subprocess.DEVNULL)
+    eventually((sandbox.folder / "waiting").exists)
+    listed = window.request("orca/session/list")["sessions"]
+    window.go_on()
+    assert process.wait(30) == 0 and window.got("orca/session/state") and listed == []
+
+
 def test_a_detached_run_is_listed_in_every_folder_waits_for_its_answer_and_shows_its_diff(sandbox):
     sandbox.model.play(tool("write_file", path="new.txt", content="new\n"), WAIT)
     done = sandbox.command("run", "Make it.", "--detach", *sandbox.flags)
