@@ -40,6 +40,8 @@ class HostGate:
         self._answers: dict[str, asyncio.Task[str]] = {}
         """Each task ends with the reason why its host is refused, or with "" after a yes."""
         self._notes: dict[str, None] = {}
+        self._reported = set[str]()
+        """The user has been told that these hosts were denied, since the last call ended."""
 
     async def admit(self, host: str) -> None:
         need = Requirement("connection", host, Grant("connection", host))
@@ -64,7 +66,7 @@ class HostGate:
         listed = [each for each in addresses if rules.lists_address(settings.sandbox.hosts, each)]
         if settings.mode != "plan" and listed and not self._permissions.denial(Requirement("connection", host)):
             return listed
-        self._count(host, f"--allow-host {addresses[0]}")
+        self._report_denied(host, f"--allow-host {addresses[0]}")
         what = "is" if host == addresses[0] else f"leads to {addresses[0]}, which is"
         advice = f"Only the user can open it, with --allow-host {addresses[0]} or under [sandbox] hosts."
         raise self._refused(f"{host} {what} on this machine or link-local. {advice}")
@@ -90,7 +92,7 @@ class HostGate:
                 self._note(f"the command did without {host}, which is not allowed.")
         if not self._running and not late:  # a yes for once has been used up
             self._answers = {host: task for host, task in self._answers.items() if not _is_yes(task)}
-        notes, self._notes = self._notes, {}
+        notes, self._notes, self._reported = self._notes, {}, set()
         return [f"[Sandbox: {each}]" for each in notes]
 
     def reset(self) -> None:
@@ -108,11 +110,12 @@ class HostGate:
             return ""
         if answer is not NOBODY_TO_ASK:
             return f"{host} is not allowed: {answer.denial.for_model}"
-        self._count(host, f"--allow-host {host}")
+        self._report_denied(host, f"--allow-host {host}")
         return f"{host} is not allowed, and there is nobody to ask. The user can pass --allow-host {host}."
 
-    def _count(self, host: str, flag: str) -> None:
-        if not any(host in each for each in self._notes):
+    def _report_denied(self, host: str, flag: str) -> None:
+        if host not in self._reported:
+            self._reported.add(host)
             self._emit(NoticeEvent("warning", f"{UNASKED}: connecting to {host}. Pass {flag}.", code="host_denied"))
 
     def _refused(self, reason: str) -> RefusedError:

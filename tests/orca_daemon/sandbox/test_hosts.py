@@ -112,6 +112,12 @@ def test_with_nobody_to_ask_the_result_names_the_host_and_the_flag(sandbox, page
     assert "PAGE" in results(events)[0]["output"] and events[-1]["denied"] == 0
 
 
+def test_a_denied_host_is_reported_although_its_name_is_part_of_another(sandbox, page):
+    line = "; ".join(f"curl -sf http://{host}:{page.server_port}/" for host in ("api.new.test", "new.test", "new.test"))
+    events = sandbox.run(tool("shell", command=line), mode="sandbox")
+    assert events[-1]["denied"] == 2 and "--allow-host new.test" in of_type(events, "notice")[1]["message"]
+
+
 def test_a_name_for_this_machine_passes_only_if_its_address_is_listed_and_a_deny_rule_wins(sandbox, start, page):
     with site("127.0.0.3") as local:
         sandbox.configure('[sandbox]\nhosts = ["*"]\n[deny]\nhosts = ["bad.test"]')
