@@ -50,15 +50,21 @@ def runs_when_changing(top: str, environment: Environment) -> bool:
     settings, wanted = _settings(top), _WHEN_LOOKING | _WHEN_CONNECTING | _WHEN_CHANGING
     if settings is None or _names_one(settings, wanted) or any(value[:1] in ("!", '"') for _, value in settings):
         return True
-    own = (
-        Path(environment.home) / ".gitconfig",
-        Path(environment.variables.get("XDG_CONFIG_HOME") or Path(environment.home) / ".config", "git/config"),
-    )
-    if any(_names_one(_read(file) or [], {"hookspath"}) for file in own):
+    if any(_names_one(_read(file) or [], {"hookspath"}) for file in users_config_files(environment)):
         return True
     with suppress(OSError):
         return any(not name.endswith(".sample") for name in os.listdir(_folders(top)[1] / "hooks"))
     return False
+
+
+def users_config_files(environment: Environment) -> list[Path]:
+    """Returns the files that may hold the user's own git settings, whether or not they exist."""
+    files = [Path(environment.home, ".gitconfig"), Path(environment.home, ".config/git/config")]
+    if folder := environment.get("XDG_CONFIG_HOME"):
+        files.append(Path(folder, "git/config"))
+    if file := environment.get("GIT_CONFIG_GLOBAL"):
+        files.append(Path(file))
+    return [each for each in files if each.is_absolute()]
 
 
 def _names_one(settings: list[tuple[str, str]], wanted: set[str]) -> bool:

@@ -7,11 +7,12 @@ from pathlib import Path
 from harness.environment import Environment
 from harness.workspace.files.checkouts import git_folder_of, linked_folder, top_of
 from harness.workspace.text import passwords
+from orca_daemon.policy.git_programs import users_config_files
 
 
 def masks(root: str, environment: Environment) -> dict[str, str]:
     """Maps each text that would give one away, for the project at `root`, to what is shown in its place."""
-    files = [Path(environment.home, ".gitconfig"), Path(environment.home, ".config/git/config")]
+    files = users_config_files(environment)
     if top := top_of(root, environment.real_home):
         files += Path(linked_folder(top) or git_folder_of(top), "config"), Path(top, ".gitmodules")
     found = dict[str, str]()

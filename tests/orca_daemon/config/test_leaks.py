@@ -79,6 +79,14 @@ def test_an_unconfined_command_gets_the_passwords_and_the_model_does_not(sandbox
     assert (sandbox.project / "kept").read_text().count("MARKER") == len(VARIABLES)
 
 
+@pytest.mark.parametrize(("variable", "value"), [("XDG_CONFIG_HOME", "own"), ("GIT_CONFIG_GLOBAL", "own/git/config")])
+def test_a_password_in_git_settings_that_a_variable_has_moved_is_hidden(sandbox, variable, value):
+    sandbox.env[variable] = str(sandbox.folder / value)
+    sandbox.write("../own/git/config", "[http]\nproxy = http://me:MARKER1@proxy.test\n")
+    sandbox.run(shell("git config --list"), mode="auto")
+    assert "MARKER" not in sandbox.model.sent() and "@proxy.test" in sandbox.model.sent()
+
+
 @needs_sandbox
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_confined_command_gets_the_settings_and_none_of_the_passwords(sandbox, newline):
