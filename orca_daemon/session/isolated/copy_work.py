@@ -9,6 +9,7 @@ from harness.workspace.changes.records import Author
 from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.copies.applying import Applied, CopyChange
 from harness.workspace.copies.merging import Side
+from harness.workspace.files.paths import named
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.notices import visible
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
@@ -80,11 +81,11 @@ class CopyWork:
         self._require_idle()
         made = await self.isolation.keep_as_branch(self.checkout, name, message)
         self.isolation.recount(self.checkout)
-        said = f"The work is on the new branch {name}."
+        root, said = self.isolation.original.root, f"The work is on the new branch {name}."
         if names := sorted(made.with_users_text):
-            said += f" It builds on what you had not committed, and so has that too, in: {', '.join(names[:10])}."
+            said += f" It builds on what you had not committed, and so has that too, in: {named(root, names, 10)}."
         if names := sorted({*made.left_out, *await asyncio.to_thread(self.isolation.copy.results)}):
-            said += f" It lacks what git ignores, cannot filter or keeps in a submodule: {', '.join(names[:10])}."
+            said += f" It lacks what git ignores, cannot filter or keeps in a submodule: {named(root, names, 10)}."
         return visible(said)
 
     def _require_idle(self) -> None:

@@ -298,6 +298,15 @@ def test_the_list_says_what_a_copy_really_holds(sandbox, file):
     eventually(lambda: standing(editor) == {editor.session: "done"})
 
 
+def test_a_branch_says_in_how_many_files_it_has_text_that_the_user_had_not_committed(sandbox, file):
+    for number in range(12):
+        sandbox.write(f"mine{number:02}.txt", "untracked\n")
+    editor = isolated(sandbox)
+    editor.prompt(shell("for each in mine*; do echo more >> $each; done"))
+    summary = editor.orca("session/branch", name="kept")["summary"]
+    assert "had not committed, and so has that too, in: mine00.txt, " in summary and "mine09.txt and 2 more." in summary
+
+
 def test_an_overlap_is_named_by_its_line_and_a_command_settles_it(sandbox, file):
     editor = isolated(sandbox)
     editor.prompt(shell("sed -i s/two/theirs/ a.txt"))
