@@ -13,7 +13,7 @@ from orca_daemon.acp.files import ClientFiles
 from orca_daemon.acp.pickers import Pickers
 from orca_daemon.acp.transport import LineTransport
 from orca_daemon.acp.updates import Update, Updates
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.policy.approval import NO_ANSWER, Answer, Question
 from orca_daemon.session.client import Client
 from orca_daemon.wire.events import WireEvent

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.workspace.files.files import Files
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.storage import export
 from orca_daemon.wire.events import WireEvent
 

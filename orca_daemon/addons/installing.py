@@ -19,7 +19,7 @@ from harness.workspace.files import paths
 from orca_daemon.addons import claude_plugins, manifest, reading
 from orca_daemon.common.errors import UnusableError, UsageError
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 
 _PROTOCOLS = "https", "http", "ssh", "git", "file"
 _GIT_URL = re.compile(rf"(?:{'|'.join(_PROTOCOLS)})://(?!-).+|\w[\w.-]*@\w[\w.-]*:(?![:-]).+")

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 from orca_client.printer import paint
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.doctor import Finding, examine
 from orca_daemon.trial import report
 

@@ -4,7 +4,7 @@ import argparse
 
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.policy.grants import Grants
 
 

@@ -11,7 +11,7 @@ from harness.workspace.text import diff
 from orca_client import answers
 from orca_daemon import config
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.config import importing, other_agents, writer
 from orca_daemon.config.loading import workspace_file
 from orca_daemon.config.other_agents.translation import Translation

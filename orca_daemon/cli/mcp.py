@@ -9,7 +9,7 @@ import webbrowser
 from orca_daemon.addons import plugins
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.config.mcp_files import Input, read_inputs
 from orca_daemon.mcp import pool
 from orca_daemon.mcp.choices import Choices

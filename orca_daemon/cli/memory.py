@@ -5,7 +5,7 @@ import argparse
 from orca_daemon.addons.memory.notes import notebooks
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 
 
 def main(options: argparse.Namespace, launch: Launch) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.providers.catalogue import ModelInfo
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.services.services import Services
 
 

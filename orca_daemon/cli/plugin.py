@@ -11,7 +11,7 @@ from orca_daemon.addons import claude_plugins, installing, manifest, plugins
 from orca_daemon.addons.finder import Finder
 from orca_daemon.addons.skills import of_plugin
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 
 
 def main(options: argparse.Namespace, launch: Launch) -> int:

@@ -6,7 +6,7 @@ from functools import partial
 from orca_daemon.cli.terminal import Terminal
 from orca_daemon.cli.terminal_client import OnStop, TerminalClient, at_own_terminal, exit_code_of
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.daemon import Daemon
 from orca_daemon.host.host import Host
 from orca_daemon.session.prompts.prompt import Prompt

@@ -13,7 +13,7 @@ from harness.workspace.copies.copy import Copy
 from harness.workspace.snapshots import folder as snapshots
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host, delete_stored
 from orca_daemon.joining import control
 from orca_daemon.methods import METHODS

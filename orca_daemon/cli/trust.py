@@ -6,7 +6,7 @@ import os
 from orca_daemon import config
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.config.trust import Trust
 
 

@@ -6,7 +6,7 @@ import sys
 
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.fleet.link import TOKEN_VARIABLE
 from orca_daemon.fleet.worker import work
 

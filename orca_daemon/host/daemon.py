@@ -15,7 +15,7 @@ from harness.workspace.signals import Signal
 from harness.workspace.text.matching import overwritten
 from harness.workspace.text.strings import with_lf
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.windows import Windows
 from orca_daemon.models.keys import KnownKeys
 from orca_daemon.project.project import Project

@@ -12,7 +12,7 @@ from orca_daemon.addons.addons import OWN_PREFIX
 from orca_daemon.addons.commands import INIT
 from orca_daemon.common import slash_command
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.host.host import Host
 from orca_daemon.methods import comment_commands, copies, mcp_servers, models, processes, review

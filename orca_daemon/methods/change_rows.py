@@ -10,7 +10,7 @@ from harness.workspace.changes.review import IsShown
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text import diff
 from harness.workspace.text.strings import Splice
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.protocol import lsp, orca
 from orca_daemon.session.review.changes import MANY_FILES, Changes

@@ -5,7 +5,7 @@ from textwrap import indent
 
 from harness.kernel import ToolError
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods import comments
 from orca_daemon.methods.table import parse

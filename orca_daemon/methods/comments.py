@@ -6,7 +6,7 @@ from harness.workspace.changes.listing import Change
 from harness.workspace.changes.review import Undone
 from harness.workspace.text.strings import lines_of, shown
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import comments as wire

@@ -1,7 +1,7 @@
 """This module holds the methods that show, apply, branch and discard the work of an isolated session."""
 
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods import review
 from orca_daemon.methods.table import Method

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.config.loading import workspace_file
 from orca_daemon.config.mcp_files import WORKSPACE_FILES, Input, read_inputs
 from orca_daemon.host.host import Host

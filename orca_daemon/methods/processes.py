@@ -7,7 +7,7 @@ from contextlib import suppress
 from harness.workspace.processes.background import BackgroundProcess
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca

@@ -5,7 +5,7 @@ session.
 import asyncio
 
 from orca_daemon.addons.memory.notes import Notebook, notebooks
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.table import Method
 from orca_daemon.policy.grants import StoredGrant

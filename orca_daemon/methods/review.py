@@ -12,7 +12,7 @@ from harness.workspace.files import paths
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text import diff
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods import change_rows, comments
 from orca_daemon.methods.table import Method

@@ -8,7 +8,7 @@ from harness.kernel import Message, RunError, UserMessage
 from harness.workspace.files import paths
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods.review import undo_result
 from orca_daemon.methods.table import Method

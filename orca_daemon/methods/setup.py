@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.platform import system
 from orca_daemon import config
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.config import Config
 from orca_daemon.host import readiness
 from orca_daemon.host.host import Host

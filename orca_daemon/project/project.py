@@ -14,7 +14,7 @@ from harness.workspace.recording.observer import Observer
 from harness.workspace.signals import Signal
 from harness.workspace.text.strings import Splice
 from orca_daemon.common.launch import Launch
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.project.programs import Programs
 from orca_daemon.project.watcher import Watcher
 from orca_daemon.services.services import Services

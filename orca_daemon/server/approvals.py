@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from orca_client.rpc import METHOD_NOT_FOUND, RpcError
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.policy.approval import NO_ANSWER, Answer, Question
 from orca_daemon.protocol import orca
 from orca_daemon.server.greeting import Greeting

@@ -5,7 +5,7 @@ from collections.abc import Coroutine
 
 from harness.workspace.text.strings import Splice
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods import comment_commands, comments, review
 from orca_daemon.methods.table import parse

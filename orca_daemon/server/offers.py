@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.host.host import Host
 from orca_daemon.methods import change_rows, review
 from orca_daemon.protocol import lsp, orca

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from harness.kernel import NoticeEvent
 from harness.workspace.processes.background import BackgroundProcess
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.session.events import Events
 from orca_daemon.session.subscribers import Subscribers
 from orca_daemon.storage.marks import Mark, Marks

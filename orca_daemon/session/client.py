@@ -7,7 +7,7 @@ from harness.workspace.files.editor import Buffer, Editor
 from harness.workspace.signals import Signal
 from harness.workspace.text import diff
 from harness.workspace.text.strings import Splice
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.language.source import LanguageSource
 from orca_daemon.policy.approval import NOBODY_TO_ASK, Answer, Question
 from orca_daemon.policy.sandboxing import described

@@ -7,7 +7,7 @@ from contextlib import suppress
 from harness.kernel import Event, Model, NoticeEvent, RunError
 from harness.workspace.signals import Signal
 from orca_daemon import config
-from orca_daemon.common.notices import visible, with_remedy
+from orca_daemon.common.showing import visible, with_remedy
 from orca_daemon.config import Config
 from orca_daemon.config.loading import HOW_TO_TRUST
 from orca_daemon.config.merge import PROFILE_PREFIX, without_model

@@ -7,7 +7,7 @@ from typing import Any
 from harness.kernel import RunError
 from harness.workspace.text.strings import with_lf
 from orca_daemon.common.errors import contained
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.session.sender import Sender
 from orca_daemon.session.session import Session
 from orca_daemon.session.tools.todo import todo_list

@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any, get_args
 
 from harness.kernel import ContextEvent, ErrorEvent, Event, Json, ToolCallEvent, ToolResultEvent, UserEvent
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.common.slash_command import STOCK_PROMPTS
 
 WireEvent = dict[str, Any]

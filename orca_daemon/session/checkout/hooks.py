@@ -23,7 +23,8 @@ from harness.workspace.changes.records import Author
 from harness.workspace.files import paths
 from harness.workspace.search.globs import Glob
 from orca_daemon.addons.tool_lists import ToolList
-from orca_daemon.common.notices import notice, visible
+from orca_daemon.common.notices import notice
+from orca_daemon.common.showing import visible
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Hook, HookPoint
 from orca_daemon.session.checkout import claude_hooks

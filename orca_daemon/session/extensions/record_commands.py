@@ -33,7 +33,8 @@ from harness.workspace.recording.observer import Observer
 from harness.workspace.recording.recorder import CommandRecorder
 from harness.workspace.recording.typing_guard import TypingGuard
 from harness.workspace.signals import Signal
-from orca_daemon.common.notices import notice, visible
+from orca_daemon.common.notices import notice
+from orca_daemon.common.showing import visible
 from orca_daemon.policy.sandboxing import Sandboxing
 from orca_daemon.policy.shell import looking, naming
 

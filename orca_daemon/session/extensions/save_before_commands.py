@@ -13,7 +13,7 @@ from harness.workspace.files import paths
 from harness.workspace.files.files import Files
 from harness.workspace.files.history import TextVersion
 from harness.workspace.text import diff
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 
 _MAX_FILES = 5
 _REFUSAL = re.compile(r"would be overwritten|does not apply|hunks? FAILED|CONFLICT \(")

@@ -11,7 +11,7 @@ from harness.workspace.copies.applying import Applied, CopyChange
 from harness.workspace.copies.merging import Side
 from harness.workspace.files.paths import named
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
 from orca_daemon.session.events import Events
 from orca_daemon.session.isolated.isolation import MAX_DIFF_CHARS, Isolation

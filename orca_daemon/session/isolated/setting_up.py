@@ -7,7 +7,7 @@ from harness.workspace.changes.records import Author
 from harness.workspace.copies import dependencies, ignored_files, notes
 from harness.workspace.copies.copy import Copy
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 from orca_daemon.config.schema import Worktree
 from orca_daemon.session.checkout.configured_command import ConfiguredCommand
 from orca_daemon.session.checkout.session_checkout import SessionCheckout

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness.kernel import Agent, RunError, ToolContext
 from harness.workspace.changes.records import Author
 from harness.workspace.processes.tasks import uninterrupted
-from orca_daemon.common.notices import with_remedy
+from orca_daemon.common.showing import with_remedy
 from orca_daemon.session.checkout.session_checkout import SessionCheckout
 from orca_daemon.session.isolated.isolation import MAX_DIFF_CHARS, Isolation
 from orca_daemon.session.isolated.setting_up import set_up

@@ -10,7 +10,7 @@ from harness.workspace.files import paths
 from harness.workspace.files.checkouts import git_folder_of, top_of
 from harness.workspace.files.files import Files
 from harness.workspace.snapshots import head
-from orca_daemon.common.notices import visible
+from orca_daemon.common.showing import visible
 
 _MAX_QUOTED = 3
 

@@ -27,7 +27,8 @@ from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.addons.skill_tools import in_use
 from orca_daemon.common import slash_command
 from orca_daemon.common.errors import UsageError
-from orca_daemon.common.notices import masked, visible
+from orca_daemon.common.notices import masked
+from orca_daemon.common.showing import visible
 from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.mcp import mentions
 from orca_daemon.session.isolated.isolation import Isolation
