@@ -8,9 +8,9 @@ from typing import Any
 
 from orca_daemon.addons import reading
 from orca_daemon.common.errors import UnusableError
-from orca_daemon.config.mcp_files import read_json
 from orca_daemon.config.other_agents import claude
 from orca_daemon.config.other_agents.translation import Translation, list_in, table_in, value_in
+from orca_daemon.config.reading import read_json
 
 MANIFEST = ".claude-plugin/plugin.json"
 MARKETPLACE = ".claude-plugin/marketplace.json"

@@ -11,7 +11,7 @@ from orca_daemon.addons import claude_plugins, plugins
 from orca_daemon.addons.addons import Addons
 from orca_daemon.addons.finder import SearchFolder
 from orca_daemon.config import Config, other_agents
-from orca_daemon.config.mcp_files import read_json
+from orca_daemon.config.reading import read_json
 from orca_daemon.config.schema import Rules
 
 _SETTINGS = ".gemini/settings.json", ".cursor/cli.json"

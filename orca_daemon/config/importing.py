@@ -5,8 +5,8 @@ no I/O.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from orca_daemon.config.loading import plain_key
 from orca_daemon.config.other_agents.translation import Translation, may_overlap
+from orca_daemon.config.tables import plain_key
 
 
 def with_imports(text: str, found: Sequence[Translation], asked: Sequence[Translation]) -> tuple[str, list[str]]:

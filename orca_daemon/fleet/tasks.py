@@ -10,7 +10,7 @@ from harness.kernel.frozen import frozen
 from harness.tools.commands import MAX_COMMAND_BYTES
 from harness.workspace.text.strings import BOM
 from orca_daemon.common.errors import UsageError
-from orca_daemon.config.mcp_files import fence_note
+from orca_daemon.config.reading import fence_note
 from orca_daemon.protocol.orca import MAX_PROMPT_CHARS
 
 MAX_BYTES = 100_000_000

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.environment import Environment
-from orca_daemon.config.mcp_files import read_json
 from orca_daemon.config.other_agents.translation import Decision, Kind, Reader, Translation, list_in, table_in, value_in
+from orca_daemon.config.reading import read_json
 
 _MAX_STATE_BYTES = 50_000_000
 _MAX_SCRIPT_BYTES = 1_000_000

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.environment import Environment
-from orca_daemon.config.mcp_files import fence_note, read_json, read_text
 from orca_daemon.config.other_agents import claude
 from orca_daemon.config.other_agents.translation import Decision, Reader, Translation, table_in
+from orca_daemon.config.reading import fence_note, read_json, read_text
 
 _MAX_BYTES = 1_000_000
 _MAX_ALTERNATIVES = 200

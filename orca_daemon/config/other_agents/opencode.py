@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from harness.environment import Environment
-from orca_daemon.config.mcp_files import read_json
 from orca_daemon.config.other_agents.translation import (
     Decision,
     Kind,
@@ -17,6 +16,7 @@ from orca_daemon.config.other_agents.translation import (
     table_in,
     value_in,
 )
+from orca_daemon.config.reading import read_json
 
 _NAMES = "opencode.json", "opencode.jsonc"
 _DECISIONS: dict[str, Decision] = {"allow": "allow", "ask": "ask", "deny": "deny"}
