@@ -14,7 +14,8 @@ from harness.workspace.snapshots import folder as snapshots
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 from orca_daemon.common.showing import visible
-from orca_daemon.host.host import Host, delete_stored
+from orca_daemon.host.host import Host
+from orca_daemon.host.stored_sessions import delete_stored
 from orca_daemon.joining import control
 from orca_daemon.methods import METHODS
 from orca_daemon.methods.table import parse

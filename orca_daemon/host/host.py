@@ -5,27 +5,21 @@ import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from harness.kernel import NoticeEvent, RunError, ToolError
-from harness.workspace.changes.writer import ChangeWriter
 from harness.workspace.files import paths
-from harness.workspace.files.stamps import stamp
-from harness.workspace.snapshots.folder import forget
 from orca_daemon import config
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 from orca_daemon.config import Config
 from orca_daemon.config.schema import Mode
 from orca_daemon.host.daemon import Daemon
+from orca_daemon.host.stored_sessions import StoredChanges, delete_stored
 from orca_daemon.mcp.server import McpServer
 from orca_daemon.project.programs import Programs
 from orca_daemon.project.project import Project
-from orca_daemon.services.services import Services
 from orca_daemon.session.client import Client
-from orca_daemon.session.prompts.draft import draft_path
-from orca_daemon.session.review import comment_file
 from orca_daemon.session.review.changes import Changes
 from orca_daemon.session.session import Session
 from orca_daemon.storage import copies
@@ -47,7 +41,7 @@ class Host:
         self.services = self.sender.services
         self.store = self.services.store
         self.client = client
-        self._stored_changes: dict[str, tuple[object, Changes]] = {}
+        self._stored_changes = StoredChanges(self.store, self.daemon.sessions, self.project)
 
     @property
     def sessions(self) -> dict[str, Session]:
@@ -161,23 +155,16 @@ class Host:
         """Returns the id and the changes of each open session, and of the latest stored sessions that have unreviewed
         changes in the open folders. The stored sessions stay unlocked.
         """
-        roots, known, self._stored_changes = self.roots(), self._stored_changes, {}
-        for summary in await asyncio.to_thread(self.store.unreviewed, roots):
-            if summary.id not in self.daemon.sessions and summary.root:
-                now = stamp(folder := self.store.journal_folder(summary.id))
-                if summary.id not in known or known[summary.id][0] != now:
-                    writer = ChangeWriter(self.project(summary.root).files, folder)
-                    known[summary.id] = now, Changes(writer, partial(asyncio.sleep, 0), lambda event: None)
-                self._stored_changes[summary.id] = known[summary.id]
+        stored = await self._stored_changes.listed(self.roots())
         live = reversed(self.daemon.sessions.values())
         held = [(each.id, each.changes) for each in live if self.sender in each.subscribers.with_onlookers()]
-        return held + [(session_id, changes) for session_id, (_, changes) in self._stored_changes.items()]
+        return held + stored
 
     async def with_nothing_to_show(self) -> set[str]:
         """Returns the stored sessions whose unreviewed changes are all out of the files now, as on another branch. One
         with very many changes is taken to have some left.
         """
-        stored = [(id, each) for id, each in await self.unreviewed() if id not in self.daemon.sessions]
+        stored = await self._stored_changes.listed(self.roots())
         return {id for id, each in stored if each.count() <= _FEW_CHANGES and not await each.listed()}
 
     def note_user_operation(self, source: str | None, target: str | None) -> None:
@@ -189,11 +176,10 @@ class Host:
 
     def _follow_rename(self, source: str, target: str) -> None:
         """Moves the recorded changes of a renamed file or folder to its new path, in open and in stored sessions."""
-        for session_id, (_, changes) in list(self._stored_changes.items()):
-            if session_id not in self.daemon.sessions and changes.covers(source):
-                with suppress(RunError, UsageError):  # another window may hold it
-                    self.session(session_id)
-                    self.hide(session_id)
+        for session_id in self._stored_changes.covering(source):
+            with suppress(RunError, UsageError):  # another window may hold it
+                self.session(session_id)
+                self.hide(session_id)
         for session in self.daemon.sessions.values():
             session.changes.renamed(source, target)
             session.comments.renamed(source, target)
@@ -329,19 +315,3 @@ class Host:
         """
         around = [folder for folder in self.folders if paths.is_within(folder, path)]
         return max(around, key=len, default=os.path.dirname(path))
-
-
-def delete_stored(services: Services, session_id: str, *, discard: bool = False) -> None:
-    """Deletes a stored session with its copy, snapshots, comments and grants. A session whose copy holds work is
-    deleted only with `discard`.
-
-    Raises `UsageError`, or `RunError` if the session is open anywhere.
-    """
-    services.store.existing(session_id)
-    copies.remove(session_id, services.launch, discard=discard)
-    services.store.delete(session_id)
-    forget(services.folders.snapshots, session_id)
-    draft_path(services.folders.drafts, session_id).unlink(missing_ok=True)
-    comment_file.delete(services.folders.comments, session_id)
-    with suppress(RunError):  # a grant for a session that is gone allows nothing
-        services.grants.revoke(lambda entry: entry.session == session_id)
