@@ -26,7 +26,7 @@ def main(options: argparse.Namespace, launch: Launch) -> int:
     if not (own or here):
         print("Found no settings of Claude Code, Codex or opencode.")
     _offer(launch.folders.config_file, own, own, launch, options.yes)
-    was_trusted = trust.standing(root, config.needing_trust(root)) == "trusted"
+    was_trusted = trust.state_of(root, config.needing_trust(root)) == "trusted"
     if _offer(workspace_file(root), here, [*own, *here], launch, options.yes):
         if was_trusted:
             trust.give(root, config.needing_trust(root), were_shown=False)

@@ -112,7 +112,7 @@ def _ephemeral(options: argparse.Namespace, launch: Launch, stack: AsyncExitStac
         stack.callback((folder := SnapshotFolder.new(str(launch.folders.state / "ephemeral"))).close)
     except OSError as error:
         raise RunError(f"Cannot write in {launch.folders.state}: {error.strerror}.", code="storage") from None
-    return replace(launch, folders=replace(launch.folders, passing=Path(folder.path, "sessions")))
+    return replace(launch, folders=replace(launch.folders, ephemeral=Path(folder.path, "sessions")))
 
 
 async def _session(host: Host, options: argparse.Namespace) -> Session:

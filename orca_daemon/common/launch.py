@@ -17,8 +17,8 @@ class Folders:
 
     config: Path
     state: Path
-    passing: Path | None = None
-    """If this is set, sessions are stored there, where nobody else lists them."""
+    ephemeral: Path | None = None
+    """For `run --ephemeral`, sessions and comments are stored in this folder, where nobody else lists them."""
 
     @staticmethod
     def of_process(environment: Environment) -> "Folders":
@@ -40,7 +40,7 @@ class Folders:
 
     @property
     def sessions(self) -> Path:
-        return self.passing or self.state / "sessions"
+        return self.ephemeral or self.state / "sessions"
 
     @property
     def drafts(self) -> Path:
@@ -48,7 +48,7 @@ class Folders:
 
     @property
     def comments(self) -> Path:
-        return (self.passing or self.state) / "comments"
+        return (self.ephemeral or self.state) / "comments"
 
     @property
     def log_file(self) -> Path:

@@ -31,7 +31,7 @@ _READ_SINCE_TRUST_BEGAN = ".cursor/mcp.json", _INPUT_DEFAULTS
 @frozen
 class Config:
     settings: Settings
-    standing: TrustState = "untrusted"
+    trust_state: TrustState = "untrusted"
     ignored: Mapping[str, object] = field(default_factory=dict)
     """These settings of the workspace are not applied until the user trusts them."""
     warnings: tuple[str, ...] = ()
@@ -53,7 +53,7 @@ class Config:
 
     @property
     def is_trusted(self) -> bool:
-        return self.standing == "trusted"
+        return self.trust_state == "trusted"
 
 
 def workspace_file(root: str) -> Path:
@@ -73,12 +73,12 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
     ignored, agreed = held, set[str]()
     try:
         agreed = trust.addresses(root) if held else agreed
-        if (standing := trust.standing(root, held)) == "trusted":
+        if (trust_state := trust.state_of(root, held)) == "trusted":
             ignored = {}
         elif newer and trust.was_given(root, {name: held[name] for name in held.keys() - newer}):
-            standing, ignored = "trusted", newer
+            trust_state, ignored = "trusted", newer
     except RunError as error:
-        standing = "untrusted"
+        trust_state = "untrusted"
         warnings.append(str(error))
     applied = {name: value for name, value in held.items() if name not in ignored}
     with _blaming(launch.folders.config_file):
@@ -102,13 +102,13 @@ def load(launch: Launch, root: str, trust: Trust, chosen: Mapping[str, object] |
         values, unconfirmed = addresses.without_credentials(values), Settings.model_construct(**values)
     return Config(
         Settings.model_construct(**values),
-        standing,
+        trust_state,
         ignored,
         tuple(warnings),
         tuple(profiles),
         applied.get(_INPUT_DEFAULTS, {}),
         unconfirmed,
-        _why_ignored(root, standing, ignored),
+        _why_ignored(root, trust_state, ignored),
     )
 
 
@@ -122,8 +122,8 @@ def _blaming(file: Path) -> Iterator[None]:
         raise
 
 
-def _why_ignored(root: str, standing: TrustState, ignored: Mapping[str, object]) -> str:
-    why = "it is not trusted" if standing == "untrusted" else "they have changed since you trusted it"
+def _why_ignored(root: str, trust_state: TrustState, ignored: Mapping[str, object]) -> str:
+    why = "it is not trusted" if trust_state == "untrusted" else "they have changed since you trusted it"
     return f"Ignored settings of {root}, because {why}: {', '.join(ignored)[:500]}." if ignored else ""
 
 

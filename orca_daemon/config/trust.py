@@ -27,7 +27,7 @@ class Trust:
     def folders(self) -> list[str]:
         return list(self._file.read())
 
-    def standing(self, root: str, settings: Mapping[str, object]) -> TrustState:
+    def state_of(self, root: str, settings: Mapping[str, object]) -> TrustState:
         """Returns whether `root` is trusted with `settings`, is untrusted, or has changed since it was trusted.
 
         The worktrees of a repository share trust, as long as their settings are ones that the user has trusted.

@@ -165,7 +165,7 @@ class Daemon:
 
     async def close_sessions(self) -> None:
         self._is_ending = True
-        await _each(*map(self.close_session, list(self.sessions.values())), *self._closing.values())
+        await _close_all(*map(self.close_session, list(self.sessions.values())), *self._closing.values())
 
     async def close(self) -> None:
         """Stops every session, and ends every child."""
@@ -196,7 +196,7 @@ class Daemon:
             self._is_untidy = False
             unneeded = [each for each in self.sessions.values() if each.is_at_rest and not each.subscribers.watchers]
             if unneeded:
-                await _each(*map(self._close_if_unneeded, unneeded))
+                await _close_all(*map(self._close_if_unneeded, unneeded))
             has_dropped = not self._closing and await self._drop_senders()
             if self._is_watched and not self._is_ending and (unneeded or has_dropped):
                 gc.collect()  # a session is full of cycles, and the daemon seldom collects by itself
@@ -222,7 +222,7 @@ class Daemon:
             else:
                 del self._users[root]
                 closings.append(self.projects.pop(root).close())
-        await _each(*closings)
+        await _close_all(*closings)
         return True
 
     def _onlookers(self, root: str) -> list[Sender]:
@@ -234,7 +234,7 @@ class Daemon:
             latest.events.warn_once(message)
 
 
-async def _each(*closings: Awaitable[None]) -> None:
+async def _close_all(*closings: Awaitable[None]) -> None:
     """Awaits all of `closings`. One that fails is logged, and keeps no other from its end."""
     for error in filter(None, await asyncio.gather(*closings, return_exceptions=True)):
         _log.error("Something could not be closed.", exc_info=error)

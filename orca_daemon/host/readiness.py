@@ -28,7 +28,7 @@ class Status:
 async def status(host: Host, root: str | None = None) -> Status:
     try:
         now, servers = host.configured(project := host.project(root or host.default_root()))
-        if host.client.stays_open and default_mode.is_open(now):
+        if host.client.stays_open and default_mode.depends_on_tracing(now):
             await (programs := host.programs(project.root)).test_tracing()
             now = default_mode.for_chat(now, programs)
         completed, _ = await host.services.discovery.completed(now.settings)

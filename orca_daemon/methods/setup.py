@@ -54,11 +54,11 @@ async def status(host: Host, params: orca.StatusParams) -> orca.StatusResult:
 def _trust_question(now: Config, root: str) -> str | None:
     if now.is_trusted and not now.ignored:
         return None
-    if now.standing != "untrusted":
+    if now.trust_state != "untrusted":
         return visible(f"The settings of {root} have changed. Apply these?\n{config.describe(now.ignored)}")
     settings = f", and these settings of its own apply:\n{config.describe(now.ignored)}" if now.ignored else "."
     unasked = "Commands that only look then run unasked"
-    if system.SANDBOX == "bubblewrap" and default_mode.is_open(replace(now, standing="trusted")):
+    if system.SANDBOX == "bubblewrap" and default_mode.depends_on_tracing(replace(now, trust_state="trusted")):
         unasked += ", and so do edits and confined commands if the sandbox works here"
     return visible(f"Trust {root}? {unasked}{settings}")
 

@@ -21,7 +21,7 @@ def denial(needs: Sequence[Requirement], access: Access | None, permissions: Per
     elif access == "full":
         advice = "Without `access`, a command runs unasked, in the sandbox."
     else:
-        advice = f"What passes: {passing(permissions)}."
+        advice = f"What passes: {allowed_unasked(permissions)}."
     return replace(NOBODY_TO_ASK.denial, for_model=f"{NOBODY_TO_ASK.denial.for_model} {advice}")
 
 
@@ -45,7 +45,7 @@ def reachable(permissions: Permissions) -> str:
     return _listed([*permissions.config().settings.sandbox.hosts, *granted]) or "no host"
 
 
-def passing(permissions: Permissions) -> str:
+def allowed_unasked(permissions: Permissions) -> str:
     """Returns in words what the model may do without a question."""
     config = permissions.config()
     mode, allowed = config.settings.mode, config.settings.allow

@@ -64,14 +64,14 @@ class Project:
 
     def programs(self, services: Services) -> Programs:
         """Returns the programs for the client with these `services`. This may be called from any thread."""
-        if (found := self._programs.get(services.likeness)) is None:
+        if (found := self._programs.get(services.programs_key)) is None:
             made = Programs(self.files, self.home, self.observer, services, self.warned.send)
-            found = self._programs.setdefault(services.likeness, made)
+            found = self._programs.setdefault(services.programs_key, made)
         return found
 
     async def close_programs(self, needed_by: Iterable[Services] = ()) -> None:
         """Ends the programs of every environment but those of `needed_by`."""
-        unneeded = self._programs.keys() - {each.likeness for each in needed_by}
+        unneeded = self._programs.keys() - {each.programs_key for each in needed_by}
         await asyncio.gather(*[self._programs.pop(each).close() for each in unneeded])
 
     def roots(self, open_folders: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ _EDITORS_WITH_OUR_PLUGIN = "neovim", "visual studio code", "code-server", "code 
 class Greeting:
     """A greeting wraps the params of `initialize`. A capability that is missing or malformed counts as not offered."""
 
-    greeting: dict[str, Any]
+    params: dict[str, Any]
 
     def offers(self, *path: str) -> bool:
         value = self._capability(*path)
@@ -58,23 +58,23 @@ class Greeting:
 
     @property
     def process_id(self) -> int | None:
-        number = self.greeting.get("processId")
+        number = self.params.get("processId")
         return number if isinstance(number, int) and 0 < number < 2**31 else None
 
     @property
     def folders(self) -> list[str]:
-        listed = self.greeting.get("workspaceFolders")
+        listed = self.params.get("workspaceFolders")
         named = [each.get("uri") for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-        found = (uris.to_path(uri) for uri in named or [self.greeting.get("rootUri")] if isinstance(uri, str))
+        found = (uris.to_path(uri) for uri in named or [self.params.get("rootUri")] if isinstance(uri, str))
         return [folder for folder in found if folder]
 
     @property
     def _name(self) -> str:
-        about = self.greeting.get("clientInfo")
+        about = self.params.get("clientInfo")
         return str(about.get("name")).lower() if isinstance(about, dict) else ""
 
     def _capability(self, *path: str) -> object:
-        value = self.greeting.get("capabilities")
+        value = self.params.get("capabilities")
         for name in path:
             value = value.get(name) if isinstance(value, dict) else None
         return value

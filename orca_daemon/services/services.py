@@ -25,7 +25,7 @@ class Services:
 
     def __init__(self, launch: Launch, known_keys: KnownKeys | None = None, *, has_setup: bool = False) -> None:
         self.launch = launch
-        self.likeness = frozenset(launch.environment.variables.items()), launch.flags.get("mcp_config")
+        self.programs_key = frozenset(launch.environment.variables.items()), launch.flags.get("mcp_config")
         """Two clients may share a program that we start only if this value is the same for both."""
         self.environment = launch.environment
         self.folders = launch.folders

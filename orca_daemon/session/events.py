@@ -13,7 +13,7 @@ from orca_daemon.wire.events import WireEvent, make_ready_to_show, to_wire
 
 _EPOCH = 10**8  # a daemon that takes a session up again starts above any number that the last one can have sent
 _STORED = {"notice", "usage", "result", "error"}  # a replay derives other events from the messages
-_PASSING = {"assistant_delta", "reasoning_delta", "tool_progress"}  # a subagent's other events are stored
+_STREAMED = {"assistant_delta", "reasoning_delta", "tool_progress"}  # a subagent's other events are stored
 
 
 class Events:
@@ -70,7 +70,7 @@ class Events:
         elif wire.get("denial") or wire.get("code") == "host_denied":
             self._denied += 1
         if event.parent_call_id:
-            if event.type not in _PASSING:
+            if event.type not in _STREAMED:
                 self._log.note({"type": "event", "event": wire})
         else:
             self._keep(wire, store)

@@ -124,8 +124,11 @@ class Session:
         self._jobs = Jobs()
         self.runs = Runs(self._builder, self.transcript, self._queue, self._jobs, isolation)
         self.user_commands = UserCommands(self.workspace, events, self._jobs)
-        self._made = Changes(checkout.writer, checkout.record_commands.idle, events.emit, is_in_copy=is_isolated)
-        self.changes = self._made
+        self._checkout_changes = Changes(
+            checkout.writer, checkout.record_commands.idle, events.emit, is_in_copy=is_isolated
+        )
+        """These are the changes where the agent works. They differ from `changes` only in an isolated session."""
+        self.changes = self._checkout_changes
         self.copy_work = self._copy_work(isolation) if isolation else None
         if self.copy_work:
             self.changes = Changes(self.copy_work.writer, checkout.record_commands.idle, events.emit)
@@ -252,8 +255,8 @@ class Session:
         """Returns what `rewind` with `undo_files` would undo, and sentences that describe what it would
         leave. Raises `UsageError`.
         """
-        undone, left = await self._made.preview_rewind(set(self._prompts_after(keep_prompts)))
-        return undone, left + self._staying()
+        undone, left = await self._checkout_changes.preview_rewind(set(self._prompts_after(keep_prompts)))
+        return undone, left + self._left_applied()
 
     async def rewind(
         self, keep_prompts: int, undo_files: bool, with_uncertain: bool = False
@@ -276,8 +279,8 @@ class Session:
             if not undo_files:
                 return Undone(set(), []), []
             await self.checkout.project.observer.catch_up()
-            undone, left = await self._made.rewind(set(dropped), with_uncertain)
-            return Undone(undone.paths, []) if self.copy_work else undone, left + self._staying()
+            undone, left = await self._checkout_changes.rewind(set(dropped), with_uncertain)
+            return Undone(undone.paths, []) if self.copy_work else undone, left + self._left_applied()
 
         self._cut(keep_prompts)  # a bad count must not stop the run
         self.cancel()
@@ -308,12 +311,6 @@ class Session:
     async def stop_processes(self) -> None:
         await asyncio.gather(*(each.stop("the user") for each in list(self.processes.values())))
 
-    def beside(self, work: Coroutine[None, None, None]) -> None:
-        """Runs `work` in the background, without holding up any prompt. The work is cancelled when the session is
-        closed.
-        """
-        self._connections.callback(asyncio.create_task(work).cancel)
-
     async def idle(self) -> None:
         await self._jobs.idle()
 
@@ -332,9 +329,15 @@ class Session:
         if self.changes.is_announcing:
             self._review_changed()
         self.drafts.flush()
-        self._made.close()
+        self._checkout_changes.close()
         self.changes.close()
         self.log.close()
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        """Runs `work` in the background, without holding up any prompt. The work is cancelled when the session is
+        closed.
+        """
+        self._connections.callback(asyncio.create_task(work).cancel)
 
     def _copy_work(self, isolation: Isolation) -> CopyWork:
         writer = ChangeWriter(self.project.files, self._store.journal_folder(self.id), str(self.log.path))
@@ -349,7 +352,7 @@ class Session:
             lambda: ["", *self._prompts_after(0)][-1],
         )
 
-    def _staying(self) -> list[str]:
+    def _left_applied(self) -> list[str]:
         return (
             [_STAYS_APPLIED]
             if self.copy_work and not all(r.is_empty for r in self.copy_work.writer.journal.records())
@@ -370,16 +373,18 @@ class Session:
         checkout.workspace.background.changed.connect(self._processes_changed)
         checkout.policy.asking_changed.connect(lambda: self._attention.note_asking(checkout.policy.is_asking))
         self.changes.changed.connect(self._review_changed)
-        checkout.command_recorder.changed.connect(self._made.observed)
-        checkout.command_recorder.took.connect(self._made.recorded)
-        checkout.typing.remarked.connect(lambda remark: self._made.announce())
-        self._made.reversed.connect(checkout.external.suspect)  # to the model, an undo is a change by the user
+        checkout.command_recorder.changed.connect(self._checkout_changes.observed)
+        checkout.command_recorder.took.connect(self._checkout_changes.recorded)
+        checkout.typing.remarked.connect(lambda remark: self._checkout_changes.announce())
+        self._checkout_changes.reversed.connect(
+            checkout.external.suspect
+        )  # to the model, an undo is a change by the user
         for part in self.changes, self.settings, self._queue, self._jobs, self.subscribers, self.workspace.background:
             part.changed.connect(self.changed.send)
         checkout.policy.asking_changed.connect(self.changed.send)
         checkout.record_commands.settled.connect(self.changed.send)
-        checkout.policy.remarked.connect(lambda text: self.beside(self.runs.steer(Prompt(text))))
-        for changes in {self._made, self.changes}:
+        checkout.policy.remarked.connect(lambda text: self._in_background(self.runs.steer(Prompt(text))))
+        for changes in {self._checkout_changes, self.changes}:
             connections.callback(project.typed.connect(contained(changes.typed)))
         connections.callback(project.typed.connect(contained(checkout.external.typed)))
         connections.callback(project.touched.connect(contained(self.changes.touched)))
@@ -397,7 +402,7 @@ class Session:
         comments.changed.connect(self._comments_changed)
         if project.watcher:
             comments.followed.connect(project.watcher.add)
-        for part in self.changes, self._made, self._queue, self._jobs:
+        for part in self.changes, self._checkout_changes, self._queue, self._jobs:
             part.changed.connect(comments.touched)
         connections.callback(project.typed.connect(contained(comments.typed)))
         connections.callback(project.touched.connect(comments.touched))

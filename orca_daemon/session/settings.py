@@ -75,7 +75,7 @@ class SessionSettings:
     async def settle_mode(self) -> Config:
         """Reloads the config. If a chat's mode depends on whether commands can be traced, that is found out first."""
         now, programs = self.reload(), self._project.programs(self._sender.services)
-        if self._sender.now.client.stays_open and default_mode.is_open(now) and not programs.can_trace:
+        if self._sender.now.client.stays_open and default_mode.depends_on_tracing(now) and not programs.can_trace:
             await programs.test_tracing()
             return self.reload()
         return now
@@ -97,7 +97,7 @@ class SessionSettings:
         """
         await self._sender.services.user_path.ready()
         now, root = await self.settle_mode(), self._root
-        if now.standing == "changed" and (listing := config.describe(now.ignored)) not in self._declined:
+        if now.trust_state == "changed" and (listing := config.describe(now.ignored)) not in self._declined:
             message = f"The settings of {root} have changed since you trusted it:\n{listing}\nTrust them?"
             if await self._sender.now.client.confirm(visible(message), "Trust", "Ignore them"):
                 await asyncio.to_thread(self._sender.services.trust.give, root, now.ignored)
@@ -168,7 +168,7 @@ class SessionSettings:
             )
 
     def _tell_of_default(self) -> None:
-        if self.current.mode == "sandbox" and default_mode.is_open(self.config):
+        if self.current.mode == "sandbox" and default_mode.depends_on_tracing(self.config):
             with suppress(OSError):
                 (self._sender.services.folders.state / "sandbox-announced").touch(exist_ok=False)
                 self._emit(NoticeEvent("info", _SANDBOX_BY_DEFAULT))

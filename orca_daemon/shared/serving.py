@@ -127,7 +127,7 @@ class SharedDaemon:
 
         try:
             if hello["kind"] == "status":
-                answer(version=__version__, processId=os.getpid(), sessions=self._doings())
+                answer(version=__version__, processId=os.getpid(), sessions=self._session_states())
             elif hello["kind"] == "stop":
                 answer()
                 await self._stop(hello["sessionId"])
@@ -187,7 +187,7 @@ class SharedDaemon:
             await asyncio.gather(session.idle(), session.stop_processes())
             await self.daemon.tidy()
 
-    def _doings(self) -> dict[str, object]:
+    def _session_states(self) -> dict[str, object]:
         sessions = self.daemon.sessions.items()
         return {id: {"isRunning": each.is_running, "isServing": bool(each.process_count)} for id, each in sessions}
 

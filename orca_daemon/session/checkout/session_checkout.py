@@ -131,8 +131,10 @@ class SessionCheckout:
         if not (self._config and self._config[0] is given):
             deny, sandbox = given.settings.deny, given.settings.sandbox
             changes = {
-                "deny": deny.model_copy(update={"read": self._twice(deny.read), "write": self._twice(deny.write)}),
-                "sandbox": sandbox.model_copy(update={"hidden": self._twice(sandbox.hidden)}),
+                "deny": deny.model_copy(
+                    update={"read": self._also_in_copies(deny.read), "write": self._also_in_copies(deny.write)}
+                ),
+                "sandbox": sandbox.model_copy(update={"hidden": self._also_in_copies(sandbox.hidden)}),
             }
             self._config = given, replace(given, settings=given.settings.model_copy(update=changes))
         return self._config[1]
@@ -152,7 +154,7 @@ class SessionCheckout:
         await self.record_commands.close()
         self.external.close()
 
-    def _twice(self, patterns: tuple[str, ...]) -> tuple[str, ...]:
+    def _also_in_copies(self, patterns: tuple[str, ...]) -> tuple[str, ...]:
         for copy in reversed(self.project.copies()):
             patterns = tuple(
                 dict.fromkeys(

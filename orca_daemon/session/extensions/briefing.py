@@ -65,7 +65,7 @@ class Briefing(Extension):
         if mode == "sandbox" and not self._sandboxing.problem:
             facts.append(self._sandbox())
         if not self._is_attended and mode not in ("auto", "plan"):
-            facts.append(_NOBODY.format(unattended.passing(self._permissions)))
+            facts.append(_NOBODY.format(unattended.allowed_unasked(self._permissions)))
         told = run.state.get(self) or _told(run.transcript)
         assert isinstance(told, list)
         news = [fact for fact in facts if fact not in told]
