@@ -12,9 +12,8 @@ def origins_in(settings: Mapping[str, Any]) -> Iterator[str]:
     """Yields the origin of each `base_url` in `settings` and in its profiles, which may not have been checked yet."""
     profiles = settings.get("profiles")
     for each in settings, *(profiles.values() if isinstance(profiles, dict) else ()):
-        if isinstance(
-            address := each.get("base_url") if isinstance(each, Mapping) else getattr(each, "base_url", 0), str
-        ):
+        address = each.get("base_url") if isinstance(each, Mapping) else getattr(each, "base_url", None)
+        if isinstance(address, str):
             with suppress(ValueError):
                 yield origin_of("", address.strip())
 

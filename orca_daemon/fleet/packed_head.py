@@ -27,7 +27,7 @@ class PackedHead:
 
 
 def take(pack: Path, environment: Environment) -> PackedHead:
-    """Writes the objects of HEAD to the file `pack`, and returns the snapshot. The call blocks.
+    """Writes the objects of HEAD to the file `pack`, and describes what it has packed. The call blocks.
 
     Raises `UsageError` if there is no repository with a HEAD here, and `RunError` if git fails.
     """

@@ -40,10 +40,8 @@ async def control(host: Host, params: orca.McpControlParams) -> orca.McpControll
     session, name, action = host.session(params.session_id), params.name, params.action
     programs = session.checkout.programs
     await session.commands()  # which brings the servers up to date with the config
-    server, choices = (
-        next((each for each in programs.mcp.servers() if each.name == name), None),
-        Choices(session.project.home, host.services.folders),
-    )
+    server = next((each for each in programs.mcp.servers() if each.name == name), None)
+    choices = Choices(session.project.home, host.services.folders)
     if not server and name not in programs.mcp_off:
         raise UsageError(f"There is no MCP server {name[:80]!r}.")
     if action in ("off", "on"):

@@ -24,14 +24,10 @@ async def status(host: Host, params: orca.StatusParams) -> orca.StatusResult:
     root = params.cwd or host.default_root()
     now = await readiness.status(host, root)
     problem = await readiness.sandbox_problem(host)
-    warnings = [
-        *(
-            (now.config.warnings if "trust" in host.client.commands else now.config.shell_warnings)
-            if now.config
-            else ()
-        ),
-        await asyncio.to_thread(lambda: host.services.storage_warning),
-    ]
+    warnings = list[str | None]()
+    if now.config:
+        warnings += now.config.warnings if "trust" in host.client.commands else now.config.shell_warnings
+    warnings.append(await asyncio.to_thread(lambda: host.services.storage_warning))
     return orca.StatusResult(
         ready=not now.problems,
         problems=now.problems,

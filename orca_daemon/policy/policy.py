@@ -158,7 +158,7 @@ class Policy:
             self.line_changed.send()
 
     async def _judge(self, call: Call, context: ToolContext) -> Denial | _Verdict:
-        """Returns a verdict on the call, or a string with the reason to deny the call.
+        """Returns a verdict on the call, or the reason to deny it.
 
         If the config changes meanwhile, the call is judged again.
         """

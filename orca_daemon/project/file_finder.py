@@ -31,13 +31,9 @@ class FileFinder:
         """Returns the labels of at most `count` files and folders in `roots` that match `query`, best match first."""
         if roots != self._roots:
             self._roots, self._listing = roots, None
-        if self._listing is None or (
-            self._listing[1].done() and self._files.environment.clock.monotonic() > self._listing[0]
-        ):
-            self._listing = (
-                self._files.environment.clock.monotonic() + _FRESH_SECONDS,
-                asyncio.create_task(self._list()),
-            )
+        now = self._files.environment.clock.monotonic()
+        if self._listing is None or (self._listing[1].done() and now > self._listing[0]):
+            self._listing = now + _FRESH_SECONDS, asyncio.create_task(self._list())
         return await asyncio.to_thread(ranked, await asyncio.shield(self._listing[1]), query, count)
 
     async def _list(self) -> list[str]:

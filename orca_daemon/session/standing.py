@@ -31,11 +31,11 @@ def standing_of(
             return "working", "working"
         case "failed" | "cut off":
             return "failed", mark
-    if (
-        session.copy_work and session.copy_work.isolation.unapplied_count
-        if session
-        else copies.get(session_id) == "files"
-    ):
+    if session:
+        has_unapplied = bool(session.copy_work and session.copy_work.isolation.unapplied_count)
+    else:
+        has_unapplied = copies.get(session_id) == "files"
+    if has_unapplied:
         return "unapplied", "done, with work to apply"
     if session.changes.count() if session else store.is_unreviewed(session_id) and not is_dormant:
         return "unreviewed", "done, with changes to review"

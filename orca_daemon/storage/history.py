@@ -57,7 +57,7 @@ class History:
     """These are the numbers of the lines that could not be read."""
     size: int = 0
     line_count: int = 0
-    """So many bytes and lines of the file have been read."""
+    """`size` and `line_count` say how many bytes and lines of the file have been read."""
 
     @property
     def is_isolated(self) -> bool:

@@ -29,7 +29,7 @@ class TranscriptRecorder(Extension):
     call back.
     """
 
-    reaches_subagents = False  # the feed stores their events
+    reaches_subagents = False  # the session's `Events` stores what they do
 
     def __init__(self, store: SessionStore, log: Log, root: str, is_isolated: bool = False) -> None:
         self._is_isolated = is_isolated

@@ -93,9 +93,7 @@ class SessionStore:
             history.written_at = os.fstat(file.fileno()).st_mtime
         return history
 
-    def summaries(
-        self,
-    ) -> Iterator[SessionHeading]:
+    def summaries(self) -> Iterator[SessionHeading]:
         """Yields a heading for each stored session, newest first. Reads only first lines, as they are needed."""
         entries, retitled, base = [], set(), str(self.folder)
         with self._explained("list"), suppress(FileNotFoundError, NotADirectoryError), os.scandir(base) as listing:

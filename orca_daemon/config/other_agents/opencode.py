@@ -68,7 +68,7 @@ def _add_rules(found: Translation, tool: str, rules: list[tuple[str, object]]) -
             for name in _DENIED_TOOLS[tool].split():
                 found.add_rule(decision, "tools", name, written)
         elif decision == "ask":
-            continue  # all asks that no later rule allows
+            continue  # asking is our default
         elif kind == "commands" and decision == "allow" and not pattern.endswith("*"):
             found.leave_rule(decision, written, "a rule here would allow any further arguments too")
         elif kind and pattern != "*":

@@ -21,7 +21,7 @@ class Translation:
     source: Path
     allow: dict[Kind, list[str]] = field(default_factory=dict)
     ask: dict[Kind, list[str]] = field(default_factory=dict)
-    """Our config has no such rules, since all asks that no rule allows. They only keep allow rules from being taken."""
+    """These only keep allow rules from being imported. Our config has no ask rules, since asking is its default."""
     deny: dict[Kind, list[str]] = field(default_factory=dict)
     hooks: list[dict[str, Any]] = field(default_factory=list)
     servers: dict[str, Any] = field(default_factory=dict)

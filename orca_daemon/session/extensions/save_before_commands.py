@@ -102,10 +102,6 @@ def _line_of_typing(versions: list[TextVersion]) -> int:
     for before, after in zip(reversed(texts[:-1]), reversed(texts), strict=False):
         if after.source in ("typed", "saved") and after.text != before.text:
             start = diff.common_prefix(before.text, after.text)
-            return (
-                after.text.count(
-                    "\n", 0, max(start, len(after.text) - diff.common_suffix(before.text, after.text, start) - 1)
-                )
-                + 1
-            )
+            end = len(after.text) - diff.common_suffix(before.text, after.text, start)
+            return after.text.count("\n", 0, max(start, end - 1)) + 1
     return 0

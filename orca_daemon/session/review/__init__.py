@@ -1,1 +1,1 @@
-"""This package keeps a session's list of changes current, and describes what a rewind would leave."""
+"""This package holds what the user reviews in a session: its changes, its comments, and git's view of the work."""

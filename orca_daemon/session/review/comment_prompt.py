@@ -62,10 +62,8 @@ def runs_since(prompt_id: str, messages: Sequence[Message]) -> list[list[Assista
     for message in reversed(messages):
         if isinstance(message, UserMessage) and message.prompt_id == prompt_id:
             return [each[::-1] for each in reversed(runs)]
-        if (
-            isinstance(message, UserMessage) and is_prompt(message) and message.text != GO_ON
-        ):  # a retry belongs to the run that it carries on
-            runs.append([])
+        if isinstance(message, UserMessage) and is_prompt(message) and message.text != GO_ON:
+            runs.append([])  # a retry starts no new run, but carries the last one on
         elif isinstance(message, AssistantMessage) and message.origin:  # one that a stop has cut short has none
             runs[-1].append(message)
     return []

@@ -127,9 +127,7 @@ class AgentBuilder:
             UnfinishedAnswers(),  # before all that takes an answer for the end of the run
             *own,
             guards,  # before the policy, so that nobody is asked about what a hook refuses
-            ToolPolicy(
-                self.checkout.policy.objection
-            ),  # before all that acts on a call, so that a denied one has no effect
+            ToolPolicy(self.checkout.policy.objection),  # before all that acts on a call, which it may deny
             Briefing(self.checkout.permissions, workspace, sandboxing, is_copy=is_copy, is_attended=is_attended),
             FinishRecording(self.checkout.record_commands),  # before all that may run after a call, and take time
             self.todo_changes,
