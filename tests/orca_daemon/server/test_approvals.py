@@ -193,7 +193,8 @@ def test_a_yes_or_no_in_the_input_answers_the_question(sandbox, skip, typed, den
     assert editor.orca("session/send", text=typed)["outcome"] == "answered"
     run.result(30)
     assert results(editor.events())[0].get("denial") == denial and (sandbox.project / "a").exists() == (not denial)
-    assert results(editor.orca("session/open")["events"])[0].get("denial") == denial
+    replayed = editor.orca("session/open")["events"]
+    assert results(replayed)[0].get("denial") == denial and "still open" not in str(replayed)
 
 
 def test_words_that_go_with_a_yes_reach_the_model(sandbox):
