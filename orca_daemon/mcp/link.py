@@ -28,7 +28,7 @@ _A_DAY = 86_400
 
 
 class McpConnection:
-    """A link is a connection to one MCP server. `connected` must be entered and left in the same task.
+    """This is the connection to one MCP server. `connected` must be entered and left in the same task.
 
     Pass `open_url` only if the user is present to log in with a browser.
     """

@@ -37,11 +37,12 @@ class McpPool:
 
     async def restart(self, server: McpServer, open_url: "OpenUrl | None" = None) -> McpServer:
         """Closes `server` and returns the new server that replaces it. With `open_url`, the new one may have the user
-        log in.
+        log in. If another restart or an update has got there first, nothing more is started.
         """
         await server.close()
-        made = self._running[server.definition.key] = self._start(server.definition, open_url)
-        return made
+        if self._running.get(key := server.definition.key) is server:
+            self._running[key] = self._start(server.definition, open_url)
+        return self._running.get(key, server)
 
     async def close(self) -> None:
         self.update([])

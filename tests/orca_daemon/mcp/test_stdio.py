@@ -229,6 +229,19 @@ def test_a_client_gives_inputs_restarts_a_server_and_turns_it_off(sandbox):
     assert outputs(sandbox.run(ECHO)) == ["MeechoText: hi"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs sh")
+def test_two_restarts_at_once_leave_one_server(sandbox):
+    configure(
+        sandbox, one={"command": "sh", "args": ["-c", 'echo $$ >> pids; exec "$@"', "sh", sys.executable, SCRIPT]}
+    )
+    editor = Editor(sandbox)
+    eventually(lambda: states(editor)["one"]["state"] == "ready")
+    params = {"sessionId": editor.session_id(), "name": "one", "action": "restart"}
+    for restart in [editor.start("orca/mcp/control", **params) for _ in range(2)]:
+        assert restart.result(30)["result"]["message"] is None
+    assert sum(is_running(int(pid)) for pid in (sandbox.project / "pids").read_text().split()) == 1
+
+
 def test_a_resource_is_offered_and_attached_after_an_at_sign(sandbox):
     configure(sandbox, one=server())
     editor = Editor(sandbox)
