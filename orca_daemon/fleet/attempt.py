@@ -28,7 +28,7 @@ MAX_MESSAGE_CHARS = 2000
 class WorkerSettings:
     """These are the settings that all the tasks of a batch share."""
 
-    snapshot: PackedHead
+    head: PackedHead
     settings: Mapping[str, object]
     key: str
     trusted: Mapping[str, object] | None
@@ -38,8 +38,8 @@ class WorkerSettings:
 class Attempt:
     """An attempt is one try at one task on one worker. Its outcome is written into `record`.
 
-    `spend` is called with the token count of each model call. The future `broke` is done once the batch has used up its
-    tokens.
+    `spend` is called with the token count of each model call. The future `out_of_tokens` is done once the batch has
+    used up its own.
     """
 
     def __init__(
@@ -48,13 +48,13 @@ class Attempt:
         record: TaskRecord,
         link: WorkerLink,
         spend: Callable[[int], None],
-        broke: asyncio.Future[None],
+        out_of_tokens: asyncio.Future[None],
     ) -> None:
         self._task = task
         self._record = record
         self._link = link
         self._spend = spend
-        self._broke = broke
+        self._out_of_tokens = out_of_tokens
         self._peer = LinkPeer(link, take=self._take)
         self._events: BinaryIO | None = None
         self._disk_error: OSError | None = None
@@ -79,20 +79,20 @@ class Attempt:
         self._record.status, self._record.message = status, message[:MAX_MESSAGE_CHARS]
 
     async def _prepare(self, settings: WorkerSettings) -> None:
-        request, snapshot = self._peer.request, settings.snapshot
+        request, head = self._peer.request, settings.head
         await request("initialize", settings=settings.settings, key=settings.key)
-        with snapshot.pack.open("rb") as pack:
+        with head.pack.open("rb") as pack:
             while chunk := pack.read(worker.CHUNK_BYTES):
                 await request("orca/worker/upload", data=base64.b64encode(chunk).decode())
-        place = {"commit": snapshot.commit, "folder": snapshot.folder, "excludes": snapshot.excludes}
-        await request("orca/worker/checkout", **place, original=snapshot.top, trusted=settings.trusted)
+        place = {"commit": head.commit, "folder": head.folder, "excludes": head.excludes}
+        await request("orca/worker/checkout", **place, original=head.top, trusted=settings.trusted)
 
     async def _prompt(self, timeout: float) -> tuple[Status, str]:
         request = self._peer.request
         session = _as_object(await request("orca/session/new"))
         run = asyncio.create_task(request("orca/session/prompt", **session, text=self._task.prompt, mentions=True))
         try:
-            await first_of(run, self._broke, timeout=timeout)
+            await first_of(run, self._out_of_tokens, timeout=timeout)
             if not run.done():
                 await request("orca/session/cancel", **session)
             end = _as_object(await run)
@@ -105,7 +105,7 @@ class Attempt:
                 return "completed", ""
             case "max_turns":
                 return "max_turns", "It used all of its turns."
-            case "cancelled" if self._broke.done():
+            case "cancelled" if self._out_of_tokens.done():
                 return "over_budget", "The batch has used its tokens."
             case "cancelled":
                 return "timeout", f"It took more than {timeout:g} s."

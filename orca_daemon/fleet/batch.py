@@ -48,15 +48,13 @@ class TaskBatch:
         on_change: Callable[["TaskBatch", TaskRecord], None],
     ) -> None:
         finished = {task.id: results.finished(task) for task in tasks}
-        if stale := next(
-            (each for each in finished.values() if each and each.commit != settings.snapshot.commit), None
-        ):
+        if stale := next((each for each in finished.values() if each and each.commit != settings.head.commit), None):
             raise UsageError(
                 f"{stale.id} in {results.folder} was done on commit {stale.commit[:12]}, and HEAD is now "
-                f"{settings.snapshot.commit[:12]}. Check that commit out to go on, or choose another --out."
+                f"{settings.head.commit[:12]}. Check that commit out to go on, or choose another --out."
             )
         self.records = {
-            task.id: finished[task.id] or TaskRecord(id=task.id, digest=task.digest, commit=settings.snapshot.commit)
+            task.id: finished[task.id] or TaskRecord(id=task.id, digest=task.digest, commit=settings.head.commit)
             for task in tasks
         }
         self.due = [task for task in tasks if not finished[task.id]]
@@ -67,7 +65,7 @@ class TaskBatch:
         self._plan = plan
         self._results = results
         self._on_change = on_change
-        self._broke: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._out_of_tokens: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def run(self, listener: Listener, launcher: Launcher) -> None:
         """Runs the tasks in `due`. However the batch ends, no worker is left running and the summary is written.
@@ -76,7 +74,7 @@ class TaskBatch:
         """
 
         async def lane(waiting: Iterator[Task]) -> None:
-            while not self._broke.done() and (task := next(waiting, None)):
+            while not self._out_of_tokens.done() and (task := next(waiting, None)):
                 await self._carry_out(task, listener, launcher)
 
         waiting = iter(self.due)
@@ -91,7 +89,9 @@ class TaskBatch:
 
     async def _carry_out(self, task: Task, listener: Listener, launcher: Launcher) -> None:
         record = self.records[task.id]
-        while record.status in ("not_started", "lost") and record.attempts < MAX_ATTEMPTS and not self._broke.done():
+        while record.status in ("not_started", "lost") and record.attempts < MAX_ATTEMPTS:
+            if self._out_of_tokens.done():
+                break
             self._results.clear(task)
             record.attempts += 1
             record.status, record.message, record.patch_bytes, record.denied = "cancelled", "", None, 0
@@ -108,11 +108,9 @@ class TaskBatch:
         self._on_change(self, record)
 
     async def _attempt(self, task: Task, record: TaskRecord, listener: Listener, launcher: Launcher) -> None:
-        link, limit = (
-            WorkerLink(PATIENCE_SECONDS, self._plan.start_timeout),
-            2 * self._settings.timeout + _TRANSFER_SECONDS,
-        )
-        attempt = Attempt(task, record, link, self._spend, self._broke)
+        link = WorkerLink(PATIENCE_SECONDS, self._plan.start_timeout)
+        limit = 2 * self._settings.timeout + _TRANSFER_SECONDS
+        attempt = Attempt(task, record, link, self._spend, self._out_of_tokens)
         order = WorkerSpec(
             name=f"{task.id}-{os.urandom(4).hex()}",
             url=listener.url,
@@ -123,8 +121,8 @@ class TaskBatch:
         worker = asyncio.create_task(launcher.run(order))
         worker.add_done_callback(lambda _: link.end(_last_words(worker)))
         try:
-            await first_of(link.joined, link.ended, self._broke)
-            if self._broke.done():
+            await first_of(link.joined, link.ended, self._out_of_tokens)
+            if self._out_of_tokens.done():
                 record.status = "not_started"
                 return
             if link.ended.done():
@@ -143,8 +141,8 @@ class TaskBatch:
 
     def _spend(self, tokens: int) -> None:
         self.tokens += tokens
-        if self._plan.max_tokens and self.tokens >= self._plan.max_tokens and not self._broke.done():
-            self._broke.set_result(None)
+        if self._plan.max_tokens and self.tokens >= self._plan.max_tokens and not self._out_of_tokens.done():
+            self._out_of_tokens.set_result(None)
 
 
 def _last_words(worker: asyncio.Task[str]) -> str:

@@ -9,7 +9,7 @@ from orca_daemon.services.services import Services
 
 
 async def worker_settings(
-    launch: Launch, snapshot: PackedHead, timeout: float
+    launch: Launch, head: PackedHead, timeout: float
 ) -> tuple[WorkerSettings, list[str], list[str]]:
     """Returns the workers' settings, the warnings for the user, and the problems that would stop a local worker.
 
@@ -29,10 +29,10 @@ async def worker_settings(
         values["headers"] = headers
     trusted = config.needing_trust(root) if now.is_trusted else None
     warnings = [*now.shell_warnings, *filter(None, [picked])]
-    if snapshot.is_dirty:
+    if head.is_dirty:
         warnings.append("Tasks start from HEAD, without your uncommitted changes.")
     return (
-        WorkerSettings(snapshot, values, key.value, trusted, timeout),
+        WorkerSettings(head, values, key.value, trusted, timeout),
         warnings,
         await services.models.problems(settings),
     )
