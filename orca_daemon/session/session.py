@@ -376,9 +376,8 @@ class Session:
         checkout.command_recorder.changed.connect(self._checkout_changes.observed)
         checkout.command_recorder.took.connect(self._checkout_changes.recorded)
         checkout.typing.remarked.connect(lambda remark: self._checkout_changes.announce())
-        self._checkout_changes.reversed.connect(
-            checkout.external.suspect
-        )  # to the model, an undo is a change by the user
+        # To the model, an undo is a change by the user.
+        self._checkout_changes.reversed.connect(checkout.external.suspect)
         for part in self.changes, self.settings, self._queue, self._jobs, self.subscribers, self.workspace.background:
             part.changed.connect(self.changed.send)
         checkout.policy.asking_changed.connect(self.changed.send)
