@@ -142,6 +142,57 @@ async def sizes(editor: WatchedEditor, scale: int) -> Work:
     return partial(command, editor, "sessions", "--sizes")
 
 
+async def comments(editor: WatchedEditor, scale: int) -> Work:
+    """Prepares to write 50 comments, five in each file, and to send them."""
+    write_files(editor.model.project, 10 * scale)
+
+    async def work() -> None:
+        for number in range(50 * scale):
+            place = {"line": number % 5 * 7, "character": 0}
+            uri = (editor.model.project / f"{number // 5}.py").as_uri()
+            await editor.orca("comment/add", uri=uri, range={"start": place, "end": place}, text="Why this?")
+        await editor.orca("comment/send")
+
+    return work
+
+
+async def code_review(editor: WatchedEditor, scale: int) -> Work:
+    """Prepares a review of 200 changed files."""
+    write_files(editor.model.project, 200 * scale)
+    commit(editor.model)
+    for file in editor.model.project.glob("*.py"):
+        file.write_text(file.read_text().replace("value_7 ", "seven "))
+    return partial(editor.orca, "session/prompt", text="/code-review")
+
+
+async def draft(editor: WatchedEditor, scale: int) -> Work:
+    """Prepares to store a draft of 100,000 characters."""
+
+    async def work() -> None:
+        await editor.orca("session/draft", text="A word. " * 12_500 * scale)
+        await editor.orca("session/close")
+
+    return work
+
+
+async def other_rules(editor: WatchedEditor, scale: int) -> Work:
+    """Prepares the first call after 200 deny rules were added to Claude Code's settings."""
+    (folder := editor.model.project / ".claude").mkdir()
+    denied = [f"Bash(tool{number}:*)" if number % 2 else f"Read(./private{number}/**)" for number in range(200 * scale)]
+    (folder / "settings.json").write_text(json.dumps({"permissions": {"deny": denied}}))
+    write_files(editor.model.project, 1)
+    return partial(editor.prompt, [("read_file", {"path": "0.py"})])
+
+
+async def download(editor: WatchedEditor, scale: int) -> Work:
+    """Prepares a confined command that makes 100 requests through the proxy."""
+    (editor.model.home / "config.toml").write_text('[sandbox]\nhosts = ["127.0.0.1"]\n')
+    await editor.orca("session/configure", mode="sandbox")
+    fetch = f"curl -s --noproxy '' -w '%{{http_code}}\\n' '{editor.model.url}/[1-{100 * scale}]'"
+    await editor.prompt([("shell", {"command": "touch ready"})])
+    return partial(editor.prompt, [("shell", {"command": f"test $({fetch} | grep -c 404) = {100 * scale}"})])
+
+
 async def command(editor: WatchedEditor, *arguments: str) -> None:
     model = editor.model
     process = await asyncio.create_subprocess_exec(
@@ -151,6 +202,7 @@ async def command(editor: WatchedEditor, *arguments: str) -> None:
 
 
 SCENES: list[Scene] = [patch, notebook, queue, steering, rules, hooks, untracked, apply, plugin, sizes]
+SCENES += comments, code_review, draft, other_rules, download
 
 
 async def measured(scene: Scene, scale: int) -> dict[str, float]:

@@ -66,7 +66,7 @@ class HostGate:
         listed = [each for each in addresses if rules.lists_address(settings.sandbox.hosts, each)]
         if settings.mode != "plan" and listed and not self._permissions.denial(Requirement("connection", host)):
             return listed
-        self._report_denied(host, f"--allow-host {addresses[0]}")
+        self._report_denied(host, "Denied, since it is on this machine or link-local", addresses[0])
         what = "is" if host == addresses[0] else f"leads to {addresses[0]}, which is"
         advice = f"Only the user can open it, with --allow-host {addresses[0]} or under [sandbox] hosts."
         raise self._refused(f"{host} {what} on this machine or link-local. {advice}")
@@ -110,13 +110,14 @@ class HostGate:
             return ""
         if answer is not NOBODY_TO_ASK:
             return f"{host} is not allowed: {answer.denial.for_model}"
-        self._report_denied(host, f"--allow-host {host}")
+        self._report_denied(host, UNASKED, host)
         return f"{host} is not allowed, and there is nobody to ask. The user can pass --allow-host {host}."
 
-    def _report_denied(self, host: str, flag: str) -> None:
+    def _report_denied(self, host: str, why: str, to_allow: str) -> None:
         if host not in self._reported:
             self._reported.add(host)
-            self._emit(NoticeEvent("warning", f"{UNASKED}: connecting to {host}. Pass {flag}.", code="host_denied"))
+            message = f"{why}: connecting to {host}. Pass --allow-host {to_allow}, or list it under [sandbox] hosts."
+            self._emit(NoticeEvent("warning", message, code="host_denied"))
 
     def _refused(self, reason: str) -> RefusedError:
         self._note(reason)

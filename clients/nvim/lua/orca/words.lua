@@ -1,13 +1,14 @@
 -- Turns numbers and untrusted text into what is shown.
 local M = {}
 
--- Controls, and the characters that hide or reorder text, as UTF-8.
+-- Controls, unusual spaces, and the characters that hide or reorder text, as UTF-8.
 local HIDDEN = {
   "[%z\1-\8\11-\31\127]",
-  "\194[\128-\159\173]",
+  "\194[\128-\160\173]",
   "\216\156",
-  "\226\128[\139-\143\168-\174]",
-  "\226\129[\160-\175]",
+  "\226\128[\128-\143\168-\175]",
+  "\226\129[\159-\175]",
+  "\227\128\128",
   "\239\187\191",
   "\243\160[\128\129].",
 }
