@@ -144,6 +144,8 @@ class OpenDocument:
             ):
                 return
             self._match(self.now.text, is_save=is_save)
+        elif not dirty and self._has_seen_save and self._stamp == self._saved_stamp:
+            self._seen_time = self._stamp and self._stamp[2]
         self._said_dirty = dirty
         self._judge()
 
@@ -213,7 +215,9 @@ class OpenDocument:
             self._disk = found = _decoded(data)
             may_be_save = found.text != self.held_text or self._saving
             if may_be_save and any(rope.holds(found.text) for rope in self._unsaved_versions):
+                seen_time = self._seen_time
                 self._rebase(found, found.text, is_save=True)
+                self._seen_time = seen_time  # a command may have made the same change, so the editor must say so first
             elif self._base:
                 self._find_rewritten_save()
                 self._loadable.append(found)

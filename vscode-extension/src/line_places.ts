@@ -63,7 +63,8 @@ export function withCursorLines(
   for (const { line } of [...cursors].reverse()) {
     if (line >= doneFrom) continue;
     const found = followedLine(line, old, now);
-    const block = changedBlock(line, old, now) ?? { old: [line, line + 1], now: [found, found + 1] };
+    const whole = changedBlock(line, old, now) ?? { old: [line, line + 1], now: [found, found + 1] };
+    const block = withoutNewCode(whole, line, old, now);
     const isKept = (text: string): boolean => block.now[0] < block.now[1] || !text.trim() || !untyped.has(text);
     result.splice(block.now[0], block.now[1] - block.now[0], ...marked.slice(...block.old).filter(isKept));
     doneFrom = block.old[0];
@@ -72,6 +73,35 @@ export function withCursorLines(
     .join("\n")
     .split(CURSOR)
     .map((part) => part.split("\n"));
+}
+
+/**
+ * Narrows a block that has grown to the new lines which stand for its old ones, as after a formatter's wrap. The other new
+ * lines are the command's own work, which putting the old ones back must not take away.
+ */
+function withoutNewCode(block: Block, line: number, old: string[], now: string[]): Block {
+  const isFilled = (text = ""): boolean => !!text.trim();
+  const [before, after] = [old.slice(...block.old), now.slice(...block.now)];
+  if (after.filter(isFilled).length <= before.filter(isFilled).length) return block;
+  const known = new Set(before.flatMap(wordsOf));
+  const shared = after.map((text) => wordsOf(text).filter((word) => known.has(word)).length);
+  const isOld = (at: number): boolean => {
+    const count = wordsOf(after[at] ?? "").length;
+    return isFilled(after[at]) && (!count || 2 * (shared[at] ?? 0) > count);
+  };
+  const most = shared.reduce((one, other) => Math.max(one, other), 0);
+  let first = shared.indexOf(most);
+  let end = most ? first + 1 : first;
+  while (most && isOld(first - 1)) first--;
+  while (most && isOld(end)) end++;
+  let [start, stop] = block.old;
+  while (start < line && !isFilled(old[start])) start++;
+  while (stop > line + 1 && !isFilled(old[stop - 1])) stop--;
+  return { old: [start, stop], now: [block.now[0] + first, block.now[0] + end] };
+}
+
+function wordsOf(text: string): string[] {
+  return text.match(/[\p{L}\p{N}_]+/gu) ?? [];
 }
 
 /** Returns a function that gives the new number of a line that is in both texts just once, and else undefined. */

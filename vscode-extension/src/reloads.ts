@@ -1,4 +1,5 @@
 // Keeps the cursor in its place when VS Code reloads a file that a command has changed.
+import * as fs from "node:fs";
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
 import { inert } from "./errors";
@@ -11,6 +12,8 @@ type ContentChange = vscode.TextDocumentContentChangeEvent;
 const MAX_CHARS = 2_000_000;
 /** A user who has typed this recently is taken to be in the middle of a line, and not to be watching the screen. */
 const TYPING_MS = 4000;
+/** VS Code reloads a changed file within this time. */
+const RELOAD_MS = 1500;
 
 /** These are the latest keys in the active editor, since the user last clicked in it. */
 interface Typing {
@@ -44,7 +47,7 @@ interface Displaced extends Place {
  * has left its line first. So a stash and its pop leave a resting user's file as it was.
  */
 export class Reloads implements vscode.Disposable {
-  private readonly cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string }>();
+  private readonly cleanTexts = new WeakMap<vscode.TextDocument, { version: number; text: string; time: number }>();
   private readonly hidden = new WeakMap<vscode.TextDocument, Place & { turns: number }>();
   private active = vscode.window.activeTextEditor;
   /** This counts how often the user has turned to the chat. */
@@ -83,7 +86,7 @@ export class Reloads implements vscode.Disposable {
 
   private remember(document: vscode.TextDocument): void {
     if (!isFollowed(document) || document.isDirty) this.cleanTexts.delete(document);
-    else this.cleanTexts.set(document, { version: document.version, text: document.getText() });
+    else this.cleanTexts.set(document, { version: document.version, text: document.getText(), time: Date.now() });
   }
 
   private moved({ textEditor: editor, kind }: vscode.TextEditorSelectionChangeEvent): void {
@@ -150,7 +153,11 @@ export class Reloads implements vscode.Disposable {
       return;
     } else if (isKey && this.displaced?.wasTypedIn) {
       this.resume(editor, this.displaced, linesOf(cleanText), contentChanges);
-    } else if (contentChanges.length === 1 && !change.range.isSingleLine) {
+    } else if (
+      contentChanges.length === 1 &&
+      !change.range.isSingleLine &&
+      mayBeReload(document, cleanText, before?.time)
+    ) {
       this.reloaded(document, cleanText, change);
     }
   }
@@ -258,6 +265,22 @@ function isKeyAt(cursors: readonly vscode.Selection[], offsets: number[], change
     cursors.some(({ active }) => range.contains(active)) ||
     (text.length <= 1 && offsets.some((each) => rangeOffset <= each && each <= rangeOffset + rangeLength));
   return isThere && (range.isSingleLine || rangeLength <= 2) && /^(\r?\n\s*|[^\n]*)$/.test(text);
+}
+
+/**
+ * Returns whether a change of a document may be a reload, and not the user's. It had `text` and was saved or loaded at
+ * `time`. A file that has only just got that text back, as by a stash and its pop, may have been loaded in between.
+ *
+ * Only ASCII is compared, which reads the same in the usual encodings, since VS Code's decoding cannot be awaited here.
+ */
+function mayBeReload({ uri }: vscode.TextDocument, text: string, time = 0): boolean {
+  const ascii = (whole: string): string => whole.replace(/[^\t\n -~]+/g, "");
+  try {
+    const isJustWritten = fs.statSync(uri.fsPath).ctimeMs > Math.max(time + 1, Date.now() - RELOAD_MS);
+    return isJustWritten || ascii(fs.readFileSync(uri.fsPath, "latin1")) !== ascii(text);
+  } catch {
+    return true;
+  }
 }
 
 function endingOf({ eol }: vscode.TextDocument): string {

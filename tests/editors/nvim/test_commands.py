@@ -180,6 +180,21 @@ def test_an_auto_save_that_sends_no_events_is_protected_and_meets_no_warning(nvi
     eventually(lambda: file.read_text() == "mine.top\nmy own line\n\n\na longer line\n")
 
 
+@pytest.mark.parametrize("command", ["sed -i s/old/mine/ a.txt", "sed -i s/top/TOP/ a.txt"], ids=["same", "other"])
+def test_the_first_auto_save_after_a_commands_change_swallows_no_key(nvim, command):
+    file = nvim.open("a.txt", "top\n\n\nold\n")
+    nvim.mode("auto")
+    nvim.ex("autocmd TextChanged,InsertLeave *.txt silent! update")
+    gate = threading.Event()
+    nvim.ask(lambda _: gate.wait(30) and shell(command), "All done.")
+    eventually(lambda: nvim.model.requests)
+    nvim.keys("GSmine")
+    gate.set()
+    nvim.sees("All done.")
+    nvim.vim.input("<Esc>oa new line<Esc>")
+    eventually(lambda: file.read_text().lower() == "top\n\n\nmine\na new line\n")
+
+
 def test_a_change_comes_back_with_redo_and_can_be_forced(nvim):
     nvim.open("a.txt", TEXT)
     nvim.mode("auto")

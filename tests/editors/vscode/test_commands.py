@@ -308,3 +308,48 @@ def test_the_tab_that_may_have_the_focus_stays_when_its_file_moves(code):
     expect(code.page.locator(".tabs-container .tab")).to_have_text(["second name.txt"])
     code.keys.type("ing")
     eventually(lambda: code.text() == "top\nending\n")
+
+
+def test_a_line_that_the_user_deletes_during_a_run_stays_deleted(code, request):
+    file, end = code.open("deleted.txt", "top\nunwanted\nend\n"), threading.Event()
+    request.addfinalizer(end.set)
+    code.send("Go.", lambda _: end.wait(60) and "All done.")
+    eventually(lambda: code.model.requests)
+    back_to_the_editor(code)
+    for key in "Control+Home", "ArrowDown", "x", "Control+s":
+        code.keys.press(key)
+    eventually(lambda: "xunwanted" in file.read_text())
+    expect(code.page.locator(".tab.dirty")).to_have_count(0)
+    code.keys.press("Control+Shift+K")
+    end.set()
+    code.sees("All done.")
+    code.keys.press("Control+s")
+    eventually(lambda: file.read_text() == "top\nend\n")
+
+
+def test_typing_while_a_command_has_emptied_the_file_takes_nothing_of_its_output(code, request):
+    file, fill, end = code.open("slow.txt", "top\nmy notes:\nend\n"), code.sandbox.folder / "fill", threading.Event()
+    request.addfinalizer(lambda: (fill.touch(), end.set()))
+    code.mode("Auto")
+    wipe = threading.Event()
+    slowly = shell(
+        "(until [ -e ../fill ]; do sleep 0.05; done; printf 'new top\\nmy notes: one\\nnew end\\n') > slow.txt"
+    )
+    code.send("Go.", lambda _: wipe.wait(60) and slowly, lambda _: end.wait(60) and "All done.")
+    eventually(lambda: code.model.requests)
+    back_to_the_editor(code)
+    for key in "Control+Home", "ArrowDown", "End":
+        code.keys.press(key)
+    code.keys.type(" one"), code.keys.press("Control+s")
+    eventually(lambda: "one" in file.read_text())
+    wipe.set()
+    eventually(lambda: "top" not in code.text() and "one" in code.text())
+    code.keys.type(" two"), code.keys.press("Control+s")
+    eventually(lambda: "two" in file.read_text())
+    fill.touch()
+    eventually(lambda: "new end" in code.text())
+    code.keys.type(" three", delay=50)
+    end.set()
+    code.sees("All done.")
+    code.keys.press("Control+s")
+    eventually(lambda: file.read_text() == "new top\nmy notes: one two three\nnew end\n")

@@ -101,11 +101,20 @@ api.nvim_create_autocmd("BufWritePre", {
   end,
 })
 
+--- Returns whether the user has an auto-save that raises no event, going by its writes so far or by its command.
+local function has_silent_auto_save()
+  local known = api.nvim_get_autocmds({ event = { "InsertLeave", "TextChanged" } })
+  return documents.has_silent_writes
+    or vim.iter(known):any(function(each)
+      return vim.fn.match(each.command or "", [[\v<(up%[date]|w%[rite]|wa%[ll])>]]) >= 0
+    end)
+end
+
 -- The usual auto-save writes as Insert mode ends, from an autocommand that is not nested, and so with no BufWritePre.
 api.nvim_create_autocmd("InsertLeavePre", {
   group = group,
   callback = function(event)
-    if documents.has_silent_writes and vim.bo[event.buf].modified then
+    if vim.bo[event.buf].modified and has_silent_auto_save() then
       prepare_write(event.buf)
     end
   end,
