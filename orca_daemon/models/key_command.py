@@ -9,6 +9,7 @@ from harness.environment import Environment
 from harness.kernel import ModelError
 from harness.platform import system
 from harness.workspace.processes.children import shell_argv
+from harness.workspace.text.terminal import Screen
 
 TIMEOUT_SECONDS = 60
 MAX_KEY_CHARS = 16_000
@@ -45,7 +46,6 @@ class KeyCommand:
         options["env"] = {
             **self._environment.variables,
             "PATH": os.pathsep.join(self._environment.search_path(self._projects)),
-            "NO_COLOR": "1",  # PowerShell colours its errors even in a pipe
         }
         folder = self._environment.home if os.path.isdir(self._environment.home) else os.path.abspath(os.sep)
         child = await asyncio.create_subprocess_exec(*argv, stdout=pipe, stderr=pipe, cwd=folder, **options)
@@ -60,7 +60,8 @@ class KeyCommand:
         finally:
             group.release()
         if child.returncode:
-            said = " ".join(errors.decode(errors="replace").split())[-300:]
+            screen = Screen()  # PowerShell colours its errors even in a pipe
+            said = " ".join((screen.add(errors) + screen.finish()).decode(errors="replace").split())[-300:]
             raise ModelError(f"key_command failed with exit code {child.returncode}. {said}".strip(), code="auth")
         key = output.decode("utf-8-sig", "replace").strip()
         if not (0 < len(key) <= MAX_KEY_CHARS and key.isascii() and key.isprintable()):
