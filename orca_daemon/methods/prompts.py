@@ -11,6 +11,7 @@ from orca_daemon.methods import builtin_commands
 from orca_daemon.methods.table import Method
 from orca_daemon.protocol import orca
 from orca_daemon.protocol.base import Empty
+from orca_daemon.session.prompts.draft import drop_draft
 from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.review.comment_prompt import without_comments
 from orca_daemon.session.session import Session
@@ -81,6 +82,9 @@ async def withdraw(host: Host, params: orca.QueueParams) -> dict[str, object]:
 
 async def set_draft(host: Host, params: orca.DraftParams) -> None:
     attachments = params.model_dump(by_alias=True, exclude_none=True).get("attachments")
+    is_cleared = not params.text and attachments == [] and params.session_id not in host.daemon.sessions
+    if is_cleared and drop_draft(host.services.folders.drafts, params.session_id):
+        return  # a session that closed before its first prompt is gone, but a new one would take over its draft
     async with host.looking_at(params.session_id) as session:
         session.drafts.set(host.sender, params.text, attachments)
 

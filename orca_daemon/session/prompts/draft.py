@@ -103,6 +103,17 @@ def draft_path(folder: Path, session_id: str) -> Path:
     return folder / f"{session_id}.json"
 
 
+def drop_draft(folder: Path, session_id: str) -> bool:
+    """Deletes the stored draft of a session that is not open, and returns whether it had one."""
+    if not session_id.isalnum():
+        return False
+    try:
+        draft_path(folder, session_id).unlink()
+    except OSError:
+        return False
+    return True
+
+
 def _read(path: Path) -> Json:
     with suppress(OSError, ValueError):
         match stored := json.loads(path.read_bytes()):

@@ -149,6 +149,14 @@ def test_the_draft_of_a_chat_with_no_prompt_goes_to_the_next_new_one_in_its_fold
     assert Window(sandbox, showing=second).opened["draft"] is None
 
 
+def test_a_draft_that_is_cleared_after_its_empty_chat_has_closed_does_not_return(sandbox):
+    first = Window(sandbox)
+    first.orca("session/draft", text="Moved on.")
+    first.orca("session/close", whenIdle=True)
+    first.orca("session/draft", text="", attachments=[])
+    assert Window(sandbox).orca("session/open")["draft"] is None
+
+
 def test_a_rewind_tells_the_other_windows_to_draw_the_session_again(sandbox):
     first = Window(sandbox)
     first.prompt()
