@@ -74,3 +74,19 @@ def test_a_rename_lands_in_unsaved_text_and_callers_without_a_buffer_are_checked
         count = len(nvim.notices())
         nvim.ex("Orca undo all")
         eventually(lambda count=count: nvim.notices()[count:] and nvim.status() == "")
+
+
+def test_the_importers_of_a_deleted_file_are_checked_while_it_is_in_a_window(nvim):
+    clients = "return vim.iter(vim.lsp.get_clients({ bufnr = 0 })):map(function(each) return each.name end):totable()"
+    nvim.ex(f"edit {PYTHON.shop}")
+    nvim.mode("auto")
+    eventually(lambda: len(nvim.lua(clients)) == 2)
+    nvim.run(tool("delete_file", path=PYTHON.shop))
+    told = problems_told(nvim.model.requests[-1])
+    assert [row.split(":")[0] for row in told if "could not be resolved" in row] == [PYTHON.cart, PYTHON.report], told
+    nvim.keys("ox<Esc>u")
+    nvim.ex("Orca undo all")
+    eventually(lambda: sorted(nvim.lua(clients)) == ["basedpyright-langserver", "ruff"])
+    eventually(lambda: "resolved" not in nvim.lua(MESSAGES))
+    nvim.keys("Gounheard_of<Esc>")
+    eventually(lambda: '"unheard_of" is not defined' in nvim.lua(MESSAGES))

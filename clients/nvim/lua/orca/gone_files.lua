@@ -12,12 +12,17 @@ local CREATED, DELETED = 1, 3
 
 ---@type table<string, true> These are the URIs of the files that the servers know to be gone.
 local gone = {}
+--- This maps the URI of a gone file that is still in a window to the clients that its buffer had, and their stand-in.
+---@type table<string, { buf: integer, clients: vim.lsp.Client[], stand_in: integer }>
+local detached = {}
+local STAND_IN = "orca-gone-file"
 
+---@param buf? integer
 ---@return vim.lsp.Client[]
-local function users_clients()
+local function users_clients(buf)
   return vim.tbl_filter(function(client)
-    return client.name ~= "orca"
-  end, vim.lsp.get_clients())
+    return client.name ~= "orca" and client.name ~= STAND_IN
+  end, vim.lsp.get_clients({ bufnr = buf }))
 end
 
 ---@param changes lsp.FileEvent[]
@@ -27,8 +32,63 @@ local function announce(changes)
   end
 end
 
---- Unloads the buffer of a file that is gone, unless it is in a window or has unsaved text. To detach it would not do,
---- since Neovim may never again send the changes of a buffer that has been without clients.
+--- Starts a language server inside Neovim that offers nothing.
+---@param dispatchers vim.lsp.rpc.Dispatchers
+local function idle_server(dispatchers)
+  local is_closing = false
+  local function terminate()
+    if not is_closing then
+      is_closing = true
+      dispatchers.on_exit(0, 0)
+    end
+  end
+  return {
+    request = function(method, _, answer)
+      answer(nil, method == "initialize" and { capabilities = {} } or nil)
+      return true, 1
+    end,
+    notify = function(method)
+      if method == "exit" then
+        terminate()
+      end
+      return true
+    end,
+    is_closing = function()
+      return is_closing
+    end,
+    terminate = terminate,
+  }
+end
+
+--- Takes a buffer away from the user's servers. An idle client stands in for them, since Neovim may never again send the
+--- changes of a buffer that has been without clients.
+---@param uri string
+---@param buf integer
+local function detach(uri, buf)
+  local clients = users_clients(buf)
+  local id = #clients > 0 and not detached[uri] and compat.start_client({ name = STAND_IN, cmd = idle_server })
+  if id and vim.lsp.buf_attach_client(buf, id) then
+    detached[uri] = { buf = buf, clients = clients, stand_in = id }
+    for _, client in ipairs(clients) do
+      vim.lsp.buf_detach_client(buf, client.id)
+    end
+  end
+end
+
+---@param uri string
+local function attach_again(uri)
+  local was = detached[uri]
+  detached[uri] = nil
+  for _, client in ipairs(was and api.nvim_buf_is_loaded(was.buf) and was.clients or {}) do
+    vim.lsp.buf_attach_client(was.buf, client.id)
+  end
+  local stand_in = was and vim.lsp.get_client_by_id(was.stand_in)
+  if stand_in then
+    compat.send(stand_in, "notify", "exit")
+  end
+end
+
+--- Unloads the buffer of a file that is gone, or detaches it if it is in a window. One with unsaved text stays as it is.
 ---@async
 ---@param uri string
 local function release(uri)
@@ -37,6 +97,9 @@ local function release(uri)
     return
   elseif #vim.fn.win_findbuf(buf) > 0 then
     pcall(review.refresh) -- which has the windows follow a moved file
+    if api.nvim_buf_is_loaded(buf) and vim.uri_from_bufnr(buf) == uri then
+      detach(uri, buf)
+    end
   else
     pcall(vim.cmd.bunload, buf)
   end
@@ -63,6 +126,7 @@ function M.report_returns()
     if vim.uv.fs_stat(vim.uri_to_fname(uri)) then
       gone[uri] = nil
       table.insert(changes, { uri = uri, type = CREATED })
+      attach_again(uri)
       servers.buffer(uri)
     end
   end
