@@ -12,6 +12,7 @@ import select
 import shutil
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,8 @@ from _scenes import commit, settle
 from real_project import write_django
 
 from orca_client import Client
+
+assert sys.platform == "linux"
 
 ROUNDS = 5
 
