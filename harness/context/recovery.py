@@ -257,6 +257,8 @@ def _report(taken: Sequence[RecoveryStep]) -> str:
     """Returns a notice for the user that names the step that helped, and any earlier step that left content out."""
     if taken[-1] is RecoveryStep.PROMPT_ALONE:
         taken = taken[-1:]
+    elif RecoveryStep.EIGHTH in taken:
+        taken = [step for step in taken if step is not RecoveryStep.HALF]
     named = [step.value for step in taken if step is taken[-1] or step not in _OF_FORM]
     advice = " If the model's window is the cause, set context_window." if taken[-1] in _SHARES else ""
     return f"The server took the request with {', '.join(named)}. The session still holds everything.{advice}"

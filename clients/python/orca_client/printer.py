@@ -30,7 +30,7 @@ def harmless(text: str) -> str:
 
 def retry_note(event: Mapping[str, Any]) -> str:
     delay = event["delaySeconds"]
-    return f"{event['message']} Trying again in {delay:g} s." if delay else event["message"]
+    return f"{event['message'].rstrip('.')}. Trying again in {delay:g} s." if delay else event["message"]
 
 
 def paint(text: str, colour: str, stream: TextIO) -> str:

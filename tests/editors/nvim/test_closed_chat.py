@@ -118,3 +118,12 @@ def test_the_first_prompt_sets_up_a_model_and_health_only_warns_before(version, 
         eventually(lambda: "You chose no model" in str(nvim.notices()))
     finally:
         nvim.close()
+
+
+def test_the_answer_does_not_cover_the_output_of_a_process(nvim):
+    nvim.shows_chat = False
+    nvim.mode("auto")
+    nvim.run(tool("process", action="start", command="echo up; sleep 60"), "Started.")
+    assert answer(nvim) == "Started."
+    nvim.ex("Orca processes")
+    eventually(lambda: nvim.window("output") and not nvim.window("answer"))

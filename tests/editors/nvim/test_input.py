@@ -148,3 +148,31 @@ def test_an_mcp_server_is_added_trusted_and_mended_without_a_shell(nvim, sandbox
     eventually(lambda: nvim.lua("return require('orca.session').status.mcpServers"))
     nvim.pick("Orca mcp", "broken", "settings")
     eventually(lambda: nvim.call("expand", "%:t") == ".mcp.json")
+
+
+def test_a_bare_yes_for_another_chat_is_not_the_first_prompt_of_a_new_one(nvim):
+    nvim.ask(tool("shell", command="touch b"))
+    nvim.question()
+    nvim.ex("Orca new")
+    eventually(lambda: "that you have left" in nvim.question())
+    nvim.keys("y<CR>")
+    nvim.hears("use gy or gn")
+    assert len(nvim.model.requests) == 1
+    nvim.keys("gy<CR>")
+    eventually((nvim.sandbox.project / "b").exists)
+
+
+def test_earlier_keeps_the_place_in_the_chat(nvim):
+    for number in range(3):
+        nvim.run("\n\n".join(f"Row {number}.{row}" for row in range(30)), text=f"Prompt {number}")
+    nvim.sees("Row 2.29")
+    window = nvim.window("chat")
+    nvim.call("win_execute", window, "call search('Row 1.7', 'w') | normal! zz")
+    view = [nvim.call("line", where, window) for where in (".", "w0")]
+    start_typing(nvim)
+    for keys in "/earlier<CR>", "<Cmd>Orca earlier<CR>":
+        tick = nvim.call("getbufvar", "orca://chat", "changedtick")
+        nvim.keys(keys)
+        eventually(lambda tick=tick: nvim.call("getbufvar", "orca://chat", "changedtick") > tick)
+        nvim.sees("Row 2.29")
+        assert [nvim.call("line", where, window) for where in (".", "w0")] == view

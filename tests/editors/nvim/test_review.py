@@ -133,3 +133,14 @@ def test_an_action_reaches_only_one_chat(nvim):
     eventually(lambda: nvim.status() == "Orca: 1 change")
     nvim.pick("Orca undo all", "The first")
     hold([file], "one\n\n\nTWO")
+
+
+def test_review_leads_to_the_work_in_a_copy(nvim, sandbox):
+    sandbox.write("a.txt", "one\n")
+    commit_all(sandbox.project)
+    nvim.mode("edit")
+    nvim.model.play(tool("write_file", path="b.txt", content="new\n"))
+    nvim.ex("Orca isolated Go.")
+    eventually(lambda: "1 to apply" in nvim.status())
+    nvim.ex("Orca review")
+    nvim.hears(":Orca apply preview")

@@ -1,15 +1,20 @@
 """These tests cover the keys and short commands of the terminal chat, on a small screen and a large one."""
 
+import os
 import re
+import signal
 import threading
 
 import pytest
 
 from support.daemon import eventually
+from support.git import commit_all
 from support.model_server import END, delta, edit, error, held, tool, usage
 from support.terminal import answer, enter
 
 pytestmark = pytest.mark.editors
+
+CALL = {"index": 0, "id": "c", "function": tool("shell", command="touch b")}
 
 every_size = pytest.mark.parametrize("size", [{"columns": 80, "rows": 24}, {"columns": 200, "rows": 50}], ids=str)
 
@@ -178,3 +183,54 @@ def test_the_set_up_for_an_acp_client_ends_with_a_working_model(chat, sandbox, m
         terminal.press("Down", "Enter")
         terminal.wait_for("The model is set up.")
     assert sandbox.command("run", "Go.").returncode == 0 and "Authorization" not in model.headers[-1]
+
+
+def test_up_never_replaces_unsent_text_and_a_chat_that_is_left_leaves_nothing_behind(chat, sandbox, model):
+    gate = threading.Event()
+    model.play(held(delta(content="Half"), gate, delta(tool_calls=[CALL], finish="tool_calls") + END))
+    with chat(columns=80, rows=24) as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "Go.", "Half")
+        terminal.type("Later\t")
+        terminal.wait_for("↳ Later")
+        terminal.type("draft")
+        terminal.press("Up")
+        assert "↳" not in terminal.wait_for("> Later\n  draft")
+        terminal.press("Up", "Up", "C-e")
+        terminal.type("!")
+        terminal.wait_for("> Later!\n  draft")
+        terminal.press("C-k", "C-k", "C-u")
+        assert "Half" not in enter(terminal, "/new", "1 working").partition("New session")[2]
+        enter(terminal, "/sessions go.", "── Session")
+        gate.set()
+        terminal.wait_for("Allow?")
+        terminal.type("/sessions go.\r")
+        eventually(lambda: terminal.screen().count("? Run `touch b`") > 1)
+        assert "Another session" not in terminal.screen()
+        os.kill(sandbox.shared_pid(), signal.SIGKILL)
+        terminal.wait_for("The run was cut off. /retry goes on.")
+        model.play(error(500, "Down", **{"Retry-After": "0.1"}))
+        assert "Down. Trying again" in enter(terminal, "/retry", "Finished.")
+
+
+def test_review_leads_to_the_work_in_a_copy(chat, sandbox, model):
+    sandbox.write("a.txt", "one\n")
+    commit_all(sandbox.project)
+    model.play(tool("write_file", path="b.txt", content="new\n"))
+    with chat("--worktree", "--mode", "edit") as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "Go.", "1 to /apply")
+        assert "no changes" not in enter(terminal, "/review", "/apply brings it here")
+
+
+def test_a_question_of_the_run_does_not_come_between_the_address_and_the_key(chat, sandbox, model):
+    gate = threading.Event()
+    model.play(lambda _: gate.wait(30) and tool("shell", command="touch b"))
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "Go.", "Escape stops")
+        enter(terminal, "/provider openai", "What is its address?")
+        gate.set()
+        eventually(lambda: "waiting" in sandbox.command("sessions").stdout)
+        assert "Allow?" not in enter(terminal, "", "Paste it")
+        enter(terminal, "-", "Allow?")

@@ -176,6 +176,7 @@ local COMMANDS = {
   queue = { with(prompts.submit, { queue = true }) },
   withdraw = { withdraw },
   approve = { with(prompts.slash, "approve") },
+  earlier = { with(prompts.slash, "earlier") },
   retry = { with(prompts.slash, "retry") },
   dismiss = { answers.dismiss },
   stop = { session.stop },

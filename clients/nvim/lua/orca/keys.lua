@@ -135,6 +135,16 @@ local function as_keys(typed)
   return typed:find("^g%a$") and typed
 end
 
+--- Returns whether `typed` is a plain yes or no that can only be meant for another chat's question, because nothing has
+--- been said in the open chat.
+---@param typed string
+---@return boolean
+local function is_for_another_chat(typed)
+  local question = questions.first()
+  local is_plain = PLAIN_ANSWERS[typed:lower()] ~= nil
+  return is_plain and #session.prompts == 0 and question ~= nil and questions.is_of_another_chat(question)
+end
+
 --- Sends what is in the input. The input stays in Insert mode, where the keys that answer a question are typed as text.
 --- If such keys are all that it holds, they answer the question instead.
 ---@param buf integer
@@ -144,6 +154,10 @@ local function send(buf)
   if is_stray(typed) then
     vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})
     task.say(("“%s” came too soon, and was not sent."):format(typed), vim.log.levels.WARN)
+  elseif is_for_another_chat(typed) then
+    vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})
+    local how = assert(questions.first()).choices and ":Orca answer" or "gy or gn"
+    task.say(("“%s” was not sent. The question is another chat's: use %s."):format(typed, how), vim.log.levels.WARN)
   elseif command then
     vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})
     vim.cmd(command)

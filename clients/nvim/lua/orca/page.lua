@@ -32,6 +32,10 @@ local stale = {}
 local is_due = false
 ---@type [string, string?][][]
 local footer = {}
+--- This maps a window to the place that it returns to when the page has been drawn anew: the prompt above its cursor,
+--- the cursor's rows below that prompt, and its rows below the top of the window.
+---@type table<integer, { prompt: integer, below: integer, height: integer }>
+local places = {}
 
 ---@param win integer
 ---@param block orca.Block
@@ -106,6 +110,22 @@ local function draw_footer(buf)
   end
 end
 
+--- Takes each window back to its place. One whose prompt is gone, as after a rewind, goes on following.
+local function return_to_places()
+  for win, place in pairs(places) do
+    local block = vim.iter(blocks):find(function(each)
+      return each.prompt == place.prompt
+    end)
+    if block and vim.list_contains(vim.fn.win_findbuf(M.buf), win) then
+      local line = block.row + 1 + place.below
+      api.nvim_win_call(win, function()
+        vim.fn.winrestview({ lnum = line, topline = math.max(1, line - place.height), skipcol = 0 })
+      end)
+    end
+  end
+  places = {}
+end
+
 local function flush()
   local buf, first = M.buf, #blocks + 1
   is_due = false
@@ -128,6 +148,7 @@ local function flush()
   stale = {}
   draw_footer(buf)
   vim.tbl_map(M.follow, followers)
+  return_to_places()
 end
 
 --- Shows lines below all blocks, without making them text of the buffer.
@@ -155,7 +176,17 @@ function M.add(block)
   M.redraw(block)
 end
 
-function M.clear()
+--- Empties the page. If the same chat is about to be drawn again, a window that does not follow the text keeps its place.
+---@param is_same_chat boolean
+function M.clear(is_same_chat)
+  places = is_same_chat and places or {}
+  for _, win in ipairs(is_same_chat and vim.fn.win_findbuf(M.buf or -1) or {}) do
+    local line = vim.fn.line(".", win)
+    local block = line < vim.fn.line("$", win) and M.above(line - 1, "prompt")
+    if block then
+      places[win] = { prompt = block.prompt, below = line - 1 - block.row, height = line - vim.fn.line("w0", win) }
+    end
+  end
   blocks, stale = {}, {}
   if scratch.is_usable(M.buf) then
     api.nvim_buf_clear_namespace(M.buf, NAMESPACE, 0, -1)

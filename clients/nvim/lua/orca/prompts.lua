@@ -81,7 +81,9 @@ local function send(draft, options)
     local position = { line = api.nvim_win_get_cursor(win)[1] - 1, character = 0 }
     options.active = { uri = places.uri(api.nvim_win_get_buf(win)), position = position }
   end
-  chat.follow()
+  if draft.text ~= "/earlier" then
+    chat.follow()
+  end
   local sent = deliver(draft, options)
   if sent.command then
     vim.tbl_map(input.attach, draft.attachments)

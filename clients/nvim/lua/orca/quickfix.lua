@@ -150,10 +150,14 @@ end
 ---@async
 function M.open()
   review.refresh()
+  local in_copy = session.unapplied_count > 0 and "This chat has work in its copy. See :Orca apply preview"
   if #review.changes == 0 then
-    task.fail("There are no changes.")
+    task.fail(in_copy or "There are no changes.")
   end
   list:open()
+  if in_copy then
+    task.say(in_copy)
+  end
   vim.keymap.set("n", "<CR>", function()
     local group = (M.in_rows(vim.fn.line("."), vim.fn.line(".")) or {})[1]
     if not (group and group.undoIds) then

@@ -179,8 +179,8 @@ end
 
 function ON.retry(event)
   end_turn("")
-  local wait = event.delaySeconds > 0 and (" Trying again in %d s."):format(math.ceil(event.delaySeconds)) or ""
-  M.note("warning", event.message .. wait)
+  local wait = (". Trying again in %d s."):format(math.ceil(event.delaySeconds))
+  M.note("warning", event.delaySeconds > 0 and event.message:gsub("%.$", "") .. wait or event.message)
 end
 
 function ON.tool_call(event, is_live)
@@ -253,7 +253,7 @@ signals.on("event", function(event)
 end)
 
 signals.on("opened", function(events)
-  page.clear()
+  page.clear(shown == session.id)
   answer, thought, running, prompts, is_in_run, last_kind = nil, nil, {}, 0, false, nil
   if #session.prompts == 0 and session.sending == 0 then
     add("text", fixed({ lines = WELCOME, colour = "OrcaDim" }))

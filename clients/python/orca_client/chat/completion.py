@@ -66,6 +66,9 @@ class Prompts(InMemoryHistory):
         self._conversation = conversation
         self._stored: list[str] | None = None
 
+    def has(self, text: str) -> bool:
+        return text in self.get_strings() or text in (self._stored or ())
+
     async def load(self) -> AsyncGenerator[str, None]:
         entered = [text async for text in super().load()]
         for text in entered:

@@ -103,7 +103,8 @@ class Conversation:
             self.leaving_note = "The daemon was stopped." if self._is_stopping else ""
             if self._is_stopping:
                 return
-            self._transcript.note("The daemon has ended. Starting it again.", "error")
+            advice = "\nThe run was cut off. /retry goes on." if self.is_running and self.prompts else ""
+            self._transcript.note(f"The daemon has ended. Starting it again.{advice}", "error")
             session_id, chosen = self.id if self.prompts else None, {"mode": self._chosen_mode}
             self.is_running, self.processes, self.waiting, self._activities = False, [], [], {}
             self.subagents = []
@@ -182,6 +183,7 @@ class Conversation:
             opened = await request("orca/session/open", sessionId=session_id, summary=True)
             if banner:
                 self._questions.put_off()
+                self._transcript.end_run()  # so that a half-written answer stands above the banner
                 self._transcript.note(banner)
             self._show(session_id, opened, replay)
         finally:
@@ -204,7 +206,8 @@ class Conversation:
         await self._is_shown.wait()
         if params["sessionId"] == self.id and (answer := await self._questions.approve(params)):
             return answer
-        self._transcript.note(f"Another session needs your answer: /sessions {params['sessionId']}", "warning")
+        if params["sessionId"] != self.id:
+            self._transcript.note(f"Another session needs your answer: /sessions {params['sessionId']}", "warning")
         return await asyncio.Future[dict[str, str]]()
 
     async def _begin(self, session_id: str | None, chosen: Mapping[str, object]) -> None:

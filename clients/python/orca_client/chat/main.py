@@ -86,9 +86,10 @@ class _Chat:
         self._setup = Setup(self.conversation, self._transcript, self._questions, self._offer, self._give_back)
         self.commands = Commands(self.conversation, self._transcript, self._questions, self._setup, self.leave)
         self._completions = Completions(self.conversation, self.commands)
+        self._history = Prompts(self.conversation)
         self._input = Buffer(
             self._completions,
-            history=Prompts(self.conversation),
+            history=self._history,
             complete_while_typing=Condition(lambda: not self._questions.wants_line),
             tempfile_suffix=".md",
             on_text_changed=lambda _: self._note_draft(),
@@ -126,9 +127,9 @@ class _Chat:
         keys.add("c-s")(lambda event: self._set_aside())
         keys.add("tab", filter=Condition(self._may_queue))(lambda event: self._enter(queue=True))
         keys.add("s-tab", filter=~has_completions)(lambda event: self._start(self._modes.step()))
-        keys.add("up", filter=Condition(lambda: bool(self.conversation.waiting) and not self._input.text))(
-            lambda event: self._start(self.conversation.take_back())
-        )
+        is_at_top = ~has_completions & Condition(lambda: not self._input.document.cursor_position_row)
+        for key in "up", "c-p":
+            keys.add(key, filter=is_at_top)(lambda event: self._recall())
         keys.add("c-y", filter=Condition(lambda: self._questions.wants_pick))(lambda event: self._pick_all())
         keys.add("c-o")(lambda event: self._show_last_output())
         for chord in ("c-g",), ("c-x", "c-e"):
@@ -170,6 +171,13 @@ class _Chat:
         if not is_answer:
             self._questions.move_on(is_running=self.conversation.is_running)
             self._start(self._shell(text) if text.startswith("!") else self._submit(text, self._typing_since, queue))
+
+    def _recall(self) -> None:
+        """Takes back the waiting prompts, or else recalls an earlier one, unless that would replace unsent text."""
+        if self.conversation.waiting and not self._questions.wants_line:
+            self._start(self.conversation.take_back())
+        elif not self._input.text or self._history.has(self._input.text):
+            self._input.history_backward()
 
     def _note_key(self) -> None:
         if not self._input.text:

@@ -46,7 +46,8 @@ class Questions:
         self._transcript = transcript
         self._on_change = on_change
         self._open: _Question | None = None
-        self._turn = asyncio.Lock()
+        self.turn = asyncio.Lock()
+        """Whoever asks holds this lock, so that one question is open at a time."""
         self._answered_at = -math.inf
         self._title_row = 0
 
@@ -84,7 +85,7 @@ class Questions:
         put off.
         """
         preview, say = params["preview"], self._transcript.say
-        async with self._turn:
+        async with self.turn:
             self._say_title(title := preview["title"])
             if (offered := preview.get("choices")) is not None:
                 for line in numbered(offered):
@@ -110,7 +111,7 @@ class Questions:
 
     async def yes_or_no(self, message: str, *, is_from_daemon: bool = False) -> bool | None:
         """Asks a yes-or-no question, and returns the answer, or None if the user gives up."""
-        async with self._turn:
+        async with self.turn:
             self._say_title(message)
             question = _Question(message, "y: yes, n: no", decisions({}), may_be_given_up=True)
             question.is_from_daemon = is_from_daemon
@@ -121,7 +122,7 @@ class Questions:
         """Asks a question that can be answered with yes for all of `labels` or for some. Returns the indices of those
         that the user picks.
         """
-        async with self._turn:
+        async with self.turn:
             self._say_title(title)
             for number, label in enumerate(labels, 1):
                 self._transcript.say(styled((f"  {number}. ", "cyan"), (label, "")), close=True)
@@ -131,12 +132,11 @@ class Questions:
 
     async def line(self, title: str, hint: str, *, is_secret: bool = False) -> str | None:
         """Asks for a line of text, and returns the line, or None if the user gives up. The line is kept in no
-        history.
+        history. The caller must hold `turn`.
         """
-        async with self._turn:
-            self._say_title(title)
-            question = _Question(title, hint, [], is_line=True, may_be_given_up=True, is_secret=is_secret)
-            return (await self._ask(question)).get("message")
+        self._say_title(title)
+        question = _Question(title, hint, [], is_line=True, may_be_given_up=True, is_secret=is_secret)
+        return (await self._ask(question)).get("message")
 
     async def choose(self, params: Mapping[str, Any]) -> object:
         """Answers `window/showMessageRequest` as a yes-or-no question. The daemon lists its "no" action first."""

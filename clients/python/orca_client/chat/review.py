@@ -42,7 +42,12 @@ class Review:
             is_asked_for = words and not row.is_group and row.changes[0]["isBrief"]
             for each in await self._in_full(row) if is_asked_for else [row]:
                 self._print(each, opens=bool(words))
-        self._transcript.note("/undo and /keep take these numbers, or all." if rows else NO_CHANGES)
+        if rows:
+            self._transcript.note("/undo and /keep take these numbers, or all.")
+        if self._conversation.unapplied_count:
+            self._transcript.note("This chat has work in its copy. /diff shows it, and /apply brings it here.")
+        elif not rows:
+            self._transcript.note(NO_CHANGES)
         if not words:
             await self._print_other_chats()
 

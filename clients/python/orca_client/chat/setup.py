@@ -77,8 +77,9 @@ class Setup:
             raise DaemonError(f"The providers are {', '.join(known)}.")
         if extra := chosen["missingExtra"]:
             raise DaemonError(f"In the checkout of orca-daemon, first run: python -m pip install '.[{extra}]'")
-        place = await self._ask_place(chosen) if chosen["asksBaseUrl"] and not address else _place(chosen, address)
-        self.place = {**place, **(await self._key(place) if chosen["keyVariable"] else {})}
+        async with self._questions.turn:  # if a run's question came in between, the key could go to the model
+            place = await self._ask_place(chosen) if chosen["asksBaseUrl"] and not address else _place(chosen, address)
+            self.place = {**place, **(await self._key(place) if chosen["keyVariable"] else {})}
         self._transcript.note(f"{chosen['name']}: now choose its model. Nothing is saved until you do.")
         self._offer("model")
 
