@@ -16,6 +16,7 @@ from orca_daemon.fleet.results import Results, Status, TaskRecord
 from orca_daemon.fleet.tail import TAIL_BYTES
 from orca_daemon.fleet.tasks import Task
 from orca_daemon.methods.table import parse
+from orca_daemon.policy.approval import UNASKED
 from orca_daemon.protocol import worker
 from orca_daemon.wire.events import json_line
 
@@ -142,7 +143,7 @@ class Attempt:
             if "cost" in event:
                 record.cost = (record.cost or 0) + float(event["cost"])
             self._spend(record.tokens - before)
-        elif event.get("denial") or event.get("code") == "host_denied":
+        elif event["type"] == "notice" and event["message"].startswith(UNASKED):
             record.denied += 1
         elif event["type"] == "task":
             raise ValueError("only the runner writes a record")
