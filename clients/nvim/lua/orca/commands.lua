@@ -149,6 +149,7 @@ local function background(call)
   elseif call.text == "open" then
     processes.open()
   else
+    answers.dismiss() -- which would cover the output
     processes.follow()
   end
 end

@@ -1,5 +1,4 @@
 -- The commands that the shown session has running in the background, and their output.
-local answers = require("orca.answers")
 local daemon = require("orca.daemon")
 local scratch = require("orca.scratch")
 local session = require("orca.session")
@@ -79,7 +78,6 @@ function M.follow()
   local buf, params = scratch.buffer("output", "orca-output"), { sessionId = session.id, processId = process.processId }
   vim.bo[buf].bufhidden = "wipe"
   local winbar = words.literal(words.one_line(process.command))
-  answers.dismiss() -- which would cover the output
   scratch.window(buf, { split = "below", win = -1, height = HEIGHT }, { winbar = winbar })
   local output = { ["end"] = 0 }
   while not output.ending do
