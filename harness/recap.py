@@ -10,13 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from harness import rewrites
-from harness.kernel import AssistantMessage, Call, Image, Message, Text, ToolMessage, ToolResult, UserMessage
+from harness.kernel import AssistantMessage, Call, Image, Json, Message, Text, ToolMessage, ToolResult, UserMessage
 from harness.kernel.frozen import frozen
 
 WHOLE_CONVERSATION = "conversation"
 """Given this id, `read_tool_result` pages through a recap of the whole session."""
 
 _HEADING = "[Your calls, in short. read_tool_result(id) has one in full.]"
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 _ID_CHARS = 8
 _ARGUMENT_CHARS = 100
 _RESULT_CHARS = 120
@@ -139,11 +140,15 @@ def call_line(call: Call) -> str:
     name, arguments = call.name, call.arguments
     if name == "call_tool" and isinstance(inner := arguments.get("arguments"), dict):
         name, arguments = str(arguments.get("name")), inner
-    texts = (
-        value if isinstance(value, str) else f"{key}={json.dumps(value, ensure_ascii=False)}"
-        for key, value in arguments.items()
-    )
+    texts = (value if isinstance(value, str) else f"{key}={_to_json(value)}" for key, value in arguments.items())
     return _start(" ".join([name, *(_start(each, _ARGUMENT_CHARS) for each in texts)]), 2 * _ARGUMENT_CHARS)
+
+
+def argument_lines(arguments: Json) -> str:
+    """Returns each argument in full after its name. A string stands as it is, without quotes or escapes."""
+    return "\n".join(
+        f"{name}: {value if isinstance(value, str) else _to_json(value)}" for name, value in arguments.items()
+    )
 
 
 def shortened(text: str, limit: int) -> str:

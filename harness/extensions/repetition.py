@@ -30,6 +30,7 @@ _WAITING_WEIGHT = 0.2
 _TIMES = re.compile(r"\b\d+(?:\.\d+)? ?(?:m?s|seconds)\b|\b\d\d:\d\d:\d\d(?:\.\d+)?")
 _RAMBLING_CHARS = 8000
 _LONGEST_REFRAIN = 500
+_to_sorted_json = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 
 @dataclass(slots=True)
@@ -78,7 +79,7 @@ class RepetitionGuard(Extension):
 
     async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
         turns, text = self._turns(context.run), result.text.replace(call.id, "")
-        arguments = json.dumps(call.arguments, sort_keys=True, default=repr)
+        arguments = _to_sorted_json(call.arguments)
         steady = text if context.tool and context.tool.spec.read_only else _TIMES.sub("", text)
         outcome = call.name, arguments, zlib.crc32(steady.encode(errors="replace"))
         turns.outcomes_now.add(outcome)

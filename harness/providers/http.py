@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -58,6 +59,7 @@ class Endpoint:
         if url.scheme not in ("http", "https") or not url.host:
             raise ValueError("base_url must start with http:// or https:// and name a host")
         self._url = url
+        self._url_of = cache(lambda path: url.copy_with(path=f"{url.path.rstrip('/')}/{path}"))
         self._key_name = key_name
         self._secrets: set[str] = set()
         self.name = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
@@ -146,9 +148,8 @@ class Endpoint:
 
     @asynccontextmanager
     async def _exchange(self, method: str, path: str, **options: Any) -> AsyncIterator[httpx2.Response]:
-        url = self._url.copy_with(path=f"{self._url.path.rstrip('/')}/{path}")
         try:
-            async with self._send(method, url, **options) as response:
+            async with self._send(method, self._url_of(path), **options) as response:
                 response.encoding = "utf-8-sig"
                 yield response
         except httpx2.ProxyError as error:

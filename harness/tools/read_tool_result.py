@@ -1,7 +1,6 @@
 """The `read_tool_result` tool pages through output that was cut short, and fetches what has left the context."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -63,5 +62,4 @@ def _text(message: ToolMessage | UserMessage) -> str:
 def _arguments(messages: Sequence[Message], call_id: str) -> str:
     """Returns the arguments of the call with this id as text, or "" if `messages` do not have the call."""
     calls = (call for each in reversed(messages) if isinstance(each, AssistantMessage) for call in each.calls)
-    given = next((call.arguments for call in calls if call.id == call_id), {})
-    return "\n".join(f"{k}: {v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)}" for k, v in given.items())
+    return recap.argument_lines(next((call.arguments for call in calls if call.id == call_id), {}))

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import from_json
+
 from harness.kernel import (
     AssistantMessage,
     Call,
@@ -155,8 +157,8 @@ def parse(data: bytes, name: str, history: History | None = None) -> History:
 
 def _records(text: str) -> list[Any]:
     """Returns the JSON value of each line: None if it is not JSON, and `_BLANK` if it is blank."""
-    with suppress(ValueError, RecursionError):  # decoding all lines at once is twice as fast
-        records: list[Any] = _DECODER.decode("[" + text.replace("\n", "\n,") + "]")
+    with suppress(ValueError):  # decoding all lines at once is several times faster
+        records: list[Any] = from_json("[" + text.replace("\n", "\n,") + "]", allow_inf_nan=False)
         if len(records) == text.count("\n") + 1:
             return records
     return list(map(_record, text.split("\n")))

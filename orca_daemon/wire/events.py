@@ -7,6 +7,7 @@ from dataclasses import fields
 from typing import Any, get_args
 
 from harness.kernel import ContextEvent, ErrorEvent, Event, Json, ToolCallEvent, ToolResultEvent, UserEvent
+from harness.recap import argument_lines
 from orca_daemon.common.showing import visible
 from orca_daemon.common.slash_command import STOCK_PROMPTS
 
@@ -84,7 +85,7 @@ def _input_text(arguments: Json, summary: str) -> str | None:
     main = next((arguments[key] for key in ("command", "code", "task", "question") if key in arguments), None)
     if isinstance(main, str):
         return main
-    return json.dumps(arguments, ensure_ascii=False, indent=2) if summary and summary != arguments.get("path") else None
+    return argument_lines(arguments) if summary and summary != arguments.get("path") else None
 
 
 def _subagent_name(arguments: Json) -> str:
