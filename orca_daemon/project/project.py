@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable, Sequence
 
+from harness.platform import system
 from harness.workspace.copies import editable_installs
 from harness.workspace.copies.copy import Copy
 from harness.workspace.files import paths
@@ -106,8 +107,12 @@ class Project:
     async def prepare_save(self, path: str) -> None:
         """Merges into a buffer what the agent has changed in its file on disk, so that saving the buffer overwrites
         none of those changes.
+
+        A file that a command is still writing is not merged. The editor then refuses the save, which would otherwise be
+        mixed with the rest of the command's output.
         """
-        if self.files.editor and self.files.editor.disk_changed(path):
+        is_half_written = self.files.running_calls > 0 and system.is_open_for_writing(path)
+        if self.files.editor and self.files.editor.disk_changed(path) and not is_half_written:
             await self.observer.catch_up(path)
             await self.files.merges.before_save(path)
         self.files.merges.expect_save(path)

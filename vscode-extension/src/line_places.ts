@@ -76,15 +76,16 @@ export function withCursorLines(
 }
 
 /**
- * Narrows a block that has grown to the new lines which stand for its old ones, as after a formatter's wrap. The other new
- * lines are the command's own work, which putting the old ones back must not take away.
+ * Narrows a block that has grown, or shares no word with its old lines, to the new lines which stand for the old ones, as
+ * after a formatter's wrap. The other new lines are the command's own work, which putting the old ones back must not take.
  */
 function withoutNewCode(block: Block, line: number, old: string[], now: string[]): Block {
   const isFilled = (text = ""): boolean => !!text.trim();
   const [before, after] = [old.slice(...block.old), now.slice(...block.now)];
-  if (after.filter(isFilled).length <= before.filter(isFilled).length) return block;
   const known = new Set(before.flatMap(wordsOf));
   const shared = after.map((text) => wordsOf(text).filter((word) => known.has(word)).length);
+  const isUnrelated = after.some((text) => wordsOf(text).length) && !shared.some(Boolean);
+  if (!isUnrelated && after.filter(isFilled).length <= before.filter(isFilled).length) return block;
   const isOld = (at: number): boolean => {
     const count = wordsOf(after[at] ?? "").length;
     return isFilled(after[at]) && (!count || 2 * (shared[at] ?? 0) > count);

@@ -64,7 +64,7 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
             if repair.size:
                 replaced[loss.row] = repair.line or ""
             is_safe = may_put_back and repair.is_safe and command.is_certain and command.parent is not None
-            if is_safe or (loss.line and (loss.line.words or loss.line.is_new)):
+            if is_safe or (loss.line and loss.line.has_new_text):
                 repairs.append(repair._replace(is_safe=is_safe))
     done, listed = list[_Repair](), list[list[_Repair]]()
     for group in _side_by_side(repairs):  # half of a block would be worse than none of it

@@ -38,6 +38,12 @@ class TypedLine:
     was_lost: bool = False
     """This is true if the line was lost and the user has brought it back, as an editor's undo of a reload does."""
 
+    @property
+    def has_new_text(self) -> bool:
+        """Returns whether the user has added anything to the line, be it only a sign. Layout does not count."""
+        own = Counter(without_layout(self.text))
+        return bool(self.words) or self.is_new or all(own - Counter(without_layout(each)) for each in self.forms)
+
 
 @dataclass(slots=True)
 class Loss:
@@ -276,6 +282,10 @@ def _shape(line: str) -> str:
     return _WORD.sub("w", line)
 
 
+def _signs(line: str) -> str:
+    return without_layout(_shape(line))
+
+
 def _is_reworded(old: str, new: str) -> bool:
     """Returns whether two lines that stand in one place share a word, or differ in nothing but their words."""
     words = set(words_of(old))
@@ -296,6 +306,8 @@ def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
     if after is not None:
         text = step.new[after]
         is_reverted = text in line.forms and not (line.words and without_layout(text) == bare)
+        if block and not line.words:  # only signs were typed, and a rename may hide that they are gone
+            is_reverted |= _signs(text) != _signs(line.text) and _signs(text) in map(_signs, line.forms)
         if block is None or (not is_reverted and line.words.issubset(words_of(text))):
             return [after]
     rewritten = step.rewritten(row) if after is None else after

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness.workspace.text import diff, indentation, moved_lines
 from harness.workspace.text.diff import Block
-from harness.workspace.text.lines import paired, without_layout
+from harness.workspace.text.lines import paired, without_layout, words_of
 from harness.workspace.text.strings import Splice, lines_of, spliced
 
 _TOKEN = re.compile(r"\w+|[][(){}]")
@@ -56,8 +56,10 @@ def _merged(base: str, ours: str, theirs: str, theirs_first: bool) -> Merged:
         else:
             accepted.append(hunk)
             added += (part for part, near in parts.items() if not any(_is_moot(base, part, each) for each in near))
-    first = [each for each in added if theirs_first and each.text.strip(" \t")]
-    rest = [each for each in added if not (theirs_first and each.text.strip(" \t"))]
+    first, rest = list[Splice](), list[Splice]()
+    for each in added:
+        is_first = (theirs_first and each.text.strip(" \t")) or (mine and _goes_above_last_line(base, each, mine[-1]))
+        (first if is_first else rest).append(each)
     text = spliced(base, sorted([*first, *mine, *rest], key=lambda each: each[:2]))
     return Merged(text, spliced(base, accepted) if has_overlap else None)
 
@@ -68,7 +70,13 @@ def base_with_held(base: str, theirs: str, loaded: str, held: str) -> str:
     the merge would see two additions, and keep both.
     """
     fuller = merged(loaded, base, held).text
-    return fuller if diff.distance(fuller, theirs) < diff.distance(base, theirs) else base
+    known = set(base.splitlines())
+    own, brought = (
+        [set(words_of(line)) for line in text.splitlines() if line.strip() and line not in known]
+        for text in (fuller, theirs)
+    )
+    are_others = own and not any(one <= other or other <= one for one in own for other in brought)
+    return fuller if not are_others and diff.distance(fuller, theirs) < diff.distance(base, theirs) else base
 
 
 def restored(before: str, after: str, now: str) -> str:
@@ -207,8 +215,17 @@ def _indents_next_line(theirs: Splice, ours: Splice) -> bool:
     return is_at_one_place and ours.text.endswith("\n") and not theirs.text.strip(" \t")
 
 
+def _goes_above_last_line(base: str, theirs: Splice, ours: Splice) -> bool:
+    """Returns whether `theirs` appends whole lines to the text, while `ours` has begun another line at its end."""
+    if not (theirs.start == ours.start == len(base) and base[-1:] in "\n"):
+        return False
+    shorter, longer = sorted([theirs.text.strip(), ours.text.strip()], key=len)
+    is_same_line = bool(shorter) and longer.startswith(shorter)
+    return theirs.text.endswith("\n") and not ours.text.endswith("\n") and not is_same_line
+
+
 def _clash(base: str, theirs: Splice, ours: Splice, may_follow: bool) -> bool:
-    if _repeats(theirs, ours) or _indents_next_line(theirs, ours):
+    if _repeats(theirs, ours) or _indents_next_line(theirs, ours) or _goes_above_last_line(base, theirs, ours):
         return False
     if theirs.start == theirs.end == ours.start == ours.end:  # whole lines at one place can follow each other
         return ours.text in theirs.text or not (may_follow or ours.text[-1:] == theirs.text[-1:] == "\n")

@@ -310,6 +310,21 @@ def test_the_tab_that_may_have_the_focus_stays_when_its_file_moves(code):
     eventually(lambda: code.text() == "top\nending\n")
 
 
+def test_a_commands_own_line_stays_beside_the_typed_line_that_it_has_replaced(code, request):
+    file, wipe = code.open("replaced.txt", "top\nend\n"), threading.Event()
+    request.addfinalizer(wipe.set)
+    code.mode("Auto")
+    code.send("Go.", lambda _: wipe.wait(60) and shell("sed -i '2s/.*/tax = 2/' replaced.txt"), "All done.")
+    eventually(lambda: code.model.requests)
+    back_to_the_editor(code)
+    code.keys.press("Control+Home"), code.keys.press("End")
+    code.keys.type("\ncount = 1"), code.keys.press("Control+s")
+    eventually(lambda: "count = 1" in file.read_text())
+    wipe.set()
+    code.sees("All done.")
+    eventually(lambda: code.text() == "top\ncount = 1\ntax = 2\nend\n")
+
+
 def test_a_line_that_the_user_deletes_during_a_run_stays_deleted(code, request):
     file, end = code.open("deleted.txt", "top\nunwanted\nend\n"), threading.Event()
     request.addfinalizer(end.set)

@@ -105,3 +105,13 @@ def test_short_lines_that_were_changed_in_place_come_back_in_place(old, new):
     history = [TextVersion("loaded", SUMMING), TextVersion("saved", saved)]
     history += command(saved, SUMMING)._replace(is_certain=True), TextVersion("loaded", SUMMING)
     assert settled(history, "session")[:2] == (saved, [])
+
+
+def test_a_typed_sign_that_a_rewrite_has_taken_is_listed():
+    clean = "sum = 0\nsum += price\nprint(sum)\n"
+    saved, stale = clean.replace("+=", "-="), clean.replace("sum", "acc")
+    history = [TextVersion("loaded", clean), TextVersion("saved", saved)]
+    for result, lost in (stale, ["sum -= price\n"]), (saved.replace("sum", "acc"), []):
+        after = command(saved, result)._replace(is_certain=True), TextVersion("loaded", result)
+        text, missing, _ = settled([*history, *after], "session")
+        assert (text, [each.lines for each in missing]) == (result, lost)

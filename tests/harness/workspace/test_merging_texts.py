@@ -64,3 +64,15 @@ def test_a_statement_that_a_formatter_wraps_or_joins_means_what_was_typed(base, 
     assert ast.dump(ast.parse(f"if {text.replace('top', 'top:')}")) == ast.dump(
         ast.parse(f"if {ours.replace('top', 'top:').replace('end', 'END')}")
     )
+
+
+def test_a_held_line_is_not_taken_for_a_similar_line_that_a_command_adds():
+    base, held, theirs = "a\nz\n", "a\n    count = 1\nz\n", "a\n    tax = 1\nz\n"
+    both = "a\n    count = 1\n    tax = 1\nz\n"
+    assert merged(base_with_held(base, theirs, base, held), held, theirs) == (both, None)
+
+
+@pytest.mark.parametrize("base", ["", "top\n"])
+def test_appended_lines_go_above_a_last_line_that_is_being_typed(base):
+    assert merged(base, f"{base}my no", f"{base}one\n\ntwo\n") == (f"{base}one\n\ntwo\nmy no", None)
+    assert merged(base, f"{base}my note", f"{base}my no\n").text == f"{base}my note"

@@ -5,11 +5,12 @@ import os
 import pytest
 
 from support.beside import READ, TEXT, TYPED, edit, listed, replacing
-from support.commands import paused, rewind, shell
+from support.commands import BOTH_WAYS, paused, rewind, shell
 from support.daemon import errors, eventually, of_type, results
 from support.editor import Editor
 from support.git import commit_all, git
 from support.model_server import tool
+from support.tools import linux_only
 
 
 def test_a_command_merges_into_unsaved_text_and_the_next_one_finds_the_disk_as_it_was_left(editor, file, sandbox):
@@ -195,3 +196,15 @@ def test_a_file_that_had_diverged_before_a_command_is_left_to_the_editors_warnin
     file.write_text(TEXT.replace("save", "theirs"))
     editor.prompt(shell("touch other"))
     assert editor.text(file) == TYPED and "theirs" in file.read_text()
+
+
+@linux_only
+@BOTH_WAYS
+def test_a_save_waits_for_a_command_that_is_still_writing_the_file(sandbox, file, mode):
+    editor = Editor(sandbox, mode=mode)
+    editor.open(file), editor.type(file, "import sys", "import os, sys")
+    with paused(editor, sandbox, "exec 3> a.py; git show HEAD:a.py | head -2 >&3", "git show HEAD:a.py | tail +3 >&3"):
+        assert editor.request("orca/editor/willSave", uri=file.as_uri()) == {"isMerged": False}
+        assert editor.text(file) == TYPED
+    assert editor.request("orca/editor/willSave", uri=file.as_uri()) == {"isMerged": True}
+    assert (editor.text(file), file.read_text()) == (TYPED, TEXT)
