@@ -116,6 +116,7 @@ def test_a_review_leaves_the_typed_line_in_place_and_a_commit_message_is_drafted
         expect(box).to_have_text(re.compile(r"^Add\srows$"))
         box.click()
         code.keys.insert_text(", I say")
+        code.page.wait_for_timeout(1000)  # VS Code hides a fourth toast within 800 ms
         code.page.get_by_role("button", name="Draft Commit Message").click()
         code.page.get_by_role("button", name="Add Below Mine").click()
         expect(box).to_have_text(re.compile(r"^Add\srows,\sI\ssay\s*Add\smore\srows$"))
