@@ -60,7 +60,7 @@ def _merged(base: Content | None, present: Content | None, latest: Content | Non
         return Carried(Content(present.data if base.data == latest.data else latest.data, mode), latest)
     if not (texts := _texts(base, present, latest)):
         return Carried(present, base)
-    text, accepted = merged(*texts)
+    text, accepted = merged(*texts, is_wary=True)  # two rewrites of one line seldom make sense together
     return Carried(_content(text, mode), latest if accepted is None else _content(accepted, latest.mode))
 
 

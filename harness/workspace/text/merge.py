@@ -21,25 +21,25 @@ class Merged(NamedTuple):
     """This is the base with only the parts of `theirs` that were merged, or None if the two changes do not overlap."""
 
 
-def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False) -> Merged:
+def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False, is_wary: bool = False) -> Merged:
     """Applies the changes of both `ours` and `theirs` to `base`. Where they overlap, the line stays as `ours` has it.
     A change of `ours` goes along with lines that `theirs` has moved, and a line that `ours` adds is indented anew
     with its block.
 
     With `theirs_first`, two insertions at one place do not count as an overlap, and the insertion of `theirs` comes
-    first.
+    first. With `is_wary`, any change to a line in which `ours` has replaced something is an overlap.
     """
     if ours in (base, theirs):
         return Merged(theirs, None)
     ours = indentation.followed(base, ours, theirs)
     if (moved := moved_lines.handed_over(base, ours, theirs)) and (
-        found := _merged(base, *moved, theirs_first)
+        found := _merged(base, *moved, theirs_first, is_wary)
     ).accepted is None:
         return found
-    return _merged(base, ours, theirs, theirs_first)
+    return _merged(base, ours, theirs, theirs_first, is_wary)
 
 
-def _merged(base: str, ours: str, theirs: str, theirs_first: bool) -> Merged:
+def _merged(base: str, ours: str, theirs: str, theirs_first: bool, is_wary: bool) -> Merged:
     if ours == base:
         return Merged(theirs, None)
     mine = diff.refined(base, my_hunks := list(_by_line(base, ours)))
@@ -49,8 +49,10 @@ def _merged(base: str, ours: str, theirs: str, theirs_first: bool) -> Merged:
         parts = {part: list(_near(mine, ends, part)) for part in _parts(base, hunk)}
         if _as_lines(base, hunk) in my_lines:
             accepted.append(hunk)  # a formatter has gone over a save that we have not heard of
-        elif _rewraps_typing(base, hunk, mine, ends) or any(
-            _clash(base, part, each, theirs_first) for part, near in parts.items() for each in near
+        elif (
+            _rewraps_typing(base, hunk, mine, ends)
+            or (is_wary and _is_in_rewritten_line(base, hunk, mine, ends))
+            or any(_clash(base, part, each, theirs_first) for part, near in parts.items() for each in near)
         ):
             has_overlap = True
         else:
@@ -179,6 +181,15 @@ def _rewraps_typing(base: str, hunk: Splice, mine: list[Splice], ends: list[int]
     if _filled_lines(old) == _filled_lines(new) or without_layout(old) != text:
         return False
     return any(not each.text.endswith("\n") for each in _near(mine, ends, Splice(start, end - 1, "")))
+
+
+def _is_in_rewritten_line(base: str, hunk: Splice, mine: list[Splice], ends: list[int]) -> bool:
+    """Returns whether a hunk changes a line from which one of `mine` has taken more than layout."""
+    if hunk.start == hunk.end and hunk.text.endswith("\n"):
+        return False
+    start, end, _ = _as_lines(base, hunk._replace(end=max(hunk.start, hunk.end - 1)))
+    taken = (base[max(each.start, start) : min(each.end, end)] for each in _near(mine, ends, Splice(start, end, "")))
+    return any(map(without_layout, taken))
 
 
 def _filled_lines(text: str) -> int:

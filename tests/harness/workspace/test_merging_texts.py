@@ -76,3 +76,12 @@ def test_a_held_line_is_not_taken_for_a_similar_line_that_a_command_adds():
 def test_appended_lines_go_above_a_last_line_that_is_being_typed(base):
     assert merged(base, f"{base}my no", f"{base}one\n\ntwo\n") == (f"{base}one\n\ntwo\nmy no", None)
     assert merged(base, f"{base}my note", f"{base}my no\n").text == f"{base}my note"
+
+
+@pytest.mark.parametrize(
+    ("ours", "expected"),
+    [("x\nb + a + 0\n", None), ("x\na + b  # mine\n", "x\na - b  # mine\n"), ("y\na + b\n", "y\na - b\n")],
+)
+def test_a_wary_merge_does_not_mix_two_rewrites_of_a_line(ours, expected):
+    text, accepted = merged("x\na + b\n", ours, "x\na - b\n", is_wary=True)
+    assert (text, accepted is None) == (expected or ours, expected is not None)
