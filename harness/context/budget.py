@@ -165,6 +165,9 @@ class ContextBudget(Extension):
             room = min(room, max(at_most, tokens.total(asked) + _LEAST_ROOM))
         cached = partial(self._cached_request, run, tally, request, window)
         compaction = Compaction(run, room, WorkingSet(self.working_set_tokens), cached, focus)
+        if thorough and compaction.is_all_recent():
+            run.emit(NoticeEvent("info", "There is nothing to compact: the context holds only the newest turns."))
+            return tally
         plan, action = await compaction.to_fit(thorough=thorough)
         after = await self._apply(await compaction.with_files(plan), run, tally)
         run.emit(NoticeEvent("info", f"Compacted the context from {tally.used:,} to {after.used:,} tokens: {action}."))

@@ -64,6 +64,12 @@ class Compaction:
     def head(self, plan: CompactionPlan) -> list[Message]:
         return view.head(self._run.transcript, self._end, plan)
 
+    def is_all_recent(self) -> bool:
+        """Returns whether a thorough compaction would find nothing to summarise, and no tool output to cut."""
+        kept = self._kept(thorough=True)
+        is_short = self._size(CompactionPlan(kept, kept, None, self._earlier.summary, words=self._words)) <= self._room
+        return is_short and self._has_nothing_to_summarise(self._messages[self._start : self._end - kept])
+
     async def to_fit(self, *, thorough: bool) -> tuple[CompactionPlan, str]:
         """Returns a plan that makes the messages fit, and a description of the plan for the user.
 
@@ -71,11 +77,8 @@ class Compaction:
         """
         if not thorough and self._size(plan := self.recapping()) <= self._mark(_ENOUGH):
             return plan, "recapped the older turns"
-        # The recent messages are kept only if they can fit with all of their tool output clipped away.
-        kept = self._recent if self._size(replace(self.summarising(), clip=0)) <= self._mark(1 - _SUMMARY) else 0
+        kept = self._kept(thorough=thorough)
         is_answered = isinstance(last := self._messages[-1], AssistantMessage) and not last.calls
-        if thorough and isinstance(last, AssistantMessage):
-            kept = min(kept, 1)  # between runs, the last answer is all that a next prompt is likely to refer to
         text, action = await self._summary(kept)
         return self._fitted(CompactionPlan(kept, kept, None, text, is_answered, self._words)), action
 
@@ -106,6 +109,14 @@ class Compaction:
         sizes = self._working_set.files, self._working_set.fresh_files
         usual, most = (int(min(size, spare) * tokens.BYTES_PER_TOKEN) for size in sizes)
         return replace(plan, files=await tool.working_files(self._run, sent, usual, most))
+
+    def _kept(self, *, thorough: bool) -> int:
+        """Returns how many of the newest messages a summary leaves in place."""
+        # The recent messages are kept only if they can fit with all of their tool output clipped away.
+        kept = self._recent if self._size(replace(self.summarising(), clip=0)) <= self._mark(1 - _SUMMARY) else 0
+        if thorough and isinstance(self._messages[-1], AssistantMessage):
+            return min(kept, 1)  # between runs, the last answer is all that a next prompt is likely to refer to
+        return kept
 
     def _first_recent(self, earliest: int) -> int:
         """Returns the index of the first message to keep whole. The last answer is always among those kept."""

@@ -6,12 +6,13 @@ from harness.kernel.messages import Usage
 class ToolError(Exception):
     """A call failed. The model reads the message, so it should say what to do next.
 
+    `advice` is added to the message for the model alone: a user who meets the same failure is shown only `problem`.
     `transient` marks a failure that may pass by itself.
     """
 
-    def __init__(self, message: str, *, transient: bool = False) -> None:
-        super().__init__(message)
-        self.transient = transient
+    def __init__(self, message: str, *, advice: str = "", transient: bool = False) -> None:
+        super().__init__(f"{message} {advice}" if advice else message)
+        self.problem, self.transient = message, transient
 
 
 class RunError(Exception):

@@ -25,7 +25,7 @@ async def add(host: Host, session: Session, argument: str) -> str:
     try:
         path = session.workspace.resolve(found[1])
     except ToolError as error:
-        raise UsageError(str(error)) from None
+        raise UsageError(error.problem) from None
     await comments.list_comments(host, orca.SessionRef(session_id=session.id))
     added = await comments.add_own(session, path, first, last, found[4])
     line = added.place.lines[0].strip()[:100]

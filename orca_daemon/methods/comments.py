@@ -70,11 +70,10 @@ async def send(host: Host, params: wire.SendCommentsParams) -> orca.Sent:
 
 async def add_reason(session: Session, change_ids: Collection[int], text: str) -> tuple[Comment, Change]:
     """Adds the reason for an undo as a comment on the first of the changes, and returns it with that change."""
-    named = (
-        each
-        for each in await session.changes.listed(is_shown=await session.changes.in_view())
-        if not each.ids.isdisjoint(change_ids)
-    )
+    listed = await session.changes.listed(is_shown=await session.changes.in_view())
+    named = [each for each in listed if not each.ids.isdisjoint(change_ids)]
+    if change_ids and not named:
+        raise UsageError(f"That change has been kept or undone meanwhile. Your reason was: {visible(text.strip())}")
     if (change := next((each for each in named if each.kind in ("edit", "create") and each.text), None)) is None:
         raise UsageError("A reason needs a change with lines to stand on. Undo this one, and say why in the chat.")
     return await add_own(session, change.path, *_rows_of(change), text), change

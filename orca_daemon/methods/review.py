@@ -111,7 +111,7 @@ async def bring_back(host: Host, params: orca.BringBackParams) -> orca.BroughtBa
     try:
         path = await session.changes.bring_back(undone)
     except ToolError as error:
-        raise UsageError(str(error)) from None
+        raise UsageError(error.problem) from None
     if path is None:
         raise UsageError(f"{visible(label(undone.path))} has changed since, and the undo replaced none of its content.")
     said = f"{label(path)} is as it was before the undo."

@@ -27,10 +27,6 @@ CLEAN_PATIENCE_SECONDS = 2.0
 UNSAVED_PATIENCE_SECONDS = 10.0
 
 _MANY_CHANGES = 100
-_NO_ANSWER = (
-    "{name} has unsaved text in an editor that does not answer. Nothing changed. Ask the user to bring that editor "
-    "back, or to close it."
-)
 
 
 class OpenBuffers:
@@ -185,7 +181,10 @@ class OpenBuffers:
         before = document.now
         if not await self._answers(before):
             if before.unsaved and self._can_edit:
-                raise ToolError(_NO_ANSWER.format(name=os.path.basename(path)))
+                raise ToolError(
+                    f"{os.path.basename(path)} has unsaved text in an editor that does not answer. Nothing changed.",
+                    advice="Ask the user to bring that editor back, or to close it.",
+                )
             return False
         base = document.base_text if before.unsaved and len(splices) > 1 else None  # a move takes two
 

@@ -11,6 +11,7 @@ from harness.context import ContextBudget
 from harness.kernel import Extension, NoticeEvent, Run, RunError, Transcript, UserMessage
 from harness.workspace.changes.review import Undone
 from harness.workspace.changes.writer import ChangeWriter
+from harness.workspace.files.paths import is_within
 from harness.workspace.signals import Signal
 from orca_daemon.common.errors import contained
 from orca_daemon.common.slash_command import SlashCommand
@@ -393,6 +394,7 @@ class Session:
             self.copy_work.isolation.changed.connect(self.changed.send)
             connections.callback(self._jobs.changed.connect(self._recount))
             connections.callback(self.changes.reversed.connect(lambda path: self._recount()))
+            connections.callback(project.touched.connect(self._recount_if_in_copy))
             self._recount()
         return connections
 
@@ -422,6 +424,10 @@ class Session:
     def _recount(self) -> None:
         if self.copy_work and not self._jobs.is_busy:
             self.copy_work.isolation.recount(self.checkout)
+
+    def _recount_if_in_copy(self, path: str) -> None:
+        if self.copy_work and is_within(self.copy_work.isolation.copy.top, path):
+            self._recount()
 
     def _describe(self, call: WireEvent, is_live: bool) -> dict[str, str]:
         tool = (agent := self.runs.agent) and agent.tools.get(call["name"])

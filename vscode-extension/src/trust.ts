@@ -33,14 +33,17 @@ export function followTrust(daemon: Daemon, chat: Chat): vscode.Disposable {
   );
 }
 
-/** Shows the folder's settings that are not applied yet, and applies them on a yes. */
+/** Shows the folder's settings that are not applied, and why. Those that wait for trust are applied on a yes. */
 export async function reviewSettings(daemon: Daemon, chat: Chat): Promise<void> {
   if (!vscode.workspace.isTrusted) return vscode.commands.executeCommand("workbench.trust.manage");
   await chat.session();
   await chat.refreshStatus();
+  if (chat.status?.brokenFile) return openBrokenFile(chat);
   const question = chat.status?.trustQuestion;
+  const warnings = chat.status?.warnings.join("\n");
   const [heading = "", ...settings] = question?.split("\n") ?? [];
-  if (!question) void vscode.window.showInformationMessage("All of this folder's settings apply.");
+  if (!question && warnings) await confirm("Some of the settings do not apply.", warnings);
+  else if (!question) void vscode.window.showInformationMessage("All of this folder's settings apply.");
   else if (await confirm(heading, settings.join("\n"), "Apply")) {
     const uri = vscode.Uri.file(chat.folder).toString();
     await daemon.request("orca/workspace/trust", { uri, trusted: true, question }).finally(() => chat.refreshStatus());

@@ -19,7 +19,7 @@ import type { Situation } from "./screens";
 import { Scroller } from "./scroller";
 import { Shelf } from "./shelf";
 import { Transcript } from "./transcript";
-import { newSettings, planApproval, waitingPrompts } from "./trays";
+import { brokenSettings, newSettings, planApproval, waitingPrompts } from "./trays";
 import { Wait } from "./wait";
 
 const MAX_SPOKEN_CHARS = 2000;
@@ -31,7 +31,8 @@ const speaker = h("div", { className: "unseen", ariaLive: "polite" });
 const front = h("div", "screen");
 const [wait, readyPlan] = [new Wait(), planApproval()];
 const [scroller, meter, waiting] = [new Scroller(), new Meter(), waitingPrompts()];
-const [shelf, settings, passing] = [new Shelf(), newSettings(), new PassingNotice()];
+const [shelf, passing] = [new Shelf(), new PassingNotice()];
+const [settings, broken] = [newSettings(), brokenSettings()];
 const composer = new Composer(() => transcript.lastPrompt);
 const approval = new Approval(announce, composer);
 const dock = h("section", { className: "dock", hidden: true, ariaLabel: "Input" });
@@ -47,7 +48,7 @@ dock.append(
   meter.element,
 );
 scroller.content.append(transcript.element, wait.element, front);
-document.body.append(settings.element, scroller.element, dock, speaker);
+document.body.append(settings.element, broken.element, scroller.element, dock, speaker);
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => take(data));
 window.addEventListener("focus", () => {
   post({ type: "focused", hasFocus: true });
@@ -141,6 +142,7 @@ function draw(now: ViewState): void {
   waiting.show(now.waiting);
   shelf.show(now);
   settings.show(status?.ignoredSettings ?? []);
+  broken.show(Boolean(status?.brokenFile) && !isEmpty);
   composer.show(now);
   meter.showServers(status?.mcpServers ?? []);
 }

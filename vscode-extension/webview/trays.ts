@@ -43,13 +43,25 @@ export function planApproval(): { element: HTMLElement; show: (modeName: string 
 
 /** Returns the row that leads to the folder's settings that wait for the user's yes. */
 export function newSettings(): Tray<string> {
-  const element = h("div", { className: "item new-settings", role: "group", ariaLabel: "New settings", hidden: true });
+  const element = h("div", { className: "item settings-row", role: "group", ariaLabel: "New settings", hidden: true });
   const show = (names: string[]): void => {
     const text = `Settings not applied: ${names.join(", ")}`;
     const review = button("secondary", command("setup.trust"), "Review…");
     fill(element, icon("shield"), h("span", { className: "name", title: text }, text), review).hidden = !names.length;
   };
   return { element, show: onChange(show) };
+}
+
+/** Returns the row that leads to a settings file with a mistake. An empty chat shows a whole screen about it instead. */
+export function brokenSettings(): { element: HTMLElement; show: (isBroken: boolean) => void } {
+  const element = h(
+    "div",
+    { className: "item settings-row", role: "group", ariaLabel: "Broken settings", hidden: true },
+    icon("warning"),
+    h("span", "name", "A settings file has a mistake"),
+    button("secondary", command("setup.mend"), "Open the file"),
+  );
+  return { element, show: (isBroken) => void (element.hidden = !isBroken) };
 }
 
 export function runningProcesses(): Tray<Process> {

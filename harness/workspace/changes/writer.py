@@ -146,11 +146,13 @@ class ChangeWriter:
         label = self.files.label(path)
         self.files.require_saved_elsewhere(path)
         if (buffer := self.files.buffer(path)) and buffer.unsaved:
-            raise ToolError(f"{label} has unsaved text in the editor. Ask the user to save or close it first.")
+            raise ToolError(
+                f"{label} has unsaved text in the editor.", advice="Ask the user to save or close it first."
+            )
         if not os.path.lexists(path):
             raise paths.not_found(self.files.root, path)
         if os.path.isdir(path) and not os.path.islink(path):
-            raise ToolError(f"{label} is a folder. This tool takes one file; use shell for folders.")
+            raise ToolError(f"{label} is a folder.", advice="This tool takes one file; use shell for folders.")
 
     def require_free(self, path: str, source: str = "") -> None:
         buffer = self.files.buffer(path)

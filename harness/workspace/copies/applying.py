@@ -104,7 +104,7 @@ async def apply(
                 if has_written:
                     applied.paths.append(path)
             except ToolError as error:
-                problem = str(error).rstrip(".")
+                problem = error.problem.rstrip(".")
             if work.is_readable:
                 versions[work.name] = list(work.versions)
                 if not is_same(taken, work.versions[-1]):

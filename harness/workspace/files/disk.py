@@ -31,12 +31,12 @@ def size(path: str, label: str) -> int | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     if stat.S_ISDIR(status.st_mode):
-        raise ToolError(f"{label} is a folder. Use glob to list its files.")
+        raise ToolError(f"{label} is a folder.", advice="Use glob to list its files.")
     if not stat.S_ISREG(status.st_mode):
         raise ToolError(f"{label} is a device, pipe or socket, not a file.")
     if status.st_size > MAX_FILE_BYTES:
         limit = f"{status.st_size / 1e6:,.0f} MB, over the limit of {MAX_FILE_BYTES // 10**6} MB"
-        raise ToolError(f"{label} is {limit}. Use grep or shell.")
+        raise ToolError(f"{label} is {limit}.", advice="Use grep or shell.")
     return status.st_size
 
 

@@ -37,7 +37,7 @@ def decode(path: str, label: str, data: bytes, encoding: str, buffer: Buffer | N
     if "\0" in text:
         marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
         if wide := marks.get(data[:2]):
-            raise ToolError(f'{label} starts with a UTF-16 mark. Read it with encoding="{wide}".')
+            raise ToolError(f"{label} starts with a UTF-16 mark.", advice=f'Read it with encoding="{wide}".')
         raise ToolError(f"{label} is a binary file of {len(data):,} bytes.")
     bom = BOM if text.startswith(BOM) else ""
     return Document(path, text[len(bom) :], encoding, data, bom, buffer)
@@ -59,7 +59,7 @@ def encode_like(document: Document, label: str, text: str) -> bytes:
     """Returns the bytes for `text` in the encoding of `document`, and with its byte-order mark. Raises `ToolError`."""
     if encode(label, document.bom + document.text, document.encoding) != document.data:
         raise ToolError(
-            f"Not written: {document.encoding} would change other bytes of {label}. Read it with an exact encoding, "
-            "such as utf-16-be."
+            f"Not written: {document.encoding} would change other bytes of {label}.",
+            advice="Read it with an exact encoding, such as utf-16-be.",
         )
     return encode(label, document.bom + text, document.encoding)

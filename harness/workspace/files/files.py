@@ -103,7 +103,9 @@ class Files:
 
     def require_saved_elsewhere(self, path: str) -> None:
         if self.is_unsaved_elsewhere(path):
-            raise ToolError(f"{self.label(path)} has unsaved cells in the editor. Ask the user to save it first.")
+            raise ToolError(
+                f"{self.label(path)} has unsaved cells in the editor.", advice="Ask the user to save it first."
+            )
 
     def unsaved(self) -> dict[str, Buffer]:
         buffers = ((path, self.buffer(path)) for path in (self.editor.paths() if self.editor else ()))
@@ -158,8 +160,9 @@ class Files:
             changed = now if document.text != tried.text else changed
             if now > changed + REFUSAL_SECONDS:
                 raise ToolError(
-                    f"The editor refuses the edit of {self.label(path)}. Nothing changed. The user may be in the "
-                    "middle of a search or a command there: do other work first, then make the same edit again."
+                    f"The editor refuses the edit of {self.label(path)}. Nothing changed.",
+                    advice="The user may be in the middle of a search or a command there: do other work first, "
+                    "then make the same edit again.",
                 )
             if now > started + RACE_SECONDS:
                 raise ToolError(f"{self.label(path)} keeps changing, so the edit was not made.")
@@ -268,13 +271,14 @@ class Files:
         self.require_saved_elsewhere(document.path)
         if self._several and self._several.is_contested(document.path):
             raise ToolError(
-                f"{self.label(document.path)} has unsaved text in two editors. Neither was touched. Ask the user to "
-                "save or close one."
+                f"{self.label(document.path)} has unsaved text in two editors. Neither was touched.",
+                advice="Ask the user to save or close one.",
             )
         if document.diverged:
             raise ToolError(
                 f"{self.label(document.path)} has unsaved text in the editor, and has changed on disk too. Neither "
-                "was touched. Ask the user to save or reload it."
+                "was touched.",
+                advice="Ask the user to save or reload it.",
             )
 
     @contextmanager

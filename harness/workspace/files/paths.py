@@ -109,7 +109,7 @@ def named(root: str, files: Collection[str], limit: int = 5) -> str:
 def not_found(root: str, path: str) -> ToolError:
     message = f"{label(root, path)} does not exist."
     if (near := _near_miss(path)) is None or near == root:
-        return ToolError(f"{message} Use glob to find files.")
+        return ToolError(message, advice="Use glob to find files.")
     name = label(root, near)
     is_plain = name.isascii() and label(root, path).isascii() and listed(name) == name
     spelled = "" if is_plain else f" (in JSON: {json.dumps(name)})"

@@ -90,7 +90,7 @@ class Isolation:
         try:
             return await uninterrupted(applying.catch_up(self.copy, left, self.original.files, checkout.writer, author))
         except ToolError as error:
-            raise RunError(f"Cannot bring the copy up to date: {error}", code="storage") from None
+            raise RunError(f"Cannot bring the copy up to date: {error.problem}", code="storage") from None
 
     async def keep_as_branch(self, checkout: SessionCheckout, name: str, message: str) -> Branched:
         await self.make()

@@ -84,7 +84,7 @@ async def compose(
             parts.append(part)
             receipts += () if files is original else proof
     except ToolError as error:
-        raise RunError(f"Cannot attach: {error}", code="attachment") from None
+        raise RunError(f"Cannot attach: {error.problem}", code="attachment") from None
     parts += (Text(f"[Attached: {label}]\n{text}") for label, text in prompt.quotes)
     if sum(len(part.text.encode("utf-8", "replace")) for part in parts[1:] if isinstance(part, Text)) > MAX_TEXT_BYTES:
         raise RunError(f"The attached text is over {MAX_TEXT_BYTES:,} bytes. Attach less.", code="attachment")

@@ -86,7 +86,7 @@ class Comments:
         try:
             document = await self._files_of(path).read(path)
         except ToolError as error:
-            raise UsageError(str(error)) from None
+            raise UsageError(error.problem if author == "user" else str(error)) from None
         if first > len(lines := plain_lines(document.text)):
             raise UsageError(f"{label} has only {len(lines):,} lines.")
         place = Place.at(lines, first, min(last, first + MAX_LINES - 1))

@@ -167,7 +167,9 @@ class Runs:
             return True
         if slash_command.is_path(typed[0]):
             return False
-        raise UsageError(f"There is no command /{visible(typed[0][:80])}. /help lists them.")
+        raise UsageError(
+            f"There is no command /{visible(typed[0][:80])}. /help lists them. To send it as text, put it in quotes."
+        )
 
     def _schedule(self, entry: QueuedPrompt, *, was_steering: bool = False) -> None:
         self._queue.mark(entry, "queued" if self._jobs.is_busy else "starting")

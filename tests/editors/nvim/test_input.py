@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 
 import pytest
 
@@ -176,3 +177,26 @@ def test_earlier_keeps_the_place_in_the_chat(nvim):
         eventually(lambda tick=tick: nvim.call("getbufvar", "orca://chat", "changedtick") > tick)
         nvim.sees("Row 2.29")
         assert [nvim.call("line", where, window) for where in (".", "w0")] == view
+
+
+def test_the_bars_name_a_way_to_answer_that_leaves_a_draft_alone(nvim):
+    typed = threading.Event()
+    asking = tool("call_tool", name="ask_user", arguments={"question": "Which?"})
+    nvim.ask(lambda _: typed.wait(20) and tool("shell", command="touch ran"), asking, asking)
+    start_typing(nvim)
+    nvim.keys("My draft")
+    eventually(lambda: nvim.lines("orca://input") == ["My draft"])
+    typed.set()
+    nvim.question()
+    assert nvim.winbar("input") == "Esc, then gy or gn"
+    nvim.keys("<Esc>gy")
+    eventually(lambda: "Which?" in nvim.question())
+    assert nvim.winbar("input") == "Esc, then :Orca answer" and nvim.winbar("question").startswith(":Orca answer")
+    nvim.question()
+    nvim.keys(":Orca<CR>iThat one<CR>")
+    eventually(lambda: "answered: That one" in nvim.model.sent())
+    nvim.question()
+    assert nvim.lines("orca://input") == ["My draft"] and "My draft" not in nvim.model.sent()
+    start_typing(nvim)
+    nvim.keys("<C-o>0<C-o>D")
+    eventually(lambda: nvim.winbar("question").startswith("Send") and "Esc" not in nvim.winbar("input"))

@@ -179,3 +179,21 @@ def test_a_mistake_in_the_settings_is_opened_and_the_mended_settings_show(code, 
     code.button("Review…").click()
     code.page.get_by_role("button", name="Apply").click()
     expect(code.panel.get_by_role("button", name="Model: theirs")).to_be_visible()
+
+
+def test_a_mistake_in_the_settings_has_its_button_in_a_chat_that_has_begun(code, request):
+    code.send("Go.", "Begun.")
+    code.sees("Begun.")
+    servers, config = (code.sandbox.project / name for name in (".mcp.json", ".orca/config.toml"))
+    config.parent.mkdir(exist_ok=True)
+    for file in servers, config:
+        request.addfinalizer(lambda file=file: file.unlink(missing_ok=True))
+    servers.write_text('{"mcpServers": {"a" {}}}')
+    code.command("Orca: Review This Folder's Settings")
+    expect(dialog := code.page.locator(".monaco-dialog-box")).to_contain_text(".mcp.json")
+    dialog.get_by_role("button").first.click()
+    config.write_text("max_turns = = 1\n")
+    code.button("Open the file").click()
+    expect(code.page.locator(".tab.active")).to_contain_text("config.toml")
+    config.unlink()
+    expect(code.button("Open the file")).to_be_hidden()

@@ -92,6 +92,14 @@ def test_a_file_that_went_in_only_in_part_is_named_as_that(sandbox, file):
     assert editor.orca("session/apply")["summary"].startswith("Applied part of a.txt. Left in the copy")
 
 
+def test_why_a_file_stays_in_the_copy_is_said_to_the_user(sandbox, file):
+    editor = isolated(sandbox)
+    said(editor, "rm a.txt")
+    editor.open(file), editor.type(file, "one", "mine")
+    message = editor.orca("session/send", text="/apply theirs")["message"]
+    assert "has unsaved text in the editor" in message and "Ask the user" not in message
+
+
 def test_the_original_is_out_of_reach_by_path_variable_and_attachment(sandbox, file, model):
     sandbox.write("private/key.txt", "hidden words\n")
     sandbox.configure(f'[deny]\nread = ["{sandbox.project}/private/**"]')
@@ -174,6 +182,13 @@ def test_the_state_after_a_discard_has_the_mode_and_the_model(sandbox, file):
     editor.orca("session/discard"), editor.orca("review/list")
     state = editor.got("orca/session/state")[-1]
     assert (state["mode"], state["model"], state["unappliedCount"]) == ("auto", "test", 0)
+
+
+def test_what_the_user_saves_in_the_copy_counts_as_work_to_apply(sandbox, file):
+    editor = isolated(sandbox)
+    in_copy = editor.open(Path(said(editor, "pwd").splitlines()[0], "a.txt"))
+    editor.type(in_copy, "one", "mine"), editor.save(in_copy)
+    eventually(lambda: editor.got("orca/session/state")[-1]["unappliedCount"] == 1)
 
 
 def test_the_diff_of_a_copy_shows_no_key(sandbox, file):

@@ -144,3 +144,31 @@ def test_a_closed_chat_has_changes_to_review_only_while_they_are_in_the_files(sa
     for text, standing in ("new\n", "unreviewed"), ("old\n", "done"), ("new\n", "unreviewed"):
         file.write_text(text)
         assert editor.request("orca/session/list")["sessions"][0]["standing"] == standing
+
+
+def test_the_user_is_not_told_to_call_the_tools_of_the_model(sandbox):
+    (sandbox.project / "src").mkdir()
+    (sandbox.project / "wide.txt").write_text("Wide.", "utf-16")
+    with (sandbox.project / "big.txt").open("wb") as file:
+        file.truncate(30_000_000)
+    editor = chat(sandbox)
+    editor.prompt(tool("call_tool", name="comment", arguments={"path": "src", "line": 1, "text": "Why?"}))
+    assert "Use glob" in sandbox.model.sent()
+    for name, fault in (
+        ("absent.py", "does not exist."),
+        ("src", "is a folder."),
+        ("wide.txt", "starts with a UTF-16 mark."),
+        ("big.txt", "is 30 MB, over the limit of 20 MB."),
+    ):
+        assert editor.orca("session/send", text=f"/comment {name}:1 Why?")["message"] == f"{name} {fault}"
+        if name != "src":  # a folder can be attached
+            end = editor.begin(attachments=[{"uri": (sandbox.project / name).as_uri()}]).result(20)["result"]
+            assert end["message"] == f"Cannot attach: {name} {fault}"
+
+
+def test_a_compaction_that_finds_only_the_newest_turns_says_so(sandbox):
+    editor = chat(sandbox)
+    editor.prompt()
+    editor.begin(Http(b"No credit.", 402)).result(20)
+    editor.orca("session/compact")
+    assert of_type(editor.events(), "notice")[-1]["message"].startswith("There is nothing to compact")

@@ -134,7 +134,10 @@ def test_built_in_commands_are_carried_out_or_handed_to_the_client(busy, sandbox
     eventually(lambda: (state(busy)["mode"], state(busy)["model"]) == ("plan", "other"))
     assert send("/mode") == ("command", "mode") and send("/clear") == ("command", "new")
     assert send("/mode fast")[1].startswith("The modes are ask")
-    assert send("/udno 3") == ("unsent", "There is no command /udno. /help lists them.")
+    assert send("/udno 3") == (
+        "unsent",
+        "There is no command /udno. /help lists them. To send it as text, put it in quotes.",
+    )
     assert send("/quit")[0] == "unsent" and send("/help") == ("done", "help")
     listed = [each["name"] for each in busy.orca("command/list")["commands"]]
     assert "new" in listed and "quit" not in listed

@@ -37,7 +37,10 @@ local fitted_rows = {}
 local function invitation(is_starting)
   local question = questions.first()
   if question and not questions.is_of_another_chat(question) then
-    if question.choices or not keys.are_at_hand() then
+    if keys.are_at_hand() and keys.is_draft_in_the_way(question) then
+      local how = question.choices and ":Orca answer" or "gy or gn"
+      return "Esc, then " .. how, "Esc, " .. how
+    elseif question.choices or not keys.are_at_hand() then
       return "Waiting for your answer", "Answer"
     end
     return "Type gy or gn, and Enter", "gy or gn"
@@ -98,6 +101,9 @@ local function fit_input()
 end
 
 local function draw_input()
+  if vim.v.exiting ~= vim.NIL then -- the input's buffer is unloaded by now, and drawing would replace it
+    return
+  end
   fit_input()
   for _, win in ipairs(vim.fn.win_findbuf(input.buf or -1)) do
     scratch.set(win, { winbar = input_winbar(win) })

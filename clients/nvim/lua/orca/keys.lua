@@ -51,6 +51,14 @@ function M.are_at_hand()
   return vim.b.orca_answers == true
 end
 
+--- Returns whether the input holds text that was begun before the question came. Whatever is added to such text goes to
+--- the model as a prompt, so the question has to be answered in another way.
+---@param question orca.Question
+---@return boolean
+function M.is_draft_in_the_way(question)
+  return input.text() ~= "" and vim.uv.now() - input.typing_seconds() * 1000 < (question.shown_at or math.huge)
+end
+
 ---@param buf integer
 function M.common(buf)
   vim.b[buf].orca_answers = true
@@ -59,10 +67,18 @@ function M.common(buf)
   end
 end
 
---- Takes the user to where an answer is typed. The input sends to the open chat, so it cannot answer another chat.
+--- Returns whether words that are typed into the input answer the question. The input sends to the open chat, so it
+--- cannot answer another chat.
+---@param question orca.Question
+---@return boolean
+function M.can_input_answer(question)
+  return not (questions.is_of_another_chat(question) or M.is_draft_in_the_way(question))
+end
+
+--- Takes the user to where an answer is typed.
 local function write_answer()
   local question = questions.first()
-  if question and question.choices and questions.is_of_another_chat(question) then
+  if question and question.choices and not M.can_input_answer(question) then
     vim.api.nvim_feedkeys(":Orca answer ", "in", true)
   else
     signals.send("writing")
@@ -116,7 +132,7 @@ local function is_stray(typed)
   if not (PLAIN_ANSWERS[typed:lower()] or typed:find("^g[yswbnN]$")) then
     return false
   elseif question then
-    return vim.uv.now() - input.typing_seconds() * 1000 < (question.shown_at or math.huge)
+    return M.is_draft_in_the_way(question)
   end
   return session.is_running and questions.was_just_answered()
 end

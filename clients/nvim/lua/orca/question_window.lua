@@ -39,7 +39,7 @@ local function ways_to_answer(question, has_cursor)
     if has_cursor then
       return offer("i", "type " .. how) .. skip
     end
-    return offer(is_in_chat and not questions.is_of_another_chat(question) and "Send" or ":Orca answer", how) .. skip
+    return offer(is_in_chat and keys.can_input_answer(question) and "Send" or ":Orca answer", how) .. skip
   elseif not is_in_chat then
     return offer(":Orca allow", "") .. offer(":Orca deny [why]", "") .. "%<" .. offer(":Orca", "for more")
   end
@@ -126,6 +126,8 @@ local function draw_anew()
   drawn.question = nil
   signals.send("changed")
 end
+
+signals.on("drafted", vim.schedule_wrap(draw_winbar))
 
 local group = api.nvim_create_augroup("orca.question_window", {})
 api.nvim_create_autocmd("VimResized", { group = group, callback = draw_anew })

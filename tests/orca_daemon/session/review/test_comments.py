@@ -159,6 +159,15 @@ def test_comments_wait_again_after_a_stop_and_take_the_reply_of_a_retry(sandbox,
     assert listed(editor, "place", "statusLabel") == [("a.py:2", "not sent")]
 
 
+def test_the_reason_for_undoing_a_change_that_has_gone_is_handed_back(sandbox, editor):
+    sandbox.write("b.py", "old = 1\n")
+    editor.prompt(tool("read_file", path="b.py"), edit("b.py", "old", "new"))
+    ids = [change["changeId"] for change in editor.orca("review/list")["changes"]]
+    editor.orca("review/keep")
+    refusal = editor.refusal("orca/review/undo", sessionId=editor.session, changeIds=ids, because="Too vague.")
+    assert refusal["message"].endswith("meanwhile. Your reason was: Too vague.")
+
+
 def test_five_changes_are_rejected_with_their_reasons_in_one_run(sandbox, editor):
     file = editor.open(sandbox.write("b.py", "".join(f"old_{n} = {n}\n\n\n\n" for n in range(5))))
     editor.prompt(tool("read_file", path="b.py"), [edit("b.py", f"old_{n}", f"new_{n}") for n in range(5)])
