@@ -96,7 +96,7 @@ def test_why_a_file_stays_in_the_copy_is_said_to_the_user(sandbox, file):
     editor = isolated(sandbox)
     said(editor, "rm a.txt")
     editor.open(file), editor.type(file, "one", "mine")
-    message = editor.orca("session/send", text="/apply theirs")["message"]
+    message = editor.orca("session/apply", overlaps="theirs")["summary"]
     assert "has unsaved text in the editor" in message and "Ask the user" not in message
 
 
