@@ -163,6 +163,7 @@ class Workbench:
         self.panel.get_by_role("button", name="Mode:").click()
         self.pick(label)
         expect(self.panel.get_by_role("button", name=f"Mode: {label}")).to_be_visible()
+        expect(self.input).to_be_focused()  # which would close a picker that is opened any sooner
 
     def lenses(self):
         return self.editor.locator(".codelens-decoration:visible")

@@ -13,7 +13,8 @@ from support.terminal import Terminal, enter
 
 pytestmark = pytest.mark.editors
 
-# As some pickers do, this one takes the cursor and leaves it in the user's file, in Normal mode.
+# As some pickers do, this one takes the cursor and leaves it in the user's file, in Normal mode. Like any picker that
+# waits for a key, it answers only once Neovim has carried out the `:stopinsert`.
 ROAMING_PICKER = """
 local file = vim.fn.bufwinid("a.txt")
 _G.opened, _G.closed = 0, 0
@@ -21,11 +22,15 @@ local function roam(on_answer)
   opened = opened + 1
   vim.cmd.stopinsert()
   vim.api.nvim_set_current_win(file)
-  vim.defer_fn(function()
+  local function answer()
+    if vim.fn.mode() == "i" then
+      return vim.defer_fn(answer, 5)
+    end
     on_answer(nil)
     vim.api.nvim_set_current_win(file)
     closed = closed + 1
-  end, 5)
+  end
+  vim.defer_fn(answer, 5)
 end
 vim.ui.select = function(_, _, on_answer) roam(on_answer) end
 vim.ui.input = function(_, on_answer) roam(on_answer) end
@@ -34,6 +39,7 @@ vim.ui.input = function(_, on_answer) roam(on_answer) end
 REDRAWN_PICKER = """lua local select = vim.ui.select
 vim.ui.select = function(...) require("orca.signals").send("changed") select(...) end
 vim.keymap.set("i", "<C-b>", "<Cmd>Orca mode<CR>")"""
+PICKERS = ["mode", "model", "effort", "provider", "sessions", "rewind", "rename", "delete", "prompts", "mcp", "branch", "discard"]
 # The first of these go to another window on purpose, and the others would leave the later commands nothing to pick.
 NOT_RUN = {"review", "next", "previous", "export", "log", "comments"} | {"new", "isolated", "fork", "restart"}
 
@@ -54,12 +60,11 @@ def test_every_command_leaves_the_cursor_in_the_input(nvim):
     nvim.run("Hello.")
     nvim.lua(ROAMING_PICKER)
     start_typing(nvim)
-    pickers = "mode", "model", "effort", "provider", "sessions", "rewind", "rename", "delete", "prompts", "mcp"
     for name in sorted(set(nvim.call("getcompletion", "Orca ", "cmdline")) - NOT_RUN - {""}):
         before = nvim.lua("return closed")
         nvim.keys(f"<Cmd>Orca {name}<CR>")
         eventually(
-            lambda least=before + (name in pickers): nvim.lua("return opened == closed and closed >= ...", least)
+            lambda least=before + (name in PICKERS): nvim.lua("return opened == closed and closed >= ...", least)
         )
         eventually(lambda: is_typing(nvim))
     nvim.keys("typed")

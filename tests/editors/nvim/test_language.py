@@ -83,7 +83,8 @@ def test_the_importers_of_a_deleted_file_are_checked_while_it_is_in_a_window(nvi
     eventually(lambda: len(nvim.lua(clients)) == 2)
     nvim.run(tool("delete_file", path=PYTHON.shop))
     told = problems_told(nvim.model.requests[-1])
-    assert [row.split(":")[0] for row in told if "could not be resolved" in row] == [PYTHON.cart, PYTHON.report], told
+    # The server may take the module for empty before it finds it gone, so the wording of the problems varies.
+    assert {row.split(":")[0] for row in told if ": error: " in row} == {PYTHON.cart, PYTHON.report}, told
     nvim.keys("ox<Esc>u")
     nvim.ex("Orca undo all")
     eventually(lambda: sorted(nvim.lua(clients)) == ["basedpyright-langserver", "ruff"])
