@@ -39,7 +39,8 @@ vim.ui.input = function(_, on_answer) roam(on_answer) end
 REDRAWN_PICKER = """lua local select = vim.ui.select
 vim.ui.select = function(...) require("orca.signals").send("changed") select(...) end
 vim.keymap.set("i", "<C-b>", "<Cmd>Orca mode<CR>")"""
-PICKERS = ["mode", "model", "effort", "provider", "sessions", "rewind", "rename", "delete", "prompts", "mcp", "branch", "discard"]
+PICKERS = {"mode", "model", "effort", "provider", "sessions", "rewind", "rename", "delete", "prompts", "mcp"}
+PICKERS |= {"branch", "discard"}
 # The first of these go to another window on purpose, and the others would leave the later commands nothing to pick.
 NOT_RUN = {"review", "next", "previous", "export", "log", "comments"} | {"new", "isolated", "fork", "restart"}
 
