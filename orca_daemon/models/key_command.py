@@ -2,13 +2,12 @@
 
 import asyncio
 import os
-import subprocess
 from collections.abc import Callable, Collection
 
 from harness.environment import Environment
 from harness.kernel import ModelError
-from harness.platform import system
-from harness.workspace.processes.children import shell_argv
+from harness.workspace.processes.children import Child, shell_argv
+from harness.workspace.processes.tasks import uninterrupted
 from harness.workspace.text.terminal import Screen
 
 TIMEOUT_SECONDS = 60
@@ -41,28 +40,24 @@ class KeyCommand:
         The command runs in the home folder, and without the projects on its PATH, so that no file of a project can
         stand in for a program that the command names.
         """
-        group, pipe = system.ProcessGroup(), subprocess.PIPE
-        argv, options = group.launch(shell_argv(self._command, self._projects, self._environment))
-        options["env"] = {
-            **self._environment.variables,
-            "PATH": os.pathsep.join(self._environment.search_path(self._projects)),
-        }
+        argv = shell_argv(self._command, self._projects, self._environment)
+        path = os.pathsep.join(self._environment.search_path(self._projects))
         folder = self._environment.home if os.path.isdir(self._environment.home) else os.path.abspath(os.sep)
-        child = await asyncio.create_subprocess_exec(*argv, stdout=pipe, stderr=pipe, cwd=folder, **options)
+        output, errors = bytearray(), bytearray()
+        child = Child(output.extend, errors.extend)
         try:
-            group.adopt(child.pid)
-            output, errors = await asyncio.wait_for(child.communicate(), TIMEOUT_SECONDS)
+            await uninterrupted(child.start(argv, folder, {**self._environment.variables, "PATH": path}, False))
+            code = await asyncio.wait_for(child.wait(), TIMEOUT_SECONDS)
         except BaseException as error:
-            group.kill()
+            await uninterrupted(child.stop())
             if isinstance(error, TimeoutError):
                 raise ModelError(f"key_command gave no key within {TIMEOUT_SECONDS} s.", code="auth") from None
             raise
-        finally:
-            group.release()
-        if child.returncode:
+        child.release()
+        if code:
             screen = Screen()  # PowerShell colours its errors even in a pipe
-            said = " ".join((screen.add(errors) + screen.finish()).decode(errors="replace").split())[-300:]
-            raise ModelError(f"key_command failed with exit code {child.returncode}. {said}".strip(), code="auth")
+            said = " ".join((screen.add(bytes(errors)) + screen.finish()).decode(errors="replace").split())[-300:]
+            raise ModelError(f"key_command failed with exit code {code}. {said}".strip(), code="auth")
         key = output.decode("utf-8-sig", "replace").strip()
         if not (0 < len(key) <= MAX_KEY_CHARS and key.isascii() and key.isprintable()):
             raise ModelError("key_command must print the key, on one line, and nothing else.", code="auth")

@@ -181,11 +181,16 @@ def _find_shell(environment: Environment, path: str, name: str, excluded: tuple[
 class Child(asyncio.SubprocessProtocol):
     """A child is one subprocess together with its process group.
 
-    `on_output` receives each piece of the output, and then `b""` at the end.
+    `on_output` receives each piece of the output, and then `b""` at the end. Standard error is part of the output,
+    unless `on_errors` is given to receive it.
     """
 
-    def __init__(self, on_output: Callable[[bytes], object]) -> None:
+    def __init__(
+        self, on_output: Callable[[bytes], object], on_errors: Callable[[bytes], object] | None = None
+    ) -> None:
         self.group = system.ProcessGroup()
+        self._on_errors = on_errors
+        self._open_outputs = {1, 2} if on_errors else {1}
         self._on_output: Callable[[bytes], object] | None = on_output
         self._transport: asyncio.SubprocessTransport | None = None
         self._exited = asyncio.Event()
@@ -202,7 +207,8 @@ class Child(asyncio.SubprocessProtocol):
         launcher: TracingLauncher | None = None,
     ) -> None:
         argv, options = self.group.launch(argv, with_input)
-        options |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": folder, "env": variables}
+        errors = subprocess.PIPE if self._on_errors else subprocess.STDOUT
+        options |= {"stdout": subprocess.PIPE, "stderr": errors, "cwd": folder, "env": variables}
         if launcher:
             transport = self._transport = LaunchedTransport(
                 await asyncio.to_thread(launcher.launch, argv, options), self
@@ -259,14 +265,15 @@ class Child(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes | bytearray) -> None:
         try:
-            if self._on_output:
-                self._on_output(bytes(data))
+            if receive := self._on_errors if fd == 2 else self._on_output:
+                receive(bytes(data))
         except Exception as error:
             self._error, self._on_output = error, None
             self._done.set()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 0:
+        self._open_outputs.discard(fd)
+        if self._open_outputs:
             return
         self.output_ended.set()
         if self._exited.is_set():

@@ -79,6 +79,16 @@ def test_a_key_command_that_fails_is_named(sandbox, command, words):
     assert words in sandbox.run(code=1)[-1]["message"] and not sandbox.model.requests
 
 
+def test_a_key_command_may_leave_an_agent_running_that_holds_its_output(sandbox, model):
+    agent = f"until [ -e {sandbox.folder}/done ]; do sleep 0.05; done"
+    sandbox.configure(f"key_command = '{agent} & echo noise >&2; echo minted-key-0001'\n")
+    try:
+        sandbox.run()
+    finally:
+        (sandbox.folder / "done").touch()
+    assert model.headers[0]["Authorization"] == "Bearer minted-key-0001"
+
+
 def test_an_untrusted_workspace_runs_no_key_command_and_sets_no_header(sandbox, model):
     sandbox.write(".orca/config.toml", f"key_command = 'touch {sandbox.folder}/ran'\n[headers]\nx-a = 'b'\n")
     assert "key_command, headers" in of_type(sandbox.run(), "notice")[0]["message"]
