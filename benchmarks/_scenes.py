@@ -160,10 +160,15 @@ def _started(agent: Contender, model: Rig, batches: Sequence[Batch]) -> Iterator
 
 
 def _results(model: Rig) -> list[str]:
-    last = json.loads(model.bodies[-1])
-    if "input" in last:
-        return [str(each["output"]) for each in last["input"] if each.get("type") == "function_call_output"]
-    return [each["content"] for each in last["messages"] if each["role"] == "tool"]
+    """Returns each call's result as it was first sent. A later request may have trimmed it from the context."""
+    results = dict[str, str]()
+    for request in map(json.loads, model.bodies):
+        for each in request.get("input") or request["messages"]:
+            if each.get("type") == "function_call_output":
+                results.setdefault(each["call_id"], str(each["output"]))
+            elif each.get("role") == "tool":
+                results.setdefault(each["tool_call_id"], each["content"])
+    return list(results.values())
 
 
 def _expect(model: Rig, endings: Sequence[str]) -> None:
