@@ -33,7 +33,8 @@ async def run(settings: Settings) -> None:
                 return
             messages.append({"role": "assistant", **delta})
             for call in delta["tool_calls"]:
-                messages.append({"role": "tool", "content": read(json.loads(call["function"]["arguments"])["path"])})
+                text = read(json.loads(call["function"]["arguments"])["path"])
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
 
 
 if __name__ == "__main__":
