@@ -47,11 +47,11 @@ def run(command: Path, model: Rig, project: Path, *flags: str) -> bytes:
 
 
 def record(command: Path, model: Rig, messages: int) -> Path:
-    """Records a session of about `messages` messages, which reads 50 files over 1,000 turns, and returns the path of
-    its log.
+    """Records a session of about `messages` messages over 1,000 turns, and returns the path of its log. Each turn reads
+    a new file, since a model that only repeats itself is stopped.
     """
     width = messages // 1000 - 1
-    model.play([[("read_file", {"path": f"{(n + k) % 50}.py", "limit": 10}) for k in range(width)] for n in range(999)])
+    model.play([[("read_file", {"path": f"{n + k}.py", "limit": 10}) for k in range(width)] for n in range(999)])
     end = json.loads(run(command, model, model.project, "--max-turns", "1000").splitlines()[-1])
     model.play([])
     return model.home / "sessions" / f"{end['sessionId']}.jsonl"
@@ -60,7 +60,7 @@ def record(command: Path, model: Rig, messages: int) -> Path:
 def main() -> None:
     command = installed()
     with rig() as model:
-        write_files(bare := model.project, 50)
+        write_files(bare := model.project, 1020)
         skilled = {count: write_skills(bare.with_name(f"skills{count}"), count) for count in (64, 640)}
         others = write_others(bare.with_name("others"))
         for project in bare, skilled[64], others:
