@@ -62,7 +62,7 @@ async def count(model: Rig, mode: str, decision: str) -> dict[str, float]:
             ]
             model.play([[each] for each in kept])
             assert (await (await client.new_session()).prompt("Go."))["status"] == "completed"
-    assert len(failed) == 2, failed  # the two uses of diff, on files that differ
+    assert len(failed) == 3, failed  # the failing test, and the two uses of diff on files that differ
     return {"": len(asked), ".commands": sum(name in ("shell", "process") for name in asked)}
 
 
