@@ -53,6 +53,7 @@ async def count(model: Rig, mode: str, decision: str) -> dict[str, float]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     env = model.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{model.env['PATH']}", "PYTHONPATH": SOURCE}
+    env["PYTHONDONTWRITEBYTECODE"] = "1"  # Python's cache misses an edit of the same length within one second
     command = [sys.executable, "-P", "-m", "orca_daemon", *model.argv("serve")[1:-1], mode]
     async with Client(model.project, command=command, env=env, approve=approve, on_notification=note) as client:
         await client.request("orca/workspace/trust", uri=model.project.as_uri(), trusted=True)
