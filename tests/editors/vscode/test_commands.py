@@ -361,6 +361,7 @@ def test_typing_while_a_command_has_emptied_the_file_takes_nothing_of_its_output
     eventually(lambda: "top" not in code.text() and "one" in code.text())
     code.keys.type(" two"), code.keys.press("Control+s")
     eventually(lambda: "two" in file.read_text())
+    expect(code.page.locator(".tab.dirty")).to_have_count(0)  # VS Code takes a write during its save for its own
     fill.touch()
     eventually(lambda: "new end" in code.text())
     code.keys.type(" three", delay=50)
