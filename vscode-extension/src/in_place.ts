@@ -30,7 +30,8 @@ export class InPlace {
     const { uri } = editor.document;
     const lines = async (): Promise<vscode.Range | undefined> => {
       if (!editor.selection.isEmpty) return editor.selection;
-      return (await this.pending.nowIn(uri)).map(rangeOf).find((range) => touches(range, editor.selection));
+      const here = (await this.pending.nowIn(uri)).map(rangeOf).filter((range) => touches(range, editor.selection));
+      return here.find((range) => here.every((other) => other.contains(range))) ?? here[0]; // the innermost
     };
     const first = await lines();
     const verb = first && editor.selection.isEmpty ? "Refine" : "Edit";
