@@ -77,6 +77,8 @@ function take(message: ToPanel): void {
 function apply(message: ToPanel): void {
   switch (message.type) {
     case "state":
+      // The daemon's own clock would count the link's delay as time in which the question could be seen.
+      if (message.state.question?.id !== state?.question?.id) composer.markAsOld();
       state = message.state;
       break;
     case "reset": {
