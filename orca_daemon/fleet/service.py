@@ -28,7 +28,7 @@ from orca_daemon.fleet.tail import Tail
 from orca_daemon.fleet.task_copy import TaskCopy
 from orca_daemon.host.host import Host
 from orca_daemon.methods import METHODS
-from orca_daemon.methods.table import answer, parse
+from orca_daemon.methods.table import answer, as_plain, parse
 from orca_daemon.policy.approval import NO_ANSWER, Answer, Question
 from orca_daemon.protocol import orca, worker
 from orca_daemon.protocol.base import Wire
@@ -58,7 +58,7 @@ class WorkerService:
 
     async def _answer(self, method: str, params: Any) -> object:
         if method == "initialize":
-            return await answer(worker.InitializeParams, self._initialize, params)
+            return as_plain(await answer(worker.InitializeParams, self._initialize, params))
         if self._host is None:
             raise RpcError(INVALID_PARAMS, "send initialize first")
         if method == "orca/session/new" and self._host.sessions:
@@ -69,7 +69,7 @@ class WorkerService:
             model, handler = METHODS[method].params, METHODS[method].handler
         else:
             raise RpcError.unknown_method(method)
-        return await answer(model, partial(handler, self._host), params)
+        return as_plain(await answer(model, partial(handler, self._host), params))
 
     async def _initialize(self, params: worker.InitializeParams) -> object:
         if self._host:

@@ -32,14 +32,18 @@ def parse(model: type[W], params: object) -> W:
 
 
 async def answer(model: type[W], handler: Callable[[W], Awaitable[object]], params: object) -> object:
-    """Checks a request's `params` against `model`, calls `handler` with them, and returns its result as plain JSON.
+    """Checks a request's `params` against `model`, calls `handler` with them, and returns its result.
 
     Raises `RpcError` in place of a `UsageError` or a `RunError`.
     """
     try:
-        result = await handler(parse(model, params))
+        return await handler(parse(model, params))
     except UsageError as error:
         raise RpcError(INVALID_PARAMS, str(error)) from None
     except RunError as error:
         raise RpcError(REQUEST_FAILED, str(error), {"code": error.code}) from None
+
+
+def as_plain(result: object) -> object:
+    """Returns a handler's result as a plain JSON value."""
     return result.model_dump(by_alias=True) if isinstance(result, Wire) else result

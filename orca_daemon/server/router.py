@@ -21,6 +21,7 @@ from orca_daemon.server.greeting import Greeting
 from orca_daemon.server.liveness import Liveness
 from orca_daemon.server.messages import PlainLspDisplay
 from orca_daemon.server.offers import CodeActions
+from orca_daemon.server.replies import prepared
 from orca_daemon.server.sharing import Sharing
 from orca_daemon.wire import uris
 from orca_daemon.wire.connection import Connection
@@ -89,7 +90,7 @@ class Router:
         model, handler = self._requests[method]
         if isinstance(params, dict) and "sessionId" in params:
             await self._host.daemon.released(params["sessionId"])
-        return await answer(model, handler, params)
+        return await prepared(await answer(model, handler, params))
 
     def take(self, method: str, params: Any) -> None:
         if method in self._notifications:

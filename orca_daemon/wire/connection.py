@@ -16,6 +16,12 @@ _REFUSALS = {
 
 _log = logging.getLogger(__name__)
 
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+class JsonText(str):
+    """A request's result of this type is already JSON, and is sent as it is."""
+
 
 class Connection(Peer):
     """A connection is a peer that writes framed bytes with `write`, and outlasts any message that it cannot read."""
@@ -51,5 +57,8 @@ def read_frames(stream: BufferedIOBase) -> Iterator[bytes | BadFrame]:
 
 
 def _framed(message: Message) -> bytes:
-    text = json.dumps(message, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    if isinstance(result := message.get("result"), JsonText):
+        text = f'{{"jsonrpc":"2.0","id":{to_json(message["id"])},"result":{result}}}'
+    else:
+        text = to_json(message)
     return frame(text.encode("utf-8", "replace"))

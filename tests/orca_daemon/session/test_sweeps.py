@@ -93,3 +93,11 @@ def test_deleted_files_are_listed_without_their_text_and_all_come_back(sandbox, 
     assert {(each["kind"], each["oldText"]) for each in summary(editor)} == {("delete", "")}
     assert {each["oldText"] for each in changes(editor)} == {OLD}
     assert editor.orca("review/undo")["conflicts"] == [] and tree(sandbox.project) == before
+
+
+def test_a_very_long_list_is_the_same_answer_as_a_short_one(editor, monkeypatch):
+    editor.prompt(shell("""sed -i 's/new/"né\\\\w"/' *.txt"""))
+    short = editor.orca("review/list", diffs=True)
+    monkeypatch.setattr("orca_daemon.server.replies.MANY_ROWS", 3)
+    assert len(short["changes"]) > 3 and '"né\\w"' in short["changes"][0]["newText"]
+    assert editor.orca("review/list", diffs=True) == short
