@@ -31,7 +31,7 @@ from harness.kernel import (
     Transcript,
 )
 from harness.tools import Subagent
-from orca_daemon.cli.dispatch import GC_THRESHOLD
+from orca_daemon.cli.dispatch import GC_THRESHOLDS
 
 SIZES = 1024, 16_384, 131_072
 CALLS_EACH = 8
@@ -129,7 +129,7 @@ def _measure(children: int) -> dict[str, float]:
 
 def main() -> None:
     if sys.argv[1:2] == ["--children"]:
-        gc.set_threshold(GC_THRESHOLD)
+        gc.set_threshold(*GC_THRESHOLDS)
         print(json.dumps(_measure(int(sys.argv[2]))))
         return
     figures: dict[str, float] = {}

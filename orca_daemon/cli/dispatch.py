@@ -13,9 +13,10 @@ from orca_daemon.cli.parser import flags, parse
 from orca_daemon.common.errors import UsageError
 from orca_daemon.common.launch import Launch
 
-GC_THRESHOLD = 50_000
-"""This threshold makes garbage collection rarer. At Python's default, a third of the time to resume a session goes to
-scanning long-lived objects.
+GC_THRESHOLDS = 50_000, 1, 40
+"""The first threshold makes garbage collection rarer. At Python's default, a third of the time to resume a session goes
+to scanning long-lived objects. The second keeps the middle generation small, since keystrokes wait while it is scanned,
+and the third keeps full collections as rare as they would be without that.
 """
 
 
@@ -30,7 +31,7 @@ def dispatch(arguments: list[str], why_private: str) -> NoReturn:
     try:
         command = import_module(f"orca_daemon.cli.{getattr(options, 'module', options.command)}")
         gc.freeze()
-        gc.set_threshold(GC_THRESHOLD)
+        gc.set_threshold(*GC_THRESHOLDS)
         gc.enable()
         sys.exit(exit_code(lambda: command.main(options, Launch.of_process(flags(options)))))
     except KeyboardInterrupt:
