@@ -115,3 +115,13 @@ def test_a_typed_sign_that_a_rewrite_has_taken_is_listed():
         after = command(saved, result)._replace(is_certain=True), TextVersion("loaded", result)
         text, missing, _ = settled([*history, *after], "session")
         assert (text, [each.lines for each in missing]) == (result, lost)
+
+
+def test_a_note_that_is_put_back_does_not_undo_a_commands_change_to_its_line():
+    first, noted = "top = 1\nsize = small\nend = 2\n", "top = 1\nsize = small  # why\nend = 2\n"
+    renamed = noted.replace("small", "large")
+    history = [TextVersion("loaded", first), TextVersion("saved", noted)]
+    for old, new in (noted, renamed), (renamed, first):
+        history += command(old, new)._replace(is_certain=True), TextVersion("loaded", new)
+    text, missing, _ = settled(history, "session")
+    assert "size = small" in text and "# why" in text + "".join(each.lines for each in missing)

@@ -208,7 +208,8 @@ class World:
         assert not re.sub(r"f\( ?['\"]\w+['\"] ?\)( # \w+)*\r?\n", "", text), "the text is garbled"
         await Review(self.daemon.writer).undo([each.id for each in rows])
         self.client.flush()
-        assert words(text) | (listed & self.typed - self.deleted) <= words(self.truth()), "a restore has lost text"
+        # A typed line may have replaced one that the user deleted, and then does so again.
+        assert (words(text) | listed & self.typed) - self.deleted <= words(self.truth()), "a restore has lost text"
 
     async def round_trip(self):
         """Has one command stash and the next one pop while the user types, which must leave no trace."""
