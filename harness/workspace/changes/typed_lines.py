@@ -274,7 +274,8 @@ def _carried(line: TypedLine, text: str) -> TypedLine:
     """Returns the typed line with the `text` that somebody else has given it, who may have renamed some of
     its words. Its earlier forms are renamed too, so that putting the line back over one undoes only a loss of typing.
     """
-    renamed = dict(_replacements(line.text, text))
+    if not (renamed := dict(_replacements(line.text, text))):
+        return replace(line, text=text)
     words = frozenset(renamed.get(each, each) for each in line.words)
     forms = frozenset(_WORD.sub(lambda word: renamed.get(word[0], word[0]), each) for each in line.forms)
     return replace(line, text=text, words=words, forms=forms)
