@@ -20,6 +20,13 @@ and the third keeps full collections as rare as they would be without that.
 """
 
 
+def start_collecting_garbage() -> None:
+    """Turns the collector on once the modules are loaded. It never scans the objects that exist by then."""
+    gc.freeze()
+    gc.set_threshold(*GC_THRESHOLDS)
+    gc.enable()
+
+
 def dispatch(arguments: list[str], why_private: str) -> NoReturn:
     """Runs the subcommand, and exits. `why_private` says why the shared daemon has not taken it, if that is news."""
     system.set_up_streams()
@@ -30,9 +37,7 @@ def dispatch(arguments: list[str], why_private: str) -> NoReturn:
     gc.disable()  # nothing that the imports make is garbage
     try:
         command = import_module(f"orca_daemon.cli.{getattr(options, 'module', options.command)}")
-        gc.freeze()
-        gc.set_threshold(*GC_THRESHOLDS)
-        gc.enable()
+        start_collecting_garbage()
         sys.exit(exit_code(lambda: command.main(options, Launch.of_process(flags(options)))))
     except KeyboardInterrupt:
         sys.exit(130)

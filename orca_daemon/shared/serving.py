@@ -1,7 +1,6 @@
 """This module takes the connections of the shared daemon, and ends the daemon when it is no longer needed."""
 
 import asyncio
-import gc
 import io
 import json
 import logging
@@ -21,7 +20,7 @@ from harness.platform import link, system
 from harness.workspace.text.secrets import Secrets
 from orca_daemon import __version__
 from orca_daemon.cli import parser
-from orca_daemon.cli.dispatch import GC_THRESHOLDS
+from orca_daemon.cli.dispatch import start_collecting_garbage
 from orca_daemon.cli.serve import prepare_to_serve
 from orca_daemon.common.launch import Launch
 from orca_daemon.host.daemon import Daemon
@@ -56,9 +55,7 @@ def serve(listener: link.Listener, launch: Launch) -> None:
 
     system.set_up_streams()
     _load_own_modules()
-    gc.freeze()
-    gc.set_threshold(*GC_THRESHOLDS)
-    gc.enable()
+    start_collecting_garbage()
     asyncio.run(run())
 
 
