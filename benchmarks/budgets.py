@@ -18,6 +18,7 @@ import tokens
 from _agents import Orca
 from _programmer import HABITS
 from _rig import Rig, rig
+from _sandbox_floor import least_ms
 from serving import initialize_ratio
 
 COMMAND = Path(sys.executable).with_name("orca-daemon")
@@ -40,6 +41,10 @@ BUDGETS = {
     "dispatch with the daemon's extensions / log alone": 4.5,
     "bytes listed for each file of a sweep": 600,
     "listing a sweep / git diff": 4,
+    "undoing a sweep / only rewriting its files": 10,
+    "start with the shared daemon / without": 0.3,
+    "64 confined commands / their bare sandboxes": 2.2,
+    "turn 3,000 / an early turn": 1.6,
 }
 HEAVY = {
     "PIL",
@@ -96,6 +101,8 @@ def measure(model: Rig) -> list[float]:
     stalled = stalls.least(stalls.formatter, 1, 2) | stalls.least(stalls.merge, 1, 2)
     with_extensions = [asyncio.run(dispatch_peers.with_extensions(50)) for _ in range(3)]
     sweep = asyncio.run(real_project.small_sweep())
+    with scenes.shared_daemon(orca, model):
+        shared_start = min(scenes.start(orca, model) for _ in range(5))
     return [
         *sizes,
         scenes.memory(orca, model),
@@ -112,6 +119,10 @@ def measure(model: Rig) -> list[float]:
         min(each["ratio"] / each["logAloneRatio"] for each in with_extensions),
         sweep["small.listMB"] * 1e6 / sweep["small.files"],
         sweep["small.list"] / sweep["small.gitDiffSeconds"],
+        sweep["small.undo"] / sweep["small.leastUndoSeconds"],
+        shared_start / start,
+        min(scenes.commands(orca, model) for _ in range(2)) / least_ms(scenes.SLEEP, 64),
+        asyncio.run(real_project.small_turn_ratio()),
     ]
 
 

@@ -123,15 +123,29 @@ async def commands(editor: WatchedEditor) -> Figures:
     return {"commands.turnMs": statistics.median(editor.model.waits())}
 
 
+async def turn_times(editor: WatchedEditor, prompts: int) -> list[float]:
+    """Runs prompts of 100 turns each, and returns the mean milliseconds of a turn in each prompt."""
+    write_files(editor.model.project, 50)
+    turns = []
+    for prompt in range(prompts):
+        await editor.prompt(*([("read_file", {"path": f"{(prompt + n) % 50}.py"})] for n in range(99)))
+        turns.append(statistics.mean(editor.model.waits()))
+    return turns
+
+
+async def small_turn_ratio() -> float:
+    """Compares the best late turns of 3,000 with the best early ones, which is quick enough for `make budgets`."""
+    with rig() as model:
+        async with watched_editor(model, "--mode", "sandbox") as editor:
+            turns = await turn_times(editor, 30)
+    return min(turns[-10:]) / min(turns[5:15])
+
+
 async def long_session(editor: WatchedEditor) -> Figures:
     """Compares the mean of the last 500 of 10,000 turns with that of the 500 from the 100th on, and then reopens and
     rewinds the session.
     """
-    write_files(editor.model.project, 50)
-    turns = []
-    for prompt in range(100):
-        await editor.prompt(*([("read_file", {"path": f"{(prompt + n) % 50}.py"})] for n in range(99)))
-        turns.append(statistics.mean(editor.model.waits()))
+    turns = await turn_times(editor, 100)
     early, late = statistics.mean(turns[1:6]), statistics.mean(turns[-5:])
     await editor.orca("session/close")
     async with editor.watching("long.reopen"):
