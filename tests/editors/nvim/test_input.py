@@ -17,9 +17,8 @@ pytestmark = pytest.mark.editors
 # waits for a key, it answers only once Neovim has carried out the `:stopinsert`.
 ROAMING_PICKER = """
 local file = vim.fn.bufwinid("a.txt")
-_G.opened, _G.closed = 0, 0
+_G.picked = 0
 local function roam(on_answer)
-  opened = opened + 1
   vim.cmd.stopinsert()
   vim.api.nvim_set_current_win(file)
   local function answer()
@@ -28,12 +27,23 @@ local function roam(on_answer)
     end
     on_answer(nil)
     vim.api.nvim_set_current_win(file)
-    closed = closed + 1
+    picked = picked + 1
   end
   vim.defer_fn(answer, 5)
 end
 vim.ui.select = function(_, _, on_answer) roam(on_answer) end
 vim.ui.input = function(_, on_answer) roam(on_answer) end
+"""
+# A command goes on after its keys have been taken, for as long as it waits for the daemon or a picker.
+COUNT_ENDED_COMMANDS = """
+local focus = require("orca.focus")
+local run = focus.without_stray_typing
+_G.ended = 0
+function focus.without_stray_typing(...)
+  local is_done, failure = pcall(run, ...)
+  ended = ended + 1
+  return is_done or error(failure, 0)
+end
 """
 # CTRL-B opens Neovim's own picker from Insert mode, and the chat is redrawn while that is open.
 REDRAWN_PICKER = """lua local select = vim.ui.select
@@ -61,13 +71,15 @@ def test_every_command_leaves_the_cursor_in_the_input(nvim):
     nvim.run("Hello.")
     nvim.lua(ROAMING_PICKER)
     start_typing(nvim)
+    nvim.lua(COUNT_ENDED_COMMANDS)
     for name in sorted(set(nvim.call("getcompletion", "Orca ", "cmdline")) - NOT_RUN - {""}):
-        before = nvim.lua("return closed")
+        picked, ended = nvim.lua("return { picked, ended }")
         nvim.keys(f"<Cmd>Orca {name}<CR>")
-        eventually(
-            lambda least=before + (name in PICKERS): nvim.lua("return opened == closed and closed >= ...", least)
-        )
-        eventually(lambda: is_typing(nvim))
+        if name == "trust":  # it ends only once its question is answered
+            nvim.question()
+            nvim.keys("no<CR>")
+        eventually(lambda ended=ended: nvim.lua("return ended") > ended and is_typing(nvim))
+        assert name not in PICKERS or nvim.lua("return picked") > picked
     nvim.keys("typed")
     assert nvim.lines() == ["typed"] and nvim.lines("a.txt") == ["mine"]
     nvim.keys("<C-u>/export<CR>")

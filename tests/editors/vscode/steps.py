@@ -14,6 +14,13 @@ def back_to_the_editor(code):
     expect(code.editor).to_contain_class("focused")
 
 
+def save(code):
+    """Saves the file in front, and returns once VS Code has finished. It would miss a change to the file before then."""
+    expect(tab := code.page.locator(".tab.active.dirty")).to_have_count(1)
+    code.keys.press("Control+s")
+    expect(tab).to_have_count(0)
+
+
 def finish(code, text, *steps):
     code.send(text, *steps, f"Did {text}")
     code.sees(f"Did {text}")

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from support.daemon import eventually
 from support.model_server import edit, tool
 
-from .steps import back_to_the_editor, finish, shell
+from .steps import back_to_the_editor, finish, save, shell
 
 pytestmark = pytest.mark.editors
 
@@ -99,6 +99,7 @@ def test_a_command_merges_with_typing_and_no_save_warns(code, is_auto, request):
             has_no_warning(code)
         flag.touch()
         code.sees("All done.")
+        code.is_idle()
         back_to_the_editor(code)
         code.keys.type("four.")
         code.keys.press("Control+s")
@@ -181,8 +182,8 @@ def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typ
     for key in "Control+Home", "ArrowDown", "End":
         code.keys.press(key)
     code.keys.type(" one\ntwo\nthree $17")
-    code.keys.press("ArrowLeft"), code.keys.press("Control+s")
-    eventually(lambda: "three" in file.read_text())
+    code.keys.press("ArrowLeft")
+    save(code)
     code.page.wait_for_timeout(0 if user == "types" else 4200)
     wipe.set()
     eventually(lambda: file.read_text() == text)
@@ -196,6 +197,7 @@ def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typ
     code.keys.type(" four", delay=50)
     end.set()
     code.sees("All done.")
+    code.is_idle()
     code.keys.press("Control+s")
     eventually(lambda: file.read_text() == "top\nnotes: one\ntwo\nthree $1 four7\nend\n")
 
@@ -213,9 +215,10 @@ def test_several_cursors_and_a_tab_in_the_background_keep_their_places(code, req
     )
     eventually(lambda: code.model.requests)
     back_to_the_editor(code)
-    for key in "Control+Home", "ArrowDown", "ArrowDown", "End", "Control+d", "Control+d", "s", "u", "Control+s":
+    for key in "Control+Home", "ArrowDown", "ArrowDown", "End", "Control+d", "Control+d", "s", "u":
         code.keys.press(key)
-    eventually(lambda: file.read_text().count("su") == 2)
+    save(code)
+    assert file.read_text().count("su") == 2
     gates[0].set()
     expect(code.page.locator(".tab.dirty")).to_have_count(1)
     code.keys.type("mmed", delay=50)
@@ -229,6 +232,7 @@ def test_several_cursors_and_a_tab_in_the_background_keep_their_places(code, req
     expect(code.page.locator(".statusbar")).to_contain_text("Ln 8, Col 5")
     gates[2].set()
     code.sees("All done.")
+    code.is_idle()
     assert code.text() == "one\ntwo\n" + typed.replace("end", "end!")
     code.keys.press("Control+s")
 
@@ -280,8 +284,7 @@ def test_saved_typing_that_a_command_removes_is_restored_and_outlives_a_late_rel
     eventually(flag.with_suffix(".old").exists)
     back_to_the_editor(code)
     code.keys.type("my ")
-    code.keys.press("Control+s")
-    eventually(lambda: file.read_text() == f"my {TEXT}")
+    save(code)
     code.page.wait_for_timeout(4200 if is_in_front else 500)  # the line that is being typed in would stay
     if not is_in_front:
         code.open("in front.txt", "other\n")
@@ -318,8 +321,8 @@ def test_a_commands_own_line_stays_beside_the_typed_line_that_it_has_replaced(co
     eventually(lambda: code.model.requests)
     back_to_the_editor(code)
     code.keys.press("Control+Home"), code.keys.press("End")
-    code.keys.type("\ncount = 1"), code.keys.press("Control+s")
-    eventually(lambda: "count = 1" in file.read_text())
+    code.keys.type("\ncount = 1")
+    save(code)
     wipe.set()
     code.sees("All done.")
     eventually(lambda: code.text() == "top\ncount = 1\ntax = 2\nend\n")
@@ -331,13 +334,14 @@ def test_a_line_that_the_user_deletes_during_a_run_stays_deleted(code, request):
     code.send("Go.", lambda _: end.wait(60) and "All done.")
     eventually(lambda: code.model.requests)
     back_to_the_editor(code)
-    for key in "Control+Home", "ArrowDown", "x", "Control+s":
+    for key in "Control+Home", "ArrowDown", "x":
         code.keys.press(key)
-    eventually(lambda: "xunwanted" in file.read_text())
-    expect(code.page.locator(".tab.dirty")).to_have_count(0)
+    save(code)
+    assert "xunwanted" in file.read_text()
     code.keys.press("Control+Shift+K")
     end.set()
     code.sees("All done.")
+    code.is_idle()
     code.keys.press("Control+s")
     eventually(lambda: file.read_text() == "top\nend\n")
 
@@ -355,17 +359,18 @@ def test_typing_while_a_command_has_emptied_the_file_takes_nothing_of_its_output
     back_to_the_editor(code)
     for key in "Control+Home", "ArrowDown", "End":
         code.keys.press(key)
-    code.keys.type(" one"), code.keys.press("Control+s")
-    eventually(lambda: "one" in file.read_text())
+    code.keys.type(" one")
+    save(code)
     wipe.set()
     eventually(lambda: "top" not in code.text() and "one" in code.text())
-    code.keys.type(" two"), code.keys.press("Control+s")
-    eventually(lambda: "two" in file.read_text())
-    expect(code.page.locator(".tab.dirty")).to_have_count(0)  # VS Code takes a write during its save for its own
+    code.keys.type(" two")
+    save(code)
+    assert "two" in file.read_text()
     fill.touch()
     eventually(lambda: "new end" in code.text())
     code.keys.type(" three", delay=50)
     end.set()
     code.sees("All done.")
+    code.is_idle()
     code.keys.press("Control+s")
     eventually(lambda: file.read_text() == "new top\nmy notes: one two three\nnew end\n")
