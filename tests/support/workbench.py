@@ -112,11 +112,6 @@ class Workbench:
     def pick(self, label, typed=None):
         if typed:
             self.picker.locator("input").first.fill(typed)
-        else:
-            # VS Code asks a panel four times a second whether it has the focus. If a picker is gone sooner than that,
-            # the late answer can cancel the return of the focus.
-            expect(self.picker).to_be_visible()
-            self.page.wait_for_timeout(250)
         self.picker.locator(".monaco-list-row").filter(has=self.page.get_by_text(label, exact=True)).first.click()
 
     def answer(self, prompt, text):

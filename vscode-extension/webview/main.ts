@@ -11,7 +11,7 @@ import { showImages } from "./attached";
 import { actOnCode } from "./code";
 import { Composer } from "./composer";
 import { fill, h, onChange } from "./dom";
-import { post } from "./host";
+import { post, takeFocusFromFrame } from "./host";
 import { Meter } from "./meter";
 import { PassingNotice } from "./passing";
 import { screen } from "./screens";
@@ -56,6 +56,7 @@ window.addEventListener("focus", () => {
   if (!isAtWork) composer.focus();
 });
 window.addEventListener("blur", () => post({ type: "focused", hasFocus: false }));
+takeFocusFromFrame();
 document.addEventListener("click", ({ target }) => activate(target));
 document.addEventListener("click", ({ target }) => returnToInput(target), { capture: true });
 document.addEventListener("keydown", ({ key, target }) => {

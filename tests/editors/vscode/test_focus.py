@@ -64,6 +64,12 @@ def test_the_focus_is_back_in_the_input_after_every_command_of_the_chat(code):
         assert gets_focus_back(code), title
 
 
+def test_a_focus_that_vs_code_leaves_in_the_frame_around_the_page_reaches_the_input(code):
+    code.open("frame.txt", "")
+    code.page.locator("iframe.webview[src*='purpose=webviewView']").evaluate("frame => frame.contentWindow.focus()")
+    assert gets_focus_back(code)
+
+
 def test_a_picker_from_the_editor_leaves_the_focus_there_and_an_answer_key_works_from_there(code):
     file, gate = code.open("keys.txt", ""), threading.Event()
     code.send("Go.", lambda _: gate.wait(30) and shell("touch allowed"))
