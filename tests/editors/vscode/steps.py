@@ -15,7 +15,7 @@ def back_to_the_editor(code):
 
 
 def save(code):
-    """Saves the file in front, and returns once VS Code has finished. It would miss a change to the file before then."""
+    """Saves the file in front, and returns once VS Code has finished. It would miss an earlier change to the file."""
     expect(tab := code.page.locator(".tab.active.dirty")).to_have_count(1)
     code.keys.press("Control+s")
     expect(tab).to_have_count(0)

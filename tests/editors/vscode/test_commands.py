@@ -314,7 +314,8 @@ def test_the_tab_that_may_have_the_focus_stays_when_its_file_moves(code):
 
 
 def test_a_commands_own_line_stays_beside_the_typed_line_that_it_has_replaced(code, request):
-    file, wipe = code.open("replaced.txt", "top\nend\n"), threading.Event()
+    code.open("replaced.txt", "top\nend\n")
+    wipe = threading.Event()
     request.addfinalizer(wipe.set)
     code.mode("Auto")
     code.send("Go.", lambda _: wipe.wait(60) and shell("sed -i '2s/.*/tax = 2/' replaced.txt"), "All done.")
