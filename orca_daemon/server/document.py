@@ -122,6 +122,8 @@ class OpenDocument:
 
     def change(self, rope: Rope, version: int) -> None:
         was_unsaved, self.now = self.now.unsaved, BufferVersion(rope, version)
+        if self._said_dirty is False:  # a save would have been reported by now, so a reload made the buffer clean
+            self._base_before_match = []
         self._said_dirty = None
         if 0 < len(self._saving) < _MAX_SAVING:
             self._saving.append(rope)
@@ -178,6 +180,8 @@ class OpenDocument:
         not seen that content on disk.
         """
         self._base, self.base_text, self._base_before_match = _decoded(data), text, []
+        if self._saving:  # the editor would have refused to save an earlier version over that content
+            self._saving = [self.now.rope]
         self.refresh()
 
     def allow_save(self) -> bool:

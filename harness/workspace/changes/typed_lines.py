@@ -255,14 +255,17 @@ class _Follower:
         back, remaining = dict[int, TypedLine](), []
         for loss in self.losses:
             row = step.row_after(loss.row) if loss.stand_in is not None else None
+            near = self._added_near(step, loss.row)
             if loss.line is None:
                 if row is None:
                     self._deleted.append((loss.stand_in or "", loss.row, step.index))
                     continue
-            elif (found := _returned(step, loss.line, self._added_near(step, loss.row), row, back)) is not None:
+            elif (found := _returned(step, loss.line, near, row, back)) is not None:
                 back[found] = loss.line
                 continue
-            if row is None and loss.stand_in is not None:
+            if row is None and loss.line and (row := _earlier_form(step, loss.line, near)) is not None:
+                loss.stand_in = step.new[row]
+            elif row is None and loss.stand_in is not None:
                 loss.stand_in, loss.has_place = None, loss.has_place and bool(loss.line and loss.line.is_new)
             loss.row = step.gap_after(loss.row) if row is None else row
             remaining.append(loss)
@@ -272,13 +275,19 @@ class _Follower:
 
 def _carried(line: TypedLine, text: str) -> TypedLine:
     """Returns the typed line with the `text` that somebody else has given it, who may have renamed some of
-    its words. Its earlier forms are renamed too, so that putting the line back over one undoes only a loss of typing.
+    its words.
+
+    Putting the line back over an earlier form must undo only a loss of typing. So the forms are renamed too, and those
+    with a word that has been taken out in any other way are forgotten.
     """
-    if not (renamed := dict(_replacements(line.text, text))):
-        return replace(line, text=text)
-    words = frozenset(renamed.get(each, each) for each in line.words)
-    forms = frozenset(_WORD.sub(lambda word: renamed.get(word[0], word[0]), each) for each in line.forms)
-    return replace(line, text=text, words=words, forms=forms)
+    if text == line.text:
+        return line
+    if renamed := dict(_replacements(line.text, text)):
+        words = frozenset(renamed.get(each, each) for each in line.words)
+        forms = frozenset(_WORD.sub(lambda word: renamed.get(word[0], word[0]), each) for each in line.forms)
+        return replace(line, text=text, words=words, forms=forms)
+    gone = set(words_of(line.text)) - set(words_of(text))
+    return replace(line, text=text, forms=frozenset(each for each in line.forms if gone.isdisjoint(words_of(each))))
 
 
 def _shape(line: str) -> str:
@@ -341,3 +350,11 @@ def _returned(
     return (
         stand_in if stand_in in step.added and line.words and line.words <= set(words_of(step.new[stand_in])) else None
     )
+
+
+def _earlier_form(step: _Step, line: TypedLine, near: list[int]) -> int | None:
+    """Returns the row at which the step has brought a lost line back as it was before some of the typing, or None. A
+    short line must be among `near`.
+    """
+    rows = (row for row in step.added if step.new[row] in line.forms and step.new[row].strip()) if line.forms else ()
+    return next((row for row in rows if row in near or len(without_layout(step.new[row])) >= DISTINCT_CHARS), None)
