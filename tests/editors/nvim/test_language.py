@@ -23,6 +23,12 @@ SERVERS = """
       end
     end })
 """
+# This is what Neovim keeps of a server's answer that arrives after the file's buffer has gone.
+LATE_ANSWER = """
+    local namespace = vim.lsp.diagnostic.get_namespace(vim.lsp.get_clients()[1].id, true)
+    local problem = { lnum = 0, col = 0, source = "basedpyright", message = '"total" is unknown import symbol' }
+    vim.diagnostic.set(namespace, vim.fn.bufadd(...), { problem })
+"""
 
 
 @pytest.fixture
@@ -74,6 +80,13 @@ def test_a_rename_lands_in_unsaved_text_and_callers_without_a_buffer_are_checked
         count = len(nvim.notices())
         nvim.ex("Orca undo all")
         eventually(lambda count=count: nvim.notices()[count:] and nvim.status() == "")
+
+
+def test_a_problem_that_neovim_kept_of_a_closed_file_does_not_hide_a_new_one(nvim):
+    nvim.ex(f"edit {PYTHON.shop} | bwipeout! {PYTHON.cart}")
+    nvim.lua(LATE_ANSWER, PYTHON.cart)
+    nvim.run(tool("read_file", path=PYTHON.shop), edit(PYTHON.shop, " total(", " amount("))
+    assert any(row.startswith(PYTHON.cart) for row in problems_told(nvim.model.requests[-1]))
 
 
 def test_the_importers_of_a_deleted_file_are_checked_while_it_is_in_a_window(nvim):

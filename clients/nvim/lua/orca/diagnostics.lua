@@ -154,7 +154,8 @@ local function problems(buf, pulled)
   end
   for _, each in ipairs(vim.diagnostic.get(buf)) do
     local client = tonumber((spaces[each.namespace] or { name = "" }).name:match("lsp%..-%.(%d+)%."))
-    if not pulled[client] then -- Neovim's own pull may be of an older text
+    -- Neovim's own pull may be of an older text. It never pulls again for a buffer that is not loaded.
+    if not (client and (pulled[client] or not api.nvim_buf_is_loaded(buf))) then
       add(each.lnum, each.col, each)
     end
   end
