@@ -36,7 +36,7 @@ class Addons:
         workspace: Workspace,
         servers: Callable[[], Sequence[McpServer]],
         built_in: Collection[str],
-        warn: Callable[[str], object],
+        warn: Callable[[str | NoticeEvent], object],
         folders: Folders,
         ask: Callable[[Question], Awaitable[Answer | None]] | None = None,
     ) -> None:

@@ -18,4 +18,4 @@ def visible(text: str) -> str:
 def with_remedy(text: str, for_shell: str, *, label: str, command: str, warning: str | None = None) -> NoticeEvent:
     """Returns a warning with its remedy in two forms: as advice `for_shell`, and as a slash `command` for a client."""
     remedy = {"text": text, "label": label, "command": command, **({"warning": warning} if warning else {})}
-    return NoticeEvent("warning", f"{text} {for_shell}", remedy=remedy)
+    return NoticeEvent("warning", f"{text} {for_shell}".rstrip(), remedy=remedy)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from harness.context import view
-from harness.kernel import Extension, Run, Text, Tool, ToolMessage, ToolSpec, UserMessage
+from harness.kernel import Extension, NoticeEvent, Run, Text, Tool, ToolMessage, ToolSpec, UserMessage
+from orca_daemon.common.showing import with_remedy
 from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.mcp import prompts
 from orca_daemon.mcp.catalogue import Catalogue
@@ -26,7 +27,7 @@ class McpSource(Extension):
     def __init__(
         self,
         servers: Callable[[], Sequence[McpServer]],
-        warn: Callable[[str], object],
+        warn: Callable[[str | NoticeEvent], object],
         may_overlap: Callable[[], bool],
         ask: AskFor,
     ) -> None:
@@ -107,7 +108,8 @@ class McpSource(Extension):
     async def after_turn(self, run: Run) -> None:
         for server in self._servers():
             if server.error:
-                self._warn(f"MCP server {server.name}: {server.error}")
+                said = f"MCP server {server.name}: {server.error}"
+                self._warn(with_remedy(said, "", label="See the servers", command="/mcp"))
             if server.catalogue and (odd := server.catalogue.set_aside):
                 more = ", ..." if len(odd) > 5 else ""
                 self._warn(f"MCP server {server.name}: set aside {', '.join(odd[:5])}{more}")

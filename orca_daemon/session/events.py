@@ -77,10 +77,11 @@ class Events:
         self.sent.send(wire)
         return wire
 
-    def warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            self.emit(NoticeEvent("warning", message))
+    def warn_once(self, warning: str | NoticeEvent) -> None:
+        notice = NoticeEvent("warning", warning) if isinstance(warning, str) else warning
+        if notice.message not in self._warned:
+            self._warned.add(notice.message)
+            self.emit(notice)
 
     def replay(self, history: History, is_running: bool, in_full: int | None = None) -> list[WireEvent]:
         """Returns the session's events so far. They are numbered so that the last has the number of the newest event

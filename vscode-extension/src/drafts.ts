@@ -28,7 +28,7 @@ export class Drafts {
     chat.onOpened(({ sessionId, draft }) => {
       const { sessionId: previous } = this.kept;
       const found = draft ? draftOf(draft) : { text: "", chips: [] };
-      if (previous && previous !== sessionId && !isEmpty(this.kept)) {
+      if (previous && previous !== sessionId && (this.isStoring || !isEmpty(this.kept))) {
         daemon.request("orca/session/draft", { sessionId: previous, text: "", attachments: [] }).catch(() => undefined);
       }
       this.kept = { ...found, sessionId };

@@ -78,7 +78,9 @@ export class Lane {
             button("secondary", () => post({ type: "remedy", remedy }), remedy.label),
           );
         this.reads = undefined;
-        this.place(note(level, remedy?.text ?? message, act ?? undefined));
+        const row = note(level, remedy?.text ?? message, act ?? undefined);
+        row.classList.toggle("about-servers", remedy?.command === "/mcp");
+        this.place(row);
         break;
       }
       case "result":
@@ -94,7 +96,7 @@ export class Lane {
           "div",
           "actions",
           event.canRetry !== false && retry,
-          event.needsSetup === true && button("link", command("setup.provider"), "Set up a model"),
+          event.needsSetup === true && button("link about-model", command("setup.provider"), "Set up a model"),
         );
         this.add(note("error", event.message, actions));
         this.passing = actions;

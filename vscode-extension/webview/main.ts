@@ -136,6 +136,7 @@ function draw(now: ViewState): void {
   });
   transcript.element.hidden = isEmpty && !transcript.hasAnswer;
   dock.hidden = isEmpty && phase.kind !== "starting" && (phase.kind !== "ready" || problems.length > 0);
+  transcript.hideMootAdvice(status);
   wait.show(now.isRunning && !question && !transcript.isBusy);
   dock.classList.toggle("asking", Boolean(question));
   transcript.setWaiting(now.waitingCallIds);

@@ -1,5 +1,5 @@
 // The conversation. A new event touches only its own part, so its cost does not grow with the chat.
-import type { Event, NoticeEvent, UserEvent } from "../src/protocol";
+import type { Event, NoticeEvent, StatusResult, UserEvent } from "../src/protocol";
 import { attachedChips } from "./attached";
 import { Call } from "./call";
 import { h, iconButton } from "./dom";
@@ -34,6 +34,13 @@ export class Transcript {
 
   setWaiting(callIds: string[]): void {
     for (const [id, call] of this.running) call.setAsking(callIds.includes(id));
+  }
+
+  /** Hides the warnings about MCP servers once none fails, and the way to a model while a settings file is at fault. */
+  hideMootAdvice(status: StatusResult | null): void {
+    const { classList } = this.element;
+    classList.toggle("no-server-fails", status?.mcpServers.every(({ state }) => state === "ready") ?? false);
+    classList.toggle("has-broken-file", Boolean(status?.brokenFile));
   }
 
   tick(): void {

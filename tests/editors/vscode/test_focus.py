@@ -141,6 +141,10 @@ def test_a_new_mcp_server_is_added_applied_and_mended_without_a_terminal(code, r
     code.pick("shop"), code.pick("Restart")
     toast = code.page.locator(".notification-toast", has_text="shop did not start")
     expect(toast.get_by_role("button", name="Edit Its Settings")).to_be_visible()
+    finish(code, "nothing.")
+    code.button("See the servers").click()
+    code.pick("shop"), code.pick("Turn Off")
+    expect(code.panel.get_by_text("MCP server shop:")).to_be_hidden()
 
 
 def test_a_reason_outlives_a_reload(code):
@@ -199,6 +203,9 @@ def test_a_mistake_in_the_settings_has_its_button_in_a_chat_that_has_begun(code,
     expect(dialog := code.page.locator(".monaco-dialog-box")).to_contain_text(".mcp.json")
     dialog.get_by_role("button").first.click()
     config.write_text("max_turns = = 1\n")
+    code.send("Go on.")
+    code.sees("config.toml")
+    expect(code.button("Set up a model")).to_be_hidden()
     code.button("Open the file").click()
     expect(code.page.locator(".tab.active")).to_contain_text("config.toml")
     config.unlink()
