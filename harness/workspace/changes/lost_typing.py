@@ -223,7 +223,8 @@ def _remover(versions: Sequence[TextVersion], loss: Loss) -> TextVersion | None:
             return command
         if growth:
             break
-    was_saved = any(versions[index].source.startswith("saved") for index in loss.versions)
-    if not was_saved and versions[loss.versions.stop].source == "loaded":
+    sources = [versions[index].source for index in loss.versions]
+    was_on_disk = sources[0] == "loaded" or any(each.startswith("saved") for each in sources)
+    if not was_on_disk and versions[loss.versions.stop].source == "loaded":
         return None  # no command can reach unsaved text, so the user has reverted or closed the buffer
     return commands[0]._replace(is_certain=False) if commands else None

@@ -114,7 +114,8 @@ class TypingGuard:
 
     async def _settle(self, path: str) -> None:
         files, missing = self._files, None
-        if all(each.source in ("loaded", "tool", "command") for each in self._history.of(path)):
+        is_unsaved = (buffer := files.buffer(path)) is not None and buffer.unsaved
+        if not is_unsaved and all(each.source in ("loaded", "tool", "command") for each in self._history.of(path)):
             self._history.forget_commands(path, self._session_id)  # nothing was typed, so no merge needs waiting for
             return
         await files.merges.finished(path)

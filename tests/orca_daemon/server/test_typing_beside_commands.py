@@ -26,6 +26,7 @@ from support.typing_daemon import Daemon
 
 SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "120"))
 FIRST_SEED = int(os.environ.get("ORCA_FIRST_SEED", "0"))
+SEEDS_THAT_ONCE_FAILED = 11566, 12897, 12911, 13737, 15244, 16673, 16897, 17232, 17348, 20939, 22088, 23761
 SHARDS = 2
 WORD = re.compile(r"[uao]\d+x")
 
@@ -245,7 +246,7 @@ async def test_each_typed_word_ends_in_the_buffer_or_in_a_row(tmp_path, monkeypa
         for name in names:
             monkeypatch.setattr(module, name, 0.002)
     failed = {}
-    for seed in range(FIRST_SEED, FIRST_SEED + SEQUENCES)[shard::SHARDS]:
+    for seed in sorted({*range(FIRST_SEED, FIRST_SEED + SEQUENCES), *SEEDS_THAT_ONCE_FAILED})[shard::SHARDS]:
         world = World(folder := tmp_path.resolve() / str(seed), seed)
         try:
             if seed % 5 == 0:
