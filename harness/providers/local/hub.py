@@ -4,38 +4,80 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import httpx2
 import huggingface_hub
+from huggingface_hub import constants
 
+from harness import network
 from harness.environment import Environment
 from harness.kernel import ModelError
 from harness.providers.local.progress import Progress, Stopped
 
+_caller: ContextVar[Environment | None] = ContextVar("caller", default=None)
+
 
 class HubRepository:
-    """This class reaches the repository `repo` with the token and at the address that `environment` names. The library
-    would read those from this process, which in a shared daemon has no client's variables.
+    """This class reaches `repo` with the token, address, proxy and certificates that `environment` names.
+    The library would read those from this process, which in a shared daemon has no client's variables.
     """
 
     def __init__(self, repo: str, environment: Environment) -> None:
         self._repo = repo
+        self._environment = environment
+        _route_requests()
+        if network.named_bundle(environment) or network.proxy_for("https", "huggingface.co", environment):
+            constants.HF_HUB_DISABLE_XET = True  # that downloader follows only the variables of this process
         self._api = huggingface_hub.HfApi(
             endpoint=environment.get("HF_ENDPOINT").rstrip("/") or None,
             token=environment.get("HF_TOKEN").strip() or None,
         )
 
     def list_files(self) -> list[str]:
-        with _explained(self._repo):
+        with _routed_for(self._environment), _explained(self._repo):
             return [file.rfilename for file in self._api.model_info(self._repo, timeout=30).siblings or ()]
 
     def download(self, file: str, folder: Path, progress: Progress) -> Path:
         """Downloads `file` into `folder`, unless it is already there, and returns its path. The file appears whole or
         not at all.
         """
-        with _explained(self._repo):
+        with _routed_for(self._environment), _explained(self._repo):
             return Path(self._api.hf_hub_download(self._repo, file, local_dir=folder, tqdm_class=_meter(progress)))
+
+
+class _CallersTransport(httpx2.BaseTransport):
+    """This transport sends each request as its caller's environment says, since the library has one client for all."""
+
+    def __init__(self) -> None:
+        self._transports: dict[tuple[str | None, str | None], httpx2.HTTPTransport] = {}
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        environment, url = _caller.get() or Environment.of_process(), request.url
+        is_direct = url.host in network.LOOPBACK
+        proxy = None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment)
+        if (route := (proxy, network.named_bundle(environment))) not in self._transports:
+            self._transports[route] = httpx2.HTTPTransport(verify=network.tls_context(environment), proxy=proxy)
+        return self._transports[route].handle_request(request)
+
+
+@cache
+def _route_requests() -> None:
+    huggingface_hub.set_client_factory(
+        lambda: httpx2.Client(transport=_CallersTransport(), follow_redirects=True, timeout=None, trust_env=False)
+    )
+
+
+@contextmanager
+def _routed_for(environment: Environment) -> Iterator[None]:
+    before = _caller.set(environment)
+    try:
+        yield
+    finally:
+        _caller.reset(before)
 
 
 def _meter(progress: Progress) -> Any:

@@ -129,3 +129,22 @@ async def test_a_download_uses_the_token_and_the_address_of_the_client(tmp_path,
             await Agent(LocalModel("owner/name", folder=tmp_path, environment=client)).run("Hello")
         server.shutdown()
     assert ("/api/models/owner/name", "Bearer hf_own") in seen
+
+
+def test_a_download_takes_the_proxy_of_the_client(tmp_path, monkeypatch):
+    seen = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(self.path)
+            self.send_error(404)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", False)
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        variables = {"HF_ENDPOINT": "http://127.0.0.2:9", "ALL_PROXY": f"http://127.0.0.1:{proxy.server_port}"}
+        with pytest.raises(ModelError, match="answered 404"):
+            fetch(NAME, tmp_path, Progress(), Environment(variables, str(tmp_path), str(tmp_path)))
+        proxy.shutdown()
+    assert seen == ["http://127.0.0.2:9/api/models/owner/name"]
+    assert huggingface_hub.constants.HF_HUB_DISABLE_XET
