@@ -9,7 +9,7 @@ import shlex
 import shutil
 import stat
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -167,10 +167,18 @@ class Copy:
             return [name for name in self.checkout.names(*listing) if not _is_tools_own(self.checkout.path(name))]
 
     def results(self) -> list[str]:
-        """Returns those of the `ignored` files and folders that the agent's commands have made."""
-        known = notes.read(self.folder)
-        is_known = self.is_made and known.set_up_with is not None
-        return [name for name in self.ignored() if name not in known.given] if is_known else []
+        """Returns the `ignored` files and folders that the agent's commands have made, and the files that they have
+        written in those that the set-up left.
+        """
+        known, found = notes.read(self.folder), list[str]()
+        for name in self.ignored() if self.is_made and known.set_up_with is not None else ():
+            if name not in known.given:
+                found.append(name)
+            elif known.given_at_ns:
+                with explained("read the copy"):
+                    written = _written_since(self.checkout.path(name.rstrip("/")), known.given_at_ns)
+                    found += sorted(paths.label(self.top, each) for each in written)
+        return found
 
     def move_results(self, folder: str) -> list[str]:
         """Moves the `results` into `folder`, and returns their names."""
@@ -324,10 +332,25 @@ class Copy:
         atomic.write(os.path.join(self.folder, RECORD), record.encode(), durable=True)
 
 
-def _is_tools_own(path: str) -> bool:
-    if _MADE_BY_TOOLS.fullmatch(os.path.basename(path.rstrip(os.sep))) or not os.path.lexists(path):
+def _written_since(path: str, time_ns: int) -> Iterator[str]:
+    """Yields the files at or under `path` that have been written after `time_ns`, but for those of tools."""
+    if _is_marked_as_tools(path):
+        return
+    if stat.S_ISDIR((status := os.lstat(path)).st_mode):
+        for name in os.listdir(path):
+            yield from _written_since(os.path.join(path, name), time_ns)
+    elif max(status.st_mtime_ns, status.st_ctime_ns) > time_ns:
+        yield path
+
+
+def _is_marked_as_tools(path: str) -> bool:
+    if _MADE_BY_TOOLS.fullmatch(os.path.basename(path.rstrip(os.sep))):
         return True
-    if any(os.path.exists(os.path.join(path, sign)) for sign in tool_folders.MARKERS):
+    return any(os.path.exists(os.path.join(path, sign)) for sign in tool_folders.MARKERS)
+
+
+def _is_tools_own(path: str) -> bool:
+    if _is_marked_as_tools(path) or not os.path.lexists(path):
         return True
     return os.path.isdir(path) and all(_is_tools_own(each.path) for each in os.scandir(path) if not each.is_symlink())
 

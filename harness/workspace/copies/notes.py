@@ -21,6 +21,8 @@ class Notes:
     """This stands for the settings by which the copy was last set up."""
     given: list[str] = field(default_factory=list)
     """The set-up has left these ignored files and folders, which are therefore no results of the agent's."""
+    given_at_ns: int | None = None
+    """This is when the set-up ended. What has been written since in a folder that it left is a result too."""
     limits: list[str] = field(default_factory=list)
     """These sentences say what git cannot do in the copy."""
     holds: Literal["files", "commits", "nothing"] = "files"

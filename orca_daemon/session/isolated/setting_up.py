@@ -1,6 +1,7 @@
 """This module gives a copy what its tests need, before the agent works in it."""
 
 import asyncio
+import time
 
 from harness.kernel import NoticeEvent
 from harness.workspace.changes.records import Author
@@ -29,7 +30,9 @@ async def set_up(copy: Copy, checkout: SessionCheckout) -> str:
     warnings = [] if copy.is_set_up else [*known.limits]
     warnings += await _bring_and_run(copy, checkout, settings)
     await uninterrupted(asyncio.to_thread(copy.finish_setting_up, before))
-    notes.change(copy.folder, set_up_with=wanted, given=sorted({*await asyncio.to_thread(copy.ignored)} - {*results}))
+    given = sorted({*await asyncio.to_thread(copy.ignored)} - {*results})
+    given_at_ns = known.given_at_ns if results and known.given_at_ns else time.time_ns()  # results stay results
+    notes.change(copy.folder, set_up_with=wanted, given=given, given_at_ns=given_at_ns)
     for warning in warnings:
         checkout.events.emit(NoticeEvent("warning", visible(warning).rstrip()))
     advice = [

@@ -300,6 +300,17 @@ def test_typing_in_the_copy_is_applied_and_ignored_results_are_named_and_kept(sa
     assert not copies(sandbox) and (sandbox.home / f"sessions/{editor.session}/results/results.made").exists()
 
 
+def test_what_a_command_writes_in_a_folder_that_was_brought_outlives_the_copy(sandbox, file):
+    for name in "changed", "same":
+        sandbox.write(f"data.made/{name}.csv", "1\n")
+    sandbox.configure('[worktree]\nbring = "data.made"')
+    editor = isolated(sandbox)
+    editor.prompt(shell("sleep 0.05; cd data.made; echo 2 | tee new.csv >> changed.csv; touch a.pyc"))
+    editor.orca("session/close")
+    kept = sandbox.home / f"sessions/{editor.session}/results/data.made"
+    assert {each.name: each.read_text() for each in kept.iterdir()} == {"changed.csv": "1\n2\n", "new.csv": "2\n"}
+
+
 def test_the_list_says_what_a_copy_really_holds(sandbox, file):
     editor = isolated(sandbox)
     editor.prompt(shell("echo x >> a.txt; git commit -qam Work"))
