@@ -90,6 +90,10 @@ class Daemon:
                     session.events.emit(NoticeEvent("warning", visible(f"{said} The file lacks that edit.")))
         return rescued
 
+    def conceals(self, path: str) -> bool:
+        """Returns whether any open session is kept from reading the file."""
+        return any(each.workspace.conceals(path) for each in self.sessions.values())
+
     def with_edits(self, path: str, text: str) -> str:
         """Returns `text` with the edits that file tools have made to the file's buffer since it was last on disk."""
         return overwritten(text, with_edits_only(self._windows.history.of(path), with_lf(text))[0])

@@ -33,9 +33,13 @@ class LeftBuffers:
         self._folder = folder
         self._clock = clock
         self._bases: dict[str, BufferBase] = {}
+        self._concealed: set[str] = set()
 
-    def put(self, path: str, base: BufferBase) -> None:
+    def put(self, path: str, base: BufferBase, *, is_concealed: bool) -> None:
+        """Remembers a buffer's base. That of a secret, or of a file that `is_concealed`, is never written to disk."""
         self._bases[path] = base
+        if is_concealed or sensitive_paths.is_secret(path):
+            self._concealed.add(path)
         if len(self._bases) > _MAX_REMEMBERED:
             del self._bases[next(iter(self._bases))]
 
@@ -57,7 +61,7 @@ class LeftBuffers:
                     old.unlink()
             for path, (text, seen) in self._bases.items():
                 now = content.utf8_text(content.read(path))
-                if now is not None and with_lf(now) != with_lf(text) and not sensitive_paths.is_secret(path):
+                if now is not None and with_lf(now) != with_lf(text) and path not in self._concealed:
                     self._folder.mkdir(0o700, parents=True, exist_ok=True)
                     stored = {"version": FORMAT, "text": text, "seenTimeNs": seen}
                     atomic.write(self._file(path), json.dumps(stored).encode())

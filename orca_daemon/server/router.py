@@ -109,7 +109,8 @@ class Router:
             edited = {path: base._replace(text=daemon.with_edits(path, base.text)) for path, base in bases.items()}
             rescued = daemon.rescue_edits(self._host.sender)
             for path, base in bases.items():
-                self._sharing.left_buffers.put(path, edited[path] if path in rescued else base)
+                kept = edited[path] if path in rescued else base
+                self._sharing.left_buffers.put(path, kept, is_concealed=daemon.conceals(path))
             self._buffers.close_all()
         await self._host.close()
 

@@ -83,6 +83,18 @@ def test_unsaved_text_that_comes_back_after_the_agent_has_changed_the_file_is_me
     assert second.text(file) == "top mine\n\nold\n"
 
 
+@pytest.mark.parametrize("is_denied", [False, True])
+def test_what_a_left_buffer_started_from_is_not_stored_for_a_denied_path(sandbox, file, is_denied):
+    sandbox.configure(f'[deny]\nread = ["{"a.txt" if is_denied else "other"}"]')
+    window = typing_in(sandbox, file, "mine")
+    window.prompt("Hello.")
+    window.leave()
+    eventually(lambda: not sandbox.shared.sharing.daemon.sessions)
+    file.write_text("changed since\n")
+    sandbox.close()
+    assert len(list(sandbox.home.glob("unsaved/*"))) == (0 if is_denied else 1)
+
+
 def test_an_edit_that_was_written_for_a_leaving_window_does_not_come_back_with_it(sandbox, file):
     first, gate = typing_in(sandbox, file, "mine"), threading.Event()
     adding, changing = edit("a.txt", "old", "old\nmax = 9"), edit("a.txt", "max = 9", "max = 10\nmin = 1")
