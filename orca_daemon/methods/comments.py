@@ -118,7 +118,7 @@ def _row(host: Host, session: Session, comment: Comment, reply: str, is_under_wa
         words = ["sent", "lines changed" if has_changed else ""]
     else:
         words = [
-            "answered" if reply else "stopped before a reply",
+            "answered" if reply else "no reply",
             "lines changed" if has_changed else "lines unchanged",
         ]
     last, width = (place.row, 0) if is_removed else (place.row + len(place.lines) - 1, _units(place.lines[-1]))
