@@ -272,6 +272,8 @@ class OpenDocument:
         if is_save:
             self._has_seen_save, self._saved_stamp = True, self._stamp if base == self._disk else None
             self._loadable.clear()
+            if self._disk and self._disk != base:  # the file has been written again since
+                self._loadable.append(self._disk)
         if base != before:
             self._base_before_match = [] if is_save else [before]
             if is_save and base:

@@ -50,22 +50,17 @@ def settled(versions: Sequence[TextVersion], session_id: str, *, may_put_back: b
     typing that went missing is listed, unless no command can have done it: what the user discarded stays gone.
     """
     lines, present, losses = typed_lines.followed(versions)
-    repairs, replaced = list[_Repair](), dict[int, str]()
-    for loss in sorted(losses, key=lambda each: (each.row, each.stand_in is not None)):
-        if (command := _remover(versions, loss)) and command.session_id == session_id:
-            if (
-                loss.line
-                and loss.stand_in is not None
-                and loss.row in replaced
-                and loss.line.words <= set(words_of(replaced[loss.row]))
-            ):
-                continue  # an earlier loss of the same line has all of this one
-            repair = _repair(loss, lines, command, loss.row not in replaced)
-            if repair.size:
-                replaced[loss.row] = repair.line or ""
-            is_safe = may_put_back and repair.is_safe and command.is_certain and command.parent is not None
-            if is_safe or (loss.line and loss.line.has_new_text):
-                repairs.append(repair._replace(is_safe=is_safe))
+    removers = {loss: each for loss in losses if (each := _remover(versions, loss)) and each.session_id == session_id}
+    repairs, replaced = list[_Repair](), set[int]()
+    for loss in sorted(removers, key=lambda each: (each.row, each.stand_in is not None)):
+        if loss.part_of in removers:
+            continue
+        repair = _repair(loss, lines, command := removers[loss], loss.row not in replaced)
+        if repair.size:
+            replaced.add(loss.row)
+        is_safe = may_put_back and repair.is_safe and command.is_certain and command.parent is not None
+        if is_safe or (loss.line and loss.line.has_new_text):
+            repairs.append(repair._replace(is_safe=is_safe))
     done, listed = list[_Repair](), list[list[_Repair]]()
     for group in _side_by_side(repairs):  # half of a block would be worse than none of it
         if all(each.is_safe for each in group):

@@ -5,6 +5,7 @@ or any other round trip, leave nothing lost. Only whole lines are followed, so t
 """
 
 import bisect
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -45,7 +46,7 @@ class TypedLine:
         return bool(self.words) or self.is_new or all(own - Counter(without_layout(each)) for each in self.forms)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Loss:
     """A loss is a typed line that has gone, or a line that the user deleted and that has come back."""
 
@@ -61,6 +62,8 @@ class Loss:
     """This is true for as long as it is clear where the typing belongs."""
     is_edited_by_other: bool = False
     """This is true if the line that took its place has been changed since, and not by the user."""
+    part_of: "Loss | None" = None
+    """This is an earlier loss of the same line, which has all the words of this one."""
 
 
 def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine], list[Loss]]:
@@ -203,12 +206,16 @@ class _Follower:
         step.pair_also(lambda row, text: row in self.typed and text in self.typed[row].forms and bool(text.strip()))
         for loss in self.losses:
             loss.is_edited_by_other |= loss.stand_in is not None and step.block_of(loss.row) is not None
+        stood_in_for = {loss.row: loss for loss in reversed(self.losses) if loss.stand_in is not None}
         typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in self._follow_losses(step)}
         for row, line in sorted(self.typed.items()):
             if rows := list(_survivors(step, row, line)):
-                typed |= {each: _carried(line, step.new[each]) for each in rows}
+                typed |= {each: _with_words_of(typed.get(each), _carried(line, step.new[each])) for each in rows}
             elif may_lose:
-                self.losses.append(self._loss(step, row, line))
+                self.losses.append(loss := self._loss(step, row, line))
+                earlier = stood_in_for.get(row)
+                if earlier and earlier.line and line.words <= set(words_of(earlier.line.text)):
+                    loss.part_of = earlier
                 after = step.partners.get(row)
                 if after is not None and (rest := line.words.intersection(words_of(step.new[after]))):
                     typed.setdefault(after, replace(line, text=step.new[after], words=rest))
@@ -244,11 +251,10 @@ class _Follower:
         return (row := next(others, None)) is not None and step.row_after(row) is not None
 
     def _added_near(self, step: _Step, row: int) -> list[int]:
-        """Returns the rows that the step has added at `row`, or among the typed lines that stand right before it."""
-        top = row
-        while top - 1 in self.typed:
-            top -= 1
-        return [added for each in range(row, top - 1, -1) for added in step.added_near(each)]
+        """Returns the rows that the step has added at `row`, or among the typed lines that stand right beside it."""
+        above = itertools.takewhile(self.typed.__contains__, itertools.count(row - 1, -1))
+        below = itertools.takewhile(self.typed.__contains__, itertools.count(row))
+        return [added for each in (row, *above, *(each + 1 for each in below)) for added in step.added_near(each)]
 
     def _follow_losses(self, step: _Step) -> list[tuple[int, TypedLine]]:
         """Moves the losses to their new rows, and returns the typed lines that are back, with their rows."""
@@ -288,6 +294,11 @@ def _carried(line: TypedLine, text: str) -> TypedLine:
         return replace(line, text=text, words=words, forms=forms)
     gone = set(words_of(line.text)) - set(words_of(text))
     return replace(line, text=text, forms=frozenset(each for each in line.forms if gone.isdisjoint(words_of(each))))
+
+
+def _with_words_of(other: TypedLine | None, line: TypedLine) -> TypedLine:
+    """Returns `line` with the words of the `other` typed line too, if one has ended up in the same row."""
+    return replace(line, words=line.words | other.words) if other else line
 
 
 def _shape(line: str) -> str:

@@ -27,6 +27,7 @@ from support.typing_daemon import Daemon
 SEQUENCES = int(os.environ.get("ORCA_SEQUENCES", "120"))
 FIRST_SEED = int(os.environ.get("ORCA_FIRST_SEED", "0"))
 SEEDS_THAT_ONCE_FAILED = 11566, 12897, 12911, 13737, 15244, 16673, 16897, 17232, 17348, 20939, 22088, 23761
+SEEDS_THAT_ONCE_FAILED += 31409, 33855, 45299, 49585
 SHARDS = 2
 WORD = re.compile(r"[uao]\d+x")
 
