@@ -25,6 +25,7 @@ class Attached(Wire):
 
     uri: str | None = None
     range: Range | None = None
+    lines: str | None = None
     mime_type: str | None = None
     label: str | None = None
     text: str | None = None

@@ -396,6 +396,8 @@ class Attachment(Wire):
 
     uri: str | None = None
     range: Range | None = None
+    lines: str | None = None
+    """This is the text of the whole lines of `range` when they were selected, by which they are found again."""
     mime_type: str | None = None
     data: str | None = None
     text: str | None = None

@@ -4,7 +4,7 @@ import type { Daemon } from "./daemon";
 import { warn } from "./dialogs";
 import { codeOf, inert, messageOf, showingErrors } from "./errors";
 import type { Chip, Draft, Effort, Mode, ToPanel } from "./messages";
-import { cursor, draftOf, workingFolder } from "./places";
+import { cursor, draftOf, withLines, workingFolder } from "./places";
 import type {
   ErrorEvent,
   Event,
@@ -162,7 +162,8 @@ export class Chat {
   /** Sends a draft to the session. Whatever is not sent goes back into the input. */
   async send(draft: Draft, options: { queue?: boolean; typingSeconds?: number } = {}): Promise<void> {
     const { text, chips } = draft;
-    const params = { text, attachments: chips.map((chip) => chip.attachment), active: cursor(), mentions: true };
+    const attachments = chips.map((chip) => withLines(chip).attachment);
+    const params = { text, attachments, active: cursor(), mentions: true };
     const { outcome, command, argument, message } = await this.followFolder()
       .then(async () => this.daemon.request("orca/session/send", { ...(await this.session()), ...params, ...options }))
       .catch((error: unknown) => {
@@ -189,7 +190,8 @@ export class Chat {
    * Asks for an edit in place, and resolves to the event that ends its run. The edit is for the project itself, so if
    * the chat works in a copy, a new chat is opened first.
    */
-  async editInPlace(text: string, { attachment }: Chip): Promise<ResultEvent | ErrorEvent> {
+  async editInPlace(text: string, chip: Chip): Promise<ResultEvent | ErrorEvent> {
+    const { attachment } = withLines(chip);
     if (this.state?.isolated) await this.open();
     await this.followFolder();
     const params = { text, attachments: [attachment], active: cursor(), mentions: true, editInPlace: true };
@@ -236,8 +238,8 @@ export class Chat {
   }
 
   /** Puts what was never sent back into the input. */
-  giveBack(draft: Draft): void {
-    this.posted.fire({ type: "draft", draft });
+  giveBack({ text, chips }: Draft): void {
+    this.posted.fire({ type: "draft", draft: { text, chips: chips.map(withLines) } });
   }
 
   /** Moves a chat that is still empty to the user's current folder, so that it works where they first write in it. */

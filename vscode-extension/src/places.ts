@@ -43,7 +43,16 @@ export function draftOf({ text, attachments }: Pick<WithdrawnPrompt, "text" | "a
 function chipOf(attachment: Attachment): Chip {
   const { uri, range, label } = attachment;
   if (!uri) return { label: label ?? "image", attachment };
-  return chipFor(vscode.Uri.parse(uri), range ? rangeOf({ range }) : undefined);
+  return { ...chipFor(vscode.Uri.parse(uri), range ? rangeOf({ range }) : undefined), attachment };
+}
+
+/** Returns a selection's chip with the text of its lines, by which the daemon finds them again after they have moved. */
+export function withLines(chip: Chip): Chip {
+  const { uri, range, lines } = chip.attachment;
+  const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
+  if (!range || !document || typeof lines === "string") return chip;
+  const whole = new vscode.Range(range.start.line, 0, lastLine(rangeOf({ range })), Number.MAX_SAFE_INTEGER);
+  return { ...chip, attachment: { ...chip.attachment, lines: document.getText(whole) } };
 }
 
 export function rangeOf({ range: { start, end } }: { range: Range }): vscode.Range {

@@ -63,6 +63,7 @@ export interface AssistantEvent {
 export interface Attached {
   uri?: string | null;
   range?: Range | null;
+  lines?: string | null;
   mimeType?: string | null;
   label?: string | null;
   text?: string | null;
@@ -72,6 +73,8 @@ export interface Attached {
 export interface Attachment {
   uri?: string | null;
   range?: Range | null;
+  /** This is the text of the whole lines of `range` when they were selected, by which they are found again. */
+  lines?: string | null;
   mimeType?: string | null;
   data?: string | null;
   text?: string | null;

@@ -12,7 +12,7 @@ from harness import atomic
 from harness.kernel import Json
 from harness.platform import system
 from orca_daemon.services.services import Services
-from orca_daemon.session.prompts.prompt import Prompt
+from orca_daemon.session.prompts.prompt import Prompt, without_secrets
 from orca_daemon.session.sender import Sender
 
 FORMAT = 1
@@ -85,7 +85,8 @@ class Drafts:
         self._storing.cancel()
         self._storing, whole = None, _joined(self._by_author.values())
         about = {"version": FORMAT, "root": self._root, "processId": os.getpid()}
-        stored = about | {"text": self._secrets.mask(whole.text), "attachments": whole.attachments}
+        attachments = without_secrets(whole.attachments, self._secrets)
+        stored = about | {"text": self._secrets.mask(whole.text), "attachments": attachments}
         with suppress(OSError):
             if whole.is_empty:
                 self._path.unlink()

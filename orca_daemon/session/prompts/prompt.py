@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from harness import images
 from harness.kernel import Image, Json, Receipt, RunError, Text, ToolError, UserMessage
@@ -15,12 +16,16 @@ from harness.tools.pages import read_page
 from harness.tools.read_file import IMAGE_ENDINGS
 from harness.workspace import Workspace
 from harness.workspace.files import disk, paths
+from harness.workspace.files.documents import Document
 from harness.workspace.files.files import Files
 from harness.workspace.guard.reads import Reads
-from harness.workspace.text.strings import shown
+from harness.workspace.processes.tasks import threaded_if_large
+from harness.workspace.text.secrets import Secrets
+from harness.workspace.text.strings import has_undecoded, shown
 from orca_daemon.common.notices import masked
 from orca_daemon.policy import sensitive_paths
 from orca_daemon.policy.in_place import EDITABLE, SELECTED
+from orca_daemon.session.prompts import selections
 from orca_daemon.wire import uris
 from orca_daemon.wire.rope import Rope
 
@@ -78,8 +83,9 @@ async def compose(
     named = [{"uri": uris.to_uri(path)} for path in mentioned(prompt.text, workspace)] if prompt.mentions else []
     attachments = [*prompt.attachments, *(each for each in named if each not in prompt.attachments)]
     try:
-        for attachment in attachments:
+        for index, attachment in enumerate(attachments):
             files = files_of(attachment.get("uri", ""))
+            attachments[index] = attachment = await _with_present_range(attachment, files, known)
             part, proof = await _attach(attachment, files, known, Reads() if files is original else reads)
             parts.append(part)
             receipts += () if files is original else proof
@@ -95,19 +101,37 @@ async def compose(
         where = "in the selected lines" if any("range" in each for each in prompt.attachments) else "where the user is"
         parts.append(Text(f"[Make this change now, {where}, with edit_file. Answer in one line.]"))
     labels = tuple(
-        {
-            name: workspace.secrets.mask(value) if name == "text" else value
-            for name, value in each.items()
-            if name != "data"
-        }
-        for each in attachments
+        {name: value for name, value in each.items() if name != "data"}
+        for each in without_secrets(attachments, workspace.secrets)
     )
     message = UserMessage(tuple(parts), "prompt", prompt_id, labels, tuple(receipts))
     if prompt.edit_in_place:  # asking for a change to a selection is the permission to make it
-        files_named = [(uris.to_path(each["uri"]), each.get("range")) for each in prompt.attachments if "uri" in each]
+        given = attachments[: len(prompt.attachments)]
+        files_named = [(uris.to_path(each["uri"]), each.get("range")) for each in given if "uri" in each]
         selected = {path: await _selected(workspace.files, path, span) for path, span in files_named if path and span}
         message = replace(message, extra={EDITABLE: [path for path, _ in files_named], SELECTED: selected})
     return Composed(masked(message, workspace.secrets), reads)
+
+
+def without_secrets(attachments: Sequence[Json], secrets: Secrets) -> list[Json]:
+    """Returns the attachments with the secrets in their texts masked, so that they can be stored."""
+    return [
+        {name: secrets.mask(value) if name in ("text", "lines") else value for name, value in each.items()}
+        for each in attachments
+    ]
+
+
+async def _with_present_range(attachment: Json, files: Files, known: Reads) -> Json:
+    """Returns a selection with the range that its `lines` have now. Any other attachment is returned as it is."""
+    if not ("lines" in attachment and "range" in attachment and (path := uris.to_path(attachment.get("uri", "")))):
+        return attachment
+    if has_undecoded(text := (await _read(files, path, known)).text):  # the editor shows other text than we read
+        return attachment
+    follow = partial(selections.followed, text, attachment["range"], attachment["lines"])
+    if (span := await threaded_if_large(len(text), follow)) is None:
+        said = f"the lines that you selected in {files.label(path)} have changed since."
+        raise ToolError(f"{said} Remove that attachment, and select them again.")
+    return {**attachment, "range": span}
 
 
 async def _attach(attachment: Json, files: Files, known: Reads, reads: Reads) -> tuple[Text | Image, Sequence[Receipt]]:
@@ -127,12 +151,16 @@ async def _attach(attachment: Json, files: Files, known: Reads, reads: Reads) ->
         with files.explained(path):
             disk.size(path, label)
             return await asyncio.to_thread(lambda: _image(disk.read(path))), ()
-    document = await files.read(path, known.files[path].encoding if path in known.files else "utf-8")
+    document = await _read(files, path, known)
     first, count, heading = 1, MAX_FILE_BYTES, f"[Attached: {label}]"
     if selection := attachment.get("range"):
         first, count, heading = _selection(document.text, selection, label)
     page = read_page(document, reads, first, count, MAX_FILE_BYTES)
     return Text(f"{heading}\n{page.text}"), page.receipts
+
+
+async def _read(files: Files, path: str, known: Reads) -> Document:
+    return await files.read(path, known.files[path].encoding if path in known.files else "utf-8")
 
 
 async def _selected(files: Files, path: str, selection: Json) -> list[int]:

@@ -13,7 +13,7 @@ from harness.workspace.signals import Signal
 from harness.workspace.text.secrets import Secrets
 from orca_daemon.common.errors import UsageError
 from orca_daemon.session.prompts.jobs import Job
-from orca_daemon.session.prompts.prompt import Composed, Prompt
+from orca_daemon.session.prompts.prompt import Composed, Prompt, without_secrets
 from orca_daemon.session.sender import Sender
 from orca_daemon.wire.events import WireEvent
 
@@ -103,7 +103,9 @@ class Queue:
         self.changed.send()
 
     def _row(self, entry: QueuedPrompt) -> object:
-        return {"id": entry.id, "prompt": asdict(entry.prompt) | {"text": self._secrets.mask(entry.prompt.text)}}
+        text = self._secrets.mask(entry.prompt.text)
+        attachments = without_secrets(entry.prompt.attachments, self._secrets)
+        return {"id": entry.id, "prompt": asdict(entry.prompt) | {"text": text, "attachments": attachments}}
 
     def _store(self) -> None:
         try:

@@ -218,3 +218,19 @@ def test_the_bars_name_a_way_to_answer_that_leaves_a_draft_alone(nvim):
     start_typing(nvim)
     nvim.keys("<C-o>0<C-o>D")
     eventually(lambda: nvim.winbar("question").startswith("Send") and "Esc" not in nvim.winbar("input"))
+
+
+def test_a_selection_that_comes_back_is_sent_with_its_own_lines(nvim):
+    nvim.open("a.txt", "first\nchosen\nlast\n")
+    nvim.ask(tool("shell", command="touch a"))
+    nvim.question()
+    nvim.ex("2Orca attach")
+    start_typing(nvim)
+    nvim.keys("Delete it.<Cmd>Orca queue<CR>")
+    eventually(lambda: nvim.lines() == [""])
+    nvim.call("appendbufline", "a.txt", 0, "new")
+    nvim.ex("Orca stop")
+    eventually(lambda: nvim.lines("orca://input") == ["Delete it."])
+    nvim.settle()
+    nvim.ex("Orca send")
+    eventually(lambda: "`chosen` in line 3" in nvim.model.sent())

@@ -10,6 +10,8 @@ from support.daemon import eventually
 from support.model_server import Http, delta, held, tool
 from support.pictures import picture
 
+from .steps import back_to_the_editor, finish
+
 pytestmark = pytest.mark.editors
 
 DROP = """(input, [name, type, bytes, uri]) => {
@@ -173,3 +175,17 @@ def test_the_effort_is_picked_and_reasoning_is_shown(code):
     code.button("Reasoning").click()
     expect(code.panel.get_by_text("Two and two.")).to_be_visible()
     assert code.model.requests[-1]["reasoning_effort"] == "high"
+
+
+def test_an_attached_selection_follows_its_lines(code):
+    code.open("follow.txt", "first\nchosen\nlast\n")
+    for key in "ArrowDown", "Shift+End":
+        code.keys.press(key)
+    code.command("Orca: Add to Chat")
+    expect(code.button("Remove follow.txt:2")).to_be_visible()
+    back_to_the_editor(code)
+    code.keys.press("Control+Home")
+    code.keys.type("new\n")
+    expect(code.page.locator(".tab.dirty")).to_have_count(1)
+    finish(code, "this.")
+    assert "`chosen` in line 3" in code.model.sent()

@@ -10,7 +10,7 @@ local M = {}
 local NAMESPACE = api.nvim_create_namespace("orca.input")
 
 ---@class orca.Chip A chip is something attached to the input: a file, lines of a buffer, an image or a text.
----@field whole table This is the chip as an attachment, without any range.
+---@field given table This is the attachment as it was when it was added.
 ---@field buf? integer
 ---@field mark? integer This extmark makes the attached lines follow edits until they are sent.
 
@@ -45,14 +45,17 @@ end
 ---@return table
 function M.lines_of(buf, first, last)
   local range = { start = { line = first - 1, character = 0 }, ["end"] = { line = last, character = 0 } }
-  return { uri = places.uri(buf), range = range }
+  local lines = table.concat(api.nvim_buf_get_lines(buf, first - 1, last, false), "\n")
+  return { uri = places.uri(buf), range = range, lines = lines }
 end
 
+--- Adds an attachment. The daemon finds selected lines that have moved since, as those of a prompt that comes back.
 ---@param attachment table
 function M.attach(attachment)
-  local chip, range = { whole = attachment.uri and { uri = attachment.uri } or attachment }, attachment.range
+  local chip, range = { given = attachment }, attachment.range
   local buf = range and places.buffer(attachment.uri)
-  if range and scratch.is_usable(buf) then
+  local now = range and scratch.is_usable(buf) and M.lines_of(buf, range.start.line + 1, range["end"].line)
+  if now and now.lines == attachment.lines then
     local extent = { end_row = range["end"].line, strict = false }
     chip.buf, chip.mark = buf, api.nvim_buf_set_extmark(buf, NAMESPACE, range.start.line, 0, extent)
   end
@@ -66,7 +69,7 @@ function M.attachments()
   return vim.tbl_map(function(chip)
     local at = scratch.is_usable(chip.buf)
       and api.nvim_buf_get_extmark_by_id(chip.buf, NAMESPACE, chip.mark, { details = true })
-    return at and at[1] and M.lines_of(chip.buf, at[1] + 1, math.max(at[1] + 1, at[3].end_row)) or chip.whole
+    return at and at[1] and M.lines_of(chip.buf, at[1] + 1, math.max(at[1] + 1, at[3].end_row)) or chip.given
   end, chips)
 end
 

@@ -1,0 +1,40 @@
+"""These tests attach a selection whose file has changed since the user made it."""
+
+import pytest
+
+from support.editor import Editor
+
+FUNCTION = "def count():\n    n = 0\n    n += len(items)\n    return n"
+LINES_2_TO_5 = {"start": {"line": 1, "character": 0}, "end": {"line": 5, "character": 0}}
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [
+        (f"top\n{FUNCTION}\nend\n", "lines 2-5"),
+        (f"one\ntwo\ntop\n{FUNCTION}", "lines 4-7"),
+        (f"\ufeff{FUNCTION}\nend\n".replace("\n", "\r\n"), "lines 1-4"),
+        (f"one\ntop\n{FUNCTION}\n\n\n\n\n\n{FUNCTION}\n", "lines 3-6"),
+        (f"one\ntop\n{FUNCTION.replace('count', 'size')}\nend\n", "lines 3-6"),
+        (f"one\ntop\n{FUNCTION}\nend\n".replace("n = 0\n", "n = 0\n    check()\n"), "lines 3-7"),
+    ],
+    ids=["in place", "moved", "other endings", "the nearer twin", "renamed", "grown"],
+)
+def test_the_selected_lines_are_attached_wherever_they_are_now(sandbox, text, where):
+    editor, file = Editor(sandbox), sandbox.write("a.py", text)
+    editor.prompt("Done.", attachments=[{"uri": file.as_uri(), "range": LINES_2_TO_5, "lines": FUNCTION}])
+    assert f"[Selected in a.py: {where}]" in sandbox.model.sent()
+
+
+def test_a_word_that_was_selected_moves_with_its_line(sandbox):
+    editor, file = Editor(sandbox), sandbox.write("a.py", "new\nx = total\ny = total\n")
+    word = {"start": {"line": 1, "character": 4}, "end": {"line": 1, "character": 9}}
+    editor.prompt("Done.", attachments=[{"uri": file.as_uri(), "range": word, "lines": "y = total"}])
+    assert "[Selected in a.py: `total` in line 3]" in sandbox.model.sent()
+
+
+def test_other_code_is_never_sent_in_place_of_a_selection_that_is_gone(sandbox):
+    editor, file = Editor(sandbox), sandbox.write("a.py", "top\ndef total():\n    a = 1\n    b = 2\n    return n\n")
+    attachment = {"uri": file.as_uri(), "range": LINES_2_TO_5, "lines": FUNCTION}
+    assert editor.orca("session/send", text="Go.", attachments=[attachment])["outcome"] == "unsent"
+    assert "selected in a.py have changed" in str(editor.events()) and not sandbox.model.requests
