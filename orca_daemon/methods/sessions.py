@@ -15,6 +15,7 @@ from orca_daemon.methods.table import Method
 from orca_daemon.models import efforts
 from orca_daemon.protocol import orca
 from orca_daemon.session.events import usage_to_wire
+from orca_daemon.session.review.comment_prompt import without_comments
 from orca_daemon.session.session import Session
 from orca_daemon.session.standing import standing_of
 from orca_daemon.storage import store
@@ -135,7 +136,7 @@ def _prompt_after(messages: Sequence[Message], count: int) -> orca.WithdrawnProm
     if not starts:
         return None
     parts = [as_entered(each) for each in typed[starts[0] : starts[1] if starts[1:] else None]]
-    text = "\n".join(each["text"] for each in parts if each["text"])
+    text = "\n".join(filter(None, (without_comments(each["text"]) for each in parts)))  # comments wait on their lines
     attachments = [attachment for each in parts for attachment in each["attachments"]]
     return orca.WithdrawnPrompt.model_validate(parts[0] | {"text": text, "attachments": attachments})
 

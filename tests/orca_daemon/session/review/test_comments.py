@@ -254,3 +254,11 @@ def test_a_place_comes_back_with_its_text(steps):
     for text in TEXT, *steps:
         anchors.match(text)
     assert anchors.places == {1: place} and not anchors.removed
+
+
+def test_a_rewind_gives_back_the_users_note_and_leaves_the_comments_on_their_lines(editor, file):
+    add(editor, file, 0), add(editor, file, 1)
+    send(editor, "- #1: Done.", text="Be brief.")
+    assert listed(editor, "statusLabel") == ["answered, lines unchanged", "no reply, lines unchanged"]
+    assert editor.orca("session/rewind", keepPrompts=0)["prompt"]["text"] == "Be brief."
+    assert listed(editor, "statusLabel") == ["not sent", "not sent"]
