@@ -33,7 +33,7 @@ export class CommentThreads {
       comments.onChange(() => this.draw()),
       views.onChange(() => this.refresh()),
       vscode.workspace.onDidChangeTextDocument(({ document }) => {
-        if (isBox(document) && !document.getText() && [...this.threads].some(({ isGone }) => isGone)) this.refresh();
+        if (isBox(document)) this.noteBoxChange(document);
       }),
       vscode.window.onDidChangeTextEditorSelection(({ kind, textEditor: { document } }) => {
         if (kind === vscode.TextEditorSelectionChangeKind.Keyboard && isBuffer(document.uri)) this.noteKey(document);
@@ -64,6 +64,11 @@ export class CommentThreads {
     return widget;
   }
 
+  /** Returns whether a comment is being written in a box that is in sight, or edited in any file. */
+  get isAnyUnfinished(): boolean {
+    return hasUnsentText() || [...this.threads].some(({ isEditing }) => isEditing);
+  }
+
   close(thread: CommentThread): void {
     this.threads.delete(thread);
     thread.widget.dispose();
@@ -75,6 +80,13 @@ export class CommentThreads {
 
   private refresh(): void {
     this.comments.refresh().catch(() => undefined); // The next notice tries again.
+  }
+
+  private noteBoxChange(box: vscode.TextDocument): void {
+    for (const thread of this.threads) {
+      if (editorsOf(thread.widget.uri).length) thread.mayBeTypedIn = isOpenBesideText(thread.widget);
+    }
+    if (!box.getText() && [...this.threads].some(({ isGone }) => isGone)) this.refresh();
   }
 
   private noteKey({ uri }: vscode.TextDocument): void {
@@ -132,9 +144,12 @@ function wouldPush(uri: vscode.Uri, range: vscode.Range): boolean {
 }
 
 /** Returns whether closing a thread could lose what was typed in it. The boxes of a hidden file cannot be seen. */
-function mayHoldText({ widget, isEditing, isGone }: CommentThread): boolean {
-  if (isEditing) return true;
-  return editorsOf(widget.uri).length ? widget.collapsibleState === Expanded && hasUnsentText() : isGone;
+function mayHoldText({ widget, isEditing, mayBeTypedIn }: CommentThread): boolean {
+  return isEditing || (editorsOf(widget.uri).length ? isOpenBesideText(widget) : mayBeTypedIn);
+}
+
+function isOpenBesideText(widget: vscode.CommentThread): boolean {
+  return widget.collapsibleState === Expanded && hasUnsentText();
 }
 
 function editorsOf(uri: vscode.Uri): vscode.TextEditor[] {
@@ -143,7 +158,7 @@ function editorsOf(uri: vscode.Uri): vscode.TextEditor[] {
 
 /** Returns whether there is text in the box of any thread. VS Code does not say which thread a box belongs to. */
 function hasUnsentText(): boolean {
-  return vscode.window.visibleTextEditors.some(({ document }) => isBox(document) && document.getText() !== "");
+  return vscode.window.visibleTextEditors.some(({ document }) => isBox(document) && document.getText().trim() !== "");
 }
 
 function isBox({ uri }: vscode.TextDocument): boolean {

@@ -35,7 +35,7 @@ export class Commenting {
   /** Sends the comments that wait, and says so if one that is still being written has stayed behind. */
   async send(): Promise<void> {
     await this.comments.send();
-    if (vscode.workspace.textDocuments.some((each) => each.uri.scheme === "comment" && each.getText().trim())) {
+    if (this.threads.isAnyUnfinished) {
       void vscode.window.showWarningMessage("Orca: a comment is still open in its box. Add it, and send again.");
     }
   }
