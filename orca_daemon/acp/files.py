@@ -61,6 +61,9 @@ class ClientFiles:
     def reloads(self, path: str) -> bool:
         return True
 
+    def is_saving(self, path: str) -> bool:
+        return False
+
     async def refresh(self, path: str) -> None:
         """Asks the client for the current text of `path`. Raises `ToolError` if the client does not answer in time.
 

@@ -62,6 +62,9 @@ class Editors:
     def reloads(self, path: str) -> bool:
         return (window := self.window_of(path)) is not None and window.reloads(path)
 
+    def is_saving(self, path: str) -> bool:
+        return (window := self.window_of(path)) is not None and window.is_saving(path)
+
     def buffer(self, path: str) -> Buffer | None:
         return window.buffer(path) if (window := self.window_of(path)) else None
 

@@ -70,6 +70,9 @@ class OpenBuffers:
     def reloads(self, path: str) -> bool:
         return self._reloads
 
+    def is_saving(self, path: str) -> bool:
+        return any(each.is_saving for each in self._by_path.get(path, ()))
+
     def stop_editing(self) -> None:
         """Makes no more edits or saves, because the editor may be gone and would never answer."""
         self._can_edit = self._can_save = False
@@ -122,7 +125,9 @@ class OpenBuffers:
     def did_save(self, params: lsp.DocumentParams) -> None:
         if document := self._by_uri.get(params.text_document.uri):
             document.saved()
-            if not document.now.unsaved:
+            if document.now.unsaved:
+                self.changed.send(document.path)
+            else:
                 self._settled(document.path)
 
     def did_close(self, params: lsp.DocumentParams) -> None:

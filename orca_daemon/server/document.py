@@ -92,6 +92,10 @@ class OpenDocument:
             self._base_before_match = [_OnDisk(text.encode("utf-8", "replace"), text)]
         self._judge()
 
+    @property
+    def is_saving(self) -> bool:
+        return bool(self._saving)
+
     def merge_base(self) -> str | None:
         """Returns the text that the user's unsaved typing started from. For a buffer that was opened with unsaved text,
         this is the file's text at the time of opening.

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from harness.kernel import RunError, ToolError
-from harness.workspace.changes import coarse, dormancy, hunks
+from harness.workspace.changes import coarse, dormancy, hunks, returned_typing
 from harness.workspace.changes.records import Author, FileRecord, FileStep, Remark, Reversal, StepKind
 from harness.workspace.changes.storage import DamagedCopyError, Storage
 from harness.workspace.files import content
@@ -239,6 +239,13 @@ class Journal:
             self.put(record)
         except RunError:
             self._unstored[record.number] = None
+
+    def note_returned_typing(self, path: str, before: str, after: str) -> None:
+        """Notes that the file's text has changed from `before` to `after`, because the user's lines were put back."""
+        if self.knows(path):
+            record = self.matched(self.at(path), after)
+            if (joined := returned_typing.joined_to_hunks(record, before)).pieces != record.pieces:
+                self.put_past(joined)
 
     def store_the_rest(self) -> bool:
         """Tries again to store what is only in memory, and returns whether all is stored now."""

@@ -278,6 +278,7 @@ class Review:
                         text = lost_typing.with_restored(with_lf(document.text), change.old, place)
                         splices = diff.hunks(document.text, matching.overwritten(document.text, text))
                         if await files.commit(document, splices, lambda: None):
+                            self._journal.note_returned_typing(path, document.text, spliced(document.text, splices))
                             break
         except ToolError:
             return False

@@ -336,6 +336,8 @@ def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
     rewritten = step.rewritten(row) if after is None else after
     if rewritten is not None and step.new[rewritten] not in line.forms and step.is_renamed(row, rewritten):
         return [rewritten]
+    if block and (whole := _unwrapped(step, block, line)) is not None:
+        return [whole]
     if block is None or len(bare) < DISTINCT_CHARS:
         return []
     parts = {each: without_layout(step.new[each]) for each in range(block[2], block[3])}
@@ -346,6 +348,13 @@ def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
         closing = (each + 1 for each in rows if parts.get(each + 1) == "" and step.new[each + 1].strip())
         return sorted([*rows, *closing])
     return [each for each in step.added if each != after and without_layout(step.new[each]) == bare][:1]
+
+
+def _unwrapped(step: _Step, block: Block, line: TypedLine) -> int | None:
+    """Returns the row at which a wrapped line is in one piece again, if `line` is a part of one."""
+    if line.words.issubset(words_of(line.text)):
+        return None
+    return next((row for row in range(block[2], block[3]) if line.words.issubset(words_of(step.new[row]))), None)
 
 
 def _returned(

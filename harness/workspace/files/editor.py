@@ -84,6 +84,9 @@ class MergingEditor(Protocol):
     def reloads(self, path: str) -> bool:
         """Returns whether the editor itself reloads a buffer that has no unsaved text when the file changes on disk."""
 
+    def is_saving(self, path: str) -> bool:
+        """Returns whether the editor has announced a save of the file, and has not reported it yet."""
+
     def base(self, path: str) -> str | None:
         """Returns the text that the buffer had when it last matched its file, or None if that text is not known."""
 

@@ -254,13 +254,19 @@ class Files:
         """Writes the file tools' edits that only the file's buffer has to the disk, without the user's typing. Call
         this just before the buffer goes away. Returns whether all of the edits could be made without that typing.
         """
+        return self.rewrite_on_disk(path, partial(with_edits_only, self.history.of(path)))
+
+    def rewrite_on_disk(self, path: str, change: Callable[[str], tuple[str, bool]]) -> bool:
+        """Changes the file on disk, whatever its buffer holds. `change` gets the text with LF line endings, and returns
+        the new text and whether that has all that it should. Returns whether it has, and was written.
+        """
         self.taken.send(path)
         try:
             data = disk.read(path)
             document = documents.decode(path, self.label(path), data, "utf-8", None)
-            text, is_whole = with_edits_only(self.history.of(path), with_lf(document.text))
-            text = matching.overwritten(document.text, text)
-            disk.replace(path, data, documents.encode_like(document, self.label(path), text))
+            text, is_whole = change(with_lf(document.text))
+            if (text := matching.overwritten(document.text, text)) != document.text:
+                disk.replace(path, data, documents.encode_like(document, self.label(path), text))
         except (OSError, ToolError, disk.ChangedMeanwhileError):
             return False
         finally:

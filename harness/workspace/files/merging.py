@@ -45,10 +45,11 @@ class BufferMerges:
         self._history = history
         self._holding = holding
         self._waiting: dict[str, _Waiting] = {}
-        self._saving: dict[str, asyncio.Event] = {}
+        self._saving: dict[str, _ExpectedSave] = {}
         """The editor has announced a save of these files, and has not reported it yet."""
         if self._merging:
             self._merging.changed.connect(self._wake)
+            self._merging.changed.connect(self._end_wait_for_save)
             self._merging.saved.connect(self._saved)
 
     def is_due(self, path: str) -> bool:
@@ -89,7 +90,7 @@ class BufferMerges:
     def expect_save(self, path: str) -> None:
         """Notes that the editor is about to save the file. Over a slow link, we hear of the save itself much later."""
         if self._editor and (buffer := self._editor.buffer(path)) and buffer.unsaved:
-            self._saving.setdefault(path, asyncio.Event())
+            self._saving.setdefault(path, _ExpectedSave())
 
     async def expected_saves(self) -> None:
         """Waits for the reports of the saves that are expected now. The editor may have refused one, so not
@@ -98,8 +99,8 @@ class BufferMerges:
         expected = dict(self._saving)
         with suppress(TimeoutError):
             async with asyncio.timeout(_RELOAD_SECONDS):
-                for saved in expected.values():
-                    await saved.wait()
+                for save in expected.values():
+                    await save.ended.wait()
         self._saving = {path: each for path, each in self._saving.items() if expected.get(path) is not each}
 
     async def finished(self, path: str) -> None:
@@ -126,8 +127,14 @@ class BufferMerges:
         return self._waiting[path]
 
     def _saved(self, path: str, before: bytes | None, after: bytes) -> None:
-        if saved := self._saving.pop(path, None):
-            saved.set()
+        if save := self._saving.get(path):
+            save.is_seen = True
+            self._end_wait_for_save(path)
+
+    def _end_wait_for_save(self, path: str) -> None:
+        """The file can show a save before we have heard of all the keys in it, so the wait lasts until its report."""
+        if (save := self._saving.get(path)) and save.is_seen and not (self._merging and self._merging.is_saving(path)):
+            self._saving.pop(path).ended.set()
 
     def _wake(self, path: str) -> None:
         if waiting := self._waiting.get(path):
@@ -159,9 +166,9 @@ class BufferMerges:
             return "done"
         if (now := content.read(path)) is None or (on_disk := _plain_text(now)) is None:
             return "done"
-        if (base := merging.base(path)) is None or not editor.disk_changed(path):
+        if (last_taken := merging.base(path)) is None or not editor.disk_changed(path):
             return "done"
-        wanted = matching.overwritten(base, on_disk)
+        wanted = matching.overwritten(base := last_taken, on_disk)
         expects_reload = path not in self._waiting or self._waiting[path].expects_reload
         if (
             expects_reload
@@ -178,12 +185,19 @@ class BufferMerges:
             base = base_with_held(base, wanted, reloaded, held)
         merge = partial(_merge_edits, base, buffer.text, wanted, self._history.is_returning(path, wanted))
         splices, (text, accepted) = await threaded_if_large(len(base), merge)
+        is_overlap_new = accepted is not None
+        if is_overlap_new and taken is not None:  # it may only be what an earlier merge has left out
+            again = await threaded_if_large(len(base), partial(merged, last_taken, buffer.text, wanted))
+            is_overlap_new = again.accepted is not None
         if editor.buffer(path) is not buffer:
             return "overtaken"
 
         def landed() -> None:
-            merging.merged(path, now.data, wanted)
-            self._history.note_merge(path, text, wanted, accepted)
+            if merging.base(path) == buffer.text != last_taken:  # a save came first, and the file has lost the change
+                self._history.note_tool(path, text)
+            else:
+                merging.merged(path, now.data, wanted)
+                self._history.note_merge(path, text, wanted, accepted)
 
         try:
             with self._history.merging(path):
@@ -193,11 +207,17 @@ class BufferMerges:
                     return "overtaken" if editor.buffer(path) is not buffer else "refused"
         except ToolError:
             return "refused"
-        if accepted is not None:
+        if is_overlap_new:
             (on_overlap or partial(self.overlapped.send, path))()
         if not buffer.unsaved and editor.can_save(path) and (loaded := editor.buffer(path)) and loaded.text == on_disk:
             await editor.save(path, loaded)  # or the editor would show it as unsaved
         return "done"
+
+
+class _ExpectedSave:
+    def __init__(self) -> None:
+        self.is_seen = False
+        self.ended = asyncio.Event()
 
 
 class _Waiting:

@@ -18,7 +18,9 @@ from harness.workspace.files.history import TextVersion
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.recording.calls import RecordedCall
 from harness.workspace.recording.history_log import HistoryLog
+from harness.workspace.recording.overwritten_changes import OverwrittenChanges
 from harness.workspace.signals import Signal
+from harness.workspace.text import matching
 from harness.workspace.text.strings import with_lf
 
 
@@ -31,6 +33,7 @@ class TypingGuard:
     def __init__(self, session_id: str, writer: ChangeWriter, conceals: Callable[[str], bool]) -> None:
         self.remarked: Signal[[str]] = Signal()
         """This signal sends a sentence for both the user and the model about each file that needed settling."""
+        self.overwritten_changes = OverwrittenChanges(session_id, writer.files, self.remarked.send)
         self._session_id = session_id
         self._journal = writer.journal
         self._files = writer.files
@@ -47,7 +50,7 @@ class TypingGuard:
         self._holds += 1
         if self._holds == 1:
             self._listening.callback(self._history.added.connect(self._store))
-            self._listening.callback(self._history.added.connect(self._tell_of_lost_change))
+            self._listening.callback(self._history.added.connect(self.overwritten_changes.check))
             self._listening.callback(self._history.overwritten.connect(self._blame_last_call))
 
     def note_call(self, call: RecordedCall) -> None:
@@ -96,17 +99,6 @@ class TypingGuard:
             version = TextVersion("command", now, saved, self._session_id, (prompt_id, call_id, title))
             self._history.note_command(path, version, follows_buffer=False)
 
-    def _tell_of_lost_change(self, path: str, version: TextVersion) -> None:
-        """Tells of a save that was on its way as a command wrote. VS Code allows that if the file's size is
-        the same.
-        """
-        command = lost_typing.saved_over(self._history.of(path)) if version.source == "saved" else None
-        if command and self._is_own(command) and not self._history.is_as_command_left_it(path):
-            what = (
-                "the last command changed there" if command.is_certain else "changed there while the last command ran"
-            )
-            self.remarked.send(f"A save of {self._files.label(path)} has overwritten what {what}.")
-
     def _store(self, path: str, version: TextVersion) -> None:
         is_news = version.source != "loaded" or self._log.has(path)
         if is_news and self._concerns(path) and not (self._conceals(path) or path.startswith(paths.UNTITLED)):
@@ -119,6 +111,9 @@ class TypingGuard:
             self._history.forget_commands(path, self._session_id)  # nothing was typed, so no merge needs waiting for
             return
         await files.merges.finished(path)
+        await files.merges.expected_saves()  # one may have ended that wait
+        if await self.overwritten_changes.finished():
+            await files.merges.finished(path)
         with suppress(ToolError):
             async with files.holding(path, may_write=False):
                 if files.editor and files.editor.can_edit(path) and files.buffer(path) and os.path.isfile(path):
@@ -143,6 +138,8 @@ class TypingGuard:
             if settlement.text == with_lf(document.text):
                 return settlement
             if self._files.buffer(path) is document.buffer and await self._files.type_in(document, settlement.text):
+                after = matching.overwritten(document.text, settlement.text)
+                self._journal.note_returned_typing(path, document.text, after)
                 await self._forget_reverted_changes(path)
                 self.remarked.send(f"A command removed typing from {self._files.label(path)}. It is back, unsaved.")
                 return settlement
@@ -165,6 +162,8 @@ class TypingGuard:
             if ids := lost_typing.took_only_typing(self._history.of(path)[0].text, typed, own):
                 pieces = tuple(each for each in record.pieces if each.hunk.id not in ids)
                 self._journal.put_past(pruned(replace(record, pieces=pieces)))
+            else:
+                self._journal.adopt(record)  # the count of changes goes by the last look
 
     def _list(self, path: str, missing: list[Missing]) -> None:
         for command, lines, place in missing:

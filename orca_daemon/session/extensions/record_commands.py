@@ -105,6 +105,7 @@ class RecordCommands(Extension):
         return self._sandboxing.expects_tracing and await self._sandboxing.traces()
 
     async def before_tool(self, call: Call, context: ToolContext) -> ToolResult | None:
+        await self._typing.overwritten_changes.finished()
         confinement, tool = Confinement.of(context), context.tool
         if call.id in self._calls or not is_recorded(call, tool) or confinement.access == "read":
             return None

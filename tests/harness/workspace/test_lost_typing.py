@@ -125,3 +125,11 @@ def test_a_note_that_is_put_back_does_not_undo_a_commands_change_to_its_line():
         history += command(old, new)._replace(is_certain=True), TextVersion("loaded", new)
     text, missing, _ = settled(history, "session")
     assert "size = small" in text and "# why" in text + "".join(each.lines for each in missing)
+
+
+def test_a_wrapped_line_that_the_editor_holds_in_one_piece_is_not_missing():
+    clean, typed = "top\nend\n", "top\nx = dict(a='EUR', b='de')\nend\n"
+    wrapped = 'top\nx = dict(\n    a="EUR",\n    b="de",\n)\nend\n'
+    history = [TextVersion("loaded", clean), TextVersion("saved", typed), command(typed, wrapped)]
+    history += TextVersion("loaded", wrapped), TextVersion("held", typed, wrapped)
+    assert settled(history, "session")[:2] == (typed, [])

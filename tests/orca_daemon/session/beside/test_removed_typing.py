@@ -282,17 +282,37 @@ def test_typing_is_not_put_back_in_front_of_what_the_agent_has_added_to_its_line
     assert [each["oldText"] for each in your_text(editor)] == ["    return path  # my note\n"]
 
 
-def test_a_save_that_overwrites_a_commands_change_is_told_to_both(editor, file, sandbox):
+@pytest.mark.parametrize("overlaps", [False, True])
+def test_a_commands_change_that_a_save_overwrites_is_written_again(editor, file, sandbox, overlaps):
     def save_without_the_change(request):
-        file.write_text(TYPED)
-        editor.notify("textDocument/didSave", textDocument={"uri": file.as_uri()}), editor.orca("status")
-        return shell("true")
+        editor.save(file), editor.orca("status")
+        editor.handlers["workspace/applyEdit"] = editor.apply_edit
+        return shell("cat a.py")
 
     editor.type(file, "import sys", "import os, sys")
     editor.handlers["workspace/applyEdit"] = lambda params: {"applied": False}
-    editor.prompt(shell(replacing("debug", "log")), save_without_the_change)
-    told = "A save of a.py has overwritten what"
-    assert told in notices(editor) and told in sandbox.model.sent()
+    change = replacing("debug", "log") + (f"; {replacing('import sys', 'pass')}" if overlaps else "")
+    events = editor.prompt(shell(change), save_without_the_change)
+    assert results(events)[-1]["output"].startswith((whole := TYPED.replace("debug", "log")).strip())
+    assert editor.text(file) == file.read_text() == whole and not your_text(editor)
+    assert any("log" in new for _, new, _ in listed(editor))
+    told = "A save of a.py has overwritten some of what"
+    assert (told in notices(editor), told in sandbox.model.sent()) == (overlaps, overlaps)
+
+
+def test_a_command_is_not_blamed_for_an_earlier_overlap(editor, file):
+    editor.type(file, "check(path)", "examine(path)")
+    events = editor.prompt(shell(replacing("check", "verify")), shell(replacing("pass", "return")))
+    assert ["unsaved typing. The typing stays" in each["output"] for each in results(events)] == [True, False]
+
+
+def test_an_undo_after_a_restore_brings_the_line_back_into_its_function(editor, file):
+    added = edit("def save", "def tax():\n    rate = 0.2\n    return rate\n\n\ndef save")
+    editor.prompt(READ, added, saving(editor, file, "0.2\n", "0.2\n    limit = 10\n", shell(REVERT)))
+    restore(editor)
+    assert editor.text(file).count("limit = 10") == 1
+    editor.orca("review/undo")
+    assert editor.text(file).count("limit = 10") == 1 and "0.2\n    limit = 10\n" in editor.text(file)
 
 
 def test_a_line_that_the_editor_holds_through_a_stash_is_there_once_and_saves_without_a_warning(editor, file):
