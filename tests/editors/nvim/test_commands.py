@@ -118,6 +118,22 @@ def test_keys_never_land_in_other_code_when_a_command_changes_the_line_being_typ
     eventually(lambda: nvim.lines()[-4:] == ["top", "two", line, "end"])
 
 
+def test_a_line_that_a_command_has_removed_stays_for_the_keys_that_follow_escape(nvim, sandbox):
+    file, gate = nvim.open("a.txt", text := "top\nreturn result\n"), threading.Event()
+    sandbox.write("a.old", text)
+    nvim.mode("auto")
+    nvim.ask(lambda _: gate.wait(30) and shell("cp a.old a.txt"), shell("until [ -e ../go ]; do sleep 0.05; done"))
+    nvim.keys("oseen.add(item)<Cmd>write<CR>")
+    gate.set()
+    eventually(lambda: file.read_text() == text and nvim.lua("return vim.b.orca_awaits_reload"))
+    nvim.keys("<Esc>")
+    nvim.lua("vim.wait(200)")
+    nvim.keys("ccseen.update(item)<Esc>")
+    (sandbox.folder / "go").touch()
+    nvim.settle()
+    assert nvim.lines() == ["top", "seen.update(item)", "return result"]
+
+
 def test_a_blockwise_insert_reaches_all_its_lines_although_it_was_saved_and_a_command_adds_a_line(nvim, sandbox):
     nvim.open("a.txt", "top\none\ntwo\nend\n")
     nvim.mode("auto")
@@ -153,8 +169,8 @@ def test_typing_survives_a_checkout(nvim, sandbox):
     nvim.mode("auto")
     nvim.keys("imine.<Esc>")
     nvim.run(tool("read_file", path="a.txt"), edit("a.txt", "old", "new"), shell("git checkout -- a.txt"))
-    assert nvim.lines() == ["mine.top", "", "", "old"] and file.read_text() == TEXT
     nvim.sees("It is back, unsaved.")
+    assert nvim.lines() == ["mine.top", "", "", "old"] and file.read_text() == TEXT
     write(nvim)
     assert file.read_text() == "mine." + TEXT
 

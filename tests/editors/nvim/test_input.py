@@ -234,3 +234,18 @@ def test_a_selection_that_comes_back_is_sent_with_its_own_lines(nvim):
     nvim.settle()
     nvim.ex("Orca send")
     eventually(lambda: "`chosen` in line 3" in nvim.model.sent())
+
+
+@pytest.mark.parametrize("command", ["ask yes", "allow"])
+def test_a_command_line_that_was_begun_before_a_question_does_not_answer_it(nvim, command):
+    gate = threading.Event()
+    nvim.ask(lambda _: gate.wait(30) and tool("shell", command="touch unmeant"))
+    eventually(lambda: nvim.model.requests)
+    nvim.keys(f":Orca {command}")
+    gate.set()
+    nvim.question(), nvim.lua("vim.wait(700)")
+    nvim.keys("<CR>")
+    eventually(lambda: "not taken as an answer" in nvim.question() or "came while you were" in str(nvim.notices()))
+    nvim.keys(":Orca deny<CR>")
+    nvim.settle()
+    assert not (nvim.sandbox.project / "unmeant").exists()

@@ -7,6 +7,7 @@ require("orca.leaving")
 local answers = require("orca.answers")
 local chat = require("orca.chat")
 local choices = require("orca.choices")
+local command_line = require("orca.command_line")
 local commenting = require("orca.commenting")
 local commit_message = require("orca.commit_message")
 local comparing = require("orca.comparing")
@@ -43,6 +44,7 @@ local M = {}
 ---@field is_forced boolean
 ---@field first integer
 ---@field last integer
+---@field typing_seconds? number This says how long ago the user began to type the command, if they have typed it.
 
 ---@class orca.Command
 ---@field [1] async fun(call: orca.Invocation)
@@ -112,6 +114,8 @@ end
 local function allow(call)
   if session.plan_mode and not questions.first() then
     return prompts.slash("approve")
+  elseif questions.came_within(call.typing_seconds) then
+    task.fail("A question came while you were typing that. Look at it, and answer again.")
   end
   questions.answer(call.text ~= "" and call.text or "once")
 end
@@ -124,9 +128,10 @@ local function deny(call)
   end
 end
 
---- Answers the open question. With none, the text is a prompt, since a reply may end in a question too.
+--- Answers the open question. With none, the text is a prompt, since a reply may end in a question too. So is a text
+--- that was begun before the question came.
 local function answer(call)
-  if questions.first() then
+  if questions.first() and not questions.came_within(call.typing_seconds) then
     questions.reply(call.text)
   else
     prompts.ask(call)
@@ -265,6 +270,7 @@ function M.run(given)
   local name, text = vim.trim(given.args):match("^(%S*)%s*(.*)$")
   local has_range = given.range > 0
   local call = { text = text, is_forced = given.bang, has_range = has_range, first = given.line1, last = given.line2 }
+  call.typing_seconds = command_line.typing_seconds()
   task.run(carry_out, name, call)
 end
 

@@ -159,8 +159,11 @@ local function spare_warning(buf, path)
   })
 end
 
---- Reloads a buffer that has no unsaved text. If that would disturb what is being typed, it waits for the end of
---- that mode; a key before then makes the buffer unsaved, and the daemon merges the change.
+--- Only the current buffer's reload can have to wait, so one timer is enough.
+local pause_timer = assert(vim.uv.new_timer())
+
+--- Reloads a buffer that has no unsaved text. If that would disturb what is being typed, it waits until the user has
+--- paused or moved on; a change before then makes the buffer unsaved, and the daemon merges the file into it.
 ---@param buf integer
 local function reload(buf)
   if not api.nvim_buf_is_loaded(buf) then
@@ -175,16 +178,16 @@ local function reload(buf)
     end)
   end
   vim.b[buf].orca_awaits_reload = true
-  api.nvim_clear_autocmds({ group = group, event = "ModeChanged", buffer = buf })
-  api.nvim_create_autocmd("ModeChanged", {
-    group = group,
-    buffer = buf,
-    once = true,
-    callback = vim.schedule_wrap(function()
+  local try_again = vim.schedule_wrap(function()
+    if api.nvim_buf_is_loaded(buf) and vim.b[buf].orca_awaits_reload then
       reload(buf)
       documents.sync(buf)
-    end),
-  })
+    end
+  end)
+  local events = { "ModeChanged", "CursorMoved", "BufLeave" }
+  api.nvim_clear_autocmds({ group = group, event = events, buffer = buf })
+  api.nvim_create_autocmd(events, { group = group, buffer = buf, once = true, callback = try_again })
+  pause_timer:start(typing.PAUSE_MS, 0, try_again)
   spare_warning(buf, api.nvim_buf_get_name(buf))
 end
 

@@ -49,13 +49,11 @@ function M.lines_of(buf, first, last)
   return { uri = places.uri(buf), range = range, lines = lines }
 end
 
---- Adds an attachment. The daemon finds selected lines that have moved since, as those of a prompt that comes back.
 ---@param attachment table
 function M.attach(attachment)
   local chip, range = { given = attachment }, attachment.range
   local buf = range and places.buffer(attachment.uri)
-  local now = range and scratch.is_usable(buf) and M.lines_of(buf, range.start.line + 1, range["end"].line)
-  if now and now.lines == attachment.lines then
+  if range and scratch.is_usable(buf) then
     local extent = { end_row = range["end"].line, strict = false }
     chip.buf, chip.mark = buf, api.nvim_buf_set_extmark(buf, NAMESPACE, range.start.line, 0, extent)
   end
@@ -64,12 +62,14 @@ function M.attach(attachment)
   signals.send("changed")
 end
 
+--- Returns the attachments. Selected lines that their extmark has lost, as in a reload, are for the daemon to find.
 ---@return table[]
 function M.attachments()
   return vim.tbl_map(function(chip)
     local at = scratch.is_usable(chip.buf)
       and api.nvim_buf_get_extmark_by_id(chip.buf, NAMESPACE, chip.mark, { details = true })
-    return at and at[1] and M.lines_of(chip.buf, at[1] + 1, math.max(at[1] + 1, at[3].end_row)) or chip.given
+    local now = at and at[1] and M.lines_of(chip.buf, at[1] + 1, math.max(at[1] + 1, at[3].end_row))
+    return now and now.lines == chip.given.lines and now or chip.given
   end, chips)
 end
 

@@ -111,7 +111,7 @@ function M.ask(call)
     chat.write()
     return choices.ensure_model()
   end
-  send({ text = call.text, attachments = input.detach() }, {})
+  send({ text = call.text, attachments = input.detach() }, { typingSeconds = call.typing_seconds })
 end
 
 --- Starts a chat. If there is `text`, it is sent as the first prompt, with what is attached.

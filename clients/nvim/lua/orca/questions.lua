@@ -3,6 +3,7 @@ local daemon = require("orca.daemon")
 local other_chats = require("orca.other_chats")
 local places = require("orca.places")
 local scratch = require("orca.scratch")
+local remarks = require("orca.remarks")
 local session = require("orca.session")
 local signals = require("orca.signals")
 local task = require("orca.task")
@@ -13,6 +14,7 @@ local M = {}
 
 --- A question takes no yes for this long, so that a key that repeats cannot answer the next question unseen.
 local UNSEEN_MS = 350
+local NO_QUESTION = "There is no question."
 local JUST_ANSWERED_MS = 1000
 local PROSE_ROWS = 5
 local TITLE_CELLS = 40
@@ -44,6 +46,13 @@ end
 ---@return boolean
 function M.was_just_answered()
   return vim.uv.now() - settled_at < JUST_ANSWERED_MS
+end
+
+--- Returns whether the open question was first shown within the last `seconds`, or has not been shown at all.
+---@param seconds? number
+---@return boolean
+function M.came_within(seconds)
+  return open[1] ~= nil and seconds ~= nil and vim.uv.now() - (open[1].shown_at or math.huge) < seconds * 1000
 end
 
 ---@param question orca.Question
@@ -85,6 +94,7 @@ local function ask(question)
   return task.await(function(resume)
     question.resume = resume
     table.insert(open, question)
+    remarks.withdraw(NO_QUESTION)
     put_in_order()
     signals.send("changed")
     signals.publish("OrcaQuestion", question.params)
@@ -94,7 +104,7 @@ end
 ---@param decision orca.Decision
 ---@param message? string
 function M.answer(decision, message)
-  local question = open[1] or task.fail("There is no question.")
+  local question = open[1] or task.fail(NO_QUESTION)
   if question.choices and decision ~= "deny" then
     task.fail("The agent asks a question. Send your answer, or skip it with :Orca deny.")
   elseif decision == "sandbox" and not question.offers_sandbox then

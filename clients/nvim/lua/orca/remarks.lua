@@ -12,6 +12,8 @@ local NAMESPACE = api.nvim_create_namespace("orca.remarks")
 
 ---@type { text: string, colour: string, said_at: integer }[] These messages stand below the text in the input.
 local standing = {}
+---@type string?
+local last_said
 
 ---@param least_age integer
 local function remove(least_age)
@@ -48,11 +50,23 @@ function M.say(message, level)
       end),
     })
   end
+  last_said = message
   vim.notify(notice, level)
 end
 
 function M.dismiss()
   remove(0)
+end
+
+--- Removes a message that is no longer true, from the input and from the command line.
+---@param message string
+function M.withdraw(message)
+  standing = vim.tbl_filter(function(each)
+    return each.text ~= message
+  end, standing)
+  if last_said == message and vim.fn.getcmdtype() == "" then
+    api.nvim_echo({}, false, {})
+  end
 end
 
 --- Draws the standing messages below the last line of the input, the newest first.

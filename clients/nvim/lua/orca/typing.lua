@@ -7,6 +7,18 @@ local M = {}
 
 local CLOSE_MENU = vim.keycode("<C-x><C-z>")
 
+--- For this long after leaving Insert mode, the user is taken to be still at work on the line.
+M.PAUSE_MS = 4000
+
+local left_insert = { buf = 0, time = 0 }
+api.nvim_create_autocmd("ModeChanged", {
+  group = api.nvim_create_augroup("orca.typing", {}),
+  pattern = "[iR]*:*",
+  callback = function(event)
+    left_insert = { buf = event.buf, time = vim.uv.now() }
+  end,
+})
+
 local function is_completing()
   return vim.fn.complete_info({ "mode" }).mode ~= ""
 end
@@ -46,12 +58,13 @@ function M.holds_position(buf)
     and (M.is_inserting_in(buf) and is_inserting_in_block() or is_in_mid_command())
 end
 
---- Returns whether the user is typing in a line that the buffer's file no longer has as it is. Loading the file now
---- would send their next keys somewhere else.
+--- Returns whether the user is typing, or has only just stopped, in a line that the buffer's file no longer has as it is.
+--- Loading the file now would send their next keys somewhere else.
 ---@param buf integer
 ---@return boolean
 function M.is_on_changed_line(buf)
-  if not M.is_inserting_in(buf) then
+  local has_just_typed = left_insert.buf == buf and vim.uv.now() - left_insert.time < M.PAUSE_MS
+  if not (M.is_inserting_in(buf) or has_just_typed and api.nvim_get_current_buf() == buf) then
     return false
   end
   local is_read, on_disk = pcall(vim.fn.readfile, api.nvim_buf_get_name(buf))
