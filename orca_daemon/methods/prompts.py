@@ -62,6 +62,10 @@ async def shell(host: Host, params: orca.ShellParams) -> None:
     await host.session(session.id).user_commands.run(params.command)
 
 
+async def detach(host: Host, params: orca.SessionRef) -> None:
+    host.session(params.session_id).user_commands.unsent.clear()
+
+
 async def prompt(host: Host, params: orca.PromptParams) -> WireEvent:
     return await host.session(params.session_id).prompt(_prompt(params), host.sender)
 
@@ -157,6 +161,7 @@ METHODS = {
     "orca/session/send": Method(orca.SendParams, send),
     "orca/session/prompt": Method(orca.PromptParams, prompt),
     "orca/session/shell": Method(orca.ShellParams, shell),
+    "orca/session/detach": Method(orca.SessionRef, detach),
     "orca/session/steer": Method(orca.SteerParams, steer),
     "orca/session/withdraw": Method(orca.QueueParams, withdraw),
     "orca/session/draft": Method(orca.DraftParams, set_draft),

@@ -234,3 +234,28 @@ def test_a_question_of_the_run_does_not_come_between_the_address_and_the_key(cha
         eventually(lambda: "waiting" in sandbox.command("sessions").stdout)
         assert "Allow?" not in enter(terminal, "", "Paste it")
         enter(terminal, "-", "Allow?")
+
+
+def test_a_prompt_that_comes_back_while_the_editor_is_open_is_kept(chat, sandbox, model):
+    script = sandbox.write("editor.sh", '#!/bin/sh\ntouch opened; sleep 1.5; printf " and more" >> "$1"\n')
+    script.chmod(0o755)
+    sandbox.env["EDITOR"] = "./editor.sh"
+    model.play(lambda _: eventually((sandbox.project / "opened").exists) and error(401, "bad key"))
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        terminal.type("Go."), terminal.press("Enter")
+        eventually(lambda: model.requests)
+        terminal.type("Waiting prompt."), terminal.press("Tab")
+        terminal.wait_for("↳ Waiting")
+        terminal.type("draft"), terminal.press("C-g")
+        eventually(lambda: re.search(r"Waiting prompt\.\s+draft and more", terminal.screen()))
+
+
+def test_ctrl_c_takes_the_output_of_an_own_command_off_the_next_prompt(chat, model):
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "!echo $((6 * 7000))", "the output of !echo")
+        terminal.press("C-c")
+        eventually(lambda: "the output of !echo" not in terminal.screen())
+        enter(terminal, "Go.", "Finished.")
+    assert "42000" not in model.sent()

@@ -82,6 +82,8 @@ class _Chat:
         self._is_for_setup = is_for_setup
         self._transcript = Transcript(lambda lines: self.screen.show(lines))
         self._questions = Questions(self._transcript, self._redraw, self._ring_for_run)
+        self._returned_while_editing: list[str] | None = None
+        """This is a list while the input is open in $EDITOR, whose result will replace the input's text."""
         self.conversation = Conversation(self._transcript, self._questions, self._redraw, self._greet, self._give_back)
         self._setup = Setup(self.conversation, self._transcript, self._questions, self._offer, self._give_back)
         self.commands = Commands(self.conversation, self._transcript, self._questions, self._setup, self.leave)
@@ -265,7 +267,13 @@ class _Chat:
             self._transcript.show_output(self._transcript.outputs[-1])
 
     def _edit(self) -> None:
-        self._input.open_in_editor()
+        def give_back(editing: object) -> None:
+            texts, self._returned_while_editing = self._returned_while_editing or [], None
+            for text in texts:
+                self._give_back(text)
+
+        self._returned_while_editing = self._returned_while_editing or []
+        self._input.open_in_editor().add_done_callback(give_back)
 
     def _ring_for_run(self) -> None:
         if self.conversation.is_running:
@@ -292,7 +300,11 @@ class _Chat:
     def _interrupt(self) -> None:
         if self._escape():
             return
-        if self.conversation.attachments.take() or self._input.text:
+        attachments = self.conversation.attachments
+        if outputs := attachments.commands:
+            attachments.commands = []
+            self._start(self.conversation.request("session/detach"))
+        if attachments.take() or outputs or self._input.text:
             self._input.reset(append_to_history=True)
             self._note_draft()
         elif time.monotonic() < self._may_leave_until:
@@ -312,6 +324,9 @@ class _Chat:
 
     def _give_back(self, text: str) -> None:
         """Puts `text` in front of what is in the input. It was written earlier, so it answers no question."""
+        if self._returned_while_editing is not None:
+            self._returned_while_editing.append(text)
+            return
         if text:
             self._typing_since = 0
         self._input.document = Document("\n".join(filter(None, (text, self._input.text))))
