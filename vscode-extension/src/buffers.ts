@@ -1,4 +1,5 @@
 // Tells the daemon which buffers are unsaved, and saves them for it without formatters.
+import * as fs from "node:fs";
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
 import type { SaveResult, VersionedDocumentId } from "./protocol";
@@ -17,11 +18,14 @@ export class Buffers {
   private readonly askedToSave = new Set<vscode.TextDocument>();
   /** VS Code has begun to save these documents, and has not finished. */
   private readonly unfinished = new Map<vscode.TextDocument, NodeJS.Timeout>();
+  /** This has the time of the last change to each document's file, as of when it was opened or last saved. */
+  private readonly fileTimes = new WeakMap<vscode.TextDocument, number | undefined>();
   private notebooks = "";
   private sent: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly daemon: Daemon,
+    private readonly isAnyChatAtWork: () => boolean,
     subscriptions: vscode.ExtensionContext["subscriptions"],
   ) {
     daemon.answer("orca/editor/save", (params) => this.save(params));
@@ -46,10 +50,16 @@ export class Buffers {
       vscode.workspace.onWillSaveTextDocument((event) => {
         const { document } = event;
         if (daemon.isReady && document.uri.scheme === "file" && !this.askedToSave.has(document)) {
-          event.waitUntil(this.merge(document).then(() => this.expectSave(document)));
+          const merging = this.merge(document).then(() => this.expectSave(document));
+          // Keys that come during a wait would be formatted and trimmed along with the rest.
+          if (this.isAnyChatAtWork() || this.hasFileChanged(document)) event.waitUntil(merging);
         }
       }),
-      vscode.workspace.onDidSaveTextDocument((document) => this.forgetSave(document)),
+      vscode.workspace.onDidSaveTextDocument((document) => {
+        this.forgetSave(document);
+        this.fileTimes.set(document, fileTime(document));
+      }),
+      vscode.workspace.onDidOpenTextDocument((document) => this.fileTimes.set(document, fileTime(document))),
       { dispose: () => this.unfinished.forEach((timer) => clearTimeout(timer)) },
     );
   }
@@ -68,6 +78,11 @@ export class Buffers {
       this.notebooks = unsaved.join();
       this.daemon.notify("orca/editor/notebooks", { unsaved });
     }
+  }
+
+  /** Returns whether anything may have written the document's file since it was opened or last saved. */
+  private hasFileChanged(document: vscode.TextDocument): boolean {
+    return this.fileTimes.get(document) !== fileTime(document);
   }
 
   /** Lets the daemon bring in what a command has done to the file, so that the save meets no conflict. */
@@ -153,6 +168,14 @@ export class Buffers {
 
 export function isBuffer(uri: vscode.Uri): boolean {
   return uri.scheme === "file" || uri.scheme === "untitled";
+}
+
+function fileTime({ uri }: vscode.TextDocument): number | undefined {
+  try {
+    return uri.scheme === "file" ? fs.statSync(uri.fsPath).ctimeMs : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function documentsOfCleanTab({ input, isDirty }: vscode.Tab): vscode.TextDocument[] {

@@ -231,7 +231,7 @@ export class Chat {
     if (before && before.model !== this.status.model && this.status.ready && !this.isRunning) {
       showingErrors(this.reopen());
     }
-    if (this.status.mcpServers.some((server) => server.state === "starting")) {
+    if (this.status.brokenFile || this.status.mcpServers.some((server) => server.state === "starting")) {
       this.poll = setTimeout(() => void this.refreshStatus().catch(() => undefined), STATUS_POLL_MS);
     }
     this.changed.fire();

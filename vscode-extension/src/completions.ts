@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { problemsChip } from "./attachments";
 import type { Daemon } from "./daemon";
 import type { Completion } from "./messages";
-import { chipFor } from "./places";
+import { chipFor, withLines } from "./places";
 
 const SYMBOL_WAIT_MS = 250;
 const MAX_SYMBOLS = 5;
@@ -41,7 +41,7 @@ async function symbols(query: string): Promise<Completion[]> {
     detail: vscode.workspace.asRelativePath(uri),
     insert: `\`${name}\``,
     icon: "symbol-method",
-    chip: chipFor(uri, range),
+    chip: withLines(chipFor(uri, range)),
   }));
 }
 

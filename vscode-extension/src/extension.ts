@@ -31,10 +31,7 @@ let active: Parts | undefined;
 export function activate(context: vscode.ExtensionContext): void {
   const parts = (active = makeParts(context));
   const panel = new Panel(parts, context);
-  const reloads = new Reloads(
-    parts.daemon,
-    () => parts.chat.isRunning || parts.otherChats.first("working", "waiting") !== undefined,
-  );
+  const reloads = new Reloads(parts.daemon, () => parts.otherChats.isAnyAtWork);
   context.subscriptions.push(
     watchFocus(),
     followTrust(parts.daemon, parts.chat),

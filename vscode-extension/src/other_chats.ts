@@ -27,6 +27,11 @@ export class OtherChats {
     chat.onOpened(soon);
   }
 
+  /** Returns whether a run lasts in any chat, be it the one that is shown. */
+  get isAnyAtWork(): boolean {
+    return this.chat.isRunning || this.first("working", "waiting") !== undefined;
+  }
+
   /** Returns the most urgent chat that has one of the `standings`. */
   first(...standings: SessionSummary["standing"][]): SessionSummary | undefined {
     return this.all.find(({ standing }) => standings.includes(standing));

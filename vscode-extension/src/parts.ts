@@ -64,7 +64,8 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
   });
   relayLanguage(daemon);
   const diagnostics = new Diagnostics(daemon, subscriptions);
-  new Buffers(daemon, subscriptions);
+  const otherChats = new OtherChats(daemon, chat);
+  new Buffers(daemon, () => otherChats.isAnyAtWork, subscriptions);
   chat.onEvent((event) => {
     if (event.type === "file_changed" && event.by === "agent" && !event.path.startsWith("untitled:")) {
       diagnostics.edited(vscode.Uri.file(event.path));
@@ -87,7 +88,7 @@ export function makeParts(context: vscode.ExtensionContext): Parts {
     drafts: new Drafts(daemon, chat, context.workspaceState),
     history: new History(daemon, chat, undoing),
     copyWork: new CopyWork(daemon, chat, comparisons),
-    otherChats: new OtherChats(daemon, chat),
+    otherChats,
     setup: new Setup(daemon, chat, new SavedKeys(daemon, context.secrets)),
   };
 }

@@ -49,10 +49,20 @@ function chipOf(attachment: Attachment): Chip {
 /** Returns a selection's chip with the text of its lines, by which the daemon finds them again after they have moved. */
 export function withLines(chip: Chip): Chip {
   const { uri, range, lines } = chip.attachment;
-  const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
-  if (!range || !document || typeof lines === "string") return chip;
-  const whole = new vscode.Range(range.start.line, 0, lastLine(rangeOf({ range })), Number.MAX_SAFE_INTEGER);
-  return { ...chip, attachment: { ...chip.attachment, lines: document.getText(whole) } };
+  const text = uri && range && typeof lines !== "string" ? textOf(vscode.Uri.parse(uri)) : undefined;
+  if (!range || text === undefined) return chip;
+  const selected = text.split(/\r?\n/).slice(range.start.line, lastLine(rangeOf({ range })) + 1);
+  return { ...chip, attachment: { ...chip.attachment, lines: selected.join("\n") } };
+}
+
+/** Returns the text of a file's buffer, or else of the file, or undefined if that cannot be read. */
+function textOf(uri: vscode.Uri): string | undefined {
+  const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri.toString());
+  try {
+    return document?.getText() ?? new TextDecoder().decode(fs.readFileSync(uri.fsPath));
+  } catch {
+    return undefined;
+  }
 }
 
 export function rangeOf({ range: { start, end } }: { range: Range }): vscode.Range {

@@ -28,7 +28,6 @@ export function followTrust(daemon: Daemon, chat: Chat): vscode.Disposable {
     watcher,
     ...[watcher.onDidCreate, watcher.onDidChange, watcher.onDidDelete].map((source) => source(refresh)),
     vscode.workspace.onDidSaveTextDocument(({ uri }) => /(mcp\.json|config\.toml)$/.test(uri.path) && refresh()),
-    vscode.window.onDidChangeWindowState(({ focused }) => focused && chat.status?.brokenFile && refresh()),
     chat.onEvent((event) => event.type === "notice" && event.remedy && refresh()),
   );
 }
