@@ -61,9 +61,11 @@ def _trust_question(now: Config, root: str) -> str | None:
 
 async def search_files(host: Host, params: orca.FileSearchParams) -> orca.FileList:
     async with host.looking_at(params.session_id) as session:
-        found = await host.programs(session.project.root).finder.find(
-            params.query, params.limit, session.project.roots(host.folders)
-        )
+        if session.copy_work and session.copy_work.isolation.copy.is_made:  # a mention names a file of the copy
+            finder, roots = session.checkout.programs.finder, session.workspace.roots()
+        else:
+            finder, roots = host.programs(session.project.root).finder, session.project.roots(host.folders)
+        found = await finder.find(params.query, params.limit, roots)
         if servers := session.checkout.programs.mcp.servers():
             resources = await mentions.offered(params.query, servers)
             found = ([*resources, *found] if ":" in params.query else [*found, *resources])[: params.limit]

@@ -376,7 +376,7 @@ class Session:
         self.changes.changed.connect(self._review_changed)
         checkout.command_recorder.changed.connect(self._checkout_changes.observed)
         checkout.command_recorder.took.connect(self._checkout_changes.recorded)
-        checkout.typing.remarked.connect(lambda remark: self._checkout_changes.announce())
+        checkout.typing.revised.connect(self._checkout_changes.announce)
         # To the model, an undo is a change by the user.
         self._checkout_changes.reversed.connect(checkout.external.suspect)
         for part in self.changes, self.settings, self._queue, self._jobs, self.subscribers, self.workspace.background:

@@ -81,6 +81,8 @@ class BufferMerges:
 
     async def before_save(self, path: str) -> None:
         """Has a waiting merge tried once more, while the editor holds back a save."""
+        if earlier := self._saving.pop(path, None):
+            earlier.ended.set()
         if self.is_due(path):
             waiting = self._wait(path, None)
             waiting.tried.clear()
@@ -110,6 +112,7 @@ class BufferMerges:
         if self.is_due(path):
             self._wait(path, None)
         while waiting := self._waiting.get(path):
+            await self.expected_saves()
             await asyncio.wait([waiting.task], timeout=_RELOAD_SECONDS)
             waiting.expects_reload = False
             waiting.changed.set()
@@ -168,6 +171,8 @@ class BufferMerges:
             return "done"
         if (last_taken := merging.base(path)) is None or not editor.disk_changed(path):
             return "done"
+        if (save := self._saving.get(path)) and save.is_seen:
+            return "overtaken"  # the file may have keys that we have yet to hear of
         wanted = matching.overwritten(base := last_taken, on_disk)
         expects_reload = path not in self._waiting or self._waiting[path].expects_reload
         if (

@@ -33,6 +33,8 @@ class TypingGuard:
     def __init__(self, session_id: str, writer: ChangeWriter, conceals: Callable[[str], bool]) -> None:
         self.remarked: Signal[[str]] = Signal()
         """This signal sends a sentence for both the user and the model about each file that needed settling."""
+        self.revised: Signal[[]] = Signal()
+        """This signal says that settling a file may have altered the list of changes."""
         self.overwritten_changes = OverwrittenChanges(session_id, writer.files, self.remarked.send)
         self._session_id = session_id
         self._journal = writer.journal
@@ -127,6 +129,7 @@ class TypingGuard:
             missing = lost_typing.settled(self._history.of(path), self._session_id, may_put_back=False).missing
         self._history.forget_commands(path, self._session_id)
         self._list(path, missing)
+        self.revised.send()
 
     async def _put_back(self, path: str) -> Settlement:
         """Puts typing back into the file's buffer, and returns the settlement that it has carried out."""

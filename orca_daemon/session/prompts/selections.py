@@ -4,6 +4,7 @@ from collections import Counter
 
 from harness.kernel import Json
 from harness.workspace.text import diff
+from harness.workspace.text.lines import paired
 from harness.workspace.text.strings import bare_lines
 
 _MAX_TWINS = 50
@@ -12,7 +13,8 @@ _MAX_TWINS = 50
 def followed(text: str, span: Json, selected: str) -> Json | None:
     """Returns the range in `text` of the whole lines `selected`, in which the range `span` was chosen.
 
-    Lines that have been edited are found for as long as half of them are as they were. Otherwise this returns None.
+    Lines that have been edited are found if half of them are as they were, or if they are still in their place and
+    recognisable. Otherwise this returns None.
     """
     lines, wanted = bare_lines(f"{text}\n"), bare_lines(f"{selected}\n")
     old_row = min(span["start"]["line"], span["end"]["line"])
@@ -20,7 +22,8 @@ def followed(text: str, span: Json, selected: str) -> Json | None:
         return {side: {**span[side], "line": span[side]["line"] + row - old_row} for side in ("start", "end")}
     if found := _edited([each.strip() for each in wanted], [each.strip() for each in lines], old_row):
         return {"start": {"line": found.start, "character": 0}, "end": {"line": found.stop, "character": 0}}
-    return None
+    in_place = paired(wanted, lines, 0, len(wanted), min(old_row, len(lines)), min(old_row + len(wanted), len(lines)))
+    return span if len(in_place) == len(wanted) else None
 
 
 def _unchanged(wanted: list[str], lines: list[str], old_row: int) -> int | None:

@@ -311,6 +311,13 @@ def test_what_a_command_writes_in_a_folder_that_was_brought_outlives_the_copy(sa
     assert {each.name: each.read_text() for each in kept.iterdir()} == {"changed.csv": "1\n2\n", "new.csv": "2\n"}
 
 
+def test_the_files_that_are_offered_for_a_mention_are_those_of_the_copy(sandbox, file):
+    editor = isolated(sandbox)
+    editor.prompt(shell("touch new-there.txt"))
+    sandbox.write("new-here.txt", "")
+    assert [each["path"] for each in editor.orca("file/search", query="new-")["files"]] == ["new-there.txt"]
+
+
 def test_the_list_says_what_a_copy_really_holds(sandbox, file):
     editor = isolated(sandbox)
     editor.prompt(shell("echo x >> a.txt; git commit -qam Work"))

@@ -33,6 +33,13 @@ def test_a_word_that_was_selected_moves_with_its_line(sandbox):
     assert "[Selected in a.py: `total` in line 3]" in sandbox.model.sent()
 
 
+def test_a_single_line_that_was_edited_in_its_place_is_attached(sandbox):
+    editor, file = Editor(sandbox), sandbox.write("a.py", "top\ntotal = price * count + tax\n")
+    line = {"start": {"line": 1, "character": 0}, "end": {"line": 2, "character": 0}}
+    editor.prompt("Done.", attachments=[{"uri": file.as_uri(), "range": line, "lines": "total = price * count"}])
+    assert "2|total = price * count + tax" in sandbox.model.sent()
+
+
 def test_other_code_is_never_sent_in_place_of_a_selection_that_is_gone(sandbox):
     editor, file = Editor(sandbox), sandbox.write("a.py", "top\ndef total():\n    a = 1\n    b = 2\n    return n\n")
     attachment = {"uri": file.as_uri(), "range": LINES_2_TO_5, "lines": FUNCTION}
