@@ -189,6 +189,14 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
+def unlock(descriptor: int) -> None:
+    """Ends the lock of a file that is about to be closed. A child that another thread is starting has a copy of the
+    descriptor for a moment, and would keep the lock.
+    """
+    with suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
 def login_shell_argv(marker: str, variables: Mapping[str, str]) -> list[str] | None:
     """Returns a command line that prints, between two markers, the PATH that the user's shell files set.
 

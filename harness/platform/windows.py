@@ -224,6 +224,10 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
+def unlock(descriptor: int) -> None:
+    """Does nothing, since no child gets a copy of the descriptor, and closing it ends the lock."""
+
+
 def login_shell_argv(marker: str, variables: Mapping[str, str]) -> list[str] | None:
     """Returns None, since every program on Windows gets the user's PATH without a login shell."""
     return None

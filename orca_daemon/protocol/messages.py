@@ -106,6 +106,7 @@ MESSAGES = {
     "orca/session/list": Message(orca.ListParams, orca.ListResult),
     "orca/session/open": Message(orca.OpenParams, OpenResult),
     "orca/session/shell": Message(orca.ShellParams),
+    "orca/session/detach": Message(orca.SessionRef),
     "orca/session/rewind": Message(orca.RewindParams, orca.Rewound),
     "orca/session/previewRewind": Message(orca.RewindPreviewParams, orca.RewindPreview),
     "orca/session/fork": Message(orca.ForkParams, orca.Forked),

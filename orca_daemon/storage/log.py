@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.kernel import RunError
 from harness.platform import system
+from harness.workspace.files import disk
 from orca_daemon.storage.records import Record
 
 
@@ -71,6 +72,7 @@ class Log:
         self.catch_up()
         self._is_closed = True
         if self._descriptor is not None:
+            system.unlock(self._descriptor)
             os.close(self._descriptor)
             self._descriptor = None
             if not self._size:  # its very first write failed
@@ -103,8 +105,8 @@ class Log:
 
 def is_held(path: Path) -> bool:
     """Returns whether any process has the session's file at `path` open to write it."""
-    with suppress(OSError), open(path, "rb") as file:
-        return not system.try_lock(file.fileno())
+    with suppress(OSError):
+        return disk.is_locked(path)
     return False
 
 

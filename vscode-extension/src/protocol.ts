@@ -1227,6 +1227,7 @@ export interface ClientRequests {
   "orca/session/list": { params: ListParams; result: ListResult };
   "orca/session/open": { params: OpenParams; result: OpenResult };
   "orca/session/shell": { params: ShellParams; result: null };
+  "orca/session/detach": { params: SessionRef; result: null };
   "orca/session/rewind": { params: RewindParams; result: Rewound };
   "orca/session/previewRewind": { params: RewindPreviewParams; result: RewindPreview };
   "orca/session/fork": { params: ForkParams; result: Forked };

@@ -113,6 +113,7 @@ class Copy:
 
     def unlock(self) -> None:
         if self._descriptor is not None:
+            system.unlock(self._descriptor)
             os.close(self._descriptor)
             self._descriptor = None
 

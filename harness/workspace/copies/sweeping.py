@@ -6,7 +6,6 @@ from pathlib import Path
 
 from harness.environment import Environment
 from harness.kernel import RunError
-from harness.platform import system
 from harness.workspace.copies.copy import RECORD, Copy
 from harness.workspace.files import disk
 
@@ -30,10 +29,5 @@ def sweep(parent: str, environment: Environment) -> None:
                 copy.unlock()
     for lock in Path(parent).glob("*/lock"):
         with suppress(OSError):
-            if not (lock.parent / RECORD).exists() and not _is_locked(lock):
+            if not (lock.parent / RECORD).exists() and not disk.is_locked(lock):
                 disk.remove_tree(str(lock.parent))
-
-
-def _is_locked(file: Path) -> bool:
-    with file.open("r+b") as opened:
-        return not system.try_lock(opened.fileno())

@@ -234,3 +234,11 @@ def _noted(copy: str) -> Iterator[None]:
 def _remove(note: Path) -> None:
     with suppress(OSError):
         note.unlink()
+
+
+def is_locked(path: Path) -> bool:
+    """Returns whether any process holds the lock of the file at `path`. Raises `OSError`."""
+    with path.open("r+b") as file:
+        is_free = system.try_lock(file.fileno())
+        system.unlock(file.fileno())
+        return not is_free

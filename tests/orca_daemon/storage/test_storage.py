@@ -10,7 +10,7 @@ import pytest
 
 from harness.kernel import AssistantMessage, Call, Image, Reasoning, Text, ToolMessage, ToolResult, Usage, UserMessage
 from orca_daemon.storage import history, records
-from orca_daemon.storage.log import line
+from orca_daemon.storage.log import Log, is_held, line
 from support.daemon import errors, eventually, of_type, results
 from support.model_server import END, delta, tool
 
@@ -212,6 +212,16 @@ def test_empty_turns_and_broken_text_leave_later_requests_valid(sandbox):
     messages = sandbox.model.requests[-1]["messages"]
     assert all(message["content"] or message["tool_calls"] for message in messages)
     assert all(a["role"] != b["role"] for a, b in itertools.pairwise(messages))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="No child gets a copy of a descriptor there.")
+def test_a_closed_session_is_free_although_a_starting_child_has_its_descriptor(tmp_path):
+    (path := tmp_path / "session.jsonl").write_text("{}\n")
+    (log := Log(path)).open()
+    in_child = os.dup(log._descriptor)
+    log.close()
+    assert not is_held(path)
+    os.close(in_child)
 
 
 def test_a_second_process_is_offered_a_fork(sandbox):
