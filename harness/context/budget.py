@@ -84,11 +84,11 @@ class ContextBudget(Extension):
     async def compact(self, run: Run, focus: str = "") -> None:
         """Summarises the older turns now, however full the window is. `run` may be a new `Run(agent, transcript)`.
 
-        `focus` is the user's instruction on what the summary should keep.
+        `focus` is the user's instruction on what the summary should keep. Raises `RunError` if the model writes none.
         """
         tally = await self._tally(run)
         if tally.sent and not view.is_compaction(run.transcript.messages[-1]):
-            await self._compact(run, tally, _request(run), thorough=True, focus=focus)
+            await self._compact(run, tally, _request(run), thorough=True, focus=focus, may_drop=False)
         else:
             run.emit(NoticeEvent("info", "There is nothing to compact."))
         await self.after_turn(run)
@@ -153,6 +153,7 @@ class ContextBudget(Extension):
         thorough: bool,
         at_most: int | None = None,
         focus: str = "",
+        may_drop: bool = True,
     ) -> Tally:
         """Compacts the context so that it fits the window. `request` has the system prompt and the tools of the last
         request, and is None if the server has refused that.
@@ -168,7 +169,7 @@ class ContextBudget(Extension):
         if thorough and compaction.is_all_recent():
             run.emit(NoticeEvent("info", "There is nothing to compact: the context holds only the newest turns."))
             return tally
-        plan, action = await compaction.to_fit(thorough=thorough)
+        plan, action = await compaction.to_fit(thorough=thorough, may_drop=may_drop)
         after = await self._apply(await compaction.with_files(plan), run, tally)
         run.emit(NoticeEvent("info", f"Compacted the context from {tally.used:,} to {after.used:,} tokens: {action}."))
         return after

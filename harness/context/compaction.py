@@ -9,7 +9,7 @@ from harness.context import summary, tokens, view
 from harness.context.abilities import ShowsFiles
 from harness.context.view import CompactionPlan
 from harness.context.working_set import WorkingSet
-from harness.kernel import AssistantMessage, Message, ModelError, NoticeEvent, Request, Run
+from harness.kernel import AssistantMessage, Message, ModelError, NoticeEvent, Request, Run, RunError
 
 MAX_SUMMARY_TOKENS = 3000
 
@@ -70,16 +70,17 @@ class Compaction:
         is_short = self._size(CompactionPlan(kept, kept, None, self._earlier.summary, words=self._words)) <= self._room
         return is_short and self._has_nothing_to_summarise(self._messages[self._start : self._end - kept])
 
-    async def to_fit(self, *, thorough: bool) -> tuple[CompactionPlan, str]:
+    async def to_fit(self, *, thorough: bool, may_drop: bool = True) -> tuple[CompactionPlan, str]:
         """Returns a plan that makes the messages fit, and a description of the plan for the user.
 
-        With `thorough`, the older turns are summarised even if a recap would make enough room.
+        With `thorough`, the older turns are summarised even if a recap would make enough room. If the model writes no
+        summary, they are dropped, or else `RunError` is raised if `may_drop` is false.
         """
         if not thorough and self._size(plan := self.recapping()) <= self._mark(_ENOUGH):
             return plan, "recapped the older turns"
         kept = self._kept(thorough=thorough)
         is_answered = isinstance(last := self._messages[-1], AssistantMessage) and not last.calls
-        text, action = await self._summary(kept)
+        text, action = await self._summary(kept, may_drop)
         return self._fitted(CompactionPlan(kept, kept, None, text, is_answered, self._words)), action
 
     async def by_model(self, kept: int, length: int) -> str:
@@ -88,7 +89,7 @@ class Compaction:
         """
         if self._cached is None:
             return ""
-        self._run.emit(NoticeEvent("info", "Summarising the older turns..."))
+        self._run.emit(NoticeEvent("info", "Summarising the older turns...", code="passing"))
         with suppress(ModelError):  # the plain request below is valid on any server, and fits any window
             request = self._cached(kept)
             if request and (text := await summary.in_conversation(self._run, request, length, self._focus)):
@@ -131,7 +132,7 @@ class Compaction:
             answers += isinstance(self._messages[index], AssistantMessage)
         return view.boundary(self._messages, start, self._end)
 
-    async def _summary(self, kept: int) -> tuple[str, str]:
+    async def _summary(self, kept: int, may_drop: bool) -> tuple[str, str]:
         earlier, older = self._earlier.summary, self._messages[self._start : self._end - kept]
         spare = self._room - self._size(CompactionPlan(kept, kept, 0, words=self._words)) - 50
         most = min(self._room * _SUMMARY, self._free * _RECENT, MAX_SUMMARY_TOKENS, spare)
@@ -140,6 +141,8 @@ class Compaction:
             return recap.shortened(earlier, length), "cut the newest tool output"
         if text := await self.by_model(kept, length):
             return text, "summarised the older turns"
+        if not may_drop:
+            raise RunError("There is no summary, so the context stays as it is.", code="model")
         return summary.without_model(earlier, older, length), "dropped the older turns"
 
     def _has_nothing_to_summarise(self, older: Sequence[Message]) -> bool:

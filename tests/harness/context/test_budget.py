@@ -6,6 +6,8 @@ import pytest
 
 from harness import Agent, Transcript, Workspace, core_tools
 from harness.context import ContextBudget, tokens, view
+from harness.context.compaction import Compaction
+from harness.context.working_set import WorkingSet
 from harness.extensions import EventStream, UsageMeter
 from harness.kernel import (
     AssistantDelta,
@@ -17,6 +19,7 @@ from harness.kernel import (
     ModelError,
     NoticeEvent,
     Run,
+    RunError,
     Text,
     ToolMessage,
     ToolResult,
@@ -219,17 +222,27 @@ async def test_a_tokenizer_beats_the_estimate():
     assert tokens.size(UserMessage((Text("x" * 3000),))) < 1000
 
 
-@pytest.mark.parametrize(("failures", "expected"), [(2, "The notes."), (6, "User: First.")])
-async def test_a_summary_is_tried_again_briefly(failures, expected):
+async def two_turns_then_busy(failures):
     busy, events, transcript = ModelError("busy", transient=True, retry_after=0), [], Transcript()
-    model = ScriptedModel("One.", "Two.", *[busy] * failures, "The notes.")
-    runner, budget = agent(model, None, events)
+    runner, budget = agent(ScriptedModel("One.", "Two.", *[busy] * failures, "The notes."), None, events)
     await runner.run("First.", transcript)
     await runner.run("Second.", transcript)
-    await budget.compact(Run(runner, transcript))
-    assert expected in transcript.messages[-1].text and [event.type for event in events].count("retry") == min(
-        failures, 4
-    )
+    return budget, Run(runner, transcript), events
+
+
+async def test_a_summary_is_tried_again_briefly():
+    budget, run, events = await two_turns_then_busy(2)
+    await budget.compact(run)
+    assert "The notes." in run.transcript.messages[-1].text and [event.type for event in events].count("retry") == 2
+
+
+async def test_without_a_summary_the_older_turns_go_only_if_they_must():
+    budget, run, events = await two_turns_then_busy(12)
+    with pytest.raises(RunError, match="stays as it is"):
+        await budget.compact(run)
+    assert run.transcript.messages[-1].text == "Two." and [event.type for event in events].count("retry") == 4
+    plan, action = await Compaction(run, 10_000, WorkingSet(10_000), lambda kept: None).to_fit(thorough=True)
+    assert "User: First." in plan.summary and action == "dropped the older turns"
 
 
 async def test_a_summary_that_runs_on_is_stopped():
