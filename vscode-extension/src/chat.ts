@@ -172,7 +172,7 @@ export class Chat {
       });
     if (outcome === "command") return this.carryOut(command ?? "", argument ?? "", draft);
     if (outcome === "unsent") this.giveBack(draft);
-    else if (command && chips.length) this.giveBack({ text: "", chips });
+    else if (command) this.giveBackAttached(chips);
     if (message) throw new Error(message);
   }
 
@@ -190,8 +190,7 @@ export class Chat {
    * Asks for an edit in place, and resolves to the event that ends its run. The edit is for the project itself, so if
    * the chat works in a copy, a new chat is opened first.
    */
-  async editInPlace(text: string, chip: Chip): Promise<ResultEvent | ErrorEvent> {
-    const { attachment } = withLines(chip);
+  async editInPlace(text: string, { attachment }: Chip): Promise<ResultEvent | ErrorEvent> {
     if (this.state?.isolated) await this.open();
     await this.followFolder();
     const params = { text, attachments: [attachment], active: cursor(), mentions: true, editInPlace: true };
@@ -239,7 +238,10 @@ export class Chat {
 
   /** Puts what was never sent back into the input. */
   giveBack({ text, chips }: Draft): void {
-    this.posted.fire({ type: "draft", draft: { text, chips: chips.map(withLines) } });
+    this.posted.fire({
+      type: "draft",
+      draft: { text, chips: chips.map((chip) => withLines({ ...chip, isLive: false })) },
+    });
   }
 
   /** Moves a chat that is still empty to the user's current folder, so that it works where they first write in it. */
@@ -251,10 +253,16 @@ export class Chat {
     }
   }
 
+  /** Puts back what the user had attached when they sent a command that takes no attachments. */
+  private giveBackAttached(chips: Chip[]): void {
+    const attached = chips.filter(({ isLive }) => !isLive);
+    if (attached.length) this.giveBack({ text: "", chips: attached });
+  }
+
   /** Carries out a slash command that the daemon has left to us. No word of the `draft` that it came in is dropped. */
   private async carryOut(name: string, argument: string, draft: Draft): Promise<void> {
     if (!argument) {
-      this.giveBack({ text: "", chips: draft.chips });
+      this.giveBackAttached(draft.chips);
       return vscode.commands.executeCommand(SLASH_COMMANDS.get(name) ?? "");
     }
     try {

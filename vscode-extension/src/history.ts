@@ -61,9 +61,11 @@ export class History {
     const [both, chatOnly] = ["Rewind and Undo Edits", "Rewind the Chat Only"];
     const place = { ...(await this.chat.session()), keepPrompts };
     const { uris, summary, notUndone: foreseen } = await this.daemon.request("orca/session/previewRewind", place);
-    const detail = [`This prompt and all after it leave the chat. ${summary}`, ...foreseen].join("\n\n");
+    const { isRunning } = this.chat;
+    const running = isRunning ? ["The run goes on until you choose, and may change more files."] : [];
+    const detail = [`This prompt and all after it leave the chat. ${summary}`, ...running, ...foreseen].join("\n\n");
     // Uncertain changes are not in `uris`, and only an undo leads to the offer of them.
-    const ways = uris.length || foreseen.length ? [both, chatOnly] : [chatOnly];
+    const ways = uris.length || foreseen.length || isRunning ? [both, chatOnly] : [chatOnly];
     const choice = await confirm("Rewind to here?", detail, ...ways);
     if (!choice) return;
     const params = { ...place, undoFiles: choice === both };

@@ -4,8 +4,9 @@ import type { Chat } from "./chat";
 import { askText, inform } from "./dialogs";
 import { inert } from "./errors";
 import { keyOf } from "./pending_changes";
+import type { Chip } from "./messages";
 import type { PendingChanges } from "./pending_changes";
-import { activeEditor, chipFor, goTo, rangeOf, touches } from "./places";
+import { activeEditor, chipFor, goTo, rangeOf, touches, withLines } from "./places";
 import type { Questions } from "./questions";
 
 const MAX_ANSWER_CHARS = 900;
@@ -28,21 +29,16 @@ export class InPlace {
     const editor = activeEditor();
     if (!editor) throw new Error("Open the file that Orca should edit.");
     const { uri } = editor.document;
-    const lines = async (): Promise<vscode.Range | undefined> => {
-      if (!editor.selection.isEmpty) return editor.selection;
-      const here = (await this.pending.nowIn(uri)).map(rangeOf).filter((range) => touches(range, editor.selection));
-      return here.find((range) => here.every((other) => other.contains(range))) ?? here[0]; // the innermost
-    };
-    const first = await lines();
-    const verb = first && editor.selection.isEmpty ? "Refine" : "Edit";
-    const title = `${verb} ${inert(chipFor(uri, first).label)} with Orca`;
+    const range = editor.selection.isEmpty ? await this.changeAt(editor) : editor.selection;
+    const chip = withLines(chipFor(uri, range)); // the user may click elsewhere while the box is open
+    const title = `${range && editor.selection.isEmpty ? "Refine" : "Edit"} ${inert(chip.label)} with Orca`;
     const text = await askText({
       title,
       placeHolder: "What should change?",
       value: this.unfinished,
       ignoreFocusOut: true,
     });
-    if (text?.trim()) await this.carryOut(editor, await lines(), (this.unfinished = text));
+    if (text?.trim()) await this.carryOut(editor, chip, (this.unfinished = text));
   }
 
   async refine(uri: vscode.Uri, range: vscode.Range): Promise<void> {
@@ -50,11 +46,18 @@ export class InPlace {
     await this.edit();
   }
 
-  private async carryOut(editor: vscode.TextEditor, range: vscode.Range | undefined, text: string): Promise<void> {
+  /** Returns the range of the innermost change at the cursor. */
+  private async changeAt({ document, selection }: vscode.TextEditor): Promise<vscode.Range | undefined> {
+    const here = (await this.pending.nowIn(document.uri)).map(rangeOf).filter((range) => touches(range, selection));
+    return here.find((range) => here.every((other) => other.contains(range))) ?? here[0];
+  }
+
+  private async carryOut(editor: vscode.TextEditor, chip: Chip, text: string): Promise<void> {
     const { uri } = editor.document;
+    const range = chip.attachment.range ? rangeOf({ range: chip.attachment.range }) : undefined;
     const changes = (): string => JSON.stringify(this.pending.in(uri).map((each) => [keyOf(each), each.newText]));
     const [before, progress] = [changes(), showProgress(editor, range ?? editor.selection, this.questions)];
-    const end = await this.chat.editInPlace(text, chipFor(uri, range)).finally(() => void progress.dispose());
+    const end = await this.chat.editInPlace(text, chip).finally(() => void progress.dispose());
     if (end.type === "error" || end.status === "cancelled") return; // the chat reports an error
     this.unfinished = "";
     await this.pending.refresh();

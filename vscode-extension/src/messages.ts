@@ -24,6 +24,8 @@ export type Phase =
 export interface Chip {
   label: string;
   attachment: Attachment;
+  /** This is true for the editor's present selection, which the user has not attached themselves. */
+  isLive?: boolean;
 }
 
 export interface Draft {

@@ -116,10 +116,10 @@ export class Composer {
     const text = this.input.value.trim();
     if (!text && !this.chips.length) return;
     const offered = this.offered();
-    const draft = { text, chips: offered ? [offered, ...this.chips] : this.chips };
+    const draft = { text, chips: offered ? [{ ...offered, isLive: true }, ...this.chips] : this.chips };
     post({ type: "send", draft, queue, typingSeconds: (performance.now() - this.begunAt) / 1000 });
     [this.input.value, this.chips] = ["", []];
-    this.isSelectionWanted &&= !offered;
+    this.isSelectionWanted &&= !offered || text.startsWith("/");
     this.suggestions.close();
     this.drawChips();
     this.focus();

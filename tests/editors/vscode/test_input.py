@@ -189,3 +189,39 @@ def test_an_attached_selection_follows_its_lines(code):
     expect(code.page.locator(".tab.dirty")).to_have_count(1)
     finish(code, "this.")
     assert "`chosen` in line 3" in code.model.sent()
+
+
+def test_a_command_does_not_pin_the_selection(code):
+    code.open("pinned.txt", "first\nsecond\n")
+    code.keys.press("Shift+End")
+    expect(code.button("Remove pinned.txt:1")).to_be_visible()
+    code.send("/cost ")
+    code.sees("token")
+    back_to_the_editor(code)
+    for key in "ArrowDown", "Home", "Shift+End":
+        code.keys.press(key)
+    expect(code.button("Remove pinned.txt:2")).to_be_visible()
+    expect(code.button("Remove pinned.txt:1")).to_be_hidden()
+
+
+def test_an_edit_in_place_is_for_the_lines_in_its_title(code):
+    code.open("titled.txt", "first\nsecond\n")
+    code.keys.press("Shift+End")
+    code.command("Orca: Edit in Place")
+    expect(code.picker).to_contain_text("titled.txt:1")
+    code.editor.get_by_text("second").dblclick()
+    code.answer("titled.txt:1", "Shout it.")
+    eventually(lambda: code.model.requests)
+    assert "`first` in line 1" in code.model.sent()
+    code.is_idle()
+
+
+def test_an_answer_key_works_from_the_terminal(code):
+    code.send("Go.", tool("shell", command="touch from-the-terminal"))
+    expect(code.button("Allow")).to_be_enabled()
+    code.command("Terminal: Create New Terminal")
+    expect(code.page.locator(".terminal.xterm.focus")).to_be_visible()
+    code.keys.press("Alt+1")
+    eventually((code.sandbox.project / "from-the-terminal").exists)
+    code.command("Terminal: Kill All Terminals")
+    code.is_idle()

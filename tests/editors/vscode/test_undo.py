@@ -42,14 +42,14 @@ def test_uncertain_changes_stand_apart_and_one_more_key_undoes_them(code, tmp_pa
     expect(code.lenses()).to_have_text([re.compile(r"^\s*Changed\swhile.*Keep.*Undo")])
     expect(code.page.locator(".statusbar")).to_contain_text("1 to review · 2 uncertain")
     code.button("Undo all changes").click()
-    expect(toast(code, "Undid the changes to sure.txt.")).to_be_visible()
+    expect(toast(code, "Undid changes to sure.txt.")).to_be_visible()
     expect(toast(code, "Undo it too?")).to_contain_text("That may be your own work")
     code.input.focus()
     code.keys.type("yes u")
     code.page.screenshot(path=tmp_path / "offer.png")
     assert texts(sure, unsure, other) == ["old\n", "new\n", "new\n"]
     code.keys.press("Control+Shift+A")
-    expect(toast(code, "Undid the changes to unsure1.txt")).to_be_visible()
+    expect(toast(code, "Undid changes to unsure1.txt")).to_be_visible()
     assert texts(unsure, other) == ["old\n", "old\n"]
 
 
@@ -68,7 +68,7 @@ def test_a_rewind_offers_uncertain_files_which_can_be_left_or_picked(code, tmp_p
     code.pick("picked1.txt")
     code.page.screenshot(path=tmp_path / "pick.png")
     code.picker.get_by_role("button", name="OK").click()
-    expect(toast(code, "Undid the changes to picked1.txt.")).to_be_visible()
+    expect(toast(code, "Undid changes to picked1.txt.")).to_be_visible()
     assert texts(*files) == ["new\n", "old\n"]
 
 
@@ -88,7 +88,7 @@ def test_what_a_redo_leaves_can_be_brought_back(code, tmp_path):
     code.mode("Auto")
     finish(code, "back.", shell("sed -i s/old/new/ back0.txt back1.txt"))
     code.button("Undo all changes").click()
-    expect(toast(code, "Undid the changes to back0.txt")).to_be_visible()
+    expect(toast(code, "Undid changes to back0.txt")).to_be_visible()
     files[1].write_text("something else\n")
     code.button("Redo what was last undone").click()
     toast(code, "Redid back0.txt.").get_by_role("button", name="Show Undone Files").click()
