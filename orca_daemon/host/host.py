@@ -192,7 +192,8 @@ class Host:
     def fork(self, session_id: str, keep_prompts: int | None) -> str:
         """Forks a session and returns the id of the fork. It also works on a session that another window holds."""
         self._make_stored(session_id, "")
-        return self.store.fork(session_id, keep_prompts)
+        held = self.daemon.sessions.get(session_id)
+        return self.store.fork(session_id, keep_prompts, is_running=bool(held and held.runs.agent))
 
     def rename(self, session_id: str, title: str) -> None:
         self._make_stored(session_id, title)

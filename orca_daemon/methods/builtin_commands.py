@@ -133,7 +133,9 @@ async def _earlier(call: Invocation) -> str:
 
 async def _code_review(call: Invocation) -> str:
     prompt = Prompt(f"/{code_review.COMMAND} {call.argument}".strip())
-    await call.session.runs.send(prompt, call.host.sender, may_steer=False)
+    outcome, _ = await call.session.runs.send(prompt, call.host.sender, may_steer=False)
+    if outcome == "unsent":
+        raise UsageError("Nothing was reviewed.")
     return ""
 
 
@@ -214,7 +216,10 @@ async def _mcp(call: Invocation) -> str:
         + (f". Type /mcp login {each.name}" if each.state == "needs_login" else "")
         for each in programs.mcp.servers()
     ]
-    return "\n".join([*rows, *(f"{name}: off." for name in programs.mcp_off)]) or "No MCP server is configured."
+    rows += (f"{name}: off." for name in programs.mcp_off)
+    if why_ignored := call.session.settings.config.why_ignored:
+        rows.append(f"{why_ignored} /trust shows them.")
+    return "\n".join(rows) or "No MCP server is configured."
 
 
 async def _context(call: Invocation) -> str:

@@ -30,17 +30,19 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
     if session.drafts.of(host.sender).text.strip() == params.text.strip():
         session.drafts.set(host.sender, "", [])
     try:
-        if found := builtin_commands.find(host.client, session, params.text):
-            return await _carry_out(host, session, *found, params.place or orca.Choice())
-        may_answer = not (params.queue or params.edit_in_place or _is_command(params.text))
+        policy, text = session.checkout.policy, params.text.strip()
+        found = builtin_commands.find(host.client, session, text)
+        is_words = text and (policy.offers_choice(text) or not (found or _is_command(text)))
+        may_answer = is_words and not (params.queue or params.edit_in_place)
 
         async def send_attachments() -> None:
             if prompt.attachments:
                 await session.runs.send(prompt, host.sender, may_steer=True)
 
-        policy, text = session.checkout.policy, params.text.strip()
-        if may_answer and text and await policy.take_typed(text, params.typing_seconds, send_attachments):
+        if may_answer and await policy.take_typed(text, params.typing_seconds, send_attachments):
             return orca.Sent(outcome="answered")
+        if found:
+            return await _carry_out(host, session, *found, params.place or orca.Choice())
         prompt = replace(prompt, attachments=[*prompt.attachments, *shown])
         outcome, entry = await session.runs.send(
             prompt, host.sender, may_steer=not (params.queue or params.edit_in_place)

@@ -84,6 +84,10 @@ class Policy:
         """Has the call behind the open question judged again, because the config has changed."""
         self._changed.set()
 
+    def offers_choice(self, text: str) -> bool:
+        """Returns whether `text` is one of the choices of the open question."""
+        return self._open is not None and text in (self._open[0].answers or ())
+
     async def take_typed(self, text: str, typing_seconds: float, first: Callable[[], Awaitable[object]]) -> bool:
         """Takes the typed `text` as the answer to the open question if it reads as one, and returns whether it did.
         Before the answer takes effect, `first` is awaited.

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import atomic
 from harness.environment import Clock
-from harness.kernel import RunError, ToolMessage, UserMessage
+from harness.kernel import NoticeEvent, ResultEvent, RunError, ToolMessage, UserMessage
 from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.processes.tasks import threaded_if_large
@@ -22,6 +22,7 @@ from orca_daemon.common.slash_command import STOCK_PROMPTS
 from orca_daemon.storage.history import History, parse
 from orca_daemon.storage.log import Log
 from orca_daemon.storage.records import FORMAT, Record
+from orca_daemon.wire.events import to_wire
 
 MAX_TITLE_CHARS = 80
 
@@ -179,7 +180,7 @@ class SessionStore:
                 log.path.with_suffix(ending).unlink(missing_ok=True)
         shutil.rmtree(self.files_folder(session_id), ignore_errors=True)
 
-    def fork(self, session_id: str, keep_prompts: int | None) -> str:
+    def fork(self, session_id: str, keep_prompts: int | None, *, is_running: bool = False) -> str:
         """Copies the conversation and its stored outputs to a new session, and returns its id.
 
         The record of changes to files stays with the session that made them.
@@ -188,9 +189,14 @@ class SessionStore:
         cut = cut_at(history.prompts(), keep_prompts, len(history.entries))
         first = self.header(new_id, "", f"Fork of {self.title_of(session_id, history)}", history.is_isolated)
         first |= {"root": history.header.get("root"), "forkOf": session_id}
+        records = [first, {"type": "settings", "settings": history.settings}, *(r for r, _ in history.entries[:cut])]
+        if is_running and cut == len(history.entries):
+            note = NoticeEvent("info", "This fork was made in the middle of a run, which goes on in the other chat.")
+            ending = note, ResultEvent(new_id, "cancelled", "")
+            records += ({"type": "event", "event": to_wire(each, 0)} for each in ending)
         log = Log(self.log_path(new_id))
         try:
-            log.write(first, {"type": "settings", "settings": history.settings}, *(r for r, _ in history.entries[:cut]))
+            log.write(*records)
         finally:
             log.close()
         outputs = (os.path.join(self.files_folder(each), "outputs") for each in (session_id, new_id))

@@ -17,7 +17,7 @@ _MAX_QUOTED = 3
 
 def done_by_undo(root: str, undone: Undone) -> str:
     """Returns the sentences that say what an undo has done. What it has left is not among them."""
-    said = [f"Undid the changes to {paths.named(root, sorted(undone.paths))}."] if undone.paths else []
+    said = [f"Undid changes to {paths.named(root, sorted(undone.paths))}."] if undone.paths else []
     if undone.restored:
         said.append(f"Your text is back in {paths.named(root, sorted(undone.restored))}.")
     return visible(" ".join(said) or "Nothing was undone.")

@@ -37,7 +37,7 @@ def test_uncertain_changes_stand_apart_and_cost_one_more_key(nvim, files):
     nvim.ex("Orca review")
     assert eventually(nvim.rows)[:2] == ["+1 -1  x=2", "▾ Changed while `sh format.sh` ran: 2 files"]
     nvim.ex("Orca undo all")
-    assert nvim.offer().startswith("Undid the changes to a.py.")
+    assert nvim.offer().startswith("Undid changes to a.py.")
     nvim.keys("<CR>")
     assert not nvim.window("offer")
     hold(files, "x=1", "x = 1", "x = 1")
@@ -45,7 +45,7 @@ def test_uncertain_changes_stand_apart_and_cost_one_more_key(nvim, files):
     assert nvim.offer().startswith("Nothing was undone.")
     nvim.keys("y")
     hold(files, "x=1", "x=1", "x=1")
-    nvim.hears("Undid the changes to b.py")
+    nvim.hears("Undid changes to b.py")
 
 
 def test_typing_does_not_answer_the_offer_of_a_rewind_and_files_can_be_picked(nvim, files):
@@ -58,7 +58,7 @@ def test_typing_does_not_answer_the_offer_of_a_rewind_and_files_can_be_picked(nv
     assert nvim.offer().endswith("Undo it too?\n  b.py\n  c.py") and "Nothing was undone." in nvim.chat()
     nvim.keys("jju")
     hold(files, "x=1", "x = 1", "x=1")
-    nvim.sees("Undid the changes to c.py.")
+    nvim.sees("Undid changes to c.py.")
     assert nvim.offer().endswith("?\n  b.py")
     nvim.keys("<Esc>")
     assert not nvim.window("offer") and nvim.lines("orca://input") == ["Go."]

@@ -150,7 +150,7 @@ def test_the_commands(chat, sandbox, model):
         assert "-x = 1\n  +x = 2\n\n/undo" in enter(terminal, "/review", "/undo and /keep")
         refused(terminal, "/undo 99 because it is wrong", "There is no change 99.")
         refused(terminal, "/quit and tidy up", "/quit takes no text")
-        enter(terminal, "/undo all", "Undid the changes to a.py.")
+        enter(terminal, "/undo all", "Undid changes to a.py.")
         assert file.read_text() == "x = 1\n"
         enter(terminal, "Serve.", "Second answer.")
         terminal.wait_for("1 running · /help")

@@ -45,14 +45,14 @@ def test_uncertain_changes_stand_apart_and_cost_one_more_key(chat, model, files)
         run(terminal, model, FORMAT, tool("read_file", path="a.py"), edit("a.py", "1", "2"))
         screen = enter(terminal, "/review", "/undo and /keep")
         assert re.search(r"(?s)\d  a\.py:1.*may have made these.*Changed while `sh format.sh` ran: 2 files", screen)
-        assert "Undid the changes to a.py." in enter(terminal, "/undo all", "Undo it too?")
+        assert "Undid changes to a.py." in enter(terminal, "/undo all", "Undo it too?")
         press_when_offered(terminal, "Escape")
         assert "Nothing was undone." in enter(terminal, "/undo all", OFFER)
         press_when_offered(terminal, "Enter")
         assert texts(files) == ["x=1", "x = 1", "x = 1"]
         enter(terminal, "/undo all", OFFER)
         press_when_offered(terminal, "C-y")
-        terminal.wait_for("Undid the changes to b.py")
+        terminal.wait_for("Undid changes to b.py")
         assert texts(files) == ["x=1"] * 3
 
 
@@ -63,7 +63,7 @@ def test_earlier_typing_does_not_answer_the_offer_and_files_can_be_picked(chat, 
         terminal.wait_for("2. c.py")
         time.sleep(0.4)
         terminal.press("Enter", "BSpace", "9", "Enter", "BSpace", "2", "Enter")
-        terminal.wait_for("Undid the changes to c.py.")
+        terminal.wait_for("Undid changes to c.py.")
         assert texts(files) == ["x=1", "x = 1", "x=1"]
         enter(terminal, "/undo all", OFFER)
         enter(terminal, "no need for that, go on", "Finished.")
@@ -86,7 +86,7 @@ def test_a_call_has_its_own_undo_and_what_that_replaced_can_be_brought_back(chat
         run(terminal, model, tool("shell", command="sed -i s/1/2/ a.py b.py"))
         screen = enter(terminal, "/review", "/undo and /keep")
         assert "b.py:1" in screen and "opens it" not in screen
-        enter(terminal, "/undo " + re.search(r"(g\d+)  2 files, by sed", screen)[1], "Undid the changes to a.py")
+        enter(terminal, "/undo " + re.search(r"(g\d+)  2 files, by sed", screen)[1], "Undid changes to a.py")
         files[1].write_text("all new\n")
         assert "Redid a.py." in enter(terminal, "/redo", "/undone opens")
         enter(terminal, "/undone", "by an undo")
@@ -105,7 +105,7 @@ def test_many_files_are_one_row_that_opens_and_can_be_forced_and_redone(chat, sa
         refused(terminal, f"/review {name},999", "There is no change 999.")
         files[0].write_text("x == 1\n")
         enter(terminal, f"/undo {name}", "force takes back")
-        enter(terminal, "/undo all force", "Undid the changes to f0.py.")
+        enter(terminal, "/undo all force", "Undid changes to f0.py.")
         assert set(texts(files)) == {"x=1"}
         enter(terminal, "/redo", "Redid f0.py.")
         assert files[0].read_text() == "x == 1\n"
@@ -139,7 +139,7 @@ def test_ignored_files_are_one_row_that_is_undone_only_by_name(chat, sandbox, mo
         screen = enter(terminal, "/review", "/undo and /keep")
         name = re.search(r"(\d+)  data \(ignored by git: changed .*only by its number", screen)[1]
         assert "Nothing was undone." in enter(terminal, "/undo all", "one by one")
-        enter(terminal, f"/undo {name}", "Undid the changes to")
+        enter(terminal, f"/undo {name}", "Undid changes to")
         assert texts(files) == ["1", "1"]
 
 

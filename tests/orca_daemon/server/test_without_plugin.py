@@ -167,7 +167,7 @@ def formatted(sandbox, answers):
 def test_undo_all_says_what_it_left_and_offers_the_uncertain_files(sandbox, answers, undone):
     editor, files = formatted(sandbox, list(answers))
     execute(editor, {"command": "orca.undo", "arguments": []})
-    shown(editor, "Nothing was undone."), shown(editor, "Undid the changes to")
+    shown(editor, "Nothing was undone."), shown(editor, "Undid changes to")
     question = editor.got("window/showMessageRequest")[0]
     assert "`sh format.sh` ran" in question["message"] and question["actions"][0] == {"title": "Leave"}
     assert [file.read_text() == TEXT for file in files] == undone
@@ -179,7 +179,7 @@ def test_a_call_has_its_own_undo_and_what_that_replaced_can_be_brought_back(sand
     offered = eventually(lambda: editor.text(file) != TEXT and actions(editor, file, 1))
     assert "Orca: Undo (was “value = 1”; changed while `sh format.sh` ran)" in offered
     execute(editor, offered["Orca: Undo all 2 files: Changed while `sh format.sh` ran"])
-    shown(editor, "Undid the changes to")
+    shown(editor, "Undid changes to")
     (command,) = [each for title, each in actions(editor, file, 0).items() if "bring back a.py" in title]
     editor.request("workspace/executeCommand", command=command["command"], arguments=command["arguments"])
     shown(editor, "a.py is as it was before the undo.")

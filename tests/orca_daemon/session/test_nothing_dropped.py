@@ -10,7 +10,7 @@ import pytest
 from harness.environment import Clock
 from support.daemon import eventually, of_type, results
 from support.editor import PLUGIN, Editor
-from support.model_server import Http, edit, tool
+from support.model_server import Http, edit, error, tool
 
 
 def chat(sandbox, **options):
@@ -172,3 +172,37 @@ def test_a_compaction_that_finds_only_the_newest_turns_says_so(sandbox):
     editor.begin(Http(b"No credit.", 402)).result(20)
     editor.orca("session/compact")
     assert of_type(editor.events(), "notice")[-1]["message"].startswith("There is nothing to compact")
+
+
+def test_a_compaction_that_fails_gives_its_words_back_and_cuts_nothing(sandbox):
+    editor = Editor(sandbox)
+    for number in range(3):
+        editor.prompt(f"Answer {number}. " + "word " * 300)
+    sandbox.model.play(*[error(401, "bad key")] * 3)
+    assert editor.orca("session/send", text="/compact keep the numbers")["outcome"] == "unsent"
+    editor.prompt("Done.")
+    assert "Answer 0. " + "word " * 299 in sandbox.model.sent()
+
+
+def test_a_review_that_cannot_begin_gives_its_words_back(sandbox):
+    assert Editor(sandbox).orca("session/send", text="/code-review my changes")["outcome"] == "unsent"
+
+
+def test_a_choice_that_starts_with_a_slash_can_be_typed(sandbox):
+    editor, answered = Editor(sandbox, plugin=("approval", "questions")), threading.Event()
+    editor.handlers["orca/approval"] = lambda params: answered.wait(20) and {"decision": "deny"}
+    run = editor.begin(tool("ask_user", question="Which path?", choices=["/health", "/help"]))
+    eventually(lambda: editor.got("orca/approval"))
+    time.sleep(1.1)  # nobody can have read the question sooner
+    assert editor.orca("session/send", text="/help")["outcome"] == "answered"
+    answered.set(), run.result(20)
+    assert "The user answered: /help" in sandbox.model.sent()
+
+
+def test_a_fork_of_a_running_chat_reports_no_crash(sandbox):
+    editor, gate = Editor(sandbox), threading.Event()
+    run = editor.begin(lambda _: gate.wait(20) and "Done.")
+    eventually(lambda: sandbox.model.requests)
+    events = editor.request("orca/session/open", sessionId=editor.orca("session/fork")["sessionId"])["events"]
+    gate.set(), run.result(20)
+    assert [each["type"] for each in events[:3]] == ["user", "notice", "result"] and "daemon ended" not in str(events)

@@ -56,6 +56,7 @@ class Conversation:
         self.leaving_note = ""
         """This is what to tell a user who leaves now."""
         self.attachments = Attachments()
+        self._opening = asyncio.Lock()
         self.drafts = DraftKeeper(self.request, give_back)
         self.is_ready = asyncio.Event()
         self._transcript = transcript
@@ -125,7 +126,8 @@ class Conversation:
 
         Raises `DaemonError` if the answer has a message for the user.
         """
-        attached = self.attachments.take()
+        async with self._opening:  # the text is meant for a chat that is being opened
+            attached = self.attachments.take()
         try:
             sent: dict[str, Any] = await self.request(
                 "session/send",
@@ -174,6 +176,10 @@ class Conversation:
         If the session that was shown before is running, it runs on in the background. A `banner` is printed once the
         session has proved to open, and the open question is then put off.
         """
+        async with self._opening:
+            await self._open(session_id, replay, isolated, banner)
+
+    async def _open(self, session_id: str | None, replay: bool, isolated: bool, banner: str) -> None:
         request, previous = self._client.request, self.id
         if not session_id:
             session_id = (await request("orca/session/new", mode=self._chosen_mode, isolated=isolated))["sessionId"]

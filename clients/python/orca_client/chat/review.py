@@ -60,7 +60,7 @@ class Review:
         changes = {each["changeId"]: each for row in rows for each in row.changes}
         await self._request("review/keep", changeIds=list(changes))
         if count := sum(each["kind"] != "typing" for each in changes.values()):
-            self._transcript.note(f"Kept {count}.")
+            self._transcript.note(f"Kept {count} change{'s' if count > 1 else ''}.")
         if count < len(changes):
             self._transcript.note("Dismissed your text.")
         if not changes:
