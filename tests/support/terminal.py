@@ -68,6 +68,10 @@ class Terminal:
     def screen(self, *, colours=False):
         return self._tmux("capture-pane", "-p", *(["-e"] if colours else []))
 
+    def copied(self):
+        """Returns the screen as it would be copied, with the lines that the terminal has wrapped in one piece."""
+        return self._tmux("capture-pane", "-p", "-J")
+
     def wait_for(self, text, seconds=30):
         return self._wait(lambda screen: text in screen, f"{text!r} never showed", seconds)
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import threading
+import time
 
 import pytest
 
@@ -259,3 +260,26 @@ def test_ctrl_c_takes_the_output_of_an_own_command_off_the_next_prompt(chat, mod
         eventually(lambda: "the output of !echo" not in terminal.screen())
         enter(terminal, "Go.", "Finished.")
     assert "42000" not in model.sent()
+
+
+def test_a_letter_right_after_escape_is_typed_and_down_keeps_an_edited_prompt(chat, model):
+    model.play(lambda _: threading.Event().wait(20) and "Never.")
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        terminal.type("Go."), terminal.press("Enter")
+        eventually(lambda: model.requests)
+        terminal.press("Escape"), time.sleep(0.12), terminal.type("use make")
+        terminal.wait_for("> use make"), terminal.wait_for("Stopped")
+        enter(terminal, "", "Finished.")
+        terminal.press("Up"), terminal.type(" test"), terminal.press("Down"), terminal.type("s")
+        terminal.wait_for("> use make tests")
+
+
+def test_an_answer_keeps_its_names_and_long_commands_whole(chat, model):
+    command, path = "rsync --delete " + "-v " * 30 + "--dry-run", "src/" + "long/" * 20
+    model.play(f"See pkg/__init__.py.\n\n```sh\n{command}\n```\n\n|a|b|\n|-|-|\n|{path}one|{path}two|\n\nThe end.")
+    with chat(columns=80, rows=24) as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "Go.", "The end.")
+        screen = terminal.copied()
+    assert "pkg/__init__.py" in screen and command in screen and "…" not in screen

@@ -147,7 +147,7 @@ class Commands:
         if _SESSION_ID.fullmatch(wanted):  # it may be of another folder
             found = [wanted]
         if len(found) != 1:
-            advice = "Pick one with Down and Enter." if found else "/sessions lists them."
+            advice = "Tab lists them." if found else "/sessions lists them."
             raise DaemonError(f"{'More than one' if found else 'No'} session here matches that. {advice}")
         await self._open(found[0])
 

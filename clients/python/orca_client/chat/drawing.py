@@ -8,10 +8,11 @@ from typing import ClassVar
 from markdown_it import MarkdownIt
 from rich.color import ColorSystem
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
+from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement
 from rich.padding import Padding
 from rich.segment import Segment
 from rich.syntax import Syntax
+from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
@@ -27,10 +28,11 @@ _DIFF_STYLES = {"+": "green", "-": "red"}
 def lines(what: RenderableType) -> list[str]:
     """Renders `what` as lines that are wrapped to the terminal's current width.
 
-    No line is padded, so that the scrollback survives a resize.
+    No line is padded, so that the scrollback survives a resize. A line of code is left for the terminal to wrap, so
+    that it is copied in one piece.
     """
     console = Console(width=max(shutil.get_terminal_size().columns - 1, 10), theme=_THEME, markup=False, emoji=False)
-    return [_painted(line) for line in console.render_lines(what, pad=False)]
+    return [_painted(line) for line in Segment.split_lines(console.render(what))]
 
 
 def styled(*parts: tuple[str, str], cut: bool = False) -> Text:
@@ -55,6 +57,9 @@ def diff(rows: Iterable[str], indent: str = "  ") -> Text:
 def markdown(text: str) -> Markdown:
     made = _Markdown("", code_theme="ansi_dark", hyperlinks=False)
     made.parsed = _PARSER.parse(harmless(text))
+    for token in (each for block in made.parsed for each in block.children or ()):
+        if token.markup == "__":  # models mean a name such as __init__.py, and write bold text with asterisks
+            token.type, token.content, token.nesting = "text", token.markup, 0
     return made
 
 
@@ -72,7 +77,21 @@ def _painted(line: list[Segment]) -> str:
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """Renders the code block without a margin, so that the code can be copied."""
-        yield Syntax(str(self.text).rstrip(), self.lexer_name, theme=self.theme, word_wrap=True)
+        code = str(self.text).rstrip().expandtabs(4)
+        syntax = Syntax(code, self.lexer_name, theme=self.theme, word_wrap=True)
+        if options.max_width < console.width:  # a list or a quotation would cut a long line short
+            yield syntax
+        else:
+            yield from syntax.highlight(code).render(console)
+
+
+class _Table(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        """Renders the table with each long word wrapped, and none cut short."""
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"
+            yield table
 
 
 class _Heading(Heading):
@@ -86,4 +105,5 @@ class _Markdown(Markdown):
         "fence": _Code,
         "code_block": _Code,
         "heading_open": _Heading,
+        "table_open": _Table,
     }

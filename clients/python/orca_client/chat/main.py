@@ -122,7 +122,8 @@ class _Chat:
         keys.add("enter")(lambda event: self._enter())
         keys.add("c-j")(lambda event: self._input.insert_text("\n"))
         keys.add("escape", "enter")(lambda event: self._input.insert_text("\n"))
-        keys.add("escape")(lambda event: self._escape())
+        is_alone = Condition(lambda: not self.screen.app.key_processor.input_queue)  # Alt and a key come together
+        keys.add("escape", eager=is_alone)(lambda event: self._escape())
         keys.add("c-c")(lambda event: self._interrupt())
         keys.add("<sigint>")(lambda event: self._interrupt())
         keys.add("c-d")(lambda event: self._input.delete() if self._input.text else self.leave())
@@ -132,6 +133,9 @@ class _Chat:
         is_at_top = ~has_completions & Condition(lambda: not self._input.document.cursor_position_row)
         for key in "up", "c-p":
             keys.add(key, filter=is_at_top)(lambda event: self._recall())
+        is_at_bottom = ~has_completions & Condition(lambda: self._input.document.on_last_line)
+        for key in "down", "c-n":
+            keys.add(key, filter=is_at_bottom)(lambda event: self._recall_later())
         keys.add("c-y", filter=Condition(lambda: self._questions.wants_pick))(lambda event: self._pick_all())
         keys.add("c-o")(lambda event: self._show_last_output())
         for chord in ("c-g",), ("c-x", "c-e"):
@@ -180,6 +184,10 @@ class _Chat:
             self._start(self.conversation.take_back())
         elif not self._input.text or self._history.has(self._input.text):
             self._input.history_backward()
+
+    def _recall_later(self) -> None:
+        if self._history.has(self._input.text):
+            self._input.history_forward()
 
     def _note_key(self) -> None:
         if not self._input.text:

@@ -70,7 +70,7 @@ class Screen:
             refresh_interval=1,
             before_render=self._print,
         )
-        self.app.ttimeoutlen, self.app.timeoutlen = 0.05, 0.2  # or Escape would wait to become Alt and a key
+        self.app.ttimeoutlen = 0.05  # or Escape would wait to become Alt and a key
 
     async def run(self) -> None:
         try:
