@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import atomic
 from harness.environment import Clock
-from harness.kernel import NoticeEvent, ResultEvent, RunError, ToolMessage, UserMessage
+from harness.kernel import NoticeEvent, ResultEvent, RunError, Text, ToolMessage, UserMessage
 from harness.kernel.frozen import frozen
 from harness.workspace.files import paths
 from harness.workspace.processes.tasks import threaded_if_large
@@ -21,7 +21,7 @@ from orca_daemon.common.errors import UsageError
 from orca_daemon.common.slash_command import STOCK_PROMPTS
 from orca_daemon.storage.history import History, parse
 from orca_daemon.storage.log import Log
-from orca_daemon.storage.records import FORMAT, Record
+from orca_daemon.storage.records import FORMAT, Record, to_record
 from orca_daemon.wire.events import to_wire
 
 MAX_TITLE_CHARS = 80
@@ -194,6 +194,10 @@ class SessionStore:
             note = NoticeEvent("info", "This fork was made in the middle of a run, which goes on in the other chat.")
             ending = note, ResultEvent(new_id, "cancelled", "")
             records += ({"type": "event", "event": to_wire(each, 0)} for each in ending)
+        if history.is_isolated and cut:
+            said = "This fork starts from a new copy of the project. Work that was not applied stays in the other chat."
+            for_model = UserMessage((Text(f"[{said}]"),), "notice")
+            records += {"type": "event", "event": to_wire(NoticeEvent("info", said), 0)}, to_record(for_model)
         log = Log(self.log_path(new_id))
         try:
             log.write(*records)

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,21 +22,15 @@ from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text.secrets import Secrets
 from harness.workspace.text.strings import has_undecoded, shown
 from orca_daemon.common.notices import masked
-from orca_daemon.policy import sensitive_paths
 from orca_daemon.policy.in_place import EDITABLE, SELECTED
 from orca_daemon.session.prompts import selections
+from orca_daemon.session.prompts.file_mentions import mentions_in
 from orca_daemon.wire import uris
 from orca_daemon.wire.rope import Rope
 
 MAX_FILE_BYTES = 200_000
 MAX_TEXT_BYTES = 1_000_000
 MAX_IMAGE_BYTES = 20_000_000
-
-MAX_MENTIONS = 50
-_LIKE_A_FILE = re.compile(
-    r"[\w./ -]*(?:/[\w -]*\.\w{1,9}|\.(?:py|[cm]?[jt]sx?|json|toml|ya?ml|md|txt|rs|go|java|lua|sh|c|h))"
-)
-_MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|([^\s"]{1,1000}))')
 
 
 @frozen
@@ -80,7 +73,7 @@ async def compose(
 
     parts: list[Text | Image] = [Text(prompt.text)]
     receipts: list[Receipt] = []
-    named = [{"uri": uris.to_uri(path)} for path in mentioned(prompt.text, workspace)] if prompt.mentions else []
+    named = mentions_in(prompt.text, workspace).attachments if prompt.mentions else []
     attachments = [*prompt.attachments, *(each for each in named if each not in prompt.attachments)]
     try:
         for index, attachment in enumerate(attachments):
@@ -198,25 +191,3 @@ def _image(data: bytes) -> Image:
     if (header := images.read_header(data)) is None:
         raise ToolError(f"an image must be PNG, JPEG, GIF or WebP, with at most {images.MAX_PIXELS:,} pixels.")
     return Image(header.mime_type, base64.b64encode(data).decode())
-
-
-def mentioned(text: str, workspace: Workspace) -> list[str]:
-    """Returns the files that `text` names with `@`. Since the text may have been pasted, only files that the model
-    could read without asking are returned.
-    """
-    found: dict[str, None] = {}
-    for quoted, bare in dict.fromkeys(_MENTION.findall(text)[: 20 * MAX_MENTIONS]):
-        for name in (quoted,) if quoted else (bare, bare.rstrip(".,;:!?)'`")):
-            path = os.path.realpath(os.path.join(workspace.root, name.replace("\0", "")))
-            if name and sensitive_paths.is_inside(workspace.roots(), path) and os.path.exists(path):
-                if not workspace.conceals(path):
-                    found[path] = None
-                break
-    return list(found)[:MAX_MENTIONS]
-
-
-def mistyped(text: str, workspace: Workspace) -> list[str]:
-    """Returns the names that follow an `@` in `text` and look like paths, but do not exist."""
-    names = (quoted or bare.rstrip(".,;:!?)'`") for quoted, bare in _MENTION.findall(text)[:MAX_MENTIONS])
-    likely = (name for name in names if _LIKE_A_FILE.fullmatch(name))
-    return [name for name in dict.fromkeys(likely) if not os.path.lexists(os.path.join(workspace.root, name))]

@@ -318,6 +318,15 @@ def test_the_files_that_are_offered_for_a_mention_are_those_of_the_copy(sandbox,
     assert [each["path"] for each in editor.orca("file/search", query="new-")["files"]] == ["new-there.txt"]
 
 
+def test_a_fork_tells_both_that_the_work_stays_behind(sandbox, file):
+    editor = isolated(sandbox)
+    editor.prompt(shell("touch made"))
+    editor.session = editor.orca("session/fork")["sessionId"]
+    assert "stays in the other chat" in str(editor.orca("session/open")["events"])
+    editor.prompt("Done.")
+    assert "stays in the other chat" in sandbox.model.sent()
+
+
 def test_the_list_says_what_a_copy_really_holds(sandbox, file):
     editor = isolated(sandbox)
     editor.prompt(shell("echo x >> a.txt; git commit -qam Work"))

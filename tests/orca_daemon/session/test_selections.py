@@ -45,3 +45,10 @@ def test_other_code_is_never_sent_in_place_of_a_selection_that_is_gone(sandbox):
     attachment = {"uri": file.as_uri(), "range": LINES_2_TO_5, "lines": FUNCTION}
     assert editor.orca("session/send", text="Go.", attachments=[attachment])["outcome"] == "unsent"
     assert "selected in a.py have changed" in str(editor.events()) and not sandbox.model.requests
+
+
+def test_a_mention_can_name_lines_and_one_that_is_withheld_says_so(sandbox):
+    sandbox.write("a.py", "one\ntwo\nthree\nfour\n"), sandbox.write(".env", "KEY=1\n")
+    events = Editor(sandbox, mode="ask").prompt("Done.", text="See @a.py:2-3, @.env and @b.py:4.", mentions=True)
+    assert "[Selected in a.py: lines 2-3]" in sandbox.model.sent() and "KEY=" not in sandbox.model.sent()
+    assert [each["message"].rpartition(" ")[2] for each in events if each["type"] == "notice"] == ["@b.py", "@.env"]
