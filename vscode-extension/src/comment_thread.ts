@@ -15,7 +15,7 @@ export class CommentThread {
   comment: ListedComment | undefined;
   /** This is true if the shown chat no longer has the comment, and the thread stays only for what is typed in it. */
   isGone = false;
-  /** This is true if a box had text while the thread was open, as of the last key in any box beside it. */
+  /** This is true if the thread was open while a box had text, when its file was last in sight. */
   mayBeTypedIn = false;
   private readonly reply: vscode.Comment = { author: AUTHORS.agent, body: "", mode: Preview };
 

@@ -9,6 +9,8 @@ import type { WorkViews } from "./work_views";
 
 const CONTROLLER = "orca";
 const PAUSE_MS = 1500;
+/** VS Code has put the text back into the boxes of a file that it shows again within this time. */
+const BOXES_MS = 1500;
 
 const { Collapsed, Expanded } = vscode.CommentThreadCollapsibleState;
 
@@ -17,6 +19,7 @@ export class CommentThreads {
   private readonly threads = new Set<CommentThread>();
   /** This is the file that the user is typing in. It is forgotten when they pause. */
   private typing: { uri: string; timer: NodeJS.Timeout } | undefined;
+  private lookAtBoxes: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly comments: Comments,
@@ -33,12 +36,16 @@ export class CommentThreads {
       comments.onChange(() => this.draw()),
       views.onChange(() => this.refresh()),
       vscode.workspace.onDidChangeTextDocument(({ document }) => {
-        if (isBox(document)) this.noteBoxChange(document);
+        if (isBox(document)) this.noteBoxes(document.getText().trim() !== "");
+      }),
+      vscode.window.onDidChangeVisibleTextEditors(() => {
+        clearTimeout(this.lookAtBoxes);
+        this.lookAtBoxes = setTimeout(() => this.noteBoxes(false), BOXES_MS);
       }),
       vscode.window.onDidChangeTextEditorSelection(({ kind, textEditor: { document } }) => {
         if (kind === vscode.TextEditorSelectionChangeKind.Keyboard && isBuffer(document.uri)) this.noteKey(document);
       }),
-      { dispose: () => clearTimeout(this.typing?.timer) },
+      { dispose: () => [this.typing?.timer, this.lookAtBoxes].forEach((timer) => clearTimeout(timer)) },
     );
   }
 
@@ -82,11 +89,13 @@ export class CommentThreads {
     this.comments.refresh().catch(() => undefined); // The next notice tries again.
   }
 
-  private noteBoxChange(box: vscode.TextDocument): void {
-    for (const thread of this.threads) {
-      if (editorsOf(thread.widget.uri).length) thread.mayBeTypedIn = isOpenBesideText(thread.widget);
+  /** Notes which threads may hold text. The boxes of a hidden file cannot be seen, so its threads stay as they were. */
+  private noteBoxes(hasText: boolean): void {
+    const shown = [...this.threads].filter(({ widget }) => editorsOf(widget.uri).length);
+    for (const thread of shown) {
+      thread.mayBeTypedIn = thread.widget.collapsibleState === Expanded && (hasText || hasUnsentText());
     }
-    if (!box.getText() && [...this.threads].some(({ isGone }) => isGone)) this.refresh();
+    if (shown.some(({ isGone, mayBeTypedIn }) => isGone && !mayBeTypedIn)) this.refresh();
   }
 
   private noteKey({ uri }: vscode.TextDocument): void {
@@ -117,7 +126,7 @@ export class CommentThreads {
       thread.show(comment);
     }
     for (const thread of unused) {
-      if (mayHoldText(thread)) thread.markGone();
+      if (thread.isEditing || thread.mayBeTypedIn) thread.markGone();
       else if (thread.comment) this.close(thread);
     }
   }
@@ -141,15 +150,6 @@ function wasTakenOver(before: ListedComment | undefined, now: ListedComment): bo
 /** Returns whether an open thread under `range` could push down the cursor's line, or a box that is being typed in. */
 function wouldPush(uri: vscode.Uri, range: vscode.Range): boolean {
   return editorsOf(uri).some(({ selection }) => range.end.line < selection.active.line || hasUnsentText());
-}
-
-/** Returns whether closing a thread could lose what was typed in it. The boxes of a hidden file cannot be seen. */
-function mayHoldText({ widget, isEditing, mayBeTypedIn }: CommentThread): boolean {
-  return isEditing || (editorsOf(widget.uri).length ? isOpenBesideText(widget) : mayBeTypedIn);
-}
-
-function isOpenBesideText(widget: vscode.CommentThread): boolean {
-  return widget.collapsibleState === Expanded && hasUnsentText();
 }
 
 function editorsOf(uri: vscode.Uri): vscode.TextEditor[] {

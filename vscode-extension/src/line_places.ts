@@ -2,11 +2,15 @@
 
 /** This marks a cursor in a text. Unicode sets it aside for such use, so no file has it. */
 const CURSOR = "\uFDD0";
+const WORD = /[\p{L}\p{N}_]+/gu;
 
 /**
- * Returns where `line` is in the new text. It keeps its distance from the nearest line that is in both texts just once.
+ * Returns where `line` is in the new text. Unless it has a later form there, it keeps its distance from the nearest line
+ * that is in both texts just once.
  */
 export function followedLine(line: number, old: string[], now: string[]): number {
+  const block = changedBlock(line, old, now);
+  if (block && [block.old, block.now].every(([start, end]) => end === start + 1)) return block.now[0];
   const moved = movedAnchors(old, now);
   for (let distance = 0; distance < old.length; distance++) {
     for (const near of [line - distance, line + distance]) {
@@ -39,9 +43,20 @@ export function changedBlock(line: number, old: string[], now: string[]): Block 
   while (start < end && first < last && old[start] === now[first]) [start, first] = [start + 1, first + 1];
   while (start < end && first < last && old[end - 1] === now[last - 1]) [end, last] = [end - 1, last - 1];
   if (line < start || line >= end) return undefined;
-  if (end - start !== last - first) return { old: [start, end], now: [first, last] };
-  const own = first + line - start;
+  const index = end - start === last - first ? line - start : laterForm(old[line] ?? "", now.slice(first, last));
+  if (index === undefined) return { old: [start, end], now: [first, last] };
+  const own = first + index;
   return old[line] === now[own] ? undefined : { old: [line, line + 1], now: [own, own + 1] };
+}
+
+/** Returns the index of the one line among `lines` that is `text` with fewer than half of its words replaced. */
+function laterForm(text: string, lines: string[]): number | undefined {
+  const shapeOf = (line: string): string => line.replace(WORD, "w").trim();
+  const [shape, words] = [shapeOf(text), wordsOf(text)];
+  const isAlike = (line: string): boolean =>
+    shapeOf(line) === shape && 2 * wordsOf(line).filter((word, at) => word === words[at]).length > words.length;
+  const [found, another] = lines.flatMap((line, at) => (isAlike(line) ? [at] : []));
+  return another === undefined ? found : undefined;
 }
 
 /**
@@ -102,7 +117,7 @@ function withoutNewCode(block: Block, line: number, old: string[], now: string[]
 }
 
 function wordsOf(text: string): string[] {
-  return text.match(/[\p{L}\p{N}_]+/gu) ?? [];
+  return text.match(WORD) ?? [];
 }
 
 /** Returns a function that gives the new number of a line that is in both texts just once, and else undefined. */

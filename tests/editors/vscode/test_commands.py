@@ -329,6 +329,28 @@ def test_a_commands_own_line_stays_beside_the_typed_line_that_it_has_replaced(co
     eventually(lambda: code.text() == "top\ncount = 1\ntax = 2\nend\n")
 
 
+def test_a_rename_with_a_new_line_above_the_typed_one_doubles_nothing(code, request):
+    text = "top\nresult = 0\nresult += price * count\nreturn result\nend\n"
+    file, start, end = code.open("renamed.txt", text), threading.Event(), threading.Event()
+    request.addfinalizer(lambda: (start.set(), end.set()))
+    code.mode("Auto")
+    rename = shell("sed -i -e s/result/acc/ -e '/price/i acc += fee * count' renamed.txt")
+    code.send("Go.", lambda _: start.wait(60) and rename, lambda _: end.wait(60) and "All done.")
+    eventually(lambda: code.model.requests)
+    back_to_the_editor(code)
+    for key in "Control+Home", "ArrowDown", "ArrowDown", "End":
+        code.keys.press(key)
+    code.keys.type(" - disc")
+    save(code)
+    start.set()
+    expect(code.page.locator(".statusbar")).to_contain_text("Ln 4, Col 28")
+    code.keys.type("ount")
+    save(code)
+    end.set()
+    code.is_idle()
+    assert file.read_text() == "top\nacc = 0\nacc += fee * count\nacc += price * count - discount\nreturn acc\nend\n"
+
+
 def test_a_line_that_the_user_deletes_during_a_run_stays_deleted(code, request):
     file, end = code.open("deleted.txt", "top\nunwanted\nend\n"), threading.Event()
     request.addfinalizer(end.set)

@@ -65,10 +65,7 @@ def test_comments_are_written_edited_sent_and_answered_and_no_typing_is_lost(cod
 
     first.get_by_text("Add a comment on these lines").click()
     write(code, first, "Half typed")
-    code.open("in front of noted.txt", "")
     code.button("Close the answered comments").click()
-    expect(row).to_be_hidden()
-    code.page.locator(".tab").get_by_text("noted.txt", exact=True).click()
     expect(first).to_contain_text(re.compile(r"No longer in this chat.*Half\styped"))
     press(first, "Add Comment")
     expect(threads(code)).to_have_text([re.compile(r"not sent.*Half\styped")])
@@ -81,6 +78,26 @@ def test_comments_are_written_edited_sent_and_answered_and_no_typing_is_lost(cod
     eventually(lambda: file.read_text() == LINES)
     first.get_by_text("Too loud.").hover()
     expect(first.get_by_role("button", name="Edit")).to_be_visible()
+    press(first, "Remove")
+    expect(row).to_be_hidden()
+
+
+def test_a_reply_in_a_file_that_is_out_of_sight_outlives_its_comment(code):
+    first, row = threads(code).first, code.panel.get_by_role("group", name="Comments")
+    comment_on(code, "hidden.txt", "Why?")
+    code.model.play("#1: Because.")
+    code.button("Send your comments").click()
+    expect(first).to_contain_text("Because.")
+    code.is_idle()
+    first.get_by_text("Add a comment on these lines").click()
+    write(code, first, "Half typed")
+    code.open("in front.txt", "")
+    code.button("Close the answered comments").click()
+    expect(row).to_be_hidden()
+    code.page.locator(".tab", has_text="hidden.txt").click()
+    expect(first).to_contain_text(re.compile(r"No longer in this chat.*Half\styped"))
+    press(first, "Add Comment")
+    expect(threads(code)).to_have_text([re.compile(r"not sent.*Half\styped")])
     press(first, "Remove")
     expect(row).to_be_hidden()
 
