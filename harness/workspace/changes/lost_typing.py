@@ -94,13 +94,16 @@ def took_only_typing(first_text: str, typed: str, hunks: Iterable[Hunk]) -> set[
     return found
 
 
-def saved_over(versions: Sequence[TextVersion]) -> TextVersion | None:
-    """Returns the command whose change the last version, a save, has overwritten before the buffer had taken it in."""
+def saved_over(versions: Sequence[TextVersion], base: str) -> TextVersion | None:
+    """Returns the command whose change the last version, a save, has overwritten before the buffer had taken it in.
+
+    `base` is the file's text that the buffer was built on. It is the parent of the returned version.
+    """
     *earlier, save = versions
     last = next((each for each in reversed(earlier) if each.source not in ("typed", "tool")), None)
     if last is None or last.source != "command" or last.parent is None:
         return None
-    return last if merged(last.parent, save.text, last.text).text != save.text else None
+    return last._replace(parent=base) if merged(base, save.text, last.text).text != save.text else None
 
 
 def is_back(text: str, lines: str, place: TypingPlace) -> bool:

@@ -128,11 +128,13 @@ class _Step:
 
     def rewritten(self, row: int) -> int | None:
         """Returns the new row of a line that has no partner, if a line in its place differs from it only in its
-        words.
+        words, or has kept half of them.
         """
-        shape, block = _shape(self.old[row]), self.block_of(row)
-        rows = (each for each in range(block[2], block[3]) if each not in self.partners.values()) if block else ()
-        return next((each for each in rows if _shape(self.new[each]) == shape), None)
+        shape, words, block = _shape(self.old[row]), set(words_of(self.old[row])), self.block_of(row)
+        taken = set(self.partners.values()) if block and block[2] < block[3] else ()
+        rows = [each for each in range(block[2], block[3]) if each not in taken] if block else []
+        alike = (each for each in rows if words and 2 * len(words.intersection(words_of(self.new[each]))) >= len(words))
+        return next(itertools.chain((each for each in rows if _shape(self.new[each]) == shape), alike), None)
 
     def is_renamed(self, row: int, after: int) -> bool:
         """Returns whether the line differs from the new line `after` only in words that the step has replaced in the

@@ -52,6 +52,8 @@ class BufferHistory:
         self.added: Signal[[str, TextVersion]] = Signal()
         self.overwritten: Signal[[str, str, str]] = Signal()
         """This signal sends the path, the saved text and the present text of a save that is gone when we hear of it."""
+        self.saved: Signal[[str, str]] = Signal()
+        """This signal follows a save's version. It sends the path, and the file's text that the buffer was built on."""
         self._editor = editor
         self._merging = editor if isinstance(editor, MergingEditor) else None
         self._versions: dict[str, list[TextVersion]] = {}
@@ -207,6 +209,7 @@ class BufferHistory:
             self._note_base(path, old)
             self._bases[path] = new
             self._add(path, TextVersion("saved", new))
+            self.saved.send(path, old)
             if (now := _text_on_disk(path)) != new:
                 self.overwritten.send(path, new, now)
             self._prune(path)

@@ -198,8 +198,8 @@ class BufferMerges:
             return "overtaken"
 
         def landed() -> None:
-            if merging.base(path) == buffer.text != last_taken:  # a save came first, and the file has lost the change
-                self._history.note_tool(path, text)
+            if merging.base(path) == buffer.text != last_taken and not editor.disk_changed(path):
+                self._history.note_merge(path, text, buffer.text, None)  # a save has overwritten the change meanwhile
             else:
                 merging.merged(path, now.data, wanted)
                 self._history.note_merge(path, text, wanted, accepted)

@@ -23,10 +23,10 @@ class OverwrittenChanges:
         self._tell = tell
         self._writing: dict[str, asyncio.Task[None]] = {}
 
-    def check(self, path: str, version: TextVersion) -> None:
-        """Takes the version that has just been added to the file's history."""
+    def check(self, path: str, base: str) -> None:
+        """Looks at a save that has just been added to the file's history, of a buffer that was built on `base`."""
         history = self._files.history
-        command = lost_typing.saved_over(history.of(path)) if version.source == "saved" else None
+        command = lost_typing.saved_over(history.of(path), base)
         is_own = command is not None and command.session_id == self._session_id
         if command and is_own and path not in self._writing and not history.is_as_command_left_it(path):
             self._writing[path] = task = asyncio.create_task(self._write_again(path, command))

@@ -52,7 +52,7 @@ class TypingGuard:
         self._holds += 1
         if self._holds == 1:
             self._listening.callback(self._history.added.connect(self._store))
-            self._listening.callback(self._history.added.connect(self.overwritten_changes.check))
+            self._listening.callback(self._history.saved.connect(self.overwritten_changes.check))
             self._listening.callback(self._history.overwritten.connect(self._blame_last_call))
 
     def note_call(self, call: RecordedCall) -> None:

@@ -22,9 +22,11 @@ def test_a_short_line_that_a_pop_puts_above_later_typing_is_back():
 
 def test_a_save_that_lacks_the_last_commands_change_is_noticed():
     history = [TextVersion("loaded", "old\n\nend\n"), change := command("old\n\nend\n", "new\n\nend\n")]
-    assert saved_over([*history, TextVersion("saved", "old\n\nend mine\n")]) == change
-    assert saved_over([*history, TextVersion("saved", "new\n\nend mine\n")]) is None
-    assert saved_over([*history, TextVersion("loaded", change.text), TextVersion("saved", "old\n\nend\n")]) is None
+    base, without = change.parent, TextVersion("saved", "old\n\nend mine\n")
+    assert saved_over([*history, without], base) == change
+    assert saved_over([*history, TextVersion("saved", "new\n\nend mine\n")], base) is None
+    assert saved_over([*history, TextVersion("loaded", change.text), without], change.text) is None
+    assert saved_over([*history, command(change.text, base), TextVersion("saved", "mine\n")], base) is None
 
 
 def test_a_restore_joins_the_missing_text_with_what_was_typed_on_in_its_line():
@@ -133,3 +135,11 @@ def test_a_wrapped_line_that_the_editor_holds_in_one_piece_is_not_missing():
     history = [TextVersion("loaded", clean), TextVersion("saved", typed), command(typed, wrapped)]
     history += TextVersion("loaded", wrapped), TextVersion("held", typed, wrapped)
     assert settled(history, "session")[:2] == (typed, [])
+
+
+def test_a_typed_line_that_a_command_has_rewritten_is_listed_and_not_put_in_beside_it():
+    clean, typed, changed = "top\nend\n", "top\nprint(result)\nend\n", "top\nlogger.debug(result)\nend\n"
+    history = [TextVersion("loaded", clean), TextVersion("saved", typed)]
+    history += command(typed, changed)._replace(is_certain=True), TextVersion("loaded", changed)
+    text, missing, _ = settled(history, "session")
+    assert text == changed and [each.lines for each in missing] == ["print(result)\n"]
