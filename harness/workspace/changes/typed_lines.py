@@ -209,7 +209,8 @@ class _Follower:
         for loss in self.losses:
             loss.is_edited_by_other |= loss.stand_in is not None and step.block_of(loss.row) is not None
         stood_in_for = {loss.row: loss for loss in reversed(self.losses) if loss.stand_in is not None}
-        typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in self._follow_losses(step)}
+        returned = dict(self._follow_losses(step))
+        typed = {row: replace(line, text=step.new[row], since=step.index) for row, line in returned.items()}
         for row, line in sorted(self.typed.items()):
             if rows := list(_survivors(step, row, line)):
                 typed |= {each: _with_words_of(typed.get(each), _carried(line, step.new[each])) for each in rows}
@@ -221,6 +222,7 @@ class _Follower:
                 after = step.partners.get(row)
                 if after is not None and (rest := line.words.intersection(words_of(step.new[after]))):
                     typed.setdefault(after, replace(line, text=step.new[after], words=rest))
+        self._put_after_older_typing(returned)
         deleted = []
         for text, row, since in self._deleted:
             back = next((each for each in step.added_near(row) if step.new[each] == text and each not in typed), None)
@@ -229,6 +231,14 @@ class _Follower:
             elif back is None:
                 deleted.append((text, step.gap_after(row), since))
         self.typed, self._deleted, self.lines = typed, deleted, step.new
+
+    def _put_after_older_typing(self, returned: dict[int, TypedLine]) -> None:
+        """Moves each loss below the lines that have `returned` into its gap, if it was typed while they were away."""
+        for loss in self.losses:
+            while loss.line and loss.stand_in is None and loss.row in returned:
+                if returned[loss.row].since >= loss.line.since:
+                    break
+                loss.row += 1
 
     def _loss(self, step: _Step, row: int, line: TypedLine) -> Loss:
         if (partner := step.partners.get(row)) is not None:

@@ -143,3 +143,11 @@ def test_a_typed_line_that_a_command_has_rewritten_is_listed_and_not_put_in_besi
     history += command(typed, changed)._replace(is_certain=True), TextVersion("loaded", changed)
     text, missing, _ = settled(history, "session")
     assert text == changed and [each.lines for each in missing] == ["print(result)\n"]
+
+
+def test_lines_that_were_typed_during_a_stash_are_restored_below_those_of_its_pop():
+    clean, earlier, later = "top\nend\n", "top\nfirst = price\nend\n", "top\nprint(1, 2)\nend\n"
+    history = [TextVersion("loaded", clean), TextVersion("saved", earlier), command(earlier, clean)]
+    history += TextVersion("loaded", clean), TextVersion("saved", later), command(later, earlier)
+    [(_, lines, place)] = settled([*history, TextVersion("loaded", earlier)], "session").missing
+    assert with_restored(earlier, lines, place) == "top\nfirst = price\nprint(1, 2)\nend\n"
