@@ -81,7 +81,7 @@ def test_review_with_many_numbers_and_a_word_is_answered_at_once(sandbox, branch
     editor.session_id()
     began = time.monotonic()
     sent = editor.orca("session/send", text=f"/review {' '.join(map(str, range(10, 37)))} x")
-    assert sent["command"] == "code-review" and time.monotonic() - began < 5
+    assert sent["message"] == "Nothing was reviewed." and time.monotonic() - began < 5
 
 
 def test_without_a_base_it_takes_the_uncommitted_work_and_shows_no_secret(sandbox, branch):
