@@ -105,7 +105,8 @@ export class Panel implements vscode.WebviewViewProvider {
     const now = JSON.stringify({ ...state, question: null });
     if (now === this.shownState && question?.id === this.shownQuestion) return;
     [this.shownState, this.shownQuestion] = [now, question?.id];
-    this.view.badge = { value: questions.all.length, tooltip: "Orca is waiting for your answer" };
+    const { length } = questions.all;
+    this.view.badge = { value: length, tooltip: length ? "Orca is waiting for your answer" : "" };
     this.post({ type: "state", state });
   }
 
