@@ -281,7 +281,7 @@ def test_insert_mode_goes_on_in_a_moved_file(nvim, sandbox):
     nvim.mode("auto")
     nvim.keys("GA")
     nvim.run(shell("mv a.txt b.txt"))
-    eventually(lambda: nvim.vim.current.buffer.name.endswith("b.txt"))
+    eventually(lambda: nvim.call("bufname").endswith("b.txt"))
     nvim.keys("ing")
     write(nvim)
     assert (sandbox.project / "b.txt").read_text() == "top\nending\n" and not (sandbox.project / "a.txt").exists()

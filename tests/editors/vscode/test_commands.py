@@ -331,10 +331,10 @@ def test_a_commands_own_line_stays_beside_the_typed_line_that_it_has_replaced(co
 
 def test_a_rename_with_a_new_line_above_the_typed_one_doubles_nothing(code, request):
     text = "top\nresult = 0\nresult += price * count\nreturn result\nend\n"
-    file, start, end = code.open("renamed.txt", text), threading.Event(), threading.Event()
+    file, start, end = code.open("summed.txt", text), threading.Event(), threading.Event()
     request.addfinalizer(lambda: (start.set(), end.set()))
     code.mode("Auto")
-    rename = shell("sed -i -e s/result/acc/ -e '/price/i acc += fee * count' renamed.txt")
+    rename = shell("sed -i -e s/result/acc/ -e '/price/i acc += fee * count' summed.txt")
     code.send("Go.", lambda _: start.wait(60) and rename, lambda _: end.wait(60) and "All done.")
     eventually(lambda: code.model.requests)
     back_to_the_editor(code)
