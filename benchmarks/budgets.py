@@ -105,7 +105,8 @@ def measure(model: Rig) -> list[float]:
         shared_start = min(scenes.start(orca, model) for _ in range(5))
     return [
         *sizes,
-        scenes.memory(orca, model),
+        # On a busy machine, more of the helpers that live for a few milliseconds are caught side by side.
+        min(scenes.memory(orca, model) for _ in range(7)),
         # If a core's speed varies, the best of several tries favours the shorter job, so these are timed in pairs.
         median(ms / libraries for ms, libraries in pairs),
         min(initialize_ratio(COMMAND, model, 3)["initializeRatio"] for _ in range(2)),
