@@ -138,7 +138,8 @@ class Workbench:
         expect(self.page.locator(".tab.active")).to_contain_text(name)
 
     def text(self):
-        """Returns the lines that are visible in the active editor."""
+        """Returns the lines that are visible in the active editor, once it has drawn the keys that it was given."""
+        self.page.evaluate("() => new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
         lines = self.editor.locator(".view-lines").first.evaluate(
             "all => [...all.children].sort((a, b) => a.offsetTop - b.offsetTop).map(line => line.textContent)"
         )

@@ -6,6 +6,7 @@ import type { Question } from "./messages";
 import type { Panel } from "./panel";
 import type { Parts } from "./parts";
 
+const CLICK_COMMAND = "orca.status.show";
 const UNSEEN_RUN = "hasUnseenRun";
 const BUSY_OTHERS = "hasBusyChats";
 
@@ -21,18 +22,22 @@ export function wasWorkLeft(memory: vscode.Memento): boolean {
   return [UNSEEN_RUN, BUSY_OTHERS].some((key) => memory.get(key));
 }
 
-export function drawAttention(parts: Parts, panel: Panel, memory: vscode.Memento): vscode.StatusBarItem {
+export function drawAttention(parts: Parts, panel: Panel, memory: vscode.Memento): vscode.Disposable {
   const { daemon, chat, questions, otherChats } = parts;
   const item = vscode.window.createStatusBarItem("orca.status", vscode.StatusBarAlignment.Right);
-  item.name = "Orca";
+  let status: Status | undefined;
+  // The command takes no arguments, since VS Code forgets those at each update, and a click that is on its way then fails.
+  [item.name, item.command] = ["Orca", CLICK_COMMAND];
+  const click = vscode.commands.registerCommand(CLICK_COMMAND, () =>
+    vscode.commands.executeCommand("orca.chat.show", status?.sessionId),
+  );
   const remember = (key: string, value: boolean): void => {
     if (memory.get(key, false) !== value) void memory.update(key, value);
   };
   const update = (): void => {
     const isKnown = daemon.isReady && chat.sessionId !== undefined;
     if (chat.isRunning || (isKnown && panel.isVisible)) remember(UNSEEN_RUN, chat.isRunning);
-    const status = statusOf(parts, isKnown && memory.get(UNSEEN_RUN, false));
-    item.command = { title: "Show", command: "orca.chat.show", arguments: [status?.sessionId] };
+    status = statusOf(parts, isKnown && memory.get(UNSEEN_RUN, false));
     [item.text, item.tooltip] = [status?.text ?? "", status?.tooltip];
     item.backgroundColor = status?.isUrgent ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
     if (status) item.show();
@@ -63,7 +68,7 @@ export function drawAttention(parts: Parts, panel: Panel, memory: vscode.Memento
       showingErrors(offer(`Orca: ${event.message}`));
     }
   });
-  return item;
+  return vscode.Disposable.from(item, click);
 }
 
 /**
