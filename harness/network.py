@@ -1,6 +1,7 @@
 """This module says which certificates a request trusts and which proxy it takes, going by the client's variables."""
 
 import ssl
+import urllib.parse
 import urllib.request
 
 from harness.environment import Environment
@@ -28,8 +29,11 @@ def tls_context(environment: Environment) -> ssl.SSLContext:
 def proxy_for(scheme: str, host_and_port: str, environment: Environment) -> str | None:
     """Returns the address of the proxy for a request, or None if the request goes directly.
 
-    The usual variables decide, and a name in lower case wins. Without any, the settings of macOS or Windows do.
+    The usual variables decide, and a name in lower case wins. Without any, the settings of macOS or Windows do. A
+    request to this machine always goes directly, since a proxy could not reach it.
     """
+    if urllib.parse.urlsplit(f"//{host_and_port}").hostname in LOOPBACK:
+        return None
     pairs = ((name.lower(), value) for name, value in sorted(environment.variables.items()))
     proxies = {name.removesuffix("_proxy"): value for name, value in pairs if name.endswith("_proxy") and value}
     if not proxies and not urllib.request.getproxies_environment():

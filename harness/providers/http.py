@@ -215,14 +215,13 @@ class Endpoint:
 
 def _client(url: httpx2.URL, environment: Environment) -> httpx2.AsyncClient:
     is_secure = url.scheme == "https"  # loading certificates is a large share of start-up, and http needs none
-    is_direct = not is_secure and url.host in network.LOOPBACK  # a proxy could not reach this machine
     try:
         return httpx2.AsyncClient(
             headers={"Content-Type": "application/json"},
             timeout=httpx2.Timeout(None, connect=20),  # `SilenceWatch` bounds the rest
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
             verify=is_secure and network.tls_context(environment),
-            proxy=None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment),
+            proxy=network.proxy_for(url.scheme, url.netloc.decode(), environment),
             trust_env=False,
         )
     except OSError as error:

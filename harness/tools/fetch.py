@@ -114,9 +114,7 @@ async def _get(url: "httpx2.URL", environment: Environment) -> tuple["httpx2.Res
         async with asyncio.timeout(MAX_SECONDS):
             # Loading the certificates would stall the event loop, so a thread does it.
             trusted = await asyncio.to_thread(network.tls_context, environment)
-            # A loopback address skips any proxy, since a proxy could not reach this machine.
-            is_direct = url.host in network.LOOPBACK
-            proxy = None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment)
+            proxy = network.proxy_for(url.scheme, url.netloc.decode(), environment)
             client = httpx2.AsyncClient(verify=trusted, proxy=proxy, trust_env=False, timeout=None)
             async with client, client.stream("GET", url, headers=_HEADERS) as response:
                 return response, b"" if response.has_redirect_location else await _body(response)

@@ -26,22 +26,24 @@ class BufferBase(NamedTuple):
     """This is the file's modification time as the editor last saw it."""
 
 
+class _Left(NamedTuple):
+    base: BufferBase
+    may_be_stored: bool
+
+
 class LeftBuffers:
     """This class holds the bases in memory. When the daemon ends, those whose files have changed go into `folder`."""
 
     def __init__(self, folder: Path, clock: Clock) -> None:
         self._folder = folder
         self._clock = clock
-        self._bases: dict[str, BufferBase] = {}
-        self._concealed: set[str] = set()
+        self._left: dict[str, _Left] = {}
 
     def put(self, path: str, base: BufferBase, *, is_concealed: bool) -> None:
         """Remembers a buffer's base. That of a secret, or of a file that `is_concealed`, is never written to disk."""
-        self._bases[path] = base
-        if is_concealed or sensitive_paths.is_secret(path):
-            self._concealed.add(path)
-        if len(self._bases) > _MAX_REMEMBERED:
-            del self._bases[next(iter(self._bases))]
+        self._left[path] = _Left(base, not (is_concealed or sensitive_paths.is_secret(path)))
+        if len(self._left) > _MAX_REMEMBERED:
+            del self._left[next(iter(self._left))]
 
     def take(self, path: str) -> BufferBase | None:
         """Returns the base of the buffer that was last left for the file, and forgets it."""
@@ -52,16 +54,16 @@ class LeftBuffers:
             match json.loads(data):
                 case {"version": 1, "text": str(text), "seenTimeNs": int() | None as seen}:
                     stored = BufferBase(text, seen)
-        return self._bases.pop(path, stored)
+        return left.base if (left := self._left.pop(path, None)) else stored
 
     def store(self) -> None:
         with suppress(OSError):
             for old in self._folder.glob("*.json"):
                 if self._clock.now() - old.stat().st_mtime > _KEPT_SECONDS:
                     old.unlink()
-            for path, (text, seen) in self._bases.items():
+            for path, ((text, seen), may_be_stored) in self._left.items():
                 now = content.utf8_text(content.read(path))
-                if now is not None and with_lf(now) != with_lf(text) and path not in self._concealed:
+                if may_be_stored and now is not None and with_lf(now) != with_lf(text):
                     self._folder.mkdir(0o700, parents=True, exist_ok=True)
                     stored = {"version": FORMAT, "text": text, "seenTimeNs": seen}
                     atomic.write(self._file(path), json.dumps(stored).encode())

@@ -57,8 +57,7 @@ class _CallersTransport(httpx2.BaseTransport):
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         environment, url = _caller.get() or Environment.of_process(), request.url
-        is_direct = url.host in network.LOOPBACK
-        proxy = None if is_direct else network.proxy_for(url.scheme, url.netloc.decode(), environment)
+        proxy = network.proxy_for(url.scheme, url.netloc.decode(), environment)
         if (route := (proxy, network.named_bundle(environment))) not in self._transports:
             self._transports[route] = httpx2.HTTPTransport(verify=network.tls_context(environment), proxy=proxy)
         return self._transports[route].handle_request(request)

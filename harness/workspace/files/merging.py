@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness.kernel import ToolError
 from harness.workspace.files import content
@@ -173,7 +173,7 @@ class BufferMerges:
             return "done"
         if (save := self._saving.get(path)) and save.is_seen:
             return "overtaken"  # the file may have keys that we have yet to hear of
-        wanted = matching.overwritten(base := last_taken, on_disk)
+        wanted = matching.overwritten(last_taken, on_disk)
         expects_reload = path not in self._waiting or self._waiting[path].expects_reload
         if (
             expects_reload
@@ -181,19 +181,7 @@ class BufferMerges:
             and (merging.reloads(path) or (editor.can_save(path) and wanted != on_disk))
         ):
             return "reloading"  # the user may type before the editor has reloaded it
-        if self._history.of(path):
-            self._history.note_buffer(path)
-        if (taken := self._history.accepted(path)) is not None:
-            base = matching.overwritten(base, taken)
-        if held_lines := self._history.held_lines(path):
-            reloaded, held = (matching.overwritten(buffer.text, each) for each in held_lines)
-            base = base_with_held(base, wanted, reloaded, held)
-        merge = partial(_merge_edits, base, buffer.text, wanted, self._history.is_returning(path, wanted))
-        splices, (text, accepted) = await threaded_if_large(len(base), merge)
-        is_overlap_new = accepted is not None
-        if is_overlap_new and taken is not None:  # it may only be what an earlier merge has left out
-            again = await threaded_if_large(len(base), partial(merged, last_taken, buffer.text, wanted))
-            is_overlap_new = again.accepted is not None
+        splices, (text, accepted), is_overlap_new = await self._plan(path, last_taken, buffer.text, wanted)
         if editor.buffer(path) is not buffer:
             return "overtaken"
 
@@ -217,6 +205,29 @@ class BufferMerges:
         if not buffer.unsaved and editor.can_save(path) and (loaded := editor.buffer(path)) and loaded.text == on_disk:
             await editor.save(path, loaded)  # or the editor would show it as unsaved
         return "done"
+
+    async def _plan(self, path: str, last_taken: str, typed: str, wanted: str) -> "_Plan":
+        """Works out how `wanted`, the text on disk, goes into `typed`, a buffer that is built on `last_taken`."""
+        if self._history.of(path):
+            self._history.note_buffer(path)
+        taken = self._history.accepted(path)
+        base = last_taken if taken is None else matching.overwritten(last_taken, taken)
+        if held_lines := self._history.held_lines(path):
+            reloaded, held = (matching.overwritten(typed, each) for each in held_lines)
+            base = base_with_held(base, wanted, reloaded, held)
+        merge = partial(_merge_edits, base, typed, wanted, self._history.is_returning(path, wanted))
+        splices, result = await threaded_if_large(len(base), merge)
+        if result.accepted is None or taken is None:
+            return _Plan(splices, result, result.accepted is not None)
+        again = await threaded_if_large(len(base), partial(merged, last_taken, typed, wanted))
+        return _Plan(splices, result, again.accepted is not None)
+
+
+class _Plan(NamedTuple):
+    splices: list[Splice]
+    merge: Merged
+    is_overlap_new: bool
+    """This is true if the change overlaps typing, and not just where an earlier merge has left something out."""
 
 
 class _ExpectedSave:

@@ -50,6 +50,7 @@ class SnapshotFolder:
 
     def close(self) -> None:
         """Unlocks the folder, and deletes it unless a call is still marked as running."""
+        system.unlock(self._lock)
         os.close(self._lock)
         if not glob.glob("*.running", root_dir=self.path):
             shutil.rmtree(self.path, ignore_errors=True)

@@ -37,15 +37,17 @@ def mentions_in(text: str, workspace: Workspace) -> Mentions:
         if not name:
             if _LIKE_A_FILE.fullmatch(likeliest := readings[-1][0]):
                 found.missing.append(likeliest)
-        elif sensitive_paths.is_inside(workspace.roots(), path := os.path.realpath(path)) and not workspace.conceals(
-            path
-        ):
+        elif _may_read_unasked(path := os.path.realpath(path), workspace):
             attachment = {"uri": uris.to_uri(path), **({"range": span} if span else {})}
             if attachment not in found.attachments and len(found.attachments) < MAX_MENTIONS:
                 found.attachments.append(attachment)
         elif os.path.isfile(path):
             found.withheld.append(name)
     return found
+
+
+def _may_read_unasked(path: str, workspace: Workspace) -> bool:
+    return sensitive_paths.is_inside(workspace.roots(), path) and not workspace.conceals(path)
 
 
 def _readings(word: str) -> list[tuple[str, Json | None]]:

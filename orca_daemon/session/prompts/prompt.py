@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from harness import images
 from harness.kernel import Image, Json, Receipt, RunError, Text, ToolError, UserMessage
@@ -15,7 +16,6 @@ from harness.tools.pages import read_page
 from harness.tools.read_file import IMAGE_ENDINGS
 from harness.workspace import Workspace
 from harness.workspace.files import disk, paths
-from harness.workspace.files.documents import Document
 from harness.workspace.files.files import Files
 from harness.workspace.guard.reads import Reads
 from harness.workspace.processes.tasks import threaded_if_large
@@ -24,7 +24,7 @@ from harness.workspace.text.strings import has_undecoded, shown
 from orca_daemon.common.notices import masked
 from orca_daemon.policy.in_place import EDITABLE, SELECTED
 from orca_daemon.session.prompts import selections
-from orca_daemon.session.prompts.file_mentions import mentions_in
+from orca_daemon.session.prompts.file_mentions import Mentions, mentions_in
 from orca_daemon.wire import uris
 from orca_daemon.wire.rope import Rope
 
@@ -54,6 +54,7 @@ class Composed:
     message: UserMessage
     reads: Reads
     """These are the files that the message shows. They count as read only once the message reaches the model."""
+    mentions: Mentions
 
 
 async def compose(
@@ -73,13 +74,14 @@ async def compose(
 
     parts: list[Text | Image] = [Text(prompt.text)]
     receipts: list[Receipt] = []
-    named = mentions_in(prompt.text, workspace).attachments if prompt.mentions else []
-    attachments = [*prompt.attachments, *(each for each in named if each not in prompt.attachments)]
+    mentions = mentions_in(prompt.text if prompt.mentions else "", workspace)
+    attachments = [*prompt.attachments, *(each for each in mentions.attachments if each not in prompt.attachments)]
     try:
         for index, attachment in enumerate(attachments):
             files = files_of(attachment.get("uri", ""))
-            attachments[index] = attachment = await _with_present_range(attachment, files, known)
-            part, proof = await _attach(attachment, files, known, Reads() if files is original else reads)
+            attachments[index], part, proof = await _attach(
+                attachment, files, known, Reads() if files is original else reads
+            )
             parts.append(part)
             receipts += () if files is original else proof
     except ToolError as error:
@@ -103,7 +105,7 @@ async def compose(
         files_named = [(uris.to_path(each["uri"]), each.get("range")) for each in given if "uri" in each]
         selected = {path: await _selected(workspace.files, path, span) for path, span in files_named if path and span}
         message = replace(message, extra={EDITABLE: [path for path, _ in files_named], SELECTED: selected})
-    return Composed(masked(message, workspace.secrets), reads)
+    return Composed(masked(message, workspace.secrets), reads, mentions)
 
 
 def without_secrets(attachments: Sequence[Json], secrets: Secrets) -> list[Json]:
@@ -114,46 +116,49 @@ def without_secrets(attachments: Sequence[Json], secrets: Secrets) -> list[Json]
     ]
 
 
-async def _with_present_range(attachment: Json, files: Files, known: Reads) -> Json:
-    """Returns a selection with the range that its `lines` have now. Any other attachment is returned as it is."""
-    if not ("lines" in attachment and "range" in attachment and (path := uris.to_path(attachment.get("uri", "")))):
-        return attachment
-    if has_undecoded(text := (await _read(files, path, known)).text):  # the editor shows other text than we read
-        return attachment
-    follow = partial(selections.followed, text, attachment["range"], attachment["lines"])
-    if (span := await threaded_if_large(len(text), follow)) is None:
-        said = f"the lines that you selected in {files.label(path)} have changed since."
-        raise ToolError(f"{said} Remove that attachment, and select them again.")
-    return {**attachment, "range": span}
+class _Attached(NamedTuple):
+    attachment: Json
+    """This is the attachment as it was sent. A selection has the range that its lines have now."""
+    part: Text | Image
+    receipts: Sequence[Receipt] = ()
 
 
-async def _attach(attachment: Json, files: Files, known: Reads, reads: Reads) -> tuple[Text | Image, Sequence[Receipt]]:
+async def _attach(attachment: Json, files: Files, known: Reads, reads: Reads) -> _Attached:
     if "text" in attachment:
-        return Text(f"[Attached: {attachment.get('label', 'text')}]\n{attachment['text']}"), ()
+        return _Attached(attachment, Text(f"[Attached: {attachment.get('label', 'text')}]\n{attachment['text']}"))
     if "data" in attachment:
         try:
-            return await asyncio.to_thread(lambda: _image(_decoded(attachment["data"]))), ()
+            return _Attached(attachment, await asyncio.to_thread(lambda: _image(_decoded(attachment["data"]))))
         except ValueError:
             raise ToolError("the image's data is not base64.") from None
     if (path := uris.to_path(attachment["uri"])) is None:
         raise ToolError(f"{attachment['uri'][:200]} is not a file or an untitled buffer.")
     label = files.label(path)
     if os.path.isdir(path):
-        return Text(f"[The user points at the folder {label}.]"), ()
+        return _Attached(attachment, Text(f"[The user points at the folder {label}.]"))
     if path.lower().endswith(IMAGE_ENDINGS):
         with files.explained(path):
             disk.size(path, label)
-            return await asyncio.to_thread(lambda: _image(disk.read(path))), ()
-    document = await _read(files, path, known)
+            return _Attached(attachment, await asyncio.to_thread(lambda: _image(disk.read(path))))
+    document = await files.read(path, known.files[path].encoding if path in known.files else "utf-8")
     first, count, heading = 1, MAX_FILE_BYTES, f"[Attached: {label}]"
-    if selection := attachment.get("range"):
-        first, count, heading = _selection(document.text, selection, label)
+    if attachment.get("range"):
+        attachment = {**attachment, "range": await _present_range(attachment, document.text, label)}
+        first, count, heading = _selection(document.text, attachment["range"], label)
     page = read_page(document, reads, first, count, MAX_FILE_BYTES)
-    return Text(f"{heading}\n{page.text}"), page.receipts
+    return _Attached(attachment, Text(f"{heading}\n{page.text}"), page.receipts)
 
 
-async def _read(files: Files, path: str, known: Reads) -> Document:
-    return await files.read(path, known.files[path].encoding if path in known.files else "utf-8")
+async def _present_range(attachment: Json, text: str, label: str) -> Json:
+    """Returns the range that the `lines` of a selection have in `text`. Raises `ToolError` if they have changed."""
+    span: Json = attachment["range"]
+    if "lines" not in attachment or has_undecoded(text):  # the editor shows other text than we read
+        return span
+    if found := await threaded_if_large(len(text), partial(selections.followed, text, span, attachment["lines"])):
+        return found
+    raise ToolError(
+        f"the lines that you selected in {label} have changed since. Remove that attachment, and select them again."
+    )
 
 
 async def _selected(files: Files, path: str, selection: Json) -> list[int]:

@@ -33,7 +33,6 @@ from orca_daemon.common.slash_command import SlashCommand
 from orca_daemon.mcp import mentions
 from orca_daemon.session.isolated.isolation import Isolation
 from orca_daemon.session.isolated.setting_up import set_up
-from orca_daemon.session.prompts.file_mentions import mentions_in
 from orca_daemon.session.prompts.jobs import Jobs, WaitForTurn
 from orca_daemon.session.prompts.prompt import Composed, Prompt, compose
 from orca_daemon.session.prompts.queue import Queue, QueuedPrompt
@@ -274,11 +273,10 @@ class Runs:
             await self._isolation.make()
         original = self._isolation.original.files if self._isolation else None
         composed = await compose(entry.prompt, entry.id, self._workspace, self._reads, original)
-        if entry.prompt.mentions:
-            _, missing, withheld = mentions_in(entry.prompt.text, self._workspace)
-            for why, names in ("there is no such file", missing), ("the agent may not read it unasked", withheld):
-                if listed := visible(", ".join(f"@{name}" for name in [*dict.fromkeys(names)][:5])):
-                    self._events.emit(NoticeEvent("warning", f"Not attached, since {why}: {listed}"))
+        _, missing, withheld = composed.mentions
+        for why, names in ("there is no such file", missing), ("the agent may not read it unasked", withheld):
+            if listed := visible(", ".join(f"@{name}" for name in [*dict.fromkeys(names)][:5])):
+                self._events.emit(NoticeEvent("warning", f"Not attached, since {why}: {listed}"))
         if entry.prompt.mentions and (servers := self._builder.checkout.programs.mcp.servers()):
             parts = await mentions.attached(entry.prompt.text, servers, self._builder.settings.current.deny.tools)
             message = masked(
