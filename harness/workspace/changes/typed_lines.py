@@ -8,20 +8,19 @@ import bisect
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 from harness.kernel.frozen import frozen
+from harness.workspace.changes.line_steps import Step, replacements, shape_of
 from harness.workspace.files.history import TextVersion
-from harness.workspace.text.alignment import weighted_blocks
 from harness.workspace.text.diff import Block
-from harness.workspace.text.lines import paired, without_layout, words_of
+from harness.workspace.text.lines import without_layout, words_of
 
 DISTINCT_CHARS = 8
 """A line with fewer characters than this, layout aside, is recognised only by its place."""
 
-_MAX_COMPARED = 2500
 _WORD = re.compile(r"\w+")
 
 
@@ -74,7 +73,7 @@ def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine
     follower = _Follower(steps[0][1].text.split("\n") if steps else [""])
     for index, (source, text, *_) in steps[1:]:
         if (lines := text.split("\n")) != follower.lines:
-            step = _Step(follower.lines, lines, index, partial(follower.age_of, index))
+            step = Step(follower.lines, lines, index, partial(follower.age_of, index))
             if source in ("typed", "saved", "saved for a command"):
                 follower.follow_user(step)
             else:
@@ -82,88 +81,13 @@ def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine
     return follower.lines, list(follower.typed.values()), follower.losses
 
 
-class _Step:
-    """A step says what has become of each line from one version to the next. Of two equal lines, it is the younger one
-    that has gone.
-    """
-
-    def __init__(self, old: list[str], new: list[str], index: int, age_of: Callable[[int], float]) -> None:
-        self.old, self.new, self.index = old, new, index
-        self.blocks = weighted_blocks(old, new, age_of)
-        self._starts = [each[0] for each in self.blocks]
-        self.partners = {a: b for block in self.blocks for a, b in paired(old, new, *block)}
-        """This maps each changed line to the new line that is a later form of it, if there is one."""
-        self.added = [row for _, _, first, last in self.blocks for row in range(first, last)]
-
-    def pair_also(self, belong_together: Callable[[int, str], bool]) -> None:
-        """Gives partners to lines that are too unlike to have one already. The function gets the row of an old line and
-        the text of a new one. Pairs never cross.
-        """
-        for start, end, first, last in self.blocks:
-            if (end - start) * (last - first) > _MAX_COMPARED:
-                continue
-            for row in range(start, end):
-                if row not in self.partners:
-                    limit = next((self.partners[each] for each in range(row, end) if each in self.partners), last)
-                    free = (each for each in range(first, limit) if belong_together(row, self.new[each]))
-                    if (found := next(free, None)) is not None:
-                        self.partners[row] = found
-                first = self.partners.get(row, first - 1) + 1
-
-    def block_of(self, row: int) -> Block | None:
-        index = bisect.bisect_right(self._starts, row) - 1
-        return self.blocks[index] if index >= 0 and row < self.blocks[index][1] else None
-
-    def row_after(self, row: int) -> int | None:
-        """Returns the new row of a line, or None if the line is gone."""
-        if self.block_of(row):
-            return self.partners.get(row)
-        index = bisect.bisect_right(self._starts, row) - 1
-        return row + (self.blocks[index][3] - self.blocks[index][1] if index >= 0 else 0)
-
-    def gap_after(self, row: int) -> int:
-        """Returns the new row for the gap before the line `row`. Whatever was added in that gap comes after it."""
-        above = next((found for each in range(row - 1, -1, -1) if (found := self.row_after(each)) is not None), -1)
-        return above + 1
-
-    def rewritten(self, row: int) -> int | None:
-        """Returns the new row of a line that has no partner, if a line in its place differs from it only in its
-        words, or has kept half of them.
-        """
-        shape, words, block = _shape(self.old[row]), set(words_of(self.old[row])), self.block_of(row)
-        taken = set(self.partners.values()) if block and block[2] < block[3] else ()
-        rows = [each for each in range(block[2], block[3]) if each not in taken] if block else []
-        alike = (each for each in rows if words and 2 * len(words.intersection(words_of(self.new[each]))) >= len(words))
-        return next(itertools.chain((each for each in rows if _shape(self.new[each]) == shape), alike), None)
-
-    def is_renamed(self, row: int, after: int) -> bool:
-        """Returns whether the line differs from the new line `after` only in words that the step has replaced in the
-        same way in another line too.
-        """
-        replaced = _replacements(self.old[row], self.new[after])
-        return bool(replaced) and all(self._replacement_counts[each] > 1 for each in replaced)
-
-    @cached_property
-    def _replacement_counts(self) -> Counter[tuple[str, str]]:
-        pairs = set(self.partners.items())
-        for start, end, first, last in self.blocks:
-            pairs.update(zip(range(start, end), range(first, last), strict=True) if end - start == last - first else ())
-        return Counter(each for row, after in pairs for each in _replacements(self.old[row], self.new[after]))
-
-    def added_near(self, row: int) -> list[int]:
-        return [
-            each
-            for start, end, first, last in self.blocks
-            if start <= row + 1 and row <= end
-            for each in range(first, last)
-        ]
-
-
 class _Follower:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
         self.losses: list[Loss] = []
         self.typed: dict[int, TypedLine] = {}
+        self._anchors: list[int] | None = None
+        """These are the rows that are neither blank nor added by the user. They are found once for a step."""
         self._deleted: list[tuple[str, int, int]] = []
         """Each entry has a line that the user deleted, the row of its gap, and the index of that version."""
 
@@ -172,7 +96,7 @@ class _Follower:
         line = self.typed.get(row)
         return 1 - line.since / now if line and line.is_new else 1
 
-    def follow_user(self, step: _Step) -> None:
+    def follow_user(self, step: Step) -> None:
         step.pair_also(lambda row, text: _is_reworded(step.old[row], text))
         back = dict(self._follow_losses(step))
         for row, line in self.typed.items():  # an editor's redo takes the line again, as the command did
@@ -202,9 +126,9 @@ class _Follower:
         for row in (row for start, end, _, _ in step.blocks for row in range(start, end)):
             if row not in step.partners and step.old[row] not in retyped:
                 self._deleted.append((step.old[row], step.gap_after(row), step.index))
-        self.typed, self.lines = typed, step.new
+        self.typed, self.lines, self._anchors = typed, step.new, None
 
-    def follow_other(self, step: _Step, *, may_lose: bool) -> None:
+    def follow_other(self, step: Step, *, may_lose: bool) -> None:
         step.pair_also(lambda row, text: row in self.typed and text in self.typed[row].forms and bool(text.strip()))
         for loss in self.losses:
             loss.is_edited_by_other |= loss.stand_in is not None and step.block_of(loss.row) is not None
@@ -223,14 +147,16 @@ class _Follower:
                 if after is not None and (rest := line.words.intersection(words_of(step.new[after]))):
                     typed.setdefault(after, replace(line, text=step.new[after], words=rest))
         self._put_after_older_typing(returned)
-        deleted = []
+        deleted, stand_ins = [], {each.row for each in self.losses if each.stand_in is not None}
         for text, row, since in self._deleted:
-            back = next((each for each in step.added_near(row) if step.new[each] == text and each not in typed), None)
-            if back is not None and may_lose and all(each.row != back or each.stand_in is None for each in self.losses):
+            near = step.added_near(range(row, row + 1))
+            back = next((each for each in near if step.new[each] == text and each not in typed), None)
+            if back is not None and may_lose and back not in stand_ins:
+                stand_ins.add(back)
                 self.losses.append(Loss(None, back, text, range(since, step.index), True))
             elif back is None:
                 deleted.append((text, step.gap_after(row), since))
-        self.typed, self._deleted, self.lines = typed, deleted, step.new
+        self.typed, self._deleted, self.lines, self._anchors = typed, deleted, step.new, None
 
     def _put_after_older_typing(self, returned: dict[int, TypedLine]) -> None:
         """Moves each loss below the lines that have `returned` into its gap, if it was typed while they were away."""
@@ -240,48 +166,47 @@ class _Follower:
                     break
                 loss.row += 1
 
-    def _loss(self, step: _Step, row: int, line: TypedLine) -> Loss:
+    def _loss(self, step: Step, row: int, line: TypedLine) -> Loss:
         if (partner := step.partners.get(row)) is not None:
             text = step.new[partner]
             is_only_less = text in line.forms or set(words_of(text)) <= set(words_of(line.text))
             return Loss(line, partner, text, range(line.since, step.index), is_only_less)
-        has_neighbour = self._has_neighbour(step, range(row - 1, -1, -1)) or self._has_neighbour(
-            step, range(row + 1, len(step.old))
-        )
-        is_all_typed = all(each in self.typed or not text.strip() for each, text in enumerate(step.old))
-        return Loss(
-            line,
-            step.gap_after(row),
-            None,
-            range(line.since, step.index),
-            line.is_new and (has_neighbour or is_all_typed) and step.rewritten(row) is None,
-        )
+        has_place = line.is_new and self._has_neighbour(step, row) and step.rewritten(row) is None
+        return Loss(line, step.gap_after(row), None, range(line.since, step.index), has_place)
 
-    def _has_neighbour(self, step: _Step, rows: range) -> bool:
-        """Returns whether the first of `rows` that is neither blank nor added by the user is still there."""
-        others = (row for row in rows if step.old[row].strip() and not (row in self.typed and self.typed[row].is_new))
-        return (row := next(others, None)) is not None and step.row_after(row) is not None
+    def _has_neighbour(self, step: Step, row: int) -> bool:
+        """Returns whether the nearest line above or below `row` that is neither blank nor added by the user is still
+        there. That is not needed where the user has typed in every line.
+        """
+        if self._anchors is None:
+            filled = (each for each, text in enumerate(step.old) if text.strip())
+            self._anchors = [each for each in filled if not (each in self.typed and self.typed[each].is_new)]
+        at = bisect.bisect_left(self._anchors, row)
+        is_there = any(step.row_after(each) is not None for each in self._anchors[max(at - 1, 0) : at + 1])
+        return is_there or all(each in self.typed for each in self._anchors)
 
-    def _added_near(self, step: _Step, row: int) -> list[int]:
-        """Returns the rows that the step has added at `row`, or among the typed lines that stand right beside it."""
-        above = itertools.takewhile(self.typed.__contains__, itertools.count(row - 1, -1))
-        below = itertools.takewhile(self.typed.__contains__, itertools.count(row))
-        return [added for each in (row, *above, *(each + 1 for each in below)) for added in step.added_near(each)]
+    def _added_near(self, step: Step, row: int) -> Iterator[int]:
+        """Yields the rows that the step has added at `row`, and then those among the typed lines right beside it."""
+        yield from step.added_near(range(row, row + 1))
+        above = next(each for each in itertools.count(row - 1, -1) if each not in self.typed)
+        yield from step.added_near(range(row - 1, above, -1))
+        below = next(each for each in itertools.count(row) if each not in self.typed)
+        yield from step.added_near(range(row + 1, below + 1))
 
-    def _follow_losses(self, step: _Step) -> list[tuple[int, TypedLine]]:
+    def _follow_losses(self, step: Step) -> list[tuple[int, TypedLine]]:
         """Moves the losses to their new rows, and returns the typed lines that are back, with their rows."""
         back, remaining = dict[int, TypedLine](), []
         for loss in self.losses:
             row = step.row_after(loss.row) if loss.stand_in is not None else None
-            near = self._added_near(step, loss.row)
+            near = partial(self._added_near, step, loss.row)
             if loss.line is None:
                 if row is None:
                     self._deleted.append((loss.stand_in or "", loss.row, step.index))
                     continue
-            elif (found := _returned(step, loss.line, near, row, back)) is not None:
+            elif (found := _returned(step, loss.line, near(), row, back)) is not None:
                 back[found] = loss.line
                 continue
-            if row is None and loss.line and (row := _earlier_form(step, loss.line, near)) is not None:
+            if row is None and loss.line and (row := _earlier_form(step, loss.line, near())) is not None:
                 loss.stand_in = step.new[row]
             elif row is None and loss.stand_in is not None:
                 loss.stand_in, loss.has_place = None, loss.has_place and bool(loss.line and loss.line.is_new)
@@ -300,7 +225,7 @@ def _carried(line: TypedLine, text: str) -> TypedLine:
     """
     if text == line.text:
         return line
-    if renamed := dict(_replacements(line.text, text)):
+    if renamed := dict(replacements(line.text, text)):
         words = frozenset(renamed.get(each, each) for each in line.words)
         forms = frozenset(_WORD.sub(lambda word: renamed.get(word[0], word[0]), each) for each in line.forms)
         return replace(line, text=text, words=words, forms=forms)
@@ -313,27 +238,17 @@ def _with_words_of(other: TypedLine | None, line: TypedLine) -> TypedLine:
     return replace(line, words=line.words | other.words) if other else line
 
 
-def _shape(line: str) -> str:
-    return _WORD.sub("w", line)
-
-
 def _signs(line: str) -> str:
-    return without_layout(_shape(line))
+    return without_layout(shape_of(line))
 
 
 def _is_reworded(old: str, new: str) -> bool:
     """Returns whether two lines that stand in one place share a word, or differ in nothing but their words."""
     words = set(words_of(old))
-    return bool(words) and (not words.isdisjoint(words_of(new)) or _shape(old) == _shape(new))
+    return bool(words) and (not words.isdisjoint(words_of(new)) or shape_of(old) == shape_of(new))
 
 
-def _replacements(old: str, new: str) -> set[tuple[str, str]]:
-    """Returns the pairs of words in which two lines differ, or nothing if they differ in anything else."""
-    pairs = zip(words_of(old), words_of(new), strict=True) if _shape(old) == _shape(new) else ()
-    return {(one, other) for one, other in pairs if one != other}
-
-
-def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
+def _survivors(step: Step, row: int, line: TypedLine) -> list[int]:
     """Returns the rows that have the typed line after the step, also if it was moved, reformatted, changed around or
     reached by a rename.
     """
@@ -352,41 +267,46 @@ def _survivors(step: _Step, row: int, line: TypedLine) -> list[int]:
         return [whole]
     if block is None or len(bare) < DISTINCT_CHARS:
         return []
-    parts = {each: without_layout(step.new[each]) for each in range(block[2], block[3])}
-    if after is not None and bare in parts[after]:  # the typing there was only layout, and has been taken back
-        del parts[after]
-    if bare in without_layout("\n".join(step.new[each] for each in parts)):  # it was split, or joined with others
+    # If the partner has the whole line, the typing there was only layout, and has been taken back.
+    left_out = after if after is not None and bare in step.added[after] else None
+    if bare in step.joined(around := step.rows_around(row), left_out):  # it was split, or joined with others
+        parts = {each: step.added[each] for each in around if each != left_out}
         rows = [each for each, part in parts.items() if part and (part in bare or bare in part)]
         closing = (each + 1 for each in rows if parts.get(each + 1) == "" and step.new[each + 1].strip())
         return sorted([*rows, *closing])
-    return [each for each in step.added if each != after and without_layout(step.new[each]) == bare][:1]
+    moved = (each for each in step.added_with(bare) if each != after and step.added[each] == bare)
+    return list(itertools.islice(moved, 1))
 
 
-def _unwrapped(step: _Step, block: Block, line: TypedLine) -> int | None:
+def _unwrapped(step: Step, block: Block, line: TypedLine) -> int | None:
     """Returns the row at which a wrapped line is in one piece again, if `line` is a part of one."""
     if line.words.issubset(words_of(line.text)):
         return None
-    return next((row for row in range(block[2], block[3]) if line.words.issubset(words_of(step.new[row]))), None)
+    return next((row for row in step.added_with_words(line.words) if block[2] <= row < block[3]), None)
 
 
 def _returned(
-    step: _Step, line: TypedLine, near: list[int], stand_in: int | None, taken: dict[int, TypedLine]
+    step: Step, line: TypedLine, near: Iterable[int], stand_in: int | None, taken: dict[int, TypedLine]
 ) -> int | None:
     """Returns the row at which the step has brought a lost line back, or None. A short line must be among `near`."""
     bare = without_layout(line.text)
-    for each in step.added if len(bare) >= DISTINCT_CHARS else near:
+    for each in step.added_with(bare) if len(bare) >= DISTINCT_CHARS else near:
         text = step.new[each]
-        is_same = text == line.text or (line.words and bare in without_layout(text) and text not in line.forms)
-        if each not in taken and is_same:
+        if each not in taken and (
+            text == line.text or (line.words and bare in step.added[each] and text not in line.forms)
+        ):
             return each
     return (
         stand_in if stand_in in step.added and line.words and line.words <= set(words_of(step.new[stand_in])) else None
     )
 
 
-def _earlier_form(step: _Step, line: TypedLine, near: list[int]) -> int | None:
+def _earlier_form(step: Step, line: TypedLine, near: Iterable[int]) -> int | None:
     """Returns the row at which the step has brought a lost line back as it was before some of the typing, or None. A
     short line must be among `near`.
     """
-    rows = (row for row in step.added if step.new[row] in line.forms and step.new[row].strip()) if line.forms else ()
-    return next((row for row in rows if row in near or len(without_layout(step.new[row])) >= DISTINCT_CHARS), None)
+    forms = {each: without_layout(each) for each in line.forms if each.strip()}
+    rows = [row for bare in forms.values() if len(bare) >= DISTINCT_CHARS for row in step.added_with(bare)]
+    if any(len(bare) < DISTINCT_CHARS for bare in forms.values()):
+        rows += near
+    return min((row for row in rows if step.new[row] in forms), default=None)

@@ -175,4 +175,4 @@ class TypingGuard:
             self._journal.put_remark(remark, is_stored=not self._conceals(path))
         if missing:
             label = self._files.label(path)
-            self.remarked.send(f"Typing in {label} went missing while a command ran. It is listed as “Your text”.")
+            self.remarked.send(f"Typing in {label} was changed or removed while a command ran. See “Your text”.")

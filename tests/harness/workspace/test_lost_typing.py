@@ -151,3 +151,18 @@ def test_lines_that_were_typed_during_a_stash_are_restored_below_those_of_its_po
     history += TextVersion("loaded", clean), TextVersion("saved", later), command(later, earlier)
     [(_, lines, place)] = settled([*history, TextVersion("loaded", earlier)], "session").missing
     assert with_restored(earlier, lines, place) == "top\nfirst = price\nprint(1, 2)\nend\n"
+
+
+def test_a_large_paste_is_followed_through_a_stash_and_a_formatter_and_listed_after_a_rewrite():
+    clean = "top\nend\n"
+    pasted = "top\n" + "".join(f"name_{k} = make(part_{k})\n" for k in range(1000)) + "end\n"
+    wrapped, rewritten = pasted.replace("(", "(\n    "), pasted.replace(" = make", "").replace("name", "# other")
+
+    def after(*texts):
+        history = [TextVersion("loaded", clean), TextVersion("saved", pasted)]
+        for text in texts:
+            history += command(history[-1].text, text), TextVersion("loaded", text)
+        return settled(history, "session")
+
+    assert after(clean, pasted, wrapped)[:2] == (wrapped, [])
+    assert "".join(each.lines for each in after(rewritten).missing) == pasted[4:-4]

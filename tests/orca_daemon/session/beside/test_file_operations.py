@@ -116,7 +116,7 @@ def test_a_file_that_the_user_made_during_a_run_is_not_cleaned_away_for_good(edi
         editor.notify("workspace/didCreateFiles", files=[{"uri": (made := sandbox.write("fresh.py", "")).as_uri()}])
         editor.open(made), editor.orca("status"), editor.type(made, "", "mine = 1\n"), editor.save(made)
         editor.close(made), editor.orca("status")
-    assert "Typing in fresh.py went missing" in notices(editor) and rows(editor) == [
+    assert "Typing in fresh.py was changed or removed" in notices(editor) and rows(editor) == [
         ("delete", "fresh.py"),
         ("typing", "fresh.py"),
     ]
