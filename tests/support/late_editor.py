@@ -84,7 +84,7 @@ class LateEditor:
         text = self.text
         self.race()
         if method == "orca/editor/save":
-            if saved := params["version"] == self.version:
+            if saved := params["version"] == self.version and self.dirty:
                 self.save()
             self.flush()
             return {"saved": saved}

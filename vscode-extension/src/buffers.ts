@@ -51,8 +51,9 @@ export class Buffers {
         const { document } = event;
         if (daemon.isReady && document.uri.scheme === "file" && !this.askedToSave.has(document)) {
           const merging = this.merge(document).then(() => this.expectSave(document));
-          // Keys that come during a wait would be formatted and trimmed along with the rest.
-          if (this.isAnyChatAtWork() || this.hasFileChanged(document)) event.waitUntil(merging);
+          // In a save that the user asked for, keys that come during a wait are formatted and trimmed with the rest.
+          const isManual = event.reason === vscode.TextDocumentSaveReason.Manual;
+          if (this.hasFileChanged(document) || (this.isAnyChatAtWork() && !isManual)) event.waitUntil(merging);
         }
       }),
       vscode.workspace.onDidSaveTextDocument((document) => {
@@ -129,7 +130,8 @@ export class Buffers {
 
   private async save({ uri, version }: VersionedDocumentId): Promise<SaveResult> {
     const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
-    if (!document || document.isUntitled || document.version !== version) return { saved: false };
+    // A clean document may hold a state that a command has passed through, and must not be written over a later one.
+    if (!document?.isDirty || document.isUntitled || document.version !== version) return { saved: false };
     const result = { saved: false };
     const watching = vscode.workspace.onDidSaveTextDocument((each) => (result.saved ||= each === document));
     this.askedToSave.add(document);

@@ -1,6 +1,7 @@
 // Keeps the cursor in its place when VS Code reloads a file that a command has changed.
 import * as fs from "node:fs";
 import * as vscode from "vscode";
+import { AutoClosed } from "./auto_closed";
 import type { Daemon } from "./daemon";
 import { inert } from "./errors";
 import { HeldLines } from "./held_lines";
@@ -21,6 +22,7 @@ interface Typing {
   isDuringRun: boolean;
   /** This is the file's text before the first of those keys, if it is known. */
   earlierText: string | undefined;
+  brackets: AutoClosed;
 }
 
 /** This is where the cursors were in the text `lines`, before a change that they could not follow. */
@@ -144,8 +146,11 @@ export class Reloads implements vscode.Disposable {
     const landings = cleanText === undefined ? [] : (this.displaced?.landings ?? []);
     const isKey = editor && !reason && contentChanges.every((each) => isKeyAt(editor.selections, landings, each));
     if (isKey) {
-      const earlierText = this.typing ? this.typing.earlierText : cleanText;
-      this.typing = { time: Date.now(), isDuringRun: this.isRunning(), earlierText };
+      const { earlierText, brackets } = this.typing ?? { earlierText: cleanText, brackets: new AutoClosed() };
+      this.typing = { time: Date.now(), isDuringRun: this.isRunning(), earlierText, brackets };
+      if (contentChanges.length === 1) brackets.follow(editor, change);
+    } else if (editor && change.rangeLength > 1) {
+      this.typing?.brackets.noteLineReplaced();
     }
     if (editor && this.held) {
       if (!this.held.follow(contentChanges)) this.held = undefined;

@@ -247,7 +247,7 @@ class Files:
                 self.history.note_save_for_command(path, buffer.text)
                 return True
             if self.buffer(path) is buffer:
-                return False
+                return not buffer.unsaved  # an auto-save may have come first
         return False
 
     def write_unsaved_edits(self, path: str) -> bool:

@@ -190,7 +190,8 @@ class BufferMerges:
                 self._history.note_merge(path, text, buffer.text, None)  # a save has overwritten the change meanwhile
             else:
                 merging.merged(path, now.data, wanted)
-                self._history.note_merge(path, text, wanted, accepted)
+                is_reloaded = (shown := editor.buffer(path)) is not None and shown.text == wanted != text
+                self._history.note_merge(path, wanted if is_reloaded else text, wanted, accepted)
 
         try:
             with self._history.merging(path):

@@ -329,6 +329,25 @@ def test_a_commands_own_line_stays_beside_the_typed_line_that_it_has_replaced(co
     eventually(lambda: code.text() == "top\ncount = 1\ntax = 2\nend\n")
 
 
+def test_a_bracket_that_was_closed_in_advance_is_typed_over_after_its_line_has_come_back(code, request):
+    code.open("closed.txt", "top\nend\n")
+    wipe = threading.Event()
+    request.addfinalizer(wipe.set)
+    code.mode("Auto")
+    code.send("Go.", lambda _: wipe.wait(60) and shell("sed -i 2d closed.txt"), "All done.")
+    eventually(lambda: code.model.requests)
+    back_to_the_editor(code)
+    code.keys.press("Control+Home"), code.keys.press("End")
+    code.keys.type("\nprint(sum([one", delay=50)
+    save(code)
+    wipe.set()
+    code.sees("All done.")
+    code.is_idle()
+    eventually(lambda: code.text() == "top\nprint(sum([one]))\nend\n")
+    code.keys.type("]), two) # typed", delay=50)
+    eventually(lambda: code.text() == "top\nprint(sum([one]), two) # typed\nend\n")
+
+
 def test_a_rename_with_a_new_line_above_the_typed_one_doubles_nothing(code, request):
     text = "top\nresult = 0\nresult += price * count\nreturn result\nend\n"
     file, start, end = code.open("summed.txt", text), threading.Event(), threading.Event()

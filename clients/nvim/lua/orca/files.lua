@@ -122,7 +122,8 @@ api.nvim_create_autocmd("InsertLeavePre", {
 
 daemon.handle("orca/editor/save", function(params)
   local document = at_version(params)
-  if not document then
+  -- A clean buffer may hold a state that a command has passed through, and must not be written over a later one.
+  if not (document and vim.bo[document.buf].modified) then
     return { saved = false }
   end
   local buf, name = document.buf, api.nvim_buf_get_name(document.buf)
