@@ -338,7 +338,7 @@ _ALL = (
     ),
     BuiltIn("commit-message", "Draft a commit message for what you have kept", run=_commit_message),
     BuiltIn("keep", "Take changes off the list to review"),
-    BuiltIn("undo", "Undo changes; your own stay, unless you add force"),
+    BuiltIn("undo", "Undo the agent's changes; your own stay"),
     BuiltIn("redo", "Reverse the last undo or rewind of files"),
     BuiltIn("undone", "List what undos have replaced, and bring a file back"),
     BuiltIn("output", "Show all that a call put out"),

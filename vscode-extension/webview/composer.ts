@@ -73,6 +73,13 @@ export class Composer {
     this.input.focus();
   }
 
+  /** Puts in a character that was typed before the input had the focus. */
+  type(character: string): void {
+    this.focus();
+    this.input.setRangeText(character, this.input.selectionStart, this.input.selectionEnd, "end");
+    this.input.dispatchEvent(new Event("input"));
+  }
+
   keepAside(text: string): void {
     this.aside = text;
     post({ type: "input", text: this.withAside(this.input.value) });

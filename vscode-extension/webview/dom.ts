@@ -66,3 +66,8 @@ export function onChange<T>(draw: (value: T) => void): (value: T) => void {
     drawn = now;
   };
 }
+
+/** Returns whether a key types a character, and is no shortcut. */
+export function isCharacter({ key, ctrlKey, metaKey, altKey }: KeyboardEvent): boolean {
+  return key.length === 1 && !ctrlKey && !metaKey && !altKey;
+}

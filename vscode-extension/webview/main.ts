@@ -10,7 +10,7 @@ import { Approval } from "./approval";
 import { showImages } from "./attached";
 import { actOnCode } from "./code";
 import { Composer } from "./composer";
-import { fill, h, onChange } from "./dom";
+import { fill, h, isCharacter, onChange } from "./dom";
 import { post, takeFocusFromFrame } from "./host";
 import { Meter } from "./meter";
 import { PassingNotice } from "./passing";
@@ -41,8 +41,8 @@ const showScreen = onChange((situation: Situation) => fill(front, ...screen(situ
 dock.append(
   shelf.element,
   readyPlan.element,
-  approval.element,
   waiting.element,
+  approval.element, // so that Shift+Tab leads from the input to its field
   passing.element,
   composer.element,
   meter.element,
@@ -56,11 +56,15 @@ window.addEventListener("focus", () => {
   if (!isAtWork) composer.focus();
 });
 window.addEventListener("blur", () => post({ type: "focused", hasFocus: false }));
-takeFocusFromFrame();
+takeFocusFromFrame((character) => composer.type(character));
 document.addEventListener("click", ({ target }) => activate(target));
 document.addEventListener("click", ({ target }) => returnToInput(target), { capture: true });
-document.addEventListener("keydown", ({ key, target }) => {
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
   if (key === "Enter" && target instanceof HTMLAnchorElement) activate(target);
+  // Words that are typed at a button would be lost, and the first space would press it.
+  const isInField = target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement;
+  if (!isInField && key !== " " && isCharacter(event)) composer.focus();
 });
 setInterval(() => {
   transcript.tick();
@@ -141,7 +145,7 @@ function draw(now: ViewState): void {
   dock.classList.toggle("asking", Boolean(question));
   transcript.setWaiting(now.waitingCallIds);
   approval.show(question);
-  passing.show(question?.id, now.isRunning);
+  passing.show(question?.id, now.isRunning, now.waiting.length);
   readyPlan.show(status?.modes.find(({ id }) => id === now.planMode)?.name ?? null);
   waiting.show(now.waiting);
   shelf.show(now);

@@ -46,7 +46,9 @@ function drawn(tokens: Token[], isGrowing: boolean): Node[] {
   const open: HTMLElement[] = [];
   for (const token of tokens.filter(({ hidden }) => !hidden)) {
     const parent = open.at(-1) ?? root;
-    if (token.nesting === -1) open.pop();
+    // Models mean a name such as __init__.py, and write bold text with asterisks.
+    if (token.markup === "__") parent.append(token.markup);
+    else if (token.nesting === -1) open.pop();
     else if (token.nesting === 1) open.push(parent.appendChild(container(token)));
     else if (token.type === "inline" && isTask(token, parent)) parent.append(...task(token));
     else parent.append(...leaf(token, isGrowing && token === tokens.at(-1)));

@@ -6,6 +6,7 @@ export class PassingNotice {
   readonly element = h("div", { className: "fine passing", role: "status" });
   private callId: string | null | undefined;
   private questionId: number | undefined;
+  private waitingCount = 0;
 
   /** Shows a passing notice, or removes it when the agent that it is about goes on. One about a question stays with it. */
   take(event: Event): void {
@@ -16,9 +17,11 @@ export class PassingNotice {
     }
   }
 
-  show(questionId: number | undefined, isRunning: boolean): void {
-    if (questionId !== this.questionId || !isRunning) this.clear();
-    this.questionId = questionId;
+  /** Removes the notice when its run or question is over, or the words that waited for that question are taken back. */
+  show(questionId: number | undefined, isRunning: boolean, waitingCount: number): void {
+    const isWithdrawn = questionId !== undefined && waitingCount < this.waitingCount;
+    if (questionId !== this.questionId || !isRunning || isWithdrawn) this.clear();
+    [this.questionId, this.waitingCount] = [questionId, waitingCount];
   }
 
   clear(): void {

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from support.daemon import COMMAND, eventually
-from support.model_server import tool
+from support.model_server import error, tool
 from support.neovim import PLUGIN, program
 from support.terminal import Terminal, enter
 
@@ -101,6 +101,20 @@ def test_the_text_of_a_command_is_used_or_given_back_and_a_subagent_stops_alone(
     nvim.pick("Orca subagents", "Mender: waits")
     nvim.sees("Finished.")
     assert "⊘ Subagent Mender  You stopped it." in nvim.chat() and not nvim.window("question")
+
+
+def test_a_prompt_that_comes_back_while_the_menu_of_files_is_open_spoils_neither_text(nvim):
+    nvim.open("notes.md", "")
+    gate = threading.Event()
+    nvim.ask(lambda _: gate.wait(30) and error(401, "Bad key."))
+    eventually(lambda: nvim.model.requests)
+    start_typing(nvim)
+    nvim.keys("keep the old API<CR>look at @no")
+    eventually(lambda: nvim.call("pumvisible"))
+    gate.set()
+    eventually(lambda: len(nvim.lines()) == 2)
+    nvim.keys("tes.md too")
+    assert nvim.lines() == ["keep the old API", "look at @notes.md too"]
 
 
 def test_a_small_screen_shows_each_refusal_all_returned_text_and_the_way_to_answer(version, sandbox):

@@ -70,6 +70,18 @@ def test_a_focus_that_vs_code_leaves_in_the_frame_around_the_page_reaches_the_in
     assert gets_focus_back(code)
 
 
+def test_keys_reach_the_input_right_after_the_shortcut_and_from_a_button(code):
+    code.open("shortcut.txt", "selected")
+    code.keys.press("Control+a")
+    code.keys.press("Control+'")
+    code.keys.type("explain this", delay=30)
+    expect(code.input).to_have_value("explain this")
+    code.keys.press("Tab")
+    code.keys.type("ness of it")
+    expect(code.input).to_have_value("explain thisness of it")
+    assert code.text() == "selected"
+
+
 def test_a_picker_from_the_editor_leaves_the_focus_there_and_an_answer_key_works_from_there(code):
     file, gate = code.open("keys.txt", ""), threading.Event()
     code.send("Go.", lambda _: gate.wait(30) and shell("touch allowed"))

@@ -113,6 +113,8 @@ def test_a_long_command_says_that_there_is_more_and_a_reason_goes_with_a_yes(cod
     more = code.question.get_by_role("button", name="more lines below")
     expect(more).to_be_visible()
     eventually(lambda: not more.is_visible() or more.click())
+    code.send("Afterwards.", key="Alt+Enter")
+    expect(code.panel.get_by_role("list", name="Waiting to be sent")).to_be_visible()
     code.input.press("Shift+Tab")
     code.keys.type("Only these, please")
     expect(code.button("Allow")).to_be_enabled()

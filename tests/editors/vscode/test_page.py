@@ -77,6 +77,11 @@ def test_text_stays_text(page):
     assert page.locator("main").text_content().count("<b>b</b>") >= 5
 
 
+def test_a_name_keeps_its_underscores(page):
+    show(page, {"type": "assistant", "text": "See pkg/__init__.py, **not** __main__."})
+    assert page.locator(".markdown").all_text_contents() == ["See pkg/__init__.py, not __main__."]
+
+
 def test_a_retry_drops_the_partial_answer(page):
     retry = {"type": "retry", "attempt": 1, "delaySeconds": 1, "message": "Cut off."}
     show(page, {"type": "assistant_delta", "text": "Half"}, retry, {"type": "assistant_delta", "text": "Whole"})

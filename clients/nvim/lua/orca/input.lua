@@ -113,6 +113,9 @@ function M.give_back(draft)
   local buf = M.buffer()
   local is_empty = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= 1
   local lines = vim.split(draft.text, "\n")
+  if api.nvim_get_current_buf() == buf and vim.fn.mode() == "i" then
+    vim.fn.complete(vim.fn.col("."), {}) -- an open menu would go on in the line that now has its row
+  end
   api.nvim_buf_set_lines(buf, 0, is_empty and -1 or 0, true, lines)
   begun_at = begun_at and 0
   for _, win in ipairs(is_empty and vim.fn.win_findbuf(buf) or {}) do
