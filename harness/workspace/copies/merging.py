@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from harness.workspace.files.content import Content, is_same, kind_of, text_of
-from harness.workspace.text.merge import merged, restored
+from harness.workspace.text.merge import GuardedLines, merged, restored
 
 Side = Literal["mine", "theirs"]
 """`mine` is the side of the user, in the project, and `theirs` is that of the agent, in the copy."""
@@ -45,10 +45,16 @@ def carried(work: Work, present: Content | None, winner: Side | None = None) -> 
     result = _merged(base, present, latest)
     if winner is None or is_same(result.taken, latest):
         return result
-    return Carried(result.content if winner == "mine" else _merged(base, latest, present).content, latest)
+    if winner == "mine":
+        return Carried(result.content, latest)
+    # What merges cleanly is in both sides by now, so the lines that the copy still changes are those that overlap.
+    return Carried(_merged(result.taken, latest, result.content, "changed").content, latest)
 
 
-def _merged(base: Content | None, present: Content | None, latest: Content | None) -> Carried:
+def _merged(
+    base: Content | None, present: Content | None, latest: Content | None, guarded: GuardedLines = "rewritten"
+) -> Carried:
+    """Merges `latest` into `present`. By default, two rewrites of a line overlap: they seldom fit together."""
     if is_same(base, latest):
         return Carried(present, latest)
     if is_same(present, base) or is_same(present, latest):
@@ -60,7 +66,7 @@ def _merged(base: Content | None, present: Content | None, latest: Content | Non
         return Carried(Content(present.data if base.data == latest.data else latest.data, mode), latest)
     if not (texts := _texts(base, present, latest)):
         return Carried(present, base)
-    text, accepted = merged(*texts, is_wary=True)  # two rewrites of one line seldom make sense together
+    text, accepted = merged(*texts, guarded=guarded)
     return Carried(_content(text, mode), latest if accepted is None else _content(accepted, latest.mode))
 
 

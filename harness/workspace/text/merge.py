@@ -5,7 +5,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harness.workspace.text import diff, indentation, moved_lines
 from harness.workspace.text.diff import Block
@@ -21,25 +21,31 @@ class Merged(NamedTuple):
     """This is the base with only the parts of `theirs` that were merged, or None if the two changes do not overlap."""
 
 
-def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False, is_wary: bool = False) -> Merged:
+GuardedLines = Literal["none", "rewritten", "changed"]
+"""This names the lines of `ours` in which any change of `theirs` is an overlap, wherever in the line it is. In a
+`rewritten` line, `ours` has replaced something.
+"""
+
+
+def merged(base: str, ours: str, theirs: str, *, theirs_first: bool = False, guarded: GuardedLines = "none") -> Merged:
     """Applies the changes of both `ours` and `theirs` to `base`. Where they overlap, the line stays as `ours` has it.
     A change of `ours` goes along with lines that `theirs` has moved, and a line that `ours` adds is indented anew
     with its block.
 
     With `theirs_first`, two insertions at one place do not count as an overlap, and the insertion of `theirs` comes
-    first. With `is_wary`, any change to a line in which `ours` has replaced something is an overlap.
+    first.
     """
     if ours in (base, theirs):
         return Merged(theirs, None)
     ours = indentation.followed(base, ours, theirs)
     if (moved := moved_lines.handed_over(base, ours, theirs)) and (
-        found := _merged(base, *moved, theirs_first, is_wary)
+        found := _merged(base, *moved, theirs_first, guarded)
     ).accepted is None:
         return found
-    return _merged(base, ours, theirs, theirs_first, is_wary)
+    return _merged(base, ours, theirs, theirs_first, guarded)
 
 
-def _merged(base: str, ours: str, theirs: str, theirs_first: bool, is_wary: bool) -> Merged:
+def _merged(base: str, ours: str, theirs: str, theirs_first: bool, guarded: GuardedLines) -> Merged:
     if ours == base:
         return Merged(theirs, None)
     mine = diff.refined(base, my_hunks := list(_by_line(base, ours)))
@@ -51,7 +57,7 @@ def _merged(base: str, ours: str, theirs: str, theirs_first: bool, is_wary: bool
             accepted.append(hunk)  # a formatter has gone over a save that we have not heard of
         elif (
             _rewraps_typing(base, hunk, mine, ends)
-            or (is_wary and _is_in_rewritten_line(base, hunk, mine, ends))
+            or _is_in_guarded_line(base, hunk, mine, ends, guarded)
             or any(_clash(base, part, each, theirs_first) for part, near in parts.items() for each in near)
         ):
             has_overlap = True
@@ -183,13 +189,20 @@ def _rewraps_typing(base: str, hunk: Splice, mine: list[Splice], ends: list[int]
     return any(not each.text.endswith("\n") for each in _near(mine, ends, Splice(start, end - 1, "")))
 
 
-def _is_in_rewritten_line(base: str, hunk: Splice, mine: list[Splice], ends: list[int]) -> bool:
-    """Returns whether a hunk changes a line from which one of `mine` has taken more than layout."""
-    if hunk.start == hunk.end and hunk.text.endswith("\n"):
+def _is_in_guarded_line(base: str, hunk: Splice, mine: list[Splice], ends: list[int], guarded: GuardedLines) -> bool:
+    """Returns whether a hunk changes a line that `mine` has changed in the way that `guarded` names."""
+    if guarded == "none" or _adds_lines(hunk):
         return False
     start, end, _ = _as_lines(base, hunk._replace(end=max(hunk.start, hunk.end - 1)))
-    taken = (base[max(each.start, start) : min(each.end, end)] for each in _near(mine, ends, Splice(start, end, "")))
-    return any(map(without_layout, taken))
+    near = list(_near(mine, ends, Splice(start, end, "")))
+    if any(without_layout(base[max(each.start, start) : min(each.end, end)]) for each in near):
+        return True
+    in_line = (each for each in near if start <= each.start < end + (not base.endswith("\n", 0, end)))
+    return guarded == "changed" and not all(map(_adds_lines, in_line))
+
+
+def _adds_lines(splice: Splice) -> bool:
+    return splice.start == splice.end and splice.text.endswith("\n")
 
 
 def _filled_lines(text: str) -> int:

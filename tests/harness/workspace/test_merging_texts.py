@@ -4,6 +4,8 @@ import ast
 
 import pytest
 
+from harness.workspace.copies.merging import Work, carried
+from harness.workspace.files.content import Content
 from harness.workspace.text.merge import base_with_held, merged
 
 BASE = "f( 'one' )\nf( 'two' )\n"
@@ -83,5 +85,16 @@ def test_appended_lines_go_above_a_last_line_that_is_being_typed(base):
     [("x\nb + a + 0\n", None), ("x\na + b  # mine\n", "x\na - b  # mine\n"), ("y\na + b\n", "y\na - b\n")],
 )
 def test_a_wary_merge_does_not_mix_two_rewrites_of_a_line(ours, expected):
-    text, accepted = merged("x\na + b\n", ours, "x\na - b\n", is_wary=True)
+    text, accepted = merged("x\na + b\n", ours, "x\na - b\n", guarded="rewritten")
     assert (text, accepted is None) == (expected or ours, expected is not None)
+
+
+@pytest.mark.parametrize("end", ["\n", ""])
+@pytest.mark.parametrize(("mine", "theirs"), [("45", "30 * 60"), ("307", "30.0"), ("45", "60")])
+def test_the_side_that_wins_an_overlap_has_its_whole_line_and_the_rest_is_merged(mine, theirs, end):
+    def file(first, value):
+        return Content(f"{first}\n\n\ntimeout = {value}{end}".encode(), 0o100644)
+
+    work, present = Work("conf.py", [file("a + b", 30)], file("a - b", theirs)), file("a + b  # mine", mine)
+    assert carried(work, present, "theirs").content == file("a - b  # mine", theirs)
+    assert carried(work, present, "mine").content == file("a - b  # mine", mine)
