@@ -55,10 +55,8 @@ class SessionSettings:
         return self.current.model or self._found_model
 
     def mode_before_plan(self) -> Mode:
-        own = {name: value for name, value in self.own.items() if name != "mode"}
-        own |= {"mode": self.chosen_before_plan} if self.chosen_before_plan else {}
         with suppress(RunError):
-            if (mode := self._load(own).settings.mode) != "plan":
+            if (mode := self._load_before_plan().settings.mode) != "plan":
                 return mode
         return "ask"
 
@@ -75,7 +73,8 @@ class SessionSettings:
     async def settle_mode(self) -> Config:
         """Reloads the config. If a chat's mode depends on whether commands can be traced, that is found out first."""
         now, programs = self.reload(), self._project.programs(self._sender.services)
-        if self._sender.now.client.stays_open and default_mode.depends_on_tracing(now) and not programs.can_trace:
+        working = self._load_before_plan() if now.settings.mode == "plan" else now  # a plan says how it will go on
+        if self._sender.now.client.stays_open and default_mode.depends_on_tracing(working) and not programs.can_trace:
             await programs.test_tracing()
             return self.reload()
         return now
@@ -172,6 +171,10 @@ class SessionSettings:
             with suppress(OSError):
                 (self._sender.services.folders.state / "sandbox-announced").touch(exist_ok=False)
                 self._emit(NoticeEvent("info", _SANDBOX_BY_DEFAULT))
+
+    def _load_before_plan(self) -> Config:
+        own = {name: value for name, value in self.own.items() if name != "mode"}
+        return self._load(own | ({"mode": self.chosen_before_plan} if self.chosen_before_plan else {}))
 
     async def _provider(self) -> str:
         return (await self._sender.services.discovery.completed(self.peek()))[0].provider

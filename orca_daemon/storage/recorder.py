@@ -7,6 +7,7 @@ from harness.kernel import (
     Call,
     Event,
     Extension,
+    Json,
     Message,
     Run,
     ToolContext,
@@ -37,7 +38,8 @@ class TranscriptRecorder(Extension):
         self._log = log
         self._store = store
         self._root = root
-        self._settings: Mapping[str, object] = {}
+        self._early_settings: list[Json] = []
+        """These records wait for the file. All are kept, since a plan goes on in the mode that was chosen before it."""
         self._progress: dict[str, int] = {}
 
     def record(self, message: UserMessage | AssistantMessage) -> None:
@@ -48,13 +50,15 @@ class TranscriptRecorder(Extension):
     def begin(self, title: str) -> None:
         """Creates the session's file with its header and settings, if there is no file yet. Raises `RunError`."""
         if not self._log.has_records:
-            settings = [{"type": "settings", "settings": self._settings}] if self._settings else []
-            self._log.write(self._store.header(self._log.path.stem, self._root, title, self._is_isolated), *settings)
+            header = self._store.header(self._log.path.stem, self._root, title, self._is_isolated)
+            self._log.write(header, *self._early_settings)
 
     def record_settings(self, settings: Mapping[str, object]) -> None:
-        self._settings = settings
+        record = {"type": "settings", "settings": settings}
         if self._log.has_records:
-            self._log.note({"type": "settings", "settings": settings})
+            self._log.note(record)
+        else:
+            self._early_settings.append(record)
 
     def on_message(self, message: Message, run: Run) -> None:
         if not isinstance(message, ToolMessage):  # a result is recorded when it comes, not when its batch ends

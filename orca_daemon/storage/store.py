@@ -189,7 +189,9 @@ class SessionStore:
         cut = cut_at(history.prompts(), keep_prompts, len(history.entries))
         first = self.header(new_id, "", f"Fork of {self.title_of(session_id, history)}", history.is_isolated)
         first |= {"root": history.header.get("root"), "forkOf": session_id}
-        records = [first, {"type": "settings", "settings": history.settings}, *(r for r, _ in history.entries[:cut])]
+        before_plan = [{"mode": history.mode_before_plan}] if history.mode_before_plan else []
+        settings = ({"type": "settings", "settings": each} for each in (*before_plan, history.settings))
+        records = [first, *settings, *(record for record, _ in history.entries[:cut])]
         if is_running and cut == len(history.entries):
             note = NoticeEvent("info", "This fork was made in the middle of a run, which goes on in the other chat.")
             ending = note, ResultEvent(new_id, "cancelled", "")

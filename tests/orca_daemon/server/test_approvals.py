@@ -227,6 +227,16 @@ def test_only_an_answer_in_plan_mode_is_a_plan_and_its_mode_outlasts_a_restart(s
     assert reopened(sandbox, editor).orca("session/open")["state"]["planMode"] == "edit"
 
 
+def test_the_mode_before_a_first_prompt_that_asks_for_a_plan_outlasts_a_restart_and_a_fork(sandbox):
+    editor = Editor(sandbox, mode=None)
+    editor.orca("session/configure", mode="edit"), editor.orca("session/configure", mode="plan")
+    editor.prompt("A plan.")
+    editor = reopened(sandbox, editor)
+    assert editor.orca("session/open")["state"]["planMode"] == "edit"
+    fork = editor.orca("session/fork")["sessionId"]
+    assert editor.request("orca/session/open", sessionId=fork)["state"]["planMode"] == "edit"
+
+
 @pytest.mark.parametrize(
     ("choices", "typed", "meant"),
     [
