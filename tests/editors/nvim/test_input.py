@@ -117,6 +117,24 @@ def test_a_prompt_that_comes_back_while_the_menu_of_files_is_open_spoils_neither
     assert nvim.lines() == ["keep the old API", "look at @notes.md too"]
 
 
+def test_with_the_chat_closed_an_edit_that_comes_back_is_announced_and_keeps_its_lines(nvim):
+    nvim.shows_chat = False
+    nvim.open("a.txt", "one\ntwo\n")
+    gate = threading.Event()
+    nvim.ask(lambda _: gate.wait(30) and error(401, "Bad key."))
+    eventually(lambda: nvim.model.requests)
+    nvim.ex("2Orca edit Shorten it.")
+    eventually(lambda: nvim.lua("return #require('orca.session').queue"))
+    gate.set()
+    eventually(lambda: "has not been sent" in str(nvim.notices()))
+    nvim.run("Is that clear?", text="Another matter.")
+    assert "Another matter." in nvim.model.sent() and "Selected in" not in nvim.model.sent()
+    eventually(lambda: nvim.lines("orca://answer") == ["Is that clear?"])
+    nvim.model.play("Done.")
+    nvim.ex("Orca send")
+    eventually(lambda: "Shorten it." in nvim.model.sent() and "Selected in a.txt" in nvim.model.sent())
+
+
 def test_a_small_screen_shows_each_refusal_all_returned_text_and_the_way_to_answer(version, sandbox):
     sandbox.configure(f'model = "test"\nbase_url = "{sandbox.model.url}"\n')
     sandbox.model.play(tool("shell", command="touch a\n" * 40), tool("ask_user", question="Which?", choices=["A", "B"]))

@@ -50,6 +50,12 @@ local function show(text, colour)
   api.nvim_win_set_height(win, rows + 1)
   local is_question = text:find("%?%s*$") or session.plan_mode
   local until_ms = vim.uv.now() + (is_question and math.huge or LEAST_MS + MS_PER_BYTE * #text)
+  -- The answer could cover a window that a later command opens.
+  api.nvim_create_autocmd("BufWinEnter", {
+    group = group,
+    pattern = { "orca://*", "quickfix" },
+    callback = vim.schedule_wrap(M.dismiss),
+  })
   api.nvim_create_autocmd({ "CursorMoved", "CursorMovedI" }, {
     group = group,
     callback = function()

@@ -139,8 +139,8 @@ local function answer(call)
 end
 
 local function withdraw()
-  session.take_back()
   chat.write()
+  session.take_back()
 end
 
 local function compact()
@@ -154,7 +154,6 @@ local function background(call)
   elseif call.text == "open" then
     processes.open()
   else
-    answers.dismiss() -- which would cover the output
     processes.follow()
   end
 end

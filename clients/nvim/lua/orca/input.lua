@@ -13,6 +13,7 @@ local NAMESPACE = api.nvim_create_namespace("orca.input")
 ---@field given table This is the attachment as it was when it was added.
 ---@field buf? integer
 ---@field mark? integer This extmark makes the attached lines follow edits until they are sent.
+---@field is_for_text? boolean This is true if it came back with a text, and so goes with no other prompt.
 
 ---@type integer?
 M.buf = nil
@@ -50,8 +51,9 @@ function M.lines_of(buf, first, last)
 end
 
 ---@param attachment table
-function M.attach(attachment)
-  local chip, range = { given = attachment }, attachment.range
+---@param is_for_text? boolean
+function M.attach(attachment, is_for_text)
+  local chip, range = { given = attachment, is_for_text = is_for_text }, attachment.range
   local buf = range and places.buffer(attachment.uri)
   if range and scratch.is_usable(buf) then
     local extent = { end_row = range["end"].line, strict = false }
@@ -106,6 +108,20 @@ function M.detach()
   return attachments
 end
 
+--- Removes the attachments for a prompt that is not written in the input. Those of the input's own text stay.
+---@return table[]
+function M.detach_loose()
+  local kept, loose = {}, {}
+  for _, chip in ipairs(chips) do
+    table.insert(chip.is_for_text and M.text() ~= "" and kept or loose, chip)
+  end
+  chips = loose
+  local attachments = M.detach()
+  chips = kept
+  signals.send("changed")
+  return attachments
+end
+
 --- Puts a draft back into the input, above whatever is being typed there. If the input was empty, the cursor goes to
 --- the end of the draft. The text was written earlier, so it answers no question.
 ---@param draft orca.Draft
@@ -121,7 +137,9 @@ function M.give_back(draft)
   for _, win in ipairs(is_empty and vim.fn.win_findbuf(buf) or {}) do
     api.nvim_win_set_cursor(win, { #lines, #lines[#lines] })
   end
-  vim.tbl_map(M.attach, draft.attachments)
+  for _, attachment in ipairs(draft.attachments) do
+    M.attach(attachment, draft.text ~= "")
+  end
 end
 
 signals.on("unsent", M.give_back)

@@ -61,6 +61,7 @@ end
 function M.show(said, question, files, undo)
   local back_to_input = api.nvim_get_current_buf() == input.buf and focus.note()
   wait_for_normal_mode()
+  local go_back = back_to_input or focus.note()
   local buf, lines = scratch.buffer("offer", ""), vim.tbl_map(words.one_line, said)
   table.insert(lines, words.one_line(question))
   local question_row, left = #lines, vim.list_slice(files)
@@ -76,8 +77,8 @@ function M.show(said, question, files, undo)
   local function close()
     local has_cursor = api.nvim_get_current_win() == win
     pcall(api.nvim_win_close, win, true) -- it may be closed already
-    if has_cursor and back_to_input then
-      back_to_input()
+    if has_cursor then
+      go_back()
     end
   end
   local function take(first, last)
@@ -101,7 +102,11 @@ function M.show(said, question, files, undo)
     take(1, #left)
   end)
   map("u", "Undo the file under the cursor", function()
-    take(vim.fn.line(".") - question_row, vim.fn.line(".") - question_row)
+    local index = vim.fn.line(".") - question_row
+    if index < 1 then
+      task.say("Move the cursor to a file first, with j.")
+    end
+    take(index, index)
   end)
   for _, key in ipairs({ "<Esc>", "<CR>", "<C-c>", "n", "q" }) do
     map(key, "Leave these files", close)

@@ -111,7 +111,7 @@ function M.ask(call)
     chat.write()
     return choices.ensure_model()
   end
-  send({ text = call.text, attachments = input.detach() }, { typingSeconds = call.typing_seconds })
+  send({ text = call.text, attachments = input.detach_loose() }, { typingSeconds = call.typing_seconds })
 end
 
 --- Starts a chat. If there is `text`, it is sent as the first prompt, with what is attached.
@@ -122,7 +122,7 @@ function M.start_chat(text, is_isolated)
   chat.write()
   session.open(nil, is_isolated and session.chosen_mode or nil, is_isolated)
   if text ~= "" then -- in a task of its own, since a prompt that fails gives itself back
-    task.run(send, { text = text, attachments = input.detach() }, {})
+    task.run(send, { text = text, attachments = input.detach_loose() }, {})
   end
 end
 

@@ -104,8 +104,12 @@ end
 ---@async
 ---@param ids? string[]
 function M.take_back(ids)
-  for draft in vim.iter(M.request("orca/session/withdraw", { promptIds = ids }).prompts):rev() do
+  local drafts = M.request("orca/session/withdraw", { promptIds = ids }).prompts
+  for draft in vim.iter(drafts):rev() do
     signals.send("unsent", draft)
+  end
+  if #drafts > 0 and vim.fn.bufwinid("orca://input") == -1 then
+    task.say("What was waiting has not been sent. :Orca ask shows it.")
   end
 end
 
