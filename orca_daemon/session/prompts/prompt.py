@@ -20,7 +20,7 @@ from harness.workspace.files.files import Files
 from harness.workspace.guard.reads import Reads
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text.secrets import Secrets
-from harness.workspace.text.strings import has_undecoded, shown
+from harness.workspace.text.strings import has_undecoded, lines_of, shown
 from orca_daemon.common.notices import masked
 from orca_daemon.policy.in_place import EDITABLE, SELECTED
 from orca_daemon.session.prompts import selections
@@ -150,8 +150,10 @@ async def _attach(attachment: Json, files: Files, known: Reads, reads: Reads) ->
 
 
 async def _present_range(attachment: Json, text: str, label: str) -> Json:
-    """Returns the range that the `lines` of a selection have in `text`. Raises `ToolError` if they have changed."""
+    """Returns the range that the `lines` of a selection have in `text`. Raises `ToolError` if they are not there."""
     span: Json = attachment["range"]
+    if "lines" not in attachment and span["start"]["line"] > text.count("\n"):
+        raise ToolError(f"{label} ends at line {len(lines_of(text))}.")
     if "lines" not in attachment or has_undecoded(text):  # the editor shows other text than we read
         return span
     if found := await threaded_if_large(len(text), partial(selections.followed, text, span, attachment["lines"])):

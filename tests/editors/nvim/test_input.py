@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+import time
 
 import pytest
 
@@ -49,6 +50,11 @@ end
 REDRAWN_PICKER = """lua local select = vim.ui.select
 vim.ui.select = function(...) require("orca.signals").send("changed") select(...) end
 vim.keymap.set("i", "<C-b>", "<Cmd>Orca mode<CR>")"""
+LATE_QUESTION = """local task = require("orca.task")
+task.run(function()
+  task.await(function(resume) _G.go = resume end)
+  task.input("Model: ")
+end)"""
 PICKERS = {"mode", "model", "effort", "provider", "sessions", "rewind", "rename", "delete", "prompts", "mcp"}
 PICKERS |= {"branch", "discard"}
 # The first of these go to another window on purpose, and the others would leave the later commands nothing to pick.
@@ -115,6 +121,31 @@ def test_a_prompt_that_comes_back_while_the_menu_of_files_is_open_spoils_neither
     eventually(lambda: len(nvim.lines()) == 2)
     nvim.keys("tes.md too")
     assert nvim.lines() == ["keep the old API", "look at @notes.md too"]
+
+
+@pytest.mark.parametrize(("begun", "rest", "result"), [("0wve", "cBETA", "alpha BETA"), ("0d", "w", "beta")])
+def test_a_prompt_that_comes_back_waits_for_the_command_that_is_being_typed(nvim, begun, rest, result):
+    gate = threading.Event()
+    nvim.ask(lambda _: gate.wait(30) and error(401, "Bad key."))
+    eventually(lambda: nvim.model.requests)
+    start_typing(nvim)
+    nvim.keys("steer one<CR>alpha beta")
+    eventually(lambda: nvim.lua("return #require('orca.session').queue"))
+    nvim.vim.input(f"<Esc>{begun}")
+    gate.set()
+    time.sleep(0.5)  # Neovim answers no request while an operator is pending
+    nvim.keys(rest)
+    eventually(lambda: nvim.lines() == ["steer one", result])
+
+
+def test_a_picker_that_comes_late_takes_no_key_of_the_next_prompt(nvim):
+    nvim.run("Hello.")
+    start_typing(nvim)
+    nvim.lua(LATE_QUESTION)
+    nvim.keys("use 2 ")
+    nvim.lua("go()")
+    nvim.keys("workers")
+    assert nvim.lines() == ["use 2 workers"] and "You were typing" in str(nvim.notices())
 
 
 def test_with_the_chat_closed_an_edit_that_comes_back_is_announced_and_keeps_its_lines(nvim):

@@ -50,7 +50,12 @@ end
 ---@param place table
 ---@return string
 local function choose_model(place)
-  local listed = daemon.request("orca/model/list", next(place) and place or nil)
+  local is_listed, listed = session.while_sending(function()
+    return daemon.request("orca/model/list", next(place) and place or nil)
+  end)
+  if not is_listed then
+    error(listed, 0)
+  end
   local problem = #listed.models == 0 and (listed.problem or "The provider lists no models.") or nil
   local chosen = #listed.models > 0
       and task.choose("Model", vim.list_extend(listed.models, { OTHER }), function(each)

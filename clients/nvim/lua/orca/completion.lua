@@ -7,6 +7,9 @@ local words = require("orca.words")
 local api = vim.api
 local M = {}
 
+--- This is the input's `changedtick` after the last change that was not the user's.
+local untyped_tick = 0
+
 ---@return string? word This is the word before the cursor, or nil if it cannot be completed.
 local function typed()
   local row, column = unpack(api.nvim_win_get_cursor(0))
@@ -48,6 +51,19 @@ local function offer(buf, word)
   end
 end
 
+--- Replaces the first `count` lines of the input, or all for -1, and leaves the menu closed until the next key. An open
+--- menu would go on in whichever line now has its row.
+---@param buf integer
+---@param count integer
+---@param lines string[]
+function M.set_lines(buf, count, lines)
+  if api.nvim_get_current_buf() == buf and vim.fn.mode() == "i" then
+    vim.fn.complete(vim.fn.col("."), {})
+  end
+  api.nvim_buf_set_lines(buf, 0, count, true, lines)
+  untyped_tick = api.nvim_buf_get_changedtick(buf)
+end
+
 ---@param buf integer
 function M.attach(buf)
   local offered, completeopt
@@ -55,7 +71,7 @@ function M.attach(buf)
     api.nvim_create_autocmd(events, { buffer = buf, callback = callback })
   end
   on({ "TextChangedI", "TextChangedP" }, function()
-    local word = typed()
+    local word = api.nvim_buf_get_changedtick(buf) ~= untyped_tick and typed() or nil
     local is_chosen = vim.fn.complete_info({ "selected" }).selected ~= -1
     if word and word ~= offered and not is_chosen and daemon.is_ready() then
       task.run(offer, buf, word)

@@ -3,6 +3,8 @@ local completion = require("orca.completion")
 local places = require("orca.places")
 local scratch = require("orca.scratch")
 local signals = require("orca.signals")
+local task = require("orca.task")
+local typing = require("orca.typing")
 
 local api = vim.api
 local M = {}
@@ -90,7 +92,7 @@ end
 ---@return orca.Draft
 function M.take()
   local draft = { text = vim.trim(M.text()), attachments = M.detach() }
-  api.nvim_buf_set_lines(M.buffer(), 0, -1, true, {})
+  completion.set_lines(M.buffer(), -1, {})
   return draft
 end
 
@@ -122,17 +124,16 @@ function M.detach_loose()
   return attachments
 end
 
---- Puts a draft back into the input, above whatever is being typed there. If the input was empty, the cursor goes to
---- the end of the draft. The text was written earlier, so it answers no question.
+---@async
 ---@param draft orca.Draft
-function M.give_back(draft)
+local function put_above(draft)
+  while api.nvim_get_current_buf() == M.buf and (typing.holds_position(M.buf) or vim.fn.mode():find("^[vV\22]")) do
+    task.sleep(50) -- the rest of that command would act on the wrong line
+  end
   local buf = M.buffer()
   local is_empty = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= 1
   local lines = vim.split(draft.text, "\n")
-  if api.nvim_get_current_buf() == buf and vim.fn.mode() == "i" then
-    vim.fn.complete(vim.fn.col("."), {}) -- an open menu would go on in the line that now has its row
-  end
-  api.nvim_buf_set_lines(buf, 0, is_empty and -1 or 0, true, lines)
+  completion.set_lines(buf, is_empty and -1 or 0, lines)
   begun_at = begun_at and 0
   for _, win in ipairs(is_empty and vim.fn.win_findbuf(buf) or {}) do
     api.nvim_win_set_cursor(win, { #lines, #lines[#lines] })
@@ -140,6 +141,13 @@ function M.give_back(draft)
   for _, attachment in ipairs(draft.attachments) do
     M.attach(attachment, draft.text ~= "")
   end
+end
+
+--- Puts a draft back into the input, above whatever is being typed there. If the input was empty, the cursor goes to
+--- the end of the draft. The text was written earlier, so it answers no question.
+---@param draft orca.Draft
+function M.give_back(draft)
+  task.run(put_above, draft)
 end
 
 signals.on("unsent", M.give_back)

@@ -12,11 +12,19 @@ local M = { say = remarks.say }
 --- This maps each task that has asked the user something to the way back to where they were at its first question.
 ---@type table<thread, function>
 local ways_back = setmetatable({}, { __mode = "k" })
+--- This maps each task to the number of keys that had been typed when it began, or got its last answer.
+---@type table<thread, integer>
+local keys_known = setmetatable({}, { __mode = "k" })
+local key_count = 0
+vim.on_key(function(_, typed)
+  key_count = key_count + (typed ~= "" and 1 or 0)
+end, vim.api.nvim_create_namespace("orca.task"))
 
 --- Runs `work` as a coroutine, and tells the user if it fails.
 ---@param work async fun(...)
 function M.run(work, ...)
   coroutine.wrap(function(...)
+    keys_known[coroutine.running()] = key_count
     local is_done, failure = xpcall(work, function(raised)
       local refusal = tostring(raised):match("E11: .*") -- in the command-line window, which is no fault of ours
       return type(raised) == "table" and raised or { message = refusal or debug.traceback(tostring(raised), 2) }
@@ -70,10 +78,14 @@ end
 ---@return any
 local function ask(open)
   local thread = coroutine.running()
+  if keys_known[thread] ~= key_count and vim.fn.mode() ~= "n" then
+    M.fail("You were typing when its question came, so that command has stopped. Run it again.")
+  end
   ways_back[thread] = ways_back[thread] or focus.note()
   local answer = M.await(function(resume)
     open(vim.schedule_wrap(resume)) -- a picker may close its windows only after it has answered
   end)
+  keys_known[thread] = key_count
   ways_back[thread]()
   return answer or M.fail()
 end

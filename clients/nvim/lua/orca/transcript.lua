@@ -138,10 +138,13 @@ local function end_run()
 end
 
 local function attached(attachment)
-  local range = attachment.range
-  return "+ "
-    .. (attachment.uri and places.label(attachment.uri) or attachment.label or "image")
-    .. (range and ":" .. range.start.line + 1 or "")
+  local name = attachment.uri and places.label(attachment.uri) or attachment.label or "image"
+  if not attachment.range then
+    return "+ " .. name
+  end
+  local first, ending = attachment.range.start.line + 1, attachment.range["end"]
+  local last = ending.line + (ending.character > 0 and 1 or 0)
+  return ("+ %s:%d%s"):format(name, first, last > first and "-" .. last or "")
 end
 
 ---@type table<string, fun(event: table, is_live?: boolean)>

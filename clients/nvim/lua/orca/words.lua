@@ -135,10 +135,12 @@ function M.notice(event)
 end
 
 --- Returns a sentence that tells the user what to do after an error.
----@param event { needsSetup: boolean?, canRetry: boolean? }
+---@param event { needsSetup: boolean?, canRetry: boolean?, code: string? }
 ---@return string
 function M.advice(event)
-  if event.canRetry == false then
+  if event.code == "attachment" then
+    return "Nothing was sent. :Orca detach removes what is attached."
+  elseif event.canRetry == false then
     return "Nothing was sent."
   end
   return event.needsSetup and ":Orca provider sets up a model." or ":Orca retry goes on."
