@@ -94,20 +94,21 @@ async def apply(
     try:
         # Deletions go first, because a name has to be free before a file or a folder can take it.
         for work in sorted(works, key=lambda each: each.latest is not None):
-            path, taken, problem = copy.original_path(work.name), work.versions[-1], _OVERLAP
+            path, problem = copy.original_path(work.name), _OVERLAP
+            taken, overruled = work.versions[-1], None
             try:
                 if not work.is_readable:
                     raise ToolError("it is too large")
                 if is_denied(path):
                     raise ToolError("your config denies writing it")
-                taken, has_written = await _bring(copy, work, writer, author, winner(path))
+                (_, taken, overruled), has_written = await _bring(copy, work, writer, author, winner(path))
                 if has_written:
                     applied.paths.append(path)
             except ToolError as error:
                 problem = error.problem.rstrip(".")
             if work.is_readable:
-                versions[work.name] = list(work.versions)
-                if not is_same(taken, work.versions[-1]):
+                versions[work.name] = [*work.versions, overruled] if overruled else list(work.versions)
+                if not is_same(taken, versions[work.name][-1]):
                     versions[work.name].append(taken)
             if not (work.is_readable and is_same(taken, work.latest)):
                 rest = work._replace(versions=[taken])
@@ -166,9 +167,9 @@ async def _with_moves(
 
 async def _bring(
     copy: Copy, work: Work, writer: ChangeWriter, author: Author, winner: Side | None
-) -> tuple[Content | None, bool]:
-    """Brings the work on one file into the project. Returns the version that was taken, as in `Carried.taken`, and
-    whether the project's file has changed. Raises `ToolError`.
+) -> tuple[Carried, bool]:
+    """Brings the work on one file into the project. Returns what was carried over, and whether the project's file has
+    changed. Raises `ToolError`.
     """
     files, path = writer.files, copy.original_path(work.name)
     await files.refresh(path)
@@ -176,12 +177,12 @@ async def _bring(
     present = await asyncio.to_thread(copy.present, work, unsaved)
     result = await asyncio.to_thread(carried, work, present, winner)
     if is_same(result.content, present):
-        return result.taken, False
+        return result, False
     if content.is_behind_link(path):
         raise ToolError("a folder on the way to it is a link in the project")
     if not (present and result.content and _is_edit(present, result.content)):
         await _put(writer, path, present, result.content, author)
-        return result.taken, True
+        return result, True
     mark, mode = content.mark_of(present.data), present.mode
 
     def change(document: Document) -> str:
@@ -194,8 +195,8 @@ async def _bring(
     before, text = await writer.write(path, "utf-8", change, author)
     if result.content and kind_of(result.content.mode) != kind_of(mode):
         await writer.set_mode(path, result.content.mode, author)
-        return result.taken, True
-    return result.taken, not before or before.text != text
+        return result, True
+    return result, not before or before.text != text
 
 
 async def _put(writer: ChangeWriter, path: str, old: Content | None, new: Content | None, author: Author) -> None:

@@ -33,6 +33,10 @@ class Carried(NamedTuple):
     """This is the content that the project's file should get."""
     taken: Content | None
     """This is the copy's file, without the parts that overlap what was done in the project."""
+    overruled: Content | None = None
+    """If the copy's side has won an overlap, this is the copy's file with the project's side in its place. An undo of
+    the apply leads back to that, and the work then counts as undone.
+    """
 
 
 def carried(work: Work, present: Content | None, winner: Side | None = None) -> Carried:
@@ -48,7 +52,8 @@ def carried(work: Work, present: Content | None, winner: Side | None = None) -> 
     if winner == "mine":
         return Carried(result.content, latest)
     # What merges cleanly is in both sides by now, so the lines that the copy still changes are those that overlap.
-    return Carried(_merged(result.taken, latest, result.content, "changed").content, latest)
+    won = _merged(result.taken, latest, result.content, "changed").content
+    return Carried(won, latest, _merged(won, result.content, latest).content)
 
 
 def _merged(

@@ -195,7 +195,7 @@ def test_work_that_is_applied_undone_and_applied_again_is_there_once():
         for undone in places[: draw.randrange(4)], ():
             present = having(mine, {n: text for n, text in theirs.items() if n not in undone})
             work = Work("a", [having(), having(theirs)], having(theirs))
-            assert carried(work, present) == (having(mine, theirs), having(theirs)), seed
+            assert carried(work, present)[:2] == (having(mine, theirs), having(theirs)), seed
         reworded = {n: text.replace("new", "old").replace("more", "less") for n, text in theirs.items()}
         assert carried(work, having(mine, reworded)).content == having(mine, reworded), seed
 
@@ -264,6 +264,8 @@ async def test_an_overlap_shows_both_sides_and_is_settled_either_way(scene, winn
     assert not (await applying.apply(scene.copy, scene.writer, Author(), lambda _: False, lambda _: winner)).left
     assert (scene.project / "a.txt").read_text() == overlap.old.replace("mine", line)
     assert not scene.copy.holds_work({})
+    (scene.project / "a.txt").write_text(overlap.old)  # as after an undo of the side that was taken
+    assert [each.new for each in applying.proposals(scene.copy, {})] == ([overlap.new] if winner == "theirs" else [])
 
 
 def test_a_virtual_environment_that_is_brought_runs_the_copys_code(scene):
