@@ -25,6 +25,7 @@ from orca_daemon.session.prompts.prompt import Prompt
 from orca_daemon.session.running import code_review
 from orca_daemon.session.session import Session
 from orca_daemon.storage import copies as stored_copies
+from orca_daemon.storage.history import is_prompt
 
 _CHANGE_NUMBERS = re.compile(r"(?i)(?:all|g?\d|[\s,-])*")
 
@@ -121,7 +122,9 @@ async def _approve(call: Invocation) -> str:
 async def _retry(call: Invocation) -> str:
     if call.session.is_running or not call.session.transcript.messages:
         raise UsageError("There is nothing to try again.")
-    await call.session.runs.send(Prompt(slash_command.GO_ON), call.host.sender, may_steer=False)
+    last = next((each.text for each in reversed(call.session.transcript.messages) if is_prompt(each)), "")
+    text = slash_command.GO_ON if code_review.base_in(last) is None else last  # reviewers are not in the conversation
+    await call.session.runs.send(Prompt(text), call.host.sender, may_steer=False)
     return ""
 
 

@@ -79,6 +79,8 @@ async def steer(host: Host, params: orca.SteerParams) -> None:
 async def withdraw(host: Host, params: orca.QueueParams) -> dict[str, object]:
     taken = (session := host.session(params.session_id)).runs.withdraw(params.prompt_ids)
     typed = {each.id: replace(each.prompt, text=without_comments(each.prompt.text)) for each in taken}
+    if any(typed[each.id].text != each.prompt.text for each in taken):
+        session.events.emit(NoticeEvent("info", "The comments were not sent, and wait on their lines again."))
     typed = {id: each for id, each in typed.items() if each.text or each.attachments}  # comments wait on their lines
     session.drafts.put_back(host.sender, list(typed.values()))
     return {

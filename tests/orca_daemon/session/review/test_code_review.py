@@ -144,6 +144,12 @@ def test_a_review_that_is_cut_short_does_not_say_that_all_is_well(sandbox, branc
     assert "unfinished" in events[-1]["message"]
 
 
+def test_a_retry_after_a_failed_review_reviews_again(sandbox, branch):
+    editor = Editor(sandbox)
+    assert review(editor, error(401, "bad key"))["type"] == "error"
+    assert review(editor, FINDING, "All checked.", text="/retry")["text"].startswith("1 finding")
+
+
 def test_a_script_gets_one_line_for_each_finding_or_json(sandbox, branch):
     sandbox.model.play(FINDING, "I ran no test.", FINDING, error(401, "bad key"))
     done = sandbox.command("review", "main", *sandbox.flags)

@@ -131,6 +131,7 @@ def test_during_a_run_comments_steer_and_wait_again_if_taken_back(editor, file):
         "being worked on" in editor.refusal("orca/comment/send", sessionId=editor.session, commentIds=["1"])["message"]
     )
     assert [each["text"] for each in editor.orca("session/withdraw")["prompts"]] == ["Note."]
+    eventually(lambda: "The comments were not sent" in str(editor.events()))
     assert listed(editor, "status") == ["waiting"]
     editor.orca("comment/send")
     gate.set(), running.result(30)
