@@ -252,6 +252,23 @@ def test_a_prompt_that_comes_back_while_the_editor_is_open_is_kept(chat, sandbox
         eventually(lambda: re.search(r"Waiting prompt\.\s+draft and more", terminal.screen()))
 
 
+def test_a_prompt_that_comes_back_leaves_the_cursor_where_it_is_in_the_draft(chat, model):
+    gate = threading.Event()
+    model.play(lambda _: gate.wait(30) and error(401, "bad key"))
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        terminal.type("Go."), terminal.press("Enter")
+        eventually(lambda: model.requests)
+        terminal.type("Waiting prompt."), terminal.press("Tab")
+        terminal.wait_for("↳ Waiting")
+        terminal.type("gamma"), terminal.press("Home"), terminal.type("be")
+        terminal.wait_for("begamma")
+        gate.set()
+        terminal.wait_until_gone("↳ Waiting")
+        terminal.type("ta ")
+        eventually(lambda: re.search(r"Waiting prompt\.\s+beta gamma", terminal.screen()))
+
+
 def test_ctrl_c_takes_the_output_of_an_own_command_off_the_next_prompt(chat, model):
     with chat() as terminal:
         terminal.wait_for("/help")

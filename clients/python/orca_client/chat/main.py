@@ -337,7 +337,8 @@ class _Chat:
             return
         if text:
             self._typing_since = 0
-        self._input.document = Document("\n".join(filter(None, (text, self._input.text))))
+        joined = "\n".join(filter(None, (text, self._input.text)))
+        self._input.document = Document(joined, len(joined) - len(self._input.document.text_after_cursor))
 
     def _start(self, work: Coroutine[Any, Any, object]) -> None:
         async def reported() -> None:
