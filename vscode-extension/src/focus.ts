@@ -3,12 +3,15 @@ import * as vscode from "vscode";
 
 /** A click that ends this soon after the chat lost the focus has taken it from there. */
 const CLICK_MS = 1000;
+/** VS Code goes on passing the focus to the chat for at least this long after its command has ended, and at most that. */
+const [LEAST_HANDOVER_MS, MOST_HANDOVER_MS] = [100, 1000];
 
 /** While the focus is `returning`, VS Code takes it from the page for a moment, which does not count as leaving. */
 let place: "chat" | "returning" | "elsewhere" = "elsewhere";
 /** This counts the user's keys and clicks in editors. */
 let editorActions = 0;
 let leftAt = 0;
+let askedAt = 0;
 
 export function watchFocus(): vscode.Disposable {
   return vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
@@ -38,11 +41,20 @@ export async function ensureChatFocus(): Promise<void> {
 async function focusChat(): Promise<void> {
   place = "returning";
   await vscode.commands.executeCommand("orca.chat.focus");
+  askedAt = Date.now();
+}
+
+/** Waits while the focus is on its way to the chat, which would take it from a picker that opened meanwhile. */
+async function handedOver(): Promise<void> {
+  while (Date.now() - askedAt < (place === "returning" ? MOST_HANDOVER_MS : LEAST_HANDOVER_MS)) {
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
 }
 
 /** Runs `work`, which may take the focus. If the chat had it, it gets it back, unless the user has turned to an editor. */
 export async function keepingFocus<T>(work: () => PromiseLike<T>): Promise<T> {
   const [wasInChat, actionsBefore] = [isChatFocused(), editorActions];
+  await handedOver();
   const result = await work();
   if (wasInChat && editorActions === actionsBefore) await focusChat();
   return result;

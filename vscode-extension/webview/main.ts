@@ -170,6 +170,7 @@ function announce(text: string): void {
 
 /** Gives the input the focus when a button acts, so that the next keys are a prompt and press no button again. */
 function returnToInput(target: EventTarget | null): void {
+  if (!document.hasFocus()) return; // an answer's key was pressed elsewhere in the window
   if (target instanceof Element && target.closest("button:not(.toggle, .more)")) composer.focus();
 }
 

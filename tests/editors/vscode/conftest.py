@@ -37,9 +37,7 @@ def code(shared, tmp_path, request):
     if request.session.testsfailed > failures:
         shared.page.screenshot(path=tmp_path / "end.png")
     shared.keys.press("Escape")
-    while shared.page.locator(".tabs-container .tab").count():
-        shared.command("View: Revert and Close Editor")
-        shared.page.wait_for_timeout(150)
+    close_tabs(shared)
     if shared.page.locator(".notification-toast, .codicon-bell-dot").count():
         shared.command("Notifications: Clear All Notifications")
     for name in "Keep all changes", "Keep the changes of other chats":
@@ -52,6 +50,13 @@ def code(shared, tmp_path, request):
     shared.input.fill("")
     if not shared.panel.get_by_role("button", name="Mode: Ask First").is_visible():
         shared.mode("Ask First")
+    close_tabs(shared)  # the extension may have been opening one
+
+
+def close_tabs(code):
+    while code.page.locator(".tabs-container .tab").count():
+        code.command("View: Revert and Close Editor")
+        code.page.wait_for_timeout(150)
 
 
 @pytest.fixture

@@ -94,7 +94,9 @@ def test_a_picker_from_the_editor_leaves_the_focus_there_and_an_answer_key_works
     code.keys.type("mine")
     code.keys.press("Alt+1")
     eventually(file.with_name("allowed").exists)
-    assert code.text() == "mine"
+    code.sees("Finished.")
+    code.keys.type(" too")
+    assert code.text() == "mine too"
 
 
 def test_an_answer_is_only_what_was_meant_as_one_and_shows(code):

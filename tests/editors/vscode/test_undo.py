@@ -169,18 +169,18 @@ def test_two_chats_in_one_file_have_a_row_a_diff_and_an_undo_each(code, tmp_path
 
 @pytest.mark.parametrize("is_in_front", [True, False])
 def test_a_tab_follows_a_move_that_is_undone_and_redone(code, is_in_front):
-    source, target = f"from{is_in_front}", f"to{is_in_front}"
-    code.open(f"{source}/moving.txt", "moved text\n")
+    source, target, name = f"from{is_in_front}", f"to{is_in_front}", f"moving{is_in_front}.txt"
+    code.open(f"{source}/{name}", "moved text\n")
     if not is_in_front:
         code.open("front.txt", "other\n")
     code.mode("Auto")
     finish(code, "move.", shell(f"mv {source} {target}"))
-    tab = code.page.locator(".tabs-container .tab", has_text="moving.txt")
+    tab = code.page.locator(".tabs-container .tab", has_text=name)
     is_struck_out = """tab => [...tab.querySelectorAll("*")]
         .some(each => getComputedStyle(each).textDecorationLine === "line-through")"""
     for action, folder in [("Undo all changes", source), ("Redo what was last undone", target)] * 2:
         code.button(action).click()
-        expect(tab.locator(f"[aria-label*='{folder}/moving.txt']")).to_have_count(1)
+        expect(tab.locator(f"[aria-label*='{folder}/{name}']")).to_have_count(1)
         code.page.wait_for_timeout(1500)  # VS Code hears of the disk late
         eventually(lambda: not tab.evaluate(is_struck_out))
 
