@@ -1,8 +1,8 @@
 // Types over a closing bracket that VS Code has added by itself, after it has forgotten that it did.
 import * as vscode from "vscode";
 
-const PAIR = /^(\(\)|\[\]|\{\}|""|''|``)$/;
-const CLOSING = /^[)\]}"'`]+$/;
+export const PAIR = /^(\(\)|\[\]|\{\}|""|''|``)$/;
+export const CLOSING = /^[)\]}"'`]+$/;
 const MAX_TRIES = 200;
 
 /** This is a line on both sides of the cursor, as it was when an opening bracket had just been typed. */

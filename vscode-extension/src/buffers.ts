@@ -1,7 +1,7 @@
 // Tells the daemon which buffers are unsaved, and saves them for it without formatters.
-import * as fs from "node:fs";
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
+import { fileTime } from "./file_state";
 import type { SaveResult, VersionedDocumentId } from "./protocol";
 import { isUnsaved } from "./tabs";
 
@@ -58,9 +58,9 @@ export class Buffers {
       }),
       vscode.workspace.onDidSaveTextDocument((document) => {
         this.forgetSave(document);
-        this.fileTimes.set(document, fileTime(document));
+        this.fileTimes.set(document, fileTime(document.uri));
       }),
-      vscode.workspace.onDidOpenTextDocument((document) => this.fileTimes.set(document, fileTime(document))),
+      vscode.workspace.onDidOpenTextDocument((document) => this.fileTimes.set(document, fileTime(document.uri))),
       { dispose: () => this.unfinished.forEach((timer) => clearTimeout(timer)) },
     );
   }
@@ -83,7 +83,7 @@ export class Buffers {
 
   /** Returns whether anything may have written the document's file since it was opened or last saved. */
   private hasFileChanged(document: vscode.TextDocument): boolean {
-    return this.fileTimes.get(document) !== fileTime(document);
+    return this.fileTimes.get(document) !== fileTime(document.uri);
   }
 
   /** Lets the daemon bring in what a command has done to the file, so that the save meets no conflict. */
@@ -170,14 +170,6 @@ export class Buffers {
 
 export function isBuffer(uri: vscode.Uri): boolean {
   return uri.scheme === "file" || uri.scheme === "untitled";
-}
-
-function fileTime({ uri }: vscode.TextDocument): number | undefined {
-  try {
-    return uri.scheme === "file" ? fs.statSync(uri.fsPath).ctimeMs : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function documentsOfCleanTab({ input, isDirty }: vscode.Tab): vscode.TextDocument[] {

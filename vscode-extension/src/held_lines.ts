@@ -1,5 +1,6 @@
 // Puts back the lines that a reload has taken from under the user's hands.
 import * as vscode from "vscode";
+import { CLOSING, PAIR } from "./auto_closed";
 
 type ContentChange = vscode.TextDocumentContentChangeEvent;
 
@@ -63,11 +64,14 @@ export class HeldLines {
 }
 
 /**
- * Returns the text with one more key at each cursor. What VS Code replaced or indented along with the key was meant for
+ * Returns the text with one more key at each cursor. What VS Code replaced, closed or indented along with the key was meant for
  * the wrong line, and is left out.
  */
-function withKey(parts: string[], { text, rangeLength }: ContentChange, isBackwards: boolean): string[] {
-  return parts.map((part, index) => {
+function withKey(parts: string[], { text: typed, rangeLength }: ContentChange, isBackwards: boolean): string[] {
+  const text = PAIR.test(typed) ? typed.slice(0, 1) : typed;
+  const isTypedOver = text.length === 1 && CLOSING.test(text);
+  return parts.map((whole, index) => {
+    const part = index && isTypedOver && whole.startsWith(text) ? whole.slice(1) : whole;
     if (!text && !isBackwards) return index ? part.replace(/^(\r\n|.)/su, "") : part;
     if (index === parts.length - 1) return part;
     if (!text)

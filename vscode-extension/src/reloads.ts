@@ -1,9 +1,9 @@
 // Keeps the cursor in its place when VS Code reloads a file that a command has changed.
-import * as fs from "node:fs";
 import * as vscode from "vscode";
 import { AutoClosed } from "./auto_closed";
 import type { Daemon } from "./daemon";
 import { inert } from "./errors";
+import { differsFromFile, fileTime } from "./file_state";
 import { HeldLines } from "./held_lines";
 import { changedBlock, followedLine, withCursorLines } from "./line_places";
 import type { Block } from "./line_places";
@@ -15,6 +15,8 @@ const MAX_CHARS = 2_000_000;
 const TYPING_MS = 4000;
 /** VS Code reloads a changed file within this time. */
 const RELOAD_MS = 1500;
+/** One key types this: a character, a pair of brackets, a new line, or nothing if it deletes. */
+const ONE_KEY = /^(\r?\n[ \t]*|.{0,2})$/;
 
 /** These are the latest keys in the active editor, since the user last clicked in it. */
 interface Typing {
@@ -40,6 +42,14 @@ interface Displaced extends Place {
   landings: number[];
 }
 
+/** This is a text in which a reload has just thrown the cursors to `landings`, and we are moving them back to `offsets`. */
+interface Thrown {
+  text: string;
+  time: number;
+  offsets: number[];
+  landings: number[];
+}
+
 /**
  * Keeps cursors with their text when a file is reloaded. VS Code reloads by one edit from the first changed line to the
  * last, and would throw a cursor in between to the end of that edit.
@@ -57,6 +67,7 @@ export class Reloads implements vscode.Disposable {
   private typing?: Typing;
   private held?: HeldLines;
   private displaced?: Displaced;
+  private thrown?: Thrown;
   /** The tab that has just come to the front was left at this place, and VS Code has yet to restore its cursor. */
   private returning?: Place;
   private readonly listening: vscode.Disposable;
@@ -94,7 +105,7 @@ export class Reloads implements vscode.Disposable {
   private moved({ textEditor: editor, kind }: vscode.TextEditorSelectionChangeEvent): void {
     const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
     if (editor !== this.active) return;
-    if (kind === Keyboard || kind === Mouse) this.returning = undefined;
+    if (kind === Keyboard || kind === Mouse) this.returning = this.thrown = undefined;
     if (kind === Mouse) this.held = this.typing = this.displaced = undefined;
     if (kind === Keyboard) this.displaced = this.displaced && movedAlong(this.displaced, editor);
     this.catchUp(editor);
@@ -107,7 +118,7 @@ export class Reloads implements vscode.Disposable {
       this.hidden.set(left.document, { ...place, turns: this.turns });
     }
     this.active = editor;
-    this.held = this.displaced = this.typing = undefined;
+    this.held = this.displaced = this.typing = this.thrown = undefined;
     const was = editor && this.hidden.get(editor.document);
     this.returning = was && { ...was, wasTypedIn: was.wasTypedIn && was.turns === this.turns };
     if (editor) this.catchUp(editor);
@@ -143,12 +154,19 @@ export class Reloads implements vscode.Disposable {
     if (!change) return;
     const editor = document === this.active?.document ? this.active : undefined;
     const cleanText = before?.version === document.version - 1 && !reason ? before.text : undefined;
+    if (editor) this.held ??= this.catchStrayKey(editor, change);
     const landings = cleanText === undefined ? [] : (this.displaced?.landings ?? []);
-    const isKey = editor && !reason && contentChanges.every((each) => isKeyAt(editor.selections, landings, each));
+    // Lines that are added to the end of a file look like an Enter or a paste at a cursor that stands there.
+    const isAppended =
+      cleanText?.length === change.rangeOffset &&
+      change.text.includes("\n") &&
+      !differsFromFile(document.uri, document.getText());
+    const isKey =
+      editor && !reason && !isAppended && contentChanges.every((each) => isKeyAt(editor.selections, landings, each));
     if (isKey) {
       const { earlierText, brackets } = this.typing ?? { earlierText: cleanText, brackets: new AutoClosed() };
       this.typing = { time: Date.now(), isDuringRun: this.isRunning(), earlierText, brackets };
-      if (contentChanges.length === 1) brackets.follow(editor, change);
+      if (contentChanges.length === 1 && !this.held && !this.displaced) brackets.follow(editor, change);
     } else if (editor && change.rangeLength > 1) {
       this.typing?.brackets.noteLineReplaced();
     }
@@ -160,11 +178,26 @@ export class Reloads implements vscode.Disposable {
       this.resume(editor, this.displaced, linesOf(cleanText), contentChanges);
     } else if (
       contentChanges.length === 1 &&
-      !change.range.isSingleLine &&
-      mayBeReload(document, cleanText, before?.time)
+      (isAppended || (!change.range.isSingleLine && mayBeReload(document, cleanText, before?.time)))
     ) {
       this.reloaded(document, cleanText, change);
     }
+  }
+
+  /** Prepares to move a key to the cursors' places, if it has landed where a reload had thrown them a moment before. */
+  private catchStrayKey(
+    editor: vscode.TextEditor,
+    { rangeOffset, rangeLength, text }: ContentChange,
+  ): HeldLines | undefined {
+    const [{ thrown }, { document }] = [this, editor];
+    this.thrown = undefined;
+    if (!thrown || Date.now() - thrown.time > RELOAD_MS || rangeLength > 2 || !ONE_KEY.test(text)) return undefined;
+    const { offsets, landings } = thrown;
+    const isAt = (offset: number): boolean => offset === rangeOffset + rangeLength;
+    if (offsets.some(isAt) || !landings.some(isAt) || !differsFromFile(document.uri, document.getText()))
+      return undefined;
+    const parts = [0, ...offsets].map((start, at) => thrown.text.slice(start, offsets[at]));
+    return new HeldLines(editor, parts, [...offsets, ...landings]);
   }
 
   /** Brings back the lines that a reload took during a pause, with the `key` that has ended that pause. */
@@ -195,7 +228,7 @@ export class Reloads implements vscode.Disposable {
     const { range } = reload;
     const landings = [reload.rangeOffset, reload.rangeOffset + reload.text.length];
     const isInside = ({ start, end }: vscode.Range): boolean =>
-      start.isAfterOrEqual(range.start) && end.isBefore(range.end);
+      start.isAfterOrEqual(range.start) && (end.isBefore(range.end) || (end.isEqual(range.end) && end.character > 0));
     for (const editor of vscode.window.visibleTextEditors) {
       if (editor.document !== document || !editor.selections.some(isInside)) continue;
       const [old, now] = [linesOf(before), linesOf(document.getText())];
@@ -213,6 +246,9 @@ export class Reloads implements vscode.Disposable {
       );
       const offsets = editor.selections.map(({ active }) => document.offsetAt(active));
       if (isLost) this.displaced = { ...(this.displaced ?? place), shownAt, landings: [...offsets, ...landings] };
+      else if (editor === this.active && editor.selections.every(({ isEmpty }) => isEmpty)) {
+        this.thrown = { text: document.getText(), time: Date.now(), offsets: offsets.sort((a, b) => a - b), landings };
+      }
     }
   }
 
@@ -275,17 +311,9 @@ function isKeyAt(cursors: readonly vscode.Selection[], offsets: number[], change
 /**
  * Returns whether a change of a document may be a reload, and not the user's. It had `text` and was saved or loaded at
  * `time`. A file that has only just got that text back, as by a stash and its pop, may have been loaded in between.
- *
- * Only ASCII is compared, which reads the same in the usual encodings, since VS Code's decoding cannot be awaited here.
  */
 function mayBeReload({ uri }: vscode.TextDocument, text: string, time = 0): boolean {
-  const ascii = (whole: string): string => whole.replace(/[^\t\n -~]+/g, "");
-  try {
-    const isJustWritten = fs.statSync(uri.fsPath).ctimeMs > Math.max(time + 1, Date.now() - RELOAD_MS);
-    return isJustWritten || ascii(fs.readFileSync(uri.fsPath, "latin1")) !== ascii(text);
-  } catch {
-    return true;
-  }
+  return (fileTime(uri) ?? Infinity) > Math.max(time + 1, Date.now() - RELOAD_MS) || differsFromFile(uri, text);
 }
 
 function endingOf({ eol }: vscode.TextDocument): string {

@@ -77,7 +77,7 @@ def followed(versions: Sequence[TextVersion]) -> tuple[list[str], list[TypedLine
             if source in ("typed", "saved", "saved for a command"):
                 follower.follow_user(step)
             else:
-                follower.follow_other(step, may_lose=source != "tool")
+                follower.follow_other(step, may_lose=source not in ("tool", "held"))
     return follower.lines, list(follower.typed.values()), follower.losses
 
 

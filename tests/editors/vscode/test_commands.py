@@ -169,6 +169,45 @@ def test_the_cursor_stays_where_a_command_changes_lines_above_and_below_it(code)
     eventually(lambda: file.read_text() == "header\nconst a\n\nconst mine too\n\nconst b\nend\n")
 
 
+# This types in the very task in which the editor takes a reload in, before the extension can have heard of that.
+TYPE_AT_THE_RELOAD = """editor => new MutationObserver((_, observer) => {
+    if (!editor.textContent.includes("new")) return;
+    observer.disconnect();
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text/plain", "23");
+    document.activeElement.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+}).observe(editor, { childList: true, subtree: true })"""
+
+
+def test_a_key_at_the_moment_of_a_reload_goes_where_the_cursor_was(code):
+    code.open("moment.txt", "old\n\nx = 1\n\nold\nend\n")
+    go = threading.Event()
+    code.mode("Auto")
+    code.send("Go.", lambda _: go.wait(60) and shell("sed -i s/old/new/ moment.txt"), "All done.")
+    back_to_the_editor(code)
+    for key in "Control+Home", "ArrowDown", "ArrowDown", "End":
+        code.keys.press(key)
+    code.editor.evaluate(TYPE_AT_THE_RELOAD)
+    go.set()
+    code.sees("All done.")
+    eventually(lambda: code.text() == "new\n\nx = 123\n\nnew\nend\n")
+
+
+def test_lines_that_a_command_appends_leave_the_cursor_in_the_last_line(code):
+    code.open("appended.txt", "top\nlimit = 4")
+    go = threading.Event()
+    code.mode("Auto")
+    code.send("Go.", lambda _: go.wait(60) and shell("printf '\\nadded\\n' >> appended.txt"), "All done.")
+    back_to_the_editor(code)
+    code.keys.press("Control+End")
+    expect(code.page.locator(".statusbar")).to_contain_text("Ln 2, Col 10")
+    go.set()
+    code.sees("All done.")
+    eventually(lambda: "added" in code.text())
+    code.keys.type("2")
+    eventually(lambda: code.text() == "top\nlimit = 42\nadded\n")
+
+
 @pytest.mark.parametrize("user", ["waits", "pauses", "types"])
 def test_keys_never_land_in_other_code_when_a_command_removes_the_line_being_typed(code, user, request):
     file = code.open(name := f"{user}.txt", text := "top\nnotes:\nend\n")

@@ -166,3 +166,11 @@ def test_a_large_paste_is_followed_through_a_stash_and_a_formatter_and_listed_af
 
     assert after(clean, pasted, wrapped)[:2] == (wrapped, [])
     assert "".join(each.lines for each in after(rewritten).missing) == pasted[4:-4]
+
+
+def test_a_renamed_line_that_the_editor_takes_back_is_not_missing():
+    clean, saved, renamed = "total = 0\n", "total = 0\nx = total\n", "acc = 0\nx = acc\n"
+    held, typed = "acc = 0\nx = total\n", "acc = 0\nx = total_old\n"
+    history = [TextVersion("loaded", clean), TextVersion("saved", saved), command(saved, renamed)]
+    history += TextVersion("loaded", renamed), TextVersion("held", held, renamed), TextVersion("typed", typed)
+    assert settled(history, "session")[:2] == (typed, [])
