@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from harness.kernel import NoticeEvent
 from harness.kernel.frozen import frozen
 from orca_daemon.addons import inventory
 from orca_daemon.addons.addons import OWN_PREFIX
@@ -151,6 +152,7 @@ async def _comments(call: Invocation) -> str:
 
 
 async def _commit_message(call: Invocation) -> str:
+    call.session.events.emit(NoticeEvent("info", "Drafting a commit message...", code="passing"))
     drafted = await review.draft_commit_message(call.host, orca.SessionRef(session_id=call.session.id))
     return visible(f"{drafted.about}\n\n{drafted.message}")
 

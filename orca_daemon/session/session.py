@@ -248,7 +248,11 @@ class Session:
         async def job(wait_for_turn: WaitForTurn) -> None:
             await wait_for_turn()
             agent = await self._builder.build(self.events.emit)
-            await self._builder.budget.compact(Run(agent, self.transcript), self.workspace.secrets.mask(focus))
+            try:
+                await self._builder.budget.compact(Run(agent, self.transcript), self.workspace.secrets.mask(focus))
+            except asyncio.CancelledError:
+                self.events.emit(NoticeEvent("info", "Stopped. Nothing was summarised."))
+                raise
 
         await self._jobs.start(job, lambda _: None).outcome()
 

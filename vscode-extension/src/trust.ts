@@ -19,7 +19,7 @@ export function followTrust(daemon: Daemon, chat: Chat): vscode.Disposable {
   daemon.preparations.push(() => (vscode.workspace.isTrusted ? tell().catch(() => undefined) : tell()));
   const refresh = (): void => void chat.refreshStatus().catch(() => undefined); // the end of a run tries again
   const again = (): void => {
-    if (daemon.isReady) showingErrors(tell().then(refresh));
+    if (daemon.isReady) showingErrors(tell().then(() => chat.reopen())); // trust may change the chat's mode too
   };
   const watcher = vscode.workspace.createFileSystemWatcher(SETTINGS_FILES);
   return vscode.Disposable.from(

@@ -269,6 +269,26 @@ def test_a_prompt_that_comes_back_leaves_the_cursor_where_it_is_in_the_draft(cha
         eventually(lambda: re.search(r"Waiting prompt\.\s+beta gamma", terminal.screen()))
 
 
+@pytest.mark.parametrize("typed", ["key", "command"])
+def test_a_prompt_that_comes_back_waits_for_the_key_or_command_that_is_being_typed(chat, model, typed):
+    gate = threading.Event()
+    model.play(lambda _: gate.wait(30) and error(401, "bad key"))
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, "Go.", "Escape stops")
+        terminal.type("Waiting prompt."), terminal.press("Tab")
+        terminal.wait_for("↳ Waiting")
+        if typed == "key":
+            enter(terminal, f"/provider openai {model.url}", "Paste it")
+        terminal.type("secret" if typed == "key" else "/mode ed")
+        terminal.wait_for("•" * 6 if typed == "key" else "/mode ed")
+        gate.set()
+        terminal.wait_until_gone("↳ Waiting")
+        terminal.press("Escape") if typed == "key" else enter(terminal, "it", "mode is edit")
+        terminal.wait_for("Waiting prompt.")
+        assert len(model.requests) == 1 and "secret" not in terminal.screen()
+
+
 def test_ctrl_c_takes_the_output_of_an_own_command_off_the_next_prompt(chat, model):
     with chat() as terminal:
         terminal.wait_for("/help")

@@ -184,6 +184,15 @@ def test_a_compaction_that_fails_gives_its_words_back_and_cuts_nothing(sandbox):
     assert "Answer 0. " + "word " * 299 in sandbox.model.sent()
 
 
+def test_a_compaction_that_is_stopped_says_so(sandbox):
+    editor = Editor(sandbox)
+    for number in range(3):
+        editor.prompt(f"Answer {number}. " + "word " * 300)
+    sandbox.model.play(lambda _: editor.orca("session/cancel") or "A summary.")
+    editor.orca("session/send", text="/compact")
+    eventually(lambda: "Nothing was summarised" in str(editor.events()))
+
+
 def test_a_review_that_cannot_begin_gives_its_words_back(sandbox):
     assert Editor(sandbox).orca("session/send", text="/code-review my changes")["outcome"] == "unsent"
 

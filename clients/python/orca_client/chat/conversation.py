@@ -149,6 +149,8 @@ class Conversation:
         if sent["outcome"] == "unsent":
             self._give_back(text)
         if sent["message"]:
+            if not self.is_running:
+                self._transcript.passing.clear()  # it was about the command that has failed
             raise DaemonError(sent["message"])
         return sent
 

@@ -85,7 +85,7 @@ class _Chat:
         self._returned_while_editing: list[str] | None = None
         """This is a list while the input is open in $EDITOR, whose result will replace the input's text."""
         self.conversation = Conversation(self._transcript, self._questions, self._redraw, self._greet, self._give_back)
-        self._setup = Setup(self.conversation, self._transcript, self._questions, self._offer, self._give_back)
+        self._setup = Setup(self.conversation, self._transcript, self._questions, self._offer, self._type_in)
         self.commands = Commands(self.conversation, self._transcript, self._questions, self._setup, self.leave)
         self._completions = Completions(self.conversation, self.commands)
         self._history = Prompts(self.conversation)
@@ -105,6 +105,7 @@ class _Chat:
             Condition(lambda: self._questions.is_secret),
         )
         self.screen.app.key_processor.before_key_press += lambda _: self._note_key()
+        self.screen.app.key_processor.after_key_press += lambda _: self._place_aside()
         self._typing_since = 0.0
         """This is the monotonic time of the last key that found the input empty. It is 0 for text that came back."""
         self._may_leave_until = 0.0
@@ -252,6 +253,9 @@ class _Chat:
         if not self._input.text:
             self._input.insert_text(f"/{command} ")
 
+    def _type_in(self, text: str) -> None:
+        self._input.insert_text(text)
+
     def _greet(self) -> None:
         if self._is_for_setup:
             self._setup.offer_providers()
@@ -331,14 +335,33 @@ class _Chat:
             self._input.reset()
 
     def _give_back(self, text: str) -> None:
-        """Puts `text` in front of what is in the input. It was written earlier, so it answers no question."""
+        """Puts `text` in front of what is in the input. It was written earlier, so it answers no question.
+
+        While a command or a setting is being typed, which the text would spoil, the text is kept aside.
+        """
         if self._returned_while_editing is not None:
             self._returned_while_editing.append(text)
+            return
+        if self._is_input_taken():
+            self._aside = "\n".join(filter(None, (text, self._aside)))
+            self._note_draft()
             return
         if text:
             self._typing_since = 0
         joined = "\n".join(filter(None, (text, self._input.text)))
         self._input.document = Document(joined, len(joined) - len(self._input.document.text_after_cursor))
+
+    def _is_input_taken(self) -> bool:
+        return self._setup.is_asking or self._input.text.startswith(("/", "!"))
+
+    def _place_aside(self) -> None:
+        """Moves a prompt that came back out of the way of the set-up's questions, and back in when there is room."""
+        if self._setup.is_asking and self._input.text and not self._typing_since:
+            text, self._input.text = self._input.text, ""
+            self._give_back(text)
+        elif self._aside and not (self._questions.choices or self._is_input_taken()):
+            text, self._aside = self._aside, ""
+            self._give_back(text)
 
     def _start(self, work: Coroutine[Any, Any, object]) -> None:
         async def reported() -> None:
@@ -351,9 +374,7 @@ class _Chat:
         self.screen.app.create_background_task(reported())
 
     def _redraw(self) -> None:
-        if self._aside and not self._questions.choices:
-            self._give_back(self._aside)
-            self._aside = ""
+        self._place_aside()
         if self.conversation.is_running:
             self._running_since = self._running_since or time.monotonic()
         elif self._running_since:

@@ -16,7 +16,8 @@ GIVEN_UP = "given_up"
 class Setup:
     """This class carries out the steps of setting up. Its methods raise `DaemonError`.
 
-    `offer` is called with the name of a slash command to open that command's menu.
+    `offer` is called with the name of a slash command to open that command's menu, and `type_in` with a text to put
+    into the input.
     """
 
     def __init__(
@@ -25,7 +26,7 @@ class Setup:
         transcript: Transcript,
         questions: Questions,
         offer: Callable[[str], None],
-        give_back: Callable[[str], None],
+        type_in: Callable[[str], None],
     ) -> None:
         self.place: dict[str, object] = {}
         """This holds the provider, address and key that `/provider` chose.
@@ -34,12 +35,14 @@ class Setup:
         """
         self.is_first = False
         """This is true if the chat started with no model and none has been chosen yet."""
+        self.is_asking = False
+        """This is true while the input is for an address or a key."""
         self._conversation = conversation
         self._request = conversation.request
         self._transcript = transcript
         self._questions = questions
         self._offer = offer
-        self._give_back = give_back
+        self._type_in = type_in
 
     async def greet(self) -> None:
         status = await self._request("status")
@@ -78,8 +81,13 @@ class Setup:
         if extra := chosen["missingExtra"]:
             raise DaemonError(f"In the checkout of orca-daemon, first run: python -m pip install '.[{extra}]'")
         async with self._questions.turn:  # if a run's question came in between, the key could go to the model
-            place = await self._ask_place(chosen) if chosen["asksBaseUrl"] and not address else _place(chosen, address)
-            self.place = {**place, **(await self._key(place) if chosen["keyVariable"] else {})}
+            self.is_asking = True
+            try:
+                is_address_due = chosen["asksBaseUrl"] and not address
+                place = await self._ask_place(chosen) if is_address_due else _place(chosen, address)
+                self.place = {**place, **(await self._key(place) if chosen["keyVariable"] else {})}
+            finally:
+                self.is_asking = False
         self._transcript.note(f"{chosen['name']}: now choose its model. Nothing is saved until you do.")
         self._offer("model")
 
@@ -121,7 +129,7 @@ class Setup:
                 await self._request("auth/find", **(place := _place(provider, address)))
             except DaemonError as error:
                 self._transcript.note(str(error), "error")
-                self._give_back(address)
+                self._type_in(address)
             else:
                 return place
 
