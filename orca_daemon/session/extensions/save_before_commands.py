@@ -2,9 +2,14 @@
 files differ.
 """
 
+import itertools
+import operator
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from harness.kernel import Call, Event, Extension, NoticeEvent, ToolContext, ToolResult
 from harness.tools.base import TypedTool, only_reads
@@ -18,6 +23,12 @@ from orca_daemon.common.showing import visible
 _MAX_FILES = 5
 _REFUSAL = re.compile(r"would be overwritten|does not apply|hunks? FAILED|CONFLICT \(")
 """This matches what git and patch say when they cannot bring a change back into a file."""
+
+
+class _Before(NamedTuple):
+    notes: list[str]
+    latest: dict[str, TextVersion]
+    """This has the last version in each file's history as the call began."""
 
 
 class SaveBeforeCommands(Extension):
@@ -37,15 +48,20 @@ class SaveBeforeCommands(Extension):
         if tool is None or only_reads(tool, call.arguments) or (isinstance(tool, TypedTool) and not tool.runs_code):
             return
         behind = await save_edits(self._files, self._enabled)
-        context.run.state[self, call.id] = list(self._notes(behind))
+        await self._files.merges.expected_saves()  # one that is under way would land on top of the command's change
+        latest = {path: versions[-1] for path, versions in self._files.history.items()}
+        context.run.state[self, call.id] = _Before(list(self._notes(behind)), latest)
 
     async def after_tool(self, call: Call, result: ToolResult, context: ToolContext) -> ToolResult:
         match context.run.state.pop((self, call.id), None):
-            case list(notes):
+            case _Before(notes, latest):
                 told = notes if result.is_error else [each for each in notes if each not in self._last_notes]
                 self._last_notes = notes
             case _:
                 return result
+        if raced := self._saved_during(call, latest):
+            named = paths.named(self._files.root, raced)
+            told = [*told, f"The user saved {named} while this ran. If it was to change that, check whether it has."]
         saved_over = self._saved_over(context.session_id) if _REFUSAL.search(result.text) else []
         if refused := [path for path in saved_over if self._files.label(path) in result.text]:
             said = (
@@ -70,6 +86,18 @@ class SaveBeforeCommands(Extension):
         if places:
             where = ", ".join(places[:_MAX_FILES])
             yield f"The user is in the middle of typing at {where}. Leave errors there to them."
+
+    def _saved_during(self, call: Call, latest: Mapping[str, TextVersion]) -> list[str]:
+        """Returns the files that the call names, that were saved after their `latest` versions, and that it was not
+        seen to change. A save that lands just after a command's write leaves no trace of that write.
+        """
+        found = []
+        for path, versions in self._files.history.items():
+            since = itertools.takewhile(partial(operator.is_not, latest.get(path)), reversed(versions))
+            sources = {each.source for each in since}
+            if "saved" in sources and "command" not in sources and os.path.basename(path) in str(call.arguments):
+                found.append(path)
+        return found
 
     def _saved_over(self, session_id: str) -> list[str]:
         """Returns the files that have been saved since one of the session's commands last changed them."""

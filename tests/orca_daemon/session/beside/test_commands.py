@@ -1,6 +1,7 @@
 """These tests cover commands, formatters and auto-save while the user keeps typing."""
 
 import os
+import threading
 
 import pytest
 
@@ -54,6 +55,26 @@ def test_a_save_in_mid_command_takes_its_change_in_first_and_meets_no_newer_file
         assert editor.text(file) == TYPED.replace("save", "store") and file.stat().st_mtime_ns == seen
         editor.save(file)
     assert listed(editor) == [("save", "store", False)]
+
+
+def test_a_command_waits_for_a_save_that_has_been_announced(editor, file):
+    editor.type(file, "import sys", "import os, sys")
+
+    def announce(_):
+        editor.request("orca/editor/willSave", uri=file.as_uri())
+        threading.Timer(0.3, editor.save, [file]).start()
+        return shell(replacing("save", "store"))
+
+    editor.prompt(announce)
+    assert file.read_text() == TYPED.replace("save", "store")
+
+
+def test_the_model_is_told_if_a_save_may_have_hidden_its_commands_write(editor, file, sandbox):
+    editor.type(file, "import sys", "import os, sys")
+    with paused(editor, sandbox, replacing("save", "store")):
+        editor.save(file)
+        editor.orca("status")
+    assert "check whether" in sandbox.model.sent() and "store" not in file.read_text()
 
 
 def test_a_change_by_another_program_still_gets_the_editors_warning(editor, file):
