@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from harness.kernel import NoticeEvent
+from harness.kernel import NoticeEvent, UserMessage
 from harness.kernel.frozen import frozen
 from orca_daemon.addons import inventory
 from orca_daemon.addons.addons import OWN_PREFIX
@@ -58,6 +58,8 @@ class BuiltIn:
     aliases: tuple[str, ...] = ()
     needs_copy: bool = False
     """This is true if the command exists only in an isolated session."""
+    can_wait: bool = False
+    """This is true if the command takes its turn like a prompt, and so can be queued. The others act at once."""
 
     def is_for(self, client: Client, argument: str) -> bool:
         """Returns whether the client, and not the daemon, carries out this use of the command. If both can carry out a
@@ -123,7 +125,8 @@ async def _approve(call: Invocation) -> str:
 async def _retry(call: Invocation) -> str:
     if call.session.is_running or not call.session.transcript.messages:
         raise UsageError("There is nothing to try again.")
-    last = next((each.text for each in reversed(call.session.transcript.messages) if is_prompt(each)), "")
+    from_user = (each for each in reversed(call.session.transcript.messages) if isinstance(each, UserMessage))
+    last = next((each.text for each in from_user if is_prompt(each)), "")
     text = slash_command.GO_ON if code_review.base_in(last) is None else last  # reviewers are not in the conversation
     await call.session.runs.send(Prompt(text), call.host.sender, may_steer=False)
     return ""
@@ -336,7 +339,13 @@ _ALL = (
     BuiltIn("earlier", "Show the steps of more of a long chat's earlier runs", run=_earlier),
     BuiltIn("compact", "Summarise the conversation, to free the context", "WHAT TO KEEP", _compact),
     BuiltIn("review", "Show the changes to files"),
-    BuiltIn(code_review.COMMAND, "Have your branch, or the uncommitted work, reviewed", "[BASE]", _code_review),
+    BuiltIn(
+        code_review.COMMAND,
+        "Have your branch, or the uncommitted work, reviewed",
+        "[BASE]",
+        _code_review,
+        can_wait=True,
+    ),
     BuiltIn("comment", "Comment on lines, to send with your other comments", "FILE:LINE TEXT", _comment),
     BuiltIn(
         "comments", "List the comments and findings, or act on them", "[send|fix N|dismiss N|edit N TEXT]", _comments

@@ -41,6 +41,8 @@ async def send(host: Host, params: orca.SendParams) -> orca.Sent:
 
         if may_answer and await policy.take_typed(text, params.typing_seconds, send_attachments):
             return orca.Sent(outcome="answered")
+        if found and params.queue and session.is_running and not found[0].can_wait:
+            raise UsageError(f"/{found[0].name} cannot be queued. Send it now, or when the run has ended.")
         if found:
             return await _carry_out(host, session, *found, params.place or orca.Choice())
         prompt = replace(prompt, attachments=[*prompt.attachments, *shown])

@@ -1,13 +1,13 @@
 """This module writes each step of a run to the session's file, before the step takes effect."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from harness.kernel import (
     AssistantMessage,
     Call,
     Event,
     Extension,
-    Json,
     Message,
     Run,
     ToolContext,
@@ -38,7 +38,7 @@ class TranscriptRecorder(Extension):
         self._log = log
         self._store = store
         self._root = root
-        self._early_settings: list[Json] = []
+        self._early_settings: list[dict[str, Any]] = []
         """These records wait for the file. All are kept, since a plan goes on in the mode that was chosen before it."""
         self._progress: dict[str, int] = {}
 

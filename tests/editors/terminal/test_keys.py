@@ -289,6 +289,14 @@ def test_a_prompt_that_comes_back_waits_for_the_key_or_command_that_is_being_typ
         assert len(model.requests) == 1 and "secret" not in terminal.screen()
 
 
+def test_output_with_a_mark_after_a_space_is_a_prompt_and_no_command(chat, sandbox, model):
+    model.play("Pull first.")
+    with chat() as terminal:
+        terminal.wait_for("/help")
+        enter(terminal, " ! [rejected] main -> main", "Pull first.")
+        assert not (sandbox.project / "main").exists()
+
+
 def test_ctrl_c_takes_the_output_of_an_own_command_off_the_next_prompt(chat, model):
     with chat() as terminal:
         terminal.wait_for("/help")

@@ -184,6 +184,13 @@ def test_a_compaction_that_fails_gives_its_words_back_and_cuts_nothing(sandbox):
     assert "Answer 0. " + "word " * 299 in sandbox.model.sent()
 
 
+def test_a_command_that_would_act_at_once_is_not_queued(sandbox):
+    editor, sent = Editor(sandbox), []
+    editor.prompt(lambda _: sent.append(editor.orca("session/send", text="/mode plan", queue=True)) or "Done.")
+    assert sent[0]["outcome"] == "unsent" and "cannot be queued" in sent[0]["message"]
+    assert editor.orca("session/open")["mode"] != "plan"
+
+
 def test_a_compaction_that_is_stopped_says_so(sandbox):
     editor = Editor(sandbox)
     for number in range(3):

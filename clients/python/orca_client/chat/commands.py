@@ -21,7 +21,7 @@ Options = dict[str, str]
 """This maps each argument that can be typed after a command to its meaning."""
 
 _SESSION_ID = re.compile(r"[0-9a-f]{16}")
-_NO_PROCESS = "No background process is running."
+_NO_PROCESS = "This chat has no background process. /sessions shows whether another has one."
 _KEYS = {
     "Enter": "Send, steer a run, or answer a question",
     "Tab": "Complete; during a run, queue for after it",

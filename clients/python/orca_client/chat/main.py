@@ -154,7 +154,7 @@ class _Chat:
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
             return
-        text = buffer.text.strip()
+        text, is_shell = buffer.text.strip(), self._is_shell()
         if self._modes.offered and not text:
             self._start(self._modes.confirm())
             return
@@ -167,7 +167,7 @@ class _Chat:
             self._transcript.note(f"“{text}” came too soon, and was not sent.", "warning")
             buffer.text = ""
             return
-        if self._own_command_count and not (text.startswith(("/", "!")) or self._questions.choices):
+        if self._own_command_count and not (is_shell or text.startswith("/") or self._questions.choices):
             self._transcript.note("Your command is still running. Send this when it has ended, so its output goes too.")
             return
         if (is_answer := self._questions.take(text, self._typing_since)) is False:
@@ -177,7 +177,7 @@ class _Chat:
         self._completions.offered.clear()
         if not is_answer:
             self._questions.move_on(is_running=self.conversation.is_running)
-            self._start(self._shell(text) if text.startswith("!") else self._submit(text, self._typing_since, queue))
+            self._start(self._shell(text) if is_shell else self._submit(text, self._typing_since, queue))
 
     def _recall(self) -> None:
         """Takes back the waiting prompts, or else recalls an earlier one, unless that would replace unsent text."""
@@ -324,10 +324,17 @@ class _Chat:
         else:
             self._may_leave_until = time.monotonic() + _AGAIN_SECONDS
 
+    def _is_shell(self) -> bool:
+        """Returns whether Enter would run the input in a shell. Pasted output often has a "!" after a space."""
+        return self._input.text.startswith("!") and not self._is_answer()
+
+    def _is_answer(self) -> bool:
+        return self._questions.is_answer(self._input.text.strip(), self._typing_since)
+
     def _is_in_the_way(self) -> bool:
         """Returns whether the input holds a draft while an open question needs its answer typed there."""
         is_draft = len(self._input.text) > 1 and not self._input.complete_state
-        return is_draft and bool(self._questions.choices) and not self._questions.wants_line
+        return is_draft and bool(self._questions.choices) and not self._is_answer()
 
     def _set_aside(self) -> None:
         if self._questions.choices and not self._questions.wants_line:
@@ -395,7 +402,8 @@ class _Chat:
             return self._footer.below(
                 "Showing the output as it comes. Escape ends that, and leaves the process running."
             )
-        is_shell = self._input.text.startswith("!") and not self._questions.wants_line
         return self._footer.below(
-            "Enter runs this in a shell, unconfined. The model sees it with your next prompt." if is_shell else ""
+            "Enter runs this in a shell, unconfined. The model sees it with your next prompt."
+            if self._is_shell()
+            else ""
         )

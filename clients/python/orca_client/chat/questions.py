@@ -166,15 +166,17 @@ class Questions:
             return self._settle(question, {"message": typed}, "•" * 8 if question.is_secret and typed else typed)
         if question.item_count:
             return self._take_pick(question, typed, begun_at)
-        is_free = question.offered is not None and not typed.startswith("/")
-        if begun_at < question.asked_at:
-            return None
-        if not (answer := chosen_in(typed.strip(), question.offered or ()) if is_free else answer_in(typed.strip())):
+        if not (answer := _answer_to(question, typed, begun_at)):
             return None
         is_unseen = answer["decision"] != "deny" and time.monotonic() - question.asked_at < _UNSEEN_SECONDS
         if is_unseen or answer["decision"] not in question.decisions:
             return False
-        return self._settle(question, answer, "" if is_free else typed.strip())  # the call's result has the answer
+        shown = typed.strip() if question.offered is None else ""  # the call's result has the answer to the model
+        return self._settle(question, answer, shown)
+
+    def is_answer(self, typed: str, begun_at: float) -> bool:
+        """Returns whether `typed` is meant for the open question, and is no prompt."""
+        return self._open is not None and (self._open.is_line or bool(_answer_to(self._open, typed, begun_at)))
 
     def put_off(self) -> None:
         """Closes the open question without an answer."""
@@ -233,3 +235,10 @@ class Questions:
             self._transcript.passing.pop("", None)
             self._transcript.release()
             self._on_change()
+
+
+def _answer_to(question: _Question, typed: str, begun_at: float) -> dict[str, str] | None:
+    if begun_at < question.asked_at:
+        return None
+    is_free = question.offered is not None and not typed.startswith("/")
+    return chosen_in(typed.strip(), question.offered or ()) if is_free else answer_in(typed.strip())
