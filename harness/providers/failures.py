@@ -95,7 +95,7 @@ def _explanation(body: str) -> _Explanation:
     if isinstance(said, dict):
         said = at(said, "response", "error") or said.get("error") or said
     if not isinstance(said, dict):
-        return _Explanation(str(said))
+        return _Explanation("" if said is None else str(said))
     code, names = said.get("code"), f"{said.get('code')} {said.get('type')}"[:200]
     named = next((status for pattern, status in wordings.STATUS_OF_CODE.items() if re.search(pattern, names)), None)
     words = str(said.get("message") or said.get("detail") or (body if said else ""))

@@ -60,7 +60,10 @@ function itemsOf(status: StatusResult | null): Item[] {
   return [
     ...(status?.mcpServers ?? []).map((server) => ({
       label: `$(${ICONS[server.state]}) ${inert(server.name)}`,
-      description: server.state === "ready" ? `${server.toolCount} tools` : server.state.replace("_", " "),
+      description:
+        server.state === "ready"
+          ? `${server.toolCount} ${server.toolCount === 1 ? "tool" : "tools"}`
+          : server.state.replace("_", " "),
       detail: inert([server.state === "ready" ? "" : (server.lastError ?? ""), ...server.setAside].join(" ").trim()),
       choose: (parts: Parts) => offerActions(parts, server.name, server),
     })),

@@ -52,3 +52,9 @@ def test_a_mention_can_name_lines_and_one_that_is_withheld_says_so(sandbox):
     events = Editor(sandbox, mode="ask").prompt("Done.", text="See @a.py:2-3, @.env and @b.py:4.", mentions=True)
     assert "[Selected in a.py: lines 2-3]" in sandbox.model.sent() and "KEY=" not in sandbox.model.sent()
     assert [each["message"].rpartition(" ")[2] for each in events if each["type"] == "notice"] == ["@b.py", "@.env"]
+
+
+def test_lines_past_the_end_of_the_file_are_refused_and_no_others_are_sent(sandbox):
+    sandbox.write("a.py", "one\ntwo\n")
+    ended = Editor(sandbox).orca("session/prompt", text="See @a.py:50-60.", mentions=True)
+    assert "a.py ends at line 2." in ended["message"] and not sandbox.model.requests
