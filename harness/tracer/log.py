@@ -18,7 +18,6 @@ process may have written it at the same time.
 import glob
 import json
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -89,6 +88,8 @@ class LogWriter:
         return kept
 
     def keep_copy(self, path: str) -> str:
+        import shutil  # few commands need it, and it takes a megabyte
+
         try:
             shutil.copy2(path, kept := self._new_name())
         except OSError:
