@@ -195,7 +195,9 @@ class Comments:
         if self._all and (anchors := self._anchors.get(path)):
             anchors.match(text)
             for id, place in anchors.places.items():
-                self._all[id].place = place
+                (comment := self._all[id]).place = place
+                if comment.rejected and _has_lines_at(text, place.row, comment.rejected):
+                    comment.rejected = None  # the undo has been taken back, so this is a comment like any other
 
     def _files_of(self, path: str) -> Files:
         return self._workspace.files if paths.is_within(self._workspace.root, path) else self._project
@@ -206,3 +208,8 @@ class Comments:
         if len(text) > MAX_CHARS:
             raise UsageError(f"A comment has at most {MAX_CHARS:,} characters.")
         return self._workspace.secrets.mask(with_lf(text).strip())
+
+
+def _has_lines_at(text: str, row: int, lines: str) -> bool:
+    wanted = with_lf(lines).removesuffix("\n").split("\n")
+    return with_lf(text).split("\n")[row : row + len(wanted)] == wanted

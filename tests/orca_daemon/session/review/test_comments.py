@@ -169,6 +169,15 @@ def test_the_reason_for_undoing_a_change_that_has_gone_is_handed_back(sandbox, e
     assert refusal["message"].endswith("meanwhile. Your reason was: Too vague.")
 
 
+def test_the_reason_for_an_undo_that_is_redone_no_longer_speaks_of_one(sandbox, editor):
+    sandbox.write("b.py", "top = 0\nold = 1\n")
+    editor.prompt(tool("read_file", path="b.py"), edit("b.py", "old", "new"))
+    editor.orca("review/undo", changeIds=[editor.orca("review/list")["changes"][0]["changeId"]], because="Too vague.")
+    assert listed(editor, "shownText") == ["Undone, because: Too vague."]
+    editor.orca("review/redo")
+    assert listed(editor, "shownText") == ["Too vague."]
+
+
 def test_five_changes_are_rejected_with_their_reasons_in_one_run(sandbox, editor):
     file = editor.open(sandbox.write("b.py", "".join(f"old_{n} = {n}\n\n\n\n" for n in range(5))))
     editor.prompt(tool("read_file", path="b.py"), [edit("b.py", f"old_{n}", f"new_{n}") for n in range(5)])
