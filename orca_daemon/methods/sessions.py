@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from harness.kernel import Message, RunError, UserMessage
+from harness.workspace import Workspace
 from harness.workspace.files import paths
 from harness.workspace.processes.tasks import uninterrupted
 from orca_daemon.common.errors import UsageError
@@ -15,6 +16,7 @@ from orca_daemon.methods.table import Method
 from orca_daemon.models import efforts
 from orca_daemon.protocol import orca
 from orca_daemon.session.events import usage_to_wire
+from orca_daemon.session.prompts.file_mentions import mentions_in
 from orca_daemon.session.review.comment_prompt import without_comments
 from orca_daemon.session.session import Session
 from orca_daemon.session.standing import standing_of
@@ -103,7 +105,7 @@ def _draft(host: Host, session: Session) -> dict[str, object] | None:
 
 async def rewind(host: Host, params: orca.RewindParams) -> orca.Rewound:
     session = host.session(params.session_id)
-    prompt = _prompt_after(session.transcript.messages, params.keep_prompts)
+    prompt = _prompt_after(session.transcript.messages, params.keep_prompts, session.workspace)
     undone, not_undone = await session.rewind(params.keep_prompts, params.undo_files, params.include_uncertain)
     session.tell_of_rebuild(but=host.sender)
     return orca.Rewound(**dict(undo_result(host, session.workspace.root, undone, not_undone)), prompt=prompt)
@@ -125,11 +127,14 @@ async def preview_rewind(host: Host, params: orca.RewindPreviewParams) -> orca.R
 
 async def fork(host: Host, params: orca.ForkParams) -> orca.Forked:
     made, kept = host.fork(params.session_id, params.keep_prompts), params.keep_prompts
-    prompt = None if kept is None else _prompt_after(host.store.read(params.session_id).messages(), kept)
+    if kept is None:
+        return orca.Forked(session_id=made, prompt=None)
+    async with host.looking_at(made) as session:
+        prompt = _prompt_after(host.store.read(params.session_id).messages(), kept, session.workspace)
     return orca.Forked(session_id=made, prompt=prompt)
 
 
-def _prompt_after(messages: Sequence[Message], count: int) -> orca.WithdrawnPrompt | None:
+def _prompt_after(messages: Sequence[Message], count: int, workspace: Workspace) -> orca.WithdrawnPrompt | None:
     """Returns the prompt that follows the first `count`, joined with the steering that the user added to its run."""
     typed = [each for each in messages if isinstance(each, UserMessage) and each.kind in ("prompt", "steer")]
     starts = [index for index, each in enumerate(typed) if is_prompt(each)][count:]
@@ -137,7 +142,8 @@ def _prompt_after(messages: Sequence[Message], count: int) -> orca.WithdrawnProm
         return None
     parts = [as_entered(each) for each in typed[starts[0] : starts[1] if starts[1:] else None]]
     text = "\n".join(filter(None, (without_comments(each["text"]) for each in parts)))  # comments wait on their lines
-    attachments = [attachment for each in parts for attachment in each["attachments"]]
+    named = mentions_in(text, workspace).attachments  # these go again for as long as the text names them
+    attachments = [attachment for each in parts for attachment in each["attachments"] if attachment not in named]
     return orca.WithdrawnPrompt.model_validate(parts[0] | {"text": text, "attachments": attachments})
 
 

@@ -76,10 +76,10 @@ def test_output_opens_again_and_a_command_of_my_own_reaches_the_model(chat, sand
         model.play(tool("shell", command="rm b\n" + "touch a\n" * 60))
         enter(terminal, "\x15/mode ask", "The mode is ask.")
         assert "? Run `rm b ⏎ touch a" in enter(terminal, "Many.", "Scroll up to read all of it.")
-        terminal.press("BTab")
-        assert "Allow?" in terminal.wait_for("Enter alone switches to the mode edit. Escape keeps ask.")
-        assert "Allow?" in enter(terminal, "", "edit · test")
-        enter(terminal, "/stop", "Escape stops a run.")
+        terminal.type("half a sente"), terminal.press("BTab")
+        assert "Allow?" in terminal.wait_for("Enter switches to the mode edit. Escape keeps ask.")
+        assert "Allow?" in (screen := enter(terminal, "", "edit · test")) and "↳" not in screen
+        enter(terminal, "\x15/stop", "Escape stops a run.")
         enter(terminal, "/sessions go.", "── Session")
 
 

@@ -144,3 +144,16 @@ def test_a_review_leaves_the_typed_line_in_place_and_a_commit_message_is_drafted
     finally:
         code.sandbox.write(".vscode/settings.json", "{}")
         code.show_panel()
+
+
+def test_the_shortcut_on_a_line_with_a_half_written_comment_offers_no_discard(code):
+    code.open("half.txt", LINES)
+    expect(code.editor.locator(".comment-range-glyph").first).to_be_attached()
+    code.keys.press("Shift+Alt+C")
+    write(code, threads(code), "First half")
+    code.editor.locator(".view-line", has_text="row1").first.click()
+    code.keys.press("Shift+Alt+C")
+    expect(threads(code).locator(":scope:focus-within")).to_be_visible()
+    expect(code.page.get_by_role("dialog")).to_have_count(0)
+    press(threads(code), "Collapse")
+    press(code.page.get_by_role("dialog"), "Discard")

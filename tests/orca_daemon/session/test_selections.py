@@ -58,3 +58,12 @@ def test_lines_past_the_end_of_the_file_are_refused_and_no_others_are_sent(sandb
     sandbox.write("a.py", "one\ntwo\n")
     ended = Editor(sandbox).orca("session/prompt", text="See @a.py:50-60.", mentions=True)
     assert "a.py ends at line 2." in ended["message"] and not sandbox.model.requests
+
+
+@pytest.mark.parametrize("method", ["rewind", "fork"])
+def test_a_prompt_comes_back_without_what_its_mentions_attached(sandbox, method):
+    sandbox.write("a.py", "one\ntwo\nthree\n")
+    editor, own = Editor(sandbox), {"uri": sandbox.write("b.py", "").as_uri()}
+    editor.prompt("Done.", text="See @a.py:2-3.", attachments=[own], mentions=True)
+    (returned,) = editor.orca(f"session/{method}", keepPrompts=0)["prompt"]["attachments"]
+    assert returned["uri"] == own["uri"]

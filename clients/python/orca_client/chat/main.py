@@ -95,6 +95,7 @@ class _Chat:
             complete_while_typing=Condition(lambda: not self._questions.wants_line),
             tempfile_suffix=".md",
             on_text_changed=lambda _: self._note_draft(),
+            on_text_insert=lambda _: self._modes.withdraw_offer(),
         )
         self._footer = Footer(self.conversation, self._transcript, self._questions)
         self.screen: Screen = Screen(
@@ -155,10 +156,9 @@ class _Chat:
             buffer.insert_text("\n")
             return
         text, is_shell = buffer.text.strip(), self._is_shell()
-        if self._modes.offered and not text:
+        if self._modes.offered:
             self._start(self._modes.confirm())
             return
-        self._modes.offered = ""
         if not text and self.conversation.plan_mode and not self._questions.choices:
             self._start(self._submit("/approve", time.monotonic()))
         if not (text or self._questions.wants_line or self._questions.wants_pick):
@@ -395,9 +395,7 @@ class _Chat:
         if time.monotonic() < self._may_leave_until:
             return self._footer.below("Press Ctrl+C again to leave.")
         if mode := self._modes.offered:
-            return self._footer.below(
-                f"Enter alone switches to the mode {mode}. Escape keeps {self.conversation.mode}."
-            )
+            return self._footer.below(f"Enter switches to the mode {mode}. Escape keeps {self.conversation.mode}.")
         if self.commands.processes.is_following:
             return self._footer.below(
                 "Showing the output as it comes. Escape ends that, and leaves the process running."

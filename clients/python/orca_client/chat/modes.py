@@ -37,6 +37,10 @@ class ModeCycle:
         self.end()
         await self._switch(mode)
 
+    def withdraw_offer(self) -> None:
+        """Drops the offered mode, since the user has typed on, and their next Enter is for that text."""
+        self.offered = ""
+
     def end(self) -> None:
         """Drops the offered mode, and takes the session's mode as the one that the user means."""
         self.offered = self._first = ""
