@@ -16,13 +16,13 @@ let askedAt = 0;
 export function watchFocus(): vscode.Disposable {
   return vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
     const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
-    if (kind === Keyboard || kind === Mouse) [place, editorActions] = ["elsewhere", editorActions + 1];
+    if (kind === Keyboard || kind === Mouse) [place, leftAt, editorActions] = ["elsewhere", 0, editorActions + 1];
   });
 }
 
 export function noteChatFocus(hasFocus: boolean): void {
+  leftAt = hasFocus || place === "elsewhere" ? 0 : Date.now(); // the user's keys in an editor may be heard of first
   if (hasFocus || place === "chat") place = hasFocus ? "chat" : "elsewhere";
-  leftAt = hasFocus ? 0 : Date.now();
 }
 
 export function noteChatHidden(): void {
@@ -63,6 +63,6 @@ export async function keepingFocus<T>(work: () => PromiseLike<T>): Promise<T> {
 /** Waits for the button that is clicked in a notification, and gives the focus back if that click took it from the chat. */
 export async function afterClick(notification: PromiseLike<string | undefined>): Promise<string | undefined> {
   const clicked = await notification;
-  if (clicked && Date.now() - leftAt < CLICK_MS) await focusChat();
+  if (clicked && Date.now() - leftAt < CLICK_MS) await focusChat().then(handedOver); // the button may open an editor
   return clicked;
 }

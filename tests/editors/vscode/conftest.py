@@ -1,6 +1,8 @@
 import shutil
+from contextlib import suppress
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from support.daemon import COMMAND, Sandbox
@@ -42,7 +44,8 @@ def code(shared, tmp_path, request):
         shared.command("Notifications: Clear All Notifications")
     for name in "Keep all changes", "Keep the changes of other chats":
         if shared.button(name).is_visible():
-            shared.button(name).click()
+            with suppress(PlaywrightTimeoutError):  # the changes of a buffer that was reverted go by themselves
+                shared.button(name).click(timeout=5000)
             expect(shared.button(name)).to_be_hidden()
     button = shared.page.locator(".part.sidebar .title-actions").get_by_role("button", name="New Chat").first
     button.click() if button.is_visible() else shared.command("Orca: New Chat")
