@@ -27,7 +27,8 @@ async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask)
 
     Returns None if the user declines, keeps giving answers that do not fit, or the form has too many fields.
     """
-    opening, fields, values = f"The MCP server {server} asks: {message[:2000]}", schema.get("properties") or {}, {}
+    opening, fields = f"The MCP server {server} asks: {message[:2000]}", schema.get("properties") or {}
+    values: dict[str, Any] = {}
     if not fields:
         return {} if await ask(opening, [_GO_ON]) == _GO_ON else None
     if len(fields) > MAX_FIELDS:
@@ -39,6 +40,8 @@ async def filled(server: str, message: str, schema: Mapping[str, Any], ask: Ask)
         question = f"{opening}\n{about}"[:3000] + _what_fits(field)
         if len(options) >= _MAX_CHOICES or (options and field.get("type") == "array"):
             question += listed
+        if values and not is_needed:
+            question += f"\nTo keep your earlier answers, choose “{_LEAVE_OUT}”. Skipping declines the whole form."
         usual = [_label(field["default"], options)] if "default" in field else []
         choices = list(dict.fromkeys([*usual, *options]))[: _MAX_CHOICES - 1]
         if not is_needed:

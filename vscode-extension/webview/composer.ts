@@ -120,7 +120,8 @@ export class Composer {
   }
 
   private send(queue: boolean): void {
-    const text = this.input.value.trim();
+    const { value } = this.input;
+    const text = value.trim().includes("\n") ? value.trimEnd().replace(/^\n+/, "") : value.trim(); // pasted code keeps its indentation
     if (!text && !this.chips.length) return;
     const offered = this.offered();
     const draft = { text, chips: offered ? [{ ...offered, isLive: true }, ...this.chips] : this.chips };

@@ -222,6 +222,8 @@ def test_review_leads_to_the_work_in_a_copy(chat, sandbox, model):
         terminal.wait_for("/help")
         enter(terminal, "Go.", "1 to /apply")
         assert "no changes" not in enter(terminal, "/review", "/apply brings it here")
+        terminal.type("/keep all"), terminal.press("Enter")
+        assert "Kept all" not in eventually(lambda: (now := terminal.screen()).count("/apply brings") == 2 and now)
 
 
 def test_a_question_of_the_run_does_not_come_between_the_address_and_the_key(chat, sandbox, model):
@@ -293,8 +295,8 @@ def test_output_with_a_mark_after_a_space_is_a_prompt_and_no_command(chat, sandb
     model.play("Pull first.")
     with chat() as terminal:
         terminal.wait_for("/help")
-        enter(terminal, " ! [rejected] main -> main", "Pull first.")
-        assert not (sandbox.project / "main").exists()
+        enter(terminal, " ! [rejected] main -> main\nWhy?", "Pull first.")
+        assert not (sandbox.project / "main").exists() and '" ! [rejected] main -> main\\nWhy?' in model.sent()
 
 
 def test_ctrl_c_takes_the_output_of_an_own_command_off_the_next_prompt(chat, model):

@@ -91,7 +91,9 @@ end
 --- Returns the text and attachments in the input, and leaves the input empty.
 ---@return orca.Draft
 function M.take()
-  local draft = { text = vim.trim(M.text()), attachments = M.detach() }
+  local text = vim.trim(M.text())
+  local indent = text:find("\n") and M.text():match("^%s*"):match("[^\n]*$") or "" -- pasted code needs that of its first line
+  local draft = { text = indent .. text, attachments = M.detach() }
   completion.set_lines(M.buffer(), -1, {})
   return draft
 end

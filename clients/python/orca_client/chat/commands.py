@@ -179,8 +179,13 @@ class Commands:
 
     async def _fork(self, number: str) -> None:
         made = await self._request("session/fork", keepPrompts=await self._count_before(number) if number else None)
+        old_id, unapplied_count = self._conversation.id, self._conversation.unapplied_count
         await self._conversation.open(made["sessionId"], replay=False)
         self._transcript.note(f"── Forked{f' before prompt {number}' if number else ''} as {made['sessionId']} ──")
+        if unapplied_count:
+            self._transcript.note(
+                f"The fork has a new copy. The work that was not applied stays in /sessions {old_id}."
+            )
         self._conversation.give_back(made["prompt"])
 
     async def _help(self, argument: str) -> None:

@@ -155,7 +155,7 @@ class _Chat:
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
             return
-        text, is_shell = buffer.text.strip(), self._is_shell()
+        text, is_shell = _trimmed(buffer.text), self._is_shell()
         if self._modes.offered:
             self._start(self._modes.confirm())
             return
@@ -271,7 +271,9 @@ class _Chat:
 
     def _may_queue(self) -> bool:
         before = self._input.document.text_before_cursor
-        is_completing = before.startswith("/") or "@" in before[-200:].rpartition(" ")[2]
+        name, space, _ = before.partition(" ")
+        is_command = before.startswith("/") and (not space or name[1:].lower() in self.commands.table)
+        is_completing = is_command or "@" in before[-200:].rpartition(" ")[2]
         return self.conversation.is_running and bool(before) and not (is_completing or self._questions.choices)
 
     def _show_last_output(self) -> None:
@@ -405,3 +407,8 @@ class _Chat:
             if self._is_shell()
             else ""
         )
+
+
+def _trimmed(text: str) -> str:
+    """Returns `text` without the space around it, but for the indentation of a first line that others follow."""
+    return text.rstrip().lstrip("\n") if "\n" in text.strip() else text.strip()

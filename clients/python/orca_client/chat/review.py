@@ -44,18 +44,20 @@ class Review:
                 self._print(each, opens=bool(words))
         if rows:
             self._transcript.note("/undo and /keep take these numbers, or all.")
-        if self._conversation.unapplied_count:
-            self._transcript.note("This chat has work in its copy. /diff shows it, and /apply brings it here.")
-        elif not rows:
-            self._transcript.note(NO_CHANGES)
+        if self._conversation.unapplied_count or not rows:
+            self._say_where_work_is()
         if not words:
             await self._print_other_chats()
 
     async def keep(self, which: str) -> None:
         """Takes changes off the list. The user's missing text is dismissed only if it is named."""
         if (rows := await self._chosen(_words(which))) is None:
+            had_changes = bool(await self._rows())
             await self._request("review/keep")
-            self._transcript.note("Kept all changes.")
+            if had_changes:
+                self._transcript.note("Kept all changes.")
+            else:
+                self._say_where_work_is()
             return
         changes = {each["changeId"]: each for row in rows for each in row.changes}
         await self._request("review/keep", changeIds=list(changes))
@@ -66,7 +68,14 @@ class Review:
         if not changes:
             self._transcript.note("Nothing was kept. That call's work is inside other changes, and is kept with them.")
 
+    def _say_where_work_is(self) -> None:
+        in_copy = "This chat has work in its copy. /diff shows it, /apply brings it here, and /discard drops it."
+        self._transcript.note(in_copy if self._conversation.unapplied_count else NO_CHANGES)
+
     async def undo(self, which: str) -> None:
+        if self._conversation.unapplied_count and not await self._rows():
+            self._say_where_work_is()
+            return
         which, reason = [*re.split(r"(?i)\s+because\b[\s:]*", which, maxsplit=1), ""][:2]
         words = _words(which)
         force, rows = "force" in words, await self._chosen([word for word in words if word != "force"])
