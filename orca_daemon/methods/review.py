@@ -9,6 +9,7 @@ from harness.workspace.changes.listing import Change
 from harness.workspace.changes.redo import UndoneFile
 from harness.workspace.changes.review import Undone
 from harness.workspace.files import paths
+from harness.workspace.files.files import Files
 from harness.workspace.processes.tasks import threaded_if_large
 from harness.workspace.text import diff
 from orca_daemon.common.errors import UsageError
@@ -57,17 +58,17 @@ async def undo(host: Host, params: orca.UndoParams) -> orca.UndoResult:
     undone = await session.changes.undo(ids, params.force, params.include_uncertain)
     if reason:
         comments.note_undo(session, *reason, undone)
-    return undo_result(host, session.project.root, undone, reports.left_by_undo(session.project.root, undone))
+    return undo_result(host, session.project.files, undone, reports.left_by_undo(session.project.root, undone))
 
 
-def undo_result(host: Host, root: str, undone: Undone, not_undone: list[str]) -> orca.UndoResult:
-    by_path: defaultdict[str, list[str]] = defaultdict(list)
+def undo_result(host: Host, files: Files, undone: Undone, not_undone: list[str]) -> orca.UndoResult:
+    root, by_path = files.root, defaultdict[str, list[str]](list)
     for change in undone.uncertain:
         by_path[change.path].append(str(change.id))
     mask, offer = host.services.secrets.mask, reports.offer(root, undone)
     return orca.UndoResult(
         conflicts=[str(each.id) for each in undone.conflicts],
-        summary=reports.done_by_undo(root, undone),
+        summary=reports.done_by_undo(files, undone),
         not_undone=[*map(mask, not_undone)],
         uncertain=[
             orca.UncertainFile(uri=host.client.uri(path), label=visible(paths.named(root, [path])), change_ids=ids)

@@ -108,7 +108,7 @@ async def rewind(host: Host, params: orca.RewindParams) -> orca.Rewound:
     prompt = _prompt_after(session.transcript.messages, params.keep_prompts, session.workspace)
     undone, not_undone = await session.rewind(params.keep_prompts, params.undo_files, params.include_uncertain)
     session.tell_of_rebuild(but=host.sender)
-    return orca.Rewound(**dict(undo_result(host, session.workspace.root, undone, not_undone)), prompt=prompt)
+    return orca.Rewound(**dict(undo_result(host, session.workspace.files, undone, not_undone)), prompt=prompt)
 
 
 async def preview_rewind(host: Host, params: orca.RewindPreviewParams) -> orca.RewindPreview:

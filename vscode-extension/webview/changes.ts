@@ -68,7 +68,7 @@ export function changesTitle({ certain, uncertain }: ChangeList): string {
   if (count) return `${plural(count, "file")} changed${hasIgnored ? ", and ignored ones" : ""}`;
   if (hasIgnored) return "Ignored files changed";
   if (uncertain.length) return "To review";
-  return certain.length ? "No file changed" : "Changes undone";
+  return certain.length ? "No file changed" : "Nothing left to review";
 }
 
 function chatActions(files: ChangedFile[], canRedo: boolean): HTMLElement {

@@ -15,9 +15,12 @@ from orca_daemon.common.showing import visible
 _MAX_QUOTED = 3
 
 
-def done_by_undo(root: str, undone: Undone) -> str:
+def done_by_undo(files: Files, undone: Undone) -> str:
     """Returns the sentences that say what an undo has done. What it has left is not among them."""
+    root = files.root
     said = [f"Undid changes to {paths.named(root, sorted(undone.paths))}."] if undone.paths else []
+    if unsaved := undone.paths & files.unsaved().keys():
+        said.append("That is unsaved." if unsaved == undone.paths else "Some of that is unsaved.")
     if undone.restored:
         said.append(f"Your text is back in {paths.named(root, sorted(undone.restored))}.")
     return visible(" ".join(said) or "Nothing was undone.")

@@ -47,7 +47,10 @@ class Setup:
     async def greet(self) -> None:
         status = await self._request("status")
         self.is_first = bool(status["provider"] and status["problems"] and not self._conversation.model)
-        if self.is_first and len(status["problems"]) == 1:  # all else is in place
+        if status["brokenFile"]:
+            self.is_first = False
+            self._transcript.note("\n".join([*status["problems"], "Correct that file, and go on here."]), "warning")
+        elif self.is_first and len(status["problems"]) == 1:  # all else is in place
             self._transcript.note(f"Choose one of {status['provider']}'s models. It is saved for later chats.")
             self._transcript.note("/provider chooses another place for the model to run.")
             self.place = {"provider": status["provider"]}

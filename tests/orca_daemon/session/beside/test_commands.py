@@ -20,7 +20,8 @@ def test_a_command_merges_into_unsaved_text_and_the_next_one_finds_the_disk_as_i
     assert not any(errors(events)) and results(events)[2]["output"] + "\n" == TEXT.replace("save", "store")
     assert "a.py without the user's unsaved typing" in results(events)[1]["output"]
     assert "by the user or a program" not in sandbox.model.sent(-1)
-    assert editor.orca("review/undo", includeUncertain=True)["conflicts"] == [] and editor.text(file) == TYPED
+    undone = editor.orca("review/undo", includeUncertain=True)
+    assert undone["conflicts"] == [] and editor.text(file) == TYPED and undone["summary"].endswith("That is unsaved.")
 
 
 def test_where_they_overlap_the_typing_stays_and_both_are_told(editor, file):
