@@ -138,6 +138,17 @@ def test_a_prompt_that_comes_back_waits_for_the_command_that_is_being_typed(nvim
     eventually(lambda: nvim.lines() == ["steer one", result])
 
 
+def test_a_question_that_was_the_only_window_gives_way_to_the_file(nvim):
+    nvim.open("a.txt", "mine\n")
+    nvim.ask(tool("shell", command="touch b"))
+    nvim.question()
+    nvim.call("win_gotoid", nvim.window("question"))
+    nvim.ex("only")
+    nvim.ex("Orca deny")
+    eventually(lambda: not nvim.window("question") and nvim.lines() == ["mine"])
+    assert not nvim.errors() and nvim.vim.eval("&winbar") == ""
+
+
 def test_a_picker_that_comes_late_takes_no_key_of_the_next_prompt(nvim):
     nvim.run("Hello.")
     start_typing(nvim)

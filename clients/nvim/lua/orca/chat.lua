@@ -209,9 +209,8 @@ function M.close()
   question_window.hide()
   for _, buf in pairs({ page.buf, input.buf }) do
     local win = scratch.window_of(buf)
-    if win and not pcall(api.nvim_win_close, win, true) then -- it is the last one
-      vim.cmd("new")
-      api.nvim_win_close(win, true)
+    if win then
+      scratch.close(win)
     end
   end
   refresh_soon()

@@ -85,7 +85,7 @@ function M.hide()
     if api.nvim_get_current_win() == M.win and drawn.beside then
       vim.fn.win_gotoid(drawn.beside)
     end
-    api.nvim_win_close(M.win, true)
+    scratch.close(M.win)
   end
   M.win, drawn = nil, {}
 end

@@ -117,6 +117,20 @@ function M.window(buf, place, options)
   return win
 end
 
+--- Closes one of the plugin's windows. If it is the last one, as after `:only`, the latest file takes its place.
+---@param win integer
+function M.close(win)
+  if pcall(api.nvim_win_close, win, true) then
+    return
+  end
+  local listed = vim.fn.getbufinfo({ buflisted = 1 })
+  table.sort(listed, function(one, other)
+    return one.lastused > other.lastused
+  end)
+  vim.cmd(listed[1] and "sbuffer " .. listed[1].bufnr or "new")
+  api.nvim_win_close(win, true)
+end
+
 --- Returns the window that shows `buf` in this tab page, or nil.
 ---@param buf? integer
 ---@return integer?
