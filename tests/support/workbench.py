@@ -10,6 +10,7 @@ import sys
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlencode
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect, sync_playwright
 
 import editors
@@ -106,13 +107,24 @@ class Workbench:
         self.page.get_by_role("tab", name="Orca").click()
 
     def command(self, title):
-        self.page.locator(".command-center-center").click()
-        self.pick(title, typed=f">{title}")
+        """Runs a command from the palette, and opens that again if a late move of the focus has closed it."""
+        row = self._row(title)
+        for attempt in range(5):
+            if not (attempt and self.picker.is_visible()):
+                self.page.locator(".command-center-center").click()
+            with suppress(PlaywrightTimeoutError):
+                self.picker.locator("input").first.fill(f">{title}", timeout=3000)
+                row.wait_for(timeout=6000)
+                break
+        row.click()
 
     def pick(self, label, typed=None):
         if typed:
             self.picker.locator("input").first.fill(typed)
-        self.picker.locator(".monaco-list-row").filter(has=self.page.get_by_text(label, exact=True)).first.click()
+        self._row(label).click()
+
+    def _row(self, label):
+        return self.picker.locator(".monaco-list-row").filter(has=self.page.get_by_text(label, exact=True)).first
 
     def answer(self, prompt, text):
         expect(self.picker).to_contain_text(prompt)

@@ -33,7 +33,7 @@ export class CommentThread {
   show(comment: ListedComment): void {
     const isAsBefore = !this.isGone && this.comment && wordsOf(this.comment) === wordsOf(comment);
     [this.comment, this.ref, this.isGone] = [comment, comment, false];
-    this.widget.range = rangeOf(comment);
+    if (!this.mayBeTypedIn) this.widget.range = rangeOf(comment); // VS Code takes the focus from a box that it moves
     if (!isAsBefore) this.draw();
   }
 

@@ -71,9 +71,8 @@ export class CommentThreads {
     return widget;
   }
 
-  /** Returns whether a comment is being written in a box that is in sight, or edited in any file. */
-  get isAnyUnfinished(): boolean {
-    return hasUnsentText() || [...this.threads].some(({ isEditing }) => isEditing);
+  get isAnyBeingEdited(): boolean {
+    return [...this.threads].some(({ isEditing }) => isEditing);
   }
 
   close(thread: CommentThread): void {
@@ -92,10 +91,11 @@ export class CommentThreads {
   /** Notes which threads may hold text. The boxes of a hidden file cannot be seen, so its threads stay as they were. */
   private noteBoxes(hasText: boolean): void {
     const shown = [...this.threads].filter(({ widget }) => editorsOf(widget.uri).length);
+    const wereTypedIn = shown.filter(({ mayBeTypedIn }) => mayBeTypedIn);
     for (const thread of shown) {
       thread.mayBeTypedIn = thread.widget.collapsibleState === Expanded && (hasText || hasUnsentText());
     }
-    if (shown.some(({ isGone, mayBeTypedIn }) => isGone && !mayBeTypedIn)) this.refresh();
+    if (shown.some((each) => (each.isGone || wereTypedIn.includes(each)) && !each.mayBeTypedIn)) this.refresh();
   }
 
   private noteKey({ uri }: vscode.TextDocument): void {
@@ -157,7 +157,7 @@ function editorsOf(uri: vscode.Uri): vscode.TextEditor[] {
 }
 
 /** Returns whether there is text in the box of any thread. VS Code does not say which thread a box belongs to. */
-function hasUnsentText(): boolean {
+export function hasUnsentText(): boolean {
   return vscode.window.visibleTextEditors.some(({ document }) => isBox(document) && document.getText().trim() !== "");
 }
 

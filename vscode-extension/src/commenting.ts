@@ -1,6 +1,7 @@
 // What the user does with comments: writes, edits and removes them, has findings fixed, and goes to them.
 import * as vscode from "vscode";
 import { isBuffer } from "./buffers";
+import { hasUnsentText } from "./comment_threads";
 import type { CommentThreads } from "./comment_threads";
 import { isSame } from "./comments";
 import type { Comments } from "./comments";
@@ -34,8 +35,9 @@ export class Commenting {
 
   /** Sends the comments that wait, and says so if one that is still being written has stayed behind. */
   async send(): Promise<void> {
+    if (this.threads.isAnyBeingEdited) throw new Error("A comment is being edited. Save it or cancel, and send again.");
     await this.comments.send();
-    if (this.threads.isAnyUnfinished) {
+    if (hasUnsentText()) {
       void vscode.window.showWarningMessage("Orca: a comment is still open in its box. Add it, and send again.");
     }
   }
