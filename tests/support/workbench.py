@@ -108,15 +108,16 @@ class Workbench:
 
     def command(self, title):
         """Runs a command from the palette, and opens that again if a late move of the focus has closed it."""
-        row = self._row(title)
         for attempt in range(5):
             if not (attempt and self.picker.is_visible()):
                 self.page.locator(".command-center-center").click()
-            with suppress(PlaywrightTimeoutError):
-                self.picker.locator("input").first.fill(f">{title}", timeout=3000)
-                row.wait_for(timeout=6000)
-                break
-        row.click()
+            try:
+                self.picker.locator("input").first.fill(f">{title}", timeout=5000)
+                self._row(title).click(timeout=8000)
+                return
+            except PlaywrightTimeoutError as error:
+                if attempt == 4 or "performing click action" in str(error):  # the command may have run
+                    raise
 
     def pick(self, label, typed=None):
         if typed:
