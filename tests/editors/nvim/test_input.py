@@ -271,6 +271,15 @@ def test_earlier_keeps_the_place_in_the_chat(nvim):
         assert [nvim.call("line", where, window) for where in (".", "w0")] == view
 
 
+def test_the_bar_offers_no_typed_answer_once_other_words_are_in_the_input(nvim):
+    nvim.ask(tool("shell", command="touch ran"))
+    nvim.question()
+    start_typing(nvim)
+    eventually(lambda: "Esc" not in nvim.winbar("input"))
+    nvim.keys("half a thought")
+    eventually(lambda: "Esc, gy or gn" in nvim.winbar("input"))
+
+
 def test_the_bars_name_a_way_to_answer_that_leaves_a_draft_alone(nvim):
     typed = threading.Event()
     asking = tool("call_tool", name="ask_user", arguments={"question": "Which?"})

@@ -42,6 +42,8 @@ local function invitation(is_starting)
       return "Esc, then " .. how, "Esc, " .. how
     elseif question.choices or not keys.are_at_hand() then
       return "Waiting for your answer", "Answer"
+    elseif #input.text() > #"gy" then
+      return "Enter sends this. Or Esc, gy or gn", "Esc, gy or gn"
     end
     return "Type gy or gn, and Enter", "gy or gn"
   elseif session.is_running and not is_starting then

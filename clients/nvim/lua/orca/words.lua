@@ -139,7 +139,7 @@ end
 ---@return string
 function M.advice(event)
   if event.code == "attachment" then
-    return "Nothing was sent. :Orca detach removes what is attached."
+    return "Nothing was sent. Correct the prompt with :Orca ask, or use :Orca detach."
   elseif event.canRetry == false then
     return "Nothing was sent."
   end
