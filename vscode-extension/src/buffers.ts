@@ -130,8 +130,9 @@ export class Buffers {
 
   private async save({ uri, version }: VersionedDocumentId): Promise<SaveResult> {
     const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
+    if (!document || document.isUntitled || document.version !== version) return { saved: false };
     // A clean document may hold a state that a command has passed through, and must not be written over a later one.
-    if (!document?.isDirty || document.isUntitled || document.version !== version) return { saved: false };
+    if (!isUnsaved(document)) return { saved: false };
     const result = { saved: false };
     const watching = vscode.workspace.onDidSaveTextDocument((each) => (result.saved ||= each === document));
     this.askedToSave.add(document);
