@@ -149,6 +149,14 @@ def test_a_question_that_was_the_only_window_gives_way_to_the_file(nvim):
     assert not nvim.errors() and nvim.vim.eval("&winbar") == ""
 
 
+def test_a_fork_from_a_file_leaves_the_draft_in_the_input(nvim):
+    nvim.open("a.txt", "")
+    nvim.run("One."), nvim.run("Two.", text="Second.")
+    start_typing(nvim)
+    nvim.keys("my draft<Esc><C-w>h:Orca fork 2<CR>")
+    eventually(lambda: nvim.lines("orca://input") == ["Second.", "my draft"])
+
+
 def test_a_picker_that_comes_late_takes_no_key_of_the_next_prompt(nvim):
     nvim.run("Hello.")
     start_typing(nvim)

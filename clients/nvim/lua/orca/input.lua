@@ -133,7 +133,7 @@ local function put_above(draft)
     task.sleep(50) -- the rest of that command would act on the wrong line
   end
   local buf = M.buffer()
-  local is_empty = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= 1
+  local is_empty = M.text() == ""
   local lines = vim.split(draft.text, "\n")
   completion.set_lines(buf, is_empty and -1 or 0, lines)
   begun_at = begun_at and 0
