@@ -173,9 +173,9 @@ def test_the_cursor_stays_where_a_command_changes_lines_above_and_below_it(code)
 TYPE_AT_THE_RELOAD = """editor => new MutationObserver((_, observer) => {
     if (!editor.textContent.includes("new")) return;
     observer.disconnect();
-    const clipboardData = new DataTransfer();
-    clipboardData.setData("text/plain", "23");
-    document.activeElement.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+    const { editContext } = document.activeElement, at = editContext.selectionStart;
+    const range = { updateRangeStart: at, updateRangeEnd: at, selectionStart: at + 1, selectionEnd: at + 1 };
+    editContext.dispatchEvent(new TextUpdateEvent("textupdate", { text: "2", ...range }));
 }).observe(editor, { childList: true, subtree: true })"""
 
 
@@ -190,7 +190,7 @@ def test_a_key_at_the_moment_of_a_reload_goes_where_the_cursor_was(code):
     code.editor.evaluate(TYPE_AT_THE_RELOAD)
     go.set()
     code.sees("All done.")
-    eventually(lambda: code.text() == "new\n\nx = 123\n\nnew\nend\n")
+    eventually(lambda: code.text() == "new\n\nx = 12\n\nnew\nend\n")
 
 
 def test_lines_that_a_command_appends_leave_the_cursor_in_the_last_line(code):
